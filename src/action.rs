@@ -1,0 +1,130 @@
+//! What a source offers and the call path runs: actions, their calls, and how calls end.
+
+use std::fmt::{self, Display};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Read,
+    Write,
+    Destructive,
+}
+
+impl Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Destructive => "destructive",
+        })
+    }
+}
+
+/// The file `tools/<source>/[<group>/]<name>`. Only what a listing needs is worked out up front.
+pub struct Action {
+    pub source: Arc<str>,
+    pub group: Option<String>,
+    pub name: String,
+    /// One line of plain text.
+    pub summary: String,
+    /// What the source itself calls it, such as `GET /bats`.
+    pub origin: String,
+    pub effect: Effect,
+    /// How long a call may take, unless it says `--call-timeout`.
+    pub timeout: Duration,
+    pub operation: Arc<dyn Operation>,
+    pub interface: OnceLock<Interface>,
+}
+
+impl Action {
+    /// `[<group>/]<name>`
+    pub fn path_in_source(&self) -> String {
+        match &self.group {
+            Some(group) => format!("{group}/{}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    /// Relative to the mount's root.
+    pub fn path(&self) -> String {
+        format!("tools/{}/{}", self.source, self.path_in_source())
+    }
+
+    pub fn interface(&self) -> &Interface {
+        self.interface.get_or_init(|| self.operation.interface())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    /// Plain text or Markdown, without HTML.
+    pub description: String,
+    /// Self-contained JSON Schema 2020-12 for the flat object of arguments. It has
+    /// `"type": "object"` and names every known argument under `properties`. Any `$ref` points
+    /// into its own `$defs`.
+    pub input: Value,
+    /// The same for the result; `{}` when nothing is known.
+    pub output: Value,
+}
+
+/// A source's side of an action.
+pub trait Operation: Send + Sync {
+    /// Runs when the action is first looked at. It never touches the network.
+    fn interface(&self) -> Interface;
+
+    /// Builds the request for arguments that fit the input schema. It sends nothing.
+    fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure>;
+}
+
+pub struct Call {
+    pub agent: Arc<str>,
+    pub args: Map<String, Value>,
+}
+
+#[async_trait]
+pub trait Request: Send {
+    /// What `--dry-run` shows. The call path masks the secrets in it.
+    fn preview(&self) -> String;
+
+    /// Sends the request and streams its result. The call path drops this future to cancel it.
+    async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure>;
+}
+
+/// The caller's stdout and stderr. A write waits while the caller is behind.
+#[async_trait]
+pub trait Output: Send {
+    async fn stdout(&mut self, bytes: &[u8]);
+    async fn stderr(&mut self, bytes: &[u8]);
+}
+
+/// The exit codes of a call that did not succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// The tool said that it failed.
+    Failed = 1,
+    /// Bad arguments; nothing was sent.
+    BadArguments = 2,
+    /// Needs `--confirm`, or was refused; nothing was sent.
+    Refused = 3,
+    /// The source is unreachable or timed out.
+    Unreachable = 4,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub exit: Exit,
+    /// For stderr. With [`Exit::Unreachable`] it says whether the call may have taken effect.
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(exit: Exit, message: impl Into<String>) -> Self {
+        Self { exit, message: message.into() }
+    }
+}

@@ -1,0 +1,28 @@
+//! The one path of every call: parse, validate, gate, record, send, record, print.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::action::Action;
+use crate::error::Result;
+use crate::record::Record;
+use crate::secret::Secrets;
+
+/// What the call path needs from the view that a call came through.
+pub trait Caller: Send + Sync + 'static {
+    fn agent(&self) -> &Arc<str>;
+
+    /// Where the view appears to the caller, for paths in messages.
+    fn mount_path(&self) -> &Path;
+
+    fn secrets(&self) -> &Secrets;
+
+    /// The action at a path relative to the mount's root, if the caller has one there.
+    fn action(&self, path: &str) -> Option<Arc<Action>>;
+
+    /// Adds to the caller's history and gives the record's `seq`. It may wait for the disk.
+    fn record(&self, record: Record) -> Result<u64>;
+
+    /// Returns once all that was recorded would survive a power cut.
+    fn sync_history(&self) -> Result<()>;
+}

@@ -1,0 +1,57 @@
+//! A source's settings once they are checked: variables are expanded and paths are absolute.
+//! They hold secrets, so none of them is `Debug`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use url::Url;
+
+use crate::action::Effect;
+use crate::policy::Pattern;
+
+#[derive(Clone, PartialEq)]
+pub struct ToolSettings {
+    pub protocol: Protocol,
+    /// Patterns on `[<group>/]<action>`. An empty `include` means every action.
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+    /// In the config's order; the last match wins.
+    pub effects: Vec<(Pattern, Effect)>,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Protocol {
+    OpenApi(OpenApiSettings),
+    Mcp(McpSettings),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Location {
+    File(PathBuf),
+    Url(Url),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct OpenApiSettings {
+    pub description: Location,
+    pub base_url: Option<Url>,
+    pub headers: Vec<(String, String)>,
+    /// By the name of a security scheme.
+    pub auth: Vec<(String, String)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct McpSettings {
+    /// The program and its arguments; never empty.
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: PathBuf,
+    /// All agents use one instance of the server.
+    pub shared: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct FolderSettings {
+    pub dir: PathBuf,
+}

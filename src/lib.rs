@@ -1,0 +1,14 @@
+//! The inside of the `ctxfs` binary. This library is not a public interface.
+//!
+//! `docs/architecture.md` maps the modules and says which may import which.
+
+pub mod action;
+pub mod call;
+pub mod config;
+pub mod error;
+pub mod event;
+pub mod node;
+pub mod policy;
+pub mod record;
+pub mod secret;
+pub mod sources;

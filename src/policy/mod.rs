@@ -1,0 +1,5 @@
+//! What an agent is granted.
+
+mod pattern;
+
+pub use pattern::{Pattern, Reach};

@@ -1,0 +1,155 @@
+//! Globs on namespace paths: `*` stops at `/`, `**` crosses it, and a match covers all below it.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Display};
+use std::path::Path;
+
+use globset::{Glob, GlobMatcher};
+
+/// How far a pattern reaches at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Nothing,
+    /// Not the path itself, but perhaps something below it.
+    Below,
+    Covers,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    segments: Vec<Segment>,
+}
+
+#[derive(Clone, Debug)]
+enum Segment {
+    Literal(String),
+    Glob(GlobMatcher),
+    AnyDepth,
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, String> {
+        let trimmed = text.trim_matches('/');
+        if trimmed.is_empty() {
+            return Err("a pattern cannot be empty; `**` covers everything".into());
+        }
+        let mut segments = Vec::new();
+        for part in trimmed.split('/') {
+            let segment = Segment::new(part).map_err(|why| format!("`{text}`: {why}"))?;
+            if !matches!((&segment, segments.last()), (Segment::AnyDepth, Some(Segment::AnyDepth)))
+            {
+                segments.push(segment);
+            }
+        }
+        Ok(Self { text: trimmed.to_owned(), segments })
+    }
+
+    pub fn covers(&self, path: impl AsRef<Path>) -> bool {
+        self.reach(path.as_ref()) == Reach::Covers
+    }
+
+    pub fn reach(&self, path: &Path) -> Reach {
+        reach(&self.segments, path.iter())
+    }
+
+    /// Whether it starts with `**`, and so is tied to no folder.
+    pub fn floats(&self) -> bool {
+        matches!(self.segments.first(), Some(Segment::AnyDepth))
+    }
+
+    /// The leading names that hold no wildcard.
+    pub fn literal_prefix(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().map_while(|segment| match segment {
+            Segment::Literal(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
+
+fn reach(segments: &[Segment], mut names: std::path::Iter<'_>) -> Reach {
+    let Some((segment, rest)) = segments.split_first() else { return Reach::Covers };
+    if let Segment::AnyDepth = segment {
+        while reach(rest, names.clone()) != Reach::Covers {
+            if names.next().is_none() {
+                return Reach::Below;
+            }
+        }
+        return Reach::Covers;
+    }
+    match names.next() {
+        None => Reach::Below,
+        Some(name) if segment.matches(name) => reach(rest, names),
+        Some(_) => Reach::Nothing,
+    }
+}
+
+impl Segment {
+    fn new(part: &str) -> Result<Self, String> {
+        match part {
+            "**" => Ok(Self::AnyDepth),
+            "" | "." | ".." => {
+                Err("write the path from the mount's root, without `.` or `..`".into())
+            }
+            _ if part.contains("**") => {
+                Err("`**` must stand between slashes, as in `**/*.env`".into())
+            }
+            _ if part.contains(['*', '?', '[', '{', '\\']) => Glob::new(part)
+                .map(|glob| Self::Glob(glob.compile_matcher()))
+                .map_err(|error| error.kind().to_string()),
+            _ => Ok(Self::Literal(part.to_owned())),
+        }
+    }
+
+    fn matches(&self, name: &OsStr) -> bool {
+        match self {
+            Self::Literal(literal) => name == literal.as_str(),
+            Self::Glob(glob) => glob.is_match(name),
+            Self::AnyDepth => true,
+        }
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reach_follows_the_glob_rules() {
+        for (pattern, path, expected) in [
+            ("tools/github", "tools/github/issues/get", Reach::Covers),
+            ("tools/github", "tools/github-enterprise", Reach::Nothing),
+            ("tools/github", "tools", Reach::Below),
+            ("tools/*/get", "tools/a/b/get", Reach::Nothing),
+            ("tools/**/get", "tools/a/b/get", Reach::Covers),
+            ("tools/**/get", "tools/get", Reach::Covers),
+            ("**/*.env", "knowledge/docs/.env", Reach::Covers),
+            ("**/*.env", "knowledge/docs/a.env/inside", Reach::Covers),
+            ("**/*.env", "knowledge/docs/two\nlines.env", Reach::Covers),
+            ("**/*.env", "knowledge/docs", Reach::Below),
+            ("tools/{a,b}", "tools/b/x", Reach::Covers),
+        ] {
+            let reach = Pattern::new(pattern).unwrap().reach(Path::new(path));
+            assert_eq!(reach, expected, "{pattern} at {path}");
+        }
+    }
+
+    #[test]
+    fn unclear_patterns_are_refused() {
+        for pattern in ["", "/", "tools/../x", "a**b", "tools/[", "a//b"] {
+            assert!(Pattern::new(pattern).is_err(), "{pattern}");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Where actions and documents come from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use crate::action::Action;
+use crate::event::Feed;
+use crate::node::NodeRef;
+use crate::secret::Secrets;
+
+/// What the daemon lends to every source.
+#[derive(Clone)]
+pub struct Host {
+    /// For caches and logs.
+    pub data_dir: PathBuf,
+    pub secrets: Secrets,
+    pub feed: Feed,
+}
+
+/// A loaded source. Only [`Source::shut_down`] may wait: the rest runs on FUSE threads.
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// The same `Arc` until the actions change, which the source announces as
+    /// `Change::Tree("tools")`.
+    fn catalog(&self) -> Arc<Catalog> {
+        Arc::default()
+    }
+
+    /// The folder `knowledge/<source>`, as `agent` reads it.
+    fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
+        None
+    }
+
+    /// What is wrong with the source as a whole just now.
+    fn fault(&self) -> Option<String> {
+        None
+    }
+
+    /// Returns once every process that the source started is gone.
+    async fn shut_down(&self) {}
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    /// One line of plain text about the source.
+    pub summary: String,
+    /// One line of plain text for each group that the source describes.
+    pub group_summaries: Vec<(String, String)>,
+    /// Each has a path of its own, made of names that are safe as file names.
+    pub actions: Vec<Arc<Action>>,
+    pub problems: Vec<Problem>,
+}
+
+/// Something for `ctxfs check` to report that does not stop the rest of the source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub severity: Severity,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+}

@@ -1,5 +1,10 @@
 //! Where actions and documents come from.
 
+pub mod draft;
+pub mod effect;
+pub mod names;
+pub mod text;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 

@@ -1,0 +1,112 @@
+//! The last step of every source: from what it offers to the catalog that the config asks for.
+
+use std::sync::{Arc, OnceLock};
+
+use super::names::{self, Claim};
+use super::{Catalog, Problem, Severity};
+use crate::action::{Action, Effect, Operation};
+use crate::config::ToolSettings;
+use crate::policy::Pattern;
+
+/// Below this, a source that is mostly destructive is no sign of careless annotations.
+const MIN_ACTIONS_TO_JUDGE: usize = 3;
+
+/// An action as its source describes it. The names may be unsafe and may clash.
+pub struct Draft {
+    pub group: Option<String>,
+    pub name: String,
+    pub summary: String,
+    pub origin: String,
+    pub effect: Effect,
+    pub operation: Arc<dyn Operation>,
+}
+
+/// Gives each draft a safe path of its own and applies `settings`. The caller adds the summaries.
+pub fn catalog(settings: &ToolSettings, source: &Arc<str>, mut drafts: Vec<Draft>) -> Catalog {
+    for draft in &mut drafts {
+        draft.group = draft.group.as_deref().map(names::safe);
+        draft.name = names::safe(&draft.name);
+    }
+    let claims: Vec<_> = drafts.iter().map(Draft::claim).collect();
+    let names = names::resolve_clashes(&claims);
+    let paths: Vec<_> =
+        drafts.iter().zip(&names).map(|(draft, name)| Paths::new(draft, name)).collect();
+
+    let mut actions = Vec::new();
+    for ((draft, name), paths) in drafts.into_iter().zip(names).zip(&paths) {
+        if !paths.is_selected(settings) {
+            continue;
+        }
+        let overridden = settings.effects.iter().rfind(|(pattern, _)| paths.fit(pattern));
+        actions.push(Arc::new(Action {
+            source: source.clone(),
+            group: draft.group,
+            name,
+            summary: draft.summary,
+            origin: draft.origin,
+            effect: overridden.map_or(draft.effect, |(_, effect)| *effect),
+            timeout: settings.timeout,
+            operation: draft.operation,
+            interface: OnceLock::new(),
+        }));
+    }
+
+    let problems = idle_patterns(settings, &paths)
+        .chain(mostly_destructive(settings, source, &actions))
+        .map(|message| Problem { severity: Severity::Warning, message })
+        .collect();
+    Catalog { actions, problems, ..Catalog::default() }
+}
+
+impl Draft {
+    fn claim(&self) -> Claim<'_> {
+        Claim { group: self.group.as_deref(), name: &self.name, origin: &self.origin }
+    }
+}
+
+/// An action's path without and with its clash suffix. A pattern may name either, so that a new
+/// clash does not free an action from `exclude`.
+struct Paths([String; 2]);
+
+impl Paths {
+    fn new(draft: &Draft, resolved: &str) -> Self {
+        Self([draft.name.as_str(), resolved].map(|name| match &draft.group {
+            Some(group) => format!("{group}/{name}"),
+            None => name.to_owned(),
+        }))
+    }
+
+    fn fit(&self, pattern: &Pattern) -> bool {
+        self.0.iter().any(|path| pattern.covers(path))
+    }
+
+    fn is_selected(&self, settings: &ToolSettings) -> bool {
+        let fits_any = |patterns: &[Pattern]| patterns.iter().any(|pattern| self.fit(pattern));
+        (settings.include.is_empty() || fits_any(&settings.include)) && !fits_any(&settings.exclude)
+    }
+}
+
+fn idle_patterns(settings: &ToolSettings, paths: &[Paths]) -> impl Iterator<Item = String> {
+    let include = settings.include.iter().map(|pattern| ("include", pattern));
+    let exclude = settings.exclude.iter().map(|pattern| ("exclude", pattern));
+    let effects = settings.effects.iter().map(|(pattern, _)| ("effects", pattern));
+    let idle = |(_, pattern): &(_, &Pattern)| !paths.iter().any(|paths| paths.fit(pattern));
+    include.chain(exclude).chain(effects).filter(idle).map(|(key, pattern)| {
+        format!("`{pattern}` in `{key}` matches no action; patterns are on `[<group>/]<action>`")
+    })
+}
+
+fn mostly_destructive(
+    settings: &ToolSettings,
+    source: &str,
+    actions: &[Arc<Action>],
+) -> Option<String> {
+    let all = actions.len();
+    let destructive = actions.iter().filter(|action| action.effect == Effect::Destructive).count();
+    (settings.effects.is_empty() && all >= MIN_ACTIONS_TO_JUDGE && destructive * 2 > all).then(|| {
+        format!(
+            "{destructive} of {all} actions are destructive and need --confirm; where that is too \
+             strict, set `effects = {{ \"<action>\" = \"write\" }}` in [tools.{source}]"
+        )
+    })
+}

@@ -2,6 +2,7 @@
 
 pub mod draft;
 pub mod effect;
+pub mod mcp;
 pub mod names;
 pub mod text;
 

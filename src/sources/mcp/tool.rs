@@ -1,0 +1,76 @@
+//! A server's tool as an action.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rmcp::model::{CallToolRequestParams, Tool};
+use serde_json::json;
+
+use super::server::Server;
+use super::{result, schema};
+use crate::action::{Call, Effect, Failure, Interface, Operation, Output, Request};
+use crate::sources::draft::Draft;
+use crate::sources::{effect, text};
+
+pub fn draft(tool: Tool, server: &Arc<Server>) -> Draft {
+    Draft {
+        group: None,
+        name: tool.name.to_string(),
+        summary: text::one_line(description(&tool)),
+        origin: tool.name.to_string(),
+        effect: effect_of(&tool),
+        operation: Arc::new(ToolOperation { tool, server: server.clone() }),
+    }
+}
+
+fn description(tool: &Tool) -> &str {
+    tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default()
+}
+
+fn effect_of(tool: &Tool) -> Effect {
+    match &tool.annotations {
+        // The protocol gives `destructiveHint` no meaning on a read.
+        Some(hints) if hints.read_only_hint == Some(true) => Effect::Read,
+        Some(hints) if hints.destructive_hint == Some(true) => Effect::Destructive,
+        _ => effect::of_name(&tool.name),
+    }
+}
+
+struct ToolOperation {
+    tool: Tool,
+    server: Arc<Server>,
+}
+
+impl Operation for ToolOperation {
+    fn interface(&self) -> Interface {
+        Interface {
+            description: text::plain(description(&self.tool)),
+            input: schema::input(&self.tool.input_schema),
+            output: schema::output(self.tool.output_schema.as_deref()),
+        }
+    }
+
+    fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
+        let params =
+            CallToolRequestParams::new(self.tool.name.clone()).with_arguments(call.args.clone());
+        Ok(Box::new(ToolCall { server: self.server.clone(), agent: call.agent.clone(), params }))
+    }
+}
+
+struct ToolCall {
+    server: Arc<Server>,
+    agent: Arc<str>,
+    params: CallToolRequestParams,
+}
+
+#[async_trait]
+impl Request for ToolCall {
+    fn preview(&self) -> String {
+        let params = json!({ "name": self.params.name, "arguments": self.params.arguments });
+        format!("MCP tools/call\n\n{params:#}\n")
+    }
+
+    async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
+        result::print(self.server.call(self.agent, self.params).await?, output).await
+    }
+}

@@ -5,6 +5,7 @@
 pub mod action;
 pub mod call;
 pub mod config;
+pub mod encoding;
 pub mod error;
 pub mod event;
 pub mod node;

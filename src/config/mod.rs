@@ -1,5 +1,173 @@
 //! `ctxfs.toml`: reading it, checking it, and expanding its variables.
 
+mod agents;
+mod credentials;
+mod document;
+mod expand;
+mod knowledge;
+mod names;
 mod settings;
+mod template;
+#[cfg(test)]
+mod tests;
+mod tools;
 
-pub use settings::*;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use self::agents::AgentConfig;
+use self::document::{Document, duration};
+use self::expand::Expander;
+pub use self::expand::Variables;
+pub use self::knowledge::FolderConfig;
+use self::names::{check_name, source_name};
+pub use self::settings::*;
+pub use self::tools::ToolConfig;
+use crate::encoding::decode;
+use crate::error::{Context, Error, Result};
+use crate::policy::{OPERATOR, Policy};
+use crate::secret::Secrets;
+
+const KEYS: &[&str] = &["pad_ttl", "tools", "knowledge", "agents"];
+const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_FILE_MIB: u64 = 16;
+
+/// A checked config. Its text may hold secrets, so it is not `Debug`.
+#[derive(Clone)]
+pub struct Config {
+    /// Canonical.
+    pub path: PathBuf,
+    pub text: String,
+    pub pad_ttl: Duration,
+    pub tools: IndexMap<String, ToolConfig>,
+    /// No name is also in `tools`.
+    pub knowledge: IndexMap<String, FolderConfig>,
+    agents: Vec<AgentConfig>,
+    variable_names: BTreeSet<String>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let reading = || format!("cannot read the config {}", path.display());
+        let canonical = match path.canonicalize().context(reading) {
+            Err(error) if error.is_not_found() => return Err(no_config(path)),
+            other => other?,
+        };
+        Self::parse(&canonical, &read_text(&canonical).context(reading)?)
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self> {
+        let document = Document::parse(path, text)?;
+        let root = document.root();
+        root.refuse_unknown(KEYS)?;
+        let tools: IndexMap<_, _> =
+            root.entries("tools", |item| Ok((source_name(item)?, ToolConfig::read(item)?)))?;
+        let knowledge = root.entries("knowledge", |item| {
+            if tools.contains_key(item.name) {
+                return Err(item.error("a source under [tools] has this name; choose another"));
+            }
+            Ok((source_name(item)?, FolderConfig::read(item)?))
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            text: text.to_owned(),
+            pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
+            tools,
+            knowledge,
+            agents: root.entries("agents", AgentConfig::read)?,
+            variable_names: document.variables(),
+        })
+    }
+
+    /// Every `${VAR}` that the config names.
+    pub fn variable_names(&self) -> BTreeSet<String> {
+        self.variable_names.clone()
+    }
+
+    /// Expands one tool source, and adds its secrets to `secrets`.
+    pub fn tool_settings(
+        &self,
+        name: &str,
+        variables: &Variables,
+        secrets: &Secrets,
+    ) -> Result<ToolSettings> {
+        let tool = self.tools.get(name).ok_or_else(|| self.lacks("tools", name))?;
+        tool.settings(&self.expander(variables, secrets))
+    }
+
+    pub fn folder_settings(&self, name: &str, variables: &Variables) -> Result<FolderSettings> {
+        let folder = self.knowledge.get(name).ok_or_else(|| self.lacks("knowledge", name))?;
+        folder.settings(&self.expander(variables, &Secrets::default()))
+    }
+
+    pub fn policy(&self, agent: &str) -> Result<Policy> {
+        if agent == OPERATOR {
+            return Ok(Policy::operator());
+        }
+        Ok(Policy::new(agent, self.agent(agent)?.grants.clone()))
+    }
+
+    /// The agents that are named without a wildcard. The operator is not among them.
+    pub fn agent_names(&self) -> Vec<String> {
+        let exact = self.agents.iter().filter(|agent| agent.glob.is_none());
+        exact.map(|agent| agent.name.clone()).collect()
+    }
+
+    /// The spaces that some grant names without a wildcard.
+    pub fn shared_spaces(&self) -> BTreeSet<String> {
+        self.agents.iter().flat_map(|agent| agent.grants.shared_spaces()).map(Into::into).collect()
+    }
+
+    fn agent(&self, name: &str) -> Result<&AgentConfig> {
+        check_name(name).map_err(Error::invalid)?;
+        if let Some(exact) = self.agents.iter().find(|agent| agent.name == name) {
+            return Ok(exact);
+        }
+        let matches = |agent: &&AgentConfig| agent.glob.as_ref().is_some_and(|g| g.covers(name));
+        let mut matching = self.agents.iter().filter(matches);
+        let why = match (matching.next(), matching.next()) {
+            (Some(only), None) => return Ok(only),
+            (Some(first), Some(second)) => {
+                format!("the agent `{name}` matches both `{}` and `{}`", first.name, second.name)
+            }
+            (None, _) => {
+                let configured = self.agents.iter().map(|agent| agent.name.as_str());
+                let known: Vec<_> = [OPERATOR].into_iter().chain(configured).collect();
+                format!("there is no agent `{name}` (known: {})", known.join(", "))
+            }
+        };
+        Err(Error::invalid(format!("{}: {why}; add [agents.{name:?}]", self.path.display())))
+    }
+
+    fn expander<'a>(&'a self, variables: &'a Variables, secrets: &'a Secrets) -> Expander<'a> {
+        Expander { base: self.path.parent().unwrap_or(&self.path), variables, secrets }
+    }
+
+    fn lacks(&self, table: &str, name: &str) -> Error {
+        Error::invalid(format!("{} has no [{table}.{name}]", self.path.display()))
+    }
+}
+
+fn no_config(path: &Path) -> Error {
+    let message = format!(
+        "there is no config at {}. Point at one with --config FILE or CTXFS_CONFIG, \
+         or write one, such as:\n\n  [knowledge.docs]\n  dir = \"docs\"",
+        path.display()
+    );
+    Error::new(libc::ENOENT, message)
+}
+
+/// Reads a config, or a file that it takes a value from.
+fn read_text(path: &Path) -> Result<String> {
+    let limit = MAX_FILE_MIB << 20;
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(Error::invalid(format!("it is larger than {MAX_FILE_MIB} MiB")));
+    }
+    Ok(decode(&bytes)?.into_owned())
+}

@@ -1,5 +1,135 @@
-//! What an agent is granted.
+//! What an agent is granted. Paths are relative to the mount's root, which is the empty path.
 
+mod grants;
 mod pattern;
+#[cfg(test)]
+mod tests;
 
+use std::ffi::OsStr;
+use std::iter;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use grants::SPACE_DEPTH;
+pub use grants::{Grants, ROOTS};
+use pattern::Names;
 pub use pattern::{Pattern, Reach};
+
+use crate::action::Effect;
+
+/// The built-in agent, who sees everything.
+pub const OPERATOR: &str = "operator";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    None,
+    /// A folder that exists only if something visible lies below it.
+    OnTheWay,
+    Read,
+    Write,
+}
+
+/// One agent's grants, with what every agent has. Cheap to clone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    agent: Arc<str>,
+    grants: Arc<Grants>,
+}
+
+impl Policy {
+    pub fn new(agent: &str, grants: Grants) -> Self {
+        Self { agent: agent.into(), grants: Arc::new(grants) }
+    }
+
+    pub fn operator() -> Self {
+        let everything = || Vec::from_iter(Pattern::new("**"));
+        Self::new(
+            OPERATOR,
+            Grants { allow: everything(), write: everything(), ..Grants::default() },
+        )
+    }
+
+    pub fn agent(&self) -> &Arc<str> {
+        &self.agent
+    }
+
+    pub fn is_operator(&self) -> bool {
+        &*self.agent == OPERATOR
+    }
+
+    pub fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
+    /// Runs for every file operation, so it allocates nothing.
+    pub fn access(&self, path: &Path) -> Access {
+        let mut rest = path.iter();
+        let Some(root) = rest.next() else { return Access::Read };
+        match (root.as_bytes(), rest.next().map(OsStr::as_bytes)) {
+            (b"pad", _) => Access::Write,
+            (b"memory", Some(b".versions")) => {
+                self.memory_access(iter::once(root).chain(rest)).min(Access::Read)
+            }
+            (b"memory", _) => self.memory_access(path.iter()),
+            (b"state", Some(b"metrics")) if !self.is_operator() => Access::None,
+            (b"README.md" | b".ctxfs" | b"state", _)
+            | (b"tools" | b"knowledge" | b"history", None)
+            | (b"tools", Some(b"README.md" | b"ctx")) => Access::Read,
+            (b"history", Some(agent)) if agent == self.agent.as_bytes() => Access::Read,
+            (b"tools" | b"knowledge" | b"history", _) => self.read_access(path.iter()),
+            _ => Access::None,
+        }
+    }
+
+    /// Whether the agent may give this name to something, by making, linking or renaming it.
+    pub fn may_make(&self, path: &Path) -> bool {
+        self.access(path) == Access::Write
+            && !any_covers(self.grants.hide.iter().filter(|hide| hide.floats()), path.iter())
+    }
+
+    /// Whether the agent can see and run the action at `tools/<source>/[<group>/]<action>`.
+    pub fn has_action(&self, path: &str, effect: Effect) -> bool {
+        let Grants { allow, read, write, hide } = &*self.grants;
+        let path = Path::new(path);
+        let granted = any_covers(allow.iter().chain(write), path.iter())
+            || effect == Effect::Read && any_covers(read, path.iter());
+        path.starts_with("tools/ctx") || granted && !any_covers(hide, path.iter())
+    }
+
+    fn memory_access<'a>(&self, path: impl Names<'a>) -> Access {
+        match path.clone().nth(1).map(OsStr::as_bytes) {
+            Some(b"shared" | b"agents") if self.is_granted_write(path.clone()) => Access::Write,
+            Some(b"shared" | b"agents") => self.read_access(path),
+            // Versions have no versions.
+            Some(b".versions") => Access::None,
+            _ => Access::Write,
+        }
+    }
+
+    /// `hide` can take away a whole writable tree, but nothing inside one. So it is enough that
+    /// the path, or a folder above it in its space, is granted and not hidden.
+    fn is_granted_write<'a>(&self, path: impl Names<'a>) -> bool {
+        let depth = path.clone().count();
+        (depth.min(SPACE_DEPTH)..=depth)
+            .map(|depth| path.clone().take(depth))
+            .find(|top| any_covers(&self.grants.write, top.clone()))
+            .is_some_and(|top| !any_covers(&self.grants.hide, top))
+    }
+
+    fn read_access<'a>(&self, path: impl Names<'a>) -> Access {
+        match self.grants.granted().map(|grant| grant.reach_names(path.clone())).max() {
+            None | Some(Reach::Nothing) => Access::None,
+            Some(_) if any_covers(&self.grants.hide, path) => Access::None,
+            Some(Reach::Below) => Access::OnTheWay,
+            Some(Reach::Covers) => Access::Read,
+        }
+    }
+}
+
+fn any_covers<'a, 'p>(
+    patterns: impl IntoIterator<Item = &'p Pattern>,
+    path: impl Names<'a>,
+) -> bool {
+    patterns.into_iter().any(|pattern| pattern.reach_names(path.clone()) == Reach::Covers)
+}

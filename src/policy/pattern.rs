@@ -5,6 +5,12 @@ use std::fmt::{self, Display};
 use std::path::Path;
 
 use globset::{Glob, GlobMatcher};
+use serde::{Serialize, Serializer};
+
+/// A path as its names, so that one can be shortened or spliced without allocating.
+pub(super) trait Names<'a>: Iterator<Item = &'a OsStr> + Clone {}
+
+impl<'a, T: Iterator<Item = &'a OsStr> + Clone> Names<'a> for T {}
 
 /// How far a pattern reaches at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,7 +56,11 @@ impl Pattern {
     }
 
     pub fn reach(&self, path: &Path) -> Reach {
-        reach(&self.segments, path.iter())
+        self.reach_names(path.iter())
+    }
+
+    pub(super) fn reach_names<'a>(&self, names: impl Names<'a>) -> Reach {
+        reach(&self.segments, names)
     }
 
     /// Whether it starts with `**`, and so is tied to no folder.
@@ -65,9 +75,31 @@ impl Pattern {
             _ => None,
         })
     }
+
+    /// The name at this depth, if it holds no wildcard and no `**` comes before it.
+    pub(super) fn literal_at(&self, depth: usize) -> Option<&str> {
+        match self.anchored().get(depth)? {
+            Segment::Literal(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Whether it may single out something inside a tree that `trees` covers, where no tree's
+    /// top is fewer than `min_depth` names deep. In doubt, it may.
+    pub(super) fn may_cut_into(&self, trees: &Self, min_depth: usize) -> bool {
+        let (own, other) = (self.anchored(), trees.anchored());
+        let floats_on = self.segments.len() > own.len() + 1;
+        (floats_on || own.len() > other.len().max(min_depth))
+            && own.iter().zip(other).all(|(a, b)| a.may_overlap(b))
+    }
+
+    /// The segments before the first `**`.
+    fn anchored(&self) -> &[Segment] {
+        self.segments.split(|segment| matches!(segment, Segment::AnyDepth)).next().unwrap_or(&[])
+    }
 }
 
-fn reach(segments: &[Segment], mut names: std::path::Iter<'_>) -> Reach {
+fn reach<'a>(segments: &[Segment], mut names: impl Names<'a>) -> Reach {
     let Some((segment, rest)) = segments.split_first() else { return Reach::Covers };
     if let Segment::AnyDepth = segment {
         while reach(rest, names.clone()) != Reach::Covers {
@@ -108,6 +140,13 @@ impl Segment {
             Self::AnyDepth => true,
         }
     }
+
+    fn may_overlap(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Literal(name), any) | (any, Self::Literal(name)) => any.matches(name.as_ref()),
+            _ => true,
+        }
+    }
 }
 
 impl PartialEq for Pattern {
@@ -119,6 +158,12 @@ impl PartialEq for Pattern {
 impl Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
+    }
+}
+
+impl Serialize for Pattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
     }
 }
 

@@ -1,0 +1,64 @@
+//! `[agents.<name or glob>]`
+
+use super::document::{Item, pattern};
+use super::names::{check_name, nearest};
+use crate::error::Result;
+use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
+
+const KEYS: &[&str] = &["allow", "read", "write", "hide"];
+
+#[derive(Clone)]
+pub struct AgentConfig {
+    pub name: String,
+    /// Set where the name has a wildcard.
+    pub glob: Option<Pattern>,
+    pub grants: Grants,
+}
+
+impl AgentConfig {
+    pub fn read(item: &Item) -> Result<Self> {
+        let glob = read_glob(item.name).map_err(|why| item.error(why))?;
+        let table = item.table()?;
+        table.refuse_unknown(KEYS)?;
+        let mut grants = Grants {
+            allow: table.list("allow", namespace_pattern)?,
+            read: table.list("read", namespace_pattern)?,
+            write: table.list("write", namespace_pattern)?,
+            hide: Vec::new(),
+        };
+        grants.hide = table.list("hide", |item| {
+            let hide = namespace_pattern(item)?;
+            grants.check_hide(&hide).map_err(|why| item.error(why))?;
+            Ok(hide)
+        })?;
+        Ok(Self { name: item.name.to_owned(), glob, grants })
+    }
+}
+
+fn read_glob(name: &str) -> Result<Option<Pattern>, String> {
+    if name == OPERATOR {
+        return Err("the operator is built in and sees everything; choose another name".into());
+    }
+    if name.contains(['*', '?', '[', '{']) && !name.contains('/') {
+        return Pattern::new(name).map(Some);
+    }
+    check_name(name).map(|()| None)
+}
+
+fn namespace_pattern(item: &Item) -> Result<Pattern> {
+    let pattern = pattern(item)?;
+    let names: Vec<_> = pattern.literal_prefix().collect();
+    match names[..] {
+        [root, ..] if !ROOTS.contains(&root) => {
+            return Err(item.error(format_args!(
+                "`{pattern}` must start with one of {}, such as `{}/`; \
+                 `**/{pattern}` matches at any depth",
+                ROOTS.join(", "),
+                nearest(root, &ROOTS)
+            )));
+        }
+        ["memory", "shared", space, ..] => check_name(space).map_err(|why| item.error(why))?,
+        _ => {}
+    }
+    Ok(pattern)
+}

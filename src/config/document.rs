@@ -1,0 +1,179 @@
+//! Typed reading of a TOML document, where every error names its file, line and key.
+//!
+//! Values may be secrets, so errors about them say what was expected and not what was found.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+use toml::de::{DeTable, DeValue};
+
+use super::names::nearest;
+use super::template::Template;
+use crate::error::{Error, Result};
+use crate::policy::Pattern;
+
+/// Where a value was written.
+#[derive(Clone)]
+pub struct Place {
+    file: Arc<Path>,
+    line: usize,
+    key: String,
+}
+
+impl Place {
+    pub fn error(&self, message: impl Display) -> Error {
+        Error::invalid(format!("{}:{}: {}: {message}", self.file.display(), self.line, self.key))
+    }
+}
+
+pub struct Document<'a> {
+    file: Arc<Path>,
+    line_ends: Vec<usize>,
+    root: DeTable<'a>,
+    /// Those that the templates read so far name.
+    variables: RefCell<BTreeSet<String>>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(file: &Path, text: &'a str) -> Result<Self> {
+        let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let root = DeTable::parse(text).map_err(|error| {
+            let line = line_at(&line_ends, error.span().map_or(0, |span| span.start));
+            Error::invalid(format!("{}:{line}: invalid TOML: {}", file.display(), error.message()))
+        })?;
+        let root = root.into_inner();
+        Ok(Self { file: file.into(), line_ends, root, variables: RefCell::default() })
+    }
+
+    pub fn root(&self) -> Table<'_> {
+        self.table(&self.root, "")
+    }
+
+    pub fn variables(&self) -> BTreeSet<String> {
+        self.variables.borrow().clone()
+    }
+
+    fn table<'d>(&'d self, table: &'d DeTable<'d>, parent: &str) -> Table<'d> {
+        let items = table.iter().map(|(name, value)| {
+            let shown = name.get_ref().escape_debug();
+            let key =
+                if parent.is_empty() { shown.to_string() } else { format!("{parent}.{shown}") };
+            let place = self.place(name.span().start, key);
+            Item { document: self, name: name.get_ref(), value: value.get_ref(), place }
+        });
+        Table { items: items.collect() }
+    }
+
+    fn place(&self, offset: usize, key: String) -> Place {
+        Place { file: self.file.clone(), line: line_at(&self.line_ends, offset), key }
+    }
+}
+
+fn line_at(line_ends: &[usize], offset: usize) -> usize {
+    line_ends.partition_point(|&end| end < offset) + 1
+}
+
+pub struct Table<'d> {
+    items: Vec<Item<'d>>,
+}
+
+impl<'d> Table<'d> {
+    pub fn get(&self, key: &str) -> Option<&Item<'d>> {
+        self.items.iter().find(|item| item.name == key)
+    }
+
+    pub fn optional<T>(&self, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<Option<T>> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// A list, which is empty if the key is missing.
+    pub fn list<T>(&self, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<Vec<T>> {
+        self.get(key).map_or(Ok(Vec::new()), |item| item.list(read))
+    }
+
+    /// A table whose keys the user chooses, which is empty if it is missing.
+    pub fn entries<T, C>(&self, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<C>
+    where
+        C: FromIterator<T> + Default,
+    {
+        self.get(key)
+            .map_or(Ok(C::default()), |item| item.table()?.items.iter().map(read).collect())
+    }
+
+    pub fn refuse_unknown(&self, keys: &[&str]) -> Result<()> {
+        let Some(item) = self.items.iter().find(|item| !keys.contains(&item.name)) else {
+            return Ok(());
+        };
+        Err(item.error(format_args!(
+            "unknown key; the nearest valid one is `{}` (valid here: {})",
+            nearest(item.name, keys),
+            keys.join(", ")
+        )))
+    }
+}
+
+/// A value, with the key that it stands under.
+pub struct Item<'d> {
+    document: &'d Document<'d>,
+    value: &'d DeValue<'d>,
+    pub name: &'d str,
+    pub place: Place,
+}
+
+impl<'d> Item<'d> {
+    pub fn error(&self, message: impl Display) -> Error {
+        self.place.error(message)
+    }
+
+    pub fn table(&self) -> Result<Table<'d>> {
+        let table = self.value.as_table().ok_or_else(|| self.expected("a table"))?;
+        Ok(self.document.table(table, &self.place.key))
+    }
+
+    pub fn list<T>(&self, read: impl Fn(&Item) -> Result<T>) -> Result<Vec<T>> {
+        let list = self.value.as_array().ok_or_else(|| self.expected("a list in [brackets]"))?;
+        list.iter()
+            .map(|element| {
+                let place = self.document.place(element.span().start, self.place.key.clone());
+                read(&Item { value: element.get_ref(), place, ..*self })
+            })
+            .collect()
+    }
+
+    pub fn string(&self) -> Result<&'d str> {
+        self.value.as_str().ok_or_else(|| self.expected("a string in quotes"))
+    }
+
+    fn expected(&self, what: &str) -> Error {
+        self.error(format_args!("expected {what}, not this {}", self.value.type_str()))
+    }
+}
+
+pub fn boolean(item: &Item) -> Result<bool> {
+    item.value.as_bool().ok_or_else(|| item.expected("true or false"))
+}
+
+pub fn duration(item: &Item) -> Result<Duration> {
+    let parse = |text: &str| {
+        let span: Span = text.parse().ok()?;
+        Duration::try_from(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
+    };
+    item.value.as_str().and_then(parse).filter(|duration| !duration.is_zero()).ok_or_else(|| {
+        item.error(r#"expected a duration above zero, such as "30s", "5m", "1h30m" or "7d""#)
+    })
+}
+
+pub fn pattern(item: &Item) -> Result<Pattern> {
+    Pattern::new(item.string()?).map_err(|why| item.error(why))
+}
+
+pub fn template(item: &Item) -> Result<Template> {
+    let template = Template::parse(item.string()?, item.place.clone())?;
+    item.document.variables.borrow_mut().extend(template.variable_names().map(String::from));
+    Ok(template)
+}

@@ -1,0 +1,162 @@
+//! Turns templates into values, and registers the secrets among them.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::credentials::{is_credential_name, token_after_scheme};
+use super::read_text;
+use super::settings::Location;
+use super::template::{Part, Template};
+use crate::error::{Context, Error, Result};
+use crate::secret::Secrets;
+
+/// The caller's values of the variables that a config names.
+pub type Variables = BTreeMap<String, String>;
+
+pub struct Expander<'a> {
+    /// The config's folder, where relative paths start.
+    pub base: &'a Path,
+    pub variables: &'a Variables,
+    pub secrets: &'a Secrets,
+}
+
+struct Expanded {
+    text: String,
+    /// The pieces of the text that came from an expansion.
+    yielded: Vec<String>,
+}
+
+impl Expander<'_> {
+    pub fn path(&self, template: &Template) -> Result<PathBuf> {
+        self.resolve(&self.expand(template)?.text).map_err(|why| template.place.error(why))
+    }
+
+    pub fn url(&self, template: &Template) -> Result<Url> {
+        self.parse_url(template, &self.expand(template)?)
+    }
+
+    /// A URL if it has a scheme, and otherwise a path.
+    pub fn location(&self, template: &Template) -> Result<Location> {
+        let expanded = self.expand(template)?;
+        if expanded.text.contains("://") {
+            return self.parse_url(template, &expanded).map(Location::Url);
+        }
+        self.resolve(&expanded.text).map(Location::File).map_err(|why| template.place.error(why))
+    }
+
+    /// A program, which is a path if it has a slash, and then its arguments.
+    pub fn command(&self, words: &[Template]) -> Result<Vec<String>> {
+        let expand_word = |(index, template): (usize, &Template)| {
+            let word = self.expand(template)?.text;
+            let is_program = index == 0;
+            if !(starts_at_home(&word) || is_program && (word.is_empty() || word.contains('/'))) {
+                return Ok(word);
+            }
+            let path = self.resolve(&word).map_err(|why| template.place.error(why))?;
+            let text = path.into_os_string().into_string();
+            text.map_err(|_| template.place.error("the path is not UTF-8; rename its folder"))
+        };
+        words.iter().enumerate().map(expand_word).collect()
+    }
+
+    /// The value of a header or of an environment variable.
+    pub fn named_value(&self, name: &str, template: &Template) -> Result<String> {
+        let Expanded { text, yielded } = self.expand(template)?;
+        yielded.iter().for_each(|piece| self.secrets.add(piece));
+        if let Some(token) = token_after_scheme(&text) {
+            self.secrets.add(token);
+        }
+        if template.is_literal() && is_credential_name(name) {
+            self.secrets.add(&text);
+        }
+        Ok(text)
+    }
+
+    /// A value that is secret however it was written, such as a key or `user:password`.
+    pub fn credential(&self, template: &Template) -> Result<String> {
+        let Expanded { text, yielded } = self.expand(template)?;
+        let password = text.split_once(':').map(|(_, password)| password);
+        let pieces = yielded.iter().map(String::as_str).chain(password);
+        self.secrets.add(&text);
+        pieces.chain(token_after_scheme(&text)).for_each(|piece| self.secrets.add(piece));
+        Ok(text)
+    }
+
+    fn parse_url(&self, template: &Template, expanded: &Expanded) -> Result<Url> {
+        expanded.yielded.iter().for_each(|piece| self.secrets.add(piece));
+        let why = match Url::parse(&expanded.text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
+            Ok(_) => "it has another scheme".into(),
+            Err(why) => why.to_string(),
+        };
+        Err(template.place.error(format_args!("expected an http:// or https:// URL ({why})")))
+    }
+
+    fn expand(&self, template: &Template) -> Result<Expanded> {
+        let mut expanded = Expanded { text: String::new(), yielded: Vec::new() };
+        for part in &template.parts {
+            let piece = match part {
+                Part::Text(text) => {
+                    expanded.text.push_str(text);
+                    continue;
+                }
+                Part::Variable { name, default } => self.variable(name, default.as_deref()),
+                Part::File(path) => self.file(path),
+            };
+            let piece = piece.map_err(|why| template.place.error(why))?;
+            expanded.text.push_str(&piece);
+            expanded.yielded.push(piece);
+        }
+        if expanded.text.contains('\0') {
+            return Err(template.place.error("the value holds a NUL character; remove it"));
+        }
+        self.register_url_password(&expanded.text);
+        Ok(expanded)
+    }
+
+    fn variable(&self, name: &str, default: Option<&str>) -> Result<String> {
+        let value = self.variables.get(name).map(String::as_str);
+        let value = value.filter(|value| !value.is_empty()).or(default).or(value);
+        let value = value.ok_or_else(|| {
+            Error::invalid(format!(
+                "the variable {name} is not set; export it and run the command again, \
+                 or give it a default with ${{{name}:-default}}"
+            ))
+        })?;
+        Ok(value.to_owned())
+    }
+
+    fn file(&self, path: &str) -> Result<String> {
+        let path = self.resolve(path)?;
+        let text = read_text(&path).context(|| format!("cannot read {}", path.display()))?;
+        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+    }
+
+    fn register_url_password(&self, text: &str) {
+        if let Some(password) = Url::parse(text).ok().as_ref().and_then(Url::password) {
+            self.secrets.add(password);
+            self.secrets.add(&percent_decode_str(password).decode_utf8_lossy());
+        }
+    }
+
+    fn resolve(&self, path: &str) -> Result<PathBuf> {
+        if path.is_empty() {
+            return Err(Error::invalid("the path is empty; write `.` for the config's folder"));
+        }
+        let path = if starts_at_home(path) {
+            let unknown = || Error::invalid("cannot tell where `~` is; write the full path");
+            env::home_dir().ok_or_else(unknown)?.join(path[1..].trim_start_matches('/'))
+        } else {
+            self.base.join(path)
+        };
+        Ok(path.components().collect())
+    }
+}
+
+fn starts_at_home(path: &str) -> bool {
+    path == "~" || path.starts_with("~/")
+}

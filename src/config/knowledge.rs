@@ -1,0 +1,26 @@
+//! `[knowledge.<name>]`
+
+use super::document::{Item, template};
+use super::expand::Expander;
+use super::settings::FolderSettings;
+use super::template::Template;
+use crate::error::Result;
+
+/// A folder of documents as it was written, with its variables still to be expanded.
+#[derive(Clone)]
+pub struct FolderConfig {
+    dir: Template,
+}
+
+impl FolderConfig {
+    pub(super) fn read(item: &Item) -> Result<Self> {
+        let table = item.table()?;
+        table.refuse_unknown(&["dir"])?;
+        let dir = table.get("dir").ok_or_else(|| item.error(r#"add `dir = "FOLDER"`"#))?;
+        Ok(Self { dir: template(dir)? })
+    }
+
+    pub(super) fn settings(&self, expander: &Expander) -> Result<FolderSettings> {
+        Ok(FolderSettings { dir: expander.path(&self.dir)? })
+    }
+}

@@ -1,0 +1,34 @@
+//! The names of agents, sources and spaces, which become file names.
+
+use super::document::Item;
+use crate::error::Result;
+
+const MAX_BYTES: usize = 128;
+
+pub fn check_name(name: &str) -> Result<(), String> {
+    let is_safe = name.len() <= MAX_BYTES
+        && name.starts_with(|first: char| first.is_alphanumeric() || first == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
+    if is_safe {
+        return Ok(());
+    }
+    Err(format!(
+        "{name:?} cannot be a name: use up to {MAX_BYTES} bytes of letters, digits, `_`, `-` and \
+         `.`, and do not start with `-` or `.`"
+    ))
+}
+
+pub fn source_name(item: &Item) -> Result<String> {
+    check_name(item.name).map_err(|why| item.error(why))?;
+    if matches!(item.name, "ctx" | "README.md") {
+        return Err(item.error("ctxfs itself uses this name; choose another"));
+    }
+    Ok(item.name.to_owned())
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub fn nearest<'a>(name: &str, candidates: &[&'a str]) -> &'a str {
+    let name = name.to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&name, candidate);
+    candidates.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or("")
+}

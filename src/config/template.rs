@@ -1,0 +1,76 @@
+//! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
+
+use super::document::Place;
+use crate::error::Result;
+
+/// A string of the config that may hold expansions.
+#[derive(Clone)]
+pub struct Template {
+    pub parts: Vec<Part>,
+    pub place: Place,
+}
+
+#[derive(Clone)]
+pub enum Part {
+    Text(String),
+    Variable { name: String, default: Option<String> },
+    File(String),
+}
+
+impl Template {
+    pub fn parse(text: &str, place: Place) -> Result<Self> {
+        match parse_parts(text) {
+            Ok(parts) => Ok(Self { parts, place }),
+            Err(why) => Err(place.error(format_args!(
+                "{why}; write ${{VAR}}, ${{VAR:-default}} or ${{file:PATH}}, \
+                 or $${{ for a literal ${{"
+            ))),
+        }
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Text(_)))
+    }
+
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Variable { name, .. } => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
+
+fn parse_parts(mut text: &str) -> Result<Vec<Part>, &'static str> {
+    let mut parts = Vec::new();
+    while let Some((before, after)) = text.split_once("${") {
+        if before.ends_with('$') {
+            parts.push(Part::Text(format!("{before}{{")));
+            text = after;
+            continue;
+        }
+        let (inside, rest) = after.split_once('}').ok_or("a `${` has no closing `}`")?;
+        parts.extend([Part::Text(before.into()), parse_expansion(inside)?]);
+        text = rest;
+    }
+    parts.push(Part::Text(text.into()));
+    Ok(parts)
+}
+
+fn parse_expansion(inside: &str) -> Result<Part, &'static str> {
+    if inside.contains("${") {
+        return Err("one `${...}` cannot hold another");
+    }
+    if let Some(path) = inside.strip_prefix("file:").filter(|path| !path.is_empty()) {
+        return Ok(Part::File(path.into()));
+    }
+    let (name, default) = match inside.split_once(":-") {
+        Some((name, default)) => (name, Some(default.into())),
+        None => (inside, None),
+    };
+    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !is_name {
+        return Err("a `${...}` holds no variable's name");
+    }
+    Ok(Part::Variable { name: name.into(), default })
+}

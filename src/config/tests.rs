@@ -1,0 +1,155 @@
+use std::fs;
+
+use super::*;
+use crate::action::Effect;
+use crate::policy::Access;
+
+fn parse(text: &str) -> Result<Config> {
+    Config::parse(Path::new("/site/ctxfs.toml"), text)
+}
+
+fn message<T>(result: Result<T>) -> String {
+    result.err().expect("an error").to_string()
+}
+
+fn variables(pairs: &[(&str, &str)]) -> Variables {
+    pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect()
+}
+
+/// The settings of a source with these keys, and the secrets that it registered.
+fn tool(keys: &str, pairs: &[(&str, &str)]) -> Result<(ToolSettings, Secrets)> {
+    let secrets = Secrets::default();
+    let config = parse(&format!("[tools.t]\n{keys}"))?;
+    Ok((config.tool_settings("t", &variables(pairs), &secrets)?, secrets))
+}
+
+#[test]
+fn an_openapi_source_is_expanded_and_its_secrets_are_registered() {
+    let keys = r#"
+        openapi = "./specs/${SPEC}.json"
+        base_url = "https://me:url%40password@example.com/${TENANT}"
+        auth = { basic = "user:auth-password" }
+        effects = { "z/*" = "read", "a" = "destructive" }
+        timeout = "1h30m"
+        [tools.t.headers]
+        Authorization = "Bearer literal-token"
+        X-Api-Key = "literal-key"
+        X-Org = "org ${ORG}"
+        Accept = "application/json""#;
+    let pairs = [("SPEC", "petstore"), ("TENANT", "tenant-one"), ("ORG", "acme-corp")];
+    let (settings, secrets) = tool(keys, &pairs).unwrap();
+    let Protocol::OpenApi(api) = &settings.protocol else { panic!("not OpenAPI") };
+    assert_eq!(api.description, Location::File("/site/specs/petstore.json".into()));
+    assert_eq!(api.headers[2], ("X-Org".into(), "org acme-corp".into()));
+    assert_eq!(settings.timeout, Duration::from_secs(5400));
+    assert_eq!(
+        settings.effects[1],
+        (crate::policy::Pattern::new("a").unwrap(), Effect::Destructive)
+    );
+    for secret in "url%40password url@password tenant-one auth-password literal-token literal-key \
+                   acme-corp"
+        .split_whitespace()
+    {
+        assert_eq!(secrets.mask(secret), "***", "{secret}");
+    }
+    assert_eq!(secrets.mask("petstore application/json"), "petstore application/json");
+}
+
+#[test]
+fn a_command_is_expanded_once_with_paths_from_the_config() {
+    let keys = r#"
+        mcp = ["./server", "a/b", "~/x", "${A}", "${EMPTY:-d}", "${EMPTY}", "$${A} $A"]
+        env = { LANG = "C.UTF-8", DB = "postgres://u:db-password@h/d", MY_TOKEN = "my-token" }"#;
+    let (settings, secrets) = tool(keys, &[("A", "${B}"), ("EMPTY", "")]).unwrap();
+    let Protocol::Mcp(mcp) = &settings.protocol else { panic!("not MCP") };
+    let home = std::env::home_dir().unwrap().join("x");
+    let expected = ["/site/server", "a/b", home.to_str().unwrap(), "${B}", "d", "", "${A} $A"];
+    assert_eq!(mcp.command, expected);
+    assert_eq!((mcp.cwd.as_path(), settings.timeout.as_secs()), (Path::new("/site"), 60));
+    assert_eq!(secrets.mask("C.UTF-8 db-password my-token"), "C.UTF-8 *** ***");
+}
+
+#[test]
+fn files_load_as_editors_save_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("ctxfs.toml");
+    assert!(message(Config::load(&path)).contains("--config"));
+    let text = "\u{feff}pad_ttl = '7d'\r\n[tools.t]\r\nmcp = ['s']\r\nenv.K = '${file:key}'\r\n";
+    fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    let config = Config::load(&path).unwrap();
+    assert_eq!(config.pad_ttl, DEFAULT_PAD_TTL * 7);
+    let expand = || config.tool_settings("t", &Variables::new(), &Secrets::default());
+    assert!(message(expand()).contains("/key: No such file"));
+    fs::write(folder.path().join("key"), "\u{feff}hunter2\r\n").unwrap();
+    let Protocol::Mcp(mcp) = expand().unwrap().protocol else { panic!("not MCP") };
+    assert_eq!(mcp.env, [("K".into(), "hunter2".into())]);
+}
+
+#[test]
+fn a_missing_variable_fails_its_source_alone() {
+    let config = parse("[knowledge.a]\ndir = '${A}'\n[knowledge.b]\ndir = '${B:-b}'").unwrap();
+    assert_eq!(Vec::from_iter(config.variable_names()), ["A", "B"]);
+    let error = message(config.folder_settings("a", &Variables::new()));
+    assert!(error.starts_with("/site/ctxfs.toml:2: knowledge.a.dir: the variable A is not set"));
+    assert_eq!(config.folder_settings("b", &Variables::new()).unwrap().dir, Path::new("/site/b"));
+}
+
+#[test]
+fn mistakes_are_placed_and_explained() {
+    for (text, place, advice) in [
+        ("\n[tool.a]", "2: tool:", "is `tools`"),
+        ("pad_ttl = 5", "1: pad_ttl:", "duration"),
+        ("pad_ttl = '-5s'", "1: pad_ttl:", "above zero"),
+        ("\na = ", "2: invalid TOML", ""),
+        ("[tools.a]", "1: tools.a:", "add `openapi"),
+        ("[tools.a]\nopnapi = 'x'", "2: tools.a.opnapi:", "is `openapi`"),
+        ("[tools.a]\nopenapi = 'x'\nbaseUrl = 'y'", "3: tools.a.baseUrl:", "is `base_url`"),
+        ("[tools.a]\nopenapi = 'x'\ncwd = 'y'", "3: tools.a.cwd:", "for `mcp` sources"),
+        ("[tools.a]\nopenapi = 'x'\nmcp = ['y']", "3: tools.a.mcp:", "for `mcp` sources"),
+        ("[tools.a]\ndir = 'x'", "2: tools.a.dir:", "[knowledge.a]"),
+        ("[tools.a]\nmcp = []", "2: tools.a.mcp:", "a command"),
+        ("[tools.a]\nmcp = [\n'x',\n'${']", "4: tools.a.mcp:", "no closing"),
+        ("[tools.ctx]\nmcp = ['x']", "1: tools.ctx:", "choose another"),
+        ("[tools.a]\nmcp = ['x']\n[knowledge.a]", "3: knowledge.a:", "choose another"),
+        ("[knowledge.'../a']\ndir = 'x'", "1: knowledge.../a:", "cannot be a name"),
+        ("[agents.operator]", "1: agents.operator:", "built in"),
+        ("[agents.a]\nallow = 'tools'", "2: agents.a.allow:", "a list"),
+        ("[agents.a]\nallow = ['tool/x']", "2: agents.a.allow:", "such as `tools/`"),
+        ("[agents.a]\nhide = ['pad/x']", "2: agents.a.hide:", "cannot hide"),
+    ] {
+        let error = message(parse(text));
+        assert!(error.starts_with(&format!("/site/ctxfs.toml:{place}")), "{error}");
+        assert!(error.contains(advice), "{error}");
+    }
+}
+
+#[test]
+fn no_error_holds_a_secret() {
+    for keys in [
+        "headers.A = \"hunter2",
+        "headers.A = hunter2",
+        "headers = 'hunter2'",
+        "headers.A = '${hunter2!}'",
+        "headers.A = '${V}'",
+        "base_url = '${V}'",
+        "base_url = 'hunter2://x'",
+    ] {
+        let error = message(tool(&format!("openapi = 'x'\n{keys}"), &[("V", "hunter2\nmore")]));
+        assert!(error.contains(":3: ") && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn an_exact_agent_wins_over_globs_and_two_globs_are_an_error() {
+    let text = "[agents.'w-*']\nwrite = ['memory/shared/team/in', 'memory/shared/x*']\n\
+                [agents.'*-b']\n[agents.w-a]";
+    let config = parse(text).unwrap();
+    let access = |agent| config.policy(agent).unwrap().access(Path::new("memory/shared/team/in"));
+    assert_eq!([access("w-a"), access("w-c")], [Access::None, Access::Write]);
+    assert!(config.policy("operator").unwrap().is_operator());
+    assert!(message(config.policy("w-b")).contains("both `w-*` and `*-b`"));
+    assert!(message(config.policy("z")).contains("known: operator, w-*, *-b, w-a"));
+    assert!(message(config.policy("w-c/../w-a")).contains("cannot be a name"));
+    assert_eq!(config.agent_names(), ["w-a"]);
+    assert_eq!(Vec::from_iter(config.shared_spaces()), ["team"]);
+}

@@ -1,0 +1,212 @@
+//! `[tools.<name>]`. A new key goes in its list, its struct, `read` and `settings`.
+
+use std::time::Duration;
+
+use super::document::{Item, Table, boolean, duration, pattern, template};
+use super::expand::Expander;
+use super::settings::{McpSettings, OpenApiSettings, Protocol, ToolSettings};
+use super::template::Template;
+use crate::action::Effect;
+use crate::error::Result;
+use crate::policy::Pattern;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+const COMMON_KEYS: &[&str] = &["include", "exclude", "effects", "timeout"];
+
+const KINDS: &[Kind] = &[
+    Kind { key: "openapi", keys: &["base_url", "headers", "auth"], read: OpenApiConfig::read },
+    Kind { key: "mcp", keys: &["env", "cwd", "shared"], read: McpConfig::read },
+];
+
+struct Kind {
+    /// The key that makes a source this kind.
+    key: &'static str,
+    /// The further keys that it takes.
+    keys: &'static [&'static str],
+    read: fn(&Item, &Table) -> Result<ProtocolConfig>,
+}
+
+/// A tool source as it was written, with its variables still to be expanded.
+#[derive(Clone)]
+pub struct ToolConfig {
+    kind: &'static str,
+    protocol: ProtocolConfig,
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
+    effects: Vec<(Pattern, Effect)>,
+    timeout: Duration,
+}
+
+#[derive(Clone)]
+enum ProtocolConfig {
+    OpenApi(OpenApiConfig),
+    Mcp(McpConfig),
+}
+
+impl ToolConfig {
+    /// `openapi` or `mcp`.
+    pub fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    pub(super) fn read(item: &Item) -> Result<Self> {
+        let table = item.table()?;
+        let (kind, value) = find_kind(item, &table)?;
+        Ok(Self {
+            kind: kind.key,
+            protocol: (kind.read)(value, &table)?,
+            include: table.list("include", pattern)?,
+            exclude: table.list("exclude", pattern)?,
+            effects: table.entries("effects", effect)?,
+            timeout: table.optional("timeout", duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        })
+    }
+
+    pub(super) fn settings(&self, expander: &Expander) -> Result<ToolSettings> {
+        Ok(ToolSettings {
+            protocol: match &self.protocol {
+                ProtocolConfig::OpenApi(config) => Protocol::OpenApi(config.settings(expander)?),
+                ProtocolConfig::Mcp(config) => Protocol::Mcp(config.settings(expander)?),
+            },
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            effects: self.effects.clone(),
+            timeout: self.timeout,
+        })
+    }
+}
+
+/// Tells which kind of source a table describes, and refuses the keys that do not belong to it.
+fn find_kind<'t, 'd>(item: &Item, table: &'t Table<'d>) -> Result<(&'static Kind, &'t Item<'d>)> {
+    if let Some(dir) = table.get("dir") {
+        return Err(dir.error(format_args!("a folder goes under [knowledge.{}]", item.name)));
+    }
+    let keys_of = |kind: &Kind| [&[kind.key], kind.keys].concat();
+    let Some((kind, value)) = KINDS.iter().find_map(|kind| Some((kind, table.get(kind.key)?)))
+    else {
+        let every_key: Vec<_> = KINDS.iter().flat_map(keys_of).collect();
+        table.refuse_unknown(&[&every_key, COMMON_KEYS].concat())?;
+        return Err(item.error(r#"add `openapi = "FILE or URL"` or `mcp = ["COMMAND", ...]`"#));
+    };
+    let keys = [&keys_of(kind), COMMON_KEYS].concat();
+    for other in KINDS {
+        let foreign = keys_of(other).into_iter().filter(|key| !keys.contains(key));
+        if let Some(stray) = foreign.filter_map(|key| table.get(key)).next() {
+            return Err(stray.error(format_args!(
+                "this key is for `{}` sources, and this is an `{}` source; remove it",
+                other.key, kind.key
+            )));
+        }
+    }
+    table.refuse_unknown(&keys)?;
+    Ok((kind, value))
+}
+
+type Named = (String, Template);
+
+#[derive(Clone)]
+struct OpenApiConfig {
+    description: Template,
+    base_url: Option<Template>,
+    headers: Vec<Named>,
+    auth: Vec<Named>,
+}
+
+impl OpenApiConfig {
+    fn read(description: &Item, table: &Table) -> Result<ProtocolConfig> {
+        Ok(ProtocolConfig::OpenApi(Self {
+            description: template(description)?,
+            base_url: table.optional("base_url", template)?,
+            headers: table.entries("headers", header)?,
+            auth: table.entries("auth", named)?,
+        }))
+    }
+
+    fn settings(&self, expander: &Expander) -> Result<OpenApiSettings> {
+        Ok(OpenApiSettings {
+            description: expander.location(&self.description)?,
+            base_url: self.base_url.as_ref().map(|url| expander.url(url)).transpose()?,
+            headers: expand_each(&self.headers, |name, value| {
+                one_line(value, expander.named_value(name, value)?)
+            })?,
+            auth: expand_each(&self.auth, |_, value| one_line(value, expander.credential(value)?))?,
+        })
+    }
+}
+
+#[derive(Clone)]
+struct McpConfig {
+    command: Vec<Template>,
+    env: Vec<Named>,
+    cwd: Option<Template>,
+    shared: bool,
+}
+
+impl McpConfig {
+    fn read(command: &Item, table: &Table) -> Result<ProtocolConfig> {
+        if command.string().is_ok() || command.list(|_| Ok(()))?.is_empty() {
+            return Err(command.error(r#"expected a command, as in ["program", "argument"]"#));
+        }
+        Ok(ProtocolConfig::Mcp(Self {
+            command: command.list(template)?,
+            env: table.entries("env", variable)?,
+            cwd: table.optional("cwd", template)?,
+            shared: table.optional("shared", boolean)?.unwrap_or(false),
+        }))
+    }
+
+    fn settings(&self, expander: &Expander) -> Result<McpSettings> {
+        Ok(McpSettings {
+            command: expander.command(&self.command)?,
+            env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
+            cwd: self.cwd.as_ref().map_or(Ok(expander.base.into()), |cwd| expander.path(cwd))?,
+            shared: self.shared,
+        })
+    }
+}
+
+fn named(item: &Item) -> Result<Named> {
+    Ok((item.name.to_owned(), template(item)?))
+}
+
+fn header(item: &Item) -> Result<Named> {
+    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    if item.name.is_empty() || !item.name.chars().all(is_token) {
+        return Err(item.error("this cannot be a header's name; use letters, digits and `-`"));
+    }
+    named(item)
+}
+
+fn variable(item: &Item) -> Result<Named> {
+    if item.name.is_empty() || item.name.contains(['=', '\0']) {
+        return Err(item.error("this cannot be a variable's name; use letters, digits and `_`"));
+    }
+    named(item)
+}
+
+fn effect(item: &Item) -> Result<(Pattern, Effect)> {
+    let effect = match item.string()? {
+        "read" => Effect::Read,
+        "write" => Effect::Write,
+        "destructive" => Effect::Destructive,
+        _ => return Err(item.error(r#"expected "read", "write" or "destructive""#)),
+    };
+    Ok((Pattern::new(item.name).map_err(|why| item.error(why))?, effect))
+}
+
+fn expand_each(
+    entries: &[Named],
+    expand: impl Fn(&str, &Template) -> Result<String>,
+) -> Result<Vec<(String, String)>> {
+    entries.iter().map(|(name, value)| Ok((name.clone(), expand(name, value)?))).collect()
+}
+
+fn one_line(template: &Template, value: String) -> Result<String> {
+    if value.contains(|c: char| c.is_ascii_control() && c != '\t') {
+        return Err(template.place.error(
+            "the value holds a line break or another control character, which HTTP cannot carry",
+        ));
+    }
+    Ok(value)
+}

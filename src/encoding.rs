@@ -1,0 +1,65 @@
+//! Text files in the forms that editors save them.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, Result};
+
+/// Reads UTF-8 or UTF-16, and drops a byte-order mark. An error never quotes the text.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    match bytes {
+        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
+            Err(Error::invalid("it is UTF-32 text; save it as UTF-8"))
+        }
+        [0xEF, 0xBB, 0xBF, rest @ ..] => utf8(rest),
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        // With no mark, UTF-16 shows in the zero halves of its ASCII characters.
+        [1..0x80, 0, 1..0x80, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0, 1..0x80, 0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => utf8(bytes),
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        Error::invalid(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
+    })
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>> {
+    let (pairs, odd_byte) = bytes.as_chunks();
+    match char::decode_utf16(pairs.iter().copied().map(unit)).collect() {
+        Ok(text) if odd_byte.is_empty() => Ok(Cow::Owned(text)),
+        _ => Err(Error::invalid("it is damaged UTF-16 text; save it as UTF-8")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_common_form_gives_the_same_text() {
+        let text = "name = \"café 🦀\"\r\n";
+        for saved in [text.to_owned(), format!("\u{feff}{text}")] {
+            let little = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for bytes in [little, big, saved.into_bytes()] {
+                assert_eq!(decode(&bytes).unwrap(), text);
+            }
+        }
+    }
+
+    #[test]
+    fn other_bytes_are_refused_with_the_cause() {
+        for (bytes, cause) in [
+            (&b"ok\ncaf\xE9"[..], "line 2 is not UTF-8"),
+            (b"\xFF\xFEa\0b", "damaged UTF-16"),
+            (b"\xFF\xFE\x00\xD8", "damaged UTF-16"),
+            (b"\xFF\xFE\0\0a\0\0\0", "UTF-32"),
+        ] {
+            assert!(decode(bytes).unwrap_err().to_string().contains(cause), "{cause}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The lists of patterns that a config gives an agent, and what makes them sound.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Pattern, Reach};
+
+/// The folders at the top of every view.
+pub const ROOTS: [&str; 6] = ["history", "knowledge", "memory", "pad", "state", "tools"];
+
+/// How many names lead to a tree of others' memory, as in `memory/shared/<space>`.
+pub(super) const SPACE_DEPTH: usize = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Grants {
+    /// See, read and run.
+    pub allow: Vec<Pattern>,
+    /// The same, but only actions whose effect is `read`.
+    pub read: Vec<Pattern>,
+    /// The same as `allow`, and write where it is memory.
+    pub write: Vec<Pattern>,
+    /// Never shown to the agent, since it spells out the hidden names.
+    #[serde(skip)]
+    pub hide: Vec<Pattern>,
+}
+
+impl Grants {
+    /// Every pattern that makes something visible.
+    pub fn granted(&self) -> impl Iterator<Item = &Pattern> {
+        self.allow.iter().chain(&self.read).chain(&self.write)
+    }
+
+    /// The shared spaces that a grant names without a wildcard.
+    pub fn shared_spaces(&self) -> impl Iterator<Item = &str> {
+        self.granted()
+            .filter(|grant| grant.literal_prefix().take(2).eq(["memory", "shared"]))
+            .filter_map(|grant| grant.literal_at(2))
+    }
+
+    /// Refuses a `hide` pattern that could not keep its promise. In a writable tree, a name that
+    /// cannot be made or a folder that cannot be removed would give the hidden thing away.
+    pub fn check_hide(&self, hide: &Pattern) -> Result<(), String> {
+        if hide.floats() {
+            return Ok(());
+        }
+        if hide.literal_at(0) == Some("state") || hide.literal_prefix().take(2).eq(["tools", "ctx"])
+        {
+            return Err(format!("`{hide}` cannot be hidden: every agent has it"));
+        }
+        match self.writable_tree_cut_by(hide) {
+            None => Ok(()),
+            Some(tree) => Err(format!(
+                "`{hide}` reaches into `{tree}`, which this agent can write, and a writable tree \
+                 cannot hide things; keep them in a space that the agent cannot write"
+            )),
+        }
+    }
+
+    fn writable_tree_cut_by(&self, hide: &Pattern) -> Option<String> {
+        let enters = |root| hide.reach(Path::new(root)) != Reach::Nothing;
+        if enters("pad") {
+            return Some("pad".into());
+        }
+        if !enters("memory") {
+            return None;
+        }
+        if !matches!(hide.literal_at(1), Some("shared" | "agents")) {
+            return Some("memory".into());
+        }
+        self.write.iter().find(|tree| hide.may_cut_into(tree, SPACE_DEPTH)).map(Pattern::to_string)
+    }
+}

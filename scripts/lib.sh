@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Set-up that the scripts share. Source it. It writes to stderr alone.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Where rustup puts cargo, for shells that have not read their profile.
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    have sudo || die "there is no sudo; run this as root first: $*"
+    sudo "$@"
+  fi
+}
+
+install_packages() {
+  have apt-get || die "install these packages, or your system's equivalents, and try again: $*"
+  say "Installing system packages with apt-get: $*"
+  # One unreachable repository need not stop the rest.
+  as_root apt-get update -qq >&2 </dev/null || true
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "$@" >&2 </dev/null
+}
+
+# need COMMAND[:PACKAGE]...: installs the packages of the commands that are missing.
+need() {
+  local wanted missing=()
+  for wanted; do
+    have "${wanted%:*}" || missing+=("${wanted#*:}")
+  done
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
+# The same, and all that it takes to build and mount.
+need_to_build_and() {
+  have cargo || die "cargo is missing; install Rust first: https://rustup.rs"
+  need cc:build-essential fusermount3:fuse3 "$@"
+  [[ -r /dev/fuse && -w /dev/fuse ]] ||
+    die "cannot open /dev/fuse, so nothing can be mounted." \
+      "Try 'sudo modprobe fuse'; in Docker, pass '--device /dev/fuse --cap-add SYS_ADMIN'."
+}
+
+in_root() { (cd "$root" && "$@"); }

@@ -1,0 +1,55 @@
+//! Stopping, crashing and mounting again.
+
+use rustix::process::Signal;
+
+use crate::support::{Project, eventually, system};
+
+#[test]
+fn stop_ends_every_view_and_the_daemon_and_keeps_the_files() {
+    let project = Project::new("[agents.triage]");
+    project.mount().sh("echo tea > memory/facts/user.md; echo draft > pad/plan").ok();
+    project.mount_as("triage");
+    let daemon = project.daemon();
+
+    project.ctxfs("stop").ok();
+    assert!(!system::is_running(daemon));
+    assert!(project.mounts().is_empty());
+    project.mount().sh("cat memory/facts/user.md pad/plan").prints("tea\ndraft\n");
+}
+
+#[test]
+fn after_a_crash_mount_clears_the_dead_mount_and_nothing_is_lost() {
+    let project = Project::new("");
+    project
+        .mount()
+        .sh("echo tea > memory/facts/user.md; echo new > memory/a; mv memory/a memory/b")
+        .ok();
+    system::end(project.daemon(), Signal::KILL);
+    project.sh("cat context/memory/b").fails();
+    assert_eq!(project.mounts(), [project.path("context")]);
+
+    let context = project.mount();
+    context.sh("cat memory/facts/user.md memory/b").prints("tea\nnew\n");
+    context.sh("cat history/operator/*.jsonl").ok().stdout_has("memory/facts/user.md");
+    assert_eq!(project.mounts(), [project.path("context")]);
+}
+
+#[test]
+fn sigterm_unmounts_even_a_view_in_use() {
+    let project = Project::new("");
+    let _user = project.mount().spawn(r#"exec 3< README.md; touch "$PROJECT/ready"; sleep 120"#);
+    eventually("the view is in use", || project.path("ready").exists());
+    system::end(project.daemon(), Signal::TERM);
+    assert!(project.mounts().is_empty());
+    project.sh("ls -A context").prints("");
+}
+
+#[test]
+fn unmount_ends_one_view_and_leaves_the_others() {
+    let project = Project::new("[agents.triage]");
+    let context = project.mount();
+    project.mount_as("triage");
+    project.ctxfs("unmount triage").ok();
+    assert_eq!(project.mounts(), [project.path("context")]);
+    context.sh("echo still here > pad/note; cat pad/note").prints("still here\n");
+}

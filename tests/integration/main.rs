@@ -1,0 +1,17 @@
+//! Tests of the built `ctxfs` on real mounts. `scripts/test` installs what they need.
+
+mod support;
+
+mod actions;
+mod browsing;
+mod commands;
+mod demo;
+mod faults;
+mod grants;
+mod history;
+mod life_cycle;
+mod mcp;
+mod ordinary_user;
+mod secrets;
+mod slow_calls;
+mod transcript;

@@ -1,5 +1,6 @@
 //! What a source offers and the call path runs: actions, their calls, and how calls end.
 
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -71,6 +72,8 @@ pub struct Interface {
     pub input: Value,
     /// The same for the result; `{}` when nothing is known.
     pub output: Value,
+    /// The call path's compiled form of `input`. Leave it at its default.
+    pub validator: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 /// A source's side of an action.

@@ -11,5 +11,6 @@ pub mod event;
 pub mod node;
 pub mod policy;
 pub mod record;
+pub mod runner;
 pub mod secret;
 pub mod sources;

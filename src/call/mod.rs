@@ -1,8 +1,26 @@
 //! The one path of every call: parse, validate, gate, record, send, record, print.
 
+mod channel;
+mod describe;
+mod example;
+mod flags;
+mod help;
+mod history;
+mod names;
+mod printer;
+mod send;
+mod serve;
+mod shape;
+mod text;
+mod validate;
+mod values;
+
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::describe::schema_json;
+pub use self::help::action_file;
+pub use self::serve::serve;
 use crate::action::Action;
 use crate::error::Result;
 use crate::record::Record;

@@ -47,6 +47,7 @@ impl Operation for ToolOperation {
             description: text::plain(description(&self.tool)),
             input: schema::input(&self.tool.input_schema),
             output: schema::output(self.tool.output_schema.as_deref()),
+            ..Interface::default()
         }
     }
 

@@ -1,0 +1,225 @@
+//! The steps of one call, in order.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::{Map, Value};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::channel::Channel;
+use super::flags::{self, CommandLine, Given};
+use super::history::{self, Outcome};
+use super::names::{Names, Reserved};
+use super::printer::Printer;
+use super::send::{self, Ending};
+use super::shape::Shape;
+use super::text::{printable, shown};
+use super::{Caller, help, schema_json, validate, values};
+use crate::action::{Action, Call, Effect, Exit, Failure, Request};
+
+/// What a shell reports after Ctrl-C.
+const CANCELLED: u8 = 130;
+const MAX_PROBLEMS: usize = 30;
+
+/// Runs the call that arrives on `stream`. The peer cancels it by closing its end.
+pub async fn serve(
+    caller: Arc<dyn Caller>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) {
+    let printer = Printer::new(caller.secrets());
+    let mut conversation = Conversation { caller, channel: Channel::new(stream), printer };
+    let outcome = conversation.run().await;
+    let Conversation { mut channel, mut printer, .. } = conversation;
+    let code = outcome.unwrap_or_else(|failure| {
+        printer.say(&failure.message);
+        failure.exit as u8
+    });
+    channel.outgoing.queue_frames(&printer.exit(code));
+    // A caller that has left needs no answer.
+    let _ = channel.outgoing.flush().await;
+}
+
+struct Conversation {
+    caller: Arc<dyn Caller>,
+    channel: Channel,
+    printer: Printer,
+}
+
+impl Conversation {
+    async fn run(&mut self) -> Result<u8, Failure> {
+        let invocation = self.channel.incoming.invocation().await.map_err(bad_request)?;
+        self.printer.stderr_is_terminal = invocation.stderr_is_terminal;
+        let action = self.find(&invocation.action)?;
+        let names = Names::of(Shape::of(&action.interface().input));
+
+        let mut line = flags::parse(&invocation.words, &names);
+        if line.help {
+            return Ok(self.show(&help::help(&action, self.caller.mount_path())));
+        }
+        if line.schema {
+            return Ok(self.show(&schema_json(&action)));
+        }
+        self.read_files(&mut line).await.map_err(bad_request)?;
+        let args = self.arguments(&action, &line, &names)?;
+        let call = Call { agent: Arc::clone(self.caller.agent()), args };
+        let request = action.operation.prepare(&call)?;
+
+        if line.dry_run {
+            return Ok(self.show(&request.preview()));
+        }
+        if action.effect == Effect::Destructive && !line.confirm {
+            self.printer.say(&request.preview());
+            return Err(self.deny_unconfirmed(&action, &call, &names).await);
+        }
+        let timeout = line.timeout.unwrap_or(action.timeout);
+        self.perform(&action, &call, request, timeout, &names).await
+    }
+
+    fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
+        self.caller.action(path).ok_or_else(|| {
+            let index = self.caller.mount_path().join("tools/README.md");
+            let message = format!("{} is not an action; see {}", shown(path), index.display());
+            Failure::new(Exit::BadArguments, message)
+        })
+    }
+
+    fn show(&mut self, text: &str) -> u8 {
+        self.printer.stdout(text.as_bytes());
+        if !text.ends_with('\n') {
+            self.printer.stdout(b"\n");
+        }
+        0
+    }
+
+    /// Replaces each file that the command line names with its contents.
+    async fn read_files(&mut self, line: &mut CommandLine<'_>) -> io::Result<()> {
+        let json = line.json.iter_mut().map(|given| ("--json", given));
+        let flags = line.assignments.iter_mut().map(|each| (each.flag.as_str(), &mut each.given));
+        let mut stdin_is_used = false;
+        for (flag, given) in json.chain(flags).collect::<Vec<_>>() {
+            let Given::File(path) = given else { continue };
+            let contents = if path == b"-" && stdin_is_used {
+                Err("only one flag can read stdin".to_owned())
+            } else {
+                stdin_is_used |= path == b"-";
+                self.channel.fetch(path).await?
+            };
+            let not_text = |_| "it is not UTF-8 text".to_owned();
+            *given = match contents.and_then(|bytes| String::from_utf8(bytes).map_err(not_text)) {
+                Ok(text) => Given::Text(text),
+                Err(why) => {
+                    line.problems.push(format!("{flag}: cannot use {}: {why}", shown(path)));
+                    Given::Unusable
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn arguments(
+        &self,
+        action: &Action,
+        line: &CommandLine,
+        names: &Names,
+    ) -> Result<Map<String, Value>, Failure> {
+        let values::Arguments { values, mut problems, spoiled } = values::build(line, names);
+        let values = Value::Object(values);
+        problems.extend(validate::problems(action.interface(), names, &values, &spoiled));
+        if let (Value::Object(values), true) = (values, problems.is_empty()) {
+            return Ok(values);
+        }
+        let mut message = format!("{}: bad arguments; nothing was sent.\n", action.path());
+        for problem in problems.iter().take(MAX_PROBLEMS) {
+            message += &format!("  {problem}\n");
+        }
+        if problems.len() > MAX_PROBLEMS {
+            message += &format!("  and {} more\n", problems.len() - MAX_PROBLEMS);
+        }
+        message += &help::usage(action, names, self.caller.mount_path());
+        message += &format!("\n{} lists every flag.", Reserved::Help.flag(names));
+        Err(Failure::new(Exit::BadArguments, printable(&message)))
+    }
+
+    async fn deny_unconfirmed(&self, action: &Action, call: &Call, names: &Names<'_>) -> Failure {
+        let path = action.path();
+        let record = history::with_args("denied", &path, &call.args, self.caller.secrets());
+        let record = record.with("reason", "needs --confirm");
+        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
+            tracing::warn!("cannot record the refusal of {path}: {error}");
+        }
+        let confirm = Reserved::Confirm.flag(names);
+        let message = format!(
+            "{path} is destructive; nothing was sent. To send the request above, add {confirm}."
+        );
+        Failure::new(Exit::Refused, message)
+    }
+
+    async fn perform(
+        &mut self,
+        action: &Action,
+        call: &Call,
+        request: Box<dyn Request>,
+        timeout: Duration,
+        names: &Names<'_>,
+    ) -> Result<u8, Failure> {
+        let path = action.path();
+        let record = history::with_args("call", &path, &call.args, self.caller.secrets());
+        let must_be_durable = action.effect != Effect::Read;
+        let (seq, synced) = history::write(&self.caller, move |caller| {
+            let seq = caller.record(record)?;
+            Ok((seq, if must_be_durable { caller.sync_history() } else { Ok(()) }))
+        })
+        .await
+        .map_err(unrecorded)?;
+
+        let started = Instant::now();
+        let ending = match synced {
+            Ok(()) => send::send(request, timeout, &mut self.channel, &mut self.printer).await,
+            Err(error) => Ending::Answered(Err(unrecorded(error))),
+        };
+        let (exit, error) = verdict(ending, action, timeout, names);
+        self.printer.end_stdout();
+        self.printer.say(&error);
+
+        let output = &self.printer.fingerprint;
+        let outcome = Outcome { call: seq, exit, took: started.elapsed(), error: &error, output };
+        let record = history::result(&path, &outcome, self.caller.secrets());
+        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
+            self.printer.say(&format!("warning: the history lacks this call's result: {error}"));
+        }
+        Ok(exit)
+    }
+}
+
+/// The exit code, and what to say about it.
+fn verdict(ending: Ending, action: &Action, timeout: Duration, names: &Names) -> (u8, String) {
+    let effect = match action.effect {
+        Effect::Read => "The call only reads, so it is safe to repeat.",
+        _ => "The call may have taken effect; check before you repeat it.",
+    };
+    let (exit, what) = match ending {
+        Ending::Answered(Ok(())) => return (0, String::new()),
+        Ending::Answered(Err(failure)) => return (failure.exit as u8, failure.message),
+        Ending::Cancelled => (CANCELLED, "was cancelled".to_owned()),
+        Ending::Panicked => (Exit::Unreachable as u8, "met a bug in ctxfs".to_owned()),
+        Ending::TimedOut => {
+            let flag = Reserved::CallTimeout.flag(names);
+            (Exit::Unreachable as u8, format!("timed out after {timeout:?} ({flag} allows longer)"))
+        }
+    };
+    (exit, format!("{} {what}. {effect}", action.path()))
+}
+
+fn bad_request(error: io::Error) -> Failure {
+    let why = match error.kind() {
+        ErrorKind::UnexpectedEof => "it ended early".to_owned(),
+        _ => error.to_string(),
+    };
+    Failure::new(Exit::BadArguments, format!("bad request: {why}; nothing was sent."))
+}
+
+fn unrecorded(error: crate::error::Error) -> Failure {
+    let message = format!("cannot record the call in the history: {error}; nothing was sent.");
+    Failure::new(Exit::Unreachable, message)
+}

@@ -1,0 +1,48 @@
+//! Makes other people's text safe and short enough to show.
+
+use std::borrow::Cow;
+
+/// Whether a character could steer a terminal, or reorder the text around it.
+pub fn is_unsafe(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t'))
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn printable(text: &str) -> String {
+    text.replace(is_unsafe, "")
+}
+
+/// One line of at most `limit` bytes and an ellipsis.
+pub fn brief(text: &str, limit: usize) -> String {
+    let mut line = String::new();
+    for word in text.split_whitespace() {
+        if line.len() + word.len() > limit {
+            if line.len() < limit / 2 {
+                line.push_str(&word[..word.floor_char_boundary(limit - line.len())]);
+            }
+            return printable(line.trim_end()) + "...";
+        }
+        line.push_str(word);
+        line.push(' ');
+    }
+    printable(line.trim_end())
+}
+
+/// A caller's word, for a message about it.
+pub fn shown(word: impl AsRef<[u8]>) -> String {
+    format!("`{}`", brief(&String::from_utf8_lossy(word.as_ref()), 80))
+}
+
+/// `word`, quoted for a shell where it needs to be.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:@+,=".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        single_quoted(word).into()
+    }
+}
+
+pub fn single_quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

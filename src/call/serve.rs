@@ -141,7 +141,12 @@ impl Conversation {
         Err(Failure::new(Exit::BadArguments, printable(&message)))
     }
 
-    async fn deny_unconfirmed(&self, action: &Action, call: &Call, names: &Names<'_>) -> Failure {
+    async fn deny_unconfirmed(
+        &mut self,
+        action: &Action,
+        call: &Call,
+        names: &Names<'_>,
+    ) -> Failure {
         let path = action.path();
         let record = history::with_args("denied", &path, &call.args, self.caller.secrets());
         let record = record.with("reason", "needs --confirm");

@@ -2,8 +2,10 @@
 
 pub mod draft;
 pub mod effect;
+pub mod http;
 pub mod mcp;
 pub mod names;
+pub mod openapi;
 pub mod text;
 
 use std::path::PathBuf;

@@ -1,0 +1,137 @@
+//! What the daemon adds to a request, and the encoding that it shares with arguments.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+use crate::error::{Error, Result};
+use crate::secret::MASK;
+
+const ALL_BUT_UNRESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Headers that a config sets to choose a format. Hiding them would only spoil a dry run.
+const PUBLIC_HEADERS: [&str; 4] = ["accept", "accept-language", "content-type", "user-agent"];
+
+/// Configured headers, query pairs and cookies. They go to the request's first origin only.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    headers: HeaderMap,
+    query: Vec<(String, String)>,
+    cookies: Vec<(String, String)>,
+}
+
+impl Credentials {
+    pub fn add_header(&mut self, name: &str, value: &str) -> Result<()> {
+        let header = HeaderName::try_from(name)
+            .map_err(|_| Error::invalid(format!("{name:?} is not a valid header name")))?;
+        self.headers.insert(header, secret_value(name, value)?);
+        Ok(())
+    }
+
+    pub fn add_query(&mut self, name: &str, value: &str) {
+        self.query.push((name.to_owned(), encode(value)));
+    }
+
+    pub fn add_cookie(&mut self, name: &str, value: &str) -> Result<()> {
+        secret_value(name, &format!("{name}={value}"))?;
+        self.cookies.push((name.to_owned(), value.to_owned()));
+        Ok(())
+    }
+
+    /// Adds `other`, whose headers win.
+    pub fn extend(&mut self, other: &Self) {
+        self.headers.extend(other.headers.clone());
+        self.query.extend_from_slice(&other.query);
+        self.cookies.extend_from_slice(&other.cookies);
+    }
+
+    pub fn has_header(&self, name: &str) -> bool {
+        self.headers.contains_key(name)
+    }
+
+    pub fn has_query(&self, name: &str) -> bool {
+        self.query.iter().any(|(own, _)| own == name)
+    }
+
+    pub fn has_cookie(&self, name: &str) -> bool {
+        let header = self.headers.get(COOKIE).and_then(|value| value.to_str().ok());
+        let mut in_header = header.unwrap_or_default().split(';').filter_map(|c| c.split_once('='));
+        self.cookies.iter().any(|(own, _)| own == name)
+            || in_header.any(|(own, _)| own.trim() == name)
+    }
+
+    pub(super) fn apply(&self, url: &mut Url, headers: &mut HeaderMap) {
+        let cookies = headers.remove(COOKIE);
+        headers.extend(self.headers.clone());
+        for (name, value) in &self.cookies {
+            append_cookie(headers, &format!("{name}={value}"));
+        }
+        if let Some(cookies) = cookies.as_ref().and_then(|value| value.to_str().ok()) {
+            append_cookie(headers, cookies);
+        }
+        self.remove_from(url);
+        for (name, value) in &self.query {
+            append_query(url, &format!("{}={value}", encode(name)));
+        }
+    }
+
+    /// Takes out of `url` every query pair that has a credential's name.
+    pub(super) fn remove_from(&self, url: &mut Url) {
+        let Some(query) = url.query().filter(|_| !self.query.is_empty()) else { return };
+        let is_ours = |pair: &str| {
+            url::form_urlencoded::parse(pair.as_bytes()).any(|(name, _)| self.has_query(&name))
+        };
+        let rest = query.split('&').filter(|pair| !is_ours(pair)).collect::<Vec<_>>().join("&");
+        url.set_query((!rest.is_empty()).then_some(&rest));
+    }
+
+    pub(super) fn masked(&self) -> Self {
+        let mut masked = self.clone();
+        for (name, value) in &mut masked.headers {
+            if !PUBLIC_HEADERS.contains(&name.as_str()) {
+                *value = masked_header(value);
+            }
+        }
+        for (_, value) in masked.query.iter_mut().chain(&mut masked.cookies) {
+            MASK.clone_into(value);
+        }
+        masked
+    }
+}
+
+fn masked_header(value: &HeaderValue) -> HeaderValue {
+    let is_used = |scheme: &&str| value.as_bytes().starts_with(scheme.as_bytes());
+    let scheme = ["Bearer ", "Basic "].into_iter().find(is_used).unwrap_or_default();
+    HeaderValue::try_from(format!("{scheme}{MASK}")).unwrap_or(HeaderValue::from_static(MASK))
+}
+
+fn secret_value(name: &str, value: &str) -> Result<HeaderValue> {
+    let mut value = HeaderValue::try_from(value).map_err(|_| {
+        Error::invalid(format!("the value for {name:?} holds a line break or a control character"))
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// Percent-encodes all that could mean something in a URL.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
+}
+
+/// `pairs` is encoded already.
+pub fn append_query(url: &mut Url, pairs: &str) {
+    match url.query().filter(|query| !query.is_empty()) {
+        Some(query) => url.set_query(Some(&format!("{query}&{pairs}"))),
+        None => url.set_query(Some(pairs)),
+    }
+}
+
+/// `pairs` is free of control characters.
+pub fn append_cookie(headers: &mut HeaderMap, pairs: &str) {
+    let before = headers.get(COOKIE).map(|value| [value.as_bytes(), b"; "].concat());
+    let joined = [&before.unwrap_or_default(), pairs.as_bytes()].concat();
+    if let Ok(value) = HeaderValue::try_from(joined) {
+        headers.insert(COOKIE, value);
+    }
+}

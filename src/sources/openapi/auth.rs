@@ -1,0 +1,110 @@
+//! Turns `headers` and `auth` into the credentials of each operation.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::document::{Document, entries, items};
+use super::parameter::Place;
+use crate::config::OpenApiSettings;
+use crate::error::{Context, Error, Result};
+use crate::secret::Secrets;
+use crate::sources::http::{Credentials, encode};
+
+pub struct Auth {
+    headers: Credentials,
+    /// The configured security schemes, by name.
+    schemes: IndexMap<String, Credentials>,
+}
+
+impl Auth {
+    pub fn new(document: &Document, settings: &OpenApiSettings, secrets: &Secrets) -> Result<Self> {
+        let mut headers = Credentials::default();
+        for (name, value) in &settings.headers {
+            headers.add_header(name, value).context(|| "`headers` in the config")?;
+        }
+        let mut schemes = IndexMap::new();
+        for (name, secret) in &settings.auth {
+            let credentials = find_scheme(document, name)
+                .and_then(|scheme| credentials_for(scheme, secret, secrets))
+                .context(|| format!("`auth.{name}` in the config"))?;
+            schemes.insert(name.clone(), credentials);
+        }
+        Ok(Self { headers, schemes })
+    }
+
+    /// Whether the daemon sets this parameter, which is then no argument.
+    pub fn supplies(&self, place: Place, name: &str) -> bool {
+        self.schemes.values().chain([&self.headers]).any(|credentials| match place {
+            Place::Path => false,
+            Place::Query => credentials.has_query(name),
+            Place::Header => credentials.has_header(name),
+            Place::Cookie => credentials.has_cookie(name),
+        })
+    }
+
+    /// `security` is the operation's list of alternatives, or else the description's.
+    pub fn credentials(&self, security: Option<&Value>) -> Credentials {
+        let mut credentials = Credentials::default();
+        for scheme in self.choose(security) {
+            credentials.extend(scheme);
+        }
+        credentials.extend(&self.headers);
+        credentials
+    }
+
+    fn choose(&self, security: Option<&Value>) -> Vec<&Credentials> {
+        // Many descriptions define a scheme and never say where it applies.
+        let Some(security) = security else { return self.schemes.values().collect() };
+        let configured = |alternative| -> Vec<_> {
+            entries(alternative).filter_map(|(name, _)| self.schemes.get(name)).collect()
+        };
+        let is_met = |alternative: &&Value| {
+            entries(alternative).all(|(name, _)| self.schemes.contains_key(name))
+        };
+        // `headers` may hold the rest of an alternative that `auth` meets only in part.
+        let alternatives = items(security).iter();
+        let best_first = alternatives.clone().filter(is_met).chain(alternatives);
+        best_first.map(configured).find(|schemes| !schemes.is_empty()).unwrap_or_default()
+    }
+}
+
+fn find_scheme<'a>(document: &'a Document, name: &str) -> Result<&'a Value> {
+    let schemes = &document.root()["components"]["securitySchemes"];
+    if let Some(scheme) = schemes.get(name) {
+        return document.resolve(scheme);
+    }
+    let known: Vec<_> = entries(schemes).map(|(name, _)| format!("{name:?}")).collect();
+    Err(Error::invalid(if known.is_empty() {
+        "the description has no security schemes; use `headers` instead".to_owned()
+    } else {
+        format!("the description has no such security scheme; it has {}", known.join(", "))
+    }))
+}
+
+fn credentials_for(scheme: &Value, secret: &str, secrets: &Secrets) -> Result<Credentials> {
+    let field = |key: &str| scheme[key].as_str().unwrap_or_default();
+    let mut credentials = Credentials::default();
+    secrets.add(secret);
+    match (field("type"), field("in"), field("scheme").to_ascii_lowercase().as_str()) {
+        ("apiKey", "header", _) => credentials.add_header(field("name"), secret)?,
+        ("apiKey", "cookie", _) => credentials.add_cookie(field("name"), secret)?,
+        ("apiKey", "query", _) => {
+            secrets.add(&encode(secret));
+            credentials.add_query(field("name"), secret);
+        }
+        ("http", _, "basic") => {
+            // A key alone is a user name with no password.
+            let (user, password) = secret.split_once(':').unwrap_or((secret, ""));
+            let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+            secrets.add(password);
+            secrets.add(&encoded);
+            credentials.add_header("authorization", &format!("Basic {encoded}"))?;
+        }
+        ("http", _, "bearer") | ("oauth2" | "openIdConnect", ..) => {
+            credentials.add_header("authorization", &format!("Bearer {secret}"))?;
+        }
+        _ => return Err(Error::invalid("this kind of scheme is not supported; use `headers`")),
+    }
+    Ok(credentials)
+}

@@ -1,0 +1,138 @@
+//! An OpenAPI description as a source: each operation is an action.
+//!
+//! Loading works out only what a listing shows. Schemas are converted when an action is first
+//! looked at.
+
+mod arguments;
+mod auth;
+mod body;
+mod document;
+mod fetch;
+mod naming;
+mod operation;
+mod parameter;
+mod schema;
+mod server;
+mod style;
+mod target;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use self::auth::Auth;
+use self::document::{Document, items};
+use self::operation::Endpoint;
+use self::server::Servers;
+use super::draft::{self, Draft};
+use super::{Catalog, Host, Problem, Severity, Source, http, names, text};
+use crate::config::{OpenApiSettings, ToolSettings};
+use crate::error::{Context, Error, Result};
+use crate::secret::Secrets;
+
+const METHODS: [&str; 9] =
+    ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
+
+/// What all operations of a source share.
+struct Api {
+    document: Document,
+    servers: Servers,
+    auth: Auth,
+    client: http::Client,
+}
+
+struct OpenApi {
+    catalog: Arc<Catalog>,
+}
+
+impl Source for OpenApi {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.clone()
+    }
+}
+
+pub async fn load(
+    name: &str,
+    tool: &ToolSettings,
+    settings: &OpenApiSettings,
+    host: &Host,
+) -> Result<Arc<dyn Source>> {
+    let place = || fetch::describe(&settings.description);
+    let client = http::Client::default();
+    let bytes = fetch::read(settings, &client, tool.timeout).await.context(place)?;
+    let (name, tool, secrets) = (Arc::from(name), tool.clone(), host.secrets.clone());
+    let owned = settings.clone();
+    let projecting = tokio::task::spawn_blocking(move || {
+        let api = Api::new(&bytes, &owned, client, &secrets)?;
+        Ok(catalog(&Arc::new(api), &name, &tool))
+    });
+    let catalog: Result<_> =
+        projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
+    Ok(Arc::new(OpenApi { catalog: Arc::new(catalog.context(place)?) }))
+}
+
+impl Api {
+    fn new(
+        description: &[u8],
+        settings: &OpenApiSettings,
+        client: http::Client,
+        secrets: &Secrets,
+    ) -> Result<Self> {
+        let document = Document::parse(description)?;
+        let auth = Auth::new(&document, settings, secrets)?;
+        Ok(Self { document, servers: Servers::new(settings), auth, client })
+    }
+}
+
+fn catalog(api: &Arc<Api>, source: &Arc<str>, tool: &ToolSettings) -> Catalog {
+    let root = api.document.root();
+    let (mut drafts, mut warnings) = (Vec::new(), Vec::new());
+    for draft in drafts_of(api) {
+        match draft {
+            Ok(draft) => drafts.push(draft),
+            Err(error) => warnings.push(text::plain(&error.to_string())),
+        }
+    }
+    if let Err(error) = api.servers.choose(&[root])
+        && !drafts.is_empty()
+        && !api.document.paths().any(|(_, item)| Servers::are_named_in(item))
+    {
+        warnings.push(format!("no call can be sent: {error}"));
+    }
+    let mut catalog = draft::catalog(tool, source, drafts);
+    let warning = |message| Problem { severity: Severity::Warning, message };
+    catalog.problems.extend(warnings.into_iter().map(warning));
+    catalog.summary = first_line(&root["info"], &["summary", "title", "description"]);
+    catalog.group_summaries = items(&root["tags"]).iter().filter_map(group_summary).collect();
+    catalog
+}
+
+/// A draft for each operation, or the reason why there is none.
+fn drafts_of(api: &Arc<Api>) -> Vec<Result<Draft>> {
+    let mut drafts = Vec::new();
+    for (path, item) in api.document.paths() {
+        match api.document.resolve(item).context(|| format!("{path} is left out")) {
+            Ok(item) => {
+                let methods = METHODS.into_iter().filter(|&method| item.get(method).is_some());
+                drafts.extend(methods.map(|method| Endpoint::draft(api, path, method)));
+            }
+            Err(error) => drafts.push(Err(error)),
+        }
+    }
+    drafts
+}
+
+fn group_summary(tag: &Value) -> Option<(String, String)> {
+    let group = names::safe(&names::kebab(tag["name"].as_str()?));
+    let summary = first_line(tag, &["summary", "description"]);
+    (!summary.is_empty()).then_some((group, summary))
+}
+
+/// One line from the first of `keys` that says anything.
+fn first_line(object: &Value, keys: &[&str]) -> String {
+    let mut lines = keys.iter().filter_map(|key| object[key].as_str()).map(text::one_line);
+    lines.find(|line| !line.is_empty()).unwrap_or_default()
+}

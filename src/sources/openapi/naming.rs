@@ -1,0 +1,92 @@
+//! An operation's group, name and effect.
+
+use serde_json::Value;
+
+use crate::action::Effect;
+use crate::sources::effect;
+use crate::sources::names::kebab;
+
+pub struct Naming {
+    pub group: Option<String>,
+    pub name: String,
+    pub effect: Effect,
+}
+
+impl Naming {
+    pub fn of(method: &str, path: &str, operation: &Value) -> Self {
+        let words = |value: &Value| value.as_str().map(kebab).filter(|words| !words.is_empty());
+        let group = words(&operation["tags"][0]).or_else(|| group_of_path(path));
+        let full_name =
+            words(&operation["operationId"]).unwrap_or_else(|| kebab(&format!("{method} {path}")));
+        let effect = match method {
+            "get" | "head" => Effect::Read,
+            "delete" => Effect::Destructive,
+            // By the full name, since `refunds/create` still refunds.
+            _ => effect::of_name(&full_name),
+        };
+        let name = group.as_deref().and_then(|group| without_group(&full_name, group));
+        Self { group, name: name.unwrap_or(full_name), effect }
+    }
+}
+
+fn group_of_path(path: &str) -> Option<String> {
+    let segments = path.split(['?', '#']).next()?.split('/');
+    let mut names = segments.filter(|segment| !segment.starts_with('{') && !is_version(segment));
+    names.find_map(|segment| Some(kebab(segment)).filter(|group| !group.is_empty()))
+}
+
+/// Such as `v1`, `v2beta1`, `2.0` or `2010-04-01`.
+fn is_version(segment: &str) -> bool {
+    match segment.strip_prefix(['v', 'V']) {
+        Some(rest) => rest.starts_with(|c: char| c.is_ascii_digit()),
+        None => segment.chars().all(|c| c.is_ascii_digit() || c == '.' || c == '-'),
+    }
+}
+
+fn without_group(name: &str, group: &str) -> Option<String> {
+    if let Some(rest) = name.strip_prefix(group).and_then(|rest| rest.strip_prefix('-')) {
+        return Some(rest.to_owned());
+    }
+    // One word elsewhere is usually the name's object, as in `pet/add-pet`.
+    if !group.contains('-') {
+        return None;
+    }
+    let shorter = format!("-{name}-").replacen(&format!("-{group}-"), "-", 1);
+    Some(shorter.trim_matches('-').to_owned()).filter(|shorter| !shorter.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn named(method: &str, path: &str, tag: Option<&str>, id: Option<&str>) -> String {
+        let naming = Naming::of(method, path, &json!({"tags": [tag], "operationId": id}));
+        format!("{}/{} {}", naming.group.unwrap_or_default(), naming.name, naming.effect)
+    }
+
+    #[test]
+    fn tags_and_ids_give_the_names() {
+        for (method, tag, id, expected) in [
+            ("get", "pet", "getPetById", "pet/get-pet-by-id read"),
+            ("post", "issues", "issues/create", "issues/create write"),
+            ("get", "core_v1", "listCoreV1NamespacedPod", "core-v1/list-namespaced-pod read"),
+            ("put", "core_v1", "coreV1", "core-v1/core-v1 write"),
+            ("post", "refunds", "refunds.create", "refunds/create destructive"),
+            ("get", "refunds", "GetRefunds", "refunds/get-refunds read"),
+        ] {
+            assert_eq!(named(method, "/x", Some(tag), Some(id)), expected);
+        }
+    }
+
+    #[test]
+    fn the_path_stands_in_for_both() {
+        assert_eq!(
+            named("delete", "/v1/bats/{id}", None, None),
+            "bats/delete-v1-bats-id destructive"
+        );
+        assert_eq!(named("get", "/2.0/{org}/2fa", None, Some("show")), "2fa/show read");
+        assert_eq!(named("get", "/", None, None), "/get read");
+    }
+}

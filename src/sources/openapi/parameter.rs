@@ -1,0 +1,115 @@
+//! An operation's parameters: where each goes, and how it is written there.
+
+use serde_json::Value;
+
+use super::document::{Document, entries, items};
+use super::style::{Format, Style};
+use super::{body, target};
+use crate::error::{Error, Result};
+
+/// The standard ignores the first three as parameters. The rest frame the message.
+const RESERVED_HEADERS: [&str; 8] = [
+    "accept",
+    "authorization",
+    "content-type",
+    "connection",
+    "content-length",
+    "host",
+    "transfer-encoding",
+    "upgrade",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Path,
+    Query,
+    Header,
+    Cookie,
+}
+
+impl Place {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Path => "path",
+            Self::Query => "query",
+            Self::Header => "header",
+            Self::Cookie => "cookie",
+        }
+    }
+}
+
+/// A parameter as the description has it.
+pub struct Parameter<'a> {
+    pub name: &'a str,
+    pub place: Place,
+    /// Null for a name in the path that the description forgot to declare.
+    pub object: &'a Value,
+}
+
+impl<'a> Parameter<'a> {
+    /// Those of the path item and of the operation, whose own win.
+    pub fn all(document: &'a Document, path: &'a str, scopes: [&'a Value; 2]) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for name in target::variables(path) {
+            Self { name, place: Place::Path, object: &Value::Null }.put_into(&mut all);
+        }
+        for object in scopes.iter().flat_map(|scope| items(&scope["parameters"])) {
+            let parameter = Self::new(document.resolve(object)?)?;
+            if parameter.is_sent(path) {
+                parameter.put_into(&mut all);
+            }
+        }
+        Ok(all)
+    }
+
+    fn new(object: &'a Value) -> Result<Self> {
+        let name =
+            object["name"].as_str().ok_or_else(|| Error::invalid("a parameter has no name"))?;
+        let places = [Place::Path, Place::Query, Place::Header, Place::Cookie];
+        let place = places.into_iter().find(|place| object["in"] == place.as_str());
+        let place = place.ok_or_else(|| {
+            Error::invalid(format!("parameter {name:?} has the unknown location {}", object["in"]))
+        })?;
+        Ok(Self { name, place, object })
+    }
+
+    fn is_sent(&self, path: &str) -> bool {
+        match self.place {
+            Place::Path => target::variables(path).any(|name| name == self.name),
+            Place::Header => {
+                !RESERVED_HEADERS.iter().any(|name| name.eq_ignore_ascii_case(self.name))
+            }
+            Place::Query | Place::Cookie => true,
+        }
+    }
+
+    fn put_into(self, all: &mut Vec<Self>) {
+        let is_same = |other: &&mut Self| match (self.place, other.place) {
+            (Place::Header, Place::Header) => other.name.eq_ignore_ascii_case(self.name),
+            (own, place) => own == place && other.name == self.name,
+        };
+        match all.iter_mut().find(is_same) {
+            Some(other) => *other = self,
+            None => all.push(self),
+        }
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.place == Place::Path || self.object["required"] == true
+    }
+
+    pub fn schema(&self) -> Option<&'a Value> {
+        let in_content = || entries(&self.object["content"]).next()?.1.get("schema");
+        self.object.get("schema").or_else(in_content)
+    }
+
+    pub fn format(&self) -> Format {
+        let style = Style::of(self.place, self.object["style"].as_str());
+        Format {
+            style,
+            explode: self.object["explode"].as_bool().unwrap_or(style == Style::Form),
+            allow_reserved: self.place == Place::Query && self.object["allowReserved"] == true,
+            as_json: entries(&self.object["content"]).any(|(media, _)| body::is_json(media)),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Which server an operation is sent to.
+
+use serde_json::Value;
+use url::Url;
+
+use super::document::{entries, items};
+use crate::config::{Location, OpenApiSettings};
+use crate::error::{Error, Result};
+
+pub struct Servers {
+    base_url: Option<Url>,
+    /// What a relative server is relative to.
+    description_url: Option<Url>,
+}
+
+impl Servers {
+    pub fn new(settings: &OpenApiSettings) -> Self {
+        let description_url = match &settings.description {
+            Location::Url(url) => Some(url.clone()),
+            Location::File(_) => None,
+        };
+        Self { base_url: settings.base_url.clone(), description_url }
+    }
+
+    /// Whether a path item, or one of its operations, has servers of its own.
+    pub fn are_named_in(item: &Value) -> bool {
+        entries(item).any(|(key, value)| key == "servers" || value.get("servers").is_some())
+    }
+
+    /// `scopes` are the objects that may have `servers`, the narrowest first.
+    pub fn choose(&self, scopes: &[&Value]) -> Result<Url> {
+        if let Some(url) = &self.base_url {
+            return Ok(url.clone());
+        }
+        let server = scopes.iter().find_map(|scope| items(&scope["servers"]).first());
+        let address = server.map_or_else(|| "/".to_owned(), with_default_variables);
+        let url = Url::options().base_url(self.description_url.as_ref()).parse(&address).ok();
+        url.filter(|url| matches!(url.scheme(), "http" | "https") && !address.contains('{'))
+            .ok_or_else(|| {
+                let what = match server {
+                    Some(_) => {
+                        format!("the description's server {address:?} is not a whole HTTP URL")
+                    }
+                    None => "the description names no server".to_owned(),
+                };
+                Error::invalid(format!("{what}; set `base_url` for this source in the config"))
+            })
+    }
+}
+
+fn with_default_variables(server: &Value) -> String {
+    let template = server["url"].as_str().unwrap_or("/").to_owned();
+    entries(&server["variables"]).fold(template, |url, (name, variable)| {
+        let default = match &variable["default"] {
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.to_string(),
+            _ => return url,
+        };
+        url.replace(&format!("{{{name}}}"), &default)
+    })
+}

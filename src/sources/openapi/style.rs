@@ -1,0 +1,191 @@
+//! Writes a value in a parameter's `style`.
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde_json::Value;
+
+use super::parameter::Place;
+use crate::sources::http::encode;
+
+/// Even with `allowReserved`, a value must not end its own pair or change its meaning.
+const QUERY_SYNTAX: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&').add(b'+');
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Simple,
+    Label,
+    Matrix,
+    Form,
+    SpaceDelimited,
+    PipeDelimited,
+    DeepObject,
+}
+
+impl Style {
+    pub fn of(place: Place, name: Option<&str>) -> Self {
+        match (place, name) {
+            (Place::Path, Some("label")) => Self::Label,
+            (Place::Path, Some("matrix")) => Self::Matrix,
+            (Place::Path | Place::Header, _) => Self::Simple,
+            (Place::Query, Some("spaceDelimited")) => Self::SpaceDelimited,
+            (Place::Query, Some("pipeDelimited")) => Self::PipeDelimited,
+            (Place::Query, Some("deepObject")) => Self::DeepObject,
+            (Place::Query | Place::Cookie, _) => Self::Form,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub style: Style,
+    pub explode: bool,
+    pub allow_reserved: bool,
+    /// The whole value is one JSON text.
+    pub as_json: bool,
+}
+
+/// A value's encoded members, each with its key if the value is an object.
+type Members = Vec<(Option<String>, String)>;
+
+impl Format {
+    /// What stands in for `{name}` in a path.
+    pub fn path(self, name: &str, value: &Value) -> String {
+        let members = self.members(value, encode);
+        match self.style {
+            Style::Matrix => {
+                let pairs = self.named(&encode(name), members, ",");
+                pairs.iter().map(|pair| format!(";{}", pair.trim_end_matches('='))).collect()
+            }
+            Style::Label => {
+                format!(".{}", self.joined(members, if self.explode { "." } else { "," }))
+            }
+            _ => self.joined(members, ","),
+        }
+    }
+
+    pub fn header(self, value: &Value) -> String {
+        self.joined(self.members(value, str::to_owned), ",")
+    }
+
+    /// The encoded `name=value` pairs of a query, a cookie or a form.
+    pub fn pairs(self, name: &str, value: &Value) -> Vec<String> {
+        let separator = match self.style {
+            Style::DeepObject if !self.as_json => return bracketed(encode(name), value),
+            Style::SpaceDelimited => "%20",
+            Style::PipeDelimited => "%7C",
+            _ => ",",
+        };
+        let escape = if self.allow_reserved { encode_syntax } else { encode };
+        self.named(&encode(name), self.members(value, escape), separator)
+    }
+
+    /// Whether [`Self::pairs`] names each member of an object by its key alone.
+    pub fn spreads_keys(self) -> bool {
+        let has_pairs =
+            matches!(self.style, Style::Form | Style::SpaceDelimited | Style::PipeDelimited);
+        has_pairs && self.explode && !self.as_json
+    }
+
+    fn members(self, value: &Value, escape: fn(&str) -> String) -> Members {
+        let member = |value| escape(&text(value));
+        match value {
+            _ if self.as_json => vec![(None, escape(&value.to_string()))],
+            Value::Array(items) => items.iter().map(|item| (None, member(item))).collect(),
+            Value::Object(object) => {
+                // A key is followed by `=`, so it cannot hold one.
+                let key = |key: &str| Some(escape(key).replace('=', "%3D"));
+                object.iter().map(|(name, value)| (key(name), member(value))).collect()
+            }
+            scalar => vec![(None, member(scalar))],
+        }
+    }
+
+    fn named(self, name: &str, members: Members, separator: &str) -> Vec<String> {
+        if !self.explode {
+            return vec![format!("{name}={}", self.joined(members, separator))];
+        }
+        let pair = |(key, value): (Option<String>, _)| {
+            format!("{}={value}", key.as_deref().unwrap_or(name))
+        };
+        members.into_iter().map(pair).collect()
+    }
+
+    fn joined(self, members: Members, separator: &str) -> String {
+        let after_key = if self.explode { "=" } else { separator };
+        let texts = members.into_iter().map(|(key, value)| match key {
+            Some(key) => format!("{key}{after_key}{value}"),
+            None => value,
+        });
+        texts.collect::<Vec<_>>().join(separator)
+    }
+}
+
+/// `a[b][0]=c`, to any depth.
+fn bracketed(name: String, value: &Value) -> Vec<String> {
+    let below = |key: String, value| bracketed(format!("{name}%5B{key}%5D"), value);
+    match value {
+        Value::Object(object) => object.iter().flat_map(|(key, v)| below(encode(key), v)).collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, v)| below(index.to_string(), v)).collect()
+        }
+        scalar => vec![format!("{name}={}", encode(&text(scalar)))],
+    }
+}
+
+fn encode_syntax(text: &str) -> String {
+    utf8_percent_encode(text, QUERY_SYNTAX).to_string()
+}
+
+/// No style says how to nest, so a nested value is JSON.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A string, an array and an object, each in `style`.
+    fn written(style: Style, explode: bool) -> [String; 3] {
+        let format = Format { style, explode, allow_reserved: false, as_json: false };
+        [json!("a,b"), json!(["x", 2]), json!({"k": 1, "l": true})].map(|value| match style {
+            Style::Simple | Style::Label | Style::Matrix => format.path("p", &value),
+            _ => format.pairs("p", &value).join("&"),
+        })
+    }
+
+    #[test]
+    fn every_style_is_written_as_the_standard_says() {
+        for (style, explode, expected) in [
+            (Style::Simple, false, ["a%2Cb", "x,2", "k,1,l,true"]),
+            (Style::Simple, true, ["a%2Cb", "x,2", "k=1,l=true"]),
+            (Style::Label, false, [".a%2Cb", ".x,2", ".k,1,l,true"]),
+            (Style::Label, true, [".a%2Cb", ".x.2", ".k=1.l=true"]),
+            (Style::Matrix, false, [";p=a%2Cb", ";p=x,2", ";p=k,1,l,true"]),
+            (Style::Matrix, true, [";p=a%2Cb", ";p=x;p=2", ";k=1;l=true"]),
+            (Style::Form, false, ["p=a%2Cb", "p=x,2", "p=k,1,l,true"]),
+            (Style::Form, true, ["p=a%2Cb", "p=x&p=2", "k=1&l=true"]),
+            (Style::SpaceDelimited, false, ["p=a%2Cb", "p=x%202", "p=k%201%20l%20true"]),
+            (Style::PipeDelimited, false, ["p=a%2Cb", "p=x%7C2", "p=k%7C1%7Cl%7Ctrue"]),
+            (
+                Style::DeepObject,
+                true,
+                ["p=a%2Cb", "p%5B0%5D=x&p%5B1%5D=2", "p%5Bk%5D=1&p%5Bl%5D=true"],
+            ),
+        ] {
+            assert_eq!(written(style, explode), expected, "{style:?} {explode}");
+        }
+    }
+
+    #[test]
+    fn a_reserved_value_cannot_start_another_pair() {
+        let format =
+            Format { style: Style::Form, explode: true, allow_reserved: true, as_json: false };
+        assert_eq!(format.pairs("p", &json!("a/b:c&d=1#e")), ["p=a/b:c%26d=1%23e"]);
+    }
+}

@@ -3,6 +3,7 @@
 pub mod draft;
 pub mod effect;
 pub mod http;
+pub mod folder;
 pub mod mcp;
 pub mod names;
 pub mod openapi;

@@ -1,0 +1,56 @@
+//! Symlinks are served as text and never followed here: the reader's kernel follows them,
+//! inside the view and under its grants.
+
+use std::ffi::OsStr;
+use std::iter;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::readlinkat;
+
+use super::place::{Place, left_out};
+use crate::error::{Error, Result};
+
+/// The link's target as a relative path that stays inside the folder. It climbs first and then
+/// only descends, so that no other link on the way can turn it outwards.
+pub fn served_target(link: &Place, pinned: &OwnedFd) -> Result<PathBuf> {
+    let written = readlinkat(pinned, c"", Vec::new()).map_err(left_out)?;
+    let written = Path::new(OsStr::from_bytes(written.as_bytes()));
+    let folder = link.parent.as_ref().ok_or_else(Error::not_found)?;
+    let target = path_inside(folder, written).ok_or_else(Error::not_found)?;
+    Ok(relative(&folder.path, &target))
+}
+
+fn path_inside(folder: &Arc<Place>, written: &Path) -> Option<PathBuf> {
+    let root = &folder.root;
+    let start = root.path.join(&folder.path);
+    let mut target = start.clone();
+    for component in written.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if start.starts_with(&target) || is_folder(folder, &target) => {
+                target.pop();
+            }
+            // `link/..` is not where it seems to be.
+            Component::ParentDir => return None,
+            other => target.push(other),
+        }
+    }
+    let inside = target.strip_prefix(&root.path).or_else(|_| target.strip_prefix(&root.configured));
+    inside.ok().map(Path::to_owned)
+}
+
+/// Whether a host path is a real folder inside the one that is served.
+fn is_folder(near: &Arc<Place>, path: &Path) -> bool {
+    let top = iter::successors(Some(near), |place| place.parent.as_ref()).last().unwrap_or(near);
+    path.strip_prefix(&top.root.path).is_ok_and(|below| top.has_folder(below))
+}
+
+fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let up = from.iter().skip(shared).map(|_| OsStr::new(".."));
+    let path: PathBuf = up.chain(to.iter().skip(shared)).collect();
+    if path.as_os_str().is_empty() { ".".into() } else { path }
+}

@@ -1,0 +1,180 @@
+//! Paths inside the folder, and what is served at each. The kernel resolves every one with
+//! `openat2`, so that no symlink or mount can lead the daemon elsewhere, however they change.
+
+use std::ffi::OsStr;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustix::fs::{
+    Access, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat, accessat, fstat, openat2,
+};
+use rustix::io::Errno;
+
+use super::links;
+use super::mounts::{is_ctxfs, mounts};
+use super::root::Root;
+use crate::error::{Error, Result};
+use crate::node::{Kind, NodeId};
+
+const CONFINED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_SYMLINKS);
+
+pub struct Place {
+    pub root: Arc<Root>,
+    pub parent: Option<Arc<Place>>,
+    /// From the top of the folder.
+    pub path: PathBuf,
+    base: Arc<Base>,
+    /// From the base, with no mount point on the way.
+    below: PathBuf,
+}
+
+/// The top of the folder, or of a filesystem that is mounted inside it.
+struct Base {
+    descriptor: RwLock<OwnedFd>,
+    /// Tells a mounted filesystem's nodes from those that it covers.
+    device: Option<u64>,
+}
+
+/// Something that is served, as it was just now.
+pub struct Found {
+    pub place: Arc<Place>,
+    pub kind: Kind,
+    pub stat: Stat,
+    /// Where a symlink points, as it is served.
+    pub target: Option<PathBuf>,
+}
+
+impl Found {
+    pub fn id(&self) -> NodeId {
+        match self.kind {
+            Kind::Folder => self.place.folder_id(),
+            kind => NodeId::of((self.place.key(), kind, self.stat.st_ino, &self.target)),
+        }
+    }
+}
+
+impl Place {
+    pub fn top(root: Root) -> Result<Arc<Self>> {
+        let base = Arc::new(Base { descriptor: RwLock::new(root.open()?), device: None });
+        let (path, below) = Default::default();
+        Ok(Arc::new(Self { root: Arc::new(root), parent: None, path, base, below }))
+    }
+
+    /// Moves the top on to a folder that has taken its name.
+    pub fn reopen_top(&self) -> Result<()> {
+        let descriptor = self.root.open()?;
+        *self.base.descriptor.write() = descriptor;
+        Ok(())
+    }
+
+    pub fn folder_id(&self) -> NodeId {
+        NodeId::of((self.key(), Kind::Folder))
+    }
+
+    fn key(&self) -> (&str, &str, &[u8], Option<u64>) {
+        ("folder", &self.root.source, self.path.as_os_str().as_bytes(), self.base.device)
+    }
+
+    /// What is served under this name in this folder.
+    pub fn find(self: &Arc<Self>, name: &OsStr) -> Result<Found> {
+        if !is_served_name(name) {
+            return Err(Error::not_found());
+        }
+        let child = self.child(name, self.base.clone(), self.below.join(name));
+        match child.pin() {
+            Err(Errno::XDEV) => self.enter_mount(name)?.probe(),
+            pinned => child.examine(&pinned.map_err(left_out)?),
+        }
+    }
+
+    /// What is served here.
+    pub fn probe(self: &Arc<Self>) -> Result<Found> {
+        self.examine(&self.pin().map_err(left_out)?)
+    }
+
+    /// A descriptor of whatever is here, a symlink too, that does not open it.
+    pub fn pin(&self) -> rustix::io::Result<OwnedFd> {
+        self.open(OFlags::PATH | OFlags::NOFOLLOW)
+    }
+
+    pub fn open(&self, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+        let (base, flags) = (self.base.descriptor.read(), flags | OFlags::CLOEXEC);
+        if self.below.as_os_str().is_empty() {
+            // A base may be a mounted file, which has no `.` to open.
+            return rustix::fs::open(proc_path(&base), flags - OFlags::NOFOLLOW, Mode::empty());
+        }
+        openat2(&*base, &self.below, flags, Mode::empty(), CONFINED | ResolveFlags::NO_XDEV)
+    }
+
+    pub fn has_folder(&self, path: &Path) -> bool {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let (base, path) = (self.base.descriptor.read(), self.below.join(path));
+        openat2(&*base, path, flags, Mode::empty(), CONFINED | ResolveFlags::NO_XDEV).is_ok()
+    }
+
+    fn child(self: &Arc<Self>, name: &OsStr, base: Arc<Base>, below: PathBuf) -> Arc<Self> {
+        let (root, parent) = (self.root.clone(), Some(self.clone()));
+        Arc::new(Self { root, parent, path: self.path.join(name), base, below })
+    }
+
+    fn enter_mount(self: &Arc<Self>, name: &OsStr) -> Result<Arc<Self>> {
+        let folder = self.pin().map_err(left_out)?;
+        if is_ctxfs(&mounts()?, &std::fs::read_link(proc_path(&folder))?.join(name)) {
+            return Err(Error::not_found());
+        }
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let top = openat2(&folder, name, flags, Mode::empty(), CONFINED).map_err(left_out)?;
+        let device = Some(fstat(&top).map_err(left_out)?.st_dev);
+        Ok(self.child(
+            name,
+            Arc::new(Base { descriptor: RwLock::new(top), device }),
+            PathBuf::new(),
+        ))
+    }
+
+    fn examine(self: &Arc<Self>, pinned: &OwnedFd) -> Result<Found> {
+        let stat = fstat(pinned).map_err(left_out)?;
+        let may = |access| {
+            self.plainly_may(access, stat.st_mode, stat.st_uid)
+                || accessat(CWD, proc_path(pinned), access, AtFlags::EACCESS).is_ok()
+        };
+        let (kind, target) = match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile if may(Access::READ_OK) => (Kind::File, None),
+            FileType::Directory
+                if !self.root.is_data_dir(&stat) && may(Access::READ_OK | Access::EXEC_OK) =>
+            {
+                (Kind::Folder, None)
+            }
+            FileType::Symlink => (Kind::Symlink, Some(links::served_target(self, pinned)?)),
+            _ => return Err(Error::not_found()),
+        };
+        Ok(Found { place: self.clone(), kind, stat, target })
+    }
+
+    /// Whether the permission bits settle it, which saves asking the kernel.
+    pub fn plainly_may(&self, access: Access, mode: u32, owner: u32) -> bool {
+        let classes = if owner == self.root.user { 0o100 } else { 0o111 };
+        let needed = access.bits() as u32 * classes;
+        mode & needed == needed
+    }
+}
+
+pub fn is_served_name(name: &OsStr) -> bool {
+    !matches!(name.as_bytes(), b"" | b"." | b".." | b".git") && !name.as_bytes().contains(&b'/')
+}
+
+/// A name for what a descriptor holds, for the calls that take no descriptor.
+pub fn proc_path(descriptor: &OwnedFd) -> String {
+    format!("/proc/self/fd/{}", descriptor.as_raw_fd())
+}
+
+/// What the daemon cannot reach does not exist, unless the fault is a passing one.
+pub fn left_out(errno: Errno) -> Error {
+    match errno {
+        Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::IO | Errno::AGAIN => errno.into(),
+        _ => Error::not_found(),
+    }
+}

@@ -1,0 +1,71 @@
+//! The configured folder: where it really is, and whether it may be served.
+
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessat, openat2};
+use rustix::io::Errno;
+
+use super::mounts::canonicalize_outside_ctxfs;
+use crate::error::{Error, Result};
+
+pub struct Root {
+    pub source: String,
+    /// Canonical.
+    pub path: PathBuf,
+    /// As the config spells it, which is how an absolute symlink may spell it too.
+    pub configured: PathBuf,
+    /// The daemon's user.
+    pub user: u32,
+    data_dir: Option<Stat>,
+}
+
+impl Root {
+    pub fn find(source: &str, dir: &Path, data_dir: &Path) -> Result<Self> {
+        let path = canonicalize_outside_ctxfs(dir)?;
+        if path.starts_with(canonicalize_outside_ctxfs(data_dir)?) {
+            return Err(Error::invalid(format!(
+                "it lies in ctxfs's data folder {}; name a folder outside it",
+                data_dir.display()
+            )));
+        }
+        Ok(Self {
+            source: source.to_owned(),
+            path,
+            configured: dir.to_owned(),
+            user: rustix::process::geteuid().as_raw(),
+            data_dir: rustix::fs::stat(data_dir).ok(),
+        })
+    }
+
+    /// Opens the folder that is at the path now.
+    pub fn open(&self) -> Result<OwnedFd> {
+        if canonicalize_outside_ctxfs(&self.path)? != self.path {
+            return Err(Error::plain(libc::ELOOP));
+        }
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = openat2(CWD, &self.path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+            .map_err(explain)?;
+        accessat(CWD, &self.path, Access::READ_OK | Access::EXEC_OK, AtFlags::EACCESS)?;
+        Ok(folder)
+    }
+
+    pub fn is_data_dir(&self, stat: &Stat) -> bool {
+        self.data_dir.is_some_and(|data| (data.st_dev, data.st_ino) == (stat.st_dev, stat.st_ino))
+    }
+
+    /// Where the folder appears in a view.
+    pub fn namespace_path(&self) -> PathBuf {
+        Path::new("knowledge").join(&self.source)
+    }
+}
+
+fn explain(errno: Errno) -> Error {
+    let message = match errno {
+        Errno::NOENT => "it does not exist; make it, or correct the config",
+        Errno::NOTDIR => "it is not a folder; name the folder that holds the documents",
+        Errno::NOSYS => "this system lacks openat2, which came with Linux 5.6",
+        _ => return errno.into(),
+    };
+    Error::new(errno.raw_os_error(), message)
+}

@@ -1,0 +1,212 @@
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{CWD, FileType, Mode, mknodat};
+use tempfile::TempDir;
+
+use super::*;
+use crate::event::{Change, Listener, ViewId};
+use crate::node::{Cache, Handle, OpenMode, Opened};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+struct Recorder(mpsc::Sender<Change>);
+
+impl Listener for Recorder {
+    fn changed(&self, change: &Change, _by: Option<ViewId>) {
+        _ = self.0.send(change.clone());
+    }
+}
+
+/// A served folder that holds `a.md`, `sub/b.md` and the data folder.
+struct Site {
+    dir: PathBuf,
+    host: Host,
+    source: Arc<dyn Source>,
+    changes: mpsc::Receiver<Change>,
+    _keep: (Arc<dyn Listener>, TempDir),
+}
+
+impl Site {
+    fn new() -> Self {
+        let temporary = tempfile::tempdir().unwrap();
+        let dir = temporary.path().canonicalize().unwrap().join("my docs");
+        fs::create_dir_all(dir.join("sub")).unwrap();
+        fs::create_dir(dir.join("data")).unwrap();
+        fs::write(dir.join("a.md"), "alpha").unwrap();
+        fs::write(dir.join("sub/b.md"), "beta").unwrap();
+        let (secrets, feed) = Default::default();
+        let host = Host { data_dir: dir.join("data"), secrets, feed };
+        let (sender, changes) = mpsc::channel();
+        let recorder: Arc<dyn Listener> = Arc::new(Recorder(sender));
+        host.feed.subscribe(Arc::downgrade(&recorder));
+        let source = load("docs", &FolderSettings { dir: dir.clone() }, &host).unwrap();
+        Self { dir, host, source, changes, _keep: (recorder, temporary) }
+    }
+
+    fn node(&self, path: &str) -> Result<NodeRef> {
+        let top = self.source.documents(&"a".into()).unwrap();
+        Path::new(path).iter().try_fold(top, |node, name| node.lookup(name))
+    }
+
+    fn names(&self, path: &str) -> Vec<String> {
+        let entries = self.node(path).unwrap().list().unwrap();
+        entries.into_iter().map(|entry| entry.name.into_string().unwrap()).collect()
+    }
+
+    fn lacks(&self, path: &str) -> bool {
+        self.node(path).is_err_and(|error| error.is_not_found())
+    }
+
+    fn refusal(&self, path: &str) -> String {
+        let settings = FolderSettings { dir: self.dir.join(path) };
+        let message = load("other", &settings, &self.host).err().unwrap().to_string();
+        assert!(message.contains(settings.dir.to_str().unwrap()), "{message}");
+        message
+    }
+
+    #[track_caller]
+    fn expect(&self, expected: Change) {
+        while self.changes.recv_timeout(PATIENCE).expect("an announcement") != expected {}
+    }
+
+    fn entry(&self, folder: &str, name: &str) -> Change {
+        Change::Entry { folder: self.node(folder).unwrap().id(), name: name.into() }
+    }
+}
+
+fn open(node: &NodeRef) -> (Arc<dyn Handle>, u64) {
+    match node.clone().open(OpenMode::READ).unwrap() {
+        Opened::Cached { handle, stamp } => (handle, stamp),
+        _ => panic!("not cached"),
+    }
+}
+
+#[test]
+fn files_are_read_only_with_exact_sizes() {
+    let site = Site::new();
+    fs::set_permissions(site.dir.join("a.md"), fs::Permissions::from_mode(0o755)).unwrap();
+    let file = site.node("a.md").unwrap();
+    let attr = file.attr().unwrap();
+    assert_eq!((attr.size, attr.mode, attr.cache), (5, 0o444, Cache::UntilAnnounced));
+    let (handle, stamp) = open(&file);
+    assert_eq!((handle.read(1, 100).unwrap(), stamp), ("lpha".into(), attr.stamp));
+    fs::write(site.dir.join("a.md"), "alphabet").unwrap();
+    assert_ne!(open(&file).1, stamp);
+    assert_eq!(file.attr().unwrap().size, 8);
+    assert_eq!(file.open(OpenMode::OVERWRITE).err(), Some(crate::node::read_only()));
+}
+
+#[test]
+fn a_reader_keeps_a_file_that_is_replaced() {
+    let site = Site::new();
+    let old = site.node("a.md").unwrap();
+    let (handle, _) = open(&old);
+    fs::rename(site.dir.join("sub/b.md"), site.dir.join("a.md")).unwrap();
+    assert_eq!((handle.read(0, 100).unwrap(), old.attr().unwrap().size), ("alpha".into(), 5));
+    assert_ne!(site.node("a.md").unwrap().id(), old.id());
+    assert_eq!(old.open(OpenMode::READ).err().unwrap().errno, libc::ESTALE);
+}
+
+#[test]
+fn only_what_can_be_read_safely_is_served() {
+    let site = Site::new();
+    fs::create_dir(site.dir.join(".git")).unwrap();
+    mknodat(CWD, site.dir.join("fifo"), FileType::Fifo, Mode::RWXU, 0).unwrap();
+    assert_eq!(site.names(""), ["a.md", "sub"]);
+    for name in [".git", "fifo", "data", "..", "sub/.."] {
+        assert!(site.lacks(name), "{name}");
+    }
+    fs::set_permissions(site.dir.join("sub/b.md"), fs::Permissions::from_mode(0o0)).unwrap();
+    let is_readable = fs::read(site.dir.join("sub/b.md")).is_ok();
+    assert_eq!(site.names("sub").len(), usize::from(is_readable));
+}
+
+#[test]
+fn symlinks_are_served_relative_and_only_if_they_stay_inside() {
+    let site = Site::new();
+    let absolute = site.dir.join("a.md");
+    let cases = [
+        ("b.md", Some("b.md")),
+        (absolute.to_str().unwrap(), Some("../a.md")),
+        ("../../my docs/sub/../a.md", Some("../a.md")),
+        ("..", Some("..")),
+        (".", Some(".")),
+        ("../..", None),
+        ("../../my docs 2/a.md", None),
+        ("3/../b.md", None),
+        ("/", None),
+    ];
+    for (index, (written, served)) in cases.into_iter().enumerate() {
+        let path = format!("sub/{index}");
+        symlink(written, site.dir.join(&path)).unwrap();
+        let target = site.node(&path).ok().map(|link| link.read_link().unwrap());
+        assert_eq!(target, served.map(PathBuf::from), "{written}");
+    }
+    assert_eq!(site.names("sub"), ["0", "1", "2", "3", "4", "b.md"]);
+}
+
+#[test]
+fn a_folder_swapped_for_a_symlink_leads_nowhere() {
+    let site = Site::new();
+    let (folder, file) = (site.node("sub").unwrap(), site.node("sub/b.md").unwrap());
+    fs::rename(site.dir.join("sub"), site.dir.join("../outside")).unwrap();
+    symlink("../outside", site.dir.join("sub")).unwrap();
+    assert!(folder.list().is_err() && folder.lookup("b.md".as_ref()).is_err());
+    assert!(file.open(OpenMode::READ).is_err());
+}
+
+#[test]
+fn a_bad_dir_is_named() {
+    let site = Site::new();
+    symlink("data", site.dir.join("link")).unwrap();
+    assert!(site.refusal("missing").contains("does not exist"));
+    assert!(site.refusal("a.md").contains("not a folder"));
+    assert!(site.refusal("link").contains("data folder"));
+}
+
+#[test]
+fn changes_are_announced_also_in_a_folder_that_was_renamed_or_made_anew() {
+    let site = Site::new();
+    let file = site.node("sub/b.md").unwrap();
+    fs::write(site.dir.join("sub/b.md"), "changed").unwrap();
+    site.expect(Change::Node(file.id()));
+
+    fs::rename(site.dir.join("sub"), site.dir.join("moved")).unwrap();
+    fs::create_dir(site.dir.join("sub")).unwrap();
+    site.expect(Change::Tree("knowledge/docs/sub".into()));
+    assert_eq!((site.names("sub").len(), site.names("moved").len()), (0, 1));
+    fs::write(site.dir.join("sub/new.md"), "").unwrap();
+    site.expect(site.entry("sub", "new.md"));
+    fs::remove_file(site.dir.join("moved/b.md")).unwrap();
+    site.expect(site.entry("moved", "b.md"));
+}
+
+#[test]
+fn the_folder_itself_can_be_made_anew() {
+    let site = Site::new();
+    assert_eq!((site.names("").len(), site.source.fault()), (2, None));
+    fs::remove_dir_all(&site.dir).unwrap();
+    assert!(site.names("").is_empty() && site.source.fault().is_some());
+    fs::create_dir(&site.dir).unwrap();
+    site.expect(Change::Tree("knowledge/docs".into()));
+    assert_eq!((site.names("").len(), site.source.fault()), (0, None));
+    fs::write(site.dir.join("new.md"), "").unwrap();
+    site.expect(site.entry("", "new.md"));
+}
+
+#[test]
+fn caches_are_brief_once_the_source_is_dropped() {
+    let site = Site::new();
+    let top = site.node("").unwrap();
+    assert_eq!(top.attr().unwrap().cache, Cache::UntilAnnounced);
+    drop(site.source);
+    let start = Instant::now();
+    while top.attr().unwrap().cache != Cache::Briefly {
+        assert!(start.elapsed() < PATIENCE, "the watcher is still running");
+        std::thread::yield_now();
+    }
+}

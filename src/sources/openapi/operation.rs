@@ -147,7 +147,8 @@ impl Operation for Endpoint {
             || json!({}),
             |(_, schema)| Converter::for_output(document).convert(schema).into(),
         );
-        Interface { description: description(item, operation), input, output }
+        let description = description(item, operation);
+        Interface { description, input, output, ..Interface::default() }
     }
 
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {

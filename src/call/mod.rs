@@ -11,6 +11,8 @@ mod printer;
 mod send;
 mod serve;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod text;
 mod validate;
 mod values;

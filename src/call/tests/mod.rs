@@ -1,0 +1,215 @@
+//! Drives [`serve`] as the runner would, against an action whose behaviour its arguments choose.
+
+mod arguments;
+mod calls;
+mod help;
+
+use std::future::pending;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+
+use super::{Caller, serve};
+use crate::action::{Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
+use crate::error::{Error, Result};
+use crate::record::Record;
+use crate::runner::frame::{self, Kind};
+use crate::secret::Secrets;
+
+const PATH: &str = "tools/api/act";
+const SECRET: &str = "s3cret-token";
+
+/// Records, syncs and sends, in the order in which they happened.
+type Log = Arc<Mutex<Vec<Record>>>;
+
+struct Echo {
+    interface: Interface,
+    log: Log,
+}
+
+impl Operation for Echo {
+    fn interface(&self) -> Interface {
+        self.interface.clone()
+    }
+
+    fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
+        Ok(Box::new(Prepared { args: call.args.clone().into(), log: self.log.clone() }))
+    }
+}
+
+struct Prepared {
+    args: Value,
+    log: Log,
+}
+
+#[async_trait]
+impl Request for Prepared {
+    fn preview(&self) -> String {
+        format!("POST /act?key={SECRET}\n{}", self.args)
+    }
+
+    async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
+        self.log.lock().push(Record::new("sent"));
+        match self.args["mode"].as_str() {
+            Some("hang") => {
+                output.stdout(b"first").await;
+                pending().await
+            }
+            Some("leak") => {
+                for byte in SECRET.as_bytes().chunks(1) {
+                    output.stdout(byte).await;
+                    output.stderr(byte).await;
+                }
+                return Err(Failure::new(Exit::Failed, format!("bad key {SECRET}")));
+            }
+            Some("large") => output.stdout(&vec![0xff; 3 << 20]).await,
+            Some("panic") => panic!("a source's bug"),
+            _ => output.stdout(self.args.to_string().as_bytes()).await,
+        }
+        Ok(())
+    }
+}
+
+struct Bench {
+    agent: Arc<str>,
+    secrets: Secrets,
+    action: Arc<Action>,
+    log: Log,
+    /// The step of keeping history that fails: `record` or `sync`.
+    broken: Mutex<&'static str>,
+}
+
+impl Caller for Bench {
+    fn agent(&self) -> &Arc<str> {
+        &self.agent
+    }
+
+    fn mount_path(&self) -> &Path {
+        Path::new("/context")
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    fn action(&self, path: &str) -> Option<Arc<Action>> {
+        (path == PATH).then(|| self.action.clone())
+    }
+
+    fn record(&self, record: Record) -> Result<u64> {
+        self.keep("record", record)
+    }
+
+    fn sync_history(&self) -> Result<()> {
+        self.keep("sync", Record::new("synced")).map(drop)
+    }
+}
+
+#[derive(Debug, Default)]
+struct Answer {
+    exit: u8,
+    stdout: Vec<u8>,
+    stderr: String,
+}
+
+impl Bench {
+    fn new(effect: Effect, input: Value) -> Arc<Self> {
+        Self::with_interface(effect, Interface { input, output: json!({}), ..Interface::default() })
+    }
+
+    fn with_interface(effect: Effect, interface: Interface) -> Arc<Self> {
+        let (log, secrets) = (Log::default(), Secrets::default());
+        secrets.add(SECRET);
+        let action = Arc::new(Action {
+            source: "api".into(),
+            group: None,
+            name: "act".to_owned(),
+            summary: "Does a thing".to_owned(),
+            origin: "POST /act".to_owned(),
+            effect,
+            timeout: Duration::from_secs(10),
+            operation: Arc::new(Echo { interface, log: log.clone() }),
+            interface: OnceLock::new(),
+        });
+        Arc::new(Self { agent: "tester".into(), secrets, action, log, broken: Mutex::new("") })
+    }
+
+    fn keep(&self, step: &str, record: Record) -> Result<u64> {
+        if *self.broken.lock() == step {
+            return Err(Error::io("the disk is full"));
+        }
+        let mut log = self.log.lock();
+        log.push(record);
+        Ok(log.len() as u64)
+    }
+
+    fn kinds(&self) -> Vec<&'static str> {
+        self.log.lock().iter().map(|record| record.kind).collect()
+    }
+
+    fn fields(&self, kind: &str) -> Value {
+        self.log.lock().iter().rfind(|record| record.kind == kind).unwrap().fields.clone().into()
+    }
+
+    async fn send(self: &Arc<Self>, bytes: &[u8]) -> (Peer, tokio::task::JoinHandle<()>) {
+        let (mut ours, theirs) = tokio::io::duplex(4096);
+        let served = tokio::spawn(serve(self.clone(), theirs));
+        ours.write_all(bytes).await.unwrap();
+        (Peer(BufReader::new(ours)), served)
+    }
+
+    async fn call(self: &Arc<Self>, words: &[&str]) -> Answer {
+        self.send(&request(words)).await.0.answer().await
+    }
+}
+
+fn request(words: &[&str]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    frame::encode(&mut bytes, Kind::Action, PATH.as_bytes());
+    words.iter().for_each(|word| frame::encode(&mut bytes, Kind::Arg, word.as_bytes()));
+    frame::encode(&mut bytes, Kind::Go, b"");
+    bytes
+}
+
+struct Peer(BufReader<DuplexStream>);
+
+impl Peer {
+    async fn frame(&mut self) -> (Kind, Vec<u8>) {
+        let mut line = Vec::new();
+        self.0.read_until(b'\n', &mut line).await.unwrap();
+        let (kind, length) = frame::parse_header(&line).unwrap();
+        let mut payload = vec![0; length];
+        self.0.read_exact(&mut payload).await.unwrap();
+        (kind, payload)
+    }
+
+    async fn answer(mut self) -> Answer {
+        let mut answer = Answer::default();
+        loop {
+            match self.frame().await {
+                (Kind::Stdout, bytes) => answer.stdout.extend(bytes),
+                (Kind::Stderr, bytes) => answer.stderr += str::from_utf8(&bytes).unwrap(),
+                (Kind::File, path) => self.hand_over(&path).await,
+                (_, code) => {
+                    answer.exit = str::from_utf8(&code).unwrap().parse().unwrap();
+                    return answer;
+                }
+            }
+        }
+    }
+
+    async fn hand_over(&mut self, path: &[u8]) {
+        let reply: &[u8] = match path {
+            b"-" => b"data 17\n\xef\xbb\xbf{\"title\":\"in\"}end 0\n",
+            b"note" => b"data 2\n00data 2\n7\nend 0\n",
+            b"binary" => b"data 1\n\xffend 0\n",
+            _ => b"error 7\nmissing",
+        };
+        self.0.write_all(reply).await.unwrap();
+    }
+}

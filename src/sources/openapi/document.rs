@@ -4,6 +4,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::yaml;
+use crate::encoding::decode;
 use crate::error::{Error, Result};
 
 const MAX_REFERENCE_CHAIN: usize = 32;
@@ -14,9 +15,7 @@ pub struct Document {
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let text = str::from_utf8(bytes)
-            .map_err(|_| Error::invalid("not UTF-8 text; give a description in JSON or YAML"))?;
-        let root = parse_text(text.trim_start_matches('\u{feff}')).map_err(Error::invalid)?;
+        let root = parse_text(&decode(bytes)?).map_err(Error::invalid)?;
         check_version(&root).map_err(Error::invalid)?;
         Ok(Self { root })
     }

@@ -61,18 +61,20 @@ pub fn types(kind: &Value) -> &[Value] {
 
 /// What 3.0's `nullable: true` means.
 pub fn or_null(mut schema: Schema) -> Schema {
-    let null = json!({"type": "null"});
+    let null_schema = json!({"type": "null"});
     if ["$ref", "allOf", "const"].iter().any(|keyword| schema.contains_key(*keyword)) {
         let outer = ["description", "readOnly", "writeOnly"];
         let outer = outer.iter().filter_map(|keyword| schema.shift_remove_entry(*keyword));
         let mut union: Schema = outer.collect();
-        union.insert("anyOf".into(), json!([schema, null]));
+        union.insert("anyOf".into(), json!([schema, null_schema]));
         return union;
     }
     if let Some(kind) = schema.get_mut("type") {
         *kind = types(kind).into();
     }
-    for (keyword, member) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", null)] {
+    for (keyword, member) in
+        [("type", json!("null")), ("enum", Value::Null), ("anyOf", null_schema)]
+    {
         if let Some(Value::Array(members)) = schema.get_mut(keyword)
             && !members.contains(&member)
         {

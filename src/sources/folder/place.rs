@@ -157,7 +157,7 @@ impl Place {
     /// Whether the permission bits settle it, which saves asking the kernel.
     pub fn plainly_may(&self, access: Access, mode: u32, owner: u32) -> bool {
         let classes = if owner == self.root.user { 0o100 } else { 0o111 };
-        let needed = access.bits() as u32 * classes;
+        let needed = access.bits() * classes;
         mode & needed == needed
     }
 }

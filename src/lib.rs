@@ -3,14 +3,24 @@
 //! `docs/architecture.md` maps the modules and says which may import which.
 
 pub mod action;
+pub mod blocking;
+pub mod builtins;
 pub mod call;
+pub mod cli;
 pub mod config;
+pub mod daemon;
 pub mod encoding;
 pub mod error;
 pub mod event;
+pub mod fuse;
+pub mod mount_table;
 pub mod node;
 pub mod policy;
 pub mod record;
 pub mod runner;
 pub mod secret;
 pub mod sources;
+pub mod store;
+pub mod trees;
+pub mod view;
+pub mod wording;

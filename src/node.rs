@@ -50,6 +50,31 @@ pub enum Kind {
     BlockDevice,
 }
 
+impl Kind {
+    const TABLE: [(Self, u32, &str); 7] = [
+        (Self::File, libc::S_IFREG, "file"),
+        (Self::Folder, libc::S_IFDIR, "folder"),
+        (Self::Symlink, libc::S_IFLNK, "symlink"),
+        (Self::Fifo, libc::S_IFIFO, "fifo"),
+        (Self::Socket, libc::S_IFSOCK, "socket"),
+        (Self::CharDevice, libc::S_IFCHR, "character device"),
+        (Self::BlockDevice, libc::S_IFBLK, "block device"),
+    ];
+
+    /// From an `st_mode`.
+    pub fn from_mode(mode: u32) -> Self {
+        Self::TABLE.iter().find(|row| row.1 == mode & libc::S_IFMT).map_or(Self::File, |row| row.0)
+    }
+
+    pub fn mode_bits(self) -> u32 {
+        Self::TABLE[self as usize].1
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::TABLE[self as usize].2
+    }
+}
+
 /// How long the kernel may trust what it was told about a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cache {

@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::names::{Names, Reserved};
 use super::shape::{Shape, list};
-use super::text::{is_unsafe, shell_word};
 use super::values::from_texts;
+use crate::wording::{is_unsafe, shell_word};
 
 /// Stops a schema that requires itself, or absurdly much.
 const MAX_VALUES: usize = 200;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::names::{ARGUMENT_PREFIX, Names, RESERVED_PREFIX, Reserved, Target};
-use super::text::shown;
+use crate::wording::shown;
 
 #[derive(Default)]
 pub struct CommandLine<'a> {

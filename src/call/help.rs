@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::example;
 use super::names::{Names, Reserved};
 use super::shape::{Shape, type_of};
-use super::text::{brief, printable, shell_word, single_quoted};
 use crate::action::{Action, Effect};
+use crate::wording::{brief, printable, shell_word, single_quoted};
 
 /// Kernels before 5.1 cut a `#!` line after this many bytes.
 const MAX_SHEBANG: usize = 127;

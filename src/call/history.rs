@@ -7,10 +7,11 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::Caller;
-use super::text::brief;
-use crate::error::{Error, Result};
+use crate::blocking;
+use crate::error::Result;
 use crate::record::{Record, hex};
 use crate::secret::Secrets;
+use crate::wording::brief;
 
 const MAX_INLINE_OUTPUT: usize = 2 << 10;
 const MAX_INLINE_ARGS: usize = 8 << 10;
@@ -97,6 +98,5 @@ pub async fn write<T: Send + 'static>(
     work: impl FnOnce(&dyn Caller) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let caller = Arc::clone(caller);
-    let done = tokio::task::spawn_blocking(move || work(&*caller)).await;
-    done.unwrap_or_else(|error| Err(Error::io(error.to_string())))
+    blocking::run(move || work(&*caller)).await
 }

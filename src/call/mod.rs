@@ -13,7 +13,6 @@ mod serve;
 mod shape;
 #[cfg(test)]
 mod tests;
-mod text;
 mod validate;
 mod values;
 

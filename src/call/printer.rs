@@ -3,9 +3,9 @@
 use std::mem;
 
 use super::history::Fingerprint;
-use super::text::is_unsafe;
 use crate::runner::frame::{self, Kind};
 use crate::secret::{Masker, Secrets};
+use crate::wording::is_unsafe;
 
 pub const CHUNK: usize = 64 << 10;
 

@@ -14,9 +14,9 @@ use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::send::{self, Ending};
 use super::shape::Shape;
-use super::text::{printable, shown};
 use super::{Caller, help, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request};
+use crate::wording::{printable, shown};
 
 /// What a shell reports after Ctrl-C.
 const CANCELLED: u8 = 130;

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::names::Names;
 use super::shape::list;
-use super::text::{brief, shown};
 use crate::action::Interface;
+use crate::wording::{brief, shown};
 
 type Compiled = Result<Validator, String>;
 

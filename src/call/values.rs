@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::flags::{Assignment, CommandLine, Given};
 use super::names::{Names, nearest};
 use super::shape::{Shape, type_of};
-use super::text::shown;
+use crate::wording::shown;
 
 #[derive(Default)]
 pub struct Arguments {

@@ -2,11 +2,12 @@
 
 pub mod draft;
 pub mod effect;
-pub mod http;
 pub mod folder;
+pub mod http;
 pub mod mcp;
 pub mod names;
 pub mod openapi;
+mod registry;
 pub mod text;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::Serialize;
 
+pub use self::registry::{Failed, Health, Registry, Slot};
 use crate::action::Action;
 use crate::event::Feed;
 use crate::node::NodeRef;

@@ -1,7 +1,6 @@
 //! A folder of the host, served as read-only documents.
 
 mod links;
-mod mounts;
 mod node;
 mod place;
 mod root;

@@ -14,9 +14,9 @@ use rustix::fs::{
 use rustix::io::Errno;
 
 use super::links;
-use super::mounts::{is_ctxfs, mounts};
 use super::root::Root;
 use crate::error::{Error, Result};
+use crate::mount_table::{is_ctxfs, mounts};
 use crate::node::{Kind, NodeId};
 
 const CONFINED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_SYMLINKS);

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessat, openat2};
 use rustix::io::Errno;
 
-use super::mounts::canonicalize_outside_ctxfs;
 use crate::error::{Error, Result};
+use crate::mount_table::canonicalize_outside_ctxfs;
 
 pub struct Root {
     pub source: String,

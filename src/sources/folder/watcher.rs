@@ -16,11 +16,11 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, CreateFlags, Event, ReadFlags, WatchFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::mounts::{self, Mount};
 use super::place::{Place, is_served_name};
 use super::watches::Watches;
 use crate::error::Result;
 use crate::event::{Change, Feed};
+use crate::mount_table::{self, Mount};
 
 /// Events that come within this time of the first are announced together, each change once.
 const BURST: Duration = Duration::from_millis(20);
@@ -44,7 +44,7 @@ impl Watcher {
         let (hang_up, line) = io::pipe()?;
         let relay = Relay {
             above_top: above.and_then(|above| inotify::add_watch(&inotify, above, arrivals).ok()),
-            mount_table: File::open(mounts::TABLE)?,
+            mount_table: File::open(mount_table::TABLE)?,
             mounts: mounts_inside(top)?,
             inotify: inotify.clone(),
             hang_up,
@@ -202,7 +202,7 @@ impl Drop for Relay {
 }
 
 fn mounts_inside(top: &Place) -> Result<Vec<Mount>> {
-    let mut mounts = mounts::mounts()?;
+    let mut mounts = mount_table::mounts()?;
     mounts.retain(|mount| mount.point.starts_with(&top.root.path));
     Ok(mounts)
 }

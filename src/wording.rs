@@ -1,4 +1,4 @@
-//! Makes other people's text safe and short enough to show.
+//! Text for people and models to read: safe to show, short, and quoted where a shell needs it.
 
 use std::borrow::Cow;
 
@@ -45,4 +45,9 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 
 pub fn single_quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// `1 action`, `2 actions`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,0 +1,81 @@
+-- The store: every agent's memory, pad and history.
+-- Times are nanoseconds since 1970 (UTC). File names are bytes.
+
+-- A space is one writable tree: 'memory/<agent>', 'pad/<agent>' or 'shared/<name>'.
+CREATE TABLE spaces (
+    id         INTEGER PRIMARY KEY,
+    name       TEXT NOT NULL UNIQUE,
+    -- Inodes are numbered from id * 2^36, which is the space's root folder. No number is reused.
+    last_inode BIGINT NOT NULL
+);
+
+CREATE TABLE inodes (
+    id        INTEGER PRIMARY KEY,
+    -- The type and permission bits, as in st_mode.
+    mode      BIGINT NOT NULL,
+    -- NULL stands for whoever mounts the view.
+    uid       BIGINT,
+    gid       BIGINT,
+    -- 1 for folders that ctxfs made, which every user of a mount may write.
+    communal  BIGINT NOT NULL,
+    device    BIGINT NOT NULL,
+    links     BIGINT NOT NULL,
+    size      BIGINT NOT NULL,
+    -- Counts the changes of content. `rewritten` is the last that did more than append.
+    revision  BIGINT NOT NULL,
+    rewritten BIGINT NOT NULL,
+    accessed  BIGINT NOT NULL,
+    modified  BIGINT NOT NULL,
+    changed   BIGINT NOT NULL,
+    -- When it was last used, which programs cannot set. The pad expires by it.
+    touched   BIGINT NOT NULL,
+    -- Where a symlink points.
+    target    BLOB
+);
+
+CREATE TABLE entries (
+    folder BIGINT NOT NULL,
+    name   BLOB NOT NULL,
+    inode  BIGINT NOT NULL,
+    PRIMARY KEY (folder, name)
+) WITHOUT ROWID;
+CREATE INDEX entries_by_inode ON entries (inode);
+
+-- Content, in pieces of at most 64 KiB.
+CREATE TABLE pieces (
+    id   INTEGER PRIMARY KEY,
+    data BLOB NOT NULL
+);
+
+-- Revision r of a file holds, at byte slot * 65536, the piece with born <= r < died
+-- (died is NULL while the piece is current). Bytes that no piece holds are zeros, and bytes
+-- beyond that revision's size do not count, since appending extends a piece in place.
+CREATE TABLE chunks (
+    inode BIGINT NOT NULL,
+    slot  BIGINT NOT NULL,
+    born  BIGINT NOT NULL,
+    died  BIGINT,
+    piece BIGINT NOT NULL,
+    PRIMARY KEY (inode, slot, born)
+) WITHOUT ROWID;
+
+-- Pieces of large writes that are not saved yet. What a crash leaves here is freed at the next start.
+CREATE TABLE staged (
+    piece INTEGER PRIMARY KEY
+);
+
+-- Inodes that lost chunks or their last name, up to the given revision, and are yet to be swept.
+CREATE TABLE garbage (
+    inode    INTEGER PRIMARY KEY,
+    revision BIGINT NOT NULL
+);
+
+-- history/<agent>/<day>.jsonl holds `line` and a newline at byte `start`.
+CREATE TABLE records (
+    agent TEXT NOT NULL,
+    day   TEXT NOT NULL,
+    start BIGINT NOT NULL,
+    seq   BIGINT NOT NULL,
+    line  TEXT NOT NULL,
+    PRIMARY KEY (agent, day, start)
+) WITHOUT ROWID;

@@ -1,0 +1,11 @@
+//! Work that may wait for the disk, kept off the async workers.
+
+use crate::error::{Error, Result};
+
+pub async fn run<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|error| Err(Error::io(error.to_string())))
+}

@@ -1,0 +1,37 @@
+//! All that is made from the caller's own view: `tools/ctx`, the root README and `state/`.
+
+mod readme;
+mod state;
+
+use std::sync::{Arc, Weak};
+
+use crate::error::{Error, Result};
+use crate::node::NodeRef;
+use crate::sources::Catalog;
+use crate::trees::generated::{Layout, live_page};
+use crate::view::{BuiltIns, View};
+
+pub struct Standard;
+
+impl BuiltIns for Standard {
+    fn readme(&self, view: &Weak<View>) -> NodeRef {
+        page_about(view, "README.md", readme::render)
+    }
+
+    fn state(&self, view: &Weak<View>) -> Layout {
+        state::layout(view)
+    }
+
+    fn actions(&self, _view: &Weak<View>) -> Catalog {
+        Catalog::default()
+    }
+}
+
+fn page_about(view: &Weak<View>, path: &str, render: fn(&View) -> String) -> NodeRef {
+    let view = view.clone();
+    live_page(path, move || Ok(render(&*alive(&view)?)))
+}
+
+fn alive(view: &Weak<View>) -> Result<Arc<View>> {
+    view.upgrade().ok_or(Error::plain(libc::ENOTCONN))
+}

@@ -1,0 +1,107 @@
+//! The commands and their flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::policy::OPERATOR;
+
+const DEFAULT_MOUNT: &str = "/context";
+
+/// Gives an AI agent its tools, knowledge, memory and history as files.
+#[derive(Parser)]
+#[command(name = "ctxfs", version)]
+pub struct Arguments {
+    /// The config
+    #[arg(
+        long,
+        global = true,
+        env = "CTXFS_CONFIG",
+        default_value = "ctxfs.toml",
+        value_name = "FILE"
+    )]
+    pub config: PathBuf,
+    /// Where memory and history are kept [default: a folder for this config, under ~/.local/state/ctxfs]
+    #[arg(long, global = true, env = "CTXFS_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Load the config and every source, and report every problem
+    Check,
+    /// Mount an agent's view
+    Mount(MountArguments),
+    /// End one view
+    Unmount {
+        #[arg(default_value = DEFAULT_MOUNT)]
+        dir: PathBuf,
+    },
+    /// End all views and the daemon
+    Stop,
+    /// Show the daemon, its views and its sources
+    Status {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// List a folder of a view, without a mount
+    Ls {
+        #[command(flatten)]
+        agent: Agent,
+        #[arg(default_value = ".")]
+        path: OsString,
+    },
+    /// Print files of a view, without a mount
+    Cat {
+        #[command(flatten)]
+        agent: Agent,
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<OsString>,
+    },
+    /// Run an action, without a mount
+    Call {
+        #[command(flatten)]
+        agent: Agent,
+        /// The action's path. All that follows it goes to the action
+        #[arg(required = true, trailing_var_arg = true, value_names = ["PATH", "ARGS"], num_args = 1..)]
+        words: Vec<OsString>,
+    },
+    /// Be the daemon; the other commands start it when they need it
+    #[command(hide = true)]
+    Daemon,
+}
+
+#[derive(Args)]
+pub struct Agent {
+    /// Whose view to use
+    #[arg(long = "agent", default_value = OPERATOR)]
+    pub name: String,
+}
+
+#[derive(Args)]
+pub struct MountArguments {
+    #[command(flatten)]
+    pub agent: Agent,
+    /// An empty folder, which is made if it is missing
+    #[arg(default_value = DEFAULT_MOUNT)]
+    pub dir: PathBuf,
+    /// Stay until the view ends, and end it when interrupted
+    #[arg(long)]
+    pub foreground: bool,
+    /// Let every user of this machine use the view, as this agent
+    #[arg(long)]
+    pub allow_other: bool,
+    /// Where the view will appear, such as in a container
+    #[arg(long = "as", value_name = "PATH")]
+    pub appears_as: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}

@@ -1,0 +1,52 @@
+//! `check`. It loads the sources in this process, so a running daemon is not disturbed.
+
+use std::process::ExitCode;
+
+use super::output;
+use super::project::{Project, variables};
+use super::status::summary;
+use crate::error::Result;
+use crate::event::Feed;
+use crate::secret::Secrets;
+use crate::sources::{Failed, Host, Registry, Severity};
+use crate::wording::count;
+
+pub fn check(project: &Project) -> Result<ExitCode> {
+    let (config, secrets) = (project.load()?, Secrets::default());
+    project.make_data_dir()?;
+    let host =
+        Host { data_dir: project.data.clone(), secrets: secrets.clone(), feed: Feed::default() };
+    let sources = Registry::new(host);
+    let errors = tokio::runtime::Runtime::new()?.block_on(async {
+        sources.apply(&config, &variables(&config), Failed::Retry).await;
+        let errors = report(&sources, &secrets);
+        sources.shut_down().await;
+        errors
+    })?;
+    Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Gives the number of errors.
+fn report(sources: &Registry, secrets: &Secrets) -> Result<usize> {
+    let (mut actions, mut errors, mut warnings) = (0, 0, 0);
+    let slots = sources.all();
+    for slot in slots.iter() {
+        let health = sources.health(slot);
+        output::line(format_args!("{} ({}): {}", health.name, health.kind, summary(&health)))?;
+        actions += health.actions;
+        errors += usize::from(health.error.is_some());
+        let Ok(source) = &slot.source else { continue };
+        for problem in &source.catalog().problems {
+            let (label, total) = match problem.severity {
+                Severity::Warning => ("warning", &mut warnings),
+                Severity::Error => ("error", &mut errors),
+            };
+            *total += 1;
+            output::line(format_args!("  {label}: {}", secrets.mask(&problem.message)))?;
+        }
+    }
+    let totals =
+        [(slots.len(), "source"), (actions, "action"), (errors, "error"), (warnings, "warning")];
+    output::line(totals.map(|(number, noun)| count(number, noun)).join(", "))?;
+    Ok(errors)
+}

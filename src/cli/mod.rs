@@ -1,0 +1,50 @@
+//! The command line: parse a command, ask the daemon, print.
+
+mod arguments;
+mod browse;
+mod check;
+mod client;
+mod launch;
+mod mount;
+mod output;
+mod project;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::arguments::{Arguments, Command};
+use self::project::Project;
+use crate::error::Result;
+use crate::wording::printable;
+
+/// What a shell reports for a program that wrote to a closed pipe.
+const BROKEN_PIPE: u8 = 141;
+
+pub fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(code) => code,
+        Err(error) if error.errno == libc::EPIPE => ExitCode::from(BROKEN_PIPE),
+        Err(error) => {
+            output::complain(printable(&error.to_string()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: Arguments) -> Result<ExitCode> {
+    let project = Project::locate(&arguments.config, arguments.data.as_deref())?;
+    match arguments.command {
+        Command::Check => return check::check(&project),
+        Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
+        Command::Mount(options) => mount::mount(&project, options),
+        Command::Unmount { dir } => mount::unmount(&project, &dir),
+        Command::Stop => client::stop(&project),
+        Command::Status { format } => status::status(&project, format),
+        Command::Ls { agent, path } => browse::list(&project, agent.name, path),
+        Command::Cat { agent, paths } => browse::cat(&project, &agent.name, paths),
+        Command::Daemon => launch::become_daemon(&project),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

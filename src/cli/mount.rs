@@ -1,0 +1,116 @@
+//! `mount` and `unmount`. The mount point is looked at here, since the daemon never opens a mount.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use rustix::io::Errno;
+
+use super::arguments::MountArguments;
+use super::client::Client;
+use super::output;
+use super::project::{Project, canonical};
+use crate::daemon::protocol::{MountRequest, Request, Status};
+use crate::error::{Context, Error, Result};
+use crate::fuse;
+use crate::mount_table::{canonicalize_outside_ctxfs, is_ctxfs, mounts};
+use crate::sources::Health;
+use crate::wording::shell_word;
+
+pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
+    let (setup, agent) = (project.setup()?, arguments.agent.name);
+    project.load()?.policy(&agent)?;
+    if arguments.appears_as.as_ref().is_some_and(|path| path.is_relative()) {
+        return Err(Error::invalid("--as needs an absolute path, such as /context"));
+    }
+    let point = canonical(&arguments.dir)?;
+    prepare(project, &point).context(|| format!("cannot mount {}", point.display()))?;
+    let point = canonical(&point)?;
+    let request = MountRequest {
+        setup,
+        agent: agent.clone(),
+        point: point.clone().into(),
+        appears_as: arguments.appears_as.map(Into::into),
+        allow_other: arguments.allow_other,
+        attached: arguments.foreground,
+    };
+    let (sources, mut client): (Vec<Health>, _) = Client::ask(project, &Request::Mount(request))?;
+    if !point.join("README.md").exists() {
+        return Err(Error::io(format!(
+            "{} was mounted where this process cannot see it, as the daemon runs in another mount \
+             namespace; run `ctxfs stop` and mount again",
+            point.display()
+        )));
+    }
+    for source in sources {
+        if let Some(error) = source.error {
+            output::complain(format_args!("the source {} failed: {error}", source.name));
+        }
+    }
+    output::complain(format_args!("mounted {} for {agent}", point.display()));
+    if arguments.foreground {
+        client.wait();
+    }
+    Ok(())
+}
+
+/// Leaves an empty folder at `point`, or a view of this project's daemon.
+fn prepare(project: &Project, point: &Path) -> Result<()> {
+    while is_ctxfs(&mounts()?, point) {
+        if !matches!(rustix::fs::statfs(point), Err(Errno::NOTCONN | Errno::CONNABORTED)) {
+            let status: Option<Status> = Client::ask_if_running(project, &Request::Status)?;
+            if status.is_some_and(|status| {
+                status.views.iter().any(|view| Path::new(&view.path) == point)
+            }) {
+                return Ok(());
+            }
+            return Err(Error::invalid(
+                "another daemon has a view there; run `ctxfs unmount` on it first",
+            ));
+        }
+        fuse::detach(point)?;
+    }
+    canonicalize_outside_ctxfs(point)?;
+    if project.data.starts_with(point) {
+        return Err(Error::invalid("the data folder lies inside it; name another folder"));
+    }
+    if !point.exists() {
+        return fs::create_dir_all(point).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => needs_sudo(point),
+            _ => error.into(),
+        });
+    }
+    if fs::read_dir(point)?.next().is_some() {
+        return Err(Error::invalid(
+            "it is not empty, and a mount would hide its files; name an empty folder",
+        ));
+    }
+    rustix::fs::access(point, rustix::fs::Access::WRITE_OK).or_else(|error| match error {
+        Errno::ACCESS => Err(needs_sudo(point)),
+        _ => Ok(()),
+    })
+}
+
+fn needs_sudo(point: &Path) -> Error {
+    let point = point.to_string_lossy();
+    Error::denied(format!(
+        "it has to be a folder of yours. Name another, or make it with:\n\n  sudo install -d -o \"$(id -u)\" {}",
+        shell_word(&point)
+    ))
+}
+
+pub fn unmount(project: &Project, dir: &Path) -> Result<()> {
+    let point = canonical(dir)?;
+    if Client::ask_if_running(project, &Request::Unmount { point: point.clone().into() })?
+        == Some(true)
+    {
+        return Ok(());
+    }
+    if !is_ctxfs(&mounts()?, &point) {
+        return Err(Error::invalid(format!(
+            "no view is mounted at {}; `ctxfs status` lists the views",
+            point.display()
+        )));
+    }
+    fuse::detach(&point)
+}

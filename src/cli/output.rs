@@ -1,0 +1,33 @@
+//! Printing. A closed pipe is an error like any other, not a panic.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use crate::error::Result;
+use crate::wording::printable;
+
+pub fn write(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes)?;
+    Ok(stdout.flush()?)
+}
+
+/// One line, without anything that could steer a terminal.
+pub fn line(text: impl Display) -> Result<()> {
+    write(printable(&format!("{text}\n")).as_bytes())
+}
+
+pub fn complain(text: impl Display) {
+    let _ = writeln!(io::stderr(), "ctxfs: {}", printable(&text.to_string()));
+}
+
+/// Rows with their columns lined up.
+pub fn table<const N: usize>(rows: &[[String; N]]) -> Result<()> {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        line(cells.collect::<Vec<_>>().join("  ").trim_end())
+    })
+}

@@ -1,0 +1,80 @@
+//! The config and the data folder that a command is about.
+
+use std::env;
+use std::fs::DirBuilder;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{self, Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::config::{Config, Variables};
+use crate::daemon::protocol::Setup;
+use crate::error::{Context, Error, Result};
+use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::record::hex;
+
+pub struct Project {
+    /// Absolute. It need not exist, so that a daemon can be stopped after its config is gone.
+    pub config: PathBuf,
+    pub data: PathBuf,
+}
+
+impl Project {
+    pub fn locate(config: &Path, data: Option<&Path>) -> Result<Self> {
+        let config =
+            canonical(config).context(|| format!("cannot find the config {}", config.display()))?;
+        let data = data.map_or_else(|| default_data_dir(&config), |data| Ok(data.to_owned()))?;
+        let data = canonicalize_outside_ctxfs(&data)
+            .context(|| format!("cannot keep data in {}", data.display()))?;
+        Ok(Self { config, data })
+    }
+
+    /// Checks the config before any daemon is started for it.
+    pub fn setup(&self) -> Result<Setup> {
+        let config = self.load()?;
+        Ok(Setup { variables: variables(&config), config: config.path.into() })
+    }
+
+    pub fn load(&self) -> Result<Config> {
+        let config = Config::load(&self.config)?;
+        canonicalize_outside_ctxfs(&config.path)
+            .context(|| format!("cannot use the config {}", config.path.display()))?;
+        Ok(config)
+    }
+
+    pub fn make_data_dir(&self) -> Result<()> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.data);
+        made.context(|| {
+            format!("cannot make the data folder {} (--data names another)", self.data.display())
+        })
+    }
+}
+
+/// This process's values of the variables that the config names.
+pub fn variables(config: &Config) -> Variables {
+    config
+        .variable_names()
+        .into_iter()
+        .filter_map(|name| env::var(&name).ok().map(|value| (name, value)))
+        .collect()
+}
+
+/// Also for a path whose last name is missing or cannot be looked at, such as a dead mount.
+pub fn canonical(path: &Path) -> Result<PathBuf> {
+    let path = path::absolute(path)?;
+    let by_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    Ok(path.canonicalize().ok().or_else(by_folder).unwrap_or(path))
+}
+
+fn default_data_dir(config: &Path) -> Result<PathBuf> {
+    let configured =
+        env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|state| state.is_absolute());
+    let state = configured.or_else(|| Some(env::home_dir()?.join(".local/state")));
+    let state = state
+        .ok_or_else(|| Error::invalid("there is no home folder; name a data folder with --data"))?;
+    let project = config.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let project: String = project.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    let hash = hex(&Sha256::digest(config.as_os_str().as_bytes())[..8]);
+    Ok(state.join("ctxfs").join(format!("{project}-{hash}")))
+}

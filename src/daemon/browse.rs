@@ -1,0 +1,115 @@
+//! `ls`, `cat` and `call` through a view that is not mounted.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+
+use super::Daemon;
+use super::control::Client;
+use super::protocol::{Browse, Setup};
+use crate::error::{Error, Result};
+use crate::node::{Handle, Kind, OpenMode, Opened};
+use crate::runner::frame;
+use crate::sources::Failed;
+use crate::view::{View, ViewOptions};
+use crate::{blocking, call};
+
+const PATH: &str = "/context";
+const READ_BYTES: usize = 256 << 10;
+
+impl Daemon {
+    pub(super) async fn browse(
+        &self,
+        setup: Setup,
+        agent: &str,
+        path: &Path,
+        what: Browse,
+        mut client: Client,
+    ) -> Result<()> {
+        let view = match self.unmounted_view(setup, agent).await {
+            Ok(view) => view,
+            Err(error) => return client.answer(Err::<(), _>(error)).await,
+        };
+        // A path under one of the mounts can be pasted here too.
+        let mounts = self.mounts();
+        let path =
+            mounts.iter().find_map(|mount| path.strip_prefix(&mount.point).ok()).unwrap_or(path);
+        let served = match what {
+            Browse::List => {
+                client.answer(list(&view, path).map_err(|error| about(path, &error))).await
+            }
+            Browse::Read => read(&view, path, client).await,
+            Browse::Call => call(&view, path, client).await,
+        };
+        view.close();
+        served
+    }
+
+    /// Only `mount` and `reload` change what live views see.
+    async fn unmounted_view(&self, setup: Setup, agent: &str) -> Result<Arc<View>> {
+        let policy = if self.mounts.lock().is_empty() {
+            self.apply(setup, agent, Failed::Keep).await?
+        } else {
+            self.check_serves(Path::new(&setup.config))?;
+            self.config().policy(agent)?
+        };
+        View::new(self.services.clone(), ViewOptions { policy, path: PATH.into() })
+    }
+}
+
+fn about(path: &Path, error: &Error) -> Error {
+    Error::new(error.errno, format!("{}: {error}", path.display()))
+}
+
+fn list(view: &View, path: &Path) -> Result<Vec<OsString>> {
+    let place = view.find(path)?;
+    if view.attr(&place)?.kind != Kind::Folder {
+        return Ok(vec![path.into()]);
+    }
+    let mut names: Vec<_> = view.list(&place)?.into_iter().map(|entry| entry.name).collect();
+    names.sort();
+    Ok(names)
+}
+
+async fn call(view: &Arc<View>, path: &Path, mut client: Client) -> Result<()> {
+    // The call path has the words for what is not an action.
+    let action = view.find(path).map_or_else(|_| path.to_owned(), |place| place.path.to_path_buf());
+    client.answer(Ok(action.to_string_lossy())).await?;
+    call::serve(view.clone(), client.0).await;
+    Ok(())
+}
+
+async fn read(view: &View, path: &Path, mut client: Client) -> Result<()> {
+    let file = open(view, path).await.map_err(|error| about(path, &error));
+    client.answer(file.as_ref().map(drop).map_err(Error::clone)).await?;
+    let Ok(file) = file else { return Ok(()) };
+    let mut offset = 0;
+    loop {
+        let (file, mut frames) = (file.clone(), Vec::new());
+        let part = blocking::run(move || file.read(offset, READ_BYTES)).await;
+        match &part {
+            Ok(data) if data.is_empty() => frame::encode(&mut frames, frame::Kind::End, b""),
+            Ok(data) => frame::encode(&mut frames, frame::Kind::Stdout, data),
+            Err(error) => frame::encode(
+                &mut frames,
+                frame::Kind::Error,
+                about(path, error).to_string().as_bytes(),
+            ),
+        }
+        client.0.write_all(&frames).await?;
+        match part {
+            Ok(data) if !data.is_empty() => offset += data.len() as u64,
+            _ => return Ok(()),
+        }
+    }
+}
+
+async fn open(view: &View, path: &Path) -> Result<Arc<dyn Handle>> {
+    match view.open(&view.find(path)?, OpenMode::READ)? {
+        Opened::Cached { handle, .. } | Opened::Direct(handle) => Ok(handle),
+        Opened::Fetched(content) => Ok(Arc::new(content.await?)),
+        Opened::Stream(_) => Err(Error::plain(libc::EINVAL)),
+    }
+}

@@ -1,0 +1,62 @@
+//! One conversation on the control socket.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+use super::Daemon;
+use super::protocol::Request;
+use crate::error::{Error, Result};
+
+const MAX_REQUEST_BYTES: u64 = 16 << 20;
+
+pub struct Client(pub BufReader<UnixStream>);
+
+impl Client {
+    async fn request(&mut self) -> Result<Request> {
+        let mut line = Vec::new();
+        (&mut self.0).take(MAX_REQUEST_BYTES).read_until(b'\n', &mut line).await?;
+        serde_json::from_slice(&line).map_err(|_| {
+            Error::invalid("the running daemon is from another release of ctxfs; run `ctxfs stop` and try again")
+        })
+    }
+
+    pub async fn answer(&mut self, answer: Result<impl Serialize>) -> Result<()> {
+        let mut line = serde_json::to_vec(&answer).map_err(|error| Error::io(error.to_string()))?;
+        line.push(b'\n');
+        Ok(self.0.write_all(&line).await?)
+    }
+
+    /// Returns when the client has closed its end.
+    pub async fn left(&mut self) {
+        while self.0.read_u8().await.is_ok() {}
+    }
+}
+
+impl Daemon {
+    /// Fails only if the client leaves early.
+    pub(super) async fn serve(self: Arc<Self>, stream: UnixStream) -> Result<()> {
+        let _busy = self.life.busy();
+        let mut client = Client(BufReader::new(stream));
+        match client.request().await {
+            Err(error) => client.answer(Err::<(), _>(error)).await,
+            Ok(Request::Status) => client.answer(Ok(self.status())).await,
+            Ok(Request::Stop) => {
+                let answered = client.answer(Ok(())).await;
+                self.life.stop.cancel();
+                client.left().await;
+                answered
+            }
+            Ok(Request::Mount(request)) => self.serve_mount(request, client).await,
+            Ok(Request::Unmount { point }) => {
+                client.answer(self.unmount(Path::new(&point)).await).await
+            }
+            Ok(Request::Browse { setup, agent, path, what }) => {
+                self.browse(setup, &agent, Path::new(&path), what, client).await
+            }
+        }
+    }
+}

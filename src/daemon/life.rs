@@ -1,0 +1,130 @@
+//! The daemon's start, its chores and its end.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::Daemon;
+use super::protocol::with_socket;
+use crate::blocking;
+use crate::error::{Context, Error, Result};
+
+/// The line that the daemon prints once it listens.
+pub const READY: &str = "ready";
+
+const IDLE_LIMIT: Duration = Duration::from_secs(10 * 60);
+const LONGEST_EXPIRY_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Default)]
+pub struct Life {
+    pub stop: CancellationToken,
+    pub config_changed: Notify,
+    /// How many views and clients there are.
+    users: watch::Sender<usize>,
+}
+
+/// Keeps the daemon from leaving for being idle.
+pub struct Busy(watch::Sender<usize>);
+
+impl Life {
+    pub fn busy(&self) -> Busy {
+        self.users.send_modify(|users| *users += 1);
+        Busy(self.users.clone())
+    }
+
+    async fn long_idle(&self) {
+        let mut users = self.users.subscribe();
+        while users.wait_for(|&users| users == 0).await.is_ok() {
+            if tokio::time::timeout(IDLE_LIMIT, users.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.send_modify(|users| *users -= 1);
+    }
+}
+
+/// Serves `data_dir` until told to stop. `EBUSY` means that another daemon has it.
+pub fn run(data_dir: &Path, config: &Path) -> Result<()> {
+    let lock = File::create(data_dir.join("lock"))
+        .context(|| format!("cannot use {}", data_dir.display()))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::new(libc::EBUSY, "another daemon has this data folder"),
+        TryLockError::Error(error) => error.into(),
+    })?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(async { Daemon::new(data_dir.to_owned(), config)?.live().await });
+    // Only the process's end may release the lock, or let `stop` return.
+    std::mem::forget((lock, runtime));
+    served
+}
+
+impl Daemon {
+    async fn live(self: Arc<Self>) -> Result<()> {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let data_dir = &self.services.data_dir;
+        let listener = with_socket(data_dir, |socket| {
+            // A crash leaves the last one behind.
+            let _ = fs::remove_file(socket);
+            UnixListener::bind(socket)
+        });
+        let listener = listener.context(|| format!("cannot listen in {}", data_dir.display()))?;
+        // Whoever started the daemon may be gone already.
+        let _ = writeln!(io::stdout(), "{READY}");
+        tokio::spawn(self.services.store.clone().keep_sweeping());
+        tokio::spawn(self.clone().keep_expiring());
+        tokio::select! {
+            () = self.accept(&listener) => {}
+            () = self.life.stop.cancelled() => {}
+            () = self.life.long_idle() => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        self.life.stop.cancel();
+        drop(listener);
+        self.unmount_all();
+        self.services.sources.shut_down().await;
+        self.services.store.sync()
+    }
+
+    async fn accept(self: &Arc<Self>, listener: &UnixListener) {
+        let owner = rustix::process::geteuid().as_raw();
+        loop {
+            match listener.accept().await {
+                Ok((stream, _))
+                    if stream.peer_cred().is_ok_and(|peer| [0, owner].contains(&peer.uid())) =>
+                {
+                    tokio::spawn(self.clone().serve(stream));
+                }
+                Ok(_) => tracing::warn!("refused a connection from another user"),
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    async fn keep_expiring(self: Arc<Self>) {
+        loop {
+            let (store, ttl) = (self.services.store.clone(), self.config().pad_ttl);
+            if let Err(error) = blocking::run(move || store.expire_pads(ttl)).await {
+                tracing::warn!("cannot expire the pads: {error}");
+            }
+            let interval = (ttl / 4).clamp(Duration::from_millis(100), LONGEST_EXPIRY_INTERVAL);
+            let _ = tokio::time::timeout(interval, self.life.config_changed.notified()).await;
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The daemon: one for each data folder. It wires the parts together and owns every view.
+
+mod browse;
+mod control;
+mod life;
+pub mod protocol;
+mod views;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use self::life::{READY, run};
+use self::protocol::{Setup, Status};
+use crate::builtins;
+use crate::call::Caller;
+use crate::config::{Config, Variables};
+use crate::error::{Error, Result};
+use crate::event::{Change, Feed};
+use crate::fuse::Mount;
+use crate::policy::{Grants, Policy};
+use crate::secret::Secrets;
+use crate::sources::{Failed, Health, Host, Registry};
+use crate::store::Store;
+use crate::view::Services;
+
+struct Daemon {
+    services: Arc<Services>,
+    /// The variables that callers have handed over. Its lock lets one config be applied at a time.
+    variables: tokio::sync::Mutex<Variables>,
+    mounts: Mutex<Vec<Arc<Mount>>>,
+    life: life::Life,
+}
+
+impl Daemon {
+    /// It serves no source until a caller has handed over its variables.
+    fn new(data_dir: PathBuf, config: &Path) -> Result<Arc<Self>> {
+        let (feed, secrets) = (Feed::default(), Secrets::default());
+        let config = Config::load(config)?;
+        let host =
+            Host { data_dir: data_dir.clone(), secrets: secrets.clone(), feed: feed.clone() };
+        let services = Services {
+            store: Store::open(&data_dir, feed.clone())?,
+            data_dir,
+            sources: Arc::new(Registry::new(host)),
+            feed,
+            secrets,
+            config: Arc::new(config).into(),
+            built_ins: Box::new(builtins::Standard),
+            runtime: tokio::runtime::Handle::current(),
+        };
+        let (variables, mounts, life) = Default::default();
+        Ok(Arc::new(Self { services: Arc::new(services), variables, mounts, life }))
+    }
+
+    fn config(&self) -> Arc<Config> {
+        self.services.config.read().clone()
+    }
+
+    fn mounts(&self) -> Vec<Arc<Mount>> {
+        self.mounts.lock().clone()
+    }
+
+    /// Brings the sources and every live view in line with the config as it is now, and gives
+    /// the policy of `agent`. An error changes nothing.
+    async fn apply(&self, setup: Setup, agent: &str, failed: Failed) -> Result<Policy> {
+        let mut variables = self.variables.lock().await;
+        let config = Arc::new(Config::load(Path::new(&setup.config))?);
+        self.check_serves(&config.path)?;
+        let policy = config.policy(agent)?;
+        // A caller that lacks a variable does not take a working source away from the others.
+        variables.extend(setup.variables);
+        let old = std::mem::replace(&mut *self.services.config.write(), config.clone());
+        for mount in self.mounts() {
+            let agent = mount.view().agent();
+            mount.view().set_policy(
+                config.policy(agent).unwrap_or_else(|_| Policy::new(agent, Grants::default())),
+            );
+        }
+        if old.text != config.text {
+            self.life.config_changed.notify_one();
+            for spaces in ["memory/shared", "memory/agents"] {
+                self.services.feed.announce(&Change::Tree(spaces.into()), None);
+            }
+        }
+        self.services.sources.apply(&config, &variables, failed).await;
+        for mount in self.mounts() {
+            mount.catch_up().await;
+        }
+        Ok(policy)
+    }
+
+    fn check_serves(&self, config: &Path) -> Result<()> {
+        let served = &self.config().path;
+        if served == config || self.mounts.lock().is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the data folder {} is in use with the config {}; run `ctxfs stop`, or give another --data",
+            self.services.data_dir.display(),
+            served.display()
+        )))
+    }
+
+    fn sources(&self) -> Vec<Health> {
+        let sources = &self.services.sources;
+        sources.all().iter().map(|slot| sources.health(slot)).collect()
+    }
+
+    fn status(&self) -> Status {
+        Status {
+            pid: Some(std::process::id()),
+            config: self.config().path.display().to_string(),
+            data: self.services.data_dir.display().to_string(),
+            views: self.mounts().iter().map(|mount| views::describe(mount)).collect(),
+            sources: self.sources(),
+        }
+    }
+}

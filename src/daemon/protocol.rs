@@ -1,0 +1,86 @@
+//! The control socket's messages: one line of JSON asks, and one line answers.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Variables;
+use crate::sources::Health;
+
+const SOCKET: &str = "control.sock";
+
+/// Calls `work` with a path to the socket that is short, however long the data folder's is.
+pub fn with_socket<T>(data_dir: &Path, work: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let folder = File::open(data_dir)?;
+    work(Path::new(&format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())))
+}
+
+/// Each variant names what its answer holds. `Status` and `Stop` are the same in every release.
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// [`Status`]
+    Status,
+    /// Nothing. The connection then ends when the daemon does.
+    Stop,
+    /// The [`Health`] of each source.
+    Mount(MountRequest),
+    /// Whether the daemon had a view there.
+    Unmount {
+        point: OsString,
+    },
+    Browse {
+        setup: Setup,
+        agent: String,
+        path: OsString,
+        what: Browse,
+    },
+}
+
+/// The caller's config, and its values of the variables that the config names.
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub config: OsString,
+    pub variables: Variables,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MountRequest {
+    pub setup: Setup,
+    pub agent: String,
+    /// A canonical path.
+    pub point: OsString,
+    pub appears_as: Option<OsString>,
+    pub allow_other: bool,
+    /// The view and the connection end together.
+    pub attached: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Browse {
+    /// The names in a folder.
+    List,
+    /// Nothing; the channel's `stdout`, `error` and `end` frames follow.
+    Read,
+    /// The action's path from the root; a call follows, as on the channel.
+    Call,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    /// `None` if no daemon is running.
+    pub pid: Option<u32>,
+    pub config: String,
+    pub data: String,
+    pub views: Vec<ViewStatus>,
+    pub sources: Vec<Health>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ViewStatus {
+    pub agent: String,
+    pub path: String,
+}

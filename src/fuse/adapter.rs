@@ -1,0 +1,408 @@
+//! The kernel's requests, one method each. What is missing here is answered with `ENOSYS`.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use fuser::{
+    AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, Generation, INodeNo, InitFlags,
+    KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
+    ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
+    RequestId, TimeOrNow, WriteFlags,
+};
+
+use super::connection::{Connection, Described};
+use super::files::{Content, Opening};
+use crate::error::{Error, Result};
+use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, OpenMode, RenameMode};
+
+const MAX_WRITE_BYTES: u32 = 1 << 20;
+/// No inode number is ever used for a second file.
+const GENERATION: Generation = Generation(0);
+
+pub struct Adapter(pub Arc<Connection>);
+
+/// Runs `$work`, and answers with its error or as `$then` says. A panic costs this request alone.
+macro_rules! answer {
+    ($reply:ident, $work:expr, $value:pat => $then:expr) => {
+        match guarded(|| $work) {
+            Ok($value) => $then,
+            Err(errno) => $reply.error(errno),
+        }
+    };
+    ($reply:ident, $work:expr) => {
+        answer!($reply, $work, () => $reply.ok())
+    };
+}
+
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Errno> {
+    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|_| Errno::EIO)?;
+    result.map_err(|error| {
+        if error.errno == libc::EIO {
+            tracing::warn!("{error}");
+        }
+        Errno::from_i32(error.errno)
+    })
+}
+
+fn answer_entry(reply: ReplyEntry, work: impl FnOnce() -> Result<Described>) {
+    answer!(reply, work(), found => reply.entry(&found.ttl, &found.attr, GENERATION));
+}
+
+fn id(inode: INodeNo) -> NodeId {
+    NodeId(inode.0)
+}
+
+fn open_mode(flags: i32) -> OpenMode {
+    OpenMode {
+        read: flags & libc::O_ACCMODE != libc::O_WRONLY,
+        write: flags & libc::O_ACCMODE != libc::O_RDONLY,
+        append: flags & libc::O_APPEND != 0,
+        truncate: flags & libc::O_TRUNC != 0,
+    }
+}
+
+fn needed_to_open(mode: OpenMode) -> i32 {
+    (if mode.read { libc::R_OK } else { 0 }) | if mode.changes() { libc::W_OK } else { 0 }
+}
+
+impl Adapter {
+    fn new_node(&self, kind: Kind, mode: u32, owner: Owner) -> NewNode {
+        let (uid, gid) =
+            (self.0.mounter.stored_uid(owner.uid), self.0.mounter.stored_gid(owner.gid));
+        NewNode { uid, gid, ..NewNode::new(kind, mode & 0o7777) }
+    }
+
+    fn create_and_open(
+        &self,
+        folder: NodeId,
+        name: &OsStr,
+        new: &NewNode,
+        flags: i32,
+    ) -> Result<(Described, Opening)> {
+        let mut mode = open_mode(flags);
+        let (entry, is_new) = loop {
+            match self.0.make(folder, name, new.clone()) {
+                // Another view made it since the kernel looked, and may remove it again.
+                Err(error) if error.errno == libc::EEXIST && flags & libc::O_EXCL == 0 => {
+                    match self.0.lookup(folder, name) {
+                        Err(error) if error.is_not_found() => {}
+                        found => break (found?, false),
+                    }
+                }
+                made => break (made?, true),
+            }
+        };
+        mode.truncate &= !is_new;
+        let inode = id(entry.attr.ino);
+        let opened = self.0.place(inode).and_then(|place| {
+            if is_new {
+                return Ok((entry, self.0.open(&place, mode)?));
+            }
+            self.0.check_mode(&place, needed_to_open(mode))?;
+            let opening = self.0.open(&place, mode)?;
+            Ok((self.0.attr(inode)?, opening))
+        });
+        opened.inspect_err(|_| self.0.inodes.lock().forget(inode, 1))
+    }
+}
+
+impl Filesystem for Adapter {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        let needed = InitFlags::FUSE_ATOMIC_O_TRUNC
+            | InitFlags::FUSE_DO_READDIRPLUS
+            | InitFlags::FUSE_NO_OPENDIR_SUPPORT;
+        let welcome = InitFlags::FUSE_PARALLEL_DIROPS & config.capabilities();
+        config
+            .add_capabilities(needed | welcome)
+            .map_err(|_| io::Error::other("ctxfs needs Linux 5.6 or later"))?;
+        config
+            .set_max_write(MAX_WRITE_BYTES)
+            .map_err(|_| io::Error::other("the write size was refused"))?;
+        Ok(())
+    }
+
+    fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), Errno> {
+        // `EAGAIN` has fuser try again for as long as the request is unanswered.
+        if self.0.waits.interrupt(request) { Ok(()) } else { Err(Errno::EAGAIN) }
+    }
+
+    fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        answer_entry(reply, || {
+            self.0.lookup(id(folder), name).inspect_err(|_| self.0.files.end_retry(request.pid()))
+        });
+    }
+
+    fn forget(&self, _: &Request, inode: INodeNo, lookups: u64) {
+        self.0.inodes.lock().forget(id(inode), lookups);
+    }
+
+    fn getattr(&self, _: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        answer!(reply, self.0.attr(id(inode)), found => reply.attr(&found.ttl, &found.attr));
+    }
+
+    fn setattr(
+        &self,
+        _: &Request,
+        inode: INodeNo,
+        mode: Option<u32>,
+        uid: Option<u32>,
+        gid: Option<u32>,
+        size: Option<u64>,
+        accessed: Option<TimeOrNow>,
+        modified: Option<TimeOrNow>,
+        _: Option<SystemTime>,
+        _: Option<FileHandle>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<BsdFileFlags>,
+        _: bool,
+        reply: ReplyAttr,
+    ) {
+        let time = |time| match time {
+            TimeOrNow::SpecificTime(time) => time,
+            TimeOrNow::Now => SystemTime::now(),
+        };
+        let change = AttrChange {
+            mode: mode.map(|mode| mode & 0o7777),
+            uid: uid.map(|uid| self.0.mounter.stored_uid(uid)),
+            gid: gid.map(|gid| self.0.mounter.stored_gid(gid)),
+            size,
+            accessed: accessed.map(time),
+            modified: modified.map(time),
+        };
+        answer!(reply, self.0.set_attr(id(inode), change), now => reply.attr(&now.ttl, &now.attr));
+    }
+
+    fn access(&self, _: &Request, inode: INodeNo, wanted: AccessFlags, reply: ReplyEmpty) {
+        answer!(reply, self.0.access(id(inode), wanted.bits()));
+    }
+
+    fn readlink(&self, _: &Request, inode: INodeNo, reply: ReplyData) {
+        answer!(reply, self.0.view.read_link(&self.0.place(id(inode))?), target => reply.data(target.as_os_str().as_bytes()));
+    }
+
+    fn mknod(
+        &self,
+        _: &Request,
+        folder: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        device: u32,
+        owner: Owner,
+        reply: ReplyEntry,
+    ) {
+        let new = NewNode { device, ..self.new_node(Kind::from_mode(mode), mode, owner) };
+        answer_entry(reply, || self.0.make(id(folder), name, new));
+    }
+
+    fn mkdir(
+        &self,
+        _: &Request,
+        folder: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        owner: Owner,
+        reply: ReplyEntry,
+    ) {
+        answer_entry(reply, || {
+            self.0.make(id(folder), name, self.new_node(Kind::Folder, mode, owner))
+        });
+    }
+
+    fn symlink(
+        &self,
+        _: &Request,
+        folder: INodeNo,
+        name: &OsStr,
+        target: &Path,
+        owner: Owner,
+        reply: ReplyEntry,
+    ) {
+        let new = NewNode {
+            target: Some(target.to_owned()),
+            ..self.new_node(Kind::Symlink, 0o777, owner)
+        };
+        answer_entry(reply, || self.0.make(id(folder), name, new));
+    }
+
+    fn link(
+        &self,
+        _: &Request,
+        existing: INodeNo,
+        folder: INodeNo,
+        name: &OsStr,
+        reply: ReplyEntry,
+    ) {
+        answer_entry(reply, || self.0.link(id(existing), id(folder), name));
+    }
+
+    fn unlink(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        answer!(reply, self.0.remove(id(folder), name, false));
+    }
+
+    fn rmdir(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        answer!(reply, self.0.remove(id(folder), name, true));
+    }
+
+    fn rename(
+        &self,
+        _: &Request,
+        folder: INodeNo,
+        name: &OsStr,
+        new_folder: INodeNo,
+        new_name: &OsStr,
+        flags: RenameFlags,
+        _: Option<Owner>,
+        reply: ReplyEmpty,
+    ) {
+        let mode = match flags.bits() {
+            0 => RenameMode::Replace,
+            libc::RENAME_NOREPLACE => RenameMode::NoReplace,
+            libc::RENAME_EXCHANGE => RenameMode::Exchange,
+            _ => return reply.error(Errno::EINVAL),
+        };
+        answer!(reply, self.0.rename((id(folder), name), (id(new_folder), new_name), mode));
+    }
+
+    fn create(
+        &self,
+        _: &Request,
+        folder: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        flags: i32,
+        _: bool,
+        owner: Owner,
+        reply: ReplyCreate,
+    ) {
+        let new = self.new_node(Kind::File, mode, owner);
+        answer!(reply, self.create_and_open(id(folder), name, &new, flags), (entry, opening) => match opening {
+            Opening::Ready(handle, flags) => reply.created(&entry.ttl, &entry.attr, GENERATION, FileHandle(handle), flags),
+            Opening::Fetching(_) => reply.error(Errno::EEXIST),
+        });
+    }
+
+    fn open(&self, request: &Request, inode: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        let mode = open_mode(flags.0);
+        let open = || {
+            let place = self.0.place_to_open(id(inode), request.pid())?;
+            self.0.check_mode(&place, needed_to_open(mode))?;
+            Ok((self.0.open(&place, mode)?, place))
+        };
+        answer!(reply, open(), (opening, place) => match opening {
+            Opening::Ready(handle, flags) => reply.opened(FileHandle(handle), flags),
+            Opening::Fetching(content) => {
+                let connection = self.0.clone();
+                self.0.waits.answer_when_done(request.request_id(), content, move |content| {
+                    let content = content.inspect_err(|error| connection.view.note_failure("open", &place.path, error));
+                    answer!(reply, Ok(connection.open_fetched(&place, content?)), (handle, flags) => reply.opened(FileHandle(handle), flags));
+                });
+            }
+        });
+    }
+
+    fn read(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        length: u32,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyData,
+    ) {
+        let length = length as usize;
+        answer!(reply, self.0.files.content(handle.0), content => match content {
+            Content::File(file) => answer!(reply, file.read(offset, length), data => reply.data(&data)),
+            Content::Stream(stream) => self.0.waits.answer_when_done(request.request_id(), stream.read(length), |data| {
+                answer!(reply, data, data => reply.data(&data));
+            }),
+        });
+    }
+
+    fn write(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        data: &[u8],
+        _: WriteFlags,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyWrite,
+    ) {
+        if let Ok(Content::Stream(stream)) = self.0.files.content(handle.0) {
+            return self.0.waits.answer_when_done(
+                request.request_id(),
+                stream.write(data.to_vec()),
+                |taken| {
+                    answer!(reply, taken, taken => reply.written(taken as u32));
+                },
+            );
+        }
+        answer!(reply, self.0.save(handle.0, |file| file.write(offset, data)), () => reply.written(data.len() as u32));
+    }
+
+    fn flush(&self, _: &Request, _: INodeNo, handle: FileHandle, _: LockOwner, reply: ReplyEmpty) {
+        answer!(reply, self.0.save(handle.0, |file| file.flush()));
+    }
+
+    fn fsync(&self, _: &Request, _: INodeNo, handle: FileHandle, _: bool, reply: ReplyEmpty) {
+        answer!(reply, self.0.save(handle.0, |file| file.sync()));
+    }
+
+    fn release(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _: bool,
+        reply: ReplyEmpty,
+    ) {
+        answer!(reply, self.0.release(handle.0));
+    }
+
+    /// This answer has the kernel open folders by itself from now on, and cache their listings.
+    fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        reply.error(Errno::ENOSYS);
+    }
+
+    fn readdirplus(
+        &self,
+        _: &Request,
+        folder: INodeNo,
+        _: FileHandle,
+        offset: u64,
+        mut reply: ReplyDirectoryPlus,
+    ) {
+        let add = |offset, name: &OsStr, found: &Described| {
+            reply.add(found.attr.ino, offset, name, &found.ttl, &found.attr, GENERATION)
+        };
+        answer!(reply, self.0.list(id(folder), offset, add));
+    }
+
+    fn fsyncdir(&self, _: &Request, folder: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        answer!(reply, self.0.place(id(folder))?.node.sync());
+    }
+
+    /// The disk that holds the store is the one that can fill up.
+    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+        answer!(reply, rustix::fs::statvfs(&self.0.view.services().data_dir).map_err(Error::from), disk => {
+            let (block, names) = (disk.f_frsize as u32, MAX_NAME_BYTES as u32);
+            reply.statfs(disk.f_blocks, disk.f_bfree, disk.f_bavail, disk.f_files, disk.f_ffree, block, names, block);
+        });
+    }
+}

@@ -1,0 +1,175 @@
+//! One connection's state, and its operations on names and attributes.
+
+use std::ffi::OsStr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use fuser::{FileAttr, Notifier};
+use parking_lot::Mutex;
+
+use super::attributes::{Mounter, owner_may, time_to_live};
+use super::files::Files;
+use super::inodes::Inodes;
+use super::invalidate::Stale;
+use super::listing::Listings;
+use super::waits::Waits;
+use crate::error::{Error, Result};
+use crate::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
+use crate::view::{Place, View};
+
+pub struct Connection {
+    pub view: Arc<View>,
+    pub mounter: Mounter,
+    pub inodes: Mutex<Inodes>,
+    pub files: Files,
+    pub listings: Listings,
+    pub waits: Waits,
+    pub notifier: OnceLock<Notifier>,
+    pub stale: mpsc::Sender<Stale>,
+    /// Count what others changed: anything at all, and names that this kernel may have cached.
+    pub changes: AtomicU64,
+    pub renames: AtomicU64,
+}
+
+/// The counts of others' changes, taken before something is read.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    changes: u64,
+    pub renames: u64,
+}
+
+/// Attributes, and how long the kernel may keep them.
+pub struct Described {
+    pub attr: FileAttr,
+    pub ttl: Duration,
+}
+
+impl Connection {
+    pub fn new(view: Arc<View>, mounter: Mounter, stale: mpsc::Sender<Stale>) -> Self {
+        Self {
+            inodes: Mutex::new(Inodes::new(view.root())),
+            waits: Waits::new(view.services().runtime.clone()),
+            view,
+            mounter,
+            files: Files::default(),
+            listings: Listings::default(),
+            notifier: OnceLock::new(),
+            stale,
+            changes: AtomicU64::new(0),
+            renames: AtomicU64::new(0),
+        }
+    }
+
+    pub fn now(&self) -> Moment {
+        Moment {
+            changes: self.changes.load(Ordering::SeqCst),
+            renames: self.renames.load(Ordering::SeqCst),
+        }
+    }
+
+    pub fn place(&self, id: NodeId) -> Result<Place> {
+        Ok(self.inodes.lock().get(id)?.place.clone())
+    }
+
+    pub fn lookup(&self, folder: NodeId, name: &OsStr) -> Result<Described> {
+        let before = self.now();
+        self.enter(folder, self.view.lookup(&self.place(folder)?, name)?, before)
+    }
+
+    /// Counts a lookup, so the result must reach the kernel or be forgotten again.
+    pub fn enter(&self, folder: NodeId, place: Place, before: Moment) -> Result<Described> {
+        let (id, attr) = (place.node.id(), self.view.attr(&place)?);
+        self.inodes.lock().remember(folder, place, attr.stamp, before.renames);
+        Ok(self.describe(id, &attr, before))
+    }
+
+    pub fn attr(&self, id: NodeId) -> Result<Described> {
+        let before = self.now();
+        Ok(self.describe(id, &self.view.attr(&self.place(id)?)?, before))
+    }
+
+    fn describe(&self, id: NodeId, attr: &Attr, before: Moment) -> Described {
+        if let Ok(known) = self.inodes.lock().get(id)
+            && known.stamp != attr.stamp
+        {
+            (known.stamp, known.pages_are_stale) = (attr.stamp, true);
+            if known.open_handles > 0 || attr.kind == Kind::Folder {
+                self.invalidate(Stale::Node(id));
+            }
+        }
+        // The notice of a change that came meanwhile might overtake this answer.
+        let is_settled = self.now().changes == before.changes;
+        let ttl = if is_settled { time_to_live(attr.cache) } else { Duration::ZERO };
+        Described { attr: self.mounter.present(id, attr), ttl }
+    }
+
+    pub fn set_attr(&self, id: NodeId, change: AttrChange) -> Result<Described> {
+        self.view.set_attr(&self.place(id)?, change)?;
+        self.attr(id)
+    }
+
+    pub fn access(&self, id: NodeId, wanted: i32) -> Result<()> {
+        let place = self.place(id)?;
+        let attr = self.view.attr(&place)?;
+        let is_allowed = (wanted & libc::W_OK == 0 || self.view.is_writable(&place))
+            && (wanted & libc::X_OK == 0 || attr.kind == Kind::Folder || attr.mode & 0o111 != 0)
+            && (!self.mounter.is_checked_here() || owner_may(&attr, wanted));
+        if is_allowed { Ok(()) } else { Err(Error::plain(libc::EACCES)) }
+    }
+
+    /// Applies the mode of something in a writable tree. The view judges all the rest.
+    pub fn check_mode(&self, place: &Place, wanted: i32) -> Result<()> {
+        if self.mounter.is_checked_here()
+            && self.view.is_writable(place)
+            && !owner_may(&self.view.attr(place)?, wanted)
+        {
+            return Err(Error::plain(libc::EACCES));
+        }
+        Ok(())
+    }
+
+    /// A folder whose names are about to change.
+    fn folder_to_change(&self, id: NodeId) -> Result<Place> {
+        let folder = self.place(id)?;
+        self.check_mode(&folder, libc::W_OK | libc::X_OK)?;
+        self.listings.forget(id);
+        Ok(folder)
+    }
+
+    pub fn make(&self, folder: NodeId, name: &OsStr, new: NewNode) -> Result<Described> {
+        let before = self.now();
+        self.enter(folder, self.view.make(&self.folder_to_change(folder)?, name, new)?, before)
+    }
+
+    pub fn link(&self, existing: NodeId, folder: NodeId, name: &OsStr) -> Result<Described> {
+        let before = self.now();
+        let linked =
+            self.view.link(&self.folder_to_change(folder)?, name, &self.place(existing)?)?;
+        self.enter(folder, linked, before)
+    }
+
+    pub fn remove(&self, folder: NodeId, name: &OsStr, is_folder: bool) -> Result<()> {
+        self.view.remove(&self.folder_to_change(folder)?, name, is_folder)
+    }
+
+    pub fn rename(
+        &self,
+        from: (NodeId, &OsStr),
+        to: (NodeId, &OsStr),
+        mode: RenameMode,
+    ) -> Result<()> {
+        let (source, target) = (self.folder_to_change(from.0)?, self.folder_to_change(to.0)?);
+        self.view.rename((&source, from.1), (&target, to.1), mode)?;
+        let arrived = |id: NodeId, folder: &Place, name| {
+            let place = self.view.lookup(folder, name).ok()?;
+            let is_folder = self.view.attr(&place).ok()?.kind == Kind::Folder;
+            Some((place.node.id(), id, place.path, is_folder))
+        };
+        let swapped = (mode == RenameMode::Exchange).then(|| arrived(from.0, &source, from.1));
+        let moves: Vec<_> =
+            arrived(to.0, &target, to.1).into_iter().chain(swapped.flatten()).collect();
+        self.inodes.lock().renamed(&moves);
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Tells the kernel what others have changed, from a thread of its own.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use fuser::{INodeNo, Notifier};
+use tokio::sync::oneshot;
+
+use super::connection::Connection;
+use crate::event::{Change, Listener, ViewId};
+use crate::node::{Kind, NodeId};
+
+/// The kernel ignores a notice about an inode whose lookup it has not taken in yet. So a notice
+/// about one that is younger than this is sent again, this much later.
+const SETTLING: Duration = Duration::from_millis(100);
+
+pub enum Stale {
+    /// Its attributes, and its pages or listing.
+    Node(NodeId),
+    Name(NodeId, OsString),
+    Tree(PathBuf),
+    /// Dropped once all that was queued before it has reached the kernel.
+    Marker(#[expect(dead_code, reason = "only its drop matters")] oneshot::Sender<()>),
+    End,
+}
+
+impl Listener for Connection {
+    fn changed(&self, change: &Change, by: Option<ViewId>) {
+        if by == Some(self.view.id()) {
+            return;
+        }
+        self.changes.fetch_add(1, Ordering::SeqCst);
+        let is_known = |id: &NodeId| self.inodes.lock().get(*id).is_ok();
+        match change {
+            Change::Node(id) if is_known(id) => self.invalidate(Stale::Node(*id)),
+            Change::Entry { folder, name } if is_known(folder) => {
+                self.renames.fetch_add(1, Ordering::SeqCst);
+                self.invalidate(Stale::Name(*folder, name.clone()));
+            }
+            Change::Tree(path) => {
+                self.renames.fetch_add(1, Ordering::SeqCst);
+                self.invalidate(Stale::Tree(path.clone()));
+            }
+            Change::Node(_) | Change::Entry { .. } => {}
+        }
+    }
+}
+
+impl Connection {
+    pub fn invalidate(&self, stale: Stale) {
+        // The queue closes only with the connection, and then nothing is cached.
+        let _ = self.stale.send(stale);
+    }
+}
+
+pub fn run(connection: &Connection, kernel: &Notifier, queue: &Receiver<Stale>) {
+    let mut invalidator = Invalidator { connection, kernel, young: HashSet::new() };
+    let mut again_at = None::<Instant>;
+    loop {
+        let next = match again_at {
+            Some(time) => queue.recv_timeout(time.saturating_duration_since(Instant::now())),
+            None => queue.recv().map_err(Into::into),
+        };
+        match next {
+            Ok(Stale::Node(id)) => invalidator.node(id),
+            Ok(Stale::Name(folder, name)) => invalidator.name(folder, &name),
+            Ok(Stale::Tree(path)) => invalidator.tree(&path),
+            Ok(Stale::Marker(_)) | Err(RecvTimeoutError::Timeout) => {}
+            Ok(Stale::End) | Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if again_at.take_if(|time| *time <= Instant::now()).is_some() {
+            std::mem::take(&mut invalidator.young).into_iter().for_each(|id| invalidator.node(id));
+        }
+        if !invalidator.young.is_empty() {
+            again_at.get_or_insert_with(|| Instant::now() + SETTLING);
+        }
+    }
+}
+
+/// Notices fail only for what the kernel no longer holds, so their errors are ignored.
+struct Invalidator<'a> {
+    connection: &'a Connection,
+    kernel: &'a Notifier,
+    young: HashSet<NodeId>,
+}
+
+impl Invalidator<'_> {
+    fn node(&mut self, id: NodeId) {
+        self.connection.listings.forget(id);
+        let Ok(first_seen) = self.connection.inodes.lock().get(id).map(|known| known.first_seen)
+        else {
+            return;
+        };
+        if first_seen.elapsed() < SETTLING {
+            self.young.insert(id);
+        }
+        let _ = self.kernel.inval_inode(INodeNo(id.0), 0, 0);
+    }
+
+    /// Dropping a name waits for the folder's lock, and so for any listing that is under way.
+    /// The folder's cached listing is dropped after that, or it could come back stale.
+    fn name(&mut self, folder: NodeId, name: &OsStr) {
+        let _ = self.kernel.inval_entry(INodeNo(folder.0), name);
+        self.node(folder);
+    }
+
+    fn tree(&mut self, path: &Path) {
+        let view = &self.connection.view;
+        let known = self.connection.inodes.lock().under(path);
+        for (folder, place) in known {
+            let id = place.node.id();
+            match view.resolve(&place.path).ok().filter(|fresh| fresh.node.id() == id) {
+                Some(fresh) => {
+                    let is_folder = view.attr(&fresh).is_ok_and(|attr| attr.kind == Kind::Folder);
+                    if let Ok(known) = self.connection.inodes.lock().get(id) {
+                        known.place.node = fresh.node;
+                    }
+                    if is_folder { self.name(id, OsStr::new(NO_SUCH_NAME)) } else { self.node(id) }
+                }
+                None => {
+                    self.name(folder, place.path.file_name().unwrap_or_default());
+                    self.node(id);
+                }
+            }
+        }
+    }
+}
+
+const NO_SUCH_NAME: &str = "/";

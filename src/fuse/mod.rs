@@ -1,0 +1,22 @@
+//! Translates the kernel's requests into a view's operations. One connection serves one view.
+//!
+//! The kernel caches names, attributes, listings and pages for a long time. Two things keep that
+//! true: `invalidate` follows the feed of changes, a moment behind, and `open` checks for itself,
+//! so that it never waits for that.
+//!
+//! - The inode table's lock is never held while a node is called or the kernel is notified.
+//! - Only the invalidator's thread sends notifications that take kernel locks, and no request
+//!   waits for that thread.
+//! - No request thread waits for the network: such replies come from a task, through `waits`.
+
+mod adapter;
+mod attributes;
+mod connection;
+mod files;
+mod inodes;
+mod invalidate;
+mod listing;
+mod mount;
+mod waits;
+
+pub use self::mount::{Mount, MountOptions, detach};

@@ -1,0 +1,161 @@
+//! The configured sources, loaded or failed.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures_util::future::join_all;
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+use super::{Host, Source, folder, mcp, openapi};
+use crate::config::{Config, FolderSettings, Location, Protocol, ToolSettings, Variables};
+use crate::error::{Error, Result};
+use crate::event::Change;
+use crate::node::NodeRef;
+
+pub struct Registry {
+    host: Host,
+    slots: RwLock<Arc<[Arc<Slot>]>>,
+}
+
+pub struct Slot {
+    pub name: Arc<str>,
+    pub kind: &'static str,
+    /// The error's words are free of secrets.
+    pub source: Result<Arc<dyn Source>>,
+    recipe: Result<Recipe>,
+}
+
+/// All that a source was made from. While it stays the same, the source is kept.
+#[derive(Clone, PartialEq)]
+enum Recipe {
+    Tool { settings: Box<ToolSettings>, description_saved: Option<SystemTime> },
+    Folder(FolderSettings),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Failed {
+    Retry,
+    Keep,
+}
+
+/// One entry of `state/sources.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Health {
+    pub name: String,
+    pub kind: String,
+    /// `ok` or `failed`.
+    pub state: String,
+    pub actions: usize,
+    pub error: Option<String>,
+}
+
+impl Registry {
+    pub fn new(host: Host) -> Self {
+        Self { host, slots: RwLock::default() }
+    }
+
+    pub fn all(&self) -> Arc<[Arc<Slot>]> {
+        self.slots.read().clone()
+    }
+
+    pub fn source(&self, name: &str) -> Option<Arc<dyn Source>> {
+        self.slots.read().iter().find(|slot| *slot.name == *name)?.source.clone().ok()
+    }
+
+    pub fn documents(&self, name: &str, agent: &Arc<str>) -> Option<NodeRef> {
+        self.source(name)?.documents(agent)
+    }
+
+    pub fn health(&self, slot: &Slot) -> Health {
+        let (actions, error) = match &slot.source {
+            Ok(source) => (source.catalog().actions.len(), source.fault()),
+            Err(error) => (0, Some(error.to_string())),
+        };
+        Health {
+            name: slot.name.to_string(),
+            kind: slot.kind.into(),
+            state: if error.is_some() { "failed" } else { "ok" }.into(),
+            actions,
+            error: error.map(|error| self.host.secrets.mask(&error)),
+        }
+    }
+
+    /// Loads what is new or changed, side by side, and ends what the config no longer has.
+    pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) {
+        let tools = config.tools.iter().map(|(name, tool)| {
+            let settings = config.tool_settings(name, variables, &self.host.secrets);
+            (name, tool.kind(), settings.map(Recipe::tool))
+        });
+        let folders = config.knowledge.keys().map(|name| {
+            (name, "folder", config.folder_settings(name, variables).map(Recipe::Folder))
+        });
+        let wanted: Vec<_> = tools.chain(folders).collect();
+        let loads =
+            wanted.into_iter().map(|(name, kind, recipe)| self.slot(name, kind, recipe, failed));
+        let slots = join_all(loads.collect::<Vec<_>>()).await;
+        self.replace(slots.into()).await;
+    }
+
+    pub async fn shut_down(&self) {
+        self.replace(Arc::default()).await;
+    }
+
+    async fn slot(
+        &self,
+        name: &str,
+        kind: &'static str,
+        recipe: Result<Recipe>,
+        failed: Failed,
+    ) -> Arc<Slot> {
+        let is_same = |old: &&Arc<Slot>| *old.name == *name && old.recipe == recipe;
+        let is_kept = |old: &&Arc<Slot>| old.source.is_ok() || failed == Failed::Keep;
+        if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
+            return old.clone();
+        }
+        let source = match &recipe {
+            Ok(recipe) => recipe.load(name, &self.host).await,
+            Err(error) => Err(error.clone()),
+        };
+        let masked =
+            |error: Error| Error::new(error.errno, self.host.secrets.mask(&error.to_string()));
+        Arc::new(Slot { name: name.into(), kind, source: source.map_err(masked), recipe })
+    }
+
+    async fn replace(&self, slots: Arc<[Arc<Slot>]>) {
+        let old = std::mem::replace(&mut *self.slots.write(), slots.clone());
+        let is_kept = |slot: &Arc<Slot>| slots.iter().any(|new| Arc::ptr_eq(new, slot));
+        if old.len() != slots.len() || !old.iter().all(is_kept) {
+            for root in ["tools", "knowledge"] {
+                self.host.feed.announce(&Change::Tree(root.into()), None);
+            }
+        }
+        let ended =
+            old.iter().filter(|slot| !is_kept(slot)).filter_map(|slot| slot.source.as_ref().ok());
+        join_all(ended.map(|source| source.shut_down()).collect::<Vec<_>>()).await;
+    }
+}
+
+impl Recipe {
+    fn tool(settings: ToolSettings) -> Self {
+        let description = match &settings.protocol {
+            Protocol::OpenApi(api) => Some(&api.description),
+            Protocol::Mcp(_) => None,
+        };
+        let description_saved = match description {
+            Some(Location::File(path)) => path.metadata().and_then(|file| file.modified()).ok(),
+            _ => None,
+        };
+        Self::Tool { settings: Box::new(settings), description_saved }
+    }
+
+    async fn load(&self, name: &str, host: &Host) -> Result<Arc<dyn Source>> {
+        match self {
+            Self::Folder(settings) => folder::load(name, settings, host),
+            Self::Tool { settings, .. } => match &settings.protocol {
+                Protocol::OpenApi(api) => openapi::load(name, settings, api, host).await,
+                Protocol::Mcp(server) => mcp::load(name, settings, server, host).await,
+            },
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One change to one space: its rows and its record commit together, and only then is it announced.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use super::history::Chain;
+use super::sql::{Tx, params};
+use super::{Actor, Inode, InodeId, Space, Store};
+use crate::error::Result;
+use crate::event::Change;
+use crate::record::Record;
+
+pub struct Edit<'a> {
+    pub tx: Tx<'a>,
+    pub space: &'a Space,
+    pub now: SystemTime,
+    by: &'a Actor,
+    changes: Vec<Change>,
+    began_day: bool,
+    left_garbage: bool,
+}
+
+impl Store {
+    pub(super) fn edit<T>(
+        &self,
+        by: &Actor,
+        space: &Space,
+        work: impl FnOnce(&mut Edit) -> Result<T>,
+    ) -> Result<T> {
+        let (value, changes, began_day, left_garbage) = self.engine.write(|tx| {
+            let (now, changes) = (SystemTime::now(), Vec::new());
+            let mut edit =
+                Edit { tx, space, now, by, changes, began_day: false, left_garbage: false };
+            Ok((work(&mut edit)?, edit.changes, edit.began_day, edit.left_garbage))
+        })?;
+        self.advance_epoch();
+        for change in &changes {
+            self.feed.announce(change, by.view);
+        }
+        if began_day {
+            self.announce_new_day();
+        }
+        if left_garbage {
+            self.pins.ask_for_sweep();
+        }
+        Ok(value)
+    }
+
+    pub(super) fn advance_epoch(&self) {
+        self.epoch.fetch_add(1, Ordering::Release);
+    }
+}
+
+impl Edit<'_> {
+    /// Writes an inode back, as changed just now.
+    pub fn update(&mut self, inode: &mut Inode) -> Result<()> {
+        (inode.changed, inode.touched) = (self.now, self.now);
+        self.changes.push(Change::Node(inode.id.into()));
+        inode.update(self.tx)
+    }
+
+    /// Notes that `name` changed in `folder`, which thereby gained `subfolders` (or lost some).
+    pub fn entry_changed(&mut self, folder: InodeId, name: &OsStr, subfolders: i64) -> Result<()> {
+        self.announce_entry(folder, name);
+        let sql = "UPDATE inodes SET links = links + ?2, modified = ?3, changed = ?3, touched = ?3
+                   WHERE id = ?1";
+        self.tx.run(sql, params![folder, subfolders, self.now]).map(drop)
+    }
+
+    pub fn announce_entry(&mut self, folder: InodeId, name: &OsStr) {
+        self.changes.push(Change::Entry { folder: folder.into(), name: name.to_owned() });
+    }
+
+    /// Leaves it to the sweeper to free what `inode` no longer needs, as a view may still read it.
+    pub fn leave_garbage(&mut self, inode: &Inode) -> Result<()> {
+        self.left_garbage = true;
+        let sql = "INSERT INTO garbage VALUES (?1, ?2)
+                   ON CONFLICT (inode) DO UPDATE SET revision = excluded.revision";
+        self.tx.run(sql, params![inode.id, inode.revision]).map(drop)
+    }
+
+    /// The path of an inode within its space; `None` once it has no name.
+    pub fn path_of(&self, mut id: InodeId) -> Result<Option<PathBuf>> {
+        let mut names = Vec::new();
+        while id != self.space.root() {
+            let sql = "SELECT folder, name FROM entries WHERE inode = ?1 LIMIT 1";
+            let entry = self.tx.first(sql, params![id], |row| {
+                Ok((InodeId(row.int(0)?), OsStr::from_bytes(row.bytes(1)?).to_owned()))
+            })?;
+            let Some((folder, name)) = entry else { return Ok(None) };
+            names.push(name);
+            id = folder;
+        }
+        Ok(Some(names.into_iter().rev().collect()))
+    }
+
+    /// The path of `name` in `folder`, as the actor sees it.
+    pub fn shown_path(&self, folder: InodeId, name: &OsStr) -> Result<PathBuf> {
+        Ok(self.shown(self.path_of(folder)?.unwrap_or_default().join(name)))
+    }
+
+    fn shown(&self, within: PathBuf) -> PathBuf {
+        self.space.name.path_for(&self.by.agent).iter().chain(&within).collect()
+    }
+
+    /// Adds to the actor's history, unless the space is scratch.
+    pub fn record(&mut self, record: impl FnOnce(&Self) -> Result<Record>) -> Result<()> {
+        if !self.space.name.is_scratch() {
+            let record = record(self)?;
+            let mut chain = Chain::load(self.tx, self.by)?;
+            chain.append(record)?;
+            self.began_day |= chain.began_day;
+        }
+        Ok(())
+    }
+
+    /// Records a change to an inode under its present path. One without a name is nobody's memory.
+    pub fn record_on(
+        &mut self,
+        kind: &'static str,
+        id: InodeId,
+        details: impl FnOnce(Record) -> Result<Record>,
+    ) -> Result<()> {
+        if self.space.name.is_scratch() {
+            return Ok(());
+        }
+        let Some(path) = self.path_of(id)? else { return Ok(()) };
+        self.record(|edit| details(Record::about(kind, edit.shown(path))))
+    }
+}

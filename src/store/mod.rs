@@ -1,0 +1,64 @@
+//! Files and history, in transactions. `schemas/store.sql` describes the format.
+//!
+//! Every public method is a whole operation, such as "save this file and record it". They are
+//! written once, in plain SQL, against the small [`sql::Tx`] that an engine provides.
+
+mod content;
+mod edit;
+mod history;
+mod inode;
+mod names;
+mod pins;
+mod space;
+mod sql;
+mod sqlite;
+mod sweep;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use content::{CHUNK_BYTES, Chunk, Draft, PieceId, Revision};
+pub use inode::{Inode, InodeId};
+pub use pins::Pin;
+pub use space::{Space, SpaceName};
+
+use crate::error::Result;
+use crate::event::{Feed, ViewId};
+use pins::Pins;
+use sqlite::Sqlite;
+
+pub struct Store {
+    engine: Sqlite,
+    feed: Feed,
+    pins: Arc<Pins>,
+    epoch: AtomicU64,
+}
+
+/// Who makes a change.
+#[derive(Clone, Debug)]
+pub struct Actor {
+    pub agent: Arc<str>,
+    /// The view whose kernel asked for the change, and so already knows of it.
+    pub view: Option<ViewId>,
+}
+
+impl Store {
+    /// The caller holds the data folder's lock.
+    pub fn open(data_dir: &Path, feed: Feed) -> Result<Arc<Self>> {
+        let engine = Sqlite::open(&data_dir.join("store.db"))?;
+        let store = Self { engine, feed, pins: Arc::default(), epoch: AtomicU64::new(0) };
+        store.free_abandoned_pieces()?;
+        Ok(Arc::new(store))
+    }
+
+    /// While this stays the same, no inode has changed, so a copy of one is still true.
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
+    /// Returns once all that was committed would survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        self.engine.sync()
+    }
+}

@@ -1,0 +1,202 @@
+//! Folders and the names in them.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::edit::Edit;
+use super::inode::select_inodes;
+use super::sql::{Tx, params};
+use super::{Actor, Inode, InodeId, Space, Store};
+use crate::error::{Error, Result};
+use crate::node::{Entry, Kind, NewNode, RenameMode};
+use crate::record::Record;
+
+/// A name in a folder.
+pub type Slot<'a> = (InodeId, &'a OsStr);
+
+impl Store {
+    pub fn lookup(&self, slot: Slot) -> Result<Inode> {
+        self.engine.read(|tx| find(tx, slot))?.ok_or(Error::not_found())
+    }
+
+    pub fn list(&self, folder: InodeId) -> Result<Vec<Entry>> {
+        let sql = "SELECT name, mode FROM entries JOIN inodes ON id = inode WHERE folder = ?1";
+        self.engine.read(|tx| {
+            tx.all(sql, params![folder], |row| {
+                Ok(Entry::new(OsStr::from_bytes(row.bytes(0)?), Kind::from_mode(row.int(1)?)))
+            })
+        })
+    }
+
+    pub fn make(&self, by: &Actor, space: &Space, slot: Slot, new: &NewNode) -> Result<Inode> {
+        self.edit(by, space, |edit| edit.make(slot, new))
+    }
+
+    pub fn link(&self, by: &Actor, space: &Space, slot: Slot, existing: InodeId) -> Result<()> {
+        self.edit(by, space, |edit| {
+            vacant(edit.tx, slot)?;
+            let mut inode = Inode::load(edit.tx, existing)?;
+            if inode.is_folder() {
+                return Err(Error::plain(libc::EPERM));
+            }
+            if inode.links == 0 {
+                return Err(Error::not_found());
+            }
+            inode.links += 1;
+            edit.update(&mut inode)?;
+            add_entry(edit.tx, slot.0, slot.1, existing)?;
+            edit.entry_changed(slot.0, slot.1, 0)?;
+            edit.record(|edit| Ok(edit.about("create", slot)?.with("type", "link")))
+        })
+    }
+
+    /// `rmdir` if `folder` is set, and otherwise `unlink`.
+    pub fn remove(&self, by: &Actor, space: &Space, slot: Slot, folder: bool) -> Result<()> {
+        self.edit(by, space, |edit| {
+            let inode = find(edit.tx, slot)?.ok_or(Error::not_found())?;
+            let subfolders = -i64::from(inode.is_folder());
+            edit.unlink(slot, inode, folder)?;
+            edit.entry_changed(slot.0, slot.1, subfolders)?;
+            edit.record(|edit| edit.about("delete", slot))
+        })
+    }
+
+    pub fn rename(
+        &self,
+        by: &Actor,
+        space: &Space,
+        from: Slot,
+        to: Slot,
+        mode: RenameMode,
+    ) -> Result<()> {
+        self.edit(by, space, |edit| edit.rename(from, to, mode))
+    }
+}
+
+impl Edit<'_> {
+    pub(super) fn make(&mut self, slot: Slot, new: &NewNode) -> Result<Inode> {
+        let folder = vacant(self.tx, slot)?;
+        let mut inode = Inode::new(self.space.next_inode(self.tx)?, new);
+        if folder.mode & libc::S_ISGID != 0 {
+            inode.gid = folder.gid;
+            inode.mode |= if inode.is_folder() { libc::S_ISGID } else { 0 };
+        }
+        inode.insert(self.tx, new.target.as_deref())?;
+        add_entry(self.tx, slot.0, slot.1, inode.id)?;
+        self.entry_changed(slot.0, slot.1, inode.is_folder().into())?;
+        self.record(|edit| Ok(edit.about("create", slot)?.with("type", new.kind.name())))?;
+        Ok(inode)
+    }
+
+    /// Takes a name away from `inode`, which is expected to be a folder or expected not to be.
+    pub(super) fn unlink(&mut self, slot: Slot, mut inode: Inode, folder: bool) -> Result<()> {
+        match (folder, inode.is_folder()) {
+            (true, false) => return Err(Error::plain(libc::ENOTDIR)),
+            (false, true) => return Err(Error::plain(libc::EISDIR)),
+            (true, true) if has_entries(self.tx, inode.id)? => {
+                return Err(Error::plain(libc::ENOTEMPTY));
+            }
+            (true, true) => inode.links = 0,
+            (false, false) => inode.links = inode.links.saturating_sub(1),
+        }
+        remove_entry(self.tx, slot)?;
+        self.update(&mut inode)?;
+        if inode.links == 0 {
+            self.leave_garbage(&inode)?;
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, from: Slot, to: Slot, mode: RenameMode) -> Result<()> {
+        let moved = find(self.tx, from)?.ok_or(Error::not_found())?;
+        living_folder(self.tx, to.0)?;
+        let mut displaced = None;
+        match (find(self.tx, to)?, mode) {
+            (Some(_), RenameMode::NoReplace) => return Err(Error::plain(libc::EEXIST)),
+            (None, RenameMode::Exchange) => return Err(Error::not_found()),
+            (Some(other), _) if other.id == moved.id => return Ok(()),
+            (Some(other), RenameMode::Exchange) => {
+                remove_entry(self.tx, to)?;
+                displaced = Some(other);
+            }
+            (Some(other), RenameMode::Replace) => {
+                self.unlink(to, other, moved.is_folder())?;
+                self.entry_changed(to.0, to.1, -i64::from(moved.is_folder()))?;
+            }
+            (None, _) => {}
+        }
+        remove_entry(self.tx, from)?;
+        self.place(moved, from, to)?;
+        if let Some(other) = displaced {
+            self.place(other, to, from)?;
+        }
+        self.record(|edit| {
+            let record =
+                edit.about("rename", to)?.with_path("from", edit.shown_path(from.0, from.1)?);
+            Ok(if mode == RenameMode::Exchange { record.with("exchange", true) } else { record })
+        })
+    }
+
+    /// Gives `inode`, whose entry at `from` is gone, the name `to`.
+    fn place(&mut self, mut inode: Inode, from: Slot, to: Slot) -> Result<()> {
+        // Each kernel refuses this too, but two views can race past their own checks.
+        if inode.is_folder() && lies_within(self.tx, to.0, inode.id)? {
+            return Err(Error::plain(libc::EINVAL));
+        }
+        add_entry(self.tx, to.0, to.1, inode.id)?;
+        self.update(&mut inode)?;
+        self.entry_changed(from.0, from.1, -i64::from(inode.is_folder()))?;
+        self.entry_changed(to.0, to.1, inode.is_folder().into())
+    }
+
+    fn about(&self, kind: &'static str, (folder, name): Slot) -> Result<Record> {
+        Ok(Record::about(kind, self.shown_path(folder, name)?))
+    }
+}
+
+pub(super) fn find(tx: Tx, (folder, name): Slot) -> Result<Option<Inode>> {
+    let sql = select_inodes!("JOIN entries ON inode = id WHERE folder = ?1 AND name = ?2");
+    tx.first(sql, params![folder, name.as_bytes()], Inode::from_row)
+}
+
+/// Checks that a name can be made, and gives its folder.
+fn vacant(tx: Tx, slot: Slot) -> Result<Inode> {
+    match find(tx, slot)? {
+        Some(_) => Err(Error::plain(libc::EEXIST)),
+        None => living_folder(tx, slot.0),
+    }
+}
+
+fn living_folder(tx: Tx, id: InodeId) -> Result<Inode> {
+    match Inode::load(tx, id)? {
+        inode if !inode.is_folder() => Err(Error::plain(libc::ENOTDIR)),
+        inode if inode.links == 0 => Err(Error::not_found()),
+        inode => Ok(inode),
+    }
+}
+
+fn lies_within(tx: Tx, mut id: InodeId, ancestor: InodeId) -> Result<bool> {
+    while id != ancestor {
+        match tx
+            .first("SELECT folder FROM entries WHERE inode = ?1", params![id], |row| row.int(0))?
+        {
+            Some(folder) => id = InodeId(folder),
+            None => return Ok(false),
+        }
+    }
+    Ok(true)
+}
+
+pub(super) fn has_entries(tx: Tx, folder: InodeId) -> Result<bool> {
+    tx.exists("SELECT 1 FROM entries WHERE folder = ?1 LIMIT 1", params![folder])
+}
+
+pub(super) fn add_entry(tx: Tx, folder: InodeId, name: &OsStr, inode: InodeId) -> Result<()> {
+    tx.run("INSERT INTO entries VALUES (?1, ?2, ?3)", params![folder, name.as_bytes(), inode])
+        .map(drop)
+}
+
+fn remove_entry(tx: Tx, (folder, name): Slot) -> Result<()> {
+    let sql = "DELETE FROM entries WHERE folder = ?1 AND name = ?2";
+    tx.run(sql, params![folder, name.as_bytes()]).map(drop)
+}

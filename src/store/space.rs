@@ -1,0 +1,130 @@
+//! Spaces: the separate writable trees.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Store;
+use super::inode::{Inode, InodeId};
+use super::sql::{Tx, params};
+use crate::error::Result;
+use crate::node::{Kind, NewNode};
+
+const INODE_BITS: u32 = 36;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SpaceName {
+    Memory(Arc<str>),
+    Pad(Arc<str>),
+    Shared(Arc<str>),
+}
+
+impl SpaceName {
+    /// Where `agent` finds the space, relative to its mount's root.
+    pub fn path_for(&self, agent: &str) -> PathBuf {
+        match self {
+            Self::Memory(owner) if **owner == *agent => "memory".into(),
+            Self::Memory(owner) => format!("memory/agents/{owner}").into(),
+            Self::Pad(_) => "pad".into(),
+            Self::Shared(name) => format!("memory/shared/{name}").into(),
+        }
+    }
+
+    /// The agent that it belongs to, or the name that agents share it under.
+    pub fn owner(&self) -> &Arc<str> {
+        let (Self::Memory(name) | Self::Pad(name) | Self::Shared(name)) = self;
+        name
+    }
+
+    pub fn is_scratch(&self) -> bool {
+        matches!(self, Self::Pad(_))
+    }
+
+    fn first_folders(&self) -> &'static [&'static str] {
+        match self {
+            Self::Memory(_) => &["facts", "procedures"],
+            Self::Pad(_) | Self::Shared(_) => &[],
+        }
+    }
+}
+
+impl Display for SpaceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Memory(agent) => write!(f, "memory/{agent}"),
+            Self::Pad(agent) => write!(f, "pad/{agent}"),
+            Self::Shared(name) => write!(f, "shared/{name}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Space {
+    pub name: SpaceName,
+    pub(super) id: i64,
+}
+
+impl Space {
+    pub fn root(&self) -> InodeId {
+        InodeId(self.id << INODE_BITS)
+    }
+
+    /// The first inode number that belongs to the next space.
+    pub(super) fn end(&self) -> InodeId {
+        InodeId((self.id + 1) << INODE_BITS)
+    }
+
+    pub(super) fn next_inode(&self, tx: Tx) -> Result<InodeId> {
+        tx.run("UPDATE spaces SET last_inode = last_inode + 1 WHERE id = ?1", params![self.id])?;
+        let sql = "SELECT last_inode FROM spaces WHERE id = ?1";
+        let last = tx.first(sql, params![self.id], |row| row.int(0))?;
+        Ok(InodeId(self.root().0 + last.unwrap_or(0)))
+    }
+}
+
+impl Store {
+    /// Finds a space, making it on first use.
+    pub fn space(&self, name: SpaceName) -> Result<Space> {
+        if let Some(space) = self.engine.read(|tx| find(tx, &name))? {
+            return Ok(space);
+        }
+        self.engine.write(|tx| find(tx, &name)?.map_or_else(|| create(tx, &name), Ok))
+    }
+
+    pub fn spaces(&self) -> Result<Vec<Space>> {
+        let spaces = self.engine.read(|tx| {
+            tx.all("SELECT id, name FROM spaces ORDER BY name", &[], |row| {
+                let name = match row.text(1)?.split_once('/') {
+                    Some(("memory", agent)) => SpaceName::Memory(agent.into()),
+                    Some(("pad", agent)) => SpaceName::Pad(agent.into()),
+                    Some(("shared", name)) => SpaceName::Shared(name.into()),
+                    _ => return Ok(None),
+                };
+                Ok(Some(Space { name, id: row.int(0)? }))
+            })
+        })?;
+        Ok(spaces.into_iter().flatten().collect())
+    }
+}
+
+fn find(tx: Tx, name: &SpaceName) -> Result<Option<Space>> {
+    tx.first("SELECT id FROM spaces WHERE name = ?1", params![&*name.to_string()], |row| {
+        Ok(Space { name: name.clone(), id: row.int(0)? })
+    })
+}
+
+fn create(tx: Tx, name: &SpaceName) -> Result<Space> {
+    let sql = "INSERT INTO spaces (name, last_inode) VALUES (?1, 0)";
+    let space = Space { name: name.clone(), id: tx.insert(sql, params![&*name.to_string()])? };
+    let folder =
+        |id| Inode { communal: true, ..Inode::new(id, &NewNode::new(Kind::Folder, 0o755)) };
+    let mut root = folder(space.root());
+    for name in name.first_folders() {
+        let child = folder(space.next_inode(tx)?);
+        child.insert(tx, None)?;
+        super::names::add_entry(tx, root.id, name.as_ref(), child.id)?;
+        root.links += 1;
+    }
+    root.insert(tx, None)?;
+    Ok(space)
+}

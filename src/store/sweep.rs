@@ -1,0 +1,140 @@
+//! Freeing what nothing refers to any more, and expiring the pad.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::names::{find, has_entries};
+use super::sql::{Tx, params};
+use super::{Actor, InodeId, Space, SpaceName, Store};
+use crate::error::Result;
+
+/// Long enough for a view that has just looked a file up to open it.
+const GRACE: Duration = Duration::from_secs(2);
+/// Keeps each transaction short, so that writers hardly wait for the sweeper.
+const ROWS_AT_ONCE: usize = 256;
+
+/// An inode, and the revision up to which its garbage may go.
+type Garbage = (InodeId, u64);
+
+impl Store {
+    /// Runs for as long as the daemon does, and wakes only when there is something to free.
+    pub async fn keep_sweeping(self: Arc<Self>) {
+        loop {
+            let store = self.clone();
+            let found = store.garbage();
+            tokio::time::sleep(GRACE).await;
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || store.sweep(found?)).await {
+                tracing::warn!("cannot free unused content: {error}");
+            }
+            self.pins.sweep_wanted().await;
+        }
+    }
+
+    fn garbage(&self) -> Result<Vec<Garbage>> {
+        let sql = "SELECT inode, revision FROM garbage";
+        self.engine.read(|tx| tx.all(sql, &[], |row| Ok((InodeId(row.int(0)?), row.int(1)?))))
+    }
+
+    fn sweep(&self, mut pending: Vec<Garbage>) -> Result<()> {
+        while !pending.is_empty() {
+            self.engine.write(|tx| {
+                let mut budget = ROWS_AT_ONCE;
+                while let Some(&garbage) = pending.last().filter(|_| budget > 0) {
+                    if self.sweep_inode(tx, garbage, &mut budget)? {
+                        pending.pop();
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Says whether it got through the inode within the budget.
+    fn sweep_inode(&self, tx: Tx, (id, up_to): Garbage, budget: &mut usize) -> Result<bool> {
+        let pinned = self.pins.in_the_way(id);
+        let named = tx.exists("SELECT 1 FROM inodes WHERE id = ?1 AND links > 0", params![id])?;
+        let in_use = named || !pinned.is_empty();
+        let sql = "SELECT slot, born, died, piece FROM chunks WHERE inode = ?1 AND (died <= ?2 OR ?3 = 0)";
+        let chunks = tx.all(sql, params![id, up_to, in_use], |row| {
+            let lifetime = row.int::<u64>(1)?..row.maybe_int(2)?.unwrap_or(u64::MAX);
+            Ok((row.int::<u64>(0)?, lifetime, row.int::<i64>(3)?))
+        })?;
+        let mut all_freed = true;
+        for (slot, lifetime, piece) in chunks {
+            if pinned.iter().any(|revision| lifetime.contains(revision)) {
+                all_freed = false;
+            } else if *budget == 0 {
+                return Ok(false);
+            } else {
+                *budget -= 1;
+                let sql = "DELETE FROM chunks WHERE inode = ?1 AND slot = ?2 AND born = ?3";
+                tx.run(sql, params![id, slot, lifetime.start])?;
+                tx.run("DELETE FROM pieces WHERE id = ?1", params![piece])?;
+            }
+        }
+        if !in_use {
+            tx.run("DELETE FROM inodes WHERE id = ?1", params![id])?;
+            tx.run("DELETE FROM garbage WHERE inode = ?1", params![id])?;
+        } else if named && all_freed {
+            tx.run("DELETE FROM garbage WHERE inode = ?1 AND revision = ?2", params![id, up_to])?;
+        }
+        *budget = budget.saturating_sub(1);
+        Ok(true)
+    }
+
+    pub(super) fn free_abandoned_pieces(&self) -> Result<()> {
+        self.engine.write(|tx| {
+            tx.run("DELETE FROM pieces WHERE id IN (SELECT piece FROM staged)", &[])?;
+            tx.run("DELETE FROM staged", &[]).map(drop)
+        })
+    }
+
+    /// Removes what has lain in any pad, unused and not open, for longer than `ttl`.
+    pub fn expire_pads(&self, ttl: Duration) -> Result<()> {
+        let Some(cutoff) = SystemTime::now().checked_sub(ttl) else { return Ok(()) };
+        for space in self.spaces()? {
+            if let SpaceName::Pad(agent) = &space.name {
+                let by = Actor { agent: agent.clone(), view: None };
+                // Each pass can leave folders empty for the next.
+                while self.expire_once(&by, &space, cutoff)? > 0 {}
+            }
+        }
+        Ok(())
+    }
+
+    fn expire_once(&self, by: &Actor, space: &Space, cutoff: SystemTime) -> Result<usize> {
+        let sql = "SELECT folder, name FROM inodes JOIN entries ON inode = id
+                   WHERE id > ?1 AND id < ?2 AND touched < ?3";
+        let old = self.engine.read(|tx| {
+            tx.all(sql, params![space.root(), space.end(), cutoff], |row| {
+                Ok((InodeId(row.int(0)?), OsStr::from_bytes(row.bytes(1)?).to_owned()))
+            })
+        })?;
+        let mut removed = 0;
+        for batch in old.chunks(ROWS_AT_ONCE) {
+            self.edit(by, space, |edit| {
+                for (folder, name) in batch {
+                    let Some(inode) = find(edit.tx, (*folder, name))? else { continue };
+                    if inode.touched >= cutoff
+                        || self.pins.holds(inode.id)
+                        || has_entries(edit.tx, inode.id)?
+                    {
+                        continue;
+                    }
+                    let is_folder = inode.is_folder();
+                    edit.unlink((*folder, name), inode, is_folder)?;
+                    // Expiry is no use of the folder, so its own clock keeps running.
+                    let sql = "UPDATE inodes SET links = links - ?2 WHERE id = ?1";
+                    edit.tx.run(sql, params![*folder, is_folder])?;
+                    edit.announce_entry(*folder, name);
+                    removed += 1;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(removed)
+    }
+}

@@ -1,0 +1,8 @@
+//! The six roots, as nodes. Trees know nothing of grants: `view` applies those.
+
+pub mod generated;
+pub mod history;
+pub mod knowledge;
+pub mod memory;
+pub mod stored;
+pub mod tools;

@@ -1,0 +1,247 @@
+//! When a stored file's working copy is refreshed from the store, and when it is published.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use bytes::Bytes;
+
+use super::Stored;
+use super::working_copy::WorkingCopy;
+use crate::error::{Error, Result};
+use crate::node::{Attr, Cache, Handle, Kind, OpenMode, Opened};
+use crate::store::Inode;
+
+/// For this long after a file is opened, another view's overwrite does not show in it, so that a
+/// program reading it straight through gets one content and not a mix.
+const UNDISTURBED: Duration = Duration::from_millis(900);
+/// Reading a pad file puts off its expiry, at the cost of one write in this time.
+const TOUCH_INTERVAL: Duration = Duration::from_secs(60);
+
+pub struct FileState {
+    /// The store's row, and the store's epoch when it was known to be current.
+    row: Inode,
+    epoch: Option<u64>,
+    /// The revision that this view's kernel knows of, and its [`Attr::stamp`].
+    shown: u64,
+    stamp: u64,
+    open: Option<Open>,
+}
+
+struct Open {
+    copy: WorkingCopy,
+    handles: usize,
+    writers: usize,
+    last_opened: Instant,
+    /// Nothing but `O_TRUNC` has changed the copy. A shell flushes such a file before its command
+    /// writes, and publishing then would show other views an empty file.
+    only_emptied: bool,
+}
+
+fn new_stamp() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+impl FileState {
+    pub fn new(row: Inode, epoch: Option<u64>) -> Self {
+        Self { shown: row.revision, row, epoch, stamp: new_stamp(), open: None }
+    }
+
+    pub fn attr(&mut self, file: &Stored) -> Result<Attr> {
+        self.reload(file)?;
+        let disturbs = |open: &Open| {
+            self.row.rewritten > open.copy.base().number && open.last_opened.elapsed() < UNDISTURBED
+        };
+        if !self.open.as_ref().is_some_and(disturbs) {
+            self.refresh(file);
+        }
+        let (row, copy) = (&self.row, self.open.as_ref().map(|open| &open.copy));
+        let unsaved = copy.and_then(WorkingCopy::modified);
+        Ok(Attr {
+            kind: row.kind,
+            mode: row.mode,
+            size: copy.map_or(row.size, WorkingCopy::size),
+            links: row.links,
+            uid: row.uid,
+            gid: row.gid,
+            communal: row.communal,
+            device: row.device,
+            accessed: row.accessed,
+            modified: unsaved.unwrap_or(row.modified),
+            changed: unsaved
+                .map_or(row.changed, |time| time.min(SystemTime::now()).max(row.changed)),
+            stamp: self.stamp,
+            cache: if self.shown == row.revision { Cache::UntilAnnounced } else { Cache::Never },
+        })
+    }
+
+    fn reload(&mut self, file: &Stored) -> Result<()> {
+        let epoch = Some(file.store().epoch());
+        if self.epoch != epoch {
+            (self.row, self.epoch) = (file.store().inode(file.inode)?, epoch);
+        }
+        Ok(())
+    }
+
+    /// Takes up the row's revision, unless the copy has changes of its own, which will win.
+    fn refresh(&mut self, file: &Stored) {
+        if self.shown == self.row.revision || self.is_dirty() {
+            return;
+        }
+        (self.shown, self.stamp) = (self.row.revision, new_stamp());
+        if let Some(open) = &mut self.open {
+            open.copy = WorkingCopy::new(file.store().clone(), self.row.content());
+        }
+    }
+
+    fn is_dirty(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.copy.modified().is_some())
+    }
+
+    fn acquire(&mut self, file: &Stored, writer: bool) -> Result<&mut Open> {
+        self.reload(file)?;
+        self.refresh(file);
+        let open = self.open.get_or_insert_with(|| Open {
+            copy: WorkingCopy::new(file.store().clone(), self.row.content()),
+            handles: 0,
+            writers: 0,
+            last_opened: Instant::now(),
+            only_emptied: false,
+        });
+        open.handles += 1;
+        open.writers += usize::from(writer);
+        open.last_opened = Instant::now();
+        Ok(open)
+    }
+
+    fn let_go(&mut self, writer: bool) {
+        if let Some(open) = &mut self.open {
+            open.handles -= 1;
+            open.writers -= usize::from(writer);
+            if open.handles == 0 {
+                if self.is_dirty() {
+                    // The kernel has cached content that could not be saved.
+                    self.stamp = new_stamp();
+                }
+                self.open = None;
+            }
+        }
+    }
+
+    fn opened(&mut self) -> Result<&mut Open> {
+        self.open.as_mut().ok_or(Error::plain(libc::EBADF))
+    }
+
+    pub fn publish(&mut self, file: &Stored) -> Result<()> {
+        if self.is_dirty() {
+            let open = self.opened()?;
+            let row = open.copy.publish(file.actor(), &file.space)?;
+            open.only_emptied = false;
+            (self.shown, self.row, self.epoch) = (row.revision, row, None);
+        }
+        Ok(())
+    }
+
+    pub fn resize(&mut self, file: &Stored, size: u64) -> Result<()> {
+        if file.kind != Kind::File {
+            return Err(Error::plain(libc::EINVAL));
+        }
+        let open = self.acquire(file, false)?;
+        let no_flush_will_come = open.writers == 0;
+        open.only_emptied = false;
+        let mut result = open.copy.resize(size);
+        if no_flush_will_come {
+            result = result.and_then(|()| self.publish(file));
+        }
+        self.let_go(false);
+        result
+    }
+
+    /// Keeps a time that was just set from being replaced when the copy is published.
+    pub fn keep_modified(&mut self, time: Option<SystemTime>) {
+        if let (Some(open), Some(time)) = (&mut self.open, time) {
+            open.copy.set_modified(time);
+        }
+    }
+}
+
+pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
+    let mut state = file.state.lock();
+    state.acquire(&file, mode.changes())?;
+    let (stamp, touched) = (state.stamp, state.row.touched);
+    drop(state);
+    let handle = Arc::new(OpenFile { file: file.clone(), mode });
+    if mode.truncate {
+        let mut state = file.state.lock();
+        let open = state.opened()?;
+        open.copy.resize(0)?;
+        open.only_emptied = true;
+    } else if file.space.name.is_scratch()
+        && touched.elapsed().is_ok_and(|idle| idle > TOUCH_INTERVAL)
+        && let Err(error) = file.store().touch(file.inode)
+    {
+        tracing::warn!("cannot put off the expiry of a pad file: {error}");
+    }
+    // Through the page cache, the kernel would split an append and place it at a stale size.
+    Ok(if handle.appends() { Opened::Direct(handle) } else { Opened::Cached { handle, stamp } })
+}
+
+struct OpenFile {
+    file: Arc<Stored>,
+    mode: OpenMode,
+}
+
+impl OpenFile {
+    fn appends(&self) -> bool {
+        self.mode.append && self.mode.write
+    }
+}
+
+impl Handle for OpenFile {
+    fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
+        self.file.state.lock().opened()?.copy.read(offset, length).map(Bytes::from)
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        let (file, mut state) = (&*self.file, self.file.state.lock());
+        if self.appends() {
+            state.publish(file)?;
+            state.row = file.store().append(file.actor(), &file.space, file.inode, data)?;
+            state.epoch = None;
+            state.refresh(file);
+            return Ok(());
+        }
+        let open = state.opened()?;
+        open.only_emptied = false;
+        open.copy.write(offset, data)
+    }
+
+    fn flush(&self) -> Result<()> {
+        let mut state = self.file.state.lock();
+        if !self.mode.changes() || state.opened()?.only_emptied {
+            return Ok(());
+        }
+        state.publish(&self.file)
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.file.state.lock().publish(&self.file)?;
+        self.file.store().sync()
+    }
+
+    fn release(&self) -> Result<()> {
+        let mut state = self.file.state.lock();
+        let open = state.opened()?;
+        if !self.mode.changes() || open.only_emptied && open.writers > 1 {
+            return Ok(());
+        }
+        state.publish(&self.file)
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        self.file.state.lock().let_go(self.mode.changes());
+    }
+}

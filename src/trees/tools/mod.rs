@@ -1,0 +1,123 @@
+//! `tools/`: the actions that one audience is offered, with their READMEs and schemas.
+
+mod folders;
+mod readme;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use self::folders::root;
+use crate::action::Action;
+use crate::sources::{Catalog, Registry};
+
+/// The source of the built-in actions.
+pub const BUILT_IN: &str = "ctx";
+
+/// Whom the tree is for. What it is not offered leaves no trace, not even in a count.
+pub trait Audience: Send + Sync {
+    /// The action as this audience gets it, if at all.
+    fn offer(&self, action: &Arc<Action>) -> Option<Arc<Action>>;
+
+    /// Whether it may be told of a source that has no actions to show, such as a failed one.
+    fn knows_source(&self, name: &str) -> bool;
+}
+
+pub struct Toolbox {
+    sources: Arc<Registry>,
+    built_in: Arc<Catalog>,
+    mount: PathBuf,
+    offer: Mutex<Offer>,
+}
+
+struct Offer {
+    audience: Arc<dyn Audience>,
+    /// Filled as sources are looked at.
+    shelves: HashMap<String, Arc<Shelf>>,
+}
+
+/// Actions by name.
+type Group = BTreeMap<String, Arc<Action>>;
+
+/// What is offered of one catalog.
+pub struct Shelf {
+    catalog: Arc<Catalog>,
+    /// The actions without a group are under the empty name.
+    groups: BTreeMap<String, Group>,
+}
+
+impl Toolbox {
+    /// `mount` is where the view appears, which action files and READMEs spell out.
+    pub fn new(
+        sources: Arc<Registry>,
+        built_in: Catalog,
+        mount: &Path,
+        audience: Arc<dyn Audience>,
+    ) -> Self {
+        let offer = Mutex::new(Offer { audience, shelves: HashMap::new() });
+        Self { sources, built_in: Arc::new(built_in), mount: mount.to_owned(), offer }
+    }
+
+    pub fn set_audience(&self, audience: Arc<dyn Audience>) {
+        *self.offer.lock() = Offer { audience, shelves: HashMap::new() };
+    }
+
+    /// The action at `tools/<source>/[<group>/]<name>`.
+    pub fn action(&self, path: &str) -> Option<Arc<Action>> {
+        let (source, rest) = path.strip_prefix("tools/")?.split_once('/')?;
+        let (group, name) = rest.split_once('/').unwrap_or(("", rest));
+        self.shelf(source)?.groups.get(group)?.get(name).cloned()
+    }
+
+    /// `None` if the source has nothing to offer.
+    pub fn shelf(&self, source: &str) -> Option<Arc<Shelf>> {
+        let catalog = match source {
+            BUILT_IN => self.built_in.clone(),
+            _ => self.sources.source(source)?.catalog(),
+        };
+        let mut offer = self.offer.lock();
+        let shelf = match offer.shelves.get(source) {
+            Some(shelf) if Arc::ptr_eq(&shelf.catalog, &catalog) => shelf.clone(),
+            _ => {
+                let shelf = Arc::new(Shelf::new(catalog, &*offer.audience));
+                offer.shelves.insert(source.to_owned(), shelf.clone());
+                shelf
+            }
+        };
+        (!shelf.groups.is_empty()).then_some(shelf)
+    }
+
+    /// Every source with something to offer, by name.
+    pub fn shelves(&self) -> BTreeMap<String, Arc<Shelf>> {
+        let slots = self.sources.all();
+        let names = slots.iter().map(|slot| &*slot.name).chain([BUILT_IN]);
+        names.filter_map(|name| Some((name.to_owned(), self.shelf(name)?))).collect()
+    }
+
+    fn failed_sources(&self) -> Vec<Arc<str>> {
+        let (audience, slots) = (self.offer.lock().audience.clone(), self.sources.all());
+        let failed = slots.iter().filter(|slot| slot.source.is_err() && slot.kind != "folder");
+        failed.map(|slot| slot.name.clone()).filter(|name| audience.knows_source(name)).collect()
+    }
+}
+
+impl Shelf {
+    fn new(catalog: Arc<Catalog>, audience: &dyn Audience) -> Self {
+        let mut groups = BTreeMap::<String, Group>::new();
+        for action in catalog.actions.iter().filter_map(|action| audience.offer(action)) {
+            let group = groups.entry(action.group.clone().unwrap_or_default()).or_default();
+            group.insert(action.name.clone(), action);
+        }
+        Self { catalog, groups }
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {
+        self.groups.values().flat_map(Group::values)
+    }
+
+    fn named_groups(&self) -> impl Iterator<Item = (&String, &Group)> {
+        self.groups.iter().filter(|(name, _)| !name.is_empty())
+    }
+}

@@ -1,0 +1,90 @@
+//! The READMEs under `tools/`: a line for each thing in the folder, while that stays short.
+
+use std::path::Path;
+
+use super::{Shelf, Toolbox};
+use crate::action::{Action, Effect};
+use crate::wording::{count, shell_word};
+
+const MAX_BYTES: usize = 4000;
+
+/// A name, what is always said of it, and the summary that is said where there is room.
+struct Line<'a> {
+    name: String,
+    note: String,
+    summary: &'a str,
+}
+
+pub fn of_sources(toolbox: &Toolbox) -> String {
+    let shelves = toolbox.shelves();
+    let offered = shelves.iter().map(|(name, shelf)| Line {
+        name: format!("{name}/"),
+        note: count(shelf.actions().count(), "action"),
+        summary: &shelf.catalog.summary,
+    });
+    let failed = toolbox.failed_sources().into_iter().map(|name| Line {
+        name: name.to_string(),
+        note: "unavailable; state/sources.json says why".into(),
+        summary: "",
+    });
+    let actions = shelves.values().map(|shelf| shelf.actions().count()).sum();
+    let totals = format!("{} from {}", count(actions, "action"), count(shelves.len(), "source"));
+    let head = "# tools\n\nEach source has a README.md. `cat` an action to see its help.\n\n";
+    fit(head, &offered.chain(failed).collect::<Vec<_>>(), &totals, &toolbox.mount, "tools")
+}
+
+/// For a group, or with an empty `group` for the source.
+pub fn of_actions(mount: &Path, source: &str, shelf: &Shelf, group: &str) -> String {
+    let summary_of = |group: &str| {
+        let described = shelf.catalog.group_summaries.iter().find(|(name, _)| name == group);
+        described.map_or("", |(_, summary)| summary.as_str())
+    };
+    let actions = shelf.groups.get(group).into_iter().flat_map(|group| group.values());
+    let mut lines: Vec<_> = actions.map(|action| line_for(action)).collect();
+    let (path, summary, totals) = if group.is_empty() {
+        lines.extend(shelf.named_groups().map(|(name, actions)| Line {
+            name: format!("{name}/"),
+            note: count(actions.len(), "action"),
+            summary: summary_of(name),
+        }));
+        let mut totals = count(shelf.actions().count(), "action");
+        if let groups @ 1.. = shelf.named_groups().count() {
+            totals += &format!(" in {}", count(groups, "group"));
+        }
+        (format!("tools/{source}"), shelf.catalog.summary.as_str(), totals)
+    } else {
+        (format!("tools/{source}/{group}"), summary_of(group), count(lines.len(), "action"))
+    };
+    let head = match summary {
+        "" => format!("# {path}\n\n"),
+        _ => format!("# {path}\n\n{summary}\n\n"),
+    };
+    fit(&head, &lines, &totals, mount, &path)
+}
+
+fn line_for(action: &Action) -> Line<'_> {
+    let note = match action.effect {
+        Effect::Read => String::new(),
+        effect => effect.to_string(),
+    };
+    Line { name: action.name.clone(), note, summary: &action.summary }
+}
+
+fn fit(head: &str, lines: &[Line], totals: &str, mount: &Path, path: &str) -> String {
+    let whole = lines.iter().fold(head.to_owned(), |text, line| text + &line.to_text());
+    if whole.len() <= MAX_BYTES {
+        return whole;
+    }
+    let folder = shell_word(&mount.join(path).to_string_lossy()).into_owned();
+    format!(
+        "{head}{totals}: too many to describe here. `ls` names them, and this finds one:\n\n    grep -ril 'WORD' {folder}\n"
+    )
+}
+
+impl Line<'_> {
+    fn to_text(&self) -> String {
+        let note = if self.note.is_empty() { String::new() } else { format!(" ({})", self.note) };
+        let colon = if self.summary.is_empty() { "" } else { ": " };
+        format!("- {}{note}{colon}{}\n", self.name, self.summary)
+    }
+}

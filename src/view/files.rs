@@ -1,0 +1,203 @@
+//! The file operations of a view.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::View;
+use crate::error::{Error, Result};
+use crate::node::{
+    Attr, AttrChange, Entry, Kind, MAX_NAME_BYTES, NewNode, NodeRef, OpenMode, Opened, RenameMode,
+};
+use crate::policy::Access;
+
+const MAX_SYMLINKS: usize = 40;
+
+/// A node, and the path from the mount's root by which it was reached.
+#[derive(Clone)]
+pub struct Place {
+    pub path: Arc<Path>,
+    pub node: NodeRef,
+}
+
+impl Place {
+    fn child_path(&self, name: &OsStr) -> Result<Arc<Path>> {
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Error::plain(libc::ENAMETOOLONG));
+        }
+        Ok(self.path.join(name).into())
+    }
+}
+
+impl View {
+    pub fn root(&self) -> Place {
+        Place { path: Path::new("").into(), node: self.root.clone() }
+    }
+
+    pub fn lookup(&self, folder: &Place, name: &OsStr) -> Result<Place> {
+        let path = folder.child_path(name)?;
+        let access = self.admit(&path)?;
+        let found = folder.node.lookup(name).map(|node| Place { path, node });
+        match access {
+            Access::OnTheWay => {
+                found.ok().filter(|place| self.leads_anywhere(place)).ok_or(Error::not_found())
+            }
+            _ => found,
+        }
+    }
+
+    /// Walks a path of plain names from the root. It follows no symlink.
+    pub fn resolve(&self, path: &Path) -> Result<Place> {
+        path.iter().try_fold(self.root(), |folder, name| self.lookup(&folder, name))
+    }
+
+    /// Finds a path that a user gave, absolute or relative to the root, as the kernel would.
+    pub fn find(&self, path: &Path) -> Result<Place> {
+        let (mut place, mut rest, mut links) = (self.root(), self.relative(path)?.to_owned(), 0);
+        loop {
+            let mut components = rest.components();
+            let Some(next) = components.next() else { return Ok(place) };
+            let mut remaining = components.as_path().to_owned();
+            match next {
+                Component::Normal(name) => {
+                    let child = self.lookup(&place, name)?;
+                    if self.attr(&child)?.kind != Kind::Symlink {
+                        place = child;
+                    } else if links == MAX_SYMLINKS {
+                        return Err(Error::plain(libc::ELOOP));
+                    } else {
+                        let target = self.read_link(&child)?;
+                        place = if target.is_absolute() { self.root() } else { place };
+                        (remaining, links) = (self.relative(&target)?.join(remaining), links + 1);
+                    }
+                }
+                Component::ParentDir => {
+                    place = self.resolve(place.path.parent().ok_or_else(|| self.outside())?)?
+                }
+                _ => {}
+            }
+            rest = remaining;
+        }
+    }
+
+    /// Takes the view's own path off the front of an absolute one.
+    pub fn relative<'a>(&self, path: &'a Path) -> Result<&'a Path> {
+        if path.is_relative() {
+            Ok(path)
+        } else {
+            path.strip_prefix(&self.path).map_err(|_| self.outside())
+        }
+    }
+
+    fn outside(&self) -> Error {
+        Error::invalid(format!(
+            "it leads outside {}; give a path such as memory/facts",
+            self.path.display()
+        ))
+    }
+
+    pub fn attr(&self, place: &Place) -> Result<Attr> {
+        let access = self.admit(&place.path)?;
+        let mut attr = place.node.attr()?;
+        if access != Access::Write && attr.kind != Kind::Symlink {
+            attr.mode &= !0o222;
+            if attr.kind == Kind::Folder {
+                // These would count what is hidden.
+                (attr.links, attr.size) = (1, 0);
+            }
+        }
+        Ok(attr)
+    }
+
+    pub fn list(&self, folder: &Place) -> Result<Vec<Entry>> {
+        self.admit(&folder.path)?;
+        let mut entries = folder.node.list()?;
+        entries.retain(|entry| match self.access(&folder.path.join(&entry.name)) {
+            Access::None => false,
+            Access::OnTheWay => {
+                entry.kind == Kind::Folder && self.lookup(folder, &entry.name).is_ok()
+            }
+            Access::Read | Access::Write => true,
+        });
+        Ok(entries)
+    }
+
+    pub fn is_writable(&self, place: &Place) -> bool {
+        self.check_writable(&place.path).is_ok()
+    }
+
+    pub fn read_link(&self, place: &Place) -> Result<PathBuf> {
+        self.admit(&place.path)?;
+        place.node.read_link()
+    }
+
+    pub fn open(&self, place: &Place, mode: OpenMode) -> Result<Opened> {
+        let opened = self.attempt("open", &place.path, || {
+            if mode.changes() {
+                self.check_writable(&place.path)?;
+            } else {
+                self.admit(&place.path)?;
+            }
+            place.node.clone().open(mode)
+        })?;
+        if mode.read && !mode.truncate {
+            self.reads.note(&place.path);
+        }
+        Ok(opened)
+    }
+
+    pub fn set_attr(&self, place: &Place, change: AttrChange) -> Result<()> {
+        self.attempt("change", &place.path, || {
+            self.check_writable(&place.path)?;
+            place.node.set_attr(change)
+        })
+    }
+
+    pub fn make(&self, folder: &Place, name: &OsStr, new: NewNode) -> Result<Place> {
+        let path = folder.child_path(name)?;
+        let node = self.attempt("create", &path, || {
+            self.check_nameable(folder, &path)?;
+            folder.node.make(name, new)
+        })?;
+        Ok(Place { path, node })
+    }
+
+    pub fn link(&self, folder: &Place, name: &OsStr, existing: &Place) -> Result<Place> {
+        let path = folder.child_path(name)?;
+        self.attempt("link", &path, || {
+            self.check_nameable(folder, &path)?;
+            // A second name must not make a file writable that was not.
+            self.check_writable(&existing.path).map_err(|_| Error::plain(libc::EXDEV))?;
+            folder.node.link(name, &*existing.node)
+        })?;
+        Ok(Place { path, node: existing.node.clone() })
+    }
+
+    /// `rmdir` if `is_folder` is set, and otherwise `unlink`.
+    pub fn remove(&self, folder: &Place, name: &OsStr, is_folder: bool) -> Result<()> {
+        let path = folder.child_path(name)?;
+        self.attempt("remove", &path, || {
+            self.admit(&path)?;
+            self.check_writable(&folder.path)?;
+            folder.node.remove(name, is_folder)
+        })
+    }
+
+    pub fn rename(
+        &self,
+        from: (&Place, &OsStr),
+        to: (&Place, &OsStr),
+        mode: RenameMode,
+    ) -> Result<()> {
+        let (old, new) = (from.0.child_path(from.1)?, to.0.child_path(to.1)?);
+        self.attempt("rename", &old, || {
+            self.admit(&old)?;
+            self.check_writable(&from.0.path)?;
+            self.check_nameable(to.0, &new)?;
+            if mode == RenameMode::Exchange {
+                self.check_nameable(from.0, &old)?;
+            }
+            from.0.node.rename(from.1, &*to.0.node, to.1, mode)
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! Where the policy meets the trees: what exists for this agent, and what it may change.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Place, View, channel};
+use crate::action::Action;
+use crate::error::{Error, Result};
+use crate::node::{Kind, read_only};
+use crate::policy::{Access, Policy};
+use crate::sources::Health;
+use crate::trees::tools::Audience;
+
+pub struct Grantee(pub Policy);
+
+impl Audience for Grantee {
+    fn offer(&self, action: &Arc<Action>) -> Option<Arc<Action>> {
+        self.0.has_action(&action.path(), action.effect).then(|| action.clone())
+    }
+
+    fn knows_source(&self, name: &str) -> bool {
+        names_source(&self.0, "tools", name)
+    }
+}
+
+/// A wildcard that merely might reach into a source does not tell the agent that it exists.
+fn names_source(policy: &Policy, root: &str, name: &str) -> bool {
+    match policy.access(&Path::new(root).join(name)) {
+        Access::None => false,
+        Access::OnTheWay => {
+            policy.grants().granted().any(|grant| grant.literal_prefix().take(2).eq([root, name]))
+        }
+        Access::Read | Access::Write => true,
+    }
+}
+
+impl View {
+    pub(super) fn access(&self, path: &Path) -> Access {
+        // The toolbox holds only what was granted.
+        if path.starts_with("tools") { Access::Read } else { self.policy.read().access(path) }
+    }
+
+    /// Comes before every use of a place, which may have been looked up under other grants.
+    pub(super) fn admit(&self, path: &Path) -> Result<Access> {
+        if self.is_closed() {
+            return Err(Error::plain(libc::ENOTCONN));
+        }
+        match self.access(path) {
+            Access::None => Err(Error::not_found()),
+            Access::Read if channel::is_call(path) => Ok(Access::Write),
+            access => Ok(access),
+        }
+    }
+
+    /// Whether anything granted lies below a folder that is not granted itself.
+    pub(super) fn leads_anywhere(&self, folder: &Place) -> bool {
+        folder.node.list().unwrap_or_default().iter().any(|entry| {
+            match self.access(&folder.path.join(&entry.name)) {
+                Access::None => false,
+                Access::OnTheWay => {
+                    entry.kind == Kind::Folder && self.lookup(folder, &entry.name).is_ok()
+                }
+                Access::Read | Access::Write => true,
+            }
+        })
+    }
+
+    pub(super) fn check_writable(&self, path: &Path) -> Result<()> {
+        match self.admit(path)? {
+            Access::Write => Ok(()),
+            _ => Err(read_only()),
+        }
+    }
+
+    /// The answer does not depend on whether something hidden has the name.
+    pub(super) fn check_nameable(&self, folder: &Place, path: &Path) -> Result<()> {
+        self.check_writable(&folder.path)?;
+        if self.policy.read().may_make(path) {
+            return Ok(());
+        }
+        Err(Error::denied("this agent may not use that name here; choose another"))
+    }
+
+    /// The health of each source that the agent can see.
+    pub fn sources(&self) -> Vec<Health> {
+        let (policy, registry) = (self.policy(), &self.services.sources);
+        let slots = registry.all();
+        let visible = slots.iter().filter_map(|slot| {
+            let actions = self.toolbox.shelf(&slot.name).map_or(0, |shelf| shelf.actions().count());
+            let home = if slot.kind == "folder" { "knowledge" } else { "tools" };
+            let is_visible = actions > 0
+                || (slot.source.is_err() || policy.is_operator())
+                    && names_source(&policy, home, &slot.name)
+                || self.resolve(&Path::new("knowledge").join(&*slot.name)).is_ok();
+            is_visible.then(|| Health { actions, ..registry.health(slot) })
+        });
+        visible.collect()
+    }
+}

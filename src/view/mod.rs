@@ -1,0 +1,180 @@
+//! One agent's namespace: the trees seen through its policy. Every way in goes through a [`View`].
+
+mod channel;
+mod files;
+mod grants;
+mod reads;
+mod refusals;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::RwLock;
+
+pub use self::files::Place;
+use self::grants::Grantee;
+use self::reads::Reads;
+use self::refusals::Refusals;
+use crate::action::Action;
+use crate::call::Caller;
+use crate::config::Config;
+use crate::error::Result;
+use crate::event::{Change, Feed, ViewId};
+use crate::node::{Kind, NodeRef};
+use crate::policy::Policy;
+use crate::record::Record;
+use crate::secret::Secrets;
+use crate::sources::{Catalog, Registry};
+use crate::store::{Actor, SpaceName, Store};
+use crate::trees::generated::{Layout, folder};
+use crate::trees::stored::Session;
+use crate::trees::tools::{self, Toolbox};
+use crate::trees::{history, knowledge, memory};
+
+/// What all views of a daemon share.
+pub struct Services {
+    pub data_dir: PathBuf,
+    pub store: Arc<Store>,
+    pub sources: Arc<Registry>,
+    pub feed: Feed,
+    pub secrets: Secrets,
+    pub config: RwLock<Arc<Config>>,
+    pub built_ins: Box<dyn BuiltIns>,
+    pub runtime: tokio::runtime::Handle,
+}
+
+/// The parts of a view that are made from the view itself, and so only once it is in use.
+pub trait BuiltIns: Send + Sync {
+    fn readme(&self, view: &Weak<View>) -> NodeRef;
+    fn state(&self, view: &Weak<View>) -> Layout;
+    fn actions(&self, view: &Weak<View>) -> Catalog;
+}
+
+pub struct ViewOptions {
+    pub policy: Policy,
+    /// Where the view appears to those who use it.
+    pub path: PathBuf,
+}
+
+pub struct View {
+    id: ViewId,
+    services: Arc<Services>,
+    actor: Actor,
+    path: PathBuf,
+    policy: RwLock<Policy>,
+    root: NodeRef,
+    toolbox: Arc<Toolbox>,
+    reads: Arc<Reads>,
+    refusals: Refusals,
+    closed: AtomicBool,
+}
+
+impl View {
+    pub fn new(services: Arc<Services>, options: ViewOptions) -> Result<Arc<Self>> {
+        let ViewOptions { policy, path } = options;
+        let (id, agent) = (ViewId::unique(), policy.agent().clone());
+        let actor = Actor { agent: agent.clone(), view: Some(id) };
+        let session = Session::new(services.store.clone(), actor.clone());
+        let memory = memory::root(&session, declared_spaces(services.clone()))?;
+        let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
+        Ok(Arc::new_cyclic(|view| {
+            let (sources, built_ins) = (&services.sources, &services.built_ins);
+            let audience = Arc::new(Grantee(policy.clone()));
+            let toolbox =
+                Arc::new(Toolbox::new(sources.clone(), built_ins.actions(view), &path, audience));
+            let layout: Layout = vec![
+                ("README.md", Kind::File, built_ins.readme(view)),
+                ("history", Kind::Folder, history::root(services.store.clone(), agent.clone())),
+                ("knowledge", Kind::Folder, knowledge::root(sources.clone(), agent)),
+                ("memory", Kind::Folder, memory),
+                ("pad", Kind::Folder, pad),
+                ("state", Kind::Folder, folder("state", built_ins.state(view))),
+                ("tools", Kind::Folder, tools::root(toolbox.clone())),
+                (".ctxfs", Kind::Folder, channel::root(view.clone())),
+            ];
+            Self {
+                id,
+                reads: Reads::new(services.clone(), actor.clone()),
+                services,
+                actor,
+                path,
+                policy: RwLock::new(policy),
+                root: folder("", layout),
+                toolbox,
+                refusals: Refusals::default(),
+                closed: AtomicBool::new(false),
+            }
+        }))
+    }
+
+    pub fn id(&self) -> ViewId {
+        self.id
+    }
+
+    pub fn services(&self) -> &Arc<Services> {
+        &self.services
+    }
+
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.toolbox
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.policy.read().clone()
+    }
+
+    /// Takes effect at once. The kernel's caches follow through the feed.
+    pub fn set_policy(&self, policy: Policy) {
+        if *self.policy.read() != policy {
+            self.toolbox.set_audience(Arc::new(Grantee(policy.clone())));
+            *self.policy.write() = policy;
+            self.services.feed.announce(&Change::Tree(PathBuf::new()), None);
+        }
+    }
+
+    /// Refuses all further use, though files that are open can still be saved.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Release);
+        self.reads.flush();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Acquire)
+    }
+}
+
+fn declared_spaces(services: Arc<Services>) -> memory::Declared {
+    Arc::new(move || {
+        let config = services.config.read().clone();
+        let shared = config.shared_spaces().into_iter().map(|name| SpaceName::Shared(name.into()));
+        let agents = config.agent_names().into_iter().map(|name| SpaceName::Memory(name.into()));
+        shared.chain(agents).collect()
+    })
+}
+
+impl Caller for View {
+    fn agent(&self) -> &Arc<str> {
+        &self.actor.agent
+    }
+
+    fn mount_path(&self) -> &Path {
+        &self.path
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.services.secrets
+    }
+
+    fn action(&self, path: &str) -> Option<Arc<Action>> {
+        self.toolbox.action(path).filter(|_| !self.is_closed())
+    }
+
+    fn record(&self, record: Record) -> Result<u64> {
+        self.services.store.record(&self.actor, [record])
+    }
+
+    fn sync_history(&self) -> Result<()> {
+        self.services.store.sync()
+    }
+}

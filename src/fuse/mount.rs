@@ -103,7 +103,8 @@ fn config(options: &MountOptions) -> Config {
     config.n_threads = Some(THREADS);
     config.mount_options = vec![
         MountOption::FSName("ctxfs".into()),
-        MountOption::Subtype("ctxfs".into()),
+        // `Subtype` is dropped when root mounts, and the type is how our mounts are recognised.
+        MountOption::CUSTOM("subtype=ctxfs".into()),
         MountOption::NoAtime,
     ];
     if options.allow_other {

@@ -104,6 +104,12 @@ impl<'a, 'p> Parser<'a, 'p> {
                 }
                 None => match self.names.nearest_flag(&name) {
                     Some(right) => format!("unknown flag {}; did you mean {right}?", shown(&flag)),
+                    None if matches!(&*name, "agent" | "config" | "data") => {
+                        format!(
+                            "unknown flag {}; `ctxfs call` takes it before the action's path",
+                            shown(&flag)
+                        )
+                    }
                     None => format!("unknown flag {}", shown(&flag)),
                 },
             },

@@ -73,8 +73,9 @@ impl Client {
     }
 }
 
-pub fn stop(project: &Project) -> Result<()> {
-    let Some(mut client) = Client::connect(project)? else { return Ok(()) };
+/// Says whether a daemon was running.
+pub fn stop_daemon(project: &Project) -> Result<bool> {
+    let Some(mut client) = Client::connect(project)? else { return Ok(false) };
     let peer = rustix::net::sockopt::socket_peercred(client.0.get_ref());
     let process = peer.and_then(|peer| pidfd_open(peer.pid, PidfdFlags::empty()));
     client.exchange::<()>(&Request::Stop)?;
@@ -83,5 +84,5 @@ pub fn stop(project: &Project) -> Result<()> {
     if let Ok(process) = process {
         poll(&mut [PollFd::new(&process, PollFlags::IN)], None)?;
     }
-    Ok(())
+    Ok(true)
 }

@@ -40,7 +40,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),
-        Command::Stop => client::stop(&project),
+        Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),
         Command::Cat { agent, paths } => browse::cat(&project, &agent.name, paths),

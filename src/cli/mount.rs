@@ -1,13 +1,15 @@
-//! `mount` and `unmount`. The mount point is looked at here, since the daemon never opens a mount.
+//! `mount`, `unmount` and `stop`. Mount points are looked at here, since the daemon never opens one.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
 use super::arguments::MountArguments;
-use super::client::Client;
+use super::client::{Client, stop_daemon};
 use super::output;
 use super::project::{Project, canonical};
 use crate::daemon::protocol::{MountRequest, Request, Status};
@@ -16,6 +18,10 @@ use crate::fuse;
 use crate::mount_table::{canonicalize_outside_ctxfs, is_ctxfs, mounts};
 use crate::sources::Health;
 use crate::wording::shell_word;
+
+/// In the data folder: where views were mounted, each path ended by a NUL. A daemon that crashes
+/// leaves dead mounts there.
+const POINTS_FILE: &str = "mount-points";
 
 pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
     let (setup, agent) = (project.setup()?, arguments.agent.name);
@@ -35,6 +41,7 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
         attached: arguments.foreground,
     };
     let (sources, mut client): (Vec<Health>, _) = Client::ask(project, &Request::Mount(request))?;
+    note_point(project, &point)?;
     if !point.join("README.md").exists() {
         return Err(Error::io(format!(
             "{} was mounted where this process cannot see it, as the daemon runs in another mount \
@@ -57,7 +64,7 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
 /// Leaves an empty folder at `point`, or a view of this project's daemon.
 fn prepare(project: &Project, point: &Path) -> Result<()> {
     while is_ctxfs(&mounts()?, point) {
-        if !matches!(rustix::fs::statfs(point), Err(Errno::NOTCONN | Errno::CONNABORTED)) {
+        if !is_dead(point) {
             let status: Option<Status> = Client::ask_if_running(project, &Request::Status)?;
             if status.is_some_and(|status| {
                 status.views.iter().any(|view| Path::new(&view.path) == point)
@@ -89,6 +96,42 @@ fn prepare(project: &Project, point: &Path) -> Result<()> {
         Errno::ACCESS => Err(needs_sudo(point)),
         _ => Ok(()),
     })
+}
+
+/// The kernel answers `stat` from its cache, but never `statfs`.
+fn is_dead(point: &Path) -> bool {
+    matches!(rustix::fs::statfs(point), Err(Errno::NOTCONN | Errno::CONNABORTED))
+}
+
+/// The noted points that still hold a mount.
+fn noted_points(project: &Project) -> Result<Vec<PathBuf>> {
+    let (noted, table) = (fs::read(project.data.join(POINTS_FILE)).unwrap_or_default(), mounts()?);
+    let points =
+        noted.split(|&byte| byte == 0).map(|point| PathBuf::from(OsStr::from_bytes(point)));
+    Ok(points.filter(|point| is_ctxfs(&table, point)).collect())
+}
+
+fn note_point(project: &Project, point: &Path) -> Result<()> {
+    let path = project.data.join(POINTS_FILE);
+    let file = fs::File::options().append(true).create(true).open(&path)?;
+    file.lock()?;
+    let mut points = noted_points(project)?;
+    points.retain(|noted| noted != point);
+    points.push(point.to_owned());
+    let ended: Vec<_> =
+        points.iter().flat_map(|point| [point.as_os_str().as_bytes(), b"\0"]).collect();
+    Ok(fs::write(path, ended.concat())?)
+}
+
+pub fn stop(project: &Project) -> Result<()> {
+    if !stop_daemon(project)? && !project.data.exists() {
+        // Most likely this is the wrong folder, and the daemon that was meant lives on.
+        project.load()?;
+    }
+    noted_points(project)?
+        .iter()
+        .filter(|point| is_dead(point))
+        .try_for_each(|point| fuse::detach(point))
 }
 
 fn needs_sudo(point: &Path) -> Error {

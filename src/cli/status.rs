@@ -20,7 +20,12 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
     if format == Format::Json {
         return output::line(format_args!("{:#}", serde_json::json!(status)));
     }
-    let daemon = status.pid.map_or("not running".into(), |pid| format!("running, pid {pid}"));
+    let absent = if project.config.exists() {
+        "not running"
+    } else {
+        "not running, and there is no such config"
+    };
+    let daemon = status.pid.map_or(absent.into(), |pid| format!("running, pid {pid}"));
     let mut rows = vec![
         ["daemon".into(), daemon],
         ["config".into(), status.config],

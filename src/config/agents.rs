@@ -49,6 +49,10 @@ fn namespace_pattern(item: &Item) -> Result<Pattern> {
     let pattern = pattern(item)?;
     let names: Vec<_> = pattern.literal_prefix().collect();
     match names[..] {
+        ["context", ..] => {
+            let why = format!("`{pattern}` must be relative to the mount's root; drop `context/`");
+            return Err(item.error(why));
+        }
         [root, ..] if !ROOTS.contains(&root) => {
             return Err(item.error(format_args!(
                 "`{pattern}` must start with one of {}, such as `{}/`; \

@@ -41,6 +41,7 @@ impl Daemon {
     pub(super) async fn serve(self: Arc<Self>, stream: UnixStream) -> Result<()> {
         let _busy = self.life.busy();
         let mut client = Client(BufReader::new(stream));
+        self.forget_detached();
         match client.request().await {
             Err(error) => client.answer(Err::<(), _>(error)).await,
             Ok(Request::Status) => client.answer(Ok(self.status())).await,
@@ -52,7 +53,7 @@ impl Daemon {
             }
             Ok(Request::Mount(request)) => self.serve_mount(request, client).await,
             Ok(Request::Unmount { point }) => {
-                client.answer(self.unmount(Path::new(&point)).await).await
+                client.answer(self.unmount_at(Path::new(&point)).await).await
             }
             Ok(Request::Browse { setup, agent, path, what }) => {
                 self.browse(setup, &agent, Path::new(&path), what, client).await

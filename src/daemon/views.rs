@@ -3,17 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-
 use super::Daemon;
 use super::control::Client;
 use super::protocol::{MountRequest, ViewStatus};
-use crate::blocking;
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::fuse::{Mount, MountOptions};
 use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
+use crate::{blocking, mount_table};
 
 pub fn describe(mount: &Mount) -> ViewStatus {
     ViewStatus { agent: mount.view().agent().to_string(), path: mount.point.display().to_string() }
@@ -25,21 +23,19 @@ impl Daemon {
         request: MountRequest,
         mut client: Client,
     ) -> Result<()> {
-        let (attached, point) = (request.attached, PathBuf::from(&request.point));
-        let ended = CancellationToken::new();
-        let mounted = self.clone().mount(request, ended.clone()).await;
-        let is_held = attached && mounted.is_ok();
-        let answered = client.answer(mounted.map(|()| self.sources())).await;
-        if is_held {
+        let attached = request.attached;
+        let mounted = self.clone().mount(request).await;
+        let answered = client.answer(mounted.clone().map(|_| self.sources())).await;
+        if let (Ok(mount), true) = (mounted, attached) {
             tokio::select! {
-                () = ended.cancelled() => {}
-                () = client.left() => drop(self.unmount(&point).await?),
+                () = mount.view().closed() => {}
+                () = client.left() => self.unmount(mount.clone()).await?,
             }
         }
         answered
     }
 
-    async fn mount(self: Arc<Self>, request: MountRequest, ended: CancellationToken) -> Result<()> {
+    async fn mount(self: Arc<Self>, request: MountRequest) -> Result<Arc<Mount>> {
         let policy = self.apply(request.setup, &request.agent, Failed::Retry).await?;
         let point = PathBuf::from(request.point);
         let path = request.appears_as.map_or_else(|| point.clone(), PathBuf::from);
@@ -48,43 +44,59 @@ impl Daemon {
             if self.life.stop.is_cancelled() {
                 return Err(Error::io("the daemon is stopping; try again"));
             }
-            if let Some(view) =
-                mounts.iter().find(|mount| mount.point == point).map(|mount| mount.view())
-            {
+            if let Some(mount) = mounts.iter().find(|mount| mount.point == point) {
+                let view = mount.view();
                 let is_same = view.agent() == policy.agent()
                     && view.mount_path() == path
                     && !request.attached;
-                return if is_same { Ok(()) } else { Err(occupied(&point, view)) };
+                return if is_same { Ok(mount.clone()) } else { Err(occupied(&point, view)) };
             }
             let view = View::new(self.services.clone(), ViewOptions { policy, path })?;
             let (daemon, id, busy) = (self.clone(), view.id(), self.life.busy());
             let options = MountOptions { allow_other: request.allow_other };
-            let mount = Mount::new(view, &point, &options, move || {
+            let mount = Arc::new(Mount::new(view, &point, &options, move || {
                 daemon.mounts.lock().retain(|mount| mount.view().id() != id);
-                ended.cancel();
                 drop(busy);
-            })?;
-            mounts.push(Arc::new(mount));
-            Ok(())
+            })?);
+            mounts.push(mount.clone());
+            Ok(mount)
         })
         .await
     }
 
     /// Says whether there was a view at `point`.
-    pub(super) async fn unmount(self: &Arc<Self>, point: &Path) -> Result<bool> {
-        let Some(mount) = self.mounts().into_iter().find(|mount| mount.point == point) else {
-            return Ok(false);
-        };
+    pub(super) async fn unmount_at(self: &Arc<Self>, point: &Path) -> Result<bool> {
+        match self.mounts().into_iter().find(|mount| mount.point == point) {
+            Some(mount) => self.unmount(mount).await.map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    async fn unmount(self: &Arc<Self>, mount: Arc<Mount>) -> Result<()> {
         let daemon = self.clone();
         blocking::run(move || {
-            mount.unmount()?;
-            daemon.mounts.lock().retain(|other| !Arc::ptr_eq(other, &mount));
-            Ok(true)
+            let mut mounts = daemon.mounts.lock();
+            // If it is gone already, its folder may hold another view by now.
+            if let Some(index) = mounts.iter().position(|other| Arc::ptr_eq(other, &mount)) {
+                mount.unmount()?;
+                mounts.remove(index);
+            }
+            Ok(())
         })
         .await
     }
 
+    /// Ends the views that someone else has detached, and that only a process inside keeps alive.
+    pub(super) fn forget_detached(&self) {
+        let mut mounts = self.mounts.lock();
+        let Ok(table) = mount_table::mounts() else { return };
+        for mount in mounts.extract_if(.., |mount| !mount_table::is_ctxfs(&table, &mount.point)) {
+            mount.view().close();
+        }
+    }
+
     pub(super) fn unmount_all(&self) {
+        self.forget_detached();
         let mounts = std::mem::take(&mut *self.mounts.lock());
         for mount in mounts.iter().rev() {
             if let Err(error) = mount.unmount() {

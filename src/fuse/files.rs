@@ -61,8 +61,9 @@ impl Files {
         self.retrying.lock().remove(&thread);
     }
 
+    /// A handle is missing only once the daemon has closed it on its way out.
     fn get(&self, handle: u64) -> Result<OpenFile> {
-        self.open.lock().get(&handle).cloned().ok_or(Error::plain(libc::EBADF))
+        self.open.lock().get(&handle).cloned().ok_or(Error::plain(libc::ENOTCONN))
     }
 }
 

@@ -37,12 +37,11 @@ impl View {
     pub fn lookup(&self, folder: &Place, name: &OsStr) -> Result<Place> {
         let path = folder.child_path(name)?;
         let access = self.admit(&path)?;
-        let found = folder.node.lookup(name).map(|node| Place { path, node });
-        match access {
-            Access::OnTheWay => {
-                found.ok().filter(|place| self.leads_anywhere(place)).ok_or(Error::not_found())
-            }
-            _ => found,
+        match folder.node.lookup(name).map(|node| Place { path, node }) {
+            Ok(place) if self.names_the_hidden(&place) => Err(Error::not_found()),
+            Ok(place) if access != Access::OnTheWay || self.leads_anywhere(&place) => Ok(place),
+            Err(error) if access != Access::OnTheWay => Err(error),
+            _ => Err(Error::not_found()),
         }
     }
 
@@ -112,13 +111,7 @@ impl View {
     pub fn list(&self, folder: &Place) -> Result<Vec<Entry>> {
         self.admit(&folder.path)?;
         let mut entries = folder.node.list()?;
-        entries.retain(|entry| match self.access(&folder.path.join(&entry.name)) {
-            Access::None => false,
-            Access::OnTheWay => {
-                entry.kind == Kind::Folder && self.lookup(folder, &entry.name).is_ok()
-            }
-            Access::Read | Access::Write => true,
-        });
+        entries.retain(|entry| self.shows(folder, entry));
         Ok(entries)
     }
 

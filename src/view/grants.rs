@@ -1,12 +1,12 @@
 //! Where the policy meets the trees: what exists for this agent, and what it may change.
 
-use std::path::Path;
+use std::path::{Component, Path};
 use std::sync::Arc;
 
 use super::{Place, View, channel};
 use crate::action::Action;
 use crate::error::{Error, Result};
-use crate::node::{Kind, read_only};
+use crate::node::{Entry, Kind, read_only};
 use crate::policy::{Access, Policy};
 use crate::sources::Health;
 use crate::trees::tools::Audience;
@@ -54,14 +54,33 @@ impl View {
 
     /// Whether anything granted lies below a folder that is not granted itself.
     pub(super) fn leads_anywhere(&self, folder: &Place) -> bool {
-        folder.node.list().unwrap_or_default().iter().any(|entry| {
-            match self.access(&folder.path.join(&entry.name)) {
-                Access::None => false,
-                Access::OnTheWay => {
-                    entry.kind == Kind::Folder && self.lookup(folder, &entry.name).is_ok()
-                }
-                Access::Read | Access::Write => true,
+        folder.node.list().unwrap_or_default().iter().any(|entry| self.shows(folder, entry))
+    }
+
+    pub(super) fn shows(&self, folder: &Place, entry: &Entry) -> bool {
+        match (self.access(&folder.path.join(&entry.name)), entry.kind) {
+            (Access::OnTheWay, Kind::Folder) | (Access::Read, Kind::Symlink) => {
+                self.lookup(folder, &entry.name).is_ok()
             }
+            (Access::None | Access::OnTheWay, _) => false,
+            (Access::Read | Access::Write, _) => true,
+        }
+    }
+
+    /// Whether this is a symlink among documents whose target spells out a name that is not granted.
+    pub(super) fn names_the_hidden(&self, place: &Place) -> bool {
+        if !place.path.starts_with("knowledge") {
+            return false;
+        }
+        let Ok(target) = place.node.read_link() else { return false };
+        let mut path = place.path.parent().unwrap_or(&place.path).to_owned();
+        target.components().any(|step| {
+            match step {
+                Component::ParentDir => _ = path.pop(),
+                Component::Normal(name) => path.push(name),
+                _ => {}
+            }
+            self.access(&path) == Access::None
         })
     }
 

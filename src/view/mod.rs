@@ -7,10 +7,11 @@ mod reads;
 mod refusals;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
+use tokio_util::sync::CancellationToken;
 
 pub use self::files::Place;
 use self::grants::Grantee;
@@ -67,7 +68,7 @@ pub struct View {
     toolbox: Arc<Toolbox>,
     reads: Arc<Reads>,
     refusals: Refusals,
-    closed: AtomicBool,
+    closed: CancellationToken,
 }
 
 impl View {
@@ -103,7 +104,7 @@ impl View {
                 root: folder("", layout),
                 toolbox,
                 refusals: Refusals::default(),
-                closed: AtomicBool::new(false),
+                closed: CancellationToken::new(),
             }
         }))
     }
@@ -135,12 +136,16 @@ impl View {
 
     /// Refuses all further use, though files that are open can still be saved.
     pub fn close(&self) {
-        self.closed.store(true, Ordering::Release);
+        self.closed.cancel();
         self.reads.flush();
     }
 
+    pub async fn closed(&self) {
+        self.closed.cancelled().await;
+    }
+
     fn is_closed(&self) -> bool {
-        self.closed.load(Ordering::Acquire)
+        self.closed.is_cancelled()
     }
 }
 

@@ -81,3 +81,14 @@ fn an_unknown_agent_gets_no_view() {
     project.ctxfs("mount --agent stranger context").fails().stderr_has("stranger");
     assert!(project.mounts().is_empty());
 }
+
+#[test]
+fn a_symlink_does_not_spell_out_a_hidden_name() {
+    let config = "knowledge.docs.dir = 'docs'
+                  agents.triage = { read = ['knowledge/docs'], hide = ['knowledge/docs/hr'] }";
+    let project = Project::new(config).file("docs/hr/pay.md", "").file("docs/faq.md", "");
+    project.sh("ln -s hr/pay.md docs/pay; ln -s faq.md docs/help").ok();
+    let triage = project.mount_as("triage");
+    triage.sh("ls knowledge/docs").prints("faq.md\nhelp\n");
+    triage.sh("stat knowledge/docs/pay").fails().stderr_has(ENOENT);
+}

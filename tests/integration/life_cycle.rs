@@ -53,3 +53,38 @@ fn unmount_ends_one_view_and_leaves_the_others() {
     assert_eq!(project.mounts(), [project.path("context")]);
     context.sh("echo still here > pad/note; cat pad/note").prints("still here\n");
 }
+
+#[test]
+fn stop_clears_the_mounts_that_a_crash_left() {
+    let project = Project::new("[agents.triage]");
+    project.mount();
+    project.mount_as("triage");
+    system::end(project.daemon(), Signal::KILL);
+    project.ctxfs("stop").ok();
+    assert!(project.mounts().is_empty());
+}
+
+#[test]
+fn stop_in_a_folder_without_a_config_says_so() {
+    Project::new("").ctxfs("--config elsewhere.toml stop").exits(1).stderr_has("elsewhere.toml");
+}
+
+#[test]
+fn a_view_that_was_detached_while_in_use_can_be_mounted_again() {
+    let project = Project::new("");
+    project.mount();
+    project.sh("exec 3< context/README.md; fusermount3 -uz context; ctxfs mount context; ls context/pad").ok();
+}
+
+#[test]
+fn a_foreground_mount_and_its_view_end_together() {
+    let project = Project::new("");
+    project.mount_with("", "other");
+    let mounted =
+        "ctxfs mount --foreground context & until [ -e context/pad ]; do sleep 0.02; done";
+    project
+        .sh(&format!("{mounted}; exec 3< context/README.md; ctxfs unmount context; wait $!"))
+        .ok();
+    project.sh(&format!("{mounted}; kill $!")).ok();
+    eventually("the view ends", || project.mounts() == [project.path("other")]);
+}

@@ -3,10 +3,12 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::yaml;
+use super::{swagger, yaml};
 use crate::encoding::decode;
 use crate::error::{Error, Result};
 
+pub const METHODS: [&str; 9] =
+    ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
 const MAX_REFERENCE_CHAIN: usize = 32;
 
 pub struct Document {
@@ -15,8 +17,12 @@ pub struct Document {
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let root = parse_text(&decode(bytes)?).map_err(Error::invalid)?;
-        check_version(&root).map_err(Error::invalid)?;
+        let mut root = parse_text(&decode(bytes)?).map_err(Error::invalid)?;
+        if root.get("swagger").is_some() && root.get("openapi").is_none() {
+            swagger::upgrade(&mut root);
+        } else {
+            check_version(&root).map_err(Error::invalid)?;
+        }
         Ok(Self { root })
     }
 
@@ -29,23 +35,45 @@ impl Document {
     }
 
     /// `value` itself, or what its chain of `$ref` leads to.
-    pub fn resolve<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value> {
-        for _ in 0..MAX_REFERENCE_CHAIN {
-            let Some(reference) = reference(value) else { return Ok(value) };
-            value = self.target(reference)?;
-        }
-        Err(Error::invalid("a `$ref` leads back to itself"))
+    pub fn resolve<'a>(&'a self, value: &'a Value) -> Result<&'a Value> {
+        resolve(&self.root, value)
     }
 
     pub fn target(&self, reference: &str) -> Result<&Value> {
-        let Some(pointer) = reference.strip_prefix('#') else {
-            return Err(Error::invalid(format!(
-                "`$ref` {reference:?} is in another file; bundle the description into one"
-            )));
-        };
-        self.root
-            .pointer(&percent_decode_str(pointer).decode_utf8_lossy())
-            .ok_or_else(|| Error::invalid(format!("`$ref` {reference:?} leads nowhere")))
+        target(&self.root, reference)
+    }
+}
+
+pub fn resolve<'a>(root: &'a Value, mut value: &'a Value) -> Result<&'a Value> {
+    for _ in 0..MAX_REFERENCE_CHAIN {
+        let Some(reference) = reference(value) else { return Ok(value) };
+        value = target(root, reference)?;
+    }
+    Err(Error::invalid("a `$ref` leads back to itself"))
+}
+
+fn target<'a>(root: &'a Value, reference: &str) -> Result<&'a Value> {
+    let Some(pointer) = reference.strip_prefix('#') else {
+        return Err(Error::invalid(format!(
+            "`$ref` {reference:?} is in another file; bundle the description into one"
+        )));
+    };
+    root.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
+        .ok_or_else(|| Error::invalid(format!("`$ref` {reference:?} leads nowhere")))
+}
+
+pub fn each_reference(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_reference(item, visit)),
+        Value::Object(object) => {
+            for (key, value) in object {
+                match value {
+                    Value::String(reference) if key == "$ref" => visit(reference),
+                    _ => each_reference(value, visit),
+                }
+            }
+        }
+        _ => {}
     }
 }
 
@@ -74,9 +102,6 @@ fn parse_text(text: &str) -> Result<Value, String> {
 }
 
 fn check_version(root: &Value) -> Result<(), String> {
-    if root.get("swagger").is_some() {
-        return Err("this is Swagger 2.0; convert it to OpenAPI 3 first".into());
-    }
     match root.get("openapi") {
         Some(version) if version.to_string().trim_start_matches('"').starts_with('3') => Ok(()),
         Some(version) => Err(format!("OpenAPI {version} is not supported; give version 3")),

@@ -14,6 +14,7 @@ mod parameter;
 mod schema;
 mod server;
 mod style;
+mod swagger;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::auth::Auth;
-use self::document::{Document, items};
+use self::document::{Document, METHODS, items};
 use self::operation::Endpoint;
 use self::server::Servers;
 use super::draft::{self, Draft};
@@ -32,9 +33,6 @@ use super::{Catalog, Host, Problem, Severity, Source, http, names, text};
 use crate::config::{OpenApiSettings, ToolSettings};
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
-
-const METHODS: [&str; 9] =
-    ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
 
 /// What all operations of a source share.
 struct Api {

@@ -13,7 +13,7 @@ async fn a_bad_description_is_named_with_the_reason() {
         ("{\"openapi\": ", "not valid JSON"),
         ("a: [", "not valid YAML"),
         ("<html>", "web page"),
-        ("swagger: '2.0'", "Swagger 2.0"),
+        ("openapi: 4.0.0", "not supported"),
         ("", "no `openapi` key"),
     ] {
         let error = Fixture::from_text(text).catalog().await.err().unwrap().to_string();

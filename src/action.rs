@@ -81,6 +81,11 @@ pub trait Operation: Send + Sync {
     /// Runs when the action is first looked at. It never touches the network.
     fn interface(&self) -> Interface;
 
+    /// The reserved flags that it takes, besides those of every action.
+    fn options(&self) -> Vec<CallOption> {
+        Vec::new()
+    }
+
     /// Builds the request for arguments that fit the input schema. It sends nothing.
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure>;
 }
@@ -88,6 +93,38 @@ pub trait Operation: Send + Sync {
 pub struct Call {
     pub agent: Arc<str>,
     pub args: Map<String, Value>,
+    pub options: Options,
+}
+
+impl Call {
+    pub fn new(agent: Arc<str>, args: Map<String, Value>) -> Self {
+        Self { agent, args, options: Options::default() }
+    }
+}
+
+/// A reserved flag that only some operations take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallOption {
+    AllPages,
+    Accept,
+    ContentType,
+    IdempotencyKey,
+    Select,
+}
+
+/// What a call says with the flags in [`Operation::options`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Options {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all_pages: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accept: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub select: Option<String>,
 }
 
 #[async_trait]
@@ -124,10 +161,16 @@ pub struct Failure {
     pub exit: Exit,
     /// For stderr. With [`Exit::Unreachable`] it says whether the call may have taken effect.
     pub message: String,
+    /// The HTTP status that the source answered with, if it did.
+    pub status: Option<u16>,
 }
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into() }
+        Self { exit, message: message.into(), status: None }
+    }
+
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status: Some(status), ..self }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::names::{ARGUMENT_PREFIX, Names, RESERVED_PREFIX, Reserved, Target};
+use crate::action::{CallOption, Options};
 use crate::wording::shown;
 
 #[derive(Default)]
@@ -16,6 +17,7 @@ pub struct CommandLine<'a> {
     pub dry_run: bool,
     pub confirm: bool,
     pub timeout: Option<Duration>,
+    pub options: Options,
     pub json: Option<Given>,
     pub assignments: Vec<Assignment<'a>>,
     pub problems: Vec<String>,
@@ -88,10 +90,15 @@ impl<'a, 'p> Parser<'a, 'p> {
         let inline = halves.next();
         let flag = format!("--{name}");
 
-        if let Some(reserved) = name.strip_prefix(RESERVED_PREFIX).and_then(Reserved::named) {
+        let bare = name.strip_prefix(RESERVED_PREFIX);
+        if let Some(reserved) = bare.and_then(|bare| self.names.reserved(bare)) {
             return self.reserved(reserved, &flag, inline);
         }
-        let problem = match Reserved::named(&name) {
+        // An action that welcomes unlisted arguments must not take this for one of them.
+        let is_foreign = Reserved::named(bare.unwrap_or(&name)).is_some()
+            && self.names.resolve(&name, false).is_none();
+        let problem = match self.names.reserved(&name) {
+            None if is_foreign => format!("{flag} does not apply to this action"),
             Some(_) if self.names.contains(&name) => format!(
                 "{flag} is ambiguous: use --{ARGUMENT_PREFIX}{name} for this action's argument, \
                  or --{RESERVED_PREFIX}{name} for the ctxfs flag"
@@ -171,6 +178,7 @@ impl<'a, 'p> Parser<'a, 'p> {
             Reserved::Schema => self.line.schema = self.boolean(flag, inline)?,
             Reserved::DryRun => self.line.dry_run = self.boolean(flag, inline)?,
             Reserved::Confirm => self.line.confirm = self.boolean(flag, inline)?,
+            Reserved::Option(option) => self.option(option, flag, inline)?,
             Reserved::CallTimeout => {
                 let value = text(flag, self.value(flag, inline)?)?;
                 let problem = || format!("{flag} needs a duration such as 30s or 5m");
@@ -187,6 +195,32 @@ impl<'a, 'p> Parser<'a, 'p> {
             }
         }
         Ok(())
+    }
+
+    fn option(
+        &mut self,
+        option: CallOption,
+        flag: &str,
+        inline: Option<&'p [u8]>,
+    ) -> Result<(), String> {
+        let field: fn(&mut Options) -> &mut Option<String> = match option {
+            CallOption::AllPages => {
+                self.line.options.all_pages = self.boolean(flag, inline)?;
+                return Ok(());
+            }
+            CallOption::Accept => |options| &mut options.accept,
+            CallOption::ContentType => |options| &mut options.content_type,
+            CallOption::IdempotencyKey => |options| &mut options.idempotency_key,
+            CallOption::Select => |options| &mut options.select,
+        };
+        let value = text(flag, self.value(flag, inline)?)?;
+        if value.trim().is_empty() {
+            return Err(format!("{flag} cannot be empty"));
+        }
+        match field(&mut self.line.options).replace(value) {
+            Some(_) => Err(format!("{flag} is given more than once")),
+            None => Ok(()),
+        }
     }
 
     fn value(&mut self, flag: &str, inline: Option<&'p [u8]>) -> Result<&'p [u8], String> {

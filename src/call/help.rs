@@ -47,7 +47,7 @@ fn quoted_path(path: &Path) -> String {
 
 pub fn help(action: &Action, mount: &Path) -> String {
     let interface = action.interface();
-    let names = Names::of(Shape::of(&interface.input));
+    let names = Names::of_action(action);
     let mut lines = introduction(action, &names);
     lines.extend([String::new(), usage(action, &names, mount)]);
     lines.extend(flags(&names));

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::Caller;
+use crate::action::{Call, Options};
 use crate::blocking;
 use crate::error::Result;
 use crate::record::{Record, hex};
@@ -45,6 +46,15 @@ impl Fingerprint {
             }
         }
     }
+}
+
+/// A record of `kind` with all that the caller asked for.
+pub fn of_call(kind: &'static str, path: &str, call: &Call, secrets: &Secrets) -> Record {
+    let record = with_args(kind, path, &call.args, secrets);
+    if call.options == Options::default() {
+        return record;
+    }
+    record.with("options", secrets.mask_json(&serde_json::json!(call.options)))
 }
 
 /// A record of `kind` with the arguments. Large ones are left to a hash of them all.

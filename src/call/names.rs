@@ -6,6 +6,7 @@ use heck::ToKebabCase;
 use indexmap::IndexSet;
 
 use super::shape::Shape;
+use crate::action::{Action, CallOption};
 
 /// Sets an argument apart from a reserved flag of the same spelling.
 pub const ARGUMENT_PREFIX: &str = "arg.";
@@ -23,15 +24,21 @@ pub enum Reserved {
     DryRun,
     Confirm,
     CallTimeout,
+    Option(CallOption),
 }
 
-const RESERVED: [(Reserved, &str); 6] = [
+const RESERVED: [(Reserved, &str); 11] = [
     (Reserved::Help, "help"),
     (Reserved::Schema, "schema"),
     (Reserved::Json, "json"),
     (Reserved::DryRun, "dry-run"),
     (Reserved::Confirm, "confirm"),
     (Reserved::CallTimeout, "call-timeout"),
+    (Reserved::Option(CallOption::AllPages), "all-pages"),
+    (Reserved::Option(CallOption::Accept), "accept"),
+    (Reserved::Option(CallOption::ContentType), "content-type"),
+    (Reserved::Option(CallOption::IdempotencyKey), "idempotency-key"),
+    (Reserved::Option(CallOption::Select), "select"),
 ];
 
 impl Reserved {
@@ -53,6 +60,7 @@ pub struct Names<'a> {
     exact: IndexSet<&'a str>,
     /// `None` where several properties share a kebab-case spelling.
     kebab: HashMap<String, Option<&'a str>>,
+    options: Vec<CallOption>,
 }
 
 /// The place in the arguments that a flag sets.
@@ -68,7 +76,21 @@ impl<'a> Names<'a> {
         for name in &exact {
             kebab.entry(to_kebab(name)).and_modify(|shared| *shared = None).or_insert(Some(*name));
         }
-        Self { shape, exact, kebab }
+        Self { shape, exact, kebab, options: Vec::new() }
+    }
+
+    /// An action's arguments, among the flags that it reserves.
+    pub fn of_action(action: &'a Action) -> Self {
+        let options = action.operation.options();
+        Self { options, ..Self::of(Shape::of(&action.interface().input)) }
+    }
+
+    /// The flag of this spelling, if the action reserves it.
+    pub fn reserved(&self, name: &str) -> Option<Reserved> {
+        Reserved::named(name).filter(|flag| match flag {
+            Reserved::Option(option) => self.options.contains(option),
+            _ => true,
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &'a str> {
@@ -86,10 +108,9 @@ impl<'a> Names<'a> {
     /// The spelling to recommend for an argument: kebab-case, wherever that reaches it.
     pub fn flag(&self, name: &str) -> String {
         let kebab = to_kebab(name);
-        if !kebab.is_empty() && self.find(&kebab) == Some(name) && Reserved::named(&kebab).is_none()
-        {
+        if !kebab.is_empty() && self.find(&kebab) == Some(name) && self.reserved(&kebab).is_none() {
             format!("--{kebab}")
-        } else if Reserved::named(name).is_some() {
+        } else if self.reserved(name).is_some() {
             format!("--{ARGUMENT_PREFIX}{name}")
         } else {
             format!("--{name}")
@@ -146,7 +167,8 @@ impl<'a> Names<'a> {
         {
             flags.extend(parent.shape.names().iter().map(|name| format!("--{head}.{name}")));
         }
-        flags.extend(RESERVED.iter().map(|(flag, _)| flag.flag(self)));
+        let reserved = RESERVED.iter().filter_map(|(_, name)| self.reserved(name));
+        flags.extend(reserved.map(|flag| flag.flag(self)));
         nearest(spelling, flags.iter().map(String::as_str)).map(str::to_owned)
     }
 }

@@ -13,7 +13,7 @@ use super::history::{self, Outcome};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::send::{self, Ending};
-use super::shape::Shape;
+
 use super::{Caller, help, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request};
 use crate::wording::{printable, shown};
@@ -51,7 +51,7 @@ impl Conversation {
         let invocation = self.channel.incoming.invocation().await.map_err(bad_request)?;
         self.printer.stderr_is_terminal = invocation.stderr_is_terminal;
         let action = self.find(&invocation.action)?;
-        let names = Names::of(Shape::of(&action.interface().input));
+        let names = Names::of_action(&action);
 
         let mut line = flags::parse(&invocation.words, &names);
         if line.help {
@@ -62,7 +62,8 @@ impl Conversation {
         }
         self.read_files(&mut line).await.map_err(bad_request)?;
         let args = self.arguments(&action, &line, &names)?;
-        let call = Call { agent: Arc::clone(self.caller.agent()), args };
+        let call = Call::new(Arc::clone(self.caller.agent()), args);
+        let call = Call { options: line.options.clone(), ..call };
         let request = action.operation.prepare(&call)?;
 
         if line.dry_run {
@@ -148,7 +149,7 @@ impl Conversation {
         names: &Names<'_>,
     ) -> Failure {
         let path = action.path();
-        let record = history::with_args("denied", &path, &call.args, self.caller.secrets());
+        let record = history::of_call("denied", &path, call, self.caller.secrets());
         let record = record.with("reason", "needs --confirm");
         if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
             tracing::warn!("cannot record the refusal of {path}: {error}");
@@ -169,7 +170,7 @@ impl Conversation {
         names: &Names<'_>,
     ) -> Result<u8, Failure> {
         let path = action.path();
-        let record = history::with_args("call", &path, &call.args, self.caller.secrets());
+        let record = history::of_call("call", &path, call, self.caller.secrets());
         let must_be_durable = action.effect != Effect::Read;
         let (seq, synced) = history::write(&self.caller, move |caller| {
             let seq = caller.record(record)?;

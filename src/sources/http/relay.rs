@@ -10,7 +10,9 @@ pub async fn relay(mut response: Response, output: &mut dyn Output) -> Result<()
     let status = response.status();
     if status.as_u16() >= 400 {
         relay_refusal(response, output).await;
-        return Err(Failure::new(Exit::Failed, format!("HTTP {status}")));
+        return Err(
+            Failure::new(Exit::Failed, format!("HTTP {status}")).with_status(status.as_u16())
+        );
     }
     let cut_short = |error| {
         let message = format!(

@@ -75,7 +75,7 @@ impl Fixture {
     }
 
     async fn prepare(&self, args: Value) -> Result<Box<dyn Request>, Failure> {
-        let call = Call { agent: "operator".into(), args: args.as_object().unwrap().clone() };
+        let call = Call::new("operator".into(), args.as_object().unwrap().clone());
         self.action().await.operation.prepare(&call)
     }
 

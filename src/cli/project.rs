@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::config::{Config, Variables};
+use crate::config::{CERTIFICATE_VARIABLES, Config, Variables, proxy_variables};
 use crate::daemon::protocol::Setup;
 use crate::error::{Context, Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
@@ -51,13 +51,17 @@ impl Project {
     }
 }
 
-/// This process's values of the variables that the config names.
+/// This process's values of the variables that the config names, and of those that steer HTTP.
 pub fn variables(config: &Config) -> Variables {
-    config
-        .variable_names()
-        .into_iter()
-        .filter_map(|name| env::var(&name).ok().map(|value| (name, value)))
-        .collect()
+    let names = config.variable_names().into_iter().chain(proxy_variables().map(String::from));
+    let values = names.filter_map(|name| env::var(&name).ok().map(|value| (name, value)));
+    // The daemon works in another folder.
+    let paths = CERTIFICATE_VARIABLES.into_iter().filter_map(|name| {
+        let value = env::var_os(name)?;
+        let absolute = env::split_paths(&value).filter_map(|path| path::absolute(path).ok());
+        Some((name.to_owned(), env::join_paths(absolute).ok()?.into_string().ok()?))
+    });
+    values.chain(paths).collect()
 }
 
 /// Also for a path whose last name is missing or cannot be looked at, such as a dead mount.

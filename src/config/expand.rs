@@ -39,6 +39,26 @@ impl Expander<'_> {
         self.parse_url(template, &self.expand(template)?)
     }
 
+    /// A value that is no secret.
+    pub fn text(&self, template: &Template) -> Result<String> {
+        Ok(self.expand(template)?.text)
+    }
+
+    /// The content of the file that `template` names.
+    pub fn pem(&self, template: &Template) -> Result<Vec<u8>> {
+        let path = self.path(template)?;
+        let text = read_text(&path).context(|| format!("cannot read {} as PEM", path.display()));
+        text.map(String::into_bytes).map_err(|why| template.place.error(why))
+    }
+
+    /// The first of the caller's variables `names` that is not empty.
+    pub fn first_set(&self, names: &[&str]) -> Option<String> {
+        let mut values = names.iter().filter_map(|&name| self.variables.get(name));
+        let value = values.find(|value| !value.is_empty())?;
+        self.register_url_password(value);
+        Some(value.clone())
+    }
+
     /// A URL if it has a scheme, and otherwise a path.
     pub fn location(&self, template: &Template) -> Result<Location> {
         let expanded = self.expand(template)?;

@@ -1,5 +1,6 @@
 //! `ctxfs.toml`: reading it, checking it, and expanding its variables.
 
+mod access;
 mod agents;
 mod credentials;
 mod document;
@@ -20,6 +21,9 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+pub use self::access::{
+    Access, CERTIFICATE_VARIABLES, Flow, Network, OAuthSettings, proxy_variables,
+};
 use self::agents::AgentConfig;
 use self::document::{Document, duration};
 use self::expand::Expander;

@@ -18,6 +18,7 @@ pub struct ToolSettings {
     /// In the config's order; the last match wins.
     pub effects: Vec<(Pattern, Effect)>,
     pub timeout: Duration,
+    pub access: super::Access,
 }
 
 #[derive(Clone, PartialEq)]

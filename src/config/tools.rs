@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::access::AccessConfig;
 use super::document::{Item, Table, boolean, duration, pattern, template};
 use super::expand::Expander;
 use super::settings::{McpSettings, OpenApiSettings, Protocol, ToolSettings};
@@ -15,7 +16,11 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const COMMON_KEYS: &[&str] = &["include", "exclude", "effects", "timeout"];
 
 const KINDS: &[Kind] = &[
-    Kind { key: "openapi", keys: &["base_url", "headers", "auth"], read: OpenApiConfig::read },
+    Kind {
+        key: "openapi",
+        keys: &["base_url", "headers", "auth", "oauth", "ca_file", "client_cert", "client_key"],
+        read: OpenApiConfig::read,
+    },
     Kind { key: "mcp", keys: &["env", "cwd", "shared"], read: McpConfig::read },
 ];
 
@@ -36,6 +41,7 @@ pub struct ToolConfig {
     exclude: Vec<Pattern>,
     effects: Vec<(Pattern, Effect)>,
     timeout: Duration,
+    access: AccessConfig,
 }
 
 #[derive(Clone)]
@@ -60,6 +66,7 @@ impl ToolConfig {
             exclude: table.list("exclude", pattern)?,
             effects: table.entries("effects", effect)?,
             timeout: table.optional("timeout", duration)?.unwrap_or(DEFAULT_TIMEOUT),
+            access: AccessConfig::read(&table)?,
         })
     }
 
@@ -73,6 +80,11 @@ impl ToolConfig {
             exclude: self.exclude.clone(),
             effects: self.effects.clone(),
             timeout: self.timeout,
+            access: match self.protocol {
+                // A changed proxy is no reason to restart a program.
+                ProtocolConfig::Mcp(_) => Default::default(),
+                _ => self.access.settings(expander)?,
+            },
         })
     }
 }

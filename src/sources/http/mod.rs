@@ -1,26 +1,24 @@
 //! HTTP for every kind of source: pooled connections, and credentials that stay with their origin.
 
 mod credentials;
+mod pool;
 mod redirect;
 mod relay;
 
 use std::error::Error;
 use std::fmt::Write;
-use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::{CONTENT_LENGTH, HeaderMap};
 use reqwest::{Method, Response};
-use tokio::sync::OnceCell;
-use url::{Host, Url};
+use url::Url;
 
 pub use self::credentials::{Credentials, append_cookie, append_query, encode};
+pub use self::pool::{Pools, is_loopback};
 pub use self::relay::relay;
 use crate::action::{Exit, Failure};
+use crate::config::Network;
 use crate::secret::MASK;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const USER_AGENT: &str = concat!("ctxfs/", env!("CARGO_PKG_VERSION"));
 
 pub struct Request {
     pub method: Method,
@@ -66,12 +64,13 @@ impl Request {
 /// One source's connections. Nothing is set up before the first request.
 #[derive(Default)]
 pub struct Client {
-    /// For plain HTTP to this machine, which needs neither a proxy nor the system's certificates.
-    local: OnceCell<reqwest::Client>,
-    remote: OnceCell<reqwest::Client>,
+    pools: Pools,
 }
 
 impl Client {
+    pub fn new(network: &Network) -> crate::error::Result<Self> {
+        Ok(Self { pools: Pools::new(network)? })
+    }
     /// Sends `request` and follows its redirects. Any status is an answer.
     pub async fn send(&self, mut request: Request) -> Result<Response, Failure> {
         let is_read = request.is_read;
@@ -99,40 +98,8 @@ impl Client {
 
     /// The pool that serves `url`. It follows no redirects.
     pub async fn pool(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
-        let is_local = url.scheme() == "http" && is_loopback(url);
-        let cell = if is_local { &self.local } else { &self.remote };
-        let build = || async move {
-            // Reading the system's certificates takes a while.
-            let built = tokio::task::spawn_blocking(move || build_pool(is_local)).await;
-            built.map_err(|error| error.to_string())?.map_err(cause)
-        };
-        cell.get_or_try_init(build).await.map_err(|cause| {
-            Failure::new(
-                Exit::Unreachable,
-                format!("cannot set up HTTP: {cause}. Nothing was sent."),
-            )
-        })
+        self.pools.own(url).await
     }
-}
-
-fn build_pool(is_local: bool) -> reqwest::Result<reqwest::Client> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster")]
-    let provider = rustls::crypto::ring::default_provider();
-    // This fails only when a provider is installed already.
-    let _ = provider.install_default();
-    let builder = || {
-        reqwest::Client::builder()
-            .user_agent(USER_AGENT)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none())
-    };
-    if is_local {
-        return builder().no_proxy().tls_certs_only([]).build();
-    }
-    builder().build().or_else(|error| {
-        tracing::warn!("HTTPS will fail until ca-certificates is installed: {}", cause(error));
-        builder().tls_certs_only([]).build()
-    })
 }
 
 fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Request, Failure> {
@@ -148,15 +115,6 @@ fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Reques
         let message = format!("cannot build the request: {}. Nothing was sent.", cause(error));
         Failure::new(Exit::BadArguments, message)
     })
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 /// The part of a URL that holds no secret.

@@ -59,7 +59,7 @@ pub async fn load(
     host: &Host,
 ) -> Result<Arc<dyn Source>> {
     let place = || fetch::describe(&settings.description);
-    let client = http::Client::default();
+    let client = http::Client::new(&tool.access.network)?;
     let bytes = fetch::read(settings, &client, tool.timeout).await.context(place)?;
     let (name, tool, secrets) = (Arc::from(name), tool.clone(), host.secrets.clone());
     let owned = settings.clone();

@@ -36,6 +36,7 @@ impl Fixture {
             exclude: Vec::new(),
             effects: Vec::new(),
             timeout: Duration::from_secs(10),
+            access: Default::default(),
         };
         let (secrets, feed) = Default::default();
         Self {

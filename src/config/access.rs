@@ -1,0 +1,178 @@
+//! How a source reaches its server: OAuth, certificates and proxies. Every HTTP source has these.
+
+use std::path::PathBuf;
+
+use url::Url;
+
+use super::document::{Item, Table, template};
+use super::expand::Expander;
+use super::template::Template;
+use crate::error::Result;
+
+/// Variables that count although no config names them, each in the order of precedence.
+const HTTP_PROXY: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+const HTTPS_PROXY: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
+const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
+pub const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+
+const OAUTH_KEYS: &[&str] = &[
+    "client_id",
+    "client_secret",
+    "flow",
+    "scopes",
+    "scheme",
+    "authorization_url",
+    "device_url",
+    "token_url",
+    "redirect_url",
+    "params",
+];
+
+pub fn proxy_variables() -> impl Iterator<Item = &'static str> {
+    HTTP_PROXY.into_iter().chain(HTTPS_PROXY).chain(NO_PROXY)
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Access {
+    pub oauth: Option<OAuthSettings>,
+    pub network: Network,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Network {
+    /// PEM, trusted on top of the system's authorities.
+    pub ca: Option<Vec<u8>>,
+    /// PEM: a client's certificate and its key.
+    pub identity: Option<Vec<u8>>,
+    /// These two replace the system's authorities.
+    pub system_ca_file: Option<PathBuf>,
+    pub system_ca_dirs: Option<PathBuf>,
+    pub http_proxy: Option<String>,
+    pub https_proxy: Option<String>,
+    pub no_proxy: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct OAuthSettings {
+    pub client_id: String,
+    pub client_secret: Option<String>,
+    pub flow: Option<Flow>,
+    pub scopes: Vec<String>,
+    /// The name of an OpenAPI security scheme.
+    pub scheme: Option<String>,
+    pub authorization_url: Option<Url>,
+    pub device_url: Option<Url>,
+    pub token_url: Option<Url>,
+    pub redirect_url: Option<Url>,
+    /// Sent with the request that begins a flow, such as `audience`.
+    pub params: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    AuthorizationCode,
+    Device,
+    ClientCredentials,
+}
+
+#[derive(Clone)]
+pub struct AccessConfig {
+    oauth: Option<OAuthConfig>,
+    ca_file: Option<Template>,
+    client_cert: Option<Template>,
+    client_key: Option<Template>,
+}
+
+impl AccessConfig {
+    pub fn read(table: &Table) -> Result<Self> {
+        if let (Some(key), None) = (table.get("client_key"), table.get("client_cert")) {
+            return Err(key.error("add the certificate of this key as `client_cert`"));
+        }
+        Ok(Self {
+            oauth: table.optional("oauth", OAuthConfig::read)?,
+            ca_file: table.optional("ca_file", template)?,
+            client_cert: table.optional("client_cert", template)?,
+            client_key: table.optional("client_key", template)?,
+        })
+    }
+
+    pub fn settings(&self, expander: &Expander) -> Result<Access> {
+        let pem =
+            |file: &Option<Template>| file.as_ref().map(|file| expander.pem(file)).transpose();
+        let key = pem(&self.client_key)?.unwrap_or_default();
+        let [file, dirs] = CERTIFICATE_VARIABLES.map(|name| expander.first_set(&[name]));
+        let network = Network {
+            ca: pem(&self.ca_file)?,
+            identity: pem(&self.client_cert)?.map(|cert| [&cert[..], b"\n", &key].concat()),
+            system_ca_file: file.map(Into::into),
+            system_ca_dirs: dirs.map(Into::into),
+            http_proxy: expander.first_set(&HTTP_PROXY),
+            https_proxy: expander.first_set(&HTTPS_PROXY),
+            no_proxy: expander.first_set(&NO_PROXY),
+        };
+        let oauth = self.oauth.as_ref().map(|oauth| oauth.settings(expander)).transpose()?;
+        Ok(Access { oauth, network })
+    }
+}
+
+#[derive(Clone)]
+struct OAuthConfig {
+    client_id: Template,
+    client_secret: Option<Template>,
+    flow: Option<Flow>,
+    scopes: Vec<String>,
+    scheme: Option<String>,
+    authorization_url: Option<Template>,
+    device_url: Option<Template>,
+    token_url: Option<Template>,
+    redirect_url: Option<Template>,
+    params: Vec<(String, Template)>,
+}
+
+impl OAuthConfig {
+    fn read(item: &Item) -> Result<Self> {
+        let table = item.table()?;
+        table.refuse_unknown(OAUTH_KEYS)?;
+        let text = |item: &Item| item.string().map(String::from);
+        let client_id = table.optional("client_id", template)?;
+        Ok(Self {
+            client_id: client_id.ok_or_else(|| item.error("add your app's `client_id`"))?,
+            client_secret: table.optional("client_secret", template)?,
+            flow: table.optional("flow", flow)?,
+            scopes: table.list("scopes", text)?,
+            scheme: table.optional("scheme", text)?,
+            authorization_url: table.optional("authorization_url", template)?,
+            device_url: table.optional("device_url", template)?,
+            token_url: table.optional("token_url", template)?,
+            redirect_url: table.optional("redirect_url", template)?,
+            params: table.entries("params", |item| Ok((item.name.to_owned(), template(item)?)))?,
+        })
+    }
+
+    fn settings(&self, expander: &Expander) -> Result<OAuthSettings> {
+        let url = |url: &Option<Template>| url.as_ref().map(|url| expander.url(url)).transpose();
+        let secret = self.client_secret.as_ref().map(|secret| expander.credential(secret));
+        let param = |(name, value): &(String, Template)| Ok((name.clone(), expander.text(value)?));
+        Ok(OAuthSettings {
+            client_id: expander.text(&self.client_id)?,
+            client_secret: secret.transpose()?.filter(|secret| !secret.is_empty()),
+            flow: self.flow,
+            scopes: self.scopes.clone(),
+            scheme: self.scheme.clone(),
+            authorization_url: url(&self.authorization_url)?,
+            device_url: url(&self.device_url)?,
+            token_url: url(&self.token_url)?,
+            redirect_url: url(&self.redirect_url)?,
+            params: self.params.iter().map(param).collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn flow(item: &Item) -> Result<Flow> {
+    match item.string()? {
+        "authorization_code" => Ok(Flow::AuthorizationCode),
+        "device" => Ok(Flow::Device),
+        "client_credentials" => Ok(Flow::ClientCredentials),
+        _ => Err(item.error(r#"expected "authorization_code", "device" or "client_credentials""#)),
+    }
+}

@@ -3,6 +3,7 @@
 mod channel;
 mod describe;
 mod example;
+mod fetch;
 mod flags;
 mod help;
 mod history;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::describe::schema_json;
+pub use self::fetch::fetch;
 pub use self::help::action_file;
 pub use self::serve::serve;
 use crate::action::Action;

@@ -23,14 +23,16 @@ const CANCELLED: u8 = 130;
 const MAX_PROBLEMS: usize = 30;
 
 /// Runs the call that arrives on `stream`. The peer cancels it by closing its end.
+/// Gives the HTTP status with which it failed, if it did.
 pub async fn serve(
     caller: Arc<dyn Caller>,
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-) {
+) -> Option<u16> {
     let printer = Printer::new(caller.secrets());
-    let mut conversation = Conversation { caller, channel: Channel::new(stream), printer };
+    let mut conversation =
+        Conversation { caller, channel: Channel::new(stream), printer, status: None };
     let outcome = conversation.run().await;
-    let Conversation { mut channel, mut printer, .. } = conversation;
+    let Conversation { mut channel, mut printer, status, .. } = conversation;
     let code = outcome.unwrap_or_else(|failure| {
         printer.say(&failure.message);
         failure.exit as u8
@@ -38,12 +40,14 @@ pub async fn serve(
     channel.outgoing.queue_frames(&printer.exit(code));
     // A caller that has left needs no answer.
     let _ = channel.outgoing.flush().await;
+    status
 }
 
 struct Conversation {
     caller: Arc<dyn Caller>,
     channel: Channel,
     printer: Printer,
+    status: Option<u16>,
 }
 
 impl Conversation {
@@ -184,6 +188,9 @@ impl Conversation {
             Ok(()) => send::send(request, timeout, &mut self.channel, &mut self.printer).await,
             Err(error) => Ending::Answered(Err(unrecorded(error))),
         };
+        if let Ending::Answered(Err(failure)) = &ending {
+            self.status = failure.status;
+        }
         let (exit, error) = verdict(ending, action, timeout, names);
         self.printer.end_stdout();
         self.printer.say(&error);

@@ -17,6 +17,7 @@ pub struct ToolSettings {
     pub exclude: Vec<Pattern>,
     /// In the config's order; the last match wins.
     pub effects: Vec<(Pattern, Effect)>,
+    pub browse: bool,
     pub timeout: Duration,
     pub access: super::Access,
 }

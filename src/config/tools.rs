@@ -18,7 +18,16 @@ const COMMON_KEYS: &[&str] = &["include", "exclude", "effects", "timeout"];
 const KINDS: &[Kind] = &[
     Kind {
         key: "openapi",
-        keys: &["base_url", "headers", "auth", "oauth", "ca_file", "client_cert", "client_key"],
+        keys: &[
+            "base_url",
+            "browse",
+            "headers",
+            "auth",
+            "oauth",
+            "ca_file",
+            "client_cert",
+            "client_key",
+        ],
         read: OpenApiConfig::read,
     },
     Kind { key: "mcp", keys: &["env", "cwd", "shared"], read: McpConfig::read },
@@ -40,6 +49,7 @@ pub struct ToolConfig {
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
     effects: Vec<(Pattern, Effect)>,
+    browse: bool,
     timeout: Duration,
     access: AccessConfig,
 }
@@ -65,6 +75,7 @@ impl ToolConfig {
             include: table.list("include", pattern)?,
             exclude: table.list("exclude", pattern)?,
             effects: table.entries("effects", effect)?,
+            browse: table.optional("browse", boolean)?.unwrap_or(false),
             timeout: table.optional("timeout", duration)?.unwrap_or(DEFAULT_TIMEOUT),
             access: AccessConfig::read(&table)?,
         })
@@ -79,6 +90,7 @@ impl ToolConfig {
             include: self.include.clone(),
             exclude: self.exclude.clone(),
             effects: self.effects.clone(),
+            browse: self.browse,
             timeout: self.timeout,
             access: match self.protocol {
                 // A changed proxy is no reason to restart a program.

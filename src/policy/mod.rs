@@ -82,6 +82,10 @@ impl Policy {
         }
     }
 
+    pub fn hides(&self, path: &Path) -> bool {
+        any_covers(&self.grants.hide, path.iter())
+    }
+
     /// Whether the agent may give this name to something, by making, linking or renaming it.
     pub fn may_make(&self, path: &Path) -> bool {
         self.access(path) == Access::Write

@@ -55,7 +55,7 @@ pub fn catalog(settings: &ToolSettings, source: &Arc<str>, mut drafts: Vec<Draft
         .chain(mostly_destructive(settings, source, &actions))
         .map(|message| Problem { severity: Severity::Warning, message })
         .collect();
-    Catalog { actions, problems, ..Catalog::default() }
+    Catalog { actions, problems, browsable: settings.browse, ..Catalog::default() }
 }
 
 impl Draft {

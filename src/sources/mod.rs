@@ -63,6 +63,8 @@ pub struct Catalog {
     /// Each has a path of its own, made of names that are safe as file names.
     pub actions: Vec<Arc<Action>>,
     pub problems: Vec<Problem>,
+    /// The GET actions can also be read as files under `knowledge/<source>`.
+    pub browsable: bool,
 }
 
 /// Something for `ctxfs check` to report that does not stop the rest of the source.

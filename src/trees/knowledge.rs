@@ -1,29 +1,40 @@
 //! `knowledge/<source>/`
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::generated::{Contents, folder};
+use super::resources;
+use super::tools::Toolbox;
+use crate::call::Caller;
 use crate::error::Result;
 use crate::node::{Entry, Kind, NodeRef};
 use crate::sources::Registry;
 
-pub fn root(sources: Arc<Registry>, agent: Arc<str>) -> NodeRef {
-    folder("knowledge", Collections { sources, agent })
+pub fn root(sources: Arc<Registry>, toolbox: Arc<Toolbox>, caller: Weak<dyn Caller>) -> NodeRef {
+    folder("knowledge", Collections { sources, toolbox, caller })
 }
 
 struct Collections {
     sources: Arc<Registry>,
-    agent: Arc<str>,
+    toolbox: Arc<Toolbox>,
+    caller: Weak<dyn Caller>,
+}
+
+impl Collections {
+    fn collection(&self, name: &str) -> Option<NodeRef> {
+        let documents = self.sources.documents(name, self.caller.upgrade()?.agent());
+        documents.or_else(|| resources::root(&self.toolbox, &self.caller, name))
+    }
 }
 
 impl Contents for Collections {
     fn entries(&self) -> Result<Vec<Entry>> {
         let mut names: Vec<_> = self.sources.all().iter().map(|slot| slot.name.clone()).collect();
-        names.retain(|name| self.sources.documents(name, &self.agent).is_some());
+        names.retain(|name| self.collection(name).is_some());
         Ok(names.iter().map(|name| Entry::new(&**name, Kind::Folder)).collect())
     }
 
     fn child(&self, name: &str) -> Result<Option<NodeRef>> {
-        Ok(self.sources.documents(name, &self.agent))
+        Ok(self.collection(name))
     }
 }

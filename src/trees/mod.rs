@@ -4,5 +4,6 @@ pub mod generated;
 pub mod history;
 pub mod knowledge;
 pub mod memory;
+pub mod resources;
 pub mod stored;
 pub mod tools;

@@ -37,7 +37,23 @@ fn names_source(policy: &Policy, root: &str, name: &str) -> bool {
 impl View {
     pub(super) fn access(&self, path: &Path) -> Access {
         // The toolbox holds only what was granted.
-        if path.starts_with("tools") { Access::Read } else { self.policy.read().access(path) }
+        if path.starts_with("tools") {
+            return Access::Read;
+        }
+        let policy = self.policy.read();
+        match policy.access(path) {
+            Access::None | Access::OnTheWay if self.is_resource(path) && !policy.hides(path) => {
+                Access::Read
+            }
+            access => access,
+        }
+    }
+
+    /// An API's resources come with its actions.
+    fn is_resource(&self, path: &Path) -> bool {
+        let source =
+            path.strip_prefix("knowledge").ok().and_then(|path| path.iter().next()?.to_str());
+        source.is_some_and(|source| self.toolbox.has_resources(source))
     }
 
     /// Comes before every use of a place, which may have been looked up under other grants.

@@ -79,7 +79,7 @@ impl View {
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
-        Ok(Arc::new_cyclic(|view| {
+        Ok(Arc::new_cyclic(|view: &Weak<Self>| {
             let (sources, built_ins) = (&services.sources, &services.built_ins);
             let audience = Arc::new(Grantee(policy.clone()));
             let toolbox =
@@ -87,7 +87,11 @@ impl View {
             let layout: Layout = vec![
                 ("README.md", Kind::File, built_ins.readme(view)),
                 ("history", Kind::Folder, history::root(services.store.clone(), agent.clone())),
-                ("knowledge", Kind::Folder, knowledge::root(sources.clone(), agent)),
+                (
+                    "knowledge",
+                    Kind::Folder,
+                    knowledge::root(sources.clone(), toolbox.clone(), view.clone()),
+                ),
                 ("memory", Kind::Folder, memory),
                 ("pad", Kind::Folder, pad),
                 ("state", Kind::Folder, folder("state", built_ins.state(view))),

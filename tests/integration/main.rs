@@ -12,6 +12,7 @@ mod history;
 mod life_cycle;
 mod mcp;
 mod ordinary_user;
+mod resources;
 mod secrets;
 mod slow_calls;
 mod transcript;

@@ -5,11 +5,12 @@ mod readme;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 pub use self::folders::root;
+use super::resources::Template;
 use crate::action::Action;
 use crate::sources::{Catalog, Registry};
 
@@ -46,6 +47,7 @@ pub struct Shelf {
     catalog: Arc<Catalog>,
     /// The actions without a group are under the empty name.
     groups: BTreeMap<String, Group>,
+    templates: OnceLock<Vec<Template>>,
 }
 
 impl Toolbox {
@@ -96,6 +98,11 @@ impl Toolbox {
         names.filter_map(|name| Some((name.to_owned(), self.shelf(name)?))).collect()
     }
 
+    pub fn has_resources(&self, source: &str) -> bool {
+        self.sources.source(source).is_some_and(|source| source.catalog().browsable)
+            && self.shelf(source).is_some_and(|shelf| !shelf.templates().is_empty())
+    }
+
     fn failed_sources(&self) -> Vec<Arc<str>> {
         let (audience, slots) = (self.offer.lock().audience.clone(), self.sources.all());
         let failed = slots.iter().filter(|slot| slot.source.is_err() && slot.kind != "folder");
@@ -110,11 +117,18 @@ impl Shelf {
             let group = groups.entry(action.group.clone().unwrap_or_default()).or_default();
             group.insert(action.name.clone(), action);
         }
-        Self { catalog, groups }
+        Self { templates: OnceLock::new(), catalog, groups }
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {
         self.groups.values().flat_map(Group::values)
+    }
+
+    /// The paths that can be read as files.
+    pub fn templates(&self) -> &[Template] {
+        self.templates.get_or_init(|| {
+            self.actions().filter(|_| self.catalog.browsable).filter_map(Template::of).collect()
+        })
     }
 
     fn named_groups(&self) -> impl Iterator<Item = (&String, &Group)> {

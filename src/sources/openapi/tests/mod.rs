@@ -31,6 +31,7 @@ impl Fixture {
             auth: Vec::new(),
         };
         let tool = ToolSettings {
+            browse: false,
             protocol: Protocol::OpenApi(settings.clone()),
             include: Vec::new(),
             exclude: Vec::new(),

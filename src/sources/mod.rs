@@ -50,6 +50,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Whether a local file that it was made from has changed, so that it should be loaded again.
+    fn is_outdated(&self) -> bool {
+        false
+    }
+
     /// Returns once every process that the source started is gone.
     async fn shut_down(&self) {}
 }

@@ -1,14 +1,13 @@
 //! The configured sources, loaded or failed.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use futures_util::future::join_all;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::{Host, Source, folder, mcp, openapi};
-use crate::config::{Config, FolderSettings, Location, Protocol, ToolSettings, Variables};
+use crate::config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
 use crate::error::{Error, Result};
 use crate::event::Change;
 use crate::node::NodeRef;
@@ -29,7 +28,7 @@ pub struct Slot {
 /// All that a source was made from. While it stays the same, the source is kept.
 #[derive(Clone, PartialEq)]
 enum Recipe {
-    Tool { settings: Box<ToolSettings>, description_saved: Option<SystemTime> },
+    Tool(Box<ToolSettings>),
     Folder(FolderSettings),
 }
 
@@ -85,7 +84,7 @@ impl Registry {
     pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) {
         let tools = config.tools.iter().map(|(name, tool)| {
             let settings = config.tool_settings(name, variables, &self.host.secrets);
-            (name, tool.kind(), settings.map(Recipe::tool))
+            (name, tool.kind(), settings.map(Box::new).map(Recipe::Tool))
         });
         let folders = config.knowledge.keys().map(|name| {
             (name, "folder", config.folder_settings(name, variables).map(Recipe::Folder))
@@ -109,7 +108,10 @@ impl Registry {
         failed: Failed,
     ) -> Arc<Slot> {
         let is_same = |old: &&Arc<Slot>| *old.name == *name && old.recipe == recipe;
-        let is_kept = |old: &&Arc<Slot>| old.source.is_ok() || failed == Failed::Keep;
+        let is_kept = |old: &&Arc<Slot>| match &old.source {
+            Ok(source) => !source.is_outdated(),
+            Err(_) => failed == Failed::Keep,
+        };
         if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
             return old.clone();
         }
@@ -137,22 +139,10 @@ impl Registry {
 }
 
 impl Recipe {
-    fn tool(settings: ToolSettings) -> Self {
-        let description = match &settings.protocol {
-            Protocol::OpenApi(api) => Some(&api.description),
-            Protocol::Mcp(_) => None,
-        };
-        let description_saved = match description {
-            Some(Location::File(path)) => path.metadata().and_then(|file| file.modified()).ok(),
-            _ => None,
-        };
-        Self::Tool { settings: Box::new(settings), description_saved }
-    }
-
     async fn load(&self, name: &str, host: &Host) -> Result<Arc<dyn Source>> {
         match self {
             Self::Folder(settings) => folder::load(name, settings, host),
-            Self::Tool { settings, .. } => match &settings.protocol {
+            Self::Tool(settings) => match &settings.protocol {
                 Protocol::OpenApi(api) => openapi::load(name, settings, api, host).await,
                 Protocol::Mcp(server) => mcp::load(name, settings, server, host).await,
             },

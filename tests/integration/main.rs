@@ -6,6 +6,7 @@ mod actions;
 mod browsing;
 mod commands;
 mod demo;
+mod descriptions;
 mod faults;
 mod grants;
 mod history;

@@ -3,27 +3,62 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{swagger, yaml};
-use crate::encoding::decode;
-use crate::error::{Error, Result};
+use super::{swagger, syntax};
+use crate::error::{Context, Error, Result};
 
 pub const METHODS: [&str; 9] =
     ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
+/// The keys at the top that hold the other files by name, and why some could not be read.
+pub const FILES: &str = "x-ctxfs-files";
+pub const UNREAD: &str = "x-ctxfs-unread";
 const MAX_REFERENCE_CHAIN: usize = 32;
+/// The standard allows no `$ref` in place of these, but split descriptions have them.
+const SECTIONS: [&str; 12] = [
+    "/info",
+    "/servers",
+    "/tags",
+    "/paths",
+    "/components",
+    "/components/schemas",
+    "/components/parameters",
+    "/components/securitySchemes",
+    "/definitions",
+    "/parameters",
+    "/responses",
+    "/securityDefinitions",
+];
 
 pub struct Document {
     root: Value,
 }
 
 impl Document {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let mut root = parse_text(&decode(bytes)?).map_err(Error::invalid)?;
-        if root.get("swagger").is_some() && root.get("openapi").is_none() {
+    /// `root` holds all of the description's files.
+    pub fn new(mut root: Value) -> Result<Self> {
+        for section in SECTIONS {
+            if let Some(linked) = root.pointer(section).and_then(|link| merged(&root, link))
+                && let Some(place) = root.pointer_mut(section)
+            {
+                *place = linked;
+            }
+        }
+        resolve(&root, &root["paths"]).context(|| "`paths`")?;
+        let with_siblings = entries(&root["paths"]).filter(|(_, item)| entries(item).count() > 1);
+        let items: Vec<_> = with_siblings
+            .filter_map(|(path, item)| Some((path.to_owned(), merged(&root, item)?)))
+            .collect();
+        for (path, item) in items {
+            root["paths"][path] = item;
+        }
+        if syntax::is_swagger(&root) {
             swagger::upgrade(&mut root);
-        } else {
-            check_version(&root).map_err(Error::invalid)?;
         }
         Ok(Self { root })
+    }
+
+    #[cfg(test)]
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::new(syntax::description(bytes)?)
     }
 
     pub fn root(&self) -> &Value {
@@ -32,6 +67,11 @@ impl Document {
 
     pub fn paths(&self) -> impl Iterator<Item = (&str, &Value)> {
         entries(&self.root["paths"]).filter(|(path, _)| !path.starts_with("x-"))
+    }
+
+    /// A message for each file that is referred to and could not be read.
+    pub fn unread_files(&self) -> impl Iterator<Item = String> {
+        entries(&self.root[UNREAD]).map(|(name, why)| unread(name, why))
     }
 
     /// `value` itself, or what its chain of `$ref` leads to.
@@ -52,14 +92,73 @@ pub fn resolve<'a>(root: &'a Value, mut value: &'a Value) -> Result<&'a Value> {
     Err(Error::invalid("a `$ref` leads back to itself"))
 }
 
+/// The methods of a path item, as the description spells them.
+pub fn methods(item: &Value) -> impl Iterator<Item = &str> {
+    let usual = METHODS.into_iter().filter(|&method| item[method].is_object());
+    usual.chain(entries(&item["additionalOperations"]).map(|(method, _)| method))
+}
+
+/// The operation of a path item for one of its [`methods`].
+pub fn operation<'a>(item: &'a Value, method: &str) -> &'a Value {
+    item["additionalOperations"].get(method).unwrap_or(&item[method])
+}
+
+/// What `link` refers to, with the keys that stand beside its `$ref`.
+fn merged(root: &Value, link: &Value) -> Option<Value> {
+    reference(link)?;
+    let mut linked = resolve(root, link).ok()?.clone();
+    if let Some(object) = linked.as_object_mut() {
+        let siblings = entries(link).filter(|(key, _)| *key != "$ref");
+        object.extend(siblings.map(|(key, value)| (key.to_owned(), value.clone())));
+    }
+    Some(linked)
+}
+
 fn target<'a>(root: &'a Value, reference: &str) -> Result<&'a Value> {
-    let Some(pointer) = reference.strip_prefix('#') else {
-        return Err(Error::invalid(format!(
-            "`$ref` {reference:?} is in another file; bundle the description into one"
-        )));
+    let decoded = percent_decode_str(reference).decode_utf8_lossy();
+    let found = decoded.strip_prefix('#').and_then(|pointer| walk(root, pointer));
+    found.ok_or_else(|| {
+        let Some(rest) = decoded.strip_prefix(&format!("#/{FILES}/")) else {
+            return Error::invalid(format!("`$ref` {reference:?} leads nowhere"));
+        };
+        let (name, pointer) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let name = unescape(name);
+        Error::invalid(match root[UNREAD].get(&name) {
+            Some(why) => unread(&name, why),
+            None => format!("`$ref` {:?} leads nowhere", format!("{name}#{pointer}")),
+        })
+    })
+}
+
+/// Follows a JSON pointer, also through the references that it meets on the way.
+fn walk<'a>(root: &'a Value, pointer: &str) -> Option<&'a Value> {
+    if !pointer.is_empty() && !pointer.starts_with('/') {
+        return None;
+    }
+    let child = |value: &'a Value, token: &str| match value {
+        Value::Array(items) => items.get(token.parse::<usize>().ok()?),
+        _ if token.contains('~') => value.get(unescape(token)),
+        _ => value.get(token),
     };
-    root.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
-        .ok_or_else(|| Error::invalid(format!("`$ref` {reference:?} leads nowhere")))
+    pointer.split('/').skip(1).try_fold(root, |value, token| {
+        child(value, token).or_else(|| {
+            let link = percent_decode_str(reference(value)?).decode_utf8_lossy();
+            child(root.pointer(link.strip_prefix('#')?)?, token)
+        })
+    })
+}
+
+fn unread(name: &str, why: &Value) -> String {
+    format!("{name:?} cannot be read: {}", why.as_str().unwrap_or_default())
+}
+
+/// `key` as one step of the pointer in a `$ref`.
+pub fn pointer_token(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1").replace('%', "%25")
+}
+
+fn unescape(token: &str) -> String {
+    token.replace("~1", "/").replace("~0", "~")
 }
 
 pub fn each_reference(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
@@ -67,9 +166,11 @@ pub fn each_reference(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
         Value::Array(items) => items.iter_mut().for_each(|item| each_reference(item, visit)),
         Value::Object(object) => {
             for (key, value) in object {
-                match value {
-                    Value::String(reference) if key == "$ref" => visit(reference),
-                    _ => each_reference(value, visit),
+                match (key.as_str(), value) {
+                    ("$ref", Value::String(reference)) => visit(reference),
+                    // These refer to programs.
+                    ("x-codeSamples" | "x-code-samples", _) => {}
+                    (_, value) => each_reference(value, visit),
                 }
             }
         }
@@ -89,22 +190,4 @@ pub fn items(value: &Value) -> &[Value] {
 /// The entries of an object; none for anything else.
 pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
-}
-
-fn parse_text(text: &str) -> Result<Value, String> {
-    match text.trim_start().bytes().next() {
-        // YAML's flow style starts like JSON.
-        Some(b'{') => serde_json::from_str(text)
-            .or_else(|error| yaml::parse(text).map_err(|_| format!("not valid JSON: {error}"))),
-        Some(b'<') => Err("this is a web page; give the JSON or YAML description behind it".into()),
-        _ => yaml::parse(text).map_err(|error| format!("not valid YAML: {error}")),
-    }
-}
-
-fn check_version(root: &Value) -> Result<(), String> {
-    match root.get("openapi") {
-        Some(version) if version.to_string().trim_start_matches('"').starts_with('3') => Ok(()),
-        Some(version) => Err(format!("OpenAPI {version} is not supported; give version 3")),
-        None => Err("not an OpenAPI description: it has no `openapi` key at the top".into()),
-    }
 }

@@ -1,77 +1,188 @@
-//! Gets a description's bytes from a file or a URL.
+//! Gets the files of a description from the disk, or from a server and its cached copies.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use reqwest::Method;
-use tokio::io::AsyncReadExt;
+use futures_util::future::join_all;
+use serde_json::Value;
+use tokio::runtime::Handle;
 use url::Url;
 
+use super::download::{Cache, Download, Downloader};
+use super::syntax::{self, MAX_BYTES, too_large};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
-use crate::sources::http::{self, Client, Request};
+use crate::sources::http::Client;
 
-const MAX_MIB: usize = 128;
-const MAX_BYTES: usize = MAX_MIB << 20;
 const ADVICE: &str = "check `openapi` in the config";
+const PARALLEL_DOWNLOADS: usize = 8;
 
-pub async fn read(
-    settings: &OpenApiSettings,
-    client: &Client,
-    timeout: Duration,
-) -> Result<Vec<u8>> {
-    let bytes = match &settings.description {
-        Location::File(path) => read_file(path).await.map_err(|error| {
-            Error::new(error.errno, format!("{error}; {ADVICE}, which is relative to that file"))
-        })?,
-        Location::Url(url) => tokio::time::timeout(timeout, download(url, settings, client))
-            .await
-            .map_err(|_| Error::io(format!("no answer within {timeout:?}; {ADVICE}")))??,
-    };
-    if bytes.len() > MAX_BYTES {
-        return Err(Error::invalid(format!("a description may have at most {MAX_MIB} MiB")));
-    }
-    Ok(bytes)
+/// Its methods block, so it needs a thread of its own.
+pub struct Reader<'a> {
+    location: &'a Location,
+    downloader: Downloader<'a>,
+    cache: Cache,
+    bytes_read: usize,
+    is_offline: bool,
+    pub stamps: Vec<Stamp>,
+    pub warnings: Vec<String>,
 }
 
-/// For messages. A URL loses the parts that may hold a secret.
+/// A local file as it was just before it was read.
+pub struct Stamp {
+    path: PathBuf,
+    state: Option<(u64, u64, i64, i64)>,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Self {
+        let file = path.metadata().ok();
+        let state = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        Self { path: path.to_owned(), state }
+    }
+
+    pub fn has_changed(&self) -> bool {
+        Self::of(&self.path).state != self.state
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        settings: &'a OpenApiSettings,
+        client: &'a Client,
+        timeout: Duration,
+        data_dir: &Path,
+    ) -> Self {
+        Self {
+            location: &settings.description,
+            downloader: Downloader::new(settings, client, timeout),
+            cache: Cache::new(data_dir),
+            bytes_read: 0,
+            is_offline: false,
+            stamps: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The first file, and the address that its references are relative to.
+    pub fn root(&mut self) -> Result<(Url, Value)> {
+        match self.location {
+            Location::File(path) => {
+                let bytes = self.read_file(path).map_err(|error| {
+                    let message = format!("{error}; {ADVICE}, which is relative to that file");
+                    Error::new(error.errno, message)
+                })?;
+                let url = Url::from_file_path(path.canonicalize()?)
+                    .map_err(|()| Error::invalid(format!("not a usable path; {ADVICE}")))?;
+                Ok((url, syntax::description(&bytes)?))
+            }
+            Location::Url(url) => {
+                let download = self.downloader.root(url, self.cache.has(url));
+                let fresh = Handle::current()
+                    .block_on(download)
+                    .map_err(|error| Error::io(format!("{error}; {ADVICE}")));
+                let found = self.fresh_or_cached(url, fresh, syntax::description)?;
+                self.is_offline = !self.warnings.is_empty();
+                Ok(found)
+            }
+        }
+    }
+
+    /// The files that a description at `home` refers to. Only a passed limit fails them all.
+    pub fn parts(&mut self, home: &Url, urls: &[Url]) -> Result<Vec<Result<Value>>> {
+        let mut parts = Vec::new();
+        for urls in urls.chunks(PARALLEL_DOWNLOADS) {
+            match self.location {
+                Location::File(_) => parts.extend(urls.iter().map(|url| self.local_part(url))),
+                Location::Url(_) => parts.extend(self.remote_parts(home, urls)),
+            }
+            if self.bytes_read > MAX_BYTES {
+                return Err(too_large());
+            }
+        }
+        Ok(parts)
+    }
+
+    fn local_part(&mut self, url: &Url) -> Result<Value> {
+        let path = url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(|| {
+            Error::denied("a local description fetches nothing; save that file beside it")
+        })?;
+        if path.metadata().is_ok_and(|file| !file.is_file()) {
+            return Err(Error::invalid("not a regular file"));
+        }
+        syntax::parse(&self.read_file(&path)?)
+    }
+
+    fn remote_parts(&mut self, home: &Url, urls: &[Url]) -> Vec<Result<Value>> {
+        let is_allowed = |url: &Url| url.scheme() == home.scheme() && url.origin() == home.origin();
+        let (downloader, is_offline) = (&self.downloader, self.is_offline);
+        let downloads = urls.iter().map(|url| async move {
+            if is_allowed(url) && !is_offline { Some(downloader.part(url).await) } else { None }
+        });
+        let downloads = Handle::current().block_on(join_all(downloads));
+        let part = |(url, download)| match download {
+            Some(fresh) => Ok(self.fresh_or_cached(url, fresh, syntax::parse)?.1),
+            None if is_allowed(url) => {
+                let copy =
+                    self.cache.get(url).ok_or_else(|| Error::io("there is no cached copy"))?;
+                self.bytes_read += copy.bytes.len();
+                syntax::parse(&copy.bytes)
+            }
+            None => Err(Error::denied("a remote description may refer only to its own origin")),
+        };
+        urls.iter().zip(downloads).map(part).collect()
+    }
+
+    /// Only what parses replaces the cached copy, so a server's error page loses nothing.
+    fn fresh_or_cached(
+        &mut self,
+        url: &Url,
+        fresh: Result<Download>,
+        parse: fn(&[u8]) -> Result<Value>,
+    ) -> Result<(Url, Value)> {
+        let (download, value) = match fresh.and_then(|fresh| Ok((parse(&fresh.bytes)?, fresh))) {
+            Ok((value, fresh)) => {
+                if let Err(error) = self.cache.put(url, &fresh) {
+                    tracing::warn!("cannot cache {}: {error}", without_secrets(url));
+                }
+                (fresh, value)
+            }
+            Err(error) => {
+                let Some(copy) = self.cache.get(url) else { return Err(error) };
+                let place = without_secrets(url);
+                self.warnings.push(format!("using the cached copy of {place}: {error}"));
+                let value = parse(&copy.bytes).map_err(|_| error)?;
+                (copy, value)
+            }
+        };
+        self.bytes_read += download.bytes.len();
+        Ok((download.url, value))
+    }
+
+    fn read_file(&mut self, path: &Path) -> Result<Vec<u8>> {
+        self.stamps.push(Stamp::of(path));
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        if size > MAX_BYTES as u64 {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::with_capacity(size as usize);
+        self.bytes_read += file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+/// For messages.
 pub fn describe(location: &Location) -> String {
     match location {
         Location::File(path) => path.display().to_string(),
-        Location::Url(url) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        Location::Url(url) => without_secrets(url),
     }
 }
 
-async fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let metadata = tokio::fs::metadata(path).await?;
-    if metadata.is_file() && metadata.len() <= MAX_BYTES as u64 {
-        return Ok(tokio::fs::read(path).await?);
-    }
-    let mut bytes = Vec::new();
-    tokio::fs::File::open(path).await?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
-    Ok(bytes)
-}
-
-async fn download(url: &Url, settings: &OpenApiSettings, client: &Client) -> Result<Vec<u8>> {
-    let mut request = Request::new(Method::GET, url.clone());
-    // An API may guard its own description, but a third party's host gets no credential.
-    if settings.base_url.as_ref().is_some_and(|base| base.origin() == url.origin()) {
-        for (name, value) in &settings.headers {
-            request.credentials.add_header(name, value)?;
-        }
-    }
-    let mut response = client.send(request).await.map_err(|failure| {
-        Error::io(format!("{} Start the server, or {ADVICE}", failure.message))
-    })?;
-    if !response.status().is_success() {
-        return Err(Error::io(format!("HTTP {}; {ADVICE}", response.status())));
-    }
-    let cut_short = |error| Error::io(format!("the download broke off: {}", http::cause(error)));
-    let mut bytes = Vec::new();
-    while bytes.len() <= MAX_BYTES
-        && let Some(chunk) = response.chunk().await.map_err(cut_short)?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
+fn without_secrets(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

@@ -6,7 +6,9 @@
 mod arguments;
 mod auth;
 mod body;
+mod bundle;
 mod document;
+mod download;
 mod fetch;
 mod naming;
 mod operation;
@@ -15,6 +17,7 @@ mod schema;
 mod server;
 mod style;
 mod swagger;
+mod syntax;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -25,7 +28,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::auth::Auth;
-use self::document::{Document, METHODS, items};
+use self::document::{Document, items, methods};
+use self::fetch::{Reader, Stamp};
 use self::operation::Endpoint;
 use self::server::Servers;
 use super::draft::{self, Draft};
@@ -43,12 +47,17 @@ struct Api {
 }
 
 struct OpenApi {
+    stamps: Vec<Stamp>,
     catalog: Arc<Catalog>,
 }
 
 impl Source for OpenApi {
     fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.stamps.iter().any(Stamp::has_changed)
     }
 }
 
@@ -60,34 +69,40 @@ pub async fn load(
 ) -> Result<Arc<dyn Source>> {
     let place = || fetch::describe(&settings.description);
     let client = http::Client::new(&tool.access.network)?;
-    let bytes = fetch::read(settings, &client, tool.timeout).await.context(place)?;
-    let (name, tool, secrets) = (Arc::from(name), tool.clone(), host.secrets.clone());
+    let (name, tool, host) = (Arc::from(name), tool.clone(), host.clone());
     let owned = settings.clone();
     let projecting = tokio::task::spawn_blocking(move || {
-        let api = Api::new(&bytes, &owned, client, &secrets)?;
-        Ok(catalog(&Arc::new(api), &name, &tool))
+        let mut reader = Reader::new(&owned, &client, tool.timeout, &host.data_dir);
+        let document = Document::new(bundle::read(&mut reader)?)?;
+        let (stamps, warnings) = (reader.stamps, reader.warnings);
+        let api = Arc::new(Api::new(document, &owned, client, &host.secrets)?);
+        Ok(OpenApi { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps })
     });
-    let catalog: Result<_> =
-        projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
-    Ok(Arc::new(OpenApi { catalog: Arc::new(catalog.context(place)?) }))
+    let source = projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
+    Ok(Arc::new(source.context(place)?))
 }
 
 impl Api {
     fn new(
-        description: &[u8],
+        document: Document,
         settings: &OpenApiSettings,
         client: http::Client,
         secrets: &Secrets,
     ) -> Result<Self> {
-        let document = Document::parse(description)?;
         let auth = Auth::new(&document, settings, secrets)?;
         Ok(Self { document, servers: Servers::new(settings), auth, client })
     }
 }
 
-fn catalog(api: &Arc<Api>, source: &Arc<str>, tool: &ToolSettings) -> Catalog {
+fn catalog(
+    api: &Arc<Api>,
+    source: &Arc<str>,
+    tool: &ToolSettings,
+    mut warnings: Vec<String>,
+) -> Catalog {
     let root = api.document.root();
-    let (mut drafts, mut warnings) = (Vec::new(), Vec::new());
+    let mut drafts = Vec::new();
+    warnings.extend(api.document.unread_files().map(|message| text::plain(&message)));
     for draft in drafts_of(api) {
         match draft {
             Ok(draft) => drafts.push(draft),
@@ -114,8 +129,7 @@ fn drafts_of(api: &Arc<Api>) -> Vec<Result<Draft>> {
     for (path, item) in api.document.paths() {
         match api.document.resolve(item).context(|| format!("{path} is left out")) {
             Ok(item) => {
-                let methods = METHODS.into_iter().filter(|&method| item.get(method).is_some());
-                drafts.extend(methods.map(|method| Endpoint::draft(api, path, method)));
+                drafts.extend(methods(item).map(|method| Endpoint::draft(api, path, method)));
             }
             Err(error) => drafts.push(Err(error)),
         }

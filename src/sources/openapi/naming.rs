@@ -18,11 +18,11 @@ impl Naming {
         let group = words(&operation["tags"][0]).or_else(|| group_of_path(path));
         let full_name =
             words(&operation["operationId"]).unwrap_or_else(|| kebab(&format!("{method} {path}")));
-        let effect = match method {
+        let effect = match method.to_ascii_lowercase().as_str() {
             "get" | "head" => Effect::Read,
             "delete" => Effect::Destructive,
             // By the full name, since `refunds/create` still refunds.
-            _ => effect::of_name(&full_name),
+            _ => effect::of_name(&format!("{method} {full_name}")),
         };
         let name = group.as_deref().and_then(|group| without_group(&full_name, group));
         Self { group, name: name.unwrap_or(full_name), effect }

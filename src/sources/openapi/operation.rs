@@ -23,8 +23,8 @@ use crate::sources::{http, text};
 pub struct Endpoint {
     api: Arc<Api>,
     path: String,
-    /// In lower case, as the description has it.
-    method: &'static str,
+    /// As the description spells it.
+    method: String,
     layout: OnceLock<Layout>,
 }
 
@@ -37,9 +37,13 @@ struct Parts<'a> {
 }
 
 impl Endpoint {
-    pub fn draft(api: &Arc<Api>, path: &str, method: &'static str) -> Result<Draft> {
-        let endpoint =
-            Self { api: api.clone(), path: path.to_owned(), method, layout: OnceLock::new() };
+    pub fn draft(api: &Arc<Api>, path: &str, method: &str) -> Result<Draft> {
+        let endpoint = Self {
+            api: api.clone(),
+            path: path.to_owned(),
+            method: method.to_owned(),
+            layout: OnceLock::new(),
+        };
         let origin = text::plain(&format!("{} {path}", method.to_ascii_uppercase()));
         let Parts { operation, .. } =
             endpoint.parts().context(|| format!("{origin} is left out"))?;
@@ -55,7 +59,9 @@ impl Endpoint {
     fn objects(&self) -> Result<(&Value, &Value)> {
         let document = &self.api.document;
         let item = document.resolve(&document.root()["paths"][&self.path])?;
-        Ok((item, document.resolve(&item[self.method])?))
+        Method::from_bytes(self.method.as_bytes())
+            .map_err(|_| crate::error::Error::invalid("that is not an HTTP method"))?;
+        Ok((item, document.resolve(super::document::operation(item, &self.method))?))
     }
 
     fn parts(&self) -> Result<Parts<'_>> {
@@ -95,7 +101,7 @@ impl Endpoint {
         let layout = self.layout();
         let url = target::url(server, &self.path, &path_fillings(layout, args)?)?;
         let method = Method::from_bytes(self.method.to_ascii_uppercase().as_bytes());
-        let mut request = http::Request::new(method.expect("the methods are constants"), url);
+        let mut request = http::Request::new(method.expect("`objects` checked the method"), url);
 
         if let Some((media_type, _)) = self.json_answer(operation)
             && !media_type.contains('*')

@@ -53,7 +53,8 @@ impl<'a> Parameter<'a> {
         for name in target::variables(path) {
             Self { name, place: Place::Path, object: &Value::Null }.put_into(&mut all);
         }
-        for object in scopes.iter().flat_map(|scope| items(&scope["parameters"])) {
+        let [shared, own] = scopes.map(|scope| document.resolve(&scope["parameters"]).map(items));
+        for object in shared?.iter().chain(own?) {
             let parameter = Self::new(document.resolve(object)?)?;
             if parameter.is_sent(path) {
                 parameter.put_into(&mut all);
@@ -65,6 +66,17 @@ impl<'a> Parameter<'a> {
     fn new(object: &'a Value) -> Result<Self> {
         let name =
             object["name"].as_str().ok_or_else(|| Error::invalid("a parameter has no name"))?;
+        if object["in"] == "querystring" {
+            // Its properties are the query, just as those of an exploded object.
+            let is_form = object["content"].get("application/x-www-form-urlencoded").is_some();
+            return is_form.then_some(Self { name, place: Place::Query, object }).ok_or_else(
+                || {
+                    Error::invalid(format!(
+                        "parameter {name:?} is a whole query that is not a form"
+                    ))
+                },
+            );
+        }
         let places = [Place::Path, Place::Query, Place::Header, Place::Cookie];
         let place = places.into_iter().find(|place| object["in"] == place.as_str());
         let place = place.ok_or_else(|| {

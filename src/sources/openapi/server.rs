@@ -34,7 +34,11 @@ impl Servers {
         }
         let server = scopes.iter().find_map(|scope| items(&scope["servers"]).first());
         let address = server.map_or_else(|| "/".to_owned(), with_default_variables);
-        let url = Url::options().base_url(self.description_url.as_ref()).parse(&address).ok();
+        let url = match &self.description_url {
+            Some(base) => base.join(&address).ok(),
+            None if address.starts_with("//") => format!("https:{address}").parse().ok(),
+            None => address.parse().ok(),
+        };
         url.filter(|url| matches!(url.scheme(), "http" | "https") && !address.contains('{'))
             .ok_or_else(|| {
                 let what = match server {
@@ -51,7 +55,7 @@ impl Servers {
 fn with_default_variables(server: &Value) -> String {
     let template = server["url"].as_str().unwrap_or("/").to_owned();
     entries(&server["variables"]).fold(template, |url, (name, variable)| {
-        let default = match &variable["default"] {
+        let default = match variable.get("default").unwrap_or(&variable["enum"][0]) {
             Value::String(text) => text.clone(),
             Value::Number(number) => number.to_string(),
             _ => return url,

@@ -6,6 +6,16 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
+/// As deep as `serde_json` reads.
+const MAX_DEPTH: usize = 128;
+const MAX_NODES: usize = 5_000_000;
+/// What aliases may repeat in all. A mapping or a list counts twice.
+const MAX_REPEATED_NODES: usize = 250_000;
+
+pub fn too_deep() -> String {
+    format!("a description may be nested at most {MAX_DEPTH} levels deep")
+}
+
 pub fn parse(text: &str) -> Result<Value, String> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
@@ -13,16 +23,34 @@ pub fn parse(text: &str) -> Result<Value, String> {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         with_snippet: false,
+        alias_limits: serde_saphyr::alias_limits! {
+            max_total_replayed_events: MAX_REPEATED_NODES,
+        },
         budget: serde_saphyr::budget! {
-            max_depth: 128,
-            max_nodes: 5_000_000,
-            max_events: 10_000_000,
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_NODES,
+            max_events: 2 * MAX_NODES,
+            max_aliases: MAX_REPEATED_NODES,
+            max_merge_keys: MAX_REPEATED_NODES,
             max_total_scalar_bytes: 128 << 20,
             enforce_alias_anchor_ratio: false,
         },
     };
     let parsed = serde_saphyr::from_str_with_options(text, options);
-    parsed.map(|Json(value)| value).map_err(|error| error.to_string())
+    parsed.map(|Json(value)| value).map_err(|error| explain(&error.to_string()))
+}
+
+/// A limit that is passed inside an alias shows only in the message.
+fn explain(error: &str) -> String {
+    if error.contains("budget breached: Depth") {
+        too_deep()
+    } else if error.contains("alias replay") {
+        format!("its aliases repeat more than {MAX_REPEATED_NODES} values; use `$ref` instead")
+    } else if error.contains("budget breached") {
+        format!("it passes a limit on the size of YAML; give it as JSON ({error})")
+    } else {
+        format!("not valid YAML: {error}")
+    }
 }
 
 /// Like `Value`, which fails on the integers beyond 64 bits that real descriptions use as bounds.

@@ -3,14 +3,17 @@
 use serde_json::{Value, json};
 
 use super::Schema;
-use crate::sources::openapi::document::{entries, items};
+use crate::sources::openapi::document::{Document, entries, items};
 use crate::sources::text;
 
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
-pub fn plain(source: &Value) -> Schema {
+pub fn plain(source: &Value, document: &Document) -> Schema {
     let mut schema = Schema::new();
     for (keyword, value) in entries(source) {
+        // A `$ref` in a constant is data. Elsewhere it is not allowed, but meant.
+        let is_data = matches!(keyword, "const" | "default");
+        let value = if is_data { value } else { document.resolve(value).unwrap_or(value) };
         if let Some(value) = converted(keyword, value) {
             let keyword = if keyword == "example" { "examples" } else { keyword };
             schema.insert(keyword.to_owned(), value);

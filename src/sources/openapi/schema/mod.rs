@@ -95,7 +95,7 @@ impl<'a> Converter<'a> {
             return Schema::new();
         }
         self.nesting += 1;
-        let mut schema = keywords::plain(source);
+        let mut schema = keywords::plain(source, self.document);
         self.add_contents(source, &mut schema);
         for keyword in ["oneOf", "anyOf"] {
             // Real variants often overlap, and `oneOf` would then refuse what the API accepts.
@@ -110,7 +110,8 @@ impl<'a> Converter<'a> {
             merge(&mut schema, self.schema(member));
         }
         self.nesting -= 1;
-        if source["nullable"] == true { keywords::or_null(schema) } else { schema }
+        let is_nullable = source["nullable"] == true || source["x-nullable"] == true;
+        if is_nullable { keywords::or_null(schema) } else { schema }
     }
 
     /// Converts the keywords that describe a value's properties and items.
@@ -131,7 +132,8 @@ impl<'a> Converter<'a> {
             return;
         }
         if source["properties"].is_object() {
-            let inner = entries(&source["properties"]);
+            let inner =
+                entries(self.document.resolve(&source["properties"]).unwrap_or(&Value::Null));
             let inner =
                 inner.map(|(name, property)| (name.to_owned(), self.contained(property, 1)));
             schema.insert("properties".into(), Value::Object(inner.collect()));

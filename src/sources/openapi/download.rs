@@ -1,0 +1,148 @@
+//! Downloads the files of a description, and keeps a copy of each for when the server is away.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use reqwest::header::LOCATION;
+use reqwest::{Method, Response};
+use sha2::{Digest, Sha256};
+use url::Url;
+
+use super::syntax::{MAX_BYTES, too_large};
+use crate::config::OpenApiSettings;
+use crate::error::{Error, Result};
+use crate::sources::http::{self, Client, Request};
+
+/// How long a silent server may hold up a start that a cached copy could serve.
+const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(5);
+const MAX_REDIRECTS: usize = 10;
+
+static DRAFTS: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Download {
+    /// Where the redirects ended.
+    pub url: Url,
+    pub bytes: Vec<u8>,
+}
+
+pub struct Downloader<'a> {
+    settings: &'a OpenApiSettings,
+    client: &'a Client,
+    timeout: Duration,
+}
+
+impl<'a> Downloader<'a> {
+    pub fn new(settings: &'a OpenApiSettings, client: &'a Client, timeout: Duration) -> Self {
+        Self { settings, client, timeout }
+    }
+
+    /// The URL in the config, which may redirect as any call may.
+    pub async fn root(&self, url: &Url, has_copy: bool) -> Result<Download> {
+        let mut request = Request::new(Method::GET, url.clone());
+        for (name, value) in self.headers_for(url) {
+            request.credentials.add_header(name, value)?;
+        }
+        let patience = if has_copy { self.timeout.min(PATIENCE_WITH_A_COPY) } else { self.timeout };
+        let answer = async {
+            let answer = self.client.send(request).await;
+            answer.map_err(|failure| Error::io(format!("{} Start the server", failure.message)))
+        };
+        let response = within(patience, answer).await?;
+        within(self.timeout, body(response)).await
+    }
+
+    /// A URL that the description chose, so not even a redirect leads to another origin.
+    pub async fn part(&self, url: &Url) -> Result<Download> {
+        let pool = self.client.pool(url).await.map_err(|failure| Error::io(failure.message))?;
+        let mut next = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let headers = self.headers_for(url).iter();
+            let request = headers.fold(pool.get(next.clone()), |get, (k, v)| get.header(k, v));
+            let answer = async { request.send().await.map_err(|e| Error::io(http::cause(e))) };
+            let response = within(self.timeout, answer).await?;
+            let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
+            let Some(location) = location.filter(|_| response.status().is_redirection()) else {
+                return within(self.timeout, body(response)).await;
+            };
+            let target = next.join(location).ok().filter(|to| to.origin() == url.origin());
+            next = target.ok_or_else(|| Error::denied("it redirects to another origin"))?;
+        }
+        Err(Error::io("it redirects without end"))
+    }
+
+    /// An API may guard its own description, but a third party's host gets no credential.
+    fn headers_for(&self, url: &Url) -> &[(String, String)] {
+        match &self.settings.base_url {
+            Some(base) if base.origin() == url.origin() => &self.settings.headers,
+            _ => &[],
+        }
+    }
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Error::io(format!("no answer within {limit:?}"));
+    tokio::time::timeout(limit, work).await.map_err(late)?
+}
+
+async fn body(mut response: Response) -> Result<Download> {
+    if !response.status().is_success() {
+        return Err(Error::io(format!("HTTP {}", response.status())));
+    }
+    if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
+        return Err(too_large());
+    }
+    let cut_short = |error| Error::io(format!("the download broke off: {}", http::cause(error)));
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
+        if bytes.len() + chunk.len() > MAX_BYTES {
+            return Err(too_large());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Download { url: response.url().clone(), bytes })
+}
+
+/// A file for each URL: a line that says where its redirects ended, then the bytes.
+pub struct Cache(PathBuf);
+
+impl Cache {
+    pub fn new(data_dir: &Path) -> Self {
+        Self(data_dir.join("descriptions"))
+    }
+
+    pub fn has(&self, url: &Url) -> bool {
+        self.path(url).exists()
+    }
+
+    pub fn get(&self, url: &Url) -> Option<Download> {
+        let mut bytes = fs::read(self.path(url)).ok()?;
+        let end = bytes.iter().position(|&byte| byte == b'\n')?;
+        let mut source: Url = str::from_utf8(&bytes[..end]).ok()?.parse().ok()?;
+        bytes.drain(..=end);
+        if source.origin() == url.origin() && source.path() == url.path() {
+            source = url.clone();
+        }
+        Some(Download { url: source, bytes })
+    }
+
+    pub fn put(&self, url: &Url, download: &Download) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        let path = self.path(url);
+        // Two sources may load the same URL at once.
+        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+        let draft = path.with_extension(format!("{}-{number}", std::process::id()));
+        let mut file = fs::File::create(&draft)?;
+        writeln!(file, "{}{}", download.url.origin().ascii_serialization(), download.url.path())?;
+        file.write_all(&download.bytes)?;
+        fs::rename(draft, path)
+    }
+
+    fn path(&self, url: &Url) -> PathBuf {
+        let digest = Sha256::digest(url.as_str());
+        self.0.join(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    }
+}

@@ -1,6 +1,6 @@
 //! Reads YAML as the JSON that its author meant.
 
-use std::fmt;
+use std::{fmt, thread};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
@@ -11,12 +11,23 @@ const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 5_000_000;
 /// What aliases may repeat in all. A mapping or a list counts twice.
 const MAX_REPEATED_NODES: usize = 250_000;
+/// The parser recurses with frames so large that `MAX_DEPTH` can overflow an ordinary stack.
+const STACK_BYTES: usize = 32 << 20;
 
 pub fn too_deep() -> String {
     format!("a description may be nested at most {MAX_DEPTH} levels deep")
 }
 
 pub fn parse(text: &str) -> Result<Value, String> {
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(STACK_BYTES);
+        let parser =
+            parser.spawn_scoped(scope, || read(text)).map_err(|error| error.to_string())?;
+        parser.join().map_err(|_| "the YAML parser failed on it; give it as JSON")?
+    })
+}
+
+fn read(text: &str) -> Result<Value, String> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,

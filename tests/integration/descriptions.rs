@@ -67,6 +67,13 @@ parameters:
   tags: {name: tags, in: query, type: array, items: {type: integer}}
   bat: {name: bat, in: body, required: true, schema: {properties: {name: {type: string}}}}
 paths:
+  /caves/{ids}:
+    get:
+      operationId: list
+      parameters:
+        - {name: ids, in: path, type: array, collectionFormat: pipes}
+        - {name: q, in: query, type: array, collectionFormat: tsv}
+        - {name: h, in: header, type: array, collectionFormat: ssv}
   /bats:
     parameters: [$ref: '#/parameters/tags']
     post: {operationId: add, parameters: [$ref: '#/parameters/bat']}
@@ -80,6 +87,9 @@ paths:
     view.sh("tools/api/bats/add --tags 1 --tags 2 --name 007 --dry-run")
         .mentions("POST https://api.test/v2/bats?tags=1,2\n")
         .mentions(r#"{"name":"007"}"#);
+    view.sh("tools/api/caves/list --ids a --ids b --q c --q d --h e --h f --dry-run")
+        .mentions("/caves/a%7Cb?q=c%09d\n")
+        .mentions("h: e f\n");
     view.sh("tools/api/bats/put --name x --dry-run").mentions("PUT http://api.test/v2/bats\n");
 }
 

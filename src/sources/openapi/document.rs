@@ -165,9 +165,12 @@ pub fn each_reference(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| each_reference(item, visit)),
         Value::Object(object) => {
+            let is_schema = object.get("type").is_some_and(Value::is_string);
             for (key, value) in object {
                 match (key.as_str(), value) {
                     ("$ref", Value::String(reference)) => visit(reference),
+                    // Data that is sent as it stands.
+                    ("const" | "default", _) if is_schema => {}
                     // These refer to programs.
                     ("x-codeSamples" | "x-code-samples", _) => {}
                     (_, value) => each_reference(value, visit),

@@ -138,7 +138,7 @@ fn drafts_of(api: &Arc<Api>) -> Vec<Result<Draft>> {
 }
 
 fn group_summary(tag: &Value) -> Option<(String, String)> {
-    let group = names::safe(&names::kebab(tag["name"].as_str()?));
+    let group = names::safe(&naming::words_of(tag["name"].as_str()?));
     let summary = first_line(tag, &["summary", "description"]);
     (!summary.is_empty()).then_some((group, summary))
 }

@@ -14,7 +14,7 @@ pub struct Naming {
 
 impl Naming {
     pub fn of(method: &str, path: &str, operation: &Value) -> Self {
-        let words = |value: &Value| value.as_str().map(kebab).filter(|words| !words.is_empty());
+        let words = |value: &Value| value.as_str().map(words_of).filter(|words| !words.is_empty());
         let group = words(&operation["tags"][0]).or_else(|| group_of_path(path));
         let full_name =
             words(&operation["operationId"]).unwrap_or_else(|| kebab(&format!("{method} {path}")));
@@ -27,6 +27,19 @@ impl Naming {
         let name = group.as_deref().and_then(|group| without_group(&full_name, group));
         Self { group, name: name.unwrap_or(full_name), effect }
     }
+}
+
+/// Kebab-case in which a version ends its word, even before capitals as in `V1API`.
+pub fn words_of(name: &str) -> String {
+    let mut spaced = String::with_capacity(name.len());
+    for c in name.chars() {
+        let stem = spaced.trim_end_matches(|c: char| c.is_ascii_digit());
+        if c.is_ascii_uppercase() && stem.len() < spaced.len() && stem.ends_with('V') {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+    }
+    kebab(&spaced)
 }
 
 fn group_of_path(path: &str) -> Option<String> {
@@ -72,6 +85,8 @@ mod tests {
             ("get", "pet", "getPetById", "pet/get-pet-by-id read"),
             ("post", "issues", "issues/create", "issues/create write"),
             ("get", "core_v1", "listCoreV1NamespacedPod", "core-v1/list-namespaced-pod read"),
+            ("get", "core_v1", "getCoreV1APIResources", "core-v1/get-api-resources read"),
+            ("PURGE", "cache", "flush", "cache/flush destructive"),
             ("put", "core_v1", "coreV1", "core-v1/core-v1 write"),
             ("post", "refunds", "refunds.create", "refunds/create destructive"),
             ("get", "refunds", "GetRefunds", "refunds/get-refunds read"),

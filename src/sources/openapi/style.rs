@@ -17,19 +17,33 @@ pub enum Style {
     Form,
     SpaceDelimited,
     PipeDelimited,
+    /// Only Swagger 2.0 has this, or a delimited style outside a query.
+    TabDelimited,
     DeepObject,
 }
 
 impl Style {
     pub fn of(place: Place, name: Option<&str>) -> Self {
         match (place, name) {
+            (_, Some("spaceDelimited")) => Self::SpaceDelimited,
+            (_, Some("pipeDelimited")) => Self::PipeDelimited,
+            (_, Some("tabDelimited")) => Self::TabDelimited,
             (Place::Path, Some("label")) => Self::Label,
             (Place::Path, Some("matrix")) => Self::Matrix,
             (Place::Path | Place::Header, _) => Self::Simple,
-            (Place::Query, Some("spaceDelimited")) => Self::SpaceDelimited,
-            (Place::Query, Some("pipeDelimited")) => Self::PipeDelimited,
+
             (Place::Query, Some("deepObject")) => Self::DeepObject,
             (Place::Query | Place::Cookie, _) => Self::Form,
+        }
+    }
+
+    /// What stands between members: as it is, and in a URL.
+    fn separator(self) -> (&'static str, &'static str) {
+        match self {
+            Self::SpaceDelimited => (" ", "%20"),
+            Self::PipeDelimited => ("|", "%7C"),
+            Self::TabDelimited => ("\t", "%09"),
+            _ => (",", ","),
         }
     }
 }
@@ -58,22 +72,20 @@ impl Format {
             Style::Label => {
                 format!(".{}", self.joined(members, if self.explode { "." } else { "," }))
             }
-            _ => self.joined(members, ","),
+            _ => self.joined(members, self.style.separator().1),
         }
     }
 
     pub fn header(self, value: &Value) -> String {
-        self.joined(self.members(value, str::to_owned), ",")
+        self.joined(self.members(value, str::to_owned), self.style.separator().0)
     }
 
     /// The encoded `name=value` pairs of a query, a cookie or a form.
     pub fn pairs(self, name: &str, value: &Value) -> Vec<String> {
-        let separator = match self.style {
-            Style::DeepObject if !self.as_json => return bracketed(encode(name), value),
-            Style::SpaceDelimited => "%20",
-            Style::PipeDelimited => "%7C",
-            _ => ",",
-        };
+        if self.style == Style::DeepObject && !self.as_json {
+            return bracketed(encode(name), value);
+        }
+        let (_, separator) = self.style.separator();
         let escape = if self.allow_reserved { encode_syntax } else { encode };
         self.named(&encode(name), self.members(value, escape), separator)
     }

@@ -219,3 +219,21 @@ fn form(fields: &[&Value], consumes: &[&str]) -> Value {
         "content": {media_type: {"schema": schema, "encoding": encoding}},
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn form_fields_become_a_body_that_is_multipart_if_it_has_a_file() {
+        let tags = json!({"name": "tags", "in": "formData", "type": "array", "required": true});
+        let photo = json!({"name": "photo", "in": "formData", "type": "file"});
+        let item = json!({"parameters": [tags], "put": {}, "post": {"parameters": [photo]}});
+        let mut root = json!({"paths": {"/": item}});
+        upgrade(&mut root);
+        let content = |method: &str| &root["paths"]["/"][method]["requestBody"]["content"];
+        assert_eq!(content("put")[FORM]["schema"]["required"], json!(["tags"]));
+        assert_eq!(content("put")[FORM]["encoding"]["tags"]["explode"], false);
+        assert_eq!(content("post")[MULTIPART]["schema"]["properties"]["photo"]["format"], "binary");
+    }
+}

@@ -23,6 +23,9 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
     let parsed = match text.trim_start().bytes().next() {
         Some(b'{' | b'[') => json_or_flow_yaml(&text),
         Some(b'<') => Err("this is a web page; give the JSON or YAML description behind it".into()),
+        Some(b'/') if text.trim_start().starts_with("//") => {
+            Err("it starts with a comment, which JSON does not allow; remove that line".into())
+        }
         _ => yaml::parse(&text),
     };
     parsed.map_err(Error::invalid)

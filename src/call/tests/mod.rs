@@ -156,7 +156,7 @@ impl Bench {
         self.log.lock().iter().rfind(|record| record.kind == kind).unwrap().fields.clone().into()
     }
 
-    async fn send(self: &Arc<Self>, bytes: &[u8]) -> (Peer, tokio::task::JoinHandle<()>) {
+    async fn send(self: &Arc<Self>, bytes: &[u8]) -> (Peer, tokio::task::JoinHandle<Option<u16>>) {
         let (mut ours, theirs) = tokio::io::duplex(4096);
         let served = tokio::spawn(serve(self.clone(), theirs));
         ours.write_all(bytes).await.unwrap();

@@ -1,6 +1,7 @@
 //! What a source offers and the call path runs: actions, their calls, and how calls end.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -8,6 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::upload::Upload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,6 +89,17 @@ pub trait Operation: Send + Sync {
         Vec::new()
     }
 
+    /// Whether a file for this argument is sent as it is, rather than read as text.
+    fn takes_upload(&self, _argument: &str, _options: &Options) -> bool {
+        false
+    }
+
+    /// What `prepare` would refuse in a call whose arguments do not fit the input schema, so
+    /// that the caller hears of everything at once.
+    fn problems(&self, _call: &Call) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Builds the request for arguments that fit the input schema. It sends nothing.
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure>;
 }
@@ -94,11 +108,15 @@ pub struct Call {
     pub agent: Arc<str>,
     pub args: Map<String, Value>,
     pub options: Options,
+    pub uploads: Uploads,
 }
+
+/// Each under its label, which stands for it in the arguments.
+pub type Uploads = HashMap<String, Upload>;
 
 impl Call {
     pub fn new(agent: Arc<str>, args: Map<String, Value>) -> Self {
-        Self { agent, args, options: Options::default() }
+        Self { agent, args, options: Options::default(), uploads: Uploads::new() }
     }
 }
 
@@ -141,6 +159,9 @@ pub trait Request: Send {
 pub trait Output: Send {
     async fn stdout(&mut self, bytes: &[u8]);
     async fn stderr(&mut self, bytes: &[u8]);
+
+    /// Says that a long transfer is getting on, which starts the source's timeout anew.
+    fn progress(&mut self) {}
 }
 
 /// The exit codes of a call that did not succeed.

@@ -22,5 +22,6 @@ pub mod secret;
 pub mod sources;
 pub mod store;
 pub mod trees;
+pub mod upload;
 pub mod view;
 pub mod wording;

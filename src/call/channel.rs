@@ -33,17 +33,19 @@ impl Channel {
 
     /// Asks the caller for a file. The inner error is the caller's reason for not giving it.
     pub async fn fetch(&mut self, path: &[u8]) -> io::Result<Result<Vec<u8>, String>> {
-        self.outgoing.queue(Kind::File, path);
-        self.outgoing.flush().await?;
+        self.ask_for(path).await?;
         let mut contents = Vec::new();
         loop {
-            match self.incoming.frame().await? {
-                (Kind::Data, data) => contents.extend(data),
-                (Kind::End, _) => return Ok(Ok(contents)),
-                (Kind::Error, why) => return Ok(Err(String::from_utf8_lossy(&why).into_owned())),
-                (other, _) => return Err(other.out_of_place()),
+            match self.incoming.file_piece().await? {
+                Ok(Some(data)) => contents.extend(data),
+                ending => return Ok(ending.map(|_| contents)),
             }
         }
+    }
+
+    pub async fn ask_for(&mut self, path: &[u8]) -> io::Result<()> {
+        self.outgoing.queue(Kind::File, path);
+        self.outgoing.flush().await
     }
 }
 
@@ -68,6 +70,24 @@ impl Incoming {
             }
         }
         Err(frame::malformed(format!("a call takes at most {MAX_WORDS} words; use `--json -`")))
+    }
+
+    /// A piece of a file that is not kept in memory, and so does not count towards the limit.
+    pub async fn upload_piece(&mut self) -> io::Result<Result<Option<Vec<u8>>, String>> {
+        let received = std::mem::take(&mut self.received);
+        let piece = self.file_piece().await;
+        self.received = received;
+        piece
+    }
+
+    /// `None` at the file's end.
+    async fn file_piece(&mut self) -> io::Result<Result<Option<Vec<u8>>, String>> {
+        match self.frame().await? {
+            (Kind::Data, data) => Ok(Ok(Some(data))),
+            (Kind::End, _) => Ok(Ok(None)),
+            (Kind::Error, why) => Ok(Err(String::from_utf8_lossy(&why).into_owned())),
+            (other, _) => Err(other.out_of_place()),
+        }
     }
 
     /// Returns when the caller has closed its end.

@@ -2,8 +2,10 @@
 
 mod channel;
 mod describe;
+mod exact;
 mod example;
 mod fetch;
+mod files;
 mod flags;
 mod help;
 mod history;

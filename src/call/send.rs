@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use super::channel::{Channel, Outgoing};
 use super::printer::{CHUNK, Printer};
@@ -13,6 +13,22 @@ use crate::action::{Failure, Output, Request};
 
 /// How many chunks may wait for a slow caller before the source has to.
 const BACKLOG: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Timeout {
+    pub limit: Duration,
+    /// Whether it starts anew whenever a long transfer gets on.
+    pub is_renewable: bool,
+}
+
+impl Timeout {
+    async fn run_out(self, progress: &Notify) {
+        if !self.is_renewable {
+            return tokio::time::sleep(self.limit).await;
+        }
+        while tokio::time::timeout(self.limit, progress.notified()).await.is_ok() {}
+    }
+}
 
 pub enum Ending {
     Answered(Result<(), Failure>),
@@ -24,19 +40,20 @@ pub enum Ending {
 /// What is printed in the request's last step stays queued, to leave together with the exit code.
 pub async fn send(
     request: Box<dyn Request>,
-    timeout: Duration,
+    timeout: Timeout,
     channel: &mut Channel,
     printer: &mut Printer,
 ) -> Ending {
     let (sender, mut backlog) = mpsc::channel(BACKLOG);
-    let mut output = Streaming { printer, sender };
+    let progress = Notify::new();
+    let mut output = Streaming { printer, sender, progress: &progress };
     let ending = tokio::select! {
         biased;
         () = channel.incoming.closed() => Ending::Cancelled,
         outcome = AssertUnwindSafe(request.send(&mut output)).catch_unwind() => {
             outcome.map_or(Ending::Panicked, Ending::Answered)
         }
-        () = tokio::time::sleep(timeout) => Ending::TimedOut,
+        () = timeout.run_out(&progress) => Ending::TimedOut,
         () = forward(&mut backlog, &mut channel.outgoing) => Ending::Cancelled,
     };
     while let Ok(frames) = backlog.try_recv() {
@@ -58,6 +75,7 @@ async fn forward(backlog: &mut mpsc::Receiver<Vec<u8>>, outgoing: &mut Outgoing)
 struct Streaming<'a> {
     printer: &'a mut Printer,
     sender: mpsc::Sender<Vec<u8>>,
+    progress: &'a Notify,
 }
 
 impl Streaming<'_> {
@@ -79,5 +97,9 @@ impl Output for Streaming<'_> {
 
     async fn stderr(&mut self, bytes: &[u8]) {
         self.print(bytes, Printer::stderr).await;
+    }
+
+    fn progress(&mut self) {
+        self.progress.notify_one();
     }
 }

@@ -4,18 +4,18 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::channel::Channel;
-use super::flags::{self, CommandLine, Given};
+use super::flags::{self, CommandLine};
 use super::history::{self, Outcome};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
-use super::send::{self, Ending};
+use super::send::{self, Ending, Timeout};
 
-use super::{Caller, help, schema_json, validate, values};
-use crate::action::{Action, Call, Effect, Exit, Failure, Request};
+use super::{Caller, files, help, schema_json, validate, values};
+use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::wording::{printable, shown};
 
 /// What a shell reports after Ctrl-C.
@@ -64,10 +64,8 @@ impl Conversation {
         if line.schema {
             return Ok(self.show(&schema_json(&action)));
         }
-        self.read_files(&mut line).await.map_err(bad_request)?;
-        let args = self.arguments(&action, &line, &names)?;
-        let call = Call::new(Arc::clone(self.caller.agent()), args);
-        let call = Call { options: line.options.clone(), ..call };
+        let uploads = files::read(&mut line, &*action.operation, &mut self.channel).await;
+        let call = self.checked_call(&action, &line, &names, uploads.map_err(bad_request)?)?;
         let request = action.operation.prepare(&call)?;
 
         if line.dry_run {
@@ -77,7 +75,10 @@ impl Conversation {
             self.printer.say(&request.preview());
             return Err(self.deny_unconfirmed(&action, &call, &names).await);
         }
-        let timeout = line.timeout.unwrap_or(action.timeout);
+        let timeout = Timeout {
+            limit: line.timeout.unwrap_or(action.timeout),
+            is_renewable: line.timeout.is_none(),
+        };
         self.perform(&action, &call, request, timeout, &names).await
     }
 
@@ -97,43 +98,23 @@ impl Conversation {
         0
     }
 
-    /// Replaces each file that the command line names with its contents.
-    async fn read_files(&mut self, line: &mut CommandLine<'_>) -> io::Result<()> {
-        let json = line.json.iter_mut().map(|given| ("--json", given));
-        let flags = line.assignments.iter_mut().map(|each| (each.flag.as_str(), &mut each.given));
-        let mut stdin_is_used = false;
-        for (flag, given) in json.chain(flags).collect::<Vec<_>>() {
-            let Given::File(path) = given else { continue };
-            let contents = if path == b"-" && stdin_is_used {
-                Err("only one flag can read stdin".to_owned())
-            } else {
-                stdin_is_used |= path == b"-";
-                self.channel.fetch(path).await?
-            };
-            let not_text = |_| "it is not UTF-8 text".to_owned();
-            *given = match contents.and_then(|bytes| String::from_utf8(bytes).map_err(not_text)) {
-                Ok(text) => Given::Text(text),
-                Err(why) => {
-                    line.problems.push(format!("{flag}: cannot use {}: {why}", shown(path)));
-                    Given::Unusable
-                }
-            };
-        }
-        Ok(())
-    }
-
-    fn arguments(
+    fn checked_call(
         &self,
         action: &Action,
         line: &CommandLine,
         names: &Names,
-    ) -> Result<Map<String, Value>, Failure> {
+        uploads: Uploads,
+    ) -> Result<Call, Failure> {
         let values::Arguments { values, mut problems, spoiled } = values::build(line, names);
         let values = Value::Object(values);
         problems.extend(validate::problems(action.interface(), names, &values, &spoiled));
-        if let (Value::Object(values), true) = (values, problems.is_empty()) {
-            return Ok(values);
+        let Value::Object(args) = values else { unreachable!("it was made an object above") };
+        let agent = Arc::clone(self.caller.agent());
+        let call = Call { options: line.options.clone(), uploads, ..Call::new(agent, args) };
+        if problems.is_empty() {
+            return Ok(call);
         }
+        problems.extend(action.operation.problems(&call));
         let mut message = format!("{}: bad arguments; nothing was sent.\n", action.path());
         for problem in problems.iter().take(MAX_PROBLEMS) {
             message += &format!("  {problem}\n");
@@ -170,7 +151,7 @@ impl Conversation {
         action: &Action,
         call: &Call,
         request: Box<dyn Request>,
-        timeout: Duration,
+        timeout: Timeout,
         names: &Names<'_>,
     ) -> Result<u8, Failure> {
         let path = action.path();
@@ -191,7 +172,7 @@ impl Conversation {
         if let Ending::Answered(Err(failure)) = &ending {
             self.status = failure.status;
         }
-        let (exit, error) = verdict(ending, action, timeout, names);
+        let (exit, error) = verdict(ending, action, timeout.limit, names);
         self.printer.end_stdout();
         self.printer.say(&error);
 

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::exact;
 use super::flags::{Assignment, CommandLine, Given};
 use super::names::{Names, nearest};
 use super::shape::{Shape, type_of};
@@ -42,7 +43,7 @@ pub fn build(line: &CommandLine, names: &Names) -> Arguments {
 impl Arguments {
     fn start_from(&mut self, json: &Given, names: &Names) {
         let parsed = match json {
-            Given::Text(text) => Some(exact_json(text)),
+            Given::Text(text) => Some(exact::json(text)),
             _ => None,
         };
         match parsed {
@@ -132,7 +133,7 @@ fn from_text(shape: &Shape, text: &str) -> Result<Value, String> {
         return Ok(text.into());
     }
     let may_be_text = shape.allows_type("string");
-    match exact_json(text) {
+    match exact::json(text) {
         Ok(Value::Null | Value::String(_)) => Ok(text.into()),
         Ok(value) if shape.allows_type(type_of(&value)) || !may_be_text => Ok(value),
         Err(why) if !may_be_text && looks_like_json(text) => Err(why),
@@ -141,28 +142,5 @@ fn from_text(shape: &Shape, text: &str) -> Result<Value, String> {
 }
 
 fn looks_like_json(text: &str) -> bool {
-    text.trim_start().starts_with(['{', '[']) || is_too_long_an_integer(text.trim())
-}
-
-/// Parses JSON, and refuses an integer that would silently become an inexact float.
-fn exact_json(text: &str) -> Result<Value, String> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let value = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
-    let (mut in_string, mut escaped) = (false, false);
-    let mut outside_strings = text.split(|c: char| {
-        let separates = in_string || !(c.is_ascii_alphanumeric() || "+-.".contains(c));
-        in_string ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        separates
-    });
-    match outside_strings.find(|token| is_too_long_an_integer(token)) {
-        Some(integer) => Err(format!("{} does not fit in 64 bits", shown(integer))),
-        None => Ok(value),
-    }
-}
-
-fn is_too_long_an_integer(token: &str) -> bool {
-    let digits = token.strip_prefix('-').unwrap_or(token);
-    let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    is_integer && token.parse::<i64>().is_err() && token.parse::<u64>().is_err()
+    text.trim_start().starts_with(['{', '[']) || exact::is_inexact(text.trim())
 }

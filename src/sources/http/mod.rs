@@ -1,30 +1,36 @@
 //! HTTP for every kind of source: pooled connections, and credentials that stay with their origin.
 
 mod credentials;
+pub mod paging;
+mod payload;
 mod pool;
 mod redirect;
 mod relay;
+mod retry;
 
 use std::error::Error;
 use std::fmt::Write;
 
-use bytes::Bytes;
 use reqwest::header::{CONTENT_LENGTH, HeaderMap};
 use reqwest::{Method, Response};
 use url::Url;
 
 pub use self::credentials::{Credentials, append_cookie, append_query, encode};
+pub use self::payload::Payload;
 pub use self::pool::{Pools, is_loopback};
 pub use self::relay::relay;
+pub use self::retry::IDEMPOTENCY_KEY;
+use self::retry::{MAY_HAVE_RUN, NOTHING_SENT};
 use crate::action::{Exit, Failure};
 use crate::config::Network;
 use crate::secret::MASK;
 
+#[derive(Clone)]
 pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Option<Bytes>,
+    pub body: Option<Payload>,
     /// Added as the request leaves, over anything of the same name.
     pub credentials: Credentials,
     /// Whether it changes nothing, so that a lost answer leaves no doubt.
@@ -49,7 +55,7 @@ impl Request {
             let _ = writeln!(text, "{name}: {}", String::from_utf8_lossy(value.as_bytes()));
         }
         if let Some(body) = &self.body {
-            let _ = writeln!(text, "\n{}", String::from_utf8_lossy(body));
+            let _ = writeln!(text, "\n{}", body.preview());
         }
         text
     }
@@ -72,15 +78,15 @@ impl Client {
         Ok(Self { pools: Pools::new(network)? })
     }
     /// Sends `request` and follows its redirects. Any status is an answer.
-    pub async fn send(&self, mut request: Request) -> Result<Response, Failure> {
+    async fn send_once(&self, mut request: Request) -> Result<Response, Failure> {
         let is_read = request.is_read;
         for hop in 0..=redirect::MAX_HOPS {
             let pool = self.pool(&request.url).await?;
             let response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
                 let outcome = match (hop == 0 && error.is_connect(), is_read) {
-                    (true, _) => "Nothing was sent.",
+                    (true, _) => NOTHING_SENT,
                     (false, true) => "The call only reads, so it is safe to repeat.",
-                    (false, false) => "The call may have taken effect; check before you repeat it.",
+                    (false, false) => MAY_HAVE_RUN,
                 };
                 let (origin, cause) = (origin(&request.url), cause(error));
                 Failure::new(
@@ -106,7 +112,7 @@ fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Reques
     let (url, headers) = request.with(&request.credentials);
     let builder = pool.request(request.method.clone(), url).headers(headers);
     let builder = match (&request.body, &request.method) {
-        (Some(body), _) => builder.body(body.clone()),
+        (Some(body), _) => builder.header(CONTENT_LENGTH, body.size()).body(body.body()),
         // Some servers answer 411 to these without a length.
         (None, &Method::POST | &Method::PUT | &Method::PATCH) => builder.header(CONTENT_LENGTH, 0),
         (None, _) => builder,

@@ -22,7 +22,7 @@ pub fn follow(request: &mut Request, response: &Response) -> Result<bool, Failur
     Ok(true)
 }
 
-fn redirect(request: &mut Request, status: StatusCode, location: &str) -> Result<(), String> {
+pub fn redirect(request: &mut Request, status: StatusCode, location: &str) -> Result<(), String> {
     let mut target = request.url.join(location).map_err(|_| "its target is not a URL")?;
     check_target(&request.url, &target)?;
     request.credentials.remove_from(&mut target);

@@ -2,20 +2,19 @@
 
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
 use reqwest::Method;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use serde_json::{Map, Value, json};
+use reqwest::header::{ACCEPT, HeaderValue};
+use serde_json::{Value, json};
 
-use super::arguments::{self, Layout, Slot};
+use super::arguments::{self, Layout};
 use super::body::{self, Body};
 use super::document::entries;
 use super::naming::Naming;
 use super::parameter::{Parameter, Place};
+use super::request::{Builder, Prepared};
 use super::schema::Converter;
-use super::target::{self, Filling};
 use super::{Api, first_line};
-use crate::action::{Call, Exit, Failure, Interface, Operation, Output, Request};
+use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Options, Request};
 use crate::error::{Context, Result};
 use crate::sources::draft::Draft;
 use crate::sources::{http, text};
@@ -81,64 +80,61 @@ impl Endpoint {
         })
     }
 
+    /// The `content` of each successful answer.
+    fn successes<'a>(&'a self, operation: &'a Value) -> impl Iterator<Item = &'a Value> {
+        let document = &self.api.document;
+        let responses = document.resolve(&operation["responses"]).into_iter().flat_map(entries);
+        let successes = responses.filter(|(status, _)| status.starts_with('2'));
+        successes.filter_map(|(_, response)| Some(&document.resolve(response).ok()?["content"]))
+    }
+
     /// The media type and schema of a successful answer in JSON.
     fn json_answer<'a>(&'a self, operation: &'a Value) -> Option<(&'a str, &'a Value)> {
-        let document = &self.api.document;
-        let responses = document.resolve(&operation["responses"]).ok()?;
-        let successes = entries(responses).filter(|(status, _)| status.starts_with('2'));
-        let mut successes = successes.filter_map(|(_, response)| document.resolve(response).ok());
-        let (media_type, media) =
-            successes.find_map(|answer| body::json_media(&answer["content"]))?;
+        let (media_type, media) = self.successes(operation).find_map(body::json_media)?;
         Some((media_type, &media["schema"]))
     }
 
-    fn request(&self, args: &Map<String, Value>) -> Result<http::Request, Failure> {
+    /// JSON if the operation can answer in it, or else all that it can answer in.
+    fn accept(&self, operation: &Value) -> Option<HeaderValue> {
+        let media_types: Vec<_> = match self.json_answer(operation) {
+            Some((media_type, _)) => vec![media_type],
+            None => self.successes(operation).flat_map(entries).map(|(name, _)| name).collect(),
+        };
+        let is_specific = !media_types.is_empty() && !media_types.concat().contains('*');
+        media_types.join(", ").try_into().ok().filter(|_| is_specific)
+    }
+
+    fn paging_parameters(&self) -> Vec<http::paging::Parameter> {
+        let parameters = self.parts().map(|parts| parts.parameters).unwrap_or_default();
+        let in_query = parameters.iter().filter(|parameter| parameter.place == Place::Query);
+        let described = in_query.map(|parameter| {
+            let schema = parameter.schema().and_then(|it| self.api.document.resolve(it).ok());
+            let schema = schema.unwrap_or(&Value::Null);
+            let first = schema["default"].as_u64().or(schema["minimum"].as_u64());
+            let counts = schema["type"] != "string" && schema["type"] != "object";
+            http::paging::Parameter { name: parameter.name.to_owned(), counts, first }
+        });
+        described.collect()
+    }
+
+    /// The request must not be sent if there are problems.
+    fn request(&self, call: &Call) -> Result<(http::Request, Vec<String>), Failure> {
         let unusable =
             |error| Failure::new(Exit::Unreachable, format!("{error}. Nothing was sent."));
         let (item, operation) = self.objects().map_err(unusable)?;
         let root = self.api.document.root();
         let server = self.api.servers.choose(&[operation, item, root]).map_err(unusable)?;
-        let layout = self.layout();
-        let url = target::url(server, &self.path, &path_fillings(layout, args)?)?;
+        let mut builder =
+            Builder { api: &self.api, layout: self.layout(), call, problems: Vec::new() };
+        let url = builder.url(server, &self.path);
         let method = Method::from_bytes(self.method.to_ascii_uppercase().as_bytes());
         let mut request = http::Request::new(method.expect("`objects` checked the method"), url);
 
-        if let Some((media_type, _)) = self.json_answer(operation)
-            && !media_type.contains('*')
-            && let Ok(accept) = HeaderValue::try_from(media_type)
-        {
-            request.headers.insert(ACCEPT, accept);
-        }
-        for slot in &layout.slots {
-            if let Some(value) = args.get(&slot.argument) {
-                self.check_keys(slot, value)?;
-                place(slot, value, &mut request)?;
-            }
-        }
-        if let (Some((encoding, _)), Some(value)) = (&layout.body, layout.body_value(args)?) {
-            let (content_type, bytes) = encoding.encode(&value);
-            request.headers.insert(CONTENT_TYPE, content_type);
-            request.body = Some(bytes);
-        }
+        request.headers.extend(self.accept(operation).map(|accept| (ACCEPT, accept)));
+        builder.fill(&mut request);
         let security = operation.get("security").or(root.get("security"));
         request.credentials = self.api.auth.credentials(security);
-        Ok(request)
-    }
-
-    /// An exploded object's keys become parameters, and must not pose as other ones.
-    fn check_keys(&self, slot: &Slot, value: &Value) -> Result<(), Failure> {
-        let is_taken = |key: &str| {
-            let mut others = self.layout().slots.iter().filter(|other| other.name != slot.name);
-            others.any(|other| other.place == slot.place && other.name == key)
-                || self.api.auth.supplies(slot.place, key)
-        };
-        match entries(value).find(|(key, _)| slot.format.spreads_keys() && is_taken(key)) {
-            Some((key, _)) => Err(refusal(
-                slot,
-                &format!("cannot have the key {key:?}, which is another parameter"),
-            )),
-            None => Ok(()),
-        }
+        Ok((request, builder.problems))
     }
 }
 
@@ -157,8 +153,37 @@ impl Operation for Endpoint {
         Interface { description, input, output, ..Interface::default() }
     }
 
+    fn options(&self) -> Vec<CallOption> {
+        let layout = self.layout();
+        let is_get = self.method.eq_ignore_ascii_case("get");
+        // A header that the description declares is an argument already.
+        let has_key = layout.slots.iter().any(|slot| {
+            slot.place == Place::Header && slot.name.eq_ignore_ascii_case(http::IDEMPOTENCY_KEY)
+        });
+        let options = [
+            (CallOption::AllPages, is_get),
+            (CallOption::Accept, true),
+            (CallOption::ContentType, layout.body.is_some()),
+            (CallOption::IdempotencyKey, !is_get && !has_key),
+        ];
+        options.into_iter().filter_map(|(option, is_taken)| is_taken.then_some(option)).collect()
+    }
+
+    fn takes_upload(&self, argument: &str, options: &Options) -> bool {
+        self.layout().takes_upload(argument, options)
+    }
+
+    fn problems(&self, call: &Call) -> Vec<String> {
+        self.request(call).map(|(_, problems)| problems).unwrap_or_default()
+    }
+
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
-        Ok(Box::new(Prepared { api: self.api.clone(), request: self.request(&call.args)? }))
+        let (request, problems) = self.request(call)?;
+        if !problems.is_empty() {
+            return Err(Failure::new(Exit::BadArguments, problems.join("\n")));
+        }
+        let paging = call.options.all_pages.then(|| self.paging_parameters());
+        Ok(Box::new(Prepared { api: self.api.clone(), request, paging }))
     }
 }
 
@@ -170,58 +195,4 @@ fn description(item: &Value, operation: &Value) -> String {
         return format!("Deprecated. {description}").trim_end().to_owned();
     }
     description
-}
-
-fn path_fillings<'a>(
-    layout: &'a Layout,
-    args: &Map<String, Value>,
-) -> Result<Vec<Filling<'a>>, Failure> {
-    let filling = |slot @ Slot { name, argument, format, .. }: &'a Slot| {
-        let value = args.get(argument).ok_or_else(|| refusal(slot, "is required"))?;
-        Ok(Filling { name, argument, encoded: format.path(name, value) })
-    };
-    layout.slots.iter().filter(|slot| slot.place == Place::Path).map(filling).collect()
-}
-
-fn place(slot: &Slot, value: &Value, request: &mut http::Request) -> Result<(), Failure> {
-    let pairs = || slot.format.pairs(&slot.name, value);
-    match slot.place {
-        Place::Path => {}
-        Place::Query => pairs().iter().for_each(|pair| http::append_query(&mut request.url, pair)),
-        Place::Cookie => {
-            pairs().iter().for_each(|pair| http::append_cookie(&mut request.headers, pair));
-        }
-        Place::Header => {
-            let name = HeaderName::try_from(&slot.name)
-                .map_err(|_| refusal(slot, "cannot be sent: no header can have that name"))?;
-            let value = HeaderValue::try_from(slot.format.header(value)).map_err(|_| {
-                refusal(
-                    slot,
-                    "goes into a header, so it cannot hold a line break or control character",
-                )
-            })?;
-            request.headers.insert(name, value);
-        }
-    }
-    Ok(())
-}
-
-fn refusal(slot: &Slot, why: &str) -> Failure {
-    Failure::new(Exit::BadArguments, format!("`{}` {why}", slot.argument))
-}
-
-struct Prepared {
-    api: Arc<Api>,
-    request: http::Request,
-}
-
-#[async_trait]
-impl Request for Prepared {
-    fn preview(&self) -> String {
-        self.request.preview()
-    }
-
-    async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
-        http::relay(self.api.client.send(self.request).await?, output).await
-    }
 }

@@ -133,9 +133,14 @@ impl Format {
 
 /// `a[b][0]=c`, to any depth.
 fn bracketed(name: String, value: &Value) -> Vec<String> {
-    let below = |key: String, value| bracketed(format!("{name}%5B{key}%5D"), value);
+    let below = |key: String, value: &Value| match value.as_object() {
+        Some(object) if object.is_empty() => vec![format!("{name}%5B{key}%5D=")],
+        _ => bracketed(format!("{name}%5B{key}%5D"), value),
+    };
     match value {
         Value::Object(object) => object.iter().flat_map(|(key, v)| below(encode(key), v)).collect(),
+        // This is how such APIs are told to clear a list.
+        Value::Array(items) if items.is_empty() => vec![format!("{name}=")],
         Value::Array(items) => {
             items.iter().enumerate().flat_map(|(index, v)| below(index.to_string(), v)).collect()
         }
@@ -148,7 +153,7 @@ fn encode_syntax(text: &str) -> String {
 }
 
 /// No style says how to nest, so a nested value is JSON.
-fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),

@@ -3,7 +3,6 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::action::{Exit, Failure};
 use crate::sources::http::append_query;
 
 /// The value of one `{name}` in a path.
@@ -19,14 +18,14 @@ pub fn variables(template: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Appends the filled `template` to the path of `base`.
-pub fn url(mut base: Url, template: &str, fillings: &[Filling]) -> Result<Url, Failure> {
+pub fn url(mut base: Url, template: &str, fillings: &[Filling], problems: &mut Vec<String>) -> Url {
     // Descriptions use `#` and `?` to tell apart operations that share a path.
     let template = template.split('#').next().unwrap_or_default();
     let (path, query) = template.split_once('?').unwrap_or((template, ""));
     let mut full = base.path().trim_end_matches('/').to_owned();
     for segment in path.strip_prefix('/').unwrap_or(path).split('/') {
         let filled = fill(segment, fillings);
-        check_segment(segment, &filled, fillings)?;
+        problems.extend(check_segment(segment, &filled, fillings).err());
         full.push('/');
         full.push_str(&filled);
     }
@@ -34,7 +33,7 @@ pub fn url(mut base: Url, template: &str, fillings: &[Filling]) -> Result<Url, F
     if !query.is_empty() {
         append_query(&mut base, &fill(query, fillings));
     }
-    Ok(base)
+    base
 }
 
 /// An encoded value holds no braces, so it is never filled in again.
@@ -44,7 +43,7 @@ fn fill(template: &str, fillings: &[Filling]) -> String {
     })
 }
 
-fn check_segment(template: &str, filled: &str, fillings: &[Filling]) -> Result<(), Failure> {
+fn check_segment(template: &str, filled: &str, fillings: &[Filling]) -> Result<(), String> {
     let is_here = |filling: &&Filling| variables(template).any(|name| name == filling.name);
     let Some(filling) = fillings.iter().find(is_here) else { return Ok(()) };
     // Some servers decode `%2F` before they route.
@@ -55,6 +54,5 @@ fn check_segment(template: &str, filled: &str, fillings: &[Filling]) -> Result<(
         _ if climbs || filled == "." => "cannot be `.` or have `..` as a part",
         _ => return Ok(()),
     };
-    let message = format!("`{}` goes into the URL's path, so it {why}", filling.argument);
-    Err(Failure::new(Exit::BadArguments, message))
+    Err(format!("`{}` goes into the URL's path, so it {why}", filling.argument))
 }

@@ -63,7 +63,7 @@ async fn the_answer_comes_byte_for_byte() {
 async fn a_refusal_goes_to_stderr() {
     let (url, _) = serve_once(reply("404 Not Found", b"no pet")).await;
     let (result, captured) = call(&mut sole("get"), url).await;
-    assert_eq!(result, Err(Failure::new(Exit::Failed, "HTTP 404 Not Found")));
+    assert_eq!(result, Err(Failure::new(Exit::Failed, "HTTP 404 Not Found").with_status(404)));
     assert_eq!((captured.stdout, captured.stderr), (vec![], b"no pet\n".into()));
 }
 

@@ -1,0 +1,56 @@
+//! Parses JSON, and refuses a number that would silently become another.
+
+use serde_json::Value;
+
+use crate::wording::shown;
+
+pub fn json(text: &str) -> Result<Value, String> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let value = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
+    let (mut in_string, mut escaped) = (false, false);
+    let mut outside_strings = text.split(|c: char| {
+        let separates = in_string || !(c.is_ascii_alphanumeric() || "+-.".contains(c));
+        in_string ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        separates
+    });
+    match outside_strings.find(|token| is_inexact(token)) {
+        Some(number) => Err(format!("{} does not fit in 64 bits", shown(number))),
+        None => Ok(value),
+    }
+}
+
+/// Whether `token` is a number with more digits than a 64-bit integer or float keeps.
+pub fn is_inexact(token: &str) -> bool {
+    let unsigned = token.strip_prefix('-').unwrap_or(token);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit()) {
+        return false;
+    }
+    if unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
+        return token.parse::<i64>().is_err() && token.parse::<u64>().is_err();
+    }
+    let Ok(float) = unsigned.parse::<f64>() else { return false };
+    let given = digits(unsigned);
+    // Programs that print 17 digits write 0.1 as 0.10000000000000001.
+    given != digits(&format!("{float:e}")) && given != digits(&format!("{float:.16e}"))
+}
+
+fn digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace('.', "").trim_matches('0').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_keeps_its_value_or_is_refused() {
+        for exact in ["19.90", "0.0", "-1e-7", "18446744073709551615", "0.10000000000000001"] {
+            assert!(json(exact).is_ok(), "{exact}");
+        }
+        for inexact in ["[1.000000000000000001]", "9007199254740993.0", "1e-999"] {
+            assert!(json(inexact).is_err(), "{inexact}");
+        }
+    }
+}

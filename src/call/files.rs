@@ -1,0 +1,74 @@
+//! Gets from the caller the files that a command line names.
+
+use std::io;
+
+use super::channel::Channel;
+use super::flags::{CommandLine, Given};
+use crate::action::{Operation, Uploads};
+use crate::upload::Spool;
+use crate::wording::shown;
+
+/// Each holds some memory or a file descriptor.
+const MAX_UPLOADS: usize = 100;
+
+/// Replaces each file with its text, or with the label of an upload where `operation` takes one.
+pub async fn read(
+    line: &mut CommandLine<'_>,
+    operation: &dyn Operation,
+    channel: &mut Channel,
+) -> io::Result<Uploads> {
+    let json = line.json.iter_mut().map(|given| ("--json", false, given));
+    let flags = line.assignments.iter_mut().map(|each| {
+        let is_upload =
+            matches!(&each.target.path[..], [name] if operation.takes_upload(name, &line.options));
+        (each.flag.as_str(), is_upload, &mut each.given)
+    });
+    let mut uploads = Uploads::new();
+    let mut stdin_is_used = false;
+    for (flag, is_upload, given) in json.chain(flags).collect::<Vec<_>>() {
+        let Given::File(path) = given else { continue };
+        let text = if path == b"-" && stdin_is_used {
+            Err("only one flag can read stdin".to_owned())
+        } else if is_upload && uploads.len() >= MAX_UPLOADS {
+            Err(format!("a call takes at most {MAX_UPLOADS} files"))
+        } else if is_upload {
+            upload(path, channel, &mut uploads).await?
+        } else {
+            let not_text = |_| "it is not UTF-8 text".to_owned();
+            channel.fetch(path).await?.and_then(|bytes| String::from_utf8(bytes).map_err(not_text))
+        };
+        stdin_is_used |= path == b"-";
+        *given = match text {
+            Ok(text) => Given::Text(text),
+            Err(why) => {
+                line.problems.push(format!("{flag}: cannot use {}: {why}", shown(path)));
+                Given::Unusable
+            }
+        };
+    }
+    Ok(uploads)
+}
+
+/// Gives the upload's label, or the caller's reason for not handing it over.
+async fn upload(
+    path: &[u8],
+    channel: &mut Channel,
+    uploads: &mut Uploads,
+) -> io::Result<Result<String, String>> {
+    let unheld = |error| io::Error::other(format!("cannot take in {}: {error}", shown(path)));
+    let mut spool = Spool::default();
+    channel.ask_for(path).await?;
+    loop {
+        match channel.incoming.upload_piece().await? {
+            Ok(Some(bytes)) => spool = spool.add(&bytes).await.map_err(unheld)?,
+            Ok(None) => break,
+            Err(why) => return Ok(Err(why)),
+        }
+    }
+    let name = path.rsplit(|byte| *byte == b'/').next().filter(|_| path != b"-");
+    let name = name.map(|name| String::from_utf8_lossy(name).into_owned());
+    let upload = spool.finish(name).await.map_err(unheld)?;
+    let label = upload.label();
+    uploads.insert(label.clone(), upload);
+    Ok(Ok(label))
+}

@@ -79,18 +79,27 @@ impl Masker {
 }
 
 /// Every spelling of every secret, filed under its first byte, the longest first.
-struct Spellings([Vec<Vec<u8>>; 256]);
+struct Spellings {
+    by_first_byte: [Vec<Vec<u8>>; 256],
+    /// Which two bytes start a spelling. It keeps masking fast as renewed tokens pile up.
+    openings: Vec<bool>,
+}
+
+fn opening(first: u8, second: u8) -> usize {
+    usize::from(u16::from_be_bytes([first, second]))
+}
 
 impl Default for Spellings {
     fn default() -> Self {
-        Self([const { Vec::new() }; 256])
+        Self { by_first_byte: [const { Vec::new() }; 256], openings: vec![false; 1 << 16] }
     }
 }
 
 impl Spellings {
     fn add(&mut self, spelling: String) {
         let spelling = spelling.into_bytes();
-        let peers = &mut self.0[usize::from(spelling[0])];
+        self.openings[opening(spelling[0], spelling[1])] = true;
+        let peers = &mut self.by_first_byte[usize::from(spelling[0])];
         if !peers.contains(&spelling) {
             peers.push(spelling);
             peers.sort_by_key(|peer| Reverse(peer.len()));
@@ -105,7 +114,10 @@ impl Spellings {
         let (mut group_start, mut group_output) = (0, 0);
         for (at, byte) in input.iter().enumerate() {
             let rest = &input[at..];
-            let found = self.0[usize::from(*byte)].iter().find(|spelling| {
+            if rest.len() > 1 && !self.openings[opening(*byte, rest[1])] {
+                continue;
+            }
+            let found = self.by_first_byte[usize::from(*byte)].iter().find(|spelling| {
                 rest.starts_with(spelling) || (more_to_come && spelling.starts_with(rest))
             });
             let Some(spelling) = found else { continue };

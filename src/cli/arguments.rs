@@ -47,6 +47,13 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
+    /// Sign in to a source that uses OAuth
+    Login {
+        source: String,
+        /// Enter a code on another device, if the server offers that
+        #[arg(long)]
+        device: bool,
+    },
     /// List a folder of a view, without a mount
     Ls {
         #[command(flatten)]

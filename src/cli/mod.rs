@@ -5,6 +5,7 @@ mod browse;
 mod check;
 mod client;
 mod launch;
+mod login;
 mod mount;
 mod output;
 mod project;
@@ -40,6 +41,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),
+        Command::Login { source, device } => login::login(&project, &source, device),
         Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),

@@ -6,6 +6,7 @@ pub mod folder;
 pub mod http;
 pub mod mcp;
 pub mod names;
+pub mod oauth;
 pub mod openapi;
 mod registry;
 pub mod text;
@@ -42,6 +43,11 @@ pub trait Source: Send + Sync {
 
     /// The folder `knowledge/<source>`, as `agent` reads it.
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
+        None
+    }
+
+    /// Its standing with an OAuth server, if it has one.
+    fn oauth(&self) -> Option<Arc<oauth::Session>> {
         None
     }
 

@@ -68,7 +68,10 @@ impl Registry {
 
     pub fn health(&self, slot: &Slot) -> Health {
         let (actions, error) = match &slot.source {
-            Ok(source) => (source.catalog().actions.len(), source.fault()),
+            Ok(source) => (
+                source.catalog().actions.len(),
+                source.fault().or_else(|| source.oauth()?.awaited_login()),
+            ),
             Err(error) => (0, Some(error.to_string())),
         };
         Health {

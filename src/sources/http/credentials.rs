@@ -1,11 +1,15 @@
 //! What the daemon adds to a request, and the encoding that it shares with arguments.
 
+use std::sync::Arc;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use super::bearer::Bearer;
 use crate::error::{Error, Result};
 use crate::secret::MASK;
+use crate::sources::oauth::{Session, Token};
 
 const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -19,9 +23,35 @@ pub struct Credentials {
     headers: HeaderMap,
     query: Vec<(String, String)>,
     cookies: Vec<(String, String)>,
+    pub(super) bearer: Option<Bearer>,
+    /// The request has left its origin, so it goes without the client's certificate too.
+    pub(super) is_abroad: bool,
 }
 
 impl Credentials {
+    /// None at all, for a request that has left its origin.
+    pub fn abroad() -> Self {
+        Self { is_abroad: true, ..Self::default() }
+    }
+
+    /// The `Authorization` header then holds the session's token of the moment.
+    pub fn add_oauth(&mut self, session: Arc<Session>) -> Result<()> {
+        if self.has_header("authorization") {
+            return Err(Error::invalid(
+                "`oauth` sets the Authorization header; take it out of `headers`",
+            ));
+        }
+        self.bearer = Some(Bearer { session, token: None });
+        self.add_header("authorization", &format!("Bearer {MASK}"))
+    }
+    pub(super) fn use_token(&mut self, token: Token) -> Result<()> {
+        self.add_header("authorization", &format!("Bearer {}", token.value))?;
+        if let Some(bearer) = &mut self.bearer {
+            bearer.token = Some(token);
+        }
+        Ok(())
+    }
+
     pub fn add_header(&mut self, name: &str, value: &str) -> Result<()> {
         let header = HeaderName::try_from(name)
             .map_err(|_| Error::invalid(format!("{name:?} is not a valid header name")))?;
@@ -39,10 +69,15 @@ impl Credentials {
         Ok(())
     }
 
-    /// Adds `other`, whose headers win.
+    /// Adds `other`, which wins where both have a name.
     pub fn extend(&mut self, other: &Self) {
+        if other.has_header("authorization") {
+            self.bearer.clone_from(&other.bearer);
+        }
         self.headers.extend(other.headers.clone());
+        self.query.retain(|(name, _)| !other.has_query(name));
         self.query.extend_from_slice(&other.query);
+        self.cookies.retain(|(name, _)| !other.has_cookie(name));
         self.cookies.extend_from_slice(&other.cookies);
     }
 
@@ -67,8 +102,11 @@ impl Credentials {
         for (name, value) in &self.cookies {
             append_cookie(headers, &format!("{name}={value}"));
         }
-        if let Some(cookies) = cookies.as_ref().and_then(|value| value.to_str().ok()) {
-            append_cookie(headers, cookies);
+        let cookies = cookies.as_ref().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        for pair in cookies.iter().flat_map(|cookies| cookies.split(';')).map(str::trim) {
+            if !self.has_cookie(pair.split('=').next().unwrap_or_default().trim()) {
+                append_cookie(headers, pair);
+            }
         }
         self.remove_from(url);
         for (name, value) in &self.query {

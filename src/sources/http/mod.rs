@@ -1,5 +1,6 @@
 //! HTTP for every kind of source: pooled connections, and credentials that stay with their origin.
 
+mod bearer;
 mod credentials;
 pub mod paging;
 mod payload;
@@ -80,9 +81,10 @@ impl Client {
     /// Sends `request` and follows its redirects. Any status is an answer.
     async fn send_once(&self, mut request: Request) -> Result<Response, Failure> {
         let is_read = request.is_read;
+        bearer::authorize(&mut request).await?;
         for hop in 0..=redirect::MAX_HOPS {
-            let pool = self.pool(&request.url).await?;
-            let response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
+            let pool = self.pools.for_request(&request).await?;
+            let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
                 let outcome = match (hop == 0 && error.is_connect(), is_read) {
                     (true, _) => NOTHING_SENT,
                     (false, true) => "The call only reads, so it is safe to repeat.",
@@ -94,6 +96,9 @@ impl Client {
                     format!("no answer from {origin}: {cause}. {outcome}"),
                 )
             })?;
+            if bearer::renew(&mut request, &mut response).await? {
+                continue;
+            }
             if !redirect::follow(&mut request, &response)? {
                 return Ok(response);
             }
@@ -135,5 +140,9 @@ pub fn cause(error: reqwest::Error) -> String {
     while let Some(source) = innermost.source() {
         innermost = source;
     }
-    innermost.to_string()
+    let reason = innermost.to_string();
+    if reason.ends_with("UnknownIssuer") {
+        return format!("{reason}; name its authority in `ca_file` in the config");
+    }
+    reason
 }

@@ -7,7 +7,7 @@ use reqwest::{Certificate, ClientBuilder, Identity, NoProxy, Proxy};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use super::cause;
+use super::{Request, cause};
 use crate::action::{Exit, Failure};
 use crate::blocking;
 use crate::config::Network;
@@ -39,9 +39,10 @@ impl Pools {
         self.get(url, self.network.identity.is_some()).await
     }
 
-    /// The pool for a server that a redirect led to, which sees no client certificate.
-    pub async fn foreign(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
-        self.get(url, false).await
+    /// A server that a redirect led to sees no client certificate.
+    pub(super) async fn for_request(&self, request: &Request) -> Result<&reqwest::Client, Failure> {
+        let with_identity = self.network.identity.is_some() && !request.credentials.is_abroad;
+        self.get(&request.url, with_identity).await
     }
 
     async fn get(&self, url: &Url, with_identity: bool) -> Result<&reqwest::Client, Failure> {

@@ -40,7 +40,7 @@ pub fn redirect(request: &mut Request, status: StatusCode, location: &str) -> Re
         }
     }
     if target.origin() != request.url.origin() {
-        request.credentials = Credentials::default();
+        request.credentials = Credentials::abroad();
         request.headers = format_headers(&request.headers);
     }
     request.url = target;

@@ -1,24 +1,38 @@
-//! Turns `headers` and `auth` into the credentials of each operation.
+//! Turns `headers`, `auth` and `oauth` into the credentials of each operation.
+
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::document::{Document, entries, items};
+use super::flows;
 use super::parameter::Place;
-use crate::config::OpenApiSettings;
+use crate::config::{Access, OAuthSettings, OpenApiSettings};
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
+use crate::sources::Host;
 use crate::sources::http::{Credentials, encode};
+use crate::sources::oauth::Session;
 
 pub struct Auth {
     headers: Credentials,
     /// The configured security schemes, by name.
     schemes: IndexMap<String, Credentials>,
+    /// The description's API keys, configured or not. They have no values.
+    keys: Credentials,
+    pub oauth: Option<Arc<Session>>,
 }
 
 impl Auth {
-    pub fn new(document: &Document, settings: &OpenApiSettings, secrets: &Secrets) -> Result<Self> {
+    pub fn new(
+        source: &str,
+        document: &Document,
+        settings: &OpenApiSettings,
+        access: &Access,
+        host: &Host,
+    ) -> Result<Self> {
         let mut headers = Credentials::default();
         for (name, value) in &settings.headers {
             headers.add_header(name, value).context(|| "`headers` in the config")?;
@@ -26,16 +40,58 @@ impl Auth {
         let mut schemes = IndexMap::new();
         for (name, secret) in &settings.auth {
             let credentials = find_scheme(document, name)
-                .and_then(|scheme| credentials_for(scheme, secret, secrets))
+                .and_then(|scheme| credentials_for(scheme, secret, &host.secrets))
                 .context(|| format!("`auth.{name}` in the config"))?;
             schemes.insert(name.clone(), credentials);
         }
-        Ok(Self { headers, schemes })
+        let mut keys = Credentials::default();
+        let api_keys = all_schemes(document).filter(|(_, scheme)| scheme["type"] == "apiKey");
+        for key in api_keys.filter_map(|(_, key)| credentials_for(key, "", &host.secrets).ok()) {
+            keys.extend(&key);
+        }
+        let mut auth = Self { headers, schemes, keys, oauth: None };
+        let Some(oauth) = &access.oauth else { return Ok(auth) };
+
+        let served = auth.oauth_schemes(document, oauth)?;
+        let offers =
+            served.iter().flat_map(|(_, scheme)| flows::offers(document, scheme, settings));
+        auth.oauth = Session::new(source, access, &offers.collect::<Vec<_>>(), host)?;
+        if let Some(session) = auth.oauth.clone() {
+            flows::check_origins(session.provider(), oauth, settings)?;
+            // This also refuses an Authorization header that would hide the token.
+            let mut with_token = auth.headers.clone();
+            with_token.add_oauth(session)?;
+            if served.is_empty() {
+                auth.headers = with_token;
+            } else {
+                auth.schemes
+                    .extend(served.iter().map(|(name, _)| (name.to_string(), with_token.clone())));
+            }
+        }
+        Ok(auth)
     }
 
-    /// Whether the daemon sets this parameter, which is then no argument.
+    /// The schemes that the token of `oauth` meets.
+    fn oauth_schemes<'a>(
+        &self,
+        document: &'a Document,
+        oauth: &'a OAuthSettings,
+    ) -> Result<Vec<(&'a str, &'a Value)>> {
+        if let Some(name) = &oauth.scheme {
+            let scheme = find_scheme(document, name).context(|| "`oauth.scheme` in the config")?;
+            return Ok(vec![(name, scheme)]);
+        }
+        let takes_tokens = |scheme: &Value| {
+            matches!(scheme["type"].as_str(), Some("oauth2" | "openIdConnect"))
+                || scheme["scheme"].as_str().is_some_and(|word| word.eq_ignore_ascii_case("bearer"))
+        };
+        let unmet = all_schemes(document).filter(|(name, _)| !self.schemes.contains_key(*name));
+        Ok(unmet.filter(|(_, scheme)| takes_tokens(scheme)).collect())
+    }
+
+    /// Whether this parameter is a credential or is set by the config, and so is no argument.
     pub fn supplies(&self, place: Place, name: &str) -> bool {
-        self.schemes.values().chain([&self.headers]).any(|credentials| match place {
+        self.schemes.values().chain([&self.headers, &self.keys]).any(|credentials| match place {
             Place::Path => false,
             Place::Query => credentials.has_query(name),
             Place::Header => credentials.has_header(name),
@@ -67,6 +123,11 @@ impl Auth {
         let best_first = alternatives.clone().filter(is_met).chain(alternatives);
         best_first.map(configured).find(|schemes| !schemes.is_empty()).unwrap_or_default()
     }
+}
+
+fn all_schemes(document: &Document) -> impl Iterator<Item = (&str, &Value)> {
+    let schemes = entries(&document.root()["components"]["securitySchemes"]);
+    schemes.filter_map(|(name, scheme)| Some((name, document.resolve(scheme).ok()?)))
 }
 
 fn find_scheme<'a>(document: &'a Document, name: &str) -> Result<&'a Value> {

@@ -11,6 +11,7 @@ mod document;
 mod download;
 mod encode;
 mod fetch;
+mod flows;
 mod naming;
 mod operation;
 mod parameter;
@@ -35,10 +36,9 @@ use self::fetch::{Reader, Stamp};
 use self::operation::Endpoint;
 use self::server::Servers;
 use super::draft::{self, Draft};
-use super::{Catalog, Host, Problem, Severity, Source, http, names, text};
+use super::{Catalog, Host, Problem, Severity, Source, http, names, oauth, text};
 use crate::config::{OpenApiSettings, ToolSettings};
 use crate::error::{Context, Error, Result};
-use crate::secret::Secrets;
 
 /// What all operations of a source share.
 struct Api {
@@ -50,12 +50,17 @@ struct Api {
 
 struct OpenApi {
     stamps: Vec<Stamp>,
+    oauth: Option<Arc<oauth::Session>>,
     catalog: Arc<Catalog>,
 }
 
 impl Source for OpenApi {
     fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()
+    }
+
+    fn oauth(&self) -> Option<Arc<oauth::Session>> {
+        self.oauth.clone()
     }
 
     fn is_outdated(&self) -> bool {
@@ -77,23 +82,13 @@ pub async fn load(
         let mut reader = Reader::new(&owned, &client, tool.timeout, &host.data_dir);
         let document = Document::new(bundle::read(&mut reader)?)?;
         let (stamps, warnings) = (reader.stamps, reader.warnings);
-        let api = Arc::new(Api::new(document, &owned, client, &host.secrets)?);
-        Ok(OpenApi { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps })
+        let auth = Auth::new(&name, &document, &owned, &tool.access, &host)?;
+        let oauth = auth.oauth.clone();
+        let api = Arc::new(Api { document, servers: Servers::new(&owned), auth, client });
+        Ok(OpenApi { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps, oauth })
     });
     let source = projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
     Ok(Arc::new(source.context(place)?))
-}
-
-impl Api {
-    fn new(
-        document: Document,
-        settings: &OpenApiSettings,
-        client: http::Client,
-        secrets: &Secrets,
-    ) -> Result<Self> {
-        let auth = Auth::new(&document, settings, secrets)?;
-        Ok(Self { document, servers: Servers::new(settings), auth, client })
-    }
 }
 
 fn catalog(

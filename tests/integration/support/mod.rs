@@ -4,6 +4,7 @@
 mod guard;
 pub mod http;
 pub mod mcp;
+pub mod node;
 pub mod petstore;
 mod project;
 mod shell;

@@ -1,0 +1,128 @@
+//! Requests to an authorization server, read as leniently as real servers need.
+
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use serde_json::Value;
+use url::{Url, form_urlencoded};
+
+use super::Session;
+use super::store::{Tokens, now};
+use crate::error::Error;
+use crate::sources::http::{cause, encode};
+use crate::wording::{brief, printable};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// A token is renewed this many seconds before it expires, or in the last quarter of a short life.
+const MARGIN: i64 = 60;
+
+pub type Form<'a> = Vec<(&'a str, &'a str)>;
+
+pub struct Refusal {
+    /// OAuth's `error`; empty if the server gave none.
+    pub code: String,
+    status: Option<u16>,
+    message: String,
+}
+
+impl Refusal {
+    fn unanswered(message: String) -> Self {
+        Self { code: String::new(), status: None, message }
+    }
+
+    fn blames_the_client(&self) -> bool {
+        let codes = ["", "invalid_client", "invalid_request", "unauthorized_client"];
+        matches!(self.status, Some(400 | 401)) && codes.contains(&self.code.as_str())
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::io(refusal.message)
+    }
+}
+
+impl Session {
+    pub(super) async fn request_tokens(
+        &self,
+        url: &Url,
+        form: &Form<'_>,
+    ) -> Result<Tokens, Refusal> {
+        let began = now();
+        let answer = self.post(url, form).await?;
+        let token = |key| answer[key].as_str().filter(|token| !token.is_empty()).map(String::from);
+        let access = token("access_token").ok_or_else(|| {
+            let origin = url.origin().ascii_serialization();
+            Refusal::unanswered(format!("{origin} gave no access token; check `oauth.token_url`"))
+        })?;
+        let life = seconds(&answer["expires_in"]).map(i64::from);
+        let tokens = Tokens {
+            access,
+            refresh: token("refresh_token"),
+            renew_at: life.map(|life| began + life - MARGIN.min(life / 4)),
+            expires_at: life.map(|life| began + life),
+        };
+        self.conceal(&tokens);
+        Ok(tokens)
+    }
+
+    /// The standard puts a client's secret in a header, but many servers take it only in the form.
+    pub(super) async fn post(&self, url: &Url, form: &Form<'_>) -> Result<Value, Refusal> {
+        let mut with_client = form.clone();
+        with_client.push(("client_id", &self.settings.client_id));
+        if let Some(secret) = &self.settings.client_secret {
+            match self.post_once(url, form, Some(secret)).await {
+                Err(refusal) if refusal.blames_the_client() => {}
+                outcome => return outcome,
+            }
+            with_client.push(("client_secret", secret));
+        }
+        self.post_once(url, &with_client, None).await
+    }
+
+    async fn post_once(
+        &self,
+        url: &Url,
+        form: &Form<'_>,
+        secret: Option<&str>,
+    ) -> Result<Value, Refusal> {
+        let origin = url.origin().ascii_serialization();
+        let pool = self.pools.own(url).await.map_err(|why| Refusal::unanswered(why.message))?;
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        let mut request = (pool.post(url.clone()).timeout(TIMEOUT).body(body))
+            .header(ACCEPT, "application/json")
+            .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        if let Some(secret) = secret {
+            request = request.basic_auth(encode(&self.settings.client_id), Some(encode(secret)));
+        }
+        let silent = |why| Refusal::unanswered(format!("no answer from {origin}: {}", cause(why)));
+        let mut response = request.send().await.map_err(silent)?;
+        let (status, mut bytes) = (response.status(), Vec::new());
+        while bytes.len() <= MAX_ANSWER_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(silent)?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        let answer: Value = serde_json::from_slice(&bytes).unwrap_or_else(|_| {
+            let pairs = form_urlencoded::parse(&bytes);
+            pairs.map(|(name, value)| (name.into_owned(), value.into_owned())).collect()
+        });
+        // GitHub and Slack report errors with status 200.
+        let code = answer["error"].as_str().unwrap_or_default().to_owned();
+        if status.is_success() && code.is_empty() {
+            return Ok(answer);
+        }
+        let said = [&code, answer["error_description"].as_str().unwrap_or_default()].join(" ");
+        let said = brief(&printable(&self.secrets.mask(said.trim())), 300);
+        let message = format!("{origin} answered HTTP {status}: {said}");
+        let message = message.trim_end_matches([':', ' ', '.']).to_owned();
+        Err(Refusal { code, status: Some(status.as_u16()), message })
+    }
+}
+
+/// A positive number, which some servers put in quotes.
+pub fn seconds(value: &Value) -> Option<u32> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    (number >= 1.0).then_some(number as u32)
+}

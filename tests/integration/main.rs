@@ -4,6 +4,7 @@ mod support;
 
 mod actions;
 mod browsing;
+mod cases;
 mod commands;
 mod credentials;
 mod demo;
@@ -15,6 +16,7 @@ mod life_cycle;
 mod mcp;
 mod oauth;
 mod ordinary_user;
+mod requests;
 mod resources;
 mod secrets;
 mod slow_calls;

@@ -43,6 +43,11 @@ pub trait Caller: Send + Sync + 'static {
     /// The action at a path relative to the mount's root, if the caller has one there.
     fn action(&self, path: &str) -> Option<Arc<Action>>;
 
+    /// Whether it may give `--select` to that action.
+    fn may_select(&self, _path: &str) -> bool {
+        false
+    }
+
     /// Adds to the caller's history and gives the record's `seq`. It may wait for the disk.
     fn record(&self, record: Record) -> Result<u64>;
 

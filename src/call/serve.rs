@@ -66,6 +66,9 @@ impl Conversation {
         }
         let uploads = files::read(&mut line, &*action.operation, &mut self.channel).await;
         let call = self.checked_call(&action, &line, &names, uploads.map_err(bad_request)?)?;
+        if call.options.select.is_some() && !self.caller.may_select(&action.path()) {
+            return Err(self.deny_select(&action, &call).await);
+        }
         let request = action.operation.prepare(&call)?;
 
         if line.dry_run {
@@ -127,6 +130,24 @@ impl Conversation {
         Err(Failure::new(Exit::BadArguments, printable(&message)))
     }
 
+    async fn record_denial(&mut self, path: &str, call: &Call, reason: &str) {
+        let record = history::of_call("denied", path, call, self.caller.secrets());
+        let record = record.with("reason", reason);
+        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
+            tracing::warn!("cannot record the refusal of {path}: {error}");
+        }
+    }
+
+    async fn deny_select(&mut self, action: &Action, call: &Call) -> Failure {
+        let path = action.path();
+        self.record_denial(&path, call, "needs the select grant").await;
+        let message = format!(
+            "this agent may not use --select on {path}; nothing was sent. Leave it out, or ask \
+         the operator for the `select` grant."
+        );
+        Failure::new(Exit::Refused, message)
+    }
+
     async fn deny_unconfirmed(
         &mut self,
         action: &Action,
@@ -134,11 +155,7 @@ impl Conversation {
         names: &Names<'_>,
     ) -> Failure {
         let path = action.path();
-        let record = history::of_call("denied", &path, call, self.caller.secrets());
-        let record = record.with("reason", "needs --confirm");
-        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
-            tracing::warn!("cannot record the refusal of {path}: {error}");
-        }
+        self.record_denial(&path, call, "needs --confirm").await;
         let confirm = Reserved::Confirm.flag(names);
         let message = format!(
             "{path} is destructive; nothing was sent. To send the request above, add {confirm}."

@@ -5,7 +5,7 @@ use super::names::{check_name, nearest};
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
-const KEYS: &[&str] = &["allow", "read", "write", "hide"];
+const KEYS: &[&str] = &["allow", "read", "write", "select", "hide"];
 
 #[derive(Clone)]
 pub struct AgentConfig {
@@ -24,6 +24,7 @@ impl AgentConfig {
             allow: table.list("allow", namespace_pattern)?,
             read: table.list("read", namespace_pattern)?,
             write: table.list("write", namespace_pattern)?,
+            select: table.list("select", namespace_pattern)?,
             hide: Vec::new(),
         };
         grants.hide = table.list("hide", |item| {

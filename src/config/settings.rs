@@ -25,6 +25,7 @@ pub struct ToolSettings {
 #[derive(Clone, PartialEq)]
 pub enum Protocol {
     OpenApi(OpenApiSettings),
+    GraphQl(GraphQlSettings),
     Mcp(McpSettings),
 }
 
@@ -41,6 +42,14 @@ pub struct OpenApiSettings {
     pub headers: Vec<(String, String)>,
     /// By the name of a security scheme.
     pub auth: Vec<(String, String)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct GraphQlSettings {
+    pub endpoint: Url,
+    /// Without it, the endpoint is asked.
+    pub schema: Option<Location>,
+    pub headers: Vec<(String, String)>,
 }
 
 #[derive(Clone, PartialEq)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::access::AccessConfig;
 use super::document::{Item, Table, boolean, duration, pattern, template};
 use super::expand::Expander;
-use super::settings::{McpSettings, OpenApiSettings, Protocol, ToolSettings};
+use super::settings::{GraphQlSettings, McpSettings, OpenApiSettings, Protocol, ToolSettings};
 use super::template::Template;
 use crate::action::Effect;
 use crate::error::Result;
@@ -29,6 +29,11 @@ const KINDS: &[Kind] = &[
             "client_key",
         ],
         read: OpenApiConfig::read,
+    },
+    Kind {
+        key: "graphql",
+        keys: &["schema", "headers", "oauth", "ca_file", "client_cert", "client_key"],
+        read: GraphQlConfig::read,
     },
     Kind { key: "mcp", keys: &["env", "cwd", "shared"], read: McpConfig::read },
 ];
@@ -57,11 +62,12 @@ pub struct ToolConfig {
 #[derive(Clone)]
 enum ProtocolConfig {
     OpenApi(OpenApiConfig),
+    GraphQl(GraphQlConfig),
     Mcp(McpConfig),
 }
 
 impl ToolConfig {
-    /// `openapi` or `mcp`.
+    /// `openapi`, `graphql` or `mcp`.
     pub fn kind(&self) -> &'static str {
         self.kind
     }
@@ -85,6 +91,7 @@ impl ToolConfig {
         Ok(ToolSettings {
             protocol: match &self.protocol {
                 ProtocolConfig::OpenApi(config) => Protocol::OpenApi(config.settings(expander)?),
+                ProtocolConfig::GraphQl(config) => Protocol::GraphQl(config.settings(expander)?),
                 ProtocolConfig::Mcp(config) => Protocol::Mcp(config.settings(expander)?),
             },
             include: self.include.clone(),
@@ -111,14 +118,16 @@ fn find_kind<'t, 'd>(item: &Item, table: &'t Table<'d>) -> Result<(&'static Kind
     else {
         let every_key: Vec<_> = KINDS.iter().flat_map(keys_of).collect();
         table.refuse_unknown(&[&every_key, COMMON_KEYS].concat())?;
-        return Err(item.error(r#"add `openapi = "FILE or URL"` or `mcp = ["COMMAND", ...]`"#));
+        return Err(item.error(
+            r#"add `openapi = "FILE or URL"`, `graphql = "URL"` or `mcp = ["COMMAND", ...]`"#,
+        ));
     };
     let keys = [&keys_of(kind), COMMON_KEYS].concat();
     for other in KINDS {
         let foreign = keys_of(other).into_iter().filter(|key| !keys.contains(key));
         if let Some(stray) = foreign.filter_map(|key| table.get(key)).next() {
             return Err(stray.error(format_args!(
-                "this key is for `{}` sources, and this is an `{}` source; remove it",
+                "this key is for `{}` sources, and this one has `{}`; remove it",
                 other.key, kind.key
             )));
         }
@@ -155,6 +164,33 @@ impl OpenApiConfig {
                 one_line(value, expander.named_value(name, value)?)
             })?,
             auth: expand_each(&self.auth, |_, value| one_line(value, expander.credential(value)?))?,
+        })
+    }
+}
+
+#[derive(Clone)]
+struct GraphQlConfig {
+    endpoint: Template,
+    schema: Option<Template>,
+    headers: Vec<Named>,
+}
+
+impl GraphQlConfig {
+    fn read(endpoint: &Item, table: &Table) -> Result<ProtocolConfig> {
+        Ok(ProtocolConfig::GraphQl(Self {
+            endpoint: template(endpoint)?,
+            schema: table.optional("schema", template)?,
+            headers: table.entries("headers", header)?,
+        }))
+    }
+
+    fn settings(&self, expander: &Expander) -> Result<GraphQlSettings> {
+        Ok(GraphQlSettings {
+            endpoint: expander.url(&self.endpoint)?,
+            schema: self.schema.as_ref().map(|schema| expander.location(schema)).transpose()?,
+            headers: expand_each(&self.headers, |name, value| {
+                one_line(value, expander.named_value(name, value)?)
+            })?,
         })
     }
 }

@@ -20,6 +20,9 @@ pub struct Grants {
     pub read: Vec<Pattern>,
     /// The same as `allow`, and write where it is memory.
     pub write: Vec<Pattern>,
+    /// Where it may choose its own GraphQL selection. It makes nothing visible.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub select: Vec<Pattern>,
     /// Never shown to the agent, since it spells out the hidden names.
     #[serde(skip)]
     pub hide: Vec<Pattern>,

@@ -46,7 +46,12 @@ impl Policy {
         let everything = || Vec::from_iter(Pattern::new("**"));
         Self::new(
             OPERATOR,
-            Grants { allow: everything(), write: everything(), ..Grants::default() },
+            Grants {
+                allow: everything(),
+                write: everything(),
+                select: everything(),
+                ..Grants::default()
+            },
         )
     }
 
@@ -94,11 +99,16 @@ impl Policy {
 
     /// Whether the agent can see and run the action at `tools/<source>/[<group>/]<action>`.
     pub fn has_action(&self, path: &str, effect: Effect) -> bool {
-        let Grants { allow, read, write, hide } = &*self.grants;
+        let Grants { allow, read, write, hide, .. } = &*self.grants;
         let path = Path::new(path);
         let granted = any_covers(allow.iter().chain(write), path.iter())
             || effect == Effect::Read && any_covers(read, path.iter());
         path.starts_with("tools/ctx") || granted && !any_covers(hide, path.iter())
+    }
+
+    /// Whether the agent may give `--select` to an action that it has.
+    pub fn may_select(&self, path: &str) -> bool {
+        any_covers(&self.grants.select, Path::new(path).iter())
     }
 
     fn memory_access<'a>(&self, path: impl Names<'a>) -> Access {

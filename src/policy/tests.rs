@@ -2,7 +2,8 @@ use super::*;
 
 fn grants([allow, read, write, hide]: [&[&str]; 4]) -> Grants {
     let list = |texts: &[&str]| texts.iter().map(|text| Pattern::new(text).unwrap()).collect();
-    Grants { allow: list(allow), read: list(read), write: list(write), hide: list(hide) }
+    let select = Vec::new();
+    Grants { allow: list(allow), read: list(read), write: list(write), select, hide: list(hide) }
 }
 
 fn triage() -> Policy {

@@ -1,16 +1,20 @@
 //! Where actions and documents come from.
 
+pub mod cache;
 pub mod draft;
 pub mod effect;
 pub mod folder;
+pub mod graphql;
 pub mod http;
 pub mod mcp;
 pub mod names;
 pub mod oauth;
 pub mod openapi;
 mod registry;
+pub mod stamp;
 pub mod text;
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -76,6 +80,13 @@ pub struct Catalog {
     pub problems: Vec<Problem>,
     /// The GET actions can also be read as files under `knowledge/<source>`.
     pub browsable: bool,
+    pub glossary: Option<Arc<dyn Glossary>>,
+}
+
+/// The files of a source's `.types` folder, for an agent who has the actions with these origins.
+pub trait Glossary: Send + Sync {
+    fn files(&self, origins: &HashSet<&str>) -> BTreeSet<String>;
+    fn text(&self, file: &str, origins: &HashSet<&str>) -> String;
 }
 
 /// Something for `ctxfs check` to report that does not stop the rest of the source.

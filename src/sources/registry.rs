@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Source, folder, mcp, openapi};
+use super::{Host, Source, folder, graphql, mcp, openapi};
 use crate::config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
 use crate::error::{Error, Result};
 use crate::event::Change;
@@ -147,6 +147,7 @@ impl Recipe {
             Self::Folder(settings) => folder::load(name, settings, host),
             Self::Tool(settings) => match &settings.protocol {
                 Protocol::OpenApi(api) => openapi::load(name, settings, api, host).await,
+                Protocol::GraphQl(api) => graphql::load(name, settings, api, host).await,
                 Protocol::Mcp(server) => mcp::load(name, settings, server, host).await,
             },
         }

@@ -163,6 +163,9 @@ fn declared_spaces(services: Arc<Services>) -> memory::Declared {
 }
 
 impl Caller for View {
+    fn may_select(&self, path: &str) -> bool {
+        self.policy.read().may_select(path)
+    }
     fn agent(&self) -> &Arc<str> {
         &self.actor.agent
     }

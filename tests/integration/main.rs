@@ -11,6 +11,7 @@ mod demo;
 mod descriptions;
 mod faults;
 mod grants;
+mod graphql;
 mod history;
 mod life_cycle;
 mod mcp;

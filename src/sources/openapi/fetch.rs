@@ -2,8 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -11,11 +10,13 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 use url::Url;
 
-use super::download::{Cache, Download, Downloader};
+use super::download::Downloader;
 use super::syntax::{self, MAX_BYTES, too_large};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
+use crate::sources::cache::{Cache, Download};
 use crate::sources::http::Client;
+use crate::sources::stamp::Stamp;
 
 const ADVICE: &str = "check `openapi` in the config";
 const PARALLEL_DOWNLOADS: usize = 8;
@@ -29,24 +30,6 @@ pub struct Reader<'a> {
     is_offline: bool,
     pub stamps: Vec<Stamp>,
     pub warnings: Vec<String>,
-}
-
-/// A local file as it was just before it was read.
-pub struct Stamp {
-    path: PathBuf,
-    state: Option<(u64, u64, i64, i64)>,
-}
-
-impl Stamp {
-    fn of(path: &Path) -> Self {
-        let file = path.metadata().ok();
-        let state = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-        Self { path: path.to_owned(), state }
-    }
-
-    pub fn has_changed(&self) -> bool {
-        Self::of(&self.path).state != self.state
-    }
 }
 
 impl<'a> Reader<'a> {

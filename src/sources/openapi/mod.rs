@@ -32,10 +32,11 @@ use serde_json::Value;
 
 use self::auth::Auth;
 use self::document::{Document, items, methods};
-use self::fetch::{Reader, Stamp};
+use self::fetch::Reader;
 use self::operation::Endpoint;
 use self::server::Servers;
 use super::draft::{self, Draft};
+use super::stamp::Stamp;
 use super::{Catalog, Host, Problem, Severity, Source, http, names, oauth, text};
 use crate::config::{OpenApiSettings, ToolSettings};
 use crate::error::{Context, Error, Result};

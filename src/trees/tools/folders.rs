@@ -11,6 +11,7 @@ use crate::trees::generated::{Contents, folder, page};
 
 const README: &str = "README.md";
 const SCHEMAS: &str = ".schema";
+const TYPES: &str = ".types";
 
 pub fn root(toolbox: Arc<Toolbox>) -> NodeRef {
     folder("tools", Sources(toolbox))
@@ -38,6 +39,28 @@ impl Contents for Sources {
             form: Form::Program,
         };
         Ok(self.0.shelf(name).map(|_| actions.into_node()))
+    }
+}
+
+/// A source's `.types`.
+struct Types {
+    toolbox: Arc<Toolbox>,
+    source: String,
+}
+
+impl Contents for Types {
+    fn entries(&self) -> Result<Vec<Entry>> {
+        let Some(shelf) = self.toolbox.shelf(&self.source) else { return Ok(Vec::new()) };
+        Ok(shelf.type_files().iter().map(|name| Entry::new(name, Kind::File)).collect())
+    }
+
+    fn child(&self, name: &str) -> Result<Option<NodeRef>> {
+        let shelf = self.toolbox.shelf(&self.source);
+        Ok(shelf.filter(|shelf| shelf.type_files().contains(name)).and_then(|shelf| {
+            let (glossary, file) = (shelf.catalog.glossary.clone()?, name.to_owned());
+            let path = format!("tools/{}/{TYPES}/{name}", self.source);
+            Some(page(path, 0o444, move || glossary.text(&file, &shelf.origins())))
+        }))
     }
 }
 
@@ -109,6 +132,10 @@ impl Contents for Actions {
             (SCHEMAS, Form::Program) if at_top => {
                 Some(Self { path, form: Form::Schema, ..self.clone() }.into_node())
             }
+            (TYPES, Form::Program) if at_top && shelf.catalog.glossary.is_some() => Some(folder(
+                path,
+                Types { toolbox: self.toolbox.clone(), source: self.source.clone() },
+            )),
             _ if at_top && shelf.groups.contains_key(name) => {
                 Some(Self { path, group: name.into(), ..self.clone() }.into_node())
             }

@@ -3,7 +3,7 @@
 mod folders;
 mod readme;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -48,6 +48,7 @@ pub struct Shelf {
     /// The actions without a group are under the empty name.
     groups: BTreeMap<String, Group>,
     templates: OnceLock<Vec<Template>>,
+    type_files: OnceLock<BTreeSet<String>>,
 }
 
 impl Toolbox {
@@ -117,7 +118,7 @@ impl Shelf {
             let group = groups.entry(action.group.clone().unwrap_or_default()).or_default();
             group.insert(action.name.clone(), action);
         }
-        Self { templates: OnceLock::new(), catalog, groups }
+        Self { templates: OnceLock::new(), type_files: OnceLock::new(), catalog, groups }
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {
@@ -128,6 +129,18 @@ impl Shelf {
     pub fn templates(&self) -> &[Template] {
         self.templates.get_or_init(|| {
             self.actions().filter(|_| self.catalog.browsable).filter_map(Template::of).collect()
+        })
+    }
+
+    fn origins(&self) -> HashSet<&str> {
+        self.actions().map(|action| action.origin.as_str()).collect()
+    }
+
+    /// The files of `.types` that its actions lead to.
+    fn type_files(&self) -> &BTreeSet<String> {
+        self.type_files.get_or_init(|| {
+            let glossary = self.catalog.glossary.as_ref();
+            glossary.map(|glossary| glossary.files(&self.origins())).unwrap_or_default()
         })
     }
 

@@ -1,0 +1,119 @@
+//! Gets the schema from a file, a URL or the endpoint itself, or else from its cached copy.
+
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::Map;
+use tokio::io::AsyncReadExt;
+use url::Url;
+
+use super::endpoint::{Answer, Endpoint};
+use super::introspection;
+use super::schema::Types;
+use crate::config::Location;
+use crate::error::{Context, Error, Result};
+use crate::sources::cache::{Cache, Download};
+use crate::sources::http::Request;
+use crate::wording::brief;
+
+const MAX_MIB: usize = 32;
+/// How long a slow server may hold up a start that a cached copy could serve.
+const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(10);
+
+/// The schema, and warnings about it.
+type Loaded = (Types, Vec<String>);
+
+pub async fn schema(
+    location: Option<&Location>,
+    endpoint: &Endpoint,
+    timeout: Duration,
+    cache: Cache,
+) -> Result<Loaded> {
+    match location {
+        Some(Location::File(path)) => read(path).await.context(|| path.display().to_string()),
+        Some(Location::Url(url)) => {
+            fresh_or_cached(url, download(url, endpoint), timeout, cache).await
+        }
+        None => fresh_or_cached(&endpoint.url, introspect(endpoint), timeout, cache).await,
+    }
+}
+
+async fn read(path: &Path) -> Result<Loaded> {
+    let file = tokio::fs::File::open(path).await.map_err(|error| {
+        Error::io(format!("{error}; check `schema` in the config, which is relative to that file"))
+    })?;
+    let mut bytes = Vec::new();
+    file.take((MAX_MIB << 20) as u64 + 1).read_to_end(&mut bytes).await?;
+    parse(bytes).await
+}
+
+async fn parse(bytes: Vec<u8>) -> Result<Loaded> {
+    if bytes.len() > MAX_MIB << 20 {
+        return Err(Error::invalid(format!("a schema may have at most {MAX_MIB} MiB")));
+    }
+    let parsing = tokio::task::spawn_blocking(move || Types::parse(&bytes));
+    parsing.await.unwrap_or_else(|error| Err(Error::io(error.to_string())))
+}
+
+/// Only what parses replaces the cached copy.
+async fn fresh_or_cached(
+    url: &Url,
+    fetching: impl Future<Output = Result<String>>,
+    timeout: Duration,
+    cache: Cache,
+) -> Result<Loaded> {
+    let limit = if cache.has(url) { timeout.min(PATIENCE_WITH_A_COPY) } else { timeout };
+    let fresh = async {
+        let late = |_| Error::io(format!("no answer within {limit:?}"));
+        let bytes = tokio::time::timeout(limit, fetching).await.map_err(late)??.into_bytes();
+        let loaded = parse(bytes.clone()).await?;
+        if let Err(error) = cache.put(url, &Download { url: url.clone(), bytes }) {
+            tracing::warn!("cannot cache a schema: {error}");
+        }
+        Result::<_>::Ok(loaded)
+    };
+    let place = || format!("{}{}", url.origin().ascii_serialization(), url.path());
+    let error = match fresh.await.context(place) {
+        Ok(loaded) => return Ok(loaded),
+        Err(error) => error,
+    };
+    let Some(copy) = cache.get(url) else { return Err(error) };
+    let (types, mut warnings) = parse(copy.bytes).await.map_err(|_| error.clone())?;
+    warnings.push(format!("using the cached copy of the schema at {error}"));
+    Ok((types, warnings))
+}
+
+async fn download(url: &Url, endpoint: &Endpoint) -> Result<String> {
+    let mut request = Request::new(Method::GET, url.clone());
+    if url.origin() == endpoint.url.origin() {
+        request.credentials = endpoint.credentials.clone();
+    }
+    match ask(endpoint, request).await? {
+        Answer { status, body, .. } if status.is_success() => Ok(body),
+        Answer { status, .. } => {
+            Err(Error::io(format!("HTTP {status}; check `schema` in the config")))
+        }
+    }
+}
+
+async fn introspect(endpoint: &Endpoint) -> Result<String> {
+    let mut refusal = String::new();
+    for query in introspection::queries() {
+        let answer = ask(endpoint, endpoint.request(&query, &Map::new(), true)).await?;
+        if answer.data(["__schema", "types"]).is_some() {
+            return Ok(answer.body);
+        }
+        refusal = format!("HTTP {}, {}", answer.status, brief(&answer.body, 300));
+        if answer.errors().is_none() {
+            break;
+        }
+    }
+    Err(Error::io(format!(
+        "introspection failed ({refusal}); check `graphql` and `headers`, or set `schema` to a file"
+    )))
+}
+
+async fn ask(endpoint: &Endpoint, request: Request) -> Result<Answer> {
+    endpoint.send(request).await.map_err(|failure| Error::io(failure.message))
+}

@@ -1,0 +1,116 @@
+//! A GraphQL API as a source: each field of the query and mutation types is an action.
+//!
+//! Loading only parses the schema. Flags and selections are worked out when an action is used.
+
+mod arguments;
+mod document;
+mod endpoint;
+mod fetch;
+mod glossary;
+mod introspection;
+mod json_schema;
+mod operation;
+mod paging;
+mod picks;
+mod raw;
+mod schema;
+mod selection;
+
+use std::sync::Arc;
+
+use apollo_compiler::ast::{FieldDefinition, OperationType};
+
+use self::endpoint::Endpoint;
+use self::operation::RootField;
+use self::schema::Types;
+use super::cache::Cache;
+use super::draft::{self, Draft};
+use super::oauth::Session;
+use super::stamp::Stamp;
+use super::{Catalog, Host, Problem, Severity, Source, effect, names, text};
+use crate::action::Effect;
+use crate::config::{GraphQlSettings, Location, ToolSettings};
+use crate::error::Result;
+
+/// What all actions of a source share.
+struct Api {
+    name: Arc<str>,
+    types: Types,
+    endpoint: Endpoint,
+}
+
+struct GraphQl {
+    catalog: Arc<Catalog>,
+    schema_file: Option<Stamp>,
+    oauth: Option<Arc<Session>>,
+}
+
+impl Source for GraphQl {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.clone()
+    }
+
+    fn oauth(&self) -> Option<Arc<Session>> {
+        self.oauth.clone()
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.schema_file.as_ref().is_some_and(Stamp::has_changed)
+    }
+}
+
+pub async fn load(
+    name: &str,
+    tool: &ToolSettings,
+    settings: &GraphQlSettings,
+    host: &Host,
+) -> Result<Arc<dyn Source>> {
+    let oauth = Session::new(name, &tool.access, &[], host)?;
+    let endpoint = Endpoint::new(tool, settings, oauth.clone())?;
+    let (schema, cache) = (settings.schema.as_ref(), Cache::new(&host.data_dir));
+    let schema_file = match schema {
+        Some(Location::File(path)) => Some(Stamp::of(path)),
+        _ => None,
+    };
+    let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, cache).await?;
+    let api = Arc::new(Api { name: name.into(), types, endpoint });
+    Ok(Arc::new(GraphQl { catalog: Arc::new(catalog(&api, tool, warnings)), schema_file, oauth }))
+}
+
+fn catalog(api: &Arc<Api>, tool: &ToolSettings, mut warnings: Vec<String>) -> Catalog {
+    let mut drafts = Vec::new();
+    for (kind, field) in api.types.root_fields() {
+        match glossary::mentions(field).find(|name| api.types.get(name).is_none()) {
+            None => drafts.push(draft_of(api, kind, field)),
+            Some(missing) => warnings.push(format!(
+                "{} is left out: the schema does not define `{missing}`",
+                origin(kind, field)
+            )),
+        }
+    }
+    let mut catalog = draft::catalog(tool, &api.name, drafts);
+    let warning = |message| Problem { severity: Severity::Warning, message };
+    catalog.problems.extend(warnings.into_iter().map(warning));
+    let about = api.types.schema.schema_definition.description.as_deref().map(text::one_line);
+    let types = format!("GraphQL; each type is a file in tools/{}/.types/", api.name);
+    catalog.summary = about.map_or(types.clone(), |about| format!("{about} ({types})"));
+    catalog.glossary = Some(api.clone());
+    catalog
+}
+
+fn draft_of(api: &Arc<Api>, kind: OperationType, field: &FieldDefinition) -> Draft {
+    let summary = text::one_line(field.description.as_deref().unwrap_or_default());
+    let mark = if field.directives.has("deprecated") { "Deprecated. " } else { "" };
+    Draft {
+        group: Some(kind.name().into()),
+        name: names::kebab(&field.name),
+        summary: format!("{mark}{summary}").trim_end().into(),
+        origin: origin(kind, field),
+        effect: if kind.is_query() { Effect::Read } else { effect::of_name(&field.name) },
+        operation: Arc::new(RootField { api: api.clone(), kind, field: field.clone() }),
+    }
+}
+
+fn origin(kind: OperationType, field: &FieldDefinition) -> String {
+    format!("{} {}", kind.name(), field.name)
+}

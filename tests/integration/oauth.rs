@@ -146,3 +146,21 @@ fn a_remote_description_cannot_send_the_secret_elsewhere() {
     Project::new(&config).ctxfs("login api").exits(1).stderr_has("add `token_url = ");
     other.assert_received(&[]);
 }
+
+#[test]
+fn a_graphql_source_uses_the_urls_in_its_config() {
+    let server = Server::script([
+        Reply::json(200, json!({"access_token": "robot-token"})),
+        Reply::json(200, json!({"data": {"count": 7}})),
+    ]);
+    let url = server.url();
+    let config = format!(
+        "[tools.api]\ngraphql = '{url}/graphql'\nschema = 'api.graphql'
+        oauth = {{ {ROBOT}, token_url = '{url}/token' }}"
+    );
+    let project = Project::new(&config).file("api.graphql", "type Query { count: Int }");
+    project.ctxfs("login api").ok();
+    assert_eq!(project.mount().sh("tools/api/query/count").json(), 7);
+    server.assert_received(&["POST /token", "POST /graphql"]);
+    assert_eq!(server.last_request().header("authorization"), Some("Bearer robot-token"));
+}

@@ -98,7 +98,7 @@ fn cursors_and_offsets_are_followed() {
     for (first, second, query) in [
         (
             json!({"rows": item(1), "meta": {"next_cursor": "a+b"}}),
-            json!({"rows": item(2)}),
+            json!({"rows": item(2), "cursor": "a+b", "next_cursor": null}),
             "cursor=a%2Bb",
         ),
         (

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::body::{Body, Encoding, essence, is_binary};
-use super::document::{Document, entries, items};
+use super::body::{Body, Encoding, essence};
+use super::body_schema::{body_schema, has_rules};
+use super::document::{Document, entries};
 use super::parameter::{Parameter, Place};
 use super::schema::{Converter, Fields, Schema};
 use super::style::Format;
@@ -11,7 +12,6 @@ use crate::action::{Call, Options};
 use crate::sources::text;
 
 const BODY: &str = "body";
-const TEXT_RULES: [&str; 5] = ["minLength", "maxLength", "pattern", "enum", "const"];
 
 /// Where each argument goes.
 #[derive(Default)]
@@ -36,6 +36,8 @@ pub struct BodyLayout {
     pub multipart: Option<String>,
     /// The properties that are files.
     pub files: Vec<String>,
+    /// Those of no type. In OpenAPI 3.1 these are files, and in 3.0 mostly text.
+    untyped: Vec<String>,
     shape: Shape,
 }
 
@@ -73,6 +75,11 @@ pub fn flatten(
 
     let body = body.map(|(schema, body)| {
         let Body { encoding, is_required, .. } = body;
+        let is_untyped = |property| entries(property).all(|(keyword, _)| keyword == "description");
+        let properties = schema.iter().flat_map(|fields| &fields.properties);
+        let untyped =
+            properties.filter(|(_, it)| encoding == Encoding::Multipart && is_untyped(it));
+        let untyped = untyped.map(|(name, _)| name.clone()).collect();
         let shape = match schema {
             Ok(fields) => {
                 let prefixed: Vec<_> = slots.iter().map(|slot| slot.name.clone()).collect();
@@ -90,69 +97,17 @@ pub fn flatten(
             entries(body.content).map(|(name, media)| (name.to_owned(), media["encoding"].clone()));
         let multipart = body.multipart.map(|(name, _)| name.to_owned());
         let media_type = body.media_type.to_owned();
-        BodyLayout { media_type, encoding, rules: rules.collect(), multipart, files, shape }
+        BodyLayout {
+            media_type,
+            encoding,
+            rules: rules.collect(),
+            multipart,
+            files,
+            untyped,
+            shape,
+        }
     });
     (input.into_schema(converter.into_definitions()), Layout { slots, body })
-}
-
-/// The body's fields, or else the schema of the whole. Adds to `files` those fields that are.
-fn body_schema<'a>(
-    converter: &mut Converter<'a>,
-    body: &Body<'a>,
-    files: &mut Vec<String>,
-) -> Result<Fields, Schema> {
-    let schema = converter.convert(body.schema);
-    if body.encoding == Encoding::Raw {
-        return Err(raw_schema(schema, body.media_type));
-    }
-    let mut fields = Fields::of(&schema).ok_or(schema)?;
-    let form = body.multipart.and_then(|(_, schema)| Fields::of(&converter.convert(schema)));
-    for (name, property) in form.into_iter().flat_map(|form| form.properties) {
-        // In OpenAPI 3.1, a part of no type is a file.
-        let is_untyped = entries(&property).all(|(keyword, _)| keyword == "description");
-        if holds_files(&property) || is_untyped && body.encoding == Encoding::Multipart {
-            files.push(name.clone());
-            fields.properties.insert(name, for_files(property));
-        }
-    }
-    Ok(fields)
-}
-
-fn holds_files(schema: &Value) -> bool {
-    is_binary(schema)
-        || schema.get("items").into_iter().chain(items(&schema["anyOf"])).any(holds_files)
-}
-
-/// Limits on a file's content cannot be checked on the label that stands for it.
-fn for_files(mut schema: Value) -> Value {
-    if let Some(keywords) = schema.as_object_mut() {
-        keywords.retain(|keyword, _| !TEXT_RULES.contains(&keyword.as_str()));
-    }
-    if let Some(item) = schema.get_mut("items") {
-        *item = for_files(item.take());
-    }
-    schema
-}
-
-/// A structure that is to be sent as XML or the like is the caller's to write out.
-fn raw_schema(schema: Schema, media_type: &str) -> Schema {
-    let schema = Value::from(schema);
-    let is_scalar =
-        matches!(schema["type"].as_str(), Some("string" | "integer" | "number" | "boolean"));
-    let mut raw = match &schema {
-        Value::Object(keywords) if is_scalar && !is_binary(&schema) => keywords.clone(),
-        _ => Schema::from_iter([("type".to_owned(), json!("string"))]),
-    };
-    if is_binary(&schema) {
-        raw.insert("format".into(), "binary".into());
-    }
-    raw.insert("contentMediaType".into(), media_type.into());
-    described(raw, schema["description"].as_str())
-}
-
-fn has_rules(schema: &Schema) -> bool {
-    TEXT_RULES.iter().any(|keyword| schema.contains_key(*keyword))
-        || schema.get("type").is_some_and(|kind| kind != "string")
 }
 
 impl Layout {
@@ -163,7 +118,7 @@ impl Layout {
             Shape::Whole { takes_upload } => *takes_upload && argument == BODY,
             Shape::Spread { is_free_form, .. } => {
                 let name = argument.strip_prefix("body.").unwrap_or(argument);
-                body.files.iter().any(|file| file == name)
+                body.files.iter().chain(&body.untyped).any(|file| file == name)
                     || *is_free_form && body.encoding == Encoding::Multipart
                     || *is_free_form
                         && argument == BODY
@@ -226,7 +181,7 @@ fn parameter_schema<'a>(converter: &mut Converter<'a>, parameter: &Parameter<'a>
     described(schema, parameter.object["description"].as_str())
 }
 
-fn described(mut schema: Schema, description: Option<&str>) -> Schema {
+pub fn described(mut schema: Schema, description: Option<&str>) -> Schema {
     if let Some(description) = description {
         schema.insert("description".into(), text::plain(description).into());
     }

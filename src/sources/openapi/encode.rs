@@ -55,7 +55,8 @@ fn media_type(
         return Ok((named.clone(), if is_raw { Encoding::Raw } else { Encoding::of(named) }));
     }
     if let Some(multipart) = &layout.multipart
-        && layout.files.iter().any(|name| call.args.contains_key(name))
+        && (!call.uploads.is_empty()
+            || layout.files.iter().any(|name| call.args.get(name).is_some_and(|it| !it.is_null())))
         && !is_raw
     {
         return Ok((multipart.replace('*', "form-data"), Encoding::Multipart));

@@ -6,6 +6,7 @@
 mod arguments;
 mod auth;
 mod body;
+mod body_schema;
 mod bundle;
 mod document;
 mod download;

@@ -115,7 +115,11 @@ impl Pager {
     }
 
     fn named_in_body(&self, url: &Url, page: &Page) -> Option<Next> {
-        let cursor = CURSORS.iter().find_map(|(fields, takers)| {
+        // Beside a field that is named for the next page, the others describe this one.
+        let mut named_next = CURSORS[..3].iter().flat_map(|(fields, _)| *fields);
+        let is_explicit = named_next.any(|field| !page.fields(field).is_empty());
+        let kinds = if is_explicit { &CURSORS[..3] } else { &CURSORS[..] };
+        let cursor = kinds.iter().find_map(|(fields, takers)| {
             fields.iter().find_map(|field| {
                 let parameter = self.parameter(&[field]).or_else(|| self.parameter(takers))?;
                 let value = first(page, &[field], scalar).filter(|value| !is_link(value, url))?;
@@ -147,8 +151,13 @@ impl Pager {
         if total(&TOTALS) == Some(self.items) {
             return None;
         }
-        let position = |names, start| {
-            let parameter = self.parameter(names).filter(|parameter| parameter.counts)?;
+        let position = |names: &[&str], start| {
+            // `start` is as often a time, unless the answer counts its items.
+            let is_vague = |name: &str| name == "start" && !has_more && total(&TOTALS).is_none();
+            let parameter = self.parameter(names).filter(|it| !is_vague(&it.name))?;
+            if !parameter.counts && names != PAGES {
+                return None;
+            }
             let now = match url.query_pairs().find(|(name, _)| *name == parameter.name) {
                 Some((_, given)) => given.parse().ok()?,
                 None => parameter.first.unwrap_or(start),

@@ -51,3 +51,30 @@ need_to_build_and() {
 }
 
 in_root() { (cd "$root" && "$@"); }
+
+# Prints the path of the binary.
+build_ctxfs() {
+  say "Building ctxfs"
+  in_root cargo build --locked --message-format json-render-diagnostics |
+    jq -r 'select(.target.name == "ctxfs") | .executable // empty'
+}
+
+pinned_packages() { jq -r '.dependencies | to_entries[] | "\(.key)@\(.value)"' "$1"; }
+
+has_npm_packages() {
+  local package installed
+  for package in $(pinned_packages "$1"); do
+    installed=$2/node_modules/${package%@*}/package.json
+    [[ -f $installed && $(jq -r .version "$installed") == "${package##*@}" ]] || return 1
+  done
+}
+
+# need_npm_packages MANIFEST DIR: installs what a package.json pins into DIR, unless it is there.
+need_npm_packages() {
+  ! has_npm_packages "$@" || return 0
+  need npm
+  say "Installing into ${2#"$root"/}: $(pinned_packages "$1" | paste -sd ' ')"
+  mkdir -p "$2"
+  cp "$1" "$2/"
+  (cd -P "$2" && npm install --no-package-lock --ignore-scripts --no-audit --no-fund >&2)
+}

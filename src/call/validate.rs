@@ -43,7 +43,7 @@ pub fn problems(
     errors.flat_map(|error| explain(&error, names)).collect()
 }
 
-fn compile(schema: &Value) -> Compiled {
+pub fn compile(schema: &Value) -> Compiled {
     build(schema).or_else(|_| {
         let mut schema = schema.clone();
         drop_invalid_patterns(&mut schema);

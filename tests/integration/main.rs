@@ -12,6 +12,7 @@ mod descriptions;
 mod faults;
 mod grants;
 mod graphql;
+mod help;
 mod history;
 mod life_cycle;
 mod mcp;

@@ -127,7 +127,8 @@ fn borrowed<'a>(form: &Form<'a>) -> impl Iterator<Item = &'a Value> {
     let examples = form.each("examples").flat_map(list).chain(form.each("example"));
     examples.chain(form.each("default")).filter(|value| match value {
         Value::String(text) => {
-            (1..=MAX_BORROWED).contains(&text.len()) && !text.contains(|c| is_unsafe(c) || c == '\n')
+            (1..=MAX_BORROWED).contains(&text.len())
+                && !text.contains(|c| is_unsafe(c) || c == '\n')
         }
         other => other.is_number() || other.is_boolean(),
     })

@@ -56,13 +56,15 @@ fn resized(seed: &str, (least, most): (usize, usize)) -> Vec<String> {
         let (before, after) = seed.split_at(at);
         format!("{before}{}{after}", repeated.to_string().repeat(least - length))
     });
-    stretched.chain([seed.repeat(least.div_ceil(length.max(1)))]).filter(|s| !s.is_empty()).collect()
+    stretched
+        .chain([seed.repeat(least.div_ceil(length.max(1)))])
+        .filter(|s| !s.is_empty())
+        .collect()
 }
 
 pub fn numbers(form: &Form) -> impl Iterator<Item = Value> {
-    let bounds = |keywords: [&'static str; 2]| {
-        keywords.into_iter().flat_map(|keyword| form.each(keyword))
-    };
+    let bounds =
+        |keywords: [&'static str; 2]| keywords.into_iter().flat_map(|keyword| form.each(keyword));
     let (lows, highs) = (["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]);
     let low = bounds(lows).filter_map(Value::as_f64).reduce(f64::max);
     let high = bounds(highs).filter_map(Value::as_f64).reduce(f64::min);
@@ -81,5 +83,9 @@ pub fn numbers(form: &Form) -> impl Iterator<Item = Value> {
 /// Drops the noise of binary fractions, as in `0.30000000000000004`.
 fn tidy(number: f64) -> Value {
     let number = format!("{number:.12}").parse().unwrap_or(number);
-    if number.fract() == 0.0 && number.abs() < 9e18 { (number as i64).into() } else { number.into() }
+    if number.fract() == 0.0 && number.abs() < 9e18 {
+        (number as i64).into()
+    } else {
+        number.into()
+    }
 }

@@ -13,7 +13,8 @@ use crate::wording::{brief, shell_word};
 
 /// Descriptions are cut to the first of these widths, for required and for optional flags, that
 /// keeps the list in budget.
-const WIDTHS: [(usize, usize); 6] = [(240, 240), (160, 130), (120, 90), (120, 60), (100, 40), (70, 0)];
+const WIDTHS: [(usize, usize); 6] =
+    [(240, 240), (160, 130), (120, 90), (120, 60), (100, 40), (70, 0)];
 const LIST_BYTES: usize = 1_400;
 /// Further optional flags are only named.
 const MAX_OPTIONAL_ROWS: usize = 30;
@@ -127,7 +128,7 @@ pub fn hints(names: &Names) -> Vec<String> {
     let object = first(&|_, shape| shape.types().first() == Some(&"object"));
     let file = first(&|_, shape| is_file(shape)).or_else(|| first(&is_long_text));
     let hints = [
-        array.map(|flag| format!("{flag} A {flag} B")),
+        array.map(|flag| format!("repeat {flag} for each item")),
         object.map(|flag| format!("{flag} JSON or {flag}.KEY VALUE")),
         file.map(|flag| format!("{flag}-file PATH|-")),
     ];

@@ -24,7 +24,8 @@ fn kind_at(shape: &Shape, depth: usize) -> String {
         "array" if depth < MAX_ARRAY_DEPTH => format!("[{}]", kind_at(&shape.items(), depth + 1)),
         "object" if !shape.names().is_empty() => {
             let required = shape.first_choice().required();
-            let optional = shape.names().into_iter().filter(|name| !required.contains(name));
+            let all = telling_first(&shape.names(), MEMBERS_BYTES);
+            let optional = all.into_iter().filter(|name| !required.contains(name));
             let members = required.iter().map(|name| (*name).to_owned());
             let members = members.chain(optional.map(|name| format!("{name}?")));
             format!("{{{}}}", joined(members, ", ", MEMBERS_BYTES))

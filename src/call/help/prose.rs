@@ -4,6 +4,8 @@ use crate::wording::brief;
 
 /// Bounds the work on a long text, of which only the start is shown.
 const MAX_READ: usize = 4_000;
+const POINTERS: [&str; 5] =
+    ["For more information", "For more details", "More info", "Learn more", "Related guide"];
 
 /// One line of about `limit` bytes at most, in whole sentences unless that would lose too much.
 pub fn gist(markdown: &str, limit: usize) -> String {
@@ -20,19 +22,27 @@ pub fn gist(markdown: &str, limit: usize) -> String {
 fn without_markup(markdown: &str) -> String {
     let lines = markdown.lines().map(|line| line.trim_start_matches(['>', ' ']));
     let is_alert = |line: &str| line.starts_with("[!") && line.trim_end().ends_with(']');
-    let lines = lines.filter(|line| !is_alert(line)).map(|line| {
-        line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line).trim_end()
-    });
+    let lines = lines
+        .filter(|line| !is_alert(line))
+        .map(|line| line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line).trim_end());
     let text = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-    // Every other piece is code, where the marks mean something else.
-    let pieces = without_links(&text);
-    let pieces = pieces.split('`').enumerate();
-    let bare = |piece: &str| match piece.matches("**").count() % 2 {
-        0 if !piece.contains("**/") => piece.replace("**", ""),
-        _ => piece.to_owned(),
-    };
-    let pieces = pieces.map(|(index, piece)| if index % 2 == 0 { bare(piece) } else { piece.into() });
+    without_pointers(&without_bold(&without_links(&text)))
+}
+
+fn without_bold(text: &str) -> String {
+    // Every other piece is code. There, and next to a slash, stars are a glob.
+    let pieces = text.split('`').enumerate().map(|(index, piece)| {
+        let is_literal = index % 2 == 1 || piece.contains("**/") || piece.contains("/**");
+        if is_literal { piece.to_owned() } else { piece.replace("**", "") }
+    });
     pieces.collect::<Vec<_>>().join("`")
+}
+
+/// Drops the sentences that only send the reader to a page that a model cannot open.
+fn without_pointers(text: &str) -> String {
+    let is_pointer = |sentence: &str| POINTERS.iter().any(|start| sentence.starts_with(start));
+    let sentences = text.split_inclusive(". ").flat_map(|piece| piece.split_inclusive(".\" "));
+    sentences.filter(|sentence| !is_pointer(sentence)).collect::<String>().trim_end().to_owned()
 }
 
 /// Turns `[text](address)` into `text`.

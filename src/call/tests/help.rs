@@ -43,27 +43,66 @@ POST /act (write)
 
 Usage: /context/tools/api/act --pet-id INTEGER --code STRING --tags ITEM... --owner JSON [flags]
 Required:
-  --pet-id integer  Its number
+  --pet-id integer(>=5)  Its number
   --code string
-  --tags string...
-  --owner {name,age?}
+  --tags [string]
+  --owner {name, age?}
 Optional:
   --state open|closed (default open)
 Returns: [{id, mate{}}]
 Example: /context/tools/api/act --pet-id 5 --code aaa --tags TAGS --owner '{"name":"NAME"}'
-Also: --json JSON|-, --NAME-file PATH|-, --dry-run, --schema (in full)
+Also: repeat --tags for each item, --owner JSON or --owner.KEY VALUE, --json '{ARGS}', --dry-run, --schema (all details)
 "#;
     assert_eq!(action_file(&bench().action, Path::new("/context")), expected);
 }
 
-#[tokio::test]
-async fn the_example_runs() {
-    let bench = bench();
-    let help = String::from_utf8(bench.call(&["--help"]).await.stdout).unwrap();
-    let example = help.lines().find_map(|line| line.strip_prefix("Example: ")).unwrap();
-    let words: Vec<_> = example.split(' ').skip(1).map(|word| word.trim_matches('\'')).collect();
-    let answer = bench.call(&words).await;
-    assert_eq!(answer.exit, 0, "{answer:?}");
+fn help_of(input: Value, output: Value) -> String {
+    let interface = Interface { input, output, ..Interface::default() };
+    action_file(&Bench::with_interface(Effect::Read, interface).action, Path::new("/context"))
+}
+
+#[test]
+fn a_flag_says_what_it_takes() {
+    let link = "Read [the guide](https://example.com/a). For more information, see \"Pages.\" End.";
+    for (schema, row) in [
+        (json!({"type": "integer", "minimum": 1, "maximum": 100}), "integer(1..100)"),
+        (
+            json!({"type": "string", "format": "date", "deprecated": true}),
+            "string(date) (deprecated)",
+        ),
+        (json!({"type": "array", "items": {"enum": ["a", "b"]}}), "[a|b]"),
+        (json!({"anyOf": [{"enum": ["auto"]}, {"type": "string"}]}), "auto|string"),
+        (json!({"type": "string", "format": "binary"}), "file"),
+        (json!({"description": link}), "any  Read the guide. End."),
+        (json!({"description": "> [!NOTE]\n> **Not** `**` or a/**"}), "any  Not `**` or a/**"),
+        (json!({"description": "A whole sentence. ".repeat(14)}), "any  A whole sentence."),
+    ] {
+        let help = help_of(json!({"properties": {"x": schema}}), json!({}));
+        assert!(help.contains(&format!("\n  --x {row}")) && !help.contains("..."), "{help}");
+    }
+}
+
+#[test]
+fn a_wide_action_stays_short_and_counts_what_it_leaves_out() {
+    let member = json!({"type": "string", "description": "Many words. ".repeat(50)});
+    let mut members: Value = (0..500).map(|n| (format!("some_name{n}"), member.clone())).collect();
+    members["id"] = member;
+    let items = json!({"type": "array", "items": {"properties": members}});
+    let help = help_of(json!({"properties": members}), json!({"properties": {"items": items}}));
+    assert!(help.len() < 2_500 && help.matches(" more").count() == 2, "{help}");
+    assert!(help.contains("Returns: {items: [{id, some_name0, "), "{help}");
+}
+
+#[test]
+fn alternatives_are_named_and_a_default_is_not_asked_for() {
+    let input = json!({
+        "properties": {"id": {}, "email": {}, "version": {"default": "v1"}},
+        "required": ["version"],
+        "anyOf": [{"required": ["id"]}, {"required": ["email"]}],
+    });
+    let help = help_of(input, json!({}));
+    assert!(help.contains("act [flags]\nRequires one of: --id | --email\n"), "{help}");
+    assert!(help.contains("Example: /context/tools/api/act --id ID\n"), "{help}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calls;
+mod example;
 mod help;
 
 use std::future::pending;

@@ -74,7 +74,7 @@ fn ready(name: &str, api: &Server, paths: Value) -> Project {
     let source = config["tools"][name].as_table_mut().unwrap();
     assert!(source["openapi"].as_str().unwrap().starts_with("https://"));
     source["openapi"] = "api.json".into();
-    source["base_url"] = api.url().to_string().into();
+    source["base_url"] = api.url().into();
     source.remove("ca_file");
     let project = Project::new(&config.to_string()).file("api.json", &description(paths));
     let tokens = ["GITHUB_TOKEN", "STRIPE_API_KEY", "KUBE_TOKEN"];

@@ -13,6 +13,8 @@ use crate::wording::is_unsafe;
 /// Stop a schema that requires absurdly much.
 const MAX_TRIES: usize = 1_000;
 const MAX_DEPTH: usize = 24;
+/// The depth of an argument, which lies in the object of them all.
+const ARGUMENT_DEPTH: usize = 2;
 /// A vendor's example that is longer than this costs more than it teaches.
 const MAX_BORROWED: usize = 60;
 
@@ -92,14 +94,19 @@ impl<'a> Maker<'a> {
         }
         // What a count or a condition still asks for is most likely among the optional members.
         let unlisted = (1..=VARIETY).map(|number| format!("key{number}"));
+        let mut smallest = None;
         let mut optional = form.names().map(str::to_owned).chain(unlisted);
         loop {
-            let candidate = Value::Object(object.clone());
-            if fits(&candidate) {
-                return Some(candidate);
+            let candidate = Some(Value::Object(object.clone())).filter(fits);
+            // An empty argument shows nothing, and cannot stand in a URL's path.
+            let is_too_empty = object.is_empty() && self.ancestors.len() == ARGUMENT_DEPTH;
+            if candidate.is_some() && !is_too_empty {
+                return candidate;
             }
+            smallest = smallest.or(candidate);
+            let Some(name) = optional.next() else { return smallest };
             let mut larger = object.clone();
-            if self.add(&mut larger, &optional.next()?, form, variant).is_some() {
+            if self.add(&mut larger, &name, form, variant).is_some() {
                 object = larger;
             }
         }

@@ -43,7 +43,12 @@ pub fn words(input: &Value, names: &Names, file: &Path) -> Option<Vec<String>> {
 
 /// Whether the argument is a file's bytes, or those of several.
 pub fn is_file(shape: &Shape) -> bool {
-    let is_binary = |shape: &Shape| shape.keyword("format").is_some_and(|name| name == "binary");
+    let is_binary = |shape: &Shape| {
+        let media = shape.keyword("contentMediaType").and_then(Value::as_str);
+        let is_media = media.is_some_and(|media| !media.contains("json"));
+        shape.keyword("format").is_some_and(|format| format == "binary")
+            || (is_media && shape.keyword("contentEncoding").is_none())
+    };
     is_binary(shape) || is_binary(&shape.items())
 }
 

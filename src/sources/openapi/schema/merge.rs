@@ -57,7 +57,9 @@ fn combine(keyword: &str, own: &mut Value, other: Value) -> Option<Value> {
         ("type", own, other) => {
             let shared = types(own).iter().filter(|kind| types(&other).contains(kind));
             match shared.cloned().collect::<Vec<_>>().as_slice() {
-                [] => return Some(other),
+                [] if [&*own, &other].into_iter().all(is_numeric) => *own = "integer".into(),
+                // No value has both types. The description is wrong, so the server decides.
+                [] => *own = [types(own), types(&other)].concat().into(),
                 [kind] => *own = kind.clone(),
                 kinds => *own = kinds.into(),
             }
@@ -65,6 +67,10 @@ fn combine(keyword: &str, own: &mut Value, other: Value) -> Option<Value> {
         (_, _, other) => return Some(other),
     }
     None
+}
+
+fn is_numeric(kind: &Value) -> bool {
+    types(kind).iter().any(|name| name == "integer" || name == "number")
 }
 
 /// A schema that accepts what any of `variants` does.

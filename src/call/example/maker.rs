@@ -37,7 +37,8 @@ impl<'a> Maker<'a> {
     /// Each `variant` gives another value, as far as there are any.
     fn value(&mut self, name: &str, schemas: &[&'a Value], variant: usize) -> Option<Value> {
         let identity: Vec<_> = schemas.iter().map(|schema| ptr::from_ref(*schema)).collect();
-        if self.ancestors.contains(&identity) || self.ancestors.len() > MAX_DEPTH {
+        let is_too_deep = self.ancestors.contains(&identity) || self.ancestors.len() > MAX_DEPTH;
+        if is_too_deep || self.tries_left == 0 {
             return None;
         }
         self.ancestors.push(identity);

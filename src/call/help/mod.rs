@@ -91,7 +91,7 @@ fn introduction(action: &Action, names: &Names) -> Vec<String> {
         true => vec![whole],
         false => vec![summary, prose::gist(description, DESCRIPTION_BYTES)],
     };
-    lines.retain(|line| !line.is_empty());
+    lines.retain(|line| !line.is_empty() && *line != action.origin);
     let gate = match action.effect {
         Effect::Destructive => format!(": needs {}", Reserved::Confirm.flag(names)),
         _ => String::new(),

@@ -89,7 +89,13 @@ pub trait Operation: Send + Sync {
         Vec::new()
     }
 
-    /// Whether a file for this argument is sent as it is, rather than read as text.
+    /// The options that are known to be of use here, and so worth their bytes in the help. Each
+    /// comes with the values to offer for it, if there is a list of them.
+    fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
+        self.options().into_iter().map(|option| (option, Vec::new())).collect()
+    }
+
+/// Whether a file for this argument is sent as it is, rather than read as text.
     fn takes_upload(&self, _argument: &str, _options: &Options) -> bool {
         false
     }

@@ -10,7 +10,7 @@ const MAX_TEXT: usize = 1024;
 /// How many different values an array of unique items can be given.
 pub const VARIETY: usize = 20;
 /// For patterns that look ahead, which have no witness. Most ask for a mix of characters.
-const MIXED: [&str; 4] = ["example", "Example1", "Example1!", "1"];
+const MIXED: [&str; 5] = ["example", "Example1", "Example1!", "LongerExample123!", "1"];
 
 pub fn strings(name: &str, form: &Form) -> impl Iterator<Item = Value> {
     let texts = |keyword| form.each(keyword).filter_map(Value::as_str);

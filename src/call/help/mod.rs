@@ -17,6 +17,7 @@ use crate::wording::{brief, printable, shell_word, single_quoted};
 const MAX_SHEBANG: usize = 127;
 
 const DESCRIPTION_BYTES: usize = 400;
+const OPTION_VALUES_BYTES: usize = 150;
 
 /// The contents of the action's executable file, in a view that appears at `mount`.
 pub fn action_file(action: &Action, mount: &Path) -> String {
@@ -111,9 +112,13 @@ fn example(action: &Action, names: &Names, mount: &Path) -> Option<String> {
 
 /// The ways of calling that are of use with this action.
 fn further_flags(action: &Action, names: &Names) -> Vec<String> {
-    let options = action.operation.options().into_iter().map(|option| {
+    let options = action.operation.advertised_options().into_iter().map(|(option, values)| {
         let flag = Reserved::Option(option).flag(names);
         match option {
+            _ if !values.is_empty() => {
+                let values = values.into_iter().map(|value| brief(value, OPTION_VALUES_BYTES));
+                format!("{flag} {}", outline::joined(values, "|", OPTION_VALUES_BYTES))
+            }
             CallOption::AllPages => format!("{flag} (one array of all items)"),
             CallOption::Select => format!("{flag} 'FIELD FIELD {{ FIELD }}'"),
             CallOption::Accept | CallOption::ContentType => format!("{flag} TYPE"),

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexSet;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, HeaderValue};
 use serde_json::{Value, json};
@@ -169,7 +170,27 @@ impl Operation for Endpoint {
         options.into_iter().filter_map(|(option, is_taken)| is_taken.then_some(option)).collect()
     }
 
-    fn takes_upload(&self, argument: &str, options: &Options) -> bool {
+    fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
+        let Ok(Parts { operation, body, .. }) = self.parts() else { return Vec::new() };
+        let has_link = |answer: &Value| {
+            entries(&answer["headers"]).any(|(name, _)| name.eq_ignore_ascii_case("link"))
+        };
+        let is_paged = self.paging_parameters().iter().any(http::paging::Parameter::chooses_page)
+            || self.api.document.resolve(&operation["responses"]["200"]).is_ok_and(has_link);
+        let answers = self.successes(operation).flat_map(entries).map(|(name, _)| name);
+        let answers: Vec<_> = answers.collect::<IndexSet<_>>().into_iter().collect();
+        let bodies = body.iter().flat_map(|body| entries(body.content)).map(|(name, _)| name);
+        let bodies: Vec<_> = bodies.collect();
+        let useful = |option| match option {
+            CallOption::AllPages if is_paged => Some((option, Vec::new())),
+            CallOption::Accept if answers.len() > 1 => Some((option, answers.clone())),
+            CallOption::ContentType if bodies.len() > 1 => Some((option, bodies.clone())),
+            _ => None,
+        };
+        self.options().into_iter().filter_map(useful).collect()
+    }
+
+fn takes_upload(&self, argument: &str, options: &Options) -> bool {
         self.layout().takes_upload(argument, options)
     }
 

@@ -59,6 +59,13 @@ pub struct Parameter {
     pub first: Option<u64>,
 }
 
+impl Parameter {
+    /// Whether its name says that it chooses a page.
+    pub fn chooses_page(&self) -> bool {
+        [&TOKENS[..], &AFTER_ITEM, &OFFSETS, &PAGES].concat().contains(&plain(&self.name).as_str())
+    }
+}
+
 pub enum Next {
     End,
     /// From the server, and so not to be trusted.

@@ -62,7 +62,9 @@ pub struct Parameter {
 impl Parameter {
     /// Whether its name says that it chooses a page.
     pub fn chooses_page(&self) -> bool {
-        [&TOKENS[..], &AFTER_ITEM, &OFFSETS, &PAGES].concat().contains(&plain(&self.name).as_str())
+        let cursors = CURSORS.iter().flat_map(|(fields, names)| fields.iter().chain(*names));
+        let name = plain(&self.name);
+        cursors.chain(&AFTER_ITEM).chain(&PAGES).any(|known| *known == name)
     }
 }
 

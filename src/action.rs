@@ -95,7 +95,7 @@ pub trait Operation: Send + Sync {
         self.options().into_iter().map(|option| (option, Vec::new())).collect()
     }
 
-/// Whether a file for this argument is sent as it is, rather than read as text.
+    /// Whether a file for this argument is sent as it is, rather than read as text.
     fn takes_upload(&self, _argument: &str, _options: &Options) -> bool {
         false
     }

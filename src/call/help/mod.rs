@@ -85,13 +85,14 @@ fn placeholder(shape: &Shape) -> String {
 
 fn introduction(action: &Action, names: &Names) -> Vec<String> {
     let summary = prose::gist(&action.summary, DESCRIPTION_BYTES);
-    let description = &action.interface().description;
+    let (description, note) = split_note(&action.interface().description, action);
     // A summary is often the description's first sentence, or a cut of it.
     let whole = prose::gist(description, DESCRIPTION_BYTES + summary.len());
     let mut lines = match whole.starts_with(summary.trim_end_matches(['.', '…'])) {
         true => vec![whole],
         false => vec![summary, prose::gist(description, DESCRIPTION_BYTES)],
     };
+    lines.push(brief(note, DESCRIPTION_BYTES));
     lines.retain(|line| !line.is_empty() && *line != action.origin);
     let gate = match action.effect {
         Effect::Destructive => format!(": needs {}", Reserved::Confirm.flag(names)),
@@ -99,6 +100,13 @@ fn introduction(action: &Action, names: &Names) -> Vec<String> {
     };
     lines.push(format!("{} ({}{gate})", brief(&action.origin, 200), action.effect));
     lines
+}
+
+/// Sets apart a last line that names one of the source's own files, which no cut may lose.
+fn split_note<'a>(description: &'a str, action: &Action) -> (&'a str, &'a str) {
+    let (rest, last) = description.rsplit_once('\n').unwrap_or(("", description));
+    let is_note = last.contains(&format!(" tools/{}/.", action.source));
+    if is_note { (rest, last) } else { (description, "") }
 }
 
 fn example(action: &Action, names: &Names, mount: &Path) -> Option<String> {

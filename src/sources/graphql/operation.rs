@@ -68,6 +68,13 @@ impl Operation for RootField {
         options.into_iter().filter_map(|(option, applies)| applies.then_some(option)).collect()
     }
 
+    fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
+        let is_paged = self.field.argument_by_name("after").is_some();
+        let options =
+            self.options().into_iter().filter(|it| *it != CallOption::AllPages || is_paged);
+        options.map(|option| (option, Vec::new())).collect()
+    }
+
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
         let Self { api, kind, field } = self;
         let refuse = |message| Failure::new(Exit::BadArguments, message);

@@ -190,7 +190,7 @@ impl Operation for Endpoint {
         self.options().into_iter().filter_map(useful).collect()
     }
 
-fn takes_upload(&self, argument: &str, options: &Options) -> bool {
+    fn takes_upload(&self, argument: &str, options: &Options) -> bool {
         self.layout().takes_upload(argument, options)
     }
 

@@ -4,7 +4,7 @@ use heck::ToSnakeCase;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::outline::{joined, kind, plain};
+use super::outline::{joined, kind, obscurity, plain};
 use super::prose::gist;
 use crate::call::example::is_file;
 use crate::call::names::Names;
@@ -33,6 +33,9 @@ pub fn needed<'a>(names: &Names<'a>) -> IndexSet<&'a str> {
 pub fn list(names: &Names) -> Vec<String> {
     let needed = needed(names);
     let mut optional: Vec<&str> = names.iter().filter(|name| !needed.contains(name)).collect();
+    if optional.len() > MAX_OPTIONAL_ROWS {
+        optional.sort_by_key(|name| obscurity(name));
+    }
     optional.sort_by_key(|name| is_deprecated(&names.shape.property(name)));
     let (optional, only_named) = optional.split_at(optional.len().min(MAX_OPTIONAL_ROWS));
     let needed: Vec<_> = needed.iter().map(|name| Row::of(names, name)).collect();
@@ -124,7 +127,7 @@ pub fn hints(names: &Names) -> Vec<String> {
         let is_free = shape.allows_type("string") && shape.choices().is_empty();
         is_free && LONG_TEXTS.split_whitespace().any(|long| long == last_word)
     };
-    let array = first(&|_, shape| shape.names_type("array"));
+    let array = first(&|_, shape| shape.types().first() == Some(&"array"));
     let object = first(&|_, shape| shape.types().first() == Some(&"object"));
     let file = first(&|_, shape| is_file(shape)).or_else(|| first(&is_long_text));
     let hints = [

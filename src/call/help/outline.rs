@@ -10,6 +10,8 @@ const CHOICES_BYTES: usize = 160;
 const MEMBERS_BYTES: usize = 110;
 const RESULT_BYTES: usize = 280;
 const MAX_ARRAY_DEPTH: usize = 2;
+/// String, number, boolean, object and array.
+const JSON_TYPES: usize = 5;
 /// An object with no more members than this, one of them a list, is taken to wrap that list.
 const WRAPPER_MEMBERS: usize = 6;
 
@@ -41,7 +43,7 @@ fn kind_at(shape: &Shape, depth: usize) -> String {
         }
     };
     match shape.types() {
-        types if types.is_empty() => "any".to_owned(),
+        types if types.is_empty() || types.len() >= JSON_TYPES => "any".to_owned(),
         types => types.into_iter().map(describe).collect::<Vec<_>>().join("|"),
     }
 }
@@ -116,13 +118,17 @@ fn result_at(shape: &Shape, depth: usize) -> Option<String> {
     }
 }
 
-/// Where not all will fit, names of one word go first: `id`, `state` and `title` say what a thing
-/// is, while `events_url` and `billing_thresholds` are details.
+/// Names of one word, such as `state` and `title`, say what a thing is. Longer ones, such as
+/// `events_url`, tend to be details.
+pub fn obscurity(name: &str) -> (bool, usize) {
+    (name != "id", name.matches(|c: char| !c.is_lowercase()).count())
+}
+
+/// The schema's order, unless not all will fit.
 fn telling_first<'a>(names: &IndexSet<&'a str>, limit: usize) -> Vec<&'a str> {
     let mut names: Vec<_> = names.iter().copied().collect();
     if names.iter().map(|name| name.len() + 2).sum::<usize>() > limit {
-        let breaks = |name: &str| name.matches(|c: char| !c.is_lowercase()).count();
-        names.sort_by_key(|name| (*name != "id", breaks(name)));
+        names.sort_by_key(|name| obscurity(name));
     }
     names
 }

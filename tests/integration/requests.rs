@@ -31,6 +31,10 @@ paths:
           application/json: {schema: {properties: {note: {type: string}}}}
           multipart/form-data:
             schema: {properties: {files: {type: array, items: {type: string, format: binary}}}}
+  /b:
+    get:
+      operationId: list
+      parameters: [{name: page, in: query, schema: {type: integer}}]
 ";
 
 fn project(url: &str, more: &str) -> Project {
@@ -168,4 +172,46 @@ fn the_requests_problems_are_reported_with_the_schemas() {
         .stderr_has("line break")
         .stderr_has("--select does not apply");
     api.assert_received(&[]);
+}
+
+#[test]
+fn numbered_pages_may_start_at_0_or_1_and_end_with_a_404() {
+    for first in [0, 1] {
+        let api = Server::new(move |request| {
+            let asked = request.line().split_once("page=").map(|(_, page)| page.parse().unwrap());
+            match asked.unwrap_or(first) - first {
+                index @ 0..3 => Reply::json(200, json!([index])),
+                _ => Reply::json(404, json!({})),
+            }
+        });
+        project(&api.url(), "").ctxfs("call tools/api/b/list --all-pages").prints("[0,1,2]\n");
+    }
+}
+
+#[test]
+fn every_member_of_a_gzip_answer_is_unpacked() {
+    let maker = Project::new("");
+    maker.sh("{ printf one | gzip; printf two | gzip; } > packed").ok();
+    let packed = fs::read(maker.path("packed")).unwrap();
+    let replies = [&packed[..], b"", &packed[..15]]
+        .map(|body| Reply::new(200, body).header("content-encoding", "gzip"));
+    let api = Server::script(replies);
+    let project = project(&api.url(), "");
+    project.ctxfs("call tools/api/a/list").prints("onetwo");
+    project.ctxfs("call tools/api/a/list").prints("");
+    project.ctxfs("call tools/api/a/list").exits(4);
+}
+
+#[test]
+fn a_configured_content_type_leaves_multipart_whole_and_headers_take_any_text() {
+    let api = Server::new(|_| Reply::new(204, ""));
+    let config = format!(
+        "tools.api = {{ openapi = 'api.yaml', base_url = '{}', headers.content-type = 'application/json' }}",
+        api.url()
+    );
+    let project = Project::new(&config).file("api.yaml", DESCRIPTION);
+    project.ctxfs("call tools/api/a/attach --files-file api.yaml").ok();
+    assert!(api.last_request().header("content-type").unwrap().contains("; boundary="));
+    project.ctxfs("call tools/api/a/list --topic José").ok();
+    assert_eq!(api.last_request().header("topic"), Some("José"));
 }

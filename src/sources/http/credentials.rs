@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::bearer::Bearer;
@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::secret::MASK;
 use crate::sources::oauth::{Session, Token};
 
+const FORMS: [&str; 2] = ["multipart/", "application/x-www-form-urlencoded"];
 const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -98,7 +99,15 @@ impl Credentials {
 
     pub(super) fn apply(&self, url: &mut Url, headers: &mut HeaderMap) {
         let cookies = headers.remove(COOKIE);
+        // A form cannot be read under another type, or without its boundary.
+        let is_form = |value: &&HeaderValue| {
+            FORMS.iter().any(|form| value.as_bytes().starts_with(form.as_bytes()))
+        };
+        let form_type = headers.get(CONTENT_TYPE).filter(is_form).cloned();
         headers.extend(self.headers.clone());
+        if let Some(form_type) = form_type {
+            headers.insert(CONTENT_TYPE, form_type);
+        }
         for (name, value) in &self.cookies {
             append_cookie(headers, &format!("{name}={value}"));
         }

@@ -2,6 +2,7 @@
 
 mod bearer;
 mod credentials;
+mod gzip;
 pub mod paging;
 mod payload;
 mod pool;
@@ -12,7 +13,7 @@ mod retry;
 use std::error::Error;
 use std::fmt::Write;
 
-use reqwest::header::{CONTENT_LENGTH, HeaderMap};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, RANGE};
 use reqwest::{Method, Response};
 use url::Url;
 
@@ -100,7 +101,7 @@ impl Client {
                 continue;
             }
             if !redirect::follow(&mut request, &response)? {
-                return Ok(response);
+                return Ok(gzip::unpacked(response));
             }
         }
         let message = format!("{} redirects without end", origin(&request.url));
@@ -114,7 +115,10 @@ impl Client {
 }
 
 fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Request, Failure> {
-    let (url, headers) = request.with(&request.credentials);
+    let (url, mut headers) = request.with(&request.credentials);
+    if !headers.contains_key(RANGE) {
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+    }
     let builder = pool.request(request.method.clone(), url).headers(headers);
     let builder = match (&request.body, &request.method) {
         (Some(body), _) => builder.header(CONTENT_LENGTH, body.size()).body(body.body()),

@@ -107,7 +107,7 @@ fn place(slot: &Slot, value: &Value, request: &mut http::Request) -> Result<(), 
 }
 
 fn header(text: &str) -> Result<HeaderValue, String> {
-    HeaderValue::try_from(text).map_err(|_| {
+    HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
         "goes into a header, so it cannot hold a line break or control character".to_owned()
     })
 }

@@ -98,14 +98,25 @@ impl Format {
     }
 
     fn members(self, value: &Value, escape: fn(&str) -> String) -> Members {
-        let member = |value| escape(&text(value));
+        let member = |value: &Value| match value.as_array() {
+            Some(items) if self.style.separator().0 != "," => {
+                items.iter().map(|item| escape(&text(item))).collect::<Vec<_>>().join(",")
+            }
+            _ => escape(&text(value)),
+        };
         match value {
             _ if self.as_json => vec![(None, escape(&value.to_string()))],
             Value::Array(items) => items.iter().map(|item| (None, member(item))).collect(),
             Value::Object(object) => {
                 // A key is followed by `=`, so it cannot hold one.
                 let key = |key: &str| Some(escape(key).replace('=', "%3D"));
-                object.iter().map(|(name, value)| (key(name), member(value))).collect()
+                let repeated = |(name, value): (&String, &Value)| match value.as_array() {
+                    Some(items) if self.spreads_keys() => {
+                        items.iter().map(|item| (key(name), member(item))).collect()
+                    }
+                    _ => vec![(key(name), member(value))],
+                };
+                object.iter().flat_map(repeated).collect()
             }
             scalar => vec![(None, member(scalar))],
         }
@@ -148,8 +159,15 @@ fn bracketed(name: String, value: &Value) -> Vec<String> {
     }
 }
 
+/// What is percent-encoded already stays as it is.
 fn encode_syntax(text: &str) -> String {
-    utf8_percent_encode(text, QUERY_SYNTAX).to_string()
+    let mut parts = text.split('%').map(|part| utf8_percent_encode(part, QUERY_SYNTAX).to_string());
+    let first = parts.next().unwrap_or_default();
+    parts.fold(first, |encoded, part| {
+        let is_triplet =
+            part.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        encoded + if is_triplet { "%" } else { "%25" } + &part
+    })
 }
 
 /// No style says how to nest, so a nested value is JSON.
@@ -204,5 +222,17 @@ mod tests {
         let format =
             Format { style: Style::Form, explode: true, allow_reserved: true, as_json: false };
         assert_eq!(format.pairs("p", &json!("a/b:c&d=1#e")), ["p=a/b:c%26d=1%23e"]);
+        assert_eq!(format.pairs("p", &json!("a%20b 5%")), ["p=a%20b%205%25"]);
+    }
+
+    #[test]
+    fn an_inner_list_is_repeated_or_joined_by_commas() {
+        let format =
+            |style, explode| Format { style, explode, allow_reserved: false, as_json: false };
+        assert_eq!(format(Style::Form, true).pairs("q", &json!({"l": [1, 2]})), ["l=1", "l=2"]);
+        assert_eq!(
+            format(Style::PipeDelimited, false).pairs("p", &json!([[1, 2], [3]])),
+            ["p=1,2%7C3"]
+        );
     }
 }

@@ -64,6 +64,9 @@ impl Walk {
             return Err(stuck());
         }
         let response = client.send(request.clone()).await?;
+        if response.status() == StatusCode::NOT_FOUND && self.pager.is_guessing() {
+            return Ok(false);
+        }
         if response.status().as_u16() >= 400 {
             return relay(response, output).await.map(|()| false);
         }
@@ -72,12 +75,13 @@ impl Walk {
         let page = Page::parse(&text, &mut self.list).map_err(failed)?;
         if !page.items().is_empty() {
             let hash = Some(self.hasher.hash_one(page.items_text));
-            if std::mem::replace(&mut self.last_items, hash) == hash {
+            if std::mem::replace(&mut self.last_items, hash) != hash {
+                let lead = if self.items == 0 { "[" } else { "," };
+                output.stdout(format!("{lead}{}", page.items_text).as_bytes()).await;
+                self.items += page.items().len();
+            } else if !self.pager.excuse_repeat(&page) {
                 return Err(stuck());
             }
-            let lead = if self.items == 0 { "[" } else { "," };
-            output.stdout(format!("{lead}{}", page.items_text).as_bytes()).await;
-            self.items += page.items().len();
         }
         match self.pager.next(&request.url, &headers, &page).map_err(failed)? {
             Next::End => return Ok(false),

@@ -81,6 +81,19 @@ pub struct Pager {
     /// Whether the server names the next page itself, so that its silence means the end.
     is_led: bool,
     items: u64,
+    /// The number of the first page, once the server's answers have shown it.
+    first_page: Option<u64>,
+    guess: Guess,
+}
+
+/// How much was guessed about the page that was last asked for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Guess {
+    #[default]
+    Nothing,
+    ThatItExists,
+    /// It is page 1, which is the first page again unless the server counts from 0.
+    ThatItIsTheSecond,
 }
 
 impl Pager {
@@ -88,7 +101,24 @@ impl Pager {
         Self { parameters, ..Self::default() }
     }
 
+    /// Whether "not found" would only mean that the list has ended.
+    pub fn is_guessing(&self) -> bool {
+        self.guess != Guess::Nothing
+    }
+
+    /// Says whether getting the same page again was to be expected.
+    pub fn excuse_repeat(&mut self, page: &Page) -> bool {
+        if self.guess == Guess::ThatItIsTheSecond {
+            self.first_page = Some(1);
+            self.items -= page.items().len() as u64;
+        }
+        self.guess == Guess::ThatItIsTheSecond
+    }
+
     pub fn next(&mut self, url: &Url, headers: &HeaderMap, page: &Page) -> Result<Next, String> {
+        if std::mem::take(&mut self.guess) == Guess::ThatItIsTheSecond {
+            self.first_page.get_or_insert(0);
+        }
         self.items += page.items().len() as u64;
         let flag = |names: &[&str]| first(page, names, Value::as_bool);
         let has_more = flag(&MORE).or(flag(&LAST).map(|is_last| !is_last));
@@ -108,7 +138,10 @@ impl Pager {
             return Ok(Next::End);
         }
         match self.counted(url, page, has_more.is_some()) {
-            Some(url) => Ok(Next::Url(url)),
+            Some((url, guess)) => {
+                self.guess = guess;
+                Ok(Next::Url(url))
+            }
             None if has_more.is_none() => Ok(Next::End),
             None => Err("the server has more, but pages in an unknown way; page by hand".into()),
         }
@@ -149,12 +182,13 @@ impl Pager {
     }
 
     /// A short page is not the end: a server may cap the size that was asked for.
-    fn counted(&self, url: &Url, page: &Page, has_more: bool) -> Option<Url> {
+    fn counted(&self, url: &Url, page: &Page, has_more: bool) -> Option<(Url, Guess)> {
+        let mut guess = if has_more { Guess::Nothing } else { Guess::ThatItExists };
         let last = page.items().last()?;
         if let Some(parameter) = self.parameter(&AFTER_ITEM).filter(|_| has_more)
             && let Some(id) = scalar(&last["id"])
         {
-            return Some(with(url, &parameter.name, &id));
+            return Some((with(url, &parameter.name, &id), guess));
         }
         let total = |names: &[&str]| first(page, names, Value::as_u64).filter(|_| !has_more);
         if total(&TOTALS) == Some(self.items) {
@@ -180,14 +214,17 @@ impl Pager {
                 (offset, now.checked_add(page.items().len() as u64)?, end)
             }
             None => {
-                let start = first(page, &PAGES, Value::as_u64).unwrap_or(1);
-                let (number, now) = position(&PAGES[..], start)?;
-                let end = total(&PAGE_TOTALS)
-                    .map(|total| total.saturating_add(number.first.unwrap_or(1)));
+                let start = first(page, &PAGES, Value::as_u64).filter(|&number| number <= 1);
+                let (number, now) = position(&PAGES[..], start.unwrap_or(0))?;
+                if now == 0 {
+                    guess = Guess::ThatItIsTheSecond;
+                }
+                let first_page = self.first_page.or(number.first).unwrap_or(now.min(1));
+                let end = total(&PAGE_TOTALS).map(|total| total.saturating_add(first_page));
                 (number, now.checked_add(1)?, end)
             }
         };
-        (end != Some(next)).then(|| with(url, &parameter.name, &next.to_string()))
+        (end != Some(next)).then(|| (with(url, &parameter.name, &next.to_string()), guess))
     }
 
     fn parameter(&self, names: &[&str]) -> Option<&Parameter> {

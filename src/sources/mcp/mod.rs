@@ -1,6 +1,7 @@
 //! An MCP server over stdio, as a source of actions.
 
 mod process;
+pub mod resources;
 mod result;
 mod schema;
 mod server;

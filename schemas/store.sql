@@ -79,3 +79,19 @@ CREATE TABLE records (
     line  TEXT NOT NULL,
     PRIMARY KEY (agent, day, start)
 ) WITHOUT ROWID;
+
+-- The person's queue. Closed rows lose their texts but stay, so that no id is used twice.
+CREATE TABLE questions (
+    id       INTEGER PRIMARY KEY,
+    agent    TEXT NOT NULL,
+    path     TEXT NOT NULL,
+    -- JSON; NULL once the question is closed.
+    question TEXT,
+    -- A hash of the call, by which the identical call finds the question again.
+    identity TEXT,
+    asked    BIGINT NOT NULL,
+    expires  BIGINT NOT NULL,
+    -- JSON; NULL until a person has decided.
+    verdict  TEXT
+);
+CREATE INDEX open_questions ON questions (agent, identity) WHERE question IS NOT NULL;

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::approval::{Question, Verdict};
 use crate::upload::Upload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -168,6 +170,19 @@ pub trait Output: Send {
 
     /// Says that a long transfer is getting on, which starts the source's timeout anew.
     fn progress(&mut self) {}
+
+    /// Shows a line about the call's progress, if the caller's stderr is a terminal.
+    async fn report(&mut self, line: &str);
+
+    /// Keeps bytes that are no text in the caller's pad, and gives the absolute path. `name`
+    /// ends the file's name, and is made safe.
+    async fn save(&mut self, name: &str, bytes: &[u8]) -> Result<PathBuf, Failure>;
+
+    /// Waits for a person, for ten minutes at most. The call's timeout waits too.
+    async fn ask(&mut self, question: Question) -> Verdict;
+
+    /// Where the view appears to the caller.
+    fn mount_path(&self) -> &Path;
 }
 
 /// The exit codes of a call that did not succeed.

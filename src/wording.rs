@@ -51,3 +51,13 @@ pub fn single_quoted(word: &str) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// For text that a person must see exactly: what would steer a terminal or not show is escaped.
+pub fn spelt_out(text: &str) -> String {
+    let spell = |c: char| match c {
+        '\t' | '\\' | '"' | '\'' => c.to_string(),
+        _ if c.is_alphanumeric() => c.to_string(),
+        _ => c.escape_debug().to_string(),
+    };
+    text.chars().map(spell).collect()
+}

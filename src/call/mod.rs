@@ -1,5 +1,6 @@
 //! The one path of every call: parse, validate, gate, record, send, record, print.
 
+mod answer;
 mod channel;
 mod describe;
 mod exact;
@@ -22,11 +23,15 @@ mod values;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
+pub use self::answer::fit_answer;
 pub use self::describe::schema_json;
 pub use self::fetch::fetch;
 pub use self::help::action_file;
 pub use self::serve::serve;
 use crate::action::Action;
+use crate::approval::{Petition, Verdict};
 use crate::error::Result;
 use crate::record::Record;
 use crate::secret::Secrets;
@@ -50,6 +55,12 @@ pub trait Caller: Send + Sync + 'static {
 
     /// Adds to the caller's history and gives the record's `seq`. It may wait for the disk.
     fn record(&self, record: Record) -> Result<u64>;
+
+    /// `path` is within the pad. It may wait for the disk.
+    fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()>;
+
+    /// Puts a question in the person's queue, and waits.
+    fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>>;
 
     /// Returns once all that was recorded would survive a power cut.
     fn sync_history(&self) -> Result<()>;

@@ -1,18 +1,28 @@
 //! Sends a request and streams its answer, until it ends, times out or the caller leaves.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use tokio::sync::{Notify, mpsc};
+use sha2::{Digest, Sha256};
+use tokio::sync::{mpsc, watch};
 
 use super::channel::{Channel, Outgoing};
 use super::printer::{CHUNK, Printer};
-use crate::action::{Failure, Output, Request};
+use super::{Caller, history};
+use crate::action::{Exit, Failure, Output, Request};
+use crate::approval::{Petition, Question, Verdict};
+use crate::record::hex;
+use crate::wording::brief;
 
 /// How many chunks may wait for a slow caller before the source has to.
 const BACKLOG: usize = 4;
+const QUESTION_LIFETIME: Duration = Duration::from_secs(10 * 60);
+const MAX_REPORT_BYTES: usize = 200;
+const MAX_SAVED_NAME_BYTES: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Timeout {
@@ -21,13 +31,37 @@ pub struct Timeout {
     pub is_renewable: bool,
 }
 
+/// What the source does to the timeout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    Working,
+    /// A person's time does not count.
+    Asking,
+}
+
 impl Timeout {
-    async fn run_out(self, progress: &Notify) {
-        if !self.is_renewable {
-            return tokio::time::sleep(self.limit).await;
+    async fn run_out(self, mut pace: watch::Receiver<Pace>) {
+        let (mut left, mut was) = (self.limit, Pace::Working);
+        loop {
+            let since = Instant::now();
+            let changed = match was {
+                Pace::Asking => Ok(pace.changed().await),
+                Pace::Working => tokio::time::timeout(left, pace.changed()).await,
+            };
+            let Ok(Ok(())) = changed else { return };
+            if was == Pace::Working && !self.is_renewable {
+                left = left.saturating_sub(since.elapsed());
+            }
+            was = *pace.borrow_and_update();
         }
-        while tokio::time::timeout(self.limit, progress.notified()).await.is_ok() {}
     }
+}
+
+/// Whose call it is, and of which action.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub caller: &'a Arc<dyn Caller>,
+    pub path: &'a str,
 }
 
 pub enum Ending {
@@ -40,20 +74,21 @@ pub enum Ending {
 /// What is printed in the request's last step stays queued, to leave together with the exit code.
 pub async fn send(
     request: Box<dyn Request>,
+    origin: Origin<'_>,
     timeout: Timeout,
     channel: &mut Channel,
     printer: &mut Printer,
 ) -> Ending {
     let (sender, mut backlog) = mpsc::channel(BACKLOG);
-    let progress = Notify::new();
-    let mut output = Streaming { printer, sender, progress: &progress };
+    let (pace, paced) = watch::channel(Pace::Working);
+    let mut output = Streaming { origin, printer, sender, pace };
     let ending = tokio::select! {
         biased;
         () = channel.incoming.closed() => Ending::Cancelled,
         outcome = AssertUnwindSafe(request.send(&mut output)).catch_unwind() => {
             outcome.map_or(Ending::Panicked, Ending::Answered)
         }
-        () = timeout.run_out(&progress) => Ending::TimedOut,
+        () = timeout.run_out(paced) => Ending::TimedOut,
         () = forward(&mut backlog, &mut channel.outgoing) => Ending::Cancelled,
     };
     while let Ok(frames) = backlog.try_recv() {
@@ -75,7 +110,8 @@ async fn forward(backlog: &mut mpsc::Receiver<Vec<u8>>, outgoing: &mut Outgoing)
 struct Streaming<'a> {
     printer: &'a mut Printer,
     sender: mpsc::Sender<Vec<u8>>,
-    progress: &'a Notify,
+    origin: Origin<'a>,
+    pace: watch::Sender<Pace>,
 }
 
 impl Streaming<'_> {
@@ -100,6 +136,60 @@ impl Output for Streaming<'_> {
     }
 
     fn progress(&mut self) {
-        self.progress.notify_one();
+        self.pace.send_replace(Pace::Working);
+    }
+
+    async fn report(&mut self, line: &str) {
+        if self.printer.stderr_is_terminal {
+            self.stderr(format!("{}\n", brief(line, MAX_REPORT_BYTES)).as_bytes()).await;
+        }
+    }
+
+    async fn save(&mut self, name: &str, bytes: &[u8]) -> Result<PathBuf, Failure> {
+        let secrets = self.origin.caller.secrets();
+        let mut masker = secrets.masker();
+        let bytes = [masker.push(bytes), masker.finish()].concat();
+        let name = secrets
+            .mask(name)
+            .replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+        let name = &name[name.len().saturating_sub(MAX_SAVED_NAME_BYTES)..];
+        let path =
+            Path::new("results").join(format!("{}-{name}", hex(&Sha256::digest(&bytes)[..6])));
+        let shown = self.mount_path().join("pad").join(&path);
+        let saved =
+            history::write(self.origin.caller, move |caller| caller.save_in_pad(&path, &bytes))
+                .await;
+        saved.map(|()| shown).map_err(|error| {
+            Failure::new(
+                Exit::Failed,
+                format!("the call was made, but its result cannot be saved in the pad: {error}"),
+            )
+        })
+    }
+
+    async fn ask(&mut self, question: Question) -> Verdict {
+        let Origin { caller, path } = self.origin;
+        let Question { text, schema } = question;
+        let secrets = caller.secrets();
+        let question = Question {
+            text: secrets.mask(&text),
+            schema: schema.map(|schema| secrets.mask_json(&schema)),
+        };
+        let (lifetime, patience) = (QUESTION_LIFETIME, QUESTION_LIFETIME);
+        self.stderr(b"Waiting for a person, who finds the question with `ctxfs approvals`.\n")
+            .await;
+        self.pace.send_replace(Pace::Asking);
+        let verdict = caller
+            .consult(Petition { path: path.into(), question, lifetime, patience, identity: None })
+            .await;
+        self.pace.send_replace(Pace::Working);
+        if let Err(error) = &verdict {
+            self.stderr(format!("cannot ask a person: {error}\n").as_bytes()).await;
+        }
+        verdict.unwrap_or(Verdict::Unanswered)
+    }
+
+    fn mount_path(&self) -> &Path {
+        self.origin.caller.mount_path()
     }
 }

@@ -12,7 +12,7 @@ use super::flags::{self, CommandLine};
 use super::history::{self, Outcome};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
-use super::send::{self, Ending, Timeout};
+use super::send::{self, Ending, Origin, Timeout};
 
 use super::{Caller, files, help, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
@@ -183,7 +183,10 @@ impl Conversation {
 
         let started = Instant::now();
         let ending = match synced {
-            Ok(()) => send::send(request, timeout, &mut self.channel, &mut self.printer).await,
+            Ok(()) => {
+                let origin = Origin { caller: &self.caller, path: &path };
+                send::send(request, origin, timeout, &mut self.channel, &mut self.printer).await
+            }
             Err(error) => Ending::Answered(Err(unrecorded(error))),
         };
         if let Ending::Answered(Err(failure)) = &ending {

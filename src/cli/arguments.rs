@@ -76,6 +76,22 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true, value_names = ["PATH", "ARGS"], num_args = 1..)]
         words: Vec<OsString>,
     },
+    /// List the requests and questions that wait for a person
+    Approvals {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Let a waiting request go, once
+    Approve { id: u64 },
+    /// Refuse a waiting request or question
+    Deny { id: u64 },
+    /// Answer a waiting question
+    Answer {
+        id: u64,
+        /// Plain text, or a JSON object where it asks for several things
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// Be the daemon; the other commands start it when they need it
     #[command(hide = true)]
     Daemon,

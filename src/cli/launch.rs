@@ -42,6 +42,8 @@ pub fn connect_or_start(project: &Project) -> Result<Client> {
 }
 
 fn start(project: &Project) -> Result<()> {
+    // A wrong folder should not gain a data folder.
+    project.load()?;
     project.make_data_dir()?;
     let log = log_path(project);
     if log.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {

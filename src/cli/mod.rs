@@ -1,5 +1,6 @@
 //! The command line: parse a command, ask the daemon, print.
 
+mod approvals;
 mod arguments;
 mod browse;
 mod check;
@@ -17,6 +18,7 @@ use clap::Parser;
 
 use self::arguments::{Arguments, Command};
 use self::project::Project;
+use crate::daemon::protocol::Decision;
 use crate::error::Result;
 use crate::wording::printable;
 
@@ -42,6 +44,10 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),
         Command::Login { source, device } => login::login(&project, &source, device),
+        Command::Approvals { format } => approvals::list(&project, format),
+        Command::Approve { id } => approvals::decide(&project, id, Decision::Approve),
+        Command::Deny { id } => approvals::decide(&project, id, Decision::Deny),
+        Command::Answer { id, text } => approvals::decide(&project, id, Decision::Answer(text)),
         Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use crate::error::Result;
-use crate::wording::printable;
+use crate::wording::{is_unsafe, printable};
 
 pub fn write(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -30,4 +30,9 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> Result<()> {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
         line(cells.collect::<Vec<_>>().join("  ").trim_end())
     })
+}
+
+pub fn json(value: &serde_json::Value) -> Result<()> {
+    let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    line(format!("{value:#}").chars().map(escape).collect::<String>())
 }

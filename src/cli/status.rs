@@ -18,7 +18,7 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         sources: Vec::new(),
     });
     if format == Format::Json {
-        return output::line(format_args!("{:#}", serde_json::json!(status)));
+        return output::json(&serde_json::json!(status));
     }
     let absent = if project.config.exists() {
         "not running"

@@ -45,6 +45,8 @@ impl Daemon {
         match client.request().await {
             Err(error) => client.answer(Err::<(), _>(error)).await,
             Ok(Request::Status) => client.answer(Ok(self.status())).await,
+            Ok(Request::Approvals) => client.answer(self.services.store.waiting()).await,
+            Ok(Request::Decide { id, decision }) => client.answer(self.decide(id, &decision)).await,
             Ok(Request::Stop) => {
                 let answered = client.answer(Ok(())).await;
                 self.life.stop.cancel();

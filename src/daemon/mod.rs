@@ -4,6 +4,7 @@ mod browse;
 mod control;
 mod life;
 pub mod protocol;
+mod queue;
 mod views;
 
 use std::path::{Path, PathBuf};

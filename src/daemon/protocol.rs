@@ -38,6 +38,20 @@ pub enum Request {
         path: OsString,
         what: Browse,
     },
+    /// Each [`crate::approval::Waiting`].
+    Approvals,
+    /// Nothing.
+    Decide {
+        id: u64,
+        decision: Decision,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Decision {
+    Approve,
+    Deny,
+    Answer(String),
 }
 
 /// The caller's config, and its values of the variables that the config names.

@@ -48,6 +48,18 @@ impl Draft {
         let (size, modified) = (base.size, SystemTime::now());
         Self { base, kept: size, size, chunks: BTreeMap::new(), only_grew: true, modified }
     }
+
+    pub(super) fn replacing(base: Revision, data: &[u8]) -> Self {
+        let chunks =
+            (0..).zip(data.chunks(CHUNK_BYTES as usize).map(|chunk| Chunk::Held(chunk.to_vec())));
+        Self {
+            kept: 0,
+            size: data.len() as u64,
+            chunks: chunks.collect(),
+            only_grew: false,
+            ..Self::on(base)
+        }
+    }
 }
 
 impl Store {

@@ -67,17 +67,25 @@ impl<'a> Chain<'a> {
 impl Store {
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.
     pub fn record(&self, by: &Actor, records: impl IntoIterator<Item = Record>) -> Result<u64> {
-        let (seq, began_day) = self.engine.write(|tx| {
+        self.with_chain(by, |_, chain| {
+            records.into_iter().try_fold(chain.seq, |_, record| chain.append(record))
+        })
+    }
+
+    /// One transaction that may add to the actor's chain.
+    pub(super) fn with_chain<T>(
+        &self,
+        by: &Actor,
+        work: impl FnOnce(Tx, &mut Chain) -> Result<T>,
+    ) -> Result<T> {
+        let (value, began_day) = self.engine.write(|tx| {
             let mut chain = Chain::load(tx, by)?;
-            for record in records {
-                chain.append(record)?;
-            }
-            Ok((chain.seq, chain.began_day))
+            Ok((work(tx, &mut chain)?, chain.began_day))
         })?;
         if began_day {
             self.announce_new_day();
         }
-        Ok(seq)
+        Ok(value)
     }
 
     pub(super) fn announce_new_day(&self) {

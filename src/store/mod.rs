@@ -9,10 +9,12 @@ mod history;
 mod inode;
 mod names;
 mod pins;
+mod questions;
 mod space;
 mod sql;
 mod sqlite;
 mod sweep;
+mod whole;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -33,6 +35,7 @@ pub struct Store {
     feed: Feed,
     pins: Arc<Pins>,
     epoch: AtomicU64,
+    verdicts: tokio::sync::watch::Sender<()>,
 }
 
 /// Who makes a change.
@@ -43,11 +46,19 @@ pub struct Actor {
     pub view: Option<ViewId>,
 }
 
+impl Actor {
+    /// For a change that no kernel asked for, so that every view is told of it.
+    pub fn outside_views(agent: &str) -> Self {
+        Self { agent: agent.into(), view: None }
+    }
+}
+
 impl Store {
     /// The caller holds the data folder's lock.
     pub fn open(data_dir: &Path, feed: Feed) -> Result<Arc<Self>> {
         let engine = Sqlite::open(&data_dir.join("store.db"))?;
-        let store = Self { engine, feed, pins: Arc::default(), epoch: AtomicU64::new(0) };
+        let (pins, epoch, verdicts) = Default::default();
+        let store = Self { engine, feed, pins, epoch, verdicts };
         store.free_abandoned_pieces()?;
         Ok(Arc::new(store))
     }

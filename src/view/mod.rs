@@ -3,6 +3,7 @@
 mod channel;
 mod files;
 mod grants;
+mod person;
 mod reads;
 mod refusals;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use std::sync::{Arc, Weak};
 
+use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +20,7 @@ use self::grants::Grantee;
 use self::reads::Reads;
 use self::refusals::Refusals;
 use crate::action::Action;
+use crate::approval::{Petition, Verdict};
 use crate::call::Caller;
 use crate::config::Config;
 use crate::error::Result;
@@ -184,6 +187,15 @@ impl Caller for View {
 
     fn record(&self, record: Record) -> Result<u64> {
         self.services.store.record(&self.actor, [record])
+    }
+
+    fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()> {
+        let (store, by) = (&self.services.store, Actor { view: None, ..self.actor.clone() });
+        store.put(&by, &store.space(SpaceName::Pad(by.agent.clone()))?, path, data).map(drop)
+    }
+
+    fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>> {
+        Box::pin(self.consult_person(petition))
     }
 
     fn sync_history(&self) -> Result<()> {

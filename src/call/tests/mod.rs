@@ -106,6 +106,17 @@ impl Caller for Bench {
         self.keep("record", record)
     }
 
+    fn save_in_pad(&self, _: &Path, _: &[u8]) -> Result<()> {
+        unreachable!("no operation here saves")
+    }
+
+    fn consult(
+        &self,
+        _: crate::approval::Petition,
+    ) -> futures_util::future::BoxFuture<'_, Result<crate::approval::Verdict>> {
+        unreachable!("no operation here asks")
+    }
+
     fn sync_history(&self) -> Result<()> {
         self.keep("sync", Record::new("synced")).map(drop)
     }

@@ -22,6 +22,24 @@ impl Output for Captured {
     async fn stderr(&mut self, bytes: &[u8]) {
         self.stderr.extend(bytes);
     }
+
+    async fn report(&mut self, _: &str) {}
+
+    async fn save(
+        &mut self,
+        _: &str,
+        _: &[u8],
+    ) -> Result<std::path::PathBuf, crate::action::Failure> {
+        unreachable!("an HTTP answer is never saved")
+    }
+
+    async fn ask(&mut self, _: crate::approval::Question) -> crate::approval::Verdict {
+        unreachable!("an HTTP call asks nobody")
+    }
+
+    fn mount_path(&self) -> &std::path::Path {
+        "/context".as_ref()
+    }
 }
 
 /// Answers one request with `reply` and goes away. The task gives the request's head.

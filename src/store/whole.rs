@@ -1,0 +1,51 @@
+//! Whole files by their paths, for what the daemon writes itself.
+
+use std::path::Path;
+
+use super::content::Draft;
+use super::edit::Edit;
+use super::names::find;
+use super::sql::params;
+use super::{Actor, Inode, InodeId, Space, Store};
+use crate::error::{Error, Result};
+use crate::node::{Kind, NewNode};
+
+impl Store {
+    /// Saves `data` at a path of plain names within the space, making its folders.
+    pub fn put(&self, by: &Actor, space: &Space, path: &Path, data: &[u8]) -> Result<Inode> {
+        self.edit(by, space, |edit| edit.put(path, data))
+    }
+}
+
+impl Edit<'_> {
+    pub(super) fn put(&mut self, path: &Path, data: &[u8]) -> Result<Inode> {
+        let name = path.file_name().ok_or(Error::plain(libc::EISDIR))?;
+        let slot = (self.make_folders(path.parent().unwrap_or(path))?, name);
+        let file = match find(self.tx, slot)? {
+            Some(file) if file.kind == Kind::File => file,
+            Some(_) => return Err(Error::plain(libc::EEXIST)),
+            None => self.make_communal(slot, Kind::File, 0o644)?,
+        };
+        let draft = Draft::replacing(file.content(), data);
+        let file = self.apply(file, &draft)?;
+        self.record_on("write", file.id, |record| Ok(record.with("size", file.size)))?;
+        Ok(file)
+    }
+
+    pub(super) fn make_folders(&mut self, path: &Path) -> Result<InodeId> {
+        path.iter().try_fold(self.space.root(), |folder, name| {
+            match find(self.tx, (folder, name))? {
+                Some(found) if found.is_folder() => Ok(found.id),
+                Some(_) => Err(Error::plain(libc::ENOTDIR)),
+                None => Ok(self.make_communal((folder, name), Kind::Folder, 0o755)?.id),
+            }
+        })
+    }
+
+    /// No user of the mount made it, so it belongs to them all.
+    fn make_communal(&mut self, slot: super::names::Slot, kind: Kind, mode: u32) -> Result<Inode> {
+        let inode = self.make(slot, &NewNode::new(kind, mode))?;
+        self.tx.run("UPDATE inodes SET communal = 1 WHERE id = ?1", params![inode.id])?;
+        Ok(Inode { communal: true, ..inode })
+    }
+}

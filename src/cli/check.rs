@@ -16,7 +16,7 @@ pub fn check(project: &Project) -> Result<ExitCode> {
     project.make_data_dir()?;
     let host =
         Host { data_dir: project.data.clone(), secrets: secrets.clone(), feed: Feed::default() };
-    let sources = Registry::new(host);
+    let sources = Registry::new(host).afresh();
     let errors = tokio::runtime::Runtime::new()?.block_on(async {
         sources.apply(&config, &variables(&config), Failed::Retry).await;
         let errors = report(&sources, &secrets);

@@ -45,7 +45,12 @@ pub trait Source: Send + Sync {
         Arc::default()
     }
 
-    /// The folder `knowledge/<source>`, as `agent` reads it.
+    /// The catalog as it is for `agent`, to whom a source may offer actions of its own.
+    fn catalog_for(&self, _agent: &Arc<str>) -> Arc<Catalog> {
+        self.catalog()
+    }
+
+/// The folder `knowledge/<source>`, as `agent` reads it.
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
         None
     }

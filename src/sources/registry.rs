@@ -14,7 +14,8 @@ use crate::node::NodeRef;
 
 pub struct Registry {
     host: Host,
-    slots: RwLock<Arc<[Arc<Slot>]>>,
+    servers: mcp::Conditions,
+slots: RwLock<Arc<[Arc<Slot>]>>,
 }
 
 pub struct Slot {
@@ -51,7 +52,13 @@ pub struct Health {
 
 impl Registry {
     pub fn new(host: Host) -> Self {
-        Self { host, slots: RwLock::default() }
+        Self { host, servers: mcp::Conditions::default(), slots: RwLock::default() }
+    }
+
+    /// Makes it ask every MCP server for its lists, cached or not.
+    pub fn afresh(mut self) -> Self {
+        self.servers.afresh = true;
+        self
     }
 
     pub fn all(&self) -> Arc<[Arc<Slot>]> {
@@ -119,7 +126,7 @@ impl Registry {
             return old.clone();
         }
         let source = match &recipe {
-            Ok(recipe) => recipe.load(name, &self.host).await,
+            Ok(recipe) => recipe.load(name, &self.host, &self.servers).await,
             Err(error) => Err(error.clone()),
         };
         let masked =
@@ -142,13 +149,13 @@ impl Registry {
 }
 
 impl Recipe {
-    async fn load(&self, name: &str, host: &Host) -> Result<Arc<dyn Source>> {
+    async fn load(&self, name: &str, host: &Host, servers: &mcp::Conditions) -> Result<Arc<dyn Source>> {
         match self {
             Self::Folder(settings) => folder::load(name, settings, host),
             Self::Tool(settings) => match &settings.protocol {
                 Protocol::OpenApi(api) => openapi::load(name, settings, api, host).await,
                 Protocol::GraphQl(api) => graphql::load(name, settings, api, host).await,
-                Protocol::Mcp(server) => mcp::load(name, settings, server, host).await,
+                Protocol::Mcp(server) => mcp::load(name, settings, server, host, servers).await,
             },
         }
     }

@@ -1,62 +1,92 @@
-//! An MCP server over stdio, as a source of actions.
+//! An MCP server, as a source of actions.
 
+mod backoff;
+mod instance;
+mod known;
+mod lists;
 mod process;
-pub mod resources;
 mod result;
 mod schema;
 mod server;
 mod session;
 mod tool;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
+use self::lists::Lists;
+use self::process::Launcher;
 use self::server::Server;
-use super::{Catalog, Host, Source, draft, text};
+use super::{Catalog, Host, Problem, Severity, Source, draft, text};
 use crate::config::{McpSettings, ToolSettings};
 use crate::error::{Error, Result};
 
-/// Starts the server and lists its tools. That instance goes to the first agent that calls.
+/// How servers are run, beyond what the config says.
+#[derive(Clone, Default)]
+pub struct Conditions {
+    /// Ask each server for its lists, even if they are cached.
+    pub afresh: bool,
+}
+
+/// Starts the server only if its lists are not known.
 pub async fn load(
     name: &str,
     tool: &ToolSettings,
     settings: &McpSettings,
     host: &Host,
+    conditions: &Conditions,
 ) -> Result<Arc<dyn Source>> {
     let name = Arc::<str>::from(name);
-    let server = Arc::new(Server::new(name.clone(), settings.clone(), host.secrets.clone()));
-    match read_catalog(&name, tool, &server).await {
-        Ok(catalog) => Ok(Arc::new(McpSource { catalog: Arc::new(catalog), server })),
-        Err(message) => {
-            server.shut_down().await;
-            Err(Error::io(message))
-        }
+    let server = Arc::new(Server::new(name.clone(), settings.clone(), host, Launcher::default()));
+    if (!server.recall() || conditions.afresh)
+        && let Err(message) = server.discover().await
+    {
+        server.shut_down().await;
+        return Err(Error::io(message));
     }
-}
-
-async fn read_catalog(
-    name: &Arc<str>,
-    settings: &ToolSettings,
-    server: &Arc<Server>,
-) -> Result<Catalog, String> {
-    let session = server.start().await?;
-    let tools = session.tools().await.map_err(|why| server.blame(why))?;
-    let summary = text::one_line(&session.description().unwrap_or_default());
-    server.keep_spare(session);
-    let drafts = tools.into_iter().map(|tool| tool::draft(tool, server)).collect();
-    Ok(Catalog { summary, ..draft::catalog(settings, name, drafts) })
+    Ok(Arc::new(McpSource { name, tool: tool.clone(), server, catalogs: Mutex::default() }))
 }
 
 struct McpSource {
-    catalog: Arc<Catalog>,
+    name: Arc<str>,
+    tool: ToolSettings,
     server: Arc<Server>,
+    /// One for each snapshot of the lists that is still in use.
+    catalogs: Mutex<Vec<(Weak<Lists>, Arc<Catalog>)>>,
+}
+
+impl McpSource {
+    fn catalog_of(&self, lists: &Arc<Lists>) -> Arc<Catalog> {
+        let (mut catalogs, key) = (self.catalogs.lock(), Arc::downgrade(lists));
+        if let Some((_, catalog)) = catalogs.iter().find(|(other, _)| other.ptr_eq(&key)) {
+            return catalog.clone();
+        }
+        let catalog = Arc::new(self.make_catalog(lists));
+        catalogs.retain(|(lists, _)| lists.strong_count() > 0);
+        catalogs.push((key, catalog.clone()));
+        catalog
+    }
+
+    fn make_catalog(&self, lists: &Lists) -> Catalog {
+        let drafts = lists.tools.iter().map(|tool| tool::draft(tool.clone(), &self.server));
+        let mut catalog = draft::catalog(&self.tool, &self.name, drafts.collect());
+        catalog.summary = text::one_line(&lists.description);
+        let warning = |gap| Problem { severity: Severity::Warning, message: self.server.blame(gap) };
+        catalog.problems.extend(lists.gaps.iter().map(warning));
+        catalog
+    }
 }
 
 #[async_trait]
 impl Source for McpSource {
     fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.clone()
+        self.catalog_of(&self.server.common_lists())
+    }
+
+    fn catalog_for(&self, agent: &Arc<str>) -> Arc<Catalog> {
+        self.catalog_of(&self.server.lists(agent))
     }
 
     fn fault(&self) -> Option<String> {

@@ -1,37 +1,54 @@
-//! A configured server and its warm instances: one for each agent, or one for all.
+//! A configured server, its lists and its warm instances: one for each agent, or one for all.
+
+mod keeper;
 
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared, ready};
 use parking_lot::Mutex;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
+use tokio_util::sync::CancellationToken;
 
+use super::backoff::Backoff;
+use super::instance::{Claim, Instance, Lease};
+use super::known::KnownFile;
+use super::lists::Lists;
 use super::process::Launcher;
 use super::session::{Handshake, OpenError, Session};
 use crate::action::{Exit, Failure};
 use crate::config::McpSettings;
-use crate::secret::Secrets;
+use crate::event::Change;
+use crate::sources::Host;
 
-/// Running, or still starting: calls that arrive meanwhile all wait for the same start.
-type Instance = Shared<BoxFuture<'static, Result<Arc<Session>, String>>>;
+/// A call sits out a back-off up to this long, and is refused during a longer one.
+const BEARABLE_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Server {
     source: Arc<str>,
     settings: McpSettings,
-    secrets: Secrets,
+    host: Host,
     launcher: Launcher,
+    known: KnownFile,
+    stop: CancellationToken,
     state: Mutex<State>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Owner {
+    /// The instance has served no call, so any agent may have it.
+    Nobody,
+    Everyone,
+    Agent(Arc<str>),
 }
 
 #[derive(Default)]
 struct State {
-    /// By agent; a shared instance has none.
-    instances: HashMap<Option<Arc<str>>, Instance>,
-    /// Has served no call, so any agent may have it.
-    spare: Option<Session>,
+    instances: HashMap<Owner, Arc<Instance>>,
+    backoffs: HashMap<Owner, Backoff>,
+    /// What an instance lists before it has served anyone.
+    lists: Arc<Lists>,
     /// The one that worked last.
     handshake: Handshake,
     /// Why the latest start failed.
@@ -39,30 +56,42 @@ struct State {
 }
 
 impl Server {
-    pub fn new(source: Arc<str>, settings: McpSettings, secrets: Secrets) -> Self {
-        Self { source, settings, secrets, launcher: Launcher::default(), state: Mutex::default() }
+    pub fn new(source: Arc<str>, settings: McpSettings, host: &Host, launcher: Launcher) -> Self {
+        let known = KnownFile::new(&source, &settings, host);
+        let (stop, state) = Default::default();
+        Self { source, settings, host: host.clone(), launcher, known, stop, state }
     }
 
-    /// Starts an instance that belongs to nobody yet.
-    pub async fn start(&self) -> Result<Session, String> {
-        let mut handshake = self.state.lock().handshake;
-        let mut opened = Session::open(&self.launcher, &self.settings, handshake).await;
-        if let Err(OpenError::Rejected(_)) = opened {
-            handshake = handshake.other();
-            opened = Session::open(&self.launcher, &self.settings, handshake).await;
-        }
-        let opened =
-            opened.map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blame(why));
+    /// Takes up what was learned in earlier runs, and tells whether that includes the lists.
+    pub fn recall(&self) -> bool {
+        let Some(known) = self.known.read() else { return false };
         let mut state = self.state.lock();
-        state.fault = opened.as_ref().err().cloned();
-        if opened.is_ok() {
-            state.handshake = handshake;
-        }
-        opened
+        state.handshake = known.handshake;
+        known.lists.map(|lists| state.lists = Arc::new(lists)).is_some()
     }
 
-    pub fn keep_spare(&self, session: Session) {
-        self.state.lock().spare = Some(session);
+    /// Starts an instance to read the lists. It goes to the first agent that calls.
+    pub async fn discover(self: &Arc<Self>) -> Result<(), String> {
+        self.claim(Owner::Nobody)?.started().await.map(drop)
+    }
+
+    /// What a fresh instance offers. It is the same `Arc` until that changes.
+    pub fn common_lists(&self) -> Arc<Lists> {
+        self.state.lock().lists.clone()
+    }
+
+    /// What `agent` is offered. It starts nothing, and is the same `Arc` until that changes.
+    pub fn lists(&self, agent: &Arc<str>) -> Arc<Lists> {
+        let state = self.state.lock();
+        let instance = state.instances.get(&self.owner(agent));
+        let own = instance.and_then(|instance| instance.own_lists.lock().clone());
+        own.unwrap_or_else(|| state.lists.clone())
+    }
+
+    /// The session of `agent`, started if need be. Hold it for one request, and no longer.
+    pub async fn session(self: &Arc<Self>, agent: &Arc<str>) -> Result<Lease, Failure> {
+        let lease = async { self.claim(self.owner(agent))?.started().await }.await;
+        lease.map_err(|why| Failure::new(Exit::Unreachable, format!("nothing was sent: {why}")))
     }
 
     pub async fn call(
@@ -70,37 +99,66 @@ impl Server {
         agent: Arc<str>,
         request: CallToolRequestParams,
     ) -> Result<CallToolResult, Failure> {
-        let session = self
-            .instance(agent)
-            .await
-            .map_err(|why| Failure::new(Exit::Unreachable, format!("nothing was sent: {why}")))?;
+        let session = self.session(&agent).await?;
         let result = session.call(request).await;
         result.map_err(|failure| Failure::new(failure.exit, self.blame(failure.message)))
     }
 
-    fn instance(self: &Arc<Self>, agent: Arc<str>) -> Instance {
-        let owner = (!self.settings.shared).then_some(agent);
+    fn owner(&self, agent: &Arc<str>) -> Owner {
+        if self.settings.shared { Owner::Everyone } else { Owner::Agent(agent.clone()) }
+    }
+
+    fn claim(self: &Arc<Self>, owner: Owner) -> Result<Claim, String> {
         let mut state = self.state.lock();
-        if let Some(instance) = state.instances.get(&owner).filter(|instance| is_usable(instance)) {
-            return instance.clone();
+        if let Some(instance) = state.instances.get(&owner).filter(|instance| !instance.has_died()) {
+            return Ok(instance.claim());
         }
-        let instance = match state.spare.take().filter(Session::is_alive) {
-            Some(spare) => ready(Ok(Arc::new(spare))).boxed().shared(),
-            None => {
-                let server = self.clone();
-                async move { server.start().await.map(Arc::new) }.boxed().shared()
-            }
-        };
-        // A slow start goes on even if the call that caused it gives up.
-        tokio::spawn(instance.clone());
+        if let Some(dead) = state.instances.remove(&owner) {
+            let backoff = state.backoffs.entry(owner.clone()).or_default();
+            backoff.note(dead.age(), self.blame("stopped by itself"));
+        }
+        let backoff = state.backoffs.get(&owner);
+        let wait = backoff.map(Backoff::remaining).unwrap_or_default();
+        if let Some(Backoff { failures, why, .. }) = backoff.filter(|_| wait > BEARABLE_WAIT) {
+            let seconds = wait.as_secs() + 1;
+            return Err(format!("after {failures} failures in a row, try again in {seconds}s: {why}"));
+        }
+        let spare = state.instances.remove(&Owner::Nobody).filter(|spare| !spare.has_died());
+        let instance = spare.unwrap_or_else(|| {
+            let instance = Arc::<Instance>::default();
+            // A slow start goes on even if the call that caused it gives up.
+            tokio::spawn(self.clone().keep(instance.clone(), wait));
+            instance
+        });
         state.instances.insert(owner, instance.clone());
-        instance
+        Ok(instance.claim())
+    }
+
+    /// Opens a session, the other way if the server rejects the one that worked last.
+    async fn open(&self) -> Result<Session, String> {
+        let mut handshake = self.state.lock().handshake;
+        let mut opened = Session::open(&self.launcher, &self.settings, handshake).await;
+        if let Err(OpenError::Rejected(_)) = opened {
+            handshake = handshake.other();
+            opened = Session::open(&self.launcher, &self.settings, handshake).await;
+        }
+        let session =
+            opened.map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blame(why))?;
+        self.state.lock().handshake = handshake;
+        Ok(session)
+    }
+
+    fn announce_lists(&self) {
+        // The folders above show the source only while it has something to offer.
+        for root in ["tools", "knowledge"] {
+            self.host.feed.announce(&Change::Tree(root.into()), None);
+        }
     }
 
     /// Names the server before `predicate`. Its arguments are left out, as they may hold a key.
     pub fn blame(&self, predicate: impl Display) -> String {
         let (program, source) = (&self.settings.command[0], &self.source);
-        self.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
+        self.host.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
     }
 
     pub fn fault(&self) -> Option<String> {
@@ -108,10 +166,7 @@ impl Server {
     }
 
     pub async fn shut_down(&self) {
+        self.stop.cancel();
         self.launcher.shut_down().await;
     }
-}
-
-fn is_usable(instance: &Instance) -> bool {
-    instance.peek().is_none_or(|started| started.as_ref().is_ok_and(|session| session.is_alive()))
 }

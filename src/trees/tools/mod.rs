@@ -28,7 +28,8 @@ pub trait Audience: Send + Sync {
 
 pub struct Toolbox {
     sources: Arc<Registry>,
-    built_in: Arc<Catalog>,
+    agent: Arc<str>,
+built_in: Arc<Catalog>,
     mount: PathBuf,
     offer: Mutex<Offer>,
 }
@@ -55,12 +56,13 @@ impl Toolbox {
     /// `mount` is where the view appears, which action files and READMEs spell out.
     pub fn new(
         sources: Arc<Registry>,
-        built_in: Catalog,
+        agent: Arc<str>,
+built_in: Catalog,
         mount: &Path,
         audience: Arc<dyn Audience>,
     ) -> Self {
         let offer = Mutex::new(Offer { audience, shelves: HashMap::new() });
-        Self { sources, built_in: Arc::new(built_in), mount: mount.to_owned(), offer }
+        Self { sources, agent, built_in: Arc::new(built_in), mount: mount.to_owned(), offer }
     }
 
     pub fn set_audience(&self, audience: Arc<dyn Audience>) {
@@ -78,7 +80,7 @@ impl Toolbox {
     pub fn shelf(&self, source: &str) -> Option<Arc<Shelf>> {
         let catalog = match source {
             BUILT_IN => self.built_in.clone(),
-            _ => self.sources.source(source)?.catalog(),
+            _ => self.sources.source(source)?.catalog_for(&self.agent),
         };
         let mut offer = self.offer.lock();
         let shelf = match offer.shelves.get(source) {

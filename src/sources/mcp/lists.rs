@@ -1,0 +1,102 @@
+//! All that a server offers, as it said at one moment.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use rmcp::model::{PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
+use rmcp::model::ErrorCode;
+use rmcp::service::ServiceError;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use super::session::Session;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_PAGES: usize = 10_000;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lists {
+    pub description: String,
+    pub tools: Vec<Tool>,
+    pub prompts: Vec<Prompt>,
+    pub resources: Vec<Resource>,
+    pub templates: Vec<ResourceTemplate>,
+    /// Why a list other than the tools is missing. Each is a predicate, to follow the server's name.
+    pub gaps: Vec<String>,
+}
+
+impl Lists {
+    /// The error is a predicate too.
+    pub async fn read(session: &Session) -> Result<Self, String> {
+        let peer = session.peer();
+        peer.clear_response_cache().await;
+        let offers = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
+        let prompts = gather(
+            offers.prompts.is_some(),
+            |prompt: &Prompt| &prompt.name,
+            |page| async { peer.list_prompts(page).await.map(|got| (got.prompts, got.next_cursor)) },
+        );
+        let resources = gather(
+            offers.resources.is_some(),
+            |resource: &Resource| &resource.uri,
+            |page| async {
+                peer.list_resources(page).await.map(|got| (got.resources, got.next_cursor))
+            },
+        );
+        let templates = gather(
+            offers.resources.is_some(),
+            |template: &ResourceTemplate| &template.uri_template,
+            |page| async {
+                let got = peer.list_resource_templates(page).await?;
+                Ok((got.resource_templates, got.next_cursor))
+            },
+        );
+        let (tools, prompts, resources, templates) =
+            tokio::join!(session.tools(), prompts, resources, templates);
+        let mut gaps = Vec::new();
+        Ok(Self {
+            description: session.description().unwrap_or_default(),
+            tools: tools?,
+            prompts: or_gap(prompts, "prompts", &mut gaps),
+            resources: or_gap(resources, "resources", &mut gaps),
+            templates: or_gap(templates, "resource templates", &mut gaps),
+            gaps,
+        })
+    }
+}
+
+fn or_gap<T>(list: Result<Vec<T>, String>, what: &str, gaps: &mut Vec<String>) -> Vec<T> {
+    list.map_err(|why| gaps.push(format!("did not list its {what}: {why}"))).unwrap_or_default()
+}
+
+/// Every page of a list. A cursor that comes round again ends it, as does the want of one.
+async fn gather<T, Page: Future<Output = Result<(Vec<T>, Option<String>), ServiceError>>>(
+    is_offered: bool,
+    key: fn(&T) -> &String,
+    page: impl Fn(Option<PaginatedRequestParams>) -> Page,
+) -> Result<Vec<T>, String> {
+    if !is_offered {
+        return Ok(Vec::new());
+    }
+    let every_page = async {
+        let (mut all, mut keys, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut request = PaginatedRequestParams::default();
+        for _ in 0..MAX_PAGES {
+            let (items, next) = match page(Some(request.clone())).await {
+                Ok(page) => page,
+                // One capability stands for resources and templates, and many servers have only one.
+                Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+                    return Ok(all);
+                }
+                Err(error) => return Err(error.to_string()),
+            };
+            all.extend(items.into_iter().filter(|item| keys.insert(key(item).clone())));
+            match next {
+                Some(cursor) if cursors.insert(cursor.clone()) => request.cursor = Some(cursor),
+                _ => return Ok(all),
+            }
+        }
+        Err(format!("there are more than {MAX_PAGES} pages"))
+    };
+    timeout(PATIENCE, every_page).await.map_err(|_| format!("no answer within {PATIENCE:?}"))?
+}

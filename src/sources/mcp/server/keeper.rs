@@ -1,0 +1,119 @@
+//! The task that sees one instance through its life: start, changed lists, and end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::{Owner, Server, State};
+use crate::sources::mcp::instance::Instance;
+use crate::sources::mcp::lists::Lists;
+use crate::sources::mcp::session::Session;
+
+/// Between two readings of the lists, however often the server says that they changed.
+const BETWEEN_READINGS: Duration = Duration::from_millis(100);
+
+impl Server {
+    pub(super) async fn keep(self: Arc<Self>, instance: Arc<Instance>, wait: Duration) {
+        let start = async {
+            sleep(wait).await;
+            self.start().await
+        };
+        let started = self.stop.run_until_cancelled(start).await;
+        let started = started.unwrap_or_else(|| Err(self.blame("was stopped while it started")));
+        self.state.lock().fault = started.as_ref().err().cloned();
+        if let Err(why) = &started {
+            self.note_failure(&instance, why.clone());
+        }
+        instance.report_start(started.clone());
+        let Ok(session) = started else { return };
+        tokio::select! {
+            biased;
+            () = self.stop.cancelled() => drop(self.state.lock().retire(&instance)),
+            words = session.ended() => {
+                self.note_failure(&instance, self.blame(format_args!("stopped by itself{words}")));
+            }
+            () = self.retire_when_idle(&instance) => {}
+            () = self.follow_lists(&instance, &session) => {}
+        }
+        if instance.own_lists.lock().is_some() {
+            self.announce_lists();
+        }
+    }
+
+    /// The lists are read before any call is sent, so that they hold nothing of one agent's.
+    async fn start(&self) -> Result<Arc<Session>, String> {
+        let session = self.open().await?;
+        let lists = Lists::read(&session).await.map_err(|why| self.blame(why))?;
+        self.set_common_lists(lists).await;
+        Ok(Arc::new(session))
+    }
+
+    async fn set_common_lists(&self, lists: Lists) {
+        let (lists, known) = (Arc::new(lists), self.known.clone());
+        if self.common_lists() != lists {
+            self.state.lock().lists = lists.clone();
+            self.announce_lists();
+        }
+        let handshake = self.state.lock().handshake;
+        if let Err(error) = crate::blocking::run(move || Ok(known.write(handshake, &lists)?)).await {
+            tracing::warn!("cannot cache the lists of tools.{}: {error}", self.source);
+        }
+    }
+
+    async fn follow_lists(&self, instance: &Arc<Instance>, session: &Session) {
+        loop {
+            session.lists_changed().await;
+            match Lists::read(session).await {
+                Ok(lists) => self.set_lists(instance, lists).await,
+                Err(why) => tracing::warn!("{}", self.blame(why)),
+            }
+            sleep(BETWEEN_READINGS).await;
+        }
+    }
+
+    async fn set_lists(&self, instance: &Arc<Instance>, lists: Lists) {
+        if self.state.lock().owner_of(instance) == Some(Owner::Nobody) {
+            return self.set_common_lists(lists).await;
+        }
+        let own = instance.own_lists.lock().clone();
+        if *own.unwrap_or_else(|| self.common_lists()) != lists {
+            *instance.own_lists.lock() = Some(Arc::new(lists));
+            self.announce_lists();
+        }
+    }
+
+    async fn retire_when_idle(&self, instance: &Arc<Instance>) {
+        loop {
+            instance.idle_for(self.settings.idle_timeout).await;
+            // Claims are made under this lock, so none can slip in.
+            let mut state = self.state.lock();
+            if !instance.is_claimed() {
+                if let Some(owner) = state.retire(instance) {
+                    state.backoffs.remove(&owner);
+                }
+                return;
+            }
+        }
+    }
+
+    fn note_failure(&self, instance: &Arc<Instance>, why: String) {
+        let mut state = self.state.lock();
+        if let Some(owner) = state.retire(instance) {
+            state.backoffs.entry(owner).or_default().note(instance.age(), why);
+        }
+    }
+}
+
+impl State {
+    fn owner_of(&self, instance: &Arc<Instance>) -> Option<Owner> {
+        let (owner, _) = self.instances.iter().find(|(_, other)| Arc::ptr_eq(other, instance))?;
+        Some(owner.clone())
+    }
+
+    fn retire(&mut self, instance: &Arc<Instance>) -> Option<Owner> {
+        let owner = self.owner_of(instance)?;
+        self.instances.remove(&owner);
+        Some(owner)
+    }
+}

@@ -78,3 +78,13 @@ need_npm_packages() {
   cp "$1" "$2/"
   (cd -P "$2" && npm install --no-package-lock --ignore-scripts --no-audit --no-fund >&2)
 }
+
+# need_python_packages REQUIREMENTS DIR: installs them into a virtual environment, unless it has them.
+need_python_packages() {
+  ! cmp -s "$1" "$2/requirements.txt" || return 0
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  say "Installing into ${2#"$root"/}: $(grep -v '^#' "$1" | paste -sd ' ')"
+  python3 -m venv "$2"
+  "$2/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$1" >&2
+  cp "$1" "$2/requirements.txt"
+}

@@ -52,7 +52,7 @@ pub struct GraphQlSettings {
     pub headers: Vec<(String, String)>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub struct McpSettings {
     /// The program and its arguments; never empty.
     pub command: Vec<String>,
@@ -60,6 +60,8 @@ pub struct McpSettings {
     pub cwd: PathBuf,
     /// All agents use one instance of the server.
     pub shared: bool,
+    /// An instance that nobody has used for this long is stopped.
+    pub idle_timeout: Duration,
 }
 
 #[derive(Clone, PartialEq)]

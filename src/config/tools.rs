@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::policy::Pattern;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 const COMMON_KEYS: &[&str] = &["include", "exclude", "effects", "timeout"];
 
@@ -35,7 +36,7 @@ const KINDS: &[Kind] = &[
         keys: &["schema", "headers", "oauth", "ca_file", "client_cert", "client_key"],
         read: GraphQlConfig::read,
     },
-    Kind { key: "mcp", keys: &["env", "cwd", "shared"], read: McpConfig::read },
+    Kind { key: "mcp", keys: &["env", "cwd", "shared", "idle_timeout"], read: McpConfig::read },
 ];
 
 struct Kind {
@@ -201,6 +202,7 @@ struct McpConfig {
     env: Vec<Named>,
     cwd: Option<Template>,
     shared: bool,
+    idle_timeout: Duration,
 }
 
 impl McpConfig {
@@ -213,6 +215,7 @@ impl McpConfig {
             env: table.entries("env", variable)?,
             cwd: table.optional("cwd", template)?,
             shared: table.optional("shared", boolean)?.unwrap_or(false),
+            idle_timeout: table.optional("idle_timeout", duration)?.unwrap_or(DEFAULT_IDLE_TIMEOUT),
         }))
     }
 
@@ -222,6 +225,7 @@ impl McpConfig {
             env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
             cwd: self.cwd.as_ref().map_or(Ok(expander.base.into()), |cwd| expander.path(cwd))?,
             shared: self.shared,
+            idle_timeout: self.idle_timeout,
         })
     }
 }

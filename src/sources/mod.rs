@@ -50,7 +50,7 @@ pub trait Source: Send + Sync {
         self.catalog()
     }
 
-/// The folder `knowledge/<source>`, as `agent` reads it.
+    /// The folder `knowledge/<source>`, as `agent` reads it.
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
         None
     }

@@ -15,7 +15,7 @@ use crate::node::NodeRef;
 pub struct Registry {
     host: Host,
     servers: mcp::Conditions,
-slots: RwLock<Arc<[Arc<Slot>]>>,
+    slots: RwLock<Arc<[Arc<Slot>]>>,
 }
 
 pub struct Slot {
@@ -149,7 +149,12 @@ impl Registry {
 }
 
 impl Recipe {
-    async fn load(&self, name: &str, host: &Host, servers: &mcp::Conditions) -> Result<Arc<dyn Source>> {
+    async fn load(
+        &self,
+        name: &str,
+        host: &Host,
+        servers: &mcp::Conditions,
+    ) -> Result<Arc<dyn Source>> {
         match self {
             Self::Folder(settings) => folder::load(name, settings, host),
             Self::Tool(settings) => match &settings.protocol {

@@ -85,8 +85,13 @@ impl View {
         Ok(Arc::new_cyclic(|view: &Weak<Self>| {
             let (sources, built_ins) = (&services.sources, &services.built_ins);
             let audience = Arc::new(Grantee(policy.clone()));
-            let toolbox =
-                Arc::new(Toolbox::new(sources.clone(), agent.clone(), built_ins.actions(view), &path, audience));
+            let toolbox = Arc::new(Toolbox::new(
+                sources.clone(),
+                agent.clone(),
+                built_ins.actions(view),
+                &path,
+                audience,
+            ));
             let layout: Layout = vec![
                 ("README.md", Kind::File, built_ins.readme(view)),
                 ("history", Kind::Folder, history::root(services.store.clone(), agent.clone())),

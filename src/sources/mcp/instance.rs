@@ -16,7 +16,7 @@ pub struct Instance {
     /// Empty while it starts: calls that arrive meanwhile all wait for the same start.
     started: watch::Sender<Option<Result<Arc<Session>, String>>>,
     ready_at: OnceLock<Instant>,
-leases: watch::Sender<usize>,
+    leases: watch::Sender<usize>,
     /// What it lists since it was used, which only its owner may see.
     pub own_lists: Mutex<Option<Arc<Lists>>>,
 }
@@ -24,7 +24,7 @@ leases: watch::Sender<usize>,
 impl Instance {
     pub fn report_start(&self, outcome: Result<Arc<Session>, String>) {
         self.ready_at.get_or_init(Instant::now);
-self.started.send_replace(Some(outcome));
+        self.started.send_replace(Some(outcome));
     }
 
     /// Since it finished starting.

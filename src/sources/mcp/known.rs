@@ -65,7 +65,8 @@ impl KnownFile {
         // Masked, a name or a URI would no longer be one that the server knows.
         let is_fit = lists.gaps.is_empty() && self.secrets.mask(&text) == text;
         let lists = is_fit.then(|| lists.clone());
-        let bytes = serde_json::to_vec(&Known { settings: self.settings.clone(), handshake, lists })?;
+        let bytes =
+            serde_json::to_vec(&Known { settings: self.settings.clone(), handshake, lists })?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let mut draft = NamedTempFile::new_in(&self.folder)?;
         draft.write_all(&bytes)?;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use rmcp::model::{PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
 use rmcp::model::ErrorCode;
+use rmcp::model::{PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
 use rmcp::service::ServiceError;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -34,7 +34,9 @@ impl Lists {
         let prompts = gather(
             offers.prompts.is_some(),
             |prompt: &Prompt| &prompt.name,
-            |page| async { peer.list_prompts(page).await.map(|got| (got.prompts, got.next_cursor)) },
+            |page| async {
+                peer.list_prompts(page).await.map(|got| (got.prompts, got.next_cursor))
+            },
         );
         let resources = gather(
             offers.resources.is_some(),

@@ -73,7 +73,8 @@ impl McpSource {
         let drafts = lists.tools.iter().map(|tool| tool::draft(tool.clone(), &self.server));
         let mut catalog = draft::catalog(&self.tool, &self.name, drafts.collect());
         catalog.summary = text::one_line(&lists.description);
-        let warning = |gap| Problem { severity: Severity::Warning, message: self.server.blame(gap) };
+        let warning =
+            |gap| Problem { severity: Severity::Warning, message: self.server.blame(gap) };
         catalog.problems.extend(lists.gaps.iter().map(warning));
         catalog
     }

@@ -110,7 +110,8 @@ impl Server {
 
     fn claim(self: &Arc<Self>, owner: Owner) -> Result<Claim, String> {
         let mut state = self.state.lock();
-        if let Some(instance) = state.instances.get(&owner).filter(|instance| !instance.has_died()) {
+        if let Some(instance) = state.instances.get(&owner).filter(|instance| !instance.has_died())
+        {
             return Ok(instance.claim());
         }
         if let Some(dead) = state.instances.remove(&owner) {
@@ -121,7 +122,9 @@ impl Server {
         let wait = backoff.map(Backoff::remaining).unwrap_or_default();
         if let Some(Backoff { failures, why, .. }) = backoff.filter(|_| wait > BEARABLE_WAIT) {
             let seconds = wait.as_secs() + 1;
-            return Err(format!("after {failures} failures in a row, try again in {seconds}s: {why}"));
+            return Err(format!(
+                "after {failures} failures in a row, try again in {seconds}s: {why}"
+            ));
         }
         let spare = state.instances.remove(&Owner::Nobody).filter(|spare| !spare.has_died());
         let instance = spare.unwrap_or_else(|| {
@@ -142,8 +145,8 @@ impl Server {
             handshake = handshake.other();
             opened = Session::open(&self.launcher, &self.settings, handshake).await;
         }
-        let session =
-            opened.map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blame(why))?;
+        let session = opened
+            .map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blame(why))?;
         self.state.lock().handshake = handshake;
         Ok(session)
     }

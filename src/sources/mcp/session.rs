@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_PAGES: usize = 10_000;
 
 /// How a conversation opens.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub enum Handshake {
     /// `server/discover`, then `initialize` if the server does not know it.
     #[default]
@@ -90,6 +90,21 @@ impl Session {
 
     pub fn is_alive(&self) -> bool {
         !self.process.has_ended() && !self.client.is_transport_closed()
+    }
+
+    pub fn peer(&self) -> &rmcp::Peer<RoleClient> {
+        self.client.peer()
+    }
+
+    /// Waits until the server is gone, and gives its last words.
+    pub async fn ended(&self) -> String {
+        self.process.fallen_silent().await;
+        self.process.last_words().await
+    }
+
+    /// Waits until the server says that a list changed, which this client does not hear of.
+    pub async fn lists_changed(&self) {
+        std::future::pending().await
     }
 
     /// What the server says it is.

@@ -29,7 +29,7 @@ pub trait Audience: Send + Sync {
 pub struct Toolbox {
     sources: Arc<Registry>,
     agent: Arc<str>,
-built_in: Arc<Catalog>,
+    built_in: Arc<Catalog>,
     mount: PathBuf,
     offer: Mutex<Offer>,
 }
@@ -57,7 +57,7 @@ impl Toolbox {
     pub fn new(
         sources: Arc<Registry>,
         agent: Arc<str>,
-built_in: Catalog,
+        built_in: Catalog,
         mount: &Path,
         audience: Arc<dyn Audience>,
     ) -> Self {

@@ -56,7 +56,8 @@ impl Server {
             self.announce_lists();
         }
         let handshake = self.state.lock().handshake;
-        if let Err(error) = crate::blocking::run(move || Ok(known.write(handshake, &lists)?)).await {
+        if let Err(error) = crate::blocking::run(move || Ok(known.write(handshake, &lists)?)).await
+        {
             tracing::warn!("cannot cache the lists of tools.{}: {error}", self.source);
         }
     }

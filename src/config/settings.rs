@@ -54,14 +54,41 @@ pub struct GraphQlSettings {
 
 #[derive(Clone, PartialEq, Hash)]
 pub struct McpSettings {
-    /// The program and its arguments; never empty.
-    pub command: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub cwd: PathBuf,
+    pub endpoint: McpEndpoint,
     /// All agents use one instance of the server.
     pub shared: bool,
     /// An instance that nobody has used for this long is stopped.
     pub idle_timeout: Duration,
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub enum McpEndpoint {
+    Stdio(McpCommand),
+    Remote(McpRemote),
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub struct McpCommand {
+    /// The program and its arguments; never empty.
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub struct McpRemote {
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    /// Without it, both are tried.
+    pub transport: Option<McpTransport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum McpTransport {
+    /// Streamable HTTP.
+    Http,
+    /// The older HTTP+SSE.
+    Sse,
 }
 
 #[derive(Clone, PartialEq)]

@@ -61,7 +61,10 @@ fn a_command_is_expanded_once_with_paths_from_the_config() {
         mcp = ["./server", "a/b", "~/x", "${A}", "${EMPTY:-d}", "${EMPTY}", "$${A} $A"]
         env = { LANG = "C.UTF-8", DB = "postgres://u:db-password@h/d", MY_TOKEN = "my-token" }"#;
     let (settings, secrets) = tool(keys, &[("A", "${B}"), ("EMPTY", "")]).unwrap();
-    let Protocol::Mcp(mcp) = &settings.protocol else { panic!("not MCP") };
+    let Protocol::Mcp(McpSettings { endpoint: McpEndpoint::Stdio(mcp), .. }) = &settings.protocol
+    else {
+        panic!("not MCP")
+    };
     let home = std::env::home_dir().unwrap().join("x");
     let expected = ["/site/server", "a/b", home.to_str().unwrap(), "${B}", "d", "", "${A} $A"];
     assert_eq!(mcp.command, expected);
@@ -81,7 +84,11 @@ fn files_load_as_editors_save_them() {
     let expand = || config.tool_settings("t", &Variables::new(), &Secrets::default());
     assert!(message(expand()).contains("/key: No such file"));
     fs::write(folder.path().join("key"), "\u{feff}hunter2\r\n").unwrap();
-    let Protocol::Mcp(mcp) = expand().unwrap().protocol else { panic!("not MCP") };
+    let Protocol::Mcp(McpSettings { endpoint: McpEndpoint::Stdio(mcp), .. }) =
+        expand().unwrap().protocol
+    else {
+        panic!("not MCP")
+    };
     assert_eq!(mcp.env, [("K".into(), "hunter2".into())]);
 }
 

@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::access::AccessConfig;
 use super::document::{Item, Table, boolean, duration, pattern, template};
 use super::expand::Expander;
-use super::settings::{GraphQlSettings, McpSettings, OpenApiSettings, Protocol, ToolSettings};
+use super::settings::{
+    GraphQlSettings, McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport,
+    OpenApiSettings, Protocol, ToolSettings,
+};
 use super::template::Template;
 use crate::action::Effect;
 use crate::error::Result;
@@ -36,7 +39,22 @@ const KINDS: &[Kind] = &[
         keys: &["schema", "headers", "oauth", "ca_file", "client_cert", "client_key"],
         read: GraphQlConfig::read,
     },
-    Kind { key: "mcp", keys: &["env", "cwd", "shared", "idle_timeout"], read: McpConfig::read },
+    Kind {
+        key: "mcp",
+        keys: &[
+            "env",
+            "cwd",
+            "shared",
+            "idle_timeout",
+            "headers",
+            "transport",
+            "oauth",
+            "ca_file",
+            "client_cert",
+            "client_key",
+        ],
+        read: McpConfig::read,
+    },
 ];
 
 struct Kind {
@@ -100,9 +118,9 @@ impl ToolConfig {
             effects: self.effects.clone(),
             browse: self.browse,
             timeout: self.timeout,
-            access: match self.protocol {
+            access: match &self.protocol {
                 // A changed proxy is no reason to restart a program.
-                ProtocolConfig::Mcp(_) => Default::default(),
+                ProtocolConfig::Mcp(McpConfig { url: None, .. }) => Default::default(),
                 _ => self.access.settings(expander)?,
             },
         })
@@ -198,6 +216,10 @@ impl GraphQlConfig {
 
 #[derive(Clone)]
 struct McpConfig {
+    /// A server has either this or a command.
+    url: Option<Template>,
+    headers: Vec<Named>,
+    transport: Option<McpTransport>,
     command: Vec<Template>,
     env: Vec<Named>,
     cwd: Option<Template>,
@@ -206,12 +228,33 @@ struct McpConfig {
 }
 
 impl McpConfig {
-    fn read(command: &Item, table: &Table) -> Result<ProtocolConfig> {
-        if command.string().is_ok() || command.list(|_| Ok(()))?.is_empty() {
-            return Err(command.error(r#"expected a command, as in ["program", "argument"]"#));
+    fn read(server: &Item, table: &Table) -> Result<ProtocolConfig> {
+        let is_url = match server.string() {
+            Ok(text) if text.contains("://") || text.starts_with("${") => true,
+            Err(_) if !server.list(|_| Ok(()))?.is_empty() => false,
+            _ => {
+                return Err(
+                    server.error(r#"expected a URL, or a command, as in ["program", "argument"]"#)
+                );
+            }
+        };
+        let (foreign, owner): (&[&str], _) = match is_url {
+            true => (&["env", "cwd"], "a command"),
+            false => (
+                &["headers", "transport", "oauth", "ca_file", "client_cert", "client_key"],
+                "a URL",
+            ),
+        };
+        if let Some(stray) = foreign.iter().find_map(|key| table.get(key)) {
+            return Err(
+                stray.error(format_args!("this key applies only when `mcp` is {owner}; remove it"))
+            );
         }
         Ok(ProtocolConfig::Mcp(Self {
-            command: command.list(template)?,
+            url: is_url.then(|| template(server)).transpose()?,
+            headers: table.entries("headers", header)?,
+            transport: table.optional("transport", transport)?,
+            command: if is_url { Vec::new() } else { server.list(template)? },
             env: table.entries("env", variable)?,
             cwd: table.optional("cwd", template)?,
             shared: table.optional("shared", boolean)?.unwrap_or(false),
@@ -220,13 +263,32 @@ impl McpConfig {
     }
 
     fn settings(&self, expander: &Expander) -> Result<McpSettings> {
-        Ok(McpSettings {
-            command: expander.command(&self.command)?,
-            env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
-            cwd: self.cwd.as_ref().map_or(Ok(expander.base.into()), |cwd| expander.path(cwd))?,
-            shared: self.shared,
-            idle_timeout: self.idle_timeout,
-        })
+        let endpoint = match &self.url {
+            Some(url) => McpEndpoint::Remote(McpRemote {
+                url: expander.url(url)?,
+                headers: expand_each(&self.headers, |name, value| {
+                    one_line(value, expander.named_value(name, value)?)
+                })?,
+                transport: self.transport,
+            }),
+            None => McpEndpoint::Stdio(McpCommand {
+                command: expander.command(&self.command)?,
+                env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
+                cwd: self
+                    .cwd
+                    .as_ref()
+                    .map_or(Ok(expander.base.into()), |cwd| expander.path(cwd))?,
+            }),
+        };
+        Ok(McpSettings { endpoint, shared: self.shared, idle_timeout: self.idle_timeout })
+    }
+}
+
+fn transport(item: &Item) -> Result<McpTransport> {
+    match item.string()? {
+        "http" => Ok(McpTransport::Http),
+        "sse" => Ok(McpTransport::Sse),
+        _ => Err(item.error(r#"expected "http" or "sse""#)),
     }
 }
 

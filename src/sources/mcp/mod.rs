@@ -1,14 +1,21 @@
 //! An MCP server, as a source of actions.
 
 mod backoff;
+mod connect;
+mod handler;
 mod instance;
 mod known;
+mod link;
 mod lists;
 mod process;
+mod remote;
+pub mod resources;
 mod result;
 mod schema;
 mod server;
 mod session;
+mod sse;
+mod streamable;
 mod tool;
 
 use std::sync::{Arc, Weak};
@@ -16,6 +23,7 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use self::link::Link;
 use self::lists::Lists;
 use self::process::Launcher;
 use self::server::Server;
@@ -38,8 +46,10 @@ pub async fn load(
     host: &Host,
     conditions: &Conditions,
 ) -> Result<Arc<dyn Source>> {
+    let link = Link::new(name, tool, settings, host)?;
     let name = Arc::<str>::from(name);
-    let server = Arc::new(Server::new(name.clone(), settings.clone(), host, Launcher::default()));
+    let server =
+        Arc::new(Server::new(name.clone(), settings.clone(), link, host, Launcher::default()));
     if (!server.recall() || conditions.afresh)
         && let Err(message) = server.discover().await
     {
@@ -88,6 +98,10 @@ impl Source for McpSource {
 
     fn catalog_for(&self, agent: &Arc<str>) -> Arc<Catalog> {
         self.catalog_of(&self.server.lists(agent))
+    }
+
+    fn oauth(&self) -> Option<Arc<super::oauth::Session>> {
+        self.server.link.oauth()
     }
 
     fn fault(&self) -> Option<String> {

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::McpSettings;
+use crate::config::McpCommand;
 
 /// All that a server gets of the daemon's environment, which holds other sources' secrets.
 const INHERITED: [&str; 9] =
@@ -36,7 +36,7 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn spawn(&self, settings: &McpSettings) -> io::Result<(Process, ChildStdout, ChildStdin)> {
+    pub fn spawn(&self, settings: &McpCommand) -> io::Result<(Process, ChildStdout, ChildStdin)> {
         let running = self.running.subscribe();
         if self.stop.is_cancelled() {
             return Err(io::Error::other("the source is shutting down"));
@@ -126,7 +126,7 @@ impl Drop for Group {
     }
 }
 
-fn command(settings: &McpSettings) -> Command {
+fn command(settings: &McpCommand) -> Command {
     let program = &settings.command[0];
     let path =
         if program.contains('/') { settings.cwd.join(program) } else { PathBuf::from(program) };

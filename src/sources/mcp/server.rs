@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::backoff::Backoff;
 use super::instance::{Claim, Instance, Lease};
 use super::known::KnownFile;
+use super::link::Link;
 use super::lists::Lists;
 use super::process::Launcher;
 use super::session::{Handshake, OpenError, Session};
@@ -29,6 +30,7 @@ pub struct Server {
     source: Arc<str>,
     settings: McpSettings,
     host: Host,
+    pub link: Link,
     launcher: Launcher,
     known: KnownFile,
     stop: CancellationToken,
@@ -56,10 +58,16 @@ struct State {
 }
 
 impl Server {
-    pub fn new(source: Arc<str>, settings: McpSettings, host: &Host, launcher: Launcher) -> Self {
+    pub fn new(
+        source: Arc<str>,
+        settings: McpSettings,
+        link: Link,
+        host: &Host,
+        launcher: Launcher,
+    ) -> Self {
         let known = KnownFile::new(&source, &settings, host);
         let (stop, state) = Default::default();
-        Self { source, settings, host: host.clone(), launcher, known, stop, state }
+        Self { source, settings, link, host: host.clone(), launcher, known, stop, state }
     }
 
     /// Takes up what was learned in earlier runs, and tells whether that includes the lists.
@@ -140,10 +148,10 @@ impl Server {
     /// Opens a session, the other way if the server rejects the one that worked last.
     async fn open(&self) -> Result<Session, String> {
         let mut handshake = self.state.lock().handshake;
-        let mut opened = Session::open(&self.launcher, &self.settings, handshake).await;
+        let mut opened = Session::open(&self.launcher, &self.link, handshake).await;
         if let Err(OpenError::Rejected(_)) = opened {
             handshake = handshake.other();
-            opened = Session::open(&self.launcher, &self.settings, handshake).await;
+            opened = Session::open(&self.launcher, &self.link, handshake).await;
         }
         let session = opened
             .map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blame(why))?;
@@ -160,7 +168,7 @@ impl Server {
 
     /// Names the server before `predicate`. Its arguments are left out, as they may hold a key.
     pub fn blame(&self, predicate: impl Display) -> String {
-        let (program, source) = (&self.settings.command[0], &self.source);
+        let (program, source) = (self.link.name(), &self.source);
         self.host.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
     }
 

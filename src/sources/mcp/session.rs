@@ -4,17 +4,26 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
-    PaginatedRequestParams, ProtocolVersion, Tool,
+    CallToolRequestParams, CallToolResult, PaginatedRequestParams, ProtocolVersion,
+    ServerNotification, Tool,
 };
 use rmcp::service::{
-    ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService, ServiceError,
+    ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, RunningService,
+    ServiceError,
 };
+use rmcp::transport::async_rw::AsyncRwTransport;
+use tokio::sync::broadcast;
 use tokio::time::timeout;
 
+use super::connect::{connect, fault_in};
+use super::handler::Handler;
+use super::link::Link;
 use super::process::{Launcher, Process};
+use super::remote::MAX_MESSAGE_BYTES;
 use crate::action::{Exit, Failure};
-use crate::config::McpSettings;
+use crate::config::McpCommand;
+
+pub type Client = RunningService<RoleClient, Handler>;
 
 /// How long a server may take to greet us, or to list its tools.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -38,7 +47,7 @@ impl Handshake {
         }
     }
 
-    fn lifecycle(self) -> ClientLifecycleMode {
+    pub fn lifecycle(self) -> ClientLifecycleMode {
         match self {
             Self::Probe => ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::LATEST],
@@ -56,15 +65,35 @@ pub enum OpenError {
 }
 
 pub struct Session {
-    client: RunningService<RoleClient, ClientConfig>,
-    process: Process,
+    client: Client,
+    /// A remote server has none.
+    process: Option<Process>,
 }
 
 impl Session {
     /// Errors are predicates, to follow the server's name.
     pub async fn open(
         launcher: &Launcher,
-        settings: &McpSettings,
+        link: &Link,
+        handshake: Handshake,
+    ) -> Result<Self, OpenError> {
+        let session = match link {
+            Link::Stdio(settings) => Self::spawn(launcher, settings, handshake).await?,
+            Link::Remote(remote) => {
+                let silent = |_| OpenError::Hopeless(format!("did not answer within {PATIENCE:?}"));
+                let client =
+                    timeout(PATIENCE, connect(remote, handshake)).await.map_err(silent)??;
+                Self { client, process: None }
+            }
+        };
+        // That cache would hide an error behind a stale answer.
+        session.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
+        Ok(session)
+    }
+
+    async fn spawn(
+        launcher: &Launcher,
+        settings: &McpCommand,
         handshake: Handshake,
     ) -> Result<Self, OpenError> {
         let (process, stdout, stdin) = launcher.spawn(settings).map_err(|error| {
@@ -73,10 +102,12 @@ impl Session {
                 "cannot be started in {cwd}: {error}; install it, or correct `mcp` in the config"
             ))
         })?;
-        let greeting = introduction().serve_with_lifecycle((stdout, stdin), handshake.lifecycle());
+        let pipes =
+            AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
+        let greeting = Handler::default().serve_with_lifecycle(pipes, handshake.lifecycle());
         let advice = "check that it runs by hand and speaks MCP on stdin and stdout";
         match timeout(PATIENCE, greeting).await {
-            Ok(Ok(client)) => Ok(Self { client, process }),
+            Ok(Ok(client)) => Ok(Self { client, process: Some(process) }),
             Ok(Err(error)) => Err(OpenError::Rejected(format!(
                 "failed to start ({error}); {advice}{}",
                 process.last_words().await
@@ -89,22 +120,48 @@ impl Session {
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.process.has_ended() && !self.client.is_transport_closed()
+        !self.process.as_ref().is_some_and(Process::has_ended) && !self.client.is_transport_closed()
     }
 
-    pub fn peer(&self) -> &rmcp::Peer<RoleClient> {
+    pub fn peer(&self) -> &Peer<RoleClient> {
         self.client.peer()
+    }
+
+    /// What the server announces from now on. It closes when the session ends.
+    pub fn notifications(&self) -> broadcast::Receiver<ServerNotification> {
+        self.client.service().notifications.subscribe()
+    }
+
+    async fn last_words(&self) -> String {
+        match &self.process {
+            Some(process) => process.last_words().await,
+            None => String::new(),
+        }
+    }
+
+    async fn fallen_silent(&self) {
+        match &self.process {
+            Some(process) => process.fallen_silent().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// Waits until the server is gone, and gives its last words.
     pub async fn ended(&self) -> String {
-        self.process.fallen_silent().await;
-        self.process.last_words().await
+        match &self.process {
+            Some(process) => process.fallen_silent().await,
+            None => {
+                while self.is_alive() {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+        self.last_words().await
     }
 
-    /// Waits until the server says that a list changed, which this client does not hear of.
+    /// Waits until the server says that a list changed, or has said so since the last wait.
     pub async fn lists_changed(&self) {
-        std::future::pending().await
+        self.client.service().lists_changed.notified().await;
     }
 
     /// What the server says it is.
@@ -122,7 +179,7 @@ impl Session {
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("no answer within {PATIENCE:?}"),
         };
-        Err(format!("did not list its tools: {reason}{}", self.process.last_words().await))
+        Err(format!("did not list its tools: {reason}{}", self.last_words().await))
     }
 
     /// A cursor that comes round again ends the list, as does the want of one.
@@ -144,9 +201,9 @@ impl Session {
     pub async fn call(&self, request: CallToolRequestParams) -> Result<CallToolResult, Failure> {
         let answer = tokio::select! {
             biased;
-            answer = self.client.call_tool(request) => answer,
+            answer = self.peer().call_tool(request) => answer,
             // A child that left the group may hold the dead server's stdout open.
-            () = self.process.fallen_silent() => Err(ServiceError::TransportClosed),
+            () = self.fallen_silent() => Err(ServiceError::TransportClosed),
         };
         match answer {
             Ok(result) => Ok(result),
@@ -154,7 +211,13 @@ impl Session {
         }
     }
 
-    async fn explain(&self, error: ServiceError) -> Failure {
+    /// The message is a predicate, to follow the server's name.
+    pub async fn explain(&self, error: ServiceError) -> Failure {
+        if let ServiceError::TransportSend(error) = &error
+            && let Some(fault) = fault_in(error)
+        {
+            return Failure { message: format!("failed: {fault}"), ..fault.0.clone() };
+        }
         match error {
             ServiceError::McpError(error) => {
                 let data = error.data.map(|data| format!("\n{data}")).unwrap_or_default();
@@ -166,7 +229,7 @@ impl Session {
                 format!(
                     "stopped before it answered. The call may have taken effect; \
                      the next call starts the server again{}",
-                    self.process.last_words().await
+                    self.last_words().await
                 ),
             ),
             ServiceError::ResponseTooLarge { max_line_length } => Failure::new(
@@ -182,10 +245,4 @@ impl Session {
             ),
         }
     }
-}
-
-fn introduction() -> ClientConfig {
-    let ctxfs = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), ctxfs)
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
 }

@@ -1,0 +1,79 @@
+//! Opens a conversation with a remote server, by whichever transport it speaks.
+
+use std::sync::Arc;
+
+use rmcp::service::{ClientInitializeError, ClientServiceExt};
+use rmcp::transport::DynamicTransportError;
+
+use super::handler::Handler;
+use super::remote::{Fault, Remote};
+use super::session::{Client, Handshake, OpenError};
+use super::sse::SseTransport;
+use super::streamable;
+use crate::config::McpTransport;
+
+const ADVICE: &str = "check `mcp` and `transport` in the config";
+
+pub async fn connect(remote: &Arc<Remote>, handshake: Handshake) -> Result<Client, OpenError> {
+    let known = remote.transport.get().copied();
+    if known == Some(McpTransport::Sse) {
+        return over_sse(remote).await.map_err(OpenError::Hopeless);
+    }
+    let transport = streamable::transport(remote);
+    let error =
+        match Handler::default().serve_with_lifecycle(transport, handshake.lifecycle()).await {
+            Ok(client) => {
+                remote.transport.set(McpTransport::Http).ok();
+                return Ok(client);
+            }
+            Err(error) => error,
+        };
+    let why = explain(&error);
+    match fault_at_start(&error).map(|fault| fault.0.status) {
+        Some(Some(400 | 404 | 405)) if known.is_none() => {
+            let client = over_sse(remote).await.map_err(|_| OpenError::Hopeless(why))?;
+            remote.transport.set(McpTransport::Sse).ok();
+            Ok(client)
+        }
+        Some(Some(401 | 403 | 429)) => Err(OpenError::Hopeless(why)),
+        _ => Err(OpenError::Rejected(why)),
+    }
+}
+
+/// No server of the stateless revision has this transport, so there is nothing to probe for.
+async fn over_sse(remote: &Arc<Remote>) -> Result<Client, String> {
+    let transport = SseTransport::connect(remote).await.map_err(|fault| predicate(&fault))?;
+    let greeting =
+        Handler::default().serve_with_lifecycle(transport, Handshake::Initialize.lifecycle());
+    greeting.await.map_err(|error| explain(&error))
+}
+
+fn explain(error: &ClientInitializeError) -> String {
+    match (fault_at_start(error), error) {
+        (Some(fault), _) => predicate(fault),
+        (None, ClientInitializeError::LegacyFallbackFailed { fallback, .. }) => explain(fallback),
+        (None, _) => format!("did not open a session ({error}); {ADVICE}"),
+    }
+}
+
+fn predicate(fault: &Fault) -> String {
+    match fault.0.status {
+        Some(400 | 404 | 405) => format!("did not open a session; {ADVICE}: {fault}"),
+        _ => format!("did not open a session: {fault}"),
+    }
+}
+
+fn fault_at_start(error: &ClientInitializeError) -> Option<&Fault> {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => fault_at_start(fallback),
+        ClientInitializeError::TransportError { error, .. } => fault_in(error),
+        _ => None,
+    }
+}
+
+pub fn fault_in(error: &DynamicTransportError) -> Option<&Fault> {
+    match error.error.downcast_ref() {
+        Some(streamable::Error::Client(fault)) => Some(fault),
+        _ => error.error.downcast_ref(),
+    }
+}

@@ -1,0 +1,45 @@
+//! The way to a server: a command to start, or a URL.
+
+use std::sync::Arc;
+
+use super::remote::Remote;
+use crate::config::{McpCommand, McpEndpoint, McpSettings, ToolSettings};
+use crate::error::Result;
+use crate::sources::{Host, oauth};
+
+#[derive(Clone)]
+pub enum Link {
+    Stdio(McpCommand),
+    Remote(Arc<Remote>),
+}
+
+impl Link {
+    pub fn new(
+        source: &str,
+        tool: &ToolSettings,
+        settings: &McpSettings,
+        host: &Host,
+    ) -> Result<Self> {
+        Ok(match &settings.endpoint {
+            McpEndpoint::Stdio(command) => Self::Stdio(command.clone()),
+            McpEndpoint::Remote(remote) => {
+                Self::Remote(Arc::new(Remote::new(source, &tool.access, remote, host)?))
+            }
+        })
+    }
+
+    /// The program or the origin. The rest may hold a key.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Stdio(settings) => settings.command[0].clone(),
+            Self::Remote(remote) => remote.url.origin().ascii_serialization(),
+        }
+    }
+
+    pub fn oauth(&self) -> Option<Arc<oauth::Session>> {
+        match self {
+            Self::Stdio(_) => None,
+            Self::Remote(remote) => remote.oauth.clone(),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What both HTTP transports share. Every request to a remote server leaves through [`Remote::send`].
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
+use sse_stream::{Sse, SseStream};
+use url::Url;
+
+use crate::action::{Exit, Failure};
+use crate::config::{Access, McpRemote, McpTransport};
+use crate::secret::Secrets;
+use crate::sources::http::{self, Client, Credentials, Request};
+use crate::sources::{Host, oauth};
+use crate::wording::{brief, printable};
+
+/// The most that one message may hold, on any transport.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+pub const EVENT_STREAM: &str = "text/event-stream";
+
+pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
+
+pub struct Remote {
+    pub url: Url,
+    /// As configured, or else the first that worked.
+    pub transport: OnceLock<McpTransport>,
+    pub oauth: Option<Arc<oauth::Session>>,
+    credentials: Credentials,
+    client: Client,
+    secrets: Secrets,
+}
+
+impl Remote {
+    pub fn new(
+        source: &str,
+        access: &Access,
+        settings: &McpRemote,
+        host: &Host,
+    ) -> crate::error::Result<Self> {
+        let mut credentials = Credentials::default();
+        for (name, value) in &settings.headers {
+            credentials.add_header(name, value)?;
+        }
+        let oauth = oauth::Session::new(source, access, &[], host)?;
+        if let Some(session) = &oauth {
+            credentials.add_oauth(session.clone())?;
+        }
+        Ok(Self {
+            url: settings.url.clone(),
+            transport: settings.transport.map(OnceLock::from).unwrap_or_default(),
+            oauth,
+            credentials,
+            client: Client::new(&access.network)?,
+            secrets: host.secrets.clone(),
+        })
+    }
+
+    /// Any status is an answer.
+    pub async fn send(&self, mut request: Request) -> Result<Response, Fault> {
+        request.credentials = self.credentials.clone();
+        self.client.send(request).await.map_err(Fault)
+    }
+
+    /// The fault in an answer whose status is not a success.
+    pub fn refusal(&self, status: StatusCode, body: &[u8]) -> Fault {
+        // Masked first, since a secret that is cut short would no longer be recognised.
+        let said = printable(&self.secrets.mask(&String::from_utf8_lossy(body))).to_string();
+        let (exit, advice) = match status.as_u16() {
+            401 | 403 => (Exit::Failed, "; check `headers` or `oauth` in the config"),
+            500.. => (Exit::Unreachable, ". A call may have taken effect"),
+            _ => (Exit::Failed, ""),
+        };
+        let message = format!("HTTP {status}{advice}\n{}", brief(&said, 500));
+        Fault(Failure { status: Some(status.as_u16()), ..Failure::new(exit, message.trim_end()) })
+    }
+
+    /// Passes on a success, and turns any other answer into a fault.
+    pub async fn accepted(&self, response: Response) -> Result<Response, Fault> {
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(self.refusal(status, &body(response).await.unwrap_or_default())),
+        }
+    }
+}
+
+/// A failure, in the form that rmcp carries through its transports.
+#[derive(Clone, Debug)]
+pub struct Fault(pub Failure);
+
+impl Fault {
+    pub fn unusable(why: impl fmt::Display) -> Self {
+        Self(Failure::new(Exit::Unreachable, format!("{why}. A call may have taken effect")))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+pub fn post(url: &Url, message: &ClientJsonRpcMessage) -> Result<Request, Fault> {
+    let mut request = Request::new(Method::POST, url.clone());
+    let accepted = "application/json, text/event-stream";
+    request.headers.insert(ACCEPT, HeaderValue::from_static(accepted));
+    request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    request.body = Some(serde_json::to_vec(message).map_err(Fault::unusable)?.into());
+    request.is_read = matches!(message, ClientJsonRpcMessage::Request(it) if is_read(&it.request));
+    Ok(request)
+}
+
+/// Only these are repeated after a lost answer. A tool's own hints are not trusted that far.
+fn is_read(request: &ClientRequest) -> bool {
+    let method = request.method();
+    method.ends_with("/list")
+        || matches!(method, "server/discover" | "initialize" | "resources/read" | "tasks/get")
+}
+
+pub fn listen(url: &Url) -> Request {
+    let mut request = Request::new(Method::GET, url.clone());
+    request.headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+    request
+}
+
+pub fn is_event_stream(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
+}
+
+pub async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
+    let broken = |error| Fault::unusable(format!("the answer broke off: {}", http::cause(error)));
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_MESSAGE_BYTES {
+            return Err(Fault::unusable(too_large()));
+        }
+    }
+    Ok(body)
+}
+
+pub fn events(response: Response) -> Events {
+    let unfinished = Arc::new(AtomicUsize::new(0));
+    let counted = unfinished.clone();
+    let bytes = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|error| io::Error::other(http::cause(error)))?;
+        if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_MESSAGE_BYTES {
+            return Err(io::Error::other(too_large()));
+        }
+        Ok(chunk)
+    });
+    SseStream::from_bytes_stream(bytes)
+        .inspect(move |_| unfinished.store(0, Ordering::Relaxed))
+        .boxed()
+}
+
+fn too_large() -> String {
+    format!("the answer has more than {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20)
+}

@@ -1,4 +1,5 @@
-//! `login`. It writes to the token store, where a running daemon looks at every call.
+//! `login`. It writes to the token store, where a running daemon looks at every call, and has the
+//! daemon load a source again that failed without it.
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -11,13 +12,15 @@ use std::{env, thread};
 use tokio::runtime::Runtime;
 use url::Url;
 
+use super::client::Client;
 use super::output;
 use super::project::{Project, variables};
-use crate::config::{Config, Flow, Protocol};
+use crate::config::{Flow, McpEndpoint, McpSettings, Protocol, ToolSettings};
+use crate::daemon::protocol::Request;
 use crate::error::{Context, Error, Result};
 use crate::sources::http::is_loopback;
 use crate::sources::oauth::{Authorization, Provider, Session};
-use crate::sources::{Host, openapi};
+use crate::sources::{Host, mcp, openapi};
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -27,26 +30,55 @@ pub fn login(project: &Project, source: &str, device: bool) -> Result<()> {
     project.make_data_dir()?;
     let (secrets, feed) = Default::default();
     let host = Host { data_dir: project.data.clone(), secrets, feed };
-    let runtime = Runtime::new()?;
-    let signed_in = runtime.block_on(session(&config, source, &host)).and_then(|session| {
-        match if device { Flow::Device } else { session.provider().flow } {
-            Flow::ClientCredentials => runtime.block_on(session.sign_in_as_client()),
-            _ if session.provider().flow == Flow::ClientCredentials => Err(Error::invalid(
-                r#"this source uses client credentials; set `flow = "device"` in its `oauth`"#,
-            )),
-            Flow::Device => runtime.block_on(by_device(&session)),
-            Flow::AuthorizationCode => by_browser(&session, &runtime),
-        }
-    });
+    let tool = config.tool_settings(source, &variables(&config), &host.secrets)?;
+    let signed_in = sign_in(source, &tool, &host, device);
     signed_in.map_err(|error| Error::new(error.errno, host.secrets.mask(&error.to_string())))?;
-    output::line(format_args!("Signed in to {source}."))
+    output::line(format_args!("Signed in to {source}."))?;
+    Client::ask_if_running::<()>(project, &Request::SignedIn { source: source.into() }).map(drop)
 }
 
-async fn session(config: &Config, source: &str, host: &Host) -> Result<Arc<Session>> {
-    let tool = config.tool_settings(source, &variables(config), &host.secrets)?;
+fn sign_in(source: &str, tool: &ToolSettings, host: &Host, device: bool) -> Result<()> {
+    let runtime = Runtime::new()?;
+    let chosen = |usual| match usual {
+        Flow::ClientCredentials if device => Err(Error::invalid(
+            r#"this source uses client credentials; set `flow = "device"` in its `oauth`"#,
+        )),
+        _ => Ok(if device { Flow::Device } else { usual }),
+    };
+    let configured = tool.access.oauth.as_ref().and_then(|oauth| oauth.redirect_url.as_ref());
+    let redirect = |flow| (flow == Flow::AuthorizationCode).then(|| listen(configured)).transpose();
+    let (session, flow, redirect) = match &tool.protocol {
+        Protocol::Mcp(McpSettings { endpoint: McpEndpoint::Remote(remote), .. }) => {
+            let asked = mcp::auth::ask(source, remote, &tool.access, host);
+            let (resource, challenge) = runtime.block_on(asked)?;
+            let flow = chosen(resource.flow())?;
+            // A registration names the redirect, so the port is taken first.
+            let redirect = redirect(flow)?;
+            let begun = resource.begin(challenge, flow, redirect.as_ref().map(|(url, _)| url));
+            (runtime.block_on(begun)?, flow, redirect)
+        }
+        Protocol::Mcp(_) => {
+            return Err(Error::invalid(format!(
+                "[tools.{source}] is a command, which has no sign-in; give it its key in `env`"
+            )));
+        }
+        _ => {
+            let session = runtime.block_on(session(source, tool, host))?;
+            let flow = chosen(session.provider().flow)?;
+            (session, flow, redirect(flow)?)
+        }
+    };
+    match redirect {
+        Some((url, listener)) => by_browser(&session, url, listener, &runtime),
+        None if flow == Flow::Device => runtime.block_on(by_device(&session)),
+        None => runtime.block_on(session.sign_in_as_client()),
+    }
+}
+
+async fn session(source: &str, tool: &ToolSettings, host: &Host) -> Result<Arc<Session>> {
     let session = match (&tool.protocol, &tool.access.oauth) {
         (Protocol::OpenApi(api), Some(oauth)) if !Provider::is_configured(oauth) => {
-            openapi::load(source, &tool, api, host).await?.oauth()
+            openapi::load(source, tool, api, host).await?.oauth()
         }
         _ => Session::new(source, &tool.access, &[], host)?,
     };
@@ -63,8 +95,12 @@ async fn by_device(session: &Session) -> Result<()> {
     session.finish_device(&begun).await
 }
 
-fn by_browser(session: &Session, runtime: &Runtime) -> Result<()> {
-    let (redirect_url, listener) = listen(session.redirect_url())?;
+fn by_browser(
+    session: &Session,
+    redirect_url: Url,
+    listener: Option<TcpListener>,
+    runtime: &Runtime,
+) -> Result<()> {
     let begun = Arc::new(session.begin_authorization(&redirect_url)?);
     output::line(format_args!(
         "Open this address in a browser:\n\n  {}\n\n\

@@ -18,6 +18,8 @@ pub const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
 const OAUTH_KEYS: &[&str] = &[
     "client_id",
     "client_secret",
+    "client_metadata_url",
+    "issuer",
     "flow",
     "scopes",
     "scheme",
@@ -54,7 +56,12 @@ pub struct Network {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct OAuthSettings {
+    /// Empty if an MCP server is to provide one.
     pub client_id: String,
+    /// Where the client's metadata document is, which then serves as its ID.
+    pub client_metadata_url: Option<Url>,
+    /// The authorization server, whichever an MCP server names.
+    pub issuer: Option<String>,
     pub client_secret: Option<String>,
     pub flow: Option<Flow>,
     pub scopes: Vec<String>,
@@ -68,7 +75,8 @@ pub struct OAuthSettings {
     pub params: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Flow {
     AuthorizationCode,
     Device,
@@ -117,7 +125,9 @@ impl AccessConfig {
 
 #[derive(Clone)]
 struct OAuthConfig {
-    client_id: Template,
+    client_id: Option<Template>,
+    client_metadata_url: Option<Template>,
+    issuer: Option<Template>,
     client_secret: Option<Template>,
     flow: Option<Flow>,
     scopes: Vec<String>,
@@ -135,8 +145,13 @@ impl OAuthConfig {
         table.refuse_unknown(OAUTH_KEYS)?;
         let text = |item: &Item| item.string().map(String::from);
         let client_id = table.optional("client_id", template)?;
+        if client_id.is_none() && table.get("client_secret").is_some() {
+            return Err(item.error("add your app's `client_id`"));
+        }
         Ok(Self {
-            client_id: client_id.ok_or_else(|| item.error("add your app's `client_id`"))?,
+            client_id,
+            client_metadata_url: table.optional("client_metadata_url", template)?,
+            issuer: table.optional("issuer", template)?,
             client_secret: table.optional("client_secret", template)?,
             flow: table.optional("flow", flow)?,
             scopes: table.list("scopes", text)?,
@@ -153,8 +168,11 @@ impl OAuthConfig {
         let url = |url: &Option<Template>| url.as_ref().map(|url| expander.url(url)).transpose();
         let secret = self.client_secret.as_ref().map(|secret| expander.credential(secret));
         let param = |(name, value): &(String, Template)| Ok((name.clone(), expander.text(value)?));
+        let text = |text: &Option<Template>| text.as_ref().map(|it| expander.text(it)).transpose();
         Ok(OAuthSettings {
-            client_id: expander.text(&self.client_id)?,
+            client_id: text(&self.client_id)?.unwrap_or_default(),
+            client_metadata_url: url(&self.client_metadata_url)?,
+            issuer: text(&self.issuer)?,
             client_secret: secret.transpose()?.filter(|secret| !secret.is_empty()),
             flow: self.flow,
             scopes: self.scopes.clone(),

@@ -47,6 +47,10 @@ impl Daemon {
             Ok(Request::Status) => client.answer(Ok(self.status())).await,
             Ok(Request::Approvals) => client.answer(self.services.store.waiting()).await,
             Ok(Request::Decide { id, decision }) => client.answer(self.decide(id, &decision)).await,
+            Ok(Request::SignedIn { source }) => {
+                self.retry(&source).await;
+                client.answer(Ok(())).await
+            }
             Ok(Request::Stop) => {
                 let answered = client.answer(Ok(())).await;
                 self.life.stop.cancel();

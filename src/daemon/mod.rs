@@ -92,6 +92,14 @@ impl Daemon {
         Ok(policy)
     }
 
+    async fn retry(&self, source: &str) {
+        let _one_at_a_time = self.variables.lock().await;
+        self.services.sources.retry(source).await;
+        for mount in self.mounts() {
+            mount.catch_up().await;
+        }
+    }
+
     fn check_serves(&self, config: &Path) -> Result<()> {
         let served = &self.config().path;
         if served == config || self.mounts.lock().is_empty() {

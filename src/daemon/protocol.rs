@@ -38,6 +38,10 @@ pub enum Request {
         path: OsString,
         what: Browse,
     },
+    /// Nothing, once the source has had another try at loading.
+    SignedIn {
+        source: String,
+    },
     /// Each [`crate::approval::Waiting`].
     Approvals,
     /// Nothing.

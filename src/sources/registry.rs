@@ -106,6 +106,16 @@ impl Registry {
         self.replace(slots.into()).await;
     }
 
+    /// Loads one source again, if anything is wrong with it.
+    pub async fn retry(&self, name: &str) {
+        let mut slots = self.all().to_vec();
+        let is_failing = |slot: &Slot| self.health(slot).error.is_some();
+        for slot in slots.iter_mut().filter(|slot| *slot.name == *name && is_failing(slot)) {
+            *slot = self.load(name, slot.kind, slot.recipe.clone()).await;
+        }
+        self.replace(slots.into()).await;
+    }
+
     pub async fn shut_down(&self) {
         self.replace(Arc::default()).await;
     }
@@ -125,6 +135,10 @@ impl Registry {
         if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
             return old.clone();
         }
+        self.load(name, kind, recipe).await
+    }
+
+    async fn load(&self, name: &str, kind: &'static str, recipe: Result<Recipe>) -> Arc<Slot> {
         let source = match &recipe {
             Ok(recipe) => recipe.load(name, &self.host, &self.servers).await,
             Err(error) => Err(error.clone()),

@@ -6,7 +6,9 @@ use reqwest::{Response, StatusCode};
 
 use super::Request;
 use crate::action::{Exit, Failure};
-use crate::sources::oauth::{Session, Token};
+use crate::config::Flow;
+use crate::error::Error;
+use crate::sources::oauth::{Challenge, Resource, Session, Token};
 use crate::wording::{brief, printable};
 
 #[derive(Clone)]
@@ -18,16 +20,33 @@ pub struct Bearer {
 
 /// Gives `request` a current token, if it needs one.
 pub async fn authorize(request: &mut Request) -> Result<(), Failure> {
+    let unsent = |why| Failure::new(Exit::Unreachable, format!("{why}. Nothing was sent."));
+    if let Some(resource) = &request.credentials.resource {
+        let session = resource.session().map_err(unsent)?;
+        request.credentials.bearer = session.map(|session| Bearer { session, token: None });
+    }
     let Some(bearer) = &request.credentials.bearer else { return Ok(()) };
     let token = bearer.session.token().await;
-    token
-        .and_then(|token| request.credentials.use_token(token))
-        .map_err(|why| Failure::new(Exit::Unreachable, format!("{why}. Nothing was sent.")))
+    token.and_then(|token| request.credentials.use_token(token)).map_err(unsent)
 }
 
 /// Renews a stored token that `response` refuses. Gives true if the request is to be sent again,
-/// which only a read is.
+/// which only a read is, or a request to a [`Resource`].
 pub async fn renew(request: &mut Request, response: &mut Response) -> Result<bool, Failure> {
+    if let Some(resource) = request.credentials.resource.clone() {
+        let status = response.status();
+        let challenge = Challenge::read(response.headers());
+        if status != StatusCode::UNAUTHORIZED
+            && !(status == StatusCode::FORBIDDEN && challenge.lacks_scope)
+        {
+            return Ok(false);
+        }
+        let met = meet(request, &resource, challenge).await;
+        return met.map(|()| true).map_err(|why| Failure {
+            status: Some(status.as_u16()),
+            ..Failure::new(Exit::Failed, format!("HTTP {status}: {why}"))
+        });
+    }
     let Some(Bearer { session, token: Some(token) }) = request.credentials.bearer.clone() else {
         return Ok(false);
     };
@@ -47,4 +66,33 @@ pub async fn renew(request: &mut Request, response: &mut Response) -> Result<boo
     let message =
         format!("HTTP {}: {advice}.\n{}", response.status(), brief(&printable(&said), 500));
     Err(Failure::new(Exit::Failed, message.trim_end()))
+}
+
+/// Gets `request` a better token, if that needs no person. MCP has a server check the token
+/// before it does anything, so even a call that writes may then be sent again.
+async fn meet(
+    request: &mut Request,
+    resource: &Resource,
+    challenge: Challenge,
+) -> Result<(), Error> {
+    let (session, token) = match request.credentials.bearer.take() {
+        Some(Bearer { token: Some(token), .. }) if token.is_new => {
+            return Err(resource.refused(challenge, "a new token was refused too").await?);
+        }
+        Some(Bearer { session, token: Some(old) }) if !challenge.lacks_scope => {
+            let token = session.replace(Some(&old.value)).await;
+            if token.is_err() {
+                resource.note(challenge).await?;
+            }
+            (session, token?)
+        }
+        None if resource.flow() == Flow::ClientCredentials => {
+            let session = resource.begin(Some(challenge), Flow::ClientCredentials, None).await?;
+            let token = session.replace(None).await?;
+            (session, token)
+        }
+        _ => return Err(resource.refused(challenge, "nobody is signed in").await?),
+    };
+    request.credentials.bearer = Some(Bearer { session, token: None });
+    request.credentials.use_token(token)
 }

@@ -9,7 +9,7 @@ use url::Url;
 use super::bearer::Bearer;
 use crate::error::{Error, Result};
 use crate::secret::MASK;
-use crate::sources::oauth::{Session, Token};
+use crate::sources::oauth::{Resource, Session, Token};
 
 const FORMS: [&str; 2] = ["multipart/", "application/x-www-form-urlencoded"];
 const ALL_BUT_UNRESERVED: &AsciiSet =
@@ -25,6 +25,8 @@ pub struct Credentials {
     query: Vec<(String, String)>,
     cookies: Vec<(String, String)>,
     pub(super) bearer: Option<Bearer>,
+    /// Provides `bearer` as each request leaves, once somebody has signed in.
+    pub(super) resource: Option<Arc<Resource>>,
     /// The request has left its origin, so it goes without the client's certificate too.
     pub(super) is_abroad: bool,
 }
@@ -37,13 +39,23 @@ impl Credentials {
 
     /// The `Authorization` header then holds the session's token of the moment.
     pub fn add_oauth(&mut self, session: Arc<Session>) -> Result<()> {
-        if self.has_header("authorization") {
-            return Err(Error::invalid(
-                "`oauth` sets the Authorization header; take it out of `headers`",
-            ));
-        }
+        self.check_leaves_room_for_oauth()?;
         self.bearer = Some(Bearer { session, token: None });
         self.add_header("authorization", &format!("Bearer {MASK}"))
+    }
+
+    /// Requests then carry a token if there is one, and a refusal says how to get one.
+    pub fn add_resource(&mut self, resource: Arc<Resource>) -> Result<()> {
+        self.check_leaves_room_for_oauth()?;
+        self.resource = Some(resource);
+        Ok(())
+    }
+
+    fn check_leaves_room_for_oauth(&self) -> Result<()> {
+        if !self.has_header("authorization") {
+            return Ok(());
+        }
+        Err(Error::invalid("`oauth` sets the Authorization header; take it out of `headers`"))
     }
     pub(super) fn use_token(&mut self, token: Token) -> Result<()> {
         self.add_header("authorization", &format!("Bearer {}", token.value))?;

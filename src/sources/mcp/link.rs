@@ -39,7 +39,7 @@ impl Link {
     pub fn oauth(&self) -> Option<Arc<oauth::Session>> {
         match self {
             Self::Stdio(_) => None,
-            Self::Remote(remote) => remote.oauth.clone(),
+            Self::Remote(remote) => remote.oauth.as_ref()?.session().ok()?,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! An MCP server, as a source of actions.
 
+pub mod auth;
 mod backoff;
 mod connect;
 mod handler;

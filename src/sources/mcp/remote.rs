@@ -29,7 +29,7 @@ pub struct Remote {
     pub url: Url,
     /// As configured, or else the first that worked.
     pub transport: OnceLock<McpTransport>,
-    pub oauth: Option<Arc<oauth::Session>>,
+    pub oauth: Option<Arc<oauth::Resource>>,
     credentials: Credentials,
     client: Client,
     secrets: Secrets,
@@ -42,14 +42,7 @@ impl Remote {
         settings: &McpRemote,
         host: &Host,
     ) -> crate::error::Result<Self> {
-        let mut credentials = Credentials::default();
-        for (name, value) in &settings.headers {
-            credentials.add_header(name, value)?;
-        }
-        let oauth = oauth::Session::new(source, access, &[], host)?;
-        if let Some(session) = &oauth {
-            credentials.add_oauth(session.clone())?;
-        }
+        let (credentials, oauth) = super::auth::credentials(source, settings, access, host)?;
         Ok(Self {
             url: settings.url.clone(),
             transport: settings.transport.map(OnceLock::from).unwrap_or_default(),

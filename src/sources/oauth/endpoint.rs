@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
@@ -62,6 +63,7 @@ impl Session {
             refresh: token("refresh_token"),
             renew_at: life.map(|life| began + life - MARGIN.min(life / 4)),
             expires_at: life.map(|life| began + life),
+            grant: self.grant.clone(),
         };
         self.conceal(&tokens);
         Ok(tokens)
@@ -69,12 +71,15 @@ impl Session {
 
     /// The standard puts a client's secret in a header, but many servers take it only in the form.
     pub(super) async fn post(&self, url: &Url, form: &Form<'_>) -> Result<Value, Refusal> {
+        let form: Form = form.iter().copied().chain(self.resource()).collect();
         let mut with_client = form.clone();
         with_client.push(("client_id", &self.settings.client_id));
         if let Some(secret) = &self.settings.client_secret {
-            match self.post_once(url, form, Some(secret)).await {
-                Err(refusal) if refusal.blames_the_client() => {}
-                outcome => return outcome,
+            if !self.grant.as_ref().is_some_and(|grant| grant.client.has_secret_in_form) {
+                match self.post_once(url, &form, Some(secret)).await {
+                    Err(refusal) if refusal.blames_the_client() => {}
+                    outcome => return outcome,
+                }
             }
             with_client.push(("client_secret", secret));
         }
@@ -90,24 +95,14 @@ impl Session {
         let origin = url.origin().ascii_serialization();
         let pool = self.pools.own(url).await.map_err(|why| Refusal::unanswered(why.message))?;
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        let mut request = (pool.post(url.clone()).timeout(TIMEOUT).body(body))
+        let mut request = (pool.post(url.clone()).body(body))
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         if let Some(secret) = secret {
             request = request.basic_auth(encode(&self.settings.client_id), Some(encode(secret)));
         }
-        let silent = |why| Refusal::unanswered(format!("no answer from {origin}: {}", cause(why)));
-        let mut response = request.send().await.map_err(silent)?;
-        let (status, mut bytes) = (response.status(), Vec::new());
-        while bytes.len() <= MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(silent)?
-        {
-            bytes.extend_from_slice(&chunk);
-        }
-        let answer: Value = serde_json::from_slice(&bytes).unwrap_or_else(|_| {
-            let pairs = form_urlencoded::parse(&bytes);
-            pairs.map(|(name, value)| (name.into_owned(), value.into_owned())).collect()
-        });
+        let (response, answer) = exchange(request, url).await?;
+        let status = response.status();
         // GitHub and Slack report errors with status 200.
         let code = answer["error"].as_str().unwrap_or_default().to_owned();
         if status.is_success() && code.is_empty() {
@@ -119,6 +114,24 @@ impl Session {
         let message = message.trim_end_matches([':', ' ', '.']).to_owned();
         Err(Refusal { code, status: Some(status.as_u16()), message })
     }
+}
+
+/// Sends `request`, and reads the answer's body as JSON or else as a form.
+pub async fn exchange(request: RequestBuilder, url: &Url) -> Result<(Response, Value), Refusal> {
+    let origin = url.origin().ascii_serialization();
+    let silent = |why| Refusal::unanswered(format!("no answer from {origin}: {}", cause(why)));
+    let mut response = request.timeout(TIMEOUT).send().await.map_err(silent)?;
+    let mut bytes = Vec::new();
+    while bytes.len() <= MAX_ANSWER_BYTES
+        && let Some(chunk) = response.chunk().await.map_err(silent)?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    let answer = serde_json::from_slice(&bytes).unwrap_or_else(|_| {
+        let pairs = form_urlencoded::parse(&bytes);
+        pairs.map(|(name, value)| (name.into_owned(), value.into_owned())).collect()
+    });
+    Ok((response, answer))
 }
 
 /// A positive number, which some servers put in quotes.

@@ -1,7 +1,11 @@
 //! OAuth 2 for every kind of source: getting tokens, keeping them, and renewing them in one place.
 
+mod challenge;
+mod discovery;
 mod endpoint;
+mod grant;
 mod provider;
+mod resource;
 mod sign_in;
 mod store;
 
@@ -9,8 +13,11 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+pub use self::challenge::Challenge;
 use self::endpoint::Form;
+use self::grant::Grant;
 pub use self::provider::{Offer, Provider};
+pub use self::resource::Resource;
 pub use self::sign_in::{Authorization, DeviceCode};
 use self::store::{Entry, Locked, Tokens};
 use super::Host;
@@ -27,8 +34,10 @@ pub struct Session {
     source: String,
     settings: OAuthSettings,
     provider: Provider,
+    /// What a [`Resource`] has negotiated.
+    grant: Option<Grant>,
     entry: Entry,
-    pools: Pools,
+    pools: Arc<Pools>,
     secrets: Secrets,
     /// Keeps all but one of this process's tasks from tying up a thread on the store's lock.
     turn: tokio::sync::Mutex<()>,
@@ -50,24 +59,33 @@ impl Session {
         host: &Host,
     ) -> Result<Option<Arc<Self>>> {
         let Some(settings) = access.oauth.clone() else { return Ok(None) };
+        if settings.client_id.is_empty() {
+            return Err(provider::missing("client_id"));
+        }
         let provider = Provider::new(&settings, offers)?;
         let name = format!("{source}-{}", provider.fingerprint(&settings));
-        if let Some(secret) = &settings.client_secret {
-            let pair = format!("{}:{}", encode(&settings.client_id), encode(secret));
-            host.secrets.add(&BASE64_STANDARD.encode(pair));
-        }
         let session = Self {
             source: source.to_owned(),
             settings,
             provider,
             entry: Entry::new(&host.data_dir, name),
-            pools: Pools::new(&access.network)?,
+            grant: None,
+            pools: Arc::new(Pools::new(&access.network)?),
             secrets: host.secrets.clone(),
             turn: Default::default(),
         };
-        // Stored tokens are masked from the start.
-        session.stored()?;
-        Ok(Some(Arc::new(session)))
+        session.concealed().map(Some)
+    }
+
+    /// Masks the client's secret and the stored tokens from the start.
+    fn concealed(self) -> Result<Arc<Self>> {
+        if let Some(secret) = &self.settings.client_secret {
+            let pair = format!("{}:{}", encode(&self.settings.client_id), encode(secret));
+            self.secrets.add(secret);
+            self.secrets.add(&BASE64_STANDARD.encode(pair));
+        }
+        self.stored()?;
+        Ok(Arc::new(self))
     }
 
     pub fn provider(&self) -> &Provider {
@@ -159,7 +177,14 @@ impl Session {
     }
 
     fn stored(&self) -> Result<Option<Tokens>> {
-        Ok(self.entry.read()?.inspect(|tokens| self.conceal(tokens)))
+        let tokens = self.entry.read()?.inspect(|tokens| self.conceal(tokens));
+        Ok(tokens.filter(|tokens| tokens.grant == self.grant))
+    }
+
+    /// RFC 8707's field, which ties a token to one server.
+    fn resource(&self) -> Option<(&str, &str)> {
+        let is_configured = self.settings.params.iter().any(|(name, _)| name == "resource");
+        self.grant.as_ref().filter(|_| !is_configured).map(|grant| ("resource", &*grant.resource))
     }
 
     fn conceal(&self, tokens: &Tokens) {
@@ -172,9 +197,12 @@ impl Session {
     }
 
     fn needs_login(&self, why: &str) -> Error {
-        let source = shell_word(&self.source);
-        Error::denied(format!("{why}; a person must run `ctxfs login {source}`"))
+        needs_login(&self.source, why)
     }
+}
+
+fn needs_login(source: &str, why: &str) -> Error {
+    Error::denied(format!("{why}; a person must run `ctxfs login {}`", shell_word(source)))
 }
 
 async fn save(lock: Locked, tokens: Tokens) -> Result<Tokens> {

@@ -1,5 +1,6 @@
 //! Which flow and endpoints a source uses, from its config and from what its server offers.
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -17,6 +18,7 @@ pub struct Offer {
     pub refresh_url: Option<Url>,
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Provider {
     pub flow: Flow,
     pub authorization_url: Option<Url>,
@@ -95,7 +97,7 @@ fn likely_flow(settings: &OAuthSettings, offers: &[Offer]) -> Flow {
     signs.into_iter().find(|(holds, _)| *holds).map_or(Flow::AuthorizationCode, |(_, flow)| flow)
 }
 
-fn check_private(url: &Url) -> Result<()> {
+pub fn check_private(url: &Url) -> Result<()> {
     if url.scheme() == "https" || url.scheme() == "http" && is_loopback(url) {
         return Ok(());
     }
@@ -103,6 +105,6 @@ fn check_private(url: &Url) -> Result<()> {
     Err(Error::invalid(format!("OAuth needs HTTPS, which {origin} is not; set its URL in `oauth`")))
 }
 
-fn missing(key: &str) -> Error {
+pub fn missing(key: &str) -> Error {
     Error::invalid(format!("add `{key}` to this source's `oauth` in the config"))
 }

@@ -6,10 +6,12 @@ use oauth2::{CsrfToken, PkceCodeChallenge, PkceCodeVerifier};
 use url::Url;
 
 use super::endpoint::seconds;
+use super::grant::Grant;
 use super::{Session, save};
 use crate::config::Flow;
 use crate::error::{Error, Result};
 
+pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 /// RFC 8628's default pause between polls, and its step for `slow_down`.
 const POLL_STEP: Duration = Duration::from_secs(5);
 const DEFAULT_DEVICE_CODE_LIFE: Duration = Duration::from_secs(15 * 60);
@@ -21,6 +23,7 @@ pub struct Authorization {
     redirect_url: String,
     state: CsrfToken,
     verifier: PkceCodeVerifier,
+    grant: Option<Grant>,
 }
 
 impl Authorization {
@@ -30,6 +33,15 @@ impl Authorization {
             redirect.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
         };
         field("state").filter(|state| state == self.state.secret())?;
+        if let Some(grant) = self.grant.as_ref().filter(|grant| !grant.issuer.is_empty())
+            && field("iss").map_or(grant.names_itself, |issuer| issuer != grant.issuer)
+        {
+            return Some(Err(Error::denied(format!(
+                "the browser's answer does not name {} as its issuer, so it was not used; \
+                 tell whoever runs the server",
+                super::discovery::quote(&grant.issuer)
+            ))));
+        }
         Some(field("code").ok_or_else(|| {
             let said: Vec<_> =
                 ["error", "error_description"].into_iter().filter_map(field).collect();
@@ -48,11 +60,6 @@ pub struct DeviceCode {
 }
 
 impl Session {
-    /// The redirect that the client is registered with, if the config gives one.
-    pub fn redirect_url(&self) -> Option<&Url> {
-        self.settings.redirect_url.as_ref()
-    }
-
     pub fn begin_authorization(&self, redirect_url: &Url) -> Result<Authorization> {
         let mut url = self.provider.start_url(Flow::AuthorizationCode)?.clone();
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
@@ -65,7 +72,9 @@ impl Session {
             ("code_challenge", challenge.as_str()),
             ("code_challenge_method", "S256"),
         ]);
-        Ok(Authorization { url, redirect_url: redirect_url.to_string(), state, verifier })
+        url.query_pairs_mut().extend_pairs(self.resource());
+        let (redirect_url, grant) = (redirect_url.to_string(), self.grant.clone());
+        Ok(Authorization { url, redirect_url, state, verifier, grant })
     }
 
     pub async fn finish_authorization(&self, begun: &Authorization, code: &str) -> Result<()> {
@@ -99,10 +108,7 @@ impl Session {
     }
 
     pub async fn finish_device(&self, begun: &DeviceCode) -> Result<()> {
-        let form = vec![
-            ("grant_type", "urn:ietf:params:oauth:grant-type:device_code"),
-            ("device_code", &begun.device_code),
-        ];
+        let form = vec![("grant_type", DEVICE_GRANT), ("device_code", &begun.device_code)];
         let mut pause = begun.pause;
         while Instant::now() < begun.deadline {
             tokio::time::sleep(pause).await;

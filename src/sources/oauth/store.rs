@@ -6,7 +6,11 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use super::challenge::Challenge;
+use super::grant::Grant;
 
 use crate::error::{Context, Result};
 
@@ -18,6 +22,8 @@ pub struct Tokens {
     /// In seconds since 1970; a little before `expires_at`.
     pub renew_at: Option<i64>,
     pub expires_at: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Grant>,
 }
 
 impl Tokens {
@@ -51,9 +57,17 @@ impl Entry {
         Self { folder: data_dir.join("tokens"), name }
     }
 
-    /// A damaged file counts as none, so that signing in again mends it.
     pub fn read(&self) -> Result<Option<Tokens>> {
-        let path = self.path("json");
+        self.load("json")
+    }
+
+    pub fn challenge(&self) -> Result<Option<Challenge>> {
+        self.load("challenge")
+    }
+
+    /// A damaged file counts as none, so that signing in again mends it.
+    fn load<T: DeserializeOwned>(&self, ending: &str) -> Result<Option<T>> {
+        let path = self.path(ending);
         match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             read => {
@@ -81,10 +95,26 @@ impl Entry {
 
 impl Locked {
     pub fn write(&self, tokens: &Tokens) -> Result<()> {
-        let (draft, path) = (self.entry.path("new"), self.entry.path("json"));
+        self.save("json", tokens)?;
+        let is_met = |challenge: Challenge| {
+            let is_asked = |scope| tokens.grant.iter().any(|grant| grant.scopes.contains(scope));
+            challenge.scopes.iter().all(is_asked)
+        };
+        if self.entry.challenge()?.is_some_and(is_met) {
+            fs::remove_file(self.entry.path("challenge"))?;
+        }
+        Ok(())
+    }
+
+    pub fn write_challenge(&self, challenge: &Challenge) -> Result<()> {
+        self.save("challenge", challenge)
+    }
+
+    fn save(&self, ending: &str, content: &impl Serialize) -> Result<()> {
+        let (draft, path) = (self.entry.path("new"), self.entry.path(ending));
         let write = || {
             let mut file = create_private(&draft)?;
-            file.write_all(&serde_json::to_vec(tokens)?)?;
+            file.write_all(&serde_json::to_vec(content)?)?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
             File::open(&self.entry.folder)?.sync_all()

@@ -16,6 +16,7 @@ mod help;
 mod history;
 mod life_cycle;
 mod mcp;
+mod mcp_oauth;
 mod oauth;
 mod ordinary_user;
 mod requests;

@@ -31,6 +31,12 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a config, offering the MCP configs of other clients
+    Init {
+        /// Import every config that is found, without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Load the config and every source, and report every problem
     Check,
     /// Mount an agent's view

@@ -5,6 +5,7 @@ mod arguments;
 mod browse;
 mod check;
 mod client;
+mod init;
 mod launch;
 mod login;
 mod mount;
@@ -41,6 +42,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         Command::Check => return check::check(&project),
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
+        Command::Init { yes } => init::init(&project.config, yes),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),
         Command::Login { source, device } => login::login(&project, &source, device),

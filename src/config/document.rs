@@ -20,19 +20,20 @@ use crate::policy::Pattern;
 /// Where a value was written.
 #[derive(Clone)]
 pub struct Place {
-    file: Arc<Path>,
+    file: Option<Arc<Path>>,
     line: usize,
     key: String,
 }
 
 impl Place {
     pub fn error(&self, message: impl Display) -> Error {
-        Error::invalid(format!("{}:{}: {}: {message}", self.file.display(), self.line, self.key))
+        let line = self.file.as_ref().map(|file| format!("{}:{}: ", file.display(), self.line));
+        Error::invalid(format!("{}{}: {message}", line.unwrap_or_default(), self.key))
     }
 }
 
 pub struct Document<'a> {
-    file: Arc<Path>,
+    file: Option<Arc<Path>>,
     line_ends: Vec<usize>,
     root: DeTable<'a>,
     /// Those that the templates read so far name.
@@ -47,7 +48,12 @@ impl<'a> Document<'a> {
             Error::invalid(format!("{}:{line}: invalid TOML: {}", file.display(), error.message()))
         })?;
         let root = root.into_inner();
-        Ok(Self { file: file.into(), line_ends, root, variables: RefCell::default() })
+        Ok(Self { file: Some(file.into()), line_ends, root, variables: RefCell::default() })
+    }
+
+    /// Text that is in no file, so that its errors name only the key.
+    pub fn generated(text: &'a str) -> Result<Self> {
+        Ok(Self { file: None, ..Self::parse(Path::new(""), text)? })
     }
 
     pub fn root(&self) -> Table<'_> {

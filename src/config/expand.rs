@@ -164,17 +164,21 @@ impl Expander<'_> {
     }
 
     fn resolve(&self, path: &str) -> Result<PathBuf> {
-        if path.is_empty() {
-            return Err(Error::invalid("the path is empty; write `.` for the config's folder"));
-        }
-        let path = if starts_at_home(path) {
-            let unknown = || Error::invalid("cannot tell where `~` is; write the full path");
-            env::home_dir().ok_or_else(unknown)?.join(path[1..].trim_start_matches('/'))
-        } else {
-            self.base.join(path)
-        };
-        Ok(path.components().collect())
+        resolve(self.base, path)
     }
+}
+
+pub fn resolve(base: &Path, path: &str) -> Result<PathBuf> {
+    if path.is_empty() {
+        return Err(Error::invalid("the path is empty; write `.` for the config's folder"));
+    }
+    let path = if starts_at_home(path) {
+        let unknown = || Error::invalid("cannot tell where `~` is; write the full path");
+        env::home_dir().ok_or_else(unknown)?.join(path[1..].trim_start_matches('/'))
+    } else {
+        base.join(path)
+    };
+    Ok(path.components().collect())
 }
 
 fn starts_at_home(path: &str) -> bool {

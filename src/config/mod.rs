@@ -5,6 +5,7 @@ mod agents;
 mod credentials;
 mod document;
 mod expand;
+mod import;
 mod knowledge;
 mod names;
 mod settings;
@@ -28,6 +29,8 @@ use self::agents::AgentConfig;
 use self::document::{Document, duration};
 use self::expand::Expander;
 pub use self::expand::Variables;
+pub use self::import::{ImportedFile, Preview, usual_paths};
+use self::import::{Imports, Server};
 pub use self::knowledge::FolderConfig;
 use self::names::{check_name, source_name};
 pub use self::settings::*;
@@ -37,7 +40,7 @@ use crate::error::{Context, Error, Result};
 use crate::policy::{OPERATOR, Policy};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &["pad_ttl", "tools", "knowledge", "agents"];
+const KEYS: &[&str] = &["import", "pad_ttl", "tools", "knowledge", "agents"];
 const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_MIB: u64 = 16;
 
@@ -48,8 +51,9 @@ pub struct Config {
     pub path: PathBuf,
     pub text: String,
     pub pad_ttl: Duration,
-    pub tools: IndexMap<String, ToolConfig>,
-    /// No name is also in `tools`.
+    tools: IndexMap<String, ToolConfig>,
+    imports: Imports,
+    /// No tool source has one of these names.
     pub knowledge: IndexMap<String, FolderConfig>,
     agents: Vec<AgentConfig>,
     variable_names: BTreeSet<String>,
@@ -71,14 +75,18 @@ impl Config {
         root.refuse_unknown(KEYS)?;
         let tools: IndexMap<_, _> =
             root.entries("tools", |item| Ok((source_name(item)?, ToolConfig::read(item)?)))?;
-        let knowledge = root.entries("knowledge", |item| {
+        let knowledge: IndexMap<_, _> = root.entries("knowledge", |item| {
             if tools.contains_key(item.name) {
                 return Err(item.error("a source under [tools] has this name; choose another"));
             }
             Ok((source_name(item)?, FolderConfig::read(item)?))
         })?;
+        let tool_names: Vec<_> = tools.keys().map(String::as_str).collect();
+        let folder_names: Vec<_> = knowledge.keys().map(String::as_str).collect();
+        let base = path.parent().unwrap_or(path);
         Ok(Self {
             path: path.to_owned(),
+            imports: Imports::read(&root, base, &tool_names, &folder_names)?,
             text: text.to_owned(),
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
             tools,
@@ -88,9 +96,21 @@ impl Config {
         })
     }
 
-    /// Every `${VAR}` that the config names.
+    /// Every variable that the config or an imported server names.
     pub fn variable_names(&self) -> BTreeSet<String> {
-        self.variable_names.clone()
+        let imported = self.imports.servers.values().flat_map(Server::variable_names);
+        imported.chain(self.variable_names.clone()).collect()
+    }
+
+    /// The files that `import` read, as they were then. Env files are not among them.
+    pub fn imported_files(&self) -> &[ImportedFile] {
+        &self.imports.files
+    }
+
+    /// The name and the kind of each tool source, imported ones too.
+    pub fn tool_sources(&self) -> impl Iterator<Item = (&String, &'static str)> {
+        let own = self.tools.iter().map(|(name, tool)| (name, tool.kind()));
+        own.chain(self.imports.servers.keys().map(|name| (name, "mcp")))
     }
 
     /// Expands one tool source, and adds its secrets to `secrets`.
@@ -100,6 +120,9 @@ impl Config {
         variables: &Variables,
         secrets: &Secrets,
     ) -> Result<ToolSettings> {
+        if let Some(server) = self.imports.servers.get(name) {
+            return server.settings(variables, secrets);
+        }
         let tool = self.tools.get(name).ok_or_else(|| self.lacks("tools", name))?;
         tool.settings(&self.expander(variables, secrets))
     }
@@ -159,8 +182,8 @@ impl Config {
 
 fn no_config(path: &Path) -> Error {
     let message = format!(
-        "there is no config at {}. Point at one with --config FILE or CTXFS_CONFIG, \
-         or write one, such as:\n\n  [knowledge.docs]\n  dir = \"docs\"",
+        "there is no config at {}. Run `ctxfs init` to write one, \
+         or point at one with --config FILE or CTXFS_CONFIG",
         path.display()
     );
     Error::new(libc::ENOENT, message)

@@ -4,6 +4,7 @@ use super::document::Item;
 use crate::error::Result;
 
 const MAX_BYTES: usize = 128;
+pub const RESERVED: [&str; 2] = ["ctx", "README.md"];
 
 pub fn check_name(name: &str) -> Result<(), String> {
     let is_safe = name.len() <= MAX_BYTES
@@ -20,7 +21,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
 
 pub fn source_name(item: &Item) -> Result<String> {
     check_name(item.name).map_err(|why| item.error(why))?;
-    if matches!(item.name, "ctx" | "README.md") {
+    if RESERVED.contains(&item.name) {
         return Err(item.error("ctxfs itself uses this name; choose another"));
     }
     Ok(item.name.to_owned())

@@ -40,6 +40,11 @@ impl Template {
     }
 }
 
+/// The template that yields `text` as it is.
+pub fn literal(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
 fn parse_parts(mut text: &str) -> Result<Vec<Part>, &'static str> {
     let mut parts = Vec::new();
     while let Some((before, after)) = text.split_once("${") {

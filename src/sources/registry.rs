@@ -92,9 +92,9 @@ impl Registry {
 
     /// Loads what is new or changed, side by side, and ends what the config no longer has.
     pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) {
-        let tools = config.tools.iter().map(|(name, tool)| {
+        let tools = config.tool_sources().map(|(name, kind)| {
             let settings = config.tool_settings(name, variables, &self.host.secrets);
-            (name, tool.kind(), settings.map(Box::new).map(Recipe::Tool))
+            (name, kind, settings.map(Box::new).map(Recipe::Tool))
         });
         let folders = config.knowledge.keys().map(|name| {
             (name, "folder", config.folder_settings(name, variables).map(Recipe::Folder))

@@ -1,0 +1,39 @@
+//! `.env` files, as the clients read them: nothing in a value is expanded.
+
+use std::path::Path;
+
+use crate::config::{Variables, read_text};
+use crate::error::{Context, Result};
+
+pub fn read(path: &Path) -> Result<Variables> {
+    let text = read_text(path).context(|| format!("cannot read the env file {}", path.display()));
+    Ok(parse(&text?.replace("\r\n", "\n")))
+}
+
+fn parse(mut text: &str) -> Variables {
+    let mut variables = Variables::new();
+    while !text.is_empty() {
+        let (line, mut rest) = text.split_once('\n').unwrap_or((text, ""));
+        let assignment = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'));
+        if let Some((name, bare)) = assignment {
+            let value = match quoted(text[name.len() + 1..].trim_start_matches([' ', '\t'])) {
+                Some((value, after)) => {
+                    rest = after.split_once('\n').map_or("", |(_, rest)| rest);
+                    value
+                }
+                None => bare.split('#').next().unwrap_or(bare).trim().into(),
+            };
+            let name = name.trim();
+            variables.insert(name.strip_prefix("export ").unwrap_or(name).trim().into(), value);
+        }
+        text = rest;
+    }
+    variables
+}
+
+/// A value in quotes, which may span lines, and the text after it.
+fn quoted(text: &str) -> Option<(String, &str)> {
+    let quote = text.chars().next().filter(|c| matches!(c, '"' | '\'' | '`'))?;
+    let (value, after) = text[1..].split_once(quote)?;
+    Some((if quote == '"' { value.replace("\\n", "\n") } else { value.into() }, after))
+}

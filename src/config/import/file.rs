@@ -1,0 +1,148 @@
+//! One client's config: which servers it has, and which of them it turns off.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
+use serde_json::{Map, Value};
+
+use super::ImportedFile;
+use super::client::{Client, project_of};
+use super::server::{Origin, Server};
+use crate::config::read_text;
+use crate::error::{Context, Error, Result};
+
+/// Where Claude Code keeps a project's choices about its servers.
+const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+
+pub struct ClientConfig {
+    pub client: Client,
+    pub files: Vec<ImportedFile>,
+    pub servers: Vec<Server>,
+}
+
+impl ClientConfig {
+    /// `base` stands in as the project of a config that belongs to none.
+    pub fn read(path: &Path, client: Option<Client>, base: &Path) -> Result<Self> {
+        let is_toml = path.extension().is_some_and(|extension| extension == "toml");
+        let client = client.or(is_toml.then_some(Client::Codex));
+        let mut files = Vec::new();
+        let root = load(path, client == Some(Client::Codex), &mut files)?;
+        let client = client.unwrap_or_else(|| Client::of_json(path, &root));
+        let workspace = project_of(path).unwrap_or(base);
+        // VS Code's settings.json holds under `mcp` what its mcp.json holds at the top.
+        let is_nested = client == Client::VsCode && root["servers"].is_null();
+        let root = if is_nested { &root["mcp"] } else { &root };
+
+        let key = match client {
+            Client::VsCode => "servers",
+            Client::Codex => "mcp_servers",
+            _ => "mcpServers",
+        };
+        let mut entries = table(path, root, key)?;
+        let mut switches = Switches::default();
+        if client == Client::Gemini {
+            switches.allowed = root["mcp"].get("allowed").map(strings);
+            switches.off = strings(&root["mcp"]["excluded"]);
+        }
+        if client == Client::ClaudeCode {
+            let project = claude_project(root, workspace);
+            entries.extend(table(path, project, key)?);
+            switches.off = strings(&project["disabledMcpServers"]);
+            let settings = CLAUDE_SETTINGS.map(|name| workspace.join(name));
+            for settings in settings.iter().filter(|settings| settings.is_file()) {
+                let settings = load(settings, false, &mut files)?;
+                switches.denied.extend(strings(&settings["permissions"]["deny"]));
+                if path.ends_with(".mcp.json") {
+                    switches.off.extend(strings(&settings["disabledMcpjsonServers"]));
+                }
+            }
+        }
+
+        let (path, workspace, inputs) = (path.into(), workspace.into(), root["inputs"].clone());
+        let origin = Arc::new(Origin { client, path, workspace, inputs });
+        let servers = entries.into_iter().map(|(name, entry)| Server {
+            is_enabled: switches.permit(&name)
+                && entry["enabled"] != false
+                && entry["disabled"] != true,
+            denied_tools: switches.denied_tools(&name),
+            origin: origin.clone(),
+            name,
+            entry,
+        });
+        Ok(Self { client, files, servers: servers.collect() })
+    }
+}
+
+/// What a client says about its servers outside their entries.
+#[derive(Default)]
+struct Switches {
+    allowed: Option<Vec<String>>,
+    off: Vec<String>,
+    /// Claude Code's rules: `mcp__SERVER` or `mcp__SERVER__TOOL`.
+    denied: Vec<String>,
+}
+
+impl Switches {
+    fn permit(&self, server: &String) -> bool {
+        self.allowed.as_ref().is_none_or(|allowed| allowed.contains(server))
+            && !self.off.contains(server)
+            && !self.denied_tools(server).iter().any(|tool| tool == "*")
+    }
+
+    fn denied_tools(&self, server: &str) -> Vec<String> {
+        let spelt = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let tools = self.denied.iter().filter_map(|rule| {
+            let rule = rule.strip_prefix("mcp__")?;
+            if rule == "*" || rule == spelt {
+                return Some("*");
+            }
+            rule.strip_prefix(&spelt)?.strip_prefix("__")
+        });
+        tools.map(String::from).collect()
+    }
+}
+
+/// The part of `~/.claude.json` for the nearest project that holds `folder`, within its repository.
+fn claude_project<'a>(root: &'a Value, folder: &Path) -> &'a Value {
+    let top = folder.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let mut folders = folder.ancestors().take(top + 1);
+    folders.find_map(|folder| root["projects"].get(folder.to_str()?)).unwrap_or(&Value::Null)
+}
+
+fn table(path: &Path, parent: &Value, key: &str) -> Result<Map<String, Value>> {
+    match &parent[key] {
+        Value::Null => Ok(Map::new()),
+        Value::Object(entries) => Ok(entries.clone()),
+        _ => Err(Error::invalid(format!("{}: `{key}` must hold servers by name", path.display()))),
+    }
+}
+
+fn strings(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect()
+}
+
+fn load(path: &Path, is_toml: bool, files: &mut Vec<ImportedFile>) -> Result<Value> {
+    let text = read_text(path).context(|| format!("cannot read {}", path.display()))?;
+    let parsed = if is_toml { parse_toml(&text) } else { parse_json(&text) };
+    let root = parsed.map_err(|why| Error::invalid(format!("{}:{why}", path.display())))?;
+    files.push(ImportedFile { path: path.into(), text });
+    Ok(root)
+}
+
+fn parse_json(text: &str) -> Result<Value, String> {
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    match parse_to_serde_value(text, &options) {
+        Ok(root @ (Value::Object(_) | Value::Null)) => Ok(root),
+        Ok(_) => Err("1: expected an object in {braces}".into()),
+        Err(error) => Err(format!("{}: invalid JSON: {}", error.line_display(), error.kind())),
+    }
+}
+
+fn parse_toml(text: &str) -> Result<Value, String> {
+    toml::from_str(text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        format!("{line}: invalid TOML: {}", error.message())
+    })
+}

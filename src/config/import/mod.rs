@@ -1,0 +1,71 @@
+//! `import`: the MCP configs of other clients, read in place.
+
+mod client;
+mod env_file;
+mod file;
+mod naming;
+mod preview;
+mod server;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod translate;
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use self::client::Client;
+pub use self::client::usual_paths;
+use self::file::ClientConfig;
+pub use self::preview::Preview;
+pub use self::server::Server;
+use super::document::{Item, Table};
+use super::expand::resolve;
+use crate::error::Result;
+
+/// A file that `import` read. Its text may hold secrets, so it is not `Debug`.
+#[derive(Clone, PartialEq)]
+pub struct ImportedFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Imports {
+    pub files: Vec<ImportedFile>,
+    /// By source name.
+    pub servers: IndexMap<String, Server>,
+}
+
+impl Imports {
+    /// `tools` and `folders` are the names of the config's own sources.
+    pub fn read(root: &Table, base: &Path, tools: &[&str], folders: &[&str]) -> Result<Self> {
+        let mut files = Vec::new();
+        let mut by_name = IndexMap::new();
+        for config in root.list("import", |item| read_one(item, base))? {
+            files.extend(config.files);
+            for server in config.servers {
+                by_name.entry(server.name.clone()).or_insert(server);
+            }
+        }
+        let names = naming::source_names(&Vec::from_iter(by_name.keys().cloned()), folders);
+        let named = names.into_iter().zip(by_name.into_values());
+        let used = named.filter(|(name, server)| server.is_enabled && !tools.contains(&&**name));
+        Ok(Self { files, servers: used.collect() })
+    }
+}
+
+fn read_one(item: &Item, base: &Path) -> Result<ClientConfig> {
+    let (path, client) = match item.table() {
+        Ok(table) => {
+            table.refuse_unknown(&["path", "client"])?;
+            let path = table.get("path").ok_or_else(|| item.error("add the file's `path`"))?;
+            (path.string()?, table.optional("client", Client::read)?)
+        }
+        Err(_) => (item.string()?, None),
+    };
+    let config = resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base));
+    config.map_err(|why| item.error(format_args!("{why}; mend it, or take it out of `import`")))
+}

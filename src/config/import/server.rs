@@ -1,0 +1,127 @@
+//! An imported server. It becomes a `[tools.NAME]` table, and is checked as any other is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::env_file;
+use super::tokens::{credentials_in, random_looking};
+use super::translate::{Translation, translate};
+use crate::config::document::Document;
+use crate::config::expand::{Expander, resolve};
+use crate::config::template::literal;
+use crate::config::{ToolConfig, ToolSettings, Variables};
+use crate::error::{Context, Error, Result};
+use crate::secret::Secrets;
+
+/// What the servers of one file have in common.
+pub struct Origin {
+    pub client: Client,
+    pub path: PathBuf,
+    pub workspace: PathBuf,
+    /// VS Code's `inputs`.
+    pub inputs: Value,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    /// As its client knows it.
+    pub(super) name: String,
+    pub(super) origin: Arc<Origin>,
+    pub(super) entry: Value,
+    pub(super) is_enabled: bool,
+    /// Patterns.
+    pub(super) denied_tools: Vec<String>,
+}
+
+impl Server {
+    pub fn variable_names(&self) -> BTreeSet<String> {
+        translate(self, &Variables::new()).variable_names
+    }
+
+    pub fn settings(&self, variables: &Variables, secrets: &Secrets) -> Result<ToolSettings> {
+        let settings = self.expand(variables, secrets);
+        settings.context(|| format!("{}: server {:?}", self.origin.path.display(), self.name))
+    }
+
+    fn expand(&self, variables: &Variables, secrets: &Secrets) -> Result<ToolSettings> {
+        let mut known = self.client_variables()?;
+        known.extend(variables.clone());
+        let mut server = translate(self, &known);
+        if !server.problems.is_empty() {
+            return Err(Error::invalid(server.problems.join("; ")));
+        }
+        let workspace = &self.origin.workspace;
+        if let Some(path) = &server.env_file {
+            for (name, value) in env_file::read(&resolve(workspace, path)?)? {
+                if random_looking(&value).next().is_some() {
+                    secrets.add(&value);
+                }
+                server.env.entry(name).or_insert(value);
+            }
+        }
+        if self.origin.client == Client::ClaudeCode {
+            let project = workspace.to_string_lossy().into();
+            server.env.entry("CLAUDE_PROJECT_DIR".into()).or_insert(project);
+        }
+        register_secrets(&server, secrets);
+
+        let cwd = server.cwd.as_deref().filter(|cwd| !cwd.is_empty());
+        let base = &resolve(workspace, cwd.unwrap_or("."))?;
+        let text = toml::to_string(&json!({ "entry": table(&server) }));
+        let text = text.map_err(|why| Error::invalid(why.to_string()))?;
+        let document = Document::generated(&text)?;
+        let tool = document.root().optional("entry", ToolConfig::read)?;
+        let tool = tool.ok_or_else(|| Error::invalid("the entry is empty"))?;
+        tool.settings(&Expander { base, variables, secrets })
+    }
+
+    /// Gemini takes the variables that the shell lacks from the first `.env` that it finds.
+    fn client_variables(&self) -> Result<Variables> {
+        if self.origin.client != Client::Gemini || self.variable_names().is_empty() {
+            return Ok(Variables::new());
+        }
+        let folders = [self.origin.workspace.clone()].into_iter().chain(env::home_dir());
+        let mut files = folders.flat_map(|folder| [".gemini/.env", ".env"].map(|n| folder.join(n)));
+        files.find(|file| file.is_file()).map_or(Ok(Variables::new()), |file| env_file::read(&file))
+    }
+}
+
+fn register_secrets(server: &Translation, secrets: &Secrets) {
+    server.secrets.iter().for_each(|secret| secrets.add(secret));
+    let arguments = server.command.windows(2).flat_map(|pair| credentials_in(&pair[1], &pair[0]));
+    let values = server.env.values().chain(server.headers.values()).chain(&server.url);
+    let inside = values.flat_map(|value| credentials_in(value, ""));
+    arguments.chain(inside).for_each(|secret| secrets.add(secret));
+}
+
+fn table(server: &Translation) -> Value {
+    let literals = |values: &BTreeMap<String, String>| -> Value {
+        values.iter().map(|(name, value)| (name.clone(), literal(value))).collect()
+    };
+    let mut table = json!({ "include": server.include, "exclude": server.exclude });
+    if let Some(timeout) = server.timeout {
+        table["timeout"] = format!("{}ms", timeout.as_millis()).into();
+    }
+    let Some(url) = &server.url else {
+        table["mcp"] = server.command.iter().map(|word| literal(word)).collect();
+        table["env"] = literals(&server.env);
+        return table;
+    };
+    table["mcp"] = literal(url).into();
+    table["headers"] = literals(&server.headers);
+    if server.is_sse {
+        table["transport"] = "sse".into();
+    }
+    if let Some(id) = &server.client_id {
+        table["oauth"] = json!({ "client_id": literal(id), "scopes": server.scopes });
+        if let Some(secret) = &server.client_secret {
+            table["oauth"]["client_secret"] = literal(secret).into();
+        }
+    }
+    table
+}

@@ -14,6 +14,7 @@ mod grants;
 mod graphql;
 mod help;
 mod history;
+mod import;
 mod life_cycle;
 mod mcp;
 mod mcp_oauth;

@@ -37,3 +37,15 @@ fn quoted(text: &str) -> Option<(String, &str)> {
     let (value, after) = text[1..].split_once(quote)?;
     Some((if quote == '"' { value.replace("\\n", "\n") } else { value.into() }, after))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_may_be_bare_or_quoted() {
+        let text = "# A=no\nexport B = b=1 # note\nC='$x # y'\nD=\"1\\n2\n3\" # note\njunk\nE=";
+        let expected = [("B", "b=1"), ("C", "$x # y"), ("D", "1\n2\n3"), ("E", "")];
+        assert_eq!(parse(text), expected.map(|(name, value)| (name.into(), value.into())).into());
+    }
+}

@@ -7,8 +7,6 @@ mod naming;
 mod preview;
 mod server;
 mod syntax;
-#[cfg(test)]
-mod tests;
 mod tokens;
 mod translate;
 

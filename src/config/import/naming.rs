@@ -44,3 +44,16 @@ pub fn tool_pattern(name: &str) -> Option<String> {
     let prefix = if needs_prefix { "_" } else { "" };
     is_plain.then(|| format!("{prefix}{}", globset::escape(&spaced)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_server_gets_a_safe_name_of_its_own() {
+        let servers = ["com.example/server", "../..", "ctx", "docs", "a b", "a-b", "a/b"];
+        let names = source_names(&servers.map(String::from), &["docs"]);
+        assert_eq!(names[..4], ["com.example-server", "server", "ctx-mcp", "docs-mcp"]);
+        assert_eq!(names[4..], ["a-b-c8687a08", "a-b", "a-b-c14cddc0"]);
+    }
+}

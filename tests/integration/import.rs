@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::http::{Reply, Server};
 use crate::support::{Project, REPOSITORY};
 
 const TOKEN: &str = "token-from-the-shell";
@@ -132,7 +133,36 @@ fn gemini_has_bare_variables_a_folder_and_a_timeout() {
     let context = project.mount();
     context.sh(SEEN).prints("***/abc sub\n");
     context.sh("! test -e tools/one/echo && ! test -e tools/off").ok();
-    context.sh("tools/one/trigger-long-running-operation --duration 5").exits(124);
+    context.sh("tools/one/trigger-long-running-operation --duration 5").stderr_has("after 1.5s");
+}
+
+#[test]
+fn remote_servers_get_their_transport_and_headers() {
+    let remote = Server::new(|_| Reply::new(400, format!("refused {TOKEN}")));
+    let url = remote.url();
+    let header = |value: &str| json!({ "Authorization": format!("Bearer {value}") });
+    let claude = json!({ "a": {
+        "type": "sse", "url": format!("{url}/a"), "headers": header("${IMPORT_TOKEN}"),
+    }});
+    let gemini =
+        json!({ "b": { "httpUrl": format!("{url}/b"), "headers": header("$IMPORT_TOKEN") }});
+    let codex = format!(
+        "[mcp_servers.c]\nurl = '{url}/c'\nbearer_token_env_var = 'IMPORT_TOKEN'\n\
+         http_headers = {{ X-Fixed = '1' }}\nenv_http_headers = {{ X-Unset = 'IMPORT_UNSET' }}"
+    );
+    let project =
+        at_home("import = ['.mcp.json', { path = 'g.json', client = 'gemini' }, 'c.toml']")
+            .file(".mcp.json", &servers(claude))
+            .file("g.json", &servers(gemini))
+            .file("c.toml", &codex);
+    project.ctxfs("check").exits(1).never_mentions(TOKEN);
+    let requests = remote.requests();
+    let first = |path| requests.iter().find(|request| request.line().contains(path)).unwrap();
+    for (method, path) in [("GET", " /a"), ("POST", " /b"), ("POST", " /c")] {
+        assert!(first(path).line().starts_with(method), "{path}");
+        assert_eq!(first(path).header("authorization"), Some(&*format!("Bearer {TOKEN}")));
+    }
+    assert_eq!(["x-fixed", "x-unset"].map(|name| first(" /c").header(name)), [Some("1"), None]);
 }
 
 #[test]

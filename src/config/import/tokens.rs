@@ -35,7 +35,9 @@ pub fn random_looking(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn names_credential(word: &str) -> bool {
-    word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) && is_credential_name(word)
+    !word.starts_with("--no-")
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        && is_credential_name(word)
 }
 
 fn is_scheme(word: &str) -> bool {

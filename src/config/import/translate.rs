@@ -73,7 +73,7 @@ impl Reader<'_> {
     }
 
     fn program(&mut self, entry: &Value) {
-        let Some(program) = self.text(entry, "command") else {
+        let Some(program) = self.text(entry, "command").filter(|word| !word.is_empty()) else {
             return self.problem("add its `command` or `url`".into());
         };
         // Cursor takes a whole command line here.

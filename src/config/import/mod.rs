@@ -67,3 +67,18 @@ fn read_one(item: &Item, base: &Path) -> Result<ClientConfig> {
     let config = resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base));
     config.map_err(|why| item.error(format_args!("{why}; mend it, or take it out of `import`")))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::config::Config;
+
+    #[test]
+    fn a_config_tells_which_files_and_variables_it_imported() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, text) = (folder.path().join("a.json"), r#"{"mcpServers":{"a":{"url":"${A}"}}}"#);
+        std::fs::write(&path, text).unwrap();
+        let config = Config::parse(&folder.path().join("c.toml"), "import = ['a.json']").unwrap();
+        assert!(config.imported_files() == [super::ImportedFile { path, text: text.into() }]);
+        assert_eq!(Vec::from_iter(config.variable_names()), ["A"]);
+    }
+}

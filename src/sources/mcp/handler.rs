@@ -1,23 +1,32 @@
 //! Our side of a conversation: what we tell a server of ourselves, and what it sends unasked.
 
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientResult, ErrorCode, ErrorData, Implementation,
+    ClientConfig, ClientResult, CustomResult, ErrorCode, ErrorData, Implementation,
     ProtocolVersion, ServerNotification, ServerRequest,
 };
-use rmcp::service::{NotificationContext, RequestContext, RoleClient, Service};
+use rmcp::service::{
+    InboundStreamOrigin, NotificationContext, RequestContext, RoleClient, Service,
+};
+use serde_json::json;
 use tokio::sync::{Notify, broadcast};
 
+use super::switchboard::{Clue, Switchboard};
+use super::{question, task};
+
+const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 const KEPT_NOTIFICATIONS: usize = 256;
 
 pub struct Handler {
     pub notifications: broadcast::Sender<ServerNotification>,
     pub lists_changed: Notify,
+    pub switchboard: Switchboard,
 }
 
 impl Default for Handler {
     fn default() -> Self {
         Self {
             notifications: broadcast::Sender::new(KEPT_NOTIFICATIONS),
+            switchboard: Switchboard::default(),
             lists_changed: Notify::new(),
         }
     }
@@ -27,10 +36,18 @@ impl Service<RoleClient> for Handler {
     async fn handle_request(
         &self,
         request: ServerRequest,
-        _context: RequestContext<RoleClient>,
+        context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
         match request {
             ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
+            _ if request.method() == question::METHOD => {
+                let (clue, request) = (clue(&context), json!(request));
+                let asking = self.switchboard.ask(&clue, &request["params"]);
+                let reply = context.ct.run_until_cancelled(asking).await.flatten();
+                let why = "ctxfs cannot tell which agent's call this question belongs to";
+                let reply = reply.ok_or_else(|| ErrorData::invalid_request(why, None))?;
+                Ok(ClientResult::CustomResult(CustomResult(reply)))
+            }
             _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "not supported by ctxfs", None)),
         }
     }
@@ -52,7 +69,19 @@ impl Service<RoleClient> for Handler {
 
     fn get_info(&self) -> ClientConfig {
         let ctxfs = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), ctxfs)
+        let offers = json!({
+            "elicitation": { "form": {}, "url": {} },
+            "extensions": { task::EXTENSION: {} },
+        });
+        ClientConfig::new(serde_json::from_value(offers).unwrap_or_default(), ctxfs)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+}
+
+fn clue(context: &RequestContext<RoleClient>) -> Clue {
+    match (json!(context.meta)[RELATED_TASK].get("taskId"), context.extensions.get()) {
+        (Some(task), _) => Clue::Task(task.clone()),
+        (None, Some(InboundStreamOrigin::OutboundRequest(id))) => Clue::Request(id.clone()),
+        (None, _) => Clue::None,
     }
 }

@@ -3,12 +3,14 @@
 pub mod auth;
 mod backoff;
 mod connect;
+mod exchange;
 mod handler;
 mod instance;
 mod known;
 mod link;
 mod lists;
 mod process;
+mod question;
 mod remote;
 pub mod resources;
 mod result;
@@ -17,6 +19,8 @@ mod server;
 mod session;
 mod sse;
 mod streamable;
+mod switchboard;
+mod task;
 mod tool;
 
 use std::sync::{Arc, Weak};

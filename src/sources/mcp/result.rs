@@ -1,20 +1,41 @@
 //! A tool's result as a command's output.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::action::{Exit, Failure, Output};
 
-pub async fn print(result: CallToolResult, output: &mut dyn Output) -> Result<(), Failure> {
+/// Gives the path within the view at which a URI can be read, if there is one.
+pub type Locate<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
+
+pub async fn print(
+    mut result: Value,
+    locate: Locate<'_>,
+    output: &mut dyn Output,
+) -> Result<(), Failure> {
+    if result.is_object() && result["content"].is_null() {
+        result["content"] = json!([]);
+    }
+    let result = CallToolResult::deserialize(result).map_err(|error| {
+        let why = format!("the tool ran, but its result is not one of MCP ({error})");
+        Failure::new(Exit::Failed, why)
+    })?;
     let mut text = String::new();
     for block in &result.content {
-        match text_of(block) {
-            Ok(part) => push_line(&mut text, part),
-            Err(kind) => {
-                output.stderr(format!("left out of the result: {kind}\n").as_bytes()).await
+        match render(block, locate, output).await {
+            Ok(part) => push_line(&mut text, &part),
+            // The tool has run, so the rest of its result must not be lost.
+            Err(Failure { message, .. }) => {
+                output.stderr(format!("left out of the result: {message}\n").as_bytes()).await
             }
         }
     }
-    if let Some(structured) = result.structured_content.filter(|_| text.is_empty()) {
+    if let Some(structured) = &result.structured_content
+        && !result.content.iter().any(is_text)
+    {
         push_line(&mut text, &structured.to_string());
     }
     if result.is_error == Some(true) {
@@ -26,18 +47,62 @@ pub async fn print(result: CallToolResult, output: &mut dyn Output) -> Result<()
     Ok(())
 }
 
-/// The block's text, or else what kind of thing it is.
-fn text_of(block: &ContentBlock) -> Result<&str, &'static str> {
+fn is_text(block: &ContentBlock) -> bool {
     match block {
-        ContentBlock::Text(content) => Ok(&content.text),
-        ContentBlock::ResourceLink(link) => Ok(&link.uri),
+        ContentBlock::Text(content) => !content.text.is_empty(),
+        ContentBlock::Resource(embedded) => {
+            matches!(embedded.resource, ResourceContents::TextResourceContents { .. })
+        }
+        _ => false,
+    }
+}
+
+/// The block's text, or else the path at which it can be read.
+pub async fn render(
+    block: &ContentBlock,
+    locate: Locate<'_>,
+    output: &mut dyn Output,
+) -> Result<String, Failure> {
+    let unknown = || Failure::new(Exit::Failed, "content of an unknown kind");
+    let (name, encoded) = match block {
+        ContentBlock::Text(content) => return Ok(content.text.clone()),
+        ContentBlock::ResourceLink(link) => {
+            let path = locate(&link.uri).map(|path| output.mount_path().join(path));
+            return Ok(path.map_or_else(|| link.uri.clone(), |path| path.display().to_string()));
+        }
+        ContentBlock::Image(image) => (file_name("image", &image.mime_type), &image.data),
+        ContentBlock::Audio(audio) => (file_name("audio", &audio.mime_type), &audio.data),
         ContentBlock::Resource(embedded) => match &embedded.resource {
-            ResourceContents::TextResourceContents { text, .. } => Ok(text),
-            _ => Err("a binary resource"),
+            ResourceContents::TextResourceContents { text, .. } => return Ok(text.clone()),
+            ResourceContents::BlobResourceContents { uri, mime_type, blob, .. } => {
+                let stem = uri.rsplit(['/', ':']).find(|part| !part.is_empty()).unwrap_or("blob");
+                (file_name(stem, mime_type.as_deref().unwrap_or_default()), blob)
+            }
+            _ => return Err(unknown()),
         },
-        ContentBlock::Image(_) => Err("an image"),
-        ContentBlock::Audio(_) => Err("audio"),
-        _ => Err("content of an unknown kind"),
+        _ => return Err(unknown()),
+    };
+    // Some servers wrap the lines, and some leave out the padding.
+    let digits: Vec<_> =
+        encoded.bytes().filter(|b| !b.is_ascii_whitespace() && *b != b'=').collect();
+    let bytes = STANDARD_NO_PAD
+        .decode(digits)
+        .map_err(|_| Failure::new(Exit::Failed, format!("{name:?}, which is not valid base64")))?;
+    Ok(output.save(&name, &bytes).await?.display().to_string())
+}
+
+fn file_name(stem: &str, media_type: &str) -> String {
+    let essence = media_type.split(';').next().unwrap_or_default().trim();
+    let subtype = essence.rsplit(['/', '-']).next().and_then(|subtype| subtype.split('+').next());
+    let extension = match essence {
+        "audio/mpeg" => Some("mp3"),
+        "text/plain" => Some("txt"),
+        "application/gzip" => Some("gz"),
+        _ => subtype.filter(|subtype| mime_guess::from_ext(subtype).first().is_some()),
+    };
+    match extension {
+        Some(extension) if !stem.contains('.') => format!("{stem}.{extension}"),
+        _ => stem.to_owned(),
     }
 }
 

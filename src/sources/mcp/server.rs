@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::{CallToolRequestParams, CallToolResult};
+
 use tokio_util::sync::CancellationToken;
 
 use super::backoff::Backoff;
@@ -27,7 +27,7 @@ use crate::sources::Host;
 const BEARABLE_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Server {
-    source: Arc<str>,
+    pub source: Arc<str>,
     settings: McpSettings,
     host: Host,
     pub link: Link,
@@ -100,16 +100,6 @@ impl Server {
     pub async fn session(self: &Arc<Self>, agent: &Arc<str>) -> Result<Lease, Failure> {
         let lease = async { self.claim(self.owner(agent))?.started().await }.await;
         lease.map_err(|why| Failure::new(Exit::Unreachable, format!("nothing was sent: {why}")))
-    }
-
-    pub async fn call(
-        self: &Arc<Self>,
-        agent: Arc<str>,
-        request: CallToolRequestParams,
-    ) -> Result<CallToolResult, Failure> {
-        let session = self.session(&agent).await?;
-        let result = session.call(request).await;
-        result.map_err(|failure| Failure::new(failure.exit, self.blame(failure.message)))
     }
 
     fn owner(&self, agent: &Arc<str>) -> Owner {

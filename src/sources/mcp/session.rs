@@ -3,10 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use rmcp::model::{
-    CallToolRequestParams, CallToolResult, PaginatedRequestParams, ProtocolVersion,
-    ServerNotification, Tool,
-};
+use rmcp::model::{PaginatedRequestParams, ProtocolVersion, ServerNotification, Tool};
 use rmcp::service::{
     ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, RunningService,
     ServiceError,
@@ -20,6 +17,7 @@ use super::handler::Handler;
 use super::link::Link;
 use super::process::{Launcher, Process};
 use super::remote::MAX_MESSAGE_BYTES;
+use super::switchboard::Switchboard;
 use crate::action::{Exit, Failure};
 use crate::config::McpCommand;
 
@@ -139,7 +137,16 @@ impl Session {
         }
     }
 
-    async fn fallen_silent(&self) {
+    pub fn switchboard(&self) -> &Switchboard {
+        &self.client.service().switchboard
+    }
+
+    /// Whether the server has tasks as 2025-11-25 defines them.
+    pub fn has_core_tasks(&self) -> bool {
+        self.client.peer_info().is_some_and(|info| info.capabilities.extra.contains_key("tasks"))
+    }
+
+    pub async fn fallen_silent(&self) {
         match &self.process {
             Some(process) => process.fallen_silent().await,
             None => std::future::pending().await,
@@ -197,20 +204,6 @@ impl Session {
         Err(ServiceError::ListPaginationExceeded { max_pages: MAX_PAGES })
     }
 
-    /// Dropping the future sends `notifications/cancelled`.
-    pub async fn call(&self, request: CallToolRequestParams) -> Result<CallToolResult, Failure> {
-        let answer = tokio::select! {
-            biased;
-            answer = self.peer().call_tool(request) => answer,
-            // A child that left the group may hold the dead server's stdout open.
-            () = self.fallen_silent() => Err(ServiceError::TransportClosed),
-        };
-        match answer {
-            Ok(result) => Ok(result),
-            Err(error) => Err(self.explain(error).await),
-        }
-    }
-
     /// The message is a predicate, to follow the server's name.
     pub async fn explain(&self, error: ServiceError) -> Failure {
         if let ServiceError::TransportSend(error) = &error
@@ -228,7 +221,7 @@ impl Session {
                 Exit::Unreachable,
                 format!(
                     "stopped before it answered. The call may have taken effect; \
-                     the next call starts the server again{}",
+                     the next call starts afresh{}",
                     self.last_words().await
                 ),
             ),

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rmcp::model::{CallToolRequestParams, Tool};
-use serde_json::json;
+use rmcp::model::Tool;
+use serde_json::{Value, json};
 
+use super::exchange::Exchange;
+use super::resources::resource_path;
 use super::server::Server;
 use super::{result, schema};
 use crate::action::{Call, Effect, Failure, Interface, Operation, Output, Request};
@@ -52,8 +54,7 @@ impl Operation for ToolOperation {
     }
 
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
-        let params =
-            CallToolRequestParams::new(self.tool.name.clone()).with_arguments(call.args.clone());
+        let params = json!({ "name": self.tool.name, "arguments": call.args });
         Ok(Box::new(ToolCall { server: self.server.clone(), agent: call.agent.clone(), params }))
     }
 }
@@ -61,17 +62,31 @@ impl Operation for ToolOperation {
 struct ToolCall {
     server: Arc<Server>,
     agent: Arc<str>,
-    params: CallToolRequestParams,
+    params: Value,
 }
 
 #[async_trait]
 impl Request for ToolCall {
     fn preview(&self) -> String {
-        let params = json!({ "name": self.params.name, "arguments": self.params.arguments });
-        format!("MCP tools/call\n\n{params:#}\n")
+        format!("MCP tools/call\n\n{:#}\n", self.params)
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
-        result::print(self.server.call(self.agent, self.params).await?, output).await
+        let Self { server, agent, params } = *self;
+        let session = server.session(&agent).await?;
+        let result = Exchange::new(&session, &agent, output).run("tools/call", params).await;
+        let result = result
+            .map_err(|failure| Failure { message: server.blame(&failure.message), ..failure })?;
+        let info = session.peer().peer_info();
+        let has_resources = info.is_some_and(|info| info.capabilities.resources.is_some());
+        let lists = server.lists(&agent);
+        let locate = |uri: &str| {
+            // A web address is for the caller to fetch, unless the server lists it.
+            let is_web = uri.starts_with("https://") || uri.starts_with("http://");
+            let is_served = !is_web || lists.resources.iter().any(|listed| listed.uri == uri);
+            (has_resources && is_served)
+                .then(|| format!("knowledge/{}/{}", server.source, resource_path(uri)))
+        };
+        result::print(result, &locate, output).await
     }
 }

@@ -17,6 +17,7 @@ mod history;
 mod import;
 mod life_cycle;
 mod mcp;
+mod mcp_library;
 mod mcp_oauth;
 mod oauth;
 mod ordinary_user;

@@ -10,9 +10,10 @@ mod known;
 mod link;
 mod lists;
 mod process;
+mod prompt;
 mod question;
 mod remote;
-pub mod resources;
+mod resources;
 mod result;
 mod schema;
 mod server;
@@ -35,6 +36,7 @@ use self::server::Server;
 use super::{Catalog, Host, Problem, Severity, Source, draft, text};
 use crate::config::{McpSettings, ToolSettings};
 use crate::error::{Error, Result};
+use crate::node::NodeRef;
 
 /// How servers are run, beyond what the config says.
 #[derive(Clone, Default)]
@@ -86,7 +88,9 @@ impl McpSource {
 
     fn make_catalog(&self, lists: &Lists) -> Catalog {
         let drafts = lists.tools.iter().map(|tool| tool::draft(tool.clone(), &self.server));
-        let mut catalog = draft::catalog(&self.tool, &self.name, drafts.collect());
+        let prompts = lists.prompts.iter().map(|one| prompt::draft(one, &self.server));
+        let mut catalog = draft::catalog(&self.tool, &self.name, drafts.chain(prompts).collect());
+        catalog.group_summaries.push((prompt::GROUP.into(), prompt::GROUP_SUMMARY.into()));
         catalog.summary = text::one_line(&lists.description);
         let warning =
             |gap| Problem { severity: Severity::Warning, message: self.server.blame(gap) };
@@ -107,6 +111,10 @@ impl Source for McpSource {
 
     fn oauth(&self) -> Option<Arc<super::oauth::Session>> {
         self.server.link.oauth()
+    }
+
+    fn documents(&self, agent: &Arc<str>) -> Option<NodeRef> {
+        resources::folder(&self.server, agent, self.tool.timeout)
     }
 
     fn fault(&self) -> Option<String> {

@@ -17,10 +17,12 @@ use super::known::KnownFile;
 use super::link::Link;
 use super::lists::Lists;
 use super::process::Launcher;
+use super::resources::Library;
 use super::session::{Handshake, OpenError, Session};
 use crate::action::{Exit, Failure};
 use crate::config::McpSettings;
 use crate::event::Change;
+use crate::secret::Secrets;
 use crate::sources::Host;
 
 /// A call sits out a back-off up to this long, and is refused during a longer one.
@@ -33,6 +35,7 @@ pub struct Server {
     pub link: Link,
     launcher: Launcher,
     known: KnownFile,
+    pub library: Library,
     stop: CancellationToken,
     state: Mutex<State>,
 }
@@ -66,8 +69,9 @@ impl Server {
         launcher: Launcher,
     ) -> Self {
         let known = KnownFile::new(&source, &settings, host);
+        let library = Library::new(source.clone(), host.clone());
         let (stop, state) = Default::default();
-        Self { source, settings, link, host: host.clone(), launcher, known, stop, state }
+        Self { source, settings, link, host: host.clone(), launcher, known, library, stop, state }
     }
 
     /// Takes up what was learned in earlier runs, and tells whether that includes the lists.
@@ -160,6 +164,10 @@ impl Server {
     pub fn blame(&self, predicate: impl Display) -> String {
         let (program, source) = (self.link.name(), &self.source);
         self.host.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.host.secrets
     }
 
     pub fn fault(&self) -> Option<String> {

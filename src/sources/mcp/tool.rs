@@ -7,7 +7,7 @@ use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 use super::exchange::Exchange;
-use super::resources::resource_path;
+use super::resources;
 use super::server::Server;
 use super::{result, schema};
 use crate::action::{Call, Effect, Failure, Interface, Operation, Output, Request};
@@ -77,16 +77,7 @@ impl Request for ToolCall {
         let result = Exchange::new(&session, &agent, output).run("tools/call", params).await;
         let result = result
             .map_err(|failure| Failure { message: server.blame(&failure.message), ..failure })?;
-        let info = session.peer().peer_info();
-        let has_resources = info.is_some_and(|info| info.capabilities.resources.is_some());
-        let lists = server.lists(&agent);
-        let locate = |uri: &str| {
-            // A web address is for the caller to fetch, unless the server lists it.
-            let is_web = uri.starts_with("https://") || uri.starts_with("http://");
-            let is_served = !is_web || lists.resources.iter().any(|listed| listed.uri == uri);
-            (has_resources && is_served)
-                .then(|| format!("knowledge/{}/{}", server.source, resource_path(uri)))
-        };
+        let locate = |uri: &str| resources::link(&server, &session, &agent, uri);
         result::print(result, &locate, output).await
     }
 }

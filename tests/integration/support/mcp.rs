@@ -21,7 +21,7 @@ pub fn faulty(quirks: &[&str]) -> String {
     recorded("faulty", &[&["python3", &script], quirks].concat())
 }
 
-fn recorded(source: &str, command: &[&str]) -> String {
+pub fn recorded(source: &str, command: &[&str]) -> String {
     // A line is logged before it is passed on, and the server stays the process that ctxfs started.
     let copy =
         r#"while IFS= read -r line; do printf '%s\n' "$line" >>"$0"; printf '%s\n' "$line"; done"#;

@@ -1,5 +1,62 @@
 //! A server's resources as the files of `knowledge/<source>`.
 
+mod content;
+mod index;
+mod node;
 mod path;
+mod readme;
+mod shelf;
+mod template;
+mod watch;
 
-pub use self::path::resource_path;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use self::shelf::Shelf;
+use super::server::Server;
+use super::session::Session;
+use crate::node::NodeRef;
+use crate::sources::Host;
+
+/// One server's resources, apart for each agent.
+pub struct Library {
+    source: Arc<str>,
+    host: Host,
+    shelves: Mutex<HashMap<Arc<str>, Arc<Shelf>>>,
+}
+
+impl Library {
+    pub fn new(source: Arc<str>, host: Host) -> Self {
+        Self { source, host, shelves: Mutex::default() }
+    }
+}
+
+/// `knowledge/<source>`, if the server offers `agent` anything. A read may take up to `timeout`.
+pub fn folder(server: &Arc<Server>, agent: &Arc<str>, timeout: Duration) -> Option<NodeRef> {
+    let shelf = shelf(server, agent);
+    (!shelf.is_empty()).then(|| node::root(shelf, timeout))
+}
+
+/// Makes `uri` readable by `agent`, listed or not, and gives its path from the mount's root.
+/// `None` if it is not the server's to read.
+pub fn link(
+    server: &Arc<Server>,
+    session: &Session,
+    agent: &Arc<str>,
+    uri: &str,
+) -> Option<String> {
+    session.peer().peer_info()?.capabilities.resources.as_ref()?;
+    // A web address is for the caller to fetch, unless the server lists it.
+    let is_web = uri.starts_with("https://") || uri.starts_with("http://");
+    let is_served = !is_web || server.lists(agent).resources.iter().any(|one| one.uri == uri);
+    is_served.then(|| shelf(server, agent).link(uri))
+}
+
+fn shelf(server: &Arc<Server>, agent: &Arc<str>) -> Arc<Shelf> {
+    let Library { source, host, shelves } = &server.library;
+    let new = || Arc::new(Shelf::new(source.clone(), host.clone(), server, agent.clone()));
+    shelves.lock().entry(agent.clone()).or_insert_with(new).clone()
+}

@@ -11,7 +11,7 @@ pub const README: &str = "README.md";
 /// In a folder, the resource that has the folder's own URI.
 pub const SELF: &str = "_self";
 /// Stands for nothing between two slashes.
-const EMPTY: &str = "_";
+pub const EMPTY: &str = "_";
 /// Besides what is not ASCII, all that a name shows decoded.
 const DECODED: &AsciiSet = &CONTROLS.add(b' ');
 /// These leave room for a mark, and for the mount's own path.

@@ -1,0 +1,213 @@
+//! What one agent has of a server's resources, and the reading of them.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rmcp::model::{ErrorCode, ReadResourceRequestParams};
+use rmcp::service::ServiceError;
+
+use super::content;
+use super::index::{Files, Found, Index, join};
+use super::path::SELF;
+use super::watch::Watches;
+use crate::action::Exit;
+use crate::error::{Error, Result};
+use crate::event::Change;
+use crate::node::{Kind, fingerprint};
+use crate::sources::Host;
+use crate::sources::mcp::lists::Lists;
+use crate::sources::mcp::server::Server;
+use crate::sources::mcp::session::Session;
+
+/// For links, and for the sizes of what was read.
+const MAX_REMEMBERED: usize = 10_000;
+/// After this many reads in a row without an answer, listed resources are not asked for during
+/// [`PAUSE`]. Otherwise a walk would sit out the timeout once for each.
+const MAX_SILENCES: usize = 2;
+const PAUSE: Duration = Duration::from_secs(10);
+
+pub struct Shelf {
+    source: Arc<str>,
+    host: Host,
+    server: Weak<Server>,
+    agent: Arc<str>,
+    pub made: SystemTime,
+    index: Mutex<Option<(Arc<Lists>, Arc<Index>)>>,
+    links: Mutex<Links>,
+    seen: Mutex<HashMap<String, Seen>>,
+    silence: Mutex<Option<Silence>>,
+    watches: Watches,
+}
+
+#[derive(Default)]
+struct Links {
+    files: Files,
+    /// Their paths, oldest first.
+    order: VecDeque<String>,
+}
+
+struct Seen {
+    size: u64,
+    fingerprint: u64,
+    modified: SystemTime,
+}
+
+struct Silence {
+    count: usize,
+    latest: Instant,
+    error: Error,
+}
+
+impl Shelf {
+    pub fn new(source: Arc<str>, host: Host, server: &Arc<Server>, agent: Arc<str>) -> Self {
+        let (server, made) = (Arc::downgrade(server), SystemTime::now());
+        let (index, links, seen, silence, watches) = Default::default();
+        Self { source, host, server, agent, made, index, links, seen, silence, watches }
+    }
+
+    pub fn home(&self) -> String {
+        format!("knowledge/{}", self.source)
+    }
+
+    pub fn index(&self) -> Arc<Index> {
+        let lists =
+            self.server.upgrade().map(|server| server.lists(&self.agent)).unwrap_or_default();
+        let mut index = self.index.lock();
+        index.take_if(|(old, _)| !Arc::ptr_eq(old, &lists));
+        let make = || {
+            let new =
+                Index::new(&self.source, &lists.resources, &lists.templates, &self.host.secrets);
+            (lists, Arc::new(new))
+        };
+        index.get_or_insert_with(make).1.clone()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.index().is_empty() && self.links.lock().order.is_empty()
+    }
+
+    pub fn entries(&self, folder: &str) -> Vec<(String, Kind)> {
+        self.index().entries(folder, &self.links.lock().files)
+    }
+
+    pub fn find(&self, folder: &str, name: &str) -> Option<Found> {
+        self.index().find(folder, name, &self.links.lock().files)
+    }
+
+    pub fn link(&self, uri: &str) -> String {
+        let (index, mut links) = (self.index(), self.links.lock());
+        let mut path = links.files.add(uri, &self.host.secrets);
+        let is_new = !links.order.contains(&path);
+        if is_new {
+            links.order.push_back(path.clone());
+        }
+        if links.order.len() > MAX_REMEMBERED
+            && let Some(oldest) = links.order.pop_front()
+        {
+            links.files.remove(&oldest);
+        }
+        if index.is_folder(&path, &links.files) {
+            path = join(&path, SELF);
+        }
+        drop(links);
+        if is_new {
+            self.host.feed.announce(&Change::Tree("knowledge".into()), None);
+        }
+        join(&self.home(), &path)
+    }
+
+    /// Its size and time. The size is zero until it has been read: a made-up one cuts reads short.
+    pub fn last_seen(&self, uri: &str) -> (u64, SystemTime) {
+        self.seen.lock().get(uri).map_or((0, self.made), |seen| (seen.size, seen.modified))
+    }
+
+    /// Walks open what is listed and must not fail, so here a failure is told in the file.
+    pub async fn read_listed(self: &Arc<Self>, uri: &str, timeout: Duration) -> Bytes {
+        let read = match self.lasting_silence() {
+            Some(error) => Err(error),
+            None => self.read(uri, timeout).await,
+        };
+        read.unwrap_or_else(|error| {
+            let why = error.to_string().replace(char::is_control, " ");
+            self.note(uri, format!("ctxfs: this resource could not be read: {why}\n").as_bytes())
+        })
+    }
+
+    fn lasting_silence(&self) -> Option<Error> {
+        let silence = self.silence.lock();
+        let Silence { count, latest, error } = silence.as_ref()?;
+        (*count >= MAX_SILENCES && latest.elapsed() < PAUSE)
+            .then(|| Error::io(format!("not asked for {PAUSE:?} after reads failed: {error}")))
+    }
+
+    pub async fn read(self: &Arc<Self>, uri: &str, timeout: Duration) -> Result<Bytes> {
+        let server = self.server.upgrade().ok_or(Error::not_found())?;
+        let read = async {
+            let lease = server.session(&self.agent).await;
+            let session = lease.map_err(|failure| self.unanswered(failure.message))?;
+            let content = self.fetch(&server, &session, uri).await?;
+            self.watches.start(self, &session, uri, timeout);
+            Ok(content)
+        };
+        tokio::time::timeout(timeout, read).await.unwrap_or_else(|_| {
+            Err(self.unanswered(server.blame(format!("did not answer within {timeout:?}"))))
+        })
+    }
+
+    /// Brings the size and time up to date, without starting an instance or keeping one awake.
+    pub async fn refresh(&self, session: &Session, uri: &str) {
+        let Some(server) = self.server.upgrade() else { return };
+        if self.fetch(&server, session, uri).await.is_err() {
+            self.seen.lock().remove(uri);
+        }
+    }
+
+    async fn fetch(&self, server: &Server, session: &Session, uri: &str) -> Result<Bytes> {
+        let read = match session.peer().read_resource(ReadResourceRequestParams::new(uri)).await {
+            Ok(result) => content::bytes(&result.contents).map_err(|why| (libc::EIO, why)),
+            Err(error) => {
+                let errno = if is_unknown_uri(&error) { libc::ENOENT } else { libc::EIO };
+                let failure = session.explain(error).await;
+                if failure.exit == Exit::Unreachable {
+                    return Err(self.unanswered(server.blame(failure.message)));
+                }
+                Err((errno, failure.message))
+            }
+        };
+        *self.silence.lock() = None;
+        let content = read.map_err(|(errno, why)| Error::new(errno, server.blame(why)))?;
+        Ok(self.note(uri, &content))
+    }
+
+    fn unanswered(&self, why: String) -> Error {
+        let (mut silence, error) = (self.silence.lock(), Error::io(why));
+        let count = silence.as_ref().map_or(0, |silence| silence.count) + 1;
+        *silence = Some(Silence { count, latest: Instant::now(), error: error.clone() });
+        error
+    }
+
+    /// Masks `content`, and remembers it as what the file holds now.
+    fn note(&self, uri: &str, content: &[u8]) -> Bytes {
+        let mut masker = self.host.secrets.masker();
+        let mut content = masker.push(content);
+        content.extend(masker.finish());
+        let (size, fingerprint) = (content.len() as u64, fingerprint(&content));
+        let mut seen = self.seen.lock();
+        if seen.get(uri).is_none_or(|old| old.fingerprint != fingerprint) {
+            if seen.len() >= MAX_REMEMBERED {
+                seen.clear();
+            }
+            seen.insert(uri.to_owned(), Seen { size, fingerprint, modified: SystemTime::now() });
+        }
+        content.into()
+    }
+}
+
+/// The code for it changed with revision 2026-07-28.
+fn is_unknown_uri(error: &ServiceError) -> bool {
+    let codes = [ErrorCode::RESOURCE_NOT_FOUND, ErrorCode::INVALID_PARAMS];
+    matches!(error, ServiceError::McpError(error) if codes.contains(&error.code))
+}

@@ -19,6 +19,8 @@ mod life_cycle;
 mod mcp;
 mod mcp_library;
 mod mcp_oauth;
+mod mcp_protocol;
+mod mcp_transports;
 mod oauth;
 mod ordinary_user;
 mod requests;

@@ -16,7 +16,13 @@ impl NodeServer {
         let mut node = Command::new("node");
         node.arg(format!("{REPOSITORY}/tests/tools/{script}")).args(arguments);
         node.env("NODE_PATH", format!("{REPOSITORY}/target/test-tools/node_modules"));
-        let mut child = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self::run(&mut node)
+    }
+
+    /// A server in another language that behaves the same way.
+    #[track_caller]
+    pub fn run(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
         let address = line.expect("the server starts; scripts/test installs its packages").unwrap();
         Self { child, address }

@@ -1,6 +1,7 @@
 //! An MCP server's resources, templates and prompts.
 
 use crate::support::mcp::{everything, received, recorded};
+use crate::support::node::NodeServer;
 use crate::support::{Project, REPOSITORY, eventually};
 
 const TOKEN: &str = "swordfish-4471-tuna";
@@ -47,6 +48,14 @@ fn check_everything(config: &str) {
 #[test]
 fn all_of_the_reference_server_works_over_stdio() {
     check_everything(&everything());
+}
+
+#[test]
+fn all_of_the_reference_server_works_over_http() {
+    for transport in ["streamableHttp", "sse"] {
+        let server = NodeServer::start("everything_http.cjs", &[transport]);
+        check_everything(&format!("[tools.everything]\nmcp = '{}'", server.address));
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod handler;
 mod instance;
 mod known;
 mod link;
+mod list_changes;
 mod lists;
 mod process;
 mod prompt;

@@ -171,6 +171,10 @@ impl Session {
         self.client.service().lists_changed.notified().await;
     }
 
+    pub fn note_changed_lists(&self) {
+        self.client.service().lists_changed.notify_one();
+    }
+
     /// What the server says it is.
     pub fn description(&self) -> Option<String> {
         let server = self.client.peer_info()?.server_info.clone()?;

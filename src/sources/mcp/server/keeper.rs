@@ -7,6 +7,7 @@ use tokio::time::sleep;
 
 use super::{Owner, Server, State};
 use crate::sources::mcp::instance::Instance;
+use crate::sources::mcp::list_changes;
 use crate::sources::mcp::lists::Lists;
 use crate::sources::mcp::session::Session;
 
@@ -35,6 +36,7 @@ impl Server {
             }
             () = self.retire_when_idle(&instance) => {}
             () = self.follow_lists(&instance, &session) => {}
+            () = list_changes::listen(&session) => {}
         }
         if instance.own_lists.lock().is_some() {
             self.announce_lists();

@@ -11,13 +11,29 @@ import sys
 STATELESS = "stateless" in sys.argv
 TOKEN = os.environ.get("TOKEN", "none")
 INFO = {"name": "library", "version": "1"}
-CAPABILITIES = {"tools": {}, "prompts": {}, "resources": {"subscribe": True, "listChanged": True}}
-ODD = ["odd://..", "odd://a b", "odd://a%20b", "odd://t", "odd://t/", "odd://t/u", "README.md"]
+CAPABILITIES = {
+    "tools": {},
+    "prompts": {},
+    "resources": {"subscribe": True, "listChanged": True},
+}
+ODD = [
+    "odd://..",
+    "odd://a b",
+    "odd://a%20b",
+    "odd://t",
+    "odd://t/",
+    "odd://t/u",
+    "README.md",
+]
 ODD += ["odd://" + "x" * 300 + end for end in "12"]
 TEXTS = {uri: f"I am {uri}\n" for uri in ODD}
 TEXTS |= {"lib://note": "one\r\nno end", f"key://{TOKEN}/key": f"it is {TOKEN}"}
 SPECIAL = ["lib://blob", "lib://parts", "lib://broken", "lib://silent"]
-TEMPLATES = ["rows://{table}/{id}{?fields}", "file:///{+path}", f"db://{TOKEN}/{{table}}"]
+TEMPLATES = [
+    "rows://{table}/{id}{?fields}",
+    "file:///{+path}",
+    f"db://{TOKEN}/{{table}}",
+]
 subscribed = set()
 listeners = {}
 
@@ -27,7 +43,11 @@ def send(message):
 
 
 def notify(method, params, listener=None):
-    meta = {} if listener is None else {"_meta": {"io.modelcontextprotocol/subscriptionId": listener}}
+    meta = (
+        {}
+        if listener is None
+        else {"_meta": {"io.modelcontextprotocol/subscriptionId": listener}}
+    )
     send({"method": f"notifications/{method}", "params": {**params, **meta}})
 
 
@@ -64,22 +84,47 @@ def answer(method, params):
     match method:
         case "server/discover" if STATELESS:
             meta = {"io.modelcontextprotocol/serverInfo": INFO}
-            return {"supportedVersions": ["2026-07-28"], "capabilities": CAPABILITIES, "_meta": meta}
+            return {
+                "supportedVersions": ["2026-07-28"],
+                "capabilities": CAPABILITIES,
+                "_meta": meta,
+            }
         case "initialize":
-            return {"protocolVersion": "2025-06-18", "capabilities": CAPABILITIES, "serverInfo": INFO}
+            return {
+                "protocolVersion": "2025-06-18",
+                "capabilities": CAPABILITIES,
+                "serverInfo": INFO,
+            }
         case "tools/list":
-            return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("write", "link")]}
+            return {
+                "tools": [
+                    {"name": name, "inputSchema": {"type": "object"}}
+                    for name in ("write", "link")
+                ]
+            }
         case "tools/call" if params["name"] == "link":
-            return {"content": [{"type": "resource_link", "uri": "lib://pid", "name": "pid"}]}
+            return {
+                "content": [
+                    {"type": "resource_link", "uri": "lib://pid", "name": "pid"}
+                ]
+            }
         case "tools/call":
             write(**params["arguments"])
             return {"content": []}
         case "prompts/list":
-            return {"prompts": [{"name": f"ask-{TOKEN}", "description": f"uses {TOKEN}"}]}
+            return {
+                "prompts": [{"name": f"ask-{TOKEN}", "description": f"uses {TOKEN}"}]
+            }
         case "resources/list":
-            return {"resources": [{"uri": uri, "name": uri} for uri in [*TEXTS, *SPECIAL]]}
+            return {
+                "resources": [{"uri": uri, "name": uri} for uri in [*TEXTS, *SPECIAL]]
+            }
         case "resources/templates/list":
-            return {"resourceTemplates": [{"uriTemplate": t, "name": f"for {TOKEN}"} for t in TEMPLATES]}
+            return {
+                "resourceTemplates": [
+                    {"uriTemplate": t, "name": f"for {TOKEN}"} for t in TEMPLATES
+                ]
+            }
         case "resources/read":
             return {"contents": read(params["uri"])}
         case "resources/subscribe" if not STATELESS:
@@ -92,7 +137,11 @@ if os.path.exists("dead"):
     sys.exit("out of order")
 for line in sys.stdin:
     request = json.loads(line)
-    method, params, id_ = request.get("method"), request.get("params") or {}, request.get("id")
+    method, params, id_ = (
+        request.get("method"),
+        request.get("params") or {},
+        request.get("id"),
+    )
     if id_ is None or (method == "resources/read" and params["uri"] == "lib://silent"):
         continue
     if method == "subscriptions/listen":
@@ -100,7 +149,11 @@ for line in sys.stdin:
         notify("subscriptions/acknowledged", {"notifications": listeners[id_]}, id_)
         continue
     try:
-        extra = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} if STATELESS else {}
+        extra = (
+            {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+            if STATELESS
+            else {}
+        )
         send({"id": id_, "result": {**answer(method, params), **extra}})
     except LookupError as error:
         send({"id": id_, "error": {"code": -32002, "message": str(error)}})

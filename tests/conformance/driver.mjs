@@ -11,6 +11,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 const MAX_LOGINS = 5;
 const SAMPLES = { string: "a", number: 2, integer: 2, boolean: true, object: {}, array: [], null: null };
 
+const scenario = process.env.MCP_CONFORMANCE_SCENARIO;
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 const folder = mkdtempSync(join(tmpdir(), "ctxfs-conformance."));
 const env = { ...process.env, CTXFS_CONFIG: join(folder, "ctxfs.toml"), CTXFS_DATA: join(folder, "data") };
@@ -19,7 +20,7 @@ let logins = 0;
 function config(url) {
   const { client_id, client_secret, issuer } = context;
   const oauth = { client_id, client_secret, issuer };
-  if (process.env.MCP_CONFORMANCE_SCENARIO === "auth/basic-cimd") {
+  if (scenario === "auth/basic-cimd") {
     // The suite expects this address as the client's ID. Nobody fetches it.
     oauth.client_metadata_url = "https://conformance-test.local/client-metadata.json";
   }
@@ -73,6 +74,11 @@ function sample({ properties = {}, required = [] }) {
   return Object.fromEntries(required.map((name) => [name, SAMPLES[properties[name]?.type ?? "string"]]));
 }
 
+// The suite gives a null where its schema allows none, and takes a missing argument for the same.
+function withoutNulls(values) {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
+}
+
 async function answerUntil(running) {
   const ended = running.then(() => true);
   while (!(await Promise.race([ended, sleep(100)]))) {
@@ -87,7 +93,9 @@ async function call(path, values) {
   const args = ["call", path, "--json", JSON.stringify(values)];
   for (;;) {
     const outcome = await answerUntil(ctxfs(args));
-    if (!asksForLogin(outcome.stderr)) return must(outcome);
+    // That scenario's server lists a tool but has no `tools/call`.
+    if (scenario === "json-schema-ref-no-deref" && outcome.stderr.includes("-32601")) return;
+if (!asksForLogin(outcome.stderr)) return must(outcome);
     await logIn();
   }
 }
@@ -108,7 +116,7 @@ async function useEverything() {
   for await (const path of files("tools/server")) {
     const given = context.toolCalls?.find(({ name }) => plain(path).endsWith(`/${plain(name)}`));
     const schema = JSON.parse(await must(ctxfs(["call", path, "--schema"])));
-    await call(path, given?.arguments ?? sample(schema.input));
+    await call(path, given ? withoutNulls(given.arguments) : sample(schema.input));
   }
   for await (const path of files("knowledge/server")) await must(ctxfs(["cat", path]));
 }

@@ -21,12 +21,17 @@ use self::arguments::{Arguments, Command};
 use self::project::Project;
 use crate::daemon::protocol::Decision;
 use crate::error::Result;
+use crate::sources::mcp::reaper;
 use crate::wording::printable;
 
 /// What a shell reports for a program that wrote to a closed pipe.
 const BROKEN_PIPE: u8 = 141;
 
 pub fn main() -> ExitCode {
+    let mut words = std::env::args_os();
+    if words.next().is_some_and(|name| name == reaper::NAME) {
+        return reaper::main(words);
+    }
     match run(Arguments::parse()) {
         Ok(code) => code,
         Err(error) if error.errno == libc::EPIPE => ExitCode::from(BROKEN_PIPE),

@@ -13,6 +13,7 @@ use crate::daemon::protocol::Setup;
 use crate::error::{Context, Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::record::hex;
+use crate::sources::mcp::INHERITED;
 
 pub struct Project {
     /// Absolute. It need not exist, so that a daemon can be stopped after its config is gone.
@@ -51,9 +52,11 @@ impl Project {
     }
 }
 
-/// This process's values of the variables that the config names, and of those that steer HTTP.
+/// This process's values of the variables that the config names, and of those that steer HTTP
+/// or that MCP servers get.
 pub fn variables(config: &Config) -> Variables {
     let names = config.variable_names().into_iter().chain(proxy_variables().map(String::from));
+    let names = names.chain(INHERITED.map(String::from));
     let values = names.filter_map(|name| env::var(&name).ok().map(|value| (name, value)));
     // The daemon works in another folder.
     let paths = CERTIFICATE_VARIABLES.into_iter().filter_map(|name| {

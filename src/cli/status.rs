@@ -1,5 +1,7 @@
 //! `status`
 
+use std::iter;
+
 use super::arguments::Format;
 use super::client::Client;
 use super::output;
@@ -7,7 +9,10 @@ use super::project::Project;
 use crate::daemon::protocol::{Request, Status};
 use crate::error::Result;
 use crate::sources::Health;
+use crate::sources::mcp::Log;
 use crate::wording::count;
+
+const QUOTED_LINES: usize = 3;
 
 pub fn status(project: &Project, format: Format) -> Result<()> {
     let status = Client::ask_if_running(project, &Request::Status)?.unwrap_or_else(|| Status {
@@ -34,10 +39,24 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
     rows.extend(
         status.views.iter().map(|view| ["view".into(), format!("{} ({})", view.path, view.agent)]),
     );
-    rows.extend(status.sources.iter().map(|source| {
-        ["source".into(), format!("{} ({}): {}", source.name, source.kind, summary(source))]
-    }));
+    for source in &status.sources {
+        let text = format!("{} ({}): {}", source.name, source.kind, summary(source));
+        rows.extend(labelled("source", text.lines().map(String::from)));
+        let log = Log::of(&source.name, &project.data);
+        let lines = log.last_lines(QUOTED_LINES);
+        if source.kind == "mcp" && !lines.is_empty() {
+            rows.extend(labelled(
+                "  log",
+                iter::once(log.path().display().to_string()).chain(lines),
+            ));
+        }
+    }
     output::table(&rows)
+}
+
+/// A row for each line, with the label on the first.
+fn labelled(label: &str, lines: impl Iterator<Item = String>) -> impl Iterator<Item = [String; 2]> {
+    iter::once(label).chain(iter::repeat("")).zip(lines).map(|(label, line)| [label.into(), line])
 }
 
 pub fn summary(source: &Health) -> String {

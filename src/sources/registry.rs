@@ -92,6 +92,10 @@ impl Registry {
 
     /// Loads what is new or changed, side by side, and ends what the config no longer has.
     pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) {
+        // A passing `ls` or `call` does not change what servers are started with.
+        if failed == Failed::Retry {
+            self.servers.environment.adopt(variables);
+        }
         let tools = config.tool_sources().map(|(name, kind)| {
             let settings = config.tool_settings(name, variables, &self.host.secrets);
             (name, kind, settings.map(Box::new).map(Recipe::Tool))

@@ -21,6 +21,8 @@ mod mcp_library;
 mod mcp_oauth;
 mod mcp_protocol;
 mod mcp_transports;
+mod mcp_life;
+mod mcp_servers;
 mod oauth;
 mod ordinary_user;
 mod requests;

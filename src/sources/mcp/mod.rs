@@ -4,15 +4,18 @@ pub mod auth;
 mod backoff;
 mod connect;
 mod exchange;
+mod environment;
 mod handler;
 mod instance;
 mod known;
 mod link;
 mod list_changes;
 mod lists;
+mod log;
 mod process;
 mod prompt;
 mod question;
+pub mod reaper;
 mod remote;
 mod resources;
 mod result;
@@ -30,8 +33,10 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+pub use self::environment::{Environment, INHERITED};
 use self::link::Link;
 use self::lists::Lists;
+pub use self::log::Log;
 use self::process::Launcher;
 use self::server::Server;
 use super::{Catalog, Host, Problem, Severity, Source, draft, text};
@@ -44,6 +49,7 @@ use crate::node::NodeRef;
 pub struct Conditions {
     /// Ask each server for its lists, even if they are cached.
     pub afresh: bool,
+    pub environment: Environment,
 }
 
 /// Starts the server only if its lists are not known.
@@ -56,8 +62,8 @@ pub async fn load(
 ) -> Result<Arc<dyn Source>> {
     let link = Link::new(name, tool, settings, host)?;
     let name = Arc::<str>::from(name);
-    let server =
-        Arc::new(Server::new(name.clone(), settings.clone(), link, host, Launcher::default()));
+    let launcher = Launcher::new(&name, host, conditions.environment.clone());
+    let server = Arc::new(Server::new(name.clone(), settings.clone(), link, host, launcher));
     if (!server.recall() || conditions.afresh)
         && let Err(message) = server.discover().await
     {

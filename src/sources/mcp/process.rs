@@ -1,63 +1,88 @@
-//! A server's process: its environment, its group, its last words and its end.
+//! A server's process: its start under a reaper, its last words and its end.
 
-use std::collections::VecDeque;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
+use std::{env, io, thread};
 
-use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::sync::watch;
+use rustix::fs::{Access, access};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::McpCommand;
+use super::environment::Environment;
+use super::log::{Log, Tail};
+use super::reaper::{self, SIGNALLED};
+use crate::config::McpSettings;
+use crate::secret::Secrets;
+use crate::sources::Host;
 
-/// All that a server gets of the daemon's environment, which holds other sources' secrets.
-const INHERITED: [&str; 9] =
-    ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
-/// Between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
 /// How long the exit status and the end of stderr may lag behind a closed stdout.
 const SETTLE: Duration = Duration::from_millis(500);
-const KEPT_STDERR_BYTES: usize = 8 * 1024;
-const QUOTED_LINES: usize = 12;
 
 /// Starts one source's processes, and can end them all.
-#[derive(Default)]
 pub struct Launcher {
+    environment: Environment,
+    log: Log,
+    secrets: Secrets,
     stop: CancellationToken,
     /// Each running process holds a receiver.
     running: watch::Sender<()>,
 }
 
 impl Launcher {
-    pub fn spawn(&self, settings: &McpCommand) -> io::Result<(Process, ChildStdout, ChildStdin)> {
+    pub fn new(source: &str, host: &Host, environment: Environment) -> Self {
+        let (log, secrets) = (Log::of(source, &host.data_dir), host.secrets.clone());
+        let (stop, running) = Default::default();
+        Self { environment, log, secrets, stop, running }
+    }
+
+    pub fn spawn(&self, settings: &McpSettings) -> io::Result<(Process, ChildStdout, ChildStdin)> {
         let running = self.running.subscribe();
         if self.stop.is_cancelled() {
             return Err(io::Error::other("the source is shutting down"));
         }
-        let mut child = command(settings).spawn()?;
-        let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        let (Some(pid), Some(stdin), Some(stdout), Some(stderr)) =
-            (pid, child.stdin.take(), child.stdout.take(), child.stderr.take())
+        let (stderr, its_stderr) = io::pipe()?;
+        let mut child = self.command(settings)?.stderr(its_stderr).spawn()?;
+        let (Some(pid), Some(stdin), Some(stdout)) =
+            (child.id(), child.stdin.take(), child.stdout.take())
         else {
             return Err(io::Error::other("it has no pipes"));
         };
         let (report, exit) = watch::channel(None);
-        let process = Process { stop: self.stop.child_token(), exit, stderr: Arc::default() };
-        let drained = tokio::spawn(drain(stderr, process.stderr.clone()));
-        let (group, stop) = (Group(pid), process.stop.clone());
+        let process = Process { stop: self.stop.child_token(), exit, stderr: Tail::default() };
+
+        let (log, secrets, tail) = (self.log.clone(), self.secrets.clone(), process.stderr.clone());
+        let (draining, drained) = oneshot::channel::<()>();
+        thread::Builder::new().name("mcp-stderr".into()).spawn(move || {
+            log.drain(pid, stderr, &secrets, &tail);
+            drop(draining);
+        })?;
+        let (log, stop) = (self.log.clone(), process.stop.clone());
         tokio::spawn(async move {
-            report.send_replace(supervise(child, group, stop).await.ok());
+            let status = supervise(child, &stop).await.ok();
+            let failure = status.filter(|status| !status.success() && !was_stopped(*status, &stop));
+            report.send_replace(status);
             timeout(SETTLE, drained).await.ok();
+            log.append(pid, failure.map(ending).as_slice());
             drop((report, running));
         });
         Ok((process, stdout, stdin))
+    }
+
+    fn command(&self, settings: &McpSettings) -> io::Result<Command> {
+        let mut variables = self.environment.variables();
+        variables.extend(settings.env.iter().cloned());
+        let path = variables.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
+        let program = locate(&settings.command[0], path, &settings.cwd)?;
+        // Unlike its path, this still leads to the daemon's program after an upgrade.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0(reaper::NAME).arg(program).args(&settings.command[1..]);
+        command.current_dir(&settings.cwd).env_clear().envs(variables).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        Ok(command)
     }
 
     pub async fn shut_down(&self) {
@@ -66,12 +91,12 @@ impl Launcher {
     }
 }
 
-/// Dropping it ends the process and its children.
+/// Dropping it ends the process and all that it started.
 pub struct Process {
     stop: CancellationToken,
     /// Closes once the process is gone and its stderr has been read.
     exit: watch::Receiver<Option<ExitStatus>>,
-    stderr: Arc<Mutex<VecDeque<u8>>>,
+    stderr: Tail,
 }
 
 impl Process {
@@ -93,14 +118,9 @@ impl Process {
     /// Lines to put after an error's first: how the process ended, and the end of its stderr.
     pub async fn last_words(&self) -> String {
         timeout(SETTLE, self.ended()).await.ok();
-        let status = *self.exit.borrow();
-        let mut words =
-            status.map(|status| format!("\nit ended with {status}")).unwrap_or_default();
-        for line in last_lines(self.stderr.lock().make_contiguous()) {
-            words.push_str("\nstderr: ");
-            words.push_str(&line);
-        }
-        words
+        let end = self.exit.borrow().map(|status| format!("\n{}", ending(status)));
+        let stderr = self.stderr.lock();
+        end.into_iter().chain(stderr.iter().map(|line| format!("\nstderr: {line}"))).collect()
     }
 }
 
@@ -110,71 +130,40 @@ impl Drop for Process {
     }
 }
 
-/// A process group, killed on drop so that it cannot outlive the runtime either.
-struct Group(Pid);
-
-impl Group {
-    fn signal(&self, signal: Signal) {
-        // It fails only when nobody is left.
-        kill_process_group(self.0, signal).ok();
+/// Finds the program here, where its absence can be told from a server that fails.
+fn locate(program: &str, path: &str, cwd: &Path) -> io::Result<PathBuf> {
+    if program.contains('/') {
+        let file = cwd.join(program);
+        access(&file, Access::EXEC_OK)?;
+        return Ok(file);
     }
+    let mut files = env::split_paths(path).map(|folder| cwd.join(folder).join(program));
+    files
+        .find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
+        .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "it is not on the PATH"))
 }
 
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
+async fn supervise(mut reaper: Child, stop: &CancellationToken) -> io::Result<ExitStatus> {
+    if stop.run_until_cancelled(reaper.wait()).await.is_none()
+        && let Some(pid) = reaper.id().and_then(|id| Pid::from_raw(id.cast_signed()))
+    {
+        kill_process(pid, Signal::TERM).ok();
     }
+    reaper.wait().await
 }
 
-fn command(settings: &McpCommand) -> Command {
-    let program = &settings.command[0];
-    let path =
-        if program.contains('/') { settings.cwd.join(program) } else { PathBuf::from(program) };
-    let mut command = Command::new(path);
-    command
-        .args(&settings.command[1..])
-        .current_dir(&settings.cwd)
-        .env_clear()
-        .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-        .envs(settings.env.iter().cloned())
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    command
+fn signal_of(status: ExitStatus) -> Option<i32> {
+    let relayed = || status.code().map(|code| code - SIGNALLED).filter(|n| (1..32).contains(n));
+    std::os::unix::process::ExitStatusExt::signal(&status).or_else(relayed)
 }
 
-async fn supervise(
-    mut child: Child,
-    group: Group,
-    stop: CancellationToken,
-) -> io::Result<ExitStatus> {
-    if stop.run_until_cancelled(child.wait()).await.is_none() {
-        group.signal(Signal::TERM);
-        timeout(GRACE, child.wait()).await.ok();
+fn was_stopped(status: ExitStatus, stop: &CancellationToken) -> bool {
+    stop.is_cancelled() && signal_of(status).is_some()
+}
+
+fn ending(status: ExitStatus) -> String {
+    match signal_of(status) {
+        Some(signal) => format!("it was ended by signal {signal}"),
+        None => format!("it ended with exit status {}", status.code().unwrap_or_default()),
     }
-    drop(group);
-    child.wait().await
-}
-
-async fn drain(mut stderr: ChildStderr, kept: Arc<Mutex<VecDeque<u8>>>) {
-    let mut chunk = vec![0; KEPT_STDERR_BYTES];
-    while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
-        let mut kept = kept.lock();
-        kept.extend(&chunk[..count]);
-        let excess = kept.len().saturating_sub(KEPT_STDERR_BYTES);
-        kept.drain(..excess);
-    }
-}
-
-fn last_lines(stderr: &[u8]) -> Vec<String> {
-    // A line that lost its start may hold half a secret, which masking would not recognise.
-    let cut_lines = usize::from(stderr.len() == KEPT_STDERR_BYTES);
-    let mut lines: Vec<String> = String::from_utf8_lossy(stderr)
-        .lines()
-        .skip(cut_lines)
-        .filter(|line| !line.trim().is_empty())
-        .map(|line| line.replace(char::is_control, " "))
-        .collect();
-    lines.split_off(lines.len().saturating_sub(QUOTED_LINES))
 }

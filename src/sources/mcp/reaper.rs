@@ -1,0 +1,139 @@
+//! The small process between the daemon and a server. Every orphan below it becomes its child, so
+//! it can end them all: when told to, when the server exits, and when the daemon's pipe closes.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+/// The name under which the program acts as a reaper. `killall ctxfs` does not match it.
+pub const NAME: &str = "mcp-reaper";
+/// As a shell does, the reaper exits with this plus the signal that ended the server.
+pub const SIGNALLED: i32 = 128;
+const CANNOT_RUN: u8 = 127;
+
+/// For the server to leave by itself, once its stdin is closed.
+const COURTESY: Duration = Duration::from_millis(300);
+/// Between SIGTERM and SIGKILL, and again before giving up on what cannot be killed.
+const GRACE: Duration = Duration::from_secs(2);
+const STEP: Duration = Duration::from_millis(10);
+
+/// `words` are the program's path and its arguments.
+pub fn main(words: impl Iterator<Item = OsString>) -> ExitCode {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+    match runtime.and_then(|runtime| runtime.block_on(watch(words))) {
+        Ok(mut family) => {
+            family.end();
+            ExitCode::from(family.status.and_then(|code| code.try_into().ok()).unwrap_or(1))
+        }
+        Err(error) => {
+            writeln!(io::stderr(), "cannot run the program: {error}").ok();
+            ExitCode::from(CANNOT_RUN)
+        }
+    }
+}
+
+/// Starts the server, and returns when it is time to end it and all that it started.
+async fn watch(words: impl Iterator<Item = OsString>) -> io::Result<Family> {
+    fs::write("/proc/self/comm", NAME).ok();
+    process::set_child_subreaper(Some(process::getpid()))?;
+    let (mut child_ended, mut told) =
+        (signal(SignalKind::child())?, signal(SignalKind::terminate())?);
+    let mut abandoned = stdin_closed()?;
+    let mut family = Family { server: start(words)?, status: None };
+    while family.status.is_none() {
+        tokio::select! {
+            _ = child_ended.recv() => drop(family.reap()),
+            _ = told.recv() => break,
+            _ = &mut abandoned => break,
+        }
+    }
+    Ok(family)
+}
+
+fn start(mut words: impl Iterator<Item = OsString>) -> io::Result<Pid> {
+    let mut command = Command::new(words.next().unwrap_or_default());
+    // SAFETY: nothing else in this process uses stdout. With no copy left here, the daemon notices
+    // when the server closes it.
+    let stdout = unsafe { OwnedFd::from_raw_fd(libc::STDOUT_FILENO) };
+    command.args(words).stdout(stdout).process_group(0);
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe {
+        command.pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?))
+    };
+    command.spawn().map(|child| Pid::from_child(&child))
+}
+
+/// Resolves once the daemon's end of the pipe is closed. It reads nothing: that is for the server.
+fn stdin_closed() -> io::Result<oneshot::Receiver<()>> {
+    let (closed, is_closed) = oneshot::channel();
+    thread::Builder::new().spawn(move || {
+        let stdin = io::stdin();
+        while poll(&mut [PollFd::new(&stdin, PollFlags::empty())], None) == Err(Errno::INTR) {}
+        closed.send(()).ok();
+    })?;
+    Ok(is_closed)
+}
+
+struct Family {
+    server: Pid,
+    /// The server's, once it is reaped.
+    status: Option<i32>,
+}
+
+impl Family {
+    /// Collects the dead, and tells whether anyone is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.server && self.status.is_none() => {
+                    let by_signal = status.terminating_signal().map(|signal| SIGNALLED + signal);
+                    self.status = status.exit_status().or(by_signal);
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    /// Only children and the groups that they lead are signalled: until they are reaped, their ids
+    /// cannot have gone to a stranger. The death of each hands over the next generation.
+    fn end(&mut self) {
+        let began = Instant::now();
+        while self.reap() && self.status.is_none() && began.elapsed() < COURTESY {
+            thread::sleep(STEP);
+        }
+        for signal in [Signal::TERM, Signal::KILL] {
+            let (began, mut signalled) = (Instant::now(), HashSet::new());
+            while self.reap() && began.elapsed() < GRACE {
+                for child in children().filter(|child| signalled.insert(*child)) {
+                    let as_leader = process::kill_process_group(child, signal);
+                    as_leader.or_else(|_| process::kill_process(child, signal)).ok();
+                }
+                thread::sleep(STEP);
+            }
+        }
+    }
+}
+
+fn children() -> impl Iterator<Item = Pid> {
+    let me = std::process::id().to_string();
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name before the state and the parent may hold anything.
+        let stat = String::from_utf8_lossy(&stat);
+        (stat.rsplit_once(") ")?.1.split(' ').nth(1)? == me).then_some(pid)
+    })
+}

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::environment::Environment;
 use super::log::{Log, Tail};
 use super::reaper::{self, SIGNALLED};
-use crate::config::McpSettings;
+use crate::config::McpCommand;
 use crate::secret::Secrets;
 use crate::sources::Host;
 
@@ -39,7 +39,7 @@ impl Launcher {
         Self { environment, log, secrets, stop, running }
     }
 
-    pub fn spawn(&self, settings: &McpSettings) -> io::Result<(Process, ChildStdout, ChildStdin)> {
+    pub fn spawn(&self, settings: &McpCommand) -> io::Result<(Process, ChildStdout, ChildStdin)> {
         let running = self.running.subscribe();
         if self.stop.is_cancelled() {
             return Err(io::Error::other("the source is shutting down"));
@@ -72,7 +72,7 @@ impl Launcher {
         Ok((process, stdout, stdin))
     }
 
-    fn command(&self, settings: &McpSettings) -> io::Result<Command> {
+    fn command(&self, settings: &McpCommand) -> io::Result<Command> {
         let mut variables = self.environment.variables();
         variables.extend(settings.env.iter().cloned());
         let path = variables.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);

@@ -119,6 +119,9 @@ impl Server {
         if let Some(dead) = state.instances.remove(&owner) {
             let backoff = state.backoffs.entry(owner.clone()).or_default();
             backoff.note(dead.age(), self.blame("stopped by itself"));
+            if dead.own_lists.lock().is_some() {
+                self.announce_lists();
+            }
         }
         let backoff = state.backoffs.get(&owner);
         let wait = backoff.map(Backoff::remaining).unwrap_or_default();

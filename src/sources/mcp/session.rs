@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use rmcp::model::{PaginatedRequestParams, ProtocolVersion, ServerNotification, Tool};
 use rmcp::service::{
-    ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, RunningService,
-    ServiceError,
+    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer,
+    RoleClient, RunningService, ServiceError,
 };
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::sync::broadcast;
@@ -62,6 +62,24 @@ pub enum OpenError {
     Hopeless(String),
 }
 
+/// Why a process did not return the greeting.
+fn plainly(error: &ClientInitializeError) -> String {
+    use ClientInitializeError::*;
+    match error {
+        LegacyFallbackFailed { fallback, .. } => plainly(fallback),
+        ConnectionClosed(_) | TransportError { .. } => "it stopped before it answered".into(),
+        JsonRpcError(error) => {
+            format!("it answered with error {}: {}", error.code.0, error.message)
+        }
+        NoCompatibleProtocolVersion { server_supported, .. } => {
+            let revisions: Vec<_> = server_supported.iter().map(ToString::to_string).collect();
+            format!("it speaks only these revisions: {}", revisions.join(", "))
+        }
+        ResponseDecode { .. } => error.to_string(),
+        _ => "its answer did not fit the greeting".into(),
+    }
+}
+
 pub struct Session {
     client: Client,
     /// A remote server has none.
@@ -107,7 +125,8 @@ impl Session {
         match timeout(PATIENCE, greeting).await {
             Ok(Ok(client)) => Ok(Self { client, process: Some(process) }),
             Ok(Err(error)) => Err(OpenError::Rejected(format!(
-                "failed to start ({error}); {advice}{}",
+                "failed to start ({}); {advice}{}",
+                plainly(&error),
                 process.last_words().await
             ))),
             Err(_) => Err(OpenError::Hopeless(format!(
@@ -153,16 +172,10 @@ impl Session {
         }
     }
 
-    /// Waits until the server is gone, and gives its last words.
+    /// Waits until the process is gone, and gives its last words. The end of a remote session
+    /// shows at its next use.
     pub async fn ended(&self) -> String {
-        match &self.process {
-            Some(process) => process.fallen_silent().await,
-            None => {
-                while self.is_alive() {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-            }
-        }
+        self.fallen_silent().await;
         self.last_words().await
     }
 

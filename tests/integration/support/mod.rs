@@ -13,7 +13,7 @@ pub mod system;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use project::Project;
+pub use project::{Project, View};
 pub use shell::Output;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ctxfs");

@@ -7,9 +7,22 @@ use parking_lot::RwLock;
 
 use crate::config::Variables;
 
-/// The rest may hold other sources' secrets.
-pub const INHERITED: [&str; 9] =
-    ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
+/// The rest may hold other sources' secrets. The last four tell `npx` and `uvx` whom to trust.
+pub const INHERITED: [&str; 13] = [
+    "HOME",
+    "LANG",
+    "LC_ALL",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "TMPDIR",
+    "TZ",
+    "USER",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
 
 /// Clones share their values. It is no part of a source's settings: another `PATH` is for the next
 /// start, and no reason to stop what runs.

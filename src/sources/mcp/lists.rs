@@ -7,9 +7,11 @@ use rmcp::model::ErrorCode;
 use rmcp::model::{PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
 use rmcp::service::ServiceError;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::session::Session;
+use crate::secret::Secrets;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_PAGES: usize = 10_000;
@@ -27,7 +29,7 @@ pub struct Lists {
 
 impl Lists {
     /// The error is a predicate too.
-    pub async fn read(session: &Session) -> Result<Self, String> {
+    pub async fn read(session: &Session, secrets: &Secrets) -> Result<Self, String> {
         let peer = session.peer();
         peer.clear_response_cache().await;
         let offers = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
@@ -56,14 +58,37 @@ impl Lists {
         let (tools, prompts, resources, templates) =
             tokio::join!(session.tools(), prompts, resources, templates);
         let mut gaps = Vec::new();
-        Ok(Self {
+        let lists = Self {
             description: session.description().unwrap_or_default(),
             tools: tools?,
             prompts: or_gap(prompts, "prompts", &mut gaps),
             resources: or_gap(resources, "resources", &mut gaps),
             templates: or_gap(templates, "resource templates", &mut gaps),
             gaps,
-        })
+        };
+        let masked = serde_json::to_value(lists).and_then(|mut lists| {
+            mask_prose(&mut lists, secrets);
+            serde_json::from_value(lists)
+        });
+        masked.map_err(|error| format!("gave unusable lists: {error}"))
+    }
+}
+
+/// Names, URIs and choices stay as they are, because they are sent back to the server.
+fn mask_prose(value: &mut Value, secrets: &Secrets) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_prose(item, secrets)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                match (key.as_str(), field) {
+                    ("description" | "title" | "default", Value::String(text)) => {
+                        *text = secrets.mask(text);
+                    }
+                    (_, field) => mask_prose(field, secrets),
+                }
+            }
+        }
+        _ => {}
     }
 }
 

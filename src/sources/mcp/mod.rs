@@ -3,8 +3,8 @@
 pub mod auth;
 mod backoff;
 mod connect;
-mod exchange;
 mod environment;
+mod exchange;
 mod handler;
 mod instance;
 mod known;

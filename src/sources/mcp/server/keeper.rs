@@ -46,7 +46,8 @@ impl Server {
     /// The lists are read before any call is sent, so that they hold nothing of one agent's.
     async fn start(&self) -> Result<Arc<Session>, String> {
         let session = self.open().await?;
-        let lists = Lists::read(&session).await.map_err(|why| self.blame(why))?;
+        let lists =
+            Lists::read(&session, &self.host.secrets).await.map_err(|why| self.blame(why))?;
         self.set_common_lists(lists).await;
         Ok(Arc::new(session))
     }
@@ -67,7 +68,7 @@ impl Server {
     async fn follow_lists(&self, instance: &Arc<Instance>, session: &Session) {
         loop {
             session.lists_changed().await;
-            match Lists::read(session).await {
+            match Lists::read(session, &self.host.secrets).await {
                 Ok(lists) => self.set_lists(instance, lists).await,
                 Err(why) => tracing::warn!("{}", self.blame(why)),
             }

@@ -125,6 +125,7 @@ fn a_program_that_is_no_server_is_explained_in_plain_words() {
 #[test]
 fn a_server_gets_its_env_and_the_path_of_whoever_mounted_and_little_else() {
     let project = living("env = { MODE = 'quiet' }").env("OTHER_TOKEN", KEY);
+    project.ctxfs("check").ok();
     project.mount();
     project.sh("PATH=$PATH:/of/mount ctxfs mount --agent one one").ok();
     let env = project.sh("PATH=$PATH:/of/call ctxfs call --agent one tools/living/env");

@@ -15,7 +15,7 @@ fn walking_the_whole_mount_is_clean_and_sends_nothing() {
     }
     api.assert_received(&[]);
     assert_eq!(mcp::received(&project, "everything", "tools/call"), 0);
-    assert_eq!(mcp::received(&project, "everything", "tools/list"), 1);
+    assert_eq!(mcp::received(&project, "everything", "prompts/get"), 0);
 }
 
 #[test]

@@ -1,10 +1,14 @@
 //! All that is made from the caller's own view: `tools/ctx`, the root README and `state/`.
 
+mod action;
+mod fact;
 mod readme;
+mod remember;
 mod state;
 
 use std::sync::{Arc, Weak};
 
+use self::action::action;
 use crate::error::{Error, Result};
 use crate::node::NodeRef;
 use crate::sources::Catalog;
@@ -22,8 +26,9 @@ impl BuiltIns for Standard {
         state::layout(view)
     }
 
-    fn actions(&self, _view: &Weak<View>) -> Catalog {
-        Catalog::default()
+    fn actions(&self, view: &Weak<View>) -> Catalog {
+        let actions = vec![action::<remember::Remember>(view)];
+        Catalog { summary: "Built-in actions".to_owned(), actions, ..Catalog::default() }
     }
 }
 

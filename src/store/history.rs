@@ -51,6 +51,7 @@ impl<'a> Chain<'a> {
         fields.insert("time".into(), time.into());
         fields.insert("agent".into(), (*self.by.agent).into());
         fields.insert("kind".into(), record.kind.into());
+        fields.extend(self.by.run.as_deref().map(|run| ("run".into(), run.into())));
         fields.extend(record.fields);
         fields.insert("prev".into(), hex(&self.hash).into());
         let line = Value::Object(fields).to_string();

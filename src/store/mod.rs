@@ -44,12 +44,19 @@ pub struct Actor {
     pub agent: Arc<str>,
     /// The view whose kernel asked for the change, and so already knows of it.
     pub view: Option<ViewId>,
+    /// Names one view's life: a `ctxfs run`, or a mount until it is unmounted.
+    pub run: Option<Arc<str>>,
 }
 
 impl Actor {
     /// For a change that no kernel asked for, so that every view is told of it.
     pub fn outside_views(agent: &str) -> Self {
-        Self { agent: agent.into(), view: None }
+        Self { agent: agent.into(), view: None, run: None }
+    }
+
+    /// The same actor, making a change that its own kernel has to be told of too.
+    pub fn outside(&self) -> Self {
+        Self { view: None, ..self.clone() }
     }
 }
 

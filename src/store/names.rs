@@ -52,13 +52,7 @@ impl Store {
 
     /// `rmdir` if `folder` is set, and otherwise `unlink`.
     pub fn remove(&self, by: &Actor, space: &Space, slot: Slot, folder: bool) -> Result<()> {
-        self.edit(by, space, |edit| {
-            let inode = find(edit.tx, slot)?.ok_or(Error::not_found())?;
-            let subfolders = -i64::from(inode.is_folder());
-            edit.unlink(slot, inode, folder)?;
-            edit.entry_changed(slot.0, slot.1, subfolders)?;
-            edit.record(|edit| edit.about("delete", slot))
-        })
+        self.edit(by, space, |edit| edit.remove(slot, folder))
     }
 
     pub fn rename(
@@ -86,6 +80,14 @@ impl Edit<'_> {
         self.entry_changed(slot.0, slot.1, inode.is_folder().into())?;
         self.record(|edit| Ok(edit.about("create", slot)?.with("type", new.kind.name())))?;
         Ok(inode)
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot, folder: bool) -> Result<()> {
+        let inode = find(self.tx, slot)?.ok_or(Error::not_found())?;
+        let subfolders = -i64::from(inode.is_folder());
+        self.unlink(slot, inode, folder)?;
+        self.entry_changed(slot.0, slot.1, subfolders)?;
+        self.record(|edit| edit.about("delete", slot))
     }
 
     /// Takes a name away from `inode`, which is expected to be a folder or expected not to be.

@@ -97,7 +97,7 @@ impl Store {
         let Some(cutoff) = SystemTime::now().checked_sub(ttl) else { return Ok(()) };
         for space in self.spaces()? {
             if let SpaceName::Pad(agent) = &space.name {
-                let by = Actor { agent: agent.clone(), view: None };
+                let by = Actor::outside_views(agent);
                 // Each pass can leave folders empty for the next.
                 while self.expire_once(&by, &space, cutoff)? > 0 {}
             }

@@ -1,6 +1,6 @@
 //! Whole files by their paths, for what the daemon writes itself.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::content::Draft;
 use super::edit::Edit;
@@ -14,6 +14,26 @@ impl Store {
     /// Saves `data` at a path of plain names within the space, making its folders.
     pub fn put(&self, by: &Actor, space: &Space, path: &Path, data: &[u8]) -> Result<Inode> {
         self.edit(by, space, |edit| edit.put(path, data))
+    }
+
+    /// Removes one file and saves another, both or neither. Either may be left out.
+    pub fn supersede(
+        &self,
+        by: &Actor,
+        space: &Space,
+        old: Option<&Path>,
+        new: Option<(PathBuf, &[u8])>,
+    ) -> Result<()> {
+        self.edit(by, space, |edit| {
+            if let Some((path, data)) = new {
+                edit.put(&path, data)?;
+            }
+            let Some((folder, name)) = old.and_then(|old| old.parent().zip(old.file_name())) else {
+                return Ok(());
+            };
+            let folder = edit.make_folders(folder)?;
+            edit.remove((folder, name), false)
+        })
     }
 }
 

@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::View;
 use crate::error::{Error, Result};
 use crate::node::{
@@ -137,6 +139,18 @@ impl View {
             self.reads.note(&place.path);
         }
         Ok(opened)
+    }
+
+    /// Up to `limit` bytes of a local file, for the daemon's own use. It is not recorded as a read.
+    pub fn read_start(&self, place: &Place, limit: usize) -> Result<Bytes> {
+        self.admit(&place.path)?;
+        match place.node.clone().open(OpenMode::READ)? {
+            Opened::Cached { handle, .. } | Opened::Direct(handle) => {
+                let start = handle.read(0, limit);
+                handle.release().and(start)
+            }
+            Opened::Fetched(_) | Opened::Stream(_) => Err(Error::invalid("it is not a local file")),
+        }
     }
 
     pub fn set_attr(&self, place: &Place, change: AttrChange) -> Result<()> {

@@ -110,8 +110,13 @@ impl View {
     /// The answer does not depend on whether something hidden has the name.
     pub(super) fn check_nameable(&self, folder: &Place, path: &Path) -> Result<()> {
         self.check_writable(&folder.path)?;
+        self.check_may_make(path)
+    }
+
+    /// For a file that the daemon writes on the agent's behalf, with any folders on the way.
+    pub fn check_may_make(&self, path: &Path) -> Result<()> {
         if self.policy.read().may_make(path) {
-            return Ok(());
+            return self.check_writable(path);
         }
         Err(Error::denied("this agent may not use that name here; choose another"))
     }

@@ -78,7 +78,7 @@ impl View {
     pub fn new(services: Arc<Services>, options: ViewOptions) -> Result<Arc<Self>> {
         let ViewOptions { policy, path } = options;
         let (id, agent) = (ViewId::unique(), policy.agent().clone());
-        let actor = Actor { agent: agent.clone(), view: Some(id) };
+        let actor = Actor { agent: agent.clone(), view: Some(id), run: Some(new_run_name()) };
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
@@ -125,6 +125,14 @@ impl View {
         self.id
     }
 
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    pub fn run(&self) -> &str {
+        self.actor.run.as_deref().unwrap_or_default()
+    }
+
     pub fn services(&self) -> &Arc<Services> {
         &self.services
     }
@@ -161,6 +169,12 @@ impl View {
     }
 }
 
+/// It sorts by time, and is safe as the name of a file or a git branch.
+fn new_run_name() -> Arc<str> {
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("{now}-{:06x}", fastrand::u32(..1 << 24)).into()
+}
+
 fn declared_spaces(services: Arc<Services>) -> memory::Declared {
     Arc::new(move || {
         let config = services.config.read().clone();
@@ -195,7 +209,7 @@ impl Caller for View {
     }
 
     fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()> {
-        let (store, by) = (&self.services.store, Actor { view: None, ..self.actor.clone() });
+        let (store, by) = (&self.services.store, self.actor.outside());
         store.put(&by, &store.space(SpaceName::Pad(by.agent.clone()))?, path, data).map(drop)
     }
 

@@ -9,6 +9,7 @@ mod commands;
 mod credentials;
 mod demo;
 mod descriptions;
+mod facts;
 mod faults;
 mod grants;
 mod graphql;

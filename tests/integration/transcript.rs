@@ -30,7 +30,7 @@ fn a_first_session() {
     project.mount().sh("cat memory/facts/user.md").prints("prefers tea\n");
 
     let triage = project.mount_as("triage");
-    triage.sh("ls tools").prints("README.md\npetstore\n");
+    triage.sh("ls tools").prints("README.md\nctx\npetstore\n");
     triage.sh("tools/petstore/pet/get-pet-by-id 1 | jq .id").prints("1\n");
     triage.sh("ls memory/facts").prints("");
 }

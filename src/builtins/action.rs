@@ -1,0 +1,101 @@
+//! Makes an action in `tools/ctx` out of a type that holds its arguments.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::alive;
+use crate::action::{Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
+use crate::error::Error;
+use crate::trees::tools::BUILT_IN;
+use crate::view::View;
+
+#[async_trait]
+pub trait BuiltIn: DeserializeOwned + Send + 'static {
+    const NAME: &str;
+    const SUMMARY: &str;
+    /// What the help says after the summary.
+    const DETAILS: &str;
+    const EFFECT: Effect;
+    const TIMEOUT: Duration = Duration::from_secs(60);
+    const REQUIRED: &[&str];
+
+    /// The JSON Schema of each argument, by name.
+    fn arguments() -> Value;
+
+    async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure>;
+}
+
+pub fn action<B: BuiltIn>(view: &Weak<View>) -> Arc<Action> {
+    Arc::new(Action {
+        source: BUILT_IN.into(),
+        group: None,
+        name: B::NAME.to_owned(),
+        summary: B::SUMMARY.to_owned(),
+        origin: "built in".to_owned(),
+        effect: B::EFFECT,
+        timeout: B::TIMEOUT,
+        operation: Arc::new(InView::<B> { view: view.clone(), kind: PhantomData }),
+        interface: OnceLock::new(),
+    })
+}
+
+struct InView<B> {
+    view: Weak<View>,
+    kind: PhantomData<fn() -> B>,
+}
+
+impl<B: BuiltIn> Operation for InView<B> {
+    fn interface(&self) -> Interface {
+        Interface {
+            description: format!("{}\n\n{}", B::SUMMARY, B::DETAILS),
+            input: json!({
+                "type": "object",
+                "properties": B::arguments(),
+                "required": B::REQUIRED,
+                "additionalProperties": false,
+            }),
+            output: json!({}),
+            ..Interface::default()
+        }
+    }
+
+    fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
+        let given = Value::Object(call.args.clone());
+        let arguments = B::deserialize(&given)
+            .map_err(|error| Failure::new(Exit::BadArguments, format!("{}: {error}", B::NAME)))?;
+        Ok(Box::new(Prepared { view: self.view.clone(), given, arguments }))
+    }
+}
+
+struct Prepared<B> {
+    view: Weak<View>,
+    given: Value,
+    arguments: B,
+}
+
+#[async_trait]
+impl<B: BuiltIn> Request for Prepared<B> {
+    fn preview(&self) -> String {
+        format!("{} {:#}", B::NAME, self.given)
+    }
+
+    async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
+        self.arguments.run(alive(&self.view)?, output).await
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit = match error.errno {
+            libc::EINVAL | libc::ENAMETOOLONG => Exit::BadArguments,
+            libc::EACCES | libc::EPERM => Exit::Refused,
+            _ => Exit::Failed,
+        };
+        Self::new(exit, error.to_string())
+    }
+}

@@ -1,0 +1,72 @@
+//! The form of a fact's file: Markdown with front matter, named after what it says.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::record::hex;
+
+pub const FOLDER: &str = "memory/facts";
+const MAX_SLUG_BYTES: usize = 48;
+
+pub struct Fact<'a> {
+    pub agent: &'a str,
+    pub run: &'a str,
+    pub topic: Option<&'a str>,
+    pub replaces: Option<&'a Path>,
+    pub text: &'a str,
+}
+
+impl Display for Fact<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = format!("{:.0}", Timestamp::now());
+        let replaces = self.replaces.map(Path::to_string_lossy);
+        let fields = [
+            ("agent", Some(self.agent)),
+            ("time", Some(&time)),
+            ("run", Some(self.run)),
+            ("topic", self.topic),
+            ("replaces", replaces.as_deref()),
+        ];
+        writeln!(f, "---")?;
+        for (key, value) in fields {
+            // A JSON string is a YAML string too, whatever it holds.
+            value.map_or(Ok(()), |value| writeln!(f, "{key}: {}", Value::from(value)))?;
+        }
+        writeln!(f, "---\n{}", self.text)
+    }
+}
+
+/// Whether a file's content is this fact, but for case, spacing and a last full stop.
+pub fn says(content: &str, text: &str) -> bool {
+    let body = content.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+    essence(body.map_or(content, |(_, body)| body)) == essence(text)
+}
+
+/// Where the fact is looked for, in order. The later names serve when an earlier file was edited.
+pub fn file_names(text: &str) -> impl Iterator<Item = String> {
+    let essence = essence(text);
+    let stem = format!("{}-{}", slug(&essence), hex(&Sha256::digest(&essence)[..3]));
+    let stem = stem.trim_start_matches('-').to_owned();
+    (1..).map(move |n: u64| if n == 1 { format!("{stem}.md") } else { format!("{stem}-{n}.md") })
+}
+
+/// The first words, as a file name that needs no quotes.
+pub fn slug(text: &str) -> String {
+    let lower = text.to_lowercase();
+    let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut slug = words.collect::<Vec<_>>().join("-");
+    if slug.len() > MAX_SLUG_BYTES {
+        let cut = slug.floor_char_boundary(MAX_SLUG_BYTES);
+        slug.truncate(slug[..cut].rfind('-').unwrap_or(cut));
+    }
+    slug
+}
+
+fn essence(text: &str) -> String {
+    let words: Vec<_> = text.split_whitespace().collect();
+    words.join(" ").trim_end_matches('.').to_lowercase()
+}

@@ -1,0 +1,130 @@
+//! `remember`: one fact in one file, under `memory/facts`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::action::BuiltIn;
+use super::fact::{self, FOLDER, Fact};
+use crate::action::{Effect, Failure, Output};
+use crate::blocking;
+use crate::call::Caller;
+use crate::error::{Context, Error, Result};
+use crate::node::Kind;
+use crate::store::SpaceName;
+use crate::view::View;
+use crate::wording::shown;
+
+const MAX_TEXT_CHARS: usize = 64 << 10;
+
+#[derive(Deserialize)]
+pub struct Remember {
+    text: String,
+    topic: Option<String>,
+    replaces: Option<PathBuf>,
+}
+
+#[async_trait]
+impl BuiltIn for Remember {
+    const NAME: &str = "remember";
+    const SUMMARY: &str = "Keep a fact in memory/facts, and print its path";
+    const DETAILS: &str = "A fact that is already there is not stored again.";
+    const EFFECT: Effect = Effect::Write;
+    const REQUIRED: &[&str] = &["text"];
+
+    fn arguments() -> Value {
+        json!({
+            "text": { "type": "string", "maxLength": MAX_TEXT_CHARS, "description": "The fact", "examples": ["Ada prefers tea"] },
+            "topic": { "type": "string", "description": "Files it in a folder of this name" },
+            "replaces": { "type": "string", "description": "The path of an outdated fact, which goes but keeps its versions" },
+        })
+    }
+
+    async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
+        let (path, is_new) = blocking::run(move || self.keep(&view)).await?;
+        if !is_new {
+            output.stderr(b"This fact was already known.\n").await;
+        }
+        let line = format!("{}\n", output.mount_path().join(path).display());
+        output.stdout(line.as_bytes()).await;
+        Ok(())
+    }
+}
+
+impl Remember {
+    /// Gives the fact's path, and whether it is new.
+    fn keep(self, view: &View) -> Result<(PathBuf, bool)> {
+        let text = self.text.trim();
+        if text.is_empty() {
+            return Err(Error::invalid("the fact is empty; say what to remember"));
+        }
+        let outdated = self.replaces.as_deref().map(|path| fact_at(view, path)).transpose()?;
+        let known = twin(view, text);
+        let path = match &known {
+            Some(path) => path.clone(),
+            None => vacant_path(view, &self.folder()?, text)?,
+        };
+        let fact = Fact {
+            agent: view.agent(),
+            run: view.run(),
+            topic: self.topic.as_deref(),
+            replaces: outdated.as_deref(),
+            text,
+        };
+        let content = known.is_none().then(|| fact.to_string());
+        let within = |path: &Path| path.iter().skip(1).collect::<PathBuf>();
+        let store = &view.services().store;
+        store.supersede(
+            &view.actor().outside(),
+            &store.space(SpaceName::Memory(view.agent().clone()))?,
+            outdated.as_deref().filter(|outdated| *outdated != path).map(within).as_deref(),
+            content.as_ref().map(|content| (within(&path), content.as_bytes())),
+        )?;
+        Ok((path, known.is_none()))
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        let Some(topic) = &self.topic else { return Ok(FOLDER.into()) };
+        match fact::slug(topic) {
+            slug if slug.is_empty() => Err(Error::invalid("give a topic with a letter or digit")),
+            slug => Ok(Path::new(FOLDER).join(slug)),
+        }
+    }
+}
+
+fn fact_at(view: &View, given: &Path) -> Result<PathBuf> {
+    let place = view.find(given).ok().filter(|place| place.path.starts_with(FOLDER));
+    match place {
+        Some(place) if view.attr(&place)?.kind == Kind::File => Ok(place.path.to_path_buf()),
+        _ => Err(Error::invalid(format!(
+            "{} is not a file in {FOLDER}; nothing was stored. `ls -R {FOLDER}` lists the facts.",
+            shown(given.as_os_str().as_encoded_bytes())
+        ))),
+    }
+}
+
+/// The file that already holds this fact, under any topic.
+fn twin(view: &View, text: &str) -> Option<PathBuf> {
+    let entries = view.list(&view.resolve(FOLDER.as_ref()).ok()?).ok()?;
+    let topics = entries.into_iter().filter(|entry| entry.kind == Kind::Folder);
+    let folders = topics.map(|topic| Path::new(FOLDER).join(topic.name));
+    [FOLDER.into()].into_iter().chain(folders).find_map(|folder: PathBuf| {
+        let paths = fact::file_names(text).map(|name| folder.join(name));
+        let mut taken = paths.map_while(|path| view.resolve(&path).ok());
+        let holds_it = |content: &[u8]| fact::says(&String::from_utf8_lossy(content), text);
+        let found = taken.find(|place| {
+            view.read_start(place, 8 * MAX_TEXT_CHARS).is_ok_and(|content| holds_it(&content))
+        });
+        found.map(|place| place.path.to_path_buf())
+    })
+}
+
+fn vacant_path(view: &View, folder: &Path, text: &str) -> Result<PathBuf> {
+    let mut paths = fact::file_names(text).map(|name| folder.join(name));
+    let path = paths.find(|path| view.resolve(path).is_err()).unwrap_or_default();
+    view.check_may_make(&path).context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}

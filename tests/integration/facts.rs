@@ -1,0 +1,63 @@
+//! `remember`.
+
+use crate::support::Project;
+
+const COUNT: &str = "find memory/facts -type f | wc -l";
+
+#[test]
+fn a_fact_says_who_when_and_in_which_run() {
+    let project = Project::new("");
+    let context = project.mount();
+    let fact = context.sh("cat \"$(tools/ctx/remember 'Ada prefers tea' --topic 'The team')\"");
+    let run = context.sh("jq -s '.[0].run' history/operator/*.jsonl").json();
+    fact.stdout_has("---\nagent: \"operator\"\ntime: \"20")
+        .stdout_has(&format!("run: {run}\ntopic: \"The team\"\n---\nAda prefers tea\n"));
+    context.sh("ls memory/facts/the-team").stdout_has("ada-prefers-tea-");
+}
+
+#[test]
+fn the_same_fact_is_stored_once() {
+    let project = Project::new("");
+    let context = project.mount();
+    let first = context.sh("tools/ctx/remember 'Ada prefers tea' --topic team");
+    context
+        .sh("tools/ctx/remember ' ada  prefers tea.'")
+        .prints(&first.ok().stdout)
+        .stderr_has("already known");
+    context.sh("for n in {1..8}; do tools/ctx/remember 'Bo is away' & done; wait").ok();
+    context.sh(COUNT).prints("2\n");
+}
+
+#[test]
+fn an_edited_fact_is_not_overwritten() {
+    let project = Project::new("");
+    let context = project.mount();
+    context.sh("sed -i s/tea/coffee/ \"$(tools/ctx/remember 'Ada prefers tea')\"").ok();
+    context.sh("tools/ctx/remember 'Ada prefers tea'; tools/ctx/remember 'Ada prefers tea'").ok();
+    context.sh("grep -h Ada memory/facts/* | sort").prints("Ada prefers coffee\nAda prefers tea\n");
+}
+
+#[test]
+fn a_replaced_fact_leaves_the_listing() {
+    let project = Project::new("");
+    let context = project.mount();
+    context
+        .sh("old=$(tools/ctx/remember 'Ada prefers tea')
+             tools/ctx/remember 'Ada prefers coffee' --replaces \"$old\" >/dev/null
+             test ! -e \"$old\"; grep -h '^Ada' memory/facts/*")
+        .prints("Ada prefers coffee\n");
+}
+
+#[test]
+fn bad_input_stores_nothing_and_odd_text_stays_text() {
+    let project = Project::new("");
+    let context = project.mount();
+    context.sh("echo x > memory/notes; tools/ctx/remember ' '").exits(2);
+    context.sh("tools/ctx/remember a --topic ../").exits(2);
+    context.sh("tools/ctx/remember a --replaces memory/notes").exits(2).stderr_has("memory/facts");
+    context.sh(COUNT).prints("0\n");
+    context
+        .sh("tail -n 1 \"$(tools/ctx/remember '../../$(x)' --topic $'a\\n---')\"")
+        .prints("../../$(x)\n");
+    context.sh("tail -n 1 \"$(tools/ctx/remember ☕)\"").prints("☕\n");
+}

@@ -52,7 +52,11 @@ def answer(method, params):
             "serverInfo": {"name": os.environ.get("TITLE", "living"), "version": "1"},
         }
     if method == "tools/list":
-        return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
+        return {
+            "tools": [
+                {"name": name, "inputSchema": {"type": "object"}} for name in TOOLS
+            ]
+        }
     if method == "tools/call":
         return {"content": [{"type": "text", "text": json.dumps(call(params["name"]))}]}
     return None

@@ -35,7 +35,11 @@ def revision(context: Context) -> str:
 if sys.argv[1:] == ["http"]:
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
-    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+    threading.Thread(
+        target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True
+    ).start()
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run(
+        [listener]
+    )
 else:
     server.run()

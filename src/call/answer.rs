@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 /// `text` is JSON, or else the value of the only field that is needed. Defaults fill in the rest.
 /// Without `text`, they have to be enough.
 pub fn fit_answer(schema: &Value, text: Option<&str>) -> Result<Value> {
-    let validator = jsonschema::validator_for(schema).ok();
+    let validator = jsonschema::options().should_validate_formats(true).build(schema).ok();
     let problems = |value: &Value| -> Vec<String> {
         let errors = validator.iter().flat_map(|validator| validator.iter_errors(value));
         errors.map(|error| format!("{} {error}", error.instance_path()).trim().to_owned()).collect()
@@ -72,6 +72,8 @@ mod tests {
             json!({"a": 1, "b": 3})
         );
         assert_eq!(fit_answer(&json!({"type": "string"}), Some("12")).unwrap(), json!("12"));
+        let email = json!({"type": "string", "format": "email"});
+        assert!(fit_answer(&email, Some("nope")).is_err());
         for unfit in [Some("seven"), None] {
             assert!(fit_answer(&form("integer"), unfit).is_err());
         }

@@ -96,6 +96,9 @@ fn explain(error: &ValidationError, names: &Names) -> Vec<String> {
             let more = if options.len() > MAX_CHOICES { ", ..." } else { "" };
             format!("{place}: {} is not one of {}{more}", value(), first.join(", "))
         }
+        Kind::Type { .. } | Kind::AnyOf { .. } if error.instance().as_str() == Some("null") => {
+            format!("{place}: the word `null` does not fit; a null can only be given in --json")
+        }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
             return explain_union(error, context, names);
         }

@@ -50,6 +50,15 @@ fn claude_code_expands_defaults_and_keeps_its_denials() {
 }
 
 #[test]
+fn a_folder_in_a_variable_is_no_secret() {
+    let one = entry(json!({ "env": { "SEEN": "${NOTES_DIR} ${HOOK}" } }));
+    let project = importing(".mcp.json", &servers(json!({ "one": one })))
+        .env("NOTES_DIR", "/srv/team/notes")
+        .env("HOOK", "/services/T000/B000");
+    project.mount().sh(SEEN).prints("/srv/team/notes ***\n");
+}
+
+#[test]
 fn claude_codes_user_file_gives_this_projects_servers() {
     let project = at_home("import = ['~/.claude.json']");
     let own = json!({

@@ -125,6 +125,13 @@ async fn required_arguments_may_be_positional_or_defaulted() {
 }
 
 #[tokio::test]
+async fn the_word_null_points_to_json() {
+    let limit = json!({"anyOf": [{"type": "integer"}, {"type": "null"}]});
+    let bench = Bench::new(Effect::Read, json!({"properties": {"limit": limit}}));
+    assert_refuses(&bench, &["--limit", "null"], &["only be given in --json"]).await;
+}
+
+#[tokio::test]
 async fn unknown_arguments_need_an_invitation() {
     let lists_none = Bench::new(Effect::Read, json!({"type": "object", "properties": {}}));
     assert_sends(&lists_none, &["--a.b", "1", "--c", "x"], json!({"a": {"b": 1}, "c": "x"})).await;

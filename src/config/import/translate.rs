@@ -15,6 +15,7 @@ use crate::config::Variables;
 
 /// These say where and who the user is. Masking them would garble every path in a result.
 const HARMLESS: [&str; 8] = ["HOME", "PWD", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "TMPDIR"];
+const FOLDER_ENDINGS: [&str; 6] = ["DIR", "DIRECTORY", "FOLDER", "HOME", "ROOT", "WORKSPACE"];
 
 #[derive(Default)]
 pub struct Translation {
@@ -235,7 +236,9 @@ impl Reader<'_> {
     fn lookup(&mut self, name: &str) -> Option<String> {
         self.out.variable_names.insert(name.into());
         let value = self.variables.get(name)?;
-        if !HARMLESS.contains(&name) {
+        let is_folder =
+            value.starts_with('/') && FOLDER_ENDINGS.iter().any(|end| name.ends_with(end));
+        if !HARMLESS.contains(&name) && !is_folder {
             self.out.secrets.push(value.clone());
         }
         Some(value.clone())

@@ -115,7 +115,7 @@ impl Session {
         let (process, stdout, stdin) = launcher.spawn(settings).map_err(|error| {
             let cwd = settings.cwd.display();
             OpenError::Hopeless(format!(
-                "cannot be started in {cwd}: {error}; install it, or correct `mcp` in the config"
+                "cannot be started in {cwd}: {error}; install it, or correct its command"
             ))
         })?;
         let pipes =

@@ -41,6 +41,12 @@ CREATE TABLE entries (
 ) WITHOUT ROWID;
 CREATE INDEX entries_by_inode ON entries (inode);
 
+-- Who made a symlink. The row goes when another agent moves the link or a folder above it.
+CREATE TABLE link_authors (
+    inode INTEGER PRIMARY KEY,
+    agent TEXT NOT NULL
+);
+
 -- Content, in pieces of at most 64 KiB.
 CREATE TABLE pieces (
     id   INTEGER PRIMARY KEY,

@@ -11,14 +11,16 @@ use std::time::SystemTime;
 use fuser::{
     AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, Generation, INodeNo, InitFlags,
     KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
-    ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
-    RequestId, TimeOrNow, WriteFlags,
+    ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite,
+    Request, RequestId, TimeOrNow, WriteFlags,
 };
 
 use super::connection::{Connection, Described};
 use super::files::{Content, Opening};
+use super::locks::Asked;
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, OpenMode, RenameMode};
+use crate::store::locks::Family;
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
 /// No inode number is ever used for a second file.
@@ -77,6 +79,12 @@ impl Adapter {
         NewNode { uid, gid, ..NewNode::new(kind, mode & 0o7777) }
     }
 
+    /// After a panic, dropping the reply answers `EIO`.
+    fn set_lock(&self, request: &Request, asked: &Asked, reply: ReplyEmpty) {
+        let _ =
+            catch_unwind(AssertUnwindSafe(|| self.0.set_lock(request.request_id(), asked, reply)));
+    }
+
     fn create_and_open(
         &self,
         folder: NodeId,
@@ -115,6 +123,8 @@ impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
         let needed = InitFlags::FUSE_ATOMIC_O_TRUNC
             | InitFlags::FUSE_DO_READDIRPLUS
+            | InitFlags::FUSE_POSIX_LOCKS
+            | InitFlags::FUSE_FLOCK_LOCKS
             | InitFlags::FUSE_NO_OPENDIR_SUPPORT;
         let welcome = InitFlags::FUSE_PARALLEL_DIROPS & config.capabilities();
         config
@@ -354,8 +364,19 @@ impl Filesystem for Adapter {
         answer!(reply, self.0.save(handle.0, |file| file.write(offset, data)), () => reply.written(data.len() as u32));
     }
 
-    fn flush(&self, _: &Request, _: INodeNo, handle: FileHandle, _: LockOwner, reply: ReplyEmpty) {
-        answer!(reply, self.0.save(handle.0, |file| file.flush()));
+    fn flush(
+        &self,
+        _: &Request,
+        inode: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        reply: ReplyEmpty,
+    ) {
+        let saved = guarded(|| self.0.save(handle.0, |file| file.flush()));
+        answer!(reply, {
+            self.0.unlock_at_flush(id(inode), handle.0, owner.0);
+            saved.map_err(|errno| Error::plain(errno.code()))
+        });
     }
 
     fn fsync(&self, _: &Request, _: INodeNo, handle: FileHandle, _: bool, reply: ReplyEmpty) {
@@ -365,14 +386,79 @@ impl Filesystem for Adapter {
     fn release(
         &self,
         _: &Request,
-        _: INodeNo,
+        inode: INodeNo,
         handle: FileHandle,
         _: OpenFlags,
         _: Option<LockOwner>,
         _: bool,
         reply: ReplyEmpty,
     ) {
-        answer!(reply, self.0.release(handle.0));
+        answer!(reply, {
+            self.0.unlock_at_release(id(inode), handle.0);
+            self.0.release(handle.0)
+        });
+    }
+
+    fn getlk(
+        &self,
+        _: &Request,
+        inode: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        first: u64,
+        last: u64,
+        kind: i32,
+        pid: u32,
+        reply: ReplyLock,
+    ) {
+        let (file, handle, owner, range) = (id(inode), handle.0, owner.0, (first, last));
+        let asked =
+            Asked { file, handle, family: Family::Range, owner, pid, range, kind, waits: false };
+        answer!(reply, self.0.test_lock(&asked), found => match found {
+            Some(lock) if lock.is_exclusive => reply.locked(lock.first, lock.last, libc::F_WRLCK, lock.pid),
+            Some(lock) => reply.locked(lock.first, lock.last, libc::F_RDLCK, lock.pid),
+            None => reply.locked(first, last, libc::F_UNLCK, 0),
+        });
+    }
+
+    fn setlk(
+        &self,
+        request: &Request,
+        inode: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        first: u64,
+        last: u64,
+        kind: i32,
+        pid: u32,
+        waits: bool,
+        reply: ReplyEmpty,
+    ) {
+        let (file, handle, owner, range) = (id(inode), handle.0, owner.0, (first, last));
+        self.set_lock(
+            request,
+            &Asked { file, handle, family: Family::Range, owner, pid, range, kind, waits },
+            reply,
+        );
+    }
+
+    fn flock(
+        &self,
+        request: &Request,
+        inode: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        kind: i32,
+        pid: u32,
+        waits: bool,
+        reply: ReplyEmpty,
+    ) {
+        let (file, handle, owner, range) = (id(inode), handle.0, owner.0, (0, u64::MAX));
+        self.set_lock(
+            request,
+            &Asked { file, handle, family: Family::Flock, owner, pid, range, kind, waits },
+            reply,
+        );
     }
 
     /// This answer has the kernel open folders by itself from now on, and cache their listings.

@@ -16,6 +16,7 @@ use super::listing::Listings;
 use super::waits::Waits;
 use crate::error::{Error, Result};
 use crate::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
+use crate::store::locks::Locks;
 use crate::view::{Place, View};
 
 pub struct Connection {
@@ -25,6 +26,8 @@ pub struct Connection {
     pub files: Files,
     pub listings: Listings,
     pub waits: Waits,
+    /// The locks on files outside the store, which concern this view alone.
+    pub own_locks: Locks,
     pub notifier: OnceLock<Notifier>,
     pub stale: mpsc::Sender<Stale>,
     /// Count what others changed: anything at all, and names that this kernel may have cached.
@@ -54,6 +57,7 @@ impl Connection {
             mounter,
             files: Files::default(),
             listings: Listings::default(),
+            own_locks: Locks::default(),
             notifier: OnceLock::new(),
             stale,
             changes: AtomicU64::new(0),

@@ -55,6 +55,13 @@ impl Connection {
         // The queue closes only with the connection, and then nothing is cached.
         let _ = self.stale.send(stale);
     }
+
+    /// Returns once the kernel has been told of every change so far.
+    pub async fn catch_up(&self) {
+        let (marker, dropped) = oneshot::channel();
+        self.invalidate(Stale::Marker(marker));
+        let _ = dropped.await;
+    }
 }
 
 pub fn run(connection: &Connection, kernel: &Notifier, queue: &Receiver<Stale>) {

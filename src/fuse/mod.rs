@@ -6,7 +6,7 @@
 //!
 //! - The inode table's lock is never held while a node is called or the kernel is notified.
 //! - Only the invalidator's thread sends notifications that take kernel locks, and no request
-//!   waits for that thread.
+//!   waits for that thread but one for a file lock, which holds no thread and no kernel lock.
 //! - No request thread waits for the network: such replies come from a task, through `waits`.
 
 mod adapter;
@@ -16,6 +16,7 @@ mod files;
 mod inodes;
 mod invalidate;
 mod listing;
+mod locks;
 mod mount;
 mod waits;
 

@@ -10,7 +10,6 @@ use fuser::{Config, MountOption, Session, SessionACL};
 use rustix::io::Errno;
 use rustix::mount::UnmountFlags;
 use rustix::process::{getegid, geteuid};
-use tokio::sync::oneshot;
 
 use super::adapter::Adapter;
 use super::attributes::Mounter;
@@ -74,15 +73,14 @@ impl Mount {
 
     /// Returns once the kernel has been told of every change so far.
     pub async fn catch_up(&self) {
-        let (marker, dropped) = oneshot::channel();
-        self.connection.invalidate(Stale::Marker(marker));
-        let _ = dropped.await;
+        self.connection.catch_up().await;
     }
 
     /// A process that is still inside can save what it has open, and do nothing else.
     pub fn unmount(&self) -> Result<()> {
         detach(&self.point)?;
         self.connection.view.close();
+        self.connection.unlock_all();
         Ok(())
     }
 
@@ -96,6 +94,7 @@ fn close(connection: &Connection) {
     connection.view.close();
     connection.waits.interrupt_all();
     connection.release_all();
+    connection.unlock_all();
 }
 
 fn config(options: &MountOptions) -> Config {

@@ -17,7 +17,7 @@ pub struct Edit<'a> {
     pub tx: Tx<'a>,
     pub space: &'a Space,
     pub now: SystemTime,
-    by: &'a Actor,
+    pub by: &'a Actor,
     changes: Vec<Change>,
     began_day: bool,
     left_garbage: bool,

@@ -7,6 +7,7 @@ mod content;
 mod edit;
 mod history;
 mod inode;
+pub mod locks;
 mod names;
 mod pins;
 mod questions;
@@ -14,6 +15,7 @@ mod space;
 mod sql;
 mod sqlite;
 mod sweep;
+mod symlinks;
 mod whole;
 
 use std::path::Path;
@@ -34,6 +36,7 @@ pub struct Store {
     engine: Sqlite,
     feed: Feed,
     pins: Arc<Pins>,
+    locks: locks::Locks,
     epoch: AtomicU64,
     verdicts: tokio::sync::watch::Sender<()>,
 }
@@ -65,7 +68,7 @@ impl Store {
     pub fn open(data_dir: &Path, feed: Feed) -> Result<Arc<Self>> {
         let engine = Sqlite::open(&data_dir.join("store.db"))?;
         let (pins, epoch, verdicts) = Default::default();
-        let store = Self { engine, feed, pins, epoch, verdicts };
+        let store = Self { engine, feed, pins, locks: Default::default(), epoch, verdicts };
         store.free_abandoned_pieces()?;
         Ok(Arc::new(store))
     }
@@ -73,6 +76,10 @@ impl Store {
     /// While this stays the same, no inode has changed, so a copy of one is still true.
     pub fn epoch(&self) -> u64 {
         self.epoch.load(Ordering::Acquire)
+    }
+
+    pub fn locks(&self) -> &locks::Locks {
+        &self.locks
     }
 
     /// Returns once all that was committed would survive a power cut.

@@ -43,6 +43,7 @@ impl Store {
                 return Err(Error::not_found());
             }
             inode.links += 1;
+            edit.disown_moved_links(&inode)?;
             edit.update(&mut inode)?;
             add_entry(edit.tx, slot.0, slot.1, existing)?;
             edit.entry_changed(slot.0, slot.1, 0)?;
@@ -76,6 +77,7 @@ impl Edit<'_> {
             inode.mode |= if inode.is_folder() { libc::S_ISGID } else { 0 };
         }
         inode.insert(self.tx, new.target.as_deref())?;
+        self.note_link_author(&inode)?;
         add_entry(self.tx, slot.0, slot.1, inode.id)?;
         self.entry_changed(slot.0, slot.1, inode.is_folder().into())?;
         self.record(|edit| Ok(edit.about("create", slot)?.with("type", new.kind.name())))?;
@@ -102,6 +104,7 @@ impl Edit<'_> {
             (false, false) => inode.links = inode.links.saturating_sub(1),
         }
         remove_entry(self.tx, slot)?;
+        self.forget_link_author(&inode)?;
         self.update(&mut inode)?;
         if inode.links == 0 {
             self.leave_garbage(&inode)?;
@@ -146,6 +149,7 @@ impl Edit<'_> {
             return Err(Error::plain(libc::EINVAL));
         }
         add_entry(self.tx, to.0, to.1, inode.id)?;
+        self.disown_moved_links(&inode)?;
         self.update(&mut inode)?;
         self.entry_changed(from.0, from.1, -i64::from(inode.is_folder()))?;
         self.entry_changed(to.0, to.1, inode.is_folder().into())

@@ -1,7 +1,7 @@
 //! The file operations of a view.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use crate::node::{
 };
 use crate::policy::Access;
 
-const MAX_SYMLINKS: usize = 40;
+pub(super) const MAX_SYMLINKS: usize = 40;
 
 /// A node, and the path from the mount's root by which it was reached.
 #[derive(Clone)]
@@ -119,11 +119,6 @@ impl View {
 
     pub fn is_writable(&self, place: &Place) -> bool {
         self.check_writable(&place.path).is_ok()
-    }
-
-    pub fn read_link(&self, place: &Place) -> Result<PathBuf> {
-        self.admit(&place.path)?;
-        place.node.read_link()
     }
 
     pub fn open(&self, place: &Place, mode: OpenMode) -> Result<Opened> {

@@ -95,6 +95,10 @@ impl FileState {
         }
     }
 
+    pub fn catch_up(&mut self, file: &Stored) -> Result<()> {
+        self.reload(file).map(|()| self.refresh(file))
+    }
+
     fn is_dirty(&self) -> bool {
         self.open.as_ref().is_some_and(|open| open.copy.modified().is_some())
     }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::node::{
     Attr, AttrChange, Entry, Kind, NewNode, Node, NodeId, NodeRef, OpenMode, Opened, RenameMode,
 };
-use crate::store::{Actor, Inode, InodeId, Space, Store};
+use crate::store::{Actor, Inode, InodeId, Space, SpaceName, Store};
 
 pub struct Stored {
     session: Arc<Session>,
@@ -45,6 +45,25 @@ impl Stored {
 
     pub(super) fn actor(&self) -> &Actor {
         &self.session.actor
+    }
+
+    pub fn space(&self) -> &SpaceName {
+        &self.space.name
+    }
+
+    /// Whether this view's agent made this symlink, and no other has moved it.
+    pub fn is_own_link(&self) -> Result<bool> {
+        Ok(self.space.name.is_scratch()
+            || self.store().is_link_author(self.inode, &self.actor().agent)?)
+    }
+
+    /// Takes up what other views have saved, unless this one has unsaved changes.
+    pub fn refresh(&self) -> Result<()> {
+        self.state.lock().catch_up(self)
+    }
+
+    pub fn publish(&self) -> Result<()> {
+        self.state.lock().publish(self)
     }
 
     fn child(&self, name: &OsStr) -> Result<Arc<Self>> {

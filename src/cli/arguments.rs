@@ -53,6 +53,13 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
+    /// Copy memory and history to a new file, even while agents write
+    Backup {
+        file: PathBuf,
+        /// Bring FILE back instead, setting the present store aside
+        #[arg(long)]
+        restore: bool,
+    },
     /// Sign in to a source that uses OAuth
     Login {
         source: String,

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod arguments;
+mod backup;
 mod browse;
 mod check;
 mod client;
@@ -55,6 +56,8 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Approve { id } => approvals::decide(&project, id, Decision::Approve),
         Command::Deny { id } => approvals::decide(&project, id, Decision::Deny),
         Command::Answer { id, text } => approvals::decide(&project, id, Decision::Answer(text)),
+        Command::Backup { file, restore: false } => backup::back_up(&project, &file),
+        Command::Backup { file, restore: true } => backup::restore(&project, &file),
         Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),

@@ -55,14 +55,22 @@ impl Drop for Busy {
     }
 }
 
-/// Serves `data_dir` until told to stop. `EBUSY` means that another daemon has it.
-pub fn run(data_dir: &Path, config: &Path) -> Result<()> {
+/// Whoever holds this has the store to itself. `EBUSY` means that another process does.
+pub fn lock(data_dir: &Path) -> Result<File> {
     let lock = File::create(data_dir.join("lock"))
         .context(|| format!("cannot use {}", data_dir.display()))?;
     lock.try_lock().map_err(|error| match error {
-        TryLockError::WouldBlock => Error::new(libc::EBUSY, "another daemon has this data folder"),
+        TryLockError::WouldBlock => {
+            Error::new(libc::EBUSY, "another daemon, or a restore, has this data folder; try again")
+        }
         TryLockError::Error(error) => error.into(),
     })?;
+    Ok(lock)
+}
+
+/// Serves `data_dir` until told to stop.
+pub fn run(data_dir: &Path, config: &Path) -> Result<()> {
+    let lock = lock(data_dir)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async { Daemon::new(data_dir.to_owned(), config)?.live().await });
     // Only the process's end may release the lock, or let `stop` return.
@@ -96,7 +104,7 @@ impl Daemon {
         drop(listener);
         self.unmount_all();
         self.services.sources.shut_down().await;
-        self.services.store.sync()
+        self.services.store.close()
     }
 
     async fn accept(self: &Arc<Self>, listener: &UnixListener) {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use self::life::{READY, run};
+pub use self::life::{READY, lock, run};
 use self::protocol::{Setup, Status};
 use crate::builtins;
 use crate::call::Caller;

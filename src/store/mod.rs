@@ -3,12 +3,16 @@
 //! Every public method is a whole operation, such as "save this file and record it". They are
 //! written once, in plain SQL, against the small [`sql::Tx`] that an engine provides.
 
+mod backup;
 mod content;
 mod edit;
+mod files;
+mod format;
 mod history;
 mod inode;
 pub mod locks;
 mod names;
+mod packed;
 mod pins;
 mod questions;
 mod space;
@@ -22,6 +26,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use backup::{back_up, restore};
 pub use content::{CHUNK_BYTES, Chunk, Draft, PieceId, Revision};
 pub use inode::{Inode, InodeId};
 pub use pins::Pin;
@@ -66,7 +71,7 @@ impl Actor {
 impl Store {
     /// The caller holds the data folder's lock.
     pub fn open(data_dir: &Path, feed: Feed) -> Result<Arc<Self>> {
-        let engine = Sqlite::open(&data_dir.join("store.db"))?;
+        let engine = Sqlite::open(data_dir, &format::FORMAT)?;
         let (pins, epoch, verdicts) = Default::default();
         let store = Self { engine, feed, pins, locks: Default::default(), epoch, verdicts };
         store.free_abandoned_pieces()?;
@@ -85,5 +90,14 @@ impl Store {
     /// Returns once all that was committed would survive a power cut.
     pub fn sync(&self) -> Result<()> {
         self.engine.sync()
+    }
+
+    /// For the daemon's end: syncs, and leaves all in the one file where it can.
+    pub fn close(&self) -> Result<()> {
+        self.sync()?;
+        if let Err(error) = self.engine.settle() {
+            tracing::warn!("the latest changes stay in the store's log: {error}");
+        }
+        Ok(())
     }
 }

@@ -117,6 +117,10 @@ impl Store {
     }
 }
 
+pub(super) fn close_all(tx: Tx) -> Result<()> {
+    tx.run("UPDATE questions SET question = NULL, verdict = NULL", &[]).map(drop)
+}
+
 /// Says whether it was open.
 fn close(tx: Tx, id: u64) -> Result<bool> {
     let sql = "UPDATE questions SET question = NULL, verdict = NULL WHERE id = ?1 AND question IS NOT NULL";

@@ -3,18 +3,23 @@
 //! A commit reaches the log without an `fsync`, so it survives the daemon's death but not yet a
 //! power cut. [`Sqlite::sync`] then syncs the log without holding up the writer.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::files::{Files, sync};
+use super::format::{Format, UNSOUND, check_pages, number};
 use super::sql::Tx;
 use crate::error::{Context, Error, Result};
 
-const FORMAT: i64 = 1;
-const SCHEMA: &str = include_str!("../../schemas/store.sql");
+/// A larger store is checked only where that costs the same at any size.
+const FULLY_CHECKED_BYTES: i64 = 16 << 20;
+const ADVICE: &str = ". It was left as it is. Bring back a backup with `ctxfs backup --restore FILE`, \
+                      or move the store.db* files elsewhere to start empty";
 const IDLE_READERS: usize = 8;
 
 pub struct Sqlite {
@@ -26,33 +31,31 @@ pub struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::open_or_create(path).context(|| format!("cannot open the store {}", path.display()))
+    pub fn open(data_dir: &Path, format: &Format) -> Result<Self> {
+        let files = Files::within(data_dir);
+        Self::open_or_create(&files, format).map_err(|error| {
+            let advice = if error.errno == UNSOUND { ADVICE } else { "" };
+            let path = files.database.display();
+            Error::new(error.errno, format!("cannot open the store {path}: {error}{advice}"))
+        })
     }
 
-    fn open_or_create(path: &Path) -> Result<Self> {
-        let writer = connect(path)?;
-        let format: i64 = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if format > FORMAT {
-            return Err(Error::invalid("a newer ctxfs wrote it; upgrade ctxfs to use it"));
+    fn open_or_create(files: &Files, format: &Format) -> Result<Self> {
+        if files.check_length()? {
+            check(&files.database, format)?;
+        } else {
+            create(files, format)?;
         }
+        let writer = connect(&files.database, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         writer.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
              PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;",
         )?;
-        if format == 0 {
-            writer.execute_batch(&format!(
-                "BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"
-            ))?;
-        }
-        let mut log = path.as_os_str().to_owned();
-        log.push("-wal");
-        let log = File::open(log)?;
-        if let Some(folder) = path.parent() {
-            File::open(folder)?.sync_all()?;
-        }
+        format.migrate(&writer)?;
+        let log = File::open(&files.log)?;
+        sync(&files.folder)?;
         Ok(Self {
-            path: path.to_owned(),
+            path: files.database.clone(),
             readers: Mutex::default(),
             writer: Mutex::new(writer),
             log,
@@ -62,7 +65,8 @@ impl Sqlite {
     /// Each statement sees all that was committed before it began.
     pub fn read<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
         let idle = self.readers.lock().pop();
-        let reader = idle.map_or_else(|| connect(&self.path), Ok)?;
+        let reader =
+            idle.map_or_else(|| connect(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE), Ok)?;
         let result = work(Tx(&reader));
         let mut readers = self.readers.lock();
         if readers.len() < IDLE_READERS {
@@ -85,10 +89,43 @@ impl Sqlite {
     pub fn sync(&self) -> Result<()> {
         self.log.sync_data().context(|| "cannot sync the store")
     }
+
+    /// Moves the log into the database, unless a backup is reading it or the disk is full.
+    pub fn settle(&self) -> Result<()> {
+        let writer = self.writer.lock();
+        writer.busy_timeout(Duration::from_millis(200))?;
+        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
 }
 
-fn connect(path: &Path) -> Result<Connection> {
-    let connection = Connection::open(path)?;
+fn check(path: &Path, format: &Format) -> Result<()> {
+    let store = format.inspect(path)?;
+    format.check_tables(&store)?;
+    if number(&store, "page_count")? * number(&store, "page_size")? <= FULLY_CHECKED_BYTES {
+        check_pages(&store)?;
+    }
+    Ok(())
+}
+
+/// The store appears whole or not at all, so that an empty file is always a damaged one.
+fn create(files: &Files, format: &Format) -> Result<()> {
+    let draft = tempfile::Builder::new().prefix(".new-store-").tempfile_in(&files.folder)?;
+    let store = connect(draft.path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    store.execute_batch("PRAGMA synchronous = OFF")?;
+    format.create(&store)?;
+    store.execute_batch("PRAGMA journal_mode = WAL")?;
+    drop(store);
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(&files.database).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
+pub fn damaged(how: impl Display) -> Error {
+    Error::new(UNSOUND, format!("it is damaged ({how})"))
+}
+
+pub fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.set_prepared_statement_cache_capacity(128);
     Ok(connection)
@@ -111,6 +148,9 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => {
                 Self::new(libc::ENOSPC, "the disk that holds the store is full; free some space")
+            }
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::new(UNSOUND, format!("the store is damaged ({error})"))
             }
             _ => Self::io(format!("the store failed: {error}")),
         }

@@ -32,6 +32,11 @@ impl Store {
         }
     }
 
+    #[cfg(test)]
+    pub fn sweep_without_grace(&self) -> Result<()> {
+        self.sweep(self.garbage()?)
+    }
+
     fn garbage(&self) -> Result<Vec<Garbage>> {
         let sql = "SELECT inode, revision FROM garbage";
         self.engine.read(|tx| tx.all(sql, &[], |row| Ok((InodeId(row.int(0)?), row.int(1)?))))

@@ -3,6 +3,7 @@
 mod support;
 
 mod actions;
+mod backup;
 mod browsing;
 mod cases;
 mod commands;
@@ -32,5 +33,6 @@ mod resources;
 mod secrets;
 mod sharing;
 mod slow_calls;
+mod store;
 mod symlinks;
 mod transcript;

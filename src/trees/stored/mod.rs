@@ -3,6 +3,8 @@
 mod file;
 mod node;
 mod overlay;
+#[cfg(test)]
+mod tests;
 mod working_copy;
 
 use std::collections::HashMap;

@@ -1,0 +1,50 @@
+//! `backup` and `backup --restore`. Neither needs a daemon, so both work when none can start.
+
+use std::path::Path;
+
+use super::client::{Client, stop_daemon};
+use super::output;
+use super::project::{Project, canonical};
+use crate::daemon;
+use crate::daemon::protocol::{Request, Status};
+use crate::error::{Context, Error, Result};
+use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::store;
+
+pub fn back_up(project: &Project, file: &Path) -> Result<()> {
+    // Inside a view, it would hand one agent the memory and history of all.
+    canonicalize_outside_ctxfs(&canonical(file)?)
+        .and_then(|file| store::back_up(&project.data, &file))
+        .context(|| format!("cannot back up to {}", file.display()))?;
+    output::line(format!("Backed up to {}", file.display()))
+}
+
+pub fn restore(project: &Project, file: &Path) -> Result<()> {
+    let aside = make_way(project)
+        .and_then(|_lock| store::restore(&project.data, &canonical(file)?))
+        .context(|| format!("cannot restore {}", file.display()))?;
+    output::line(format!("Restored {} into {}", file.display(), project.data.display()))?;
+    aside.map_or(Ok(()), |aside| {
+        output::line(format!("The store that it replaced is kept in {}", aside.display()))
+    })
+}
+
+/// Ends a daemon that has no views, and gives the lock that keeps the next from starting.
+fn make_way(project: &Project) -> Result<std::fs::File> {
+    let status: Option<Status> = Client::ask_if_running(project, &Request::Status)?;
+    let views = status.iter().flat_map(|status| &status.views);
+    let points: Vec<_> = views.map(|view| view.path.as_str()).collect();
+    if !points.is_empty() {
+        return Err(Error::new(
+            libc::EBUSY,
+            format!("views are mounted ({}); run `ctxfs stop`, then try again", points.join(", ")),
+        ));
+    }
+    stop_daemon(project)?;
+    if !project.data.exists() {
+        // A wrong folder should not gain a data folder.
+        project.load()?;
+        project.make_data_dir()?;
+    }
+    daemon::lock(&project.data)
+}

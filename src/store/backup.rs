@@ -1,0 +1,132 @@
+//! Backups of a SQLite store. A backup is a compact store, with its archives and a checksum.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
+use sha2::{Digest, Sha256};
+
+use super::files::{Files, sync};
+use super::format::{FORMAT, check_pages, tables};
+use super::sql::{Tx, params};
+use super::sqlite::{connect, damaged};
+use super::{packed, questions};
+use crate::error::{Context, Error, Result};
+use crate::record::hex;
+
+const CHECKSUM_TABLE: &str = "\"checksum\"";
+
+/// Writes the store as it is at one moment to a new file, whether or not a daemon is using it.
+pub fn back_up(data_dir: &Path, to: &Path) -> Result<()> {
+    let database = Files::within(data_dir).database;
+    if !database.exists() {
+        return Err(Error::invalid(format!(
+            "there is no store in {}; name the project with --config or --data",
+            data_dir.display()
+        )));
+    }
+    let taken = || Error::new(libc::EEXIST, "it exists already; name a new file");
+    if to.symlink_metadata().is_ok() {
+        return Err(taken());
+    }
+    let folder = to.parent().ok_or_else(taken)?;
+    fs::metadata(folder)?;
+    let draft = tempfile::Builder::new().prefix(".ctxfs-backup-").tempfile_in(folder)?;
+    let copy = checked_copy(&database, draft.path())
+        .context(|| format!("cannot copy {}", database.display()))?;
+    let sum = checksum(&copy)?;
+    copy.execute_batch(&format!("CREATE TABLE {CHECKSUM_TABLE} (sha256 TEXT NOT NULL)"))?;
+    Tx(&copy).run(&format!("INSERT INTO {CHECKSUM_TABLE} VALUES (?1)"), params![&*sum])?;
+    drop(copy);
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(to).map_err(|failure| failure.error)?;
+    sync(folder)
+}
+
+/// Makes a backup the store, and gives the folder in which the present one was set aside.
+/// The caller holds the data folder's lock.
+pub fn restore(data_dir: &Path, from: &Path) -> Result<Option<PathBuf>> {
+    let files = Files::within(data_dir);
+    if !fs::metadata(from)?.is_file() || from.starts_with(&files.incoming) {
+        return Err(Error::invalid("it is not a backup; name a file that `ctxfs backup` wrote"));
+    }
+    if files.incoming.exists() {
+        fs::remove_dir_all(&files.incoming)?;
+    }
+    DirBuilder::new().mode(0o700).create(&files.incoming)?;
+    let incoming = Files::within(&files.incoming);
+    if let Err(error) = prepare(from, &incoming) {
+        fs::remove_dir_all(&incoming.folder)?;
+        return Err(Error::new(error.errno, format!("{error}. The present store is unchanged")));
+    }
+    let aside = files.set_aside()?;
+    fs::rename(&incoming.archive, &files.archive)?;
+    fs::rename(&incoming.database, &files.database)?;
+    fs::remove_dir_all(&incoming.folder)?;
+    sync(data_dir)?;
+    Ok(aside)
+}
+
+fn prepare(backup: &Path, incoming: &Files) -> Result<()> {
+    File::options().write(true).create_new(true).mode(0o600).open(&incoming.database)?;
+    let copy = checked_copy(backup, &incoming.database)?;
+    packed::unpack(&copy, &incoming.archive)?;
+    FORMAT.migrate(&copy)?;
+    // An approval may have been used since, and must not let its call go a second time.
+    questions::close_all(Tx(&copy))?;
+    copy.execute_batch("PRAGMA journal_mode = WAL")?;
+    drop(copy);
+    sync(&incoming.database)
+}
+
+/// Copies a store or a backup into an empty file, with its archives but with no checksum.
+fn checked_copy(from: &Path, to: &Path) -> Result<Connection> {
+    let original = FORMAT.inspect(from)?;
+    Tx(&original).run("VACUUM INTO CAST(?1 AS TEXT)", params![to.as_os_str().as_bytes()])?;
+    drop(original);
+    let copy = connect(to, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    check_pages(&copy)?;
+    FORMAT.check_tables(&copy)?;
+    if tables(&copy)?.iter().any(|table| table == CHECKSUM_TABLE) {
+        let sql = format!("SELECT 1 FROM {CHECKSUM_TABLE} WHERE sha256 = ?1");
+        if !Tx(&copy).exists(&sql, params![&*checksum(&copy)?])? {
+            return Err(damaged("its content does not match its checksum"));
+        }
+        copy.execute_batch(&format!("DROP TABLE {CHECKSUM_TABLE}"))?;
+    } else {
+        // A day's file is written before its rows go, so each that the copy names is there by now.
+        packed::pack(&Files::within(from.parent().unwrap_or(from)).archive, &copy)?;
+    }
+    Ok(copy)
+}
+
+/// Of every value in every table. SQLite checks a file's structure, but not what the rows hold.
+fn checksum(store: &Connection) -> Result<String> {
+    let mut hash = Sha256::new();
+    let mut add = |kind: u8, bytes: &[u8]| {
+        hash.update([kind]);
+        hash.update((bytes.len() as u64).to_be_bytes());
+        hash.update(bytes);
+    };
+    for table in tables(store)?.iter().filter(|table| *table != CHECKSUM_TABLE) {
+        add(b'T', table.as_bytes());
+        let mut statement = store.prepare(&format!("SELECT * FROM {table} NOT INDEXED"))?;
+        let columns = statement.column_count();
+        let mut rows = statement.query(())?;
+        while let Some(row) = rows.next()? {
+            for column in 0..columns {
+                match row.get_ref(column)? {
+                    ValueRef::Null => add(b'n', &[]),
+                    ValueRef::Integer(value) => add(b'i', &value.to_be_bytes()),
+                    ValueRef::Real(value) => add(b'r', &value.to_be_bytes()),
+                    ValueRef::Text(value) => add(b't', value),
+                    ValueRef::Blob(value) => add(b'b', value),
+                }
+            }
+        }
+    }
+    Ok(hex(&hash.finalize()))
+}

@@ -92,7 +92,8 @@ impl Adapter {
         new: &NewNode,
         flags: i32,
     ) -> Result<(Described, Opening)> {
-        let mut mode = open_mode(flags);
+        // `O_TRUNC` holds for a new file too, as another view may fill it before this one writes.
+        let mode = open_mode(flags);
         let (entry, is_new) = loop {
             match self.0.make(folder, name, new.clone()) {
                 // Another view made it since the kernel looked, and may remove it again.
@@ -105,7 +106,7 @@ impl Adapter {
                 made => break (made?, true),
             }
         };
-        mode.truncate &= !is_new;
+
         let inode = id(entry.attr.ino);
         let opened = self.0.place(inode).and_then(|place| {
             if is_new {

@@ -78,3 +78,13 @@ fn nothing_acknowledged_is_lost_when_the_daemon_is_killed() {
     let line = format!("CTXFS='{BINARY}' '{REPOSITORY}/scripts/crash-test' 4");
     Project::new("").sh(&line).ok().stdout_has("4 rounds");
 }
+
+#[test]
+fn whoever_creates_a_file_does_not_write_into_another_view_s_content() {
+    let project = Project::new("");
+    project.mount_with("", "other");
+    // For a moment after `open`, a view ignores what others save.
+    let race = "exec 3> memory/new; echo a longer text > ../other/memory/new
+                sleep 1; stat memory/new > /dev/null; echo short >&3; exec 3>&-; cat memory/new";
+    project.mount().sh(race).prints("short\n");
+}

@@ -6,7 +6,10 @@ CREATE TABLE spaces (
     id         INTEGER PRIMARY KEY,
     name       TEXT NOT NULL UNIQUE,
     -- Inodes are numbered from id * 2^36, which is the space's root folder. No number is reused.
-    last_inode BIGINT NOT NULL
+    last_inode BIGINT NOT NULL,
+    -- What counts towards its quota: the size of each inode that has a name, and 4096 for each
+    -- name and for the root.
+    used       BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE inodes (

@@ -267,6 +267,11 @@ pub trait Handle: Send + Sync {
         Err(Error::plain(libc::EBADF))
     }
 
+    /// Adds zeros, if the file is shorter than `size`.
+    fn extend(&self, _size: u64) -> Result<()> {
+        Err(Error::plain(libc::EBADF))
+    }
+
     /// Comes with every `close` of every duplicate of the descriptor.
     fn flush(&self) -> Result<()> {
         Ok(())

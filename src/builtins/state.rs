@@ -26,6 +26,7 @@ fn agent(view: &View) -> String {
         "agent": &**view.agent(),
         "mount": view.mount_path().to_string_lossy(),
         "grants": view.policy().grants(),
+        "quota": view.own_usage().ok(),
     }))
 }
 

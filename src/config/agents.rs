@@ -5,7 +5,7 @@ use super::names::{check_name, nearest};
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
-const KEYS: &[&str] = &["allow", "read", "write", "select", "hide"];
+const KEYS: &[&str] = &["allow", "read", "write", "select", "hide", "quota"];
 
 #[derive(Clone)]
 pub struct AgentConfig {
@@ -13,6 +13,7 @@ pub struct AgentConfig {
     /// Set where the name has a wildcard.
     pub glob: Option<Pattern>,
     pub grants: Grants,
+    pub quota: Option<u64>,
 }
 
 impl AgentConfig {
@@ -32,7 +33,8 @@ impl AgentConfig {
             grants.check_hide(&hide).map_err(|why| item.error(why))?;
             Ok(hide)
         })?;
-        Ok(Self { name: item.name.to_owned(), glob, grants })
+        let quota = table.optional("quota", super::quota::size)?;
+        Ok(Self { name: item.name.to_owned(), glob, grants, quota })
     }
 }
 

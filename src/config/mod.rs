@@ -8,6 +8,7 @@ mod expand;
 mod import;
 mod knowledge;
 mod names;
+mod quota;
 mod settings;
 mod template;
 #[cfg(test)]
@@ -40,7 +41,7 @@ use crate::error::{Context, Error, Result};
 use crate::policy::{OPERATOR, Policy};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &["import", "pad_ttl", "tools", "knowledge", "agents"];
+const KEYS: &[&str] = &["import", "pad_ttl", "tools", "knowledge", "agents", "spaces"];
 const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_MIB: u64 = 16;
 
@@ -56,6 +57,7 @@ pub struct Config {
     /// No tool source has one of these names.
     pub knowledge: IndexMap<String, FolderConfig>,
     agents: Vec<AgentConfig>,
+    space_quotas: IndexMap<String, Option<u64>>,
     variable_names: BTreeSet<String>,
 }
 
@@ -92,6 +94,7 @@ impl Config {
             tools,
             knowledge,
             agents: root.entries("agents", AgentConfig::read)?,
+            space_quotas: root.entries("spaces", quota::space)?,
             variable_names: document.variables(),
         })
     }
@@ -145,9 +148,18 @@ impl Config {
         exact.map(|agent| agent.name.clone()).collect()
     }
 
-    /// The spaces that some grant names without a wildcard.
+    /// The spaces under `[spaces]`, and those that some grant names without a wildcard.
     pub fn shared_spaces(&self) -> BTreeSet<String> {
-        self.agents.iter().flat_map(|agent| agent.grants.shared_spaces()).map(Into::into).collect()
+        let granted = self.agents.iter().flat_map(|agent| agent.grants.shared_spaces());
+        granted.map(Into::into).chain(self.space_quotas.keys().cloned()).collect()
+    }
+
+    pub fn agent_quota(&self, agent: &str) -> Option<u64> {
+        if agent == OPERATOR { None } else { self.agent(agent).ok()?.quota }
+    }
+
+    pub fn space_quota(&self, space: &str) -> Option<u64> {
+        *self.space_quotas.get(space)?
     }
 
     fn agent(&self, name: &str) -> Result<&AgentConfig> {

@@ -23,7 +23,7 @@ use crate::fuse::Mount;
 use crate::policy::{Grants, Policy};
 use crate::secret::Secrets;
 use crate::sources::{Failed, Health, Host, Registry};
-use crate::store::Store;
+use crate::store::{SpaceName, Store};
 use crate::view::Services;
 
 struct Daemon {
@@ -32,6 +32,13 @@ struct Daemon {
     variables: tokio::sync::Mutex<Variables>,
     mounts: Mutex<Vec<Arc<Mount>>>,
     life: life::Life,
+}
+
+fn apply_quotas(store: &Store, config: Arc<Config>) {
+    store.set_quotas(move |space| match space {
+        SpaceName::Memory(agent) | SpaceName::Pad(agent) => config.agent_quota(agent),
+        SpaceName::Shared(name) => config.space_quota(name),
+    });
 }
 
 impl Daemon {
@@ -51,6 +58,7 @@ impl Daemon {
             built_ins: Box::new(builtins::Standard),
             runtime: tokio::runtime::Handle::current(),
         };
+        apply_quotas(&services.store, services.config.read().clone());
         let (variables, mounts, life) = Default::default();
         Ok(Arc::new(Self { services: Arc::new(services), variables, mounts, life }))
     }
@@ -73,6 +81,7 @@ impl Daemon {
         // A caller that lacks a variable does not take a working source away from the others.
         variables.extend(setup.variables);
         let old = std::mem::replace(&mut *self.services.config.write(), config.clone());
+        apply_quotas(&self.services.store, config.clone());
         for mount in self.mounts() {
             let agent = mount.view().agent();
             mount.view().set_policy(

@@ -20,6 +20,7 @@ use super::files::{Content, Opening};
 use super::locks::Asked;
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, OpenMode, RenameMode};
+use crate::store::NAME_BYTES;
 use crate::store::locks::Family;
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
@@ -365,6 +366,22 @@ impl Filesystem for Adapter {
         answer!(reply, self.0.save(handle.0, |file| file.write(offset, data)), () => reply.written(data.len() as u32));
     }
 
+    fn fallocate(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        length: u64,
+        mode: i32,
+        reply: ReplyEmpty,
+    ) {
+        if mode != 0 {
+            return reply.error(Errno::EOPNOTSUPP);
+        }
+        answer!(reply, self.0.save(handle.0, |file| file.extend(offset.saturating_add(length))));
+    }
+
     fn flush(
         &self,
         _: &Request,
@@ -485,11 +502,12 @@ impl Filesystem for Adapter {
         answer!(reply, self.0.place(id(folder))?.node.sync());
     }
 
-    /// The disk that holds the store is the one that can fill up.
-    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
-        answer!(reply, rustix::fs::statvfs(&self.0.view.services().data_dir).map_err(Error::from), disk => {
-            let (block, names) = (disk.f_frsize as u32, MAX_NAME_BYTES as u32);
-            reply.statfs(disk.f_blocks, disk.f_bfree, disk.f_bavail, disk.f_files, disk.f_ffree, block, names, block);
+    /// A block is what one name costs, so there is room for as many files as blocks.
+    fn statfs(&self, _: &Request, inode: INodeNo, reply: ReplyStatfs) {
+        answer!(reply, self.0.capacity(id(inode)), bytes => {
+            let (total, free) = (bytes.total / NAME_BYTES, bytes.free / NAME_BYTES);
+            let block = NAME_BYTES as u32;
+            reply.statfs(total, free, free, total, free, block, MAX_NAME_BYTES as u32, block);
         });
     }
 }

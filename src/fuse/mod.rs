@@ -11,6 +11,7 @@
 
 mod adapter;
 mod attributes;
+mod capacity;
 mod connection;
 mod files;
 mod inodes;

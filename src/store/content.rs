@@ -119,6 +119,7 @@ impl Store {
     /// draft keeps part of a base that another view has since replaced.
     pub fn save(&self, by: &Actor, space: &Space, draft: &Draft) -> Result<Option<Inode>> {
         self.edit(by, space, |edit| {
+            edit.reserved = true;
             let inode = Inode::load(edit.tx, draft.base.inode)?;
             if inode.revision != draft.base.number && draft.kept > 0 {
                 return Ok(None);

@@ -17,6 +17,8 @@ pub struct Edit<'a> {
     pub tx: Tx<'a>,
     pub space: &'a Space,
     pub now: SystemTime,
+    /// The caller has reserved room for whatever this adds.
+    pub reserved: bool,
     pub by: &'a Actor,
     changes: Vec<Change>,
     began_day: bool,
@@ -30,12 +32,28 @@ impl Store {
         space: &Space,
         work: impl FnOnce(&mut Edit) -> Result<T>,
     ) -> Result<T> {
-        let (value, changes, began_day, left_garbage) = self.engine.write(|tx| {
+        let mut growth = 0;
+        let outcome = self.engine.write(|tx| {
+            let used = space.used(tx)?;
             let (now, changes) = (SystemTime::now(), Vec::new());
-            let mut edit =
-                Edit { tx, space, now, by, changes, began_day: false, left_garbage: false };
-            Ok((work(&mut edit)?, edit.changes, edit.began_day, edit.left_garbage))
-        })?;
+            let mut edit = Edit {
+                tx,
+                space,
+                now,
+                reserved: false,
+                by,
+                changes,
+                began_day: false,
+                left_garbage: false,
+            };
+            let value = work(&mut edit)?;
+            if !edit.reserved {
+                growth = self.admit_growth(space, space.used(tx)?.saturating_sub(used))?;
+            }
+            Ok((value, edit.changes, edit.began_day, edit.left_garbage))
+        });
+        self.unreserve(&space.name, growth);
+        let (value, changes, began_day, left_garbage) = outcome?;
         self.advance_epoch();
         for change in &changes {
             self.feed.announce(change, by.view);
@@ -47,6 +65,15 @@ impl Store {
             self.pins.ask_for_sweep();
         }
         Ok(value)
+    }
+
+    /// Gives back the bytes, which it has reserved.
+    fn admit_growth(&self, space: &Space, bytes: u64) -> Result<u64> {
+        if bytes > 0 {
+            self.check_disk(bytes)?;
+            self.reserve(&space.name, bytes)?;
+        }
+        Ok(bytes)
     }
 
     pub(super) fn advance_epoch(&self) {

@@ -118,10 +118,12 @@ impl Inode {
         values.push(target.map(|target| target.as_os_str().as_bytes()).into());
         let sql = "INSERT INTO inodes
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)";
-        tx.run(sql, &values).map(drop)
+        tx.run(sql, &values)?;
+        self.add_to_total(tx, self.charge())
     }
 
     pub(super) fn update(&self, tx: Tx) -> Result<()> {
+        self.add_to_total(tx, self.charge() - Self::load(tx, self.id)?.charge())?;
         let sql = "UPDATE inodes SET mode = ?2, uid = ?3, gid = ?4, communal = ?5, device = ?6,
                    links = ?7, size = ?8, revision = ?9, rewritten = ?10, accessed = ?11,
                    modified = ?12, changed = ?13, touched = ?14 WHERE id = ?1";

@@ -5,6 +5,7 @@
 
 mod backup;
 mod content;
+mod disk;
 mod edit;
 mod files;
 mod format;
@@ -15,6 +16,7 @@ mod names;
 mod packed;
 mod pins;
 mod questions;
+mod quota;
 mod space;
 mod sql;
 mod sqlite;
@@ -28,8 +30,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use backup::{back_up, restore};
 pub use content::{CHUNK_BYTES, Chunk, Draft, PieceId, Revision};
+pub use disk::DiskClaim;
 pub use inode::{Inode, InodeId};
 pub use pins::Pin;
+pub use quota::{NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
 
 use crate::error::Result;
@@ -43,6 +47,8 @@ pub struct Store {
     pins: Arc<Pins>,
     locks: locks::Locks,
     epoch: AtomicU64,
+    quotas: quota::Quotas,
+    claimed: disk::Claimed,
     verdicts: tokio::sync::watch::Sender<()>,
 }
 
@@ -73,7 +79,17 @@ impl Store {
     pub fn open(data_dir: &Path, feed: Feed) -> Result<Arc<Self>> {
         let engine = Sqlite::open(data_dir, &format::FORMAT)?;
         let (pins, epoch, verdicts) = Default::default();
-        let store = Self { engine, feed, pins, locks: Default::default(), epoch, verdicts };
+        let (quotas, claimed) = Default::default();
+        let store = Self {
+            engine,
+            quotas,
+            claimed,
+            feed,
+            pins,
+            locks: Default::default(),
+            epoch,
+            verdicts,
+        };
         store.free_abandoned_pieces()?;
         Ok(Arc::new(store))
     }

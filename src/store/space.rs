@@ -64,6 +64,12 @@ pub struct Space {
     pub(super) id: i64,
 }
 
+impl InodeId {
+    pub(super) fn space_id(self) -> i64 {
+        self.0 >> INODE_BITS
+    }
+}
+
 impl Space {
     pub fn root(&self) -> InodeId {
         InodeId(self.id << INODE_BITS)

@@ -21,6 +21,10 @@ const FULLY_CHECKED_BYTES: i64 = 16 << 20;
 const ADVICE: &str = ". It was left as it is. Bring back a backup with `ctxfs backup --restore FILE`, \
                       or move the store.db* files elsewhere to start empty";
 const IDLE_READERS: usize = 8;
+/// About what the log grows to between checkpoints.
+const LOG_BYTES: u64 = 40 << 20;
+/// Kept free of content: for the log, for records, and for deleting.
+const SPARE_BYTES: u64 = 64 << 20;
 
 pub struct Sqlite {
     path: PathBuf,
@@ -86,6 +90,28 @@ impl Sqlite {
         Ok(value)
     }
 
+    /// Asks the database only when the disk is nearly full.
+    pub fn has_room(&self, bytes: u64) -> Result<bool> {
+        Ok(self.free_on_disk()? >= bytes + SPARE_BYTES + LOG_BYTES || self.room()? >= bytes)
+    }
+
+    /// How much the data can grow, into the disk and into the pages that deleting has freed.
+    pub fn room(&self) -> Result<u64> {
+        let free = self.free_on_disk()? + self.log.metadata()?.len().min(LOG_BYTES);
+        if free < LOG_BYTES {
+            return Ok(0);
+        }
+        let sql = "SELECT (page_count - freelist_count) * page_size
+                   FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let live = self.read(|tx| tx.first(sql, &[], |row| row.int::<u64>(0)))?.unwrap_or(0);
+        Ok((free + self.path.metadata()?.len()).saturating_sub(live + SPARE_BYTES))
+    }
+
+    fn free_on_disk(&self) -> Result<u64> {
+        let disk = rustix::fs::fstatvfs(&self.log)?;
+        Ok(disk.f_bavail * disk.f_frsize)
+    }
+
     pub fn sync(&self) -> Result<()> {
         self.log.sync_data().context(|| "cannot sync the store")
     }
@@ -146,9 +172,7 @@ impl Drop for RollbackUnlessCommitted<'_> {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => {
-                Self::new(libc::ENOSPC, "the disk that holds the store is full; free some space")
-            }
+            Some(ErrorCode::DiskFull) => super::disk::disk_full(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 Self::new(UNSOUND, format!("the store is damaged ({error})"))
             }

@@ -6,6 +6,7 @@ mod grants;
 mod person;
 mod reads;
 mod refusals;
+mod room;
 mod symlinks;
 
 use std::path::{Path, PathBuf};

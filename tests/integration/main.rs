@@ -28,6 +28,8 @@ mod mcp_servers;
 mod mcp_transports;
 mod oauth;
 mod ordinary_user;
+mod programs;
+mod quotas;
 mod requests;
 mod resources;
 mod secrets;

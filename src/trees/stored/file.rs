@@ -7,10 +7,10 @@ use std::time::{Duration, Instant, SystemTime};
 use bytes::Bytes;
 
 use super::Stored;
-use super::working_copy::WorkingCopy;
+use super::working_copy::{WorkingCopy, check_size};
 use crate::error::{Error, Result};
 use crate::node::{Attr, Cache, Handle, Kind, OpenMode, Opened};
-use crate::store::Inode;
+use crate::store::{Inode, Reservation};
 
 /// For this long after a file is opened, another view's overwrite does not show in it, so that a
 /// program reading it straight through gets one content and not a mix.
@@ -30,6 +30,8 @@ pub struct FileState {
 
 struct Open {
     copy: WorkingCopy,
+    /// For as much of the copy as the store does not count yet.
+    quota: Reservation,
     handles: usize,
     writers: usize,
     last_opened: Instant,
@@ -108,6 +110,7 @@ impl FileState {
         self.refresh(file);
         let open = self.open.get_or_insert_with(|| Open {
             copy: WorkingCopy::new(file.store().clone(), self.row.content()),
+            quota: file.store().reservation(&file.space),
             handles: 0,
             writers: 0,
             last_opened: Instant::now(),
@@ -137,12 +140,31 @@ impl FileState {
         self.open.as_mut().ok_or(Error::plain(libc::EBADF))
     }
 
+    /// Takes from the quota now what the copy needs to reach `size`, as shells lose errors at `close`.
+    fn reserve(&mut self, file: &Stored, size: u64) -> Result<()> {
+        check_size(size)?;
+        if size <= self.opened()?.copy.size() {
+            return Ok(());
+        }
+        self.reload(file)?;
+        let uncounted = size.saturating_sub(self.row.charged_size());
+        self.opened()?.quota.grow_to(uncounted)
+    }
+
+    /// Gives back what the copy no longer needs of the quota.
+    fn settle(&mut self) {
+        if let Some(open) = &mut self.open {
+            open.quota.shrink_to(open.copy.size().saturating_sub(self.row.charged_size()));
+        }
+    }
+
     pub fn publish(&mut self, file: &Stored) -> Result<()> {
         if self.is_dirty() {
             let open = self.opened()?;
             let row = open.copy.publish(file.actor(), &file.space)?;
             open.only_emptied = false;
             (self.shown, self.row, self.epoch) = (row.revision, row, None);
+            self.settle();
         }
         Ok(())
     }
@@ -154,7 +176,8 @@ impl FileState {
         let open = self.acquire(file, false)?;
         let no_flush_will_come = open.writers == 0;
         open.only_emptied = false;
-        let mut result = open.copy.resize(size);
+        let mut result = self.reserve(file, size).and_then(|()| self.opened()?.copy.resize(size));
+        self.settle();
         if no_flush_will_come {
             result = result.and_then(|()| self.publish(file));
         }
@@ -211,14 +234,31 @@ impl Handle for OpenFile {
         let (file, mut state) = (&*self.file, self.file.state.lock());
         if self.appends() {
             state.publish(file)?;
+            state.reload(file)?;
+            if state.row.links == 0 {
+                // The store does not count a file that has no name.
+                let size = state.row.size + data.len() as u64;
+                state.reserve(file, size)?;
+            }
             state.row = file.store().append(file.actor(), &file.space, file.inode, data)?;
             state.epoch = None;
             state.refresh(file);
             return Ok(());
         }
+        state.reserve(file, offset.saturating_add(data.len() as u64))?;
         let open = state.opened()?;
         open.only_emptied = false;
-        open.copy.write(offset, data)
+        open.copy.write(offset, data).inspect_err(|_| state.settle())
+    }
+
+    fn extend(&self, size: u64) -> Result<()> {
+        let mut state = self.file.state.lock();
+        state.reload(&self.file)?;
+        state.refresh(&self.file);
+        if size <= state.opened()?.copy.size() {
+            return Ok(());
+        }
+        state.resize(&self.file, size)
     }
 
     fn flush(&self) -> Result<()> {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::error::{Error, Result};
-use crate::store::{Actor, CHUNK_BYTES, Chunk, Draft, Inode, Pin, Revision, Space, Store};
+use crate::store::{
+    Actor, CHUNK_BYTES, Chunk, DiskClaim, Draft, Inode, Pin, Revision, Space, Store,
+};
 
 /// Beyond this many chunks in memory, they are staged in the store.
 const MAX_HELD_CHUNKS: usize = 64;
@@ -14,13 +16,21 @@ pub struct WorkingCopy {
     store: Arc<Store>,
     draft: Draft,
     held: usize,
+    disk: DiskClaim,
     dirty: bool,
     _base: Pin,
 }
 
 impl WorkingCopy {
     pub fn new(store: Arc<Store>, base: Revision) -> Self {
-        Self { _base: store.pin(base), store, draft: Draft::on(base), held: 0, dirty: false }
+        Self {
+            _base: store.pin(base),
+            disk: store.disk_claim(),
+            store,
+            draft: Draft::on(base),
+            held: 0,
+            dirty: false,
+        }
     }
 
     pub fn base(&self) -> Revision {
@@ -72,6 +82,9 @@ impl WorkingCopy {
     pub fn write(&mut self, mut offset: u64, mut data: &[u8]) -> Result<()> {
         check_size(offset.saturating_add(data.len() as u64))?;
         self.stage_if_large()?;
+        let slots = offset / CHUNK_BYTES..(offset + data.len() as u64).div_ceil(CHUNK_BYTES);
+        let to_hold = slots.filter(|&slot| !self.is_held(slot)).count();
+        self.disk.grow_to((self.held + to_hold) as u64 * CHUNK_BYTES)?;
         self.mark_changed(offset);
         while !data.is_empty() {
             let within = (offset % CHUNK_BYTES) as usize;
@@ -136,9 +149,13 @@ impl WorkingCopy {
         Revision { size: self.draft.kept, ..self.draft.base }
     }
 
+    fn is_held(&self, slot: u64) -> bool {
+        matches!(self.draft.chunks.get(&slot), Some(Chunk::Held(_)))
+    }
+
     /// A slot's content, in memory and ready to be changed.
     fn hold(&mut self, slot: u64) -> Result<&mut Vec<u8>> {
-        if !matches!(self.draft.chunks.get(&slot), Some(Chunk::Held(_))) {
+        if !self.is_held(slot) {
             let data = self.read(slot * CHUNK_BYTES, CHUNK_BYTES as usize)?;
             let replaced = self.draft.chunks.insert(slot, Chunk::Held(data));
             self.discard(replaced.iter());
@@ -154,6 +171,7 @@ impl WorkingCopy {
         if self.held >= MAX_HELD_CHUNKS {
             self.store.stage(self.draft.chunks.values_mut())?;
             self.held = 0;
+            self.disk.release();
         }
         Ok(())
     }
@@ -178,7 +196,7 @@ impl Drop for WorkingCopy {
     }
 }
 
-fn check_size(size: u64) -> Result<()> {
+pub fn check_size(size: u64) -> Result<()> {
     if size > MAX_FILE_BYTES {
         return Err(Error::new(libc::EFBIG, "a file can hold at most 16 TiB"));
     }

@@ -1,0 +1,164 @@
+//! Quotas. Each space keeps a running total of what its files are charged, so that a check costs
+//! the same however many there are.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use serde::Serialize;
+
+use super::sql::{Tx, params};
+use super::{Inode, Space, SpaceName, Store};
+use crate::error::{Error, Result};
+
+/// What each name costs, so that a quota also bounds the number of files.
+pub const NAME_BYTES: u64 = 4096;
+
+type Limits = Box<dyn Fn(&SpaceName) -> Option<u64> + Send + Sync>;
+
+#[derive(Default)]
+pub struct Quotas {
+    limits: RwLock<Option<Limits>>,
+    /// Growth that is promised but not yet committed, by [`account`].
+    reserved: Mutex<HashMap<SpaceName, u64>>,
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Serialize)]
+pub struct Usage {
+    pub limit: Option<u64>,
+    pub used: u64,
+}
+
+/// A share of a quota, held until what it was taken for is committed or given up.
+pub struct Reservation {
+    store: Arc<Store>,
+    account: SpaceName,
+    bytes: u64,
+}
+
+impl Store {
+    /// A limit may change at any time. Lowering it below what is used only stops growth.
+    pub fn set_quotas(&self, limits: impl Fn(&SpaceName) -> Option<u64> + Send + Sync + 'static) {
+        *self.quotas.limits.write() = Some(Box::new(limits));
+    }
+
+    pub fn usage(&self, space: &SpaceName) -> Result<Usage> {
+        let account = account(space);
+        let reserved = self.quotas.reserved.lock().get(&account).copied().unwrap_or(0);
+        Ok(Usage { limit: self.limit(&account), used: self.committed(&account)? + reserved })
+    }
+
+    /// It starts out empty.
+    pub fn reservation(self: &Arc<Self>, space: &Space) -> Reservation {
+        Reservation { store: self.clone(), account: account(&space.name), bytes: 0 }
+    }
+
+    /// Takes `bytes` of the space's quota, until [`Self::unreserve`] gives them back.
+    pub(super) fn reserve(&self, space: &SpaceName, bytes: u64) -> Result<()> {
+        let account = account(space);
+        let limit = self.limit(&account);
+        let mut all = self.quotas.reserved.lock();
+        let reserved = all.entry(account.clone()).or_default();
+        if let Some(limit) = limit
+            && self.committed(&account)? + *reserved + bytes > limit
+        {
+            return Err(exceeded(&account, limit));
+        }
+        *reserved += bytes;
+        Ok(())
+    }
+
+    pub(super) fn unreserve(&self, space: &SpaceName, bytes: u64) {
+        if bytes > 0
+            && let Some(reserved) = self.quotas.reserved.lock().get_mut(&account(space))
+        {
+            *reserved -= bytes;
+        }
+    }
+
+    fn limit(&self, account: &SpaceName) -> Option<u64> {
+        self.quotas.limits.read().as_ref().and_then(|limits| limits(account))
+    }
+
+    fn committed(&self, account: &SpaceName) -> Result<u64> {
+        let pad = match account {
+            SpaceName::Memory(agent) => Some(SpaceName::Pad(agent.clone()).to_string()),
+            _ => None,
+        };
+        let (sql, name) = ("SELECT used FROM spaces WHERE name IN (?1, ?2)", account.to_string());
+        let used = self
+            .engine
+            .read(|tx| tx.all(sql, params![&*name, pad.as_deref()], |row| row.int::<u64>(0)))?;
+        Ok(used.iter().sum())
+    }
+}
+
+impl Reservation {
+    pub fn grow_to(&mut self, bytes: u64) -> Result<()> {
+        if bytes > self.bytes {
+            self.store.reserve(&self.account, bytes - self.bytes)?;
+            self.bytes = bytes;
+        }
+        Ok(())
+    }
+
+    pub fn shrink_to(&mut self, bytes: u64) {
+        self.store.unreserve(&self.account, self.bytes.saturating_sub(bytes));
+        self.bytes = self.bytes.min(bytes);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.shrink_to(0);
+    }
+}
+
+impl Inode {
+    /// What it counts for. Without a name it counts for nothing, so deleting frees at once.
+    pub(super) fn charge(&self) -> i64 {
+        let names = if self.is_folder() { self.links.min(1) } else { self.links };
+        (self.charged_size() + u64::from(names) * NAME_BYTES).cast_signed()
+    }
+
+    /// How much of its content is in its space's total.
+    pub fn charged_size(&self) -> u64 {
+        if self.links == 0 { 0 } else { self.size }
+    }
+
+    pub(super) fn add_to_total(&self, tx: Tx, bytes: i64) -> Result<()> {
+        if bytes != 0 {
+            let sql = "UPDATE spaces SET used = used + ?2 WHERE id = ?1";
+            tx.run(sql, params![self.id.space_id(), bytes])?;
+        }
+        Ok(())
+    }
+}
+
+impl Space {
+    pub(super) fn used(&self, tx: Tx) -> Result<u64> {
+        let sql = "SELECT used FROM spaces WHERE id = ?1";
+        Ok(tx.first(sql, params![self.id], |row| row.int(0))?.unwrap_or(0))
+    }
+}
+
+/// The space whose quota applies: an agent's pad shares that of its memory.
+fn account(space: &SpaceName) -> SpaceName {
+    match space {
+        SpaceName::Pad(agent) => SpaceName::Memory(agent.clone()),
+        other => other.clone(),
+    }
+}
+
+fn exceeded(account: &SpaceName, limit: u64) -> Error {
+    let (what, table) = match account {
+        SpaceName::Shared(name) => (format!("memory/shared/{name}"), "spaces"),
+        agent => (format!("the memory and pad of {}", agent.owner()), "agents"),
+    };
+    let message = format!(
+        "{what} would exceed the quota of {limit} bytes; \
+         delete files there, or ask the operator to raise `quota` under [{table}]"
+    );
+    Error::new(libc::EDQUOT, message)
+}

@@ -80,7 +80,7 @@ pub fn run(connection: &Connection, kernel: &Notifier, queue: &Receiver<Stale>) 
             Ok(Stale::End) | Err(RecvTimeoutError::Disconnected) => return,
         }
         if again_at.take_if(|time| *time <= Instant::now()).is_some() {
-            std::mem::take(&mut invalidator.young).into_iter().for_each(|id| invalidator.node(id));
+            invalidator.repeat_notices();
         }
         if !invalidator.young.is_empty() {
             again_at.get_or_insert_with(|| Instant::now() + SETTLING);
@@ -96,6 +96,18 @@ struct Invalidator<'a> {
 }
 
 impl Invalidator<'_> {
+    /// A notice makes the kernel discard attributes that are on their way, and read with the size
+    /// that it had. That must not happen under a lock, so a locked file's notice waits.
+    fn repeat_notices(&mut self) {
+        let view = &self.connection.view;
+        for id in std::mem::take(&mut self.young) {
+            match view.services().store.locks().find(id, |lock| lock.owner.view == view.id()) {
+                Some(_) => _ = self.young.insert(id),
+                None => self.node(id),
+            }
+        }
+    }
+
     fn node(&mut self, id: NodeId) {
         self.connection.listings.forget(id);
         let Ok(first_seen) = self.connection.inodes.lock().get(id).map(|known| known.first_seen)

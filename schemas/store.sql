@@ -85,8 +85,37 @@ CREATE TABLE records (
     day   TEXT NOT NULL,
     start BIGINT NOT NULL,
     seq   BIGINT NOT NULL,
-    line  TEXT NOT NULL,
+    -- The SHA-256 of `line` as it was written, which the next record holds as `prev`.
+    hash  BLOB NOT NULL,
+line  TEXT NOT NULL,
     PRIMARY KEY (agent, day, start)
+) WITHOUT ROWID;
+
+-- Days that have moved from `records` to archive/<agent>/<day>.jsonl.gz in the data folder,
+-- each with the `seq` and `hash` of its last record.
+CREATE TABLE archives (
+    agent TEXT NOT NULL,
+    day   TEXT NOT NULL,
+    seq   BIGINT NOT NULL,
+    hash  BLOB NOT NULL,
+    PRIMARY KEY (agent, day)
+) WITHOUT ROWID;
+
+-- Arguments and outputs that records name by hash. `data` is empty once `dropped` is 1.
+CREATE TABLE blobs (
+    sha256  TEXT PRIMARY KEY,
+    dropped BIGINT NOT NULL,
+    data    BLOB NOT NULL
+);
+
+-- `call` records that have no `result` yet. `daemon` names one life of one daemon.
+CREATE TABLE open_calls (
+    agent  TEXT NOT NULL,
+    seq    BIGINT NOT NULL,
+    daemon TEXT NOT NULL,
+    run    TEXT,
+    path   TEXT NOT NULL,
+    PRIMARY KEY (agent, seq)
 ) WITHOUT ROWID;
 
 -- The person's queue. Closed rows lose their texts but stay, so that no id is used twice.

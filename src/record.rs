@@ -4,16 +4,32 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::secret::Secrets;
+
+/// `schemas/record.schema.json` has the fields of each.
+pub const KINDS: &[&str] = &[
+    "call", "result", "create", "write", "attr", "rename", "delete", "read", "denied", "approval",
+    "restore", "purge", "archive", "drop",
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub kind: &'static str,
     pub fields: Map<String, Value>,
+    pub blob: Option<Blob>,
+}
+
+/// What is too large for a record, and is kept beside it. Its secrets are masked already.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blob {
+    pub sha256: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Record {
     /// The store adds `seq`, `time`, `agent`, `run` and `prev`.
     pub fn new(kind: &'static str) -> Self {
-        Self { kind, fields: Map::new() }
+        Self { kind, fields: Map::new(), blob: None }
     }
 
     /// A record about `path`, which is relative to the mount's root.
@@ -35,6 +51,27 @@ impl Record {
             None => record.with(&format!("{key}_hex"), hex(path.as_os_str().as_encoded_bytes())),
         }
     }
+
+    /// Counts and hashes are ctxfs's own, and would only be spoilt by a chance likeness.
+    pub fn masked(mut self, secrets: &Secrets) -> Self {
+        for (key, value) in &mut self.fields {
+            *value = match &*value {
+                Value::Number(_) => continue,
+                Value::String(_) if key.ends_with("sha256") => continue,
+                Value::String(digits) if key.ends_with("_hex") => {
+                    let mut masker = secrets.masker();
+                    hex(&[masker.push(&from_hex(digits)), masker.finish()].concat()).into()
+                }
+                other => secrets.mask_json(other),
+            };
+        }
+        self
+    }
+}
+
+fn from_hex(digits: &str) -> Vec<u8> {
+    let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+    (0..digits.len()).step_by(2).filter_map(byte).collect()
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -10,18 +10,20 @@ use super::Caller;
 use crate::action::{Call, Options};
 use crate::blocking;
 use crate::error::Result;
-use crate::record::{Record, hex};
+use crate::record::{Blob, Record, hex};
 use crate::secret::Secrets;
 use crate::wording::brief;
 
 const MAX_INLINE_OUTPUT: usize = 2 << 10;
 const MAX_INLINE_ARGS: usize = 8 << 10;
+/// Also bounds what a call holds in memory for the history's sake.
+const MAX_KEPT: usize = 1 << 20;
 const MAX_ERROR: usize = 500;
 
-/// Enough of a stream to record it: its start, its length and its hash.
+/// Enough of a stream to record it: its length, its hash, and its bytes while they are few.
 #[derive(Default)]
 pub struct Fingerprint {
-    start: Vec<u8>,
+    bytes: Vec<u8>,
     length: usize,
     hasher: Sha256,
 }
@@ -30,21 +32,33 @@ impl Fingerprint {
     pub fn add(&mut self, bytes: &[u8]) {
         self.length += bytes.len();
         self.hasher.update(bytes);
-        if self.length <= MAX_INLINE_OUTPUT {
-            self.start.extend_from_slice(bytes);
+        if self.length <= MAX_KEPT {
+            self.bytes.extend_from_slice(bytes);
+        } else {
+            self.bytes = Vec::new();
         }
     }
 
     fn add_to(&self, record: Record) -> Record {
-        match str::from_utf8(&self.start) {
-            Ok(text) if text.len() == self.length && !text.contains('\0') => {
-                record.with("output", text)
-            }
-            _ => {
-                let hash = hex(&self.hasher.clone().finalize());
-                record.with("sha256", hash).with("bytes", self.length)
-            }
+        if self.length <= MAX_INLINE_OUTPUT
+            && let Ok(text) = str::from_utf8(&self.bytes)
+            && !text.contains('\0')
+        {
+            return record.with("output", text);
         }
+        self.add_hash_to(record, "")
+    }
+
+    fn add_hash_to(&self, record: Record, prefix: &str) -> Record {
+        let sha256 = hex(&self.hasher.clone().finalize());
+        let record = record
+            .with(&format!("{prefix}sha256"), &*sha256)
+            .with(&format!("{prefix}bytes"), self.length);
+        if self.length > MAX_KEPT {
+            return record;
+        }
+        let blob = Some(Blob { sha256, bytes: self.bytes.clone() });
+        Record { blob, ..record.with(&format!("{prefix}kept"), true) }
     }
 }
 
@@ -78,8 +92,9 @@ pub fn with_args(
             room.checked_sub(size).map(|left| room = left).is_some()
         });
     }
-    let hash = hex(&Sha256::digest(&json));
-    record.with("args", args).with("args_sha256", hash).with("args_bytes", json.len())
+    let mut whole = Fingerprint::default();
+    whole.add(json.as_bytes());
+    whole.add_hash_to(record.with("args", args), "args_")
 }
 
 pub struct Outcome<'a> {

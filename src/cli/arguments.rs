@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::history::HistoryArguments;
 use crate::policy::OPERATOR;
 
 const DEFAULT_MOUNT: &str = "/context";
@@ -89,6 +90,8 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true, value_names = ["PATH", "ARGS"], num_args = 1..)]
         words: Vec<OsString>,
     },
+    /// Read, check, export and archive what the agents did
+    History(HistoryArguments),
     /// List the requests and questions that wait for a person
     Approvals {
         #[arg(long, value_enum, default_value_t)]

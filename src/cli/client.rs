@@ -54,12 +54,17 @@ impl Client {
 
     /// `None` if the daemon went away instead of answering.
     fn exchange<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Option<T>> {
-        let mut line = serde_json::to_string(request).map_err(io::Error::from)? + "\n";
+        let line = serde_json::to_string(request).map_err(io::Error::from)? + "\n";
         if self.0.get_mut().write_all(line.as_bytes()).is_err() {
             return Ok(None);
         }
-        line.clear();
-        if matches!(self.0.read_line(&mut line), Ok(0) | Err(_)) {
+        self.answer()
+    }
+
+    /// The next answer; `None` if the daemon went away instead.
+    pub fn answer<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        let mut line = String::new();
+        if self.0.read_line(&mut line).is_err() || !line.ends_with('\n') {
             return Ok(None);
         }
         let strange =

@@ -6,6 +6,7 @@ mod backup;
 mod browse;
 mod check;
 mod client;
+mod history;
 mod init;
 mod launch;
 mod login;
@@ -58,6 +59,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Answer { id, text } => approvals::decide(&project, id, Decision::Answer(text)),
         Command::Backup { file, restore: false } => backup::back_up(&project, &file),
         Command::Backup { file, restore: true } => backup::restore(&project, &file),
+        Command::History(arguments) => history::history(&project, arguments),
         Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),

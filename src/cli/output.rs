@@ -33,6 +33,11 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> Result<()> {
 }
 
 pub fn json(value: &serde_json::Value) -> Result<()> {
+    line(escaped_json(&format!("{value:#}")))
+}
+
+/// The same JSON, with escapes for all that could steer a terminal.
+pub fn escaped_json(json: &str) -> String {
     let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    line(format!("{value:#}").chars().map(escape).collect::<String>())
+    json.chars().map(escape).collect()
 }

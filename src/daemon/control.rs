@@ -45,6 +45,7 @@ impl Daemon {
         match client.request().await {
             Err(error) => client.answer(Err::<(), _>(error)).await,
             Ok(Request::Status) => client.answer(Ok(self.status())).await,
+            Ok(Request::History(request)) => self.history(request, client).await,
             Ok(Request::Approvals) => client.answer(self.services.store.waiting()).await,
             Ok(Request::Decide { id, decision }) => client.answer(self.decide(id, &decision)).await,
             Ok(Request::SignedIn { source }) => {

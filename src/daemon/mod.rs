@@ -2,6 +2,7 @@
 
 mod browse;
 mod control;
+mod history;
 mod life;
 pub mod protocol;
 mod queue;
@@ -21,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::event::{Change, Feed};
 use crate::fuse::Mount;
 use crate::policy::{Grants, Policy};
-use crate::secret::Secrets;
+
 use crate::sources::{Failed, Health, Host, Registry};
 use crate::store::{SpaceName, Store};
 use crate::view::Services;
@@ -44,12 +45,17 @@ fn apply_quotas(store: &Store, config: Arc<Config>) {
 impl Daemon {
     /// It serves no source until a caller has handed over its variables.
     fn new(data_dir: PathBuf, config: &Path) -> Result<Arc<Self>> {
-        let (feed, secrets) = (Feed::default(), Secrets::default());
-        let config = Config::load(config)?;
+        let (feed, config) = (Feed::default(), Config::load(config)?);
+        let store = Store::open(&data_dir, feed.clone())?;
+        // On a full disk, the daemon has to start all the same; the next start tries again.
+        if let Err(error) = store.close_cut_off_calls() {
+            tracing::warn!("cannot record the calls that were cut off: {error}");
+        }
+        let secrets = store.secrets().clone();
         let host =
             Host { data_dir: data_dir.clone(), secrets: secrets.clone(), feed: feed.clone() };
         let services = Services {
-            store: Store::open(&data_dir, feed.clone())?,
+            store,
             data_dir,
             sources: Arc::new(Registry::new(host)),
             feed,

@@ -6,10 +6,12 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Variables;
 use crate::sources::Health;
+use crate::store::{Head, Selection};
 
 const SOCKET: &str = "control.sock";
 
@@ -42,6 +44,7 @@ pub enum Request {
     SignedIn {
         source: String,
     },
+    History(HistoryRequest),
     /// Each [`crate::approval::Waiting`].
     Approvals,
     /// Nothing.
@@ -49,6 +52,22 @@ pub enum Request {
         id: u64,
         decision: Decision,
     },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum HistoryRequest {
+    /// Nothing. Further answers hold pages of lines, until an empty one.
+    Read { selection: Selection, last: Option<usize>, follow: bool },
+    /// Each [`Head`].
+    Heads,
+    /// [`crate::store::Findings`]
+    Verify { against: Vec<Head> },
+    /// Each [`crate::store::Archived`].
+    Archive { before: Timestamp },
+    /// The bytes, in Base64.
+    Blob { sha256: String },
+    /// Nothing.
+    Drop { sha256: String },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use super::history::Chain;
+use super::history::{Chain, Scribe};
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use crate::error::Result;
@@ -20,6 +20,7 @@ pub struct Edit<'a> {
     /// The caller has reserved room for whatever this adds.
     pub reserved: bool,
     pub by: &'a Actor,
+    scribe: &'a Scribe,
     changes: Vec<Change>,
     began_day: bool,
     left_garbage: bool,
@@ -41,6 +42,7 @@ impl Store {
                 space,
                 now,
                 reserved: false,
+                scribe: &self.scribe,
                 by,
                 changes,
                 began_day: false,
@@ -137,7 +139,7 @@ impl Edit<'_> {
     pub fn record(&mut self, record: impl FnOnce(&Self) -> Result<Record>) -> Result<()> {
         if !self.space.name.is_scratch() {
             let record = record(self)?;
-            let mut chain = Chain::load(self.tx, self.by)?;
+            let mut chain = Chain::load(self.tx, self.scribe, self.by)?;
             chain.append(record)?;
             self.began_day |= chain.began_day;
         }

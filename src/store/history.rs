@@ -1,75 +1,116 @@
 //! The history: one hash chain of JSON lines for each agent, read as one file a day.
 
+mod archive;
+mod blobs;
+mod lines;
+mod open_calls;
+mod timeline;
+mod verify;
+
+use std::path::{Path, PathBuf};
+
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+pub use self::archive::Archived;
+pub use self::timeline::{Selection, Timeline};
+pub use self::verify::{Findings, Head};
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::error::Result;
 use crate::event::Change;
 use crate::record::{Record, hex};
+use crate::secret::Secrets;
+
+/// What this daemon brings to every chain.
+pub(super) struct Scribe {
+    secrets: Secrets,
+    /// Names this life of this daemon.
+    daemon: String,
+    archives: PathBuf,
+}
+
+impl Scribe {
+    pub fn new(data_dir: &Path) -> Self {
+        let daemon = format!("{:016x}", fastrand::u64(..));
+        Self { secrets: Secrets::default(), daemon, archives: data_dir.join("archive") }
+    }
+}
+
+/// A record's place in its chain. The default comes before the first record.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    seq: u64,
+    hash: [u8; 32],
+}
 
 /// The end of an agent's chain, within a transaction.
 pub(super) struct Chain<'a> {
     tx: Tx<'a>,
+    scribe: &'a Scribe,
     by: &'a Actor,
     day: String,
     /// The size of the day's file.
     size: u64,
-    seq: u64,
-    hash: [u8; 32],
+    end: Link,
     pub began_day: bool,
 }
 
 impl<'a> Chain<'a> {
-    pub fn load(tx: Tx<'a>, by: &'a Actor) -> Result<Self> {
-        let mut chain =
-            Self { tx, by, day: String::new(), size: 0, seq: 0, hash: [0; 32], began_day: false };
-        let sql = "SELECT start, line, day, seq FROM records WHERE agent = ?1
+    pub fn load(tx: Tx<'a>, scribe: &'a Scribe, by: &'a Actor) -> Result<Self> {
+        let sql = "SELECT start, line, day, seq, hash FROM records WHERE agent = ?1
                    ORDER BY day DESC, start DESC LIMIT 1";
-        tx.first(sql, params![&*by.agent], |row| {
-            chain.size = end_of(row)?;
-            chain.hash = Sha256::digest(row.bytes(1)?).into();
-            chain.day = row.text(2)?.to_owned();
-            chain.seq = row.int(3)?;
-            Ok(())
+        let last = tx.first(sql, params![&*by.agent], |row| {
+            Ok((end_of(row)?, row.text(2)?.to_owned(), link_of(row, 3)?))
         })?;
-        Ok(chain)
+        let (size, day, end) = last.unwrap_or_default();
+        Ok(Self { tx, scribe, by, day, size, end, began_day: false })
     }
 
+    /// Every record passes through here, so this is where secrets are masked.
     pub fn append(&mut self, record: Record) -> Result<u64> {
-        let time = format!("{:.3}", Timestamp::now());
-        let today = &time[.."YYYY-MM-DD".len()];
-        // If the clock was set back, the newest file goes on, so that the files stay in order.
-        if today > self.day.as_str() {
-            (self.day, self.size, self.began_day) = (today.to_owned(), 0, true);
+        let record = record.masked(&self.scribe.secrets);
+        self.track_call(&record)?;
+        if let Some(blob) = &record.blob {
+            blobs::keep(self.tx, blob)?;
         }
-        self.seq += 1;
+        let now = Timestamp::now();
+        let today = day_of(now);
+        // If the clock was set back, the newest file goes on, so that the files stay in order.
+        if today > self.day {
+            (self.day, self.size, self.began_day) = (today, 0, true);
+        }
+        let seq = self.end.seq + 1;
         let mut fields = Map::new();
-        fields.insert("seq".into(), self.seq.into());
-        fields.insert("time".into(), time.into());
+        fields.insert("seq".into(), seq.into());
+        fields.insert("time".into(), format!("{now:.3}").into());
         fields.insert("agent".into(), (*self.by.agent).into());
         fields.insert("kind".into(), record.kind.into());
         fields.extend(self.by.run.as_deref().map(|run| ("run".into(), run.into())));
         fields.extend(record.fields);
-        fields.insert("prev".into(), hex(&self.hash).into());
+        fields.insert("prev".into(), hex(&self.end.hash).into());
         let line = Value::Object(fields).to_string();
+        self.end = Link { seq, hash: Sha256::digest(&line).into() };
         self.tx.run(
-            "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)",
-            params![&*self.by.agent, &*self.day, self.size, self.seq, &*line],
+            "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            params![&*self.by.agent, &*self.day, self.size, seq, &self.end.hash[..], &*line],
         )?;
         self.size += line.len() as u64 + 1;
-        self.hash = Sha256::digest(&line).into();
-        Ok(self.seq)
+        Ok(seq)
     }
 }
 
 impl Store {
+    /// What is added here is masked in every later record.
+    pub fn secrets(&self) -> &Secrets {
+        &self.scribe.secrets
+    }
+
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.
     pub fn record(&self, by: &Actor, records: impl IntoIterator<Item = Record>) -> Result<u64> {
         self.with_chain(by, |_, chain| {
-            records.into_iter().try_fold(chain.seq, |_, record| chain.append(record))
+            records.into_iter().try_fold(chain.end.seq, |_, record| chain.append(record))
         })
     }
 
@@ -80,7 +121,7 @@ impl Store {
         work: impl FnOnce(Tx, &mut Chain) -> Result<T>,
     ) -> Result<T> {
         let (value, began_day) = self.engine.write(|tx| {
-            let mut chain = Chain::load(tx, by)?;
+            let mut chain = Chain::load(tx, &self.scribe, by)?;
             Ok((work(tx, &mut chain)?, chain.began_day))
         })?;
         if began_day {
@@ -98,7 +139,7 @@ impl Store {
         self.engine.read(|tx| each_distinct(|after| tx.first(sql, params![after], first_text)))
     }
 
-    /// The days on which an agent has records, as `YYYY-MM-DD`, oldest first.
+    /// The days of an agent that are not archived, as `YYYY-MM-DD`, oldest first.
     pub fn history_days(&self, agent: &str) -> Result<Vec<String>> {
         let sql = "SELECT day FROM records WHERE agent = ?1 AND day > ?2 ORDER BY day LIMIT 1";
         self.engine
@@ -147,6 +188,15 @@ fn each_distinct(next: impl Fn(&str) -> Result<Option<String>>) -> Result<Vec<St
         values.push(value);
     }
     Ok(values)
+}
+
+fn day_of(time: Timestamp) -> String {
+    time.strftime("%F").to_string()
+}
+
+/// From `seq` at `column` and `hash` after it. A damaged hash is left for `verify` to name.
+fn link_of(row: Row, column: usize) -> Result<Link> {
+    Ok(Link { seq: row.int(column)?, hash: row.bytes(column + 1)?.try_into().unwrap_or_default() })
 }
 
 fn first_text(row: Row) -> Result<String> {

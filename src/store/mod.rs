@@ -31,6 +31,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use backup::{back_up, restore};
 pub use content::{CHUNK_BYTES, Chunk, Draft, PieceId, Revision};
 pub use disk::DiskClaim;
+pub use history::{Archived, Findings, Head, Selection, Timeline};
 pub use inode::{Inode, InodeId};
 pub use pins::Pin;
 pub use quota::{NAME_BYTES, Reservation, Usage};
@@ -44,6 +45,7 @@ use sqlite::Sqlite;
 pub struct Store {
     engine: Sqlite,
     feed: Feed,
+    scribe: history::Scribe,
     pins: Arc<Pins>,
     locks: locks::Locks,
     epoch: AtomicU64,
@@ -87,6 +89,7 @@ impl Store {
             feed,
             pins,
             locks: Default::default(),
+            scribe: history::Scribe::new(data_dir),
             epoch,
             verdicts,
         };

@@ -1,13 +1,19 @@
-//! `history/<agent>/<YYYY-MM-DD>.jsonl`
+//! `history/<agent>/<YYYY-MM-DD>.jsonl`, or `.jsonl.gz` once the day is archived.
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::generated::{Contents, folder};
 use crate::error::{Error, Result};
-use crate::node::{Attr, Cache, Entry, Handle, Kind, Node, NodeId, NodeRef, OpenMode, Opened};
+use crate::node::{
+    Attr, Cache, Entry, Handle, Kind, Node, NodeId, NodeRef, OpenMode, Opened, read_only,
+};
 use crate::store::Store;
 
 /// `agent` has a folder even before its first record.
@@ -41,13 +47,29 @@ struct Days {
     agent: Arc<str>,
 }
 
+impl Days {
+    /// Those whose files are in place.
+    fn archives(&self) -> Result<impl Iterator<Item = (String, PathBuf)>> {
+        let days = self.store.archived_days(&self.agent)?.into_iter();
+        let archive =
+            |day: String| (format!("{day}.jsonl.gz"), self.store.archive_path(&self.agent, &day));
+        Ok(days.map(archive).filter(|(_, path)| path.exists()))
+    }
+}
+
 impl Contents for Days {
     fn entries(&self) -> Result<Vec<Entry>> {
-        let days = self.store.history_days(&self.agent)?;
-        Ok(days.into_iter().map(|day| Entry::new(format!("{day}.jsonl"), Kind::File)).collect())
+        let days =
+            self.store.history_days(&self.agent)?.into_iter().map(|day| format!("{day}.jsonl"));
+        let names = self.archives()?.map(|(name, _)| name).chain(days);
+        Ok(names.map(|name| Entry::new(name, Kind::File)).collect())
     }
 
     fn child(&self, name: &str) -> Result<Option<NodeRef>> {
+        if name.ends_with(".gz") {
+            let found = self.archives()?.find(|(other, _)| other == name);
+            return Ok(found.map(|(_, path)| Arc::new(Archive(path)) as NodeRef));
+        }
         let Some(day) = name.strip_suffix(".jsonl") else { return Ok(None) };
         let file =
             || Day { store: self.store.clone(), agent: self.agent.clone(), day: day.to_owned() };
@@ -76,13 +98,52 @@ impl Node for Day {
         })
     }
 
-    fn open(self: Arc<Self>, _mode: OpenMode) -> Result<Opened> {
+    fn open(self: Arc<Self>, mode: OpenMode) -> Result<Opened> {
+        if mode.changes() {
+            return Err(read_only());
+        }
         Ok(Opened::Direct(self))
     }
 }
 
 impl Handle for Day {
     fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
-        self.store.read_history(&self.agent, &self.day, offset, length).map(Bytes::from)
+        let text = self.store.read_history(&self.agent, &self.day, offset, length)?;
+        // A day that was archived under its reader must not seem to have ended.
+        if text.is_empty() && self.store.history_end(&self.agent, &self.day)?.is_none() {
+            return Err(Error::plain(libc::ESTALE));
+        }
+        Ok(text.into())
+    }
+}
+
+struct Archive(PathBuf);
+
+impl Node for Archive {
+    fn id(&self) -> NodeId {
+        NodeId::of(("history", self.0.parent().and_then(Path::file_name), self.0.file_name()))
+    }
+
+    fn attr(&self) -> Result<Attr> {
+        let file = self.0.metadata()?;
+        Ok(Attr { cache: Cache::Briefly, ..Attr::read_only_file(file.len(), file.modified()?) })
+    }
+
+    fn open(self: Arc<Self>, mode: OpenMode) -> Result<Opened> {
+        if mode.changes() {
+            return Err(read_only());
+        }
+        Ok(Opened::Direct(Arc::new(OpenArchive(Mutex::new(File::open(&self.0)?)))))
+    }
+}
+
+struct OpenArchive(Mutex<File>);
+
+impl Handle for OpenArchive {
+    fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
+        let (mut file, mut bytes) = (self.0.lock(), Vec::with_capacity(length));
+        file.seek(SeekFrom::Start(offset))?;
+        (&*file).take(length as u64).read_to_end(&mut bytes)?;
+        Ok(bytes.into())
     }
 }

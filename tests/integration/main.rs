@@ -16,6 +16,8 @@ mod grants;
 mod graphql;
 mod help;
 mod history;
+mod history_commands;
+mod history_verify;
 mod import;
 mod life_cycle;
 mod locks;

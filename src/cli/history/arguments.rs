@@ -1,0 +1,104 @@
+//! The flags of `history` and its commands.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Subcommand};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+
+use crate::cli::arguments::Format;
+use crate::record::KINDS;
+use crate::store::Selection;
+
+#[derive(Args)]
+pub struct HistoryArguments {
+    #[command(flatten)]
+    pub filters: Filters,
+    /// Keep printing records as they come, starting with the last 10
+    #[arg(long, short, conflicts_with = "until")]
+    pub follow: bool,
+    /// `json` prints one record a line
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    #[command(subcommand)]
+    pub command: Option<HistoryCommand>,
+}
+
+#[derive(Subcommand)]
+pub enum HistoryCommand {
+    /// Check every chain, archive and blob, and name what was changed
+    Verify {
+        /// The output of an earlier `history head`
+        #[arg(long, value_name = "FILE")]
+        against: Option<PathBuf>,
+    },
+    /// Print the end of each chain, to keep elsewhere for `verify --against`
+    Head,
+    /// Print records exactly as they are stored
+    Export(Filters),
+    /// Print the large arguments or output that a record names by hash
+    Blob {
+        #[arg(value_parser = sha256)]
+        sha256: String,
+    },
+    /// Delete one such blob for good, and record that
+    Drop {
+        #[arg(value_parser = sha256)]
+        sha256: String,
+    },
+    /// Move old days to compressed files in the data folder
+    Archive {
+        /// Takes the days that had ended by then, such as 30d or 2026-01-01
+        #[arg(long, value_name = "TIME", value_parser = time)]
+        before: Timestamp,
+    },
+}
+
+#[derive(Args, Default, PartialEq)]
+pub struct Filters {
+    /// Only these agents
+    #[arg(long = "agent", value_name = "NAME", value_delimiter = ',')]
+    agents: Vec<String>,
+    /// Only this run
+    #[arg(long)]
+    run: Option<String>,
+    /// Only these kinds
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(KINDS))]
+    kinds: Vec<String>,
+    /// From this time on: 2h or 7d ago, 2026-01-31, or 2026-01-31T09:30 (UTC)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub since: Option<Timestamp>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<Timestamp>,
+    /// Only the last N records
+    #[arg(long, short = 'n', value_name = "N")]
+    pub last: Option<usize>,
+}
+
+impl From<Filters> for Selection {
+    fn from(Filters { agents, run, kinds, since, until, .. }: Filters) -> Self {
+        Self { agents, run, kinds, since, until }
+    }
+}
+
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let in_utc = || text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok();
+    let ago = || {
+        let span: Span = text.parse().ok()?;
+        Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(span.abs()).ok()
+    };
+    let other = || in_utc().or_else(ago).map(|time| time.timestamp());
+    text.parse()
+        .ok()
+        .or_else(other)
+        .ok_or("give a time such as 2h, 7d, 2026-01-31 or 2026-01-31T09:30")
+}
+
+fn sha256(text: &str) -> Result<String, &'static str> {
+    let is_hash = text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let advice = "give the 64 hex digits of a record's `sha256` or `args_sha256`";
+    is_hash.then(|| text.to_ascii_lowercase()).ok_or(advice)
+}

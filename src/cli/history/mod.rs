@@ -1,0 +1,115 @@
+//! `history` and its commands
+
+mod arguments;
+mod describe;
+
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+pub use self::arguments::HistoryArguments;
+use self::arguments::{Filters, HistoryCommand};
+use self::describe::describe;
+use super::arguments::Format;
+use super::client::Client;
+use super::output;
+use super::project::Project;
+use crate::daemon::protocol::{HistoryRequest, Request};
+use crate::error::{Context, Error, Result};
+use crate::store::{Archived, Findings, Head};
+use crate::wording::{count, spelt_out};
+
+const LAST_WHEN_FOLLOWING: usize = 10;
+
+pub fn history(project: &Project, arguments: HistoryArguments) -> Result<()> {
+    let HistoryArguments { filters, follow, format, command } = arguments;
+    if command.is_some() && (follow || format != Format::Text || filters != Filters::default()) {
+        return Err(Error::invalid(
+            "give flags after the command, as in `history export --agent NAME`",
+        ));
+    }
+    match command {
+        None if format == Format::Text => print(project, filters, follow, describe),
+        None => print(project, filters, follow, output::escaped_json),
+        Some(HistoryCommand::Export(filters)) if io::stdout().is_terminal() => {
+            print(project, filters, false, output::escaped_json)
+        }
+        Some(HistoryCommand::Export(filters)) => print(project, filters, false, str::to_owned),
+        Some(HistoryCommand::Verify { against }) => verify(project, against.as_deref()),
+        Some(HistoryCommand::Head) => {
+            let heads: Vec<Head> = ask(project, HistoryRequest::Heads)?;
+            heads.iter().try_for_each(|head| output::line(json!(head)))
+        }
+        Some(HistoryCommand::Blob { sha256 }) => print_blob(project, sha256),
+        Some(HistoryCommand::Drop { sha256 }) => ask(project, HistoryRequest::Drop { sha256 }),
+        Some(HistoryCommand::Archive { before }) => {
+            let days: Vec<Archived> = ask(project, HistoryRequest::Archive { before })?;
+            if days.is_empty() {
+                output::complain("no day is left to archive before then");
+            }
+            days.iter().try_for_each(|Archived { path, records }| {
+                output::line(format!("{path}: {}", count(*records, "record")))
+            })
+        }
+    }
+}
+
+fn ask<T: DeserializeOwned>(project: &Project, request: HistoryRequest) -> Result<T> {
+    Ok(Client::ask(project, &Request::History(request))?.0)
+}
+
+fn print(
+    project: &Project,
+    filters: Filters,
+    follow: bool,
+    show: fn(&str) -> String,
+) -> Result<()> {
+    let last = filters.last.or((follow && filters.since.is_none()).then_some(LAST_WHEN_FOLLOWING));
+    let request = HistoryRequest::Read { selection: filters.into(), last, follow };
+    let ((), mut client) = Client::ask(project, &Request::History(request))?;
+    loop {
+        let page: Vec<String> = client.answer()?.ok_or(Error::io("the daemon has stopped"))?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        output::write(page.iter().map(|line| show(line) + "\n").collect::<String>().as_bytes())?;
+    }
+}
+
+fn print_blob(project: &Project, sha256: String) -> Result<()> {
+    let encoded: String = ask(project, HistoryRequest::Blob { sha256 })?;
+    let bytes = BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?;
+    if io::stdout().is_terminal() {
+        return output::line(String::from_utf8_lossy(&bytes).trim_end());
+    }
+    output::write(&bytes)
+}
+
+fn verify(project: &Project, against: Option<&Path>) -> Result<()> {
+    let heads = |path: &Path| read_heads(path).context(|| format!("cannot use {}", path.display()));
+    let against = against.map(heads).transpose()?.unwrap_or_default();
+    let vouched = if against.is_empty() { "" } else { "; the earlier head is part of it" };
+    let found: Findings = ask(project, HistoryRequest::Verify { against })?;
+    if found.problems.is_empty() {
+        let (records, agents) = (count(found.records, "record"), count(found.agents, "agent"));
+        let (archives, blobs) = (count(found.archives, "archive"), count(found.blobs, "blob"));
+        return output::line(format!(
+            "intact: {records} of {agents}, {archives}, {blobs}{vouched}"
+        ));
+    }
+    found.problems.iter().try_for_each(|problem| output::line(spelt_out(problem)))?;
+    let problems = count(found.problems.len() + found.unlisted_problems, "problem");
+    Err(Error::io(format!("the history is not intact: {problems}; compare it with a backup")))
+}
+
+fn read_heads(path: &Path) -> Result<Vec<Head>> {
+    let text = fs::read(path)?;
+    let heads: Result<Vec<Head>, _> =
+        serde_json::Deserializer::from_slice(&text).into_iter().collect();
+    let heads = heads.ok().filter(|heads| !heads.is_empty());
+    heads.ok_or(Error::invalid("it holds no heads; give a file that `ctxfs history head` wrote"))
+}

@@ -1,0 +1,98 @@
+//! Old days, moved out of the store into `archive/<agent>/<day>.jsonl.gz`.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::lines::DayReader;
+use super::{Link, day_of, first_text, link_of};
+use crate::error::{Context, Error, Result};
+use crate::record::Record;
+use crate::store::sql::params;
+use crate::store::{Actor, Store};
+
+#[derive(Serialize, Deserialize)]
+pub struct Archived {
+    pub path: String,
+    pub records: usize,
+}
+
+impl Store {
+    /// Archives each day that had ended by `before`, in a transaction of its own.
+    pub fn archive_history(&self, before: Timestamp) -> Result<Vec<Archived>> {
+        let first_kept = day_of(before.min(Timestamp::now()));
+        let mut archived = Vec::new();
+        for agent in self.agents_with_history()? {
+            for day in self.history_days(&agent)?.iter().filter(|day| **day < first_kept) {
+                let path = self.archive_path(&agent, day);
+                let records = self.archive_day(&agent, day, &path);
+                let records = records.context(|| format!("cannot archive {day} of {agent}"))?;
+                archived.push(Archived { path: path.display().to_string(), records });
+            }
+        }
+        self.sync()?;
+        Ok(archived)
+    }
+
+    /// The file is on disk before the rows go, so a crash between the two loses nothing.
+    fn archive_day(&self, agent: &str, day: &str, path: &Path) -> Result<usize> {
+        let folder = self.scribe.archives.join(agent);
+        fs::create_dir_all(&folder)?;
+        let file = NamedTempFile::new_in(&folder)?;
+        let records = self.compress(agent, day, file.as_file())?;
+        self.with_chain(&Actor::outside_views(agent), |tx, chain| {
+            // This also leaves the chain's end in the store, however many days go.
+            chain.append(Record::new("archive").with("day", day).with("records", records))?;
+            let sql = "INSERT INTO archives SELECT agent, day, seq, hash FROM records
+                       WHERE agent = ?1 AND day = ?2 ORDER BY start DESC LIMIT 1";
+            tx.run(sql, params![agent, day])?;
+            let sql = "DELETE FROM records WHERE agent = ?1 AND day = ?2";
+            if tx.run(sql, params![agent, day])? != records {
+                return Err(Error::io("the day changed meanwhile; try again"));
+            }
+            file.persist(path).map_err(|failed| failed.error)?;
+            // Up to the data folder, since the two below it may be new.
+            Ok(folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())?)
+        })?;
+        self.announce_new_day();
+        Ok(records)
+    }
+
+    fn compress(&self, agent: &str, day: &str, file: &File) -> Result<usize> {
+        let mut text = BufWriter::new(GzEncoder::new(file, Compression::default()));
+        let (mut reader, mut records) = (DayReader::new(agent, day, 0), 0);
+        while let Some(line) = reader.next(self)? {
+            text.write_all(&line.bytes)?;
+            text.write_all(b"\n")?;
+            records += 1;
+        }
+        text.into_inner().map_err(|failed| failed.into_error())?.finish()?.sync_all()?;
+        Ok(records)
+    }
+
+    pub fn archive_path(&self, agent: &str, day: &str) -> PathBuf {
+        self.scribe.archives.join(agent).join(format!("{day}.jsonl.gz"))
+    }
+
+    pub(super) fn agents_with_archives(&self) -> Result<Vec<String>> {
+        self.engine.read(|tx| tx.all("SELECT DISTINCT agent FROM archives", &[], first_text))
+    }
+
+    /// Oldest first.
+    pub fn archived_days(&self, agent: &str) -> Result<Vec<String>> {
+        let sql = "SELECT day FROM archives WHERE agent = ?1 ORDER BY day";
+        self.engine.read(|tx| tx.all(sql, params![agent], first_text))
+    }
+
+    /// The last record of a day, if the day is archived.
+    pub(super) fn archive_end(&self, agent: &str, day: &str) -> Result<Option<Link>> {
+        let sql = "SELECT seq, hash FROM archives WHERE agent = ?1 AND day = ?2";
+        self.engine.read(|tx| tx.first(sql, params![agent, day], |row| link_of(row, 0)))
+    }
+}

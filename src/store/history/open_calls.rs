@@ -1,0 +1,52 @@
+//! The calls that have no result yet, noted in the transactions that record them.
+
+use serde_json::Value;
+
+use super::Chain;
+use crate::error::Result;
+use crate::record::Record;
+use crate::store::sql::params;
+use crate::store::{Actor, Store};
+
+const CUT_OFF: &str = "the daemon ended during this call, which may or may not have taken effect";
+
+impl Chain<'_> {
+    /// `record` is about to be appended.
+    pub(super) fn track_call(&self, record: &Record) -> Result<()> {
+        let (agent, field) = (&*self.by.agent, |name| record.fields.get(name));
+        match record.kind {
+            "call" => {
+                let path = field("path").and_then(Value::as_str).unwrap_or_default();
+                let (run, daemon) = (self.by.run.as_deref(), &*self.scribe.daemon);
+                let sql = "INSERT INTO open_calls VALUES (?1, ?2, ?3, ?4, ?5)
+                           ON CONFLICT (agent, seq) DO NOTHING";
+                self.tx.run(sql, params![agent, self.end.seq + 1, daemon, run, path]).map(drop)
+            }
+            "result" => {
+                let sql = "DELETE FROM open_calls WHERE agent = ?1 AND seq = ?2";
+                self.tx.run(sql, params![agent, field("call").and_then(Value::as_u64)]).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Store {
+    /// Gives a result to each call that a dead daemon left open. Whoever holds a SQLite store
+    /// holds it alone, so every other daemon is dead.
+    pub fn close_cut_off_calls(&self) -> Result<()> {
+        let sql = "SELECT agent, COALESCE(run, ''), seq, path FROM open_calls
+                   WHERE daemon <> ?1 ORDER BY agent, seq";
+        let results = self.engine.read(|tx| {
+            tx.all(sql, params![&*self.scribe.daemon], |row| {
+                let run = Some(row.text(1)?).filter(|run| !run.is_empty()).map(Into::into);
+                let result = Record::about("result", row.text(3)?)
+                    .with("call", row.int::<u64>(2)?)
+                    .with("outcome", "unknown")
+                    .with("error", CUT_OFF);
+                Ok((Actor { run, ..Actor::outside_views(row.text(0)?) }, result))
+            })
+        })?;
+        results.into_iter().try_for_each(|(by, result)| self.record(&by, [result]).map(drop))
+    }
+}

@@ -1,0 +1,210 @@
+//! Records of any agents, archived or not, selected and merged by time, a page at a time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::day_of;
+use super::lines::{DayReader, Line};
+use crate::error::Result;
+use crate::store::Store;
+
+const PAGE_BYTES: usize = 256 << 10;
+
+/// What is left empty selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    pub agents: Vec<String>,
+    pub run: Option<String>,
+    pub kinds: Vec<String>,
+    pub since: Option<Timestamp>,
+    /// Exclusive.
+    pub until: Option<Timestamp>,
+}
+
+impl Selection {
+    /// The time of a line that is selected. A damaged line is shown unless a filter needs its fields.
+    fn admit(&self, line: &Line) -> Option<Timestamp> {
+        let Some(header) = line.header() else {
+            let is_unfiltered = *self == Self { agents: self.agents.clone(), ..Self::default() };
+            return is_unfiltered.then_some(Timestamp::MIN);
+        };
+        let is_selected = (self.run.is_none() || self.run == header.run)
+            && (self.kinds.is_empty() || self.kinds.contains(&header.kind))
+            && self.since.is_none_or(|since| header.time >= since)
+            && self.until.is_none_or(|until| header.time < until);
+        is_selected.then_some(header.time)
+    }
+
+    /// After the clock was set back, the newest day also holds times before its date.
+    fn may_hold(&self, day: &str, is_newest: bool) -> bool {
+        self.since.is_none_or(|since| *day >= *day_of(since))
+            && (is_newest || self.until.is_none_or(|until| *day <= *day_of(until)))
+    }
+}
+
+/// Each agent's records keep the order of its chain.
+pub struct Timeline {
+    store: Arc<Store>,
+    selection: Selection,
+    cursors: Vec<Cursor>,
+    surplus: usize,
+}
+
+impl Timeline {
+    /// Begins at the first record that is selected, or at the `last` so many.
+    pub fn new(store: Arc<Store>, selection: Selection, last: Option<usize>) -> Result<Self> {
+        let mut timeline = Self { store, selection, cursors: Vec::new(), surplus: 0 };
+        if let Some(last) = last {
+            timeline.meet_new_agents()?;
+            let mut found = 0;
+            for cursor in &mut timeline.cursors {
+                found += cursor.wind_to_last(&timeline.store, &timeline.selection, last)?;
+            }
+            timeline.surplus = found.saturating_sub(last);
+        }
+        Ok(timeline)
+    }
+
+    /// Lines without their newlines. Empty at the end; asked again, it gives what has come since.
+    pub fn next_page(&mut self) -> Result<Vec<String>> {
+        self.meet_new_agents()?;
+        let Self { store, selection, cursors, surplus } = self;
+        for cursor in cursors.iter_mut().filter(|cursor| cursor.next.is_none()) {
+            cursor.next = cursor.advance(store, selection)?;
+        }
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        while bytes < PAGE_BYTES {
+            let ready =
+                cursors.iter_mut().filter_map(|cursor| Some((cursor.next.as_ref()?.0, cursor)));
+            let Some((_, cursor)) = ready.min_by_key(|(time, _)| *time) else { break };
+            let following = cursor.advance(store, selection)?;
+            let Some((_, line)) = std::mem::replace(&mut cursor.next, following) else { break };
+            if *surplus > 0 {
+                *surplus -= 1;
+            } else {
+                bytes += line.bytes.len() + 1;
+                page.push(String::from_utf8_lossy(&line.bytes).into_owned());
+            }
+        }
+        Ok(page)
+    }
+
+    fn meet_new_agents(&mut self) -> Result<()> {
+        let wanted = &self.selection.agents;
+        for agent in self.store.agents_with_history()? {
+            let is_new = self.cursors.iter().all(|cursor| cursor.agent != agent);
+            if is_new && (wanted.is_empty() || wanted.contains(&agent)) {
+                let reader = DayReader::new(&agent, "", 0);
+                self.cursors.push(Cursor { agent, reader, next: None });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A place in one agent's chain.
+struct Cursor {
+    agent: String,
+    reader: DayReader,
+    next: Option<(Timestamp, Line)>,
+}
+
+impl Cursor {
+    fn advance(
+        &mut self,
+        store: &Store,
+        selection: &Selection,
+    ) -> Result<Option<(Timestamp, Line)>> {
+        while let Some(line) = self.next_line(store, selection)? {
+            if let Some(time) = selection.admit(&line) {
+                return Ok(Some((time, line)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_line(&mut self, store: &Store, selection: &Selection) -> Result<Option<Line>> {
+        loop {
+            if let Some(line) = self.reader.next(store)? {
+                return Ok(Some(line));
+            }
+            let Some(day) = self.next_day(store, selection)? else { return Ok(None) };
+            // A day is complete only once a later one has begun.
+            if let Some(line) = self.reader.next(store)? {
+                return Ok(Some(line));
+            }
+            self.reader = DayReader::new(&self.agent, &day, 0);
+        }
+    }
+
+    fn next_day(&self, store: &Store, selection: &Selection) -> Result<Option<String>> {
+        let mut next = store.day_after(&self.agent, &self.reader.day)?;
+        while let Some(day) = next {
+            next = store.day_after(&self.agent, &day)?;
+            if selection.may_hold(&day, next.is_none()) {
+                return Ok(Some(day));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Moves to before the last `wanted` selected records, and says how many there are.
+    fn wind_to_last(
+        &mut self,
+        store: &Store,
+        selection: &Selection,
+        wanted: usize,
+    ) -> Result<usize> {
+        let mut found = 0;
+        for (age, day) in store.all_days(&self.agent)?.iter().rev().enumerate() {
+            if !selection.may_hold(day, age == 0) {
+                continue;
+            }
+            let starts = self.last_starts(store, selection, day, wanted - found)?;
+            if starts.len() > wanted - found {
+                self.reader = DayReader::new(&self.agent, day, starts[0] + 1);
+                return Ok(wanted);
+            }
+            found += starts.len();
+        }
+        Ok(found)
+    }
+
+    /// Where a day's last `count` selected lines start, and the one before them.
+    fn last_starts(
+        &self,
+        store: &Store,
+        selection: &Selection,
+        day: &str,
+        count: usize,
+    ) -> Result<VecDeque<u64>> {
+        let mut starts = VecDeque::new();
+        if store.archive_end(&self.agent, day)?.is_some() {
+            let mut reader = DayReader::new(&self.agent, day, 0);
+            while let Some(line) = reader.next(store)? {
+                if selection.admit(&line).is_some() {
+                    if starts.len() > count {
+                        starts.pop_front();
+                    }
+                    starts.push_back(line.start);
+                }
+            }
+            return Ok(starts);
+        }
+        let mut end = u64::MAX;
+        loop {
+            let lines = store.lines_before(&self.agent, day, end)?;
+            let Some(oldest) = lines.last() else { return Ok(starts) };
+            end = oldest.start;
+            for line in lines.iter().filter(|line| selection.admit(line).is_some()) {
+                starts.push_front(line.start);
+                if starts.len() > count {
+                    return Ok(starts);
+                }
+            }
+        }
+    }
+}

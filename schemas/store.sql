@@ -68,6 +68,28 @@ CREATE TABLE chunks (
     PRIMARY KEY (inode, slot, born)
 ) WITHOUT ROWID;
 
+-- What each path of a memory or shared space held, from `saved` until `ended` (NULL while it does).
+-- The inode, and the chunks of that revision, stay for as long as a version names them.
+CREATE TABLE versions (
+    space    BIGINT NOT NULL,
+    -- Within the space, with '/' between names.
+    path     BLOB NOT NULL,
+    number   BIGINT NOT NULL,
+    inode    BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    size     BIGINT NOT NULL,
+    mode     BIGINT NOT NULL,
+    agent    TEXT NOT NULL,
+    run      TEXT,
+    -- Stands for the open file that wrote it, first at `began`. Its further writes amend the row.
+    save     BIGINT,
+    began    BIGINT NOT NULL,
+    saved    BIGINT NOT NULL,
+    ended    BIGINT,
+    PRIMARY KEY (space, path, number)
+) WITHOUT ROWID;
+CREATE INDEX versions_by_inode ON versions (inode, revision);
+
 -- Pieces of large writes that are not saved yet. What a crash leaves here is freed at the next start.
 CREATE TABLE staged (
     piece INTEGER PRIMARY KEY

@@ -10,8 +10,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use crate::approval::{Question, Verdict};
+use crate::record::hex;
 use crate::upload::Upload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +64,17 @@ impl Action {
         format!("tools/{}/{}", self.source, self.path_in_source())
     }
 
+    /// A call as the history may know it.
+    pub fn recordable(&self, call: &Call) -> Call {
+        let mut args = call.args.clone();
+        for name in self.operation.private_arguments() {
+            if let Some(Value::String(text)) = args.get_mut(*name) {
+                *text = format!("sha256:{}", hex(&Sha256::digest(&*text)));
+            }
+        }
+        Call { options: call.options.clone(), ..Call::new(call.agent.clone(), args) }
+    }
+
     pub fn interface(&self) -> &Interface {
         self.interface.get_or_init(|| self.operation.interface())
     }
@@ -100,6 +113,12 @@ pub trait Operation: Send + Sync {
     /// Whether a file for this argument is sent as it is, rather than read as text.
     fn takes_upload(&self, _argument: &str, _options: &Options) -> bool {
         false
+    }
+
+    /// The arguments that the history holds by hash alone, because they become content that the
+    /// operator must be able to purge.
+    fn private_arguments(&self) -> &[&str] {
+        &[]
     }
 
     /// What `prepare` would refuse in a call whose arguments do not fit the input schema, so

@@ -42,6 +42,10 @@ impl Record {
         self
     }
 
+    pub fn with_some(self, key: &str, value: Option<impl Into<Value>>) -> Self {
+        value.into_iter().fold(self, |record, value| record.with(key, value))
+    }
+
     /// JSON holds only Unicode, so any other path also gets its exact bytes, in `<key>_hex`.
     pub fn with_path(self, key: &str, path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();

@@ -23,6 +23,8 @@ pub trait BuiltIn: DeserializeOwned + Send + 'static {
     const EFFECT: Effect;
     const TIMEOUT: Duration = Duration::from_secs(60);
     const REQUIRED: &[&str];
+    /// See [`Operation::private_arguments`].
+    const PRIVATE: &[&str] = &[];
 
     /// The JSON Schema of each argument, by name.
     fn arguments() -> Value;
@@ -62,6 +64,10 @@ impl<B: BuiltIn> Operation for InView<B> {
             output: json!({}),
             ..Interface::default()
         }
+    }
+
+    fn private_arguments(&self) -> &[&str] {
+        B::PRIVATE
     }
 
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {

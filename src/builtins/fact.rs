@@ -1,4 +1,4 @@
-//! The form of a fact's file: Markdown with front matter, named after what it says.
+//! The form of a fact's file: Markdown with front matter, named by a hash of what it says.
 
 use std::fmt::{self, Display};
 use std::path::Path;
@@ -47,10 +47,9 @@ pub fn says(content: &str, text: &str) -> bool {
 }
 
 /// Where the fact is looked for, in order. The later names serve when an earlier file was edited.
+/// They hold none of its words, since names stay in the history when a fact is purged.
 pub fn file_names(text: &str) -> impl Iterator<Item = String> {
-    let essence = essence(text);
-    let stem = format!("{}-{}", slug(&essence), hex(&Sha256::digest(&essence)[..3]));
-    let stem = stem.trim_start_matches('-').to_owned();
+    let stem = hex(&Sha256::digest(essence(text))[..4]);
     (1..).map(move |n: u64| if n == 1 { format!("{stem}.md") } else { format!("{stem}-{n}.md") })
 }
 

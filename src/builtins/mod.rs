@@ -4,7 +4,9 @@ mod action;
 mod fact;
 mod readme;
 mod remember;
+mod restore;
 mod state;
+mod versions;
 
 use std::sync::{Arc, Weak};
 
@@ -27,7 +29,11 @@ impl BuiltIns for Standard {
     }
 
     fn actions(&self, view: &Weak<View>) -> Catalog {
-        let actions = vec![action::<remember::Remember>(view)];
+        let actions = vec![
+            action::<remember::Remember>(view),
+            action::<restore::Restore>(view),
+            action::<versions::Versions>(view),
+        ];
         Catalog { summary: "Built-in actions".to_owned(), actions, ..Catalog::default() }
     }
 }

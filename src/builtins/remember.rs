@@ -34,6 +34,7 @@ impl BuiltIn for Remember {
     const DETAILS: &str = "A fact that is already there is not stored again.";
     const EFFECT: Effect = Effect::Write;
     const REQUIRED: &[&str] = &["text"];
+    const PRIVATE: &[&str] = &["text"];
 
     fn arguments() -> Value {
         json!({

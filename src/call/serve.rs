@@ -172,7 +172,8 @@ impl Conversation {
         names: &Names<'_>,
     ) -> Result<u8, Failure> {
         let path = action.path();
-        let record = history::of_call("call", &path, call, self.caller.secrets());
+        let record =
+            history::of_call("call", &path, &action.recordable(call), self.caller.secrets());
         let must_be_durable = action.effect != Effect::Read;
         let (seq, synced) = history::write(&self.caller, move |caller| {
             let seq = caller.record(record)?;

@@ -92,6 +92,13 @@ pub enum Command {
     },
     /// Read, check, export and archive what the agents did
     History(HistoryArguments),
+    /// Remove a file or folder in memory for good, with all its versions
+    Purge {
+        #[command(flatten)]
+        agent: Agent,
+        /// As the agent sees it, such as memory/notes.md
+        path: OsString,
+    },
     /// List the requests and questions that wait for a person
     Approvals {
         #[arg(long, value_enum, default_value_t)]

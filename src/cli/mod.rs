@@ -13,6 +13,7 @@ mod login;
 mod mount;
 mod output;
 mod project;
+mod purge;
 mod status;
 
 use std::process::ExitCode;
@@ -60,6 +61,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Backup { file, restore: false } => backup::back_up(&project, &file),
         Command::Backup { file, restore: true } => backup::restore(&project, &file),
         Command::History(arguments) => history::history(&project, arguments),
+        Command::Purge { agent, path } => purge::purge(&project, agent.name, path),
         Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),

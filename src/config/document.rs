@@ -164,6 +164,17 @@ pub fn boolean(item: &Item) -> Result<bool> {
     item.value.as_bool().ok_or_else(|| item.expected("true or false"))
 }
 
+pub fn count(item: &Item) -> Result<u64> {
+    let number = item
+        .value
+        .as_integer()
+        .and_then(|number| u32::from_str_radix(number.as_str(), number.radix()).ok());
+    number
+        .filter(|number| *number > 0)
+        .map(u64::from)
+        .ok_or_else(|| item.error("expected a whole number above zero, such as 100"))
+}
+
 pub fn duration(item: &Item) -> Result<Duration> {
     let parse = |text: &str| {
         let span: Span = text.parse().ok()?;

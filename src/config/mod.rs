@@ -9,6 +9,7 @@ mod import;
 mod knowledge;
 mod names;
 mod quota;
+mod retention;
 mod settings;
 mod template;
 #[cfg(test)]
@@ -34,6 +35,7 @@ pub use self::import::{ImportedFile, Preview, usual_paths};
 use self::import::{Imports, Server};
 pub use self::knowledge::FolderConfig;
 use self::names::{check_name, source_name};
+pub use self::retention::Retention;
 pub use self::settings::*;
 pub use self::tools::ToolConfig;
 use crate::encoding::decode;
@@ -41,7 +43,7 @@ use crate::error::{Context, Error, Result};
 use crate::policy::{OPERATOR, Policy};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &["import", "pad_ttl", "tools", "knowledge", "agents", "spaces"];
+const KEYS: &[&str] = &["import", "pad_ttl", "versions", "tools", "knowledge", "agents", "spaces"];
 const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_MIB: u64 = 16;
 
@@ -52,6 +54,7 @@ pub struct Config {
     pub path: PathBuf,
     pub text: String,
     pub pad_ttl: Duration,
+    pub retention: Retention,
     tools: IndexMap<String, ToolConfig>,
     imports: Imports,
     /// No tool source has one of these names.
@@ -91,6 +94,7 @@ impl Config {
             imports: Imports::read(&root, base, &tool_names, &folder_names)?,
             text: text.to_owned(),
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
+            retention: root.optional("versions", Retention::read)?.unwrap_or_default(),
             tools,
             knowledge,
             agents: root.entries("agents", AgentConfig::read)?,

@@ -32,10 +32,7 @@ impl Daemon {
             Ok(view) => view,
             Err(error) => return client.answer(Err::<(), _>(error)).await,
         };
-        // A path under one of the mounts can be pasted here too.
-        let mounts = self.mounts();
-        let path =
-            mounts.iter().find_map(|mount| path.strip_prefix(&mount.point).ok()).unwrap_or(path);
+        let path = self.without_mount_point(path);
         let served = match what {
             Browse::List => {
                 client.answer(list(&view, path).map_err(|error| about(path, &error))).await
@@ -47,8 +44,13 @@ impl Daemon {
         served
     }
 
+    /// A path under one of the mounts can be pasted into a command too.
+    pub(super) fn without_mount_point<'a>(&self, path: &'a Path) -> &'a Path {
+        self.mounts().iter().find_map(|mount| path.strip_prefix(&mount.point).ok()).unwrap_or(path)
+    }
+
     /// Only `mount` and `reload` change what live views see.
-    async fn unmounted_view(&self, setup: Setup, agent: &str) -> Result<Arc<View>> {
+    pub(super) async fn unmounted_view(&self, setup: Setup, agent: &str) -> Result<Arc<View>> {
         let policy = if self.mounts.lock().is_empty() {
             self.apply(setup, agent, Failed::Keep).await?
         } else {

@@ -52,6 +52,9 @@ impl Daemon {
                 self.retry(&source).await;
                 client.answer(Ok(())).await
             }
+            Ok(Request::Purge { setup, agent, path }) => {
+                client.answer(self.purge(setup, &agent, Path::new(&path)).await).await
+            }
             Ok(Request::Stop) => {
                 let answered = client.answer(Ok(())).await;
                 self.life.stop.cancel();

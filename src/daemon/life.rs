@@ -131,7 +131,14 @@ impl Daemon {
             if let Err(error) = blocking::run(move || store.expire_pads(ttl)).await {
                 tracing::warn!("cannot expire the pads: {error}");
             }
-            let interval = (ttl / 4).clamp(Duration::from_millis(100), LONGEST_EXPIRY_INTERVAL);
+            let (store, keep) = (self.services.store.clone(), self.config().retention);
+            if let Err(error) =
+                blocking::run(move || store.expire_versions(keep.max_age, keep.max_count)).await
+            {
+                tracing::warn!("cannot expire old versions: {error}");
+            }
+            let interval = (ttl.min(keep.max_age) / 4)
+                .clamp(Duration::from_millis(100), LONGEST_EXPIRY_INTERVAL);
             let _ = tokio::time::timeout(interval, self.life.config_changed.notified()).await;
         }
     }

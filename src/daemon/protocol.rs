@@ -45,6 +45,12 @@ pub enum Request {
         source: String,
     },
     History(HistoryRequest),
+    /// [`PurgeReport`]
+    Purge {
+        setup: Setup,
+        agent: String,
+        path: OsString,
+    },
     /// Each [`crate::approval::Waiting`].
     Approvals,
     /// Nothing.
@@ -75,6 +81,14 @@ pub enum Decision {
     Approve,
     Deny,
     Answer(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PurgeReport {
+    /// Each with the number of versions that it lost.
+    pub paths: Vec<(String, usize)>,
+    /// Where some of the content still is.
+    pub survivors: Vec<String>,
 }
 
 /// The caller's config, and its values of the variables that the config names.

@@ -70,9 +70,7 @@ impl Store {
 
     /// The slots in which a revision holds anything.
     pub fn slots(&self, revision: Revision) -> Result<Vec<u64>> {
-        let sql = "SELECT slot FROM chunks WHERE inode = ?1 AND born <= ?2 AND (died IS NULL OR died > ?2)";
-        self.engine
-            .read(|tx| tx.all(sql, params![revision.inode, revision.number], |row| row.int(0)))
+        self.engine.read(|tx| slots(tx, revision))
     }
 
     /// Moves a draft's chunks out of memory, so that a large file needs neither much memory nor
@@ -125,7 +123,7 @@ impl Store {
                 return Ok(None);
             }
             let inode = edit.apply(inode, draft)?;
-            edit.record_on("write", inode.id, |record| Ok(record.with("size", inode.size)))?;
+            edit.written(&inode, |record| record)?;
             Ok(Some(inode))
         })
     }
@@ -145,15 +143,24 @@ impl Store {
                 ..Draft::on(inode.content())
             };
             let inode = edit.apply(inode, &draft)?;
-            edit.record_on("write", id, |record| {
-                Ok(record.with("size", inode.size).with("appended", data.len()))
-            })?;
+            edit.written(&inode, |record| record.with("appended", data.len()))?;
             Ok(inode)
         })
     }
 }
 
 impl Edit<'_> {
+    /// A draft that replaces `base` with the content of `source`. It holds one chunk at a time.
+    pub(super) fn copy_of(&self, source: Revision, base: Revision) -> Result<Draft> {
+        let mut draft = Draft { size: source.size, ..Draft::replacing(base, &[]) };
+        for slot in slots(self.tx, source)? {
+            let start = slot * CHUNK_BYTES;
+            let mut data = vec![0; source.size.saturating_sub(start).min(CHUNK_BYTES) as usize];
+            read(self.tx, source, start, &mut data)?;
+            draft.chunks.insert(slot, Chunk::Staged(PieceId(add_piece(self.tx, &data)?)));
+        }
+        Ok(draft)
+    }
     pub(super) fn apply(&mut self, mut inode: Inode, draft: &Draft) -> Result<Inode> {
         let (tx, id) = (self.tx, inode.id);
         let only_grew = draft.only_grew && inode.revision == draft.base.number;
@@ -200,6 +207,12 @@ fn extend_in_place(tx: Tx, inode: InodeId, slot: u64, chunk: &Chunk) -> Result<b
     let sql = "UPDATE pieces SET data = ?3 WHERE id =
                (SELECT piece FROM chunks WHERE inode = ?1 AND slot = ?2 AND died IS NULL)";
     Ok(tx.run(sql, params![inode, slot, &data[..]])? > 0)
+}
+
+fn slots(tx: Tx, revision: Revision) -> Result<Vec<u64>> {
+    let sql =
+        "SELECT slot FROM chunks WHERE inode = ?1 AND born <= ?2 AND (died IS NULL OR died > ?2)";
+    tx.all(sql, params![revision.inode, revision.number], |row| row.int(0))
 }
 
 fn add_piece(tx: Tx, data: &[u8]) -> Result<i64> {

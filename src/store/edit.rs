@@ -128,10 +128,10 @@ impl Edit<'_> {
 
     /// The path of `name` in `folder`, as the actor sees it.
     pub fn shown_path(&self, folder: InodeId, name: &OsStr) -> Result<PathBuf> {
-        Ok(self.shown(self.path_of(folder)?.unwrap_or_default().join(name)))
+        Ok(self.shown(self.path_in((folder, name))?))
     }
 
-    fn shown(&self, within: PathBuf) -> PathBuf {
+    pub fn shown(&self, within: PathBuf) -> PathBuf {
         self.space.name.path_for(&self.by.agent).iter().chain(&within).collect()
     }
 

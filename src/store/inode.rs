@@ -172,6 +172,7 @@ impl Store {
             inode.modified = to.modified.unwrap_or(inode.modified);
             inode.communal &= to.mode.is_none();
             edit.update(&mut inode)?;
+            edit.mode_changed(&inode)?;
             edit.record_on("attr", id, |record| {
                 Ok(record.with("mode", format!("{:04o}", inode.mode)))
             })

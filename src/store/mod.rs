@@ -14,6 +14,7 @@ mod inode;
 pub mod locks;
 mod names;
 mod packed;
+mod paths;
 mod pins;
 mod questions;
 mod quota;
@@ -22,6 +23,7 @@ mod sql;
 mod sqlite;
 mod sweep;
 mod symlinks;
+mod versions;
 mod whole;
 
 use std::path::Path;
@@ -36,6 +38,7 @@ pub use inode::{Inode, InodeId};
 pub use pins::Pin;
 pub use quota::{NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
+pub use versions::{Purged, Restoration, SaveId, Version, Wanted};
 
 use crate::error::Result;
 use crate::event::{Feed, ViewId};
@@ -62,12 +65,18 @@ pub struct Actor {
     pub view: Option<ViewId>,
     /// Names one view's life: a `ctxfs run`, or a mount until it is unmounted.
     pub run: Option<Arc<str>>,
+    /// Writes that have the same one make one version.
+    pub save: Option<SaveId>,
 }
 
 impl Actor {
     /// For a change that no kernel asked for, so that every view is told of it.
     pub fn outside_views(agent: &str) -> Self {
-        Self { agent: agent.into(), view: None, run: None }
+        Self { agent: agent.into(), view: None, run: None, save: None }
+    }
+
+    pub fn saving(&self, save: SaveId) -> Self {
+        Self { save: Some(save), ..self.clone() }
     }
 
     /// The same actor, making a change that its own kernel has to be told of too.

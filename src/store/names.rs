@@ -35,19 +35,15 @@ impl Store {
     pub fn link(&self, by: &Actor, space: &Space, slot: Slot, existing: InodeId) -> Result<()> {
         self.edit(by, space, |edit| {
             vacant(edit.tx, slot)?;
-            let mut inode = Inode::load(edit.tx, existing)?;
+            let inode = Inode::load(edit.tx, existing)?;
             if inode.is_folder() {
                 return Err(Error::plain(libc::EPERM));
             }
             if inode.links == 0 {
                 return Err(Error::not_found());
             }
-            inode.links += 1;
-            edit.disown_moved_links(&inode)?;
-            edit.update(&mut inode)?;
-            add_entry(edit.tx, slot.0, slot.1, existing)?;
-            edit.entry_changed(slot.0, slot.1, 0)?;
-            edit.record(|edit| Ok(edit.about("create", slot)?.with("type", "link")))
+
+            edit.link(slot, inode).map(drop)
         })
     }
 
@@ -80,7 +76,19 @@ impl Edit<'_> {
         self.note_link_author(&inode)?;
         add_entry(self.tx, slot.0, slot.1, inode.id)?;
         self.entry_changed(slot.0, slot.1, inode.is_folder().into())?;
+        self.arrived(slot, &inode)?;
         self.record(|edit| Ok(edit.about("create", slot)?.with("type", new.kind.name())))?;
+        Ok(inode)
+    }
+
+    pub(super) fn link(&mut self, slot: Slot, mut inode: Inode) -> Result<Inode> {
+        inode.links += 1;
+        self.disown_moved_links(&inode)?;
+        self.update(&mut inode)?;
+        add_entry(self.tx, slot.0, slot.1, inode.id)?;
+        self.entry_changed(slot.0, slot.1, 0)?;
+        self.arrived(slot, &inode)?;
+        self.record(|edit| Ok(edit.about("create", slot)?.with("type", "link")))?;
         Ok(inode)
     }
 
@@ -104,7 +112,8 @@ impl Edit<'_> {
             (false, false) => inode.links = inode.links.saturating_sub(1),
         }
         remove_entry(self.tx, slot)?;
-        self.forget_link_author(&inode)?;
+
+        self.left(slot, &inode, None)?;
         self.update(&mut inode)?;
         if inode.links == 0 {
             self.leave_garbage(&inode)?;
@@ -122,6 +131,7 @@ impl Edit<'_> {
             (Some(other), _) if other.id == moved.id => return Ok(()),
             (Some(other), RenameMode::Exchange) => {
                 remove_entry(self.tx, to)?;
+                self.left(to, &other, None)?;
                 displaced = Some(other);
             }
             (Some(other), RenameMode::Replace) => {
@@ -131,19 +141,22 @@ impl Edit<'_> {
             (None, _) => {}
         }
         remove_entry(self.tx, from)?;
-        self.place(moved, from, to)?;
+        self.left(from, &moved, Some(to))?;
+        let version = self.place(moved, from, to)?;
         if let Some(other) = displaced {
             self.place(other, to, from)?;
         }
         self.record(|edit| {
-            let record =
-                edit.about("rename", to)?.with_path("from", edit.shown_path(from.0, from.1)?);
+            let record = edit
+                .about("rename", to)?
+                .with_path("from", edit.shown_path(from.0, from.1)?)
+                .with_some("version", version);
             Ok(if mode == RenameMode::Exchange { record.with("exchange", true) } else { record })
         })
     }
 
-    /// Gives `inode`, whose entry at `from` is gone, the name `to`.
-    fn place(&mut self, mut inode: Inode, from: Slot, to: Slot) -> Result<()> {
+    /// Gives `inode`, whose entry at `from` is gone, the name `to`, and gives its version there.
+    fn place(&mut self, mut inode: Inode, from: Slot, to: Slot) -> Result<Option<u64>> {
         // Each kernel refuses this too, but two views can race past their own checks.
         if inode.is_folder() && lies_within(self.tx, to.0, inode.id)? {
             return Err(Error::plain(libc::EINVAL));
@@ -152,7 +165,8 @@ impl Edit<'_> {
         self.disown_moved_links(&inode)?;
         self.update(&mut inode)?;
         self.entry_changed(from.0, from.1, -i64::from(inode.is_folder()))?;
-        self.entry_changed(to.0, to.1, inode.is_folder().into())
+        self.entry_changed(to.0, to.1, inode.is_folder().into())?;
+        self.arrived(to, &inode)
     }
 
     fn about(&self, kind: &'static str, (folder, name): Slot) -> Result<Record> {

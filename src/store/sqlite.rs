@@ -112,6 +112,19 @@ impl Sqlite {
         Ok(disk.f_bavail * disk.f_frsize)
     }
 
+    /// Rewrites the database and empties the log, as both keep the bytes of deleted rows.
+    pub fn scrub(&self) -> Result<()> {
+        let writer = self.writer.lock();
+        writer.execute_batch("VACUUM")?;
+        if writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get(0))? {
+            return Err(Error::new(
+                libc::EBUSY,
+                "something, such as a backup, is reading the store",
+            ));
+        }
+        self.sync()
+    }
+
     pub fn sync(&self) -> Result<()> {
         self.log.sync_data().context(|| "cannot sync the store")
     }

@@ -13,7 +13,7 @@ use crate::error::Result;
 /// Long enough for a view that has just looked a file up to open it.
 const GRACE: Duration = Duration::from_secs(2);
 /// Keeps each transaction short, so that writers hardly wait for the sweeper.
-const ROWS_AT_ONCE: usize = 256;
+pub(super) const ROWS_AT_ONCE: usize = 256;
 
 /// An inode, and the revision up to which its garbage may go.
 type Garbage = (InodeId, u64);
@@ -35,6 +35,12 @@ impl Store {
     #[cfg(test)]
     pub fn sweep_without_grace(&self) -> Result<()> {
         self.sweep(self.garbage()?)
+    }
+    /// Frees all that is garbage now, and returns when that is done.
+    pub(super) fn sweep_now(&self) -> Result<()> {
+        let found = self.garbage()?;
+        std::thread::sleep(GRACE);
+        self.sweep(found)
     }
 
     fn garbage(&self) -> Result<Vec<Garbage>> {
@@ -62,8 +68,11 @@ impl Store {
         let pinned = self.pins.in_the_way(id);
         let named = tx.exists("SELECT 1 FROM inodes WHERE id = ?1 AND links > 0", params![id])?;
         let in_use = named || !pinned.is_empty();
-        let sql = "SELECT slot, born, died, piece FROM chunks WHERE inode = ?1 AND (died <= ?2 OR ?3 = 0)";
-        let chunks = tx.all(sql, params![id, up_to, in_use], |row| {
+        let sql =
+            "SELECT slot, born, died, piece FROM chunks WHERE inode = ?1 AND (died <= ?2 OR ?3 = 0)
+                   AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.inode = ?1
+                                   AND revision >= born AND revision < COALESCE(died, ?4))";
+        let chunks = tx.all(sql, params![id, up_to, in_use, i64::MAX], |row| {
             let lifetime = row.int::<u64>(1)?..row.maybe_int(2)?.unwrap_or(u64::MAX);
             Ok((row.int::<u64>(0)?, lifetime, row.int::<i64>(3)?))
         })?;
@@ -81,7 +90,10 @@ impl Store {
             }
         }
         if !in_use {
-            tx.run("DELETE FROM inodes WHERE id = ?1", params![id])?;
+            if !tx.exists("SELECT 1 FROM versions WHERE inode = ?1 LIMIT 1", params![id])? {
+                tx.run("DELETE FROM inodes WHERE id = ?1", params![id])?;
+                tx.run("DELETE FROM link_authors WHERE inode = ?1", params![id])?;
+            }
             tx.run("DELETE FROM garbage WHERE inode = ?1", params![id])?;
         } else if named && all_freed {
             tx.run("DELETE FROM garbage WHERE inode = ?1 AND revision = ?2", params![id, up_to])?;

@@ -34,11 +34,4 @@ impl Edit<'_> {
         }
         Ok(())
     }
-
-    pub(super) fn forget_link_author(&self, unlinked: &Inode) -> Result<()> {
-        if unlinked.kind == Kind::Symlink && unlinked.links == 0 {
-            self.tx.run("DELETE FROM link_authors WHERE inode = ?1", params![unlinked.id])?;
-        }
-        Ok(())
-    }
 }

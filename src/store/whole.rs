@@ -28,11 +28,7 @@ impl Store {
             if let Some((path, data)) = new {
                 edit.put(&path, data)?;
             }
-            let Some((folder, name)) = old.and_then(|old| old.parent().zip(old.file_name())) else {
-                return Ok(());
-            };
-            let folder = edit.make_folders(folder)?;
-            edit.remove((folder, name), false)
+            old.map_or(Ok(()), |old| edit.remove_at(old, false))
         })
     }
 }
@@ -48,7 +44,7 @@ impl Edit<'_> {
         };
         let draft = Draft::replacing(file.content(), data);
         let file = self.apply(file, &draft)?;
-        self.record_on("write", file.id, |record| Ok(record.with("size", file.size)))?;
+        self.written(&file, |record| record)?;
         Ok(file)
     }
 

@@ -19,8 +19,13 @@ pub fn root(session: &Arc<Session>, declared: Declared) -> Result<NodeRef> {
         (OsStr::new(name), folder(format!("memory/{name}"), contents))
     };
     let episodes = (OsStr::new("episodes"), folder("memory/episodes", Layout::new()));
-    let over =
-        vec![spaces("shared", SpaceName::Shared), spaces("agents", SpaceName::Memory), episodes];
+    let versions = super::versions::root(session.store().clone(), session.agent().clone());
+    let over = vec![
+        spaces("shared", SpaceName::Shared),
+        spaces("agents", SpaceName::Memory),
+        episodes,
+        (OsStr::new(".versions"), versions),
+    ];
     let own = session.root_of(SpaceName::Memory(session.agent().clone()))?;
     Ok(Arc::new(Overlay::new(own, over)))
 }

@@ -7,3 +7,4 @@ pub mod memory;
 pub mod resources;
 pub mod stored;
 pub mod tools;
+pub mod versions;

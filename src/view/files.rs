@@ -41,6 +41,9 @@ impl View {
         let access = self.admit(&path)?;
         match folder.node.lookup(name).map(|node| Place { path, node }) {
             Ok(place) if self.names_the_hidden(&place) => Err(Error::not_found()),
+            Ok(place) if self.hides_version(folder, || Some(place.node.attr().ok()?.kind)) => {
+                Err(Error::not_found())
+            }
             Ok(place) if access != Access::OnTheWay || self.leads_anywhere(&place) => Ok(place),
             Err(error) if access != Access::OnTheWay => Err(error),
             _ => Err(Error::not_found()),

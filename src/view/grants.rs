@@ -75,6 +75,7 @@ impl View {
 
     pub(super) fn shows(&self, folder: &Place, entry: &Entry) -> bool {
         match (self.access(&folder.path.join(&entry.name)), entry.kind) {
+            _ if self.hides_version(folder, || Some(entry.kind)) => false,
             (Access::OnTheWay, Kind::Folder) | (Access::Read, Kind::Symlink) => {
                 self.lookup(folder, &entry.name).is_ok()
             }

@@ -8,6 +8,7 @@ mod reads;
 mod refusals;
 mod room;
 mod symlinks;
+mod versions;
 
 use std::path::{Path, PathBuf};
 
@@ -80,7 +81,8 @@ impl View {
     pub fn new(services: Arc<Services>, options: ViewOptions) -> Result<Arc<Self>> {
         let ViewOptions { policy, path } = options;
         let (id, agent) = (ViewId::unique(), policy.agent().clone());
-        let actor = Actor { agent: agent.clone(), view: Some(id), run: Some(new_run_name()) };
+        let actor =
+            Actor { agent: agent.clone(), view: Some(id), run: Some(new_run_name()), save: None };
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;

@@ -12,7 +12,7 @@ fn a_fact_says_who_when_and_in_which_run() {
     let run = context.sh("jq -s '.[0].run' history/operator/*.jsonl").json();
     fact.stdout_has("---\nagent: \"operator\"\ntime: \"20")
         .stdout_has(&format!("run: {run}\ntopic: \"The team\"\n---\nAda prefers tea\n"));
-    context.sh("ls memory/facts/the-team").stdout_has("ada-prefers-tea-");
+    context.sh("ls memory/facts/the-team").stdout_has(".md").never_mentions("prefers");
 }
 
 #[test]
@@ -38,14 +38,14 @@ fn an_edited_fact_is_not_overwritten() {
 }
 
 #[test]
-fn a_replaced_fact_leaves_the_listing() {
+fn a_replaced_fact_leaves_the_listing_but_keeps_its_versions() {
     let project = Project::new("");
     let context = project.mount();
     context
         .sh("old=$(tools/ctx/remember 'Ada prefers tea')
              tools/ctx/remember 'Ada prefers coffee' --replaces \"$old\" >/dev/null
-             test ! -e \"$old\"; grep -h '^Ada' memory/facts/*")
-        .prints("Ada prefers coffee\n");
+             test ! -e \"$old\"; grep -h '^Ada' memory/facts/* memory/.versions/facts/\"${old##*/}\"/1")
+        .prints("Ada prefers coffee\nAda prefers tea\n");
 }
 
 #[test]

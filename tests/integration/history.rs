@@ -10,7 +10,7 @@ use crate::support::petstore::{self, ADD_PET, DELETE_PET, GET_PET, TOKEN};
 use crate::support::{Project, eventually, system};
 
 /// Prints each line that does not follow from the one before, then the number of lines.
-const CHECK_CHAIN: &str = r#"
+pub const CHECK_CHAIN: &str = r#"
     prev=$(printf '0%.0s' {1..64}) seq=0
     while IFS= read -r line; do
         seq=$((seq + 1))

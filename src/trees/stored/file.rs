@@ -10,7 +10,7 @@ use super::Stored;
 use super::working_copy::{WorkingCopy, check_size};
 use crate::error::{Error, Result};
 use crate::node::{Attr, Cache, Handle, Kind, OpenMode, Opened};
-use crate::store::{Inode, Reservation};
+use crate::store::{Inode, Reservation, SaveId};
 
 /// For this long after a file is opened, another view's overwrite does not show in it, so that a
 /// program reading it straight through gets one content and not a mix.
@@ -35,6 +35,8 @@ struct Open {
     handles: usize,
     writers: usize,
     last_opened: Instant,
+    /// That of the writer who opened it last.
+    save: SaveId,
     /// Nothing but `O_TRUNC` has changed the copy. A shell flushes such a file before its command
     /// writes, and publishing then would show other views an empty file.
     only_emptied: bool,
@@ -114,8 +116,12 @@ impl FileState {
             handles: 0,
             writers: 0,
             last_opened: Instant::now(),
+            save: SaveId::unique(),
             only_emptied: false,
         });
+        if writer || open.writers == 0 {
+            open.save = SaveId::unique();
+        }
         open.handles += 1;
         open.writers += usize::from(writer);
         open.last_opened = Instant::now();
@@ -161,7 +167,7 @@ impl FileState {
     pub fn publish(&mut self, file: &Stored) -> Result<()> {
         if self.is_dirty() {
             let open = self.opened()?;
-            let row = open.copy.publish(file.actor(), &file.space)?;
+            let row = open.copy.publish(&file.actor().saving(open.save), &file.space)?;
             open.only_emptied = false;
             (self.shown, self.row, self.epoch) = (row.revision, row, None);
             self.settle();
@@ -195,10 +201,10 @@ impl FileState {
 
 pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
     let mut state = file.state.lock();
-    state.acquire(&file, mode.changes())?;
+    let save = state.acquire(&file, mode.changes())?.save;
     let (stamp, touched) = (state.stamp, state.row.touched);
     drop(state);
-    let handle = Arc::new(OpenFile { file: file.clone(), mode });
+    let handle = Arc::new(OpenFile { file: file.clone(), mode, save });
     if mode.truncate {
         let mut state = file.state.lock();
         let open = state.opened()?;
@@ -217,6 +223,7 @@ pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
 struct OpenFile {
     file: Arc<Stored>,
     mode: OpenMode,
+    save: SaveId,
 }
 
 impl OpenFile {
@@ -240,7 +247,12 @@ impl Handle for OpenFile {
                 let size = state.row.size + data.len() as u64;
                 state.reserve(file, size)?;
             }
-            state.row = file.store().append(file.actor(), &file.space, file.inode, data)?;
+            state.row = file.store().append(
+                &file.actor().saving(self.save),
+                &file.space,
+                file.inode,
+                data,
+            )?;
             state.epoch = None;
             state.refresh(file);
             return Ok(());

@@ -1,0 +1,51 @@
+//! The operator's purge.
+
+use std::path::Path;
+
+use super::Daemon;
+use super::protocol::{PurgeReport, Setup};
+use crate::blocking;
+use crate::error::{Error, Result};
+use crate::policy::OPERATOR;
+use crate::store::Actor;
+
+impl Daemon {
+    /// `path` is as `agent` sees it.
+    pub(super) async fn purge(
+        &self,
+        setup: Setup,
+        agent: &str,
+        path: &Path,
+    ) -> Result<PurgeReport> {
+        if let Some(owner) = self.agent_of(path).filter(|owner| owner != agent) {
+            return Err(Error::invalid(format!(
+                "that path is in the view of {owner}; add --agent {owner}"
+            )));
+        }
+        let view = self.unmounted_view(setup, agent).await?;
+        let (space, within) = view.locate(self.without_mount_point(path))?;
+        if within.as_os_str().is_empty() {
+            return Err(Error::invalid("that is a whole space; name a file or folder in it"));
+        }
+        blocking::run(move || {
+            let purged =
+                view.services().store.purge(&Actor::outside_views(OPERATOR), &space, &within)?;
+            let shown = |path: &Path| view.path_of(&space, path).to_string_lossy().into_owned();
+            Ok(PurgeReport {
+                paths: purged
+                    .paths
+                    .iter()
+                    .map(|(path, versions)| (shown(path), *versions))
+                    .collect(),
+                survivors: purged.survivors.iter().map(|path| shown(path)).collect(),
+            })
+        })
+        .await
+    }
+
+    /// Under a mount, `memory` is that of the mount's agent, and must not be taken for another's.
+    fn agent_of(&self, path: &Path) -> Option<String> {
+        let mount = self.mounts().into_iter().find(|mount| path.starts_with(&mount.point))?;
+        Some(mount.view().actor().agent.to_string())
+    }
+}

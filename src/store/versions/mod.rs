@@ -1,0 +1,191 @@
+//! Versions: what each path in memory has held, and when.
+//!
+//! A version holds no content. It names a revision of an inode, which the sweeper then keeps.
+
+mod purge;
+mod restore;
+mod retention;
+mod temporary;
+mod track;
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+pub use self::purge::Purged;
+pub use self::restore::{Restoration, Wanted};
+use super::inode::time_at;
+use super::sql::{Row, Tx, params};
+use super::{InodeId, Revision, Space, SpaceName, Store};
+use crate::error::Result;
+use crate::node::Kind;
+
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// Within its space.
+    pub path: PathBuf,
+    pub number: u64,
+    pub content: Revision,
+    pub kind: Kind,
+    pub mode: u32,
+    pub agent: String,
+    pub run: Option<String>,
+    pub saved: SystemTime,
+    /// When it was replaced, renamed or deleted.
+    pub ended: Option<SystemTime>,
+    began: SystemTime,
+    save: Option<SaveId>,
+}
+
+/// Stands for one opening of a file, whose writes make one version between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SaveId(i64);
+
+impl SaveId {
+    pub fn unique() -> Self {
+        Self(fastrand::i64(..))
+    }
+}
+
+/// A query whose rows [`Version::from_row`] reads.
+macro_rules! select_versions {
+    ($rest:literal) => {
+        concat!(
+            "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''), ",
+            "saved, ended, began, save FROM versions ",
+            $rest
+        )
+    };
+}
+use select_versions;
+
+impl Version {
+    fn from_row(row: Row) -> Result<Self> {
+        let mode: u32 = row.int(5)?;
+        let inode = InodeId(row.int(2)?);
+        Ok(Self {
+            path: OsStr::from_bytes(row.bytes(0)?).into(),
+            number: row.int(1)?,
+            content: Revision { inode, number: row.int(3)?, size: row.int(4)? },
+            kind: Kind::from_mode(mode),
+            mode: mode & 0o7777,
+            agent: row.text(6)?.to_owned(),
+            run: Some(row.text(7)?).filter(|run| !run.is_empty()).map(Into::into),
+            saved: time_at(row.int(8)?),
+            ended: row.maybe_int(9)?.map(time_at),
+            began: time_at(row.int(10)?),
+            save: row.maybe_int(11)?.map(SaveId),
+        })
+    }
+}
+
+impl Store {
+    /// The space of a path under `memory` in an agent's view, and the path within that space.
+    /// It checks no grant.
+    pub fn locate(&self, agent: &str, path: &Path) -> Result<Option<(Space, PathBuf)>> {
+        let leads_out = path.starts_with("memory/shared") || path.starts_with("memory/agents");
+        Ok(self.spaces()?.into_iter().find_map(|space| {
+            let is_own = matches!(&space.name, SpaceName::Memory(owner) if **owner == *agent);
+            let within = path.strip_prefix(space.name.path_for(agent)).ok()?.to_owned();
+            (!space.name.is_scratch() && is_own != leads_out).then_some((space, within))
+        }))
+    }
+
+    /// The number of the version that a path holds now, at the cost of one index lookup.
+    pub fn current_version(&self, space: &Space, path: &Path) -> Result<Option<u64>> {
+        let latest = self.engine.read(|tx| latest(tx, space, path))?;
+        Ok(latest.filter(|version| version.ended.is_none()).map(|version| version.number))
+    }
+
+    pub fn version(&self, space: &Space, path: &Path, number: u64) -> Result<Option<Version>> {
+        self.engine.read(|tx| numbered(tx, space, path, number))
+    }
+
+    /// Oldest first.
+    pub fn versions(&self, space: &Space, path: &Path) -> Result<Vec<Version>> {
+        self.engine.read(|tx| of_path(tx, space, path))
+    }
+
+    /// The last version of every path that is or was below a folder.
+    pub fn last_versions_below(&self, space: &Space, folder: &Path) -> Result<Vec<Version>> {
+        let sql = select_versions!(
+            "AS this WHERE space = ?1 AND path >= ?2 AND path < ?3 AND number =
+             (SELECT MAX(number) FROM versions WHERE space = ?1 AND path = this.path) ORDER BY path"
+        );
+        let (from, to) = below(folder);
+        self.engine.read(|tx| tx.all(sql, params![space.id, &from[..], &to[..]], Version::from_row))
+    }
+
+    /// Whether there are versions of this path, or of any below it.
+    pub fn has_versions(&self, space: &Space, path: &Path) -> Result<bool> {
+        let (from, to) = below(path);
+        self.engine.read(|tx| {
+            Ok(latest(tx, space, path)?.is_some() || first_path(tx, space, &from, &to)?.is_some())
+        })
+    }
+
+    /// The names in a folder, past and present, that have versions or lead to some.
+    pub fn versioned_names(&self, space: &Space, folder: &Path) -> Result<BTreeSet<OsString>> {
+        let (prefix, end) = below(folder);
+        self.engine.read(|tx| {
+            let (mut names, mut from) = (BTreeSet::new(), prefix.clone());
+            while let Some(path) = first_path(tx, space, &from, &end)? {
+                let rest = &path[prefix.len()..];
+                let name = rest.split(|&byte| byte == b'/').next().unwrap_or(rest);
+                // Steps over this path's other versions, or over all that is below the name.
+                let step = if name == rest { 0 } else { b'/' + 1 };
+                from = [&prefix[..], name, &[step]].concat();
+                names.insert(OsStr::from_bytes(name).to_owned());
+            }
+            Ok(names)
+        })
+    }
+}
+
+fn key(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+/// The range of keys, without its end, of the paths below a folder.
+fn below(folder: &Path) -> (Vec<u8>, Vec<u8>) {
+    match key(folder) {
+        // No name is as long as this.
+        [] => (Vec::new(), vec![u8::MAX; crate::node::MAX_NAME_BYTES + 1]),
+        folder => ([folder, b"/"].concat(), [folder, &[b'/' + 1]].concat()),
+    }
+}
+
+fn first_path(tx: Tx, space: &Space, from: &[u8], to: &[u8]) -> Result<Option<Vec<u8>>> {
+    let sql = "SELECT path FROM versions WHERE space = ?1 AND path >= ?2 AND path < ?3
+               ORDER BY path LIMIT 1";
+    tx.first(sql, params![space.id, from, to], |row| Ok(row.bytes(0)?.to_vec()))
+}
+
+fn latest(tx: Tx, space: &Space, path: &Path) -> Result<Option<Version>> {
+    let sql = select_versions!("WHERE space = ?1 AND path = ?2 ORDER BY number DESC LIMIT 1");
+    tx.first(sql, params![space.id, key(path)], Version::from_row)
+}
+
+fn numbered(tx: Tx, space: &Space, path: &Path, number: u64) -> Result<Option<Version>> {
+    let sql = select_versions!("WHERE space = ?1 AND path = ?2 AND number = ?3");
+    tx.first(sql, params![space.id, key(path), number], Version::from_row)
+}
+
+fn of_path(tx: Tx, space: &Space, path: &Path) -> Result<Vec<Version>> {
+    let sql = select_versions!("WHERE space = ?1 AND path = ?2 ORDER BY number");
+    tx.all(sql, params![space.id, key(path)], Version::from_row)
+}
+
+fn of_inode(tx: Tx, inode: InodeId) -> Result<Vec<Version>> {
+    tx.all(select_versions!("WHERE inode = ?1"), params![inode], Version::from_row)
+}
+
+/// The versions of a path and of all below it, each folder before what it holds.
+fn of_tree(tx: Tx, space: &Space, path: &Path) -> Result<Vec<Version>> {
+    let sql = select_versions!("WHERE space = ?1 AND path >= ?2 AND path < ?3 ORDER BY path");
+    let ((from, to), mut versions) = (below(path), of_path(tx, space, path)?);
+    versions.extend(tx.all(sql, params![space.id, &from[..], &to[..]], Version::from_row)?);
+    Ok(versions)
+}

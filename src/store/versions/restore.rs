@@ -1,0 +1,154 @@
+//! Bringing versions back, as new ones.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{Version, numbered, of_tree};
+use crate::error::{Error, Result};
+use crate::node::{Kind, NewNode};
+use crate::record::Record;
+use crate::store::edit::Edit;
+use crate::store::{Actor, Inode, SaveId, Space, Store};
+
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Number(u64),
+    At(SystemTime),
+}
+
+pub struct Restoration<'a> {
+    pub path: &'a Path,
+    pub wanted: Wanted,
+    /// Also removes what was not there at the time.
+    pub exact: bool,
+    /// Is asked before a name is made or removed. A refusal undoes the whole restoration.
+    pub may_name: &'a dyn Fn(&Path) -> Result<()>,
+}
+
+impl Store {
+    /// Restores all or nothing, and gives the paths that changed; `None` if no version fits.
+    pub fn restore(
+        &self,
+        by: &Actor,
+        space: &Space,
+        what: &Restoration,
+    ) -> Result<Option<Vec<PathBuf>>> {
+        self.edit(&by.saving(SaveId::unique()), space, |edit| {
+            let versions = edit.wanted(what)?;
+            if versions.is_empty() {
+                return Ok(None);
+            }
+            let mut changed =
+                if what.exact { edit.remove_others(what, &versions)? } else { Vec::new() };
+            for version in versions.iter().filter(|version| version.ended.is_some()) {
+                if edit.bring_back(version, what)? {
+                    changed.push(version.path.clone());
+                }
+            }
+            edit.record(|edit| {
+                let record = Record::about("restore", edit.shown(what.path.to_owned()));
+                Ok(match what.wanted {
+                    Wanted::Number(number) => record.with("from_version", number),
+                    Wanted::At(time) => record.with_some(
+                        "at",
+                        jiff::Timestamp::try_from(time).ok().map(|time| time.to_string()),
+                    ),
+                })
+            })?;
+            Ok(Some(changed))
+        })
+    }
+}
+
+impl Edit<'_> {
+    fn wanted(&self, what: &Restoration) -> Result<Vec<Version>> {
+        match what.wanted {
+            Wanted::Number(number) => match numbered(self.tx, self.space, what.path, number)? {
+                Some(version) if version.kind == Kind::Folder => Err(Error::invalid(
+                    "it is a folder, whose files each have their own numbers; give --at TIME",
+                )),
+                version => Ok(Vec::from_iter(version)),
+            },
+            Wanted::At(time) => {
+                let mut versions = of_tree(self.tx, self.space, what.path)?;
+                versions.retain(|version| {
+                    version.saved <= time && version.ended.is_none_or(|ended| time < ended)
+                });
+                Ok(versions)
+            }
+        }
+    }
+
+    fn remove_others(&mut self, what: &Restoration, versions: &[Version]) -> Result<Vec<PathBuf>> {
+        let mut kept = HashSet::new();
+        for version in versions {
+            kept.insert((&*version.path, version.kind == Kind::Folder));
+            kept.extend(version.path.ancestors().skip(1).map(|folder| (folder, true)));
+        }
+        let mut removed = Vec::new();
+        for (path, inode) in self.tree(what.path)?.into_iter().rev() {
+            if !kept.contains(&(&*path, inode.is_folder())) {
+                (what.may_name)(&path)?;
+                self.remove_at(&path, inode.is_folder())?;
+                removed.push(path);
+            }
+        }
+        Ok(removed)
+    }
+
+    /// Says whether anything changed.
+    fn bring_back(&mut self, version: &Version, what: &Restoration) -> Result<bool> {
+        let path = &*version.path;
+        let inode = match self.inode_at(path)? {
+            Some(found) if found.is_folder() != (version.kind == Kind::Folder) => {
+                return Err(Error::invalid(format!(
+                    "{} was a {} and is now a {}; move it away, or give --exact to remove it",
+                    self.shown(path.to_owned()).display(),
+                    version.kind.name(),
+                    found.kind.name()
+                )));
+            }
+            Some(found) if found.is_folder() && found.mode == version.mode => return Ok(false),
+            Some(found) if found.kind == version.kind && found.kind != Kind::Symlink => found,
+            found => self.make_again(version, found.is_some(), what)?,
+        };
+        let mut inode = Inode { mode: version.mode, ..inode };
+        self.update(&mut inode)?;
+        if inode.kind == Kind::File {
+            let draft = self.copy_of(version.content, inode.content())?;
+            let file = self.apply(inode, &draft)?;
+            self.written(&file, |record| record.with("from_version", version.number))?;
+        } else {
+            self.mode_changed(&inode)?;
+        }
+        Ok(true)
+    }
+
+    fn make_again(
+        &mut self,
+        version: &Version,
+        is_taken: bool,
+        what: &Restoration,
+    ) -> Result<Inode> {
+        let path = &*version.path;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(Error::not_found())?;
+        (what.may_name)(path)?;
+        for folder in folder.ancestors() {
+            if self.inode_at(folder)?.is_none() {
+                (what.may_name)(folder)?;
+            }
+        }
+        if is_taken {
+            self.remove_at(path, false)?;
+        }
+        let slot = (self.make_folders(folder)?, name);
+        let old = Inode::load(self.tx, version.content.inode)?;
+        if old.kind == Kind::Symlink {
+            // The same inode, so that it stays the work of whoever wrote it.
+            return self.link(slot, old);
+        }
+        let new = self.make(slot, &NewNode::new(old.kind, version.mode))?;
+        Ok(Inode { uid: old.uid, gid: old.gid, communal: old.communal, ..new })
+    }
+}

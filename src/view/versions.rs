@@ -1,0 +1,102 @@
+//! Versions, as far as the agent's grants reach: those of a path come with the path.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::{Place, View};
+use crate::error::{Error, Result};
+use crate::node::Kind;
+use crate::policy::Access;
+use crate::store::{Restoration, Space, Version, Wanted};
+use crate::trees::versions::FOLDER;
+use crate::wording::shown;
+
+impl View {
+    /// The versions of a path, and the last one of each path below it. Their paths are the view's.
+    pub fn versions(&self, given: &Path) -> Result<Vec<Version>> {
+        let (space, within) = self.locate(given)?;
+        let store = &self.services.store;
+        let mut versions = store.versions(&space, &within)?;
+        versions.extend(store.last_versions_below(&space, &within)?);
+        versions.retain_mut(|version| {
+            version.path = self.path_of(&space, &version.path);
+            self.access(&version.path) >= Access::Read
+        });
+        if versions.is_empty() { Err(no_versions(given)) } else { Ok(versions) }
+    }
+
+    /// Gives each path that changed, with its new version unless it was removed.
+    pub fn restore(
+        &self,
+        given: &Path,
+        wanted: Wanted,
+        exact: bool,
+    ) -> Result<Vec<(PathBuf, Option<u64>)>> {
+        // So that a refusal tells nothing of what the agent cannot see.
+        self.versions(given)?;
+        let (space, path) = self.locate(given)?;
+        self.check_writable(&self.path_of(&space, &path))?;
+        let may_name = |within: &Path| {
+            let path = self.path_of(&space, within);
+            self.check_writable(path.parent().unwrap_or(&path))?;
+            self.check_may_make(&path)
+        };
+        let store = &self.services.store;
+        let what = Restoration { path: &path, wanted, exact, may_name: &may_name };
+        let changed = store.restore(&self.actor.outside(), &space, &what)?.ok_or_else(|| {
+            let which = match wanted {
+                Wanted::Number(number) => format!("no version {number}"),
+                Wanted::At(_) => "no version from that time".to_owned(),
+            };
+            Error::new(
+                libc::ENOENT,
+                format!("{} has {which}; tools/ctx/versions lists those it has", named(given)),
+            )
+        })?;
+        let numbered = |path: PathBuf| {
+            Ok((self.path_of(&space, &path), store.current_version(&space, &path)?))
+        };
+        changed.into_iter().map(numbered).collect()
+    }
+
+    /// The space of a path in memory that need not exist any more, and the path within it.
+    pub fn locate(&self, given: &Path) -> Result<(Space, PathBuf)> {
+        let steps = self.relative(given)?.components();
+        let path: PathBuf = steps.filter(|step| *step != Component::CurDir).collect();
+        if !path.starts_with("memory")
+            || path.starts_with(FOLDER)
+            || path.iter().any(|name| name == "..")
+        {
+            return Err(Error::invalid(format!(
+                "{} is not a plain path in memory; give one from the root, such as memory/notes.md",
+                named(given)
+            )));
+        }
+        self.admit(&path).map_err(|_| no_versions(given))?;
+        self.services.store.locate(&self.actor.agent, &path)?.ok_or_else(|| no_versions(given))
+    }
+
+    /// Where a path within a space is in this view.
+    pub fn path_of(&self, space: &Space, within: &Path) -> PathBuf {
+        space.name.path_for(&self.actor.agent).iter().chain(within).collect()
+    }
+
+    /// A grant such as `team/*/*` matches the version `team/plan/1`, but not the file `team/plan`.
+    pub(super) fn hides_version(
+        &self,
+        folder: &Place,
+        kind: impl FnOnce() -> Option<Kind>,
+    ) -> bool {
+        folder.path.starts_with(FOLDER)
+            && self.access(&folder.path) < Access::Read
+            && kind() != Some(Kind::Folder)
+    }
+}
+
+fn no_versions(given: &Path) -> Error {
+    let message = format!("{} has no versions; `ls {FOLDER}` shows what has", named(given));
+    Error::new(libc::ENOENT, message)
+}
+
+fn named(path: &Path) -> String {
+    shown(path.as_os_str().as_encoded_bytes())
+}

@@ -24,7 +24,8 @@ fn a_backup_taken_under_writes_holds_one_moment() {
 fn a_restore_waits_for_the_views_and_keeps_the_store_that_it_replaces() {
     let project = Project::new("");
     let context = project.mount();
-    let history = context.sh("echo old > memory/note; cat history/operator/*.jsonl");
+    let history = context
+        .sh("echo older > memory/note; echo old > memory/note; cat history/operator/*.jsonl");
     project.ctxfs("backup copy.db").ok();
     context.sh("echo new > memory/note").ok();
     project.ctxfs("backup --restore copy.db").exits(1).stderr_has("run `ctxfs stop`");
@@ -33,7 +34,9 @@ fn a_restore_waits_for_the_views_and_keeps_the_store_that_it_replaces() {
         .ok()
         .stdout_has("replaced-");
     project.mount().sh("cat history/operator/*.jsonl").prints(&history.ok().stdout);
-    project.sh("cat context/memory/note; ctxfs stop").prints("old\n");
+    project
+        .sh("cd context/memory; cat note .versions/note/*; ctxfs stop")
+        .prints("old\nolder\nold\n");
 
     project.ctxfs("backup --restore data/replaced-*/store.db").ok();
     project.sh("ctxfs cat memory/note; ctxfs stop").prints("new\n");

@@ -1,6 +1,7 @@
 //! Two agents make random changes to a space, between sweeps and restarts, and a [`Model`] says
 //! what each should give. `CTXFS_SEED=N` runs one seed; `CTXFS_SEED=A..B` runs many.
 
+mod ledger;
 mod model;
 mod world;
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::super::Session;
+use super::ledger::Ledger;
 use super::model::{FileId, Hold, Item, Model, Outcome};
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Handle, Kind, NewNode, NodeRef, OpenMode, Opened, RenameMode};
@@ -30,28 +31,31 @@ pub struct World {
     roots: [NodeRef; 2],
     open: Vec<OpenFile>,
     model: Model,
+    ledger: Ledger,
     random: Rng,
 }
 
 impl World {
     pub fn new(store: Arc<Store>, space: SpaceName, seed: u64) -> Self {
         let roots = AGENTS.map(|agent| root(&store, &space, agent));
-        let (open, model) = Default::default();
-        Self { store, space, roots, open, model, random: Rng::with_seed(seed) }
+        let (open, model, ledger) = Default::default();
+        Self { store, space, roots, open, model, ledger, random: Rng::with_seed(seed) }
     }
 
     /// No file is closed first.
     pub fn restart(self, reopen: impl FnOnce() -> Arc<Store>) -> Self {
         println!("restart");
-        let Self { store, space, roots, open, mut model, mut random } = self;
+        let Self { store, space, roots, open, mut model, ledger, mut random } = self;
         drop((open, roots, store));
         model.crash();
-        Self { model, ..Self::new(reopen(), space, random.u64(..)) }
+        Self { model, ledger, ..Self::new(reopen(), space, random.u64(..)) }
     }
 
     pub fn step(&mut self) {
         let (agent, path) = (self.random.usize(..AGENTS.len()), self.path());
-        match (self.random.u8(..10), self.model.file(&path)) {
+        let space = self.store.space(self.space.clone()).unwrap();
+        match (self.random.u8(..11), self.model.file(&path)) {
+            (10, _) => self.ledger.restore(&self.store, &space, &mut self.model, &mut self.random),
             (0, _) => {
                 println!("sweep");
                 self.store.sweep_without_grace().unwrap();
@@ -59,6 +63,9 @@ impl World {
             (1..4, _) if !self.open.is_empty() => self.use_handle(),
             (4..8, Some(file)) => self.change_content((agent, file), &path),
             _ => self.change_names(agent, &path),
+        }
+        if !self.space.is_scratch() {
+            self.ledger.note(&self.store, &space, &self.model);
         }
     }
 
@@ -150,6 +157,7 @@ impl World {
 
     /// Looks through a view of its own, which disturbs no working copy.
     pub fn compare(&self) {
+        self.ledger.compare(&self.store);
         let root = root(&self.store, &self.space, "observer");
         let (mut found, mut folders) = (BTreeSet::new(), vec![PathBuf::new()]);
         while let Some(folder) = folders.pop() {

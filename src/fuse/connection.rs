@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use fuser::{FileAttr, Notifier};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::attributes::{Mounter, owner_may, time_to_live};
 use super::files::Files;
@@ -23,6 +23,8 @@ pub struct Connection {
     pub view: Arc<View>,
     pub mounter: Mounter,
     pub inodes: Mutex<Inodes>,
+    /// Goes with `inodes`.
+    pub notice_sent: Condvar,
     pub files: Files,
     pub listings: Listings,
     pub waits: Waits,
@@ -55,6 +57,7 @@ impl Connection {
             waits: Waits::new(view.services().runtime.clone()),
             view,
             mounter,
+            notice_sent: Condvar::new(),
             files: Files::default(),
             listings: Listings::default(),
             own_locks: Locks::default(),
@@ -99,6 +102,7 @@ impl Connection {
         {
             (known.stamp, known.pages_are_stale) = (attr.stamp, true);
             if known.open_handles > 0 || attr.kind == Kind::Folder {
+                known.notices_due += 1;
                 self.invalidate(Stale::Node(id));
             }
         }

@@ -129,9 +129,10 @@ impl Connection {
     }
 
     fn cache_is_current(&self, id: NodeId, stamp: u64) -> Result<bool> {
+        let owes_notice = self.await_notices(id);
         let mut inodes = self.inodes.lock();
         let known = inodes.get(id)?;
-        known.pages_are_stale |= known.stamp != stamp;
+        known.pages_are_stale |= owes_notice || known.stamp != stamp;
         known.stamp = stamp;
         let is_stale = known.pages_are_stale;
         drop(inodes);

@@ -26,6 +26,10 @@ pub struct Known {
     /// The kernel may hold pages of an earlier stamp.
     pub pages_are_stale: bool,
     pub open_handles: usize,
+    /// Notices about it that are queued or under way.
+    pub notices_due: usize,
+    /// The kernel may have ignored the last notice.
+    pub needs_repeat: bool,
 }
 
 impl Inodes {
@@ -57,6 +61,8 @@ impl Inodes {
                     stamp,
                     pages_are_stale: false,
                     open_handles: 0,
+                    notices_due: 0,
+                    needs_repeat: false,
                 });
             }
         }

@@ -11,12 +11,16 @@ use fuser::{INodeNo, Notifier};
 use tokio::sync::oneshot;
 
 use super::connection::Connection;
+use super::inodes::Inodes;
 use crate::event::{Change, Listener, ViewId};
 use crate::node::{Kind, NodeId};
 
 /// The kernel ignores a notice about an inode whose lookup it has not taken in yet. So a notice
 /// about one that is younger than this is sent again, this much later.
 const SETTLING: Duration = Duration::from_millis(100);
+
+/// A notice can itself be waiting for a request, so no request waits long for one.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub enum Stale {
     /// Its attributes, and its pages or listing.
@@ -36,7 +40,7 @@ impl Listener for Connection {
         self.changes.fetch_add(1, Ordering::SeqCst);
         let is_known = |id: &NodeId| self.inodes.lock().get(*id).is_ok();
         match change {
-            Change::Node(id) if is_known(id) => self.invalidate(Stale::Node(*id)),
+            Change::Node(id) => self.invalidate_node(*id),
             Change::Entry { folder, name } if is_known(folder) => {
                 self.renames.fetch_add(1, Ordering::SeqCst);
                 self.invalidate(Stale::Name(*folder, name.clone()));
@@ -45,7 +49,7 @@ impl Listener for Connection {
                 self.renames.fetch_add(1, Ordering::SeqCst);
                 self.invalidate(Stale::Tree(path.clone()));
             }
-            Change::Node(_) | Change::Entry { .. } => {}
+            Change::Entry { .. } => {}
         }
     }
 }
@@ -54,6 +58,23 @@ impl Connection {
     pub fn invalidate(&self, stale: Stale) {
         // The queue closes only with the connection, and then nothing is cached.
         let _ = self.stale.send(stale);
+    }
+
+    fn invalidate_node(&self, id: NodeId) {
+        if let Ok(known) = self.inodes.lock().get(id) {
+            known.notices_due += 1;
+            self.invalidate(Stale::Node(id));
+        }
+    }
+
+    /// A notice makes the kernel discard attributes that are on their way, and read with the size
+    /// that it had. So `open` lets those that are due pass first. Says whether it has taken over
+    /// one that was to be repeated.
+    pub fn await_notices(&self, id: NodeId) -> bool {
+        let mut inodes = self.inodes.lock();
+        let is_due = |inodes: &mut Inodes| inodes.get(id).is_ok_and(|known| known.notices_due > 0);
+        self.notice_sent.wait_while_for(&mut inodes, is_due, PATIENCE);
+        inodes.get(id).is_ok_and(|known| std::mem::take(&mut known.needs_repeat))
     }
 
     /// Returns once the kernel has been told of every change so far.
@@ -73,7 +94,7 @@ pub fn run(connection: &Connection, kernel: &Notifier, queue: &Receiver<Stale>) 
             None => queue.recv().map_err(Into::into),
         };
         match next {
-            Ok(Stale::Node(id)) => invalidator.node(id),
+            Ok(Stale::Node(id)) => invalidator.due(id),
             Ok(Stale::Name(folder, name)) => invalidator.name(folder, &name),
             Ok(Stale::Tree(path)) => invalidator.tree(&path),
             Ok(Stale::Marker(_)) | Err(RecvTimeoutError::Timeout) => {}
@@ -96,26 +117,42 @@ struct Invalidator<'a> {
 }
 
 impl Invalidator<'_> {
-    /// A notice makes the kernel discard attributes that are on their way, and read with the size
-    /// that it had. That must not happen under a lock, so a locked file's notice waits.
+    /// A locked file's notice waits, for the reason given at [`Connection::await_notices`].
     fn repeat_notices(&mut self) {
         let view = &self.connection.view;
         for id in std::mem::take(&mut self.young) {
             match view.services().store.locks().find(id, |lock| lock.owner.view == view.id()) {
                 Some(_) => _ = self.young.insert(id),
-                None => self.node(id),
+                None if self.take_repeat(id) => self.due(id),
+                None => {}
             }
         }
     }
 
+    fn take_repeat(&self, id: NodeId) -> bool {
+        self.connection.inodes.lock().get(id).is_ok_and(|known| {
+            known.notices_due += usize::from(known.needs_repeat);
+            std::mem::take(&mut known.needs_repeat)
+        })
+    }
+
+    fn due(&mut self, id: NodeId) {
+        self.node(id);
+        if let Ok(known) = self.connection.inodes.lock().get(id) {
+            known.notices_due = known.notices_due.saturating_sub(1);
+        }
+        self.connection.notice_sent.notify_all();
+    }
+
     fn node(&mut self, id: NodeId) {
         self.connection.listings.forget(id);
-        let Ok(first_seen) = self.connection.inodes.lock().get(id).map(|known| known.first_seen)
-        else {
-            return;
-        };
-        if first_seen.elapsed() < SETTLING {
-            self.young.insert(id);
+        match self.connection.inodes.lock().get(id) {
+            Ok(known) if known.first_seen.elapsed() < SETTLING => {
+                known.needs_repeat = true;
+                self.young.insert(id);
+            }
+            Ok(_) => {}
+            Err(_) => return,
         }
         let _ = self.kernel.inval_inode(INodeNo(id.0), 0, 0);
     }

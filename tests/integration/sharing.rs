@@ -148,3 +148,16 @@ fn the_manuals_task_queue_does_each_task_once() {
     in_space(&views[0], "sort log").prints(&all);
     in_space(&views[0], "cat done/{10..49}.result").prints(&all);
 }
+
+#[test]
+fn an_open_straight_after_anothers_close_reads_all_of_it() {
+    let project = project();
+    let _views = workers::<2>(&project);
+    let rounds = format!(
+        "for n in range(600):
+    path, data = f'{SPACE}/file-{{n // 20}}', os.urandom(n * 7919 % 20000)
+    with open('worker-0/' + path, 'wb') as file: file.write(data or b'x')
+    with open('worker-1/' + path, 'rb') as file: assert file.read() == (data or b'x'), n"
+    );
+    project.sh(&python(&rounds)).ok();
+}

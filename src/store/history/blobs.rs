@@ -35,7 +35,7 @@ impl Store {
             }
             chain.append(Record::new("drop").with("sha256", sha256))
         })?;
-        self.sync()
+        self.engine.scrub()
     }
 
     pub(super) fn kept(&self, sha256: &str) -> Result<Option<Kept>> {

@@ -86,6 +86,8 @@ CREATE TABLE versions (
     began    BIGINT NOT NULL,
     saved    BIGINT NOT NULL,
     ended    BIGINT,
+    -- The inode whose content `restore` copied here.
+    source   BIGINT,
     PRIMARY KEY (space, path, number)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_inode ON versions (inode, revision);

@@ -40,7 +40,7 @@ impl SpaceName {
         matches!(self, Self::Pad(_))
     }
 
-    fn first_folders(&self) -> &'static [&'static str] {
+    pub(super) fn first_folders(&self) -> &'static [&'static str] {
         match self {
             Self::Memory(_) => &["facts", "procedures"],
             Self::Pad(_) | Self::Shared(_) => &[],

@@ -50,3 +50,15 @@ fn content_that_moved_on_is_named_and_not_removed() {
     project.ctxfs("purge memory/d").ok();
     project.sh(FIND_SECRET).exits(1);
 }
+
+#[test]
+fn a_restored_copy_is_named_too() {
+    let project = Project::new("");
+    project
+        .mount()
+        .sh("echo swordfish > memory/a; mv memory/a memory/b; tools/ctx/restore memory/a --version 1")
+        .ok();
+    project.ctxfs("purge memory/b").exits(1).stderr_has("purge these too: memory/a");
+    project.ctxfs("purge memory/a").ok();
+    project.sh(FIND_SECRET).exits(1);
+}

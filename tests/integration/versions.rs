@@ -187,3 +187,28 @@ fn retention_removes_old_versions_but_never_the_present_one() {
         .fails()
         .mentions("above zero");
 }
+
+#[test]
+fn real_saves_are_not_folded_away() {
+    let project = Project::new(SHARING);
+    let (ann, _bob) = (project.mount_as("ann"), project.mount_as("bob"));
+    ann.sh("cd memory; echo 1 > log.1; echo 2 > log.1; mv log.1 log; cat .versions/log.1/*")
+        .prints("1\n2\n");
+    ann.sh("f=memory/shared/team/f; touch $f; echo x >> ../bob/$f
+            tools/ctx/versions $f --format json | jq -r '.[].agent'")
+        .prints("ann\nbob\n");
+}
+
+#[test]
+fn restore_leaves_hard_links_and_the_standard_folders_alone() {
+    let project = Project::new("");
+    let context = project.mount();
+    context
+        .sh(&format!(
+            "cd memory; echo 1 > a; echo 2 > b; rm a; ln b a
+             ../tools/ctx/restore memory/a --version 1 >&2
+             ../tools/ctx/restore memory --at \"$({NOW})\" --exact >&2
+             cat a b; ls -d facts procedures"
+        ))
+        .prints("1\n2\nfacts\nprocedures\n");
+}

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Version, of_inode, of_path, of_tree};
+use super::track::ONE_SAVE;
+use super::{Version, of_inode, of_path, of_tree, select_versions};
 use crate::error::{Context, Result};
 use crate::node::Kind;
 use crate::record::Record;
@@ -62,6 +63,9 @@ impl Edit<'_> {
             if names.is_empty() {
                 self.erase(inode)?;
             }
+            let copies = select_versions!("WHERE source = ?1");
+            let copies = self.tx.all(copies, params![inode], Version::from_row)?;
+            names.extend(copies.into_iter().map(|copy| copy.path));
             if Inode::load(self.tx, inode)?.kind != Kind::Folder {
                 purged.survivors.extend(names);
             }
@@ -101,8 +105,10 @@ impl Edit<'_> {
                 }
             }
             for (path, number) in up_to {
-                let versions = of_path(self.tx, self.space, &path)?.into_iter();
-                found.extend(versions.filter(|version| version.number <= number));
+                let mut versions = of_path(self.tx, self.space, &path)?;
+                versions.retain(|version| version.number <= number);
+                found
+                    .extend(versions.chunk_by(are_of_one_file).last().unwrap_or_default().to_vec());
             }
         }
         Ok(doomed)
@@ -114,4 +120,9 @@ impl Edit<'_> {
         self.tx.run(sql, params![inode])?;
         self.tx.run("DELETE FROM chunks WHERE inode = ?1", params![inode]).map(drop)
     }
+}
+
+/// Some editors save by removing a file and making it anew, so only a long gap parts two files.
+fn are_of_one_file(earlier: &Version, later: &Version) -> bool {
+    earlier.ended.is_none_or(|ended| later.began < ended + ONE_SAVE)
 }

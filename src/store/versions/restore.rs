@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::node::{Kind, NewNode};
 use crate::record::Record;
 use crate::store::edit::Edit;
+use crate::store::sql::params;
 use crate::store::{Actor, Inode, SaveId, Space, Store};
 
 #[derive(Clone, Copy)]
@@ -81,7 +82,8 @@ impl Edit<'_> {
     }
 
     fn remove_others(&mut self, what: &Restoration, versions: &[Version]) -> Result<Vec<PathBuf>> {
-        let mut kept = HashSet::new();
+        let first_folders = self.space.name.first_folders().iter();
+        let mut kept: HashSet<_> = first_folders.map(|name| (Path::new(name), true)).collect();
         for version in versions {
             kept.insert((&*version.path, version.kind == Kind::Folder));
             kept.extend(version.path.ancestors().skip(1).map(|folder| (folder, true)));
@@ -110,7 +112,13 @@ impl Edit<'_> {
                 )));
             }
             Some(found) if found.is_folder() && found.mode == version.mode => return Ok(false),
-            Some(found) if found.kind == version.kind && found.kind != Kind::Symlink => found,
+            Some(found) if found.is_folder() => found,
+            // Writing in place would change a hard link's other names too.
+            Some(found)
+                if found.kind == Kind::File && version.kind == Kind::File && found.links == 1 =>
+            {
+                found
+            }
             found => self.make_again(version, found.is_some(), what)?,
         };
         let mut inode = Inode { mode: version.mode, ..inode };
@@ -119,6 +127,8 @@ impl Edit<'_> {
             let draft = self.copy_of(version.content, inode.content())?;
             let file = self.apply(inode, &draft)?;
             self.written(&file, |record| record.with("from_version", version.number))?;
+            let sql = "UPDATE versions SET source = ?3 WHERE inode = ?1 AND revision = ?2";
+            self.tx.run(sql, params![file.id, file.revision, version.content.inode])?;
         } else {
             self.mode_changed(&inode)?;
         }

@@ -32,6 +32,7 @@ pub fn is_staging(name: &OsStr, target: Option<&OsStr>) -> bool {
         || bare.starts_with("goutputstream-")
         || bare.contains(".tmp")
         || name.len() == "sedXXXXXX".len() && name.starts_with("sed") && !name.contains('.')
+        || name.len() == "XXXXXXXX".len() && name.starts_with("XX") && !name.contains('.')
         || [".temp", ".lock", ".new", ".part"].iter().any(|end| name.ends_with(end))
 }
 
@@ -44,7 +45,9 @@ mod tests {
         for name in [".a.md.swp", ".a.swo", ".a.swpx", "a~", "4913", ".#a", "#a#"] {
             assert!(is_editors(name.as_ref()), "{name}");
         }
-        for name in ["sedAb3xYz", "tmpk2_x9a", ".a.md.Xy12Zq", "a.md.8412", "index.lock"] {
+        for name in
+            ["sedAb3xYz", "XXTW7kr3", "tmpk2_x9a", ".a.md.Xy12Zq", "a.md.8412", "index.lock"]
+        {
             assert!(is_staging(name.as_ref(), Some("a.md".as_ref())), "{name}");
         }
         for name in ["movie.swf", "#channel", "49130", "sedans.md", "template", "a.mdx", ".a.md"] {

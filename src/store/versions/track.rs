@@ -14,7 +14,7 @@ use crate::store::sql::params;
 
 /// The longest that one save is taken to last. A file that stays open, such as a log or a
 /// database, gets a new version this often.
-const ONE_SAVE: Duration = Duration::from_secs(60);
+pub(super) const ONE_SAVE: Duration = Duration::from_secs(60);
 
 impl Edit<'_> {
     /// Makes a file's new content a version under each of its names, and records the write.
@@ -100,18 +100,15 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// Forgets that a file was at `path`, if this run has only just made it.
+    /// Forgets that a file was at `path`, if this run has only just made it, in one save.
     fn forget_if_new(&mut self, path: &Path, file: &Inode) -> Result<()> {
-        let versions = super::of_inode(self.tx, file.id)?;
-        let is_new = |version: &Version| {
-            self.is_recent(version) && version.run.as_deref() == self.by.run.as_deref()
-        };
-        if versions.iter().all(is_new) {
-            for version in versions.iter().filter(|version| version.path == path) {
-                self.forget(version)?;
-            }
+        let mut versions = super::of_inode(self.tx, file.id)?;
+        let is_new = versions.iter().all(|version| self.is_own_and_recent(version));
+        versions.retain(|version| version.path == path);
+        match &versions[..] {
+            [only] if is_new => self.forget(only),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn begin_version(&mut self, path: &Path, inode: &Inode) -> Result<Option<u64>> {
@@ -135,7 +132,7 @@ impl Edit<'_> {
         let same_save = last.save.is_some() && last.save == self.by.save && self.is_recent(last);
         last.ended.is_none()
             && last.content.inode == file.id
-            && (same_save || last.content.number == 0)
+            && (same_save || last.content.number == 0 && self.is_own_and_recent(last))
     }
 
     fn amend(&mut self, last: &Version, file: &Inode) -> Result<u64> {
@@ -153,7 +150,7 @@ impl Edit<'_> {
 
     fn insert(&self, path: &Path, number: u64, inode: &Inode, began: SystemTime) -> Result<()> {
         let sql = "INSERT INTO versions
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL)";
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL)";
         let values = params![
             self.space.id,
             key(path),
@@ -176,6 +173,10 @@ impl Edit<'_> {
                    WHERE space = ?1 AND path = ?2 AND number = ?3 AND ended IS NULL";
         let values = params![self.space.id, key(&version.path), version.number, self.moment()];
         self.tx.run(sql, values).map(drop)
+    }
+
+    fn is_own_and_recent(&self, version: &Version) -> bool {
+        self.is_recent(version) && version.run.as_deref() == self.by.run.as_deref()
     }
 
     fn is_recent(&self, version: &Version) -> bool {

@@ -55,6 +55,9 @@ impl Ledger {
         let changed = store.restore(&Actor::outside_views("ann"), space, &what);
         assert_eq!(changed, Ok(Some(vec![path.clone()])));
         assert!(last(path) >= before && last(path) > *number, "a restore makes a new version");
+        if model.links(path) > 1 {
+            model.remove(path, false).and_then(|()| model.create(path)).unwrap();
+        }
         let file = model.file(path).unwrap();
         model.saved[file] = content.clone();
     }

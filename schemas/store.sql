@@ -157,3 +157,12 @@ CREATE TABLE questions (
     verdict  TEXT
 );
 CREATE INDEX open_questions ON questions (agent, identity) WHERE question IS NOT NULL;
+
+-- The calls that count towards a limit's cap, until `expires`. `tally` names the cap and its scope.
+CREATE TABLE tallies (
+    agent   TEXT NOT NULL,
+    tally   TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    calls   BIGINT NOT NULL,
+    PRIMARY KEY (agent, tally, expires)
+) WITHOUT ROWID;

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use crate::approval::{Question, Verdict};
+use crate::policy::Terms;
 use crate::record::hex;
 use crate::upload::Upload;
 
@@ -64,6 +65,11 @@ impl Action {
         format!("tools/{}/{}", self.source, self.path_in_source())
     }
 
+    pub fn needs_confirm(&self) -> bool {
+        self.effect == Effect::Destructive
+            || self.operation.narrows().is_some_and(|(_, terms)| terms.confirm)
+    }
+
     /// A call as the history may know it.
     pub fn recordable(&self, call: &Call) -> Call {
         let mut args = call.args.clone();
@@ -98,6 +104,11 @@ pub struct Interface {
 pub trait Operation: Send + Sync {
     /// Runs when the action is first looked at. It never touches the network.
     fn interface(&self) -> Interface;
+
+    /// Where a policy has put an action under terms: the source's own action, and the terms.
+    fn narrows(&self) -> Option<(&Action, &Terms)> {
+        None
+    }
 
     /// The reserved flags that it takes, besides those of every action.
     fn options(&self) -> Vec<CallOption> {
@@ -215,6 +226,8 @@ pub enum Exit {
     Refused = 3,
     /// The source is unreachable or timed out.
     Unreachable = 4,
+    /// A person has not decided yet.
+    Waiting = 5,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -229,6 +242,12 @@ pub struct Failure {
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Self {
         Self { exit, message: message.into(), status: None }
+    }
+
+    pub fn still_waiting() -> Self {
+        let message = "still waiting for a person; nothing was sent. The request stays queued: \
+            repeat the identical call to collect the answer.";
+        Self::new(Exit::Waiting, message)
     }
 
     pub fn with_status(self, status: u16) -> Self {

@@ -4,7 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::record::hex;
+
+/// How long a command waits for a person. Agents' shells give up soon after.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -37,6 +44,24 @@ pub struct Petition {
     /// With this, it outlasts its caller, and the agent's next petition of the same identity
     /// takes its place in the queue or collects its verdict.
     pub identity: Option<String>,
+    /// Whether its text is kept out of the history, from which nothing can be purged.
+    pub is_private: bool,
+}
+
+impl Petition {
+    /// One that outlasts its caller, for a later call with the same `path` and `request`.
+    pub fn lasting(path: &str, question: Question, request: Value, patience: Duration) -> Self {
+        let mut request = json!([path, request]);
+        request.sort_all_objects();
+        Self {
+            path: path.to_owned(),
+            question,
+            lifetime: LIFETIME,
+            patience: patience.min(PATIENCE),
+            identity: Some(hex(&Sha256::digest(request.to_string()))),
+            is_private: false,
+        }
+    }
 }
 
 /// A question in the queue. No `id` is used twice.

@@ -1,6 +1,7 @@
 //! All that is made from the caller's own view: `tools/ctx`, the root README and `state/`.
 
 mod action;
+mod ask;
 mod fact;
 mod readme;
 mod remember;
@@ -30,6 +31,7 @@ impl BuiltIns for Standard {
 
     fn actions(&self, view: &Weak<View>) -> Catalog {
         let actions = vec![
+            action::<ask::Ask>(view),
             action::<remember::Remember>(view),
             action::<restore::Restore>(view),
             action::<versions::Versions>(view),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Caller, serve};
+use super::Caller;
+use super::serve::{Purpose, serve_for};
 use crate::action::Exit;
 use crate::error::{Error, Result};
 use crate::runner::frame::{self, Kind};
@@ -18,7 +19,7 @@ const MAX_REASON_BYTES: usize = 400;
 /// Gives the call's output. Dropping the future cancels the call.
 pub async fn fetch(caller: Arc<dyn Caller>, action: &str, words: &[String]) -> Result<Bytes> {
     let (mut channel, theirs) = tokio::io::duplex(BUFFER_BYTES);
-    let call = tokio::spawn(serve(caller, theirs));
+    let call = tokio::spawn(serve_for(Purpose::Browsing, caller, theirs));
     let mut frames = Vec::new();
     frame::encode(&mut frames, Kind::Action, action.as_bytes());
     words.iter().for_each(|word| frame::encode(&mut frames, Kind::Arg, word.as_bytes()));

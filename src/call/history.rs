@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::Caller;
-use crate::action::{Call, Options};
+use crate::action::{Call, Exit, Failure, Options};
 use crate::blocking;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::record::{Blob, Record, hex};
 use crate::secret::Secrets;
 use crate::wording::brief;
@@ -124,4 +124,9 @@ pub async fn write<T: Send + 'static>(
 ) -> Result<T> {
     let caller = Arc::clone(caller);
     blocking::run(move || work(&*caller)).await
+}
+
+pub fn unrecorded(error: Error) -> Failure {
+    let message = format!("cannot record the call in the history: {error}; nothing was sent.");
+    Failure::new(Exit::Unreachable, message)
 }

@@ -8,8 +8,10 @@ mod example;
 mod fetch;
 mod files;
 mod flags;
+mod gate;
 mod help;
 mod history;
+mod limits;
 mod names;
 mod printer;
 mod send;
@@ -29,10 +31,12 @@ pub use self::answer::fit_answer;
 pub use self::describe::schema_json;
 pub use self::fetch::fetch;
 pub use self::help::action_file;
+pub use self::limits::{has_argument, hidden_for_lack, offer};
 pub use self::serve::serve;
 use crate::action::Action;
 use crate::approval::{Petition, Verdict};
 use crate::error::Result;
+use crate::policy::{Cap, Left};
 use crate::record::Record;
 use crate::secret::Secrets;
 
@@ -55,6 +59,13 @@ pub trait Caller: Send + Sync + 'static {
 
     /// Adds to the caller's history and gives the record's `seq`. It may wait for the disk.
     fn record(&self, record: Record) -> Result<u64>;
+
+    /// The same for a call, which it counts towards `caps` in the same step. If one that is
+    /// marked as binding is used up, it does neither, and says so.
+    fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>>;
+
+    /// It may wait for the disk.
+    fn calls_left(&self, cap: &Cap) -> Result<Left>;
 
     /// `path` is within the pad. It may wait for the disk.
     fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()>;

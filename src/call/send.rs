@@ -180,7 +180,14 @@ impl Output for Streaming<'_> {
             .await;
         self.pace.send_replace(Pace::Asking);
         let verdict = caller
-            .consult(Petition { path: path.into(), question, lifetime, patience, identity: None })
+            .consult(Petition {
+                path: path.into(),
+                question,
+                lifetime,
+                patience,
+                identity: None,
+                is_private: false,
+            })
             .await;
         self.pace.send_replace(Pace::Working);
         if let Err(error) = &verdict {

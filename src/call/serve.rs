@@ -9,13 +9,14 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::channel::Channel;
 use super::flags::{self, CommandLine};
-use super::history::{self, Outcome};
+use super::gate::Gate;
+use super::history::{self, Outcome, unrecorded};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::send::{self, Ending, Origin, Timeout};
-
-use super::{Caller, files, help, schema_json, validate, values};
+use super::{Caller, files, help, limits, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
+use crate::approval::PATIENCE;
 use crate::wording::{printable, shown};
 
 /// What a shell reports after Ctrl-C.
@@ -28,9 +29,24 @@ pub async fn serve(
     caller: Arc<dyn Caller>,
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
 ) -> Option<u16> {
+    serve_for(Purpose::Running, caller, stream).await
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Running,
+    /// To read a file, which never waits for a person.
+    Browsing,
+}
+
+pub async fn serve_for(
+    purpose: Purpose,
+    caller: Arc<dyn Caller>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Option<u16> {
     let printer = Printer::new(caller.secrets());
     let mut conversation =
-        Conversation { caller, channel: Channel::new(stream), printer, status: None };
+        Conversation { purpose, caller, channel: Channel::new(stream), printer, status: None };
     let outcome = conversation.run().await;
     let Conversation { mut channel, mut printer, status, .. } = conversation;
     let code = outcome.unwrap_or_else(|failure| {
@@ -44,6 +60,7 @@ pub async fn serve(
 }
 
 struct Conversation {
+    purpose: Purpose,
     caller: Arc<dyn Caller>,
     channel: Channel,
     printer: Printer,
@@ -66,23 +83,31 @@ impl Conversation {
         }
         let uploads = files::read(&mut line, &*action.operation, &mut self.channel).await;
         let call = self.checked_call(&action, &line, &names, uploads.map_err(bad_request)?)?;
-        if call.options.select.is_some() && !self.caller.may_select(&action.path()) {
-            return Err(self.deny_select(&action, &call).await);
-        }
+        let caller = self.caller.clone();
+        let gate = Gate { caller: &caller, action: &action, call: &call };
+        let mut reasons = gate.admit().await?;
         let request = action.operation.prepare(&call)?;
 
         if line.dry_run {
+            if !reasons.is_empty() {
+                self.printer.say(&format!("It would wait for a person: {}.", reasons.join("; ")));
+            }
             return Ok(self.show(&request.preview()));
         }
-        if action.effect == Effect::Destructive && !line.confirm {
+        if action.needs_confirm() && !line.confirm {
             self.printer.say(&request.preview());
-            return Err(self.deny_unconfirmed(&action, &call, &names).await);
+            return Err(gate.refuse("needs --confirm", &unconfirmed(&action, &names)).await);
+        }
+        reasons.extend(gate.check_caps().await?);
+        if !reasons.is_empty() {
+            let patience = line.timeout.unwrap_or(PATIENCE);
+            self.await_approval(&gate, request.preview(), &reasons, patience).await?;
         }
         let timeout = Timeout {
             limit: line.timeout.unwrap_or(action.timeout),
             is_renewable: line.timeout.is_none(),
         };
-        self.perform(&action, &call, request, timeout, &names).await
+        self.perform(&gate, !reasons.is_empty(), request, timeout, &names).await
     }
 
     fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
@@ -108,9 +133,24 @@ impl Conversation {
         names: &Names,
         uploads: Uploads,
     ) -> Result<Call, Failure> {
-        let values::Arguments { values, mut problems, spoiled } = values::build(line, names);
+        let values::Arguments { mut values, mut problems, mut spoiled } =
+            values::build(line, names);
+        // What a limit excludes is refused by the gate, so here the source's own schema judges.
+        let mut original = action;
+        if let Some((own, terms)) = action.operation.narrows() {
+            original = own;
+            limits::fill_in(own, terms, &mut values);
+            for limit in terms.limits.iter().filter(|limit| !limit.asks) {
+                for name in limits::absent(own, limit, &values) {
+                    if !spoiled.contains(&name) {
+                        problems.push(format!("{} is required", names.flag(&name)));
+                        spoiled.push(name);
+                    }
+                }
+            }
+        }
         let values = Value::Object(values);
-        problems.extend(validate::problems(action.interface(), names, &values, &spoiled));
+        problems.extend(validate::problems(original.interface(), names, &values, &spoiled));
         let Value::Object(args) = values else { unreachable!("it was made an object above") };
         let agent = Arc::clone(self.caller.agent());
         let call = Call { options: line.options.clone(), uploads, ..Call::new(agent, args) };
@@ -130,57 +170,52 @@ impl Conversation {
         Err(Failure::new(Exit::BadArguments, printable(&message)))
     }
 
-    async fn record_denial(&mut self, path: &str, call: &Call, reason: &str) {
-        let record = history::of_call("denied", path, call, self.caller.secrets());
-        let record = record.with("reason", reason);
-        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
-            tracing::warn!("cannot record the refusal of {path}: {error}");
-        }
-    }
-
-    async fn deny_select(&mut self, action: &Action, call: &Call) -> Failure {
-        let path = action.path();
-        self.record_denial(&path, call, "needs the select grant").await;
-        let message = format!(
-            "this agent may not use --select on {path}; nothing was sent. Leave it out, or ask \
-         the operator for the `select` grant."
-        );
-        Failure::new(Exit::Refused, message)
-    }
-
-    async fn deny_unconfirmed(
+    async fn await_approval(
         &mut self,
-        action: &Action,
-        call: &Call,
-        names: &Names<'_>,
-    ) -> Failure {
-        let path = action.path();
-        self.record_denial(&path, call, "needs --confirm").await;
-        let confirm = Reserved::Confirm.flag(names);
-        let message = format!(
-            "{path} is destructive; nothing was sent. To send the request above, add {confirm}."
-        );
-        Failure::new(Exit::Refused, message)
+        gate: &Gate<'_>,
+        preview: String,
+        reasons: &[String],
+        patience: Duration,
+    ) -> Result<(), Failure> {
+        if self.purpose == Purpose::Browsing {
+            let path = gate.action.path();
+            let message = format!("reading this needs a person's approval; run {path} instead.");
+            return Err(gate.refuse("needs approval", &message).await);
+        }
+        self.printer.say("Waiting for a person, who finds the request with `ctxfs approvals`.");
+        self.channel.outgoing.queue_frames(&self.printer.take_frames());
+        // A caller that has left is noticed below, and must not use up an approval.
+        let _ = self.channel.outgoing.flush().await;
+        tokio::select! {
+            biased;
+            () = self.channel.incoming.closed() => Err(Failure::still_waiting()),
+            outcome = gate.await_approval(preview, reasons, patience) => outcome,
+        }
     }
 
     async fn perform(
         &mut self,
-        action: &Action,
-        call: &Call,
+        gate: &Gate<'_>,
+        is_approved: bool,
         request: Box<dyn Request>,
         timeout: Timeout,
         names: &Names<'_>,
     ) -> Result<u8, Failure> {
-        let path = action.path();
+        let Gate { action, call, .. } = *gate;
+        let (path, caps) = (action.path(), gate.caps(is_approved));
         let record =
             history::of_call("call", &path, &action.recordable(call), self.caller.secrets());
         let must_be_durable = action.effect != Effect::Read;
         let (seq, synced) = history::write(&self.caller, move |caller| {
-            let seq = caller.record(record)?;
+            let seq = caller.record_call(record, &caps)?;
             Ok((seq, if must_be_durable { caller.sync_history() } else { Ok(()) }))
         })
         .await
         .map_err(unrecorded)?;
+        let seq = match seq {
+            Ok(seq) => seq,
+            Err(used_up) => return Err(gate.refuse_for_limit(&used_up).await),
+        };
 
         let started = Instant::now();
         let ending = match synced {
@@ -205,6 +240,13 @@ impl Conversation {
         }
         Ok(exit)
     }
+}
+
+fn unconfirmed(action: &Action, names: &Names) -> String {
+    let (path, confirm) = (action.path(), Reserved::Confirm.flag(names));
+    let why =
+        if action.effect == Effect::Destructive { "is destructive" } else { "needs confirming" };
+    format!("{path} {why}; nothing was sent. To send the request above, add {confirm}.")
 }
 
 /// The exit code, and what to say about it.
@@ -232,9 +274,4 @@ fn bad_request(error: io::Error) -> Failure {
         _ => error.to_string(),
     };
     Failure::new(Exit::BadArguments, format!("bad request: {why}; nothing was sent."))
-}
-
-fn unrecorded(error: crate::error::Error) -> Failure {
-    let message = format!("cannot record the call in the history: {error}; nothing was sent.");
-    Failure::new(Exit::Unreachable, message)
 }

@@ -29,7 +29,7 @@ pub fn decide(project: &Project, id: u64, decision: Decision) -> Result<()> {
 /// Each line of the asker's text is marked, so that none can pose as another request.
 fn describe(waiting: &Waiting) -> String {
     let Waiting { id, agent, path, question, expires, .. } = waiting;
-    let mut lines: Vec<_> = question.text.lines().map(str::to_owned).collect();
+    let mut lines: Vec<_> = question.text.split('\n').map(str::to_owned).collect();
     let schema = question.schema.as_ref();
     let fields = schema.and_then(|schema| schema["properties"].as_object()).into_iter().flatten();
     lines.extend(fields.map(|(name, field)| describe_field(name, field, schema)));

@@ -39,7 +39,11 @@ pub enum Command {
         yes: bool,
     },
     /// Load the config and every source, and report every problem
-    Check,
+    Check {
+        /// Also print what this agent can see, write and run
+        #[arg(long)]
+        agent: Option<String>,
+    },
     /// Mount an agent's view
     Mount(MountArguments),
     /// End one view

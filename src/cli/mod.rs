@@ -48,7 +48,7 @@ pub fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let project = Project::locate(&arguments.config, arguments.data.as_deref())?;
     match arguments.command {
-        Command::Check => return check::check(&project),
+        Command::Check { agent } => return check::check(&project, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
         Command::Init { yes } => init::init(&project.config, yes),
         Command::Mount(options) => mount::mount(&project, options),

@@ -5,7 +5,8 @@ use super::names::{check_name, nearest};
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
-const KEYS: &[&str] = &["allow", "read", "write", "select", "hide", "quota"];
+const KEYS: &[&str] =
+    &["allow", "read", "write", "select", "hide", "confirm", "ask", "limits", "quota"];
 
 #[derive(Clone)]
 pub struct AgentConfig {
@@ -27,6 +28,9 @@ impl AgentConfig {
             write: table.list("write", namespace_pattern)?,
             select: table.list("select", namespace_pattern)?,
             hide: Vec::new(),
+            confirm: table.list("confirm", action_pattern)?,
+            ask: table.list("ask", action_pattern)?,
+            limits: table.list("limits", super::limits::limit)?,
         };
         grants.hide = table.list("hide", |item| {
             let hide = namespace_pattern(item)?;
@@ -46,6 +50,14 @@ fn read_glob(name: &str) -> Result<Option<Pattern>, String> {
         return Pattern::new(name).map(Some);
     }
     check_name(name).map(|()| None)
+}
+
+pub(super) fn action_pattern(item: &Item) -> Result<Pattern> {
+    let pattern = namespace_pattern(item)?;
+    if pattern.enters("tools") {
+        return Ok(pattern);
+    }
+    Err(item.error(format_args!("`{pattern}` names no action; those are under `tools/`")))
 }
 
 fn namespace_pattern(item: &Item) -> Result<Pattern> {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
+use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
 use super::names::nearest;
@@ -183,6 +184,26 @@ pub fn duration(item: &Item) -> Result<Duration> {
     item.value.as_str().and_then(parse).filter(|duration| !duration.is_zero()).ok_or_else(|| {
         item.error(r#"expected a duration above zero, such as "30s", "5m", "1h30m" or "7d""#)
     })
+}
+
+pub fn json(item: &Item) -> Result<Value> {
+    let value = match item.value {
+        DeValue::String(text) => Some(text.to_string().into()),
+        DeValue::Boolean(value) => Some((*value).into()),
+        DeValue::Integer(number) => {
+            i64::from_str_radix(number.as_str(), number.radix()).ok().map(Value::from)
+        }
+        DeValue::Float(number) => {
+            number.as_str().parse().ok().and_then(Number::from_f64).map(Value::from)
+        }
+        DeValue::Datetime(_) => None,
+        DeValue::Array(_) => Some(item.list(json)?.into()),
+        DeValue::Table(_) => {
+            let member = |member: &Item| Ok((member.name.to_owned(), json(member)?));
+            Some(Value::Object(item.table()?.items.iter().map(member).collect::<Result<_>>()?))
+        }
+    };
+    value.ok_or_else(|| item.error("JSON has no such value; put it in quotes"))
 }
 
 pub fn pattern(item: &Item) -> Result<Pattern> {

@@ -7,6 +7,7 @@ mod document;
 mod expand;
 mod import;
 mod knowledge;
+mod limits;
 mod names;
 mod quota;
 mod retention;
@@ -40,10 +41,11 @@ pub use self::settings::*;
 pub use self::tools::ToolConfig;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
-use crate::policy::{OPERATOR, Policy};
+use crate::policy::{Grants, OPERATOR, Policy};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &["import", "pad_ttl", "versions", "tools", "knowledge", "agents", "spaces"];
+const KEYS: &[&str] =
+    &["import", "notify", "pad_ttl", "versions", "tools", "knowledge", "agents", "spaces"];
 const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_MIB: u64 = 16;
 
@@ -53,6 +55,8 @@ pub struct Config {
     /// Canonical.
     pub path: PathBuf,
     pub text: String,
+    /// A program and its arguments; empty if there is none.
+    pub notify: Vec<String>,
     pub pad_ttl: Duration,
     pub retention: Retention,
     tools: IndexMap<String, ToolConfig>,
@@ -93,6 +97,7 @@ impl Config {
             path: path.to_owned(),
             imports: Imports::read(&root, base, &tool_names, &folder_names)?,
             text: text.to_owned(),
+            notify: root.list("notify", |word| word.string().map(str::to_owned))?,
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
             retention: root.optional("versions", Retention::read)?.unwrap_or_default(),
             tools,
@@ -144,6 +149,11 @@ impl Config {
             return Ok(Policy::operator());
         }
         Ok(Policy::new(agent, self.agent(agent)?.grants.clone()))
+    }
+
+    /// Each table under `[agents]`, by its name or glob.
+    pub fn agent_grants(&self) -> impl Iterator<Item = (&str, &Grants)> {
+        self.agents.iter().map(|agent| (agent.name.as_str(), &agent.grants))
     }
 
     /// The agents that are named without a wildcard. The operator is not among them.

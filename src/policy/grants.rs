@@ -1,10 +1,11 @@
 //! The lists of patterns that a config gives an agent, and what makes them sound.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Pattern, Reach};
+use super::{Limit, Pattern, Reach};
 
 /// The folders at the top of every view.
 pub const ROOTS: [&str; 6] = ["history", "knowledge", "memory", "pad", "state", "tools"];
@@ -26,6 +27,13 @@ pub struct Grants {
     /// Never shown to the agent, since it spells out the hidden names.
     #[serde(skip)]
     pub hide: Vec<Pattern>,
+    /// These three may spell out hidden names too. The agent sees them on its actions.
+    #[serde(skip)]
+    pub confirm: Vec<Pattern>,
+    #[serde(skip)]
+    pub ask: Vec<Pattern>,
+    #[serde(skip)]
+    pub limits: Vec<Arc<Limit>>,
 }
 
 impl Grants {

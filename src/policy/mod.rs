@@ -1,6 +1,7 @@
 //! What an agent is granted. Paths are relative to the mount's root, which is the empty path.
 
 mod grants;
+mod limit;
 mod pattern;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use grants::SPACE_DEPTH;
 pub use grants::{Grants, ROOTS};
+pub use limit::{Cap, Left, Limit, Rule, Terms};
 use pattern::Names;
 pub use pattern::{Pattern, Reach};
 
@@ -20,6 +22,8 @@ use crate::action::Effect;
 
 /// The built-in agent, who sees everything.
 pub const OPERATOR: &str = "operator";
+/// What the path of every built-in action starts with.
+pub const BUILT_INS: &str = "tools/ctx/";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -104,6 +108,15 @@ impl Policy {
         let granted = any_covers(allow.iter().chain(write), path.iter())
             || effect == Effect::Read && any_covers(read, path.iter());
         path.starts_with("tools/ctx") || granted && !any_covers(hide, path.iter())
+    }
+
+    pub fn terms(&self, action: &str) -> Terms {
+        let Grants { confirm, ask, limits, .. } = &*self.grants;
+        Terms {
+            limits: limits.iter().filter(|limit| limit.covers(action)).cloned().collect(),
+            confirm: confirm.iter().any(|pattern| pattern.governs(action)),
+            ask: ask.iter().any(|pattern| pattern.governs(action)),
+        }
     }
 
     /// Whether the agent may give `--select` to an action that it has.

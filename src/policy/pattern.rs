@@ -55,6 +55,18 @@ impl Pattern {
         self.reach(path.as_ref()) == Reach::Covers
     }
 
+    /// Whether it covers the folder, or perhaps something in it.
+    pub fn enters(&self, folder: &str) -> bool {
+        self.reach(Path::new(folder)) != Reach::Nothing
+    }
+
+    /// Whether it puts an action under terms. It has to spell out `tools/ctx` for a built-in one.
+    pub(super) fn governs(&self, action: &str) -> bool {
+        self.covers(action)
+            && (!action.starts_with(super::BUILT_INS)
+                || self.literal_prefix().take(2).eq(["tools", "ctx"]))
+    }
+
     pub fn reach(&self, path: &Path) -> Reach {
         self.reach_names(path.iter())
     }

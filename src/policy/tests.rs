@@ -3,7 +3,14 @@ use super::*;
 fn grants([allow, read, write, hide]: [&[&str]; 4]) -> Grants {
     let list = |texts: &[&str]| texts.iter().map(|text| Pattern::new(text).unwrap()).collect();
     let select = Vec::new();
-    Grants { allow: list(allow), read: list(read), write: list(write), select, hide: list(hide) }
+    Grants {
+        allow: list(allow),
+        read: list(read),
+        write: list(write),
+        select,
+        hide: list(hide),
+        ..Grants::default()
+    }
 }
 
 fn triage() -> Policy {

@@ -23,7 +23,15 @@ pub struct Format<'a> {
 }
 
 pub const FORMAT: Format =
-    Format { schema: include_str!("../../schemas/store.sql"), migrations: &[] };
+    Format { schema: include_str!("../../schemas/store.sql"), migrations: &[ADD_TALLIES] };
+
+const ADD_TALLIES: &str = "CREATE TABLE tallies (
+    agent   TEXT NOT NULL,
+    tally   TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    calls   BIGINT NOT NULL,
+    PRIMARY KEY (agent, tally, expires)
+) WITHOUT ROWID";
 
 impl Format<'_> {
     fn version(&self) -> i64 {

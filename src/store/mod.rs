@@ -23,6 +23,7 @@ mod sql;
 mod sqlite;
 mod sweep;
 mod symlinks;
+mod tallies;
 mod versions;
 mod whole;
 

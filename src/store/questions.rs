@@ -39,7 +39,8 @@ impl Store {
             let question = json!(petition.question).to_string();
             let values = params![&*by.agent, &*petition.path, &*question, identity, now, now + petition.lifetime];
             let id = tx.insert(sql, values)?.cast_unsigned();
-            let text = brief(&petition.question.text, MAX_RECORDED_BYTES);
+            let text = if petition.is_private { "(private)" } else { &petition.question.text };
+            let text = brief(text, MAX_RECORDED_BYTES);
             chain.append(record(&petition.path, id, "asked").with("text", text))?;
             Ok((id, true))
         })

@@ -15,7 +15,7 @@ pub struct Grantee(pub Policy);
 
 impl Audience for Grantee {
     fn offer(&self, action: &Arc<Action>) -> Option<Arc<Action>> {
-        self.0.has_action(&action.path(), action.effect).then(|| action.clone())
+        crate::call::offer(&self.0, action)
     }
 
     fn knows_source(&self, name: &str) -> bool {

@@ -3,6 +3,7 @@
 mod channel;
 mod files;
 mod grants;
+mod notify;
 mod person;
 mod reads;
 mod refusals;
@@ -11,7 +12,7 @@ mod symlinks;
 mod versions;
 
 use std::path::{Path, PathBuf};
-
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
@@ -29,7 +30,7 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::event::{Change, Feed, ViewId};
 use crate::node::{Kind, NodeRef};
-use crate::policy::Policy;
+use crate::policy::{Cap, Left, Policy};
 use crate::record::Record;
 use crate::secret::Secrets;
 use crate::sources::{Catalog, Registry};
@@ -74,6 +75,8 @@ pub struct View {
     toolbox: Arc<Toolbox>,
     reads: Arc<Reads>,
     refusals: Refusals,
+    /// How many of its calls wait for a person.
+    waiting: AtomicUsize,
     closed: CancellationToken,
 }
 
@@ -120,6 +123,7 @@ impl View {
                 root: folder("", layout),
                 toolbox,
                 refusals: Refusals::default(),
+                waiting: AtomicUsize::new(0),
                 closed: CancellationToken::new(),
             }
         }))
@@ -210,6 +214,14 @@ impl Caller for View {
 
     fn record(&self, record: Record) -> Result<u64> {
         self.services.store.record(&self.actor, [record])
+    }
+
+    fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>> {
+        self.services.store.record_call(&self.actor, record, caps)
+    }
+
+    fn calls_left(&self, cap: &Cap) -> Result<Left> {
+        self.services.store.calls_left(&self.actor.agent, cap)
     }
 
     fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Waiting for a person's verdict.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::time::{Instant, timeout_at};
 
@@ -11,24 +12,60 @@ use crate::error::Result;
 use crate::store::Actor;
 
 impl View {
+    /// Whether one of its calls waits for a person now, so that its silence is not idleness.
+    pub fn is_waiting_for_person(&self) -> bool {
+        self.waiting.load(Ordering::Relaxed) > 0
+    }
+
     pub(super) async fn consult_person(&self, petition: Petition) -> Result<Verdict> {
+        let _waiting = Counted::new(&self.waiting);
         let deadline = Instant::now() + petition.patience;
         let mut verdicts = self.services.store.verdicts();
-        let (services, by) = (self.services.clone(), self.actor.clone());
-        let asked = blocking::run(move || {
-            let (id, _) = services.store.ask(&by, &petition)?;
-            Ok(Asked { services, by, petition, id })
-        })
-        .await?;
+        let mut asked = self.enqueue(petition.clone()).await?;
         loop {
             let (store, id) = (self.services.store.clone(), asked.id);
-            if let Some(verdict) = blocking::run(move || store.collect(id)).await? {
-                return Ok(verdict);
+            match blocking::run(move || store.collect(id)).await? {
+                // An identical call took the verdict, so this one needs its own.
+                Some(Verdict::Unanswered) if petition.identity.is_some() => {
+                    asked = self.enqueue(petition.clone()).await?;
+                }
+                Some(verdict) => return Ok(verdict),
+                None => {}
             }
             if timeout_at(deadline, verdicts.changed()).await.is_err() {
                 return Ok(Verdict::Unanswered);
             }
         }
+    }
+
+    async fn enqueue(&self, petition: Petition) -> Result<Asked> {
+        let (services, by) = (self.services.clone(), self.actor.clone());
+        blocking::run(move || {
+            let (id, is_new) = services.store.ask(&by, &petition)?;
+            if is_new {
+                let (agent, path) = (&by.agent, &petition.path);
+                services.notify(&format!(
+                    "request {id} of {agent}, from {path}, is waiting; see ctxfs approvals"
+                ));
+            }
+            Ok(Asked { services, by, petition, id })
+        })
+        .await
+    }
+}
+
+struct Counted<'a>(&'a AtomicUsize);
+
+impl<'a> Counted<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -3,6 +3,7 @@
 mod support;
 
 mod actions;
+mod approvals;
 mod backup;
 mod browsing;
 mod cases;
@@ -21,6 +22,7 @@ mod history_commands;
 mod history_verify;
 mod import;
 mod life_cycle;
+mod limits;
 mod locks;
 mod mcp;
 mod mcp_library;

@@ -10,7 +10,7 @@ use std::path::Path;
 use super::example;
 use super::names::{Names, Reserved};
 use super::shape::Shape;
-use crate::action::{Action, CallOption, Effect};
+use crate::action::{Action, CallOption};
 use crate::wording::{brief, printable, shell_word, single_quoted};
 
 /// Kernels before 5.1 cut a `#!` line after this many bytes.
@@ -94,9 +94,13 @@ fn introduction(action: &Action, names: &Names) -> Vec<String> {
     };
     lines.push(brief(note, DESCRIPTION_BYTES));
     lines.retain(|line| !line.is_empty() && *line != action.origin);
-    let gate = match action.effect {
-        Effect::Destructive => format!(": needs {}", Reserved::Confirm.flag(names)),
-        _ => String::new(),
+    let asks = action.operation.narrows().is_some_and(|(_, terms)| terms.ask);
+    let confirm = Reserved::Confirm.flag(names);
+    let gate = match (action.needs_confirm(), asks) {
+        (true, true) => format!(": needs {confirm} and a person's approval"),
+        (true, false) => format!(": needs {confirm}"),
+        (false, true) => ": needs a person's approval".to_owned(),
+        (false, false) => String::new(),
     };
     lines.push(format!("{} ({}{gate})", brief(&action.origin, 200), action.effect));
     lines
@@ -112,7 +116,7 @@ fn split_note<'a>(description: &'a str, action: &Action) -> (&'a str, &'a str) {
 fn example(action: &Action, names: &Names, mount: &Path) -> Option<String> {
     let mut words = vec![command(action, mount)];
     words.extend(example::words(&action.interface().input, names, &mount.join("README.md"))?);
-    if action.effect == Effect::Destructive {
+    if action.needs_confirm() {
         words.push(Reserved::DryRun.flag(names));
     }
     Some(format!("Example: {}", words.join(" ")))

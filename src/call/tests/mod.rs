@@ -18,6 +18,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexS
 use super::{Caller, serve};
 use crate::action::{Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
 use crate::error::{Error, Result};
+use crate::policy::{Cap, Left};
 use crate::record::Record;
 use crate::runner::frame::{self, Kind};
 use crate::secret::Secrets;
@@ -104,6 +105,14 @@ impl Caller for Bench {
 
     fn record(&self, record: Record) -> Result<u64> {
         self.keep("record", record)
+    }
+
+    fn record_call(&self, record: Record, _: &[(Cap, bool)]) -> Result<Result<u64, String>> {
+        self.record(record).map(Ok)
+    }
+
+    fn calls_left(&self, _: &Cap) -> Result<Left> {
+        unreachable!("no action here has a cap")
     }
 
     fn save_in_pad(&self, _: &Path, _: &[u8]) -> Result<()> {

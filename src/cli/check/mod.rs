@@ -1,25 +1,32 @@
 //! `check`. It loads the sources in this process, so a running daemon is not disturbed.
 
+mod agent;
+mod patterns;
+
 use std::process::ExitCode;
 
+use self::patterns::World;
 use super::output;
 use super::project::{Project, variables};
 use super::status::summary;
+use crate::config::Config;
 use crate::error::Result;
 use crate::event::Feed;
+use crate::policy::Policy;
 use crate::secret::Secrets;
 use crate::sources::{Failed, Host, Registry, Severity};
 use crate::wording::count;
 
-pub fn check(project: &Project) -> Result<ExitCode> {
+pub fn check(project: &Project, agent: Option<&str>) -> Result<ExitCode> {
     let (config, secrets) = (project.load()?, Secrets::default());
+    let policy = agent.map(|agent| config.policy(agent)).transpose()?;
     project.make_data_dir()?;
     let host =
         Host { data_dir: project.data.clone(), secrets: secrets.clone(), feed: Feed::default() };
     let sources = Registry::new(host).afresh();
     let errors = tokio::runtime::Runtime::new()?.block_on(async {
         sources.apply(&config, &variables(&config), Failed::Retry).await;
-        let errors = report(&sources, &secrets);
+        let errors = report(&config, policy.as_ref(), &sources, &secrets);
         sources.shut_down().await;
         errors
     })?;
@@ -27,7 +34,12 @@ pub fn check(project: &Project) -> Result<ExitCode> {
 }
 
 /// Gives the number of errors.
-fn report(sources: &Registry, secrets: &Secrets) -> Result<usize> {
+fn report(
+    config: &Config,
+    policy: Option<&Policy>,
+    sources: &Registry,
+    secrets: &Secrets,
+) -> Result<usize> {
     let (mut actions, mut errors, mut warnings) = (0, 0, 0);
     let slots = sources.all();
     for slot in slots.iter() {
@@ -43,6 +55,16 @@ fn report(sources: &Registry, secrets: &Secrets) -> Result<usize> {
             };
             *total += 1;
             output::line(format_args!("  {label}: {}", secrets.mask(&problem.message)))?;
+        }
+    }
+    let catalogs = slots.iter().filter_map(|slot| Some(slot.source.as_ref().ok()?.catalog()));
+    let all = catalogs.flat_map(|catalog| catalog.actions.clone()).collect();
+    let world = World { config, sources, actions: all };
+    policy.map(|policy| agent::describe(&world, policy)).transpose()?;
+    for (agent, grants) in config.agent_grants() {
+        for warning in world.warnings(grants) {
+            warnings += 1;
+            output::line(format_args!("warning: agents.{agent}.{warning}"))?;
         }
     }
     let totals =

@@ -1,0 +1,94 @@
+//! An action as one agent has it: hidden, or narrowed, by the terms in its policy.
+
+mod enforce;
+mod narrow;
+mod sites;
+
+use std::sync::{Arc, OnceLock};
+
+pub(super) use self::enforce::{absent, breaches, fill_in};
+use crate::action::{Action, Call, CallOption, Failure, Interface, Operation, Options, Request};
+use crate::policy::{BUILT_INS, Limit, Policy, Rule, Terms};
+
+/// The action as this agent has it, if at all.
+pub fn offer(policy: &Policy, action: &Arc<Action>) -> Option<Arc<Action>> {
+    let path = action.path();
+    if !policy.has_action(&path, action.effect) {
+        return None;
+    }
+    let terms = policy.terms(&path);
+    if terms == Terms::default() {
+        return Some(action.clone());
+    }
+    if terms.limits.iter().any(|limit| hidden_for_lack(limit, action).is_some()) {
+        return None;
+    }
+    Some(Arc::new(Action {
+        source: action.source.clone(),
+        group: action.group.clone(),
+        name: action.name.clone(),
+        summary: action.summary.clone(),
+        origin: action.origin.clone(),
+        effect: action.effect,
+        timeout: action.timeout,
+        operation: Arc::new(Narrowed { original: action.clone(), terms }),
+        interface: OnceLock::new(),
+    }))
+}
+
+/// The rule for whose argument a limit hides an action that it covers.
+pub fn hidden_for_lack<'a>(limit: &'a Limit, action: &Action) -> Option<&'a Rule> {
+    if !limit.hides_lacking || action.path().starts_with(BUILT_INS) {
+        return None;
+    }
+    limit.rules.iter().find(|rule| !has_argument(action, rule))
+}
+
+pub fn has_argument(action: &Action, rule: &Rule) -> bool {
+    !sites::declared(&action.interface().input, rule).is_empty()
+}
+
+struct Narrowed {
+    original: Arc<Action>,
+    terms: Terms,
+}
+
+impl Operation for Narrowed {
+    fn interface(&self) -> Interface {
+        let Interface { description, input, output, .. } = self.original.interface();
+        Interface {
+            description: description.clone(),
+            input: narrow::input(input, &self.terms),
+            output: output.clone(),
+            ..Interface::default()
+        }
+    }
+
+    fn narrows(&self) -> Option<(&Action, &Terms)> {
+        Some((&self.original, &self.terms))
+    }
+
+    fn options(&self) -> Vec<CallOption> {
+        self.original.operation.options()
+    }
+
+    fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
+        self.original.operation.advertised_options()
+    }
+
+    fn takes_upload(&self, argument: &str, options: &Options) -> bool {
+        self.original.operation.takes_upload(argument, options)
+    }
+
+    fn private_arguments(&self) -> &[&str] {
+        self.original.operation.private_arguments()
+    }
+
+    fn problems(&self, call: &Call) -> Vec<String> {
+        self.original.operation.problems(call)
+    }
+
+    fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
+        self.original.operation.prepare(call)
+    }
+}

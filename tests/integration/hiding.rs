@@ -201,7 +201,7 @@ fn config(world: &World, grants: &Grants) -> String {
         config += &match home.rsplit_once('/').unwrap() {
             ("knowledge", name) => format!("knowledge.{name}.dir = '{home}'\n"),
             ("tools", name) => format!("tools.{name}.openapi = 'tools-{name}'\n"),
-            ("memory/shared", name) => format!("agents.{name}-writer.write = ['{home}']\n"),
+            ("memory/shared", name) => format!("spaces.{name} = {{}}\n"),
             (_, name) => format!("agents.{name} = {{}}\n"),
         };
     }

@@ -46,6 +46,8 @@ pub enum Command {
     },
     /// Mount an agent's view
     Mount(MountArguments),
+    /// Run a command confined, with an agent's view at /context
+    Run(RunArguments),
     /// End one view
     Unmount {
         #[arg(default_value = DEFAULT_MOUNT)]
@@ -129,6 +131,18 @@ pub struct Agent {
     /// Whose view to use
     #[arg(long = "agent", default_value = OPERATOR)]
     pub name: String,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub agent: Agent,
+    /// A folder that the command may change, at /workspace
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(trailing_var_arg = true, value_name = "CMD", default_value = "bash")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]

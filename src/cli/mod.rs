@@ -14,6 +14,7 @@ mod mount;
 mod output;
 mod project;
 mod purge;
+mod run;
 mod status;
 
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ use self::arguments::{Arguments, Command};
 use self::project::Project;
 use crate::daemon::protocol::Decision;
 use crate::error::Result;
+use crate::harness::sandbox;
 use crate::sources::mcp::reaper;
 use crate::wording::printable;
 
@@ -34,6 +36,9 @@ pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
     if words.next().is_some_and(|name| name == reaper::NAME) {
         return reaper::main(words);
+    }
+    if let Some(code) = words.next().and_then(|name| sandbox::stage(&name)) {
+        return code;
     }
     match run(Arguments::parse()) {
         Ok(code) => code,
@@ -50,6 +55,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command {
         Command::Check { agent } => return check::check(&project, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
+        Command::Run(options) => return run::run(&project, options),
         Command::Init { yes } => init::init(&project.config, yes),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),

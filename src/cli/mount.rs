@@ -49,11 +49,7 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
             point.display()
         )));
     }
-    for source in sources {
-        if let Some(error) = source.error {
-            output::complain(format_args!("the source {} failed: {error}", source.name));
-        }
-    }
+    output::report_failed(sources);
     output::complain(format_args!("mounted {} for {agent}", point.display()));
     if arguments.foreground {
         client.wait();

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use crate::error::Result;
+use crate::sources::Health;
 use crate::wording::{is_unsafe, printable};
 
 pub fn write(bytes: &[u8]) -> Result<()> {
@@ -40,4 +41,12 @@ pub fn json(value: &serde_json::Value) -> Result<()> {
 pub fn escaped_json(json: &str) -> String {
     let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     json.chars().map(escape).collect()
+}
+
+pub fn report_failed(sources: Vec<Health>) {
+    for source in sources {
+        if let Some(error) = source.error {
+            complain(format_args!("the source {} failed: {error}", source.name));
+        }
+    }
 }

@@ -2,11 +2,12 @@
 
 use super::document::{Item, pattern};
 use super::names::{check_name, nearest};
+use super::sandbox::SandboxConfig;
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
 const KEYS: &[&str] =
-    &["allow", "read", "write", "select", "hide", "confirm", "ask", "limits", "quota"];
+    &["allow", "read", "write", "select", "hide", "confirm", "ask", "limits", "quota", "sandbox"];
 
 #[derive(Clone)]
 pub struct AgentConfig {
@@ -15,6 +16,7 @@ pub struct AgentConfig {
     pub glob: Option<Pattern>,
     pub grants: Grants,
     pub quota: Option<u64>,
+    pub sandbox: SandboxConfig,
 }
 
 impl AgentConfig {
@@ -38,7 +40,8 @@ impl AgentConfig {
             Ok(hide)
         })?;
         let quota = table.optional("quota", super::quota::size)?;
-        Ok(Self { name: item.name.to_owned(), glob, grants, quota })
+        let sandbox = table.optional("sandbox", SandboxConfig::read)?.unwrap_or_default();
+        Ok(Self { name: item.name.to_owned(), glob, sandbox, grants, quota })
     }
 }
 

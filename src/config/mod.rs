@@ -11,6 +11,7 @@ mod limits;
 mod names;
 mod quota;
 mod retention;
+mod sandbox;
 mod settings;
 mod template;
 #[cfg(test)]
@@ -37,6 +38,7 @@ use self::import::{Imports, Server};
 pub use self::knowledge::FolderConfig;
 use self::names::{check_name, source_name};
 pub use self::retention::Retention;
+pub use self::sandbox::SandboxSettings;
 pub use self::settings::*;
 pub use self::tools::ToolConfig;
 use crate::encoding::decode;

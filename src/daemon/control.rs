@@ -62,6 +62,7 @@ impl Daemon {
                 answered
             }
             Ok(Request::Mount(request)) => self.serve_mount(request, client).await,
+            Ok(Request::Run(request)) => self.serve_run(request, client).await,
             Ok(Request::Unmount { point }) => {
                 client.answer(self.unmount_at(Path::new(&point)).await).await
             }

@@ -7,6 +7,7 @@ mod life;
 pub mod protocol;
 mod purge;
 mod queue;
+mod runs;
 mod views;
 
 use std::path::{Path, PathBuf};

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Variables;
+use crate::config::{SandboxSettings, Variables};
 use crate::sources::Health;
 use crate::store::{Head, Selection};
 
@@ -30,6 +30,9 @@ pub enum Request {
     Stop,
     /// The [`Health`] of each source.
     Mount(MountRequest),
+    /// [`RunGranted`]. The client then passes the view's FUSE connection, and at the end sends the
+    /// exit code as one byte. Each is answered with nothing.
+    Run(RunRequest),
     /// Whether the daemon had a view there.
     Unmount {
         point: OsString,
@@ -108,6 +111,25 @@ pub struct MountRequest {
     pub allow_other: bool,
     /// The view and the connection end together.
     pub attached: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunRequest {
+    pub setup: Setup,
+    pub agent: String,
+    /// A canonical path.
+    pub workspace: Option<PathBuf>,
+    pub appears_as: PathBuf,
+    /// The user and group that the sandbox is to the host.
+    pub owner: (u32, u32),
+    pub command: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunGranted {
+    pub run: String,
+    pub sandbox: SandboxSettings,
+    pub sources: Vec<Health>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -14,7 +14,13 @@ use crate::view::{View, ViewOptions};
 use crate::{blocking, mount_table};
 
 pub fn describe(mount: &Mount) -> ViewStatus {
-    ViewStatus { agent: mount.view().agent().to_string(), path: mount.point.display().to_string() }
+    let (view, point) = (mount.view(), mount.point.display());
+    let path = if mount.is_confined {
+        format!("{point} in run {}", view.run())
+    } else {
+        point.to_string()
+    };
+    ViewStatus { agent: view.agent().to_string(), path }
 }
 
 impl Daemon {
@@ -41,10 +47,8 @@ impl Daemon {
         let path = request.appears_as.map_or_else(|| point.clone(), PathBuf::from);
         blocking::run(move || {
             let mut mounts = self.mounts.lock();
-            if self.life.stop.is_cancelled() {
-                return Err(Error::io("the daemon is stopping; try again"));
-            }
-            if let Some(mount) = mounts.iter().find(|mount| mount.point == point) {
+            self.check_is_staying()?;
+            if let Some(mount) = mounts.iter().find(|mount| mount.is_at(&point)) {
                 let view = mount.view();
                 let is_same = view.agent() == policy.agent()
                     && view.mount_path() == path
@@ -52,21 +56,34 @@ impl Daemon {
                 return if is_same { Ok(mount.clone()) } else { Err(occupied(&point, view)) };
             }
             let view = View::new(self.services.clone(), ViewOptions { policy, path })?;
-            let (daemon, id, busy) = (self.clone(), view.id(), self.life.busy());
+            let ended = self.forgetting(&view);
             let options = MountOptions { allow_other: request.allow_other };
-            let mount = Arc::new(Mount::new(view, &point, &options, move || {
-                daemon.mounts.lock().retain(|mount| mount.view().id() != id);
-                drop(busy);
-            })?);
+            let mount = Arc::new(Mount::new(view, &point, &options, ended)?);
             mounts.push(mount.clone());
             Ok(mount)
         })
         .await
     }
 
+    pub(super) fn check_is_staying(&self) -> Result<()> {
+        if self.life.stop.is_cancelled() {
+            return Err(Error::io("the daemon is stopping; try again"));
+        }
+        Ok(())
+    }
+
+    /// What to do when the connection of `view` ends. Until then, the daemon is not idle.
+    pub(super) fn forgetting(self: &Arc<Self>, view: &View) -> impl FnOnce() + Send + use<> {
+        let (daemon, id, busy) = (self.clone(), view.id(), self.life.busy());
+        move || {
+            daemon.mounts.lock().retain(|mount| mount.view().id() != id);
+            drop(busy);
+        }
+    }
+
     /// Says whether there was a view at `point`.
     pub(super) async fn unmount_at(self: &Arc<Self>, point: &Path) -> Result<bool> {
-        match self.mounts().into_iter().find(|mount| mount.point == point) {
+        match self.mounts().into_iter().find(|mount| mount.is_at(point)) {
             Some(mount) => self.unmount(mount).await.map(|()| true),
             None => Ok(false),
         }
@@ -90,7 +107,9 @@ impl Daemon {
     pub(super) fn forget_detached(&self) {
         let mut mounts = self.mounts.lock();
         let Ok(table) = mount_table::mounts() else { return };
-        for mount in mounts.extract_if(.., |mount| !mount_table::is_ctxfs(&table, &mount.point)) {
+        for mount in mounts.extract_if(.., |mount| {
+            !mount.is_confined && !mount_table::is_ctxfs(&table, &mount.point)
+        }) {
             mount.view().close();
         }
     }

@@ -21,4 +21,4 @@ mod locks;
 mod mount;
 mod waits;
 
-pub use self::mount::{Mount, MountOptions, detach};
+pub use self::mount::{Mount, MountOptions, detach, device_advice};

@@ -1,6 +1,7 @@
 //! Mounting a view and taking it away again.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
@@ -15,6 +16,7 @@ use super::adapter::Adapter;
 use super::attributes::Mounter;
 use super::connection::Connection;
 use super::invalidate::{self, Stale};
+use crate::call::Caller;
 use crate::error::{Context, Error, Result};
 use crate::view::View;
 
@@ -27,6 +29,8 @@ pub struct MountOptions {
 
 pub struct Mount {
     pub point: PathBuf,
+    /// The point is in a sandbox, and the mount ends with that.
+    pub is_confined: bool,
     connection: Arc<Connection>,
 }
 
@@ -43,12 +47,45 @@ impl Mount {
             gid: getegid().as_raw(),
             allows_others: options.allow_other,
         };
+        let connect = |adapter| {
+            Session::new(adapter, point, &config(options))
+                .map_err(|error| explain(&error, options))
+                .context(|| format!("cannot mount {}", point.display()))
+        };
+        let connection = Self::serve(view, mounter, connect, ended)?;
+        Ok(Self { point: point.to_owned(), is_confined: false, connection })
+    }
+
+    /// Serves a connection that a sandbox has mounted for its user and group.
+    pub fn confined(
+        view: Arc<View>,
+        device: OwnedFd,
+        (uid, gid): (u32, u32),
+        ended: impl FnOnce() + Send + 'static,
+    ) -> Result<Self> {
+        let point = view.mount_path().to_owned();
+        let mut config = Config::default();
+        config.n_threads = Some(THREADS);
+        // The kernel lets in that user alone, who need not be the daemon's.
+        let connect = |adapter| {
+            Session::from_fd(adapter, device, SessionACL::All, config)
+                .context(|| "cannot serve the view")
+        };
+        let connection =
+            Self::serve(view, Mounter { uid, gid, allows_others: false }, connect, ended)?;
+        Ok(Self { point, is_confined: true, connection })
+    }
+
+    fn serve(
+        view: Arc<View>,
+        mounter: Mounter,
+        connect: impl FnOnce(Adapter) -> Result<Session<Adapter>>,
+        ended: impl FnOnce() + Send + 'static,
+    ) -> Result<Arc<Connection>> {
         let (stale, queue) = mpsc::channel();
         let connection = Arc::new(Connection::new(view, mounter, stale));
         connection.view.services().feed.subscribe(Arc::downgrade(&connection) as _);
-        let session = Session::new(Adapter(connection.clone()), point, &config(options))
-            .map_err(|error| explain(&error, options))
-            .context(|| format!("cannot mount {}", point.display()))?;
+        let session = connect(Adapter(connection.clone()))?;
         let kernel = connection.notifier.get_or_init(|| session.notifier()).clone();
 
         let served = connection.clone();
@@ -64,7 +101,12 @@ impl Mount {
             close(&served);
             ended();
         })?;
-        Ok(Self { point: point.to_owned(), connection })
+        Ok(connection)
+    }
+
+    /// Whether it is mounted at this path of the host.
+    pub fn is_at(&self, point: &Path) -> bool {
+        !self.is_confined && self.point == point
     }
 
     pub fn view(&self) -> &Arc<View> {
@@ -78,7 +120,9 @@ impl Mount {
 
     /// A process that is still inside can save what it has open, and do nothing else.
     pub fn unmount(&self) -> Result<()> {
-        detach(&self.point)?;
+        if !self.is_confined {
+            detach(&self.point)?;
+        }
         self.connection.view.close();
         self.connection.unlock_all();
         Ok(())
@@ -113,13 +157,19 @@ fn config(options: &MountOptions) -> Config {
     config
 }
 
+/// What to do when /dev/fuse cannot be opened.
+pub fn device_advice(failure: ErrorKind) -> &'static str {
+    if failure == ErrorKind::NotFound {
+        "There is no /dev/fuse: run `sudo modprobe fuse`, or give a container `--device /dev/fuse --cap-add SYS_ADMIN`"
+    } else {
+        "This user cannot open /dev/fuse, which usually has mode 0666"
+    }
+}
+
 fn explain(error: &io::Error, options: &MountOptions) -> Error {
     let device = std::fs::File::options().read(true).write(true).open("/dev/fuse");
     let advice = match (device.map_err(|error| error.kind()), error.kind()) {
-        (Err(ErrorKind::NotFound), _) => {
-            "There is no /dev/fuse: run `sudo modprobe fuse`, or give a container `--device /dev/fuse --cap-add SYS_ADMIN`"
-        }
-        (Err(_), _) => "This user cannot open /dev/fuse, which usually has mode 0666",
+        (Err(kind), _) => device_advice(kind),
         (_, ErrorKind::NotFound) => "Install fusermount3: `sudo apt install fuse3`",
         _ if options.allow_other && !geteuid().is_root() => {
             "--allow-other needs `user_allow_other` in /etc/fuse.conf"

@@ -39,6 +39,8 @@ mod quotas;
 mod reach;
 mod requests;
 mod resources;
+mod sandbox;
+mod sandbox_life;
 mod secrets;
 mod sharing;
 mod slow_calls;

@@ -9,6 +9,7 @@ pub mod petstore;
 mod project;
 mod shell;
 pub mod system;
+pub mod users;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};

@@ -1,0 +1,122 @@
+//! `sandbox` of an agent.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{Item, boolean, count, template};
+use super::template::Template;
+use super::{Config, Variables, quota};
+use crate::error::{Context, Result};
+use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::policy::OPERATOR;
+use crate::secret::Secrets;
+
+const KEYS: &[&str] = &["read", "write", "env", "keep_home", "processes", "memory"];
+
+#[derive(Clone, Default)]
+pub struct SandboxConfig {
+    read: Vec<Template>,
+    write: Vec<Template>,
+    env: Vec<(String, Template)>,
+    keep_home: bool,
+    processes: Option<u64>,
+    memory: Option<u64>,
+}
+
+/// All that one run gets of the host.
+#[derive(Serialize, Deserialize)]
+pub struct SandboxSettings {
+    pub workspace: Option<PathBuf>,
+    pub folders: Vec<GrantedFolder>,
+    /// Where a home that lasts is kept.
+    pub home: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub processes: Option<u64>,
+    pub memory: Option<u64>,
+    /// What must not show, even if it lies in one of the system's folders.
+    pub private: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GrantedFolder {
+    /// Canonical.
+    pub path: PathBuf,
+    /// As the config has it, which is where it appears.
+    pub named: PathBuf,
+    pub is_writable: bool,
+}
+
+impl SandboxConfig {
+    pub fn read(item: &Item) -> Result<Self> {
+        let table = item.table()?;
+        table.refuse_unknown(KEYS)?;
+        Ok(Self {
+            read: table.list("read", template)?,
+            write: table.list("write", template)?,
+            env: table.entries("env", variable)?,
+            keep_home: table.optional("keep_home", boolean)?.unwrap_or_default(),
+            processes: table.optional("processes", count)?,
+            memory: table.optional("memory", quota::size)?,
+        })
+    }
+}
+
+fn variable(item: &Item) -> Result<(String, Template)> {
+    if item.name.is_empty() || item.name.contains(['=', '\0']) {
+        return Err(item.error("a variable's name cannot be empty, or hold `=` or NUL"));
+    }
+    Ok((item.name.to_owned(), template(item)?))
+}
+
+impl Config {
+    pub fn sandbox_settings(
+        &self,
+        agent: &str,
+        workspace: Option<PathBuf>,
+        data_dir: &Path,
+        variables: &Variables,
+    ) -> Result<SandboxSettings> {
+        let (bare, secrets) = (SandboxConfig::default(), Secrets::default());
+        let sandbox = if agent == OPERATOR { &bare } else { &self.agent(agent)?.sandbox };
+        let expander = self.expander(variables, &secrets);
+        let folder = |template: &Template, is_writable| -> Result<GrantedFolder> {
+            let named = expander.path(template)?;
+            let path = existing(&named).map_err(|why| template.place.error(why))?;
+            let climbs = named.components().any(|name| name == Component::ParentDir);
+            Ok(GrantedFolder {
+                named: if climbs { path.clone() } else { named },
+                path,
+                is_writable,
+            })
+        };
+        let read = sandbox.read.iter().map(|template| folder(template, false));
+        let write = sandbox.write.iter().map(|template| folder(template, true));
+        let env = sandbox.env.iter().map(|(name, value)| Ok((name.clone(), expander.text(value)?)));
+        Ok(SandboxSettings {
+            workspace,
+            folders: read.chain(write).collect::<Result<_>>()?,
+            home: sandbox.keep_home.then(|| data_dir.join("homes").join(agent)),
+            env: env.collect::<Result<_>>()?,
+            processes: sandbox.processes,
+            memory: sandbox.memory,
+            private: [data_dir, &self.path, expander.base].map(Path::to_owned).into(),
+        })
+    }
+}
+
+impl SandboxSettings {
+    /// The host's folders that the agent is given, and whether it may write each.
+    pub fn exposed(&self) -> Vec<(PathBuf, bool)> {
+        let granted = self.folders.iter().map(|folder| (folder.path.clone(), folder.is_writable));
+        self.workspace.iter().map(|path| (path.clone(), true)).chain(granted).collect()
+    }
+}
+
+fn existing(path: &Path) -> Result<PathBuf> {
+    let using = || format!("cannot use {}", path.display());
+    let canonical = canonicalize_outside_ctxfs(path).context(using)?;
+    canonical.metadata().context(using)?;
+    Ok(canonical)
+}

@@ -1,0 +1,99 @@
+//! The daemon's side of a run: its view, and the records of its start and end.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::io::{AsyncReadExt, Interest};
+
+use super::Daemon;
+use super::control::Client;
+use super::protocol::{RunGranted, RunRequest};
+use crate::call::Caller;
+use crate::error::{Context, Error, Result};
+use crate::fuse::Mount;
+use crate::record::Record;
+use crate::sources::Failed;
+use crate::view::{View, ViewOptions};
+use crate::{blocking, descriptors};
+
+impl Daemon {
+    pub(super) async fn serve_run(
+        self: Arc<Self>,
+        request: RunRequest,
+        mut client: Client,
+    ) -> Result<()> {
+        let (owner, start) =
+            (request.owner, event("start").with("command", request.command.clone()));
+        let (view, granted) = match self.grant_run(request).await {
+            Ok(granted) => granted,
+            Err(error) => return client.answer(Err::<(), _>(error)).await,
+        };
+        client.answer(Ok(granted)).await?;
+        let socket = client.0.get_ref();
+        let mut passed =
+            socket.async_io(Interest::READABLE, || descriptors::receive(socket)).await?;
+        let device = passed.pop().ok_or(Error::plain(libc::EBADF))?;
+
+        let (daemon, served, began) = (self.clone(), view.clone(), Instant::now());
+        let started = blocking::run(move || {
+            let mut mounts = daemon.mounts.lock();
+            daemon.check_is_staying()?;
+            // A config that was applied since the grant has not reached this view.
+            served.set_policy(daemon.config().policy(served.agent())?);
+            let ended = daemon.forgetting(&served);
+            mounts.push(Arc::new(Mount::confined(served.clone(), device, owner, ended)?));
+            drop(mounts);
+            served.record(start).map(drop)
+        })
+        .await;
+        if started.is_err() {
+            return client.answer(started).await;
+        }
+
+        let exit = async {
+            client.answer(Ok(())).await.ok()?;
+            client.0.read_u8().await.ok()
+        };
+        let end = match exit.await {
+            Some(exit) => event("end").with("exit", exit),
+            None => event("end").with("outcome", "unknown"),
+        };
+        let end = end.with("ms", u64::try_from(began.elapsed().as_millis()).unwrap_or(u64::MAX));
+        let ended = blocking::run(move || {
+            view.close();
+            self.mounts.lock().retain(|mount| mount.view().id() != view.id());
+            view.record(end).map(drop)
+        });
+        client.answer(ended.await).await
+    }
+
+    /// The settings come from the config in force here, which the caller's file may be ahead of.
+    async fn grant_run(self: &Arc<Self>, request: RunRequest) -> Result<(Arc<View>, RunGranted)> {
+        let RunRequest { setup, agent, workspace, appears_as, .. } = request;
+        let variables = setup.variables.clone();
+        let policy = self.apply(setup, &agent, Failed::Retry).await?;
+        let daemon = self.clone();
+        blocking::run(move || {
+            let services = &daemon.services;
+            let sandbox = daemon.config().sandbox_settings(
+                &agent,
+                workspace,
+                &services.data_dir,
+                &variables,
+            )?;
+            if let Some(home) = &sandbox.home {
+                fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
+            }
+            let view = View::new(services.clone(), ViewOptions { policy, path: appears_as })?;
+            let granted =
+                RunGranted { run: view.run().to_owned(), sandbox, sources: daemon.sources() };
+            Ok((view, granted))
+        })
+        .await
+    }
+}
+
+fn event(name: &str) -> Record {
+    Record::new("run").with("event", name)
+}

@@ -1,0 +1,5 @@
+//! Runs programs for an agent: confined, and connected to the caller's streams and signals.
+
+pub mod sandbox;
+pub mod signals;
+pub mod streams;

@@ -1,0 +1,182 @@
+//! A command in a world that holds only what was granted.
+//!
+//! [`Sandbox::start`] runs this program again as the `outer` stage, which mounts the view and the
+//! granted folders in a namespace of its own and becomes bubblewrap. That builds the root and runs
+//! this program once more as the `inner` stage: process 1, which starts the command. Both stages
+//! have a socket to the [`Sandbox`] as their stdin. When it closes, everything inside ends.
+
+mod bubblewrap;
+mod identity;
+mod inner;
+mod link;
+mod outer;
+mod seccomp;
+mod spec;
+mod staging;
+mod system;
+
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::net::{Shutdown, TcpListener};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Child, Command, ExitCode, ExitStatus};
+
+use rustix::fs::Mode;
+use rustix::process::Signal;
+
+pub use self::identity::Identity;
+use self::link::{Launch, Link, Order};
+pub use self::spec::{Access, Bind, Program, Spec, VIEW, World};
+use crate::error::{Context, Error, Result};
+
+const PIPE_FILESYSTEM: u64 = 0x5049_5045;
+
+/// The command's stdin, stdout and stderr. It can open a pipe again from either end, so give it
+/// only pipes that were made for it.
+pub enum Stdio {
+    Pipes([OwnedFd; 3]),
+    /// A terminal of the sandbox's own, whose other end is [`Sandbox::terminal`].
+    Terminal {
+        rows: u16,
+        columns: u16,
+        stderr: Option<OwnedFd>,
+    },
+}
+
+/// Dropping it kills all that is inside. Its descriptor becomes readable when the command has ended.
+pub struct Sandbox {
+    process: Child,
+    link: Link,
+    pub terminal: Option<OwnedFd>,
+    /// Listens on [`Program::proxy_port`] of the sandbox's loopback.
+    pub proxy: Option<TcpListener>,
+}
+
+impl Sandbox {
+    /// `serve` gets the FUSE connection of [`VIEW`], and must have it answered.
+    pub fn start(
+        spec: Spec,
+        stdio: Stdio,
+        serve: impl FnOnce(OwnedFd) -> Result<()>,
+    ) -> Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        // The terminal's signals are for the command, and would only kill bubblewrap.
+        let process = Command::new("/proc/self/exe")
+            .arg0("ctxfs")
+            .arg(outer::NAME)
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(process::Stdio::null())
+            .stderr(process::Stdio::piped())
+            .spawn()
+            .context(|| "cannot start the sandbox")?;
+        let mut sandbox = Self { process, link: Link(ours), terminal: None, proxy: None };
+
+        let Spec { world, program } = spec;
+        let device = sandbox.ask(&world, &[])?.pop();
+        serve(device.ok_or_else(|| Error::io("the sandbox gave no connection for its view"))?)?;
+
+        let (terminal, streams) = match stdio {
+            Stdio::Pipes(streams) => (None, streams.into()),
+            Stdio::Terminal { rows, columns, stderr } => {
+                (Some((rows, columns)), Vec::from_iter(stderr))
+            }
+        };
+        let is_borrowed = world.identity.is_borrowed;
+        // Another user could not open /dev/stdout. Only its holders can reach a pipe at all.
+        for pipe in streams.iter().filter(|stream| is_borrowed && is_pipe(stream)) {
+            rustix::fs::fchmod(pipe, Mode::from_raw_mode(0o666))?;
+        }
+        let is_id_mapped =
+            is_borrowed && world.binds.iter().any(|bind| bind.access != Access::Read);
+        let launch = Launch { program, terminal, is_id_mapped };
+        let streams: Vec<_> = streams.iter().map(AsFd::as_fd).collect();
+        let mut passed = sandbox.ask(&launch, &streams)?.into_iter();
+        sandbox.terminal = terminal.and_then(|_| passed.next());
+        sandbox.proxy = passed.next().map(TcpListener::from);
+        Ok(sandbox)
+    }
+
+    /// Sends it to the command's process group.
+    pub fn signal(&self, signal: Signal) {
+        // If nobody listens, the command has ended.
+        let _ = self.link.send(&Order::Signal(signal.as_raw()), &[]);
+    }
+
+    pub fn kill(&self) {
+        let _ = self.link.0.shutdown(Shutdown::Write);
+    }
+
+    /// Returns once every process inside is gone, with the exit code as a shell reports it.
+    pub fn wait(&mut self) -> Result<u8> {
+        Ok(exit_code(self.process.wait()?))
+    }
+
+    /// A stage answers with descriptors. One that gives up says why on stderr, as bubblewrap does.
+    fn ask(
+        &mut self,
+        question: &impl serde::Serialize,
+        with: &[BorrowedFd],
+    ) -> Result<Vec<OwnedFd>> {
+        if let Ok(((), passed)) = self.link.send(question, with).and_then(|()| self.link.receive())
+        {
+            return Ok(passed);
+        }
+        self.kill();
+        let mut said = String::new();
+        if let Some(mut stderr) = self.process.stderr.take() {
+            stderr.read_to_string(&mut said)?;
+        }
+        Err(bubblewrap::explain(said.trim())).context(|| "cannot confine the command")
+    }
+}
+
+impl AsFd for Sandbox {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.link.0.as_fd()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// If `name`, the program's first argument, is a stage's, plays that stage.
+pub fn stage(name: &OsStr) -> Option<ExitCode> {
+    let play: fn(&Link) -> Result<u8> = match name.to_str()? {
+        outer::NAME => outer::main,
+        inner::NAME => inner::main,
+        _ => return None,
+    };
+    let link = Link(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
+    Some(play(&link).map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        ExitCode::from,
+    ))
+}
+
+/// A named pipe is not one: it is a file of the host.
+fn is_pipe(stream: &OwnedFd) -> bool {
+    rustix::fs::fstatfs(stream)
+        .is_ok_and(|filesystem| u64::try_from(filesystem.f_type) == Ok(PIPE_FILESYSTEM))
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX)
+}
+
+/// The outcome of a call into libc.
+fn checked(returned: impl Into<i64>) -> io::Result<()> {
+    if returned.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}

@@ -1,0 +1,61 @@
+//! The first stage: it mounts what bubblewrap cannot, gives up root, and becomes bubblewrap.
+
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::process::CommandExt;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::mount::{MountPropagationFlags, mount_change};
+
+use super::bubblewrap::{self, namespace_advice};
+use super::link::Link;
+use super::spec::World;
+use super::{checked, inner, staging};
+use crate::error::{Context, Error, Result};
+use crate::mount_table;
+
+pub const NAME: &str = "sandbox-outer-stage";
+
+pub fn main(link: &Link) -> Result<u8> {
+    // SAFETY: it closes nothing in this process, and only marks what `exec` is to close.
+    checked(unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC)
+    })
+    .context(|| "the sandbox needs Linux 5.14 or later")?;
+    let (mut world, _): (World, _) = link.receive()?;
+    let program = bubblewrap::find()?;
+    let this_program = File::open("/proc/self/exe")?;
+
+    // Private, so that nothing that the host mounts from now on shows inside.
+    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+    world.identity.enter_namespace().and_then(|()| Ok(mount_change("/", private)?)).map_err(
+        |error| Error::io(format!("cannot make a namespace: {error}. {}", namespace_advice())),
+    )?;
+    keep_views_out(&mut world)?;
+    let device = staging::prepare(&world)?;
+    link.send(&(), &[device.as_fd()])?;
+
+    let mut command = bubblewrap::command(program, &world)?;
+    // By descriptor, so that the sandbox need not hold this program.
+    fcntl_setfd(&this_program, FdFlags::empty())?;
+    command.arg(format!("/proc/self/fd/{}", this_program.as_raw_fd())).arg(inner::NAME);
+    world.identity.assume().context(|| "cannot become an unprivileged user")?;
+    Err(command.exec()).context(|| format!("cannot run {program}"))
+}
+
+fn keep_views_out(world: &mut World) -> Result<()> {
+    let table = mount_table::mounts()?;
+    for point in
+        table.iter().map(|mount| &mount.point).filter(|point| mount_table::is_ctxfs(&table, point))
+    {
+        if let Some(bind) = world.binds.iter().find(|bind| point.starts_with(&bind.host)) {
+            return Err(Error::invalid(format!(
+                "{} holds the view at {}; run `ctxfs unmount` on it, and mount it elsewhere",
+                bind.host.display(),
+                point.display()
+            )));
+        }
+        world.private.push(point.clone());
+    }
+    Ok(())
+}

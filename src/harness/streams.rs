@@ -1,0 +1,141 @@
+//! Connects a confined command to this process's standard streams.
+//!
+//! None is handed in as it is. Through `/proc/self/fd`, a file could be opened again for writing,
+//! a folder would lead out, a terminal would give away what is typed later, and a pipe from which
+//! the caller's shell reads its script could be fed more lines.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::thread::{self, JoinHandle};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::fstat;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::termios::{self, OptionalActions, Termios};
+
+use super::sandbox::Stdio;
+use crate::error::Result;
+
+/// Dropping it waits for the last output and restores the terminal, so end the sandbox first.
+#[derive(Default)]
+pub struct Streams {
+    /// Each from where to where. They begin with [`Self::relay`].
+    input: Option<(OwnedFd, OwnedFd)>,
+    outputs: Vec<(OwnedFd, OwnedFd)>,
+    relays: Vec<JoinHandle<()>>,
+    /// The sandbox's terminal, and the settings that ours had.
+    terminal: Option<(OwnedFd, Termios)>,
+}
+
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+impl Streams {
+    /// Also gives the ends that go into the sandbox.
+    pub fn new() -> Result<(Self, Stdio)> {
+        let mut streams = Self::default();
+        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        if is_interactive() {
+            let errors = (!stderr.is_terminal()).then(|| streams.output(stderr.as_fd()));
+            let size = termios::tcgetwinsize(&stdin)?;
+            let (rows, columns) = (size.ws_row, size.ws_col);
+            return Ok((streams, Stdio::Terminal { rows, columns, stderr: errors.transpose()? }));
+        }
+        let output = streams.output(stdout.as_fd())?;
+        let identity = |stream: BorrowedFd| fstat(stream).map(|file| (file.st_dev, file.st_ino));
+        // One pipe for both keeps their order.
+        let errors = if identity(stdout.as_fd())? == identity(stderr.as_fd())? {
+            output.try_clone()?
+        } else {
+            streams.output(stderr.as_fd())?
+        };
+        let input = streams.input(stdin.as_fd())?;
+        Ok((streams, Stdio::Pipes([input, output, errors])))
+    }
+
+    fn input(&mut self, ours: BorrowedFd) -> Result<OwnedFd> {
+        let (reader, writer) = io::pipe()?;
+        self.input = Some((ours.try_clone_to_owned()?, writer.into()));
+        Ok(reader.into())
+    }
+
+    fn output(&mut self, ours: BorrowedFd) -> Result<OwnedFd> {
+        let (reader, writer) = io::pipe()?;
+        self.outputs.push((reader.into(), ours.try_clone_to_owned()?));
+        Ok(writer.into())
+    }
+
+    pub fn relay(&mut self, terminal: Option<OwnedFd>) -> Result<()> {
+        if let Some(terminal) = terminal {
+            self.input = Some((io::stdin().as_fd().try_clone_to_owned()?, terminal.try_clone()?));
+            self.outputs.push((terminal.try_clone()?, io::stdout().as_fd().try_clone_to_owned()?));
+            let usual = termios::tcgetattr(io::stdin())?;
+            let mut raw = usual.clone();
+            raw.make_raw();
+            termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+            self.terminal = Some((terminal, usual));
+        }
+        // Nobody waits for the input, which may never end.
+        if let Some(input) = self.input.take() {
+            start_copying(input)?;
+        }
+        self.relays = self.outputs.drain(..).map(start_copying).collect::<io::Result<_>>()?;
+        Ok(())
+    }
+
+    /// Gives the sandbox's terminal the size of ours.
+    pub fn resize(&self) {
+        if let (Some((terminal, _)), Ok(size)) =
+            (&self.terminal, termios::tcgetwinsize(io::stdin()))
+        {
+            let _ = termios::tcsetwinsize(terminal, size);
+        }
+    }
+}
+
+impl Drop for Streams {
+    fn drop(&mut self) {
+        for relay in self.relays.drain(..) {
+            let _ = relay.join();
+        }
+        if let Some((_, usual)) = &self.terminal {
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Drain, usual);
+        }
+    }
+}
+
+/// A failure closes both, which is how the command learns of it.
+fn start_copying((from, to): (OwnedFd, OwnedFd)) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().spawn(move || _ = copy(&from, &to))
+}
+
+/// `io::copy` would splice, which keeps the pipe locked while it waits for the other side.
+fn copy(from: &OwnedFd, to: &OwnedFd) -> Result<(), Errno> {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let length = patiently(from, PollFlags::IN, || rustix::io::read(from, &mut buffer[..]))?;
+        if length == 0 {
+            return Ok(());
+        }
+        let mut rest = &buffer[..length];
+        while !rest.is_empty() {
+            let written = patiently(to, PollFlags::OUT, || rustix::io::write(to, rest))?;
+            rest = &rest[written..];
+        }
+    }
+}
+
+/// Whoever shares a stream may have made it non-blocking.
+fn patiently(
+    stream: &OwnedFd,
+    ready: PollFlags,
+    mut transfer: impl FnMut() -> Result<usize, Errno>,
+) -> Result<usize, Errno> {
+    loop {
+        match retry_on_intr(&mut transfer) {
+            Err(Errno::AGAIN) => _ = poll(&mut [PollFd::new(stream, ready)], None),
+            other => return other,
+        }
+    }
+}

@@ -19,6 +19,7 @@ pub mod harness;
 pub mod mount_table;
 pub mod node;
 pub mod policy;
+pub mod proxy;
 pub mod record;
 pub mod runner;
 pub mod secret;

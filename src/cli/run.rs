@@ -45,6 +45,7 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     let (granted, mut daemon): (RunGranted, _) = Client::ask(project, &request)?;
     output::report_failed(granted.sources);
     let mut spec = Spec::new(identity, granted.sandbox, command)?;
+    spec.program.proxy_port = granted.proxy_port;
     if is_interactive() {
         for name in ["TERM", "COLORTERM"] {
             if let Ok(value) = env::var(name) {
@@ -56,6 +57,9 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     let (mut streams, stdio) = Streams::new()?;
     let signals = Signals::catch(&PASSED_ON)?;
     let mut sandbox = Sandbox::start(spec, stdio, |device| serve_view(&mut daemon, &device))?;
+    if let Some(listener) = sandbox.proxy.take() {
+        descriptors::send(daemon.0.get_ref(), &[listener.as_fd()]).map_err(|_| daemon_left())?;
+    }
     streams.relay(sandbox.terminal.take())?;
     let exit = attend(sandbox, &streams, signals, &daemon)?;
     daemon.0.get_mut().write_all(&[exit]).map_err(|_| daemon_left())?;

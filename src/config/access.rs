@@ -83,7 +83,7 @@ pub enum Flow {
     ClientCredentials,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct AccessConfig {
     oauth: Option<OAuthConfig>,
     ca_file: Option<Template>,

@@ -1,13 +1,17 @@
 //! `[agents.<name or glob>]`
 
 use super::document::{Item, pattern};
+use super::model::ModelConfig;
 use super::names::{check_name, nearest};
+use super::network::HostGrant;
 use super::sandbox::SandboxConfig;
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
-const KEYS: &[&str] =
-    &["allow", "read", "write", "select", "hide", "confirm", "ask", "limits", "quota", "sandbox"];
+const KEYS: &[&str] = &[
+    "allow", "read", "write", "select", "hide", "confirm", "ask", "limits", "quota", "sandbox",
+    "network", "model",
+];
 
 #[derive(Clone)]
 pub struct AgentConfig {
@@ -17,6 +21,8 @@ pub struct AgentConfig {
     pub grants: Grants,
     pub quota: Option<u64>,
     pub sandbox: SandboxConfig,
+    pub network: Vec<HostGrant>,
+    pub model: Option<ModelConfig>,
 }
 
 impl AgentConfig {
@@ -41,7 +47,9 @@ impl AgentConfig {
         })?;
         let quota = table.optional("quota", super::quota::size)?;
         let sandbox = table.optional("sandbox", SandboxConfig::read)?.unwrap_or_default();
-        Ok(Self { name: item.name.to_owned(), glob, sandbox, grants, quota })
+        let network = table.list("network", HostGrant::read)?;
+        let model = table.optional("model", ModelConfig::read)?;
+        Ok(Self { name: item.name.to_owned(), glob, sandbox, grants, quota, network, model })
     }
 }
 

@@ -8,7 +8,9 @@ mod expand;
 mod import;
 mod knowledge;
 mod limits;
+mod model;
 mod names;
+mod network;
 mod quota;
 mod retention;
 mod sandbox;
@@ -30,13 +32,16 @@ pub use self::access::{
     Access, CERTIFICATE_VARIABLES, Flow, Network, OAuthSettings, proxy_variables,
 };
 use self::agents::AgentConfig;
+pub use self::credentials::is_credential_name;
 use self::document::{Document, duration};
 use self::expand::Expander;
 pub use self::expand::Variables;
 pub use self::import::{ImportedFile, Preview, usual_paths};
 use self::import::{Imports, Server};
 pub use self::knowledge::FolderConfig;
+pub use self::model::ModelSettings;
 use self::names::{check_name, source_name};
+pub use self::network::{Endpoint, HostGrant};
 pub use self::retention::Retention;
 pub use self::sandbox::SandboxSettings;
 pub use self::settings::*;

@@ -296,7 +296,7 @@ fn named(item: &Item) -> Result<Named> {
     Ok((item.name.to_owned(), template(item)?))
 }
 
-fn header(item: &Item) -> Result<Named> {
+pub fn header(item: &Item) -> Result<Named> {
     let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
     if item.name.is_empty() || !item.name.chars().all(is_token) {
         return Err(item.error("this cannot be a header's name; use letters, digits and `-`"));
@@ -321,14 +321,14 @@ fn effect(item: &Item) -> Result<(Pattern, Effect)> {
     Ok((Pattern::new(item.name).map_err(|why| item.error(why))?, effect))
 }
 
-fn expand_each(
+pub fn expand_each(
     entries: &[Named],
     expand: impl Fn(&str, &Template) -> Result<String>,
 ) -> Result<Vec<(String, String)>> {
     entries.iter().map(|(name, value)| Ok((name.clone(), expand(name, value)?))).collect()
 }
 
-fn one_line(template: &Template, value: String) -> Result<String> {
+pub fn one_line(template: &Template, value: String) -> Result<String> {
     if value.contains(|c: char| c.is_ascii_control() && c != '\t') {
         return Err(template.place.error(
             "the value holds a line break or another control character, which HTTP cannot carry",

@@ -5,6 +5,7 @@ mod control;
 mod history;
 mod life;
 pub mod protocol;
+mod proxy;
 mod purge;
 mod queue;
 mod runs;

@@ -129,6 +129,8 @@ pub struct RunRequest {
 pub struct RunGranted {
     pub run: String,
     pub sandbox: SandboxSettings,
+    /// If set, a socket that listens there in the sandbox is passed before the exit code.
+    pub proxy_port: Option<u16>,
     pub sources: Vec<Health>,
 }
 

@@ -12,6 +12,7 @@ use super::protocol::{RunGranted, RunRequest};
 use crate::call::Caller;
 use crate::error::{Context, Error, Result};
 use crate::fuse::Mount;
+use crate::proxy::{self, Proxy};
 use crate::record::Record;
 use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
@@ -25,7 +26,7 @@ impl Daemon {
     ) -> Result<()> {
         let (owner, start) =
             (request.owner, event("start").with("command", request.command.clone()));
-        let (view, granted) = match self.grant_run(request).await {
+        let (view, proxy, granted) = match self.grant_run(request).await {
             Ok(granted) => granted,
             Err(error) => return client.answer(Err::<(), _>(error)).await,
         };
@@ -53,6 +54,9 @@ impl Daemon {
 
         let exit = async {
             client.answer(Ok(())).await.ok()?;
+            if let Some(proxy) = proxy {
+                super::proxy::serve(proxy, client.0.get_ref()).await.ok()?;
+            }
             client.0.read_u8().await.ok()
         };
         let end = match exit.await {
@@ -69,14 +73,17 @@ impl Daemon {
     }
 
     /// The settings come from the config in force here, which the caller's file may be ahead of.
-    async fn grant_run(self: &Arc<Self>, request: RunRequest) -> Result<(Arc<View>, RunGranted)> {
+    async fn grant_run(
+        self: &Arc<Self>,
+        request: RunRequest,
+    ) -> Result<(Arc<View>, Option<Arc<Proxy>>, RunGranted)> {
         let RunRequest { setup, agent, workspace, appears_as, .. } = request;
         let variables = setup.variables.clone();
         let policy = self.apply(setup, &agent, Failed::Retry).await?;
         let daemon = self.clone();
         blocking::run(move || {
             let services = &daemon.services;
-            let sandbox = daemon.config().sandbox_settings(
+            let mut sandbox = daemon.config().sandbox_settings(
                 &agent,
                 workspace,
                 &services.data_dir,
@@ -86,9 +93,15 @@ impl Daemon {
                 fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
             }
             let view = View::new(services.clone(), ViewOptions { policy, path: appears_as })?;
-            let granted =
-                RunGranted { run: view.run().to_owned(), sandbox, sources: daemon.sources() };
-            Ok((view, granted))
+            let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;
+            let proxy_port = proxy.is_some().then_some(proxy::PORT);
+            let granted = RunGranted {
+                run: view.run().to_owned(),
+                sandbox,
+                proxy_port,
+                sources: daemon.sources(),
+            };
+            Ok((view, proxy, granted))
         })
         .await
     }

@@ -7,7 +7,7 @@ use crate::support::http::{Reply, Server};
 use crate::support::node::NodeServer;
 
 const ME: &str = "tools/api/me/get";
-const MAKE_CERTIFICATES: &str = "
+pub const MAKE_CERTIFICATES: &str = "
     new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
         -subj /CN=$1 -keyout $1.key -out $1.pem \"${@:2}\"; }
     new ca && for name in server client; do

@@ -119,7 +119,7 @@ fn a_call_cut_off_by_a_crash_gets_one_result_of_unknown_outcome() {
 }
 
 /// All records, each checked against the schema, which must also name each of its fields.
-fn fitting_records(project: &Project) -> Vec<Value> {
+pub fn fitting_records(project: &Project) -> Vec<Value> {
     let mut schema: Value = include_str!("../../schemas/record.schema.json").parse().unwrap();
     schema["additionalProperties"] = false.into();
     let schema = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();

@@ -31,6 +31,7 @@ mod mcp_oauth;
 mod mcp_protocol;
 mod mcp_servers;
 mod mcp_transports;
+mod network;
 mod oauth;
 mod ordinary_user;
 mod programs;

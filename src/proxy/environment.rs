@@ -1,0 +1,46 @@
+//! The variables that lead a sandbox's programs to the proxy.
+
+use std::collections::BTreeMap;
+
+use super::{PORT, Proxy};
+use crate::call::Caller;
+use crate::config::HostGrant;
+use crate::error::{Error, Result};
+use crate::secret::Secrets;
+
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+const TO_PROXY: [&str; 4] = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"];
+
+impl Proxy {
+    /// Adds them to what the config sets, which wins.
+    pub(super) fn announce(&self, env: &mut BTreeMap<String, String>) -> Result<()> {
+        self.check_holds_no_key(env)?;
+        let (config, agent) = (self.config(), self.view.agent());
+        let (url, direct) = (format!("http://127.0.0.1:{PORT}"), direct(config.host_grants(agent)));
+        let to_proxy = TO_PROXY.into_iter().chain(config.model_url_var(agent));
+        let rest = [("no_proxy", &*direct), ("NO_PROXY", &*direct), ("NODE_USE_ENV_PROXY", "1")];
+        for (name, value) in to_proxy.map(|name| (name, &*url)).chain(rest) {
+            env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+        }
+        Ok(())
+    }
+
+    fn check_holds_no_key(&self, env: &BTreeMap<String, String>) -> Result<()> {
+        let keys = Secrets::default();
+        self.config().model_settings(self.view.agent(), &self.variables, &keys)?;
+        env.iter().find(|(_, value)| keys.mask(value) != **value).map_or(Ok(()), |(name, _)| {
+            Err(Error::invalid(format!(
+                "`sandbox.env` would give the agent its model's key in {name:?}; set that to a \
+                 placeholder such as \"unused\", since the proxy adds the key"
+            )))
+        })
+    }
+}
+
+/// Loopback is the sandbox's own, unless the host's is granted under that name.
+fn direct(grants: &[HostGrant]) -> String {
+    let granted: Vec<_> =
+        grants.iter().filter_map(HostGrant::literal_host).map(ToString::to_string).collect();
+    let own = LOOPBACK.into_iter().filter(|name| !granted.iter().any(|host| host == name));
+    own.map(|name| name.trim_matches(['[', ']'])).collect::<Vec<_>>().join(",")
+}

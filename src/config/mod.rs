@@ -63,7 +63,7 @@ pub struct Config {
     pub path: PathBuf,
     pub text: String,
     /// A program and its arguments; empty if there is none.
-    pub notify: Vec<String>,
+    notify: Vec<String>,
     pub pad_ttl: Duration,
     pub retention: Retention,
     tools: IndexMap<String, ToolConfig>,
@@ -156,6 +156,17 @@ impl Config {
             return Ok(Policy::operator());
         }
         Ok(Policy::new(agent, self.agent(agent)?.grants.clone()))
+    }
+
+    /// It runs in `/`, since the config's folder may be an agent's workspace.
+    pub fn notify_command(&self) -> Option<McpCommand> {
+        let mut command = self.notify.clone();
+        let program = command.first_mut()?;
+        if program.contains('/') {
+            let path = expand::resolve(self.path.parent()?, program).ok()?;
+            *program = path.to_string_lossy().into_owned();
+        }
+        Some(McpCommand { command, env: Vec::new(), cwd: "/".into() })
     }
 
     /// Each table under `[agents]`, by its name or glob.

@@ -1,6 +1,5 @@
 //! Tells the operator of something, through the config's `notify` command.
 
-use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -15,14 +14,12 @@ const MAX_BYTES: usize = 500;
 impl Services {
     /// Returns at once. A failure goes to the daemon's log.
     pub fn notify(&self, text: &str) {
-        let config = self.config.read().clone();
-        let Some((program, words)) = config.notify.split_first() else { return };
-        let base = config.path.parent().unwrap_or(Path::new("/"));
-        let program = if program.contains('/') { base.join(program) } else { program.into() };
+        let Some(notify) = self.config.read().notify_command() else { return };
+        let (program, words) = (notify.command[0].clone(), &notify.command[1..]);
         // The prefix keeps the text from being taken for an option.
         let line = format!("ctxfs: {}", spelt_out(&brief(&self.secrets.mask(text), MAX_BYTES)));
         let mut command = Command::new(&program);
-        command.args(words).arg(line).current_dir(base).kill_on_drop(true);
+        command.args(words).arg(line).current_dir(&notify.cwd).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         self.runtime.spawn(async move {
             let why = match tokio::time::timeout(TIME_LIMIT, command.status()).await {
@@ -31,7 +28,7 @@ impl Services {
                 Ok(Err(error)) => error.to_string(),
                 Err(_) => format!("it took over {TIME_LIMIT:?}"),
             };
-            tracing::warn!("the notify command {} failed: {why}", program.display());
+            tracing::warn!("the notify command {program} failed: {why}");
         });
     }
 }

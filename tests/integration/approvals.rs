@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::limits::project;
+use crate::support::users::run_as_each_user;
 use crate::support::{Project, eventually};
 
 const CHARGE: &str = "tools/hub/charges/create";
@@ -149,4 +150,19 @@ fn a_fact_that_awaits_approval_stays_out_of_the_history() {
     bot.sh("tools/ctx/remember swordfish --call-timeout 1").exits(5);
     project.ctxfs("approvals").stdout_has("swordfish");
     bot.sh("cat history/bot/*").stdout_has("asked").never_mentions("swordfish");
+}
+
+#[test]
+fn a_confined_agent_cannot_approve_for_itself() {
+    let script = r#"mkdir work; cp "$(command -v ctxfs)" work
+        remember() { ctxfs run --agent bot -- remember tea --call-timeout 1 > /dev/null || echo $?; }
+        remember
+        ctxfs run --agent bot --workspace work -- /workspace/ctxfs \
+            --config "$PWD/ctxfs.toml" --data "$PWD/data" approve 1 || echo $?
+        ctxfs approvals --format json | jq length
+        ctxfs approve 1; remember; ctxfs ls --agent bot memory/facts | wc -l"#;
+    let project = || Project::new("agents.bot.ask = ['tools/ctx/remember']");
+    for output in run_as_each_user(project, script) {
+        output.prints("5\n1\n1\n1\n");
+    }
 }

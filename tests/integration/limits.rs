@@ -50,7 +50,7 @@ const ACME: &str = "path = 'tools/hub'
 pub fn project(rest: &str) -> (Server, Project) {
     let api = Server::new(|_| Reply::json(200, json!([])));
     let config = format!(
-        "notify = ['sh', '-c', 'echo \"$0\" >> notified']
+        "notify = ['sh', '-c', 'echo \"$0\" >> \"$PROJECT/notified\"']
          tools.hub = {{ openapi = 'hub.yaml', base_url = '{}', browse = true }}
          [agents.bot]
          allow = ['tools/hub']

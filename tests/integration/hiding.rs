@@ -86,7 +86,8 @@ fn seeds() -> Range<u64> {
 }
 
 fn random_world(rng: &mut Rng) -> World {
-    let mut world = World::new();
+    let standard = ["facts", "procedures"].map(|name| format!("memory/agents/owner/{name}"));
+    let mut world = World::from(standard.map(|path| (path, Thing::Folder)));
     for home in HOMES {
         world.insert(home.into(), Thing::Folder);
         for _ in 0..rng.usize(1..6) {

@@ -28,8 +28,17 @@ pub fn is_ctxfs(mounts: &[Mount], path: &Path) -> bool {
     mounts.iter().any(|mount| mount.is_ctxfs && mount.point == path)
 }
 
+pub fn ctxfs_points() -> Result<Vec<PathBuf>> {
+    Ok(mounts()?.into_iter().filter(|mount| mount.is_ctxfs).map(|mount| mount.point).collect())
+}
+
 /// Like [`fs::canonicalize`], but it stops short of a ctxfs mount.
 pub fn canonicalize_outside_ctxfs(path: &Path) -> Result<PathBuf> {
+    walk_outside_ctxfs(path, |_, _| {})
+}
+
+/// The same, and shows `visit` each step: where it is, which may be a symlink, and what is left.
+pub fn walk_outside_ctxfs(path: &Path, mut visit: impl FnMut(&Path, &Path)) -> Result<PathBuf> {
     let mounts = mounts()?;
     let mut resolved = PathBuf::new();
     let mut rest = std::path::absolute(path)?;
@@ -49,6 +58,7 @@ pub fn canonicalize_outside_ctxfs(path: &Path) -> Result<PathBuf> {
                 "it lies in the ctxfs mount {mount}; name a folder outside it"
             )));
         }
+        visit(&resolved, &rest);
         if let Ok(target) = fs::read_link(&resolved) {
             links += 1;
             if links > MAX_LINKS {

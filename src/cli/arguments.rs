@@ -53,6 +53,12 @@ pub enum Command {
         #[arg(default_value = DEFAULT_MOUNT)]
         dir: PathBuf,
     },
+    /// Apply the config as it is now to the live views
+    Reload {
+        /// Also take the changes to files that an agent could have written
+        #[arg(long)]
+        accept: bool,
+    },
     /// End all views and the daemon
     Stop,
     /// Show the daemon, its views and its sources

@@ -14,6 +14,7 @@ mod mount;
 mod output;
 mod project;
 mod purge;
+mod reload;
 mod run;
 mod status;
 
@@ -52,6 +53,9 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let project = Project::locate(&arguments.config, arguments.data.as_deref())?;
+    if matches!(arguments.command, Command::Check { .. } | Command::Mount(_) | Command::Run(_)) {
+        reload::warn_of_changes(&project)?;
+    }
     match arguments.command {
         Command::Check { agent } => return check::check(&project, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
@@ -68,6 +72,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Backup { file, restore: true } => backup::restore(&project, &file),
         Command::History(arguments) => history::history(&project, arguments),
         Command::Purge { agent, path } => purge::purge(&project, agent.name, path),
+        Command::Reload { accept } => reload::reload(&project, accept),
         Command::Stop => mount::stop(&project),
         Command::Status { format } => status::status(&project, format),
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),

@@ -8,7 +8,9 @@ use std::path::{self, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::config::{CERTIFICATE_VARIABLES, Config, Variables, proxy_variables};
+use crate::config::{
+    CERTIFICATE_VARIABLES, Config, Inputs, Ledger, Variables, proxy_variables, symlinks_to,
+};
 use crate::daemon::protocol::Setup;
 use crate::error::{Context, Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
@@ -18,17 +20,30 @@ use crate::sources::mcp::INHERITED;
 pub struct Project {
     /// Absolute. It need not exist, so that a daemon can be stopped after its config is gone.
     pub config: PathBuf,
+    /// The symlinks that were followed to find it.
+    pub config_links: Vec<PathBuf>,
     pub data: PathBuf,
 }
 
 impl Project {
     pub fn locate(config: &Path, data: Option<&Path>) -> Result<Self> {
+        let data_for = |config: &Path| {
+            let data = data.map_or_else(|| default_data_dir(config), |data| Ok(data.to_owned()))?;
+            canonicalize_outside_ctxfs(&data)
+                .context(|| format!("cannot keep data in {}", data.display()))
+        };
+        let mut config_links = Vec::new();
+        for (link, config) in symlinks_to(config) {
+            let data = data_for(&config)?;
+            // A symlink that an agent could have made is a change to this config, not another config.
+            if Ledger::read(&data)?.could_replace(&link) {
+                return Ok(Self { config, config_links, data });
+            }
+            config_links.push(link);
+        }
         let config =
             canonical(config).context(|| format!("cannot find the config {}", config.display()))?;
-        let data = data.map_or_else(|| default_data_dir(&config), |data| Ok(data.to_owned()))?;
-        let data = canonicalize_outside_ctxfs(&data)
-            .context(|| format!("cannot keep data in {}", data.display()))?;
-        Ok(Self { config, data })
+        Ok(Self { data: data_for(&config)?, config, config_links })
     }
 
     /// Checks the config before any daemon is started for it.
@@ -38,10 +53,7 @@ impl Project {
     }
 
     pub fn load(&self) -> Result<Config> {
-        let config = Config::load(&self.config)?;
-        canonicalize_outside_ctxfs(&config.path)
-            .context(|| format!("cannot use the config {}", config.path.display()))?;
-        Ok(config)
+        Config::load(&self.config, &Inputs::accepted(&self.data)?)
     }
 
     pub fn make_data_dir(&self) -> Result<()> {

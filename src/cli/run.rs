@@ -12,13 +12,13 @@ use super::arguments::RunArguments;
 use super::client::Client;
 use super::output;
 use super::project::Project;
+use crate::config::Ledger;
 use crate::daemon::protocol::{Request, RunGranted, RunRequest};
 use crate::descriptors;
 use crate::error::{Context, Error, Result};
 use crate::harness::sandbox::{Identity, Sandbox, Spec, VIEW};
 use crate::harness::signals::{Signals, readable};
 use crate::harness::streams::{Streams, is_interactive};
-use crate::mount_table::canonicalize_outside_ctxfs;
 
 const PASSED_ON: [Signal; 8] = [
     Signal::HUP,
@@ -37,7 +37,8 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     let request = Request::Run(RunRequest {
         setup: project.setup()?,
         agent: agent.name,
-        workspace: workspace.as_deref().map(find_workspace).transpose()?,
+        workspace: workspace.map(|named| find_workspace(project, &named)).transpose()?,
+        config_links: project.config_links.clone(),
         appears_as: VIEW.into(),
         owner: (identity.uid, identity.gid),
         command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
@@ -67,9 +68,9 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     Ok(exit.into())
 }
 
-fn find_workspace(named: &Path) -> Result<PathBuf> {
+fn find_workspace(project: &Project, named: &Path) -> Result<PathBuf> {
     let using = || format!("cannot use {} as the workspace", named.display());
-    let path = canonicalize_outside_ctxfs(named).context(using)?;
+    let path = Ledger::read(&project.data)?.resolve(named).context(using)?;
     if !path.metadata().context(using)?.is_dir() {
         return Err(Error::plain(libc::ENOTDIR)).context(using);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use super::document::{Item, Table, template};
+use super::document::{Item, Table, authority_file, secret_file, template};
 use super::expand::Expander;
 use super::template::Template;
 use crate::error::Result;
@@ -96,11 +96,13 @@ impl AccessConfig {
         if let (Some(key), None) = (table.get("client_key"), table.get("client_cert")) {
             return Err(key.error("add the certificate of this key as `client_cert`"));
         }
+        // Without a file of its own, the key is in the certificate's.
+        let certificate = if table.get("client_key").is_some() { template } else { secret_file };
         Ok(Self {
             oauth: table.optional("oauth", OAuthConfig::read)?,
-            ca_file: table.optional("ca_file", template)?,
-            client_cert: table.optional("client_cert", template)?,
-            client_key: table.optional("client_key", template)?,
+            ca_file: table.optional("ca_file", authority_file)?,
+            client_cert: table.optional("client_cert", certificate)?,
+            client_key: table.optional("client_key", secret_file)?,
         })
     }
 

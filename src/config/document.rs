@@ -13,6 +13,7 @@ use jiff::{Span, SpanRelativeTo};
 use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
+use super::footprint::NamedFiles;
 use super::names::nearest;
 use super::template::Template;
 use crate::error::{Error, Result};
@@ -39,6 +40,7 @@ pub struct Document<'a> {
     root: DeTable<'a>,
     /// Those that the templates read so far name.
     variables: RefCell<BTreeSet<String>>,
+    named_files: RefCell<NamedFiles>,
 }
 
 impl<'a> Document<'a> {
@@ -49,7 +51,8 @@ impl<'a> Document<'a> {
             Error::invalid(format!("{}:{line}: invalid TOML: {}", file.display(), error.message()))
         })?;
         let root = root.into_inner();
-        Ok(Self { file: Some(file.into()), line_ends, root, variables: RefCell::default() })
+        let (variables, named_files) = Default::default();
+        Ok(Self { file: Some(file.into()), line_ends, root, variables, named_files })
     }
 
     /// Text that is in no file, so that its errors name only the key.
@@ -63,6 +66,10 @@ impl<'a> Document<'a> {
 
     pub fn variables(&self) -> BTreeSet<String> {
         self.variables.borrow().clone()
+    }
+
+    pub fn named_files(&self) -> NamedFiles {
+        self.named_files.borrow().clone()
     }
 
     fn table<'d>(&'d self, table: &'d DeTable<'d>, parent: &str) -> Table<'d> {
@@ -213,5 +220,20 @@ pub fn pattern(item: &Item) -> Result<Pattern> {
 pub fn template(item: &Item) -> Result<Template> {
     let template = Template::parse(item.string()?, item.place.clone())?;
     item.document.variables.borrow_mut().extend(template.variable_names().map(String::from));
+    item.document.named_files.borrow_mut().secrets.extend(template.files());
     Ok(template)
+}
+
+/// The path of a file that holds a secret.
+pub fn secret_file(item: &Item) -> Result<Template> {
+    let path = template(item)?;
+    item.document.named_files.borrow_mut().secrets.push(path.clone());
+    Ok(path)
+}
+
+/// The path of a file that says whom to trust.
+pub fn authority_file(item: &Item) -> Result<Template> {
+    let path = template(item)?;
+    item.document.named_files.borrow_mut().authorities.push(path.clone());
+    Ok(path)
 }

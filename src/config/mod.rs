@@ -1,11 +1,14 @@
 //! `ctxfs.toml`: reading it, checking it, and expanding its variables.
 
+mod accepted;
 mod access;
 mod agents;
 mod credentials;
 mod document;
 mod expand;
+mod footprint;
 mod import;
+mod inputs;
 mod knowledge;
 mod limits;
 mod model;
@@ -28,6 +31,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+pub use self::accepted::{Ledger, symlinks_to};
 pub use self::access::{
     Access, CERTIFICATE_VARIABLES, Flow, Network, OAuthSettings, proxy_variables,
 };
@@ -36,8 +40,11 @@ pub use self::credentials::is_credential_name;
 use self::document::{Document, duration};
 use self::expand::Expander;
 pub use self::expand::Variables;
+pub use self::footprint::Footprint;
+use self::footprint::NamedFiles;
 pub use self::import::{ImportedFile, Preview, usual_paths};
 use self::import::{Imports, Server};
+pub use self::inputs::{Input, Inputs, Proposal};
 pub use self::knowledge::FolderConfig;
 pub use self::model::ModelSettings;
 use self::names::{check_name, source_name};
@@ -59,7 +66,7 @@ const MAX_FILE_MIB: u64 = 16;
 /// A checked config. Its text may hold secrets, so it is not `Debug`.
 #[derive(Clone)]
 pub struct Config {
-    /// Canonical.
+    /// Canonical, but for symlinks that an agent could have made.
     pub path: PathBuf,
     pub text: String,
     /// A program and its arguments; empty if there is none.
@@ -73,19 +80,19 @@ pub struct Config {
     agents: Vec<AgentConfig>,
     space_quotas: IndexMap<String, Option<u64>>,
     variable_names: BTreeSet<String>,
+    named_files: NamedFiles,
 }
 
 impl Config {
-    pub fn load(path: &Path) -> Result<Self> {
-        let reading = || format!("cannot read the config {}", path.display());
-        let canonical = match path.canonicalize().context(reading) {
-            Err(error) if error.is_not_found() => return Err(no_config(path)),
-            other => other?,
-        };
-        Self::parse(&canonical, &read_text(&canonical).context(reading)?)
+    /// `path` is absolute.
+    pub fn load(path: &Path, inputs: &Inputs) -> Result<Self> {
+        match inputs.text(path).context(|| format!("cannot read the config {}", path.display())) {
+            Err(error) if error.is_not_found() => Err(no_config(path)),
+            text => Self::parse(path, &text?, inputs),
+        }
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self> {
+    fn parse(path: &Path, text: &str, inputs: &Inputs) -> Result<Self> {
         let document = Document::parse(path, text)?;
         let root = document.root();
         root.refuse_unknown(KEYS)?;
@@ -102,7 +109,7 @@ impl Config {
         let base = path.parent().unwrap_or(path);
         Ok(Self {
             path: path.to_owned(),
-            imports: Imports::read(&root, base, &tool_names, &folder_names)?,
+            imports: Imports::read(&root, base, &tool_names, &folder_names, inputs)?,
             text: text.to_owned(),
             notify: root.list("notify", |word| word.string().map(str::to_owned))?,
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
@@ -112,6 +119,7 @@ impl Config {
             agents: root.entries("agents", AgentConfig::read)?,
             space_quotas: root.entries("spaces", quota::space)?,
             variable_names: document.variables(),
+            named_files: document.named_files(),
         })
     }
 
@@ -124,6 +132,11 @@ impl Config {
     /// The files that `import` read, as they were then. Env files are not among them.
     pub fn imported_files(&self) -> &[ImportedFile] {
         &self.imports.files
+    }
+
+    /// Whether both were read from the same text.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.text == other.text && self.imports.files == other.imports.files
     }
 
     /// The name and the kind of each tool source, imported ones too.
@@ -233,12 +246,16 @@ fn no_config(path: &Path) -> Error {
     Error::new(libc::ENOENT, message)
 }
 
-/// Reads a config, or a file that it takes a value from.
+/// Reads a file that a config takes a value from.
 fn read_text(path: &Path) -> Result<String> {
-    let limit = MAX_FILE_MIB << 20;
     let mut bytes = Vec::new();
-    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+    File::open(path)?.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    text_of(&bytes)
+}
+
+fn text_of(bytes: &[u8]) -> Result<String> {
+    if bytes.len() as u64 > MAX_FILE_MIB << 20 {
         return Err(Error::invalid(format!("it is larger than {MAX_FILE_MIB} MiB")));
     }
-    Ok(decode(&bytes)?.into_owned())
+    Ok(decode(bytes)?.into_owned())
 }

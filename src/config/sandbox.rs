@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::document::{Item, boolean, count, template};
 use super::template::Template;
-use super::{Config, Variables, quota};
+use super::{Config, Ledger, Variables, quota};
 use crate::error::{Context, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::policy::OPERATOR;
 use crate::secret::Secrets;
 
@@ -81,9 +80,10 @@ impl Config {
         let (bare, secrets) = (SandboxConfig::default(), Secrets::default());
         let sandbox = if agent == OPERATOR { &bare } else { &self.agent(agent)?.sandbox };
         let expander = self.expander(variables, &secrets);
+        let ledger = Ledger::read(data_dir)?;
         let folder = |template: &Template, is_writable| -> Result<GrantedFolder> {
             let named = expander.path(template)?;
-            let path = existing(&named).map_err(|why| template.place.error(why))?;
+            let path = existing(&named, &ledger).map_err(|why| template.place.error(why))?;
             let climbs = named.components().any(|name| name == Component::ParentDir);
             Ok(GrantedFolder {
                 named: if climbs { path.clone() } else { named },
@@ -114,9 +114,9 @@ impl SandboxSettings {
     }
 }
 
-fn existing(path: &Path) -> Result<PathBuf> {
+fn existing(path: &Path, ledger: &Ledger) -> Result<PathBuf> {
     let using = || format!("cannot use {}", path.display());
-    let canonical = canonicalize_outside_ctxfs(path).context(using)?;
+    let canonical = ledger.resolve(path).context(using)?;
     canonical.metadata().context(using)?;
     Ok(canonical)
 }

@@ -32,6 +32,16 @@ impl Template {
         self.parts.iter().all(|part| matches!(part, Part::Text(_)))
     }
 
+    /// The path in each `${file:PATH}`.
+    pub fn files(&self) -> impl Iterator<Item = Self> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::File(path) => {
+                Some(Self { parts: vec![Part::Text(path.clone())], place: self.place.clone() })
+            }
+            _ => None,
+        })
+    }
+
     pub fn variable_names(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().filter_map(|part| match part {
             Part::Variable { name, .. } => Some(name.as_str()),

@@ -5,7 +5,7 @@ use crate::action::Effect;
 use crate::policy::Access;
 
 fn parse(text: &str) -> Result<Config> {
-    Config::parse(Path::new("/site/ctxfs.toml"), text)
+    Config::parse(Path::new("/site/ctxfs.toml"), text, &Inputs::default())
 }
 
 fn message<T>(result: Result<T>) -> String {
@@ -76,10 +76,10 @@ fn a_command_is_expanded_once_with_paths_from_the_config() {
 fn files_load_as_editors_save_them() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("ctxfs.toml");
-    assert!(message(Config::load(&path)).contains("--config"));
+    assert!(message(Config::load(&path, &Inputs::default())).contains("--config"));
     let text = "\u{feff}pad_ttl = '7d'\r\n[tools.t]\r\nmcp = ['s']\r\nenv.K = '${file:key}'\r\n";
     fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
-    let config = Config::load(&path).unwrap();
+    let config = Config::load(&path, &Inputs::default()).unwrap();
     assert_eq!(config.pad_ttl, DEFAULT_PAD_TTL * 7);
     let expand = || config.tool_settings("t", &Variables::new(), &Secrets::default());
     assert!(message(expand()).contains("/key: No such file"));

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::access::AccessConfig;
 use super::document::{Item, Table, boolean, duration, pattern, template};
 use super::expand::Expander;
+use super::footprint::{Footprint, Program};
 use super::settings::{
-    GraphQlSettings, McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport,
+    GraphQlSettings, Location, McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport,
     OpenApiSettings, Protocol, ToolSettings,
 };
 use super::template::Template;
@@ -44,6 +45,7 @@ const KINDS: &[Kind] = &[
         keys: &[
             "env",
             "cwd",
+            "trust_workspace",
             "shared",
             "idle_timeout",
             "headers",
@@ -104,6 +106,28 @@ impl ToolConfig {
             timeout: table.optional("timeout", duration)?.unwrap_or(DEFAULT_TIMEOUT),
             access: AccessConfig::read(&table)?,
         })
+    }
+
+    pub(super) fn add_footprint(&self, name: &str, expander: &Expander, to: &mut Footprint) {
+        let local = |template: &Template| match expander.location(template) {
+            Ok(Location::File(path)) => Some(path),
+            _ => None,
+        };
+        match &self.protocol {
+            ProtocolConfig::OpenApi(api) => to.descriptions.extend(local(&api.description)),
+            ProtocolConfig::GraphQl(api) => to.schemas.extend(api.schema.as_ref().and_then(local)),
+            ProtocolConfig::Mcp(server) if server.url.is_none() => to.add_program(Program {
+                title: format!("the server `{name}`"),
+                command: server.command_so_far(expander),
+                advice: (!server.trusts_workspace).then(|| {
+                    format!(
+                        "keep the server and its `cwd` elsewhere, set `trust_workspace = true` in \
+                 [tools.{name}]"
+                    )
+                }),
+            }),
+            ProtocolConfig::Mcp(_) => {}
+        }
     }
 
     pub(super) fn settings(&self, expander: &Expander) -> Result<ToolSettings> {
@@ -223,6 +247,7 @@ struct McpConfig {
     command: Vec<Template>,
     env: Vec<Named>,
     cwd: Option<Template>,
+    trusts_workspace: bool,
     shared: bool,
     idle_timeout: Duration,
 }
@@ -239,7 +264,7 @@ impl McpConfig {
             }
         };
         let (foreign, owner): (&[&str], _) = match is_url {
-            true => (&["env", "cwd"], "a command"),
+            true => (&["env", "cwd", "trust_workspace"], "a command"),
             false => (
                 &["headers", "transport", "oauth", "ca_file", "client_cert", "client_key"],
                 "a URL",
@@ -257,9 +282,22 @@ impl McpConfig {
             command: if is_url { Vec::new() } else { server.list(template)? },
             env: table.entries("env", variable)?,
             cwd: table.optional("cwd", template)?,
+            trusts_workspace: table.optional("trust_workspace", boolean)?.unwrap_or(false),
             shared: table.optional("shared", boolean)?.unwrap_or(false),
             idle_timeout: table.optional("idle_timeout", duration)?.unwrap_or(DEFAULT_IDLE_TIMEOUT),
         }))
+    }
+
+    /// Without the values that cannot be expanded.
+    fn command_so_far(&self, expander: &Expander) -> McpCommand {
+        let words = || self.command.iter().filter_map(|word| expander.text(word).ok()).collect();
+        let variable = |(name, value): &Named| Some((name.clone(), expander.text(value).ok()?));
+        let cwd = self.cwd.as_ref().and_then(|cwd| expander.path(cwd).ok());
+        McpCommand {
+            command: expander.command(&self.command).unwrap_or_else(|_| words()),
+            env: self.env.iter().filter_map(variable).collect(),
+            cwd: cwd.unwrap_or_else(|| expander.base.into()),
+        }
     }
 
     fn settings(&self, expander: &Expander) -> Result<McpSettings> {

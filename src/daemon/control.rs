@@ -63,6 +63,7 @@ impl Daemon {
             }
             Ok(Request::Mount(request)) => self.serve_mount(request, client).await,
             Ok(Request::Run(request)) => self.serve_run(request, client).await,
+            Ok(Request::Reload { setup }) => client.answer(self.reload(setup).await).await,
             Ok(Request::Unmount { point }) => {
                 client.answer(self.unmount_at(Path::new(&point)).await).await
             }

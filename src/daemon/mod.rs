@@ -2,6 +2,7 @@
 
 mod browse;
 mod control;
+mod exposure;
 mod history;
 mod life;
 pub mod protocol;
@@ -20,11 +21,11 @@ pub use self::life::{READY, lock, run};
 use self::protocol::{Setup, Status};
 use crate::builtins;
 use crate::call::Caller;
-use crate::config::{Config, Variables};
+use crate::config::{Config, Inputs, Variables};
 use crate::error::{Error, Result};
 use crate::event::{Change, Feed};
 use crate::fuse::Mount;
-use crate::policy::{Grants, Policy};
+use crate::policy::{Grants, OPERATOR, Policy};
 
 use crate::sources::{Failed, Health, Host, Registry};
 use crate::store::{SpaceName, Store};
@@ -35,6 +36,7 @@ struct Daemon {
     /// The variables that callers have handed over. Its lock lets one config be applied at a time.
     variables: tokio::sync::Mutex<Variables>,
     mounts: Mutex<Vec<Arc<Mount>>>,
+    exposures: exposure::Exposures,
     life: life::Life,
 }
 
@@ -45,10 +47,16 @@ fn apply_quotas(store: &Store, config: Arc<Config>) {
     });
 }
 
+/// An agent that the config no longer has keeps only what every agent has.
+fn policy_or_none(config: &Config, agent: &str) -> Policy {
+    config.policy(agent).unwrap_or_else(|_| Policy::new(agent, Grants::default()))
+}
+
 impl Daemon {
     /// It serves no source until a caller has handed over its variables.
     fn new(data_dir: PathBuf, config: &Path) -> Result<Arc<Self>> {
-        let (feed, config) = (Feed::default(), Config::load(config)?);
+        let (feed, config) =
+            (Feed::default(), Config::load(config, &Inputs::accepted(&data_dir)?)?);
         let store = Store::open(&data_dir, feed.clone())?;
         // On a full disk, the daemon has to start all the same; the next start tries again.
         if let Err(error) = store.close_cut_off_calls() {
@@ -68,8 +76,8 @@ impl Daemon {
             runtime: tokio::runtime::Handle::current(),
         };
         apply_quotas(&services.store, services.config.read().clone());
-        let (variables, mounts, life) = Default::default();
-        Ok(Arc::new(Self { services: Arc::new(services), variables, mounts, life }))
+        let (variables, mounts, exposures, life) = Default::default();
+        Ok(Arc::new(Self { services: Arc::new(services), variables, mounts, exposures, life }))
     }
 
     fn config(&self) -> Arc<Config> {
@@ -84,18 +92,20 @@ impl Daemon {
     /// the policy of `agent`. An error changes nothing.
     async fn apply(&self, setup: Setup, agent: &str, failed: Failed) -> Result<Policy> {
         let mut variables = self.variables.lock().await;
-        let config = Arc::new(Config::load(Path::new(&setup.config))?);
+        let inputs = Inputs::accepted(&self.services.data_dir)?;
+        let config = Arc::new(Config::load(Path::new(&setup.config), &inputs)?);
         self.check_serves(&config.path)?;
         let policy = config.policy(agent)?;
         // A caller that lacks a variable does not take a working source away from the others.
-        variables.extend(setup.variables);
+        let merged: Variables = variables.clone().into_iter().chain(setup.variables).collect();
+        if merged != *variables || !config.is_same_as(&self.config()) {
+            self.check_exposures(&config, &merged).await?;
+        }
+        *variables = merged;
         let old = std::mem::replace(&mut *self.services.config.write(), config.clone());
         apply_quotas(&self.services.store, config.clone());
         for mount in self.mounts() {
-            let agent = mount.view().agent();
-            mount.view().set_policy(
-                config.policy(agent).unwrap_or_else(|_| Policy::new(agent, Grants::default())),
-            );
+            mount.view().set_policy(policy_or_none(&config, mount.view().agent()));
         }
         if old.text != config.text {
             self.life.config_changed.notify_one();
@@ -108,6 +118,11 @@ impl Daemon {
             mount.catch_up().await;
         }
         Ok(policy)
+    }
+
+    async fn reload(&self, setup: Setup) -> Result<Vec<Health>> {
+        self.apply(setup, OPERATOR, Failed::Retry).await?;
+        Ok(self.sources())
     }
 
     async fn retry(&self, source: &str) {

@@ -33,6 +33,10 @@ pub enum Request {
     /// [`RunGranted`]. The client then passes the view's FUSE connection, and at the end sends the
     /// exit code as one byte. Each is answered with nothing.
     Run(RunRequest),
+    /// The [`Health`] of each source.
+    Reload {
+        setup: Setup,
+    },
     /// Whether the daemon had a view there.
     Unmount {
         point: OsString,
@@ -119,6 +123,8 @@ pub struct RunRequest {
     pub agent: String,
     /// A canonical path.
     pub workspace: Option<PathBuf>,
+    /// The symlinks by which the caller came to the config.
+    pub config_links: Vec<PathBuf>,
     pub appears_as: PathBuf,
     /// The user and group that the sandbox is to the host.
     pub owner: (u32, u32),

@@ -26,10 +26,16 @@ impl Daemon {
     ) -> Result<()> {
         let (owner, start) =
             (request.owner, event("start").with("command", request.command.clone()));
+        let config_links = request.config_links.clone();
         let (view, proxy, granted) = match self.grant_run(request).await {
             Ok(granted) => granted,
             Err(error) => return client.answer(Err::<(), _>(error)).await,
         };
+        let exposure =
+            match self.expose(granted.sandbox.exposed(), config_links, view.policy()).await {
+                Ok(exposure) => exposure,
+                Err(error) => return client.answer(Err::<(), _>(error)).await,
+            };
         client.answer(Ok(granted)).await?;
         let socket = client.0.get_ref();
         let mut passed =
@@ -69,7 +75,9 @@ impl Daemon {
             self.mounts.lock().retain(|mount| mount.view().id() != view.id());
             view.record(end).map(drop)
         });
-        client.answer(ended.await).await
+        let ended = ended.await;
+        drop(exposure);
+        client.answer(ended).await
     }
 
     /// The settings come from the config in force here, which the caller's file may be ahead of.

@@ -55,6 +55,8 @@ impl Daemon {
                     && !request.attached;
                 return if is_same { Ok(mount.clone()) } else { Err(occupied(&point, view)) };
             }
+            // A config that was applied in the meantime has not reached this view.
+            let policy = self.config().policy(policy.agent())?;
             let view = View::new(self.services.clone(), ViewOptions { policy, path })?;
             let ended = self.forgetting(&view);
             let options = MountOptions { allow_other: request.allow_other };

@@ -20,6 +20,7 @@ use super::files::{Content, Opening};
 use super::locks::Asked;
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, OpenMode, RenameMode};
+use crate::policy::Access;
 use crate::store::NAME_BYTES;
 use crate::store::locks::Family;
 
@@ -334,7 +335,7 @@ impl Filesystem for Adapter {
         reply: ReplyData,
     ) {
         let length = length as usize;
-        answer!(reply, self.0.files.content(handle.0), content => match content {
+        answer!(reply, self.0.granted_content(handle.0, Access::Read), content => match content {
             Content::File(file) => answer!(reply, file.read(offset, length), data => reply.data(&data)),
             Content::Stream(stream) => self.0.waits.answer_when_done(request.request_id(), stream.read(length), |data| {
                 answer!(reply, data, data => reply.data(&data));
@@ -363,7 +364,7 @@ impl Filesystem for Adapter {
                 },
             );
         }
-        answer!(reply, self.0.save(handle.0, |file| file.write(offset, data)), () => reply.written(data.len() as u32));
+        answer!(reply, self.0.change(handle.0, |file| file.write(offset, data)), () => reply.written(data.len() as u32));
     }
 
     fn fallocate(
@@ -379,7 +380,7 @@ impl Filesystem for Adapter {
         if mode != 0 {
             return reply.error(Errno::EOPNOTSUPP);
         }
-        answer!(reply, self.0.save(handle.0, |file| file.extend(offset.saturating_add(length))));
+        answer!(reply, self.0.change(handle.0, |file| file.extend(offset.saturating_add(length))));
     }
 
     fn flush(

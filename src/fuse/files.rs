@@ -15,6 +15,7 @@ use super::connection::Connection;
 use super::invalidate::Stale;
 use crate::error::{Error, Result};
 use crate::node::{Handle, NodeId, OpenMode, Opened};
+use crate::policy::Access;
 use crate::view::Place;
 
 #[derive(Default)]
@@ -151,6 +152,20 @@ impl Connection {
         let handle = self.files.next.fetch_add(1, Ordering::Relaxed);
         self.files.open.lock().insert(handle, file);
         handle
+    }
+
+    /// The content of an open file, for as long as the agent is granted it.
+    pub fn granted_content(&self, handle: u64, needed: Access) -> Result<Content> {
+        let file = self.files.get(handle)?;
+        if let Content::File(_) = file.content {
+            self.view.check_still_granted(&file.path, needed)?;
+        }
+        Ok(file.content)
+    }
+
+    pub fn change(&self, handle: u64, work: impl FnOnce(&dyn Handle) -> Result<()>) -> Result<()> {
+        self.granted_content(handle, Access::Write)?;
+        self.save(handle, work)
     }
 
     /// Writes, flushes or syncs. A failure is logged too, since shells lose errors at `close`.

@@ -12,6 +12,7 @@ pub mod oauth;
 pub mod openapi;
 mod registry;
 pub mod stamp;
+mod survey;
 pub mod text;
 
 use std::collections::{BTreeSet, HashSet};
@@ -22,6 +23,7 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 pub use self::registry::{Failed, Health, Registry, Slot};
+pub use self::survey::survey;
 use crate::action::Action;
 use crate::event::Feed;
 use crate::node::NodeRef;

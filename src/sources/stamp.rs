@@ -3,6 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::config::Ledger;
+
 /// A local file as it was just before it was read.
 pub struct Stamp {
     path: PathBuf,
@@ -14,6 +16,11 @@ impl Stamp {
         let file = path.metadata().ok();
         let state = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
         Self { path: path.to_owned(), state }
+    }
+
+    /// Changes when the operator accepts another version of any file.
+    pub fn of_accepted(data_dir: &Path) -> Self {
+        Self::of(&Ledger::path(data_dir))
     }
 
     pub fn has_changed(&self) -> bool {

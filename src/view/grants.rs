@@ -68,6 +68,15 @@ impl View {
         }
     }
 
+    /// For a file that is open, which may have been opened under other grants.
+    pub fn check_still_granted(&self, path: &Path, needed: Access) -> Result<()> {
+        match self.access(path) {
+            Access::None => Err(Error::not_found()),
+            access if access < needed => Err(read_only()),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether anything granted lies below a folder that is not granted itself.
     pub(super) fn leads_anywhere(&self, folder: &Place) -> bool {
         folder.node.list().unwrap_or_default().iter().any(|entry| self.shows(folder, entry))

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::ImportedFile;
 use super::client::{Client, project_of};
 use super::server::{Origin, Server};
-use crate::config::read_text;
+use crate::config::Inputs;
 use crate::error::{Context, Error, Result};
 
 /// Where Claude Code keeps a project's choices about its servers.
@@ -23,11 +23,11 @@ pub struct ClientConfig {
 
 impl ClientConfig {
     /// `base` stands in as the project of a config that belongs to none.
-    pub fn read(path: &Path, client: Option<Client>, base: &Path) -> Result<Self> {
+    pub fn read(path: &Path, client: Option<Client>, base: &Path, inputs: &Inputs) -> Result<Self> {
         let is_toml = path.extension().is_some_and(|extension| extension == "toml");
         let client = client.or(is_toml.then_some(Client::Codex));
         let mut files = Vec::new();
-        let root = load(path, client == Some(Client::Codex), &mut files)?;
+        let root = load(path, client == Some(Client::Codex), inputs, &mut files)?;
         let client = client.unwrap_or_else(|| Client::of_json(path, &root));
         let workspace = project_of(path).unwrap_or(base);
         // VS Code's settings.json holds under `mcp` what its mcp.json holds at the top.
@@ -49,9 +49,15 @@ impl ClientConfig {
             let project = claude_project(root, workspace);
             entries.extend(table(path, project, key)?);
             switches.off = strings(&project["disabledMcpServers"]);
-            let settings = CLAUDE_SETTINGS.map(|name| workspace.join(name));
-            for settings in settings.iter().filter(|settings| settings.is_file()) {
-                let settings = load(settings, false, &mut files)?;
+            for settings in CLAUDE_SETTINGS.map(|name| workspace.join(name)) {
+                let settings = match load(&settings, false, inputs, &mut files) {
+                    Err(error)
+                        if [libc::ENOENT, libc::ENOTDIR, libc::EISDIR].contains(&error.errno) =>
+                    {
+                        continue;
+                    }
+                    settings => settings?,
+                };
                 switches.denied.extend(strings(&settings["permissions"]["deny"]));
                 if path.ends_with(".mcp.json") {
                     switches.off.extend(strings(&settings["disabledMcpjsonServers"]));
@@ -67,6 +73,7 @@ impl ClientConfig {
                 && entry["disabled"] != true,
             denied_tools: switches.denied_tools(&name),
             origin: origin.clone(),
+            trusts_workspace: false,
             name,
             entry,
         });
@@ -122,12 +129,22 @@ fn strings(list: &Value) -> Vec<String> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect()
 }
 
-fn load(path: &Path, is_toml: bool, files: &mut Vec<ImportedFile>) -> Result<Value> {
-    let text = read_text(path).context(|| format!("cannot read {}", path.display()))?;
+fn load(
+    path: &Path,
+    is_toml: bool,
+    inputs: &Inputs,
+    files: &mut Vec<ImportedFile>,
+) -> Result<Value> {
+    let text = inputs.text(path).context(|| format!("cannot read {}", path.display()))?;
     let parsed = if is_toml { parse_toml(&text) } else { parse_json(&text) };
     let root = parsed.map_err(|why| Error::invalid(format!("{}:{why}", path.display())))?;
     files.push(ImportedFile { path: path.into(), text });
     Ok(root)
+}
+
+/// A config in either syntax.
+pub fn parse_any(text: &str) -> Option<Value> {
+    parse_toml(text).or_else(|_| parse_json(text)).ok()
 }
 
 fn parse_json(text: &str) -> Result<Value, String> {

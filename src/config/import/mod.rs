@@ -3,6 +3,7 @@
 mod client;
 mod env_file;
 mod file;
+mod literals;
 mod naming;
 mod preview;
 mod server;
@@ -17,9 +18,12 @@ use indexmap::IndexMap;
 use self::client::Client;
 pub use self::client::usual_paths;
 use self::file::ClientConfig;
+pub use self::file::parse_any;
+pub use self::literals::literal_credential;
 pub use self::preview::Preview;
 pub use self::server::Server;
-use super::document::{Item, Table};
+use super::Inputs;
+use super::document::{Item, Table, boolean};
 use super::expand::resolve;
 use crate::error::Result;
 
@@ -39,10 +43,16 @@ pub struct Imports {
 
 impl Imports {
     /// `tools` and `folders` are the names of the config's own sources.
-    pub fn read(root: &Table, base: &Path, tools: &[&str], folders: &[&str]) -> Result<Self> {
+    pub fn read(
+        root: &Table,
+        base: &Path,
+        tools: &[&str],
+        folders: &[&str],
+        inputs: &Inputs,
+    ) -> Result<Self> {
         let mut files = Vec::new();
         let mut by_name = IndexMap::new();
-        for config in root.list("import", |item| read_one(item, base))? {
+        for config in root.list("import", |item| read_one(item, base, inputs))? {
             files.extend(config.files);
             for server in config.servers {
                 by_name.entry(server.name.clone()).or_insert(server);
@@ -55,17 +65,24 @@ impl Imports {
     }
 }
 
-fn read_one(item: &Item, base: &Path) -> Result<ClientConfig> {
-    let (path, client) = match item.table() {
+fn read_one(item: &Item, base: &Path, inputs: &Inputs) -> Result<ClientConfig> {
+    let (path, client, trust) = match item.table() {
         Ok(table) => {
-            table.refuse_unknown(&["path", "client"])?;
+            table.refuse_unknown(&["path", "client", "trust_workspace"])?;
             let path = table.get("path").ok_or_else(|| item.error("add the file's `path`"))?;
-            (path.string()?, table.optional("client", Client::read)?)
+            let trust = table.optional("trust_workspace", boolean)?;
+            (path.string()?, table.optional("client", Client::read)?, trust)
         }
-        Err(_) => (item.string()?, None),
+        Err(_) => (item.string()?, None, None),
     };
-    let config = resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base));
-    config.map_err(|why| item.error(format_args!("{why}; mend it, or take it out of `import`")))
+    let config =
+        resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base, inputs));
+    let mut config = config
+        .map_err(|why| item.error(format_args!("{why}; mend it, or take it out of `import`")))?;
+    for server in &mut config.servers {
+        server.trusts_workspace = trust.unwrap_or(false);
+    }
+    Ok(config)
 }
 
 #[cfg(test)]
@@ -77,7 +94,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (path, text) = (folder.path().join("a.json"), r#"{"mcpServers":{"a":{"url":"${A}"}}}"#);
         std::fs::write(&path, text).unwrap();
-        let config = Config::parse(&folder.path().join("c.toml"), "import = ['a.json']").unwrap();
+        let config = Config::parse(
+            &folder.path().join("c.toml"),
+            "import = ['a.json']",
+            &Default::default(),
+        )
+        .unwrap();
         assert!(config.imported_files() == [super::ImportedFile { path, text: text.into() }]);
         assert_eq!(Vec::from_iter(config.variable_names()), ["A"]);
     }

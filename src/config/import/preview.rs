@@ -7,6 +7,7 @@ use super::file::ClientConfig;
 use super::server::Server;
 use super::tokens::{credentials_in, random_looking};
 use super::translate::translate;
+use crate::config::Inputs;
 use crate::config::credentials::is_credential_name;
 use crate::error::Result;
 use crate::secret::MASK;
@@ -21,7 +22,7 @@ pub struct Preview {
 impl Preview {
     /// For a ctxfs config in the folder `base`.
     pub fn of(path: &Path, base: &Path) -> Result<Self> {
-        let config = ClientConfig::read(path, None, base)?;
+        let config = ClientConfig::read(path, None, base, &Inputs::default())?;
         let enabled = config.servers.iter().filter(|server| server.is_enabled);
         let lines = enabled.map(|server| escaped(&format!("{}: {}", server.name, launch(server))));
         Ok(Self { client: config.client.name(), servers: lines.collect() })

@@ -13,8 +13,9 @@ use super::tokens::{credentials_in, random_looking};
 use super::translate::{Translation, translate};
 use crate::config::document::Document;
 use crate::config::expand::{Expander, resolve};
+use crate::config::footprint::{Footprint, Program};
 use crate::config::template::literal;
-use crate::config::{ToolConfig, ToolSettings, Variables};
+use crate::config::{McpCommand, ToolConfig, ToolSettings, Variables};
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
 
@@ -34,6 +35,7 @@ pub struct Server {
     pub(super) origin: Arc<Origin>,
     pub(super) entry: Value,
     pub(super) is_enabled: bool,
+    pub(super) trusts_workspace: bool,
     /// Patterns.
     pub(super) denied_tools: Vec<String>,
 }
@@ -46,6 +48,41 @@ impl Server {
     pub fn settings(&self, variables: &Variables, secrets: &Secrets) -> Result<ToolSettings> {
         let settings = self.expand(variables, secrets);
         settings.context(|| format!("{}: server {:?}", self.origin.path.display(), self.name))
+    }
+
+    pub fn add_footprint(&self, name: &str, variables: &Variables, to: &mut Footprint) {
+        let mut known = self.client_variables().unwrap_or_default();
+        for (name, value) in variables {
+            if !value.is_empty() || !known.contains_key(name) {
+                known.insert(name.clone(), value.clone());
+            }
+        }
+        let server = translate(self, &known);
+        let workspace = &self.origin.workspace;
+        let path = |named: Option<String>| resolve(workspace, &named?).ok();
+        to.secrets.extend(self.client_env_files().into_iter().chain(path(server.env_file)));
+        if server.url.is_some() {
+            return;
+        }
+        let at_home = |word: String| match resolve(workspace, &word) {
+            Ok(path) if word.starts_with("~/") => path.to_string_lossy().into_owned(),
+            _ => word,
+        };
+        to.add_program(Program {
+            title: format!("the server `{name}`"),
+            command: McpCommand {
+                command: server.command.into_iter().map(at_home).collect(),
+                env: server.env.into_iter().collect(),
+                cwd: path(server.cwd).unwrap_or_else(|| workspace.clone()),
+            },
+            advice: (!self.trusts_workspace).then(|| {
+                format!(
+                    "write it as [tools.{name}] with its `cwd` elsewhere, import it with \
+             {{ path = {:?}, trust_workspace = true }}",
+                    self.origin.path.to_string_lossy()
+                )
+            }),
+        });
     }
 
     fn expand(&self, variables: &Variables, secrets: &Secrets) -> Result<ToolSettings> {
@@ -82,12 +119,16 @@ impl Server {
 
     /// Gemini takes the variables that the shell lacks from the first `.env` that it finds.
     fn client_variables(&self) -> Result<Variables> {
+        let first = self.client_env_files().into_iter().find(|file| file.is_file());
+        first.map_or(Ok(Variables::new()), |file| env_file::read(&file))
+    }
+
+    fn client_env_files(&self) -> Vec<PathBuf> {
         if self.origin.client != Client::Gemini || self.variable_names().is_empty() {
-            return Ok(Variables::new());
+            return Vec::new();
         }
         let folders = [self.origin.workspace.clone()].into_iter().chain(env::home_dir());
-        let mut files = folders.flat_map(|folder| [".gemini/.env", ".env"].map(|n| folder.join(n)));
-        files.find(|file| file.is_file()).map_or(Ok(Variables::new()), |file| env_file::read(&file))
+        folders.flat_map(|folder| [".gemini/.env", ".env"].map(|name| folder.join(name))).collect()
     }
 }
 

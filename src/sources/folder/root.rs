@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessat, openat2};
 use rustix::io::Errno;
 
+use crate::config::Ledger;
 use crate::error::{Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
 
@@ -22,7 +23,7 @@ pub struct Root {
 
 impl Root {
     pub fn find(source: &str, dir: &Path, data_dir: &Path) -> Result<Self> {
-        let path = canonicalize_outside_ctxfs(dir)?;
+        let path = Ledger::read(data_dir)?.resolve(dir)?;
         if path.starts_with(canonicalize_outside_ctxfs(data_dir)?) {
             return Err(Error::invalid(format!(
                 "it lies in ctxfs's data folder {}; name a folder outside it",

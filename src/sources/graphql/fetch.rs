@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use reqwest::Method;
 use serde_json::Map;
-use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::endpoint::{Answer, Endpoint};
 use super::introspection;
 use super::schema::Types;
-use crate::config::Location;
+use crate::blocking;
+use crate::config::{Inputs, Location};
 use crate::error::{Context, Error, Result};
 use crate::sources::cache::{Cache, Download};
 use crate::sources::http::Request;
@@ -28,10 +28,13 @@ pub async fn schema(
     location: Option<&Location>,
     endpoint: &Endpoint,
     timeout: Duration,
-    cache: Cache,
+    data_dir: &Path,
 ) -> Result<Loaded> {
+    let cache = Cache::new(data_dir);
     match location {
-        Some(Location::File(path)) => read(path).await.context(|| path.display().to_string()),
+        Some(Location::File(path)) => {
+            read(path, data_dir).await.context(|| path.display().to_string())
+        }
         Some(Location::Url(url)) => {
             fresh_or_cached(url, download(url, endpoint), timeout, cache).await
         }
@@ -39,13 +42,13 @@ pub async fn schema(
     }
 }
 
-async fn read(path: &Path) -> Result<Loaded> {
-    let file = tokio::fs::File::open(path).await.map_err(|error| {
+async fn read(path: &Path, data_dir: &Path) -> Result<Loaded> {
+    let (path, data_dir) = (path.to_owned(), data_dir.to_owned());
+    let input = blocking::run(move || Inputs::accepted(&data_dir)?.read(&path)).await;
+    let input = input.map_err(|error| {
         Error::io(format!("{error}; check `schema` in the config, which is relative to that file"))
     })?;
-    let mut bytes = Vec::new();
-    file.take((MAX_MIB << 20) as u64 + 1).read_to_end(&mut bytes).await?;
-    parse(bytes).await
+    parse(input.bytes).await
 }
 
 async fn parse(bytes: Vec<u8>) -> Result<Loaded> {

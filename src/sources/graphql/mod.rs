@@ -23,7 +23,6 @@ use apollo_compiler::ast::{FieldDefinition, OperationType};
 use self::endpoint::Endpoint;
 use self::operation::RootField;
 use self::schema::Types;
-use super::cache::Cache;
 use super::draft::{self, Draft};
 use super::oauth::Session;
 use super::stamp::Stamp;
@@ -41,7 +40,7 @@ struct Api {
 
 struct GraphQl {
     catalog: Arc<Catalog>,
-    schema_file: Option<Stamp>,
+    stamps: Vec<Stamp>,
     oauth: Option<Arc<Session>>,
 }
 
@@ -55,7 +54,7 @@ impl Source for GraphQl {
     }
 
     fn is_outdated(&self) -> bool {
-        self.schema_file.as_ref().is_some_and(Stamp::has_changed)
+        self.stamps.iter().any(Stamp::has_changed)
     }
 }
 
@@ -67,14 +66,14 @@ pub async fn load(
 ) -> Result<Arc<dyn Source>> {
     let oauth = Session::new(name, &tool.access, &[], host)?;
     let endpoint = Endpoint::new(tool, settings, oauth.clone())?;
-    let (schema, cache) = (settings.schema.as_ref(), Cache::new(&host.data_dir));
-    let schema_file = match schema {
-        Some(Location::File(path)) => Some(Stamp::of(path)),
-        _ => None,
+    let (schema, data_dir) = (settings.schema.as_ref(), &host.data_dir);
+    let stamps = match schema {
+        Some(Location::File(path)) => vec![Stamp::of(path), Stamp::of_accepted(data_dir)],
+        _ => Vec::new(),
     };
-    let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, cache).await?;
+    let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, data_dir).await?;
     let api = Arc::new(Api { name: name.into(), types, endpoint });
-    Ok(Arc::new(GraphQl { catalog: Arc::new(catalog(&api, tool, warnings)), schema_file, oauth }))
+    Ok(Arc::new(GraphQl { catalog: Arc::new(catalog(&api, tool, warnings)), stamps, oauth }))
 }
 
 fn catalog(api: &Arc<Api>, tool: &ToolSettings, mut warnings: Vec<String>) -> Catalog {

@@ -8,12 +8,19 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::document::{FILES, UNREAD, each_reference, entries, pointer_token};
-use super::fetch::Reader;
 use crate::error::{Error, Result};
 
 const MAX_FILES: usize = 10_000;
 
-pub fn read(reader: &mut Reader) -> Result<Value> {
+/// Where the files of a description come from. Its methods block.
+pub trait Files {
+    /// The first file, and the address that its references are relative to.
+    fn root(&mut self) -> Result<(Url, Value)>;
+    /// The files that a description at `home` refers to. Only a passed limit fails them all.
+    fn parts(&mut self, home: &Url, urls: &[Url]) -> Result<Vec<Result<Value>>>;
+}
+
+pub fn read(reader: &mut impl Files) -> Result<Value> {
     let (home, mut root) = reader.root()?;
     let mut links = Links { home: home.clone(), names: IndexMap::new() };
     links.rewrite(&mut root, &home, "#");

@@ -1,7 +1,5 @@
-//! Gets the files of a description from the disk, or from a server and its cached copies.
+//! Gets the files of a description from a server, or from its cached copies.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,93 +8,65 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 use url::Url;
 
+use super::bundle::Files;
 use super::download::Downloader;
 use super::syntax::{self, MAX_BYTES, too_large};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
 use crate::sources::cache::{Cache, Download};
 use crate::sources::http::Client;
-use crate::sources::stamp::Stamp;
-
-const ADVICE: &str = "check `openapi` in the config";
+pub const ADVICE: &str = "check `openapi` in the config";
 const PARALLEL_DOWNLOADS: usize = 8;
 
 /// Its methods block, so it needs a thread of its own.
 pub struct Reader<'a> {
-    location: &'a Location,
+    url: &'a Url,
     downloader: Downloader<'a>,
     cache: Cache,
     bytes_read: usize,
     is_offline: bool,
-    pub stamps: Vec<Stamp>,
     pub warnings: Vec<String>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(
-        settings: &'a OpenApiSettings,
-        client: &'a Client,
-        timeout: Duration,
-        data_dir: &Path,
-    ) -> Self {
-        Self {
-            location: &settings.description,
-            downloader: Downloader::new(settings, client, timeout),
-            cache: Cache::new(data_dir),
-            bytes_read: 0,
-            is_offline: false,
-            stamps: Vec::new(),
-            warnings: Vec::new(),
-        }
+impl Files for Reader<'_> {
+    fn root(&mut self) -> Result<(Url, Value)> {
+        let download = self.downloader.root(self.url, self.cache.has(self.url));
+        let fresh = Handle::current()
+            .block_on(download)
+            .map_err(|error| Error::io(format!("{error}; {ADVICE}")));
+        let found = self.fresh_or_cached(self.url, fresh, syntax::description)?;
+        self.is_offline = !self.warnings.is_empty();
+        Ok(found)
     }
 
-    /// The first file, and the address that its references are relative to.
-    pub fn root(&mut self) -> Result<(Url, Value)> {
-        match self.location {
-            Location::File(path) => {
-                let bytes = self.read_file(path).map_err(|error| {
-                    let message = format!("{error}; {ADVICE}, which is relative to that file");
-                    Error::new(error.errno, message)
-                })?;
-                let url = Url::from_file_path(path.canonicalize()?)
-                    .map_err(|()| Error::invalid(format!("not a usable path; {ADVICE}")))?;
-                Ok((url, syntax::description(&bytes)?))
-            }
-            Location::Url(url) => {
-                let download = self.downloader.root(url, self.cache.has(url));
-                let fresh = Handle::current()
-                    .block_on(download)
-                    .map_err(|error| Error::io(format!("{error}; {ADVICE}")));
-                let found = self.fresh_or_cached(url, fresh, syntax::description)?;
-                self.is_offline = !self.warnings.is_empty();
-                Ok(found)
-            }
-        }
-    }
-
-    /// The files that a description at `home` refers to. Only a passed limit fails them all.
-    pub fn parts(&mut self, home: &Url, urls: &[Url]) -> Result<Vec<Result<Value>>> {
+    fn parts(&mut self, home: &Url, urls: &[Url]) -> Result<Vec<Result<Value>>> {
         let mut parts = Vec::new();
         for urls in urls.chunks(PARALLEL_DOWNLOADS) {
-            match self.location {
-                Location::File(_) => parts.extend(urls.iter().map(|url| self.local_part(url))),
-                Location::Url(_) => parts.extend(self.remote_parts(home, urls)),
-            }
+            parts.extend(self.remote_parts(home, urls));
             if self.bytes_read > MAX_BYTES {
                 return Err(too_large());
             }
         }
         Ok(parts)
     }
+}
 
-    fn local_part(&mut self, url: &Url) -> Result<Value> {
-        let path = url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(|| {
-            Error::denied("a local description fetches nothing; save that file beside it")
-        })?;
-        if path.metadata().is_ok_and(|file| !file.is_file()) {
-            return Err(Error::invalid("not a regular file"));
+impl<'a> Reader<'a> {
+    pub fn new(
+        url: &'a Url,
+        settings: &'a OpenApiSettings,
+        client: &'a Client,
+        timeout: Duration,
+        data_dir: &Path,
+    ) -> Self {
+        Self {
+            url,
+            downloader: Downloader::new(settings, client, timeout),
+            cache: Cache::new(data_dir),
+            bytes_read: 0,
+            is_offline: false,
+            warnings: Vec::new(),
         }
-        syntax::parse(&self.read_file(&path)?)
     }
 
     fn remote_parts(&mut self, home: &Url, urls: &[Url]) -> Vec<Result<Value>> {
@@ -143,18 +113,6 @@ impl<'a> Reader<'a> {
         };
         self.bytes_read += download.bytes.len();
         Ok((download.url, value))
-    }
-
-    fn read_file(&mut self, path: &Path) -> Result<Vec<u8>> {
-        self.stamps.push(Stamp::of(path));
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        if size > MAX_BYTES as u64 {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::with_capacity(size as usize);
-        self.bytes_read += file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        Ok(bytes)
     }
 }
 

@@ -8,6 +8,7 @@ mod auth;
 mod body;
 mod body_schema;
 mod bundle;
+mod disk;
 mod document;
 mod download;
 mod encode;
@@ -27,11 +28,13 @@ mod target;
 mod tests;
 mod yaml;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use self::auth::Auth;
+use self::disk::Disk;
 use self::document::{Document, items, methods};
 use self::fetch::Reader;
 use self::operation::Endpoint;
@@ -39,7 +42,7 @@ use self::server::Servers;
 use super::draft::{self, Draft};
 use super::stamp::Stamp;
 use super::{Catalog, Host, Problem, Severity, Source, http, names, oauth, text};
-use crate::config::{OpenApiSettings, ToolSettings};
+use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
 use crate::error::{Context, Error, Result};
 
 /// What all operations of a source share.
@@ -81,9 +84,20 @@ pub async fn load(
     let (name, tool, host) = (Arc::from(name), tool.clone(), host.clone());
     let owned = settings.clone();
     let projecting = tokio::task::spawn_blocking(move || {
-        let mut reader = Reader::new(&owned, &client, tool.timeout, &host.data_dir);
-        let document = Document::new(bundle::read(&mut reader)?)?;
-        let (stamps, warnings) = (reader.stamps, reader.warnings);
+        let (bundle, stamps, warnings) = match &owned.description {
+            Location::File(path) => {
+                let accepted = Stamp::of_accepted(&host.data_dir);
+                let inputs = Inputs::accepted(&host.data_dir)?;
+                let mut disk = Disk::new(path, &inputs);
+                disk.stamps.push(accepted);
+                (bundle::read(&mut disk)?, disk.stamps, Vec::new())
+            }
+            Location::Url(url) => {
+                let mut reader = Reader::new(url, &owned, &client, tool.timeout, &host.data_dir);
+                (bundle::read(&mut reader)?, Vec::new(), reader.warnings)
+            }
+        };
+        let document = Document::new(bundle)?;
         let auth = Auth::new(&name, &document, &owned, &tool.access, &host)?;
         let oauth = auth.oauth.clone();
         let api = Arc::new(Api { document, servers: Servers::new(&owned), auth, client });
@@ -91,6 +105,11 @@ pub async fn load(
     });
     let source = projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
     Ok(Arc::new(source.context(place)?))
+}
+
+/// Reads a local description and every file that it refers to. It blocks.
+pub fn read_files(description: &Path, inputs: &Inputs) -> Result<()> {
+    bundle::read(&mut Disk::new(description, inputs)).map(drop)
 }
 
 fn catalog(

@@ -1,0 +1,107 @@
+//! `reload`, and the acceptance of files that an agent could have changed.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use super::client::Client;
+use super::output;
+use super::project::{Project, variables};
+use crate::config::{Inputs, Ledger, Proposal};
+use crate::daemon::protocol::Request;
+use crate::encoding::decode;
+use crate::error::{Error, Result};
+use crate::sources::{Health, survey};
+use crate::wording::{count, spelt_out};
+
+/// After this, a difference is still complete, but longer than it need be.
+const DIFF_PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn reload(project: &Project, accept: bool) -> Result<()> {
+    let old = Ledger::read(&project.data)?;
+    if old.folders.is_empty() {
+        return apply(project);
+    }
+    let blank = Ledger { folders: old.folders.clone(), files: BTreeMap::new() };
+    let Proposal { ledger: new, contents } =
+        survey(&project.config, &project.data, blank, variables)?;
+    let mut changed = 0;
+    for (path, version) in &new.files {
+        let before = old.files.get(path).and_then(Option::as_ref);
+        if before == version.as_ref() {
+            continue;
+        }
+        let accepted = before.map(|version| version.content(&project.data)).transpose()?;
+        let present = version.as_ref().and_then(|version| contents.get(&version.sha256));
+        show(path, &accepted.unwrap_or_default(), present.map_or(&[], |bytes| bytes))?;
+        match version {
+            None => output::line("(It is gone, or cannot be read.)")?,
+            Some(now) if now.real != *before.map_or(path, |before| &before.real) => {
+                output::line(format_args!("(It now leads to {}.)", named(&now.real)))?;
+            }
+            Some(_) => {}
+        }
+        changed += 1;
+    }
+    if changed > 0 && !(accept && is_confirmed()?) {
+        return Err(Error::denied(format!(
+            "nothing was changed: an agent could have written {}. If the difference above is what \
+             you want, run `ctxfs reload --accept`",
+            count(changed, "changed file")
+        )));
+    }
+    if new == old {
+        return apply(project);
+    }
+    new.replace(&old, &contents, &project.data)?;
+    apply(project).or_else(|error| {
+        old.replace(&new, &BTreeMap::new(), &project.data)?;
+        Err(error)
+    })
+}
+
+/// Says which files are being served from an older copy.
+pub fn warn_of_changes(project: &Project) -> Result<()> {
+    for path in Inputs::accepted(&project.data)?.changed() {
+        output::complain(format_args!(
+            "{} has changed, and an agent could have changed it, so the accepted version is \
+             used; `ctxfs reload` shows the difference",
+            named(path)
+        ));
+    }
+    Ok(())
+}
+
+fn apply(project: &Project) -> Result<()> {
+    let request = Request::Reload { setup: project.setup()? };
+    let (sources, _): (Vec<Health>, _) = Client::ask(project, &request)?;
+    output::report_failed(sources);
+    output::complain(format_args!("reloaded {}", project.config.display()));
+    Ok(())
+}
+
+fn show(path: &Path, accepted: &[u8], present: &[u8]) -> Result<()> {
+    let text = |bytes| decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+    let (accepted, present, name) = (text(accepted), text(present), named(path));
+    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*accepted, &*present);
+    output::line(format_args!("--- {name} (accepted)\n+++ {name} (now)"))?;
+    diff.unified_diff().to_string().lines().try_for_each(|line| output::line(spelt_out(line)))
+}
+
+fn named(path: &Path) -> String {
+    spelt_out(&path.to_string_lossy())
+}
+
+/// Without a terminal, `--accept` is the answer.
+fn is_confirmed() -> Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(true);
+    }
+    output::write(b"Accept these changes? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim(), "y" | "Y" | "yes"))
+}

@@ -1,0 +1,88 @@
+//! The host's files that a config depends on. One value that cannot be expanded hides no other.
+
+use std::path::{Path, PathBuf};
+
+use super::credentials::is_credential_name;
+use super::inputs::Input;
+use super::template::Template;
+use super::{Config, McpCommand, Variables, import};
+use crate::encoding::decode;
+use crate::secret::Secrets;
+
+/// Paths as the config has them.
+#[derive(Clone, Default)]
+pub struct NamedFiles {
+    pub secrets: Vec<Template>,
+    pub authorities: Vec<Template>,
+}
+
+#[derive(Default)]
+pub struct Footprint {
+    /// Files whose content is secret.
+    pub secrets: Vec<PathBuf>,
+    /// Files that say which servers to trust.
+    pub authorities: Vec<PathBuf>,
+    pub programs: Vec<Program>,
+    /// The first file of each local OpenAPI description.
+    pub descriptions: Vec<PathBuf>,
+    pub schemas: Vec<PathBuf>,
+}
+
+/// A command that the daemon runs outside every sandbox.
+pub struct Program {
+    /// As in "the server `git`".
+    pub title: String,
+    pub command: McpCommand,
+    /// What to do about a workspace that it depends on. `None` if it trusts workspaces.
+    pub advice: Option<String>,
+}
+
+impl Footprint {
+    pub(super) fn add_program(&mut self, program: Program) {
+        let McpCommand { env, cwd, .. } = &program.command;
+        let is_credential = |name: &str| is_credential_name(name.trim_end_matches("_FILE"));
+        let named = env.iter().filter(|(name, _)| is_credential(name));
+        self.secrets.extend(named.map(|(_, value)| cwd.join(value)).filter(|file| file.is_file()));
+        self.programs.push(program);
+    }
+}
+
+impl Config {
+    pub fn footprint(&self, variables: &Variables) -> Footprint {
+        let secrets = Secrets::default();
+        let unset = self.variable_names().into_iter().map(|name| (name, String::new()));
+        let variables = &unset.chain(variables.clone()).collect();
+        let expander = self.expander(variables, &secrets);
+        let paths =
+            |files: &[Template]| files.iter().filter_map(|file| expander.path(file).ok()).collect();
+        let mut footprint = Footprint {
+            secrets: paths(&self.named_files.secrets),
+            authorities: paths(&self.named_files.authorities),
+            ..Footprint::default()
+        };
+        footprint.programs.extend(self.notify_command().map(|command| Program {
+            title: "the `notify` command".into(),
+            command,
+            advice: Some("move that out".into()),
+        }));
+        for (name, tool) in &self.tools {
+            tool.add_footprint(name, &expander, &mut footprint);
+        }
+        for (name, server) in &self.imports.servers {
+            server.add_footprint(name, variables, &mut footprint);
+        }
+        footprint
+    }
+
+    /// The config or imports that hold a credential just now, each with the key that does.
+    pub fn literal_credentials(&self) -> Vec<(&Path, String)> {
+        let imported = self.imports.files.iter().map(|file| (&*file.path, &file.text));
+        let files = [(&*self.path, &self.text)].into_iter().chain(imported);
+        let found = files.filter_map(|(path, served)| {
+            let present = Input::present(path).ok()?.bytes;
+            let root = decode(&present).ok().and_then(|text| import::parse_any(&text));
+            Some((path, import::literal_credential(&root.or_else(|| import::parse_any(served))?)?))
+        });
+        found.collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! The one way to read a config, an import or a description. Where an agent could have changed
+//! such a file, it gives the copy that the operator accepted.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+
+use super::accepted::{Ledger, Version};
+use crate::error::{Error, Result};
+use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::record::hex;
+
+/// More than any reader takes.
+const MAX_MIB: u64 = 256;
+
+#[derive(Default)]
+pub struct Inputs {
+    data_dir: PathBuf,
+    ledger: Ledger,
+    /// If set, a file without an accepted copy is read as it is now, and noted here.
+    proposal: Option<Mutex<Proposal>>,
+}
+
+/// A ledger that is not yet in force.
+#[derive(Clone, Default)]
+pub struct Proposal {
+    pub ledger: Ledger,
+    /// The new versions, by hash.
+    pub contents: BTreeMap<String, Vec<u8>>,
+}
+
+pub struct Input {
+    pub bytes: Vec<u8>,
+    /// Canonical.
+    pub real: PathBuf,
+}
+
+impl Inputs {
+    pub fn accepted(data_dir: &Path) -> Result<Self> {
+        Ok(Self::new(data_dir, Ledger::read(data_dir)?))
+    }
+
+    fn new(data_dir: &Path, ledger: Ledger) -> Self {
+        Self { data_dir: data_dir.to_owned(), ledger, proposal: None }
+    }
+
+    /// Adds to `ledger` whatever is read and has no copy there. Nothing may be run from it.
+    pub fn proposing(data_dir: &Path, ledger: Ledger) -> Self {
+        let proposal = Proposal { ledger: ledger.clone(), contents: BTreeMap::new() };
+        Self { proposal: Some(proposal.into()), ..Self::new(data_dir, ledger) }
+    }
+
+    pub fn into_proposal(self) -> Proposal {
+        self.proposal.map(Mutex::into_inner).unwrap_or_default()
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Input> {
+        if let Some(version) = self.ledger.files.get(path) {
+            let version = version.as_ref().ok_or(Error::not_found())?;
+            return Ok(Input {
+                bytes: version.content(&self.data_dir)?,
+                real: version.real.clone(),
+            });
+        }
+        let Some(folder) = self.ledger.entry(path) else { return Input::present(path) };
+        let Some(proposal) = &self.proposal else {
+            return Err(Error::denied(format!(
+                "it lies in {}, which an agent could write, and is not accepted yet; run \
+                 `ctxfs reload --accept`",
+                folder.display()
+            )));
+        };
+        let mut proposal = proposal.lock();
+        let Proposal { ledger, contents } = &mut *proposal;
+        // A second reading gives the same bytes, so that what is checked is what is shown.
+        if let Some(Some(version)) = ledger.files.get(path) {
+            let bytes = contents.get(&version.sha256).cloned().unwrap_or_default();
+            return Ok(Input { bytes, real: version.real.clone() });
+        }
+        let input = Input::present(path);
+        let version = input.as_ref().ok().map(Input::version);
+        if let (Ok(input), Some(version)) = (&input, &version) {
+            contents.insert(version.sha256.clone(), input.bytes.clone());
+        }
+        ledger.files.insert(path.to_owned(), version);
+        input
+    }
+
+    /// A config or an import.
+    pub(super) fn text(&self, path: &Path) -> Result<String> {
+        super::text_of(&self.read(path)?.bytes)
+    }
+
+    /// The files that are no longer as they were accepted.
+    pub fn changed(&self) -> Vec<&Path> {
+        let now = |path| Input::present(path).ok().map(|input| input.version());
+        let changed = self.ledger.files.iter().filter(|(path, version)| now(path) != **version);
+        changed.map(|(path, _)| &**path).collect()
+    }
+}
+
+impl Input {
+    /// The file as it is now, accepted or not.
+    pub(super) fn present(path: &Path) -> Result<Self> {
+        let real = canonicalize_outside_ctxfs(path)?;
+        // Opening a pipe would wait for a writer.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&real)?;
+        let about = file.metadata()?;
+        if about.is_dir() {
+            return Err(Error::plain(libc::EISDIR));
+        }
+        if !about.is_file() {
+            return Err(Error::invalid("not a regular file"));
+        }
+        if about.len() > MAX_MIB << 20 {
+            return Err(Error::new(libc::EFBIG, format!("it is larger than {MAX_MIB} MiB")));
+        }
+        let mut bytes = Vec::with_capacity(about.len() as usize);
+        file.take(MAX_MIB << 20).read_to_end(&mut bytes)?;
+        Ok(Self { bytes, real })
+    }
+
+    fn version(&self) -> Version {
+        Version { sha256: hex(&Sha256::digest(&self.bytes)), real: self.real.clone() }
+    }
+}

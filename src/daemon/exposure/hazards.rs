@@ -1,0 +1,169 @@
+//! What a folder must not hold, if an agent is to read or write it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use super::knowledge;
+use crate::config::{Config, Footprint, Ledger, McpCommand, Variables};
+use crate::error::{Error, Result};
+use crate::mount_table::{ctxfs_points, walk_outside_ctxfs};
+use crate::policy::Policy;
+
+pub struct Hazards<'a> {
+    config: &'a Config,
+    variables: &'a Variables,
+    data_dir: &'a Path,
+    footprint: Footprint,
+    mounts: Vec<PathBuf>,
+}
+
+impl<'a> Hazards<'a> {
+    pub fn of(config: &'a Config, variables: &'a Variables, data_dir: &'a Path) -> Result<Self> {
+        let (footprint, mounts) = (config.footprint(variables), ctxfs_points()?);
+        Ok(Self { config, variables, data_dir, footprint, mounts })
+    }
+
+    /// `folder` is canonical.
+    pub fn check(&self, folder: &Path, writable: bool, policy: &Policy) -> Result<()> {
+        if self.data_dir.starts_with(folder) || folder.starts_with(self.data_dir) {
+            return refuse(
+                format!(
+                    "it overlaps the data folder {}, which has every agent's memory",
+                    self.data_dir.display()
+                ),
+                "move the data folder and name it with --data",
+            );
+        }
+        if let Some(mount) = self.mounts.iter().find(|mount| mount.starts_with(folder)) {
+            let why = format!("it holds the view mounted at {}", mount.display());
+            return refuse(why, "end that view with `ctxfs unmount`");
+        }
+        if writable && env::current_exe().is_ok_and(|program| program.starts_with(folder)) {
+            return refuse("it holds ctxfs itself".into(), "install ctxfs elsewhere");
+        }
+        for (file, key) in self.config.literal_credentials() {
+            if reaches(folder, false, file) {
+                return refuse(
+                    format!("{} has a credential written out, at `{key}`", file.display()),
+                    "put it in a variable and write ${NAME} there",
+                );
+            }
+        }
+        self.check_config(folder, writable, policy)
+    }
+
+    /// With a symlink replaced, the same command would find another config, and so another data
+    /// folder, which knows nothing of this run.
+    pub fn check_way_to_config(&self, folder: &Path, links: &[PathBuf]) -> Result<()> {
+        links.iter().find(|link| link.starts_with(folder)).map_or(Ok(()), |link| {
+            refuse(
+                format!("it holds {}, a symlink on the way to the config", link.display()),
+                &format!("name the config with --config {}", self.config.path.display()),
+            )
+        })
+    }
+
+    /// The part that another config can change.
+    pub fn check_config(&self, folder: &Path, writable: bool, policy: &Policy) -> Result<()> {
+        let Footprint { secrets, authorities, programs, .. } = &self.footprint;
+        if let Some(file) = secrets.iter().find(|file| reaches(folder, writable, file)) {
+            let why = format!("it holds the secret file {}, or the way to it", file.display());
+            return refuse(why, "move that file out");
+        }
+        let folders = Vec::from_iter(writable.then(|| folder.to_owned()));
+        let ledger = Ledger { folders, ..Ledger::default() };
+        for name in self.config.knowledge.keys() {
+            let Ok(settings) = self.config.folder_settings(name, self.variables) else { continue };
+            let dir = match ledger.resolve(&settings.dir) {
+                Ok(dir) => dir,
+                Err(error) if error.errno == libc::EACCES => return Err(error),
+                Err(_) => continue,
+            };
+            if let Some(hidden) = knowledge::hidden_part(name, &dir, folder, policy) {
+                return refuse(
+                    format!(
+                        "it shows files of knowledge/{name} ({}) that {} is not granted: {hidden}",
+                        dir.display(),
+                        policy.agent()
+                    ),
+                    "grant all of that folder, move the hidden files out",
+                );
+            }
+        }
+        if !writable {
+            return Ok(());
+        }
+        if let Some(file) = authorities.iter().find(|file| reaches(folder, true, file)) {
+            let why = format!("it holds {}, which says what servers to trust", file.display());
+            return refuse(why, "move that file out");
+        }
+        for program in programs {
+            let Some(advice) = &program.advice else { continue };
+            check_parts(
+                folder,
+                &parts_of(&program.command, self.variables),
+                &program.title,
+                advice,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn check_parts(folder: &Path, parts: &[(&str, PathBuf)], title: &str, advice: &str) -> Result<()> {
+    let Some((part, path)) = parts.iter().find(|(_, path)| reaches(folder, true, path)) else {
+        return Ok(());
+    };
+    let why = format!(
+        "it holds {part} of {title} ({}), which runs outside the sandbox and so would run what \
+         the agent writes",
+        path.display()
+    );
+    refuse(why, advice)
+}
+
+fn refuse(why: String, advice: &str) -> Result<()> {
+    Err(Error::denied(format!("{why}; {advice}, or give the agent a folder without it")))
+}
+
+/// Whether `folder` lets an agent read what is at `path`, or else choose what is there.
+fn reaches(folder: &Path, writable: bool, path: &Path) -> bool {
+    let mut is_on_the_way = false;
+    let real =
+        walk_outside_ctxfs(path, |at, _| is_on_the_way |= at != folder && at.starts_with(folder));
+    writable && is_on_the_way
+        || real.is_ok_and(|real| real.starts_with(folder) && (writable || real.exists()))
+}
+
+/// Every path that a command may take code from, whether or not anything is there yet.
+fn parts_of(command: &McpCommand, variables: &Variables) -> Vec<(&'static str, PathBuf)> {
+    let McpCommand { command, env, cwd } = command;
+    let mut parts = Vec::new();
+    let inherited = variables.get("PATH").filter(|_| env.iter().all(|(name, _)| name != "PATH"));
+    let lists = env.iter().filter(|(name, _)| name.ends_with("PATH")).map(|(_, list)| list);
+    let searched: Vec<_> =
+        lists.chain(inherited).flat_map(env::split_paths).map(|dir| cwd.join(dir)).collect();
+    match command.first() {
+        Some(program) if program.contains('/') => parts.push(("the program", cwd.join(program))),
+        Some(program) => {
+            let found = searched.iter().map(|dir| dir.join(program));
+            parts.extend(
+                found
+                    .filter(|file| file.is_symlink() || file.exists())
+                    .map(|file| ("the program", file)),
+            );
+        }
+        None => {}
+    }
+    parts.push(("the working folder", cwd.clone()));
+    // An argument may be `--script=FILE`, or a whole line for a shell.
+    let is_break = |c: char| c.is_whitespace() || "=\"';".contains(c);
+    for argument in command.iter().skip(1) {
+        let words = [&**argument].into_iter().chain(argument.split(is_break));
+        parts.extend(
+            words.map(|word| ("an argument", cwd.join(word.trim_start_matches("file://")))),
+        );
+    }
+    parts.extend(searched.into_iter().map(|dir| ("a folder on the search path", dir)));
+    parts
+}

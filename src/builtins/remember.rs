@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -19,6 +20,9 @@ use crate::view::View;
 use crate::wording::shown;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
+
+/// Held from looking for a fact until it is stored, or two calls would both find it missing.
+static KEEPING: Mutex<()> = Mutex::new(());
 
 #[derive(Deserialize)]
 pub struct Remember {
@@ -62,6 +66,7 @@ impl Remember {
         if text.is_empty() {
             return Err(Error::invalid("the fact is empty; say what to remember"));
         }
+        let _keeping = KEEPING.lock();
         let outdated = self.replaces.as_deref().map(|path| fact_at(view, path)).transpose()?;
         let known = twin(view, text);
         let path = match &known {

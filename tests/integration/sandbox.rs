@@ -187,6 +187,25 @@ END"#;
 }
 
 #[test]
+fn calls_that_namespaces_do_not_contain_are_refused() {
+    // The arguments are invalid, so without the filter each would fail with another error.
+    let calls = [
+        (libc::SYS_io_uring_setup, "0, 0", "ENOSYS"),
+        (libc::SYS_bpf, "-1, 0, 0", "ENOSYS"),
+        (libc::SYS_add_key, "0, 0, 0, 0, 0", "ENOSYS"),
+        (libc::SYS_ioctl, &format!("-1, {}, 0", libc::TIOCSTI), "EPERM"),
+        (libc::SYS_socket, &format!("{}, -1, 0", libc::AF_VSOCK), "EAFNOSUPPORT"),
+    ];
+    let (mut program, mut expected) = ("import ctypes, errno\n".to_owned(), String::new());
+    for (call, arguments, error) in calls {
+        program += &format!("ctypes.CDLL(None, use_errno=True).syscall({call}, {arguments})\n");
+        program += "print(errno.errorcode[ctypes.get_errno()])\n";
+        expected += &format!("{error}\n");
+    }
+    prints("", &format!("ctxfs run -- python3 -c '{program}'"), &expected);
+}
+
+#[test]
 fn to_the_host_the_command_is_never_root() {
     let script = r#"name=confined-$RANDOM$RANDOM
         ctxfs run -- bash -c 'exec -a "$0" sleep 30' $name &

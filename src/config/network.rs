@@ -110,6 +110,17 @@ impl HostGrant {
     }
 }
 
+impl Display for HostGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.hosts {
+            Hosts::One(host) => write!(f, "{host}"),
+            Hosts::Below(suffix) => write!(f, "*{suffix}"),
+            Hosts::Any => write!(f, "*"),
+        }?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
 fn parse_host(text: &str) -> Option<Host> {
     const MAX_NAME_BYTES: usize = 253;
     let is_label = |label: &str| {

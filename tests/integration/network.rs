@@ -59,8 +59,8 @@ fn connections(project: &Project, fields: &[&str]) -> Value {
     records.map(|record| Value::from_iter(fields.iter().map(|name| record[name].clone()))).collect()
 }
 
-/// Hands the data folder to whoever reads the history next.
-fn records_of(user: User, project: Project, script: &str) -> (Output, Project) {
+/// Runs `script`, and then takes the project back from its user, to read the history.
+fn run_and_keep(user: User, project: Project, script: &str) -> (Output, Project) {
     let output = user(&project, script);
     project.sh("chown -R \"$(id -u)\" .").ok();
     (output, project)
@@ -90,7 +90,7 @@ fn only_a_granted_host_is_reached_and_all_is_recorded() {
              curl -sS -x $http_proxy ftp://127.0.0.1:{open}/"
         ));
         let (output, project) =
-            records_of(user, project(&format!("network = ['127.0.0.1:{open}']")), &script);
+            run_and_keep(user, project(&format!("network = ['127.0.0.1:{open}']")), &script);
         output.prints(&format!(
             "hello\nhello\nctxfs: 127.0.0.1:{shut} is not granted; the operator can add it to this \
              agent's `network`\n403\nno way around\n\
@@ -123,7 +123,7 @@ fn a_local_address_needs_a_grant_by_name() {
             "curl -sS --noproxy '' localhost:{open} localhost:{shut} 127.0.0.1:{shut}"
         ));
         let keys = format!("network = ['*:{shut}', 'localhost:{open}']");
-        let (output, project) = records_of(user, project(&keys), &script);
+        let (output, project) = run_and_keep(user, project(&keys), &script);
         output.ok().stdout_has(&format!("hello\nctxfs: localhost:{shut} leads to a local address"));
         unnamed.assert_received(&[]);
         assert_eq!(
@@ -169,7 +169,7 @@ fn the_model_gets_its_key_and_the_agent_never_does() {
                cat /proc/[0-9]*/{environ,cmdline} /context/history/scout/* 2>&1 || true"#,
         );
         let keys = model(&format!("{}/v1", server.url()));
-        let (output, project) = records_of(user, project(&keys), &script);
+        let (output, project) = run_and_keep(user, project(&keys), &script);
         output.ok().never_mentions(KEY).stdout_has("HTTP/1.1 401").stdout_has("x-seen: ***");
         output.stdout_has("bad key ***\nbad key ***\nbad key ***\nctxfs: the path could lead");
         output.stdout_has("MODEL=http://127.0.0.1:");
@@ -277,6 +277,35 @@ fn nothing_runs_with_a_bad_grant_or_a_key_that_is_missing_or_exposed() {
         ] {
             let output = user(&project(&keys), &confined("echo ran"));
             output.fails().no_stdout().stderr_has(complaint).never_mentions(KEY);
+        }
+    });
+}
+
+#[test]
+fn check_lists_what_an_agent_can_reach() {
+    let url = hello().url();
+    let project = project(&format!("network = ['*.Example.test', '[::1]:81']\n{}", model(&url)));
+    let listed = format!("can reach:\n  *.example.test\n  [::1]:81\n  {url}/ (its model)\n");
+    project.ctxfs("check --agent scout").ok().stdout_has(&listed);
+    project.sh("env -u MODEL_KEY ctxfs check --agent scout").exits(1).stdout_has("MODEL_KEY");
+}
+
+#[test]
+fn a_workspace_cannot_hold_the_models_key_or_certificates() {
+    let usable = model(&hello().url());
+    as_each_user(|user| {
+        for (keys, content) in [
+            (usable.replace("MODEL_KEY", "file:work/held"), "echo $MODEL_KEY"),
+            (
+                format!("{usable}client_cert = 'client.pem'\nclient_key = 'work/held'"),
+                "cat client.key",
+            ),
+            (format!("{usable}ca_file = 'work/held'"), "cat ca.pem"),
+        ] {
+            let project = project(&keys);
+            project.sh(&format!("{MAKE_CERTIFICATES}\nmkdir work; {content} > work/held")).ok();
+            let output = user(&project, "ctxfs run --agent scout --workspace work -- echo ran");
+            output.fails().no_stdout().stderr_has("work/held");
         }
     });
 }

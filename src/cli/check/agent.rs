@@ -6,8 +6,11 @@ use super::patterns::World;
 use crate::action::{Action, CallOption};
 use crate::call::{hidden_for_lack, offer};
 use crate::cli::output;
+use crate::cli::project::variables;
+use crate::config::Config;
 use crate::error::Result;
 use crate::policy::{Access, Limit, Pattern, Policy};
+use crate::secret::Secrets;
 
 pub fn describe(world: &World, policy: &Policy) -> Result<()> {
     let (agent, grants) = (policy.agent(), policy.grants());
@@ -34,6 +37,19 @@ pub fn describe(world: &World, policy: &Policy) -> Result<()> {
         });
         section(&format!("limit on {}", limit.path), conditions(limit).into_iter().chain(hidden))
     })
+}
+
+/// What a run of the agent can reach. Gives the number of errors.
+pub fn describe_network(config: &Config, agent: &str, secrets: &Secrets) -> Result<usize> {
+    let model = config.model_settings(agent, &variables(config), secrets);
+    let url = model
+        .iter()
+        .flatten()
+        .map(|model| format!("{} (its model)", secrets.mask(model.url.as_str())));
+    section("can reach", config.host_grants(agent).iter().map(ToString::to_string).chain(url))?;
+    let Err(error) = model else { return Ok(0) };
+    output::line(format_args!("error: {}", secrets.mask(&error.to_string())))?;
+    Ok(1)
 }
 
 fn starts_with(pattern: &Pattern, roots: &[&str]) -> bool {

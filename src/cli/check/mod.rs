@@ -60,7 +60,10 @@ fn report(
     let catalogs = slots.iter().filter_map(|slot| Some(slot.source.as_ref().ok()?.catalog()));
     let all = catalogs.flat_map(|catalog| catalog.actions.clone()).collect();
     let world = World { config, sources, actions: all };
-    policy.map(|policy| agent::describe(&world, policy)).transpose()?;
+    if let Some(policy) = policy {
+        agent::describe(&world, policy)?;
+        errors += agent::describe_network(config, policy.agent(), secrets)?;
+    }
     for (agent, grants) in config.agent_grants() {
         for warning in world.warnings(grants) {
             warnings += 1;

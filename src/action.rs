@@ -126,6 +126,16 @@ pub trait Operation: Send + Sync {
         false
     }
 
+    /// Whether the call's body is one piece of text or bytes, whose fields cannot be seen.
+    fn has_raw_body(&self, _call: &Call) -> bool {
+        false
+    }
+
+    /// Whether all it does is wait for a person, whose answer outlasts the call's timeout.
+    fn is_question(&self) -> bool {
+        false
+    }
+
     /// The arguments that the history holds by hash alone, because they become content that the
     /// operator must be able to purge.
     fn private_arguments(&self) -> &[&str] {

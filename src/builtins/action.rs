@@ -22,6 +22,7 @@ pub trait BuiltIn: DeserializeOwned + Send + 'static {
     const DETAILS: &str;
     const EFFECT: Effect;
     const TIMEOUT: Duration = Duration::from_secs(60);
+    const IS_QUESTION: bool = false;
     const REQUIRED: &[&str];
     /// See [`Operation::private_arguments`].
     const PRIVATE: &[&str] = &[];
@@ -64,6 +65,10 @@ impl<B: BuiltIn> Operation for InView<B> {
             output: json!({}),
             ..Interface::default()
         }
+    }
+
+    fn is_question(&self) -> bool {
+        B::IS_QUESTION
     }
 
     fn private_arguments(&self) -> &[&str] {

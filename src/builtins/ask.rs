@@ -27,6 +27,7 @@ impl BuiltIn for Ask {
         Exit 3 means that the person declined.";
     const EFFECT: Effect = Effect::Write;
     const TIMEOUT: Duration = PATIENCE.saturating_mul(2);
+    const IS_QUESTION: bool = true;
     const REQUIRED: &[&str] = &["question"];
 
     fn arguments() -> Value {

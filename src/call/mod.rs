@@ -31,7 +31,7 @@ pub use self::answer::fit_answer;
 pub use self::describe::schema_json;
 pub use self::fetch::fetch;
 pub use self::help::action_file;
-pub use self::limits::{has_argument, hidden_for_lack, offer};
+pub use self::limits::{has_argument, has_other_type, hidden_for_lack, offer};
 pub use self::serve::serve;
 use crate::action::Action;
 use crate::approval::{Petition, Verdict};

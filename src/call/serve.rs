@@ -260,6 +260,10 @@ fn verdict(ending: Ending, action: &Action, timeout: Duration, names: &Names) ->
         Ending::Answered(Err(failure)) => return (failure.exit as u8, failure.message),
         Ending::Cancelled => (CANCELLED, "was cancelled".to_owned()),
         Ending::Panicked => (Exit::Unreachable as u8, "met a bug in ctxfs".to_owned()),
+        Ending::TimedOut if action.operation.is_question() => {
+            let Failure { exit, message, .. } = Failure::still_waiting();
+            return (exit as u8, message);
+        }
         Ending::TimedOut => {
             let flag = Reserved::CallTimeout.flag(names);
             (Exit::Unreachable as u8, format!("timed out after {timeout:?} ({flag} allows longer)"))

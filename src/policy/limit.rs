@@ -52,6 +52,10 @@ impl Rule {
         self.validator.is_valid(value)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.schema.as_object().is_some_and(serde_json::Map::is_empty)
+    }
+
     pub fn constant(&self) -> Option<&Value> {
         self.schema.get("const")
     }

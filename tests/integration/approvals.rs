@@ -166,3 +166,10 @@ fn a_confined_agent_cannot_approve_for_itself() {
         output.prints("5\n1\n1\n1\n");
     }
 }
+
+#[test]
+fn a_question_that_times_out_stays_queued() {
+    let project = Project::new("");
+    project.mount().sh("tools/ctx/ask 'Which region?' --call-timeout 1").exits(5);
+    project.ctxfs("approvals").stdout_has("Which region?");
+}

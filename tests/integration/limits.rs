@@ -185,6 +185,38 @@ fn check_warns_of_every_pattern_that_matches_nothing() {
 }
 
 #[test]
+fn only_the_limit_that_says_so_lets_a_raw_body_pass() {
+    let upload = "tools/hub/repos/upload --owner acme --repo web --body-file README.md";
+    let with = |first: &str, second: &str| {
+        let limit =
+            |args| format!("{{ path = 'tools/hub', missing = 'allow', args = {{ {args} }} }}");
+        project(&format!("limits = [{}, {}]", limit(first), limit(second)))
+    };
+    let (api, apart) = with("owner.const = 'acme'", "body = {}");
+    let bot = apart.mount_as("bot");
+    bot.sh(upload).exits(3).stderr_has("sent as it is");
+    bot.sh("tools/hub/repos/free --repo web --body hi --content-type application/json").ok();
+    assert_eq!(api.last_request().json(), json!({"body": "hi"}));
+    let (_api, together) = with("owner.const = 'acme', body = {}", "body = {}");
+    together.mount_as("bot").sh(upload).ok();
+}
+
+#[test]
+fn check_warns_of_a_limit_that_no_call_fits_or_that_resources_pass() {
+    let (_api, project) = limited(
+        "path = 'tools/hub/repos/get'
+         args = { owner.const = 7, repo.maximum = 3, page.maximum = 2.5 }",
+    );
+    let output = project.ctxfs("check");
+    output.stdout_has("`owner` of tools/hub/repos/get has another type").stdout_has("2 warnings");
+
+    let agent = "agents.bot.allow = ['tools/everything', 'knowledge/everything']
+                 agents.bot.limits = [{ path = 'tools/everything', max_calls = 1 }]";
+    let project = Project::new(&format!("{agent}\n{}", mcp::everything()));
+    project.ctxfs("check").stdout_has("does not bind the resources in knowledge/everything");
+}
+
+#[test]
 fn a_limit_that_would_not_hold_is_a_config_error() {
     for (limit, complaint) in [
         ("path = 'tools'\nargs.amount.maximun = 1", "nearest valid one is `maximum`"),

@@ -64,8 +64,7 @@ fn is_present(object: &Map<String, Value>, site: &[Step]) -> bool {
 }
 
 pub fn breaches(original: &Action, terms: &Terms, call: &Call) -> Vec<Breach> {
-    let mut rules = terms.limits.iter().flat_map(|limit| &limit.rules);
-    let is_opaque = has_raw_body(original, call) && !rules.any(|rule| rule.key == BODY);
+    let has_raw_body = original.operation.has_raw_body(call);
     let mut breaches = Vec::new();
     for limit in terms.limits.iter().filter(|limit| !limit.rules.is_empty()) {
         let absent = absent(original, limit, &call.args).into_iter();
@@ -77,7 +76,7 @@ pub fn breaches(original: &Action, terms: &Terms, call: &Call) -> Vec<Breach> {
                 whys.push(format!("--all-pages cannot be held to the limit on `{}`", rule.key));
             }
         }
-        if is_opaque {
+        if has_raw_body && !lets_raw_body_pass(limit) {
             whys.push("`body` is sent as it is, so it cannot be checked".to_owned());
         }
         breaches.extend(whys.into_iter().map(|why| Breach { why, asks: limit.asks }));
@@ -87,7 +86,7 @@ pub fn breaches(original: &Action, terms: &Terms, call: &Call) -> Vec<Breach> {
 
 fn misfit(rule: &Rule, bound: &Bound, call: &Call) -> Option<String> {
     let (name, schema) = (shown(&bound.name), &rule.schema);
-    if schema.as_object().is_some_and(Map::is_empty) {
+    if rule.is_empty() {
         return None;
     }
     let Some(value) = bound.value else {
@@ -109,10 +108,10 @@ fn holds_upload(value: &Value, call: &Call) -> bool {
     }
 }
 
-fn has_raw_body(original: &Action, call: &Call) -> bool {
-    call.args.get(BODY).is_some_and(Value::is_string)
-        && (original.operation.takes_upload(BODY, &call.options)
-            || call.options.content_type.is_some())
+/// It does if it speaks of nothing but `body`, or says `body = {}`.
+fn lets_raw_body_pass(limit: &Limit) -> bool {
+    limit.rules.iter().all(|rule| rule.key == BODY)
+        || limit.rules.iter().any(|rule| rule.key == BODY && rule.is_empty())
 }
 
 fn is_for_paging(rule: &Rule) -> bool {

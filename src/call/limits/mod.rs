@@ -7,6 +7,7 @@ mod sites;
 use std::sync::{Arc, OnceLock};
 
 pub(super) use self::enforce::{absent, breaches, fill_in};
+use super::shape::{Shape, type_of};
 use crate::action::{Action, Call, CallOption, Failure, Interface, Operation, Options, Request};
 use crate::policy::{BUILT_INS, Limit, Policy, Rule, Terms};
 
@@ -48,6 +49,25 @@ pub fn has_argument(action: &Action, rule: &Rule) -> bool {
     !sites::declared(&action.interface().input, rule).is_empty()
 }
 
+/// Whether the rule asks for a type that the action's argument cannot have.
+pub fn has_other_type(action: &Action, rule: &Rule) -> bool {
+    let (input, wanted) = (&action.interface().input, Shape::of(&rule.schema));
+    let values = wanted.choices().into_iter().chain(rule.constant());
+    let types: Vec<_> =
+        wanted.types().into_iter().chain(values.map(|value| -> &str { type_of(value) })).collect();
+    sites::declared(input, rule).iter().any(|site| {
+        let shape = site.iter().fold(Shape::of(input), |parent, step| {
+            let shape = parent.property(&step.name);
+            if step.is_list { shape.items() } else { shape }
+        });
+        let is_allowed = |name: &&str| match *name {
+            "integer" | "number" => shape.allows_type("integer") || shape.allows_type("number"),
+            name => shape.allows_type(name),
+        };
+        !types.is_empty() && !types.iter().any(is_allowed)
+    })
+}
+
 struct Narrowed {
     original: Arc<Action>,
     terms: Terms,
@@ -78,6 +98,10 @@ impl Operation for Narrowed {
 
     fn takes_upload(&self, argument: &str, options: &Options) -> bool {
         self.original.operation.takes_upload(argument, options)
+    }
+
+    fn is_question(&self) -> bool {
+        self.original.operation.is_question()
     }
 
     fn private_arguments(&self) -> &[&str] {

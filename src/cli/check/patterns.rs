@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::action::Action;
-use crate::call::has_argument;
+use crate::call::{has_argument, has_other_type};
 use crate::config::Config;
 use crate::node::{Kind, NodeRef};
-use crate::policy::{BUILT_INS, Grants, Pattern, Reach};
+use crate::policy::{BUILT_INS, Grants, Limit, Pattern, Reach};
 use crate::sources::Registry;
 
 /// All that a pattern could match.
@@ -36,16 +36,41 @@ impl World<'_> {
             check("limits.except", &limit.except, &|pattern| self.has_action(pattern));
         }
         for limit in limits {
-            let covered: Vec<_> =
-                self.actions.iter().filter(|it| limit.covers(&it.path())).collect();
-            for rule in &limit.rules {
-                if !covered.is_empty() && !covered.iter().any(|action| has_argument(action, rule)) {
-                    let (path, key) = (&limit.path, &rule.key);
-                    warnings.push(format!("limits.args: no action under `{path}` has `{key}`"));
-                }
-            }
+            warnings.extend(self.misfit_rules(limit));
+            warnings.extend(self.resources_beside(limit, grants));
         }
         warnings
+    }
+
+    fn misfit_rules(&self, limit: &Limit) -> Vec<String> {
+        let covered: Vec<_> = self.actions.iter().filter(|it| limit.covers(&it.path())).collect();
+        let complaints = limit.rules.iter().filter_map(|rule| {
+            let (path, key) = (&limit.path, &rule.key);
+            if !covered.is_empty() && !covered.iter().any(|action| has_argument(action, rule)) {
+                return Some(format!("limits.args: no action under `{path}` has `{key}`"));
+            }
+            let action = covered.iter().find(|action| has_other_type(action, rule))?.path();
+            Some(format!(
+                "limits.args: `{key}` of {action} has another type, so no call can fit; quote a \
+                 number that is a string there, and limit a list with `items`"
+            ))
+        });
+        complaints.collect()
+    }
+
+    /// An MCP server's resources are no actions, so they pass every limit.
+    fn resources_beside(&self, limit: &Limit, grants: &Grants) -> Vec<String> {
+        let slots = self.sources.all();
+        let complaints = slots.iter().filter_map(|slot| {
+            let documents = format!("knowledge/{}", slot.name);
+            let is_open = aims_into(&limit.path, &format!("tools/{}", slot.name))
+                && grants.granted().any(|grant| aims_into(grant, &documents))
+                && slot.source.as_ref().ok()?.documents(&crate::policy::OPERATOR.into()).is_some();
+            (is_open && slot.kind != "folder").then(|| {
+                format!("limits.path: `{}` does not bind the resources in {documents}", limit.path)
+            })
+        });
+        complaints.collect()
     }
 
     /// A source that failed may have anything.

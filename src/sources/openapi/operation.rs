@@ -194,6 +194,10 @@ impl Operation for Endpoint {
         self.layout().takes_upload(argument, options)
     }
 
+    fn has_raw_body(&self, call: &Call) -> bool {
+        matches!(self.layout().body_value(call), Ok(Some(Value::String(_))))
+    }
+
     fn problems(&self, call: &Call) -> Vec<String> {
         self.request(call).map(|(_, problems)| problems).unwrap_or_default()
     }

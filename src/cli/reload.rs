@@ -10,7 +10,7 @@ use similar::TextDiff;
 use super::client::Client;
 use super::output;
 use super::project::{Project, variables};
-use crate::config::{Inputs, Ledger, Proposal};
+use crate::config::{Input, Inputs, Ledger, Proposal};
 use crate::daemon::protocol::Request;
 use crate::encoding::decode;
 use crate::error::{Error, Result};
@@ -27,7 +27,8 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
     }
     let blank = Ledger { folders: old.folders.clone(), files: BTreeMap::new() };
     let Proposal { ledger: new, contents } =
-        survey(&project.config, &project.data, blank, variables)?;
+        survey(&project.config, &project.data, blank, variables)
+            .or_else(|error| show_changes(project, &old).and(Err(error)))?;
     let mut changed = 0;
     for (path, version) in &new.files {
         let before = old.files.get(path).and_then(Option::as_ref);
@@ -61,6 +62,17 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
         old.replace(&new, &BTreeMap::new(), &project.data)?;
         Err(error)
     })
+}
+
+/// For a config too broken to say which files it needs.
+fn show_changes(project: &Project, ledger: &Ledger) -> Result<()> {
+    for path in Inputs::accepted(&project.data)?.changed() {
+        let before = ledger.files.get(path).and_then(Option::as_ref);
+        let accepted = before.map(|version| version.content(&project.data)).transpose()?;
+        let present = Input::present(path).map(|input| input.bytes);
+        show(path, &accepted.unwrap_or_default(), &present.unwrap_or_default())?;
+    }
+    Ok(())
 }
 
 /// Says which files are being served from an older copy.

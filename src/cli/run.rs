@@ -65,6 +65,7 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     let exit = attend(sandbox, &streams, signals, &daemon)?;
     daemon.0.get_mut().write_all(&[exit]).map_err(|_| daemon_left())?;
     daemon.answer::<()>()?;
+    streams.finish()?;
     Ok(exit.into())
 }
 

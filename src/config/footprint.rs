@@ -39,12 +39,20 @@ pub struct Program {
 
 impl Footprint {
     pub(super) fn add_program(&mut self, program: Program) {
-        let McpCommand { env, cwd, .. } = &program.command;
+        let McpCommand { command, env, cwd } = &program.command;
         let is_credential = |name: &str| is_credential_name(name.trim_end_matches("_FILE"));
         let named = env.iter().filter(|(name, _)| is_credential(name));
         self.secrets.extend(named.map(|(_, value)| cwd.join(value)).filter(|file| file.is_file()));
+        self.secrets.extend(env_files(command).map(|file| cwd.join(file)));
         self.programs.push(program);
     }
+}
+
+/// As Node, Deno, uv and Docker are given them.
+fn env_files(command: &[String]) -> impl Iterator<Item = &str> {
+    let words = command.iter().flat_map(|argument| argument.splitn(2, '='));
+    let pairs = words.clone().zip(words.skip(1));
+    pairs.filter(|(flag, _)| flag.starts_with("--env-file")).map(|(_, file)| file)
 }
 
 impl Config {

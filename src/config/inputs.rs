@@ -106,7 +106,7 @@ impl Inputs {
 
 impl Input {
     /// The file as it is now, accepted or not.
-    pub(super) fn present(path: &Path) -> Result<Self> {
+    pub fn present(path: &Path) -> Result<Self> {
         let real = canonicalize_outside_ctxfs(path)?;
         // Opening a pipe would wait for a writer.
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&real)?;

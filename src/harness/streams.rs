@@ -7,14 +7,16 @@
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::fstat;
 use rustix::io::{Errno, retry_on_intr};
+use rustix::process::getpgrp;
 use rustix::termios::{self, OptionalActions, Termios};
 
 use super::sandbox::Stdio;
-use crate::error::Result;
+use crate::error::{Context, Result};
 
 /// Dropping it waits for the last output and restores the terminal, so end the sandbox first.
 #[derive(Default)]
@@ -22,13 +24,18 @@ pub struct Streams {
     /// Each from where to where. They begin with [`Self::relay`].
     input: Option<(OwnedFd, OwnedFd)>,
     outputs: Vec<(OwnedFd, OwnedFd)>,
-    relays: Vec<JoinHandle<()>>,
+    relays: Vec<JoinHandle<Result<(), Errno>>>,
     /// The sandbox's terminal, and the settings that ours had.
     terminal: Option<(OwnedFd, Termios)>,
 }
 
 pub fn is_interactive() -> bool {
-    io::stdin().is_terminal() && io::stdout().is_terminal()
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !is_in_background(io::stdin())
+}
+
+/// Reading or setting the terminal would then stop this process.
+fn is_in_background(terminal: impl AsFd) -> bool {
+    termios::tcgetpgrp(terminal).is_ok_and(|foreground| foreground != getpgrp())
 }
 
 impl Streams {
@@ -77,11 +84,22 @@ impl Streams {
             self.terminal = Some((terminal, usual));
         }
         // Nobody waits for the input, which may never end.
-        if let Some(input) = self.input.take() {
-            start_copying(input)?;
+        if let Some((from, to)) = self.input.take() {
+            thread::Builder::new().spawn(move || copy(&from, &to, await_turn))?;
         }
-        self.relays = self.outputs.drain(..).map(start_copying).collect::<io::Result<_>>()?;
+        // A failure closes both ends, which is how the command learns of it.
+        let start = |(from, to)| thread::Builder::new().spawn(move || copy(&from, &to, |_| ()));
+        self.relays = self.outputs.drain(..).map(start).collect::<io::Result<_>>()?;
         Ok(())
+    }
+
+    /// Waits for the last output, and fails if some was lost other than to a reader that left.
+    pub fn finish(mut self) -> Result<()> {
+        let endings: Vec<_> = self.relays.drain(..).flat_map(JoinHandle::join).collect();
+        match endings.into_iter().filter_map(Result::err).find(|error| *error != Errno::PIPE) {
+            Some(error) => Err(error).context(|| "cannot write the command's output"),
+            None => Ok(()),
+        }
     }
 
     /// Gives the sandbox's terminal the size of ours.
@@ -105,19 +123,28 @@ impl Drop for Streams {
     }
 }
 
-/// A failure closes both, which is how the command learns of it.
-fn start_copying((from, to): (OwnedFd, OwnedFd)) -> io::Result<JoinHandle<()>> {
-    thread::Builder::new().spawn(move || _ = copy(&from, &to))
+/// What is typed while this is a background job is the shell's.
+fn await_turn(input: &OwnedFd) {
+    if !input.is_terminal() {
+        return;
+    }
+    loop {
+        _ = retry_on_intr(|| poll(&mut [PollFd::new(input, PollFlags::IN)], None));
+        if !is_in_background(input) {
+            return;
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
 }
 
 /// `io::copy` would splice, which keeps the pipe locked while it waits for the other side.
-fn copy(from: &OwnedFd, to: &OwnedFd) -> Result<(), Errno> {
+fn copy(from: &OwnedFd, to: &OwnedFd, before_reading: fn(&OwnedFd)) -> Result<(), Errno> {
     let mut buffer = vec![0; 64 << 10];
     loop {
-        let length = patiently(from, PollFlags::IN, || rustix::io::read(from, &mut buffer[..]))?;
-        if length == 0 {
-            return Ok(());
-        }
+        before_reading(from);
+        let read = patiently(from, PollFlags::IN, || rustix::io::read(from, &mut buffer[..]));
+        // A terminal ends with an error.
+        let Ok(length @ 1..) = read else { return Ok(()) };
         let mut rest = &buffer[..length];
         while !rest.is_empty() {
             let written = patiently(to, PollFlags::OUT, || rustix::io::write(to, rest))?;

@@ -128,3 +128,22 @@ print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), termios.tcgetattr(othe
 END"#;
     prints("", script, "130 True\n");
 }
+
+#[test]
+fn output_that_cannot_be_written_fails_the_run() {
+    for output in confined("", "ctxfs run --agent a -- echo lost > /dev/full") {
+        output.exits(1).stderr_has("cannot write the command's output");
+    }
+}
+
+#[test]
+fn a_background_run_leaves_the_terminal_to_the_shell() {
+    let script = r#"cat > job <<'END'
+        ctxfs run --agent a -- sh -c 'sleep 0.3; echo to-file' > log & wait $!; echo "first $?"
+        ctxfs run --agent a -- echo to-terminal & wait $!; echo "second $?"; cat log
+END
+        echo typed | script -qec 'bash -m job' /dev/null"#;
+    for output in confined("", script) {
+        output.ok().stdout_has("first 0").stdout_has("second 0").stdout_has("to-file");
+    }
+}

@@ -59,6 +59,8 @@ fn a_folder_with_a_secret_file_is_refused() {
         "[tools.t]\nopenapi = 'api.yaml'\nheaders.X-Key = '${UNSET_VARIABLE}${file:ws/key}'",
         "[tools.t]\nopenapi = 'api.yaml'\nclient_cert = 'cert'\nclient_key = 'ws/key'",
         "[tools.t]\nmcp = ['false']\nenv.TOKEN_FILE = 'ws/key'\ntrust_workspace = true",
+        "[tools.t]\nmcp = ['node', '--env-file=ws/key']\ntrust_workspace = true",
+        "[tools.t]\nmcp = ['node', '--env-file', 'ws/key']\ntrust_workspace = true",
         "import = [{ path = 'mcp.json', client = 'cursor' }]",
     ] {
         let config = format!("{source}\n[agents.a]");
@@ -123,6 +125,8 @@ fn a_workspace_with_a_servers_code_is_refused_unless_the_source_trusts_it() {
     for (keys, part) in [
         ("mcp = ['ws/server.py']", "the program"),
         ("mcp = ['python3', 'ws/server.py']", "an argument"),
+        ("mcp = ['python3', '-m', 'ws.server']", "a module"),
+        ("mcp = ['python3', 'serve', 'ws.server:app']", "a module"),
         ("mcp = ['python3', '-m', 'server']\ncwd = 'ws'", "the working folder"),
         ("mcp = ['python3', '-m', 'server']\nenv.PYTHONPATH = 'ws'", "search path"),
         ("mcp = ['ws/server.py']\nenv.A = '${UNSET_VARIABLE}'", "the program"),
@@ -136,6 +140,41 @@ fn a_workspace_with_a_servers_code_is_refused_unless_the_source_trusts_it() {
     let files = [("ctxfs.toml", config), ("ws/server.py", SERVER)];
     for output in run(&files, "agent '/context/tools/s/pid > /dev/null; echo ran'") {
         output.prints("ran\n");
+    }
+}
+
+#[test]
+fn a_repository_that_would_be_writable_is_refused() {
+    let script = "git init -q --separate-git-dir ws/repository ws; git init -q other
+                  refused agent 'echo ran'
+                  refused ctxfs run --agent a --workspace other/.git/hooks -- echo ran
+                  mv ws/repository .; echo 'gitdir: ../repository' > ws/.git
+                  agent 'echo outside'";
+    for output in run(&[], script) {
+        output.prints("outside\n").stderr_has("that its .git names").stderr_has("runs what .git");
+    }
+}
+
+#[test]
+fn a_credential_written_into_a_running_agents_config_is_not_accepted() {
+    let script = format!(
+        r#"{INSIDE}
+        agent 'touch started; until [ -e done ]; do sleep 0.02; done' &
+        until [ -e ws/started ]; do sleep 0.02; done
+        echo "tools.t = {{ openapi = '../a', headers.X-Api-Key = 'hunter22' }}" >> ws/ctxfs.toml
+        refused ctxfs reload --accept
+        touch ws/done; wait $!"#
+    );
+    for output in run(&[("ws/ctxfs.toml", "agents.a = {}\n")], &script) {
+        output.ok().stderr_has("a credential written out");
+    }
+}
+
+#[test]
+fn a_change_that_breaks_the_config_is_shown_too() {
+    let script = format!("{INSIDE}; agent 'echo [[[ >> ctxfs.toml'; refused ctxfs reload");
+    for output in run(&[("ws/ctxfs.toml", "[agents.a]\n")], &script) {
+        output.ok().stdout_has(" [agents.a]\n+[[[\n");
     }
 }
 

@@ -1,10 +1,12 @@
 //! What a folder must not hold, if an agent is to read or write it.
 
 use std::env;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::knowledge;
-use crate::config::{Config, Footprint, Ledger, McpCommand, Variables};
+use crate::config::{Config, Footprint, Input, Ledger, McpCommand, Variables};
 use crate::error::{Error, Result};
 use crate::mount_table::{ctxfs_points, walk_outside_ctxfs};
 use crate::policy::Policy;
@@ -41,13 +43,8 @@ impl<'a> Hazards<'a> {
         if writable && env::current_exe().is_ok_and(|program| program.starts_with(folder)) {
             return refuse("it holds ctxfs itself".into(), "install ctxfs elsewhere");
         }
-        for (file, key) in self.config.literal_credentials() {
-            if reaches(folder, false, file) {
-                return refuse(
-                    format!("{} has a credential written out, at `{key}`", file.display()),
-                    "put it in a variable and write ${NAME} there",
-                );
-            }
+        if writable {
+            check_git(folder)?;
         }
         self.check_config(folder, writable, policy)
     }
@@ -69,6 +66,14 @@ impl<'a> Hazards<'a> {
         if let Some(file) = secrets.iter().find(|file| reaches(folder, writable, file)) {
             let why = format!("it holds the secret file {}, or the way to it", file.display());
             return refuse(why, "move that file out");
+        }
+        for (file, key) in self.config.literal_credentials() {
+            if reaches(folder, false, file) {
+                return refuse(
+                    format!("{} has a credential written out, at `{key}`", file.display()),
+                    "put it in a variable and write ${NAME} there",
+                );
+            }
         }
         let folders = Vec::from_iter(writable.then(|| folder.to_owned()));
         let ledger = Ledger { folders, ..Ledger::default() };
@@ -110,6 +115,23 @@ impl<'a> Hazards<'a> {
     }
 }
 
+/// The sandbox makes the folder's own `.git` read-only, but cannot follow it elsewhere.
+fn check_git(folder: &Path) -> Result<()> {
+    if folder.iter().any(|name| name == ".git") {
+        return refuse("Git on the host runs what .git tells it to".into(), "grant it read-only");
+    }
+    let Ok(pointer) = Input::present(&folder.join(".git")) else { return Ok(()) };
+    let Some(target) = pointer.bytes.trim_ascii_end().strip_prefix(b"gitdir: ") else {
+        return Ok(());
+    };
+    let target = folder.join(OsStr::from_bytes(target));
+    if reaches(folder, true, &target) {
+        let why = format!("it holds {}, the repository that its .git names", target.display());
+        return refuse(why, "move that out, or make it the .git folder");
+    }
+    Ok(())
+}
+
 fn check_parts(folder: &Path, parts: &[(&str, PathBuf)], title: &str, advice: &str) -> Result<()> {
     let Some((part, path)) = parts.iter().find(|(_, path)| reaches(folder, true, path)) else {
         return Ok(());
@@ -133,6 +155,14 @@ fn reaches(folder: &Path, writable: bool, path: &Path) -> bool {
         walk_outside_ctxfs(path, |at, _| is_on_the_way |= at != folder && at.starts_with(folder));
     writable && is_on_the_way
         || real.is_ok_and(|real| real.starts_with(folder) && (writable || real.exists()))
+}
+
+/// `app.server:main` is `app/server` to Python or Java.
+fn module_path(word: &str) -> Option<PathBuf> {
+    let module = word.split(':').next()?;
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    module.split('.').all(is_name).then(|| module.split('.').collect())
 }
 
 /// Every path that a command may take code from, whether or not anything is there yet.
@@ -164,6 +194,9 @@ fn parts_of(command: &McpCommand, variables: &Variables) -> Vec<(&'static str, P
             words.map(|word| ("an argument", cwd.join(word.trim_start_matches("file://")))),
         );
     }
+    let words = command.iter().skip(1).flat_map(|argument| argument.split(is_break));
+    let modules = words.filter(|word| !cwd.join(word).exists()).filter_map(module_path);
+    parts.extend(modules.map(|path| ("a module", cwd.join(path))));
     parts.extend(searched.into_iter().map(|dir| ("a folder on the search path", dir)));
     parts
 }

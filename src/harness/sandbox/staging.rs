@@ -115,7 +115,7 @@ fn protect_git(folder: &OwnedFd) -> Result<()> {
     if FileType::from_raw_mode(fstat(&git)?.st_mode).is_symlink() {
         return Err(Error::invalid(
             "its .git is a symlink, which cannot be made read-only; replace it with a file that \
-             says `gitdir: PATH`",
+             says `gitdir: PATH`, with a PATH outside this folder",
         ));
     }
     let copy = detached_copy(&git)?;

@@ -9,15 +9,18 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use super::message::{Refusal, Request, Response, remove_hop_headers};
+use super::message::{Refusal, Request, Response, announce_body, remove_hop_headers};
 
 pub async fn forward(
-    mut request: Request,
+    request: Request,
     server: TcpStream,
     revoked: impl Future<Output = ()> + Send + 'static,
 ) -> Result<Response, Refusal> {
     let uri = request.uri().clone();
-    remove_hop_headers(request.headers_mut());
+    let (mut head, body) = request.into_parts();
+    remove_hop_headers(&mut head.headers);
+    announce_body(&mut head.headers, &body);
+    let mut request = Request::from_parts(head, body);
     // The agent's own `Host` could pick another site on the same server.
     let host = uri.authority().and_then(|authority| authority.as_str().rsplit('@').next());
     let host = HeaderValue::from_str(host.unwrap_or_default()).map_err(failed)?;

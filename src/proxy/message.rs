@@ -3,7 +3,7 @@
 use std::io;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_TYPE};
+use http::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
@@ -35,6 +35,13 @@ pub fn remove_hop_headers(headers: &mut HeaderMap) {
     let named: Vec<_> = lists.flat_map(|list| list.split(',')).map(String::from).collect();
     for name in named.iter().map(|name| name.trim()).chain(HOP_HEADERS) {
         headers.remove(name);
+    }
+}
+
+/// Unless told so, hyper takes a GET of unknown length to have no body.
+pub fn announce_body(headers: &mut HeaderMap, body: &Incoming) {
+    if !hyper::body::Body::is_end_stream(body) && !headers.contains_key(CONTENT_LENGTH) {
+        headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
     }
 }
 

@@ -309,3 +309,24 @@ fn a_workspace_cannot_hold_the_models_key_or_certificates() {
         }
     });
 }
+
+#[test]
+fn a_get_keeps_a_body_of_unknown_length() {
+    let server = hello();
+    let grant = format!("network = ['127.0.0.1:{}']\n", port(&server.url()));
+    let project = project(&(grant + &model(&server.url())));
+    for url in [&server.url(), "$MODEL"] {
+        let curl = format!("curl -sS -X GET -H 'Transfer-Encoding: chunked' -d '[1]' {url}/a");
+        project.sh(&confined(&curl)).prints("hello\n");
+        assert_eq!(server.last_request().json(), json!([1]));
+    }
+}
+
+#[test]
+fn a_redirect_of_the_model_can_be_followed_through_the_proxy() {
+    let moved = Reply::new(307, "").header("Location", "/v1/new?a=1");
+    let server = Server::script([moved, Reply::new(200, "hello\n")]);
+    let project = project(&model(&format!("{}/v1", server.url())));
+    project.sh(&confined("curl -sSL $MODEL/old")).prints("hello\n");
+    server.assert_received(&["GET /v1/old", "GET /v1/new?a=1"]);
+}

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use parking_lot::Mutex;
 
-use super::message::{Refusal, Request, Response};
+use super::message::{Refusal, Request, Response, announce_body};
 use super::{Proxy, connect_record};
 use crate::blocking;
 use crate::call::Caller;
@@ -57,12 +57,14 @@ impl Proxy {
         let pools = self.model.pools(&model.network).map_err(unusable)?;
         let client = pools.own(&url).await.map_err(|failure| unusable(failure.message))?;
         let (head, body) = request.into_parts();
-        let headers = request::headers(head.headers, &model.headers).map_err(unusable)?;
+        let mut headers = request::headers(head.headers, &model.headers).map_err(unusable)?;
+        announce_body(&mut headers, &body);
         let sent =
             client.request(head.method, url).headers(headers).body(reqwest::Body::wrap(body));
-        let answer = sent.send().await.map_err(|error| {
+        let mut answer = sent.send().await.map_err(|error| {
             Refusal::unreachable(format!("the model gave no answer: {}", cause(error)))
         })?;
+        reply::redirect_to_proxy(&mut answer, &model.url);
         reply::masked(answer, self.view.secrets())
     }
 

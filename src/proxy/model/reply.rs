@@ -5,12 +5,29 @@ use std::io;
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
 use http::HeaderValue;
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, SET_COOKIE};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, LOCATION, SET_COOKIE};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
+use url::{Position, Url};
 
+use crate::proxy::PORT;
 use crate::proxy::message::{Refusal, Response, remove_hop_headers};
 use crate::secret::{Masker, Secrets};
+
+/// A place below `base` is given the address that it has in the sandbox.
+pub fn redirect_to_proxy(answer: &mut reqwest::Response, base: &Url) {
+    let rewritten = answer.headers().get(LOCATION).and_then(|location| {
+        let target = answer.url().join(location.to_str().ok()?).ok()?;
+        let rest = target.path().strip_prefix(base.path().trim_end_matches('/'))?;
+        let is_below =
+            target.origin() == base.origin() && (rest.is_empty() || rest.starts_with('/'));
+        let address = format!("http://127.0.0.1:{PORT}{rest}{}", &target[Position::AfterPath..]);
+        HeaderValue::try_from(address).ok().filter(|_| is_below)
+    });
+    if let Some(location) = rewritten {
+        answer.headers_mut().insert(LOCATION, location);
+    }
+}
 
 pub fn masked(mut answer: reqwest::Response, secrets: &Secrets) -> Result<Response, Refusal> {
     let (status, mut headers) = (answer.status(), std::mem::take(answer.headers_mut()));

@@ -40,10 +40,22 @@ impl Request {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
+        if request.header("transfer-encoding") == Some("chunked") {
+            while read_chunk(stream, &mut request.body)? > 0 {}
+        }
         let length = request.header("content-length").and_then(|length| length.parse().ok());
         stream.take(length.unwrap_or(0)).read_to_end(&mut request.body)?;
         Ok(request)
     }
+}
+
+fn read_chunk(stream: &mut impl BufRead, body: &mut Vec<u8>) -> io::Result<usize> {
+    let mut line = String::new();
+    stream.read_line(&mut line)?;
+    let length = u64::from_str_radix(line.trim(), 16).map_err(io::Error::other)?;
+    let read = stream.take(length).read_to_end(body)?;
+    stream.read_line(&mut line)?;
+    Ok(read)
 }
 
 pub struct Reply {

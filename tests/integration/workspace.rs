@@ -59,8 +59,8 @@ fn a_folder_with_a_secret_file_is_refused() {
         "[tools.t]\nopenapi = 'api.yaml'\nheaders.X-Key = '${UNSET_VARIABLE}${file:ws/key}'",
         "[tools.t]\nopenapi = 'api.yaml'\nclient_cert = 'cert'\nclient_key = 'ws/key'",
         "[tools.t]\nmcp = ['false']\nenv.TOKEN_FILE = 'ws/key'\ntrust_workspace = true",
-        "[tools.t]\nmcp = ['node', '--env-file=ws/key']\ntrust_workspace = true",
-        "[tools.t]\nmcp = ['node', '--env-file', 'ws/key']\ntrust_workspace = true",
+        "[tools.t]\nmcp = ['false', '--env-file=ws/key']\ntrust_workspace = true",
+        "[tools.t]\nmcp = ['false', '--env-file', 'ws/key']\ntrust_workspace = true",
         "import = [{ path = 'mcp.json', client = 'cursor' }]",
     ] {
         let config = format!("{source}\n[agents.a]");

@@ -16,9 +16,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 
 pub use self::life::{READY, lock, run};
 use self::protocol::{Setup, Status};
+use crate::blocking;
 use crate::builtins;
 use crate::call::Caller;
 use crate::config::{Config, Inputs, Variables};
@@ -26,9 +28,9 @@ use crate::error::{Error, Result};
 use crate::event::{Change, Feed};
 use crate::fuse::Mount;
 use crate::policy::{Grants, OPERATOR, Policy};
-
+use crate::record::{Record, hex};
 use crate::sources::{Failed, Health, Host, Registry};
-use crate::store::{SpaceName, Store};
+use crate::store::{Actor, SpaceName, Store};
 use crate::view::Services;
 
 struct Daemon {
@@ -107,6 +109,9 @@ impl Daemon {
         for mount in self.mounts() {
             mount.view().set_policy(policy_or_none(&config, mount.view().agent()));
         }
+        if !config.is_same_as(&old) {
+            self.record_config(&config).await;
+        }
         if old.text != config.text {
             self.life.config_changed.notify_one();
             for spaces in ["memory/shared", "memory/agents"] {
@@ -118,6 +123,16 @@ impl Daemon {
             mount.catch_up().await;
         }
         Ok(policy)
+    }
+
+    /// A full disk must not keep a grant from being revoked, so a failure is only logged.
+    async fn record_config(&self, config: &Config) {
+        let record = Record::new("config").with("sha256", hex(&Sha256::digest(&config.text)));
+        let store = self.services.store.clone();
+        let write = move || store.record(&Actor::outside_views(OPERATOR), [record]);
+        if let Err(error) = blocking::run(write).await {
+            tracing::warn!("cannot record the new config: {error}");
+        }
     }
 
     async fn reload(&self, setup: Setup) -> Result<Vec<Health>> {

@@ -106,6 +106,16 @@ fn an_agent_that_left_the_config_loses_its_grants() {
 }
 
 #[test]
+fn a_changed_config_is_recorded_once() {
+    let script = r#"reload; ctxfs reload
+        recorded=$(ctxfs history export --kind config | jq -r .sha256)
+        echo "$recorded  ctxfs.toml" | sha256sum --check"#;
+    for output in run("agents.a.read = ['knowledge']", "[agents.a]", script) {
+        output.prints("ctxfs.toml: OK\n");
+    }
+}
+
+#[test]
 fn a_bad_config_changes_nothing() {
     for (after, why) in [
         ("agents.a.read = [", "invalid TOML"),

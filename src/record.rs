@@ -63,8 +63,7 @@ impl Record {
                 Value::Number(_) => continue,
                 Value::String(_) if key.ends_with("sha256") => continue,
                 Value::String(digits) if key.ends_with("_hex") => {
-                    let mut masker = secrets.masker();
-                    hex(&[masker.push(&from_hex(digits)), masker.finish()].concat()).into()
+                    hex(&secrets.mask_bytes(&from_hex(digits))).into()
                 }
                 other => secrets.mask_json(other),
             };

@@ -30,8 +30,11 @@ impl Secrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let (masked, _) = self.known.read().mask(text.as_bytes(), false);
-        String::from_utf8_lossy(&masked).into_owned()
+        String::from_utf8_lossy(&self.mask_bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        self.known.read().mask(bytes, false).0
     }
 
     /// Masks keys and values, leaving valid JSON.

@@ -147,8 +147,7 @@ impl Output for Streaming<'_> {
 
     async fn save(&mut self, name: &str, bytes: &[u8]) -> Result<PathBuf, Failure> {
         let secrets = self.origin.caller.secrets();
-        let mut masker = secrets.masker();
-        let bytes = [masker.push(bytes), masker.finish()].concat();
+        let bytes = secrets.mask_bytes(bytes);
         let name = secrets
             .mask(name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");

@@ -1,14 +1,16 @@
 //! One conversation on the control socket.
 
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
 
 use super::Daemon;
 use super::protocol::Request;
+use crate::descriptors;
 use crate::error::{Error, Result};
 
 const MAX_REQUEST_BYTES: u64 = 16 << 20;
@@ -22,6 +24,12 @@ impl Client {
         serde_json::from_slice(&line).map_err(|_| {
             Error::invalid("the running daemon is from another release of ctxfs; run `ctxfs stop` and try again")
         })
+    }
+
+    pub async fn descriptor(&self) -> Result<OwnedFd> {
+        let socket = self.0.get_ref();
+        let passed = socket.async_io(Interest::READABLE, || descriptors::receive(socket)).await;
+        passed?.pop().ok_or(Error::plain(libc::EBADF))
     }
 
     pub async fn answer(&mut self, answer: Result<impl Serialize>) -> Result<()> {

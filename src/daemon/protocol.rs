@@ -133,7 +133,6 @@ pub struct RunRequest {
 
 #[derive(Serialize, Deserialize)]
 pub struct RunGranted {
-    pub run: String,
     pub sandbox: SandboxSettings,
     /// If set, a socket that listens there in the sandbox is passed before the exit code.
     pub proxy_port: Option<u16>,

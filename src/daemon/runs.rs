@@ -4,19 +4,19 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::io::{AsyncReadExt, Interest};
+use tokio::io::AsyncReadExt;
 
 use super::Daemon;
 use super::control::Client;
 use super::protocol::{RunGranted, RunRequest};
+use crate::blocking;
 use crate::call::Caller;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::fuse::Mount;
 use crate::proxy::{self, Proxy};
 use crate::record::Record;
 use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
-use crate::{blocking, descriptors};
 
 impl Daemon {
     pub(super) async fn serve_run(
@@ -37,10 +37,7 @@ impl Daemon {
                 Err(error) => return client.answer(Err::<(), _>(error)).await,
             };
         client.answer(Ok(granted)).await?;
-        let socket = client.0.get_ref();
-        let mut passed =
-            socket.async_io(Interest::READABLE, || descriptors::receive(socket)).await?;
-        let device = passed.pop().ok_or(Error::plain(libc::EBADF))?;
+        let device = client.descriptor().await?;
 
         let (daemon, served, began) = (self.clone(), view.clone(), Instant::now());
         let started = blocking::run(move || {
@@ -61,7 +58,7 @@ impl Daemon {
         let exit = async {
             client.answer(Ok(())).await.ok()?;
             if let Some(proxy) = proxy {
-                super::proxy::serve(proxy, client.0.get_ref()).await.ok()?;
+                super::proxy::serve(proxy, client.descriptor().await.ok()?).ok()?;
             }
             client.0.read_u8().await.ok()
         };
@@ -103,12 +100,7 @@ impl Daemon {
             let view = View::new(services.clone(), ViewOptions { policy, path: appears_as })?;
             let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;
             let proxy_port = proxy.is_some().then_some(proxy::PORT);
-            let granted = RunGranted {
-                run: view.run().to_owned(),
-                sandbox,
-                proxy_port,
-                sources: daemon.sources(),
-            };
+            let granted = RunGranted { sandbox, proxy_port, sources: daemon.sources() };
             Ok((view, proxy, granted))
         })
         .await

@@ -1,11 +1,10 @@
 //! The lists of patterns that a config gives an agent, and what makes them sound.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Limit, Pattern, Reach};
+use super::{Limit, Pattern};
 
 /// The folders at the top of every view.
 pub const ROOTS: [&str; 6] = ["history", "knowledge", "memory", "pad", "state", "tools"];
@@ -69,11 +68,10 @@ impl Grants {
     }
 
     fn writable_tree_cut_by(&self, hide: &Pattern) -> Option<String> {
-        let enters = |root| hide.reach(Path::new(root)) != Reach::Nothing;
-        if enters("pad") {
+        if hide.enters("pad") {
             return Some("pad".into());
         }
-        if !enters("memory") {
+        if !hide.enters("memory") {
             return None;
         }
         if !matches!(hide.literal_at(1), Some("shared" | "agents")) {

@@ -17,7 +17,7 @@ use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
 use super::link::{Launch, Link, Order};
 use super::spec::Program;
-use super::{checked, exit_code, seccomp};
+use super::{checked, close_the_rest_on_exec, exit_code, seccomp};
 use crate::error::{Context, Error, Result};
 use crate::harness::signals::{Signals, block_only, readable};
 use crate::wording::printable;
@@ -35,10 +35,7 @@ pub fn main(link: &Link) -> Result<u8> {
     }
     // The command is the same user, and must not reach this process's memory or socket.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    // SAFETY: it closes nothing in this process, and only marks what `exec` is to close.
-    checked(unsafe {
-        libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC)
-    })?;
+    close_the_rest_on_exec()?;
     let (Launch { program, terminal, is_id_mapped }, mut streams) = link.receive()?;
     seccomp::install(is_id_mapped)
         .context(|| "the kernel needs seccomp filters (CONFIG_SECCOMP_FILTER)")?;

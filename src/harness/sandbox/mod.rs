@@ -176,6 +176,12 @@ fn exit_code(status: ExitStatus) -> u8 {
     code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX)
 }
 
+/// No descriptor but the standard streams will outlast `exec`.
+fn close_the_rest_on_exec() -> io::Result<()> {
+    // SAFETY: it closes nothing in this process, and only marks what `exec` is to close.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })
+}
+
 /// The outcome of a call into libc.
 fn checked(returned: impl Into<i64>) -> io::Result<()> {
     if returned.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

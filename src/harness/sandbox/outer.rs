@@ -10,18 +10,14 @@ use rustix::mount::{MountPropagationFlags, mount_change};
 use super::bubblewrap::{self, namespace_advice};
 use super::link::Link;
 use super::spec::World;
-use super::{checked, inner, staging};
+use super::{close_the_rest_on_exec, inner, staging};
 use crate::error::{Context, Error, Result};
 use crate::mount_table;
 
 pub const NAME: &str = "sandbox-outer-stage";
 
 pub fn main(link: &Link) -> Result<u8> {
-    // SAFETY: it closes nothing in this process, and only marks what `exec` is to close.
-    checked(unsafe {
-        libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC)
-    })
-    .context(|| "the sandbox needs Linux 5.14 or later")?;
+    close_the_rest_on_exec().context(|| "the sandbox needs Linux 5.14 or later")?;
     let (mut world, _): (World, _) = link.receive()?;
     let program = bubblewrap::find()?;
     let this_program = File::open("/proc/self/exe")?;

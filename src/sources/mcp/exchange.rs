@@ -10,6 +10,7 @@ use rmcp::service::{PeerRequestOptions, RequestHandle, RoleClient, ServiceError}
 use serde_json::{Map, Value, json};
 
 use super::question;
+use super::server::Server;
 use super::session::Session;
 use super::switchboard::{Line, Ring};
 use crate::action::{Exit, Failure, Output};
@@ -27,20 +28,24 @@ pub struct Exchange<'a> {
     pub(super) line: Line,
 }
 
-impl<'a> Exchange<'a> {
-    pub fn new(session: &'a Session, agent: &Arc<str>, output: &'a mut dyn Output) -> Self {
-        Self { session, output, line: session.switchboard().open(agent) }
+/// The final result of a request. `params` is an object.
+pub async fn run(
+    server: &Server,
+    session: &Session,
+    agent: &Arc<str>,
+    method: &str,
+    params: Value,
+    output: &mut dyn Output,
+) -> Result<Value, Failure> {
+    let mut exchange = Exchange { session, output, line: session.switchboard().open(agent) };
+    let outcome = exchange.rounds(method, params).await;
+    if !outcome.as_ref().is_err_and(|failure| failure.exit == Exit::Unreachable) {
+        exchange.line.finish();
     }
+    outcome.map_err(|failure| Failure { message: server.blame(&failure.message), ..failure })
+}
 
-    /// The final result of a request. `params` is an object.
-    pub async fn run(mut self, method: &str, params: Value) -> Result<Value, Failure> {
-        let outcome = self.rounds(method, params).await;
-        if !outcome.as_ref().is_err_and(|failure| failure.exit == Exit::Unreachable) {
-            self.line.finish();
-        }
-        outcome
-    }
-
+impl Exchange<'_> {
     async fn rounds(&mut self, method: &str, first: Value) -> Result<Value, Failure> {
         let mut params = first.clone();
         for _ in 0..MAX_ROUNDS {

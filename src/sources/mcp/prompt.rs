@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rmcp::model::{ContentBlock, Prompt, PromptMessage, Role};
 use serde_json::{Map, Value, json};
 
-use super::exchange::Exchange;
+use super::exchange;
 use super::server::Server;
 use super::{resources, result};
 use crate::action::{Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
@@ -98,9 +98,8 @@ impl Request for PromptCall {
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
         let Self { server, agent, params } = *self;
         let session = server.session(&agent).await?;
-        let result = Exchange::new(&session, &agent, output).run("prompts/get", params).await;
-        let mut result = result
-            .map_err(|failure| Failure { message: server.blame(&failure.message), ..failure })?;
+        let mut result =
+            exchange::run(&server, &session, &agent, "prompts/get", params, output).await?;
         let messages = result.get_mut("messages").map(Value::take).unwrap_or_default();
         let messages = serde_json::from_value(messages).map_err(|error| {
             Failure::new(Exit::Failed, server.blame(format!("sent no valid prompt ({error})")))

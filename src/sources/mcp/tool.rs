@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use super::exchange::Exchange;
+use super::exchange;
 use super::resources;
 use super::server::Server;
 use super::{result, schema};
@@ -74,9 +74,7 @@ impl Request for ToolCall {
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
         let Self { server, agent, params } = *self;
         let session = server.session(&agent).await?;
-        let result = Exchange::new(&session, &agent, output).run("tools/call", params).await;
-        let result = result
-            .map_err(|failure| Failure { message: server.blame(&failure.message), ..failure })?;
+        let result = exchange::run(&server, &session, &agent, "tools/call", params, output).await?;
         let locate = |uri: &str| resources::link(&server, &session, &agent, uri);
         result::print(result, &locate, output).await
     }

@@ -14,6 +14,7 @@ use super::lines::DayReader;
 use super::{Link, day_of, first_text, link_of};
 use crate::error::{Context, Error, Result};
 use crate::record::Record;
+use crate::store::files::sync;
 use crate::store::sql::params;
 use crate::store::{Actor, Store};
 
@@ -58,7 +59,7 @@ impl Store {
             }
             file.persist(path).map_err(|failed| failed.error)?;
             // Up to the data folder, since the two below it may be new.
-            Ok(folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())?)
+            folder.ancestors().take(3).try_for_each(sync)
         })?;
         self.announce_new_day();
         Ok(records)

@@ -191,9 +191,7 @@ impl Shelf {
 
     /// Masks `content`, and remembers it as what the file holds now.
     fn note(&self, uri: &str, content: &[u8]) -> Bytes {
-        let mut masker = self.host.secrets.masker();
-        let mut content = masker.push(content);
-        content.extend(masker.finish());
+        let content = self.host.secrets.mask_bytes(content);
         let (size, fingerprint) = (content.len() as u64, fingerprint(&content));
         let mut seen = self.seen.lock();
         if seen.get(uri).is_none_or(|old| old.fingerprint != fingerprint) {

@@ -16,6 +16,7 @@ pub mod error;
 pub mod event;
 pub mod fuse;
 pub mod harness;
+pub mod models;
 pub mod mount_table;
 pub mod node;
 pub mod policy;

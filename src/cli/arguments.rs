@@ -53,6 +53,12 @@ pub enum Command {
         #[arg(default_value = DEFAULT_MOUNT)]
         dir: PathBuf,
     },
+    /// Download the search models, and wait until everything is indexed
+    Index {
+        /// Stop once the models are downloaded
+        #[arg(long)]
+        fetch_only: bool,
+    },
     /// Apply the config as it is now to the live views
     Reload {
         /// Also take the changes to files that an agent could have written

@@ -7,6 +7,8 @@ mod browse;
 mod check;
 mod client;
 mod history;
+mod hub;
+mod index;
 mod init;
 mod launch;
 mod login;
@@ -60,6 +62,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Check { agent } => return check::check(&project, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
         Command::Run(options) => return run::run(&project, options),
+        Command::Index { fetch_only } => return index::index(&project, fetch_only),
         Command::Init { yes } => init::init(&project.config, yes),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),

@@ -9,7 +9,8 @@ use std::path::{self, Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::config::{
-    CERTIFICATE_VARIABLES, Config, Inputs, Ledger, Variables, proxy_variables, symlinks_to,
+    CERTIFICATE_VARIABLES, Config, Inputs, Ledger, MODEL_CACHE, Variables, callers_model_cache,
+    proxy_variables, symlinks_to,
 };
 use crate::daemon::protocol::Setup;
 use crate::error::{Context, Error, Result};
@@ -65,7 +66,7 @@ impl Project {
 }
 
 /// This process's values of the variables that the config names, and of those that steer HTTP
-/// or that MCP servers get.
+/// or that MCP servers get; and where it keeps models.
 pub fn variables(config: &Config) -> Variables {
     let names = config.variable_names().into_iter().chain(proxy_variables().map(String::from));
     let names = names.chain(INHERITED.map(String::from));
@@ -76,7 +77,8 @@ pub fn variables(config: &Config) -> Variables {
         let absolute = env::split_paths(&value).filter_map(|path| path::absolute(path).ok());
         Some((name.to_owned(), env::join_paths(absolute).ok()?.into_string().ok()?))
     });
-    values.chain(paths).collect()
+    let cache = callers_model_cache().and_then(|cache| cache.into_os_string().into_string().ok());
+    values.chain(paths).chain(cache.map(|cache| (MODEL_CACHE.to_owned(), cache))).collect()
 }
 
 /// Also for a path whose last name is missing or cannot be looked at, such as a dead mount.

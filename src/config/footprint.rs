@@ -22,6 +22,8 @@ pub struct Footprint {
     pub secrets: Vec<PathBuf>,
     /// Files that say which servers to trust.
     pub authorities: Vec<PathBuf>,
+    /// Folders with the models that rank every agent's searches.
+    pub models: Vec<PathBuf>,
     pub programs: Vec<Program>,
     /// The first file of each local OpenAPI description.
     pub descriptions: Vec<PathBuf>,
@@ -66,6 +68,7 @@ impl Config {
         let mut footprint = Footprint {
             secrets: paths(&self.named_files.secrets),
             authorities: paths(&self.named_files.authorities),
+            models: self.model_folders(variables),
             ..Footprint::default()
         };
         footprint.programs.extend(self.notify_command().map(|command| Program {

@@ -17,6 +17,7 @@ mod network;
 mod quota;
 mod retention;
 mod sandbox;
+mod search;
 mod settings;
 mod template;
 #[cfg(test)]
@@ -51,6 +52,7 @@ use self::names::{check_name, source_name};
 pub use self::network::{Endpoint, HostGrant};
 pub use self::retention::Retention;
 pub use self::sandbox::SandboxSettings;
+pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, callers_model_cache};
 pub use self::settings::*;
 pub use self::tools::ToolConfig;
 use crate::encoding::decode;
@@ -58,8 +60,17 @@ use crate::error::{Context, Error, Result};
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] =
-    &["import", "notify", "pad_ttl", "versions", "tools", "knowledge", "agents", "spaces"];
+const KEYS: &[&str] = &[
+    "import",
+    "notify",
+    "pad_ttl",
+    "versions",
+    "tools",
+    "knowledge",
+    "agents",
+    "spaces",
+    "search",
+];
 const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_MIB: u64 = 16;
 
@@ -73,6 +84,7 @@ pub struct Config {
     notify: Vec<String>,
     pub pad_ttl: Duration,
     pub retention: Retention,
+    pub search: SearchSettings,
     tools: IndexMap<String, ToolConfig>,
     imports: Imports,
     /// No tool source has one of these names.
@@ -114,6 +126,7 @@ impl Config {
             notify: root.list("notify", |word| word.string().map(str::to_owned))?,
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
             retention: root.optional("versions", Retention::read)?.unwrap_or_default(),
+            search: SearchSettings::read(&root, base)?,
             tools,
             knowledge,
             agents: root.entries("agents", AgentConfig::read)?,

@@ -62,7 +62,7 @@ impl<'a> Hazards<'a> {
 
     /// The part that another config can change.
     pub fn check_config(&self, folder: &Path, writable: bool, policy: &Policy) -> Result<()> {
-        let Footprint { secrets, authorities, programs, .. } = &self.footprint;
+        let Footprint { secrets, authorities, models, programs, .. } = &self.footprint;
         if let Some(file) = secrets.iter().find(|file| reaches(folder, writable, file)) {
             let why = format!("it holds the secret file {}, or the way to it", file.display());
             return refuse(why, "move that file out");
@@ -101,6 +101,11 @@ impl<'a> Hazards<'a> {
         if let Some(file) = authorities.iter().find(|file| reaches(folder, true, file)) {
             let why = format!("it holds {}, which says what servers to trust", file.display());
             return refuse(why, "move that file out");
+        }
+        if let Some(dir) = models.iter().find(|dir| reaches(folder, true, dir)) {
+            let why =
+                format!("it holds {}, whose model ranks every agent's searches", dir.display());
+            return refuse(why, "move that out");
         }
         for program in programs {
             let Some(advice) = &program.advice else { continue };

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::guard::Guard;
 use super::shell::{Output, Running, Shell};
-use super::{BINARY, system};
+use super::{BINARY, REPOSITORY, system};
 
 /// Its lines have `ctxfs` on their PATH, pointed at this project, and the folder in `$PROJECT`.
 pub struct Project {
@@ -33,6 +33,8 @@ impl Project {
             ("PATH", format!("{bin}:{}", env::var("PATH").unwrap())),
             ("LC_ALL", "C".to_owned()),
             ("NO_PROXY", "127.0.0.1".to_owned()),
+            ("HF_HUB_CACHE", format!("{home}/model-cache")),
+            ("HF_HUB_OFFLINE", "1".to_owned()),
         ];
         let shell = Shell { dir, env: env.map(|(name, value)| (name.to_owned(), value)).into() };
         let project = Self {
@@ -54,6 +56,15 @@ impl Project {
     /// For lines run in the project's folder. Lines run in a view, like an agent's, lack it.
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.extra_env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// Gives it the default search models. Otherwise its cache is empty, and nothing is fetched.
+    #[track_caller]
+    pub fn with_models(mut self) -> Self {
+        let cache = Path::new(REPOSITORY).join("target/test-tools/models").canonicalize();
+        let cache = cache.expect("scripts/test has fetched the models");
+        self.shell.env.push(("HF_HUB_CACHE".to_owned(), cache.display().to_string()));
         self
     }
 

@@ -1,0 +1,206 @@
+//! Downloads a model from Hugging Face into the cache that its own clients use.
+
+use std::env;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use reqwest::{Response, StatusCode};
+use tokio::runtime::Runtime;
+use url::Url;
+
+use super::output;
+use super::project::variables;
+use crate::config::{Config, callers_model_cache};
+use crate::error::{Context, Error, Result};
+use crate::models::cache::{self, Repository, Writer};
+use crate::models::{CONFIG, Role, check_architecture};
+use crate::secret::Secrets;
+use crate::sources::http::{Pools, cause};
+
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const MAX_REDIRECTS: usize = 10;
+/// Smaller files come too fast to be worth a line or a bar.
+const NOTABLE_BYTES: u64 = 1 << 20;
+
+pub struct Hub<'a> {
+    name: &'a str,
+    endpoint: Url,
+    token: Option<String>,
+    pools: Pools,
+    /// How long the server may be silent.
+    patience: Duration,
+}
+
+/// A file's content, and what the hub said of it on the way there.
+struct Answer {
+    response: Response,
+    commit: Option<String>,
+    checksum: Option<String>,
+}
+
+impl<'a> Hub<'a> {
+    /// Sends nothing if the model is cached and undamaged.
+    pub fn fetch(config: &Config, name: &'a str, role: Role) -> Result<()> {
+        let fetch = || {
+            let nowhere = || Error::invalid("there is no home folder, and no HF_HOME");
+            let cache = callers_model_cache().ok_or_else(nowhere)?;
+            if Repository::new(&cache, name).is_intact(role) {
+                return Ok(());
+            }
+            Runtime::new()?.block_on(Self::new(config, name)?.fill(&cache, role))
+        };
+        fetch().map_err(|why| {
+            let key = role.key();
+            Error::io(format!(
+                "cannot get the model {name}: {why}. Run `ctxfs index` again when that is \
+                 mended, or set `{key}` under [search] to another name, to \"./a-folder\" or to false"
+            ))
+        })
+    }
+
+    fn new(config: &Config, name: &'a str) -> Result<Self> {
+        let offline = setting("HF_HUB_OFFLINE").unwrap_or_default().to_ascii_lowercase();
+        if ["1", "on", "yes", "true"].contains(&offline.as_str()) {
+            return Err(Error::invalid("it is not whole in the cache, and HF_HUB_OFFLINE is set"));
+        }
+        let endpoint = Url::parse(setting("HF_ENDPOINT").as_deref().unwrap_or(DEFAULT_ENDPOINT));
+        let endpoint = endpoint.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
+        Ok(Self {
+            name,
+            endpoint: endpoint.ok_or_else(|| Error::invalid("HF_ENDPOINT is not an HTTP URL"))?,
+            token: setting("HF_TOKEN"),
+            pools: Pools::new(&config.callers_network(&variables(config), &Secrets::default())?)?,
+            patience: seconds.map_or(DEFAULT_PATIENCE, Duration::from_secs),
+        })
+    }
+
+    async fn fill(&self, cache: &Path, role: Role) -> Result<()> {
+        let repository = Repository::new(cache, self.name);
+        let say_why = || output::complain(format_args!("another ctxfs is fetching {}", self.name));
+        let writer = repository.writer(say_why);
+        let writer = writer.context(|| format!("cannot write to {}", cache.display()))?;
+        if repository.is_intact(role) {
+            return Ok(());
+        }
+        output::complain(format_args!("fetching {} into {}", self.name, cache.display()));
+
+        // The other files are asked for by commit, so that all belong together.
+        let answer = self.get("main", CONFIG).await?.ok_or_else(|| self.lacks(CONFIG))?;
+        let commit = answer.commit.clone();
+        let commit =
+            commit.ok_or_else(|| Error::io("the server names no commit, as a hub would"))?;
+        writer.link(&commit, CONFIG, &self.save(answer, CONFIG, &writer).await?)?;
+        let snapshot = repository.snapshot(&commit);
+        check_architecture(&snapshot)?;
+        for file in role.files().iter().filter(|file| !cache::is_intact(&snapshot.join(file))) {
+            match self.get(&commit, file).await? {
+                Some(answer) => {
+                    writer.link(&commit, file, &self.save(answer, file, &writer).await?)
+                }
+                None if role.requires(file) => return Err(self.lacks(file)),
+                None => writer.note_absence(&commit, file),
+            }?;
+        }
+        Ok(writer.set_main(&commit)?)
+    }
+
+    /// `None` if there is no such file.
+    async fn get(&self, revision: &str, file: &str) -> Result<Option<Answer>> {
+        let mut url = self.endpoint.clone();
+        let base = self.endpoint.path().trim_end_matches('/');
+        url.set_path(&format!("{base}/{}/resolve/{revision}/{file}", self.name));
+        let (mut commit, mut checksum) = (None, None);
+        for _ in 0..=MAX_REDIRECTS {
+            // Large files come from other hosts, which get no token and whose ETags are their own.
+            let is_hub = url.origin() == self.endpoint.origin();
+            let response = self.send(&url, self.token.as_deref().filter(|_| is_hub)).await?;
+            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+            let status = response.status();
+            if is_hub {
+                let named = header("x-repo-commit").filter(|commit| cache::is_commit(commit));
+                commit = commit.or(named.map(String::from));
+                let tag =
+                    header("x-linked-etag").or(header("etag").filter(|_| status.is_success()));
+                let tag = tag.map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
+                checksum = checksum.or(tag.filter(|tag| cache::is_checksum(tag)).map(String::from));
+            }
+            match (status, header("location")) {
+                (StatusCode::OK, _) => return Ok(Some(Answer { response, commit, checksum })),
+                (StatusCode::NOT_FOUND, _) if is_hub => return Ok(None),
+                (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) if is_hub => {
+                    return Err(Error::denied(format!(
+                        "HTTP {status}; the name is wrong, or the model needs an HF_TOKEN with access"
+                    )));
+                }
+                (_, Some(location)) if status.is_redirection() => {
+                    let is_safe = |to: &Url| to.scheme() == "https" || to.scheme() == url.scheme();
+                    let next = url.join(location).ok().filter(is_safe);
+                    url = next.ok_or_else(|| Error::io(format!("{file} redirects off HTTPS")))?;
+                }
+                _ => return Err(Error::io(format!("HTTP {status} for {file}"))),
+            }
+        }
+        Err(Error::io(format!("{file} redirects without end")))
+    }
+
+    async fn send(&self, url: &Url, token: Option<&str>) -> Result<Response> {
+        let client = self.pools.own(url).await.map_err(|failure| Error::io(failure.message))?;
+        let mut request = client.get(url.clone());
+        if let Some(token) = token {
+            request = request.bearer_auth(token);
+        }
+        let host = url.host_str().unwrap_or_default();
+        self.wait_for(request.send()).await.context(|| format!("cannot reach {host}"))
+    }
+
+    /// Gives the name of the blob.
+    async fn save(&self, answer: Answer, file: &str, writer: &Writer<'_>) -> Result<String> {
+        let Answer { mut response, checksum, .. } = answer;
+        if let Some(known) = checksum.as_ref().filter(|checksum| writer.has_blob(checksum)) {
+            return Ok(known.clone());
+        }
+        let cannot_save = || format!("cannot save {file}");
+        let mut blob = writer.begin_blob().context(cannot_save)?;
+        let progress = progress(file, response.content_length().unwrap_or(0));
+        let broke_off = || format!("{file} broke off");
+        while let Some(chunk) = self.wait_for(response.chunk()).await.context(broke_off)? {
+            blob.write_all(&chunk).context(cannot_save)?;
+            progress.inc(chunk.len() as u64);
+        }
+        let name = writer.finish_blob(blob, checksum).context(cannot_save)?;
+        name.ok_or_else(|| Error::io(format!("{file} does not match its checksum")))
+    }
+
+    async fn wait_for<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+        let silent = |_| Error::io(format!("nothing came for {:?}", self.patience));
+        let result = tokio::time::timeout(self.patience, work).await.map_err(silent)?;
+        result.map_err(|error| Error::io(cause(error)))
+    }
+
+    fn lacks(&self, file: &str) -> Error {
+        let host = self.endpoint.host_str().unwrap_or_default();
+        Error::io(format!("{host} has no {file} under that name"))
+    }
+}
+
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn progress(file: &str, bytes: u64) -> ProgressBar {
+    if bytes < NOTABLE_BYTES {
+        return ProgressBar::hidden();
+    }
+    if !io::stderr().is_terminal() {
+        output::complain(format_args!("downloading {file} ({})", DecimalBytes(bytes)));
+        return ProgressBar::hidden();
+    }
+    let template = "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
+    let style = ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar());
+    let bar = ProgressBar::new(bytes).with_style(style).with_message(file.to_owned());
+    bar.with_finish(ProgressFinish::AndClear)
+}

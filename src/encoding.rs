@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
 use crate::error::{Error, Result};
 
 /// Reads UTF-8 or UTF-16, and drops a byte-order mark. An error never quotes the text.
@@ -17,6 +19,33 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         [1..0x80, 0, 1..0x80, 0, ..] => utf16(bytes, u16::from_le_bytes),
         [0, 1..0x80, 0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes),
         _ => utf8(bytes),
+    }
+}
+
+/// Reads a document in UTF-8, UTF-16 or Windows-1252, which may be damaged or cut off
+/// mid-character, and drops a byte-order mark. `None` if it is not text.
+pub fn decode_document(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (likely_encoding(bytes), 0));
+    let (text, _) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    let start = &text.as_bytes()[..text.len().min(8 << 10)];
+    let controls = start.iter().filter(|byte| matches!(byte, 1..8 | 0x0E..0x1A | 0x1C..0x20));
+    (!start.contains(&0) && controls.count() <= 1 + start.len() / 32).then_some(text)
+}
+
+fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
+    match bytes {
+        [1..0x80, 0, 1..0x80, 0, ..] => UTF_16LE,
+        [0, 1..0x80, 0, 1..0x80, ..] => UTF_16BE,
+        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => {
+            // Other encodings seldom spell a UTF-8 character by chance.
+            let (mut sound, mut broken) = (0, 0);
+            for chunk in bytes.utf8_chunks() {
+                sound += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
+                broken += usize::from(!chunk.invalid().is_empty());
+            }
+            if sound >= broken { UTF_8 } else { WINDOWS_1252 }
+        }
     }
 }
 
@@ -47,7 +76,23 @@ mod tests {
             let big = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
             for bytes in [little, big, saved.into_bytes()] {
                 assert_eq!(decode(&bytes).unwrap(), text);
+                assert_eq!(decode_document(&bytes).unwrap(), text);
             }
+        }
+    }
+
+    #[test]
+    fn a_document_may_be_old_damaged_or_cut_off_but_not_binary() {
+        for (bytes, text) in [
+            (&b"\x93caf\xE9\x94 \x805"[..], Some("“café” €5")),
+            (b"caf\xE9", Some("café")),
+            (b"caf\xC3\xA9 \xE6\x97", Some("café \u{fffd}")),
+            (b"\xFF\xFEa\0b", Some("a\u{fffd}")),
+            (b"", Some("")),
+            (b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR", None),
+            (b"\x01\x02\x03\x04\xFF", None),
+        ] {
+            assert_eq!(decode_document(bytes).as_deref(), text);
         }
     }
 

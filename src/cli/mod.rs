@@ -29,6 +29,7 @@ use self::project::Project;
 use crate::daemon::protocol::Decision;
 use crate::error::Result;
 use crate::harness::sandbox;
+use crate::sources::folder::converter;
 use crate::sources::mcp::reaper;
 use crate::wording::printable;
 
@@ -37,8 +38,10 @@ const BROKEN_PIPE: u8 = 141;
 
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
-    if words.next().is_some_and(|name| name == reaper::NAME) {
-        return reaper::main(words);
+    match words.next() {
+        Some(name) if name == reaper::NAME => return reaper::main(words),
+        Some(name) if name == converter::NAME => return converter::main(words),
+        _ => {}
     }
     if let Some(code) = words.next().and_then(|name| sandbox::stage(&name)) {
         return code;

@@ -1,6 +1,6 @@
 //! `[knowledge.<name>]`
 
-use super::document::{Item, template};
+use super::document::{Item, boolean, template};
 use super::expand::Expander;
 use super::settings::FolderSettings;
 use super::template::Template;
@@ -10,17 +10,19 @@ use crate::error::Result;
 #[derive(Clone)]
 pub struct FolderConfig {
     dir: Template,
+    gitignore: bool,
 }
 
 impl FolderConfig {
     pub(super) fn read(item: &Item) -> Result<Self> {
         let table = item.table()?;
-        table.refuse_unknown(&["dir"])?;
+        table.refuse_unknown(&["dir", "gitignore"])?;
         let dir = table.get("dir").ok_or_else(|| item.error(r#"add `dir = "FOLDER"`"#))?;
-        Ok(Self { dir: template(dir)? })
+        let gitignore = table.optional("gitignore", boolean)?.unwrap_or(true);
+        Ok(Self { dir: template(dir)?, gitignore })
     }
 
     pub(super) fn settings(&self, expander: &Expander) -> Result<FolderSettings> {
-        Ok(FolderSettings { dir: expander.path(&self.dir)? })
+        Ok(FolderSettings { dir: expander.path(&self.dir)?, gitignore: self.gitignore })
     }
 }

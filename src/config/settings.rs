@@ -94,4 +94,6 @@ pub enum McpTransport {
 #[derive(Clone, PartialEq)]
 pub struct FolderSettings {
     pub dir: PathBuf,
+    /// Leave out what git ignores.
+    pub gitignore: bool,
 }

@@ -67,6 +67,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Its documents that have no text in their twins.
+    fn unconverted(&self) -> Vec<folder::Unconverted> {
+        Vec::new()
+    }
+
     /// Whether a local file that it was made from has changed, so that it should be loaded again.
     fn is_outdated(&self) -> bool {
         false

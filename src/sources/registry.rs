@@ -48,6 +48,8 @@ pub struct Health {
     pub state: String,
     pub actions: usize,
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unconverted: Vec<folder::Unconverted>,
 }
 
 impl Registry {
@@ -87,6 +89,7 @@ impl Registry {
             state: if error.is_some() { "failed" } else { "ok" }.into(),
             actions,
             error: error.map(|error| self.host.secrets.mask(&error)),
+            unconverted: slot.source.as_ref().map(|it| it.unconverted()).unwrap_or_default(),
         }
     }
 
@@ -102,6 +105,9 @@ impl Registry {
         });
         let folders = config.knowledge.keys().map(|name| {
             (name, "folder", config.folder_settings(name, variables).map(Recipe::Folder))
+        });
+        folder::drop_twins_of_others(&self.host.data_dir, |name| {
+            config.knowledge.contains_key(name)
         });
         let wanted: Vec<_> = tools.chain(folders).collect();
         let loads =

@@ -8,7 +8,7 @@ use crate::action::Action;
 use crate::error::{Error, Result};
 use crate::node::{Entry, Kind, read_only};
 use crate::policy::{Access, Policy};
-use crate::sources::Health;
+use crate::sources::{Health, folder};
 use crate::trees::tools::Audience;
 
 pub struct Grantee(pub Policy);
@@ -35,7 +35,36 @@ fn names_source(policy: &Policy, root: &str, name: &str) -> bool {
 }
 
 impl View {
+    /// A text twin has its original's access, unless it is hidden itself.
     pub(super) fn access(&self, path: &Path) -> Access {
+        let own = self.access_by_name(path);
+        let original = path.starts_with("knowledge").then(|| folder::original_of(path));
+        let Some(original) = original.flatten() else { return own };
+        let is_shown =
+            self.access_by_name(original) >= Access::Read && !self.policy.read().hides(path);
+        let inherited = if is_shown { Access::Read } else { Access::None };
+        // The disk is asked only where the answer matters.
+        if inherited == own {
+            return own;
+        }
+        match self.is_twin(path) {
+            Ok(true) => inherited,
+            Ok(false) => own,
+            // An open file or the search index may still hold the text of either.
+            Err(_) => own.min(inherited),
+        }
+    }
+
+    fn is_twin(&self, path: &Path) -> Result<bool> {
+        let (mut names, slots) = (path.iter().skip(1), self.services.sources.all());
+        let source = names.next().unwrap_or_default();
+        let slot = slots.iter().find(|slot| slot.kind == "folder" && source == &*slot.name);
+        let Some(slot) = slot else { return Ok(false) };
+        let top = slot.source.clone()?.documents(&self.actor.agent).ok_or_else(Error::not_found)?;
+        Ok(folder::is_twin(&*names.try_fold(top, |node, name| node.lookup(name))?))
+    }
+
+    fn access_by_name(&self, path: &Path) -> Access {
         // The toolbox holds only what was granted.
         if path.starts_with("tools") {
             return Access::Read;
@@ -142,7 +171,11 @@ impl View {
                 || (slot.source.is_err() || policy.is_operator())
                     && names_source(&policy, home, &slot.name)
                 || self.resolve(&Path::new("knowledge").join(&*slot.name)).is_ok();
-            is_visible.then(|| Health { actions, ..registry.health(slot) })
+            is_visible.then(|| {
+                let mut health = Health { actions, ..registry.health(slot) };
+                health.unconverted.retain(|file| self.access(&file.path) >= Access::Read);
+                health
+            })
         });
         visible.collect()
     }

@@ -20,7 +20,29 @@ pub fn served_target(link: &Place, pinned: &OwnedFd) -> Result<PathBuf> {
     let written = Path::new(OsStr::from_bytes(written.as_bytes()));
     let folder = link.parent.as_ref().ok_or_else(Error::not_found)?;
     let target = path_inside(folder, written).ok_or_else(Error::not_found)?;
+    if is_ignored(top(folder).clone(), &target)? {
+        return Err(Error::not_found());
+    }
     Ok(relative(&folder.path, &target))
+}
+
+/// A link to what git ignores would only dangle.
+fn is_ignored(mut folder: Arc<Place>, path: &Path) -> Result<bool> {
+    for name in path {
+        let is_folder = folder.has_folder(name.as_ref());
+        if folder.rules()?.ignore(name, is_folder) {
+            return Ok(true);
+        }
+        match is_folder.then(|| folder.find(name)) {
+            Some(Ok(found)) => folder = found.place,
+            _ => break,
+        }
+    }
+    Ok(false)
+}
+
+fn top(near: &Arc<Place>) -> &Arc<Place> {
+    iter::successors(Some(near), |place| place.parent.as_ref()).last().unwrap_or(near)
 }
 
 fn path_inside(folder: &Arc<Place>, written: &Path) -> Option<PathBuf> {
@@ -44,7 +66,7 @@ fn path_inside(folder: &Arc<Place>, written: &Path) -> Option<PathBuf> {
 
 /// Whether a host path is a real folder inside the one that is served.
 fn is_folder(near: &Arc<Place>, path: &Path) -> bool {
-    let top = iter::successors(Some(near), |place| place.parent.as_ref()).last().unwrap_or(near);
+    let top = top(near);
     path.strip_prefix(&top.root.path).is_ok_and(|below| top.has_folder(below))
 }
 

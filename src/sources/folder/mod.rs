@@ -1,19 +1,25 @@
 //! A folder of the host, served as read-only documents.
 
+pub mod converter;
+mod ignores;
 mod links;
 mod node;
 mod place;
 mod root;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod watcher;
 mod watches;
 
 use std::sync::Arc;
 
+use self::ignores::Ignores;
 use self::node::Document;
 use self::place::Place;
 use self::root::Root;
+use self::twins::Twins;
+pub use self::twins::{Unconverted, drop_twins_of_others, has_twin_type, is_twin, original_of};
 use self::watcher::Watcher;
 use self::watches::Watches;
 use super::{Host, Source};
@@ -24,25 +30,39 @@ use crate::node::NodeRef;
 struct Folder {
     top: Arc<Place>,
     node: NodeRef,
+    twins: Arc<Twins>,
     /// Ends its thread when the source is dropped.
     _watcher: Option<Watcher>,
 }
 
 pub fn load(name: &str, settings: &FolderSettings, host: &Host) -> Result<Arc<dyn Source>> {
     let serving = || format!("cannot serve `dir` {}", settings.dir.display());
-    let top =
-        Root::find(name, &settings.dir, &host.data_dir).and_then(Place::top).context(serving)?;
     let watches = Arc::new(Watches::default());
-    let watcher = Watcher::start(&top, &watches, &host.feed)
+    let ignores = settings.gitignore.then(|| Ignores::new(watches.clone()));
+    let root = Root::find(name, &settings.dir, &host.data_dir, ignores);
+    let top = root.and_then(Place::top).context(serving)?;
+    let twins = Twins::new(&top, host);
+    let watcher = Watcher::start(&top, &watches, &twins, &host.feed)
         .inspect_err(|why| tracing::warn!("knowledge/{name} is not watched, so is slower: {why}"))
         .ok();
-    let node = Document::new(top.probe().context(serving)?, watches);
-    Ok(Arc::new(Folder { top, node, _watcher: watcher }))
+    let node = Document::new(top.probe().context(serving)?, watches, twins.clone());
+    twins.sweep_soon();
+    Ok(Arc::new(Folder { top, node, twins, _watcher: watcher }))
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.twins.stop();
+    }
 }
 
 impl Source for Folder {
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
         Some(self.node.clone())
+    }
+
+    fn unconverted(&self) -> Vec<Unconverted> {
+        self.twins.unconverted()
     }
 
     fn fault(&self) -> Option<String> {

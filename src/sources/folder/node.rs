@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use rustix::fs::{Access, AtFlags, Dir, FileType, OFlags, Stat, StatxFlags, fstat, statx};
 
 use super::place::{Found, is_served_name, left_out};
+use super::twins::{Twin, Twins, original_of, twin_name};
 use super::watches::Watches;
 use crate::error::{Error, Result};
 use crate::node::{
@@ -28,6 +29,7 @@ pub struct Document {
     id: NodeId,
     found: Found,
     watches: Arc<Watches>,
+    twins: Arc<Twins>,
     seen: Mutex<Seen>,
 }
 
@@ -39,9 +41,9 @@ struct Seen {
 }
 
 impl Document {
-    pub fn new(found: Found, watches: Arc<Watches>) -> Arc<Self> {
+    pub fn new(found: Found, watches: Arc<Watches>, twins: Arc<Twins>) -> Arc<Self> {
         let seen = Mutex::new(Seen { stat: found.stat, looked_up: Some(Instant::now()) });
-        Arc::new(Self { id: found.id(), found, watches, seen })
+        Arc::new(Self { id: found.id(), found, watches, twins, seen })
     }
 
     /// Every look at a folder starts here, so that its watch misses no later change.
@@ -50,6 +52,19 @@ impl Document {
             Kind::Folder => Ok(self.watches.ensure(&self.found.place)),
             _ => Err(Error::plain(libc::ENOTDIR)),
         }
+    }
+
+    fn child(&self, name: &OsStr) -> Result<Arc<Self>> {
+        Ok(Self::new(self.found.place.find(name)?, self.watches.clone(), self.twins.clone()))
+    }
+
+    fn twin(&self, name: &OsStr) -> Result<NodeRef> {
+        let original = original_of(name.as_ref()).ok_or_else(Error::not_found)?;
+        let original = self.child(original.as_os_str())?;
+        if original.found.kind != Kind::File {
+            return Err(Error::not_found());
+        }
+        Ok(Twin::new(original.found.place.clone(), original, self.twins.clone()))
     }
 
     fn folder_attr(&self) -> Result<Attr> {
@@ -109,19 +124,24 @@ impl Node for Document {
 
     fn lookup(&self, name: &OsStr) -> Result<NodeRef> {
         self.watch()?;
-        Ok(Self::new(self.found.place.find(name)?, self.watches.clone()))
+        match self.child(name) {
+            Err(error) if error.is_not_found() => self.twin(name),
+            found => Ok(found?),
+        }
     }
 
     fn list(&self) -> Result<Vec<Entry>> {
         self.watch()?;
         let place = &self.found.place;
         let mut folder = Dir::new(place.open(OFlags::DIRECTORY).map_err(left_out)?)?;
-        let mut entries = Vec::new();
+        let (rules, mut entries) = (place.rules()?, Vec::new());
         while let Some(entry) = folder.read().transpose()? {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let is_file = entry.file_type() == FileType::RegularFile && is_served_name(name);
             if is_file && self.is_plainly_readable_file(folder.fd()?, name) {
-                entries.push(Entry::new(name, Kind::File));
+                if !rules.ignore(name, false) {
+                    entries.push(Entry::new(name, Kind::File));
+                }
                 continue;
             }
             match place.find(name) {
@@ -130,7 +150,12 @@ impl Node for Document {
                 Err(error) => return Err(error),
             }
         }
-        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let files = entries.iter().filter(|entry| entry.kind == Kind::File);
+        let twins: Vec<_> = files.filter_map(|file| twin_name(&file.name)).collect();
+        entries.extend(twins.into_iter().map(|name| Entry::new(name, Kind::File)));
+        // The sort is stable, so a real name comes before a twin's and stays.
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        entries.dedup_by(|later, earlier| later.name == earlier.name);
         Ok(entries)
     }
 
@@ -154,18 +179,26 @@ impl Node for Document {
             return Err(Error::plain(libc::ESTALE));
         }
         *self.seen.lock() = Seen { stat, looked_up: None };
-        Ok(Opened::Cached { handle: Arc::new(OpenFile(file.into())), stamp: stamp(&stat) })
+        Ok(Opened::Cached {
+            handle: Arc::new(OpenFile { file: file.into(), start: 0 }),
+            stamp: stamp(&stat),
+        })
     }
 }
 
-struct OpenFile(File);
+pub struct OpenFile {
+    pub file: File,
+    /// Where in the file its content begins.
+    pub start: u64,
+}
 
 impl Handle for OpenFile {
     fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
+        let offset = offset.saturating_add(self.start);
         let mut bytes = vec![0; length];
         let mut filled = 0;
         while filled < length {
-            match self.0.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64))? {
+            match self.file.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64))? {
                 0 => break,
                 count => filled += count,
             }
@@ -175,7 +208,7 @@ impl Handle for OpenFile {
     }
 }
 
-fn stamp(stat: &Stat) -> u64 {
+pub fn stamp(stat: &Stat) -> u64 {
     let times = (stat.st_mtime, stat.st_mtime_nsec, stat.st_ctime, stat.st_ctime_nsec);
     fingerprint((times, stat.st_size))
 }

@@ -13,13 +13,14 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
+use super::ignores::Rules;
 use super::links;
 use super::root::Root;
 use crate::error::{Error, Result};
 use crate::mount_table::{is_ctxfs, mounts};
 use crate::node::{Kind, NodeId};
 
-const CONFINED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_SYMLINKS);
+pub const CONFINED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_SYMLINKS);
 
 pub struct Place {
     pub root: Arc<Root>,
@@ -84,10 +85,27 @@ impl Place {
             return Err(Error::not_found());
         }
         let child = self.child(name, self.base.clone(), self.below.join(name));
-        match child.pin() {
+        let found = match child.pin() {
             Err(Errno::XDEV) => self.enter_mount(name)?.probe(),
             pinned => child.examine(&pinned.map_err(left_out)?),
+        }?;
+        if self.rules()?.ignore(name, found.kind == Kind::Folder) {
+            return Err(Error::not_found());
         }
+        Ok(found)
+    }
+
+    /// What is served at a path below this folder. It follows no symlink.
+    pub fn find_below(self: &Arc<Self>, path: &Path) -> Result<Found> {
+        path.iter().try_fold(self.probe()?, |folder, name| match folder.kind {
+            Kind::Folder => folder.place.find(name),
+            _ => Err(Error::not_found()),
+        })
+    }
+
+    /// What git ignores in this folder.
+    pub fn rules(self: &Arc<Self>) -> Result<Rules> {
+        self.root.ignores.as_ref().map_or_else(|| Ok(Rules::default()), |all| all.rules(self))
     }
 
     /// What is served here.

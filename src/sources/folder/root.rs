@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessat, openat2};
 use rustix::io::Errno;
 
+use super::ignores::Ignores;
 use crate::config::Ledger;
 use crate::error::{Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
@@ -18,11 +19,18 @@ pub struct Root {
     pub configured: PathBuf,
     /// The daemon's user.
     pub user: u32,
+    /// `None` if what git ignores is served too.
+    pub ignores: Option<Ignores>,
     data_dir: Option<Stat>,
 }
 
 impl Root {
-    pub fn find(source: &str, dir: &Path, data_dir: &Path) -> Result<Self> {
+    pub fn find(
+        source: &str,
+        dir: &Path,
+        data_dir: &Path,
+        ignores: Option<Ignores>,
+    ) -> Result<Self> {
         let path = Ledger::read(data_dir)?.resolve(dir)?;
         if path.starts_with(canonicalize_outside_ctxfs(data_dir)?) {
             return Err(Error::invalid(format!(
@@ -35,6 +43,7 @@ impl Root {
             path,
             configured: dir.to_owned(),
             user: rustix::process::geteuid().as_raw(),
+            ignores,
             data_dir: rustix::fs::stat(data_dir).ok(),
         })
     }

@@ -43,7 +43,8 @@ impl Site {
         let (sender, changes) = mpsc::channel();
         let recorder: Arc<dyn Listener> = Arc::new(Recorder(sender));
         host.feed.subscribe(Arc::downgrade(&recorder));
-        let source = load("docs", &FolderSettings { dir: dir.clone() }, &host).unwrap();
+        let source =
+            load("docs", &FolderSettings { dir: dir.clone(), gitignore: true }, &host).unwrap();
         Self { dir, host, source, changes, _keep: (recorder, temporary) }
     }
 
@@ -62,7 +63,7 @@ impl Site {
     }
 
     fn refusal(&self, path: &str) -> String {
-        let settings = FolderSettings { dir: self.dir.join(path) };
+        let settings = FolderSettings { dir: self.dir.join(path), gitignore: true };
         let message = load("other", &settings, &self.host).err().unwrap().to_string();
         assert!(message.contains(settings.dir.to_str().unwrap()), "{message}");
         message

@@ -17,6 +17,7 @@ use rustix::fs::inotify::{self, CreateFlags, Event, ReadFlags, WatchFlags};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::place::{Place, is_served_name};
+use super::twins::{Twins, twin_id, twin_name};
 use super::watches::Watches;
 use crate::error::Result;
 use crate::event::{Change, Feed};
@@ -37,7 +38,12 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn start(top: &Arc<Place>, watches: &Arc<Watches>, feed: &Feed) -> Result<Self> {
+    pub fn start(
+        top: &Arc<Place>,
+        watches: &Arc<Watches>,
+        twins: &Arc<Twins>,
+        feed: &Feed,
+    ) -> Result<Self> {
         let inotify = Arc::new(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?);
         let arrivals = WatchFlags::CREATE | WatchFlags::MOVED_TO;
         let above = top.root.path.parent();
@@ -50,6 +56,7 @@ impl Watcher {
             hang_up,
             top: top.clone(),
             watches: watches.clone(),
+            twins: twins.clone(),
             feed: feed.clone(),
             names: HashMap::new(),
             trees: Vec::new(),
@@ -70,6 +77,7 @@ struct Relay {
     hang_up: PipeReader,
     top: Arc<Place>,
     watches: Arc<Watches>,
+    twins: Arc<Twins>,
     feed: Feed,
     /// What happened in this burst to each name of each watch. The empty name is the folder.
     names: HashMap<(i32, OsString), ReadFlags>,
@@ -82,6 +90,7 @@ impl Relay {
         if let Err(error) = self.relay_until_hang_up() {
             tracing::warn!("no longer watching {}: {error}", self.top.root.path.display());
             self.watches.stop();
+            self.forget_rules();
             self.announce(Change::Tree(self.top.root.namespace_path()));
         }
     }
@@ -133,6 +142,10 @@ impl Relay {
 
     fn note(&mut self, event: &Event) {
         let name = OsStr::from_bytes(event.file_name().unwrap_or_default().to_bytes());
+        if self.changes_rules(event, name) {
+            // A symlink anywhere may lead to what is now ignored.
+            self.trees.push(PathBuf::new());
+        }
         let top_was_replaced =
             Some(event.wd()) == self.above_top && Some(name) == self.top.root.path.file_name();
         if top_was_replaced || event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
@@ -140,6 +153,24 @@ impl Relay {
         } else if name.is_empty() || is_served_name(name) {
             let flags = self.names.entry((event.wd(), name.into())).or_insert(ReadFlags::empty());
             *flags |= event.events();
+        }
+    }
+
+    fn changes_rules(&self, event: &Event, name: &OsStr) -> bool {
+        self.top.root.ignores.is_some()
+            && match name.as_bytes() {
+                b".gitignore" | b".git" => {
+                    self.watches.is_for_rules(event.wd())
+                        || !self.watches.places(event.wd()).is_empty()
+                }
+                b"info" | b"exclude" => self.watches.is_for_rules(event.wd()),
+                _ => false,
+            }
+    }
+
+    fn forget_rules(&self) {
+        if let Some(ignores) = &self.top.root.ignores {
+            ignores.forget();
         }
     }
 
@@ -151,6 +182,9 @@ impl Relay {
     }
 
     fn announce_burst(&mut self) {
+        if !self.trees.is_empty() {
+            self.forget_rules();
+        }
         for ((watch, name), flags) in mem::take(&mut self.names) {
             for folder in self.watches.places(watch) {
                 self.announce_name(&folder, &name, flags);
@@ -161,6 +195,9 @@ impl Relay {
         trees.dedup_by(|later, earlier| later.starts_with(earlier));
         if trees.len() > MAX_TREES {
             trees = vec![PathBuf::new()];
+        }
+        if !trees.is_empty() {
+            self.twins.sweep_soon();
         }
         for tree in trees {
             let mut path = self.top.root.namespace_path();
@@ -177,16 +214,26 @@ impl Relay {
             flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM | ReadFlags::MOVED_TO);
         let path = folder.path.join(name);
         if moved && self.watches.forget(&path) {
-            self.trees.push(path);
+            self.forget_rules();
+            self.trees.push(path.clone());
+        }
+        let twin = twin_name(name);
+        if twin.is_some() {
+            self.twins.drop_if_outdated(&path);
         }
         // New permissions can make a name appear or vanish too.
         if moved || flags.intersects(ReadFlags::CREATE | ReadFlags::ATTRIB) {
-            self.announce(Change::Entry { folder: folder.folder_id(), name: name.into() });
+            for name in [name.into()].into_iter().chain(twin.clone()) {
+                self.announce(Change::Entry { folder: folder.folder_id(), name });
+            }
             self.announce(Change::Node(folder.folder_id()));
         }
         // Also for a new file, which may have been given its forerunner's inode number.
         if let Ok(found) = folder.find(name) {
             self.announce(Change::Node(found.id()));
+            if twin.is_some() {
+                self.announce(Change::Node(twin_id(found.id())));
+            }
         }
     }
 

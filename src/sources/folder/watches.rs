@@ -1,6 +1,6 @@
 //! Which folders inotify watches, and so how long the kernel may cache what lies in them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -44,12 +44,14 @@ struct Table {
     by_path: BTreeMap<PathBuf, Option<i32>>,
     /// A folder has two places while its rename is still among the unread events.
     by_watch: HashMap<i32, Vec<Arc<Place>>>,
+    /// On folders that are not served, but hold ignore rules.
+    for_rules: HashSet<i32>,
 }
 
 impl Watches {
     pub fn start(&self, inotify: Arc<OwnedFd>) {
-        *self.table.lock() =
-            Some(Table { inotify, by_path: BTreeMap::new(), by_watch: HashMap::new() });
+        let (by_path, by_watch, for_rules) = Default::default();
+        *self.table.lock() = Some(Table { inotify, by_path, by_watch, for_rules });
     }
 
     pub fn stop(&self) {
@@ -62,6 +64,18 @@ impl Watches {
             Some(_) => Cache::UntilAnnounced,
             None => Cache::Briefly,
         }
+    }
+
+    /// Watches a folder that is not served for changes to the ignore rules in it.
+    pub fn ensure_for_rules(&self, folder: &OwnedFd) {
+        if let Some(table) = self.table.lock().as_mut() {
+            let watch = table.add(folder);
+            table.for_rules.extend(watch);
+        }
+    }
+
+    pub fn is_for_rules(&self, watch: i32) -> bool {
+        self.table.lock().as_ref().is_some_and(|table| table.for_rules.contains(&watch))
     }
 
     pub fn places(&self, watch: i32) -> Vec<Arc<Place>> {

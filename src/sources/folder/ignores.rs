@@ -1,0 +1,196 @@
+//! What git ignores in each folder, by `.gitignore` files and `.git/info/exclude`.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+
+use super::place::{CONFINED, Place, left_out};
+use super::watches::Watches;
+use crate::encoding::decode_document;
+use crate::error::Result;
+use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::node::Cache;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// How long the rules of a folder that cannot be watched are trusted.
+const BRIEFLY: Duration = Duration::from_millis(500);
+
+pub struct Ignores {
+    watches: Arc<Watches>,
+    /// By the folder's path. Locked while rules are read, so that none outlives a `forget`.
+    known: Mutex<Known>,
+}
+
+type Known = HashMap<OsString, (Rules, Option<Instant>)>;
+
+/// The rules for the names in one folder.
+#[derive(Clone, Default)]
+pub enum Rules {
+    #[default]
+    Nothing,
+    /// The host's path of the folder, and the files that apply to it. The last to match decides.
+    Matching(Arc<Path>, Arc<[Arc<Gitignore>]>),
+    /// The folder is ignored itself, though someone still holds it.
+    Everything,
+}
+
+impl Rules {
+    pub fn ignore(&self, name: &OsStr, is_folder: bool) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Matching(folder, files) => is_ignored(files, &folder.join(name), is_folder),
+            Self::Everything => true,
+        }
+    }
+}
+
+impl Ignores {
+    pub fn new(watches: Arc<Watches>) -> Self {
+        Self { watches, known: Mutex::default() }
+    }
+
+    pub fn rules(&self, folder: &Arc<Place>) -> Result<Rules> {
+        self.recall(&mut self.known.lock(), folder)
+    }
+
+    pub fn forget(&self) {
+        self.known.lock().clear();
+    }
+
+    fn recall(&self, known: &mut Known, folder: &Arc<Place>) -> Result<Rules> {
+        if let Some((rules, until)) = known.get(folder.path.as_os_str())
+            && until.is_none_or(|until| Instant::now() < until)
+        {
+            return Ok(rules.clone());
+        }
+        let is_watched = self.watches.ensure(folder) == Cache::UntilAnnounced;
+        let rules = self.read(known, folder)?;
+        let until = (!is_watched).then(|| Instant::now() + BRIEFLY);
+        known.insert(folder.path.clone().into(), (rules.clone(), until));
+        Ok(rules)
+    }
+
+    fn read(&self, known: &mut Known, folder: &Arc<Place>) -> Result<Rules> {
+        let path: PathBuf = folder.root.path.iter().chain(&folder.path).collect();
+        let mut files = match &folder.parent {
+            None => self.files_above(&path)?,
+            Some(parent) => match self.recall(known, parent)? {
+                Rules::Nothing => Vec::new(),
+                Rules::Matching(_, files) if !is_ignored(&files, &path, true) => files.to_vec(),
+                _ => return Ok(Rules::Everything),
+            },
+        };
+        self.add_own(&mut files, &folder.pin().map_err(left_out)?, &path)?;
+        Ok(if files.is_empty() {
+            Rules::Nothing
+        } else {
+            Rules::Matching(path.into(), files.into())
+        })
+    }
+
+    /// Those of the repository around the served folder. None apply if they ignore the folder
+    /// itself, since the config asks for it by name.
+    fn files_above(&self, top: &Path) -> Result<Vec<Arc<Gitignore>>> {
+        let mut way = Vec::new();
+        for path in top.ancestors() {
+            let Some(folder) = open_folder(path)? else { break };
+            let is_repository = has_git(&folder)?;
+            way.push((path, folder));
+            if !is_repository {
+                continue;
+            }
+            let mut files = Vec::new();
+            for ((path, folder), (inner, _)) in way.iter().skip(1).zip(&way).rev() {
+                self.watches.ensure_for_rules(folder);
+                self.add_own(&mut files, folder, path)?;
+                if is_ignored(&files, inner, true) {
+                    return Ok(Vec::new());
+                }
+            }
+            return Ok(files);
+        }
+        Ok(Vec::new())
+    }
+
+    fn add_own(&self, files: &mut Vec<Arc<Gitignore>>, folder: &OwnedFd, at: &Path) -> Result<()> {
+        if has_git(folder)? {
+            // Another repository's rules end here.
+            files.clear();
+            files.extend(self.read_exclude(folder, at)?.and_then(|text| compile(at, &text)));
+        }
+        files.extend(read_text(folder, ".gitignore")?.and_then(|text| compile(at, &text)));
+        Ok(())
+    }
+
+    fn read_exclude(&self, repository: &OwnedFd, at: &Path) -> Result<Option<String>> {
+        // In a submodule or a linked worktree, `.git` is a file that names the real folder.
+        let pointer = read_text(repository, ".git")?.unwrap_or_default();
+        let mut path = at.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+        let Some(git) = open_folder(&path)? else { return Ok(None) };
+        path.extend(read_text(&git, "commondir")?.as_deref().map(str::trim));
+        let Some(info) = open_folder(&path.join("info"))? else {
+            self.watches.ensure_for_rules(&git);
+            return Ok(None);
+        };
+        self.watches.ensure_for_rules(&info);
+        read_text(&info, "exclude")
+    }
+}
+
+fn is_ignored(files: &[Arc<Gitignore>], path: &Path, is_folder: bool) -> bool {
+    let mut matches = files.iter().rev().map(|file| file.matched(path, is_folder));
+    matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
+}
+
+fn compile(folder: &Path, text: &str) -> Option<Arc<Gitignore>> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in text.lines() {
+        // Git too passes over a pattern that makes no sense.
+        _ = builder.add_line(None, line);
+    }
+    let warn =
+        |why: &_| tracing::warn!("cannot use the ignore rules of {}: {why}", folder.display());
+    builder.build().inspect_err(warn).ok().filter(|file| !file.is_empty()).map(Arc::new)
+}
+
+fn has_git(folder: &OwnedFd) -> Result<bool> {
+    Ok(open_in(folder, ".git", OFlags::PATH | OFlags::NOFOLLOW)?.is_some())
+}
+
+fn read_text(folder: &OwnedFd, name: &str) -> Result<Option<String>> {
+    let file = open_in(folder, name, OFlags::NONBLOCK | OFlags::NOCTTY)?.map(File::from);
+    let is_regular = |file: &File| file.metadata().is_ok_and(|about| about.is_file());
+    let Some(file) = file.filter(is_regular) else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok(decode_document(&bytes).map(Into::into))
+}
+
+fn open_in(folder: &OwnedFd, name: &str, flags: OFlags) -> Result<Option<OwnedFd>> {
+    let confined = CONFINED | ResolveFlags::NO_XDEV;
+    if_there(openat2(folder, name, flags | OFlags::CLOEXEC, Mode::empty(), confined))
+}
+
+fn open_folder(path: &Path) -> Result<Option<OwnedFd>> {
+    let Ok(path) = canonicalize_outside_ctxfs(path) else { return Ok(None) };
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    if_there(openat2(rustix::fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS))
+}
+
+/// A passing fault must not be remembered as "no rules".
+fn if_there(opened: rustix::io::Result<OwnedFd>) -> Result<Option<OwnedFd>> {
+    match opened.map_err(left_out) {
+        Err(error) if error.is_not_found() => Ok(None),
+        opened => opened.map(Some),
+    }
+}

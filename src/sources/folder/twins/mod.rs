@@ -1,0 +1,242 @@
+//! Text twins: `report.pdf.md` beside `report.pdf`. One is converted when it is first looked at,
+//! and kept for as long as its original stays the same.
+
+mod names;
+mod node;
+mod queue;
+mod shelf;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rustix::fs::{FileType, OFlags, fstat};
+use serde::{Deserialize, Serialize, Serializer};
+use tokio::sync::oneshot;
+
+pub use self::names::{has_twin_type, original_of, twin_name};
+pub use self::node::{Twin, is_twin, twin_id};
+use self::queue::Queue;
+pub use self::shelf::drop_twins_of_others;
+use self::shelf::{Label, Shelf};
+use super::converter::{self, Failure, Format};
+use super::node::stamp;
+use super::place::Place;
+use crate::event::{Change, Feed};
+use crate::node::{Handle, fingerprint};
+use crate::sources::Host;
+
+/// Raise it when the same document would give another text.
+const EDITION: u32 = 1;
+
+/// How long a failure that was not the file's fault stands.
+const RETRY_AFTER: Duration = Duration::from_secs(300);
+
+/// Changes that come within this time share one sweep.
+const SWEEP_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Twins {
+    top: Arc<Place>,
+    shelf: Shelf,
+    feed: Feed,
+    queue: Mutex<Queue>,
+    /// By the original's path.
+    failures: Mutex<BTreeMap<PathBuf, Failed>>,
+    is_sweep_due: AtomicBool,
+    is_stopped: AtomicBool,
+}
+
+#[derive(Clone)]
+struct Failed {
+    stamp: u64,
+    cause: String,
+    retry_at: Option<Instant>,
+}
+
+/// A document that could not be converted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unconverted {
+    /// From the mount's root.
+    #[serde(serialize_with = "lossily")]
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+struct Text {
+    handle: Arc<dyn Handle>,
+    size: u64,
+    stamp: u64,
+    /// Whether it stays until the original changes.
+    is_final: bool,
+}
+
+impl Twins {
+    pub fn new(top: &Arc<Place>, host: &Host) -> Arc<Self> {
+        Arc::new(Self {
+            top: top.clone(),
+            shelf: Shelf::new(&host.data_dir, &top.root.source),
+            feed: host.feed.clone(),
+            queue: Mutex::default(),
+            failures: Mutex::default(),
+            is_sweep_due: AtomicBool::new(false),
+            is_stopped: AtomicBool::new(false),
+        })
+    }
+
+    pub fn unconverted(&self) -> Vec<Unconverted> {
+        let (failures, top) = (self.failures.lock().clone(), self.top.root.namespace_path());
+        let current = failures.into_iter().filter(|(path, it)| self.is_current(path, it.stamp));
+        current.map(|(path, it)| Unconverted { path: top.join(path), cause: it.cause }).collect()
+    }
+
+    pub fn drop_if_outdated(&self, original: &Path) {
+        if self.shelf.get(original).is_some_and(|(it, _)| !self.is_current(original, it.stamp)) {
+            self.shelf.remove(original);
+            self.failures.lock().remove(original);
+        }
+    }
+
+    /// Drops every twin whose original is gone or changed, in the background.
+    pub fn sweep_soon(self: &Arc<Self>) {
+        if self.is_sweep_due.swap(true, Ordering::SeqCst) {
+            return;
+        }
+        let twins = Arc::downgrade(self);
+        let started = thread::Builder::new().name("twin-sweeper".into()).spawn(move || {
+            thread::sleep(SWEEP_DELAY);
+            twins.upgrade().inspect(|twins| twins.sweep());
+        });
+        if started.is_err() {
+            self.is_sweep_due.store(false, Ordering::SeqCst);
+        }
+    }
+
+    /// Leaves the shelf to the source that follows this one.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Ordering::SeqCst);
+        self.queue.lock().clear();
+    }
+
+    fn sweep(&self) {
+        self.is_sweep_due.store(false, Ordering::SeqCst);
+        self.shelf.retain(|label| {
+            self.note(label);
+            self.is_stopped.load(Ordering::SeqCst)
+                || self.is_current(label.path.as_ref(), label.stamp)
+        });
+        let mut outdated = self.failures.lock().clone();
+        outdated.retain(|path, it| !self.is_current(path, it.stamp));
+        let is_outdated =
+            |path: &Path, stamp| outdated.get(path).is_some_and(|it| it.stamp == stamp);
+        self.failures.lock().retain(|path, it| !is_outdated(path, it.stamp));
+    }
+
+    fn is_current(&self, original: &Path, known: u64) -> bool {
+        self.top.find_below(original).is_ok_and(|now| twin_stamp(stamp(&now.stat)) == known)
+    }
+
+    /// The text for this stamp, if it needs no conversion.
+    fn text(&self, original: &Path, stamp: u64) -> Option<Text> {
+        if let Some((label, file)) = self.shelf.get(original).filter(|it| it.0.stamp == stamp) {
+            self.note(&label);
+            return Some(Text { handle: Arc::new(file), size: label.size, stamp, is_final: true });
+        }
+        let failed = self.failures.lock().get(original)?.clone();
+        (failed.stamp == stamp && Instant::now() < failed.retry_at?).then(|| {
+            let text = excuse(&failed.cause);
+            let (size, stamp) = (text.len() as u64, fingerprint((stamp, &text)));
+            Text { handle: Arc::new(text), size, stamp, is_final: false }
+        })
+    }
+
+    fn note(&self, label: &Label) {
+        if let Some(cause) = label.failure.clone() {
+            let failed = Failed { stamp: label.stamp, cause, retry_at: None };
+            self.failures.lock().insert(label.path.clone().into(), failed);
+        }
+    }
+
+    fn request(self: &Arc<Self>, original: &Arc<Place>, reader: Option<oneshot::Sender<Bytes>>) {
+        if !self.queue.lock().add(original, reader) {
+            return;
+        }
+        let twins = self.clone();
+        if let Err(why) =
+            thread::Builder::new().name("twin-worker".into()).spawn(move || twins.work())
+        {
+            tracing::warn!("cannot start converting documents: {why}");
+            self.queue.lock().lose_worker();
+        }
+    }
+
+    fn work(&self) {
+        let mut finished = None;
+        loop {
+            let Some(job) = self.queue.lock().next(finished.as_deref()) else { return };
+            if let Some(text) = self.convert(&job.original) {
+                for reader in job.readers {
+                    _ = reader.send(text.clone());
+                }
+            }
+            finished = Some(job.original.path.clone());
+        }
+    }
+
+    /// `None` if the original is gone.
+    fn convert(&self, original: &Arc<Place>) -> Option<Bytes> {
+        let path = &original.path;
+        let file = File::from(original.open(OFlags::NONBLOCK | OFlags::NOCTTY).ok()?);
+        let stat = fstat(&file).ok().filter(|it| FileType::from_raw_mode(it.st_mode).is_file())?;
+        let stamp = twin_stamp(stamp(&stat));
+        if let Some(text) = self.text(path, stamp) {
+            return text.handle.read(0, text.size as usize).ok();
+        }
+        let text = match converter::convert(Format::of(path)?, file) {
+            Ok(text) => self.keep(path, stamp, text.into(), None),
+            Err(Failure::Lasting(cause)) => self.keep(path, stamp, excuse(&cause), Some(cause)),
+            Err(Failure::Passing(cause)) => self.put_off(path, stamp, cause),
+        };
+        self.drop_if_outdated(path);
+        if let Ok(found) = original.probe() {
+            self.feed.announce(&Change::Node(twin_id(found.id())), None);
+        }
+        Some(text)
+    }
+
+    fn keep(&self, original: &Path, stamp: u64, text: Bytes, failure: Option<String>) -> Bytes {
+        let label = Label { path: original.into(), stamp, size: text.len() as u64, failure };
+        self.failures.lock().remove(original);
+        self.note(&label);
+        match self.shelf.put(&label, &text) {
+            Ok(()) => text,
+            Err(why) => {
+                self.put_off(original, stamp, format!("its text cannot be saved: {}", why.kind()))
+            }
+        }
+    }
+
+    fn put_off(&self, original: &Path, stamp: u64, cause: String) -> Bytes {
+        let (text, retry_at) = (excuse(&cause), Some(Instant::now() + RETRY_AFTER));
+        self.failures.lock().insert(original.into(), Failed { stamp, cause, retry_at });
+        text
+    }
+}
+
+fn twin_stamp(original: u64) -> u64 {
+    fingerprint((original, EDITION))
+}
+
+/// What the twin holds in place of the text. An empty one would pass for an empty document.
+fn excuse(cause: &str) -> Bytes {
+    format!("<!-- Not converted: {cause} -->\n").into()
+}
+
+fn lossily<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}

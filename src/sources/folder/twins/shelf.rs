@@ -1,0 +1,92 @@
+//! Finished conversions, under `twins/<source>/` in the data folder. Each is a file with one line
+//! of JSON about it, and then its text.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use crate::sources::folder::node::OpenFile;
+
+const FOLDER: &str = "twins";
+const MAX_LABEL_BYTES: u64 = 64 << 10;
+/// An unreadable file that is younger than this may still be being written.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+pub struct Shelf(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    /// The original's, from the top of the folder.
+    pub path: OsString,
+    pub stamp: u64,
+    pub size: u64,
+    pub failure: Option<String>,
+}
+
+impl Shelf {
+    pub fn new(data_dir: &Path, source: &str) -> Self {
+        Self(data_dir.join(FOLDER).join(source))
+    }
+
+    pub fn get(&self, original: &Path) -> Option<(Label, OpenFile)> {
+        open(&self.file_of(original))
+    }
+
+    pub fn put(&self, label: &Label, text: &[u8]) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        let mut draft = NamedTempFile::new_in(&self.0)?;
+        draft.write_all((serde_json::to_string(label)? + "\n").as_bytes())?;
+        draft.write_all(text)?;
+        draft.persist(self.file_of(label.path.as_ref()))?;
+        Ok(())
+    }
+
+    pub fn remove(&self, original: &Path) {
+        _ = fs::remove_file(self.file_of(original));
+    }
+
+    /// Also removes what is damaged.
+    pub fn retain(&self, is_wanted: impl Fn(&Label) -> bool) {
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            let stays = match open(&entry.path()) {
+                Some((label, _)) => is_wanted(&label),
+                None => age().is_none_or(|age| age < ABANDONED_AFTER),
+            };
+            if !stays {
+                _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+
+    fn file_of(&self, original: &Path) -> PathBuf {
+        let digest = Sha256::digest(original.as_os_str().as_bytes());
+        self.0.join(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    }
+}
+
+/// Removes the twins of folders that the config no longer has.
+pub fn drop_twins_of_others(data_dir: &Path, is_configured: impl Fn(&str) -> bool) {
+    for entry in fs::read_dir(data_dir.join(FOLDER)).into_iter().flatten().flatten() {
+        if !entry.file_name().to_str().is_some_and(&is_configured) {
+            _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+fn open(path: &Path) -> Option<(Label, OpenFile)> {
+    let (file, mut line) = (File::open(path).ok()?, Vec::new());
+    BufReader::new((&file).take(MAX_LABEL_BYTES)).read_until(b'\n', &mut line).ok()?;
+    let (label, start): (Label, _) = (serde_json::from_slice(&line).ok()?, line.len() as u64);
+    // A power cut may have cut it short.
+    let is_whole = file.metadata().ok()?.len().checked_sub(start) == Some(label.size);
+    is_whole.then_some((label, OpenFile { file, start }))
+}

@@ -23,6 +23,7 @@ pub mod policy;
 pub mod proxy;
 pub mod record;
 pub mod runner;
+pub mod search;
 pub mod secret;
 pub mod sources;
 pub mod store;

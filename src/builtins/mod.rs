@@ -6,6 +6,7 @@ mod fact;
 mod readme;
 mod remember;
 mod restore;
+mod search;
 mod state;
 mod versions;
 
@@ -34,6 +35,7 @@ impl BuiltIns for Standard {
             action::<ask::Ask>(view),
             action::<remember::Remember>(view),
             action::<restore::Restore>(view),
+            action::<search::Search>(view),
             action::<versions::Versions>(view),
         ];
         Catalog { summary: "Built-in actions".to_owned(), actions, ..Catalog::default() }

@@ -21,7 +21,12 @@ pub fn back_up(project: &Project, file: &Path) -> Result<()> {
 
 pub fn restore(project: &Project, file: &Path) -> Result<()> {
     let aside = make_way(project)
-        .and_then(|_lock| store::restore(&project.data, &canonical(file)?))
+        .and_then(|_lock| {
+            let aside = store::restore(&project.data, &canonical(file)?)?;
+            // It tells of the store that was replaced.
+            _ = std::fs::remove_dir_all(crate::search::folder(&project.data));
+            Ok(aside)
+        })
         .context(|| format!("cannot restore {}", file.display()))?;
     output::line(format!("Restored {} into {}", file.display(), project.data.display()))?;
     aside.map_or(Ok(()), |aside| {

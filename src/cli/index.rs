@@ -1,17 +1,45 @@
-//! `index`: gets the models that search needs.
+//! `index`: gets the models that search needs, and waits until the daemon has indexed everything.
 
 use std::process::ExitCode;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::client::Client;
 use super::hub::Hub;
 use super::output;
 use super::project::{Project, variables};
 use crate::config::{Config, ModelSource};
-use crate::error::Result;
+use crate::daemon::protocol::Request;
+use crate::error::{Error, Result};
 use crate::models::{Models, Role};
+use crate::search::Progress;
+use crate::wording::count;
 
-pub fn index(project: &Project, _fetch_only: bool) -> Result<ExitCode> {
+pub fn index(project: &Project, fetch_only: bool) -> Result<ExitCode> {
     let has_models = get_models(&project.load()?);
+    if !fetch_only {
+        let Progress { passages, embedded, .. } = await_index(project)?;
+        let how = if embedded.is_some() { "words and meaning" } else { "words alone" };
+        output::line(format!("Indexed {} by {how}", count(passages, "passage")))?;
+    }
     Ok(if has_models { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn await_index(project: &Project) -> Result<Progress> {
+    let request = Request::Index { setup: project.setup()? };
+    let (mut progress, mut client): (Progress, _) = Client::ask(project, &request)?;
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} passages, {eta} left");
+    let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
+    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    while !progress.is_done() {
+        bar.set_message(if progress.is_reading { "Reading" } else { "Embedding" });
+        bar.set_length(progress.passages as u64);
+        bar.set_position(progress.embedded.unwrap_or(0) as u64);
+        progress = client.answer()?.ok_or_else(|| {
+            Error::io("the daemon stopped; run `ctxfs index` again, and it goes on from there")
+        })?;
+    }
+    Ok(progress)
 }
 
 /// Says whether every model works. Why one does not is printed, since words can still be indexed.

@@ -10,6 +10,7 @@ use super::Daemon;
 use super::control::Client;
 use super::protocol::{Browse, Setup};
 use crate::error::{Error, Result};
+use crate::fuse::Mount;
 use crate::node::{Handle, Kind, OpenMode, Opened};
 use crate::runner::frame;
 use crate::sources::Failed;
@@ -46,7 +47,13 @@ impl Daemon {
 
     /// A path under one of the mounts can be pasted into a command too.
     pub(super) fn without_mount_point<'a>(&self, path: &'a Path) -> &'a Path {
-        self.mounts().iter().find_map(|mount| path.strip_prefix(&mount.point).ok()).unwrap_or(path)
+        let mount = self.mount_holding(path);
+        mount.and_then(|mount| path.strip_prefix(&mount.point).ok()).unwrap_or(path)
+    }
+
+    /// A run's view is mounted only inside its sandbox, so no path on the host leads there.
+    pub(super) fn mount_holding(&self, path: &Path) -> Option<Arc<Mount>> {
+        self.mounts().into_iter().find(|mount| !mount.is_confined && path.starts_with(&mount.point))
     }
 
     /// Only `mount` and `reload` change what live views see.

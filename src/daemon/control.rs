@@ -63,6 +63,7 @@ impl Daemon {
             Ok(Request::Purge { setup, agent, path }) => {
                 client.answer(self.purge(setup, &agent, Path::new(&path)).await).await
             }
+            Ok(Request::Index { setup }) => self.serve_index(setup, client).await,
             Ok(Request::Stop) => {
                 let answered = client.answer(Ok(())).await;
                 self.life.stop.cancel();

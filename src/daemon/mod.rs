@@ -4,6 +4,7 @@ mod browse;
 mod control;
 mod exposure;
 mod history;
+mod index;
 mod life;
 pub mod protocol;
 mod proxy;
@@ -29,6 +30,7 @@ use crate::event::{Change, Feed};
 use crate::fuse::Mount;
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::record::{Record, hex};
+use crate::search::Search;
 use crate::sources::{Failed, Health, Host, Registry};
 use crate::store::{Actor, SpaceName, Store};
 use crate::view::Services;
@@ -67,8 +69,11 @@ impl Daemon {
         let secrets = store.secrets().clone();
         let host =
             Host { data_dir: data_dir.clone(), secrets: secrets.clone(), feed: feed.clone() };
+        let search = Search::new(&data_dir);
+        feed.subscribe(Arc::<Search>::downgrade(&search));
         let services = Services {
             store,
+            search,
             data_dir,
             sources: Arc::new(Registry::new(host)),
             feed,
@@ -78,8 +83,11 @@ impl Daemon {
             runtime: tokio::runtime::Handle::current(),
         };
         apply_quotas(&services.store, services.config.read().clone());
+        let services = Arc::new(services);
+        let indexed = services.clone();
+        services.search.start(move || indexed.gather_collections())?;
         let (variables, mounts, exposures, life) = Default::default();
-        Ok(Arc::new(Self { services: Arc::new(services), variables, mounts, exposures, life }))
+        Ok(Arc::new(Self { services, variables, mounts, exposures, life }))
     }
 
     fn config(&self) -> Arc<Config> {
@@ -119,6 +127,8 @@ impl Daemon {
             }
         }
         self.services.sources.apply(&config, &variables, failed).await;
+        self.services.search.models.configure(&config, &variables);
+        self.services.search.wake();
         for mount in self.mounts() {
             mount.catch_up().await;
         }

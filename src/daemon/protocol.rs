@@ -52,6 +52,10 @@ pub enum Request {
         source: String,
     },
     History(HistoryRequest),
+    /// [`crate::search::Progress`], again and again until all is done.
+    Index {
+        setup: Setup,
+    },
     /// [`PurgeReport`]
     Purge {
         setup: Setup,

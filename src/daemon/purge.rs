@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Daemon;
 use super::protocol::{PurgeReport, Setup};
 use crate::blocking;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::policy::OPERATOR;
 use crate::store::Actor;
 
@@ -28,8 +28,13 @@ impl Daemon {
             return Err(Error::invalid("that is a whole space; name a file or folder in it"));
         }
         blocking::run(move || {
-            let purged =
-                view.services().store.purge(&Actor::outside_views(OPERATOR), &space, &within)?;
+            let services = view.services();
+            let purged = services.store.purge(&Actor::outside_views(OPERATOR), &space, &within)?;
+            services.gather_collections()?;
+            if let Some(collection) = services.space_collection(&space.name) {
+                let failed = || "the store is purged, but its search index is not; run purge again";
+                services.search.scrub(&collection).context(failed)?;
+            }
             let shown = |path: &Path| view.path_of(&space, path).to_string_lossy().into_owned();
             Ok(PurgeReport {
                 paths: purged
@@ -45,7 +50,7 @@ impl Daemon {
 
     /// Under a mount, `memory` is that of the mount's agent, and must not be taken for another's.
     fn agent_of(&self, path: &Path) -> Option<String> {
-        let mount = self.mounts().into_iter().find(|mount| path.starts_with(&mount.point))?;
+        let mount = self.mount_holding(path)?;
         Some(mount.view().actor().agent.to_string())
     }
 }

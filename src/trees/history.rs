@@ -21,6 +21,11 @@ pub fn root(store: Arc<Store>, agent: Arc<str>) -> NodeRef {
     folder("history", Agents { store, own: agent })
 }
 
+/// `history/<agent>`
+pub fn days(store: Arc<Store>, agent: Arc<str>) -> NodeRef {
+    folder(format!("history/{agent}"), Days { store, agent })
+}
+
 struct Agents {
     store: Arc<Store>,
     own: Arc<str>,
@@ -37,8 +42,7 @@ impl Contents for Agents {
     fn child(&self, agent: &str) -> Result<Option<NodeRef>> {
         let exists = *agent == *self.own
             || self.store.agents_with_history()?.iter().any(|other| other == agent);
-        let days = || Days { store: self.store.clone(), agent: agent.into() };
-        Ok(exists.then(|| folder(format!("history/{agent}"), days())))
+        Ok(exists.then(|| days(self.store.clone(), agent.into())))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The six roots, as nodes. Trees know nothing of grants: `view` applies those.
 
+pub mod corpora;
 pub mod generated;
 pub mod history;
 pub mod knowledge;

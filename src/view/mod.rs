@@ -1,6 +1,7 @@
 //! One agent's namespace: the trees seen through its policy. Every way in goes through a [`View`].
 
 mod channel;
+mod collections;
 mod files;
 mod grants;
 mod notify;
@@ -8,6 +9,7 @@ mod person;
 mod reads;
 mod refusals;
 mod room;
+mod search;
 mod symlinks;
 mod versions;
 
@@ -23,6 +25,7 @@ pub use self::files::Place;
 use self::grants::Grantee;
 use self::reads::Reads;
 use self::refusals::Refusals;
+use self::search::Sights;
 use crate::action::Action;
 use crate::approval::{Petition, Verdict};
 use crate::call::Caller;
@@ -32,6 +35,7 @@ use crate::event::{Change, Feed, ViewId};
 use crate::node::{Kind, NodeRef};
 use crate::policy::{Cap, Left, Policy};
 use crate::record::Record;
+use crate::search::Search;
 use crate::secret::Secrets;
 use crate::sources::{Catalog, Registry};
 use crate::store::{Actor, SpaceName, Store};
@@ -45,6 +49,7 @@ pub struct Services {
     pub data_dir: PathBuf,
     pub store: Arc<Store>,
     pub sources: Arc<Registry>,
+    pub search: Arc<Search>,
     pub feed: Feed,
     pub secrets: Secrets,
     pub config: RwLock<Arc<Config>>,
@@ -75,6 +80,7 @@ pub struct View {
     toolbox: Arc<Toolbox>,
     reads: Arc<Reads>,
     refusals: Refusals,
+    sights: Sights,
     /// How many of its calls wait for a person.
     waiting: AtomicUsize,
     closed: CancellationToken,
@@ -123,6 +129,7 @@ impl View {
                 root: folder("", layout),
                 toolbox,
                 refusals: Refusals::default(),
+                sights: Sights::default(),
                 waiting: AtomicUsize::new(0),
                 closed: CancellationToken::new(),
             }

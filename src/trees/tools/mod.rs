@@ -72,8 +72,7 @@ impl Toolbox {
     /// The action at `tools/<source>/[<group>/]<name>`.
     pub fn action(&self, path: &str) -> Option<Arc<Action>> {
         let (source, rest) = path.strip_prefix("tools/")?.split_once('/')?;
-        let (group, name) = rest.split_once('/').unwrap_or(("", rest));
-        self.shelf(source)?.groups.get(group)?.get(name).cloned()
+        self.shelf(source)?.action(rest).cloned()
     }
 
     /// `None` if the source has nothing to offer.
@@ -121,6 +120,12 @@ impl Shelf {
             group.insert(action.name.clone(), action);
         }
         Self { templates: OnceLock::new(), type_files: OnceLock::new(), catalog, groups }
+    }
+
+    /// The one at `[<group>/]<name>`.
+    pub fn action(&self, path: &str) -> Option<&Arc<Action>> {
+        let (group, name) = path.split_once('/').unwrap_or(("", path));
+        self.groups.get(group)?.get(name)
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {

@@ -75,9 +75,10 @@ fn fit(head: &str, lines: &[Line], totals: &str, mount: &Path, path: &str) -> St
     if whole.len() <= MAX_BYTES {
         return whole;
     }
-    let folder = shell_word(&mount.join(path).to_string_lossy()).into_owned();
+    let [search, folder] = ["tools/ctx/search", path]
+        .map(|path| shell_word(&mount.join(path).to_string_lossy()).into_owned());
     format!(
-        "{head}{totals}: too many to describe here. `ls` names them, and this finds one:\n\n    grep -ril 'WORD' {folder}\n"
+        "{head}{totals}: too many to describe here. `ls` names them, and this finds one:\n\n    {search} 'WHAT TO DO' --in {folder}\n"
     )
 }
 

@@ -1,0 +1,160 @@
+//! The two threads that work ahead of searches: one reads what has changed, and one embeds it.
+//! Both sleep until there is something to do.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::vectors::Table;
+use super::{Progress, Search};
+use crate::error::Result;
+
+/// Changes are read once they have paused for this long, or have gone on for the longer time.
+const PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
+/// Passages embedded between two looks at what is most urgent.
+const BATCH: usize = 16;
+/// The vectors of texts that are gone stay until they outnumber the others by this many, since a
+/// text often comes back: with a branch, say.
+const SPARE_VECTORS: usize = 10_000;
+const LOWEST_PRIORITY: i32 = 19;
+
+#[derive(Default)]
+pub struct Alarm {
+    has_rung: AtomicBool,
+    lock: Mutex<()>,
+    bell: Condvar,
+}
+
+impl Alarm {
+    pub fn ring(&self) {
+        if !self.has_rung.swap(true, Ordering::AcqRel) {
+            let _lock = self.lock.lock();
+            self.bell.notify_one();
+        }
+    }
+
+    fn take(&self) -> bool {
+        self.has_rung.swap(false, Ordering::AcqRel)
+    }
+
+    fn wait(&self) {
+        self.bell.wait_while(&mut self.lock.lock(), |()| !self.take());
+    }
+}
+
+impl Search {
+    /// `gather` makes every collection that is to be kept up to date.
+    pub fn start(self: &Arc<Self>, gather: impl Fn() -> Result<()> + Send + 'static) -> Result<()> {
+        let search = self.clone();
+        thread::Builder::new().name("indexer".into()).spawn(move || {
+            repeat("index", || {
+                search.await_changes();
+                gather()?;
+                search.read_changes()
+            })
+        })?;
+        let search = self.clone();
+        thread::Builder::new().name("embedder".into()).spawn(move || {
+            // On Linux a priority belongs to one thread.
+            let thread = Some(rustix::thread::gettid());
+            _ = rustix::process::setpriority_process(thread, LOWEST_PRIORITY);
+            repeat("embed", || {
+                search.passages.wait();
+                search.embed_all()
+            })
+        })?;
+        Ok(())
+    }
+
+    /// For what no change announces: a new config, or a model that has been fetched.
+    pub fn wake(&self) {
+        self.changes.ring();
+    }
+
+    pub(super) fn wake_embedder(&self) {
+        self.passages.ring();
+    }
+
+    fn await_changes(&self) {
+        self.changes.wait();
+        let start = Instant::now();
+        thread::sleep(PAUSE);
+        while self.changes.take() && start.elapsed() < LONGEST_DELAY {
+            thread::sleep(PAUSE);
+        }
+    }
+
+    fn read_changes(&self) -> Result<()> {
+        let outcomes: Vec<_> = self.standing().iter().map(|it| it.update()).collect();
+        self.wake_embedder();
+        outcomes.into_iter().collect::<Result<()>>()?;
+        let passages: usize = self.standing().iter().map(|it| it.snapshot().rows.len()).sum();
+        if self.vectors.len() > 2 * passages + SPARE_VECTORS {
+            self.vectors.keep_only(|| self.gists())?;
+        }
+        Ok(())
+    }
+
+    fn embed_all(&self) -> Result<()> {
+        if self.standing().iter().all(|collection| collection.snapshot().rows.is_empty()) {
+            return Ok(());
+        }
+        // A search says what is wrong with the model.
+        while let Ok(Some(embedder)) = self.models.embedder() {
+            if !self.vectors.add(&embedder, |table| self.next_batch(table))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn next_batch(&self, table: &Table) -> Result<Vec<(u64, String)>> {
+        let mut batch: Vec<(u64, String)> = Vec::new();
+        for collection in self.standing() {
+            let snapshot = collection.snapshot();
+            for (number, row) in snapshot.rows.iter().enumerate() {
+                if table.contains_key(&row.gist) || batch.iter().any(|it| it.0 == row.gist) {
+                    continue;
+                }
+                let gist = snapshot.gist(number).inspect_err(|_| {
+                    collection.distrust();
+                    self.wake();
+                })?;
+                batch.push((row.gist, gist));
+                if batch.len() == BATCH {
+                    return Ok(batch);
+                }
+            }
+        }
+        Ok(batch)
+    }
+
+    /// Sets all outstanding work going, and waits for the reading until `deadline`.
+    pub fn progress(&self, deadline: Instant) -> Result<Progress> {
+        let (collections, mut is_reading) = (self.standing(), false);
+        for collection in &collections {
+            is_reading = is_reading || !collection.catch_up(deadline)?;
+        }
+        let snapshots: Vec<_> = collections.iter().map(|it| it.snapshot()).collect();
+        let rows = || snapshots.iter().flat_map(|snapshot| &snapshot.rows);
+        let embedded = self.models.embedder().ok().flatten().map(|embedder| {
+            let table = self.vectors.table(&embedder);
+            rows().filter(|row| table.contains_key(&row.gist)).count()
+        });
+        self.wake_embedder();
+        Ok(Progress { passages: rows().count(), embedded, is_reading })
+    }
+}
+
+fn repeat(verb: &str, mut work: impl FnMut() -> Result<()>) {
+    loop {
+        if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(&mut work)) {
+            tracing::warn!("cannot {verb}: {error}");
+        }
+    }
+}

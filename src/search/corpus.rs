@@ -1,0 +1,66 @@
+//! What search needs of whatever it indexes.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::links::Link;
+use crate::error::Result;
+use crate::event::Change;
+
+/// A set of documents, each named by its path within the set.
+pub trait Corpus: Send + Sync {
+    /// Runs on the announcer's thread, so it must not block.
+    fn changed(&self, _change: &Change) {}
+
+    /// Whether a survey may find something new.
+    fn has_news(&self) -> bool;
+
+    /// Lists the parts that may have changed since the last survey, or else the `whole`.
+    fn survey(&self, whole: bool) -> Result<Vec<Survey>>;
+
+    fn read(&self, document: &Listed) -> Result<Content>;
+}
+
+/// All the documents at or below one path.
+pub struct Survey {
+    pub top: Arc<Path>,
+    pub documents: Vec<Listed>,
+}
+
+pub struct Listed {
+    pub name: Arc<Path>,
+    /// Tells apart the pieces of a file that is indexed as several documents.
+    pub piece: u64,
+    /// The same, across restarts too, for as long as the content is.
+    pub stamp: u64,
+    pub written: SystemTime,
+}
+
+#[derive(Default)]
+pub struct Content {
+    pub passages: Vec<Passage>,
+    pub marks: Marks,
+}
+
+/// What a document says about itself.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Marks {
+    pub is_pinned: bool,
+    pub links: Vec<Link>,
+}
+
+pub struct Passage {
+    pub line: u32,
+    pub last_line: u32,
+    /// What is shown.
+    pub text: String,
+    /// What the models read.
+    pub gist: String,
+    /// What its words are taken from.
+    pub wording: String,
+    /// The words that say what it is about, such as its headings. They count extra.
+    pub title: String,
+}

@@ -1,0 +1,63 @@
+//! The part of a passage that is worth a line of output.
+
+use std::cmp::Reverse;
+
+use super::{Hit, words};
+use crate::wording::brief;
+
+const MAX_BYTES: usize = 240;
+
+/// The number of the line that best matches the query, and the text from there on.
+pub fn excerpt(hit: &Hit, query: &str) -> (u32, String) {
+    let wanted = words::query_terms(query);
+    let matches = |text: &str| {
+        let terms = words::terms(text);
+        wanted.iter().filter(|term| terms.contains(term)).count()
+    };
+    let mut offset = 0;
+    let starts = hit.text.split_inclusive('\n').flat_map(pieces).map(|piece| {
+        offset += piece.len();
+        (Reverse(matches(piece)), offset - piece.len())
+    });
+    let start = starts.min().map_or(0, |(_, start)| start);
+    let (before, from) = hit.text.split_at(start);
+    let line = hit.last_line.min(hit.line + before.matches('\n').count() as u32);
+    let mark = if before.is_empty() || before.ends_with('\n') { "" } else { "..." };
+    (line, format!("{mark}{}", brief(from, MAX_BYTES)))
+}
+
+/// Cuts a line that is too long to show, after sentences or else after words.
+fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let room = &line[..line.floor_char_boundary(MAX_BYTES)];
+        let after = |mark: &str| Some(room.rfind(mark)? + mark.len());
+        let cut = [". ", "。", " "].into_iter().find_map(after).filter(|_| room.len() < line.len());
+        let piece;
+        (piece, line) = line.split_at(cut.unwrap_or(room.len()));
+        (!piece.is_empty()).then_some(piece)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(text: &str, query: &str) -> (u32, String) {
+        let hit = Hit { path: "a".into(), line: 10, last_line: 12, score: 1.0, text: text.into() };
+        excerpt(&hit, query)
+    }
+
+    #[test]
+    fn it_starts_at_the_best_line_or_else_the_first() {
+        let text = "About tea\nGreen tea steeps \x1b[31mbriefly.\nThe end.";
+        assert_eq!(of(text, "steeping tea"), (11, "Green tea steeps [31mbriefly. The end.".into()));
+        assert_eq!(of(text, "beverage").0, 10);
+    }
+
+    #[test]
+    fn a_match_far_into_a_line_is_shown() {
+        let (line, text) =
+            of(&format!("{}Here is a walrus.", "Nothing yet. ".repeat(50)), "walrus");
+        assert!(line == 10 && text.starts_with("...") && text.contains("walrus"));
+    }
+}

@@ -1,0 +1,164 @@
+//! Indexes and ranks. All that it keeps on disk can be made again from the files.
+//!
+//! Each knowledge folder, memory space, tool source and history is a [`Collection`] with an index
+//! of its own. A search covers the [`Part`]s of them that its caller can see.
+
+mod background;
+mod collection;
+mod corpus;
+mod directory;
+mod excerpt;
+mod lexicon;
+mod links;
+mod outline;
+mod passages;
+mod rank;
+mod scope;
+mod snapshot;
+mod vectors;
+mod words;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+use self::background::Alarm;
+pub use self::collection::{Collection, Key};
+pub use self::corpus::{Content, Corpus, Listed, Passage, Survey};
+pub use self::excerpt::excerpt;
+pub use self::passages::{MAX_PASSAGE_BYTES, cut_up};
+pub use self::scope::{Part, Scope};
+pub use self::snapshot::Snapshot;
+use self::vectors::Vectors;
+pub use self::words::spelt_as_words;
+use crate::error::Result;
+use crate::event::{Change, Listener, ViewId};
+use crate::models::Models;
+
+pub struct Query {
+    pub text: String,
+    pub limit: usize,
+    pub rerank: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hit {
+    /// From the mount's root.
+    pub path: PathBuf,
+    pub line: u32,
+    pub last_line: u32,
+    pub score: f32,
+    /// The whole passage, or an action's summary.
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// Best first.
+    pub hits: Vec<Hit>,
+    /// Why the hits may be worse than they could be.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub passages: usize,
+    /// `None` without a model.
+    pub embedded: Option<usize>,
+    /// Whether some files have yet to be read.
+    pub is_reading: bool,
+}
+
+impl Progress {
+    pub fn is_done(&self) -> bool {
+        !self.is_reading && self.embedded.is_none_or(|embedded| embedded == self.passages)
+    }
+}
+
+pub struct Search {
+    folder: PathBuf,
+    pub models: Models,
+    collections: RwLock<BTreeMap<Key, Arc<Collection>>>,
+    vectors: Vectors,
+    /// Rung when something may need reading.
+    changes: Alarm,
+    /// Rung when something may need embedding.
+    passages: Arc<Alarm>,
+}
+
+/// Where the index of a data folder lies.
+pub fn folder(data_dir: &Path) -> PathBuf {
+    data_dir.join("search")
+}
+
+impl Search {
+    pub fn new(data_dir: &Path) -> Arc<Self> {
+        let (folder, (models, collections, changes, passages)) =
+            (folder(data_dir), Default::default());
+        let vectors = Vectors::new(folder.join("vectors"));
+        Arc::new(Self { folder, models, collections, vectors, changes, passages })
+    }
+
+    /// Finds a collection, making it on first use.
+    pub fn collection(
+        &self,
+        key: Key,
+        corpus: impl FnOnce() -> Box<dyn Corpus>,
+    ) -> Arc<Collection> {
+        if let Some(known) = self.collections.read().get(&key) {
+            return known.clone();
+        }
+        let new = Collection::new(key.clone(), &self.folder, corpus(), self.passages.clone());
+        self.collections.write().entry(key).or_insert(new).clone()
+    }
+
+    /// Forgets the sources that are gone, on disk too.
+    pub fn keep_sources(&self, exists: impl Fn(&str) -> bool) {
+        self.collections.write().retain(|key, _| match key {
+            Key::Knowledge(source) | Key::Tools { source, .. } => exists(source),
+            _ => true,
+        });
+        for entry in fs::read_dir(self.folder.join("knowledge")).into_iter().flatten().flatten() {
+            if !entry.file_name().to_str().is_some_and(&exists) {
+                _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
+    /// Leaves no trace of what a collection no longer has. Every collection must have been made.
+    pub fn scrub(&self, collection: &Collection) -> Result<()> {
+        collection.rebuild()?;
+        // Vectors that no open collection needs are dropped.
+        for other in self.standing() {
+            _ = other.update();
+        }
+        self.vectors.keep_only(|| self.gists())
+    }
+
+    /// Those that are kept up to date unasked, in the order in which they are embedded.
+    fn standing(&self) -> Vec<Arc<Collection>> {
+        let collections = self.collections.read();
+        collections.values().filter(|collection| collection.key.is_standing()).cloned().collect()
+    }
+
+    fn gists(&self) -> HashSet<u64> {
+        let mut gists = HashSet::new();
+        for collection in self.standing() {
+            gists.extend(collection.snapshot().rows.iter().map(|row| row.gist));
+        }
+        gists
+    }
+}
+
+impl Listener for Search {
+    fn changed(&self, change: &Change, _by: Option<ViewId>) {
+        for collection in self.collections.read().values() {
+            collection.corpus.changed(change);
+        }
+        self.changes.ring();
+    }
+}

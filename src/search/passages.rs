@@ -1,0 +1,138 @@
+//! Cuts a text into passages that a model can read whole.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::corpus::{Content, Marks, Passage};
+use super::links::Link;
+use super::outline::Outline;
+
+/// About the 256 tokens that the default model reads.
+pub const MAX_PASSAGE_BYTES: usize = 1000;
+
+/// Where to cut, best first. A cut falls after the mark.
+const BREAKS: [&str; 6] = ["\n\n", ".\n", ". ", "。", "\n", " "];
+
+pub fn cut_up(name: &Path, text: &str) -> Content {
+    let text = &text.replace("\r\n", "\n");
+    let outline =
+        if may_be_markdown(name) { Outline::of_markdown(text) } else { Outline::of_plain(text) };
+    let path = name.with_extension("");
+    let stem = name.file_prefix().unwrap_or_default().display();
+    let (mut passages, mut starts) = (Vec::new(), Vec::new());
+    let (mut line, mut counted) = (1, 0);
+    for section in &outline.sections {
+        for (number, range) in ranges(text, section.range.clone()).into_iter().enumerate() {
+            line += newlines(&text[counted..range.start]);
+            counted = range.start;
+            let (title, body) = (if number == 0 { "" } else { &section.title }, &text[range]);
+            let gist = format!("{} {title}\n{body}", section.above).trim_start().to_owned();
+            let keywords = if passages.is_empty() { &outline.keywords } else { "" };
+            let wording = format!("{} {keywords} {gist}", path.display());
+            let title = format!("{stem} {} {}", section.above, section.title);
+            let last_line = line + newlines(body);
+            passages.push(Passage { line, last_line, text: body.to_owned(), gist, wording, title });
+            starts.push(counted);
+        }
+    }
+    let links = outline.links.into_iter().map(|(offset, link)| Link {
+        passage: starts.partition_point(|&start| start <= offset).saturating_sub(1),
+        ..link
+    });
+    Content { passages, marks: Marks { is_pinned: outline.is_pinned, links: links.collect() } }
+}
+
+/// In a script, which often has no ending, `#` begins a comment.
+fn may_be_markdown(name: &Path) -> bool {
+    let endings = ["md", "markdown", "mdx", "txt"];
+    name.extension().is_some_and(|ending| endings.iter().any(|it| ending.eq_ignore_ascii_case(it)))
+}
+
+fn newlines(text: &str) -> u32 {
+    text.bytes().filter(|&byte| byte == b'\n').count() as u32
+}
+
+/// Each cut depends only on what is near it, so that most passages survive an edit.
+fn ranges(text: &str, section: Range<usize>) -> Vec<Range<usize>> {
+    let (mut ranges, mut rest) = (Vec::new(), text[section.clone()].trim_end());
+    let end = section.start + rest.len();
+    loop {
+        rest = rest.trim_start();
+        if rest.is_empty() {
+            return ranges;
+        }
+        let length = first_length(rest);
+        let start = end - rest.len();
+        ranges.push(start..start + rest[..length].trim_end().len());
+        rest = &rest[length..];
+    }
+}
+
+fn first_length(text: &str) -> usize {
+    if text.len() <= MAX_PASSAGE_BYTES {
+        return text.len();
+    }
+    // Leaves no scrap at either end.
+    let least = MAX_PASSAGE_BYTES / 3;
+    let most = text.floor_char_boundary(MAX_PASSAGE_BYTES.min(text.len() - least));
+    let after = |mark: &&str| Some(text[..most].rfind(mark)? + mark.len());
+    BREAKS.iter().filter_map(after).find(|&length| length >= least).unwrap_or(most)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passages(name: &str, text: &str) -> Vec<Passage> {
+        cut_up(name.as_ref(), text).passages
+    }
+
+    #[test]
+    fn a_section_knows_its_lines_and_the_headings_above_it() {
+        let text =
+            "# Leave\r\n\r\n## Paid\r\nTen days.\r\n```\r\n# code\r\n```\r\n## Sick\r\nAsk.\r\n";
+        let found = passages("a.md", text);
+        let lines: Vec<_> = found.iter().map(|it| (it.line, it.last_line)).collect();
+        assert_eq!(lines, [(1, 7), (8, 9)]);
+        assert_eq!(found[1].text, "## Sick\nAsk.");
+        assert!(found[1].gist.starts_with("Leave") && !found[1].gist.contains("Paid"));
+    }
+
+    #[test]
+    fn front_matter_is_read_and_not_shown() {
+        let text =
+            "---\nagent: \"ada\"\ntopic: \"drinks\"\npinned: true\n---\nTea. See [[Kettle]].\n";
+        let Content { passages, marks } = cut_up("f.md".as_ref(), text);
+        assert!(marks.is_pinned && marks.links[0].is_wiki);
+        assert_eq!((passages[0].line, passages[0].gist.as_str()), (6, "Tea. See [[Kettle]]."));
+        assert!(passages[0].wording.contains("drinks") && !passages[0].wording.contains("ada"));
+    }
+
+    #[test]
+    fn any_text_is_kept_whole_in_passages_that_start_where_they_say() {
+        let pieces = ["word ", "\n", "\n\n", "# H\n", "字。", ". ", "> # q\n", "===\n", "é", "- "];
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut text = String::from("start\n");
+            for _ in 0..random.usize(..60) {
+                text += &pieces[random.usize(..pieces.len())].repeat(random.usize(1..40));
+            }
+            let found = passages("a.md", &text);
+            let solid = |text: &str| text.split_whitespace().collect::<String>();
+            assert_eq!(found.iter().map(|it| solid(&it.text)).collect::<String>(), solid(&text));
+            for passage in found {
+                assert!(passage.text.len() <= MAX_PASSAGE_BYTES);
+                let line = text.lines().nth(passage.line as usize - 1).unwrap();
+                assert!(line.contains(passage.text.lines().next().unwrap()), "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn appending_changes_only_the_last_passages() {
+        let text: String = (0..500).map(|n| format!("Line number {n} says little.\n")).collect();
+        let (before, after) = (passages("log", &text), passages("log", &(text + "One more.\n")));
+        let same = before.iter().zip(&after).filter(|(a, b)| a.gist == b.gist).count();
+        assert!(same >= before.len() - 2);
+    }
+}

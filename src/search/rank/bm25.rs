@@ -1,0 +1,37 @@
+//! tantivy's BM25, with statistics from the scope alone, so that no score tells of a hidden file.
+
+use tantivy::fieldnorm::FieldNormReader;
+use tantivy::query::Bm25Weight;
+
+use crate::error::Result;
+use crate::search::Scope;
+use crate::search::lexicon::Zone;
+
+/// For each passage. The best has 1, and one without any of the terms 0.
+pub fn scores(scope: &Scope, zone: Zone, terms: &[String]) -> Result<Vec<f32>> {
+    let (mut passages, mut words) = (0, 0);
+    for (_, row) in scope.numbered_parts().flat_map(|part| scope.passages(part)) {
+        passages += 1;
+        words += u64::from(FieldNormReader::id_to_fieldnorm(row.lengths[zone as usize]));
+    }
+    let (mut scores, mut matches) = (vec![0.0; scope.includes.len()], Vec::new());
+    for term in terms {
+        for (start, part) in scope.numbered_parts() {
+            part.checked(part.snapshot.occurrences(zone, term, |row, times| {
+                if scope.includes[start + row] {
+                    let length = part.snapshot.rows[row].lengths[zone as usize];
+                    matches.push((start + row, length, times));
+                }
+            }))?;
+        }
+        let mean_length = words as f32 / passages as f32;
+        let weight =
+            Bm25Weight::for_one_term_without_explain(matches.len() as u64, passages, mean_length);
+        for (passage, length, times) in matches.drain(..) {
+            scores[passage] += weight.score(length, times);
+        }
+    }
+    let best = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+    scores.iter_mut().for_each(|score| *score /= best);
+    Ok(scores)
+}

@@ -1,0 +1,153 @@
+//! Ranks a scope's passages for a query. `docs/search.md` explains the steps.
+
+mod bm25;
+mod graph;
+
+use std::collections::HashMap;
+
+use self::graph::Graph;
+use super::lexicon::Zone;
+use super::vectors::Vector;
+use super::{Found, Query, Scope, Search, words};
+use crate::error::Result;
+use crate::models::{Embedder, Reranker};
+use crate::wording::count;
+
+/// The share of the embeddings in a score, against that of the words.
+const MEANING_SHARE: f32 = 0.6;
+/// What the best match among titles adds to a score of at most 1.
+const TITLE_BONUS: f32 = 0.15;
+/// Below this, a passage that shares no word with the query is taken to be unrelated.
+const LEAST_COSINE: f32 = 0.1;
+/// Each passage of a file counts this much less than the one before, so that no file floods the list.
+const REPEAT_FACTOR: f32 = 0.85;
+const RERANKED: usize = 30;
+/// The cross-encoder's share in the score of what it has read.
+const RERANKER_SHARE: f32 = 0.7;
+
+/// A passage's number in its scope, and its score.
+type Scored = (usize, f32);
+
+impl Search {
+    pub fn rank(&self, scope: &Scope, query: &Query) -> Result<Found> {
+        let (terms, mut notes) = (words::query_terms(&query.text), Vec::new());
+        let mut scores = bm25::scores(scope, Zone::Whole, &terms)?;
+        match self.models.embedder() {
+            Ok(Some(embedder)) => {
+                notes.extend(self.add_meaning(scope, query, &embedder, &mut scores)?)
+            }
+            Ok(None) => {}
+            Err(why) => notes.push(format!("Searched by words alone: {why}")),
+        }
+        let graph = Graph::new(scope);
+        let mut scores = graph.hop(&scores);
+        for (score, title) in scores.iter_mut().zip(bm25::scores(scope, Zone::Title, &terms)?) {
+            *score = (*score + TITLE_BONUS * title) / (1.0 + TITLE_BONUS);
+        }
+        discount_repeats(scope, &mut scores);
+        let mut best = best(&scores, query.limit.max(RERANKED));
+        match query.rerank.then(|| self.models.reranker()) {
+            Some(Ok(Some(reranker))) => rerank(&graph, &reranker, &query.text, &mut best)?,
+            Some(Ok(None)) => notes.push("Not reranked: the config has no reranker".into()),
+            Some(Err(why)) => notes.push(format!("Not reranked: {why}")),
+            None => {}
+        }
+        let hits = best.into_iter().take(query.limit).map(|(it, score)| scope.hit(it, score));
+        Ok(Found { hits: hits.collect::<Result<_>>()?, notes })
+    }
+
+    /// Gives a note if some passages have no vector yet. Those keep the score of their words.
+    fn add_meaning(
+        &self,
+        scope: &Scope,
+        query: &Query,
+        embedder: &Embedder,
+        scores: &mut [f32],
+    ) -> Result<Option<String>> {
+        let asked = Vector::new(&embedder.embed_query(&query.text)?);
+        let (table, mut cosines, mut waiting) = (self.vectors.table(embedder), Vec::new(), 0);
+        let parts = scope.numbered_parts().filter(|(_, part)| part.collection.key.is_standing());
+        for (passage, row) in parts.flat_map(|part| scope.passages(part)) {
+            match table.get(&row.gist) {
+                Some(vector) => cosines.push((passage, vector.cosine(&asked))),
+                None => waiting += 1,
+            }
+        }
+        drop(table);
+        let range = MinMax::of(cosines.iter().map(|(_, cosine)| *cosine));
+        for &(passage, cosine) in &cosines {
+            if scores[passage] > 0.0 || cosine >= LEAST_COSINE {
+                scores[passage] =
+                    (1.0 - MEANING_SHARE) * scores[passage] + MEANING_SHARE * range.scale(cosine);
+            }
+        }
+        Ok((waiting > 0).then(|| {
+            self.wake_embedder();
+            format!("Not yet embedded, so found by words alone: {}", count(waiting, "passage"))
+        }))
+    }
+}
+
+/// Maps the least of some values to 0 and the greatest to 1.
+struct MinMax(f32, f32);
+
+impl MinMax {
+    fn of(values: impl Iterator<Item = f32>) -> Self {
+        values.fold(Self(f32::MAX, f32::MIN), |Self(a, b), x| Self(a.min(x), b.max(x)))
+    }
+
+    fn scale(&self, value: f32) -> f32 {
+        let Self(least, most) = self;
+        if most > least { (value - least) / (most - least) } else { 1.0 }
+    }
+}
+
+fn best_first(a: &Scored, b: &Scored) -> std::cmp::Ordering {
+    b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
+}
+
+fn best(scores: &[f32], count: usize) -> Vec<Scored> {
+    let mut best: Vec<_> = scores.iter().copied().enumerate().filter(|it| it.1 > 0.0).collect();
+    if best.len() > count {
+        best.select_nth_unstable_by(count, best_first);
+        best.truncate(count);
+    }
+    best.sort_by(best_first);
+    best
+}
+
+/// A history's file is no one text, so its records are spared.
+fn discount_repeats(scope: &Scope, scores: &mut [f32]) {
+    const CANDIDATES: usize = 1000;
+    /// Past these, the passages of one file keep their order among other files'.
+    const DISCOUNTED_REPEATS: i32 = 4;
+    let (candidates, mut seen) = (best(scores, CANDIDATES), HashMap::new());
+    scores.fill(0.0);
+    for (passage, score) in candidates {
+        let file = scope.document_of(passage);
+        let before = seen.entry(file.passages().start).or_insert(0);
+        scores[passage] = score * REPEAT_FACTOR.powi(DISCOUNTED_REPEATS.min(*before));
+        *before += i32::from(file.part.collection.key.is_standing());
+    }
+}
+
+/// Reorders the first few. None of them falls below the rest, whatever the cross-encoder says.
+fn rerank(graph: &Graph, reranker: &Reranker, query: &str, best: &mut [Scored]) -> Result<()> {
+    let floor = best.get(RERANKED).map_or(0.0, |(_, score)| *score);
+    let length = best.len().min(RERANKED);
+    let best = &mut best[..length];
+    let gists: Vec<_> = best.iter().map(|it| graph.scope.gist(it.0)).collect::<Result<_>>()?;
+    let logits = reranker.score(query, &Vec::from_iter(gists.iter().map(String::as_str)))?;
+    let mut scores = vec![0.0; graph.scope.includes.len()];
+    let (new, old) = (MinMax::of(logits.iter().copied()), MinMax::of(best.iter().map(|it| it.1)));
+    for (&(passage, score), &logit) in best.iter().zip(&logits) {
+        scores[passage] =
+            RERANKER_SHARE * new.scale(logit) + (1.0 - RERANKER_SHARE) * old.scale(score);
+    }
+    let scores = graph.hop(&scores);
+    for (passage, score) in best.iter_mut() {
+        *score = floor + (1.0 - floor) * scores[*passage];
+    }
+    best.sort_by(best_first);
+    Ok(())
+}

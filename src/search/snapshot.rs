@@ -1,0 +1,152 @@
+//! A collection at one moment, laid out for ranking.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use tantivy::DocAddress;
+
+use super::lexicon::{Document, Reader, Span, Zone};
+use super::links;
+use crate::error::{Error, Result};
+
+#[derive(Default)]
+pub struct Snapshot {
+    /// No other snapshot with documents has the same.
+    pub serial: u64,
+    reader: Option<Reader>,
+    /// By name.
+    pub(super) documents: Vec<Arc<Document>>,
+    /// The passages of each document in turn.
+    pub(super) rows: Vec<Row>,
+    first_rows: Vec<usize>,
+    /// By segment and address.
+    row_at: Vec<Vec<Option<u32>>>,
+    by_time: OnceLock<Vec<usize>>,
+    by_stem: OnceLock<HashMap<String, Vec<usize>>>,
+    links_by_stem: OnceLock<HashMap<String, Vec<(usize, usize)>>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub document: usize,
+    pub gist: u64,
+    pub has_question: bool,
+    pub lengths: [u8; 2],
+    address: DocAddress,
+}
+
+impl Snapshot {
+    pub(super) fn new(reader: Reader, documents: Vec<Arc<Document>>) -> Result<Self> {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        let (mut rows, mut first_rows) = (Vec::new(), Vec::with_capacity(documents.len()));
+        let mut by_id = HashMap::with_capacity(documents.len());
+        for (number, document) in documents.iter().enumerate() {
+            by_id.insert(document.id, rows.len()..rows.len() + document.spans.len());
+            first_rows.push(rows.len());
+            let address = DocAddress::new(0, 0);
+            let row = |span: &Span| Row {
+                document: number,
+                gist: span.gist,
+                has_question: span.has_question,
+                lengths: [0; 2],
+                address,
+            };
+            rows.extend(document.spans.iter().map(row));
+        }
+        let mismatch = || Error::io("the search index does not match its own list of files");
+        let locations = reader.locations()?;
+        if locations.len() != rows.len() {
+            return Err(mismatch());
+        }
+        let mut row_at: Vec<_> = reader.segment_sizes().map(|size| vec![None; size]).collect();
+        for location in locations {
+            let own = by_id.get(&location.document).cloned();
+            let row = own.and_then(|mut own| own.nth(location.ordinal)).ok_or_else(mismatch)?;
+            let DocAddress { segment_ord, doc_id } = location.address;
+            row_at[segment_ord as usize][doc_id as usize] = Some(row as u32);
+            (rows[row].address, rows[row].lengths) = (location.address, location.lengths);
+        }
+        let (serial, reader) = (SERIAL.fetch_add(1, Ordering::Relaxed), Some(reader));
+        Ok(Self { serial, reader, documents, rows, first_rows, row_at, ..Self::default() })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Path> {
+        self.documents.iter().map(|document| &*document.name)
+    }
+
+    /// The documents at or below a path.
+    pub(super) fn below(&self, top: &Path) -> Range<usize> {
+        let start = self.documents.partition_point(|document| *document.name < *top);
+        let after = &self.documents[start..];
+        start..start + after.partition_point(|document| document.name.starts_with(top))
+    }
+
+    pub(super) fn rows_of(&self, document: usize) -> Range<usize> {
+        self.first_rows[document]..*self.first_rows.get(document + 1).unwrap_or(&self.rows.len())
+    }
+
+    pub(super) fn span(&self, row: usize) -> Span {
+        let document = self.rows[row].document;
+        self.documents[document].spans[row - self.first_rows[document]]
+    }
+
+    pub(super) fn text(&self, row: usize) -> Result<String> {
+        self.reader.as_ref().ok_or(Error::not_found())?.text(self.rows[row].address)
+    }
+
+    pub(super) fn gist(&self, row: usize) -> Result<String> {
+        self.reader.as_ref().ok_or(Error::not_found())?.gist(self.rows[row].address)
+    }
+
+    /// Gives each row that has the term, and how often.
+    pub(super) fn occurrences(
+        &self,
+        zone: Zone,
+        term: &str,
+        mut each: impl FnMut(usize, u32),
+    ) -> Result<()> {
+        let Some(reader) = &self.reader else { return Ok(()) };
+        reader.occurrences(zone, term, |DocAddress { segment_ord, doc_id }, count| {
+            if let Some(Some(row)) = self.row_at[segment_ord as usize].get(doc_id as usize) {
+                each(*row as usize, count);
+            }
+        })
+    }
+
+    /// The documents, oldest first.
+    pub(super) fn by_time(&self) -> &[usize] {
+        self.by_time.get_or_init(|| {
+            let mut order: Vec<_> = (0..self.documents.len()).collect();
+            order.sort_by_cached_key(|&document| self.documents[document].written_ns);
+            order
+        })
+    }
+
+    pub(super) fn with_stem(&self, stem: &str) -> &[usize] {
+        let by_stem = self.by_stem.get_or_init(|| {
+            let mut by_stem = HashMap::<_, Vec<_>>::new();
+            for (number, name) in self.names().enumerate() {
+                by_stem.entry(links::stem(name)).or_default().push(number);
+            }
+            by_stem
+        });
+        by_stem.get(stem).map_or(&[], Vec::as_slice)
+    }
+
+    /// The links that may lead to a name with this stem: each a document, and its number there.
+    pub(super) fn links_to_stem(&self, stem: &str) -> &[(usize, usize)] {
+        let by_stem = self.links_by_stem.get_or_init(|| {
+            let mut by_stem = HashMap::<_, Vec<_>>::new();
+            for (document, links) in self.documents.iter().map(|it| &it.marks.links).enumerate() {
+                for (number, link) in links.iter().enumerate() {
+                    by_stem.entry(links::stem(&link.target)).or_default().push((document, number));
+                }
+            }
+            by_stem
+        });
+        by_stem.get(stem).map_or(&[], Vec::as_slice)
+    }
+}

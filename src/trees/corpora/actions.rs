@@ -1,0 +1,91 @@
+//! A source's actions, one passage each.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use parking_lot::Mutex;
+
+use crate::action::Action;
+use crate::error::{Error, Result};
+use crate::search::{Content, Corpus, Listed, MAX_PASSAGE_BYTES, Passage, Survey, spelt_as_words};
+use crate::sources::Catalog;
+use crate::wording::brief;
+
+/// An action file has two lines of script before its help.
+const FIRST_LINE_OF_HELP: u32 = 3;
+
+type Current = Box<dyn Fn() -> Option<Arc<Catalog>> + Send + Sync>;
+
+pub struct Actions {
+    current: Current,
+    surveyed: Mutex<Surveyed>,
+}
+
+#[derive(Default)]
+struct Surveyed {
+    catalog: Option<Arc<Catalog>>,
+    actions: HashMap<PathBuf, Arc<Action>>,
+    count: u64,
+}
+
+impl Actions {
+    pub fn new(current: impl Fn() -> Option<Arc<Catalog>> + Send + Sync + 'static) -> Box<Self> {
+        Box::new(Self { current: Box::new(current), surveyed: Mutex::default() })
+    }
+}
+
+impl Corpus for Actions {
+    fn has_news(&self) -> bool {
+        let current = (self.current)();
+        current.as_ref().map(Arc::as_ptr) != self.surveyed.lock().catalog.as_ref().map(Arc::as_ptr)
+    }
+
+    fn survey(&self, _whole: bool) -> Result<Vec<Survey>> {
+        let catalog = (self.current)();
+        let actions = catalog.iter().flat_map(|catalog| &catalog.actions);
+        let actions = actions.map(|action| (action.path_in_source().into(), action.clone()));
+        let mut surveyed = self.surveyed.lock();
+        *surveyed = Surveyed { actions: actions.collect(), catalog, count: surveyed.count + 1 };
+        let listed = |name: &PathBuf| Listed {
+            name: name.as_path().into(),
+            piece: 0,
+            stamp: surveyed.count,
+            written: UNIX_EPOCH,
+        };
+        let documents = surveyed.actions.keys().map(listed).collect();
+        Ok(vec![Survey { top: Path::new("").into(), documents }])
+    }
+
+    fn read(&self, document: &Listed) -> Result<Content> {
+        let surveyed = self.surveyed.lock();
+        let found = surveyed.actions.get(&*document.name).cloned().zip(surveyed.catalog.clone());
+        drop(surveyed);
+        let (action, catalog) = found.ok_or(Error::not_found())?;
+        Ok(Content { passages: vec![passage(&action, &catalog)], ..Content::default() })
+    }
+}
+
+fn passage(action: &Action, catalog: &Catalog) -> Passage {
+    let Action { source, name, summary, origin, .. } = action;
+    // Not `Action::interface`, which would keep the schemas of every action in memory.
+    let interface = action.operation.interface();
+    let description = brief(&interface.description, MAX_PASSAGE_BYTES);
+    let about = match description.starts_with(summary.trim_end_matches('.')) {
+        true => description,
+        false => format!("{summary} {description}"),
+    };
+    let arguments = interface.input["properties"].as_object().into_iter().flat_map(|it| it.keys());
+    let arguments = arguments.map(String::as_str).collect::<Vec<_>>().join(" ");
+    let (path, source_summary) = (action.path_in_source(), &catalog.summary);
+    let origin_words = if origin.ends_with(name.as_str()) { "" } else { origin };
+    Passage {
+        line: FIRST_LINE_OF_HELP,
+        last_line: FIRST_LINE_OF_HELP,
+        text: if summary.is_empty() { origin.clone() } else { summary.clone() },
+        gist: format!("{} {about}", spelt_as_words(&format!("{source} {origin}"))),
+        wording: format!("{source} {path} {origin_words} {about} {arguments} {source_summary}"),
+        title: format!("{source} {name}"),
+    }
+}

@@ -1,0 +1,188 @@
+//! A tree of text files, followed through the feed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::mem;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::reading;
+use crate::encoding::decode_document;
+use crate::error::Result;
+use crate::event::Change;
+use crate::node::{Cache, Kind, NodeId, NodeRef, fingerprint};
+use crate::search::{Content, Corpus, Listed, Survey, cut_up};
+use crate::sources::folder::has_twin_type;
+
+/// Of a larger file, only the start is indexed.
+const MAX_BYTES: usize = 16 << 20;
+/// Enough to tell a binary file, and all that most text files have.
+const FIRST_BYTES: usize = 32 << 10;
+/// A search looks again at what announces no changes, if the last look is older than this.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(3);
+/// Past this many changed paths, it is quicker to look at everything.
+const MAX_CHANGED: usize = 10_000;
+
+type Root = Box<dyn Fn() -> Result<NodeRef> + Send + Sync>;
+
+pub struct Files {
+    root: Root,
+    /// Where a knowledge folder lies in the namespace. Only those have twins.
+    folder: Option<PathBuf>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    ids: BTreeMap<Arc<Path>, NodeId>,
+    paths: HashMap<NodeId, Vec<Arc<Path>>>,
+    /// A change to one of these comes with the entries that it concerns.
+    folders: HashSet<NodeId>,
+    changed: BTreeSet<Arc<Path>>,
+    /// The paths whose changes nothing announces, and when they were last looked at.
+    silent: BTreeSet<Arc<Path>>,
+    looked: Option<Instant>,
+}
+
+impl Files {
+    pub fn new(
+        folder: Option<PathBuf>,
+        root: impl Fn() -> Result<NodeRef> + Send + Sync + 'static,
+    ) -> Box<Self> {
+        Box::new(Self { root: Box::new(root), folder, seen: Mutex::default() })
+    }
+
+    fn find(&self, path: &Path) -> Result<NodeRef> {
+        path.iter().try_fold((self.root)()?, |folder, name| folder.lookup(name))
+    }
+
+    fn walk(&self, top: Arc<Path>) -> Survey {
+        self.seen.lock().forget(&top);
+        let mut documents = Vec::new();
+        let mut todo = vec![(top.clone(), None::<NodeRef>)];
+        while let Some((path, folder)) = todo.pop() {
+            let node = match (folder, path.file_name()) {
+                (Some(folder), Some(name)) => folder.lookup(name),
+                _ => self.find(&path),
+            };
+            let visited = node.and_then(|node| {
+                // First, so that no later change is missed.
+                self.seen.lock().note(&path, node.id());
+                let attr = node.attr()?;
+                if attr.cache != Cache::UntilAnnounced {
+                    self.seen.lock().note_silent(&path);
+                }
+                if attr.kind == Kind::Folder {
+                    self.seen.lock().folders.insert(node.id());
+                    let children = node.list()?.into_iter().rev();
+                    todo.extend(children.map(|it| (path.join(it.name).into(), Some(node.clone()))));
+                } else if attr.kind == Kind::File && !self.has_twin(&path) {
+                    let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
+                    let (name, written) = (path.clone(), attr.modified);
+                    documents.push(Listed { name, piece: 0, stamp, written });
+                }
+                Ok(())
+            });
+            if visited.is_err_and(|error| ![libc::ENOENT, libc::ENOTDIR].contains(&error.errno)) {
+                self.seen.lock().note_silent(&path);
+            }
+        }
+        Survey { top, documents }
+    }
+
+    fn has_twin(&self, path: &Path) -> bool {
+        self.folder.is_some() && path.file_name().is_some_and(has_twin_type)
+    }
+}
+
+impl Corpus for Files {
+    fn changed(&self, change: &Change) {
+        let Seen { paths, folders, changed, .. } = &mut *self.seen.lock();
+        let paths_of = |id| paths.get(id).into_iter().flatten();
+        match change {
+            Change::Entry { folder, name } => {
+                changed.extend(paths_of(folder).map(|folder| folder.join(name).into()));
+            }
+            Change::Node(id) if folders.contains(id) => {}
+            Change::Node(id) => changed.extend(paths_of(id).cloned()),
+            Change::Tree(tree) => match self.folder.as_ref() {
+                Some(folder) if folder.starts_with(tree) => _ = changed.insert(everything()),
+                Some(folder) => changed.extend(tree.strip_prefix(folder).map(Arc::from)),
+                None => {}
+            },
+        }
+        if changed.len() > MAX_CHANGED {
+            *changed = [everything()].into();
+        }
+    }
+
+    fn has_news(&self) -> bool {
+        let seen = self.seen.lock();
+        !seen.changed.is_empty() || seen.is_due()
+    }
+
+    fn survey(&self, whole: bool) -> Result<Vec<Survey>> {
+        let mut seen = self.seen.lock();
+        let mut tops = mem::take(&mut seen.changed);
+        if seen.is_due() {
+            tops.append(&mut seen.silent);
+        }
+        tops.extend(whole.then(everything));
+        drop(seen);
+        let mut tops = Vec::from_iter(tops);
+        tops.dedup_by(|later, earlier| later.starts_with(earlier));
+        Ok(tops.into_iter().map(|top| self.walk(top)).collect())
+    }
+
+    fn read(&self, document: &Listed) -> Result<Content> {
+        let file = self.find(&document.name)?;
+        let size = file.attr()?.size.min(MAX_BYTES as u64) as usize;
+        let bytes = reading(file, |file| {
+            let start = file.read(0, size.min(FIRST_BYTES))?;
+            if size > FIRST_BYTES && decode_document(&start).is_some() {
+                return file.read(0, size);
+            }
+            Ok(start)
+        })?;
+        Ok(decode_document(&bytes).map(|text| cut_up(&document.name, &text)).unwrap_or_default())
+    }
+}
+
+fn everything() -> Arc<Path> {
+    Path::new("").into()
+}
+
+impl Seen {
+    fn is_due(&self) -> bool {
+        !self.silent.is_empty() && self.looked.is_none_or(|time| time.elapsed() > LOOK_AGAIN_AFTER)
+    }
+
+    fn note(&mut self, path: &Arc<Path>, id: NodeId) {
+        self.ids.insert(path.clone(), id);
+        self.paths.entry(id).or_insert_with(|| Vec::with_capacity(1)).push(path.clone());
+    }
+
+    fn note_silent(&mut self, path: &Arc<Path>) {
+        if self.silent.is_empty() {
+            self.looked = Some(Instant::now());
+        }
+        self.silent.insert(path.clone());
+    }
+
+    fn forget(&mut self, top: &Path) {
+        let from_top = self.ids.range::<Path, _>((Bound::Included(top), Bound::Unbounded));
+        let below = from_top.take_while(|(path, _)| path.starts_with(top));
+        for (path, id) in below.map(|(path, id)| (path.clone(), *id)).collect::<Vec<_>>() {
+            self.ids.remove(&path);
+            let paths = self.paths.entry(id).or_default();
+            paths.retain(|other| *other != path);
+            if paths.is_empty() {
+                self.paths.remove(&id);
+                self.folders.remove(&id);
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Search, as far as the agent's grants reach.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::View;
+use crate::error::{Error, Result};
+use crate::policy::{Access, Policy};
+use crate::search::{Collection, Found, Hit, Key, Part, Query, Scope, Snapshot};
+use crate::trees::corpora::Actions;
+use crate::trees::tools::BUILT_IN;
+use crate::wording::shown;
+
+/// How long a search waits for files to be read before it answers from those that have been.
+const PATIENCE: Duration = Duration::from_secs(20);
+const USUAL_ROOTS: [&str; 3] = ["knowledge", "memory", "tools"];
+
+/// Which documents of each collection the agent sees, for as long as neither has changed.
+#[derive(Default)]
+pub struct Sights(Mutex<HashMap<Key, Sight>>);
+
+struct Sight {
+    snapshot: u64,
+    policy: Policy,
+    is_visible: Arc<[bool]>,
+}
+
+/// A collection, and where this view has it.
+type Homed = (Arc<Collection>, PathBuf);
+
+impl View {
+    /// `within` has paths as a user gives them; none means knowledge, memory and tools.
+    pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<Found> {
+        let mut tops: Vec<_> =
+            within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
+        if tops.is_empty() {
+            tops = USUAL_ROOTS.map(PathBuf::from).into();
+        }
+        let collections = self.collections(&tops)?;
+        self.with_scope(&collections, &tops, |scope, notes| {
+            let mut found = self.services.search.rank(scope, query)?;
+            found.notes.extend(notes);
+            Ok(found)
+        })
+    }
+
+    /// The passages of the pinned files in the agent's own memory and its shared spaces.
+    pub fn pinned(&self) -> Result<Vec<Hit>> {
+        let tops = ["memory".into()];
+        let mut collections = self.collections(&tops)?;
+        collections.retain(|(_, home)| !home.starts_with("memory/agents"));
+        self.with_scope(&collections, &tops, |scope, _| scope.pinned())
+    }
+
+    fn searchable(&self, given: &Path) -> Result<PathBuf> {
+        let named = shown(given.as_os_str().as_encoded_bytes());
+        let path = match self.find(given) {
+            Ok(place) => place.path.to_path_buf(),
+            Err(error) => {
+                let advice = "give a path from the mount's root, such as memory/facts";
+                return Err(Error::invalid(format!("cannot search {named}: {error}; {advice}")));
+            }
+        };
+        let is_indexed = USUAL_ROOTS.iter().chain(&["history"]).any(|root| path.starts_with(root))
+            && !path.starts_with(crate::trees::versions::FOLDER);
+        if is_indexed || path.as_os_str().is_empty() {
+            return Ok(path);
+        }
+        Err(Error::invalid(format!(
+            "{named} is not indexed; search knowledge, memory, tools or history, or use `grep -r`"
+        )))
+    }
+
+    /// Those that the agent can see, and that lie above or below one of `tops`.
+    fn collections(&self, tops: &[PathBuf]) -> Result<Vec<Homed>> {
+        let (services, agent, mut found) = (&self.services, &self.actor.agent, Vec::new());
+        let mut add = |home: PathBuf, collection: &dyn Fn() -> Option<Arc<Collection>>| {
+            if tops.iter().any(|top| within(&home, top).is_some()) && self.resolve(&home).is_ok() {
+                found.extend(collection().map(|collection| (collection, home)));
+            }
+        };
+        for space in services.store.spaces()? {
+            add(space.name.path_for(agent), &|| services.space_collection(&space.name));
+        }
+        for slot in services.sources.all().iter() {
+            let (name, is_folder) = (&slot.name, slot.kind == "folder");
+            add(Path::new(if is_folder { "knowledge" } else { "tools" }).join(&**name), &|| {
+                Some(match is_folder {
+                    true => services.folder_collection(name),
+                    false => services.tool_collection(name, Some(agent)),
+                })
+            });
+        }
+        add(Path::new("tools").join(BUILT_IN), &|| Some(self.built_in_collection()));
+        if tops.iter().any(|top| top.starts_with("history")) {
+            for other in services.store.agents_with_history()? {
+                let collection = || Some(services.history_collection(other.as_str().into()));
+                add(Path::new("history").join(&other), &collection);
+            }
+        }
+        Ok(found)
+    }
+
+    fn built_in_collection(&self) -> Arc<Collection> {
+        self.services.search.collection(Key::Tools { source: BUILT_IN.into(), agent: None }, || {
+            // They are only described here, so they need no view.
+            let catalog = Arc::new(self.services.built_ins.actions(&std::sync::Weak::new()));
+            Actions::new(move || Some(catalog.clone()))
+        })
+    }
+
+    /// `work` gets a note for each collection that is still being read. If it meets a damaged
+    /// index, that is rebuilt and it runs once more.
+    fn with_scope<T>(
+        &self,
+        collections: &[Homed],
+        tops: &[PathBuf],
+        work: impl Fn(&Scope, Vec<String>) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = || {
+            let (deadline, mut parts, mut notes) = (Instant::now() + PATIENCE, vec![], vec![]);
+            for (collection, home) in collections {
+                if !collection.catch_up(deadline)? {
+                    let home = self.path.join(home);
+                    notes.push(format!("Still indexing {}, so more may be found", home.display()));
+                }
+                let snapshot = collection.snapshot();
+                parts.push(Part {
+                    is_visible: self.visible(&collection.key, &snapshot, home),
+                    within: tops.iter().filter_map(|top| within(home, top)).collect(),
+                    collection: collection.clone(),
+                    snapshot,
+                    home: home.clone(),
+                });
+            }
+            work(&Scope::new(parts, &self.path), notes)
+        };
+        attempt().or_else(|_| attempt())
+    }
+
+    fn visible(&self, key: &Key, snapshot: &Snapshot, home: &Path) -> Arc<[bool]> {
+        if let Key::Tools { source, .. } = key {
+            let shelf = self.toolbox.shelf(source);
+            let is_offered = |name: &Path| shelf.as_ref()?.action(name.to_str()?).map(drop);
+            return snapshot.names().map(|name| is_offered(name).is_some()).collect();
+        }
+        let (policy, mut sights) = (self.policy(), self.sights.0.lock());
+        let known =
+            sights.get(key).filter(|it| it.snapshot == snapshot.serial && it.policy == policy);
+        if let Some(known) = known {
+            return known.is_visible.clone();
+        }
+        let is_visible: Arc<[bool]> =
+            snapshot.names().map(|name| self.access(&home.join(name)) >= Access::Read).collect();
+        let sight = Sight { snapshot: snapshot.serial, policy, is_visible: is_visible.clone() };
+        sights.insert(key.clone(), sight);
+        is_visible
+    }
+}
+
+/// What `top` asks for of the collection at `home`, as a path within that.
+fn within(home: &Path, top: &Path) -> Option<PathBuf> {
+    if home.starts_with(top) {
+        Some(PathBuf::new())
+    } else {
+        Some(top.strip_prefix(home).ok()?.into())
+    }
+}

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
 
@@ -34,11 +34,24 @@ pub struct Hub<'a> {
     patience: Duration,
 }
 
-/// A file's content, and what the hub said of it on the way there.
-struct Answer {
-    response: Response,
+/// What the hub says of a file.
+#[derive(Default)]
+struct Entry {
     commit: Option<String>,
     checksum: Option<String>,
+}
+
+impl Entry {
+    /// The first word counts, since a redirect may lead to a plain file server.
+    fn learn(&mut self, response: &Response) {
+        let commit = header(response, "x-repo-commit").filter(|commit| cache::is_commit(commit));
+        let own_tag = header(response, "etag").filter(|_| response.status().is_success());
+        let tag = header(response, "x-linked-etag").or(own_tag);
+        let tag = tag.map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
+        let checksum = tag.filter(|tag| cache::is_checksum(tag));
+        self.commit = self.commit.take().or(commit.map(String::from));
+        self.checksum = self.checksum.take().or(checksum.map(String::from));
+    }
 }
 
 impl<'a> Hub<'a> {
@@ -55,8 +68,8 @@ impl<'a> Hub<'a> {
         fetch().map_err(|why| {
             let key = role.key();
             Error::io(format!(
-                "cannot get the model {name}: {why}. Run `ctxfs index` again when that is \
-                 mended, or set `{key}` under [search] to another name, to \"./a-folder\" or to false"
+                "cannot get the model {name}: {why}. Run `ctxfs index` to try again, \
+                 or set `{key}` under [search] to another name, to \"./a-folder\" or to false"
             ))
         })
     }
@@ -88,80 +101,100 @@ impl<'a> Hub<'a> {
         }
         output::complain(format_args!("fetching {} into {}", self.name, cache.display()));
 
-        // The other files are asked for by commit, so that all belong together.
-        let answer = self.get("main", CONFIG).await?.ok_or_else(|| self.lacks(CONFIG))?;
-        let commit = answer.commit.clone();
-        let commit =
-            commit.ok_or_else(|| Error::io("the server names no commit, as a hub would"))?;
-        writer.link(&commit, CONFIG, &self.save(answer, CONFIG, &writer).await?)?;
+        // All else is asked for by commit, so that the files belong together.
+        let entry = self.look_up("main", CONFIG).await?.ok_or_else(|| self.lacks(CONFIG))?;
+        let commit = entry.commit.ok_or_else(|| Error::io("the server names no commit"))?;
         let snapshot = repository.snapshot(&commit);
-        check_architecture(&snapshot)?;
-        for file in role.files().iter().filter(|file| !cache::is_intact(&snapshot.join(file))) {
-            match self.get(&commit, file).await? {
-                Some(answer) => {
-                    writer.link(&commit, file, &self.save(answer, file, &writer).await?)
+        for &file in role.files() {
+            if !cache::is_intact(&snapshot.join(file)) {
+                match self.look_up(&commit, file).await? {
+                    Some(Entry { checksum, .. }) => {
+                        let blob = self.save(&commit, file, checksum, &writer).await?;
+                        writer.link(&commit, file, &blob)?;
+                    }
+                    None if role.requires(file) => return Err(self.lacks(file)),
+                    None => writer.note_absence(&commit, file)?,
                 }
-                None if role.requires(file) => return Err(self.lacks(file)),
-                None => writer.note_absence(&commit, file),
-            }?;
+            }
+            if file == CONFIG {
+                check_architecture(&snapshot)?;
+            }
         }
         Ok(writer.set_main(&commit)?)
     }
 
-    /// `None` if there is no such file.
-    async fn get(&self, revision: &str, file: &str) -> Result<Option<Answer>> {
+    /// `None` if there is no such file. Some mirrors give these headers only to a HEAD.
+    async fn look_up(&self, revision: &str, file: &str) -> Result<Option<Entry>> {
+        let mut entry = Entry::default();
+        // Large files lie on other hosts, whose ETags are no checksums.
+        let follows = |response: &Response, next: &Url| {
+            entry.learn(response);
+            self.is_own(next)
+        };
+        let response = self.request(Method::HEAD, revision, file, follows).await?;
+        entry.learn(&response);
+        match response.status() {
+            status if status.is_success() || status.is_redirection() => Ok(Some(entry)),
+            StatusCode::NOT_FOUND => Ok(None),
+            status => Err(refusal(status, file)),
+        }
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        revision: &str,
+        file: &str,
+        mut follows: impl FnMut(&Response, &Url) -> bool,
+    ) -> Result<Response> {
         let mut url = self.endpoint.clone();
         let base = self.endpoint.path().trim_end_matches('/');
         url.set_path(&format!("{base}/{}/resolve/{revision}/{file}", self.name));
-        let (mut commit, mut checksum) = (None, None);
         for _ in 0..=MAX_REDIRECTS {
-            // Large files come from other hosts, which get no token and whose ETags are their own.
-            let is_hub = url.origin() == self.endpoint.origin();
-            let response = self.send(&url, self.token.as_deref().filter(|_| is_hub)).await?;
-            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-            let status = response.status();
-            if is_hub {
-                let named = header("x-repo-commit").filter(|commit| cache::is_commit(commit));
-                commit = commit.or(named.map(String::from));
-                let tag =
-                    header("x-linked-etag").or(header("etag").filter(|_| status.is_success()));
-                let tag = tag.map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
-                checksum = checksum.or(tag.filter(|tag| cache::is_checksum(tag)).map(String::from));
-            }
-            match (status, header("location")) {
-                (StatusCode::OK, _) => return Ok(Some(Answer { response, commit, checksum })),
-                (StatusCode::NOT_FOUND, _) if is_hub => return Ok(None),
-                (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) if is_hub => {
-                    return Err(Error::denied(format!(
-                        "HTTP {status}; the name is wrong, or the model needs an HF_TOKEN with access"
-                    )));
-                }
-                (_, Some(location)) if status.is_redirection() => {
-                    let is_safe = |to: &Url| to.scheme() == "https" || to.scheme() == url.scheme();
-                    let next = url.join(location).ok().filter(is_safe);
-                    url = next.ok_or_else(|| Error::io(format!("{file} redirects off HTTPS")))?;
-                }
-                _ => return Err(Error::io(format!("HTTP {status} for {file}"))),
+            let response = self.send(method.clone(), &url).await?;
+            let location = header(&response, "location");
+            let Some(location) = location.filter(|_| response.status().is_redirection()) else {
+                return Ok(response);
+            };
+            let is_safe = |to: &Url| to.scheme() == "https" || to.scheme() == url.scheme();
+            let next = url.join(location).ok().filter(is_safe);
+            url =
+                next.ok_or_else(|| Error::io(format!("{file} redirects to an unsafe address")))?;
+            if !follows(&response, &url) {
+                return Ok(response);
             }
         }
         Err(Error::io(format!("{file} redirects without end")))
     }
 
-    async fn send(&self, url: &Url, token: Option<&str>) -> Result<Response> {
+    async fn send(&self, method: Method, url: &Url) -> Result<Response> {
         let client = self.pools.own(url).await.map_err(|failure| Error::io(failure.message))?;
-        let mut request = client.get(url.clone());
-        if let Some(token) = token {
+        let mut request = client.request(method, url.clone());
+        if let Some(token) = self.token.as_ref().filter(|_| self.is_own(url)) {
             request = request.bearer_auth(token);
         }
         let host = url.host_str().unwrap_or_default();
         self.wait_for(request.send()).await.context(|| format!("cannot reach {host}"))
     }
 
+    fn is_own(&self, url: &Url) -> bool {
+        url.origin() == self.endpoint.origin()
+    }
+
     /// Gives the name of the blob.
-    async fn save(&self, answer: Answer, file: &str, writer: &Writer<'_>) -> Result<String> {
-        let Answer { mut response, checksum, .. } = answer;
+    async fn save(
+        &self,
+        commit: &str,
+        file: &str,
+        checksum: Option<String>,
+        writer: &Writer<'_>,
+    ) -> Result<String> {
         if let Some(known) = checksum.as_ref().filter(|checksum| writer.has_blob(checksum)) {
             return Ok(known.clone());
+        }
+        let mut response = self.request(Method::GET, commit, file, |_, _| true).await?;
+        if response.status() != StatusCode::OK {
+            return Err(refusal(response.status(), file));
         }
         let cannot_save = || format!("cannot save {file}");
         let mut blob = writer.begin_blob().context(cannot_save)?;
@@ -185,6 +218,20 @@ impl<'a> Hub<'a> {
         let host = self.endpoint.host_str().unwrap_or_default();
         Error::io(format!("{host} has no {file} under that name"))
     }
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn refusal(status: StatusCode, file: &str) -> Error {
+    let hint = match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            "; the name is wrong, or the model needs an HF_TOKEN with access"
+        }
+        _ => "",
+    };
+    Error::io(format!("HTTP {status} for {file}{hint}"))
 }
 
 fn setting(name: &str) -> Option<String> {

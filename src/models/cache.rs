@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
-use super::files::{MODULES, Role};
+use super::files::{MODULES, POOLING, Role};
 use crate::record::hex;
 
 /// In hex digits.
@@ -33,9 +33,12 @@ impl Repository {
         let commit = fs::read_to_string(self.folder.join("refs/main")).ok()?;
         let commit = Some(commit.trim()).filter(|commit| is_commit(commit))?;
         let snapshot = self.snapshot(commit);
-        let is_settled = |file: &&str| {
-            snapshot.join(file).exists()
-                || !role.requires(file) && (*file != MODULES || self.absence(commit, file).exists())
+        let has = |file| snapshot.join(file).exists();
+        // Other clients do not mark every file that a model lacks, so only the telling ones count.
+        let matters = |file| file == MODULES || file == POOLING && has(MODULES);
+        let is_settled = |&file| {
+            has(file)
+                || !role.requires(file) && (!matters(file) || self.absence(commit, file).exists())
         };
         role.files().iter().all(is_settled).then_some(snapshot)
     }

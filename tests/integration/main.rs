@@ -32,6 +32,7 @@ mod mcp_oauth;
 mod mcp_protocol;
 mod mcp_servers;
 mod mcp_transports;
+mod models;
 mod network;
 mod oauth;
 mod ordinary_user;

@@ -13,13 +13,15 @@ fn pdf(pages: &[&str]) -> String {
     let stream = |about: &str, data: &str| {
         format!("<< {about} /Length {} >>\nstream\n{data}\nendstream", data.len())
     };
-    let kids: Vec<_> = (0..pages.len()).map(|page| format!("{} 0 R", 5 + 2 * page)).collect();
+    let kids: Vec<_> = (0..pages.len()).map(|page| format!("{} 0 R", 6 + 2 * page)).collect();
     let picture = "/Subtype /Image /Width 2 /Height 2 /ColorSpace /DeviceGray /BitsPerComponent 8";
     let mut objects = vec![
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
         format!("<< /Type /Pages /Kids [{}] /Count {} >>", kids.join(" "), pages.len()),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>".to_owned(),
         stream(picture, "abcd"),
+        // A lock, which counts only once the trailer names it.
+        format!("<< /Filter /Standard /V 1 /R 2 /P -4 /O <{0}> /U <{0}> >>", "ab".repeat(32)),
     ];
     for text in pages {
         let (resources, content) = match *text {
@@ -89,6 +91,12 @@ fn grep_finds_the_text_straight_after_mount() {
 }
 
 #[test]
+fn cat_needs_no_mount() {
+    let project = Project::new(CONFIG).file("docs/a.html", "<p>alpha");
+    project.ctxfs("cat knowledge/docs/a.html.md").prints("alpha\n");
+}
+
+#[test]
 fn a_page_is_read_in_its_encoding() {
     let project = Project::new(CONFIG).file("docs/stale.html", "<meta charset=latin1>café");
     let wide = "\u{feff}<meta charset=koi8-r>naïve".encode_utf16().flat_map(u16::to_le_bytes);
@@ -140,11 +148,13 @@ fn a_restart_converts_only_what_changed() {
 
 #[test]
 fn what_cannot_be_converted_is_named_and_stops_nothing() {
+    let locked = pdf(&["Secret"]).replace("/Root", "/Encrypt 5 0 R /ID [<01> <01>] /Root");
     let config = "[agents.a]\nread = ['knowledge']\nhide = ['knowledge/docs/scan.pdf']";
     let project = Project::new(&format!("{CONFIG}{config}"))
         .file("docs/broken.docx", "PK, and no more")
         .file("docs/broken.pdf", "%PDF-1.4 and no more")
         .file("docs/good.html", "needle")
+        .file("docs/locked.pdf", &locked)
         .file("docs/scan.pdf", &pdf(&[""]));
     project.sh("truncate -s 300M docs/huge.pdf").ok();
     let (view, agent) = (project.mount(), project.mount_as("a"));
@@ -155,6 +165,7 @@ fn what_cannot_be_converted_is_named_and_stops_nothing() {
         ("broken.docx", "damaged"),
         ("broken.pdf", "damaged"),
         ("huge.pdf", "too large"),
+        ("locked.pdf", "encrypted"),
         ("scan.pdf", "no text"),
     ];
     let named = unconverted(&view);
@@ -163,10 +174,10 @@ fn what_cannot_be_converted_is_named_and_stops_nothing() {
         assert!(*path == format!("knowledge/docs/{name}") && cause.contains(why), "{named:?}");
         view.sh(&format!("cat {path}.md")).stdout_has(why);
     }
-    assert_eq!(unconverted(&agent), named[..3]);
+    assert_eq!(unconverted(&agent), named[..4]);
     fs::write(project.path("docs/broken.pdf"), pdf(&["It is mended now."])).unwrap();
     eventually("it is read", || view.sh("grep mended knowledge/docs/broken.pdf.md").code == 0);
-    assert_eq!(unconverted(&view).len(), 3);
+    assert_eq!(unconverted(&view).len(), 4);
 }
 
 #[test]

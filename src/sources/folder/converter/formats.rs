@@ -41,10 +41,11 @@ impl Format {
     pub(super) fn to_markdown(self, bytes: &[u8]) -> Result<String, String> {
         let text = match self {
             Self::Pdf => pdf(bytes),
-            Self::Docx => docx(bytes),
-            Self::Html => html::to_markdown(bytes),
+            Self::Docx => docx(bytes).map(|text| unescaped(&text)),
+            Self::Html => html::to_markdown(bytes).map(|text| unescaped(&text)),
         }?;
-        let mut text = greppable(text.trim_end());
+        // Nobody types a soft hyphen or a no-break space into `grep`.
+        let mut text = text.trim_end().replace(['\0', '\u{ad}'], "").replace('\u{a0}', " ");
         if !text.is_empty() {
             text.push('\n');
         }
@@ -60,11 +61,14 @@ fn pdf(bytes: &[u8]) -> Result<String, String> {
     };
     let whole = pdf_inspector::process_pdf_mem(bytes).map_err(explain)?;
     let text = whole.markdown.filter(|text| !text.trim().is_empty());
-    if let Some(text) = text.as_ref().filter(|_| whole.pages_needing_ocr.is_empty()) {
+    let doubtful: Vec<_> =
+        whole.pages_needing_ocr.iter().map(|page| page.saturating_sub(1)).collect();
+    if let Some(text) = text.as_ref().filter(|_| doubtful.is_empty()) {
         return Ok(text.clone());
     }
     // The first pass only samples, and takes some pages with pictures for scans.
-    let paged = pdf_inspector::extract_pages_markdown_mem(bytes, None).map_err(explain)?;
+    let again = text.is_some().then_some(&doubtful[..]);
+    let paged = pdf_inspector::extract_pages_markdown_mem(bytes, again).map_err(explain)?;
     let pages: Vec<_> = paged.pages.iter().map(|page| page.markdown.trim()).collect();
     let mut text = text.unwrap_or_else(|| pages.join("\n\n").trim().to_owned());
     if text.is_empty() {
@@ -87,17 +91,33 @@ fn docx(bytes: &[u8]) -> Result<String, String> {
     })
 }
 
-/// Makes words read as someone would type them into `grep`.
-fn greppable(markdown: &str) -> String {
-    let mut text = String::with_capacity(markdown.len());
-    for (at, letter) in markdown.char_indices() {
-        let is_in_word = || text.ends_with(|last: char| last.is_alphanumeric() || last == '_');
-        match letter {
-            '\\' if markdown[at..].starts_with("\\_") && is_in_word() => {}
-            '\0' | '\u{ad}' => {}
-            '\u{a0}' => text.push(' '),
-            other => text.push(other),
+/// Takes Markdown's escapes out of names and paths, so that `grep max_amount` finds them. Code has
+/// none, and its backslashes stay.
+fn unescaped(markdown: &str) -> String {
+    let (mut text, mut is_in_block) = (String::with_capacity(markdown.len()), false);
+    for line in markdown.split_inclusive('\n') {
+        is_in_block ^= line.trim_start_matches([' ', '>', '*', '-']).starts_with("```");
+        let (mut letters, mut is_code) = (line.chars().peekable(), is_in_block);
+        while let Some(letter) = letters.next() {
+            is_code ^= letter == '`' && !is_in_block;
+            match letters.next_if(|_| letter == '\\' && !is_code) {
+                Some(plain @ ('_' | '~' | '\\')) => text.push(plain),
+                escaped => text.extend([letter].into_iter().chain(escaped)),
+            }
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_code_read_as_they_were_written() {
+        let page =
+            r"<p>__init__ in C:\a_b~1, <code>x\_y</code> a_b<pre><code>\\ \_</code></pre>c_d";
+        let text = "__init__ in C:\\a_b~1, `x\\_y` a_b\n\n```\n\\\\ \\_\n```\n\nc_d\n";
+        assert_eq!(Format::Html.to_markdown(page.as_bytes()).unwrap(), text);
+    }
 }

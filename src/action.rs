@@ -142,6 +142,11 @@ pub trait Operation: Send + Sync {
         &[]
     }
 
+    /// Whether the history holds its output by hash alone, because it quotes such content.
+    fn has_private_output(&self) -> bool {
+        false
+    }
+
     /// What `prepare` would refuse in a call whose arguments do not fit the input schema, so
     /// that the caller hears of everything at once.
     fn problems(&self, _call: &Call) -> Vec<String> {

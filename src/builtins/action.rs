@@ -26,6 +26,8 @@ pub trait BuiltIn: DeserializeOwned + Send + 'static {
     const REQUIRED: &[&str];
     /// See [`Operation::private_arguments`].
     const PRIVATE: &[&str] = &[];
+    /// See [`Operation::has_private_output`].
+    const PRIVATE_OUTPUT: bool = false;
 
     /// The JSON Schema of each argument, by name.
     fn arguments() -> Value;
@@ -73,6 +75,10 @@ impl<B: BuiltIn> Operation for InView<B> {
 
     fn private_arguments(&self) -> &[&str] {
         B::PRIVATE
+    }
+
+    fn has_private_output(&self) -> bool {
+        B::PRIVATE_OUTPUT
     }
 
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {

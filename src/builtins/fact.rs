@@ -42,8 +42,32 @@ impl Display for Fact<'_> {
 
 /// Whether a file's content is this fact, but for case, spacing and a last full stop.
 pub fn says(content: &str, text: &str) -> bool {
-    let body = content.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-    essence(body.map_or(content, |(_, body)| body)) == essence(text)
+    essence(front_and_body(content).1) == essence(text)
+}
+
+pub fn is_pinned(content: &str) -> bool {
+    front_and_body(content).0.lines().any(|line| pin_value(line) == Some("true"))
+}
+
+/// The same file, pinned or not.
+pub fn with_pin(content: &str, pinned: bool) -> String {
+    let (front, body) = front_and_body(content);
+    let others = front.lines().filter(|line| pin_value(line).is_none());
+    let fields: Vec<_> = others.chain(pinned.then_some("pinned: true")).collect();
+    if fields.is_empty() {
+        body.to_owned()
+    } else {
+        format!("---\n{}\n---\n{body}", fields.join("\n"))
+    }
+}
+
+fn pin_value(line: &str) -> Option<&str> {
+    line.strip_prefix("pinned:").map(str::trim)
+}
+
+fn front_and_body(content: &str) -> (&str, &str) {
+    let parts = content.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+    parts.unwrap_or(("", content))
 }
 
 /// Where the fact is looked for, in order. The later names serve when an earlier file was edited.

@@ -3,6 +3,7 @@
 mod action;
 mod ask;
 mod fact;
+mod pack;
 mod readme;
 mod remember;
 mod restore;
@@ -33,6 +34,7 @@ impl BuiltIns for Standard {
     fn actions(&self, view: &Weak<View>) -> Catalog {
         let actions = vec![
             action::<ask::Ask>(view),
+            action::<pack::Pack>(view),
             action::<remember::Remember>(view),
             action::<restore::Restore>(view),
             action::<search::Search>(view),

@@ -20,6 +20,11 @@ use crate::view::View;
 use crate::wording::shown;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
+const MAX_FILE_BYTES: usize = 8 * MAX_TEXT_CHARS;
+
+const KNOWN: &str = "This fact was already known.\n";
+const NOW_PINNED: &str = "This fact was already known, and is now pinned; --no-pin undoes that.\n";
+const NOW_UNPINNED: &str = "This fact was already known, and is no longer pinned.\n";
 
 /// Held from looking for a fact until it is stored, or two calls would both find it missing.
 static KEEPING: Mutex<()> = Mutex::new(());
@@ -29,13 +34,14 @@ pub struct Remember {
     text: String,
     topic: Option<String>,
     replaces: Option<PathBuf>,
+    pin: Option<bool>,
 }
 
 #[async_trait]
 impl BuiltIn for Remember {
     const NAME: &str = "remember";
     const SUMMARY: &str = "Keep a fact in memory/facts, and print its path";
-    const DETAILS: &str = "A fact that is already there is not stored again.";
+    const DETAILS: &str = "A fact that is already there is not stored again, but --pin pins it and --no-pin unpins it.";
     const EFFECT: Effect = Effect::Write;
     const REQUIRED: &[&str] = &["text"];
     const PRIVATE: &[&str] = &["text"];
@@ -45,14 +51,13 @@ impl BuiltIn for Remember {
             "text": { "type": "string", "maxLength": MAX_TEXT_CHARS, "description": "The fact", "examples": ["Ada prefers tea"] },
             "topic": { "type": "string", "description": "Files it in a folder of this name" },
             "replaces": { "type": "string", "description": "The path of an outdated fact, which goes but keeps its versions" },
+            "pin": { "type": "boolean", "description": "Puts it first in every pack" },
         })
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        let (path, is_new) = blocking::run(move || self.keep(&view)).await?;
-        if !is_new {
-            output.stderr(b"This fact was already known.\n").await;
-        }
+        let (path, note) = blocking::run(move || self.keep(&view)).await?;
+        output.stderr(note.as_bytes()).await;
         let line = format!("{}\n", output.mount_path().join(path).display());
         output.stdout(line.as_bytes()).await;
         Ok(())
@@ -60,8 +65,8 @@ impl BuiltIn for Remember {
 }
 
 impl Remember {
-    /// Gives the fact's path, and whether it is new.
-    fn keep(self, view: &View) -> Result<(PathBuf, bool)> {
+    /// Gives the fact's path, and a note for stderr.
+    fn keep(self, view: &View) -> Result<(PathBuf, &'static str)> {
         let text = self.text.trim();
         if text.is_empty() {
             return Err(Error::invalid("the fact is empty; say what to remember"));
@@ -70,7 +75,7 @@ impl Remember {
         let outdated = self.replaces.as_deref().map(|path| fact_at(view, path)).transpose()?;
         let known = twin(view, text);
         let path = match &known {
-            Some(path) => path.clone(),
+            Some((path, _)) => path.clone(),
             None => vacant_path(view, &self.folder()?, text)?,
         };
         let fact = Fact {
@@ -80,7 +85,17 @@ impl Remember {
             replaces: outdated.as_deref(),
             text,
         };
-        let content = known.is_none().then(|| fact.to_string());
+        let was_pinned = |path: &Path| read(view, path).is_some_and(|old| fact::is_pinned(&old));
+        let pin = self.pin.or(outdated.as_deref().is_some_and(was_pinned).then_some(true));
+        let (content, note) = match (known, pin) {
+            (None, _) => (Some(fact::with_pin(&fact.to_string(), pin == Some(true))), ""),
+            (Some((_, old)), Some(pin)) if pin != fact::is_pinned(&old) => {
+                view.check_may_make(&path)
+                    .context(|| format!("cannot write {}", path.display()))?;
+                (Some(fact::with_pin(&old, pin)), if pin { NOW_PINNED } else { NOW_UNPINNED })
+            }
+            _ => (None, KNOWN),
+        };
         let within = |path: &Path| path.iter().skip(1).collect::<PathBuf>();
         let store = &view.services().store;
         store.supersede(
@@ -89,7 +104,7 @@ impl Remember {
             outdated.as_deref().filter(|outdated| *outdated != path).map(within).as_deref(),
             content.as_ref().map(|content| (within(&path), content.as_bytes())),
         )?;
-        Ok((path, known.is_none()))
+        Ok((path, note))
     }
 
     fn folder(&self) -> Result<PathBuf> {
@@ -112,20 +127,23 @@ fn fact_at(view: &View, given: &Path) -> Result<PathBuf> {
     }
 }
 
-/// The file that already holds this fact, under any topic.
-fn twin(view: &View, text: &str) -> Option<PathBuf> {
+/// The file that already holds this fact, under any topic, and its content.
+fn twin(view: &View, text: &str) -> Option<(PathBuf, String)> {
     let entries = view.list(&view.resolve(FOLDER.as_ref()).ok()?).ok()?;
     let topics = entries.into_iter().filter(|entry| entry.kind == Kind::Folder);
     let folders = topics.map(|topic| Path::new(FOLDER).join(topic.name));
     [FOLDER.into()].into_iter().chain(folders).find_map(|folder: PathBuf| {
         let paths = fact::file_names(text).map(|name| folder.join(name));
-        let mut taken = paths.map_while(|path| view.resolve(&path).ok());
-        let holds_it = |content: &[u8]| fact::says(&String::from_utf8_lossy(content), text);
-        let found = taken.find(|place| {
-            view.read_start(place, 8 * MAX_TEXT_CHARS).is_ok_and(|content| holds_it(&content))
-        });
-        found.map(|place| place.path.to_path_buf())
+        let taken = paths.take_while(|path| view.resolve(path).is_ok());
+        let mut files = taken.filter_map(|path| read(view, &path).map(|content| (path, content)));
+        files.find(|(_, content)| fact::says(content, text))
     })
+}
+
+/// The whole of a file, if it can be a fact.
+fn read(view: &View, path: &Path) -> Option<String> {
+    let content = view.read_start(&view.resolve(path).ok()?, MAX_FILE_BYTES).ok()?;
+    String::from_utf8(content.into()).ok().filter(|content| content.len() < MAX_FILE_BYTES)
 }
 
 fn vacant_path(view: &View, folder: &Path, text: &str) -> Result<PathBuf> {

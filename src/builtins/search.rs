@@ -16,8 +16,8 @@ use crate::view::View;
 use crate::wording::spelt_out;
 
 const DEFAULT_LIMIT: usize = 10;
-const MAX_LIMIT: usize = 1000;
-const MAX_QUERY_CHARS: usize = 16 << 10;
+pub const MAX_LIMIT: usize = 1000;
+pub const MAX_QUERY_CHARS: usize = 16 << 10;
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -37,6 +37,7 @@ impl BuiltIn for Search {
     const DETAILS: &str = "Prints `path:line: text`, best first. The query is plain text.";
     const EFFECT: Effect = Effect::Read;
     const REQUIRED: &[&str] = &["query"];
+    const PRIVATE_OUTPUT: bool = true;
 
     fn arguments() -> Value {
         json!({

@@ -26,6 +26,8 @@ pub struct Fingerprint {
     bytes: Vec<u8>,
     length: usize,
     hasher: Sha256,
+    /// Whether the bytes must stay out of the history, however few.
+    pub is_private: bool,
 }
 
 impl Fingerprint {
@@ -40,7 +42,8 @@ impl Fingerprint {
     }
 
     fn add_to(&self, record: Record) -> Record {
-        if self.length <= MAX_INLINE_OUTPUT
+        if !self.is_private
+            && self.length <= MAX_INLINE_OUTPUT
             && let Ok(text) = str::from_utf8(&self.bytes)
             && !text.contains('\0')
         {
@@ -54,7 +57,7 @@ impl Fingerprint {
         let record = record
             .with(&format!("{prefix}sha256"), &*sha256)
             .with(&format!("{prefix}bytes"), self.length);
-        if self.length > MAX_KEPT {
+        if self.is_private || self.length > MAX_KEPT {
             return record;
         }
         let blob = Some(Blob { sha256, bytes: self.bytes.clone() });

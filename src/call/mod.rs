@@ -30,7 +30,7 @@ use futures_util::future::BoxFuture;
 pub use self::answer::fit_answer;
 pub use self::describe::schema_json;
 pub use self::fetch::fetch;
-pub use self::help::action_file;
+pub use self::help::{action_file, synopsis};
 pub use self::limits::{has_argument, has_other_type, hidden_for_lack, offer};
 pub use self::serve::serve;
 use crate::action::Action;

@@ -217,6 +217,7 @@ impl Conversation {
             Err(used_up) => return Err(gate.refuse_for_limit(&used_up).await),
         };
 
+        self.printer.fingerprint.is_private = action.operation.has_private_output();
         let started = Instant::now();
         let ending = match synced {
             Ok(()) => {

@@ -33,6 +33,10 @@ const OBSERVE: &str = r#"
         find $root -type f | sort | xargs -r tail -n +1
     done
     mapfile -t probes < "$PROJECT/probes"
+    for query in content 'pay plan' 'hr ops web' 'make show list'; do
+        tools/ctx/search "$query" --limit 5 --format json
+    done
+    grep -v '/\.' "$PROJECT/probes" | awk 'NR % 4 == 0' | xargs -n 1 tools/ctx/search 'content list' --in
     stat -c '%n %F' "${probes[@]}"; ls -a "${probes[@]}"; head -n 1 "${probes[@]}"
     touch "${probes[@]}"; mkdir "${probes[@]}"; rm -d "${probes[@]}"
     ln "${probes[@]}" pad; mv "${probes[@]}" pad/
@@ -72,6 +76,7 @@ fn a_view_is_the_same_whether_the_hidden_things_exist_or_not() {
         let [with, without] = [&whole, &bare].map(|world| observe(world, &grants, &whole));
         for (path, _) in bare.iter().filter(|(_, thing)| matches!(thing, Thing::File)) {
             assert!(with.contains(&content(path)), "seed {seed}: {grants:?} must show {path}");
+            assert!(with.contains(r#""score":"#), "seed {seed}: search must find something");
         }
         let difference = similar::TextDiff::from_lines(&without, &with).unified_diff().to_string();
         assert!(difference.is_empty(), "seed {seed}: {grants:?}\n{difference}");

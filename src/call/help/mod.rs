@@ -18,6 +18,7 @@ const MAX_SHEBANG: usize = 127;
 
 const DESCRIPTION_BYTES: usize = 400;
 const OPTION_VALUES_BYTES: usize = 150;
+const SYNOPSIS_BYTES: usize = 160;
 
 /// The contents of the action's executable file, in a view that appears at `mount`.
 pub fn action_file(action: &Action, mount: &Path) -> String {
@@ -55,8 +56,24 @@ pub fn help(action: &Action, mount: &Path) -> String {
 }
 
 pub fn usage(action: &Action, names: &Names, mount: &Path) -> String {
-    let needed = flags::needed(names);
     let mut words = vec![command(action, mount)];
+    words.extend(usage_flags(names));
+    format!("Usage: {}", words.join(" "))
+}
+
+/// One line to follow an action's path: the flags that a call needs, and what it does.
+pub fn synopsis(action: &Action) -> String {
+    let names = Names::of_action(action);
+    let mut words = usage_flags(&names);
+    words.extend(action.needs_confirm().then(|| Reserved::Confirm.flag(&names)));
+    let summary = if action.summary.is_empty() { &action.origin } else { &action.summary };
+    words.push(format!("# {}", prose::gist(summary, SYNOPSIS_BYTES)));
+    words.join(" ").replace('\n', " ")
+}
+
+fn usage_flags(names: &Names) -> Vec<String> {
+    let needed = flags::needed(names);
+    let mut words = Vec::new();
     for name in &needed {
         let (flag, shape) = (names.flag(name), names.shape.property(name));
         words.push(match example::is_file(&shape) {
@@ -67,7 +84,7 @@ pub fn usage(action: &Action, names: &Names, mount: &Path) -> String {
     if names.iter().count() > needed.len() || names.shape.is_open() {
         words.push("[flags]".to_owned());
     }
-    format!("Usage: {}", words.join(" "))
+    words
 }
 
 fn command(action: &Action, mount: &Path) -> String {

@@ -108,6 +108,10 @@ impl Operation for Narrowed {
         self.original.operation.private_arguments()
     }
 
+    fn has_private_output(&self) -> bool {
+        self.original.operation.has_private_output()
+    }
+
     fn problems(&self, call: &Call) -> Vec<String> {
         self.original.operation.problems(call)
     }

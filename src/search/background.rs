@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::vectors::Table;
 use super::{Progress, Search};
-use crate::error::Result;
+use crate::error::{Context, Result};
 
 /// Changes are read once they have paused for this long, or have gone on for the longer time.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -65,7 +65,9 @@ impl Search {
             _ = rustix::process::setpriority_process(thread, LOWEST_PRIORITY);
             repeat("embed", || {
                 search.passages.wait();
-                search.embed_all()
+                let outcome = search.embed_all();
+                *search.failure.lock() = outcome.clone().err();
+                outcome
             })
         })?;
         Ok(())
@@ -121,10 +123,11 @@ impl Search {
                 if table.contains_key(&row.gist) || batch.iter().any(|it| it.0 == row.gist) {
                     continue;
                 }
-                let gist = snapshot.gist(number).inspect_err(|_| {
+                let Ok(gist) = snapshot.gist(number) else {
                     collection.distrust();
                     self.wake();
-                })?;
+                    break;
+                };
                 batch.push((row.gist, gist));
                 if batch.len() == BATCH {
                     return Ok(batch);
@@ -136,6 +139,9 @@ impl Search {
 
     /// Sets all outstanding work going, and waits for the reading until `deadline`.
     pub fn progress(&self, deadline: Instant) -> Result<Progress> {
+        if let Some(error) = self.failure.lock().take() {
+            return Err(error).context(|| "cannot embed");
+        }
         let (collections, mut is_reading) = (self.standing(), false);
         for collection in &collections {
             is_reading = is_reading || !collection.catch_up(deadline)?;

@@ -23,7 +23,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use self::background::Alarm;
@@ -35,7 +35,7 @@ pub use self::scope::{Part, Scope};
 pub use self::snapshot::Snapshot;
 use self::vectors::Vectors;
 pub use self::words::spelt_as_words;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Change, Listener, ViewId};
 use crate::models::Models;
 
@@ -88,6 +88,8 @@ pub struct Search {
     changes: Alarm,
     /// Rung when something may need embedding.
     passages: Arc<Alarm>,
+    /// Why embedding last stopped short.
+    failure: Mutex<Option<Error>>,
 }
 
 /// Where the index of a data folder lies.
@@ -97,10 +99,10 @@ pub fn folder(data_dir: &Path) -> PathBuf {
 
 impl Search {
     pub fn new(data_dir: &Path) -> Arc<Self> {
-        let (folder, (models, collections, changes, passages)) =
+        let (folder, (models, collections, changes, passages, failure)) =
             (folder(data_dir), Default::default());
         let vectors = Vectors::new(folder.join("vectors"));
-        Arc::new(Self { folder, models, collections, vectors, changes, passages })
+        Arc::new(Self { folder, models, collections, vectors, changes, passages, failure })
     }
 
     /// Finds a collection, making it on first use.
@@ -135,6 +137,10 @@ impl Search {
         // Vectors that no open collection needs are dropped.
         for other in self.standing() {
             _ = other.update();
+        }
+        // Unless they are loaded, all of them go.
+        if let Ok(Some(embedder)) = self.models.embedder() {
+            drop(self.vectors.table(&embedder));
         }
         self.vectors.keep_only(|| self.gists())
     }

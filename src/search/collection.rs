@@ -20,6 +20,10 @@ use crate::error::{Error, Result};
 /// A long update shows what it has so far this often.
 const COMMIT_EVERY: Duration = Duration::from_secs(3);
 
+/// Documents that are on their way are waited for until they have taken this long.
+const BRIEF_DELAY: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
 /// The variants are in the order in which they are embedded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
@@ -93,6 +97,17 @@ impl Collection {
 
     /// Says whether the snapshot now holds every change so far. If not, the work goes on.
     pub fn catch_up(self: &Arc<Self>, deadline: Instant) -> Result<bool> {
+        while self.update_by(deadline)? {
+            match self.corpus.incomplete_since() {
+                None => return Ok(true),
+                Some(since) if Instant::now() > deadline.min(since + BRIEF_DELAY) => break,
+                Some(_) => thread::sleep(LOOK_EVERY),
+            }
+        }
+        Ok(false)
+    }
+
+    fn update_by(self: &Arc<Self>, deadline: Instant) -> Result<bool> {
         match self.index.try_lock_until(deadline) {
             None => return Ok(false),
             Some(index) if !self.is_behind(&index) => return Ok(true),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,11 @@ pub trait Corpus: Send + Sync {
 
     /// Lists the parts that may have changed since the last survey, or else the `whole`.
     fn survey(&self, whole: bool) -> Result<Vec<Survey>>;
+
+    /// Set while some documents are on their way, such as twins that are being converted.
+    fn incomplete_since(&self) -> Option<Instant> {
+        None
+    }
 
     fn read(&self, document: &Listed) -> Result<Content>;
 }

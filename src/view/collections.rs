@@ -1,7 +1,7 @@
 //! The collections that search indexes, each joined to the tree that it reads.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::Services;
 use crate::error::{Error, Result};
@@ -11,6 +11,7 @@ use crate::store::{Actor, SpaceName};
 use crate::trees::corpora::{Actions, Files, Records};
 use crate::trees::history;
 use crate::trees::stored::Session;
+use crate::trees::tools::BUILT_IN;
 
 impl Services {
     /// Makes all those that are kept up to date unasked, and drops those whose source is gone.
@@ -19,7 +20,7 @@ impl Services {
         self.search.keep_sources(|name| {
             config.knowledge.contains_key(name)
                 || config.tool_sources().any(|(other, _)| other == name)
-                || name == crate::trees::tools::BUILT_IN
+                || name == BUILT_IN
         });
         for slot in self.sources.all().iter() {
             match slot.kind {
@@ -27,6 +28,7 @@ impl Services {
                 _ => self.tool_collection(&slot.name, None),
             };
         }
+        self.built_in_collection();
         for space in self.store.spaces()? {
             self.space_collection(&space.name);
         }
@@ -55,6 +57,14 @@ impl Services {
                 let source = sources.source(&name)?;
                 Some(agent.as_ref().map_or_else(|| source.catalog(), |it| source.catalog_for(it)))
             })
+        })
+    }
+
+    pub(super) fn built_in_collection(&self) -> Arc<Collection> {
+        self.search.collection(Key::Tools { source: BUILT_IN.into(), agent: None }, || {
+            // They are only described here, so they need no view.
+            let catalog = Arc::new(self.built_ins.actions(&Weak::new()));
+            Actions::new(move || Some(catalog.clone()))
         })
     }
 

@@ -11,7 +11,7 @@ use super::View;
 use crate::error::{Error, Result};
 use crate::policy::{Access, Policy};
 use crate::search::{Collection, Found, Hit, Key, Part, Query, Scope, Snapshot};
-use crate::trees::corpora::Actions;
+
 use crate::trees::tools::BUILT_IN;
 use crate::wording::shown;
 
@@ -95,7 +95,7 @@ impl View {
                 })
             });
         }
-        add(Path::new("tools").join(BUILT_IN), &|| Some(self.built_in_collection()));
+        add(Path::new("tools").join(BUILT_IN), &|| Some(services.built_in_collection()));
         if tops.iter().any(|top| top.starts_with("history")) {
             for other in services.store.agents_with_history()? {
                 let collection = || Some(services.history_collection(other.as_str().into()));
@@ -103,14 +103,6 @@ impl View {
             }
         }
         Ok(found)
-    }
-
-    fn built_in_collection(&self) -> Arc<Collection> {
-        self.services.search.collection(Key::Tools { source: BUILT_IN.into(), agent: None }, || {
-            // They are only described here, so they need no view.
-            let catalog = Arc::new(self.services.built_ins.actions(&std::sync::Weak::new()));
-            Actions::new(move || Some(catalog.clone()))
-        })
     }
 
     /// `work` gets a note for each collection that is still being read. If it meets a damaged

@@ -343,7 +343,7 @@ fn a_restart_embeds_nothing_again() {
         project.ctxfs("index").ok();
         project.sh("find data/search/vectors -type f -printf '%s %i %T@'").ok().stdout.clone()
     };
-    project.mount().sh("echo 'Ada prefers tea' > memory/a; tools/ctx/search tea").ok();
+    project.mount().sh("echo 'Ada prefers tea' > memory/a").ok();
     let before = vectors();
     project.ctxfs("stop").ok();
     let context = project.mount();
@@ -355,4 +355,12 @@ fn a_restart_embeds_nothing_again() {
     let size = |listing: &str| listing.split(' ').next().unwrap().parse::<usize>().unwrap();
     // A vector has 384 bytes, and a few to name and check it.
     assert!((384..2 * 384).contains(&(size(&vectors()) - size(&before))));
+}
+
+#[test]
+fn after_index_nothing_is_left_to_embed() {
+    let project = pets();
+    let context = project.mount();
+    project.ctxfs("index").ok();
+    context.sh("tools/ctx/search 'dog doctor'").ok().no_stderr();
 }

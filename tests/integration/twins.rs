@@ -217,3 +217,13 @@ fn a_twin_is_visible_when_its_original_is() {
         }
     }
 }
+
+#[test]
+fn the_first_search_finds_twins_but_not_their_originals_or_excuses() {
+    let project = Project::new("knowledge.docs.dir = 'docs'")
+        .file("docs/report.pdf", &pdf(&["A walrus was converted."]))
+        .file("docs/page.html", "<p>One more walrus.</p>")
+        .file("docs/broken.pdf", "walrus");
+    let found = "tools/ctx/search 'walrus converted' --in knowledge | grep -o '[^/]*:1:' | sort";
+    project.mount().sh(found).ok().prints("page.html.md:1:\nreport.pdf.md:1:\n");
+}

@@ -19,7 +19,10 @@ use self::node::Document;
 use self::place::Place;
 use self::root::Root;
 use self::twins::Twins;
-pub use self::twins::{Unconverted, drop_twins_of_others, has_twin_type, is_twin, original_of};
+pub use self::twins::{
+    EXCUSE, Unconverted, drop_twins_of_others, has_twin_type, is_being_converted, is_twin,
+    original_of,
+};
 use self::watcher::Watcher;
 use self::watches::Watches;
 use super::{Host, Source};

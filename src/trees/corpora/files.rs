@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::event::Change;
 use crate::node::{Cache, Kind, NodeId, NodeRef, fingerprint};
 use crate::search::{Content, Corpus, Listed, Survey, cut_up};
-use crate::sources::folder::has_twin_type;
+use crate::sources::folder::{EXCUSE, has_twin_type, is_being_converted};
 
 /// Of a larger file, only the start is indexed.
 const MAX_BYTES: usize = 16 << 20;
@@ -45,6 +45,9 @@ struct Seen {
     /// The paths whose changes nothing announces, and when they were last looked at.
     silent: BTreeSet<Arc<Path>>,
     looked: Option<Instant>,
+    /// The twins whose text is still to come, and since when there have been any.
+    awaited: BTreeSet<Arc<Path>>,
+    awaited_since: Option<Instant>,
 }
 
 impl Files {
@@ -79,6 +82,8 @@ impl Files {
                     self.seen.lock().folders.insert(node.id());
                     let children = node.list()?.into_iter().rev();
                     todo.extend(children.map(|it| (path.join(it.name).into(), Some(node.clone()))));
+                } else if is_being_converted(&*node, &attr) {
+                    self.seen.lock().awaited.insert(path.clone());
                 } else if attr.kind == Kind::File && !self.has_twin(&path) {
                     let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
                     let (name, written) = (path.clone(), attr.modified);
@@ -134,7 +139,15 @@ impl Corpus for Files {
         drop(seen);
         let mut tops = Vec::from_iter(tops);
         tops.dedup_by(|later, earlier| later.starts_with(earlier));
-        Ok(tops.into_iter().map(|top| self.walk(top)).collect())
+        let surveys = tops.into_iter().map(|top| self.walk(top)).collect();
+        let mut seen = self.seen.lock();
+        let since = seen.awaited_since.unwrap_or_else(Instant::now);
+        seen.awaited_since = (!seen.awaited.is_empty()).then_some(since);
+        Ok(surveys)
+    }
+
+    fn incomplete_since(&self) -> Option<Instant> {
+        self.seen.lock().awaited_since
     }
 
     fn read(&self, document: &Listed) -> Result<Content> {
@@ -147,7 +160,8 @@ impl Corpus for Files {
             }
             Ok(start)
         })?;
-        Ok(decode_document(&bytes).map(|text| cut_up(&document.name, &text)).unwrap_or_default())
+        let text = decode_document(&bytes).filter(|text| !text.starts_with(EXCUSE));
+        Ok(text.map(|text| cut_up(&document.name, &text)).unwrap_or_default())
     }
 }
 
@@ -177,6 +191,7 @@ impl Seen {
         let below = from_top.take_while(|(path, _)| path.starts_with(top));
         for (path, id) in below.map(|(path, id)| (path.clone(), *id)).collect::<Vec<_>>() {
             self.ids.remove(&path);
+            self.awaited.remove(&path);
             let paths = self.paths.entry(id).or_default();
             paths.retain(|other| *other != path);
             if paths.is_empty() {

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use tokio::sync::oneshot;
 
 pub use self::names::{has_twin_type, original_of, twin_name};
-pub use self::node::{Twin, is_twin, twin_id};
+pub use self::node::{Twin, is_being_converted, is_twin, twin_id};
 use self::queue::Queue;
 pub use self::shelf::drop_twins_of_others;
 use self::shelf::{Label, Shelf};
@@ -228,13 +228,16 @@ impl Twins {
     }
 }
 
+/// How the twin of a file that cannot be converted begins.
+pub const EXCUSE: &str = "<!-- Not converted: ";
+
 fn twin_stamp(original: u64) -> u64 {
     fingerprint((original, EDITION))
 }
 
 /// What the twin holds in place of the text. An empty one would pass for an empty document.
 fn excuse(cause: &str) -> Bytes {
-    format!("<!-- Not converted: {cause} -->\n").into()
+    format!("{EXCUSE}{cause} -->\n").into()
 }
 
 fn lossily<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

@@ -26,6 +26,11 @@ pub fn is_twin(node: &dyn Node) -> bool {
     (node as &dyn Any).is::<Twin>()
 }
 
+/// Whether it is a twin whose text is still to come.
+pub fn is_being_converted(node: &dyn Node, attr: &Attr) -> bool {
+    is_twin(node) && attr.cache == Cache::Never && attr.size == 0
+}
+
 impl Twin {
     pub fn new(place: Arc<Place>, original: NodeRef, twins: Arc<Twins>) -> Arc<Self> {
         Arc::new(Self { place, original, twins, last: Mutex::default() })

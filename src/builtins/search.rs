@@ -17,7 +17,7 @@ use crate::wording::spelt_out;
 
 const DEFAULT_LIMIT: usize = 10;
 pub const MAX_LIMIT: usize = 1000;
-pub const MAX_QUERY_CHARS: usize = 16 << 10;
+pub const MAX_QUERY_CHARS: usize = 1 << 20;
 
 #[derive(Deserialize)]
 pub struct Search {

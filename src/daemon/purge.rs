@@ -32,7 +32,8 @@ impl Daemon {
             let purged = services.store.purge(&Actor::outside_views(OPERATOR), &space, &within)?;
             services.gather_collections()?;
             if let Some(collection) = services.space_collection(&space.name) {
-                let failed = || "the store is purged, but its search index is not; run purge again";
+                let failed =
+                    || "the store is purged, but not the folder `search` beside it; delete that";
                 services.search.scrub(&collection).context(failed)?;
             }
             let shown = |path: &Path| view.path_of(&space, path).to_string_lossy().into_owned();

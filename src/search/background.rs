@@ -24,6 +24,14 @@ const SPARE_VECTORS: usize = 10_000;
 const LOWEST_PRIORITY: i32 = 19;
 
 #[derive(Default)]
+pub struct Alarms {
+    /// Something may need reading.
+    pub changes: Alarm,
+    /// Something may need embedding.
+    pub passages: Alarm,
+}
+
+#[derive(Default)]
 pub struct Alarm {
     has_rung: AtomicBool,
     lock: Mutex<()>,
@@ -64,7 +72,7 @@ impl Search {
             let thread = Some(rustix::thread::gettid());
             _ = rustix::process::setpriority_process(thread, LOWEST_PRIORITY);
             repeat("embed", || {
-                search.passages.wait();
+                search.alarms.passages.wait();
                 let outcome = search.embed_all();
                 *search.failure.lock() = outcome.clone().err();
                 outcome
@@ -75,18 +83,18 @@ impl Search {
 
     /// For what no change announces: a new config, or a model that has been fetched.
     pub fn wake(&self) {
-        self.changes.ring();
+        self.alarms.changes.ring();
     }
 
     pub(super) fn wake_embedder(&self) {
-        self.passages.ring();
+        self.alarms.passages.ring();
     }
 
     fn await_changes(&self) {
-        self.changes.wait();
+        self.alarms.changes.wait();
         let start = Instant::now();
         thread::sleep(PAUSE);
-        while self.changes.take() && start.elapsed() < LONGEST_DELAY {
+        while self.alarms.changes.take() && start.elapsed() < LONGEST_DELAY {
             thread::sleep(PAUSE);
         }
     }
@@ -144,7 +152,7 @@ impl Search {
         }
         let (collections, mut is_reading) = (self.standing(), false);
         for collection in &collections {
-            is_reading = is_reading || !collection.catch_up(deadline)?;
+            is_reading = is_reading || !collection.catch_up(deadline, &|_| true)?;
         }
         let snapshots: Vec<_> = collections.iter().map(|it| it.snapshot()).collect();
         let rows = || snapshots.iter().flat_map(|snapshot| &snapshot.rows);

@@ -1,7 +1,6 @@
 //! Keeps one corpus's index in line with it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,14 +10,15 @@ use std::{fs, thread};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::background::Alarm;
+use super::background::Alarms;
 use super::corpus::{Content, Corpus, Listed, Survey};
+use super::directory::make_folder;
 use super::lexicon::{Document, Lexicon, Writer};
 use super::snapshot::Snapshot;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
-/// A long update shows what it has so far this often.
-const COMMIT_EVERY: Duration = Duration::from_secs(3);
+/// A long update shows what it has so far, and looks for newer changes, this often.
+const ROUND: Duration = Duration::from_secs(1);
 
 /// Documents that are on their way are waited for until they have taken this long.
 const BRIEF_DELAY: Duration = Duration::from_secs(3);
@@ -69,13 +69,15 @@ pub struct Collection {
     index: Mutex<Option<Index>>,
     snapshot: RwLock<Arc<Snapshot>>,
     is_damaged: AtomicBool,
-    new_passages: Arc<Alarm>,
+    alarms: Arc<Alarms>,
 }
 
 struct Index {
     lexicon: Lexicon,
     /// By name and piece. Those without passages are not on disk.
     documents: BTreeMap<(Arc<Path>, u64), Arc<Document>>,
+    /// The newest is read first, from the end, so that a backlog holds up no fresh change.
+    unread: Vec<Listed>,
     next_id: u64,
 }
 
@@ -84,21 +86,25 @@ impl Collection {
         key: Key,
         base: &Path,
         corpus: Box<dyn Corpus>,
-        new_passages: Arc<Alarm>,
+        alarms: Arc<Alarms>,
     ) -> Arc<Self> {
         let folder = key.folder().map(|folder| base.join(folder));
         let (index, snapshot, is_damaged) = Default::default();
-        Arc::new(Self { key, corpus, folder, index, snapshot, is_damaged, new_passages })
+        Arc::new(Self { key, corpus, folder, index, snapshot, is_damaged, alarms })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshot.read().clone()
     }
 
-    /// Says whether the snapshot now holds every change so far. If not, the work goes on.
-    pub fn catch_up(self: &Arc<Self>, deadline: Instant) -> Result<bool> {
-        while self.update_by(deadline)? {
-            match self.corpus.incomplete_since() {
+    /// Says whether the snapshot now holds every change so far to the documents that `matter`.
+    pub fn catch_up(
+        self: &Arc<Self>,
+        deadline: Instant,
+        matters: &dyn Fn(&Path) -> bool,
+    ) -> Result<bool> {
+        while self.read_by(deadline, matters)? {
+            match self.corpus.awaited_since(matters) {
                 None => return Ok(true),
                 Some(since) if Instant::now() > deadline.min(since + BRIEF_DELAY) => break,
                 Some(_) => thread::sleep(LOOK_EVERY),
@@ -107,79 +113,90 @@ impl Collection {
         Ok(false)
     }
 
-    fn update_by(self: &Arc<Self>, deadline: Instant) -> Result<bool> {
-        match self.index.try_lock_until(deadline) {
-            None => return Ok(false),
-            Some(index) if !self.is_behind(&index) => return Ok(true),
-            Some(_) => {}
+    fn read_by(
+        self: &Arc<Self>,
+        deadline: Instant,
+        matters: &dyn Fn(&Path) -> bool,
+    ) -> Result<bool> {
+        let mut has_surveyed = false;
+        while let Some(index) = self.index.try_lock_until(deadline) {
+            let has_read = |index: &Index| !index.unread.iter().any(|it| matters(&it.name));
+            if (has_surveyed || !self.has_news()) && index.as_ref().is_some_and(has_read) {
+                return Ok(true);
+            }
+            drop(index);
+            // On a thread of its own, since even one round may outlast the deadline.
+            let (collection, (done, outcome)) = (self.clone(), mpsc::channel());
+            thread::Builder::new().name("indexer".into()).spawn(move || {
+                let is_done = collection.round();
+                if is_done == Ok(false) {
+                    collection.alarms.changes.ring();
+                }
+                done.send(is_done)
+            })?;
+            match outcome.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(outcome) => has_surveyed = outcome.map(|_| true)?,
+                Err(_) => break,
+            }
         }
-        let (collection, (done, outcome)) = (self.clone(), mpsc::channel());
-        thread::Builder::new()
-            .name("indexer".into())
-            .spawn(move || done.send(collection.update()))?;
-        let patience = deadline.saturating_duration_since(Instant::now());
-        outcome.recv_timeout(patience).map_or(Ok(false), |outcome| outcome.map(|()| true))
+        Ok(false)
     }
 
-    fn is_behind(&self, index: &Option<Index>) -> bool {
-        index.is_none() || self.is_damaged.load(Ordering::Relaxed) || self.corpus.has_news()
+    fn has_news(&self) -> bool {
+        self.is_damaged.load(Ordering::Relaxed) || self.corpus.has_news()
     }
 
-    /// The next update starts afresh.
+    /// The next round starts afresh.
     pub fn distrust(&self) {
         self.is_damaged.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn rebuild(&self) -> Result<()> {
-        self.distrust();
-        self.update()
+    pub(super) fn update(&self) -> Result<()> {
+        while !self.round()? {}
+        Ok(())
     }
 
-    pub(super) fn update(&self) -> Result<()> {
-        let mut index = self.index.lock();
-        if !self.is_behind(&index) {
-            return Ok(());
+    /// Takes up the news, and reads for a while. Says whether that left nothing unread.
+    fn round(&self) -> Result<bool> {
+        let mut slot = self.index.lock();
+        if !self.has_news() && slot.as_ref().is_some_and(|index| index.unread.is_empty()) {
+            return Ok(true);
         }
-        let old = index.take();
-        if !self.is_damaged.swap(false, Ordering::Relaxed) {
+        let old = slot.take();
+        let advanced = match self.is_damaged.swap(false, Ordering::Relaxed) {
+            true => None,
             // tantivy may panic on what is damaged.
-            match catch_unwind(AssertUnwindSafe(|| self.updated(old))) {
-                Ok(Ok(updated)) => *index = Some(updated),
-                Ok(Err(error)) => tracing::warn!("rebuilding the index of {:?}: {error}", self.key),
-                Err(_) => {}
+            false => catch_unwind(AssertUnwindSafe(|| self.advance(old))).ok(),
+        };
+        let index = match advanced {
+            Some(Ok(index)) => index,
+            failed => {
+                if let Some(Err(error)) = failed {
+                    tracing::warn!("rebuilding the index of {:?}: {error}", self.key);
+                }
+                self.erase().inspect_err(|_| self.distrust())?;
+                self.advance(None)?
             }
-        }
-        if index.is_none() {
-            self.erase().inspect_err(|_| self.distrust())?;
-            *index = Some(self.updated(None)?);
-        }
-        Ok(())
+        };
+        Ok(slot.insert(index).unread.is_empty())
     }
 
     fn erase(&self) -> Result<()> {
         *self.snapshot.write() = Arc::default();
         let Some(folder) = &self.folder else { return Ok(()) };
-        match fs::remove_dir_all(folder) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::from(error)),
-            _ => Ok(()),
-        }
+        make_folder(folder)?;
+        Ok(fs::remove_dir_all(folder)?)
     }
 
-    fn updated(&self, index: Option<Index>) -> Result<Index> {
+    fn advance(&self, index: Option<Index>) -> Result<Index> {
         let is_new = index.is_none();
         let mut index = index.map_or_else(|| Index::open(self.folder.as_deref()), Ok)?;
-        let (mut gone, mut unread) = (Vec::new(), Vec::new());
-        for survey in self.corpus.survey(is_new)? {
-            index.compare(survey, &mut gone, &mut unread);
-        }
-        if is_new && gone.is_empty() {
-            self.publish(&index)?;
-        }
-        let mut unread = unread.into_iter().peekable();
-        while !gone.is_empty() || unread.peek().is_some() {
+        let gone = index.take_up(self.corpus.survey(is_new)?);
+        let has_work = !gone.is_empty() || !index.unread.is_empty();
+        if has_work {
             let (writer, start) = (index.lexicon.writer()?, Instant::now());
-            gone.drain(..).for_each(|document| writer.remove(&document));
-            while let Some(listed) = unread.next_if(|_| start.elapsed() < COMMIT_EVERY) {
+            gone.iter().for_each(|document| writer.remove(document));
+            while let Some(listed) = index.unread.pop_if(|_| start.elapsed() < ROUND) {
                 match self.corpus.read(&listed) {
                     Ok(content) => index.add(&writer, listed, content)?,
                     Err(error) if error.is_not_found() => {}
@@ -187,6 +204,8 @@ impl Collection {
                 }
             }
             writer.commit()?;
+        }
+        if has_work || is_new {
             self.publish(&index)?;
         }
         Ok(index)
@@ -196,7 +215,7 @@ impl Collection {
         let documents = index.documents.values().filter(|document| !document.spans.is_empty());
         let snapshot = Snapshot::new(index.lexicon.reader()?, documents.cloned().collect())?;
         let _old = std::mem::replace(&mut *self.snapshot.write(), Arc::new(snapshot));
-        self.new_passages.ring();
+        self.alarms.passages.ring();
         Ok(())
     }
 }
@@ -207,25 +226,37 @@ impl Index {
         let documents = lexicon.reader()?.documents()?;
         let next_id = documents.iter().map(|document| document.id + 1).max().unwrap_or(0);
         let keyed = |it: Document| ((it.name.clone(), it.piece), Arc::new(it));
-        Ok(Self { lexicon, documents: documents.into_iter().map(keyed).collect(), next_id })
+        Ok(Self {
+            lexicon,
+            documents: documents.into_iter().map(keyed).collect(),
+            unread: Vec::new(),
+            next_id,
+        })
     }
 
-    /// Takes out the documents that are gone or changed, and notes those that have to be read.
-    fn compare(&mut self, survey: Survey, gone: &mut Vec<Arc<Document>>, unread: &mut Vec<Listed>) {
-        let mut unchanged = HashSet::new();
-        for listed in survey.documents {
-            match self.documents.get(&(listed.name.clone(), listed.piece)) {
-                Some(known) if known.stamp == listed.stamp => _ = unchanged.insert(known.id),
-                _ => unread.push(listed),
+    /// Notes the documents that have to be read, and gives up those that are gone or changed.
+    fn take_up(&mut self, surveys: Vec<Survey>) -> Vec<Arc<Document>> {
+        let tops: HashSet<&Path> = surveys.iter().map(|survey| &*survey.top).collect();
+        self.unread.retain(|listed| !listed.name.ancestors().any(|top| tops.contains(top)));
+        let mut gone = Vec::new();
+        for Survey { top, documents } in surveys {
+            let mut unchanged = HashSet::new();
+            for listed in documents {
+                match self.documents.get(&(listed.name.clone(), listed.piece)) {
+                    Some(known) if known.stamp == listed.stamp => _ = unchanged.insert(known.id),
+                    _ => self.unread.push(listed),
+                }
             }
+            let from_top = self.documents.range((top.clone(), 0)..);
+            let outdated: Vec<_> = from_top
+                .take_while(|((name, _), _)| name.starts_with(&top))
+                .filter(|(_, document)| !unchanged.contains(&document.id))
+                .map(|(key, _)| key.clone())
+                .collect();
+            gone.extend(outdated.iter().filter_map(|key| self.documents.remove(key)));
         }
-        let below = self.documents.range((survey.top.clone(), 0)..);
-        let outdated: Vec<_> = below
-            .take_while(|((name, _), _)| name.starts_with(&survey.top))
-            .filter(|(_, document)| !unchanged.contains(&document.id))
-            .map(|(key, _)| key.clone())
-            .collect();
-        gone.extend(outdated.iter().filter_map(|key| self.documents.remove(key)));
+        self.unread.sort_by_key(|listed| listed.written);
+        gone
     }
 
     fn add(&mut self, writer: &Writer, listed: Listed, content: Content) -> Result<()> {

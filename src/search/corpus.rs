@@ -21,8 +21,8 @@ pub trait Corpus: Send + Sync {
     /// Lists the parts that may have changed since the last survey, or else the `whole`.
     fn survey(&self, whole: bool) -> Result<Vec<Survey>>;
 
-    /// Set while some documents are on their way, such as twins that are being converted.
-    fn incomplete_since(&self) -> Option<Instant> {
+    /// Set while documents that matter are on their way, such as twins that are being converted.
+    fn awaited_since(&self, _matters: &dyn Fn(&Path) -> bool) -> Option<Instant> {
         None
     }
 

@@ -70,6 +70,15 @@ impl Directory for Folder {
     }
 }
 
+/// Makes one of the index's folders. A file that stands in its place, or in that of one of the
+/// two above it, is damage like any other.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    for file in folder.ancestors().take(3).filter(|path| path.is_file()) {
+        fs::remove_file(file)?;
+    }
+    fs::create_dir_all(folder)
+}
+
 fn unreadable(error: io::Error, name: &Path) -> OpenReadError {
     match error.kind() {
         ErrorKind::NotFound => OpenReadError::FileDoesNotExist(name.into()),

@@ -43,7 +43,14 @@ mod tests {
     use super::*;
 
     fn of(text: &str, query: &str) -> (u32, String) {
-        let hit = Hit { path: "a".into(), line: 10, last_line: 12, score: 1.0, text: text.into() };
+        let hit = Hit {
+            path: "a".into(),
+            line: 10,
+            last_line: 12,
+            ordinal: 0,
+            score: 1.0,
+            text: text.into(),
+        };
         excerpt(&hit, query)
     }
 

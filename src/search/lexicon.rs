@@ -145,7 +145,10 @@ impl Writer {
             line: passage.line,
             last_line: passage.last_line,
             gist: u64::from_le_bytes(Sha256::digest(&passage.gist).as_chunks().0[0]),
-            has_question: passage.text.contains(['?', '？']),
+            has_question: passage
+                .text
+                .split_whitespace()
+                .any(|word| word.ends_with('?') || word.contains('？')),
         });
         let written_ns =
             written.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;

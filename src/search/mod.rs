@@ -26,7 +26,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use self::background::Alarm;
+use self::background::Alarms;
 pub use self::collection::{Collection, Key};
 pub use self::corpus::{Content, Corpus, Listed, Passage, Survey};
 pub use self::excerpt::excerpt;
@@ -51,6 +51,8 @@ pub struct Hit {
     pub path: PathBuf,
     pub line: u32,
     pub last_line: u32,
+    /// Counts the passages of its file.
+    pub ordinal: usize,
     pub score: f32,
     /// The whole passage, or an action's summary.
     pub text: String,
@@ -84,10 +86,7 @@ pub struct Search {
     pub models: Models,
     collections: RwLock<BTreeMap<Key, Arc<Collection>>>,
     vectors: Vectors,
-    /// Rung when something may need reading.
-    changes: Alarm,
-    /// Rung when something may need embedding.
-    passages: Arc<Alarm>,
+    alarms: Arc<Alarms>,
     /// Why embedding last stopped short.
     failure: Mutex<Option<Error>>,
 }
@@ -99,10 +98,10 @@ pub fn folder(data_dir: &Path) -> PathBuf {
 
 impl Search {
     pub fn new(data_dir: &Path) -> Arc<Self> {
-        let (folder, (models, collections, changes, passages, failure)) =
+        let (folder, (models, collections, alarms, failure)) =
             (folder(data_dir), Default::default());
         let vectors = Vectors::new(folder.join("vectors"));
-        Arc::new(Self { folder, models, collections, vectors, changes, passages, failure })
+        Arc::new(Self { folder, models, collections, vectors, alarms, failure })
     }
 
     /// Finds a collection, making it on first use.
@@ -114,7 +113,7 @@ impl Search {
         if let Some(known) = self.collections.read().get(&key) {
             return known.clone();
         }
-        let new = Collection::new(key.clone(), &self.folder, corpus(), self.passages.clone());
+        let new = Collection::new(key.clone(), &self.folder, corpus(), self.alarms.clone());
         self.collections.write().entry(key).or_insert(new).clone()
     }
 
@@ -133,7 +132,8 @@ impl Search {
 
     /// Leaves no trace of what a collection no longer has. Every collection must have been made.
     pub fn scrub(&self, collection: &Collection) -> Result<()> {
-        collection.rebuild()?;
+        collection.distrust();
+        collection.update()?;
         // Vectors that no open collection needs are dropped.
         for other in self.standing() {
             _ = other.update();
@@ -165,6 +165,6 @@ impl Listener for Search {
         for collection in self.collections.read().values() {
             collection.corpus.changed(change);
         }
-        self.changes.ring();
+        self.alarms.changes.ring();
     }
 }

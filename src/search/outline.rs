@@ -9,7 +9,7 @@ use crate::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
 /// The keys that `remember` writes, which say nothing about what a fact is about.
-const BOOKKEEPING: [&str; 5] = ["agent", "time", "run", "replaces", "pinned"];
+const BOOKKEEPING: [&str; 4] = ["agent", "time", "run", "replaces"];
 
 #[derive(Default)]
 pub struct Outline {
@@ -82,11 +82,8 @@ impl Outline {
 
     /// Gives the title, and where the body starts. What is not all keys and values is body.
     fn read_front_matter(&mut self, text: &str) -> (String, usize) {
-        let is_field = |line: &str| {
-            line.is_empty()
-                || line.starts_with([' ', '-', '#'])
-                || line.split_once(':').is_some_and(|(key, _)| !key.contains(' '))
-        };
+        let is_field =
+            |line: &str| line.is_empty() || line.starts_with([' ', '-', '#']) || line.contains(':');
         let Some((matter, body)) = text
             .strip_prefix("---\n")
             .and_then(|rest| rest.split_once("\n---\n"))
@@ -98,7 +95,10 @@ impl Outline {
         for line in matter.lines() {
             let (key, value) = line.split_once(':').unwrap_or(("", line));
             match (key, value.trim()) {
-                ("pinned", "true") => self.is_pinned = true,
+                ("pinned", value) => {
+                    let word = value.split_whitespace().next().unwrap_or_default();
+                    self.is_pinned = word.eq_ignore_ascii_case("true");
+                }
                 ("title", value) => title = brief(value.trim_matches(['"', '\'']), MAX_TITLE_BYTES),
                 (key, _) if BOOKKEEPING.contains(&key) => {}
                 (_, value) => self.keywords.extend([value, " "]),

@@ -15,8 +15,11 @@ const BREAKS: [&str; 6] = ["\n\n", ".\n", ". ", "。", "\n", " "];
 
 pub fn cut_up(name: &Path, text: &str) -> Content {
     let text = &text.replace("\r\n", "\n");
-    let outline =
-        if may_be_markdown(name) { Outline::of_markdown(text) } else { Outline::of_plain(text) };
+    let outline = if may_be_markdown(name, text) {
+        Outline::of_markdown(text)
+    } else {
+        Outline::of_plain(text)
+    };
     let path = name.with_extension("");
     let stem = name.file_prefix().unwrap_or_default().display();
     let (mut passages, mut starts) = (Vec::new(), Vec::new());
@@ -42,10 +45,10 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
     Content { passages, marks: Marks { is_pinned: outline.is_pinned, links: links.collect() } }
 }
 
-/// In a script, which often has no ending, `#` begins a comment.
-fn may_be_markdown(name: &Path) -> bool {
-    let endings = ["md", "markdown", "mdx", "txt"];
-    name.extension().is_some_and(|ending| endings.iter().any(|it| ending.eq_ignore_ascii_case(it)))
+/// In a script, `#` begins a comment.
+fn may_be_markdown(name: &Path, text: &str) -> bool {
+    let Some(ending) = name.extension() else { return !text.starts_with("#!") };
+    ["md", "markdown", "mdx", "txt"].iter().any(|it| ending.eq_ignore_ascii_case(it))
 }
 
 fn newlines(text: &str) -> u32 {
@@ -106,6 +109,14 @@ mod tests {
         assert!(marks.is_pinned && marks.links[0].is_wiki);
         assert_eq!((passages[0].line, passages[0].gist.as_str()), (6, "Tea. See [[Kettle]]."));
         assert!(passages[0].wording.contains("drinks") && !passages[0].wording.contains("ada"));
+    }
+
+    #[test]
+    fn a_pin_is_seen_however_it_is_written() {
+        for matter in ["pinned: True", "pinned: true # keep", "seen on: Monday\npinned: true"] {
+            let text = format!("---\n{matter}\n---\nTea.\n");
+            assert!(cut_up("note".as_ref(), &text).marks.is_pinned, "{matter}");
+        }
     }
 
     #[test]

@@ -88,7 +88,9 @@ impl Scope {
         let file @ File { start, part, .. } = self.document_of(passage);
         let span = part.snapshot.span(passage - start);
         let text = part.checked(part.snapshot.text(passage - start))?;
-        Ok(Hit { path: file.path(), line: span.line, last_line: span.last_line, score, text })
+        let (line, last_line) = (span.line, span.last_line);
+        let ordinal = passage - file.passages().start;
+        Ok(Hit { path: file.path(), line, last_line, ordinal, score, text })
     }
 
     /// The passages of the pinned files, newest file first.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
+use super::directory::make_folder;
 use crate::error::Result;
 use crate::models::Embedder;
 
@@ -156,7 +157,7 @@ impl Vectors {
         let loaded = self.loaded.read();
         let kept = loaded.as_ref().map(|loaded| (self.path(loaded.model), &loaded.table));
         if let Some((path, table)) = &kept {
-            fs::create_dir_all(&self.folder)?;
+            make_folder(&self.folder)?;
             rewrite(path, table)?;
         }
         let entries = match fs::read_dir(&self.folder) {

@@ -1,6 +1,7 @@
 //! From text to the terms that are indexed and asked for.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use heck::ToSnakeCase;
 use tantivy::tokenizer::{
@@ -11,6 +12,9 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Lets a SHA-256 in hex through.
 const MAX_TERM_BYTES: usize = 80;
+
+/// Those of Latin, Greek and Cyrillic letters.
+const ACCENTS: RangeInclusive<char> = '\u{300}'..='\u{36f}';
 
 /// They say how a question is put, not what it is about. They are indexed all the same, for a
 /// query that has no others.
@@ -34,9 +38,14 @@ pub fn terms(text: &str) -> Vec<String> {
     stems(&split(text))
 }
 
+/// What counts of a query, which may be a whole task with its attachments.
+pub fn query_start(query: &str) -> &str {
+    &query[..query.floor_char_boundary(8 << 10)]
+}
+
 /// Each once.
 pub fn query_terms(query: &str) -> Vec<String> {
-    let words = split(query);
+    let words = split(query_start(query));
     let is_telling =
         |word: &&str| !FUNCTION_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word));
     let telling = words.split_whitespace().filter(is_telling).collect::<Vec<_>>().join(" ");
@@ -61,7 +70,11 @@ pub fn spelt_as_words(name: &str) -> String {
 /// sum, so that `getPetById` finds `get-pet-by-id`. Scripts that are written without spaces give
 /// each character and each pair.
 pub fn split(text: &str) -> String {
-    let text: Cow<str> = if text.is_ascii() { text.into() } else { text.nfkc().collect() };
+    let text: Cow<str> = if text.is_ascii() {
+        text.into()
+    } else {
+        text.nfkd().filter(|c| !ACCENTS.contains(c)).nfc().collect()
+    };
     let (mut words, mut rest) = (String::with_capacity(text.len()), &*text);
     while let Some(start) = rest.find(char::is_alphanumeric) {
         rest = &rest[start..];
@@ -135,6 +148,7 @@ mod tests {
     #[test]
     fn accents_width_and_endings_make_no_difference() {
         assert_eq!(terms("Cafe\u{301}s ＲＵＮＮＩＮＧ"), terms("café run"));
+        assert_eq!(terms("İstanbul Αθήνα Ёлка"), terms("istanbul αθηνα елка"));
     }
 
     #[test]

@@ -38,9 +38,11 @@ impl Services {
     pub(super) fn folder_collection(&self, source: &Arc<str>) -> Arc<Collection> {
         self.search.collection(Key::Knowledge(source.clone()), || {
             let (sources, source) = (self.sources.clone(), source.clone());
-            Files::new(Some(Path::new("knowledge").join(&*source)), move || {
-                sources.documents(&source, &OPERATOR.into()).ok_or(Error::not_found())
-            })
+            Files::new(
+                Some(Path::new("knowledge").join(&*source)),
+                self.secrets.clone(),
+                move || sources.documents(&source, &OPERATOR.into()).ok_or(Error::not_found()),
+            )
         })
     }
 
@@ -78,7 +80,7 @@ impl Services {
         Some(self.search.collection(key, || {
             let session = Session::new(self.store.clone(), Actor::outside_views(OPERATOR));
             let space = space.clone();
-            Files::new(None, move || Ok(session.root_of(space.clone())?))
+            Files::new(None, self.secrets.clone(), move || Ok(session.root_of(space.clone())?))
         }))
     }
 

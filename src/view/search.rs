@@ -44,6 +44,10 @@ impl View {
         self.with_scope(&collections, &tops, |scope, notes| {
             let mut found = self.services.search.rank(scope, query)?;
             found.notes.extend(notes);
+            // For those that the config has named since the text was indexed.
+            for hit in &mut found.hits {
+                hit.text = self.services.secrets.mask(&hit.text);
+            }
             Ok(found)
         })
     }
@@ -116,7 +120,12 @@ impl View {
         let attempt = || {
             let (deadline, mut parts, mut notes) = (Instant::now() + PATIENCE, vec![], vec![]);
             for (collection, home) in collections {
-                if !collection.catch_up(deadline)? {
+                let matters = |name: &Path| {
+                    let path = home.join(name);
+                    tops.iter().any(|top| path.starts_with(top))
+                        && self.access(&path) >= Access::Read
+                };
+                if !collection.catch_up(deadline, &matters)? {
                     let home = self.path.join(home);
                     notes.push(format!("Still indexing {}, so more may be found", home.display()));
                 }

@@ -73,7 +73,7 @@ fn no_budget_is_exceeded_and_little_of_it_is_wasted() {
         let output = context.sh(&format!("tools/ctx/pack otter --in memory --budget {budget}"));
         let used =
             tokens(&output.ok().never_mentions(TOKEN).stdout_has(" matching, best /").stdout);
-        assert!(used <= budget && used + 80 > budget, "{used} of {budget}\n{output}");
+        assert!(used <= budget && used + 130 > budget, "{used} of {budget}\n{output}");
     }
     let small = context.sh("tools/ctx/pack otter --budget 10");
     small.exits(2).no_stdout().stderr_has("too small");

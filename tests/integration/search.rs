@@ -364,3 +364,26 @@ fn after_index_nothing_is_left_to_embed() {
     project.ctxfs("index").ok();
     context.sh("tools/ctx/search 'dog doctor'").ok().no_stderr();
 }
+
+#[test]
+fn a_file_in_place_of_the_index_is_damage_like_any_other() {
+    let project = library(&[("a.md", "A walrus.")]).file("data/search", "in the way");
+    assert_eq!(paths(&project.mount(), "walrus"), ["knowledge/docs/a.md"]);
+}
+
+#[test]
+fn no_cut_lets_part_of_a_secret_out() {
+    let config = "knowledge.docs.dir = 'docs'
+        tools.api = { openapi = 'api.json', base_url = 'http://127.0.0.1:9', headers.key = '${file:key}' }";
+    let secret = "sk9SECRET".repeat(5);
+    let lines = [210, 980]
+        .map(|length| format!("ocelot {}={secret}={}", "x".repeat(length), "y".repeat(900)));
+    let project = Project::new(config)
+        .file("api.json", r#"{"openapi": "3.0.0", "paths": {}}"#)
+        .file("key", &secret)
+        .file("docs/a", &lines[0])
+        .file("docs/b", &lines[1].replace(' ', "="));
+    let line = "tools/ctx/search ocelot; tools/ctx/pack ocelot --budget 9000";
+    let printed = project.mount().sh(line).ok().stdout.clone();
+    assert!(printed.contains("***") && !printed.contains("SECRET"), "{printed}");
+}

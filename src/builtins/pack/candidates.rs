@@ -75,13 +75,7 @@ fn search_without_tools(view: &View, query: Query, within: &[PathBuf]) -> Result
 
 fn item(view: &View, hit: &Hit) -> Option<Item> {
     if let Some(action) = hit.path.to_str().and_then(|path| view.action(path)) {
-        return Item::new(
-            Section::Tools,
-            view.mount_path(),
-            &hit.path,
-            hit.line,
-            &synopsis(&action),
-        );
+        return Item::new(Section::Tools, view.mount_path(), hit, &synopsis(&action));
     }
     let is_memory = hit.path.starts_with("memory");
     passage(view, if is_memory { Section::Memories } else { Section::Passages }, hit)
@@ -90,7 +84,7 @@ fn item(view: &View, hit: &Hit) -> Option<Item> {
 fn passage(view: &View, section: Section, hit: &Hit) -> Option<Item> {
     // Once it is cut or its lines are marked, a secret would no longer be recognised.
     let text = view.secrets().mask(&hit.text);
-    Item::new(section, view.mount_path(), &hit.path, hit.line, &text)
+    Item::new(section, view.mount_path(), hit, &text)
 }
 
 /// Two texts that differ only in spacing are one. Two actions never are.

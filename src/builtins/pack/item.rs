@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use crate::search::Hit;
 use crate::wording::is_unsafe;
 
 /// From a passage's last line to its neighbour's first. A blank line may lie between.
@@ -37,20 +38,29 @@ pub struct Item {
     /// From the mount's root.
     pub path: PathBuf,
     absolute: String,
+    /// Those of its first and last passage. A long line has many.
+    ordinals: (usize, usize),
     /// Those that are not blank, with their numbers. There is at least one.
     lines: Vec<(u32, String)>,
 }
 
 impl Item {
     /// Gives none for a blank text.
-    pub fn new(section: Section, mount: &Path, path: &Path, line: u32, text: &str) -> Option<Self> {
+    pub fn new(section: Section, mount: &Path, hit: &Hit, text: &str) -> Option<Self> {
+        let (path, line, ordinals) = (&hit.path, hit.line, (hit.ordinal, hit.ordinal));
         let lines = text.lines().map(|line| line.replace(breaks_out, " ").trim_end().to_owned());
         let lines: Vec<_> = (line..).zip(lines).filter(|(_, line)| !line.is_empty()).collect();
         let mut absolute = String::new();
         for c in mount.join(path).to_string_lossy().chars() {
             if breaks_out(c) { absolute.extend(c.escape_default()) } else { absolute.push(c) }
         }
-        (!lines.is_empty()).then(|| Self { section, path: path.to_owned(), absolute, lines })
+        (!lines.is_empty()).then(|| Self {
+            section,
+            path: path.to_owned(),
+            absolute,
+            ordinals,
+            lines,
+        })
     }
 
     pub fn line(&self) -> u32 {
@@ -71,6 +81,7 @@ impl Item {
 
     pub fn is_beside(&self, other: &Self) -> bool {
         (self.section, &self.path) == (other.section, &other.path)
+            && (self.ordinals.1 + 1 == other.ordinals.0 || other.ordinals.1 + 1 == self.ordinals.0)
             && self.line() <= other.last_line().saturating_add(NEIGHBOURING)
             && other.line() <= self.last_line().saturating_add(NEIGHBOURING)
     }
@@ -100,11 +111,8 @@ impl Item {
     }
 
     fn absorb(&mut self, later: &Self) {
-        // Passages may overlap.
-        let shown = self.lines.partition_point(|(number, _)| *number < later.line());
-        let shown = self.lines[shown..].to_vec();
-        self.lines.extend(later.lines.iter().filter(|line| !shown.contains(line)).cloned());
-        self.lines.sort_by_key(|(number, _)| *number);
+        self.lines.extend_from_slice(&later.lines);
+        self.ordinals.1 = later.ordinals.1;
     }
 }
 
@@ -143,7 +151,7 @@ pub fn arrange<'a>(passages: impl Iterator<Item = &'a Item>) -> Vec<Item> {
     for (rank, passage) in passages.iter().copied().enumerate() {
         ranks.entry(&passage.path).or_insert(rank);
     }
-    passages.sort_by_key(|it| (it.section, ranks[&it.path], it.line(), it.last_line()));
+    passages.sort_by_key(|it| (it.section, ranks[&it.path], it.line(), it.ordinals));
     let mut items: Vec<Item> = Vec::new();
     for passage in passages {
         match items.last_mut() {
@@ -158,17 +166,29 @@ pub fn arrange<'a>(passages: impl Iterator<Item = &'a Item>) -> Vec<Item> {
 mod tests {
     use super::*;
 
+    fn printed(passages: &[(usize, u32, &str)]) -> Vec<String> {
+        let item = |&(ordinal, line, text): &(usize, u32, &str)| {
+            let path = "a\nb".into();
+            let hit = Hit { path, line, last_line: line, ordinal, score: 1.0, text: text.into() };
+            Item::new(Section::Passages, "/m".as_ref(), &hit, text).unwrap()
+        };
+        let passages: Vec<_> = passages.iter().map(item).collect();
+        arrange(passages.iter()).iter().map(Item::to_string).collect()
+    }
+
     #[test]
     fn neighbours_are_joined_and_keep_their_line_numbers() {
-        let at = |line, text| {
-            Item::new(Section::Passages, "/m".as_ref(), "a\nb".as_ref(), line, text).unwrap()
-        };
-        let passages =
-            [at(4, "four\r\nfive"), at(9, "nine"), at(1, "one\ntwo"), at(5, "five\nsix")];
-        let printed: Vec<_> = arrange(passages.iter()).iter().map(Item::to_string).collect();
         assert_eq!(
-            printed,
+            printed(&[(1, 4, "four\r\nfive"), (4, 9, "nine"), (0, 1, "one\ntwo"), (2, 6, "six")]),
             ["/m/a\\nb:1: one\n| two\n4| four\n| five\n| six\n", "/m/a\\nb:9: nine\n"]
+        );
+    }
+
+    #[test]
+    fn the_pieces_of_a_long_line_keep_their_order_and_their_gaps() {
+        assert_eq!(
+            printed(&[(8, 1, "last"), (0, 1, "first"), (7, 1, "late")]),
+            ["/m/a\\nb:1: first\n", "/m/a\\nb:1: late\n1| last\n"]
         );
     }
 }

@@ -11,7 +11,7 @@ use super::vectors::Vector;
 use super::{Found, Query, Scope, Search, words};
 use crate::error::Result;
 use crate::models::{Embedder, Reranker};
-use crate::wording::count;
+use crate::wording::{brief, count};
 
 /// The share of the embeddings in a score, against that of the words.
 const MEANING_SHARE: f32 = 0.6;
@@ -22,6 +22,8 @@ const LEAST_COSINE: f32 = 0.1;
 /// Each passage of a file counts this much less than the one before, so that no file floods the list.
 const REPEAT_FACTOR: f32 = 0.85;
 const RERANKED: usize = 30;
+/// The cross-encoder reads the query again with each passage.
+const RERANKED_QUERY_BYTES: usize = 500;
 /// The cross-encoder's share in the score of what it has read.
 const RERANKER_SHARE: f32 = 0.7;
 
@@ -64,7 +66,7 @@ impl Search {
         embedder: &Embedder,
         scores: &mut [f32],
     ) -> Result<Option<String>> {
-        let asked = Vector::new(&embedder.embed_query(&query.text)?);
+        let asked = Vector::new(&embedder.embed_query(words::query_start(&query.text))?);
         let (table, mut cosines, mut waiting) = (self.vectors.table(embedder), Vec::new(), 0);
         let parts = scope.numbered_parts().filter(|(_, part)| part.collection.key.is_standing());
         for (passage, row) in parts.flat_map(|part| scope.passages(part)) {
@@ -137,7 +139,10 @@ fn rerank(graph: &Graph, reranker: &Reranker, query: &str, best: &mut [Scored]) 
     let length = best.len().min(RERANKED);
     let best = &mut best[..length];
     let gists: Vec<_> = best.iter().map(|it| graph.scope.gist(it.0)).collect::<Result<_>>()?;
-    let logits = reranker.score(query, &Vec::from_iter(gists.iter().map(String::as_str)))?;
+    let logits = reranker.score(
+        &brief(query, RERANKED_QUERY_BYTES),
+        &Vec::from_iter(gists.iter().map(String::as_str)),
+    )?;
     let mut scores = vec![0.0; graph.scope.includes.len()];
     let (new, old) = (MinMax::of(logits.iter().copied()), MinMax::of(best.iter().map(|it| it.1)));
     for (&(passage, score), &logit) in best.iter().zip(&logits) {

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::event::Change;
 use crate::node::{Cache, Kind, NodeId, NodeRef, fingerprint};
 use crate::search::{Content, Corpus, Listed, Survey, cut_up};
+use crate::secret::Secrets;
 use crate::sources::folder::{EXCUSE, has_twin_type, is_being_converted};
 
 /// Of a larger file, only the start is indexed.
@@ -32,6 +33,7 @@ pub struct Files {
     root: Root,
     /// Where a knowledge folder lies in the namespace. Only those have twins.
     folder: Option<PathBuf>,
+    secrets: Secrets,
     seen: Mutex<Seen>,
 }
 
@@ -53,9 +55,10 @@ struct Seen {
 impl Files {
     pub fn new(
         folder: Option<PathBuf>,
+        secrets: Secrets,
         root: impl Fn() -> Result<NodeRef> + Send + Sync + 'static,
     ) -> Box<Self> {
-        Box::new(Self { root: Box::new(root), folder, seen: Mutex::default() })
+        Box::new(Self { root: Box::new(root), folder, secrets, seen: Mutex::default() })
     }
 
     fn find(&self, path: &Path) -> Result<NodeRef> {
@@ -84,7 +87,7 @@ impl Files {
                     todo.extend(children.map(|it| (path.join(it.name).into(), Some(node.clone()))));
                 } else if is_being_converted(&*node, &attr) {
                     self.seen.lock().awaited.insert(path.clone());
-                } else if attr.kind == Kind::File && !self.has_twin(&path) {
+                } else if attr.kind == Kind::File && !self.is_stood_in_for(&path) {
                     let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
                     let (name, written) = (path.clone(), attr.modified);
                     documents.push(Listed { name, piece: 0, stamp, written });
@@ -98,8 +101,10 @@ impl Files {
         Survey { top, documents }
     }
 
-    fn has_twin(&self, path: &Path) -> bool {
-        self.folder.is_some() && path.file_name().is_some_and(has_twin_type)
+    /// A twin stands in for its original, and a file for an editor's backup of it.
+    fn is_stood_in_for(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default();
+        self.folder.is_some() && has_twin_type(name) || name.as_encoded_bytes().ends_with(b"~")
     }
 }
 
@@ -146,8 +151,11 @@ impl Corpus for Files {
         Ok(surveys)
     }
 
-    fn incomplete_since(&self) -> Option<Instant> {
-        self.seen.lock().awaited_since
+    fn awaited_since(&self, matters: &dyn Fn(&Path) -> bool) -> Option<Instant> {
+        let seen = self.seen.lock();
+        let (since, awaited) = (seen.awaited_since, seen.awaited.clone());
+        drop(seen);
+        since.filter(|_| awaited.iter().any(|path| matters(path)))
     }
 
     fn read(&self, document: &Listed) -> Result<Content> {
@@ -161,7 +169,8 @@ impl Corpus for Files {
             Ok(start)
         })?;
         let text = decode_document(&bytes).filter(|text| !text.starts_with(EXCUSE));
-        Ok(text.map(|text| cut_up(&document.name, &text)).unwrap_or_default())
+        // Once it is cut in two, a secret is no longer recognised.
+        Ok(text.map(|text| cut_up(&document.name, &self.secrets.mask(&text))).unwrap_or_default())
     }
 }
 

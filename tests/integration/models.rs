@@ -141,7 +141,8 @@ fn the_token_does_not_follow_a_redirect_to_another_origin() {
 #[test]
 fn a_failed_download_leaves_nothing_and_the_next_one_succeeds() {
     let stalled = || Reply::new(200, "").after(Duration::from_secs(30));
-    let faults: [(fn() -> Reply, &str); 4] = [
+    type Fault = fn() -> Reply;
+    let faults: [(Fault, &str); 4] = [
         (|| Reply::new(200, "other bytes"), "does not match its checksum"),
         (|| Reply::new(503, ""), "HTTP 503"),
         (|| Reply::new(401, ""), "HF_TOKEN"),

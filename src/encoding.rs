@@ -27,12 +27,55 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 pub fn decode_document(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (likely_encoding(bytes), 0));
     let (text, _) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    let start = &text.as_bytes()[..text.len().min(8 << 10)];
-    let controls = start.iter().filter(|byte| matches!(byte, 1..8 | 0x0E..0x1A | 0x1C..0x20));
-    (!start.contains(&0) && controls.count() <= 1 + start.len() / 32).then_some(text)
+    let start = head(text.as_bytes());
+    match count_zeros(start) {
+        0 => (count_controls(start) <= 1 + start.len() / 32).then_some(text),
+        _ => has_stray_zero(start).then(|| text.replace('\0', " ").into()),
+    }
+}
+
+/// The part that a file is judged by.
+fn head(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.len().min(8 << 10)]
+}
+
+fn count_zeros(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == 0).count()
+}
+
+fn count_controls(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| matches!(byte, 1..8 | 0x0E..0x1A | 0x1C..0x20)).count()
+}
+
+/// Whether one NUL is all that is odd, in enough text to tell.
+fn has_stray_zero(bytes: &[u8]) -> bool {
+    bytes.len() >= 16 && count_zeros(bytes) == 1 && count_controls(bytes) == 0
+}
+
+/// UTF-16 that does not start in ASCII still shows in its spaces and line ends.
+fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
+    let start = head(bytes);
+    if !start.contains(&0) || (has_stray_zero(start) && str::from_utf8(bytes).is_ok()) {
+        return None;
+    }
+    [UTF_16LE, UTF_16BE].into_iter().find(|encoding| {
+        let (text, _) = encoding.decode_without_bom_handling(start);
+        // The last character may be cut off.
+        let text = text.strip_suffix('\u{fffd}').unwrap_or(&text);
+        let is_odd = |letter: char| {
+            (letter.is_control() && !letter.is_ascii_whitespace())
+                || matches!(letter, '\u{e000}'..='\u{f8ff}' | '\u{fffd}'..='\u{ffff}')
+        };
+        let spaces = text.bytes().filter(u8::is_ascii_whitespace).count();
+        let is_mostly_ascii = text.bytes().filter(u8::is_ascii).count() * 4 > start.len();
+        (spaces > start.len() / 1024 || is_mostly_ascii) && !text.contains(is_odd)
+    })
 }
 
 fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
+    if let Some(encoding) = unmarked_utf16(bytes) {
+        return encoding;
+    }
     match bytes {
         [1..0x80, 0, 1..0x80, 0, ..] => UTF_16LE,
         [0, 1..0x80, 0, 1..0x80, ..] => UTF_16BE,
@@ -94,6 +137,26 @@ mod tests {
         ] {
             assert_eq!(decode_document(bytes).as_deref(), text);
         }
+    }
+
+    #[test]
+    fn unmarked_utf16_and_a_stray_zero_are_text() {
+        for text in ["Émile a dit\n", "Привет, мир", "日本語の文書です。\n", "éa=1", "🦀 crab"]
+        {
+            for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+                let bytes: Vec<_> = text.encode_utf16().flat_map(unit).collect();
+                assert_eq!(decode_document(&bytes).as_deref(), Some(text));
+            }
+        }
+        assert_eq!(decode_document(b"one line of a log\n\0\0\0\0"), None);
+        assert_eq!(decode_document(b"one line of my log\n\0").unwrap(), "one line of my log\n ");
+        assert_eq!(
+            decode_document(b"the caf\xE9\0is open today").unwrap(),
+            "the café is open today"
+        );
+        let program = std::fs::read("/bin/sh").unwrap();
+        let numbers: Vec<_> = (1..4000).flat_map(u16::to_le_bytes).collect();
+        assert!(decode_document(&program).is_none() && decode_document(&numbers).is_none());
     }
 
     #[test]

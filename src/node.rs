@@ -215,6 +215,9 @@ pub trait Node: Any + Send + Sync {
 
     fn attr(&self) -> Result<Attr>;
 
+    /// Comes before the `attr` that answers a `stat`. It may wait briefly for a size to be known.
+    fn await_size(&self) {}
+
     /// Also finds unlisted names.
     fn lookup(&self, _name: &OsStr) -> Result<NodeRef> {
         Err(Error::plain(libc::ENOTDIR))

@@ -50,10 +50,7 @@ fn get_models(config: &Config) -> bool {
         if let Some(ModelSource::Hub(name)) = role.source(config) {
             Hub::fetch(config, name, role)?;
         }
-        match role {
-            Role::Embedder => models.embedder().map(drop),
-            Role::Reranker => models.reranker().map(drop),
-        }
+        models.check(role)
     };
     let outcomes = [Role::Embedder, Role::Reranker].map(|role| get(role).map_err(output::complain));
     outcomes.iter().all(Result::is_ok)

@@ -155,7 +155,7 @@ impl Filesystem for Adapter {
     }
 
     fn getattr(&self, _: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        answer!(reply, self.0.attr(id(inode)), found => reply.attr(&found.ttl, &found.attr));
+        answer!(reply, self.0.stat(id(inode)), found => reply.attr(&found.ttl, &found.attr));
     }
 
     fn setattr(

@@ -91,6 +91,12 @@ impl Connection {
         Ok(self.describe(id, &attr, before))
     }
 
+    /// Unlike a lookup or a listing, this holds no folder's lock in the kernel, so it may wait.
+    pub fn stat(&self, id: NodeId) -> Result<Described> {
+        self.place(id)?.node.await_size();
+        self.attr(id)
+    }
+
     pub fn attr(&self, id: NodeId) -> Result<Described> {
         let before = self.now();
         Ok(self.describe(id, &self.view.attr(&self.place(id)?)?, before))

@@ -11,7 +11,7 @@ mod reranker;
 pub mod tests;
 mod weights;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 
 /// The models that the config chooses. Each is loaded at its first use, and kept.
 ///
-/// Errors may reach an agent, so they name no path of the host.
+/// Errors may reach an agent, so they name no path of the host, except those of `check`.
 #[derive(Default)]
 pub struct Models {
     embedder: Slot<Embedder>,
@@ -48,13 +48,29 @@ impl Models {
 
     /// `None` if it is switched off. One that is missing or unusable is tried again next time.
     pub fn embedder(&self) -> Result<Option<Arc<Embedder>>> {
-        self.embedder.get(|folder, choice| Embedder::load(&folder, &choice.prefixes))
+        self.embedder.get(load_embedder, Choice::unusable)
     }
 
     /// As [`Self::embedder`].
     pub fn reranker(&self) -> Result<Option<Arc<Reranker>>> {
-        self.reranker.get(|folder, _| Reranker::load(&folder))
+        self.reranker.get(load_reranker, Choice::unusable)
     }
+
+    /// Tries a model that was just fetched. The error is for the operator, and may name a path.
+    pub fn check(&self, role: Role) -> Result<()> {
+        match role {
+            Role::Embedder => self.embedder.get(load_embedder, Choice::unfit).map(drop),
+            Role::Reranker => self.reranker.get(load_reranker, Choice::unfit).map(drop),
+        }
+    }
+}
+
+fn load_embedder(folder: &Path, choice: &Choice) -> Result<Embedder> {
+    Embedder::load(folder, &choice.prefixes)
+}
+
+fn load_reranker(folder: &Path, _: &Choice) -> Result<Reranker> {
+    Reranker::load(folder)
 }
 
 #[derive(PartialEq)]
@@ -77,6 +93,17 @@ impl Choice {
                 format!("the model {name} is not downloaded; run `ctxfs index` to get it");
             Error::new(libc::ENOENT, message)
         })
+    }
+
+    fn unfit(&self, why: &Error) -> Error {
+        let model = match &self.source {
+            ModelSource::Hub(name) => name.to_string(),
+            ModelSource::Folder(folder) => format!("in {}", folder.display()),
+        };
+        let key = self.role.key();
+        Error::invalid(format!(
+            "cannot use the model {model}: {why}. Set `{key}` under [search] to another, or to false"
+        ))
     }
 
     fn unusable(&self, why: &Error) -> Error {
@@ -118,11 +145,15 @@ impl<M> Slot<M> {
         is_new
     }
 
-    fn get(&self, load: impl FnOnce(PathBuf, &Choice) -> Result<M>) -> Result<Option<Arc<M>>> {
+    fn get(
+        &self,
+        load: impl FnOnce(&Path, &Choice) -> Result<M>,
+        explain: fn(&Choice, &Error) -> Error,
+    ) -> Result<Option<Arc<M>>> {
         let Some(chosen) = self.0.lock().clone() else { return Ok(None) };
         let (choice, mut loaded) = (&chosen.choice, chosen.loaded.lock());
         if loaded.is_none() {
-            let model = load(choice.folder()?, choice).map_err(|why| choice.unusable(&why))?;
+            let model = load(&choice.folder()?, choice).map_err(|why| explain(choice, &why))?;
             *loaded = Some(Arc::new(model));
         }
         Ok(loaded.clone())

@@ -61,3 +61,27 @@ fn an_ignored_dir_is_served_and_a_key_serves_everything() {
     project.sh("printf '\\nknowledge.docs.gitignore = false' >> ctxfs.toml; ctxfs reload").ok();
     eventually("all is served", || files(&view) == "a b");
 }
+
+#[test]
+fn braces_are_literal() {
+    let project = Project::new(CONFIG);
+    let make = r"git init -q repo; mkdir -p 'repo/docs/{{name}}'; cd repo/docs
+        printf '%s\n' '{{name}}/' 'x{y' '*.{c,d}' 'e\{' 'f[{]' > .gitignore
+        touch '{{name}}/a' 'x{y' 'a.{c,d}' 'e{' 'f{' a.c name
+        git ls-files -o --exclude-standard | grep -v gitignore | sort | xargs";
+    project.sh(make).prints("a.c name\n");
+    assert_eq!(files(&project.mount()), "a.c name");
+}
+
+#[test]
+fn a_link_to_what_is_left_out_is_left_out() {
+    let project = Project::new(CONFIG);
+    let make = "git init -q repo/docs; cd repo/docs; echo .env > .gitignore; touch .env a
+        mkfifo pipe; ln -s pipe piped; ln -s .git/config git; ln -s loop loop
+        ln -s .env env; ln -s env env2; ln -s ../../ctxfs.toml out; ln -s out out2
+        ln -s a b; ln -s b c";
+    project.sh(make).ok();
+    let view = project.mount();
+    assert_eq!(files(&view), "a b c");
+    view.sh("grep -R needle knowledge").exits(1).no_stderr();
+}

@@ -191,7 +191,8 @@ fn a_model_that_cannot_be_had_or_run_is_explained_before_its_weights_are_fetched
 #[test]
 fn a_models_folder_is_checked_and_is_no_workspace() {
     let project = Project::new("[search]\nmodel = './work/tiny'\nreranker = false");
-    project.sh(FETCH).exits(1).stderr_has("cannot read config.json");
+    let folder = project.path("work/tiny").display().to_string();
+    project.sh(FETCH).exits(1).stderr_has("cannot read config.json").stderr_has(&folder);
     fs::create_dir_all(project.path("work/tiny")).unwrap();
     for file in ["config.json", "tokenizer.json", "model.safetensors"] {
         fs::write(project.path("work/tiny").join(file), tiny_model(file).unwrap()).unwrap();
@@ -203,4 +204,12 @@ fn a_models_folder_is_checked_and_is_no_workspace() {
 #[test]
 fn the_default_models_work_from_the_cache_alone() {
     Project::new("").with_models().sh(FETCH).ok().no_stderr();
+}
+
+#[test]
+fn a_model_of_the_wrong_kind_is_not_to_be_fetched_again() {
+    let hub = Server::new(serve);
+    let project =
+        project(&hub).file("ctxfs.toml", "[search]\nmodel = false\nreranker = 'acme/tiny'");
+    project.sh(FETCH).exits(1).stderr_has("not a cross-encoder").never_mentions("ctxfs index");
 }

@@ -227,3 +227,36 @@ fn the_first_search_finds_twins_but_not_their_originals_or_excuses() {
     let found = "tools/ctx/search 'walrus converted' --in knowledge | grep -o '[^/]*:1:' | sort";
     project.mount().sh(found).ok().prints("page.html.md:1:\nreport.pdf.md:1:\n");
 }
+
+#[test]
+fn tar_gets_the_text_straight_after_mount() {
+    let project = Project::new(CONFIG).file("docs/a.html", "alpha").file("docs/b.html", "beta");
+    project
+        .mount()
+        .sh("tar c knowledge/docs | tar xO --wildcards '*.md' | sort")
+        .prints("alpha\nbeta\n");
+}
+
+#[test]
+fn slow_documents_hold_up_neither_a_listing_nor_a_small_one() {
+    let slow = "<div>".repeat(400_000);
+    let project =
+        (0..20).fold(Project::new(CONFIG), |it, n| it.file(&format!("docs/{n}.html"), &slow));
+    let view = project.mount();
+    view.sh("timeout 12 ls -l knowledge/docs").ok();
+    fs::write(project.path("docs/small.html"), "quick").unwrap();
+    view.sh("timeout 8 cat knowledge/docs/small.html.md").prints("quick\n");
+    assert_eq!(unconverted(&view), [], "the slow ones are still being converted");
+}
+
+#[test]
+fn punctuation_and_rows_read_as_they_were_written() {
+    let text = "AT&amp;T a[0] [b](c) &lt;T&gt; 2*3*4 &amp;amp; $5";
+    let table = "<table><tr><td>tea<td>3<tr><td><p>milk</p><td>4</table>";
+    let project = Project::new(CONFIG).file("docs/a.html", text).file("docs/table.html", table);
+    write_docx(&project, "docs/b.docx", text);
+    let view = project.mount();
+    view.sh("cat knowledge/docs/[ab]*.md")
+        .prints(&"AT&T a[0] [b](c) <T> 2*3*4 &amp; $5\n".repeat(2));
+    view.sh("grep . knowledge/docs/table.html.md").prints("| tea | 3 |\n| milk | 4 |\n");
+}

@@ -156,11 +156,36 @@ fn compile(folder: &Path, text: &str) -> Option<Arc<Gitignore>> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
         // Git too passes over a pattern that makes no sense.
-        _ = builder.add_line(None, line);
+        _ = builder.add_line(None, &with_literal_braces(line));
     }
     let warn =
         |why: &_| tracing::warn!("cannot use the ignore rules of {}: {why}", folder.display());
     builder.build().inspect_err(warn).ok().filter(|file| !file.is_empty()).map(Arc::new)
+}
+
+/// Git knows no `{a,b}`, but the matcher does.
+fn with_literal_braces(pattern: &str) -> String {
+    let (mut escaped, mut rest) = (String::new(), pattern);
+    while let Some(letter) = rest.chars().next() {
+        let length = match letter {
+            '\\' => rest.ceil_char_boundary(2),
+            // In a class, a backslash would be one more member.
+            '[' => class_length(rest).unwrap_or(1),
+            _ => letter.len_utf8(),
+        };
+        if matches!(letter, '{' | '}') {
+            escaped.push('\\');
+        }
+        escaped += &rest[..length];
+        rest = &rest[length..];
+    }
+    escaped
+}
+
+fn class_length(pattern: &str) -> Option<usize> {
+    // The first member may be a `]`.
+    let second = if pattern[1..].starts_with(['!', '^']) { 3 } else { 2 };
+    Some(second + pattern.as_bytes().get(second..)?.iter().position(|&byte| byte == b']')? + 1)
 }
 
 fn has_git(folder: &OwnedFd) -> Result<bool> {

@@ -10,8 +10,12 @@ use std::sync::Arc;
 
 use rustix::fs::readlinkat;
 
-use super::place::{Place, left_out};
+use super::place::{Found, Place, left_out};
 use crate::error::{Error, Result};
+use crate::node::Kind;
+
+/// As many as the kernel follows.
+const MAX_LINKS: usize = 40;
 
 /// The link's target as a relative path that stays inside the folder. It climbs first and then
 /// only descends, so that no other link on the way can turn it outwards.
@@ -20,22 +24,40 @@ pub fn served_target(link: &Place, pinned: &OwnedFd) -> Result<PathBuf> {
     let written = Path::new(OsStr::from_bytes(written.as_bytes()));
     let folder = link.parent.as_ref().ok_or_else(Error::not_found)?;
     let target = path_inside(folder, written).ok_or_else(Error::not_found)?;
-    if is_ignored(top(folder).clone(), &target)? {
-        return Err(Error::not_found());
-    }
     Ok(relative(&folder.path, &target))
 }
 
-/// A link to what git ignores would only dangle.
-fn is_ignored(mut folder: Arc<Place>, path: &Path) -> Result<bool> {
-    for name in path {
-        let is_folder = folder.has_folder(name.as_ref());
-        if folder.rules()?.ignore(name, is_folder) {
-            return Ok(true);
+/// Refuses a link that loops or leads to what is left out, also through other links.
+/// One whose target is merely missing is served as the host has it.
+pub fn unless_dead_end(found: Found) -> Result<Found> {
+    match (&found.place.parent, &found.target) {
+        (Some(folder), Some(target)) if is_dead_end(folder.clone(), target)? => {
+            Err(Error::not_found())
         }
-        match is_folder.then(|| folder.find(name)) {
-            Some(Ok(found)) => folder = found.place,
-            _ => break,
+        _ => Ok(found),
+    }
+}
+
+fn is_dead_end(mut folder: Arc<Place>, target: &Path) -> Result<bool> {
+    let backwards = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
+    let (mut names, mut links) = (backwards(target), 1);
+    while let Some(name) = names.pop() {
+        if name == ".." {
+            folder = folder.parent.clone().ok_or_else(Error::not_found)?;
+        } else if name != "." {
+            match folder.find_unfollowed(&name) {
+                Ok(Found { target: Some(_), .. }) if links == MAX_LINKS => return Ok(true),
+                Ok(Found { target: Some(next), .. }) => {
+                    names.extend(backwards(&next));
+                    links += 1;
+                }
+                Ok(Found { kind: Kind::Folder, place, .. }) => folder = place,
+                Ok(_) => break,
+                Err(error) if error.is_not_found() => {
+                    return Ok(folder.host_has(&name) || folder.rules()?.ignore(&name, false));
+                }
+                Err(error) => return Err(error),
+            }
         }
     }
     Ok(false)

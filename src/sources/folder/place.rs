@@ -81,6 +81,11 @@ impl Place {
 
     /// What is served under this name in this folder.
     pub fn find(self: &Arc<Self>, name: &OsStr) -> Result<Found> {
+        self.find_unfollowed(name).and_then(links::unless_dead_end)
+    }
+
+    /// As [`Self::find`], but it does not ask what is at a symlink's end.
+    pub fn find_unfollowed(self: &Arc<Self>, name: &OsStr) -> Result<Found> {
         if !is_served_name(name) {
             return Err(Error::not_found());
         }
@@ -110,7 +115,7 @@ impl Place {
 
     /// What is served here.
     pub fn probe(self: &Arc<Self>) -> Result<Found> {
-        self.examine(&self.pin().map_err(left_out)?)
+        self.examine(&self.pin().map_err(left_out)?).and_then(links::unless_dead_end)
     }
 
     /// A descriptor of whatever is here, a symlink too, that does not open it.
@@ -125,6 +130,14 @@ impl Place {
             return rustix::fs::open(proc_path(&base), flags - OFlags::NOFOLLOW, Mode::empty());
         }
         openat2(&*base, &self.below, flags, Mode::empty(), CONFINED | ResolveFlags::NO_XDEV)
+    }
+
+    /// Whether this folder has the name on the host, served or not.
+    pub fn host_has(self: &Arc<Self>, name: &OsStr) -> bool {
+        !matches!(
+            self.child(name, self.base.clone(), self.below.join(name)).pin(),
+            Err(Errno::NOENT)
+        )
     }
 
     pub fn has_folder(&self, path: &Path) -> bool {

@@ -91,18 +91,31 @@ fn docx(bytes: &[u8]) -> Result<String, String> {
     })
 }
 
-/// Takes Markdown's escapes out of names and paths, so that `grep max_amount` finds them. Code has
+/// Takes Markdown's escapes out of the text, so that `grep max_amount` or `AT&T` finds it. Code has
 /// none, and its backslashes stay.
 fn unescaped(markdown: &str) -> String {
     let (mut text, mut is_in_block) = (String::with_capacity(markdown.len()), false);
     for line in markdown.split_inclusive('\n') {
         is_in_block ^= line.trim_start_matches([' ', '>', '*', '-']).starts_with("```");
-        let (mut letters, mut is_code) = (line.chars().peekable(), is_in_block);
-        while let Some(letter) = letters.next() {
+        let (mut rest, mut is_code) = (line, is_in_block);
+        while let Some(letter) = rest.chars().next() {
+            let is_first = rest.len() == line.len();
+            rest = &rest[letter.len_utf8()..];
             is_code ^= letter == '`' && !is_in_block;
-            match letters.next_if(|_| letter == '\\' && !is_code) {
-                Some(plain @ ('_' | '~' | '\\')) => text.push(plain),
-                escaped => text.extend([letter].into_iter().chain(escaped)),
+            match (letter, rest.chars().next()) {
+                ('\\', Some(next)) if !is_code && next.is_ascii_punctuation() => {
+                    // These would make a heading, a code block or one more cell.
+                    if (is_first && "#`".contains(next)) || (next == '|' && line.starts_with('|')) {
+                        text.push('\\');
+                    }
+                    text.push(next);
+                    rest = &rest[1..];
+                }
+                ('&', _) if !is_code => {
+                    text.push('&');
+                    rest = rest.strip_prefix("amp;").unwrap_or(rest);
+                }
+                _ => text.push(letter),
             }
         }
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 use htmd::HtmlToMarkdown;
+use htmd::element_handler::{Element, HandlerResult, Handlers};
 
 use crate::encoding::decode_document;
 
@@ -14,10 +15,27 @@ pub fn to_markdown(bytes: &[u8]) -> Result<String, String> {
     let page = decode(bytes).ok_or("it is damaged: it holds binary data, not HTML")?;
     let converter = HtmlToMarkdown::builder()
         .skip_tags(vec!["script", "style", "template", "iframe"])
+        .add_handler(vec!["tr"], row)
         .scripting_enabled(false)
         .build();
     let markdown = converter.convert(&*page).map_err(|why| format!("it is damaged: {why}"))?;
     Ok(without_embedded_files(&markdown))
+}
+
+/// A row of a table without headers, which the library would take apart.
+fn row(handlers: &dyn Handlers, row: &Element) -> Option<HandlerResult> {
+    let children = row.node.children();
+    let cells = children.iter().filter(|child| matches!(child.tag_name(), Some("td" | "th")));
+    let cells: Vec<_> = cells
+        .map(|cell| handlers.walk_children_content(&cell, row.context).trim().to_owned())
+        .collect();
+    // Such a table may only lay out the page, and then its cells hold whole blocks.
+    let is_layout = cells.len() < 2 || cells.iter().any(|cell| cell.contains("\n\n"));
+    Some(HandlerResult::from(if is_layout {
+        format!("\n\n{}\n\n", cells.join("\n\n"))
+    } else {
+        format!("\n| {} |\n", cells.join(" | ").replace('\n', " "))
+    }))
 }
 
 fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {

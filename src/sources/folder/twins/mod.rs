@@ -3,6 +3,7 @@
 
 mod names;
 mod node;
+mod patience;
 mod queue;
 mod shelf;
 
@@ -22,6 +23,7 @@ use tokio::sync::oneshot;
 
 pub use self::names::{has_twin_type, original_of, twin_name};
 pub use self::node::{Twin, is_being_converted, is_twin, twin_id};
+use self::patience::Patience;
 use self::queue::Queue;
 pub use self::shelf::drop_twins_of_others;
 use self::shelf::{Label, Shelf};
@@ -33,7 +35,7 @@ use crate::node::{Handle, fingerprint};
 use crate::sources::Host;
 
 /// Raise it when the same document would give another text.
-const EDITION: u32 = 1;
+const EDITION: u32 = 2;
 
 /// How long a failure that was not the file's fault stands.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -46,6 +48,7 @@ pub struct Twins {
     shelf: Shelf,
     feed: Feed,
     queue: Mutex<Queue>,
+    patience: Patience,
     /// By the original's path.
     failures: Mutex<BTreeMap<PathBuf, Failed>>,
     is_sweep_due: AtomicBool,
@@ -83,6 +86,7 @@ impl Twins {
             shelf: Shelf::new(&host.data_dir, &top.root.source),
             feed: host.feed.clone(),
             queue: Mutex::default(),
+            patience: Patience::default(),
             failures: Mutex::default(),
             is_sweep_due: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
@@ -162,8 +166,13 @@ impl Twins {
         }
     }
 
-    fn request(self: &Arc<Self>, original: &Arc<Place>, reader: Option<oneshot::Sender<Bytes>>) {
-        if !self.queue.lock().add(original, reader) {
+    fn request(
+        self: &Arc<Self>,
+        original: &Arc<Place>,
+        size: u64,
+        reader: Option<oneshot::Sender<Bytes>>,
+    ) {
+        if !self.queue.lock().add(original, size, reader) {
             return;
         }
         let twins = self.clone();

@@ -1,9 +1,11 @@
-//! A twin as a node. Only `open` waits for the conversion, and that wait holds no thread.
+//! A twin as a node. `open` waits for the conversion, holding no thread; `attr` never waits.
 
 use std::any::Any;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::{Twins, twin_stamp};
 use crate::error::Result;
@@ -35,6 +37,12 @@ impl Twin {
     pub fn new(place: Arc<Place>, original: NodeRef, twins: Arc<Twins>) -> Arc<Self> {
         Arc::new(Self { place, original, twins, last: Mutex::default() })
     }
+
+    fn ask_for_text(&self, original_size: u64) -> oneshot::Receiver<Bytes> {
+        let (reader, text) = oneshot::channel();
+        self.twins.request(&self.place, original_size, Some(reader));
+        text
+    }
 }
 
 impl Node for Twin {
@@ -50,10 +58,18 @@ impl Node for Twin {
             let attr = Attr { size: text.size, stamp: text.stamp, cache, ..original };
             return Ok(last.insert(attr).clone());
         }
-        self.twins.request(&self.place, None);
+        self.twins.request(&self.place, original.size, None);
         let known = last.as_ref().filter(|last| last.stamp == stamp);
         let (size, stamp) = known.map_or((0, !stamp), |last| (last.size, stamp));
         Ok(Attr { size, stamp, cache: Cache::Never, ..original })
+    }
+
+    fn await_size(&self) {
+        if let Ok(original) = self.original.attr()
+            && self.twins.text(&self.place.path, twin_stamp(original.stamp)).is_none()
+        {
+            self.twins.patience.wait_for(|| self.ask_for_text(original.size));
+        }
     }
 
     fn open(self: Arc<Self>, mode: OpenMode) -> Result<Opened> {
@@ -63,8 +79,7 @@ impl Node for Twin {
         {
             return Ok(Opened::Cached { handle: text.handle, stamp: text.stamp });
         }
-        let (reader, text) = tokio::sync::oneshot::channel();
-        self.twins.request(&self.place, Some(reader));
+        let text = self.ask_for_text(self.original.attr()?.size);
         // It stays empty if the original goes first, so that a walk goes on.
         Ok(Opened::Fetched(Box::pin(async { Ok(text.await.unwrap_or_default()) })))
     }

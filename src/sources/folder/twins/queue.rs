@@ -1,6 +1,6 @@
 //! The conversions still to do. Those that a reader waits for go first.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,34 +9,46 @@ use tokio::sync::oneshot;
 
 use crate::sources::folder::place::Place;
 
-const MAX_WORKERS: usize = 2;
+const MAX_LARGE_AT_ONCE: usize = 2;
+/// One more, so that a small document need not wait for large ones.
+const MAX_WORKERS: usize = MAX_LARGE_AT_ONCE + 1;
+const MAX_SMALL_BYTES: u64 = 64 << 10;
 
 #[derive(Default)]
 pub struct Queue {
     jobs: HashMap<PathBuf, Job>,
     /// May name a job twice, or one that is done.
     order: VecDeque<PathBuf>,
-    running: HashSet<PathBuf>,
+    /// Whether each is large.
+    running: HashMap<PathBuf, bool>,
     workers: usize,
 }
 
 pub struct Job {
     pub original: Arc<Place>,
     pub readers: Vec<oneshot::Sender<Bytes>>,
+    is_large: bool,
 }
 
 impl Queue {
     /// Says whether the caller is to start another worker.
-    pub fn add(&mut self, original: &Arc<Place>, reader: Option<oneshot::Sender<Bytes>>) -> bool {
-        let path = &original.path;
+    pub fn add(
+        &mut self,
+        original: &Arc<Place>,
+        size: u64,
+        reader: Option<oneshot::Sender<Bytes>>,
+    ) -> bool {
+        let (path, is_large) = (&original.path, size > MAX_SMALL_BYTES);
         if reader.is_some() {
             self.order.push_front(path.clone());
         } else if !self.jobs.contains_key(path) {
             self.order.push_back(path.clone());
         }
-        let new = || Job { original: original.clone(), readers: Vec::new() };
-        self.jobs.entry(path.clone()).or_insert_with(new).readers.extend(reader);
-        let has_room = self.workers < MAX_WORKERS;
+        let new = || Job { original: original.clone(), readers: Vec::new(), is_large };
+        let job = self.jobs.entry(path.clone()).or_insert_with(new);
+        job.is_large = is_large;
+        job.readers.extend(reader);
+        let has_room = self.workers < if is_large { MAX_LARGE_AT_ONCE } else { MAX_WORKERS };
         self.workers += usize::from(has_room);
         has_room
     }
@@ -46,14 +58,20 @@ impl Queue {
         if let Some(path) = finished {
             self.running.remove(path);
         }
-        while let Some(at) = self.order.iter().position(|path| !self.running.contains(path)) {
+        let takes_large = self.running.values().filter(|&&it| it).count() < MAX_LARGE_AT_ONCE;
+        while let Some(at) = self.order.iter().position(|path| self.may_start(path, takes_large)) {
             if let Some(job) = self.order.remove(at).and_then(|path| self.jobs.remove(&path)) {
-                self.running.insert(job.original.path.clone());
+                self.running.insert(job.original.path.clone(), job.is_large);
                 return Some(job);
             }
         }
         self.workers -= 1;
         None
+    }
+
+    fn may_start(&self, path: &Path, takes_large: bool) -> bool {
+        !self.running.contains_key(path)
+            && (takes_large || self.jobs.get(path).is_none_or(|job| !job.is_large))
     }
 
     /// For a worker that could not be started. No reader is left waiting for nobody.

@@ -77,8 +77,8 @@ fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
         return encoding;
     }
     match bytes {
-        [1..0x80, 0, 1..0x80, 0, ..] => UTF_16LE,
-        [0, 1..0x80, 0, 1..0x80, ..] => UTF_16BE,
+        [b'\t'..0x80, 0, b'\t'..0x80, 0, ..] => UTF_16LE,
+        [0, b'\t'..0x80, 0, b'\t'..0x80, ..] => UTF_16BE,
         _ if str::from_utf8(bytes).is_ok() => UTF_8,
         _ => {
             // Other encodings seldom spell a UTF-8 character by chance.

@@ -22,6 +22,7 @@ pub mod node;
 pub mod policy;
 pub mod proxy;
 pub mod record;
+pub mod run;
 pub mod runner;
 pub mod search;
 pub mod secret;

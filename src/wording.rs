@@ -1,6 +1,7 @@
 //! Text for people and models to read: safe to show, short, and quoted where a shell needs it.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 /// Whether a character could steer a terminal, or reorder the text around it.
 pub fn is_unsafe(c: char) -> bool {
@@ -60,4 +61,11 @@ pub fn spelt_out(text: &str) -> String {
         _ => c.escape_debug().to_string(),
     };
     text.chars().map(spell).collect()
+}
+
+/// `250ms`, `1h 30m`: milliseconds are dropped from ten seconds on.
+pub fn duration(time: Duration) -> String {
+    let millis = i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
+    let shown = if millis < 10_000 { millis } else { millis / 1000 * 1000 };
+    format!("{:#}", jiff::SignedDuration::from_millis(shown))
 }

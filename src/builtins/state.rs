@@ -29,7 +29,7 @@ fn agent(view: &View) -> String {
         "mount": view.mount_path().to_string_lossy(),
         "grants": view.policy().grants(),
         "limits": limits(view),
-        "waiting_for_person": view.is_waiting_for_person(),
+        "waiting_for_person": view.course().is_waiting_for_person(),
         "quota": view.own_usage().ok(),
     }))
 }

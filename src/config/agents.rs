@@ -5,12 +5,26 @@ use super::model::ModelConfig;
 use super::names::{check_name, nearest};
 use super::network::HostGrant;
 use super::sandbox::SandboxConfig;
+use super::supervision::Supervision;
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
 const KEYS: &[&str] = &[
-    "allow", "read", "write", "select", "hide", "confirm", "ask", "limits", "quota", "sandbox",
-    "network", "model",
+    "allow",
+    "read",
+    "write",
+    "select",
+    "hide",
+    "confirm",
+    "ask",
+    "limits",
+    "quota",
+    "sandbox",
+    "network",
+    "model",
+    "timeout",
+    "idle_timeout",
+    "after",
 ];
 
 #[derive(Clone)]
@@ -23,6 +37,7 @@ pub struct AgentConfig {
     pub sandbox: SandboxConfig,
     pub network: Vec<HostGrant>,
     pub model: Option<ModelConfig>,
+    pub supervision: Supervision,
 }
 
 impl AgentConfig {
@@ -49,7 +64,8 @@ impl AgentConfig {
         let sandbox = table.optional("sandbox", SandboxConfig::read)?.unwrap_or_default();
         let network = table.list("network", HostGrant::read)?;
         let model = table.optional("model", ModelConfig::read)?;
-        Ok(Self { name: item.name.to_owned(), glob, sandbox, grants, quota, network, model })
+        let (name, supervision) = (item.name.to_owned(), Supervision::read(&table)?);
+        Ok(Self { name, glob, sandbox, grants, quota, network, model, supervision })
     }
 }
 

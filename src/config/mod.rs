@@ -19,6 +19,7 @@ mod retention;
 mod sandbox;
 mod search;
 mod settings;
+mod supervision;
 mod template;
 #[cfg(test)]
 mod tests;

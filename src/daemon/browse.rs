@@ -64,7 +64,7 @@ impl Daemon {
             self.check_serves(Path::new(&setup.config))?;
             self.config().policy(agent)?
         };
-        View::new(self.services.clone(), ViewOptions { policy, path: PATH.into() })
+        View::new(self.services.clone(), ViewOptions::new(policy, PATH.into()))
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
 
@@ -18,10 +19,10 @@ const MAX_REQUEST_BYTES: u64 = 16 << 20;
 pub struct Client(pub BufReader<UnixStream>);
 
 impl Client {
-    async fn request(&mut self) -> Result<Request> {
-        let mut line = Vec::new();
-        (&mut self.0).take(MAX_REQUEST_BYTES).read_until(b'\n', &mut line).await?;
-        serde_json::from_slice(&line).map_err(|_| {
+    /// `line` keeps what has been read so far, if this is cancelled.
+    pub async fn message<T: DeserializeOwned>(&mut self, line: &mut Vec<u8>) -> Result<T> {
+        (&mut self.0).take(MAX_REQUEST_BYTES).read_until(b'\n', line).await?;
+        serde_json::from_slice(&std::mem::take(line)).map_err(|_| {
             Error::invalid("the running daemon is from another release of ctxfs; run `ctxfs stop` and try again")
         })
     }
@@ -50,7 +51,7 @@ impl Daemon {
         let _busy = self.life.busy();
         let mut client = Client(BufReader::new(stream));
         self.forget_detached();
-        match client.request().await {
+        match client.message(&mut Vec::new()).await {
             Err(error) => client.answer(Err::<(), _>(error)).await,
             Ok(Request::Status) => client.answer(Ok(self.status())).await,
             Ok(Request::History(request)) => self.history(request, client).await,

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{SandboxSettings, Variables};
+use crate::run;
 use crate::sources::Health;
 use crate::store::{Head, Selection};
 
@@ -30,8 +31,8 @@ pub enum Request {
     Stop,
     /// The [`Health`] of each source.
     Mount(MountRequest),
-    /// [`RunGranted`]. The client then passes the view's FUSE connection, and at the end sends the
-    /// exit code as one byte. Each is answered with nothing.
+    /// [`RunGranted`]. The client then passes the view's FUSE connection, which is answered with
+    /// nothing. [`RunNews`] and [`RunOrder`]s follow.
     Run(RunRequest),
     /// The [`Health`] of each source.
     Reload {
@@ -124,6 +125,10 @@ pub struct MountRequest {
 #[derive(Serialize, Deserialize)]
 pub struct RunRequest {
     pub setup: Setup,
+    pub kind: run::Kind,
+    pub name: String,
+    pub task: Option<String>,
+    pub timeouts: run::Timeouts,
     pub agent: String,
     /// A canonical path.
     pub workspace: Option<PathBuf>,
@@ -138,9 +143,27 @@ pub struct RunRequest {
 #[derive(Serialize, Deserialize)]
 pub struct RunGranted {
     pub sandbox: SandboxSettings,
-    /// If set, a socket that listens there in the sandbox is passed before the exit code.
+    /// If set, a socket that listens there in the sandbox is passed before any news.
     pub proxy_port: Option<u16>,
     pub sources: Vec<Health>,
+}
+
+/// From a run's client.
+#[derive(Serialize, Deserialize)]
+pub enum RunNews {
+    /// There was output.
+    Active,
+    /// Answered with [`RunOrder::Closed`].
+    Exited(u8),
+    /// Answered with the [`run::Conclusion`].
+    Left(run::Aftermath),
+}
+
+/// To a run's client.
+#[derive(Serialize, Deserialize)]
+pub enum RunOrder {
+    Stop(run::Stop),
+    Closed,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -4,19 +4,18 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::io::AsyncReadExt;
-
 use super::Daemon;
 use super::control::Client;
-use super::protocol::{RunGranted, RunRequest};
+use super::protocol::{RunGranted, RunNews, RunOrder, RunRequest};
 use crate::blocking;
 use crate::call::Caller;
 use crate::error::{Context, Result};
 use crate::fuse::Mount;
 use crate::proxy::{self, Proxy};
 use crate::record::Record;
+use crate::run::{Aftermath, CUT_SHORT, Conclusion, Kind, Timeouts};
 use crate::sources::Failed;
-use crate::view::{View, ViewOptions};
+use crate::view::{Course, View, ViewOptions};
 
 impl Daemon {
     pub(super) async fn serve_run(
@@ -26,7 +25,7 @@ impl Daemon {
     ) -> Result<()> {
         let (owner, start) =
             (request.owner, event("start").with("command", request.command.clone()));
-        let config_links = request.config_links.clone();
+        let (config_links, given) = (request.config_links.clone(), request.timeouts);
         let (view, proxy, granted) = match self.grant_run(request).await {
             Ok(granted) => granted,
             Err(error) => return client.answer(Err::<(), _>(error)).await,
@@ -36,6 +35,14 @@ impl Daemon {
                 Ok(exposure) => exposure,
                 Err(error) => return client.answer(Err::<(), _>(error)).await,
             };
+        let supervision = self.config().supervision(view.agent());
+        // A server's client decides when it has work, and when it is done.
+        let usual = match view.course().kind {
+            Some(Kind::Program) => supervision.timeouts,
+            _ => Timeouts::default(),
+        };
+        let timeouts =
+            Timeouts { total: given.total.or(usual.total), idle: given.idle.or(usual.idle) };
         client.answer(Ok(granted)).await?;
         let device = client.descriptor().await?;
 
@@ -60,21 +67,32 @@ impl Daemon {
             if let Some(proxy) = proxy {
                 super::proxy::serve(proxy, client.descriptor().await.ok()?).ok()?;
             }
-            client.0.read_u8().await.ok()
+            supervise(view.course(), timeouts, &mut client).await
         };
-        let end = match exit.await {
+        let exit = exit.await;
+        let end = match exit {
             Some(exit) => event("end").with("exit", exit),
             None => event("end").with("outcome", "unknown"),
         };
         let end = end.with("ms", u64::try_from(began.elapsed().as_millis()).unwrap_or(u64::MAX));
+        let (daemon, closed) = (self.clone(), view.clone());
         let ended = blocking::run(move || {
-            view.close();
-            self.mounts.lock().retain(|mount| mount.view().id() != view.id());
-            view.record(end).map(drop)
+            closed.close();
+            daemon.mounts.lock().retain(|mount| mount.view().id() != closed.id());
+            closed.record(end).map(drop)
         });
         let ended = ended.await;
         drop(exposure);
-        client.answer(ended).await
+        client.answer(ended.map(|()| RunOrder::Closed)).await?;
+        let _aftermath = aftermath(&mut client).await;
+        let stopped = view.course().stopped().map(|stop| stop.cause.exit());
+        let exit = stopped.or(exit).unwrap_or(CUT_SHORT);
+        client.answer(Ok(Conclusion { exit, ..Conclusion::default() })).await
+    }
+
+    /// The view of a run that is going on.
+    pub(super) fn view_of_run(&self, name: &str) -> Option<Arc<View>> {
+        self.mounts().iter().map(|mount| mount.view()).find(|view| view.run() == name).cloned()
     }
 
     /// The settings come from the config in force here, which the caller's file may be ahead of.
@@ -82,7 +100,7 @@ impl Daemon {
         self: &Arc<Self>,
         request: RunRequest,
     ) -> Result<(Arc<View>, Option<Arc<Proxy>>, RunGranted)> {
-        let RunRequest { setup, agent, workspace, appears_as, .. } = request;
+        let RunRequest { setup, kind, name, task, agent, workspace, appears_as, .. } = request;
         let variables = setup.variables.clone();
         let policy = self.apply(setup, &agent, Failed::Retry).await?;
         let daemon = self.clone();
@@ -97,7 +115,9 @@ impl Daemon {
             if let Some(home) = &sandbox.home {
                 fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
             }
-            let view = View::new(services.clone(), ViewOptions { policy, path: appears_as })?;
+            let (run, course) = (name.into(), Course::new(Some(kind), task));
+            let view =
+                View::new(services.clone(), ViewOptions { policy, path: appears_as, run, course })?;
             let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;
             let proxy_port = proxy.is_some().then_some(proxy::PORT);
             let granted = RunGranted { sandbox, proxy_port, sources: daemon.sources() };
@@ -109,4 +129,30 @@ impl Daemon {
 
 fn event(name: &str) -> Record {
     Record::new("run").with("event", name)
+}
+
+/// Gives the command's exit code, unless the client leaves first.
+async fn supervise(course: &Course, timeouts: Timeouts, client: &mut Client) -> Option<u8> {
+    let (mut line, mut has_ordered) = (Vec::new(), false);
+    loop {
+        tokio::select! {
+            biased;
+            stop = course.watch(timeouts), if !has_ordered => {
+                has_ordered = true;
+                client.answer(Ok(RunOrder::Stop(stop.clone()))).await.ok()?;
+            }
+            news = client.message(&mut line) => match news.ok()? {
+                RunNews::Exited(exit) => return Some(exit),
+                _ => course.touch(),
+            },
+        }
+    }
+}
+
+async fn aftermath(client: &mut Client) -> Option<Aftermath> {
+    loop {
+        if let RunNews::Left(aftermath) = client.message(&mut Vec::new()).await.ok()? {
+            return Some(aftermath);
+        }
+    }
 }

@@ -57,7 +57,7 @@ impl Daemon {
             }
             // A config that was applied in the meantime has not reached this view.
             let policy = self.config().policy(policy.agent())?;
-            let view = View::new(self.services.clone(), ViewOptions { policy, path })?;
+            let view = View::new(self.services.clone(), ViewOptions::new(policy, path))?;
             let ended = self.forgetting(&view);
             let options = MountOptions { allow_other: request.allow_other };
             let mount = Arc::new(Mount::new(view, &point, &options, ended)?);

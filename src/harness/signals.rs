@@ -66,3 +66,17 @@ pub fn readable<const N: usize>(descriptors: [BorrowedFd; N]) -> Result<[bool; N
     retry_on_intr(|| poll(&mut watched, None))?;
     Ok(watched.map(|one| !one.revents().is_empty()))
 }
+
+/// The same, but gives only the first, or `None` once the deadline has passed.
+pub fn readable_by(descriptors: &[BorrowedFd], deadline: Option<Instant>) -> Result<Option<usize>> {
+    let mut watched: Vec<_> =
+        descriptors.iter().map(|one| PollFd::from_borrowed_fd(*one, PollFlags::IN)).collect();
+    retry_on_intr(|| {
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        if left.is_some_and(|left| left.is_zero()) {
+            return Ok(0);
+        }
+        poll(&mut watched, left.and_then(|left| left.try_into().ok()).as_ref())
+    })?;
+    Ok(watched.iter().position(|one| !one.revents().is_empty()))
+}

@@ -66,7 +66,10 @@ impl Node for Channel {
         }
         let view = self.view.upgrade().ok_or(Error::not_found())?;
         let (ours, theirs) = tokio::io::duplex(BUFFER_BYTES);
-        view.services.runtime.clone().spawn(call::serve(view, ours));
+        view.services.runtime.clone().spawn(async move {
+            let _busy = view.course.busy();
+            call::serve(view, ours).await
+        });
         Ok(Opened::Stream(theirs))
     }
 }

@@ -2,6 +2,7 @@
 
 mod channel;
 mod collections;
+mod course;
 mod files;
 mod grants;
 mod notify;
@@ -14,13 +15,13 @@ mod symlinks;
 mod versions;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
+pub use self::course::Course;
 pub use self::files::Place;
 use self::grants::Grantee;
 use self::reads::Reads;
@@ -68,6 +69,15 @@ pub struct ViewOptions {
     pub policy: Policy,
     /// Where the view appears to those who use it.
     pub path: PathBuf,
+    pub run: Arc<str>,
+    pub course: Arc<Course>,
+}
+
+impl ViewOptions {
+    /// For a view that is not a run's.
+    pub fn new(policy: Policy, path: PathBuf) -> Self {
+        Self { policy, path, run: crate::run::new_name(), course: Course::new(None, None) }
+    }
 }
 
 pub struct View {
@@ -81,17 +91,15 @@ pub struct View {
     reads: Arc<Reads>,
     refusals: Refusals,
     sights: Sights,
-    /// How many of its calls wait for a person.
-    waiting: AtomicUsize,
+    course: Arc<Course>,
     closed: CancellationToken,
 }
 
 impl View {
     pub fn new(services: Arc<Services>, options: ViewOptions) -> Result<Arc<Self>> {
-        let ViewOptions { policy, path } = options;
+        let ViewOptions { policy, path, run, course } = options;
         let (id, agent) = (ViewId::unique(), policy.agent().clone());
-        let actor =
-            Actor { agent: agent.clone(), view: Some(id), run: Some(new_run_name()), save: None };
+        let actor = Actor { agent: agent.clone(), view: Some(id), run: Some(run), save: None };
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
@@ -130,7 +138,7 @@ impl View {
                 toolbox,
                 refusals: Refusals::default(),
                 sights: Sights::default(),
-                waiting: AtomicUsize::new(0),
+                course,
                 closed: CancellationToken::new(),
             }
         }))
@@ -146,6 +154,10 @@ impl View {
 
     pub fn run(&self) -> &str {
         self.actor.run.as_deref().unwrap_or_default()
+    }
+
+    pub fn course(&self) -> &Arc<Course> {
+        &self.course
     }
 
     pub fn services(&self) -> &Arc<Services> {
@@ -182,12 +194,6 @@ impl View {
     fn is_closed(&self) -> bool {
         self.closed.is_cancelled()
     }
-}
-
-/// It sorts by time, and is safe as the name of a file or a git branch.
-fn new_run_name() -> Arc<str> {
-    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    format!("{now}-{:06x}", fastrand::u32(..1 << 24)).into()
 }
 
 fn declared_spaces(services: Arc<Services>) -> memory::Declared {

@@ -1,7 +1,6 @@
 //! Waiting for a person's verdict.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::time::{Instant, timeout_at};
 
@@ -12,13 +11,8 @@ use crate::error::Result;
 use crate::store::Actor;
 
 impl View {
-    /// Whether one of its calls waits for a person now, so that its silence is not idleness.
-    pub fn is_waiting_for_person(&self) -> bool {
-        self.waiting.load(Ordering::Relaxed) > 0
-    }
-
     pub(super) async fn consult_person(&self, petition: Petition) -> Result<Verdict> {
-        let _waiting = Counted::new(&self.waiting);
+        let _waiting = self.course.awaiting_person();
         let deadline = Instant::now() + petition.patience;
         let mut verdicts = self.services.store.verdicts();
         let mut asked = self.enqueue(petition.clone()).await?;
@@ -51,21 +45,6 @@ impl View {
             Ok(Asked { services, by, petition, id })
         })
         .await
-    }
-}
-
-struct Counted<'a>(&'a AtomicUsize);
-
-impl<'a> Counted<'a> {
-    fn new(count: &'a AtomicUsize) -> Self {
-        count.fetch_add(1, Ordering::Relaxed);
-        Self(count)
-    }
-}
-
-impl Drop for Counted<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -1,0 +1,200 @@
+//! A confined command and the daemon that serves it, from the grant to the conclusion.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::process::Signal;
+
+use crate::cli::client::Client;
+use crate::cli::output;
+use crate::cli::project::Project;
+use crate::config::Ledger;
+use crate::daemon::protocol::{Request, RunGranted, RunNews, RunOrder, RunRequest};
+use crate::descriptors;
+use crate::error::{Context, Error, Result};
+use crate::harness::sandbox::{Identity, Sandbox, Spec, Stdio, VIEW};
+use crate::harness::signals::readable_by;
+use crate::run::{self, Aftermath, Conclusion, Kind, Stop, Timeouts};
+
+/// From asking a command to stop until it is killed.
+const GRACE: Duration = Duration::from_secs(5);
+/// The daemon hears of output no more often than this.
+const TELL_EVERY: Duration = Duration::from_millis(50);
+
+pub struct Plan {
+    pub kind: Kind,
+    pub name: Arc<str>,
+    pub agent: String,
+    pub command: Vec<OsString>,
+    /// From [`find_workspace`].
+    pub workspace: Option<PathBuf>,
+    pub task: Option<String>,
+    /// They override the config's.
+    pub timeouts: Timeouts,
+}
+
+/// A run that the daemon has agreed to.
+pub struct Granted {
+    pub spec: Spec,
+    daemon: Client,
+}
+
+pub struct Running {
+    pub sandbox: Sandbox,
+    /// Set once the daemon has ordered it to end.
+    pub stop: Option<Stop>,
+    kill_at: Option<Instant>,
+    daemon: Client,
+}
+
+pub enum Event {
+    /// The command has ended: call [`Running::end`].
+    Ended,
+    /// The descriptor at this index can be read.
+    Readable(usize),
+    Deadline,
+}
+
+/// Nothing is left of its sandbox.
+pub struct Ended {
+    /// The command's own.
+    pub exit: u8,
+    pub stop: Option<Stop>,
+    daemon: Client,
+}
+
+impl Plan {
+    pub fn new(kind: Kind, agent: String, command: Vec<OsString>) -> Self {
+        let (name, timeouts) = (run::new_name(), Timeouts::default());
+        Self { kind, name, agent, command, workspace: None, task: None, timeouts }
+    }
+
+    pub fn ask(self, project: &Project) -> Result<Granted> {
+        let Self { kind, name, agent, command, workspace, task, timeouts } = self;
+        let identity = Identity::for_caller()?;
+        let request = Request::Run(RunRequest {
+            setup: project.setup()?,
+            kind,
+            name: name.to_string(),
+            agent,
+            workspace,
+            task,
+            timeouts,
+            config_links: project.config_links.clone(),
+            appears_as: VIEW.into(),
+            owner: (identity.uid, identity.gid),
+            command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        });
+        let (granted, daemon): (RunGranted, _) = Client::ask(project, &request)?;
+        if kind.has_episode() {
+            output::report_failed(granted.sources);
+        }
+        let mut spec = Spec::new(identity, granted.sandbox, command)?;
+        spec.program.proxy_port = granted.proxy_port;
+        Ok(Granted { spec, daemon })
+    }
+}
+
+pub fn find_workspace(project: &Project, named: &Path) -> Result<PathBuf> {
+    let using = || format!("cannot use {} as the workspace", named.display());
+    let path = Ledger::read(&project.data)?.resolve(named).context(using)?;
+    if !path.metadata().context(using)?.is_dir() {
+        return Err(Error::plain(libc::ENOTDIR)).context(using);
+    }
+    if path.to_str().is_none() {
+        return Err(Error::invalid("its path is not UTF-8; rename it")).context(using);
+    }
+    Ok(path)
+}
+
+impl Granted {
+    pub fn start(self, stdio: Stdio) -> Result<Running> {
+        let Self { spec, mut daemon } = self;
+        let mut sandbox = Sandbox::start(spec, stdio, |device| serve_view(&mut daemon, &device))?;
+        if let Some(listener) = sandbox.proxy.take() {
+            descriptors::send(daemon.0.get_ref(), &[listener.as_fd()])
+                .map_err(|_| daemon_left())?;
+        }
+        Ok(Running { sandbox, stop: None, kill_at: None, daemon })
+    }
+}
+
+fn serve_view(daemon: &mut Client, device: &OwnedFd) -> Result<()> {
+    descriptors::send(daemon.0.get_ref(), &[device.as_fd()]).map_err(|_| daemon_left())?;
+    daemon.answer()?.ok_or_else(daemon_left)
+}
+
+impl Running {
+    /// Tells the daemon that the run is not idle. Any thread may call it, however often.
+    pub fn sign_of_life(&self) -> Result<impl Fn() + Send + Sync + use<>> {
+        let (socket, last) = (self.daemon.0.get_ref().try_clone()?, Mutex::new(None::<Instant>));
+        Ok(move || {
+            let mut last = last.lock();
+            if last.is_none_or(|last| last.elapsed() > TELL_EVERY) {
+                *last = Some(Instant::now());
+                _ = tell(&socket, &RunNews::Active);
+            }
+        })
+    }
+
+    /// Waits for the next event. Meanwhile it carries out the daemon's order to stop.
+    pub fn next(&mut self, others: &[BorrowedFd], deadline: Option<Instant>) -> Result<Event> {
+        loop {
+            if !self.daemon.0.buffer().is_empty() {
+                self.obey()?;
+            }
+            let watched =
+                [&[self.sandbox.as_fd(), self.daemon.0.get_ref().as_fd()], others].concat();
+            match readable_by(&watched, deadline.into_iter().chain(self.kill_at).min())? {
+                Some(0) => return Ok(Event::Ended),
+                Some(1) => self.obey()?,
+                Some(index) => return Ok(Event::Readable(index - 2)),
+                None if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() => {
+                    self.sandbox.kill();
+                }
+                None => return Ok(Event::Deadline),
+            }
+        }
+    }
+
+    fn obey(&mut self) -> Result<()> {
+        let Some(RunOrder::Stop(stop)) = self.daemon.answer()? else { return Err(daemon_left()) };
+        self.sandbox.signal(Signal::TERM);
+        self.sandbox.signal(Signal::CONT);
+        (self.stop, self.kill_at) = (Some(stop), Some(Instant::now() + GRACE));
+        Ok(())
+    }
+
+    /// Returns once every process inside is gone, and the view is closed.
+    pub fn end(self) -> Result<Ended> {
+        let Self { mut sandbox, mut stop, mut daemon, .. } = self;
+        let exit = sandbox.wait()?;
+        tell(daemon.0.get_ref(), &RunNews::Exited(exit))?;
+        while let RunOrder::Stop(late) = daemon.answer()?.ok_or_else(daemon_left)? {
+            stop = Some(late);
+        }
+        Ok(Ended { exit, stop, daemon })
+    }
+}
+
+impl Ended {
+    pub fn conclude(mut self, aftermath: Aftermath) -> Result<Conclusion> {
+        tell(self.daemon.0.get_ref(), &RunNews::Left(aftermath))?;
+        self.daemon.answer()?.ok_or_else(daemon_left)
+    }
+}
+
+fn tell(mut daemon: &UnixStream, news: &RunNews) -> Result<()> {
+    let line = serde_json::to_string(news).map_err(std::io::Error::from)? + "\n";
+    daemon.write_all(line.as_bytes()).map_err(|_| daemon_left())
+}
+
+fn daemon_left() -> Error {
+    Error::io("the daemon has stopped, and the run with it")
+}

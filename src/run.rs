@@ -1,0 +1,101 @@
+//! What the daemon and the command line both know of a run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// As `timeout` exits.
+pub const TIMED_OUT: u8 = 124;
+/// For any other run that ctxfs ended, or does not count as done.
+pub const CUT_SHORT: u8 = 125;
+
+/// It sorts by time, and is safe as the name of a file or a git branch.
+pub fn new_name() -> Arc<str> {
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("{now}-{:06x}", fastrand::u32(..1 << 24)).into()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// `ctxfs run`
+    Program,
+    /// `ctxfs mcp`
+    Server,
+    /// `ctxfs exec`
+    Line,
+    /// What ctxfs itself runs confined around a run, such as `after`.
+    Chore,
+}
+
+impl Kind {
+    /// A loop around `ctxfs exec` would push out every other.
+    pub fn has_episode(self) -> bool {
+        matches!(self, Self::Program | Self::Server)
+    }
+}
+
+/// Time spent waiting for a person counts towards neither.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Timeouts {
+    pub total: Option<Duration>,
+    pub idle: Option<Duration>,
+}
+
+/// Why ctxfs ends a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub cause: Cause,
+    /// For people: it completes "the run was stopped: ".
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Timeout,
+    Idle,
+    Ban,
+    Tokens,
+}
+
+impl Cause {
+    pub fn exit(self) -> u8 {
+        match self {
+            Self::Timeout | Self::Idle => TIMED_OUT,
+            Self::Ban | Self::Tokens => CUT_SHORT,
+        }
+    }
+
+    /// As a run's outcome.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Timeout => "timeout",
+            Self::Idle => "idle",
+            Self::Ban => "banned",
+            Self::Tokens => "max_tokens",
+        }
+    }
+}
+
+/// What the command line has learnt by the end of a run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Aftermath {
+    pub last_output: String,
+    /// Within the workspace.
+    pub changed: Vec<PathBuf>,
+    /// Why the run is not done, even if its command says so.
+    pub unfinished: Option<String>,
+    /// For the person who reads the report, such as where a clone was kept.
+    pub notes: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub exit: u8,
+    pub report: Option<PathBuf>,
+    pub episode: String,
+    /// The command that is to read the episode; may be empty.
+    pub after: Vec<String>,
+}

@@ -26,7 +26,9 @@ pub enum Kind {
     Server,
     /// `ctxfs exec`
     Line,
-    /// What ctxfs itself runs confined around a run, such as `after`.
+    /// The agent's `after` command.
+    After,
+    /// What ctxfs itself runs confined around a run.
     Chore,
 }
 
@@ -89,6 +91,8 @@ pub struct Aftermath {
     pub unfinished: Option<String>,
     /// For the person who reads the report, such as where a clone was kept.
     pub notes: Vec<String>,
+    /// Whether a person was at its terminal, and so needs no notice.
+    pub is_attended: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -98,4 +102,5 @@ pub struct Conclusion {
     pub episode: String,
     /// The command that is to read the episode; may be empty.
     pub after: Vec<String>,
+    pub warnings: Vec<String>,
 }

@@ -69,3 +69,15 @@ pub fn duration(time: Duration) -> String {
     let shown = if millis < 10_000 { millis } else { millis / 1000 * 1000 };
     format!("{:#}", jiff::SignedDuration::from_millis(shown))
 }
+
+/// A time above zero: seconds, or such as `1h30m` and `7d`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => {
+            let span: jiff::Span = text.parse().ok()?;
+            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()?
+        }
+    };
+    Some(time).filter(|time| !time.is_zero())
+}

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::node::NodeRef;
 use crate::sources::Catalog;
 use crate::trees::generated::{Layout, live_page};
-use crate::view::{BuiltIns, View};
+use crate::view::{BuiltIns, Course, View};
 
 pub struct Standard;
 
@@ -27,8 +27,8 @@ impl BuiltIns for Standard {
         page_about(view, "README.md", readme::render)
     }
 
-    fn state(&self, view: &Weak<View>) -> Layout {
-        state::layout(view)
+    fn state(&self, view: &Weak<View>, course: &Course) -> Layout {
+        state::layout(view, course)
     }
 
     fn actions(&self, view: &Weak<View>) -> Catalog {

@@ -11,16 +11,21 @@ use crate::call::Caller;
 use crate::node::Kind;
 use crate::policy::Limit;
 use crate::trees::generated::Layout;
-use crate::view::View;
+use crate::view::{Course, View};
 
-pub fn layout(view: &Weak<View>) -> Layout {
+pub fn layout(view: &Weak<View>, course: &Course) -> Layout {
     let file =
         |name, render| (name, Kind::File, page_about(view, &format!("state/{name}"), render));
-    vec![
+    let mut layout = vec![
         file("agent.json", agent as fn(&View) -> String),
         file("errors.log", View::errors_log),
         file("sources.json", |view| pretty(&view.sources())),
-    ]
+        ("status", Kind::File, course.status.clone()),
+    ];
+    if course.task.is_some() {
+        layout.push(file("task.md", |view| view.course().task.clone().unwrap_or_default()));
+    }
+    layout
 }
 
 fn agent(view: &View) -> String {

@@ -4,11 +4,9 @@ use std::iter::Peekable;
 use std::slice;
 use std::time::Duration;
 
-use jiff::SignedDuration;
-
 use super::names::{ARGUMENT_PREFIX, Names, RESERVED_PREFIX, Reserved, Target};
 use crate::action::{CallOption, Options};
-use crate::wording::shown;
+use crate::wording::{parse_duration, shown};
 
 #[derive(Default)]
 pub struct CommandLine<'a> {
@@ -182,7 +180,7 @@ impl<'a, 'p> Parser<'a, 'p> {
             Reserved::CallTimeout => {
                 let value = text(flag, self.value(flag, inline)?)?;
                 let problem = || format!("{flag} needs a duration such as 30s or 5m");
-                self.line.timeout = Some(duration(&value).ok_or_else(problem)?);
+                self.line.timeout = Some(parse_duration(&value).ok_or_else(problem)?);
             }
             Reserved::Json => {
                 let given = match self.value(flag, inline)? {
@@ -247,13 +245,4 @@ impl<'a, 'p> Parser<'a, 'p> {
 
 fn text(what: &str, bytes: &[u8]) -> Result<String, String> {
     String::from_utf8(bytes.to_vec()).map_err(|_| format!("{what} is not UTF-8 text"))
-}
-
-/// A bare number is seconds.
-fn duration(text: &str) -> Option<Duration> {
-    let duration = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
-        Err(_) => text.parse::<SignedDuration>().ok()?.try_into().ok()?,
-    };
-    Some(duration).filter(|duration| !duration.is_zero())
 }

@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::history::HistoryArguments;
 use crate::policy::OPERATOR;
+use crate::wording::parse_duration;
 
 const DEFAULT_MOUNT: &str = "/context";
 
@@ -152,9 +154,22 @@ pub struct RunArguments {
     /// A folder that the command may change, at /workspace
     #[arg(long, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+    /// A file that says what to do, shown as state/task.md; `-` is stdin
+    #[arg(long, value_name = "FILE")]
+    pub task: Option<PathBuf>,
+    /// Stop the run after this long, such as 90s or 2h, and exit 124
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// The same once it has had no output, command or call for this long
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub idle_timeout: Option<Duration>,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, value_name = "CMD", default_value = "bash")]
     pub command: Vec<OsString>,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    parse_duration(text).ok_or("give a time above zero, such as 30s, 5m or 1h30m")
 }
 
 #[derive(Args)]

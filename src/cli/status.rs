@@ -1,16 +1,17 @@
 //! `status`
 
 use std::iter;
+use std::time::Duration;
 
 use super::arguments::Format;
 use super::client::Client;
 use super::output;
 use super::project::Project;
-use crate::daemon::protocol::{Request, Status};
+use crate::daemon::protocol::{Request, RunStatus, Status, ViewStatus};
 use crate::error::Result;
 use crate::sources::Health;
 use crate::sources::mcp::Log;
-use crate::wording::count;
+use crate::wording::{count, duration};
 
 const QUOTED_LINES: usize = 3;
 
@@ -20,6 +21,7 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         config: project.config.display().to_string(),
         data: project.data.display().to_string(),
         views: Vec::new(),
+        runs: Vec::new(),
         sources: Vec::new(),
     });
     if format == Format::Json {
@@ -36,9 +38,14 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         ["config".into(), status.config],
         ["data".into(), status.data],
     ];
-    rows.extend(
-        status.views.iter().map(|view| ["view".into(), format!("{} ({})", view.path, view.agent)]),
-    );
+    for ViewStatus { path, agent, status: line } in &status.views {
+        let row = match status.runs.iter().find(|run| path.ends_with(&run.run)) {
+            Some(run) => ["run".into(), format!("{} ({agent}), {}", run.run, course(run))],
+            None => ["view".into(), format!("{path} ({agent})")],
+        };
+        rows.push(row);
+        rows.extend((!line.is_empty()).then(|| ["  status".into(), line.clone()]));
+    }
     for source in &status.sources {
         let text = format!("{} ({}): {}", source.name, source.kind, summary(source));
         rows.extend(labelled("source", text.lines().map(String::from)));
@@ -52,6 +59,13 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         }
     }
     output::table(&rows)
+}
+
+fn course(run: &RunStatus) -> String {
+    let mut facts = vec![duration(Duration::from_secs(run.seconds))];
+    facts.extend((run.tokens > 0).then(|| format!("{} tokens", run.tokens)));
+    facts.extend(run.waiting_for_person.then(|| "waiting for a person".into()));
+    facts.join(", ")
 }
 
 /// A row for each line, with the label on the first.

@@ -9,7 +9,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
 use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
@@ -18,6 +17,7 @@ use super::names::nearest;
 use super::template::Template;
 use crate::error::{Error, Result};
 use crate::policy::Pattern;
+use crate::wording::parse_duration;
 
 /// Where a value was written.
 #[derive(Clone)]
@@ -184,11 +184,8 @@ pub fn count(item: &Item) -> Result<u64> {
 }
 
 pub fn duration(item: &Item) -> Result<Duration> {
-    let parse = |text: &str| {
-        let span: Span = text.parse().ok()?;
-        Duration::try_from(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
-    };
-    item.value.as_str().and_then(parse).filter(|duration| !duration.is_zero()).ok_or_else(|| {
+    let has_unit = |text: &&str| text.parse::<f64>().is_err();
+    item.value.as_str().filter(has_unit).and_then(parse_duration).ok_or_else(|| {
         item.error(r#"expected a duration above zero, such as "30s", "5m", "1h30m" or "7d""#)
     })
 }

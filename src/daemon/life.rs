@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, RwLock, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::Daemon;
@@ -20,12 +20,16 @@ use crate::error::{Context, Error, Result};
 pub const READY: &str = "ready";
 
 const IDLE_LIMIT: Duration = Duration::from_secs(10 * 60);
+/// How long the runs that a stop cuts off get to write their episodes.
+const LAST_WORDS: Duration = Duration::from_secs(5);
 const LONGEST_EXPIRY_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Default)]
 pub struct Life {
     pub stop: CancellationToken,
     pub config_changed: Notify,
+    /// Each run holds it for reading until it is concluded.
+    pub runs: RwLock<()>,
     /// How many views and clients there are.
     users: watch::Sender<usize>,
 }
@@ -103,6 +107,7 @@ impl Daemon {
         self.life.stop.cancel();
         drop(listener);
         self.unmount_all();
+        _ = tokio::time::timeout(LAST_WORDS, self.life.runs.write()).await;
         self.services.sources.shut_down().await;
         self.services.store.close()
     }

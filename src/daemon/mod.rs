@@ -181,6 +181,11 @@ impl Daemon {
             config: self.config().path.display().to_string(),
             data: self.services.data_dir.display().to_string(),
             views: self.mounts().iter().map(|mount| views::describe(mount)).collect(),
+            runs: self
+                .mounts()
+                .iter()
+                .filter_map(|mount| views::describe_run(mount.view()))
+                .collect(),
             sources: self.sources(),
         }
     }

@@ -183,11 +183,28 @@ pub struct Status {
     pub config: String,
     pub data: String,
     pub views: Vec<ViewStatus>,
+    #[serde(default)]
+    pub runs: Vec<RunStatus>,
     pub sources: Vec<Health>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunStatus {
+    pub run: String,
+    pub agent: String,
+    pub kind: run::Kind,
+    pub seconds: u64,
+    pub tokens: u64,
+    pub waiting_for_person: bool,
+    /// The last line of its `state/status`.
+    pub status: String,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct ViewStatus {
     pub agent: String,
     pub path: String,
+    /// The last line of its `state/status`.
+    #[serde(default)]
+    pub status: String,
 }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use super::Daemon;
 use super::control::Client;
-use super::protocol::{MountRequest, ViewStatus};
+use super::protocol::{MountRequest, RunStatus, ViewStatus};
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::fuse::{Mount, MountOptions};
 use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
+use crate::wording::brief;
 use crate::{blocking, mount_table};
+
+const MAX_STATUS_BYTES: usize = 200;
 
 pub fn describe(mount: &Mount) -> ViewStatus {
     let (view, point) = (mount.view(), mount.point.display());
@@ -20,7 +23,24 @@ pub fn describe(mount: &Mount) -> ViewStatus {
     } else {
         point.to_string()
     };
-    ViewStatus { agent: view.agent().to_string(), path }
+    ViewStatus { agent: view.agent().to_string(), path, status: status(view) }
+}
+
+pub fn describe_run(view: &View) -> Option<RunStatus> {
+    let course = view.course();
+    Some(RunStatus {
+        run: view.run().to_owned(),
+        agent: view.agent().to_string(),
+        kind: course.kind?,
+        seconds: course.age().as_secs(),
+        tokens: 0, /*TOKENS*/
+        waiting_for_person: course.is_waiting_for_person(),
+        status: status(view),
+    })
+}
+
+fn status(view: &View) -> String {
+    brief(&view.secrets().mask(&view.course().status.line()), MAX_STATUS_BYTES)
 }
 
 impl Daemon {

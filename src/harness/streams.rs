@@ -4,11 +4,14 @@
 //! a folder would lead out, a terminal would give away what is typed later, and a pipe from which
 //! the caller's shell reads its script could be fed more lines.
 
+use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::fstat;
 use rustix::io::{Errno, retry_on_intr};
@@ -18,6 +21,9 @@ use rustix::termios::{self, OptionalActions, Termios};
 use super::sandbox::Stdio;
 use crate::error::{Context, Result};
 
+/// How much of the output is kept for a report.
+const TAIL_BYTES: usize = 8 << 10;
+
 /// Dropping it waits for the last output and restores the terminal, so end the sandbox first.
 #[derive(Default)]
 pub struct Streams {
@@ -25,6 +31,7 @@ pub struct Streams {
     input: Option<(OwnedFd, OwnedFd)>,
     outputs: Vec<(OwnedFd, OwnedFd)>,
     relays: Vec<JoinHandle<Result<(), Errno>>>,
+    tail: Arc<Mutex<VecDeque<u8>>>,
     /// The sandbox's terminal, and the settings that ours had.
     terminal: Option<(OwnedFd, Termios)>,
 }
@@ -73,7 +80,12 @@ impl Streams {
         Ok(writer.into())
     }
 
-    pub fn relay(&mut self, terminal: Option<OwnedFd>) -> Result<()> {
+    /// `on_output` is called whenever the command has printed something.
+    pub fn relay(
+        &mut self,
+        terminal: Option<OwnedFd>,
+        on_output: impl Fn() + Send + Sync + 'static,
+    ) -> Result<()> {
         if let Some(terminal) = terminal {
             self.input = Some((io::stdin().as_fd().try_clone_to_owned()?, terminal.try_clone()?));
             self.outputs.push((terminal.try_clone()?, io::stdout().as_fd().try_clone_to_owned()?));
@@ -85,21 +97,41 @@ impl Streams {
         }
         // Nobody waits for the input, which may never end.
         if let Some((from, to)) = self.input.take() {
-            thread::Builder::new().spawn(move || copy(&from, &to, await_turn))?;
+            thread::Builder::new().spawn(move || copy(&from, &to, await_turn, |_| ()))?;
         }
+        let tail = self.tail.clone();
+        let note = Arc::new(move |printed: &[u8]| {
+            on_output();
+            let mut tail = tail.lock();
+            tail.extend(&printed[printed.len().saturating_sub(TAIL_BYTES)..]);
+            let surplus = tail.len().saturating_sub(TAIL_BYTES);
+            tail.drain(..surplus);
+        });
         // A failure closes both ends, which is how the command learns of it.
-        let start = |(from, to)| thread::Builder::new().spawn(move || copy(&from, &to, |_| ()));
+        let start = |(from, to)| {
+            let note = note.clone();
+            thread::Builder::new().spawn(move || copy(&from, &to, |_| (), &*note))
+        };
         self.relays = self.outputs.drain(..).map(start).collect::<io::Result<_>>()?;
         Ok(())
     }
 
     /// Waits for the last output, and fails if some was lost other than to a reader that left.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(&mut self) -> Result<()> {
         let endings: Vec<_> = self.relays.drain(..).flat_map(JoinHandle::join).collect();
         match endings.into_iter().filter_map(Result::err).find(|error| *error != Errno::PIPE) {
             Some(error) => Err(error).context(|| "cannot write the command's output"),
             None => Ok(()),
         }
+    }
+
+    /// Of both streams, from the start of a word.
+    pub fn last_output(&self) -> String {
+        let mut tail = self.tail.lock();
+        let is_cut = tail.len() == TAIL_BYTES;
+        let text = String::from_utf8_lossy(tail.make_contiguous());
+        let rest = text.split_once(char::is_whitespace).filter(|_| is_cut);
+        rest.map_or(&*text, |(_, rest)| rest).to_owned()
     }
 
     /// Gives the sandbox's terminal the size of ours.
@@ -138,7 +170,12 @@ fn await_turn(input: &OwnedFd) {
 }
 
 /// `io::copy` would splice, which keeps the pipe locked while it waits for the other side.
-fn copy(from: &OwnedFd, to: &OwnedFd, before_reading: fn(&OwnedFd)) -> Result<(), Errno> {
+fn copy(
+    from: &OwnedFd,
+    to: &OwnedFd,
+    before_reading: fn(&OwnedFd),
+    after_reading: impl Fn(&[u8]),
+) -> Result<(), Errno> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         before_reading(from);
@@ -146,6 +183,7 @@ fn copy(from: &OwnedFd, to: &OwnedFd, before_reading: fn(&OwnedFd)) -> Result<()
         // A terminal ends with an error.
         let Ok(length @ 1..) = read else { return Ok(()) };
         let mut rest = &buffer[..length];
+        after_reading(rest);
         while !rest.is_empty() {
             let written = patiently(to, PollFlags::OUT, || rustix::io::write(to, rest))?;
             rest = &rest[written..];

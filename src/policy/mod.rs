@@ -22,6 +22,8 @@ use crate::action::Effect;
 
 /// The built-in agent, who sees everything.
 pub const OPERATOR: &str = "operator";
+/// The folder of an agent's memory that only ctxfs writes.
+pub const EPISODES: &str = "episodes";
 /// What the path of every built-in action starts with.
 pub const BUILT_INS: &str = "tools/ctx/";
 
@@ -80,7 +82,9 @@ impl Policy {
             (b"memory", Some(b".versions")) => {
                 self.memory_access(iter::once(root).chain(rest)).min(Access::Read)
             }
+            (b"memory", _) if is_episode(path) => self.memory_access(path.iter()).min(Access::Read),
             (b"memory", _) => self.memory_access(path.iter()),
+            (b"state", Some(b"status")) => Access::Write,
             (b"state", Some(b"metrics")) if !self.is_operator() => Access::None,
             (b"README.md" | b".ctxfs" | b"state", _)
             | (b"tools" | b"knowledge" | b"history", None)
@@ -152,6 +156,16 @@ impl Policy {
             Some(Reach::Covers) => Access::Read,
         }
     }
+}
+
+pub fn is_episode(path: &Path) -> bool {
+    let mut names = path.iter();
+    names.next().is_some_and(|root| root == "memory")
+        && match names.next() {
+            Some(name) if name == "agents" => names.nth(1),
+            other => other,
+        }
+        .is_some_and(|name| name == EPISODES)
 }
 
 fn any_covers<'a, 'p>(

@@ -8,8 +8,9 @@ use super::links::Link;
 use crate::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
-/// The keys that `remember` writes, which say nothing about what a fact is about.
-const BOOKKEEPING: [&str; 4] = ["agent", "time", "run", "replaces"];
+/// The keys of facts and episodes that say nothing of what they are about.
+const BOOKKEEPING: [&str; 8] =
+    ["agent", "time", "run", "replaces", "exit", "started", "seconds", "tokens"];
 
 #[derive(Default)]
 pub struct Outline {

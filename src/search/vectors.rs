@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
+use std::hash::{BuildHasherDefault, Hasher};
 use std::io::{BufReader, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -26,10 +27,29 @@ impl Vector {
         Self { scale, values: exact.iter().map(|x| (x / scale).round() as i8).collect() }
     }
 
-    /// The compiler turns this into vector instructions.
     pub fn cosine(&self, other: &Self) -> f32 {
-        let products = self.values.iter().zip(&other.values).map(|(&a, &b)| a as i32 * b as i32);
-        products.sum::<i32>() as f32 * self.scale * other.scale
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: this processor has just been seen to have the feature.
+            return unsafe { self.cosine_with_avx2(other) };
+        }
+        self.cosine_anywhere(other)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn cosine_with_avx2(&self, other: &Self) -> f32 {
+        self.cosine_anywhere(other)
+    }
+
+    /// The compiler turns this into the widest vector instructions that its caller allows.
+    #[inline(always)]
+    fn cosine_anywhere(&self, other: &Self) -> f32 {
+        let mut sum = 0;
+        for (&a, &b) in self.values.iter().zip(&other.values) {
+            sum += i32::from(a) * i32::from(b);
+        }
+        sum as f32 * self.scale * other.scale
     }
 
     fn record(&self, gist: u64) -> Vec<u8> {
@@ -50,7 +70,21 @@ impl Vector {
     }
 }
 
-pub type Table = HashMap<u64, Vector>;
+pub type Table = HashMap<u64, Vector, BuildHasherDefault<AlreadyHashed>>;
+
+/// Every search looks up each of its passages, and the keys are hashes already.
+#[derive(Default)]
+pub struct AlreadyHashed(u64);
+
+impl Hasher for AlreadyHashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = u64::from_ne_bytes(*bytes.first_chunk().unwrap_or(&[0; 8]));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 pub struct Vectors {
     folder: PathBuf,
@@ -97,7 +131,8 @@ impl Vectors {
 
     /// What cannot be read is embedded again.
     fn load(&self, model: u64, dimensions: usize) -> Table {
-        let (mut table, mut record, mut is_whole) = (Table::new(), vec![0; dimensions + 16], true);
+        let (mut table, mut record, mut is_whole) =
+            (Table::default(), vec![0; dimensions + 16], true);
         let Ok(file) = File::open(self.path(model)) else { return table };
         let size = file.metadata().map_or(0, |file| file.len());
         let mut file = BufReader::new(file);

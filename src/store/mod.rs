@@ -7,6 +7,7 @@ mod backup;
 mod content;
 mod disk;
 mod edit;
+mod episodes;
 mod files;
 mod format;
 mod history;

@@ -59,7 +59,7 @@ impl Edit<'_> {
         Ok(found)
     }
 
-    fn entries(&self, folder: InodeId) -> Result<Vec<(OsString, InodeId)>> {
+    pub(super) fn entries(&self, folder: InodeId) -> Result<Vec<(OsString, InodeId)>> {
         self.tx.all("SELECT name, inode FROM entries WHERE folder = ?1", params![folder], |row| {
             Ok((OsStr::from_bytes(row.bytes(0)?).to_owned(), InodeId(row.int(1)?)))
         })

@@ -9,6 +9,7 @@ use super::inode::{Inode, InodeId};
 use super::sql::{Tx, params};
 use crate::error::Result;
 use crate::node::{Kind, NewNode};
+use crate::policy::EPISODES;
 
 const INODE_BITS: u32 = 36;
 
@@ -42,7 +43,7 @@ impl SpaceName {
 
     pub(super) fn first_folders(&self) -> &'static [&'static str] {
         match self {
-            Self::Memory(_) => &["facts", "procedures"],
+            Self::Memory(_) => &["facts", "procedures", EPISODES],
             Self::Pad(_) | Self::Shared(_) => &[],
         }
     }

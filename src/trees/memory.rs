@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-use super::generated::{Contents, Layout, folder};
+use super::generated::{Contents, folder};
 use super::stored::{Overlay, Session};
 use crate::error::Result;
 use crate::node::{Entry, Kind, NodeRef};
@@ -18,12 +18,10 @@ pub fn root(session: &Arc<Session>, declared: Declared) -> Result<NodeRef> {
         let contents = Spaces { session: session.clone(), declared: declared.clone(), space };
         (OsStr::new(name), folder(format!("memory/{name}"), contents))
     };
-    let episodes = (OsStr::new("episodes"), folder("memory/episodes", Layout::new()));
     let versions = super::versions::root(session.store().clone(), session.agent().clone());
     let over = vec![
         spaces("shared", SpaceName::Shared),
         spaces("agents", SpaceName::Memory),
-        episodes,
         (OsStr::new(".versions"), versions),
     ];
     let own = session.root_of(SpaceName::Memory(session.agent().clone()))?;

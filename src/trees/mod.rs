@@ -6,6 +6,7 @@ pub mod history;
 pub mod knowledge;
 pub mod memory;
 pub mod resources;
+pub mod status;
 pub mod stored;
 pub mod tools;
 pub mod versions;

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
 use crate::run::{Cause, Kind, Stop, Timeouts};
+use crate::trees::status::Status;
 
 /// A deadline is looked at no more often than this.
 const LEAST_WAIT: Duration = Duration::from_millis(20);
@@ -15,6 +16,7 @@ pub struct Course {
     /// `None` for a view that is not a run's.
     pub kind: Option<Kind>,
     pub task: Option<String>,
+    pub status: Arc<Status>,
     began: Instant,
     clock: Mutex<Clock>,
     stop: SetOnce<Stop>,
@@ -49,7 +51,14 @@ impl Course {
     pub fn new(kind: Option<Kind>, task: Option<String>) -> Arc<Self> {
         let (began, zero) = (Instant::now(), Duration::ZERO);
         let clock = Clock { counted: zero, since: began, last_active: zero, calls: 0, waits: 0 };
-        Arc::new(Self { kind, task, began, clock: clock.into(), stop: SetOnce::new() })
+        Arc::new(Self {
+            kind,
+            task,
+            status: Status::new(),
+            began,
+            clock: clock.into(),
+            stop: SetOnce::new(),
+        })
     }
 
     pub fn age(&self) -> Duration {

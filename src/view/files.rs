@@ -182,8 +182,7 @@ impl View {
     pub fn remove(&self, folder: &Place, name: &OsStr, is_folder: bool) -> Result<()> {
         let path = folder.child_path(name)?;
         self.attempt("remove", &path, || {
-            self.admit(&path)?;
-            self.check_writable(&folder.path)?;
+            self.check_removable(folder, &path)?;
             folder.node.remove(name, is_folder)
         })
     }
@@ -196,8 +195,7 @@ impl View {
     ) -> Result<()> {
         let (old, new) = (from.0.child_path(from.1)?, to.0.child_path(to.1)?);
         self.attempt("rename", &old, || {
-            self.admit(&old)?;
-            self.check_writable(&from.0.path)?;
+            self.check_removable(from.0, &old)?;
             self.check_nameable(to.0, &new)?;
             if mode == RenameMode::Exchange {
                 self.check_nameable(from.0, &old)?;

@@ -7,7 +7,7 @@ use super::{Place, View, channel};
 use crate::action::Action;
 use crate::error::{Error, Result};
 use crate::node::{Entry, Kind, read_only};
-use crate::policy::{Access, Policy};
+use crate::policy::{Access, Policy, is_episode};
 use crate::sources::{Health, folder};
 use crate::trees::tools::Audience;
 
@@ -144,6 +144,11 @@ impl View {
             Access::Write => Ok(()),
             _ => Err(read_only()),
         }
+    }
+
+    pub(super) fn check_removable(&self, folder: &Place, path: &Path) -> Result<()> {
+        self.admit(path)?;
+        self.check_writable(if is_episode(path) { path } else { &folder.path })
     }
 
     /// The answer does not depend on whether something hidden has the name.

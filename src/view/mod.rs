@@ -61,7 +61,7 @@ pub struct Services {
 /// The parts of a view that are made from the view itself, and so only once it is in use.
 pub trait BuiltIns: Send + Sync {
     fn readme(&self, view: &Weak<View>) -> NodeRef;
-    fn state(&self, view: &Weak<View>) -> Layout;
+    fn state(&self, view: &Weak<View>, course: &Course) -> Layout;
     fn actions(&self, view: &Weak<View>) -> Catalog;
 }
 
@@ -123,7 +123,7 @@ impl View {
                 ),
                 ("memory", Kind::Folder, memory),
                 ("pad", Kind::Folder, pad),
-                ("state", Kind::Folder, folder("state", built_ins.state(view))),
+                ("state", Kind::Folder, folder("state", built_ins.state(view, &course))),
                 ("tools", Kind::Folder, tools::root(toolbox.clone())),
                 (".ctxfs", Kind::Folder, channel::root(view.clone())),
             ];

@@ -51,6 +51,7 @@ mod secrets;
 mod sharing;
 mod slow_calls;
 mod store;
+mod supervision;
 mod symlinks;
 mod transcript;
 mod twins;

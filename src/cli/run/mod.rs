@@ -1,22 +1,28 @@
 //! `run`: one command, confined and supervised, with an agent's view.
 
+mod after;
 pub mod confined;
 
 use std::env;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::ExitCode;
 
 use rustix::process::{Signal, getpid, kill_process};
 
+pub use self::after::wind_up;
 use self::confined::{Ended, Event, Granted, Plan, find_workspace};
 use super::arguments::RunArguments;
-use super::output;
 use super::project::Project;
-use crate::error::Result;
+use crate::encoding::decode_document;
+use crate::error::{Context, Error, Result};
+use crate::harness::changes::Survey;
 use crate::harness::sandbox::Sandbox;
 use crate::harness::signals::Signals;
 use crate::harness::streams::{Streams, is_interactive};
-use crate::run::{Aftermath, Kind};
+use crate::run::{Aftermath, Kind, Timeouts};
 
 const PASSED_ON: [Signal; 8] = [
     Signal::HUP,
@@ -29,17 +35,47 @@ const PASSED_ON: [Signal; 8] = [
     Signal::WINCH,
 ];
 
+/// Bounds a task, which goes into the history.
+const MAX_TASK_BYTES: u64 = 256 << 10;
+
 pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
-    let RunArguments { agent, workspace, command } = arguments;
-    let mut plan = Plan::new(Kind::Program, agent.name, command);
-    plan.workspace = workspace.map(|named| find_workspace(project, &named)).transpose()?;
-    let (ended, streams) = attend(plan.ask(project)?)?;
+    let RunArguments { agent, workspace, task, timeout, idle_timeout, command } = arguments;
+    let mut plan = Plan::new(Kind::Program, agent.name.clone(), command);
+    plan.timeouts = Timeouts { total: timeout, idle: idle_timeout };
+    plan.task = task.as_deref().map(read_task).transpose()?;
+    let workspace = workspace.map(|named| find_workspace(project, &named)).transpose()?;
+    plan.workspace = workspace.clone();
+    let granted = plan.ask(project)?;
+    let before = workspace.as_deref().map(Survey::of);
+    let (ended, mut streams) = attend(granted)?;
     let relayed = streams.finish();
-    if let Some(stop) = &ended.stop {
-        output::complain(format!("the run was stopped: {}", stop.why));
+    let mut aftermath = Aftermath {
+        last_output: streams.last_output(),
+        is_attended: is_interactive(),
+        ..Aftermath::default()
+    };
+    drop(streams);
+    if let Some((before, workspace)) = before.zip(workspace) {
+        aftermath.changed = before.changes(&Survey::of(&workspace));
     }
-    let conclusion = ended.conclude(Aftermath::default())?;
-    relayed.map(|()| conclusion.exit.into())
+    let exit = wind_up(project, &agent.name, ended, aftermath)?;
+    relayed.map(|()| exit.into())
+}
+
+fn read_task(path: &Path) -> Result<String> {
+    let read = || {
+        let mut bytes = Vec::new();
+        let file: Box<dyn Read> =
+            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        if file.take(MAX_TASK_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_TASK_BYTES {
+            return Err(Error::invalid(
+                "it is over 256 KiB; put long material in a knowledge folder",
+            ));
+        }
+        let text = decode_document(&bytes).ok_or(Error::invalid("it is not text"))?;
+        Ok(text.into_owned())
+    };
+    read().context(|| format!("cannot read the task from {}", path.display()))
 }
 
 /// Runs the command on this process's streams and signals.
@@ -54,7 +90,7 @@ fn attend(mut granted: Granted) -> Result<(Ended, Streams)> {
     let (mut streams, stdio) = Streams::new()?;
     let signals = Signals::catch(&PASSED_ON)?;
     let mut run = granted.start(stdio)?;
-    streams.relay(run.sandbox.terminal.take())?;
+    streams.relay(run.sandbox.terminal.take(), run.sign_of_life()?)?;
     while let Event::Readable(_) = run.next(&[signals.as_fd()], None)? {
         match signals.take()? {
             Some(Signal::WINCH) => streams.resize(),

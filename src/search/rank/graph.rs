@@ -35,7 +35,7 @@ struct Step {
 
 impl<'a> Graph<'a> {
     pub fn new(scope: &'a Scope) -> Self {
-        let mut steps = Vec::new();
+        let mut steps = Vec::with_capacity(scope.includes.len());
         for (start, part) in scope.numbered_parts() {
             let (key, snapshot) = (&part.collection.key, &part.snapshot);
             let order: Vec<_> = match key {

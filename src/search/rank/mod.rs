@@ -2,8 +2,12 @@
 
 mod bm25;
 mod graph;
+mod meaning;
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::thread;
 
 use self::graph::Graph;
 use super::lexicon::Zone;
@@ -33,17 +37,23 @@ type Scored = (usize, f32);
 impl Search {
     pub fn rank(&self, scope: &Scope, query: &Query) -> Result<Found> {
         let (terms, mut notes) = (words::query_terms(&query.text), Vec::new());
-        let mut scores = bm25::scores(scope, Zone::Whole, &terms)?;
-        match self.models.embedder() {
-            Ok(Some(embedder)) => {
-                notes.extend(self.add_meaning(scope, query, &embedder, &mut scores)?)
+        let (asked, scores, titles, graph) = thread::scope(|threads| {
+            let asked = threads.spawn(|| self.embed(query));
+            let [scores, titles] =
+                [Zone::Whole, Zone::Title].map(|it| bm25::scores(scope, it, &terms));
+            let graph = Graph::new(scope);
+            (asked.join().unwrap_or_else(|panic| resume_unwind(panic)), scores, titles, graph)
+        });
+        let mut scores = scores?;
+        match asked {
+            Ok(Some((embedder, asked))) => {
+                notes.extend(self.add_meaning(scope, &embedder, &asked, &mut scores));
             }
             Ok(None) => {}
             Err(why) => notes.push(format!("Searched by words alone: {why}")),
         }
-        let graph = Graph::new(scope);
         let mut scores = graph.hop(&scores);
-        for (score, title) in scores.iter_mut().zip(bm25::scores(scope, Zone::Title, &terms)?) {
+        for (score, title) in scores.iter_mut().zip(titles?) {
             *score = (*score + TITLE_BONUS * title) / (1.0 + TITLE_BONUS);
         }
         discount_repeats(scope, &mut scores);
@@ -58,35 +68,32 @@ impl Search {
         Ok(Found { hits: hits.collect::<Result<_>>()?, notes })
     }
 
+    fn embed(&self, query: &Query) -> Result<Option<(Arc<Embedder>, Vector)>> {
+        let Some(embedder) = self.models.embedder()? else { return Ok(None) };
+        let asked = Vector::new(&embedder.embed_query(words::query_start(&query.text))?);
+        Ok(Some((embedder, asked)))
+    }
+
     /// Gives a note if some passages have no vector yet. Those keep the score of their words.
     fn add_meaning(
         &self,
         scope: &Scope,
-        query: &Query,
         embedder: &Embedder,
+        asked: &Vector,
         scores: &mut [f32],
-    ) -> Result<Option<String>> {
-        let asked = Vector::new(&embedder.embed_query(words::query_start(&query.text))?);
-        let (table, mut cosines, mut waiting) = (self.vectors.table(embedder), Vec::new(), 0);
-        let parts = scope.numbered_parts().filter(|(_, part)| part.collection.key.is_standing());
-        for (passage, row) in parts.flat_map(|part| scope.passages(part)) {
-            match table.get(&row.gist) {
-                Some(vector) => cosines.push((passage, vector.cosine(&asked))),
-                None => waiting += 1,
-            }
-        }
-        drop(table);
+    ) -> Option<String> {
+        let (cosines, waiting) = meaning::cosines(scope, &self.vectors.table(embedder), asked);
         let range = MinMax::of(cosines.iter().map(|(_, cosine)| *cosine));
-        for &(passage, cosine) in &cosines {
-            if scores[passage] > 0.0 || cosine >= LEAST_COSINE {
-                scores[passage] =
-                    (1.0 - MEANING_SHARE) * scores[passage] + MEANING_SHARE * range.scale(cosine);
+        for (passage, cosine) in cosines {
+            let score = &mut scores[passage as usize];
+            if *score > 0.0 || cosine >= LEAST_COSINE {
+                *score = (1.0 - MEANING_SHARE) * *score + MEANING_SHARE * range.scale(cosine);
             }
         }
-        Ok((waiting > 0).then(|| {
+        (waiting > 0).then(|| {
             self.wake_embedder();
             format!("Not yet embedded, so found by words alone: {}", count(waiting, "passage"))
-        }))
+        })
     }
 }
 
@@ -109,12 +116,18 @@ fn best_first(a: &Scored, b: &Scored) -> std::cmp::Ordering {
 }
 
 fn best(scores: &[f32], count: usize) -> Vec<Scored> {
-    let mut best: Vec<_> = scores.iter().copied().enumerate().filter(|it| it.1 > 0.0).collect();
-    if best.len() > count {
-        best.select_nth_unstable_by(count, best_first);
-        best.truncate(count);
+    let (mut best, mut floor) = (Vec::new(), 0.0);
+    for (passage, &score) in scores.iter().enumerate() {
+        if score > floor {
+            best.push((passage, score));
+            if best.len() > 2 * count {
+                floor = best.select_nth_unstable_by(count, best_first).1.1;
+                best.truncate(count);
+            }
+        }
     }
     best.sort_by(best_first);
+    best.truncate(count);
     best
 }
 

@@ -74,7 +74,9 @@ impl Edit<'_> {
             Wanted::At(time) => {
                 let mut versions = of_tree(self.tx, self.space, what.path)?;
                 versions.retain(|version| {
-                    version.saved <= time && version.ended.is_none_or(|ended| time < ended)
+                    !self.space.name.is_episode(&version.path)
+                        && version.saved <= time
+                        && version.ended.is_none_or(|ended| time < ended)
                 });
                 Ok(versions)
             }
@@ -90,7 +92,7 @@ impl Edit<'_> {
         }
         let mut removed = Vec::new();
         for (path, inode) in self.tree(what.path)?.into_iter().rev() {
-            if !kept.contains(&(&*path, inode.is_folder())) {
+            if !kept.contains(&(&*path, inode.is_folder())) && !self.space.name.is_episode(&path) {
                 (what.may_name)(&path)?;
                 self.remove_at(&path, inode.is_folder())?;
                 removed.push(path);

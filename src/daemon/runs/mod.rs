@@ -1,9 +1,17 @@
-//! The daemon's side of a run: its view, and the records of its start and end.
+//! The daemon's side of a run: its view and its supervision, from the grant to the conclusion.
+
+mod deeds;
+mod ending;
+mod episode;
 
 use std::fs;
 use std::sync::Arc;
 use std::time::Instant;
 
+use jiff::Timestamp;
+
+use self::deeds::Trail;
+use self::ending::Ending;
 use super::Daemon;
 use super::control::Client;
 use super::protocol::{RunGranted, RunNews, RunOrder, RunRequest};
@@ -13,7 +21,7 @@ use crate::error::{Context, Result};
 use crate::fuse::Mount;
 use crate::proxy::{self, Proxy};
 use crate::record::Record;
-use crate::run::{Aftermath, CUT_SHORT, Conclusion, Kind, Timeouts};
+use crate::run::{Aftermath, Kind, Timeouts};
 use crate::sources::Failed;
 use crate::view::{Course, View, ViewOptions};
 
@@ -23,8 +31,7 @@ impl Daemon {
         request: RunRequest,
         mut client: Client,
     ) -> Result<()> {
-        let (owner, start) =
-            (request.owner, event("start").with("command", request.command.clone()));
+        let (owner, kind, command) = (request.owner, request.kind, request.command.clone());
         let (config_links, given) = (request.config_links.clone(), request.timeouts);
         let (view, proxy, granted) = match self.grant_run(request).await {
             Ok(granted) => granted,
@@ -37,17 +44,18 @@ impl Daemon {
             };
         let supervision = self.config().supervision(view.agent());
         // A server's client decides when it has work, and when it is done.
-        let usual = match view.course().kind {
-            Some(Kind::Program) => supervision.timeouts,
-            _ => Timeouts::default(),
-        };
+        let usual = if kind == Kind::Program { supervision.timeouts } else { Timeouts::default() };
         let timeouts =
             Timeouts { total: given.total.or(usual.total), idle: given.idle.or(usual.idle) };
         client.answer(Ok(granted)).await?;
         let device = client.descriptor().await?;
 
-        let (daemon, served, began) = (self.clone(), view.clone(), Instant::now());
-        let started = blocking::run(move || {
+        let _concluding = self.life.runs.read().await;
+        let (daemon, served) = (self.clone(), view.clone());
+        let (started, began) = (Timestamp::now(), Instant::now());
+        let start = event("start").with("command", command.clone());
+        let trail = blocking::run(move || {
+            let trail = kind.has_episode().then(|| Trail::begin(&served)).transpose()?;
             let mut mounts = daemon.mounts.lock();
             daemon.check_is_staying()?;
             // A config that was applied since the grant has not reached this view.
@@ -55,13 +63,12 @@ impl Daemon {
             let ended = daemon.forgetting(&served);
             mounts.push(Arc::new(Mount::confined(served.clone(), device, owner, ended)?));
             drop(mounts);
-            served.record(start).map(drop)
-        })
-        .await;
-        if started.is_err() {
-            return client.answer(started).await;
-        }
-
+            served.record(start.with_some("task", served.course().task.clone())).map(|_| trail)
+        });
+        let trail = match trail.await {
+            Ok(trail) => trail,
+            Err(error) => return client.answer(Err::<(), _>(error)).await,
+        };
         let exit = async {
             client.answer(Ok(())).await.ok()?;
             if let Some(proxy) = proxy {
@@ -69,25 +76,22 @@ impl Daemon {
             }
             supervise(view.course(), timeouts, &mut client).await
         };
-        let exit = exit.await;
-        let end = match exit {
-            Some(exit) => event("end").with("exit", exit),
-            None => event("end").with("outcome", "unknown"),
-        };
-        let end = end.with("ms", u64::try_from(began.elapsed().as_millis()).unwrap_or(u64::MAX));
-        let (daemon, closed) = (self.clone(), view.clone());
-        let ended = blocking::run(move || {
+        let exit = self.life.stop.run_until_cancelled(exit).await.flatten();
+        let (took, daemon, closed) = (began.elapsed(), self.clone(), view.clone());
+        let closed = blocking::run(move || {
             closed.close();
             daemon.mounts.lock().retain(|mount| mount.view().id() != closed.id());
-            closed.record(end).map(drop)
+            Ok(RunOrder::Closed)
         });
-        let ended = ended.await;
+        let closed = closed.await;
         drop(exposure);
-        client.answer(ended.map(|()| RunOrder::Closed)).await?;
-        let _aftermath = aftermath(&mut client).await;
-        let stopped = view.course().stopped().map(|stop| stop.cause.exit());
-        let exit = stopped.or(exit).unwrap_or(CUT_SHORT);
-        client.answer(Ok(Conclusion { exit, ..Conclusion::default() })).await
+        let aftermath = async {
+            client.answer(closed).await.ok()?;
+            aftermath(&mut client).await
+        };
+        let aftermath = self.life.stop.run_until_cancelled(aftermath).await.flatten();
+        let ending = Ending { command, started, took, exit, aftermath, trail };
+        client.answer(blocking::run(move || ending.conclude(&view)).await).await
     }
 
     /// The view of a run that is going on.
@@ -115,7 +119,10 @@ impl Daemon {
             if let Some(home) = &sandbox.home {
                 fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
             }
-            let (run, course) = (name.into(), Course::new(Some(kind), task));
+            let (run, course) = (
+                name.into(),
+                Course::new(Some(kind), task.map(|task| services.secrets.mask(&task))),
+            );
             let view =
                 View::new(services.clone(), ViewOptions { policy, path: appears_as, run, course })?;
             let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;

@@ -11,6 +11,10 @@ pub const TIMED_OUT: u8 = 124;
 /// For any other run that ctxfs ended, or does not count as done.
 pub const CUT_SHORT: u8 = 125;
 
+/// A run's clone is `checkouts/AGENT/RUN/clone` in the data folder.
+pub const CHECKOUTS: &str = "checkouts";
+pub const CLONE: &str = "clone";
+
 /// It sorts by time, and is safe as the name of a file or a git branch.
 pub fn new_name() -> Arc<str> {
     let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");

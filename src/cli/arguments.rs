@@ -163,6 +163,12 @@ pub struct RunArguments {
     /// The same once it has had no output, command or call for this long
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub idle_timeout: Option<Duration>,
+    /// Work in a private clone of this repository, and bring the commits back as a branch
+    #[arg(long, value_name = "REPO", conflicts_with = "workspace")]
+    pub checkout: Option<PathBuf>,
+    /// Send that branch to the repository's remote
+    #[arg(long, requires = "checkout")]
+    pub push: bool,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, value_name = "CMD", default_value = "bash")]
     pub command: Vec<OsString>,

@@ -57,6 +57,11 @@ fn env_files(command: &[String]) -> impl Iterator<Item = &str> {
     pairs.filter(|(flag, _)| flag.starts_with("--env-file")).map(|(_, file)| file)
 }
 
+/// The key at which a config or import has a credential written out.
+pub fn credential_in(file: &[u8]) -> Option<String> {
+    import::literal_credential(&import::parse_any(&decode(file).ok()?)?)
+}
+
 impl Config {
     pub fn footprint(&self, variables: &Variables) -> Footprint {
         let secrets = Secrets::default();
@@ -83,6 +88,11 @@ impl Config {
             server.add_footprint(name, variables, &mut footprint);
         }
         footprint
+    }
+
+    /// The config and its imports.
+    pub fn own_files(&self) -> impl Iterator<Item = &Path> {
+        [&*self.path].into_iter().chain(self.imports.files.iter().map(|file| &*file.path))
     }
 
     /// The config or imports that hold a credential just now, each with the key that does.

@@ -10,6 +10,7 @@ use super::template::Template;
 use super::{Config, Ledger, Variables, quota};
 use crate::error::{Context, Result};
 use crate::policy::OPERATOR;
+use crate::run::{CHECKOUTS, CLONE};
 use crate::secret::Secrets;
 
 const KEYS: &[&str] = &["read", "write", "env", "keep_home", "processes", "memory"];
@@ -28,6 +29,8 @@ pub struct SandboxConfig {
 #[derive(Serialize, Deserialize)]
 pub struct SandboxSettings {
     pub workspace: Option<PathBuf>,
+    /// The workspace is a clone made for this agent. Git on the host never runs in it.
+    pub is_checkout: bool,
     pub folders: Vec<GrantedFolder>,
     /// Where a home that lasts is kept.
     pub home: Option<PathBuf>,
@@ -95,6 +98,7 @@ impl Config {
         let write = sandbox.write.iter().map(|template| folder(template, true));
         let env = sandbox.env.iter().map(|(name, value)| Ok((name.clone(), expander.text(value)?)));
         Ok(SandboxSettings {
+            is_checkout: workspace.as_ref().is_some_and(|path| is_clone_for(agent, path, data_dir)),
             workspace,
             folders: read.chain(write).collect::<Result<_>>()?,
             home: sandbox.keep_home.then(|| data_dir.join("homes").join(agent)),
@@ -110,8 +114,13 @@ impl SandboxSettings {
     /// The host's folders that the agent is given, and whether it may write each.
     pub fn exposed(&self) -> Vec<(PathBuf, bool)> {
         let granted = self.folders.iter().map(|folder| (folder.path.clone(), folder.is_writable));
-        self.workspace.iter().map(|path| (path.clone(), true)).chain(granted).collect()
+        let workspace = self.workspace.iter().filter(|_| !self.is_checkout);
+        workspace.map(|path| (path.clone(), true)).chain(granted).collect()
     }
+}
+
+fn is_clone_for(agent: &str, path: &Path, data_dir: &Path) -> bool {
+    path.ends_with(CLONE) && path.ancestors().nth(2) == Some(&data_dir.join(CHECKOUTS).join(agent))
 }
 
 fn existing(path: &Path, ledger: &Ledger) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! Runs programs for an agent: confined, and connected to the caller's streams and signals.
 
 pub mod changes;
+pub mod checkout;
 pub mod sandbox;
 pub mod signals;
 pub mod streams;

@@ -1,6 +1,7 @@
 //! `run`: one command, confined and supervised, with an agent's view.
 
 mod after;
+mod checkout;
 pub mod confined;
 
 use std::env;
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 use rustix::process::{Signal, getpid, kill_process};
 
 pub use self::after::wind_up;
+use self::checkout::Checkout;
 use self::confined::{Ended, Event, Granted, Plan, find_workspace};
 use super::arguments::RunArguments;
 use super::project::Project;
@@ -39,13 +41,19 @@ const PASSED_ON: [Signal; 8] = [
 const MAX_TASK_BYTES: u64 = 256 << 10;
 
 pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
-    let RunArguments { agent, workspace, task, timeout, idle_timeout, command } = arguments;
+    let RunArguments { agent, workspace, task, timeout, idle_timeout, checkout, push, command } =
+        arguments;
     let mut plan = Plan::new(Kind::Program, agent.name.clone(), command);
     plan.timeouts = Timeouts { total: timeout, idle: idle_timeout };
     plan.task = task.as_deref().map(read_task).transpose()?;
     let workspace = workspace.map(|named| find_workspace(project, &named)).transpose()?;
     plan.workspace = workspace.clone();
+    let mut checkout =
+        checkout.map(|named| Checkout::new(project, &mut plan, &named, push)).transpose()?;
     let granted = plan.ask(project)?;
+    if let Some(checkout) = &mut checkout {
+        checkout.give();
+    }
     let before = workspace.as_deref().map(Survey::of);
     let (ended, mut streams) = attend(granted)?;
     let relayed = streams.finish();
@@ -57,6 +65,9 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     drop(streams);
     if let Some((before, workspace)) = before.zip(workspace) {
         aftermath.changed = before.changes(&Survey::of(&workspace));
+    }
+    if let Some(checkout) = checkout {
+        checkout.finish(project, &ended, &mut aftermath);
     }
     let exit = wind_up(project, &agent.name, ended, aftermath)?;
     relayed.map(|()| exit.into())

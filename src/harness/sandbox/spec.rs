@@ -65,8 +65,16 @@ impl Spec {
         settings: SandboxSettings,
         command: Vec<OsString>,
     ) -> Result<Self> {
-        let SandboxSettings { workspace, folders, home, env, processes, memory, private } =
-            settings;
+        let SandboxSettings {
+            workspace,
+            is_checkout,
+            folders,
+            home,
+            env,
+            processes,
+            memory,
+            private,
+        } = settings;
         let mut binds = Vec::new();
         for folder in folders {
             check_is_free(&folder.named)?;
@@ -74,7 +82,8 @@ impl Spec {
             binds.push(Bind { host: folder.path, inside: folder.named, access });
         }
         let folder = if workspace.is_some() { WORKSPACE } else { VIEW }.into();
-        let own = [(workspace, WORKSPACE, Access::WriteExceptGit), (home, HOME, Access::Write)];
+        let access = if is_checkout { Access::Write } else { Access::WriteExceptGit };
+        let own = [(workspace, WORKSPACE, access), (home, HOME, Access::Write)];
         for (host, inside, access) in own {
             binds.extend(host.map(|host| Bind { host, inside: inside.into(), access }));
         }

@@ -243,6 +243,8 @@ pub enum Exit {
     Unreachable = 4,
     /// A person has not decided yet.
     Waiting = 5,
+    /// The call was made, but the `inspect` command kept its result back.
+    Withheld = 6,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -16,6 +16,7 @@ pub mod error;
 pub mod event;
 pub mod fuse;
 pub mod harness;
+mod inspection;
 pub mod models;
 pub mod mount_table;
 pub mod node;

@@ -17,9 +17,14 @@ const BUFFER_BYTES: usize = 64 << 10;
 const MAX_REASON_BYTES: usize = 400;
 
 /// Gives the call's output. Dropping the future cancels the call.
-pub async fn fetch(caller: Arc<dyn Caller>, action: &str, words: &[String]) -> Result<Bytes> {
+pub async fn fetch(
+    caller: Arc<dyn Caller>,
+    file: &str,
+    action: &str,
+    words: &[String],
+) -> Result<Bytes> {
     let (mut channel, theirs) = tokio::io::duplex(BUFFER_BYTES);
-    let call = tokio::spawn(serve_for(Purpose::Browsing, caller, theirs));
+    let call = tokio::spawn(serve_for(Purpose::Browsing(file.to_owned()), caller, theirs));
     let mut frames = Vec::new();
     frame::encode(&mut frames, Kind::Action, action.as_bytes());
     words.iter().for_each(|word| frame::encode(&mut frames, Kind::Arg, word.as_bytes()));
@@ -47,6 +52,7 @@ pub async fn fetch(caller: Arc<dyn Caller>, action: &str, words: &[String]) -> R
         (_, Some(401 | 403)) => libc::EPERM,
         _ if exit == Exit::BadArguments as u8 => libc::EINVAL,
         _ if exit == Exit::Refused as u8 => libc::EPERM,
+        _ if exit == Exit::Withheld as u8 => libc::EACCES,
         _ => libc::EIO,
     };
     Err(Error::new(errno, brief(&String::from_utf8_lossy(&said), MAX_REASON_BYTES)))

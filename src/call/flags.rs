@@ -19,6 +19,7 @@ pub struct CommandLine<'a> {
     pub json: Option<Given>,
     pub assignments: Vec<Assignment<'a>>,
     pub problems: Vec<String>,
+    pub unknown_flags: Vec<String>,
 }
 
 pub struct Assignment<'a> {
@@ -119,6 +120,9 @@ impl<'a, 'p> Parser<'a, 'p> {
                 },
             },
         };
+        if !self.names.contains(&name) {
+            self.line.unknown_flags.push(flag);
+        }
         // Its value would only be reported as a second problem.
         if inline.is_none() {
             self.words.next_if(|next| !next.starts_with(b"--"));

@@ -9,14 +9,17 @@ mod fetch;
 mod files;
 mod flags;
 mod gate;
+mod held;
 mod help;
 mod history;
 mod limits;
 mod names;
 mod printer;
+mod repeats;
 mod send;
 mod serve;
 mod shape;
+mod streaks;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -32,10 +35,13 @@ pub use self::describe::schema_json;
 pub use self::fetch::fetch;
 pub use self::help::{action_file, synopsis};
 pub use self::limits::{has_argument, has_other_type, hidden_for_lack, offer};
+pub use self::repeats::Repeats;
 pub use self::serve::serve;
+pub use self::streaks::Streaks;
 use crate::action::Action;
 use crate::approval::{Petition, Verdict};
 use crate::error::Result;
+use crate::inspection::{Inspection, Subject};
 use crate::policy::{Cap, Left};
 use crate::record::Record;
 use crate::secret::Secrets;
@@ -72,6 +78,27 @@ pub trait Caller: Send + Sync + 'static {
 
     /// Puts a question in the person's queue, and waits.
     fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>>;
+
+    /// Whether no result may be shown before [`Self::verdict_on`] has passed it.
+    fn holds_results_back(&self) -> bool {
+        false
+    }
+
+    fn verdict_on<'a>(
+        &'a self,
+        _subject: Subject<'a>,
+        _stdout: &'a [u8],
+        _stderr: &'a [u8],
+    ) -> BoxFuture<'a, Inspection> {
+        Box::pin(async { Inspection::Pass })
+    }
+
+    /// `None` if it may repeat a failing call at will.
+    fn repeats(&self) -> Option<Repeats> {
+        None
+    }
+
+    fn note_unknown_flag(&self, _action: String, _flag: String) {}
 
     /// Returns once all that was recorded would survive a power cut.
     fn sync_history(&self) -> Result<()>;

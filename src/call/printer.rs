@@ -9,6 +9,9 @@ use crate::wording::is_unsafe;
 
 pub const CHUNK: usize = 64 << 10;
 
+/// [`Printer::stdout`] or [`Printer::stderr`]
+pub type Print = fn(&mut Printer, &[u8]);
+
 pub struct Printer {
     stdout: Masker,
     stderr: Masker,

@@ -11,10 +11,12 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{mpsc, watch};
 
 use super::channel::{Channel, Outgoing};
-use super::printer::{CHUNK, Printer};
+use super::held::Held;
+use super::printer::{CHUNK, Print, Printer};
 use super::{Caller, history};
 use crate::action::{Exit, Failure, Output, Request};
 use crate::approval::{Petition, Question, Verdict};
+use crate::inspection::Subject;
 use crate::record::hex;
 use crate::wording::brief;
 
@@ -37,6 +39,8 @@ enum Pace {
     Working,
     /// A person's time does not count.
     Asking,
+    /// More has come than can be held back, so the rest is not waited for.
+    Overflowing,
 }
 
 impl Timeout {
@@ -45,6 +49,7 @@ impl Timeout {
         loop {
             let since = Instant::now();
             let changed = match was {
+                Pace::Overflowing => return,
                 Pace::Asking => Ok(pace.changed().await),
                 Pace::Working => tokio::time::timeout(left, pace.changed()).await,
             };
@@ -62,6 +67,8 @@ impl Timeout {
 pub struct Origin<'a> {
     pub caller: &'a Arc<dyn Caller>,
     pub path: &'a str,
+    /// The file whose reading makes the call.
+    pub resource: Option<&'a str>,
 }
 
 pub enum Ending {
@@ -81,7 +88,8 @@ pub async fn send(
 ) -> Ending {
     let (sender, mut backlog) = mpsc::channel(BACKLOG);
     let (pace, paced) = watch::channel(Pace::Working);
-    let mut output = Streaming { origin, printer, sender, pace };
+    let held = origin.caller.holds_results_back().then(Held::default);
+    let mut output = Streaming { origin, printer, sender, pace, held };
     let ending = tokio::select! {
         biased;
         () = channel.incoming.closed() => Ending::Cancelled,
@@ -94,7 +102,10 @@ pub async fn send(
     while let Ok(frames) = backlog.try_recv() {
         channel.outgoing.queue_frames(&frames);
     }
-    ending
+    match output.held {
+        Some(held) => held.release(ending, origin, channel, output.printer).await,
+        None => ending,
+    }
 }
 
 /// Returns when the caller can no longer be written to.
@@ -112,10 +123,19 @@ struct Streaming<'a> {
     sender: mpsc::Sender<Vec<u8>>,
     origin: Origin<'a>,
     pace: watch::Sender<Pace>,
+    held: Option<Held>,
 }
 
 impl Streaming<'_> {
-    async fn print(&mut self, bytes: &[u8], to: fn(&mut Printer, &[u8])) {
+    /// Does not return once too much is held: the call is cut off here.
+    async fn stop_if_overfull(&mut self) {
+        if self.held.as_ref().is_some_and(Held::is_overfull) {
+            self.pace.send_replace(Pace::Overflowing);
+            std::future::pending::<()>().await;
+        }
+    }
+
+    async fn print(&mut self, bytes: &[u8], to: Print) {
         for chunk in bytes.chunks(CHUNK) {
             // Room comes first, so that a timeout cannot lose bytes that were counted as printed.
             let Ok(room) = self.sender.reserve().await else { return };
@@ -128,11 +148,15 @@ impl Streaming<'_> {
 #[async_trait]
 impl Output for Streaming<'_> {
     async fn stdout(&mut self, bytes: &[u8]) {
-        self.print(bytes, Printer::stdout).await;
+        let Some(held) = &mut self.held else { return self.print(bytes, Printer::stdout).await };
+        held.stdout(bytes);
+        self.stop_if_overfull().await;
     }
 
     async fn stderr(&mut self, bytes: &[u8]) {
-        self.print(bytes, Printer::stderr).await;
+        let Some(held) = &mut self.held else { return self.print(bytes, Printer::stderr).await };
+        held.stderr(bytes);
+        self.stop_if_overfull().await;
     }
 
     fn progress(&mut self) {
@@ -155,6 +179,11 @@ impl Output for Streaming<'_> {
         let path =
             Path::new("results").join(format!("{}-{name}", hex(&Sha256::digest(&bytes)[..6])));
         let shown = self.mount_path().join("pad").join(&path);
+        if let Some(held) = &mut self.held {
+            held.file(path, bytes);
+            self.stop_if_overfull().await;
+            return Ok(shown);
+        }
         let saved =
             history::write(self.origin.caller, move |caller| caller.save_in_pad(&path, &bytes))
                 .await;
@@ -167,16 +196,23 @@ impl Output for Streaming<'_> {
     }
 
     async fn ask(&mut self, question: Question) -> Verdict {
-        let Origin { caller, path } = self.origin;
+        let Origin { caller, path, .. } = self.origin;
         let Question { text, schema } = question;
         let secrets = caller.secrets();
         let question = Question {
             text: secrets.mask(&text),
             schema: schema.map(|schema| secrets.mask_json(&schema)),
         };
+        if let Some(held) = &mut self.held {
+            let text = question.text.as_bytes();
+            held.heed(caller.verdict_on(Subject::Question(path), text, b"").await);
+            if held.is_withheld() {
+                return Verdict::Unanswered;
+            }
+        }
         let (lifetime, patience) = (QUESTION_LIFETIME, QUESTION_LIFETIME);
-        self.stderr(b"Waiting for a person, who finds the question with `ctxfs approvals`.\n")
-            .await;
+        let waiting = b"Waiting for a person, who finds the question with `ctxfs approvals`.\n";
+        self.print(waiting, Printer::stderr).await;
         self.pace.send_replace(Pace::Asking);
         let verdict = caller
             .consult(Petition {

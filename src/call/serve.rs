@@ -13,6 +13,7 @@ use super::gate::Gate;
 use super::history::{self, Outcome, unrecorded};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
+use super::repeats::Attempt;
 use super::send::{self, Ending, Origin, Timeout};
 use super::{Caller, files, help, limits, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
@@ -20,7 +21,7 @@ use crate::approval::PATIENCE;
 use crate::wording::{printable, shown};
 
 /// What a shell reports after Ctrl-C.
-const CANCELLED: u8 = 130;
+pub const CANCELLED: u8 = 130;
 const MAX_PROBLEMS: usize = 30;
 
 /// Runs the call that arrives on `stream`. The peer cancels it by closing its end.
@@ -32,11 +33,11 @@ pub async fn serve(
     serve_for(Purpose::Running, caller, stream).await
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub enum Purpose {
     Running,
-    /// To read a file, which never waits for a person.
-    Browsing,
+    /// To read this file, which never waits for a person.
+    Browsing(String),
 }
 
 pub async fn serve_for(
@@ -45,14 +46,23 @@ pub async fn serve_for(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
 ) -> Option<u16> {
     let printer = Printer::new(caller.secrets());
-    let mut conversation =
-        Conversation { purpose, caller, channel: Channel::new(stream), printer, status: None };
+    let mut conversation = Conversation {
+        purpose,
+        caller,
+        channel: Channel::new(stream),
+        printer,
+        status: None,
+        attempt: None,
+    };
     let outcome = conversation.run().await;
-    let Conversation { mut channel, mut printer, status, .. } = conversation;
+    let Conversation { mut channel, mut printer, status, attempt, .. } = conversation;
     let code = outcome.unwrap_or_else(|failure| {
         printer.say(&failure.message);
         failure.exit as u8
     });
+    if let Some(warning) = attempt.and_then(|attempt| attempt.end(code)) {
+        printer.say(&warning);
+    }
     channel.outgoing.queue_frames(&printer.exit(code));
     // A caller that has left needs no answer.
     let _ = channel.outgoing.flush().await;
@@ -65,6 +75,8 @@ struct Conversation {
     channel: Channel,
     printer: Printer,
     status: Option<u16>,
+    /// Set if a failure would count against the caller.
+    attempt: Option<Attempt>,
 }
 
 impl Conversation {
@@ -82,7 +94,14 @@ impl Conversation {
             return Ok(self.show(&schema_json(&action)));
         }
         let uploads = files::read(&mut line, &*action.operation, &mut self.channel).await;
-        let call = self.checked_call(&action, &line, &names, uploads.map_err(bad_request)?)?;
+        let uploads = uploads.map_err(bad_request)?;
+        let arguments = values::build(&line, &names);
+        let members = arguments.unknown.iter().map(|name| format!("--{name}"));
+        for flag in line.unknown_flags.iter().cloned().chain(members) {
+            self.caller.note_unknown_flag(action.path(), flag);
+        }
+        self.check_repeats(&action, &invocation.words, &line, &arguments).await?;
+        let call = self.checked_call(&action, &line, &names, arguments, uploads)?;
         let caller = self.caller.clone();
         let gate = Gate { caller: &caller, action: &action, call: &call };
         let mut reasons = gate.admit().await?;
@@ -126,15 +145,35 @@ impl Conversation {
         0
     }
 
+    async fn check_repeats(
+        &mut self,
+        action: &Action,
+        words: &[Vec<u8>],
+        line: &CommandLine<'_>,
+        arguments: &values::Arguments,
+    ) -> Result<(), Failure> {
+        let repeats = self.caller.repeats().filter(|_| self.purpose == Purpose::Running);
+        let Some(repeats) = repeats else { return Ok(()) };
+        let attempt = Attempt::new(repeats, action, words, line, arguments);
+        if let Some(why) = attempt.objection() {
+            let call = Call::new(self.caller.agent().clone(), arguments.values.clone());
+            let call = Call { options: line.options.clone(), ..call };
+            let gate = Gate { caller: &self.caller, action, call: &call };
+            return Err(gate.refuse("keeps failing", &format!("{}: {why}", action.path())).await);
+        }
+        self.attempt = Some(attempt);
+        Ok(())
+    }
+
     fn checked_call(
         &self,
         action: &Action,
         line: &CommandLine,
         names: &Names,
+        arguments: values::Arguments,
         uploads: Uploads,
     ) -> Result<Call, Failure> {
-        let values::Arguments { mut values, mut problems, mut spoiled } =
-            values::build(line, names);
+        let values::Arguments { mut values, mut problems, mut spoiled, .. } = arguments;
         // What a limit excludes is refused by the gate, so here the source's own schema judges.
         let mut original = action;
         if let Some((own, terms)) = action.operation.narrows() {
@@ -177,7 +216,7 @@ impl Conversation {
         reasons: &[String],
         patience: Duration,
     ) -> Result<(), Failure> {
-        if self.purpose == Purpose::Browsing {
+        if self.purpose != Purpose::Running {
             let path = gate.action.path();
             let message = format!("reading this needs a person's approval; run {path} instead.");
             return Err(gate.refuse("needs approval", &message).await);
@@ -205,6 +244,7 @@ impl Conversation {
         let (path, caps) = (action.path(), gate.caps(is_approved));
         let record =
             history::of_call("call", &path, &action.recordable(call), self.caller.secrets());
+        let record = record.with_some("confirmed", action.needs_confirm().then_some(true));
         let must_be_durable = action.effect != Effect::Read;
         let (seq, synced) = history::write(&self.caller, move |caller| {
             let seq = caller.record_call(record, &caps)?;
@@ -221,7 +261,11 @@ impl Conversation {
         let started = Instant::now();
         let ending = match synced {
             Ok(()) => {
-                let origin = Origin { caller: &self.caller, path: &path };
+                let resource = match &self.purpose {
+                    Purpose::Browsing(file) => Some(file.as_str()),
+                    Purpose::Running => None,
+                };
+                let origin = Origin { caller: &self.caller, path: &path, resource };
                 send::send(request, origin, timeout, &mut self.channel, &mut self.printer).await
             }
             Err(error) => Ending::Answered(Err(unrecorded(error))),

@@ -15,6 +15,8 @@ pub struct Arguments {
     pub problems: Vec<String>,
     /// Arguments that have a problem already, and so are not to be reported as missing.
     pub spoiled: Vec<String>,
+    /// Members of `--json` that the action does not have.
+    pub unknown: Vec<String>,
 }
 
 /// Every [`Given::File`] must have been read by now.
@@ -67,6 +69,7 @@ impl Arguments {
             let hint = right.flatten().map(|right| format!("; did you mean {}?", shown(right)));
             let hint = hint.unwrap_or_default();
             self.problems.push(format!("unknown argument {} in --json{hint}", shown(&name)));
+            self.unknown.push(name);
         }
     }
 

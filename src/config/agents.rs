@@ -4,6 +4,7 @@ use super::document::{Item, pattern};
 use super::model::ModelConfig;
 use super::names::{check_name, nearest};
 use super::network::HostGrant;
+use super::repeats::RepeatLimit;
 use super::sandbox::SandboxConfig;
 use super::supervision::Supervision;
 use crate::error::Result;
@@ -18,6 +19,8 @@ const KEYS: &[&str] = &[
     "confirm",
     "ask",
     "limits",
+    "max_failures",
+    "failure_window",
     "quota",
     "sandbox",
     "network",
@@ -34,6 +37,7 @@ pub struct AgentConfig {
     pub glob: Option<Pattern>,
     pub grants: Grants,
     pub quota: Option<u64>,
+    pub repeat_limit: Option<RepeatLimit>,
     pub sandbox: SandboxConfig,
     pub network: Vec<HostGrant>,
     pub model: Option<ModelConfig>,
@@ -62,10 +66,11 @@ impl AgentConfig {
         })?;
         let quota = table.optional("quota", super::quota::size)?;
         let sandbox = table.optional("sandbox", SandboxConfig::read)?.unwrap_or_default();
+        let repeat_limit = RepeatLimit::read(&table)?;
         let network = table.list("network", HostGrant::read)?;
         let model = table.optional("model", ModelConfig::read)?;
         let (name, supervision) = (item.name.to_owned(), Supervision::read(&table)?);
-        Ok(Self { name, glob, sandbox, grants, quota, network, model, supervision })
+        Ok(Self { name, glob, sandbox, grants, quota, network, model, supervision, repeat_limit })
     }
 }
 

@@ -76,10 +76,10 @@ impl Config {
             models: self.model_folders(variables),
             ..Footprint::default()
         };
-        footprint.programs.extend(self.notify_command().map(|command| Program {
-            title: "the `notify` command".into(),
-            command,
-            advice: Some("move that out".into()),
+        let commands = [("notify", self.notify_command()), ("inspect", self.inspect_command())];
+        footprint.programs.extend(commands.into_iter().filter_map(|(key, command)| {
+            let (title, advice) = (format!("the `{key}` command"), Some("move that out".into()));
+            Some(Program { title, command: command?, advice })
         }));
         for (name, tool) in &self.tools {
             tool.add_footprint(name, &expander, &mut footprint);

@@ -9,12 +9,14 @@ mod expand;
 mod footprint;
 mod import;
 mod inputs;
+mod inspect;
 mod knowledge;
 mod limits;
 mod model;
 mod names;
 mod network;
 mod quota;
+mod repeats;
 mod retention;
 mod sandbox;
 mod search;
@@ -47,10 +49,12 @@ pub use self::footprint::{Footprint, credential_in};
 pub use self::import::{ImportedFile, Preview, usual_paths};
 use self::import::{Imports, Server};
 pub use self::inputs::{Input, Inputs, Proposal};
+use self::inspect::InspectConfig;
 pub use self::knowledge::FolderConfig;
 pub use self::model::ModelSettings;
 use self::names::{check_name, source_name};
 pub use self::network::{Endpoint, HostGrant};
+pub use self::repeats::RepeatLimit;
 pub use self::retention::Retention;
 pub use self::sandbox::SandboxSettings;
 pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, callers_model_cache};
@@ -63,6 +67,8 @@ use crate::secret::Secrets;
 
 const KEYS: &[&str] = &[
     "import",
+    "inspect",
+    "inspect_timeout",
     "notify",
     "pad_ttl",
     "versions",
@@ -83,6 +89,7 @@ pub struct Config {
     pub text: String,
     /// A program and its arguments; empty if there is none.
     notify: Vec<String>,
+    inspect: InspectConfig,
     pub pad_ttl: Duration,
     pub retention: Retention,
     pub search: SearchSettings,
@@ -125,6 +132,7 @@ impl Config {
             imports: Imports::read(&root, base, &tool_names, &folder_names, inputs)?,
             text: text.to_owned(),
             notify: root.list("notify", |word| word.string().map(str::to_owned))?,
+            inspect: InspectConfig::read(&root)?,
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
             retention: root.optional("versions", Retention::read)?.unwrap_or_default(),
             search: SearchSettings::read(&root, base)?,
@@ -185,9 +193,13 @@ impl Config {
         Ok(Policy::new(agent, self.agent(agent)?.grants.clone()))
     }
 
-    /// It runs in `/`, since the config's folder may be an agent's workspace.
     pub fn notify_command(&self) -> Option<McpCommand> {
-        let mut command = self.notify.clone();
+        self.host_command(&self.notify)
+    }
+
+    /// It runs in `/`, since the config's folder may be an agent's workspace.
+    fn host_command(&self, words: &[String]) -> Option<McpCommand> {
+        let mut command = words.to_vec();
         let program = command.first_mut()?;
         if program.contains('/') {
             let path = expand::resolve(self.path.parent()?, program).ok()?;

@@ -73,7 +73,7 @@ fn about(path: &Path, error: &Error) -> Error {
 }
 
 fn list(view: &View, path: &Path) -> Result<Vec<OsString>> {
-    let place = view.find(path)?;
+    let place = view.seek(path)?;
     if view.attr(&place)?.kind != Kind::Folder {
         return Ok(vec![path.into()]);
     }
@@ -84,7 +84,7 @@ fn list(view: &View, path: &Path) -> Result<Vec<OsString>> {
 
 async fn call(view: &Arc<View>, path: &Path, mut client: Client) -> Result<()> {
     // The call path has the words for what is not an action.
-    let action = view.find(path).map_or_else(|_| path.to_owned(), |place| place.path.to_path_buf());
+    let action = view.seek(path).map_or_else(|_| path.to_owned(), |place| place.path.to_path_buf());
     client.answer(Ok(action.to_string_lossy())).await?;
     call::serve(view.clone(), client.0).await;
     Ok(())
@@ -116,7 +116,7 @@ async fn read(view: &View, path: &Path, mut client: Client) -> Result<()> {
 }
 
 async fn open(view: &View, path: &Path) -> Result<Arc<dyn Handle>> {
-    match view.open(&view.find(path)?, OpenMode::READ)? {
+    match view.open(&view.seek(path)?, OpenMode::READ)? {
         Opened::Cached { handle, .. } | Opened::Direct(handle) => Ok(handle),
         Opened::Fetched(content) => Ok(Arc::new(content.await?)),
         Opened::Stream(_) => Err(Error::plain(libc::EINVAL)),

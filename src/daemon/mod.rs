@@ -72,6 +72,7 @@ impl Daemon {
         let search = Search::new(&data_dir);
         feed.subscribe(Arc::<Search>::downgrade(&search));
         let services = Services {
+            streaks: Arc::default(),
             store,
             search,
             data_dir,

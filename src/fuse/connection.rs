@@ -81,7 +81,7 @@ impl Connection {
 
     pub fn lookup(&self, folder: NodeId, name: &OsStr) -> Result<Described> {
         let before = self.now();
-        self.enter(folder, self.view.lookup(&self.place(folder)?, name)?, before)
+        self.enter(folder, self.view.seek_in(&self.place(folder)?, name)?, before)
     }
 
     /// Counts a lookup, so the result must reach the kernel or be forgotten again.

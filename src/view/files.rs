@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::View;
+use super::{Miss, View};
 use crate::error::{Error, Result};
 use crate::node::{
     Attr, AttrChange, Entry, Kind, MAX_NAME_BYTES, NewNode, NodeRef, OpenMode, Opened, RenameMode,
@@ -50,6 +50,15 @@ impl View {
         }
     }
 
+    /// A lookup that the agent asked for, so that a failure is a miss.
+    pub fn seek_in(&self, folder: &Place, name: &OsStr) -> Result<Place> {
+        self.lookup(folder, name).inspect_err(|error| {
+            if error.is_not_found() {
+                self.note_miss(Miss::Path(folder.path.join(name)));
+            }
+        })
+    }
+
     /// Walks a path of plain names from the root. It follows no symlink.
     pub fn resolve(&self, path: &Path) -> Result<Place> {
         path.iter().try_fold(self.root(), |folder, name| self.lookup(&folder, name))
@@ -57,6 +66,15 @@ impl View {
 
     /// Finds a path that a user gave, absolute or relative to the root, as the kernel would.
     pub fn find(&self, path: &Path) -> Result<Place> {
+        self.walk(path, Self::lookup)
+    }
+
+    /// The same, where a failure is a miss.
+    pub fn seek(&self, path: &Path) -> Result<Place> {
+        self.walk(path, Self::seek_in)
+    }
+
+    fn walk(&self, path: &Path, step: fn(&Self, &Place, &OsStr) -> Result<Place>) -> Result<Place> {
         let (mut place, mut rest, mut links) = (self.root(), self.relative(path)?.to_owned(), 0);
         loop {
             let mut components = rest.components();
@@ -64,7 +82,7 @@ impl View {
             let mut remaining = components.as_path().to_owned();
             match next {
                 Component::Normal(name) => {
-                    let child = self.lookup(&place, name)?;
+                    let child = step(self, &place, name)?;
                     if self.attr(&child)?.kind != Kind::Symlink {
                         place = child;
                     } else if links == MAX_SYMLINKS {
@@ -136,7 +154,7 @@ impl View {
         if mode.read && !mode.truncate {
             self.reads.note(&place.path);
         }
-        Ok(opened)
+        Ok(self.vetted(&place.path, opened))
     }
 
     /// Up to `limit` bytes of a local file, for the daemon's own use. It is not recorded as a read.
@@ -160,6 +178,7 @@ impl View {
 
     pub fn make(&self, folder: &Place, name: &OsStr, new: NewNode) -> Result<Place> {
         let path = folder.child_path(name)?;
+        self.misses.retract(&path);
         let node = self.attempt("create", &path, || {
             self.check_nameable(folder, &path)?;
             folder.node.make(name, new)
@@ -169,6 +188,7 @@ impl View {
 
     pub fn link(&self, folder: &Place, name: &OsStr, existing: &Place) -> Result<Place> {
         let path = folder.child_path(name)?;
+        self.misses.retract(&path);
         self.attempt("link", &path, || {
             self.check_nameable(folder, &path)?;
             // A second name must not make a file writable that was not.
@@ -194,6 +214,7 @@ impl View {
         mode: RenameMode,
     ) -> Result<()> {
         let (old, new) = (from.0.child_path(from.1)?, to.0.child_path(to.1)?);
+        self.misses.retract(&new);
         self.attempt("rename", &old, || {
             self.check_removable(from.0, &old)?;
             self.check_nameable(to.0, &new)?;

@@ -5,6 +5,8 @@ mod collections;
 mod course;
 mod files;
 mod grants;
+mod inspect;
+mod misses;
 mod notify;
 mod person;
 mod reads;
@@ -24,16 +26,19 @@ use tokio_util::sync::CancellationToken;
 pub use self::course::Course;
 pub use self::files::Place;
 use self::grants::Grantee;
+pub use self::misses::Miss;
+use self::misses::Misses;
 use self::reads::Reads;
 use self::refusals::Refusals;
 use self::search::Sights;
 use crate::action::Action;
 use crate::approval::{Petition, Verdict};
-use crate::call::Caller;
+use crate::call::{Caller, Repeats, Streaks};
 use crate::config::Config;
 use crate::error::Result;
 use crate::event::{Change, Feed, ViewId};
-use crate::node::{Kind, NodeRef};
+pub use crate::inspection::{Inspection, Subject};
+use crate::node::{Kind, NodeRef, fingerprint};
 use crate::policy::{Cap, Left, Policy};
 use crate::record::Record;
 use crate::search::Search;
@@ -53,6 +58,7 @@ pub struct Services {
     pub search: Arc<Search>,
     pub feed: Feed,
     pub secrets: Secrets,
+    pub streaks: Arc<Streaks>,
     pub config: RwLock<Arc<Config>>,
     pub built_ins: Box<dyn BuiltIns>,
     pub runtime: tokio::runtime::Handle,
@@ -89,6 +95,8 @@ pub struct View {
     root: NodeRef,
     toolbox: Arc<Toolbox>,
     reads: Arc<Reads>,
+    misses: Arc<Misses>,
+    itself: Weak<Self>,
     refusals: Refusals,
     sights: Sights,
     course: Arc<Course>,
@@ -130,6 +138,8 @@ impl View {
             Self {
                 id,
                 reads: Reads::new(services.clone(), actor.clone()),
+                misses: Misses::new(services.clone(), actor.clone()),
+                itself: view.clone(),
                 services,
                 actor,
                 path,
@@ -185,6 +195,7 @@ impl View {
     pub fn close(&self) {
         self.closed.cancel();
         self.reads.flush();
+        self.misses.flush();
     }
 
     pub async fn closed(&self) {
@@ -244,6 +255,31 @@ impl Caller for View {
 
     fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>> {
         Box::pin(self.consult_person(petition))
+    }
+
+    fn holds_results_back(&self) -> bool {
+        self.inspects()
+    }
+
+    fn verdict_on<'a>(
+        &'a self,
+        subject: Subject<'a>,
+        stdout: &'a [u8],
+        stderr: &'a [u8],
+    ) -> BoxFuture<'a, Inspection> {
+        Box::pin(self.inspect(subject, stdout, stderr))
+    }
+
+    fn repeats(&self) -> Option<Repeats> {
+        // Each line of `ctxfs exec` is a run of its own.
+        let run = (self.course.kind? != crate::run::Kind::Line).then(|| self.run());
+        let limit = self.services.config.read().repeat_limit(self.agent())?;
+        let scope = fingerprint((self.agent(), run));
+        Some(Repeats { streaks: self.services.streaks.clone(), scope, limit })
+    }
+
+    fn note_unknown_flag(&self, action: String, flag: String) {
+        self.note_miss(Miss::Flag { action, flag });
     }
 
     fn sync_history(&self) -> Result<()> {

@@ -33,15 +33,7 @@ impl View {
         if !error.is_explained() {
             return;
         }
-        let shown = path.to_string_lossy();
-        let line =
-            format!("{:.0} cannot {verb} {}: {error}\n", Timestamp::now(), shown.escape_debug());
-        let mut lines = self.refusals.lines.lock();
-        if lines.len() == KEPT_LINES {
-            lines.pop_front();
-        }
-        lines.push_back(self.secrets().mask(&line));
-        drop(lines);
+        self.log(&format!("cannot {verb} {}: {error}", path.to_string_lossy().escape_debug()));
         if error.errno == libc::EACCES && !path.starts_with("pad") {
             let record = Record::about("denied", path)
                 .with("operation", verb)
@@ -50,6 +42,15 @@ impl View {
                 tracing::warn!("cannot record a refusal: {error}");
             }
         }
+    }
+
+    pub(super) fn log(&self, text: &str) {
+        let line = self.secrets().mask(&format!("{:.0} {text}\n", Timestamp::now()));
+        let mut lines = self.refusals.lines.lock();
+        if lines.len() == KEPT_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(line);
     }
 
     pub fn errors_log(&self) -> String {

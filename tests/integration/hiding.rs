@@ -44,7 +44,7 @@ const OBSERVE: &str = r#"
         tools/ctx/versions "$path"; tools/ctx/restore "$path" --version 1
     done
     cat state/{agent,sources}.json state/errors.log
-    jq -c 'select(.kind != "read") | [.kind, .path, .exit]' history/agent/* | sort"#;
+    jq -c 'select(.kind != "read" and .kind != "miss") | [.kind, .path, .exit]' history/agent/* | sort"#;
 
 #[derive(Clone)]
 enum Thing {

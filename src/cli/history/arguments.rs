@@ -37,7 +37,15 @@ pub enum HistoryCommand {
     /// Print the end of each chain, to keep elsewhere for `verify --against`
     Head,
     /// Print records exactly as they are stored
-    Export(Filters),
+    Export {
+        /// Print each command with its task, output and exit code instead
+        #[arg(long, conflicts_with = "kinds")]
+        traces: bool,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// Rank the paths, flags and commands that agents tried and did not find
+    Misses(MissesArguments),
     /// Print the large arguments or output that a record names by hash
     Blob {
         #[arg(value_parser = sha256)]
@@ -54,6 +62,18 @@ pub enum HistoryCommand {
         #[arg(long, value_name = "TIME", value_parser = time)]
         before: Timestamp,
     },
+}
+
+#[derive(Args)]
+pub struct MissesArguments {
+    /// Only these agents
+    #[arg(long = "agent", value_name = "NAME", value_delimiter = ',')]
+    pub agents: Vec<String>,
+    /// From this time on: 2h or 7d ago, 2026-01-31, or 2026-01-31T09:30 (UTC)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub since: Option<Timestamp>,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
 }
 
 #[derive(Args, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::wording::spelt_out;
+use crate::wording::{count, shell_word, spelt_out};
 
 const MAX_VALUE_BYTES: usize = 100;
 
@@ -21,13 +21,45 @@ pub fn describe(line: &str) -> String {
     if path.contains(char::is_whitespace) {
         path = Value::from(path).to_string();
     }
+    let gist = gist(&kind, &mut fields).map(|gist| shortened(&gist)).unwrap_or_default();
     let details =
         fields.iter().filter(|(_, value)| *value != "").map(|(name, value)| match value {
             Value::String(hash) if name.ends_with("sha256") => format!("{name}={hash}"),
             _ => format!("{name}={}", shortened(&value.to_string())),
         });
-    let words: Vec<_> = [path].into_iter().filter(|path| !path.is_empty()).chain(details).collect();
+    let words: Vec<_> =
+        [path, gist].into_iter().filter(|word| !word.is_empty()).chain(details).collect();
     spelt_out(&format!("{time}  {agent:10} {seq:>5}  {kind:8} {}", words.join(" ")))
+}
+
+/// Takes out the fields that read better as words.
+fn gist(kind: &str, fields: &mut Map<String, Value>) -> Option<String> {
+    let mut take = |name: &str| fields.shift_remove(name);
+    match kind {
+        "exec" => match take("line") {
+            Some(line) => Some(format!("$ {}", line.as_str()?)),
+            None => {
+                let (program, args) = (take("program")?, take("args").unwrap_or_default());
+                let words = [&program].into_iter().chain(args.as_array().into_iter().flatten());
+                Some(Vec::from_iter(words.filter_map(Value::as_str).map(shell_word)).join(" "))
+            }
+        },
+        "turn" => {
+            let (input, output) = (take("input_tokens")?, take("output_tokens")?);
+            _ = (take("request"), take("reply"));
+            Some(format!("{input} tokens in, {output} out"))
+        }
+        "miss" => {
+            let (what, name) = (take("what")?, take("name").unwrap_or_default());
+            let name = name.as_str().map(|name| format!("{} ", shell_word(name)));
+            Some(format!("{}(no such {})", name.unwrap_or_default(), what.as_str()?))
+        }
+        "pack" => {
+            let (items, tokens, budget) = (take("items")?, take("tokens")?, take("budget")?);
+            Some(format!("{}, {tokens} of {budget} tokens", count(items.as_array()?.len(), "item")))
+        }
+        _ => None,
+    }
 }
 
 fn shortened(text: &str) -> String {

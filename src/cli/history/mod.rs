@@ -2,6 +2,8 @@
 
 mod arguments;
 mod describe;
+mod misses;
+mod traces;
 
 use std::fs;
 use std::io::{self, IsTerminal};
@@ -9,7 +11,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::arguments::HistoryArguments;
 use self::arguments::{Filters, HistoryCommand};
@@ -20,7 +22,7 @@ use super::output;
 use super::project::Project;
 use crate::daemon::protocol::{HistoryRequest, Request};
 use crate::error::{Context, Error, Result};
-use crate::store::{Archived, Findings, Head};
+use crate::store::{Archived, Findings, Head, Selection};
 use crate::wording::{count, spelt_out};
 
 const LAST_WHEN_FOLLOWING: usize = 10;
@@ -35,10 +37,14 @@ pub fn history(project: &Project, arguments: HistoryArguments) -> Result<()> {
     match command {
         None if format == Format::Text => print(project, filters, follow, describe),
         None => print(project, filters, follow, output::escaped_json),
-        Some(HistoryCommand::Export(filters)) if io::stdout().is_terminal() => {
+        Some(HistoryCommand::Misses(arguments)) => misses::misses(project, arguments),
+        Some(HistoryCommand::Export { traces: true, filters }) => traces::export(project, filters),
+        Some(HistoryCommand::Export { filters, .. }) if io::stdout().is_terminal() => {
             print(project, filters, false, output::escaped_json)
         }
-        Some(HistoryCommand::Export(filters)) => print(project, filters, false, str::to_owned),
+        Some(HistoryCommand::Export { filters, .. }) => {
+            print(project, filters, false, str::to_owned)
+        }
         Some(HistoryCommand::Verify { against }) => verify(project, against.as_deref()),
         Some(HistoryCommand::Head) => {
             let heads: Vec<Head> = ask(project, HistoryRequest::Heads)?;
@@ -70,19 +76,43 @@ fn print(
 ) -> Result<()> {
     let last = filters.last.or((follow && filters.since.is_none()).then_some(LAST_WHEN_FOLLOWING));
     let request = HistoryRequest::Read { selection: filters.into(), last, follow };
+    each_page(project, request, |page| {
+        output::write(page.iter().map(|line| show(line) + "\n").collect::<String>().as_bytes())
+    })
+}
+
+fn each_record(
+    project: &Project,
+    selection: Selection,
+    mut take: impl FnMut(Value) -> Result<()>,
+) -> Result<()> {
+    each_page(project, HistoryRequest::Read { selection, last: None, follow: false }, |page| {
+        page.iter().filter_map(|line| line.parse().ok()).try_for_each(&mut take)
+    })
+}
+
+fn each_page(
+    project: &Project,
+    request: HistoryRequest,
+    mut take: impl FnMut(&[String]) -> Result<()>,
+) -> Result<()> {
     let ((), mut client) = Client::ask(project, &Request::History(request))?;
     loop {
         let page: Vec<String> = client.answer()?.ok_or(Error::io("the daemon has stopped"))?;
         if page.is_empty() {
             return Ok(());
         }
-        output::write(page.iter().map(|line| show(line) + "\n").collect::<String>().as_bytes())?;
+        take(&page)?;
     }
 }
 
-fn print_blob(project: &Project, sha256: String) -> Result<()> {
+fn blob(project: &Project, sha256: String) -> Result<Vec<u8>> {
     let encoded: String = ask(project, HistoryRequest::Blob { sha256 })?;
-    let bytes = BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?;
+    Ok(BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?)
+}
+
+fn print_blob(project: &Project, sha256: String) -> Result<()> {
+    let bytes = blob(project, sha256)?;
     if io::stdout().is_terminal() {
         return output::line(String::from_utf8_lossy(&bytes).trim_end());
     }

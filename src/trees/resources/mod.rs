@@ -68,7 +68,7 @@ impl Resources {
             format!("--arg.{prefix}{variable}={value}")
         };
         Some(Arc::new(Resource {
-            id: NodeId::of(self.path()),
+            path: self.path(),
             caller: self.caller.clone(),
             action: template.action.path(),
             flags: bindings.into_iter().map(flag).collect(),
@@ -130,7 +130,7 @@ impl Contents for Resources {
 }
 
 struct Resource {
-    id: NodeId,
+    path: String,
     caller: Weak<dyn Caller>,
     action: String,
     flags: Vec<String>,
@@ -140,7 +140,7 @@ struct Resource {
 
 impl Node for Resource {
     fn id(&self) -> NodeId {
-        self.id
+        NodeId::of(&self.path)
     }
 
     fn attr(&self) -> Result<Attr> {
@@ -153,7 +153,7 @@ impl Node for Resource {
     fn open(self: Arc<Self>, _mode: OpenMode) -> Result<Opened> {
         let caller = self.caller.upgrade().ok_or(Error::not_found())?;
         Ok(Opened::Fetched(Box::pin(async move {
-            let content = call::fetch(caller, &self.action, &self.flags).await?;
+            let content = call::fetch(caller, &self.path, &self.action, &self.flags).await?;
             self.size.store(content.len() as u64, Ordering::Relaxed);
             Ok(content)
         })))

@@ -1,0 +1,46 @@
+//! Counts how often in a row each call has failed.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+const MAX_STREAKS: usize = 4096;
+
+/// Whose calls count together, and which call it is.
+type Key = (u64, u64);
+
+#[derive(Default)]
+pub struct Streaks(Mutex<HashMap<Key, Streak>>);
+
+struct Streak {
+    failures: u64,
+    latest: Instant,
+}
+
+impl Streaks {
+    /// The failures so far, and how long they will still count.
+    pub(super) fn get(&self, key: Key, window: Duration) -> Option<(u64, Duration)> {
+        let all = self.0.lock();
+        let streak = all.get(&key)?;
+        Some((streak.failures, window.checked_sub(streak.latest.elapsed())?))
+    }
+
+    /// Gives the new count.
+    pub(super) fn add(&self, key: Key, window: Duration) -> u64 {
+        let mut all = self.0.lock();
+        let earlier = all.remove(&key).filter(|streak| streak.latest.elapsed() < window);
+        let failures = earlier.map_or(0, |streak| streak.failures) + 1;
+        if all.len() >= MAX_STREAKS
+            && let Some((&oldest, _)) = all.iter().min_by_key(|(_, streak)| streak.latest)
+        {
+            all.remove(&oldest);
+        }
+        all.insert(key, Streak { failures, latest: Instant::now() });
+        failures
+    }
+
+    pub(super) fn clear(&self, is_over: impl Fn(Key) -> bool) {
+        self.0.lock().retain(|key, _| !is_over(*key));
+    }
+}

@@ -228,6 +228,30 @@ fn what_cannot_be_checked_out_is_explained() {
 }
 
 #[test]
+fn a_repository_whose_settings_the_agent_can_write_is_refused() {
+    let script = r#"
+        mkdir shared; git clone -q . shared/repo
+        echo 'sandbox.write = ["shared"]' >> ctxfs.toml
+        sed -i '/^mcp/a trust_workspace = true' ctxfs.toml
+        exits 1 ctxfs run --agent a --checkout shared/repo -- echo ran
+        clones"#;
+    for output in run(script) {
+        output.prints("").stderr_has("take that folder out of `sandbox.write`");
+    }
+}
+
+#[test]
+fn a_run_that_times_out_keeps_its_work() {
+    let script = r#"
+        exits 124 agent 'echo half > file; sleep 60' --timeout 2s 2> said
+        eval "$(sed -n 's/.*to get the work: //p' said)"
+        git show "$(branches):file""#;
+    for output in run(script) {
+        output.prints("half\n");
+    }
+}
+
+#[test]
 fn eight_runs_share_one_repository() {
     let script = r#"
         for n in {1..8}; do agent "echo $n > file; git add file; git commit -qm $n" & runs+=($!); done

@@ -18,7 +18,7 @@ use crate::cli::project::{Project, variables};
 use crate::config::Ledger;
 use crate::error::{Context, Error, Result};
 use crate::harness::checkout::{GATHER, Repository, Withheld};
-use crate::harness::sandbox::Stdio;
+use crate::harness::sandbox::{Access, Bind, Stdio, World};
 use crate::harness::signals::Signals;
 use crate::run::{Aftermath, CHECKOUTS, CLONE, Kind};
 
@@ -89,9 +89,25 @@ impl Checkout {
         Ok(base)
     }
 
-    /// Comes before the agent starts.
-    pub fn give(&mut self) {
+    /// Comes before the agent starts. Git on the host will obey the repository's settings, so they
+    /// must be out of the agent's reach.
+    pub fn give(&mut self, world: &World) -> Result<()> {
+        let git = self.repository.git_folder()?;
+        let reaches = |bind: &&Bind| {
+            bind.access != Access::Read
+                && [&git, &self.repository.path].iter().any(|path| path.starts_with(&bind.host))
+                && git != bind.host.join(".git")
+        };
+        if let Some(bind) = world.binds.iter().find(reaches) {
+            return Err(Error::denied(format!(
+                "cannot check out {}: the agent can write {}, and so choose what git runs there; \
+                 take that folder out of `sandbox.write`",
+                self.repository.path.display(),
+                bind.host.display()
+            )));
+        }
         self.stage = Stage::Given;
+        Ok(())
     }
 
     /// Whatever fails here, the work stays somewhere, and `aftermath` says where.

@@ -52,7 +52,7 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
         checkout.map(|named| Checkout::new(project, &mut plan, &named, push)).transpose()?;
     let granted = plan.ask(project)?;
     if let Some(checkout) = &mut checkout {
-        checkout.give();
+        checkout.give(&granted.spec.world)?;
     }
     let before = workspace.as_deref().map(Survey::of);
     let (ended, mut streams) = attend(granted)?;

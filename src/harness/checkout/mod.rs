@@ -54,6 +54,12 @@ impl Repository {
         Ok(Self { path })
     }
 
+    /// Where its settings are.
+    pub fn git_folder(&self) -> Result<PathBuf> {
+        let named = Git::new(&self.path, &["rev-parse", "--git-common-dir"]).bytes()?;
+        Ok(self.path.join(OsStr::from_bytes(named.trim_ascii_end())).canonicalize()?)
+    }
+
     /// Every folder in which its files are checked out.
     pub fn working_trees(&self) -> Result<Vec<PathBuf>> {
         let list = Git::new(&self.path, &["worktree", "list", "--porcelain"]).bytes()?;

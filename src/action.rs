@@ -126,6 +126,12 @@ pub trait Operation: Send + Sync {
         false
     }
 
+    /// Whether this argument is the path of a caller's file, which is uploaded. The runner hands
+    /// over no file for an action that it does not know to be such a one.
+    fn names_file(&self, _argument: &str) -> bool {
+        false
+    }
+
     /// Whether the call's body is one piece of text or bytes, whose fields cannot be seen.
     fn has_raw_body(&self, _call: &Call) -> bool {
         false

@@ -17,6 +17,7 @@ pub mod event;
 pub mod fuse;
 pub mod harness;
 mod inspection;
+mod media;
 pub mod models;
 pub mod mount_table;
 pub mod node;

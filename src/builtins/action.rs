@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::alive;
-use crate::action::{Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
+use crate::action::{
+    Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request, Uploads,
+};
 use crate::error::Error;
 use crate::trees::tools::BUILT_IN;
 use crate::view::View;
@@ -28,9 +30,14 @@ pub trait BuiltIn: DeserializeOwned + Send + 'static {
     const PRIVATE: &[&str] = &[];
     /// See [`Operation::has_private_output`].
     const PRIVATE_OUTPUT: bool = false;
+    /// See [`Operation::names_file`].
+    const FILE: Option<&str> = None;
 
     /// The JSON Schema of each argument, by name.
     fn arguments() -> Value;
+
+    /// For one that has a [`Self::FILE`].
+    fn take_file(&mut self, _uploads: &Uploads) {}
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure>;
 }
@@ -69,6 +76,10 @@ impl<B: BuiltIn> Operation for InView<B> {
         }
     }
 
+    fn names_file(&self, argument: &str) -> bool {
+        B::FILE == Some(argument)
+    }
+
     fn is_question(&self) -> bool {
         B::IS_QUESTION
     }
@@ -83,8 +94,9 @@ impl<B: BuiltIn> Operation for InView<B> {
 
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
         let given = Value::Object(call.args.clone());
-        let arguments = B::deserialize(&given)
+        let mut arguments = B::deserialize(&given)
             .map_err(|error| Failure::new(Exit::BadArguments, format!("{}: {error}", B::NAME)))?;
+        arguments.take_file(&call.uploads);
         Ok(Box::new(Prepared { view: self.view.clone(), given, arguments }))
     }
 }

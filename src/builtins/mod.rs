@@ -8,6 +8,7 @@ mod readme;
 mod remember;
 mod restore;
 mod search;
+mod see;
 mod state;
 mod versions;
 
@@ -38,6 +39,7 @@ impl BuiltIns for Standard {
             action::<remember::Remember>(view),
             action::<restore::Restore>(view),
             action::<search::Search>(view),
+            action::<see::See>(view),
             action::<versions::Versions>(view),
         ];
         Catalog { summary: "Built-in actions".to_owned(), actions, ..Catalog::default() }

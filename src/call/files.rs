@@ -19,8 +19,11 @@ pub async fn read(
 ) -> io::Result<Uploads> {
     let json = line.json.iter_mut().map(|given| ("--json", false, given));
     let flags = line.assignments.iter_mut().map(|each| {
-        let is_upload =
-            matches!(&each.target.path[..], [name] if operation.takes_upload(name, &line.options));
+        let names_file = matches!(&each.target.path[..], [name] if operation.names_file(name));
+if names_file && let Given::Text(path) = &each.given {
+each.given = Given::File(path.clone().into_bytes());
+}
+let is_upload = names_file || matches!(&each.target.path[..], [name] if operation.takes_upload(name, &line.options));
         (each.flag.as_str(), is_upload, &mut each.given)
     });
     let mut uploads = Uploads::new();

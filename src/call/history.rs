@@ -100,6 +100,13 @@ pub fn with_args(
     whole.add_hash_to(record.with("args", args), "args_")
 }
 
+/// Adds masked output to a record, as a result has it.
+pub fn with_output(record: Record, output: &[u8]) -> Record {
+    let mut fingerprint = Fingerprint::default();
+    fingerprint.add(output);
+    fingerprint.add_to(record)
+}
+
 pub struct Outcome<'a> {
     pub call: u64,
     pub exit: u8,

@@ -50,6 +50,10 @@ pub enum Command {
     Mount(MountArguments),
     /// Run a command confined, with an agent's view at /context
     Run(RunArguments),
+    /// Run one line of bash confined, and present its result for a model
+    Exec(ExecArguments),
+    /// Serve `exec` as a single MCP tool over stdio
+    Mcp(Confinement),
     /// End one view
     Unmount {
         #[arg(default_value = DEFAULT_MOUNT)]
@@ -176,6 +180,26 @@ pub struct RunArguments {
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
     parse_duration(text).ok_or("give a time above zero, such as 30s, 5m or 1h30m")
+}
+
+#[derive(Args)]
+pub struct Confinement {
+    #[command(flatten)]
+    pub agent: Agent,
+    /// A folder that lines may change, at /workspace
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ExecArguments {
+    #[command(flatten)]
+    pub place: Confinement,
+    /// Stop the line after this long, such as 30s or 5m [default: 2m]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// The line, quoted as one word
+    pub line: String,
 }
 
 #[derive(Args)]

@@ -6,12 +6,14 @@ mod backup;
 mod browse;
 mod check;
 mod client;
+mod exec;
 mod history;
 mod hub;
 mod index;
 mod init;
 mod launch;
 mod login;
+mod mcp;
 mod mount;
 mod output;
 mod project;
@@ -58,13 +60,18 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let project = Project::locate(&arguments.config, arguments.data.as_deref())?;
-    if matches!(arguments.command, Command::Check { .. } | Command::Mount(_) | Command::Run(_)) {
+    if matches!(
+        arguments.command,
+        Command::Check { .. } | Command::Mount(_) | Command::Run(_) | Command::Mcp(_)
+    ) {
         reload::warn_of_changes(&project)?;
     }
     match arguments.command {
         Command::Check { agent } => return check::check(&project, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
         Command::Run(options) => return run::run(&project, options),
+        Command::Exec(options) => return exec::exec(&project, options),
+        Command::Mcp(place) => return mcp::serve(&project, place),
         Command::Index { fetch_only } => return index::index(&project, fetch_only),
         Command::Init { yes } => init::init(&project.config, yes),
         Command::Mount(options) => mount::mount(&project, options),

@@ -64,6 +64,7 @@ impl Daemon {
             Ok(Request::Purge { setup, agent, path }) => {
                 client.answer(self.purge(setup, &agent, Path::new(&path)).await).await
             }
+            Ok(Request::Present { run }) => self.present_lines(&run, client).await,
             Ok(Request::Index { setup }) => self.serve_index(setup, client).await,
             Ok(Request::Stop) => {
                 let answered = client.answer(Ok(())).await;

@@ -6,6 +6,7 @@ mod exposure;
 mod history;
 mod index;
 mod life;
+mod present;
 pub mod protocol;
 mod proxy;
 mod purge;

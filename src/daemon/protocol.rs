@@ -10,9 +10,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{SandboxSettings, Variables};
+use crate::media::Image;
 use crate::run;
 use crate::sources::Health;
 use crate::store::{Head, Selection};
+use crate::wording::printable;
 
 const SOCKET: &str = "control.sock";
 
@@ -51,6 +53,10 @@ pub enum Request {
     /// Nothing, once the source has had another try at loading.
     SignedIn {
         source: String,
+    },
+    /// Nothing. Each [`FinishedLine`] that follows is answered with [`Presented`].
+    Present {
+        run: String,
     },
     History(HistoryRequest),
     /// [`crate::search::Progress`], again and again until all is done.
@@ -93,6 +99,31 @@ pub enum Decision {
     Approve,
     Deny,
     Answer(String),
+}
+
+/// The bytes of its stdout and stderr follow it.
+#[derive(Serialize, Deserialize)]
+pub struct FinishedLine {
+    pub line: String,
+    pub exit: u8,
+    pub ms: u64,
+    pub notes: Vec<String>,
+    pub lengths: [usize; 2],
+}
+
+impl FinishedLine {
+    /// How every result ends.
+    pub fn footer(&self) -> String {
+        let notes: String = self.notes.iter().map(|note| format!("[{note}]\n")).collect();
+        format!("{}[exit:{} | {}ms]", printable(&notes), self.exit, self.ms)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Presented {
+    pub exit: u8,
+    pub text: String,
+    pub images: Vec<Image>,
 }
 
 #[derive(Serialize, Deserialize)]

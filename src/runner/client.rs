@@ -18,6 +18,8 @@ const PIPE_CLOSED: u8 = 141;
 /// The kernel faults in a whole buffer for each FUSE read. Large payloads bypass this one.
 const READ_BUFFER: usize = 8 << 10;
 const FILE_CHUNK: usize = 64 << 10;
+/// The one action whose plain argument is a file.
+const SEE: &str = "tools/ctx/see";
 
 /// Runs `action`, a path relative to the mount's root, on this process's standard streams.
 /// Gives the exit code.
@@ -61,7 +63,11 @@ fn converse(mut channel: impl Read + Write, action: &str, args: &[OsString]) -> 
             },
             // A closed stderr is no reason to give up a call.
             Kind::Stderr => drop(print(io::stderr().as_fd(), &payload)),
-            Kind::File => sent = hand_over(channel.get_mut(), &payload, args),
+            Kind::File => {
+                let is_named =
+                    is_offered(&payload, args) || (action == SEE && is_argument(&payload, args));
+                sent = hand_over(channel.get_mut(), &payload, is_named);
+            }
             Kind::Exit => {
                 let code = str::from_utf8(&payload).ok().and_then(|code| code.parse().ok());
                 return code.ok_or_else(|| frame::malformed("a bad exit code".to_owned()));
@@ -110,13 +116,13 @@ fn patiently(mut attempt: impl FnMut() -> io::Result<usize>) -> io::Result<usize
 }
 
 /// Fails only when the channel does; trouble with the file is told to the daemon.
-fn hand_over(channel: &mut impl Write, path: &[u8], args: &[OsString]) -> io::Result<()> {
+fn hand_over(channel: &mut impl Write, path: &[u8], is_named: bool) -> io::Result<()> {
     let mut send = |kind, payload: &[u8]| {
         let mut bytes = Vec::new();
         frame::encode(&mut bytes, kind, payload);
         channel.write_all(&bytes)
     };
-    let mut file = match open(path, args) {
+    let mut file = match open(path, is_named) {
         Ok(file) => file,
         Err(error) => return send(Kind::Error, error.to_string().as_bytes()),
     };
@@ -130,8 +136,14 @@ fn hand_over(channel: &mut impl Write, path: &[u8], args: &[OsString]) -> io::Re
     }
 }
 
-fn open(path: &[u8], args: &[OsString]) -> io::Result<Box<dyn Read>> {
-    if !is_offered(path, args) {
+fn is_argument(path: &[u8], args: &[OsString]) -> bool {
+    args.iter()
+        .map(|arg| arg.as_bytes())
+        .any(|arg| arg.strip_prefix(b"--file=").unwrap_or(arg) == path)
+}
+
+fn open(path: &[u8], is_named: bool) -> io::Result<Box<dyn Read>> {
+    if !is_named {
         return Err(io::Error::other("the command line does not name this file"));
     }
     Ok(match path {

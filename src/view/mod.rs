@@ -5,6 +5,7 @@ mod collections;
 mod course;
 mod files;
 mod grants;
+mod images;
 mod inspect;
 mod misses;
 mod notify;
@@ -26,6 +27,8 @@ use tokio_util::sync::CancellationToken;
 pub use self::course::Course;
 pub use self::files::Place;
 use self::grants::Grantee;
+use self::images::Images;
+pub use self::images::MAX_IMAGES;
 pub use self::misses::Miss;
 use self::misses::Misses;
 use self::reads::Reads;
@@ -99,6 +102,7 @@ pub struct View {
     itself: Weak<Self>,
     refusals: Refusals,
     sights: Sights,
+    pub images: Images,
     course: Arc<Course>,
     closed: CancellationToken,
 }
@@ -148,6 +152,7 @@ impl View {
                 toolbox,
                 refusals: Refusals::default(),
                 sights: Sights::default(),
+                images: Images::default(),
                 course,
                 closed: CancellationToken::new(),
             }

@@ -13,6 +13,8 @@ mod credentials;
 mod demo;
 mod descriptions;
 mod distil;
+mod exec;
+mod exec_mcp;
 mod facts;
 mod faults;
 mod gitignore;

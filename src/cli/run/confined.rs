@@ -115,8 +115,19 @@ pub fn find_workspace(project: &Project, named: &Path) -> Result<PathBuf> {
 
 impl Granted {
     pub fn start(self, stdio: Stdio) -> Result<Running> {
+        self.start_after(stdio, || Ok(()))
+    }
+
+    /// `prepare` runs once the view is served, and before the command starts.
+    pub fn start_after(
+        self,
+        stdio: Stdio,
+        prepare: impl FnOnce() -> Result<()>,
+    ) -> Result<Running> {
         let Self { spec, mut daemon } = self;
-        let mut sandbox = Sandbox::start(spec, stdio, |device| serve_view(&mut daemon, &device))?;
+        let mut sandbox = Sandbox::start(spec, stdio, |device| {
+            serve_view(&mut daemon, &device).and_then(|()| prepare())
+        })?;
         if let Some(listener) = sandbox.proxy.take() {
             descriptors::send(daemon.0.get_ref(), &[listener.as_fd()])
                 .map_err(|_| daemon_left())?;

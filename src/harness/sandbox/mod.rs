@@ -8,6 +8,7 @@
 mod bubblewrap;
 mod identity;
 mod inner;
+pub mod lines;
 mod link;
 mod outer;
 mod seccomp;
@@ -153,6 +154,7 @@ pub fn stage(name: &OsStr) -> Option<ExitCode> {
     let play: fn(&Link) -> Result<u8> = match name.to_str()? {
         outer::NAME => outer::main,
         inner::NAME => inner::main,
+        lines::NAME => lines::main,
         _ => return None,
     };
     let link = Link(io::stdin().as_fd().try_clone_to_owned().ok()?.into());

@@ -1,0 +1,88 @@
+//! `exec`: one line of bash, confined, with its result dressed for a model.
+
+mod input;
+pub mod present;
+
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use self::present::{Ending, Presenter};
+use super::arguments::ExecArguments;
+use super::output;
+use super::project::Project;
+use super::run::confined::{Event, Granted, Plan, Running, find_workspace};
+use crate::error::{Error, Result};
+use crate::harness::capture::Capture;
+use crate::harness::sandbox::{Stdio, lines};
+use crate::harness::signals::Signals;
+use crate::run::{Aftermath, Kind};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub const INTERRUPTIONS: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
+
+pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
+    let ExecArguments { place, timeout, line } = arguments;
+    let mut plan = Plan::new(Kind::Line, place.agent.name, lines::bash(&line));
+    plan.workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
+    plan.timeouts.total = Some(timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let name = plan.name.clone();
+    let granted = plan.ask(project)?;
+
+    let signals = Signals::catch(&INTERRUPTIONS)?;
+    let (mut capture, [stdout, stderr]) = Capture::new()?;
+    let (stdin, lender) = input::lend()?;
+    let (mut run, mut presenter) =
+        start(project, &name, granted, Stdio::Pipes([stdin, stdout, stderr]))?;
+    let began = Instant::now();
+    let presented = attend(&mut run, &mut capture, &signals)
+        .and_then(|ending| presenter.present(&line, ending, began.elapsed(), &capture.finish()?));
+    let presented = presented.unwrap_or_else(|error| present::lost(&error, began.elapsed()));
+
+    // The result stands, whatever becomes of the daemon now.
+    run.sandbox.kill();
+    _ = run.end().and_then(|ended| ended.conclude(Aftermath::default()));
+    drop((lender.map(|thread| thread.join()), signals));
+    output::write((presented.text + "\n").as_bytes())?;
+    Ok(presented.exit.into())
+}
+
+/// The presenter comes before the command, which may be over at once.
+pub fn start(
+    project: &Project,
+    name: &str,
+    granted: Granted,
+    stdio: Stdio,
+) -> Result<(Running, Presenter)> {
+    let mut presenter = Err(Error::plain(libc::ENOTCONN));
+    let run = granted.start_after(stdio, || {
+        presenter = Ok(Presenter::of_run(project, name)?);
+        Ok(())
+    })?;
+    Ok((run, presenter?))
+}
+
+fn attend(run: &mut Running, capture: &mut Capture, signals: &Signals) -> Result<Ending> {
+    let mut cut = None;
+    while cut.is_none() {
+        let watched: Vec<_> = [signals.as_fd()].into_iter().chain(capture.watched()).collect();
+        match run.next(&watched, None)? {
+            Event::Readable(0) => {
+                let exit = |signal: Signal| 128 + signal.as_raw() as u8;
+                cut = signals.take()?.map(|it| Ending::noted(exit(it), "stopped: interrupted"));
+            }
+            Event::Readable(index) => {
+                capture.read(index - 1)?;
+                cut = capture.is_overrun.then(Ending::overrun);
+            }
+            Event::Ended | Event::Deadline => break,
+        }
+    }
+    if cut.is_some() {
+        run.sandbox.kill();
+    }
+    let exit = run.sandbox.wait()?;
+    Ok(run.stop.as_ref().map(Ending::stopped).or(cut).unwrap_or(Ending::by_itself(exit)))
+}

@@ -1,0 +1,69 @@
+//! `mcp`: lines of bash, confined, as one MCP tool over stdio.
+
+mod peer;
+mod session;
+mod tool;
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use self::peer::Peer;
+use self::session::{Carried, Session};
+use super::arguments::Confinement;
+use super::exec::present;
+use super::project::Project;
+use super::run::confined::{Plan, find_workspace};
+use crate::error::Result;
+use crate::harness::sandbox::lines::Lines;
+use crate::harness::signals::readable_by;
+use crate::run::Kind;
+
+const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background jobs, are gone";
+
+pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
+    let workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
+    let start = || {
+        let mut plan = Plan::new(Kind::Server, place.agent.name.clone(), Lines::command());
+        plan.workspace.clone_from(&workspace);
+        Session::start(project, plan)
+    };
+    // At once, so that a wrong config shows when the client connects.
+    let mut session = Some(start()?);
+    let (mut peer, mut carried, mut last_output) = (Peer::new(), Carried::default(), String::new());
+    loop {
+        if let Some(ended) = session.take_if(|session| session.has_ended) {
+            if let Some(exit) = ended.end(project, std::mem::take(&mut last_output)) {
+                return Ok(exit.into());
+            }
+            carried.notes = vec![RESTARTED.to_owned()];
+        }
+        if let Some(call) = peer.next_call() {
+            let began = Instant::now();
+            let presented = match session.take().map_or_else(start, Ok) {
+                Ok(live) => {
+                    let live = session.insert(live);
+                    live.call(&call, &mut carried, &mut peer).unwrap_or_else(|error| {
+                        live.has_ended = true;
+                        present::lost(&error, began.elapsed())
+                    })
+                }
+                Err(error) => {
+                    let why = format!("the line did not run: {error}");
+                    present::failure(&why, began.elapsed())
+                }
+            };
+            last_output.clone_from(&presented.text);
+            peer.finish_call(tool::result(presented));
+        } else if peer.left.is_some() {
+            return Ok(session
+                .and_then(|session| session.end(project, last_output))
+                .unwrap_or(0)
+                .into());
+        } else if let Some(session) = &mut session {
+            session.idle(&mut peer);
+        } else {
+            readable_by(peer.watched().as_slice(), None)?;
+            peer.listen();
+        }
+    }
+}

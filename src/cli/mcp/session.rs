@@ -1,0 +1,182 @@
+//! One sandbox that runs a client's lines, one at a time.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use super::peer::Peer;
+use super::tool::Call;
+use crate::cli::exec::present::{Ending, Presenter};
+use crate::cli::exec::{self, INTERRUPTIONS};
+use crate::cli::project::Project;
+use crate::cli::run::confined::{Event, Plan, Running};
+use crate::cli::run::wind_up;
+use crate::daemon::protocol::Presented;
+use crate::error::Result;
+use crate::harness::capture::Capture;
+use crate::harness::changes::Survey;
+use crate::harness::sandbox::Stdio;
+use crate::harness::sandbox::lines::{Done, Lines};
+use crate::harness::signals::Signals;
+use crate::run::{Aftermath, CUT_SHORT, TIMED_OUT};
+use crate::wording::duration;
+
+/// How long a line may go on once the client has closed stdin. Clients wait about two seconds.
+const LAST_ORDERS: Duration = Duration::from_millis(1500);
+/// A sandbox that has not obeyed by then is killed whole.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Session {
+    run: Running,
+    lines: Lines,
+    presenter: Presenter,
+    signals: Signals,
+    agent: String,
+    /// As it was at the start.
+    workspace: Option<(Survey, PathBuf)>,
+    pub has_ended: bool,
+}
+
+/// What passes from one line to the next, even in another sandbox.
+#[derive(Default)]
+pub struct Carried {
+    pub folder: Option<OsString>,
+    pub notes: Vec<String>,
+}
+
+impl Session {
+    pub fn start(project: &Project, plan: Plan) -> Result<Self> {
+        let (name, agent, workspace) =
+            (plan.name.clone(), plan.agent.clone(), plan.workspace.clone());
+        let granted = plan.ask(project)?;
+        let workspace = workspace.map(|folder| (Survey::of(&folder), folder));
+        // Only now, or a daemon that was started for this would hold them back too.
+        let signals = Signals::catch(&INTERRUPTIONS)?;
+        let (lines, orders) = Lines::new()?;
+        let nowhere = || File::options().write(true).open("/dev/null");
+        let stdio = Stdio::Pipes([orders, nowhere()?.into(), nowhere()?.into()]);
+        let (run, presenter) = exec::start(project, &name, granted, stdio)?;
+        Ok(Self { run, lines, presenter, signals, agent, workspace, has_ended: false })
+    }
+
+    /// Between calls: waits until something has happened.
+    pub fn idle(&mut self, peer: &mut Peer) {
+        let watched: Vec<_> = [self.signals.as_fd()].into_iter().chain(peer.watched()).collect();
+        match self.run.next(&watched, None) {
+            Ok(Event::Readable(0)) => {
+                _ = self.signals.take();
+                peer.dismiss();
+            }
+            Ok(Event::Readable(_)) => peer.listen(),
+            _ => self.has_ended = true,
+        }
+    }
+
+    pub fn call(
+        &mut self,
+        call: &Call,
+        carried: &mut Carried,
+        peer: &mut Peer,
+    ) -> Result<Presented> {
+        let (mut capture, [stdout, stderr]) = Capture::new()?;
+        let mut stdin = File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
+        stdin.write_all(call.stdin.as_bytes())?;
+        stdin.rewind()?;
+        let began = Instant::now();
+        self.lines.run(&call.line, carried.folder.clone(), [stdin.into(), stdout, stderr])?;
+        let (done, cut) = self.attend(call.timeout, &mut capture, peer)?;
+        let took = began.elapsed();
+
+        self.has_ended = done.is_none();
+        let own = match done {
+            Some(Done { exit, folder }) => {
+                carried.folder = folder;
+                let refused =
+                    |why| Ending::noted(CUT_SHORT, format!("the line did not run: {why}"));
+                exit.map_or_else(refused, Ending::by_itself)
+            }
+            None => {
+                self.run.sandbox.kill();
+                Ending::noted(CUT_SHORT, "the sandbox ended under this line")
+            }
+        };
+        let mut ending = self.run.stop.as_ref().map(Ending::stopped).or(cut).unwrap_or(own);
+        ending.notes.append(&mut carried.notes);
+        self.presenter.present(&call.line, ending, took, &capture.finish()?)
+    }
+
+    /// Gives the line's report, unless the sandbox ended; and why the line was killed, if it was.
+    fn attend(
+        &mut self,
+        timeout: Duration,
+        capture: &mut Capture,
+        peer: &mut Peer,
+    ) -> Result<(Option<Done>, Option<Ending>)> {
+        let (began, mut cut) = (Instant::now(), None::<(Ending, Instant)>);
+        let done = loop {
+            let last_orders = peer.left.map(|left| left.max(began) + LAST_ORDERS);
+            let deadline = match &cut {
+                Some((_, at)) => *at + PATIENCE,
+                None => last_orders.map_or(began + timeout, |last| last.min(began + timeout)),
+            };
+            let mut watched = vec![self.lines.as_fd(), self.signals.as_fd()];
+            watched.extend(peer.watched());
+            let first_pipe = watched.len();
+            watched.extend(capture.watched());
+            let stopped = |why: &str| Some(Ending::noted(TIMED_OUT, format!("stopped: {why}")));
+            let reason = match self.run.next(&watched, Some(deadline))? {
+                Event::Readable(0) => break self.lines.done().ok(),
+                Event::Readable(1) => {
+                    self.signals.take()?;
+                    peer.dismiss();
+                    stopped("interrupted")
+                }
+                Event::Readable(index) if index < first_pipe => {
+                    peer.listen();
+                    stopped("the client cancelled it").filter(|_| peer.has_cancelled())
+                }
+                Event::Readable(index) => {
+                    capture.read(index - first_pipe)?;
+                    capture.is_overrun.then(Ending::overrun)
+                }
+                Event::Deadline if cut.is_none() && last_orders == Some(deadline) => {
+                    peer.dismiss();
+                    stopped("the client has left")
+                }
+                Event::Deadline if cut.is_none() => stopped(&format!(
+                    "it reached its timeout of {}; give a longer `timeout`, or start it with `&`",
+                    duration(timeout)
+                )),
+                Event::Deadline | Event::Ended => break None,
+            };
+            if let Some(reason) = reason.filter(|_| cut.is_none()) {
+                self.lines.kill();
+                cut = Some((reason, Instant::now()));
+            }
+        };
+        Ok((done, cut.map(|(ending, _)| ending)))
+    }
+
+    /// Gives the exit code if ctxfs has stopped the run, which must then not start again.
+    pub fn end(mut self, project: &Project, last_output: String) -> Option<u8> {
+        self.lines.close();
+        if !matches!(self.run.next(&[], Some(Instant::now() + PATIENCE)), Ok(Event::Ended)) {
+            self.run.sandbox.kill();
+        }
+        let ended = self.run.end().ok()?;
+        drop(self.signals);
+        let changed = self.workspace.map(|(before, folder)| before.changes(&Survey::of(&folder)));
+        let aftermath =
+            Aftermath { last_output, changed: changed.unwrap_or_default(), ..Aftermath::default() };
+        let exit = ended.stop.as_ref().map(|stop| stop.cause.exit());
+        if let Err(error) = wind_up(project, &self.agent, ended, aftermath) {
+            crate::cli::output::complain(error);
+        }
+        exit
+    }
+}

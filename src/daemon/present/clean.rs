@@ -1,0 +1,69 @@
+//! Takes out of a text what a reader would not see, or a terminal would obey.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+const ESCAPE: char = '\x1b';
+
+pub fn clean(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        return text.to_owned();
+    }
+    let (mut kept, mut rest) = (String::with_capacity(text.len()), text.chars().peekable());
+    while let Some(c) = rest.next() {
+        match c {
+            ' '..='~' | '\n' | '\t' => kept.push(c),
+            // What a progress bar would overwrite stays, on a line of its own.
+            '\r' if matches!(rest.peek(), Some('\n' | '\r')) || kept.ends_with('\n') => {}
+            '\r' => kept.push('\n'),
+            ESCAPE => skip_escape(&mut rest),
+            '\u{9b}' => skip_sequence(&mut rest),
+            '\u{90}' | '\u{98}' | '\u{9d}'..='\u{9f}' => skip_string(&mut rest),
+            _ if c.is_control() => {}
+            _ if !is_invisible(c) || shapes(c, kept.chars().next_back()) => kept.push(c),
+            _ => {}
+        }
+    }
+    kept
+}
+
+fn skip_escape(rest: &mut Peekable<Chars>) {
+    match rest.next_if(|c| matches!(c, '[' | ']' | 'P' | 'X' | '^' | '_')) {
+        Some('[') => skip_sequence(rest),
+        Some(_) => skip_string(rest),
+        None => {
+            while rest.next_if(|c| matches!(c, ' '..='/')).is_some() {}
+            rest.next_if(|c| matches!(c, '0'..='~'));
+        }
+    }
+}
+
+fn skip_sequence(rest: &mut Peekable<Chars>) {
+    while rest.next_if(|c| matches!(c, ' '..='?')).is_some() {}
+    rest.next_if(|c| matches!(c, '@'..='~'));
+}
+
+/// One that is never closed ends with its line, so that it cannot swallow the rest.
+fn skip_string(rest: &mut Peekable<Chars>) {
+    while rest.next_if(|c| !matches!(*c, ESCAPE | '\x07' | '\u{9c}' | '\n')).is_some() {}
+}
+
+/// Unicode's default-ignorable characters, and the annotation controls.
+fn is_invisible(c: char) -> bool {
+    matches!(u32::from(c),
+        0xAD | 0x34F | 0x61C | 0x115F | 0x1160 | 0x17B4 | 0x17B5 | 0x180B..=0x180F
+        | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F
+        | 0xFEFF | 0xFFA0 | 0xFFF0..=0xFFFB | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A
+        | 0xE0000..=0xE0FFF)
+}
+
+/// Emoji, Persian and Indic scripts are spelt with a joiner or selector after a character.
+fn shapes(c: char, before: Option<char>) -> bool {
+    match (before, c) {
+        (Some('\u{fe0f}'), '\u{200d}') => true,
+        (Some(before), '\u{200c}' | '\u{200d}' | '\u{fe0f}') => {
+            before >= '\u{600}' && !is_invisible(before)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,25 @@
+//! The images that `see` has taken in, until the line that ran it is presented.
+
+use parking_lot::Mutex;
+
+use crate::media::Image;
+
+pub const MAX_IMAGES: usize = 8;
+
+/// Each with what `see` printed for it.
+#[derive(Default)]
+pub struct Images(Mutex<Vec<(String, Image)>>);
+
+impl Images {
+    /// Says whether there was room.
+    pub fn add(&self, caption: String, image: Image) -> bool {
+        let mut images = self.0.lock();
+        let has_room = images.len() < MAX_IMAGES;
+        images.extend(has_room.then_some((caption, image)));
+        has_room
+    }
+
+    pub fn take(&self) -> Vec<(String, Image)> {
+        std::mem::take(&mut self.0.lock())
+    }
+}

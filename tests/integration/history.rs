@@ -147,10 +147,12 @@ fn real_records_fit_the_schema() {
     project.ctxfs("history archive --before 1d").ok();
     project.ctxfs("history drop $(ctxfs history export | jq -r '.args_sha256 // empty')").ok();
 
+    let missed = || !project.ctxfs("history --kind miss").ok().stdout.is_empty();
+    crate::support::eventually("the miss is recorded", missed);
     let records = fitting_records(&project);
     let kinds: BTreeSet<_> = records.iter().filter_map(|record| record["kind"].as_str()).collect();
     let kinds = Vec::from_iter(kinds).join(",");
-    assert_eq!(kinds, "archive,attr,call,create,delete,denied,drop,read,rename,result,write");
+    assert_eq!(kinds, "archive,attr,call,create,delete,denied,drop,miss,read,rename,result,write");
     project
         .ctxfs(&format!("history --kind {kinds} | wc -l"))
         .prints(&format!("{}\n", records.len()));

@@ -106,3 +106,15 @@ fn a_workspace_may_not_hold_the_command() {
     let project = Project::new("inspect = ['work/vet.sh']\n[agents.a]").file("work/vet.sh", "");
     project.ctxfs("run --agent a --workspace work -- true").fails().stderr_has("`inspect` command");
 }
+
+#[test]
+fn progress_and_questions_are_withheld_too() {
+    let project = vetting(Project::new(&everything()), "cat >> $0.seen; exit 1");
+    let view = project.mount();
+    let long = "tools/everything/trigger-long-running-operation --duration 0.2 --steps 2";
+    let shown = view.sh(&format!("script -qec '{long}' /dev/null"));
+    assert_eq!(shown.exits(6).stdout.lines().count(), 2, "{shown}");
+    project.sh("test $(wc -l < vet.sh.seen) -gt 1").ok();
+    view.sh("tools/everything/trigger-elicitation-request").exits(6).no_stdout();
+    project.ctxfs("history --kind approval").prints("");
+}

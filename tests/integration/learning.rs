@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::history::fitting_records;
 use crate::support::petstore::{self, ADD_PET, DELETE_PET, GET_PET};
 
 #[test]
@@ -25,6 +26,7 @@ fn misses_are_ranked_without_routine_probes() {
     let hidden_and_absent = r#"history export --agent triage --kind miss |
         jq -c 'select(.what == "path") | del(.seq, .time, .prev, .path)' | uniq -c"#;
     project.ctxfs(hidden_and_absent).stdout_has(" 2 {");
+    assert!(fitting_records(&project).iter().any(|record| record["what"] == "flag"));
     project.ctxfs("history misses --agent operator --since 1h | wc -l").prints("2\n");
     project.ctxfs("history --kind miss").stdout_has(&format!("{GET_PET} --colour (no such flag)"));
 }
@@ -57,4 +59,13 @@ fn a_trace_has_the_whole_output_and_can_be_pasted() {
         let again = api.last_request();
         assert_eq!((again.line(), &again.body), (original.line(), &original.body));
     }
+}
+
+#[test]
+fn a_trace_has_the_task_of_its_run() {
+    let api = petstore::api();
+    let project = petstore::project(&api, "").file("task.md", "Find Biscuit.");
+    project.ctxfs(&format!("run --agent triage --task task.md -- {GET_PET} 1")).ok();
+    let trace = project.ctxfs("history export --traces --agent triage").json();
+    assert_eq!((&trace["task"], &trace["exit"]), (&json!("Find Biscuit."), &json!(0)));
 }

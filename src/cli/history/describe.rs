@@ -66,3 +66,28 @@ fn shortened(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(MAX_VALUE_BYTES)];
     format!("{kept}{}", if kept.len() < text.len() { "..." } else { "" })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn some_kinds_read_as_words() {
+        let cases = [
+            (json!({"kind": "exec", "line": "ls\nwc", "exit": 0}), r"$ ls\nwc exit=0"),
+            (json!({"kind": "exec", "program": "/bin/echo", "args": ["a b"]}), "/bin/echo 'a b'"),
+            (json!({"kind": "turn", "input_tokens": 9, "output_tokens": 2}), "9 tokens in, 2 out"),
+            (json!({"kind": "miss", "what": "command", "name": "gh"}), "gh (no such command)"),
+            (
+                json!({"kind": "pack", "items": [{}], "tokens": 5, "budget": 9}),
+                "1 item, 5 of 9 tokens",
+            ),
+        ];
+        for (record, end) in cases {
+            let described = describe(&record.to_string());
+            assert!(described.ends_with(end), "{described}");
+        }
+    }
+}

@@ -69,3 +69,15 @@ fn a_trace_has_the_task_of_its_run() {
     let trace = project.ctxfs("history export --traces --agent triage").json();
     assert_eq!((&trace["task"], &trace["exit"]), (&json!("Find Biscuit."), &json!(0)));
 }
+
+#[test]
+fn a_line_is_one_trace_with_its_calls() {
+    let api = petstore::api();
+    let project = petstore::project(&api, "");
+    let line = format!("{GET_PET} 1 | jq -r .name; nonesuch");
+    let shown = project.ctxfs(&format!("exec '{line}'"));
+    let trace = project.ctxfs("history export --traces").json();
+    assert_eq!((&trace["command"], &trace["exit"]), (&json!(line), &json!(127)));
+    assert_eq!(trace["output"].as_str().unwrap().trim_end(), shown.stdout.trim_end());
+    project.ctxfs("history misses --format json | jq -r '.[].name'").prints("nonesuch\n");
+}

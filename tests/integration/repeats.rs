@@ -53,3 +53,12 @@ fn mounts_waits_and_exempt_agents_are_not_counted() {
     let calls = format!("for _ in 1 2 3; do {GET_PET} 7 || printf $?; done");
     project.mount_as("brief").sh(&calls).prints("111").never_mentions("in a row");
 }
+
+#[test]
+fn an_agents_lines_count_together() {
+    let api = petstore::api();
+    let project = petstore::project(&api, AGENTS);
+    for (agent, exit) in [("a", 1), ("a", 1), ("a", 1), ("triage", 1), ("a", 3)] {
+        project.ctxfs(&format!("exec --agent {agent} '{GET_PET} 7'")).exits(exit);
+    }
+}

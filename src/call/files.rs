@@ -10,6 +10,8 @@ use crate::wording::shown;
 
 /// Each holds some memory or a file descriptor.
 const MAX_UPLOADS: usize = 100;
+/// For a file that is only looked at, which may be a device without end.
+const MAX_LOOKED_AT_MIB: u64 = 256;
 
 /// Replaces each file with its text, or with the label of an upload where `operation` takes one.
 pub async fn read(
@@ -35,7 +37,8 @@ let is_upload = names_file || matches!(&each.target.path[..], [name] if operatio
         } else if is_upload && uploads.len() >= MAX_UPLOADS {
             Err(format!("a call takes at most {MAX_UPLOADS} files"))
         } else if is_upload {
-            upload(path, channel, &mut uploads).await?
+            let is_looked_at = operation.names_file(flag.trim_start_matches('-'));
+            upload(path, is_looked_at.then_some(MAX_LOOKED_AT_MIB), channel, &mut uploads).await?
         } else {
             let not_text = |_| "it is not UTF-8 text".to_owned();
             channel.fetch(path).await?.and_then(|bytes| String::from_utf8(bytes).map_err(not_text))
@@ -55,15 +58,24 @@ let is_upload = names_file || matches!(&each.target.path[..], [name] if operatio
 /// Gives the upload's label, or the caller's reason for not handing it over.
 async fn upload(
     path: &[u8],
+    most_mib: Option<u64>,
     channel: &mut Channel,
     uploads: &mut Uploads,
 ) -> io::Result<Result<String, String>> {
     let unheld = |error| io::Error::other(format!("cannot take in {}: {error}", shown(path)));
-    let mut spool = Spool::default();
+    let (mut spool, mut size) = (Spool::default(), 0);
     channel.ask_for(path).await?;
     loop {
         match channel.incoming.upload_piece().await? {
-            Ok(Some(bytes)) => spool = spool.add(&bytes).await.map_err(unheld)?,
+            Ok(Some(bytes)) => {
+                size += bytes.len() as u64;
+                if let Some(most) = most_mib.filter(|most| size > most << 20) {
+                    return Err(unheld(io::Error::other(format!(
+                        "it is over {most} MB; try `ls -l`"
+                    ))));
+                }
+                spool = spool.add(&bytes).await.map_err(unheld)?;
+            }
             Ok(None) => break,
             Err(why) => return Ok(Err(why)),
         }

@@ -54,6 +54,7 @@ fn a_full_pad_still_gives_the_head() {
 #[test]
 fn endless_lines_are_stopped() {
     let project = Project::new("");
+    project.ctxfs("exec 'see /dev/zero'").fails().stdout_has("over 256 MB");
     project.ctxfs("exec 'cat /dev/zero'").exits(125).stdout_has("limit of 16 MB");
     let output = project.ctxfs("exec --timeout 1s 'echo so far; sleep 600'");
     output.exits(124).stdout_has("so far\n[stopped: it reached its timeout of 1s]\n[exit:124 | ");
@@ -101,6 +102,7 @@ fn an_unknown_command_gets_a_hint() {
     let output = project.ctxfs(&format!("exec '{name} 1 2>&1 | cat; echo on'"));
     output.ok().stdout_has("is not a command").stdout_has(&format!("/{name}  # "));
     project.ctxfs("exec fetch-pet").exits(127).stdout_has("\n  /context/tools/");
+    project.ctxfs("exec remembr").exits(127).stdout_has("\n  /context/tools/ctx/remember  # ");
     project.ctxfs("history misses").ok().stdout_has("fetch-pet");
 }
 

@@ -14,7 +14,7 @@ use super::exec::present;
 use super::project::Project;
 use super::run::confined::{Plan, find_workspace};
 use crate::error::Result;
-use crate::harness::sandbox::lines::Lines;
+
 use crate::harness::signals::readable_by;
 use crate::run::Kind;
 
@@ -23,7 +23,8 @@ const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background
 pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
     let workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     let start = || {
-        let mut plan = Plan::new(Kind::Server, place.agent.name.clone(), Lines::command());
+        let mut plan =
+            Plan::new(Kind::Server, place.agent.name.clone(), vec!["ctxfs".into(), "mcp".into()]);
         plan.workspace.clone_from(&workspace);
         Session::start(project, plan)
     };

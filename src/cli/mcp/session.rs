@@ -50,10 +50,12 @@ pub struct Carried {
 }
 
 impl Session {
+    /// The plan's command only names the run in its records.
     pub fn start(project: &Project, plan: Plan) -> Result<Self> {
         let (name, agent, workspace) =
             (plan.name.clone(), plan.agent.clone(), plan.workspace.clone());
-        let granted = plan.ask(project)?;
+        let mut granted = plan.ask(project)?;
+        granted.spec.program.command = Lines::command();
         let workspace = workspace.map(|folder| (Survey::of(&folder), folder));
         // Only now, or a daemon that was started for this would hold them back too.
         let signals = Signals::catch(&INTERRUPTIONS)?;

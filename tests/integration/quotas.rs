@@ -12,7 +12,7 @@ quota = "2 MB"
 "#;
 const EXCEEDED: &str = "Disk quota exceeded";
 /// The roots of `memory` and `pad`, `facts` and `procedures`.
-const AT_FIRST: u64 = 4 * 4096;
+const AT_FIRST: u64 = 5 * 4096;
 
 #[track_caller]
 fn used(view: &View) -> u64 {

@@ -63,6 +63,8 @@ pub fn init(config: &Path, yes: bool) -> Result<()> {
     if declined {
         output::line("To import a config that was left out, remove the `#` before its line.")?;
     }
+    output::line("To tell an agent of its context, add these lines to AGENTS.md or CLAUDE.md:\n")?;
+    output::line(include_str!("instructions.md"))?;
     output::line("Next, run `ctxfs check`, then `ctxfs mount DIR`.")
 }
 

@@ -47,6 +47,7 @@ mod programs;
 mod purge;
 mod quotas;
 mod reach;
+mod recipes;
 mod reload;
 mod repeats;
 mod requests;

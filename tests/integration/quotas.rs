@@ -11,7 +11,7 @@ write = ["memory/shared/team"]
 quota = "2 MB"
 "#;
 const EXCEEDED: &str = "Disk quota exceeded";
-/// The roots of `memory` and `pad`, `facts` and `procedures`.
+/// The roots of `memory` and `pad`, `facts`, `procedures` and `episodes`.
 const AT_FIRST: u64 = 5 * 4096;
 
 #[track_caller]

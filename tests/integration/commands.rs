@@ -29,7 +29,8 @@ fn status_describes_the_daemon_its_views_and_its_sources() {
     let status = project.status();
     assert_eq!(status["config"], json!(project.path("ctxfs.toml")));
     assert_eq!(status["data"], json!(project.path("data")));
-    assert_eq!(status["views"], json!([{ "agent": "operator", "path": project.path("context") }]));
+    let view = json!({ "agent": "operator", "path": project.path("context"), "status": "" });
+    assert_eq!(status["views"], json!([view]));
     assert_eq!(status["sources"], context.sh("cat state/sources.json").json());
 
     let petstore = r#"jq '.[] | select(.name == "petstore") | {kind, state, actions, error}' state/sources.json"#;

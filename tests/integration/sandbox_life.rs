@@ -77,12 +77,14 @@ fn a_run_ends_with_the_daemon() {
 }
 
 #[test]
-fn the_history_has_a_runs_start_its_changes_and_its_end() {
+fn the_history_has_a_runs_start_its_changes_its_episode_and_its_end() {
     let script = r#"ctxfs run --agent a -- sh -c 'mkdir memory/new; exit 3' || true
-        ctxfs history --format json | jq -sc 'map(select(.agent == "a"))
+        ctxfs history --format json | jq -sc 'map(select(.agent == "a" and .kind != "exec"))
             | (.[] | [.kind, .event, .command[0], .exit]), (map(.run) | unique | length)'"#;
     let expected = r#"["run","start","sh",null]
 ["create",null,null,null]
+["create",null,null,null]
+["write",null,null,null]
 ["run","end",null,3]
 1
 "#;

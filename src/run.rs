@@ -32,7 +32,7 @@ pub enum Kind {
     Line,
     /// The agent's `after` command.
     After,
-    /// What ctxfs itself runs confined around a run.
+    /// What ctxfs itself runs confined around a run, such as git. No ban applies to it.
     Chore,
 }
 
@@ -48,6 +48,19 @@ impl Kind {
 pub struct Timeouts {
     pub total: Option<Duration>,
     pub idle: Option<Duration>,
+}
+
+/// A program that is about to start in a sandbox.
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    /// Its path, with symlinks as they were given.
+    pub program: String,
+    /// Its argument zero.
+    pub called: String,
+    pub args: Vec<String>,
+    pub folder: String,
+    /// The program that starts it.
+    pub by: String,
 }
 
 /// Why ctxfs ends a run.

@@ -35,6 +35,7 @@ fn agent(view: &View) -> String {
         "grants": view.policy().grants(),
         "limits": limits(view),
         "waiting_for_person": view.course().is_waiting_for_person(),
+        "tokens": view.course().tokens(),
         "quota": view.own_usage().ok(),
     }))
 }

@@ -1,5 +1,6 @@
 //! `[agents.<name or glob>]`
 
+use super::bans::Bans;
 use super::document::{Item, pattern};
 use super::model::ModelConfig;
 use super::names::{check_name, nearest};
@@ -23,6 +24,9 @@ const KEYS: &[&str] = &[
     "failure_window",
     "quota",
     "sandbox",
+    "ban",
+    "default_bans",
+    "on_ban",
     "network",
     "model",
     "timeout",
@@ -39,6 +43,7 @@ pub struct AgentConfig {
     pub quota: Option<u64>,
     pub repeat_limit: Option<RepeatLimit>,
     pub sandbox: SandboxConfig,
+    pub bans: Bans,
     pub network: Vec<HostGrant>,
     pub model: Option<ModelConfig>,
     pub supervision: Supervision,
@@ -70,7 +75,8 @@ impl AgentConfig {
         let network = table.list("network", HostGrant::read)?;
         let model = table.optional("model", ModelConfig::read)?;
         let (name, supervision) = (item.name.to_owned(), Supervision::read(&table)?);
-        Ok(Self { name, glob, sandbox, grants, quota, network, model, supervision, repeat_limit })
+        let bans = Bans::read(&table)?;
+        Ok(Self { name, glob, sandbox, bans, grants, quota, network, model, supervision, repeat_limit })
     }
 }
 

@@ -3,6 +3,7 @@
 mod accepted;
 mod access;
 mod agents;
+mod bans;
 mod credentials;
 mod document;
 mod expand;

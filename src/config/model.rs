@@ -3,14 +3,15 @@
 use url::Url;
 
 use super::access::AccessConfig;
-use super::document::{Item, template};
+use super::document::{Item, boolean, count, template};
 use super::template::Template;
 use super::tools::{expand_each, header, one_line};
 use super::{Config, HostGrant, Network, Variables};
 use crate::error::Result;
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &["url", "headers", "url_var", "ca_file", "client_cert", "client_key"];
+const KEYS: &[&str] =
+    &["url", "headers", "url_var", "max_tokens", "record", "ca_file", "client_cert", "client_key"];
 const DEFAULT_URL_VAR: &str = "CTXFS_MODEL_URL";
 
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct ModelConfig {
     url: Template,
     headers: Vec<(String, Template)>,
     url_var: String,
+    max_tokens: Option<u64>,
+    is_recorded: bool,
     access: AccessConfig,
 }
 
@@ -25,6 +28,8 @@ pub struct ModelSettings {
     pub url: Url,
     pub headers: Vec<(String, String)>,
     pub network: Network,
+    pub max_tokens: Option<u64>,
+    pub is_recorded: bool,
 }
 
 impl ModelConfig {
@@ -36,6 +41,8 @@ impl ModelConfig {
             url: url.ok_or_else(|| item.error("add the `url` of the model's API"))?,
             headers: table.entries("headers", header)?,
             url_var: table.optional("url_var", variable_name)?.unwrap_or(DEFAULT_URL_VAR.into()),
+            max_tokens: table.optional("max_tokens", count)?,
+            is_recorded: table.optional("record", boolean)?.unwrap_or_default(),
             access: AccessConfig::read(&table)?,
         })
     }
@@ -75,6 +82,8 @@ impl Config {
                 one_line(value, expander.named_value(name, value)?)
             })?,
             network: model.access.settings(&expander)?.network,
+            max_tokens: model.max_tokens,
+            is_recorded: model.is_recorded,
         }))
     }
 

@@ -39,6 +39,8 @@ pub struct SandboxSettings {
     pub memory: Option<u64>,
     /// What must not show, even if it lies in one of the system's folders.
     pub private: Vec<PathBuf>,
+    /// Its bans are counted on, so it must not run without them.
+    pub needs_watch: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,6 +107,7 @@ impl Config {
             env: env.collect::<Result<_>>()?,
             processes: sandbox.processes,
             memory: sandbox.memory,
+            needs_watch: self.bans(agent).are_required(),
             private: [data_dir, &self.path, expander.base].map(Path::to_owned).into(),
         })
     }

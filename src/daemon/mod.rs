@@ -7,6 +7,7 @@ mod history;
 mod index;
 mod life;
 mod present;
+mod programs;
 pub mod protocol;
 mod proxy;
 mod purge;

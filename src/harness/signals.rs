@@ -61,6 +61,20 @@ pub(super) fn block_only(signals: &[Signal]) -> libc::sigset_t {
     }
 }
 
+/// A thread that `work` starts will take no signal that is meant for [`Signals`].
+pub(super) fn with_all_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let outcome = work();
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    outcome
+}
+
 /// Waits until one of them can be read or has ended, and says which.
 pub fn readable<const N: usize>(descriptors: [BorrowedFd; N]) -> Result<[bool; N]> {
     let mut watched = descriptors.map(|one| PollFd::from_borrowed_fd(one, PollFlags::IN));

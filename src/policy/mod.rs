@@ -1,5 +1,6 @@
 //! What an agent is granted. Paths are relative to the mount's root, which is the empty path.
 
+mod ban;
 mod grants;
 mod limit;
 mod pattern;
@@ -12,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use ban::Ban;
 use grants::SPACE_DEPTH;
 pub use grants::{Grants, ROOTS};
 pub use limit::{Cap, Left, Limit, Rule, Terms};

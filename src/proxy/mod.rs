@@ -25,6 +25,7 @@ use tokio::io::{AsyncRead, AsyncWrite, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio_util::io::InspectReader;
 
 use self::message::{Refusal, Request, Response};
 use self::upstream::Upstream;
@@ -124,11 +125,13 @@ impl Proxy {
             .serve_connection(TokioIo::new(stream), service);
         connection.with_upgrades().await.ok()?;
         let Tunnel { near, far } = accepted.lock().take()?;
-        let mut near = TokioIo::new(near.await.ok()?);
-        let Some((endpoint, mut far)) = far else { return Some(near) };
+        let near = TokioIo::new(near.await.ok()?);
+        let Some((endpoint, far)) = far else { return Some(near) };
+        let touch = |_: &[u8]| self.view.course().touch();
+        let (mut near, mut far) = (InspectReader::new(near, touch), InspectReader::new(far, touch));
         tokio::select! {
             _ = copy_bidirectional(&mut near, &mut far) => {}
-            () = self.revoked(endpoint) => {}
+            () = self.clone().revoked(endpoint) => {}
         }
         None
     }
@@ -155,7 +158,8 @@ impl Proxy {
         }
         match far {
             Some((endpoint, far)) => {
-                forward::forward(request, far, self.clone().revoked(endpoint)).await
+                let revoked = self.clone().revoked(endpoint);
+                forward::forward(request, far, self.view.course().clone(), revoked).await
             }
             None => self.relay_to_model(request).await,
         }

@@ -1,6 +1,7 @@
 //! How the agent behind a view is getting on: whether it is active, and whether it must stop.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ pub struct Course {
     pub status: Arc<Status>,
     began: Instant,
     clock: Mutex<Clock>,
+    tokens: AtomicU64,
     stop: SetOnce<Stop>,
 }
 
@@ -57,12 +59,22 @@ impl Course {
             status: Status::new(),
             began,
             clock: clock.into(),
+            tokens: 0.into(),
             stop: SetOnce::new(),
         })
     }
 
     pub fn age(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    /// All that the model has reported for this run, input and output.
+    pub fn tokens(&self) -> u64 {
+        self.tokens.load(Relaxed)
+    }
+
+    pub fn add_tokens(&self, tokens: u64) {
+        _ = self.tokens.try_update(Relaxed, Relaxed, |used| Some(used.saturating_add(tokens)));
     }
 
     /// Notes a sign of life.

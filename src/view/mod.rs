@@ -1,5 +1,6 @@
 //! One agent's namespace: the trees seen through its policy. Every way in goes through a [`View`].
 
+mod backlog;
 mod channel;
 mod collections;
 mod course;
@@ -24,7 +25,8 @@ use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-pub use self::course::Course;
+use self::backlog::Backlog;
+pub use self::course::{Course, Span};
 pub use self::files::Place;
 use self::grants::Grantee;
 use self::images::Images;
@@ -103,6 +105,7 @@ pub struct View {
     refusals: Refusals,
     sights: Sights,
     pub images: Images,
+    backlog: Backlog,
     course: Arc<Course>,
     closed: CancellationToken,
 }
@@ -153,6 +156,7 @@ impl View {
                 refusals: Refusals::default(),
                 sights: Sights::default(),
                 images: Images::default(),
+                backlog: Backlog::default(),
                 course,
                 closed: CancellationToken::new(),
             }
@@ -242,10 +246,12 @@ impl Caller for View {
     }
 
     fn record(&self, record: Record) -> Result<u64> {
+        self.write_backlog();
         self.services.store.record(&self.actor, [record])
     }
 
     fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>> {
+        self.write_backlog();
         self.services.store.record_call(&self.actor, record, caps)
     }
 

@@ -196,7 +196,7 @@ fn the_models_key_goes_nowhere_else() {
         let elsewhere = other.url();
         let server = Server::new(move |request| match request.line() {
             "GET /moved" => Reply::new(307, "").header("Location", &elsewhere),
-            _ => Reply::new(200, KEY).header("Content-Encoding", "gzip"),
+            _ => Reply::new(200, KEY).header("Content-Encoding", "br"),
         });
         let keys =
             format!("network = ['127.0.0.1:{}']\n{}", port(&other.url()), model(&server.url()));

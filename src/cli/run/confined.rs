@@ -128,6 +128,8 @@ impl Granted {
         let mut sandbox = Sandbox::start(spec, stdio, |device| {
             serve_view(&mut daemon, &device).and_then(|()| prepare())
         })?;
+        descriptors::send(daemon.0.get_ref(), &[sandbox.watch_programs()?.as_fd()])
+            .map_err(|_| daemon_left())?;
         if let Some(listener) = sandbox.proxy.take() {
             descriptors::send(daemon.0.get_ref(), &[listener.as_fd()])
                 .map_err(|_| daemon_left())?;

@@ -71,6 +71,7 @@ impl Daemon {
         };
         let exit = async {
             client.answer(Ok(())).await.ok()?;
+            super::programs::serve(view.clone(), client.descriptor().await.ok()?).ok()?;
             if let Some(proxy) = proxy {
                 super::proxy::serve(proxy, client.descriptor().await.ok()?).ok()?;
             }

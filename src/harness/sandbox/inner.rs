@@ -17,7 +17,7 @@ use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
 use super::link::{Launch, Link, Order};
 use super::spec::Program;
-use super::{checked, close_the_rest_on_exec, exit_code, seccomp};
+use super::{CANNOT_WATCH, checked, close_the_rest_on_exec, exit_code, seccomp};
 use crate::error::{Context, Error, Result};
 use crate::harness::signals::{Signals, block_only, readable};
 use crate::wording::printable;
@@ -53,6 +53,16 @@ pub fn main(link: &Link) -> Result<u8> {
     }
     if let Some(port) = program.proxy_port {
         for_outside.push(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.into());
+    }
+    match seccomp::listen_for_programs().context(|| "cannot watch the programs that start")? {
+        Some(listener) => for_outside.push(listener),
+        None if program.needs_watch => {
+            return Err(Error::io(format!(
+                "the agent's bans cannot be kept: {CANNOT_WATCH}. Run ctxfs outside it, or remove \
+             `ban` and `on_ban`"
+            )));
+        }
+        None => {}
     }
     link.send(&(), &for_outside.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     drop(for_outside);

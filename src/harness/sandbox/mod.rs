@@ -15,6 +15,7 @@ mod seccomp;
 mod spec;
 mod staging;
 mod system;
+mod watch;
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
@@ -30,7 +31,11 @@ use rustix::process::Signal;
 pub use self::identity::Identity;
 use self::link::{Launch, Link, Order};
 pub use self::spec::{Access, Bind, Program, Spec, VIEW, World};
+use self::watch::Watch;
 use crate::error::{Context, Error, Result};
+
+const CANNOT_WATCH: &str = "another supervisor already watches this process's system calls, as \
+    WSL's mirrored networking and some container managers do, and Linux allows only one";
 
 const PIPE_FILESYSTEM: u64 = 0x5049_5045;
 
@@ -53,6 +58,7 @@ pub struct Sandbox {
     pub terminal: Option<OwnedFd>,
     /// Listens on [`Program::proxy_port`] of the sandbox's loopback.
     pub proxy: Option<TcpListener>,
+    watch: Option<Watch>,
 }
 
 impl Sandbox {
@@ -75,7 +81,8 @@ impl Sandbox {
             .stderr(process::Stdio::piped())
             .spawn()
             .context(|| "cannot start the sandbox")?;
-        let mut sandbox = Self { process, link: Link(ours), terminal: None, proxy: None };
+        let mut sandbox =
+            Self { process, link: Link(ours), terminal: None, proxy: None, watch: None };
 
         let Spec { world, program } = spec;
         let device = sandbox.ask(&world, &[])?.pop();
@@ -94,12 +101,25 @@ impl Sandbox {
         }
         let is_id_mapped =
             is_borrowed && world.binds.iter().any(|bind| bind.access != Access::Read);
+        let (proxy_port, needs_watch) = (program.proxy_port, program.needs_watch);
         let launch = Launch { program, terminal, is_id_mapped };
         let streams: Vec<_> = streams.iter().map(AsFd::as_fd).collect();
         let mut passed = sandbox.ask(&launch, &streams)?.into_iter();
         sandbox.terminal = terminal.and_then(|_| passed.next());
-        sandbox.proxy = passed.next().map(TcpListener::from);
+        sandbox.proxy = proxy_port.and_then(|_| passed.next()).map(TcpListener::from);
+        sandbox.watch =
+            passed.next().map(|listener| Watch::new(listener, &world.identity, needs_watch));
         Ok(sandbox)
+    }
+
+    /// No program starts before this. Gives the socket on which each is put to the daemon.
+    pub fn watch_programs(&mut self) -> Result<UnixStream> {
+        let (ours, daemons) = UnixStream::pair()?;
+        match self.watch.take() {
+            Some(watch) => watch.begin(ours)?,
+            None => eprintln!("ctxfs: no program is recorded or banned: {CANNOT_WATCH}."),
+        }
+        Ok(daemons)
     }
 
     /// Sends it to the command's process group.
@@ -144,6 +164,8 @@ impl AsFd for Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        // Process 1 may be waiting for its answer.
+        self.watch = None;
         self.kill();
         let _ = self.process.wait();
     }

@@ -1,5 +1,8 @@
 //! The few system calls that namespaces do not contain. Broader rules break ordinary programs.
 
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
 use libc::{
     BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter,
 };
@@ -87,11 +90,37 @@ pub fn install(is_id_mapped: bool) -> Result<()> {
     ];
     code.extend(rules.iter().flat_map(compile));
     code.push(verdict(libc::SECCOMP_RET_ALLOW));
+    Ok(add_filter(&mut code, 0).map(drop)?)
+}
+
+/// Every `execve` will wait for an answer on the descriptor. `None` if there is a listener already.
+/// Other architectures' calls are left to the filter of [`install`], whose verdict outranks this.
+pub fn listen_for_programs() -> Result<Option<OwnedFd>> {
+    let mut code = [
+        load(NUMBER_AT),
+        jump(BPF_JEQ, libc::SYS_execve as u32, 2, 0),
+        jump(BPF_JEQ, libc::SYS_execveat as u32, 1, 0),
+        verdict(libc::SECCOMP_RET_ALLOW),
+        verdict(libc::SECCOMP_RET_USER_NOTIF),
+    ];
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    // Since Linux 5.19, a signal need not interrupt a call that is being judged.
+    let added = add_filter(&mut code, flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    match added.or_else(|_| add_filter(&mut code, flags)) {
+        // SAFETY: the descriptor is new, and has no other owner.
+        Ok(listener) => Ok(Some(unsafe { OwnedFd::from_raw_fd(listener) })),
+        Err(error) if error.raw_os_error() == Some(libc::EBUSY) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn add_filter(code: &mut [sock_filter], flags: libc::c_ulong) -> io::Result<RawFd> {
     let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
     // SAFETY: the program outlives the call. Bubblewrap has set `no_new_privs`, which it needs.
-    Ok(checked(unsafe {
-        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &raw const program)
-    })?)
+    let returned = unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
+    };
+    checked(returned).map(|()| returned as RawFd)
 }
 
 /// Each comparison that fails skips the rest of the rule.

@@ -57,6 +57,8 @@ pub struct Program {
     /// For each process.
     pub memory_bytes: Option<u64>,
     pub proxy_port: Option<u16>,
+    /// It must not run where its programs cannot be watched.
+    pub needs_watch: bool,
 }
 
 impl Spec {
@@ -74,6 +76,7 @@ impl Spec {
             processes,
             memory,
             private,
+            needs_watch,
         } = settings;
         let mut binds = Vec::new();
         for folder in folders {
@@ -98,6 +101,7 @@ impl Spec {
                 processes,
                 memory_bytes: memory,
                 proxy_port: None,
+                needs_watch,
             },
         })
     }

@@ -2,11 +2,16 @@
 
 mod reply;
 mod request;
+mod turn;
+mod usage;
 
 use std::sync::Arc;
 
 use http::StatusCode;
+use http_body_util::BodyExt;
 use parking_lot::Mutex;
+
+use self::turn::Turn;
 
 use super::message::{Refusal, Request, Response, announce_body};
 use super::{Proxy, connect_record};
@@ -46,7 +51,9 @@ impl Proxy {
             port: model.url.port_or_known_default().unwrap_or_default(),
         };
         let record = connect_record(&endpoint, request.method()).with("model", true);
-        let url = request::url(&model.url, request.uri());
+        let url = turn::enforce_limit(&self.view, model.max_tokens)
+            .map_err(|why| Refusal::forbidden(format!("the run is over: {why}")))
+            .and_then(|()| request::url(&model.url, request.uri()));
         self.record(match &url {
             Ok(_) => record.with("allowed", true),
             Err(refusal) => refusal.noted_in(record),
@@ -54,18 +61,24 @@ impl Proxy {
         .await?;
         let url = url?;
 
+        let (head, body) = request.into_parts();
+        let turn = Turn::new(&self.view, &model, &head);
         let pools = self.model.pools(&model.network).map_err(unusable)?;
         let client = pools.own(&url).await.map_err(|failure| unusable(failure.message))?;
-        let (head, body) = request.into_parts();
         let mut headers = request::headers(head.headers, &model.headers).map_err(unusable)?;
         announce_body(&mut headers, &body);
+        let keep = turn.request_keeper();
+        let body = body.map_frame(move |frame| {
+            frame.data_ref().inspect(|chunk| keep(chunk));
+            frame
+        });
         let sent =
             client.request(head.method, url).headers(headers).body(reqwest::Body::wrap(body));
         let mut answer = sent.send().await.map_err(|error| {
             Refusal::unreachable(format!("the model gave no answer: {}", cause(error)))
         })?;
         reply::redirect_to_proxy(&mut answer, &model.url);
-        reply::masked(answer, self.view.secrets())
+        reply::masked(answer, self.view.secrets(), turn)
     }
 
     /// Made anew for each request, so that a changed config or key file counts at once.

@@ -2,13 +2,18 @@
 
 use std::io;
 
+use async_compression::tokio::bufread::GzipDecoder;
 use bytes::Bytes;
-use futures_util::{Stream, TryStreamExt, stream};
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::HeaderValue;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, LOCATION, SET_COOKIE};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
+use tokio_util::io::{ReaderStream, StreamReader};
 use url::{Position, Url};
+
+use super::turn::Turn;
 
 use crate::proxy::PORT;
 use crate::proxy::message::{Refusal, Response, remove_hop_headers};
@@ -29,13 +34,29 @@ pub fn redirect_to_proxy(answer: &mut reqwest::Response, base: &Url) {
     }
 }
 
-pub fn masked(mut answer: reqwest::Response, secrets: &Secrets) -> Result<Response, Refusal> {
+pub fn masked(
+    mut answer: reqwest::Response,
+    secrets: &Secrets,
+    mut turn: Turn,
+) -> Result<Response, Refusal> {
     let (status, mut headers) = (answer.status(), std::mem::take(answer.headers_mut()));
-    if headers.get_all(CONTENT_ENCODING).iter().any(|encoding| encoding != "identity") {
-        return Err(Refusal::unreachable(
-            "the model's reply was withheld: it came compressed, so no key in it could be masked",
-        ));
-    }
+    turn.status = Some(status.as_u16());
+    let received = answer.bytes_stream().map_err(io::Error::other);
+    let encodings = headers.get_all(CONTENT_ENCODING).iter().filter(|name| *name != "identity");
+    let plain = match encodings.collect::<Vec<_>>()[..] {
+        [] => received.boxed(),
+        [only] if only == "gzip" => {
+            let mut decoder = GzipDecoder::new(StreamReader::new(received));
+            decoder.multiple_members(true);
+            ReaderStream::new(decoder).boxed()
+        }
+        _ => {
+            return Err(Refusal::unreachable(
+                "the model's reply was withheld: it came compressed, so no key in it could be masked",
+            ));
+        }
+    };
+    headers.remove(CONTENT_ENCODING);
     remove_hop_headers(&mut headers);
     // Masking changes the length, and a cookie may be as good as the key.
     headers.remove(CONTENT_LENGTH);
@@ -44,7 +65,7 @@ pub fn masked(mut answer: reqwest::Response, secrets: &Secrets) -> Result<Respon
         let masked = secrets.mask(&String::from_utf8_lossy(value.as_bytes()));
         *value = HeaderValue::try_from(masked).unwrap_or(HeaderValue::from_static(""));
     }
-    let body = StreamBody::new(chunks(answer, secrets.masker()).map_ok(Frame::data));
+    let body = StreamBody::new(chunks(plain, secrets.masker(), turn).map_ok(Frame::data));
     let mut response = Response::new(body.boxed_unsync());
     *response.status_mut() = status;
     *response.headers_mut() = headers;
@@ -52,12 +73,18 @@ pub fn masked(mut answer: reqwest::Response, secrets: &Secrets) -> Result<Respon
 }
 
 /// Every byte of a reply passes here, as the agent will see it.
-fn chunks(answer: reqwest::Response, masker: Masker) -> impl Stream<Item = io::Result<Bytes>> {
-    stream::try_unfold(Some((answer, masker)), |state| async move {
-        let Some((mut answer, mut masker)) = state else { return Ok(None) };
-        io::Result::Ok(Some(match answer.chunk().await.map_err(io::Error::other)? {
-            Some(chunk) => (Bytes::from(masker.push(&chunk)), Some((answer, masker))),
-            None => (Bytes::from(masker.finish()), None),
-        }))
+fn chunks(
+    plain: BoxStream<'static, io::Result<Bytes>>,
+    masker: Masker,
+    turn: Turn,
+) -> impl Stream<Item = io::Result<Bytes>> {
+    stream::try_unfold(Some((plain, masker, turn)), |state| async move {
+        let Some((mut plain, mut masker, mut turn)) = state else { return Ok(None) };
+        let Some(chunk) = plain.try_next().await? else {
+            turn.complete();
+            return Ok(Some((Bytes::from(masker.finish()), None)));
+        };
+        turn.receive(&chunk);
+        io::Result::Ok(Some((Bytes::from(masker.push(&chunk)), Some((plain, masker, turn)))))
     })
 }

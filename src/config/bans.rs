@@ -1,0 +1,66 @@
+//! `ban`, `default_bans` and `on_ban`
+
+use std::sync::LazyLock;
+
+use super::Config;
+use super::document::{Item, Table, boolean};
+use crate::error::Result;
+use crate::policy::Ban;
+use crate::run::Start;
+
+static USUAL: LazyLock<Vec<Ban>> = LazyLock::new(|| {
+    let rules = [
+        "git reset --hard",
+        "git clean --force",
+        "git push --force",
+        "git push --mirror",
+        "git push +*",
+        "rm -r /",
+        "rm -r /workspace",
+        "rm -r /workspace/.git",
+        "rm -r /home/agent",
+        "rm -r /context",
+        "rm -r /context/memory",
+    ];
+    rules.into_iter().flat_map(Ban::new).collect()
+});
+
+#[derive(Clone, Default)]
+pub struct Bans {
+    own: Vec<Ban>,
+    is_without_usual: bool,
+    pub ends_run: bool,
+}
+
+impl Bans {
+    pub(super) fn read(agent: &Table) -> Result<Self> {
+        let ban = |item: &Item| Ban::new(item.string()?).map_err(|why| item.error(why));
+        let ends_run = |item: &Item| match item.string()? {
+            "refuse" => Ok(false),
+            "stop" => Ok(true),
+            _ => Err(item.error(r#"expected "refuse", or "stop" to end the run as well"#)),
+        };
+        Ok(Self {
+            own: agent.list("ban", ban)?,
+            is_without_usual: agent.optional("default_bans", boolean)? == Some(false),
+            ends_run: agent.optional("on_ban", ends_run)?.unwrap_or_default(),
+        })
+    }
+
+    /// Whether the operator has asked for more than the defaults, and so counts on them.
+    pub fn are_required(&self) -> bool {
+        !self.own.is_empty() || self.ends_run
+    }
+
+    pub fn against(&self, start: &Start) -> Option<&str> {
+        let usual = USUAL.iter().filter(|_| !self.is_without_usual);
+        self.own.iter().chain(usual).find(|ban| ban.matches(start)).map(|ban| ban.text.as_str())
+    }
+}
+
+impl Config {
+    pub fn bans(&self, agent: &str) -> &Bans {
+        static DEFAULT: Bans = Bans { own: Vec::new(), is_without_usual: false, ends_run: false };
+        self.agent(agent).map_or(&DEFAULT, |agent| &agent.bans)
+    }
+}

@@ -1,0 +1,67 @@
+//! Judges and records each program that a run is about to start.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+use crate::call::Caller;
+use crate::record::Record;
+use crate::run::{Cause, Kind, Start};
+use crate::secret::Secrets;
+use crate::view::View;
+use crate::wording::shown;
+
+const MAX_ARGS_BYTES: usize = 4 << 10;
+/// What JSON adds to each argument.
+const ARG_OVERHEAD: usize = 3;
+
+/// Each line that arrives is a [`Start`]. The answer is an empty line, or why it may not run.
+pub fn serve(view: Arc<View>, socket: OwnedFd) -> io::Result<()> {
+    let socket = std::os::unix::net::UnixStream::from(socket);
+    socket.set_nonblocking(true)?;
+    let mut lines = BufReader::new(UnixStream::from_std(socket)?).lines();
+    tokio::spawn(async move {
+        while let Some(line) = lines.next_line().await? {
+            let refusal = judge(&view, &serde_json::from_str(&line)?).unwrap_or_default();
+            lines.get_mut().write_all((refusal + "\n").as_bytes()).await?;
+        }
+        io::Result::Ok(())
+    });
+    Ok(())
+}
+
+fn judge(view: &Arc<View>, start: &Start) -> Option<String> {
+    let (course, config) = (view.course(), view.services().config.read().clone());
+    let bans = config.bans(view.agent());
+    let rule = bans.against(start).filter(|_| course.kind != Some(Kind::Chore));
+    course.touch();
+    view.record_soon(record(start, view.secrets()).with_some("banned", rule));
+    let rule = shown(rule?);
+    if bans.ends_run {
+        course.stop(Cause::Ban, format!("it tried {rule}, which is banned"));
+        return Some(format!("{rule} is banned, so it did not run, and this run ends."));
+    }
+    Some(format!(
+        "{rule} is banned, so it did not run. Do without it, or ask the operator to run it."
+    ))
+}
+
+fn record(start: &Start, secrets: &Secrets) -> Record {
+    let (mut args, mut room, mut is_cut) = (Vec::new(), MAX_ARGS_BYTES, false);
+    for arg in &start.args {
+        // Masked first, since a secret that is cut in two would not be known.
+        let mut arg = secrets.mask(arg);
+        is_cut = arg.len() + ARG_OVERHEAD > room;
+        arg.truncate(arg.floor_char_boundary(room));
+        room = room.saturating_sub(arg.len() + ARG_OVERHEAD);
+        args.push(arg);
+        if is_cut {
+            break;
+        }
+    }
+    let record = Record::new("exec").with("program", &*start.program).with("args", args);
+    record.with_some("cut", is_cut.then_some(true))
+}

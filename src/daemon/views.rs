@@ -33,7 +33,7 @@ pub fn describe_run(view: &View) -> Option<RunStatus> {
         agent: view.agent().to_string(),
         kind: course.kind?,
         seconds: course.age().as_secs(),
-        tokens: 0, /*TOKENS*/
+        tokens: course.tokens(),
         waiting_for_person: course.is_waiting_for_person(),
         status: status(view),
     })

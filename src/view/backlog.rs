@@ -30,7 +30,7 @@ impl View {
         }
     }
 
-    pub fn write_backlog(&self) {
+    pub(super) fn write_backlog(&self) {
         let _turn = self.backlog.writing.lock();
         let records = std::mem::take(&mut *self.backlog.records.lock());
         let count = records.len();

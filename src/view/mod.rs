@@ -203,6 +203,7 @@ impl View {
     /// Refuses all further use, though files that are open can still be saved.
     pub fn close(&self) {
         self.closed.cancel();
+        self.write_backlog();
         self.reads.flush();
         self.misses.flush();
     }

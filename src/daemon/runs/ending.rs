@@ -76,7 +76,7 @@ impl Ending {
             status: &secrets.mask(&course.status.line()),
             started: self.started,
             took: self.took,
-            tokens: 0, /*TOKENS*/
+            tokens: course.tokens(),
             outcome,
             deeds: &deeds.unwrap_or_default(),
             aftermath: &aftermath,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::OsString;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -38,7 +39,13 @@ impl Process {
     pub fn start(&mut self, attempt: &Attempt) -> io::Result<Option<Start>> {
         let named = PathBuf::from(self.string(attempt.path_at, MAX_PATH_BYTES)?);
         let folder = self.link("cwd");
-        let base = attempt.base.map_or_else(|| folder.clone(), |at| self.link(&format!("fd/{at}")));
+        let base = match attempt.base.filter(|_| named.is_relative()) {
+            Some(number) => {
+                let copy = self.descriptor(number)?;
+                fs::read_link(format!("/proc/self/fd/{}", copy.as_raw_fd()))?
+            }
+            None => folder.clone(),
+        };
         let program: PathBuf = base.join(&named).components().collect();
         let is_by_descriptor = attempt.base.is_some() && named.as_os_str().is_empty();
         if !is_by_descriptor && !self.may_be_program(&program) {
@@ -57,16 +64,24 @@ impl Process {
 
     /// Writes to its stderr, unless that stays full.
     pub fn tell(&self, line: &str) -> io::Result<()> {
-        let status = fs::read(self.entry("status"))?;
-        let status = String::from_utf8_lossy(&status);
-        let group = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok());
-        let process = group.and_then(Pid::from_raw).ok_or(Errno::SRCH)?;
-        let process = pidfd_open(process, PidfdFlags::empty())?;
-        let stderr = pidfd_getfd(process, libc::STDERR_FILENO, PidfdGetfdFlags::empty())?;
+        let stderr = self.descriptor(libc::STDERR_FILENO)?;
         if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&WAIT_FOR_STDERR))? > 0 {
             rustix::io::write(&stderr, line.as_bytes())?;
         }
         Ok(())
+    }
+
+    /// A copy of it. `/proc` does not show those of an undumpable process.
+    fn descriptor(&self, number: i32) -> io::Result<OwnedFd> {
+        let status = fs::read(self.entry("status"))?;
+        let status = String::from_utf8_lossy(&status);
+        let group = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok());
+        let process = group.and_then(Pid::from_raw).ok_or(Errno::SRCH)?;
+        Ok(pidfd_getfd(
+            pidfd_open(process, PidfdFlags::empty())?,
+            number,
+            PidfdGetfdFlags::empty(),
+        )?)
     }
 
     fn entry(&self, name: &str) -> String {

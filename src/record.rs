@@ -9,7 +9,8 @@ use crate::secret::Secrets;
 /// `schemas/record.schema.json` has the fields of each.
 pub const KINDS: &[&str] = &[
     "call", "result", "create", "write", "attr", "rename", "delete", "read", "denied", "approval",
-    "restore", "purge", "archive", "drop", "run", "connect", "config", "pack", "miss", "exec", "turn",
+    "restore", "purge", "archive", "drop", "run", "connect", "config", "pack", "miss", "exec",
+    "turn",
 ];
 
 #[derive(Clone, Debug, PartialEq)]

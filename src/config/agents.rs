@@ -76,7 +76,18 @@ impl AgentConfig {
         let model = table.optional("model", ModelConfig::read)?;
         let (name, supervision) = (item.name.to_owned(), Supervision::read(&table)?);
         let bans = Bans::read(&table)?;
-        Ok(Self { name, glob, sandbox, bans, grants, quota, network, model, supervision, repeat_limit })
+        Ok(Self {
+            name,
+            glob,
+            sandbox,
+            bans,
+            grants,
+            quota,
+            network,
+            model,
+            supervision,
+            repeat_limit,
+        })
     }
 }
 

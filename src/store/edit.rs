@@ -33,6 +33,7 @@ impl Store {
         space: &Space,
         work: impl FnOnce(&mut Edit) -> Result<T>,
     ) -> Result<T> {
+        self.write_backlog();
         let mut growth = 0;
         let outcome = self.engine.write(|tx| {
             let used = space.used(tx)?;

@@ -1,6 +1,7 @@
 //! The history: one hash chain of JSON lines for each agent, read as one file a day.
 
 mod archive;
+mod backlog;
 mod blobs;
 mod lines;
 mod open_calls;
@@ -29,12 +30,18 @@ pub(super) struct Scribe {
     /// Names this life of this daemon.
     daemon: String,
     archives: PathBuf,
+    backlog: backlog::Backlog,
 }
 
 impl Scribe {
     pub fn new(data_dir: &Path) -> Self {
         let daemon = format!("{:016x}", fastrand::u64(..));
-        Self { secrets: Secrets::default(), daemon, archives: data_dir.join("archive") }
+        Self {
+            secrets: Secrets::default(),
+            daemon,
+            archives: data_dir.join("archive"),
+            backlog: backlog::Backlog::default(),
+        }
     }
 }
 
@@ -120,6 +127,7 @@ impl Store {
         by: &Actor,
         work: impl FnOnce(Tx, &mut Chain) -> Result<T>,
     ) -> Result<T> {
+        self.write_backlog();
         let (value, began_day) = self.engine.write(|tx| {
             let mut chain = Chain::load(tx, &self.scribe, by)?;
             Ok((work(tx, &mut chain)?, chain.began_day))

@@ -1,6 +1,5 @@
 //! One agent's namespace: the trees seen through its policy. Every way in goes through a [`View`].
 
-mod backlog;
 mod channel;
 mod collections;
 mod course;
@@ -20,12 +19,12 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use self::backlog::Backlog;
 pub use self::course::{Course, Span};
 pub use self::files::Place;
 use self::grants::Grantee;
@@ -54,6 +53,8 @@ use crate::trees::generated::{Layout, folder};
 use crate::trees::stored::Session;
 use crate::trees::tools::{self, Toolbox};
 use crate::trees::{history, knowledge, memory};
+
+const GATHER_RECORDS_FOR: Duration = Duration::from_millis(20);
 
 /// What all views of a daemon share.
 pub struct Services {
@@ -105,7 +106,6 @@ pub struct View {
     refusals: Refusals,
     sights: Sights,
     pub images: Images,
-    backlog: Backlog,
     course: Arc<Course>,
     closed: CancellationToken,
 }
@@ -156,7 +156,6 @@ impl View {
                 refusals: Refusals::default(),
                 sights: Sights::default(),
                 images: Images::default(),
-                backlog: Backlog::default(),
                 course,
                 closed: CancellationToken::new(),
             }
@@ -200,10 +199,21 @@ impl View {
         }
     }
 
+    /// For a record that nothing depends on. Many share one transaction.
+    pub fn record_soon(&self, record: Record) {
+        if self.services.store.add_to_backlog(&self.actor, record) {
+            let store = self.services.store.clone();
+            self.services.runtime.spawn(async move {
+                tokio::time::sleep(GATHER_RECORDS_FOR).await;
+                tokio::task::spawn_blocking(move || store.write_backlog());
+            });
+        }
+    }
+
     /// Refuses all further use, though files that are open can still be saved.
     pub fn close(&self) {
         self.closed.cancel();
-        self.write_backlog();
+        self.services.store.write_backlog();
         self.reads.flush();
         self.misses.flush();
     }
@@ -247,12 +257,10 @@ impl Caller for View {
     }
 
     fn record(&self, record: Record) -> Result<u64> {
-        self.write_backlog();
         self.services.store.record(&self.actor, [record])
     }
 
     fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>> {
-        self.write_backlog();
         self.services.store.record_call(&self.actor, record, caps)
     }
 

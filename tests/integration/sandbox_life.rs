@@ -82,6 +82,8 @@ fn the_history_has_a_runs_start_its_changes_its_episode_and_its_end() {
         ctxfs history --format json | jq -sc 'map(select(.agent == "a" and .kind != "exec"))
             | (.[] | [.kind, .event, .command[0], .exit]), (map(.run) | unique | length)'"#;
     let expected = r#"["run","start","sh",null]
+["exec",null,null,null]
+["exec",null,null,null]
 ["create",null,null,null]
 ["create",null,null,null]
 ["write",null,null,null]

@@ -134,7 +134,7 @@ fn an_interrupted_run_keeps_its_work() {
 #[test]
 fn no_work_is_lost_when_it_cannot_be_delivered() {
     let script = r#"
-        exits 125 agent 'echo broken > file; rm -r .git'
+        exits 125 agent 'echo broken > file; mv .git /tmp/lost'
         exits 125 agent 'echo nested > file; git init -q sub
                          git -C sub -c user.name=a -c user.email=a@b commit -q --allow-empty -m Sub
                          git add . 2> /dev/null; git commit -qm Add'

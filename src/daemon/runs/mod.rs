@@ -86,11 +86,9 @@ impl Daemon {
         });
         let closed = closed.await;
         drop(exposure);
-        let aftermath = async {
-            client.answer(closed).await.ok()?;
-            aftermath(&mut client).await
-        };
-        let aftermath = self.life.stop.run_until_cancelled(aftermath).await.flatten();
+        // A client that has left still has its run concluded.
+        _ = client.answer(closed).await;
+        let aftermath = self.life.stop.run_until_cancelled(aftermath(&mut client)).await.flatten();
         let ending = Ending { command, started, took, exit, aftermath, trail };
         client.answer(blocking::run(move || ending.conclude(&view)).await).await
     }

@@ -18,8 +18,10 @@ use crate::search::{Content, Corpus, Listed, Survey, cut_up};
 use crate::secret::Secrets;
 use crate::sources::folder::{EXCUSE, has_twin_type, is_being_converted};
 
-/// Of a larger file, only the start is indexed.
-const MAX_BYTES: usize = 16 << 20;
+/// Of a larger file, only the start is indexed. That takes ten times its size in memory, and what
+/// an agent writes at such length is data rather than prose.
+const MAX_KNOWLEDGE_BYTES: u64 = 16 << 20;
+const MAX_MEMORY_BYTES: u64 = 2 << 20;
 /// Enough to tell a binary file, and all that most text files have.
 const FIRST_BYTES: usize = 32 << 10;
 /// A search looks again at what announces no changes, if the last look is older than this.
@@ -160,7 +162,8 @@ impl Corpus for Files {
 
     fn read(&self, document: &Listed) -> Result<Content> {
         let file = self.find(&document.name)?;
-        let size = file.attr()?.size.min(MAX_BYTES as u64) as usize;
+        let most = if self.folder.is_some() { MAX_KNOWLEDGE_BYTES } else { MAX_MEMORY_BYTES };
+        let size = file.attr()?.size.min(most) as usize;
         let bytes = reading(file, |file| {
             let start = file.read(0, size.min(FIRST_BYTES))?;
             if size > FIRST_BYTES && decode_document(&start).is_some() {

@@ -56,8 +56,8 @@ impl BuiltIn for See {
         let binary = media::binary(&bytes);
         let name = brief(upload.name.as_deref().unwrap_or("stdin"), 255);
         let kind = binary.map_or("text", |binary| binary.name);
-        let caption = format!("{kind}, {}", media::size(upload.size));
-        output.stdout(format!("{name}: {caption}\n").as_bytes()).await;
+        let caption = format!("{name}: {kind}, {}", media::size(upload.size));
+        output.stdout(format!("{caption}\n").as_bytes()).await;
 
         let Some(media_type) = binary.and_then(|binary| binary.image_type) else {
             let reader = binary.map_or("cat FILE", |binary| binary.reader);

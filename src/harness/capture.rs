@@ -58,9 +58,9 @@ impl Capture {
         Ok(())
     }
 
-    /// Gives stdout and stderr. What background processes write later is read and dropped, so
+    /// Gives stdout and stderr, and whether either was cut. What background processes write later is read and dropped, so
     /// that they neither block nor die of it.
-    pub fn finish(mut self) -> Result<[Vec<u8>; 2]> {
+    pub fn finish(mut self) -> Result<([Vec<u8>; 2], bool)> {
         for index in (0..self.pipes.len()).rev() {
             if ioctl_fionread(&self.pipes[index].1)? > 0 {
                 self.read(index)?;
@@ -76,6 +76,6 @@ impl Capture {
             rustix::io::ioctl_fionbio(&pipe, false)?;
             thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink()))?;
         }
-        Ok(self.bytes)
+        Ok((self.bytes, self.is_overrun))
     }
 }

@@ -9,7 +9,7 @@ use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -117,7 +117,14 @@ impl Streams {
     }
 
     /// Waits for the last output, and fails if some was lost other than to a reader that left.
-    pub fn finish(&mut self) -> Result<()> {
+    /// What a reader has not taken by `deadline` is dropped.
+    pub fn finish(&mut self, deadline: Option<Instant>) -> Result<()> {
+        if let Some(deadline) = deadline {
+            while Instant::now() < deadline && !self.relays.iter().all(JoinHandle::is_finished) {
+                thread::sleep(Duration::from_millis(5));
+            }
+            self.relays.retain(JoinHandle::is_finished);
+        }
         let endings: Vec<_> = self.relays.drain(..).flat_map(JoinHandle::join).collect();
         match endings.into_iter().filter_map(Result::err).find(|error| *error != Errno::PIPE) {
             Some(error) => Err(error).context(|| "cannot write the command's output"),

@@ -80,8 +80,14 @@ impl Ban {
         };
         let (mixed, rest) = args.split_at(args.iter().take_while(|arg| *arg != "--").count());
         let (options, operands): (Vec<_>, Vec<_>) = mixed.iter().partition(|arg| is_option(arg));
+        let has = |option: &str| options.iter().any(|given| means(name, given, option));
+        let can_pretend =
+            name == "git" && matches!(self.subcommand.as_deref(), Some("clean" | "push"));
+        if can_pretend && (has("-n") || has("--dry-run")) {
+            return false;
+        }
         let mut operands = operands.into_iter().chain(rest.iter().skip(1));
-        self.options.iter().all(|wanted| options.iter().any(|given| means(name, given, wanted)))
+        self.options.iter().all(|wanted| has(wanted))
             && self.operands.iter().all(|wanted| {
                 operands.any(|given| {
                     wanted.is_match(tidy(given.as_ref()))

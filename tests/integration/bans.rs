@@ -138,7 +138,7 @@ threading.Thread(target=refused, args=[by_descriptor]).start()'
 #[test]
 fn a_ban_can_end_the_run() {
     let project = project("on_ban = 'stop'", "git reset --hard; sleep 60");
-    run(&project).exits(125).stderr_has("`git reset --hard` is banned");
+    run(&project).exits(125).stderr_has("it tried `git reset --hard`, which is banned");
 }
 
 #[test]

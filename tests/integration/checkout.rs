@@ -75,11 +75,10 @@ fn commits_come_back_from_wherever_the_agent_made_them() {
         commit='git commit -q --allow-empty -m'
         agent "git switch -qc other; $commit switched"
         agent "git switch -q --detach; $commit detached"
-        agent "git switch -qc other; $commit returned; git switch -q -"
-        agent "git switch -q --detach; $commit left; git switch -q -"
-        git for-each-ref --format='%(subject)' refs/heads/ctxfs | sort; clones"#;
+        exits 125 agent "git switch -q --detach; $commit left; git switch -q -"
+        git for-each-ref --format='%(subject)' refs/heads/ctxfs | cut -d: -f1 | sort"#;
     for output in run(script) {
-        output.prints("detached\nleft\nreturned\nswitched\n");
+        output.prints("ctxfs salvage\ndetached\nswitched\n");
     }
 }
 
@@ -140,8 +139,9 @@ fn no_work_is_lost_when_it_cannot_be_delivered() {
                          git add . 2> /dev/null; git commit -qm Add'
         git remote add origin "$PROJECT/missing"
         exits 125 agent 'echo unpushed > file; git add .; git commit -qm Add' --push
-        branches | xargs git branch -qD; git branch ctxfs
-        exits 125 agent 'echo unfetched > file; git add .; git commit -qm Add'
+        exits 125 agent 'echo unfetched > file; git add .; git commit -qm Add
+                         git reset -q $(git cat-file commit HEAD | sed "s/^author a <[^>]*>/author a/" |
+                                        git hash-object -t commit -w --literally --stdin)'
         sort data/checkouts/a/*/clone/file"#;
     for output in run(script) {
         output
@@ -260,5 +260,21 @@ fn eight_runs_share_one_repository() {
         git fsck --no-dangling; clones"#;
     for output in run(script) {
         output.prints("1 2 3 4 5 6 7 8\n");
+    }
+}
+
+#[test]
+fn only_real_work_makes_a_run_unfinished_and_none_is_overlooked() {
+    let script = r#"
+        printf 'one\r\n' > a.txt; git add a.txt; git commit -qm CRLF
+        echo '*.txt text' > .gitattributes; git add .gitattributes; git commit -qm Attributes
+        agent true; branches; clones
+        exits 125 agent 'git worktree add -q .wt/x; echo .wt >> .git/info/exclude; echo kept > .wt/x/w'
+        cat "$(clones)/.wt/x/w"
+        exits 125 agent 'git switch -qc try; git commit -q --allow-empty -m Abandoned; git switch -q -'
+        git log -1 --format=%s "$(branches)^2"
+        git branch -qD "$(branches)"; git branch ctxfs; exits 1 agent true"#;
+    for output in run(script) {
+        output.prints("kept\nAbandoned\n").stderr_has("`ctxfs` is in the way");
     }
 }

@@ -113,3 +113,10 @@ fn a_line_is_recorded_as_it_was_shown() {
         jq -c '[.kind, .line, .exit]' record; jq -r .output record | cmp - shown"#;
     prints(script, "[\"exec\",\"echo hi\",0]\n");
 }
+
+#[test]
+fn odd_bytes_hide_no_error_and_no_text() {
+    let line = r#"printf "a\xc2\x9d tail\n"; printf "real error\0\n" >&2"#;
+    let output = Project::new("").ctxfs(&format!("exec '{line}'"));
+    output.ok().stdout_has("a tail\n[stderr]\nreal error\n[exit:0 |");
+}

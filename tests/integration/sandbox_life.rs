@@ -79,7 +79,7 @@ fn a_run_ends_with_the_daemon() {
 #[test]
 fn the_history_has_a_runs_start_its_changes_its_episode_and_its_end() {
     let script = r#"ctxfs run --agent a -- sh -c 'mkdir memory/new; exit 3' || true
-        ctxfs history --format json | jq -sc 'map(select(.agent == "a" and .kind != "exec"))
+        ctxfs history --format json | jq -sc 'map(select(.agent == "a"))
             | (.[] | [.kind, .event, .command[0], .exit]), (map(.run) | unique | length)'"#;
     let expected = r#"["run","start","sh",null]
 ["exec",null,null,null]

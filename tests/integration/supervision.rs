@@ -156,3 +156,15 @@ fn after_reads_the_episode_as_the_same_agent_and_has_no_say_in_the_exit_code() {
         output.stderr_has("`after` failed: it exited 9");
     }
 }
+
+#[test]
+fn a_wrapped_agent_gets_its_grace_and_a_stalled_reader_holds_nothing_up() {
+    let script = r#"agent --timeout 2 <<'END' | { await test -s notified; grep -a -o 'exit 124'; }
+            git clean -fdn 2>&1 | grep -c banned > memory/banned
+            yes & sh -c 'trap "sleep 1; echo saved > memory/work; exit" TERM; sleep 50 & wait'; echo never
+END
+        ctxfs cat --agent a memory/work memory/banned"#;
+    for output in supervised("", script) {
+        output.ok().prints("exit 124\nsaved\n0\n");
+    }
+}

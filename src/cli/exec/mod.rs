@@ -38,7 +38,7 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
         start(project, &name, granted, Stdio::Pipes([stdin, stdout, stderr]))?;
     let began = Instant::now();
     let presented = attend(&mut run, &mut capture, &signals)
-        .and_then(|ending| presenter.present(&line, ending, began.elapsed(), &capture.finish()?));
+        .and_then(|ending| presenter.present(&line, ending, began.elapsed(), capture));
     let presented = presented.unwrap_or_else(|error| present::lost(&error, began.elapsed()));
 
     // The result stands, whatever becomes of the daemon now.

@@ -7,7 +7,7 @@ use crate::cli::client::Client;
 use crate::cli::project::Project;
 use crate::daemon::protocol::{FinishedLine, Presented, Request};
 use crate::error::{Error, Result};
-use crate::harness::capture::MAX_OUTPUT_BYTES;
+use crate::harness::capture::{Capture, MAX_OUTPUT_BYTES};
 use crate::run::{CUT_SHORT, Stop};
 
 /// How a line ended.
@@ -57,10 +57,15 @@ impl Presenter {
     pub fn present(
         &mut self,
         line: &str,
-        ending: Ending,
+        mut ending: Ending,
         took: Duration,
-        output: &[Vec<u8>; 2],
+        capture: Capture,
     ) -> Result<Presented> {
+        let was_overrun = capture.is_overrun;
+        let (output, is_overrun) = capture.finish()?;
+        if is_overrun && !was_overrun {
+            ending.notes.push(format!("output past {} MB was dropped", MAX_OUTPUT_BYTES >> 20));
+        }
         let finished = ending.of(line, took, output.each_ref().map(Vec::len));
         let head = serde_json::to_string(&finished).map_err(std::io::Error::from)? + "\n";
         let left = || Error::io("the daemon has stopped");

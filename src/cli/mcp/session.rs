@@ -109,7 +109,7 @@ impl Session {
         };
         let mut ending = self.run.stop.as_ref().map(Ending::stopped).or(cut).unwrap_or(own);
         ending.notes.append(&mut carried.notes);
-        self.presenter.present(&call.line, ending, took, &capture.finish()?)
+        self.presenter.present(&call.line, ending, took, capture)
     }
 
     /// Gives the line's report, unless the sandbox ended; and why the line was killed, if it was.

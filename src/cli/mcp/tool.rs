@@ -54,8 +54,12 @@ pub fn definition() -> Value {
 
 impl Call {
     pub fn parse(arguments: Value) -> Result<Self, String> {
-        let Arguments { command, stdin, timeout } = serde_json::from_value(arguments)
-            .map_err(|error| format!("{error}; give `command`, and maybe `stdin` and `timeout`"))?;
+        let Arguments { command, stdin, timeout } =
+            serde_json::from_value(arguments).map_err(|error| {
+                format!(
+                    "{error}; give `command`, and maybe `stdin` as text and `timeout` as a number"
+                )
+            })?;
         if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             return Err("`command` must be under 128 KB, without NUL; put data in `stdin`".into());
         }

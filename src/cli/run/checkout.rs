@@ -22,6 +22,8 @@ use crate::harness::sandbox::{Access, Bind, Stdio, World};
 use crate::harness::signals::Signals;
 use crate::run::{Aftermath, CHECKOUTS, CLONE, Kind};
 
+use crate::wording::shell_word;
+
 const GATHER_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_CHANGED: usize = 10_000;
 const MAX_PATH_BYTES: u64 = 64 << 10;
@@ -72,6 +74,7 @@ impl Checkout {
             run,
             folder,
         };
+        checkout.repository.check_can_have(&checkout.branch).context(failing)?;
         project.make_data_dir()?;
         checkout.base = checkout.make_clone(&withheld).context(failing)?;
         plan.workspace = Some(checkout.clone_path());
@@ -206,7 +209,9 @@ impl Checkout {
             10 => {
                 Some("it left work that was not committed to its branch, now in a salvage commit")
             }
-            11 => Some("it left what no commit can hold, such as a repository inside the clone"),
+            11 => {
+                Some("it left what no commit can hold, such as another repository or working tree")
+            }
             _ => {
                 let said = listening.join().unwrap_or_default();
                 return Err(Error::io(format!("git in the sandbox exited {exit}: {said}")));
@@ -306,9 +311,5 @@ fn remove(folder: &Path) -> io::Result<()> {
 
 /// As one word for a shell.
 fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        return text.into_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
+    shell_word(&path.to_string_lossy()).into_owned()
 }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustix::process::Signal;
 
 use crate::cli::client::Client;
 use crate::cli::output;
@@ -23,7 +22,7 @@ use crate::harness::signals::readable_by;
 use crate::run::{self, Aftermath, Conclusion, Kind, Stop, Timeouts};
 
 /// From asking a command to stop until it is killed.
-const GRACE: Duration = Duration::from_secs(5);
+pub const GRACE: Duration = Duration::from_secs(5);
 /// The daemon hears of output no more often than this.
 const TELL_EVERY: Duration = Duration::from_millis(50);
 
@@ -178,8 +177,7 @@ impl Running {
 
     fn obey(&mut self) -> Result<()> {
         let Some(RunOrder::Stop(stop)) = self.daemon.answer()? else { return Err(daemon_left()) };
-        self.sandbox.signal(Signal::TERM);
-        self.sandbox.signal(Signal::CONT);
+        self.sandbox.ask_to_stop();
         (self.stop, self.kill_at) = (Some(stop), Some(Instant::now() + GRACE));
         Ok(())
     }

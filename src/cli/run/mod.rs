@@ -10,12 +10,13 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use rustix::process::{Signal, getpid, kill_process};
 
 pub use self::after::wind_up;
 use self::checkout::Checkout;
-use self::confined::{Ended, Event, Granted, Plan, find_workspace};
+use self::confined::{Ended, Event, GRACE, Granted, Plan, find_workspace};
 use super::arguments::RunArguments;
 use super::project::Project;
 use crate::encoding::decode_document;
@@ -56,7 +57,8 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     }
     let before = workspace.as_deref().map(Survey::of);
     let (ended, mut streams) = attend(granted)?;
-    let relayed = streams.finish();
+    // A reader that has stalled must not keep a stopped run from being concluded.
+    let relayed = streams.finish(ended.stop.as_ref().map(|_| Instant::now() + GRACE));
     let mut aftermath = Aftermath {
         last_output: streams.last_output(),
         is_attended: is_interactive(),

@@ -5,6 +5,9 @@ use std::str::Chars;
 
 const ESCAPE: char = '\x1b';
 
+/// Enough for a link's address. It bounds the search for the end of each control string.
+const MAX_STRING_CHARS: usize = 1024;
+
 pub fn clean(text: &str) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return text.to_owned();
@@ -43,9 +46,12 @@ fn skip_sequence(rest: &mut Peekable<Chars>) {
     rest.next_if(|c| matches!(c, '@'..='~'));
 }
 
-/// One that is never closed ends with its line, so that it cannot swallow the rest.
+/// One that is not closed on its line is taken for garbled text, and stays.
 fn skip_string(rest: &mut Peekable<Chars>) {
-    while rest.next_if(|c| !matches!(*c, ESCAPE | '\x07' | '\u{9c}' | '\n')).is_some() {}
+    let is_end = |c: &char| matches!(*c, ESCAPE | '\x07' | '\u{9c}' | '\n');
+    if rest.clone().take(MAX_STRING_CHARS).find(is_end).is_some_and(|end| end != '\n') {
+        while rest.next_if(|c| !is_end(c)).is_some() {}
+    }
 }
 
 /// Unicode's default-ignorable characters, and the annotation controls.

@@ -47,7 +47,8 @@ async fn present(
     raw: [Vec<u8>; 2],
 ) -> Result<Presented> {
     let secrets = view.secrets().clone();
-    let make_safe = move || Ok(raw.map(|raw| Stream::new(&raw, &secrets)));
+    let make_safe =
+        move || Ok([Stream::new(&raw[0], &secrets), Stream::of_errors(&raw[1], &secrets)]);
     let is_small = finished.lengths.iter().sum::<usize>() < SMALL_OUTPUT;
     let [stdout, stderr] = if is_small { make_safe() } else { blocking::run(make_safe).await }?;
     let mut images = view.images.take();

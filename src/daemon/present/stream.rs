@@ -38,6 +38,13 @@ impl Stream {
         }
     }
 
+    /// A few odd bytes must not hide an error message.
+    pub fn of_errors(raw: &[u8], secrets: &Secrets) -> Self {
+        let solid: Vec<_> = raw.iter().copied().filter(|byte| *byte != 0).collect();
+        let is_text = solid.len() > raw.len() * 3 / 4 && media::binary(&solid).is_none();
+        Self::new(if is_text { &solid } else { raw }, secrets)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Text(text) => text.as_bytes(),

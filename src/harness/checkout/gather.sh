@@ -34,6 +34,12 @@ staged=$(git write-tree 2> /dev/null) || staged=$committed
 rm -f .git/index
 git read-tree "$staged"
 git add --all --ignore-errors >&2 || is_partial=1
+# A file that was committed with other line ends than .gitattributes asks for has not changed.
+while IFS=' ' read -r -d '' old_mode mode old _ && IFS= read -r -d '' path; do
+  if [[ $old_mode == ":$mode" && $mode == 100* && $(git hash-object --no-filters -- "$path") == "$old" ]]; then
+    git update-index --cacheinfo "$mode" "$old" "$path"
+  fi
+done < <(git diff-index --cached -z --diff-filter=M "$staged")
 present=$(git write-tree)
 if [[ $staged != "$committed" && $staged != "$present" ]]; then
   salvage "staged changes" "$staged"
@@ -54,15 +60,18 @@ done
 if ((${#strays[@]})); then
   ends=$(git merge-base --independent "${strays[@]}")
   mapfile -t strays <<< "$ends"
-  if ((${#strays[@]} == 1)) && is_in "$tip" "$base" && ! git rev-parse -q --verify refs/stash > /dev/null; then
-    tip=${strays[0]}
-    git read-tree --reset -u "$tip"
-  else
-    salvage "stashes and other branches, as further parents" "$present" "${strays[@]/#/-p}"
-  fi
+  salvage "stashes and other branches, as further parents" "$present" "${strays[@]/#/-p}"
 fi
 git update-ref --no-deref "$branch" "$tip"
 git symbolic-ref HEAD "$branch"
+
+# Another working tree may have uncommitted files, or have gone with the sandbox's /tmp.
+for linked in "$GIT_DIR"/worktrees/*/gitdir; do
+  [[ -e $linked ]] || continue
+  tree=$(dirname "$(< "$linked")")
+  changes=$(cd "$tree" && GIT_DIR=${linked%/*} GIT_WORK_TREE=$tree git status --porcelain -uall) || changes=lost
+  [[ -z $changes ]] || is_partial=1
+done
 
 # Of a repository inside this one, a commit holds only a hash.
 while IFS= read -r -d '' entry; do

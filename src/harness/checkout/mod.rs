@@ -54,6 +54,22 @@ impl Repository {
         Ok(Self { path })
     }
 
+    /// Git has no branch `a/b` beside a branch `a`.
+    pub fn check_can_have(&self, branch: &str) -> Result<()> {
+        for (end, _) in branch.match_indices('/') {
+            let other = &branch[..end];
+            if Git::new(&self.path, &["show-ref", "--verify", &format!("refs/heads/{other}")])
+                .run()
+                .is_ok()
+            {
+                return Err(Error::invalid(format!(
+                    "its branch `{other}` is in the way of the run's, {branch}; rename it"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Where its settings are.
     pub fn git_folder(&self) -> Result<PathBuf> {
         let named = Git::new(&self.path, &["rev-parse", "--git-common-dir"]).bytes()?;

@@ -140,20 +140,33 @@ fn spawn(
 }
 
 fn attend(command: Pid, link: &Link, children: &Signals) -> Result<u8> {
+    let (mut is_stopping, mut exit) = (false, KILLED);
     loop {
         let [has_order, has_ended_child] = readable([link.0.as_fd(), children.as_fd()])?;
         if has_ended_child {
             children.take()?;
-            while let Some((child, status)) = wait(WaitOptions::NOHANG)? {
+            while let Some(ended) = wait(WaitOptions::NOHANG).transpose() {
+                // An error means that no process is left.
+                let Ok((child, status)) = ended else { return Ok(exit) };
                 if child == command {
-                    return Ok(exit_code(ExitStatus::from_raw(status.as_raw())));
+                    exit = exit_code(ExitStatus::from_raw(status.as_raw()));
+                    if !is_stopping {
+                        return Ok(exit);
+                    }
                 }
             }
         }
         if has_order {
-            let Ok((Order::Signal(number), _)) = link.receive() else { return Ok(KILLED) };
-            if let Some(signal) = Signal::from_named_raw(number) {
-                let _ = kill_process_group(command, signal);
+            match link.receive() {
+                Ok((Order::Signal(number), _)) => {
+                    _ = Signal::from_named_raw(number).map(|it| kill_process_group(command, it));
+                }
+                Ok((Order::Stop, _)) => {
+                    is_stopping = true;
+                    // Group 1 stands for every other process of this namespace.
+                    _ = [Signal::TERM, Signal::CONT].map(|it| kill_process_group(Pid::INIT, it));
+                }
+                Err(_) => return Ok(exit),
             }
         }
     }

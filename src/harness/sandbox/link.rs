@@ -24,6 +24,7 @@ pub struct Launch {
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Signal(i32),
+    Stop,
 }
 
 pub struct Link(pub UnixStream);

@@ -128,6 +128,11 @@ impl Sandbox {
         let _ = self.link.send(&Order::Signal(signal.as_raw()), &[]);
     }
 
+    /// Sends SIGTERM to every process inside. The sandbox then lasts until the last has ended.
+    pub fn ask_to_stop(&self) {
+        let _ = self.link.send(&Order::Stop, &[]);
+    }
+
     pub fn kill(&self) {
         let _ = self.link.0.shutdown(Shutdown::Write);
     }

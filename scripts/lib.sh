@@ -52,10 +52,11 @@ need_to_build_and() {
 
 in_root() { (cd "$root" && "$@"); }
 
-# Prints the path of the binary.
+# build_ctxfs [CARGO FLAG...]: prints the path of the binary.
+# shellcheck disable=SC2120 # Most callers have no flags.
 build_ctxfs() {
   say "Building ctxfs"
-  in_root cargo build --locked --message-format json-render-diagnostics |
+  in_root cargo build --locked "$@" --message-format json-render-diagnostics |
     jq -r 'select(.target.name == "ctxfs") | .executable // empty'
 }
 

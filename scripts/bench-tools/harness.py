@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,7 +32,8 @@ class Row:
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
+    decimals = 3 if seconds < 0.001 else 2 if seconds < 0.01 else 0
+    return f"{seconds * 1000:.{decimals}f} ms"
 
 
 def at_most(times: float, work: str, ours: float, name: str, theirs: float) -> Row:
@@ -76,9 +78,20 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
-    """After one unmeasured round. They take turns, so that noise falls on all alike."""
-    times = [[seconds(work) for work in works] for _ in range(rounds + 1)]
+    return medians_of_trials(rounds, *(partial(seconds, work) for work in works))
+
+
+def medians_of_trials(rounds: int, *trials: Callable[[], float]) -> list[float]:
+    """Each trial returns its own time, so it can prepare and check off the clock.
+    After one unmeasured round, they take turns, so that noise falls on all alike."""
+    times = [[trial() for trial in trials] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:])]
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    """Stops a benchmark that did not do its work."""
+    if found != wanted:
+        raise RuntimeError(f"{what}: expected {wanted!r}, found {found!r}")
 
 
 @dataclass
@@ -103,6 +116,15 @@ class Project:
             raise RuntimeError(done.stderr)
         return self.home / name
 
+    @contextmanager
+    def new_view(self) -> Iterator[Path]:
+        """A further view, of which the kernel has cached nothing."""
+        view = self.mount("new-view")
+        try:
+            yield view
+        finally:
+            self.ctxfs("unmount", view)
+
     def pid(self) -> int:
         return int(json.loads(self.ctxfs("status", "--format", "json"))["pid"])
 
@@ -116,8 +138,10 @@ class Project:
 
     def settle(self) -> None:
         """Waits for the indexing that follows new files, which would be timed too."""
-        before = None
+        before, deadline = None, time.monotonic() + TIMEOUT_SECONDS
         while before != (before := self.cpu_ticks()):
+            if time.monotonic() > deadline:
+                raise TimeoutError("the daemon does not come to rest")
             time.sleep(2.5)
 
 

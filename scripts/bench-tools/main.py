@@ -10,13 +10,19 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import calls
 import files
 import growth
+import load
+import tokens
 
 from harness import Row, run
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    **calls.GROUPS,
     **files.GROUPS,
+    **tokens.GROUPS,
+    **load.GROUPS,
     **growth.GROUPS,
 }
 VERDICTS = {True: "yes", False: "**no**", None: ""}

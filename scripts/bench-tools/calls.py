@@ -20,6 +20,7 @@ from counterparts import (
     mcp_source,
     openapi_source,
 )
+
 from harness import (
     TOOLS,
     Project,

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from counterparts import BODY, Api, api_for, expect
+
 from harness import TIMEOUT_SECONDS, Row, at_most, medians, process, project, seconds
 
 AGENTS = '[agents."worker-*"]\nallow = ["tools/api"]\n'

@@ -103,7 +103,8 @@ def call_of(record: dict[str, Any]) -> Call | None:
         return None
     options = record.get("options", {})
     flags = [
-        f"--ctx.{name.replace('_', '-')}" + ("" if options[name] is True else f"={options[name]}")
+        f"--ctx.{name.replace('_', '-')}"
+        + ("" if options[name] is True else f"={options[name]}")
         for name in OPTIONS
         if name in options
     ]
@@ -124,7 +125,9 @@ def successful_runs(history: Path, newest: str) -> dict[str, list[Call | None]]:
             done.add(run)
     earlier = [run for run in calls if run in done and run != newest][-MOST_RUNS:]
     return {
-        run: [call for seq, call in calls.get(run, {}).items() if seq in succeeded][:MOST_CALLS]
+        run: [call for seq, call in calls.get(run, {}).items() if seq in succeeded][
+            :MOST_CALLS
+        ]
         for run in [*earlier, newest]
     }
 
@@ -144,7 +147,9 @@ def sequences(calls: list[Call | None]) -> dict[Shapes, list[Call]]:
     return found
 
 
-def recurring(runs: dict[str, list[Call | None]], newest: str) -> dict[Shapes, list[list[Call]]]:
+def recurring(
+    runs: dict[str, list[Call | None]], newest: str
+) -> dict[Shapes, list[list[Call]]]:
     """The newest run's sequences, each as every run that has it made it."""
     examples = {shapes: [calls] for shapes, calls in sequences(runs[newest]).items()}
     for run in runs.keys() - {newest}:
@@ -192,13 +197,22 @@ def procedure(examples: list[list[Call]]) -> str:
             parameters[flags[key]] = "TEXT" if is_text else "JSON"
         first = calls[0]
         steps.append(
-            {"action": first.action, "fixed": fixed, "varying": varying, "flags": first.flags}
+            {
+                "action": first.action,
+                "fixed": fixed,
+                "varying": varying,
+                "flags": first.flags,
+            }
         )
-    return TEMPLATE.format(runs=len(examples), parameters=literal(parameters), steps=literal(steps))
+    return TEMPLATE.format(
+        runs=len(examples), parameters=literal(parameters), steps=literal(steps)
+    )
 
 
 def literal(value: object) -> str:
-    return pprint.pformat(value, width=90, sort_dicts=False).replace("\n", "\n" + " " * 8)
+    return pprint.pformat(value, width=90, sort_dicts=False).replace(
+        "\n", "\n" + " " * 8
+    )
 
 
 def propose(folder: Path, shapes: Shapes, examples: list[list[Call]]) -> None:
@@ -229,7 +243,9 @@ def distil(context: Path, agent: str, run: str, least_runs: int) -> None:
         known = [tuple(json.loads(line)) for line in ledger if line.strip()]
         most = len(known) + MOST_PROPOSALS
         for shapes in sorted(common, key=len, reverse=True):
-            if len(known) < most and not any(is_nothing_new(shapes, old) for old in known):
+            if len(known) < most and not any(
+                is_nothing_new(shapes, old) for old in known
+            ):
                 propose(folder, shapes, examples[shapes])
                 known.append(shapes)
                 ledger.write(json.dumps(shapes) + "\n")
@@ -237,7 +253,9 @@ def distil(context: Path, agent: str, run: str, least_runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2, help="how many runs must agree (2)")
+    parser.add_argument(
+        "--runs", type=int, default=2, help="how many runs must agree (2)"
+    )
     least_runs = parser.parse_args().runs
     if least_runs < 2:
         parser.error("--runs must be 2 or more: one run cannot show what varies")

@@ -12,16 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import TOOLS, Project, Word
+from harness import TOOLS, Project, Word, expect
 
 EVERYTHING = TOOLS / "node_modules/.bin/mcp-server-everything"
 GITHUB = TOOLS / "node_modules/@octokit/openapi/generated/api.github.com.json"
-
-
-def expect(what: str, found: object, wanted: object) -> None:
-    """A time counts only if the work was done."""
-    if found != wanted:
-        raise RuntimeError(f"{what}: expected {wanted!r}, found {found!r}")
 
 
 def mcp_source(name: str, *command: Word) -> str:

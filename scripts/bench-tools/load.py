@@ -10,9 +10,18 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from counterparts import BODY, Api, api_for, expect
+from counterparts import BODY, Api, api_for
 
-from harness import TIMEOUT_SECONDS, Row, at_most, medians, process, project, seconds
+from harness import (
+    TIMEOUT_SECONDS,
+    Row,
+    at_most,
+    expect,
+    medians,
+    process,
+    project,
+    seconds,
+)
 
 AGENTS = '[agents."worker-*"]\nallow = ["tools/api"]\n'
 VIEWS = 64

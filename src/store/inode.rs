@@ -152,7 +152,7 @@ impl Inode {
 
 impl Store {
     pub fn inode(&self, id: InodeId) -> Result<Inode> {
-        self.engine.read(|tx| Inode::load(tx, id))
+        self.engine.glance(|tx| Inode::load(tx, id))
     }
 
     pub fn symlink_target(&self, id: InodeId) -> Result<PathBuf> {

@@ -16,7 +16,7 @@ pub type Slot<'a> = (InodeId, &'a OsStr);
 
 impl Store {
     pub fn lookup(&self, slot: Slot) -> Result<Inode> {
-        self.engine.read(|tx| find(tx, slot))?.ok_or(Error::not_found())
+        self.engine.glance(|tx| find(tx, slot))?.ok_or(Error::not_found())
     }
 
     pub fn list(&self, folder: InodeId) -> Result<Vec<Entry>> {

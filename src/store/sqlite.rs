@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::files::{Files, sync};
@@ -77,6 +78,14 @@ impl Sqlite {
             readers.push(reader);
         }
         result
+    }
+
+    /// For a row or two. Each commit empties the readers' caches, but not the writer's.
+    pub fn glance<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
+        match self.writer.try_lock() {
+            Some(writer) => work(Tx(&writer)),
+            None => self.read(work),
+        }
     }
 
     /// Commits all of `work`, or none of it.
@@ -167,6 +176,8 @@ pub fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement whose plan might depend on its values is parsed again for each.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(connection)
 }
 

@@ -247,3 +247,15 @@ fn a_large_file_passes_through_in_little_memory() {
     let growth = peak_kib() - before;
     assert!(growth < 80 << 10, "the daemon grew by {growth} KiB");
 }
+
+#[test]
+fn a_view_costs_little_memory_even_after_others_have_ended() {
+    let project = Project::new("");
+    let script = r#"resident() { awk '/^RssAnon/ { print $2 }' "/proc/$pid/status"; }
+        ctxfs mount first; ctxfs unmount first; ctxfs mount first
+        pid=$(ctxfs status --format json | jq .pid) before=$(resident)
+        for n in {1..8}; do ctxfs mount view$n; ls view$n > /dev/null; done
+        echo $((($(resident) - before) / 8))"#;
+    let kib = project.sh(script).json().as_i64().unwrap();
+    assert!(kib < 2000, "each view took {kib} KiB");
+}

@@ -120,7 +120,7 @@ def creator(parent: Path) -> Callable[[], float]:
         folder = next(folders)
         folder.mkdir()
         wanted = {f"{folder}/{n}.md": next(supply) for n in range(CREATED_FILES)}
-        time = seconds(lambda: [save(path, text) for path, text in wanted.items()])
+        time = seconds(lambda: list(itertools.starmap(save, wanted.items())))
         sizes = [path.stat().st_size for path in folder.iterdir()]
         expect("bytes created", sum(sizes), CREATED_FILES * CREATED_FILE_BYTES)
         return time

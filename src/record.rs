@@ -1,6 +1,7 @@
 //! One event for the history, before the store gives it its place in a chain.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
@@ -71,6 +72,11 @@ impl Record {
         }
         self
     }
+}
+
+/// As a record's `ms` has it.
+pub fn milliseconds(time: Duration) -> u64 {
+    u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
 }
 
 fn from_hex(digits: &str) -> Vec<u8> {

@@ -10,7 +10,7 @@ use super::Caller;
 use crate::action::{Call, Exit, Failure, Options};
 use crate::blocking;
 use crate::error::{Error, Result};
-use crate::record::{Blob, Record, hex};
+use crate::record::{Blob, Record, hex, milliseconds};
 use crate::secret::Secrets;
 use crate::wording::brief;
 
@@ -119,7 +119,7 @@ pub fn result(path: &str, outcome: &Outcome, secrets: &Secrets) -> Record {
     let record = Record::about("result", path)
         .with("call", outcome.call)
         .with("exit", outcome.exit)
-        .with("ms", u64::try_from(outcome.took.as_millis()).unwrap_or(u64::MAX));
+        .with("ms", milliseconds(outcome.took));
     let record = outcome.output.add_to(record);
     match outcome.error {
         "" => record,

@@ -58,8 +58,8 @@ impl Capture {
         Ok(())
     }
 
-    /// Gives stdout and stderr, and whether either was cut. What background processes write later is read and dropped, so
-    /// that they neither block nor die of it.
+    /// Gives stdout and stderr, and whether either was cut. What background processes write later
+    /// is read and dropped, so that they neither block nor die of it.
     pub fn finish(mut self) -> Result<([Vec<u8>; 2], bool)> {
         for index in (0..self.pipes.len()).rev() {
             if ioctl_fionread(&self.pipes[index].1)? > 0 {

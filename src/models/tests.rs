@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::time::Instant;
 
 use tempfile::TempDir;
 
@@ -167,23 +166,4 @@ fn a_name_that_could_leave_the_cache_or_bend_a_url_is_refused() {
         let error = config(folder.path(), &format!("model = {value}")).err().unwrap();
         assert!(error.to_string().contains(":2: search.model: expected a Hugging"), "{error}");
     }
-}
-
-#[test]
-#[ignore = "a measurement: cargo test --release --lib models::tests::speed -- --ignored --nocapture"]
-fn speed() {
-    fn time<T>(what: &str, rounds: u32, work: impl Fn() -> Result<T>) {
-        let began = Instant::now();
-        (0..rounds).for_each(|_| drop(work().unwrap()));
-        println!("{what}: {:.1?}", began.elapsed() / rounds);
-    }
-    let models = models("");
-    let sentence = "Orders can be returned within thirty days, and the refund goes to the card. ";
-    let (short, long) = (sentence.repeat(3), sentence.repeat(12));
-    time("loading the embedder", 1, || models.embedder());
-    let (embedder, reranker) = (embedder(&models), models.reranker().unwrap().unwrap());
-    time("a query", 50, || embedder.embed_query(QUESTION));
-    time("40 texts of 50 tokens", 1, || embedder.embed_passages(&[&*short; 40]));
-    time("10 texts of 200 tokens", 1, || embedder.embed_passages(&[&*long; 10]));
-    time("reranking 10 of those", 1, || reranker.score(QUESTION, &[&*long; 10]));
 }

@@ -42,15 +42,7 @@ impl Ban {
         let (options, mut operands): (Vec<_>, Vec<_>) = words.partition(|word| is_option(word));
         let is_word = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || c == '-');
         let subcommand = operands.first().is_some_and(is_word).then(|| operands.remove(0).into());
-        let options =
-            options.into_iter().filter(|option| *option != "--").flat_map(|option| match letters(
-                option,
-            )
-            .collect::<Vec<_>>()
-            {
-                all if all.len() == option.len() - 1 && all.len() <= MOST_JOINED_LETTERS => all,
-                _ => vec![option.to_owned()],
-            });
+        let options = options.into_iter().filter(|option| *option != "--").flat_map(taken_apart);
         let operands =
             operands.into_iter().map(|word| glob(&tidy(word.as_ref()).to_string_lossy()));
         Ok(Self {
@@ -114,6 +106,13 @@ fn is_option(word: &str) -> bool {
 /// `-rf` gives `-r` and `-f`.
 fn letters(option: &str) -> impl Iterator<Item = String> {
     option.chars().skip(1).take_while(char::is_ascii_alphanumeric).map(|c| format!("-{c}"))
+}
+
+/// The options that one word of a rule stands for.
+fn taken_apart(option: &str) -> Vec<String> {
+    let all: Vec<_> = letters(option).collect();
+    let is_joined = all.len() == option.len() - 1 && all.len() <= MOST_JOINED_LETTERS;
+    if is_joined { all } else { vec![option.to_owned()] }
 }
 
 fn means(program: &str, given: &str, wanted: &str) -> bool {

@@ -8,6 +8,7 @@ use crate::cli::project::Project;
 use crate::daemon::protocol::{FinishedLine, Presented, Request};
 use crate::error::{Error, Result};
 use crate::harness::capture::{Capture, MAX_OUTPUT_BYTES};
+use crate::record::milliseconds;
 use crate::run::{CUT_SHORT, Stop};
 
 /// How a line ended.
@@ -40,7 +41,7 @@ impl Ending {
     }
 
     fn of(self, line: &str, took: Duration, lengths: [usize; 2]) -> FinishedLine {
-        let ms = u64::try_from(took.as_millis()).unwrap_or(u64::MAX);
+        let ms = milliseconds(took);
         FinishedLine { line: line.to_owned(), exit: self.exit, ms, notes: self.notes, lengths }
     }
 }

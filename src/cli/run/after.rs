@@ -14,7 +14,7 @@ use crate::wording::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// An episode lists far fewer.
-const MAX_CHANGED: usize = 10_000;
+pub const MAX_CHANGED: usize = 10_000;
 
 /// Gives the run's exit code, which `after` has no say in.
 pub fn wind_up(

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
+use super::after::MAX_CHANGED;
 use super::confined::{Ended, Event, Plan};
 use crate::cli::output;
 use crate::cli::project::{Project, variables};
@@ -25,7 +26,6 @@ use crate::run::{Aftermath, CHECKOUTS, CLONE, Kind};
 use crate::wording::shell_word;
 
 const GATHER_TIMEOUT: Duration = Duration::from_mins(10);
-const MAX_CHANGED: usize = 10_000;
 const MAX_PATH_BYTES: u64 = 64 << 10;
 const MAX_COMPLAINT_BYTES: u64 = 2 << 10;
 

@@ -11,6 +11,7 @@ use super::episode::{Episode, Outcome, quoted};
 use super::event;
 use crate::call::Caller;
 use crate::error::Result;
+use crate::record::milliseconds;
 use crate::run::{Aftermath, CUT_SHORT, Conclusion, Stop};
 use crate::view::View;
 use crate::wording::{printable, shell_word};
@@ -40,7 +41,7 @@ impl Ending {
         let end = event("end")
             .with_some("exit", outcome.exit)
             .with_some("outcome", is_named.then_some(outcome.name))
-            .with("ms", u64::try_from(self.took.as_millis()).unwrap_or(u64::MAX));
+            .with("ms", milliseconds(self.took));
         if let Some(trail) = trail {
             self.sum_up(view, trail, &outcome, &mut conclusion);
         }

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::usage::Usage;
 use crate::call::Caller;
 use crate::config::ModelSettings;
-use crate::record::{Blob, Record, hex};
+use crate::record::{Blob, Record, hex, milliseconds};
 use crate::run::Cause;
 use crate::secret::Secrets;
 use crate::view::{Span, View};
@@ -132,7 +132,7 @@ impl Turn {
         let is_cut = request.is_cut || reply.is_cut || !self.is_complete;
         let record = head
             .with_some("status", self.status)
-            .with("ms", u64::try_from(began.elapsed().as_millis()).unwrap_or(u64::MAX))
+            .with("ms", milliseconds(began.elapsed()))
             .with("input_tokens", self.usage.input())
             .with("output_tokens", self.usage.output())
             .with_some("cut", is_cut.then_some(true));

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::record::hex;
 use crate::sources::folder::node::OpenFile;
 
 const FOLDER: &str = "twins";
@@ -69,7 +70,7 @@ impl Shelf {
 
     fn file_of(&self, original: &Path) -> PathBuf {
         let digest = Sha256::digest(original.as_os_str().as_bytes());
-        self.0.join(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+        self.0.join(hex(&digest[..16]))
     }
 }
 

@@ -3,6 +3,7 @@
 //! `docs/architecture.md` maps the modules and says which may import which.
 
 pub mod action;
+mod allocator;
 pub mod approval;
 pub mod blocking;
 pub mod builtins;

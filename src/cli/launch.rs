@@ -15,8 +15,8 @@ use tracing_subscriber::prelude::*;
 
 use super::client::Client;
 use super::project::Project;
-use crate::daemon;
 use crate::error::{Context, Error, Result};
+use crate::{allocator, daemon};
 
 /// How long to wait for another daemon to finish starting or leaving.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -82,14 +82,7 @@ pub fn become_daemon(project: &Project) -> Result<()> {
         Rlimit { current: files.map(|most| most.min(1 << 16)), maximum: files },
     );
 
-    // Each FUSE thread has a buffer of 16 MiB that it hardly touches. Once one has been freed,
-    // glibc would take the next from its heap and zero it, at some 20 MB for each view.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: these only set options of the allocator, before any other thread exists.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
-    }
+    allocator::configure();
 
     // Other crates' logs could hold secrets.
     let ours = Targets::new().with_target("ctxfs", Level::INFO);

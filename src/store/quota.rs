@@ -89,7 +89,7 @@ impl Store {
         let (sql, name) = ("SELECT used FROM spaces WHERE name IN (?1, ?2)", account.to_string());
         let used = self
             .engine
-            .read(|tx| tx.all(sql, params![&*name, pad.as_deref()], |row| row.int::<u64>(0)))?;
+            .glance(|tx| tx.all(sql, params![&*name, pad.as_deref()], |row| row.int::<u64>(0)))?;
         Ok(used.iter().sum())
     }
 }

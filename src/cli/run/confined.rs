@@ -41,6 +41,7 @@ pub struct Plan {
 /// A run that the daemon has agreed to.
 pub struct Granted {
     pub spec: Spec,
+    sandbox: Sandbox,
     daemon: Client,
 }
 
@@ -77,6 +78,8 @@ impl Plan {
     pub fn ask(self, project: &Project) -> Result<Granted> {
         let Self { kind, name, agent, command, workspace, task, timeouts } = self;
         let identity = Identity::for_caller()?;
+        // It loads while the daemon makes the view.
+        let sandbox = Sandbox::spawn()?;
         let request = Request::Run(RunRequest {
             setup: project.setup()?,
             kind,
@@ -96,7 +99,7 @@ impl Plan {
         }
         let mut spec = Spec::new(identity, granted.sandbox, command)?;
         spec.program.proxy_port = granted.proxy_port;
-        Ok(Granted { spec, daemon })
+        Ok(Granted { spec, sandbox, daemon })
     }
 }
 
@@ -123,8 +126,8 @@ impl Granted {
         stdio: Stdio,
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<Running> {
-        let Self { spec, mut daemon } = self;
-        let mut sandbox = Sandbox::start(spec, stdio, |device| {
+        let Self { spec, mut sandbox, mut daemon } = self;
+        sandbox.start(spec, stdio, |device| {
             serve_view(&mut daemon, &device).and_then(|()| prepare())
         })?;
         descriptors::send(daemon.0.get_ref(), &[sandbox.watch_programs()?.as_fd()])

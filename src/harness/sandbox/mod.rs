@@ -1,6 +1,6 @@
 //! A command in a world that holds only what was granted.
 //!
-//! [`Sandbox::start`] runs this program again as the `outer` stage, which mounts the view and the
+//! [`Sandbox::spawn`] runs this program again as the `outer` stage, which mounts the view and the
 //! granted folders in a namespace of its own and becomes bubblewrap. That builds the root and runs
 //! this program once more as the `inner` stage: process 1, which starts the command. Both stages
 //! have a socket to the [`Sandbox`] as their stdin. When it closes, everything inside ends.
@@ -62,12 +62,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `serve` gets the FUSE connection of [`VIEW`], and must have it answered.
-    pub fn start(
-        spec: Spec,
-        stdio: Stdio,
-        serve: impl FnOnce(OwnedFd) -> Result<()>,
-    ) -> Result<Self> {
+    /// Starts the first stage, which then waits for [`Self::start`].
+    pub fn spawn() -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         // The terminal's signals are for the command, and would only kill bubblewrap.
         let process = Command::new("/proc/self/exe")
@@ -81,11 +77,18 @@ impl Sandbox {
             .stderr(process::Stdio::piped())
             .spawn()
             .context(|| "cannot start the sandbox")?;
-        let mut sandbox =
-            Self { process, link: Link(ours), terminal: None, proxy: None, watch: None };
+        Ok(Self { process, link: Link(ours), terminal: None, proxy: None, watch: None })
+    }
 
+    /// `serve` gets the FUSE connection of [`VIEW`], and must have it answered.
+    pub fn start(
+        &mut self,
+        spec: Spec,
+        stdio: Stdio,
+        serve: impl FnOnce(OwnedFd) -> Result<()>,
+    ) -> Result<()> {
         let Spec { world, program } = spec;
-        let device = sandbox.ask(&world, &[])?.pop();
+        let device = self.ask(&world, &[])?.pop();
         serve(device.ok_or_else(|| Error::io("the sandbox gave no connection for its view"))?)?;
 
         let (terminal, streams) = match stdio {
@@ -104,12 +107,12 @@ impl Sandbox {
         let (proxy_port, needs_watch) = (program.proxy_port, program.needs_watch);
         let launch = Launch { program, terminal, is_id_mapped };
         let streams: Vec<_> = streams.iter().map(AsFd::as_fd).collect();
-        let mut passed = sandbox.ask(&launch, &streams)?.into_iter();
-        sandbox.terminal = terminal.and_then(|_| passed.next());
-        sandbox.proxy = proxy_port.and_then(|_| passed.next()).map(TcpListener::from);
-        sandbox.watch =
+        let mut passed = self.ask(&launch, &streams)?.into_iter();
+        self.terminal = terminal.and_then(|_| passed.next());
+        self.proxy = proxy_port.and_then(|_| passed.next()).map(TcpListener::from);
+        self.watch =
             passed.next().map(|listener| Watch::new(listener, &world.identity, needs_watch));
-        Ok(sandbox)
+        Ok(())
     }
 
     /// No program starts before this. Gives the socket on which each is put to the daemon.

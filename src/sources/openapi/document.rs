@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{swagger, syntax};
+use super::{prune, swagger, syntax};
 use crate::error::{Context, Error, Result};
 
 pub const METHODS: [&str; 9] =
@@ -53,6 +53,7 @@ impl Document {
         if syntax::is_swagger(&root) {
             swagger::upgrade(&mut root);
         }
+        prune::drop_unreached(&mut root);
         Ok(Self { root })
     }
 
@@ -157,7 +158,7 @@ pub fn pointer_token(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1").replace('%', "%25")
 }
 
-fn unescape(token: &str) -> String {
+pub fn unescape(token: &str) -> String {
     token.replace("~1", "/").replace("~0", "~")
 }
 

@@ -17,6 +17,7 @@ mod flows;
 mod naming;
 mod operation;
 mod parameter;
+mod prune;
 mod request;
 mod schema;
 mod server;
@@ -98,6 +99,7 @@ pub async fn load(
             }
         };
         let document = Document::new(bundle)?;
+        crate::allocator::trim();
         let auth = Auth::new(&name, &document, &owned, &tool.access, &host)?;
         let oauth = auth.oauth.clone();
         let api = Arc::new(Api { document, servers: Servers::new(&owned), auth, client });

@@ -1,0 +1,75 @@
+//! Drops what no operation leads to. In a large description, that is most of its memory.
+
+use std::collections::HashSet;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::document::{each_reference, unescape};
+
+/// Their entries matter only when something refers to them.
+const SECTIONS: [&str; 4] =
+    ["/components/schemas", "/components/examples", "/webhooks", "/x-webhooks"];
+
+pub fn drop_unreached(root: &mut Value) {
+    let mut aside = SECTIONS.map(|section| root.pointer_mut(section).map(Value::take));
+    let (mut pending, mut reached) = (Vec::new(), HashSet::new());
+    each_reference(root, &mut |reference| pending.extend(entry_of(reference)));
+    while let Some((section, name)) = pending.pop() {
+        let Some(entries) = &mut aside[section] else { continue };
+        // Nothing is gained where a whole section is referred to, or is itself a reference.
+        let target = match &name {
+            Some(name) if entries.get("$ref").is_none() => entries.get_mut(name),
+            _ => Some(entries),
+        };
+        if let Some(target) = target.filter(|_| reached.insert((section, name))) {
+            each_reference(target, &mut |reference| pending.extend(entry_of(reference)));
+        }
+    }
+    for (section, entries) in aside.into_iter().enumerate() {
+        let (Some(mut entries), Some(place)) = (entries, root.pointer_mut(SECTIONS[section]))
+        else {
+            continue;
+        };
+        if let Some(entries) = entries.as_object_mut()
+            && !reached.contains(&(section, None))
+            && !entries.contains_key("$ref")
+        {
+            entries.retain(|name, _| reached.contains(&(section, Some(name.clone()))));
+        }
+        *place = entries;
+    }
+}
+
+/// The section that a reference leads into, and the entry there.
+fn entry_of(reference: &str) -> Option<(usize, Option<String>)> {
+    let pointer = percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy();
+    SECTIONS.iter().enumerate().find_map(|(section, prefix)| {
+        Some((section, pointer.strip_prefix(prefix)?.split('/').nth(1).map(unescape)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_nothing_leads_to_is_dropped() {
+        let link = |to: &str| json!({"$ref": format!("#/{to}")});
+        let mut root = json!({
+            "paths": {"/a": [link("components/schemas/a~1b/items"), link("webhooks/used")]},
+            "webhooks": {"used": link("components/examples"), "idle": link("components/schemas/idle")},
+            "components": {
+                "schemas": {"a/b": link("components/schemas/c%20d"), "c d": link("components/schemas/a~1b"), "idle": 1},
+                "examples": {"any": 1},
+            },
+        });
+        drop_unreached(&mut root);
+        let names = |at| root.pointer(at).unwrap().as_object().unwrap().keys().collect::<Vec<_>>();
+        assert_eq!(names("/components/schemas"), ["a/b", "c d"]);
+        assert_eq!(names("/webhooks"), ["used"]);
+        assert_eq!(names("/components/examples"), ["any"]);
+    }
+}

@@ -157,21 +157,16 @@ def mount_github(binary: Path) -> Iterator[Row]:
         mount_and_list(ours)
         resident = {"then": ours.resident_mb()}
         ours.settle()
-        settled = ours.resident_mb()
-        meaning = "with" if has_models(ours) else "without"
-        resident[f"once indexed, {meaning} the search models"] = settled
+        resident["once indexed, without the search models"] = ours.resident_mb()
         files = (ours.home / "context/tools/github").glob("*/*")
         expect("actions", sum(file.name != "README.md" for file in files), 1234)
+    with project(binary, config, preamble="") as ours:
+        mount_and_list(ours)
+        ours.ctxfs("index")
+        ours.settle()
+        resident["once indexed, with the search models"] = ours.resident_mb()
     for when, size in resident.items():
         yield Row(f"Resident {when}", f"{size:.0f} MB", "", "150 MB", size <= 150)
-
-
-def has_models(ours: Project) -> bool:
-    command = ours.command("call", "tools/ctx/search", "issue", "--in", "tools")
-    return (
-        b"ctxfs index"
-        not in subprocess.run(command, capture_output=True, check=True).stderr
-    )
 
 
 def confined_line(binary: Path) -> Iterator[Row]:

@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 # What scripts/bench has installed.
 TOOLS = ROOT / "target/bench-tools"
 TIMEOUT_SECONDS = 300
+# Otherwise figures would depend on what is in the cache, and on how far embedding has got.
+NO_MODELS = "search.model = false\n"
 
 Word = str | Path
 
@@ -98,13 +100,15 @@ def expect(what: str, found: object, wanted: object) -> None:
 class Project:
     binary: Path
     home: Path
+    # The first lines of every config.
+    preamble: str
 
     def command(self, *words: Word) -> list[Word]:
         config, data = self.home / "ctxfs.toml", self.home / "data"
         return [self.binary, "--config", config, "--data", data, *words]
 
     def configure(self, config: str) -> None:
-        (self.home / "ctxfs.toml").write_text(config, encoding="utf-8")
+        (self.home / "ctxfs.toml").write_text(self.preamble + config, encoding="utf-8")
 
     def ctxfs(self, *words: Word) -> str:
         return run(*self.command(*words))
@@ -146,9 +150,11 @@ class Project:
 
 
 @contextmanager
-def project(binary: Path, config: str = "") -> Iterator[Project]:
+def project(
+    binary: Path, config: str = "", preamble: str = NO_MODELS
+) -> Iterator[Project]:
     with tempfile.TemporaryDirectory(prefix="ctxfs-bench.") as home:
-        made = Project(binary, Path(home).resolve())
+        made = Project(binary, Path(home).resolve(), preamble)
         made.configure(config)
         try:
             yield made

@@ -122,7 +122,7 @@ def hits(work: str, readings: list[Reading]) -> Row:
 
 
 def tokens(binary: Path) -> Iterator[Row]:
-    with project(binary) as ours:
+    with project(binary, preamble="") as ours:
         config = usual_sources(ours.home) + AGENT
         ours.configure(config)
         ours.ctxfs("check")
@@ -130,7 +130,7 @@ def tokens(binary: Path) -> Iterator[Row]:
         usual, actions = read_all(ours, view), actions_in(view)
         everything = sum(count_tokens([definition(action) for action in actions]))
         yield Row(
-            "Tokens (o200k) from nothing to a call, at the median",
+            "Tokens (o200k) from nothing to a call, with one search, at the median",
             sizes(usual),
             f"all {len(actions):,} definitions: {everything:,}",
             f"{BUDGET:,}",

@@ -173,7 +173,7 @@ pub fn each_reference(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
                     // Data that is sent as it stands.
                     ("const" | "default", _) if is_schema => {}
                     // These refer to programs.
-                    ("x-codeSamples" | "x-code-samples", _) => {}
+                    ("x-codeSamples" | "x-code-samples", Value::Array(_)) => {}
                     (_, value) => each_reference(value, visit),
                 }
             }

@@ -14,7 +14,7 @@ const SECTIONS: [&str; 4] =
 pub fn drop_unreached(root: &mut Value) {
     let mut aside = SECTIONS.map(|section| root.pointer_mut(section).map(Value::take));
     let (mut pending, mut reached) = (Vec::new(), HashSet::new());
-    each_reference(root, &mut |reference| pending.extend(entry_of(reference)));
+    each_reference(root, &mut |reference| pending.extend(entries_of(reference)));
     while let Some((section, name)) = pending.pop() {
         let Some(entries) = &mut aside[section] else { continue };
         // Nothing is gained where a whole section is referred to, or is itself a reference.
@@ -23,7 +23,7 @@ pub fn drop_unreached(root: &mut Value) {
             _ => Some(entries),
         };
         if let Some(target) = target.filter(|_| reached.insert((section, name))) {
-            each_reference(target, &mut |reference| pending.extend(entry_of(reference)));
+            each_reference(target, &mut |reference| pending.extend(entries_of(reference)));
         }
     }
     for (section, entries) in aside.into_iter().enumerate() {
@@ -41,12 +41,16 @@ pub fn drop_unreached(root: &mut Value) {
     }
 }
 
-/// The section that a reference leads into, and the entry there.
-fn entry_of(reference: &str) -> Option<(usize, Option<String>)> {
-    let pointer = percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy();
-    SECTIONS.iter().enumerate().find_map(|(section, prefix)| {
-        Some((section, pointer.strip_prefix(prefix)?.split('/').nth(1).map(unescape)))
-    })
+/// The section that a reference leads into, and the entry there. A pointer can go on through a
+/// reference, so one that leads above a section leads to all of it.
+fn entries_of(reference: &str) -> Vec<(usize, Option<String>)> {
+    let Some(pointer) = reference.strip_prefix('#') else { return Vec::new() };
+    let pointer = percent_decode_str(pointer).decode_utf8_lossy();
+    let entry = |(section, prefix): (usize, &&str)| match pointer.strip_prefix(prefix) {
+        Some(rest) => Some((section, rest.split('/').nth(1).map(unescape))),
+        None => prefix.starts_with(&*pointer).then_some((section, None)),
+    };
+    SECTIONS.iter().enumerate().filter_map(entry).collect()
 }
 
 #[cfg(test)]
@@ -71,5 +75,17 @@ mod tests {
         assert_eq!(names("/components/schemas"), ["a/b", "c d"]);
         assert_eq!(names("/webhooks"), ["used"]);
         assert_eq!(names("/components/examples"), ["any"]);
+    }
+
+    #[test]
+    fn what_is_reached_in_a_roundabout_way_stays() {
+        for paths in [
+            json!([{"$ref": "#/components"}, {"$ref": "#/paths/0/schemas/a"}]),
+            json!({"properties": {"x-codeSamples": {"$ref": "#/components/schemas/a"}}}),
+        ] {
+            let mut root = json!({"paths": paths, "components": {"schemas": {"a": 1}}});
+            drop_unreached(&mut root);
+            assert_eq!(root["components"]["schemas"]["a"], 1);
+        }
     }
 }

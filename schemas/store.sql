@@ -111,7 +111,7 @@ CREATE TABLE records (
     seq   BIGINT NOT NULL,
     -- The SHA-256 of `line` as it was written, which the next record holds as `prev`.
     hash  BLOB NOT NULL,
-line  TEXT NOT NULL,
+    line  TEXT NOT NULL,
     PRIMARY KEY (agent, day, start)
 ) WITHOUT ROWID;
 

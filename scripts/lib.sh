@@ -50,6 +50,18 @@ need_to_build_and() {
       "Try 'sudo modprobe fuse'; in Docker, pass '--device /dev/fuse --cap-add SYS_ADMIN'."
 }
 
+# Prints the folder of the newest server's programs, which Debian keeps off the PATH.
+postgres_programs() {
+  local found
+  found=$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1) || found=$(command -v initdb) || return
+  dirname "$found"
+}
+
+need_postgres() {
+  postgres_programs >/dev/null || install_packages postgresql
+  need psql:postgresql-client setpriv:util-linux
+}
+
 in_root() { (cd "$root" && "$@"); }
 
 # build_ctxfs [CARGO FLAG...]: prints the path of the binary.

@@ -31,6 +31,7 @@ pub mod search;
 pub mod secret;
 pub mod sources;
 pub mod store;
+mod tls;
 pub mod trees;
 pub mod upload;
 pub mod view;

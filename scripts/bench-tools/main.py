@@ -12,6 +12,7 @@ from pathlib import Path
 
 import calls
 import files
+import fleet
 import growth
 import load
 import tokens
@@ -24,6 +25,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **tokens.GROUPS,
     **load.GROUPS,
     **growth.GROUPS,
+    **fleet.GROUPS,
 }
 VERDICTS = {True: "yes", False: "**no**", None: ""}
 

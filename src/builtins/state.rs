@@ -21,6 +21,7 @@ pub fn layout(view: &Weak<View>, course: &Course) -> Layout {
         file("errors.log", View::errors_log),
         file("sources.json", |view| pretty(&view.sources())),
         ("status", Kind::File, course.status.clone()),
+        file("store.json", |view| pretty(&view.services().store.health())),
     ];
     if course.task.is_some() {
         layout.push(file("task.md", |view| view.course().task.clone().unwrap_or_default()));

@@ -85,6 +85,12 @@ pub enum Command {
         #[arg(long)]
         restore: bool,
     },
+    /// Move memory and history to PostgreSQL, or back, and verify the copy
+    Migrate {
+        /// A postgres:// URL; `postgres` for the config's `store`; or `sqlite`, to move that back
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
     /// Sign in to a source that uses OAuth
     Login {
         source: String,

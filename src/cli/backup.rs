@@ -12,6 +12,7 @@ use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::store;
 
 pub fn back_up(project: &Project, file: &Path) -> Result<()> {
+    check_is_local(project)?;
     // Inside a view, it would hand one agent the memory and history of all.
     canonicalize_outside_ctxfs(&canonical(file)?)
         .and_then(|file| store::back_up(&project.data, &file))
@@ -20,6 +21,7 @@ pub fn back_up(project: &Project, file: &Path) -> Result<()> {
 }
 
 pub fn restore(project: &Project, file: &Path) -> Result<()> {
+    check_is_local(project)?;
     let aside = make_way(project)
         .and_then(|_lock| {
             let aside = store::restore(&project.data, &canonical(file)?)?;
@@ -34,8 +36,15 @@ pub fn restore(project: &Project, file: &Path) -> Result<()> {
     })
 }
 
+fn check_is_local(project: &Project) -> Result<()> {
+    if project.load().is_ok_and(|config| config.store_text().is_some()) {
+        return Err(Error::invalid("this store is on PostgreSQL; use pg_dump and pg_restore"));
+    }
+    Ok(())
+}
+
 /// Ends a daemon that has no views, and gives the lock that keeps the next from starting.
-fn make_way(project: &Project) -> Result<std::fs::File> {
+pub fn make_way(project: &Project) -> Result<std::fs::File> {
     let status: Option<Status> = Client::ask_if_running(project, &Request::Status)?;
     let views = status.iter().flat_map(|status| &status.views);
     let points: Vec<_> = views.map(|view| view.path.as_str()).collect();

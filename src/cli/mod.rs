@@ -14,6 +14,7 @@ mod init;
 mod launch;
 mod login;
 mod mcp;
+mod migrate;
 mod mount;
 mod output;
 mod project;
@@ -83,6 +84,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Answer { id, text } => approvals::decide(&project, id, Decision::Answer(text)),
         Command::Backup { file, restore: false } => backup::back_up(&project, &file),
         Command::Backup { file, restore: true } => backup::restore(&project, &file),
+        Command::Migrate { to } => migrate::migrate(&project, &to),
         Command::History(arguments) => history::history(&project, arguments),
         Command::Purge { agent, path } => purge::purge(&project, agent.name, path),
         Command::Reload { accept } => reload::reload(&project, accept),

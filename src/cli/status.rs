@@ -23,6 +23,7 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         views: Vec::new(),
         runs: Vec::new(),
         sources: Vec::new(),
+        store: None,
     });
     if format == Format::Json {
         return output::json(&serde_json::json!(status));
@@ -38,6 +39,10 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         ["config".into(), status.config],
         ["data".into(), status.data],
     ];
+    if let Some(store) = status.store.filter(|store| store.engine != "sqlite") {
+        let state = store.error.map_or("connected".into(), |error| format!("away: {error}"));
+        rows.push(["store".into(), format!("{}, {state}", store.engine)]);
+    }
     for ViewStatus { path, agent, status: line } in &status.views {
         let row = match status.runs.iter().find(|run| path.ends_with(&run.run)) {
             Some(run) => ["run".into(), format!("{} ({agent}), {}", run.run, course(run))],

@@ -76,6 +76,8 @@ impl Config {
             models: self.model_folders(variables),
             ..Footprint::default()
         };
+        let database = self.database(variables).ok().flatten();
+        footprint.authorities.extend(database.and_then(|database| database.ca));
         let commands = [("notify", self.notify_command()), ("inspect", self.inspect_command())];
         footprint.programs.extend(commands.into_iter().filter_map(|(key, command)| {
             let (title, advice) = (format!("the `{key}` command"), Some("move that out".into()));

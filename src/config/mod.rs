@@ -22,6 +22,7 @@ mod retention;
 mod sandbox;
 mod search;
 mod settings;
+mod store;
 mod supervision;
 mod template;
 #[cfg(test)]
@@ -60,6 +61,8 @@ pub use self::retention::Retention;
 pub use self::sandbox::SandboxSettings;
 pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, callers_model_cache};
 pub use self::settings::*;
+pub use self::store::Database;
+use self::store::StoreConfig;
 pub use self::tools::ToolConfig;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
@@ -68,6 +71,7 @@ use crate::secret::Secrets;
 
 const KEYS: &[&str] = &[
     "import",
+    "store",
     "inspect",
     "inspect_timeout",
     "notify",
@@ -91,6 +95,7 @@ pub struct Config {
     /// A program and its arguments; empty if there is none.
     notify: Vec<String>,
     inspect: InspectConfig,
+    store: Option<StoreConfig>,
     pub pad_ttl: Duration,
     pub retention: Retention,
     pub search: SearchSettings,
@@ -134,6 +139,7 @@ impl Config {
             text: text.to_owned(),
             notify: root.list("notify", |word| word.string().map(str::to_owned))?,
             inspect: InspectConfig::read(&root)?,
+            store: root.optional("store", StoreConfig::read)?,
             pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
             retention: root.optional("versions", Retention::read)?.unwrap_or_default(),
             search: SearchSettings::read(&root, base)?,

@@ -95,7 +95,7 @@ impl Daemon {
         let listener = listener.context(|| format!("cannot listen in {}", data_dir.display()))?;
         // Whoever started the daemon may be gone already.
         let _ = writeln!(io::stdout(), "{READY}");
-        tokio::spawn(self.services.store.clone().keep_sweeping());
+        tokio::spawn(self.services.store.clone().keep_house());
         tokio::spawn(self.clone().keep_expiring());
         tokio::select! {
             () = self.accept(&listener) => {}
@@ -145,6 +145,10 @@ impl Daemon {
             let interval = (ttl.min(keep.max_age) / 4)
                 .clamp(Duration::from_millis(100), LONGEST_EXPIRY_INTERVAL);
             let _ = tokio::time::timeout(interval, self.life.config_changed.notified()).await;
+            let store = self.services.store.clone();
+            if let Err(error) = blocking::run(move || store.clear_up()).await {
+                tracing::warn!("cannot clear up after other daemons: {error}");
+            }
         }
     }
 }

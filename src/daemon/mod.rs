@@ -63,9 +63,13 @@ impl Daemon {
     fn new(data_dir: PathBuf, config: &Path) -> Result<Arc<Self>> {
         let (feed, config) =
             (Feed::default(), Config::load(config, &Inputs::accepted(&data_dir)?)?);
-        let store = Store::open(&data_dir, feed.clone())?;
+        // The store cannot wait for a caller's variables, so it takes those of whoever started us.
+        let names = config.variable_names().into_iter();
+        let inherited = names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
+        let database = config.database(&inherited.collect())?;
+        let store = Store::open(&data_dir, database.as_ref(), feed.clone())?;
         // On a full disk, the daemon has to start all the same; the next start tries again.
-        if let Err(error) = store.close_cut_off_calls() {
+        if let Err(error) = store.clear_up() {
             tracing::warn!("cannot record the calls that were cut off: {error}");
         }
         let secrets = store.secrets().clone();
@@ -108,6 +112,9 @@ impl Daemon {
         let inputs = Inputs::accepted(&self.services.data_dir)?;
         let config = Arc::new(Config::load(Path::new(&setup.config), &inputs)?);
         self.check_serves(&config.path)?;
+        if config.store_text() != self.config().store_text() {
+            return Err(Error::invalid("`store` has changed; run `ctxfs stop`, and try again"));
+        }
         let policy = config.policy(agent)?;
         // A caller that lacks a variable does not take a working source away from the others.
         let merged: Variables = variables.clone().into_iter().chain(setup.variables).collect();
@@ -190,6 +197,7 @@ impl Daemon {
                 .filter_map(|mount| views::describe_run(mount.view()))
                 .collect(),
             sources: self.sources(),
+            store: Some(self.services.store.health()),
         }
     }
 }

@@ -217,6 +217,7 @@ pub struct Status {
     #[serde(default)]
     pub runs: Vec<RunStatus>,
     pub sources: Vec<Health>,
+    pub store: Option<crate::store::Health>,
 }
 
 #[derive(Serialize, Deserialize)]

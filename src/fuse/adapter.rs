@@ -114,6 +114,7 @@ impl Adapter {
             if is_new {
                 return Ok((entry, self.0.open(&place, mode)?));
             }
+            self.0.hear_other_hosts(inode)?;
             self.0.check_mode(&place, needed_to_open(mode))?;
             let opening = self.0.open(&place, mode)?;
             Ok((self.0.attr(inode)?, opening))

@@ -72,6 +72,7 @@ impl Connection {
     /// The place of an inode that the kernel found, perhaps in its cache. `ESTALE` makes it look
     /// the name up again, once.
     pub fn place_to_open(&self, id: NodeId, thread: u32) -> Result<Place> {
+        self.hear_other_hosts(id)?;
         let renames = self.now().renames;
         let (place, verified_at) =
             self.inodes.lock().get(id).map(|known| (known.place.clone(), known.verified_at))?;
@@ -92,6 +93,13 @@ impl Connection {
                 Err(Error::plain(libc::ESTALE))
             }
         }
+    }
+
+    /// What is known of a stored file afterwards is as true as if there were one host.
+    pub fn hear_other_hosts(&self, id: NodeId) -> Result<()> {
+        let place = self.place(id)?;
+        let heard = place.stored().map_or(Ok(()), |_| self.view.services().store.catch_up());
+        heard.inspect_err(|error| self.view.note_failure("open", &place.path, error))
     }
 
     pub fn open(&self, place: &Place, mode: OpenMode) -> Result<Opening> {

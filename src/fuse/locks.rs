@@ -157,6 +157,7 @@ impl Connection {
     }
 
     fn refresh_for_lock(&self, place: &Place, is_first: bool) -> Result<()> {
+        self.hear_other_hosts(place.node.id())?;
         let companions = if is_first { self.companions(place) } else { Vec::new() };
         for place in companions.iter().chain([place]) {
             let Some(file) = place.stored() else { continue };

@@ -7,7 +7,8 @@
 //! - The inode table's lock is never held while a node is called or the kernel is notified.
 //! - Only the invalidator's thread sends notifications that take kernel locks, and no request
 //!   waits for that thread but one for a file lock, which holds no thread and no kernel lock.
-//! - No request thread waits for the network: such replies come from a task, through `waits`.
+//! - No request thread waits for any server but the store's: such replies come from a task, through
+//!   `waits`.
 
 mod adapter;
 mod attributes;

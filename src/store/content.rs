@@ -70,24 +70,24 @@ impl Store {
 
     /// The slots in which a revision holds anything.
     pub fn slots(&self, revision: Revision) -> Result<Vec<u64>> {
-        self.engine.read(|tx| slots(tx, revision))
+        self.engine.read(|tx| {
+            let slots = slots(tx, revision)?;
+            revision.check_intact(tx).map(|()| slots)
+        })
     }
 
     /// Moves a draft's chunks out of memory, so that a large file needs neither much memory nor
     /// one long transaction.
     pub fn stage<'a>(&self, chunks: impl Iterator<Item = &'a mut Chunk>) -> Result<()> {
-        let staged = self.engine.write(|tx| {
-            let mut staged = Vec::new();
-            for chunk in chunks {
-                if let Chunk::Held(data) = chunk {
-                    let piece = add_piece(tx, data)?;
-                    tx.run("INSERT INTO staged VALUES (?1)", params![piece])?;
-                    staged.push((chunk, PieceId(piece)));
-                }
-            }
-            Ok(staged)
+        let chunks: Vec<_> = chunks.collect();
+        let pieces = self.engine.write(&[], |tx| {
+            let stage = |chunk: &&mut Chunk| match chunk {
+                Chunk::Held(data) => stage_piece(tx, data),
+                Chunk::Staged(piece) => Ok(*piece),
+            };
+            chunks.iter().map(stage).collect::<Result<Vec<_>>>()
         })?;
-        for (chunk, piece) in staged {
+        for (chunk, piece) in chunks.into_iter().zip(pieces) {
             *chunk = Chunk::Staged(piece);
         }
         Ok(())
@@ -98,12 +98,12 @@ impl Store {
         let data = self
             .engine
             .read(|tx| tx.first(sql, params![piece.0], |row| Ok(row.bytes(0)?.to_vec())))?;
-        data.ok_or_else(|| Error::io("the store lost part of a file that was being written"))
+        data.ok_or_else(lost_piece)
     }
 
     /// Frees staged pieces that will not be saved.
     pub fn discard(&self, pieces: &[PieceId]) -> Result<()> {
-        self.engine.write(|tx| {
+        self.engine.write(&[], |tx| {
             for piece in pieces {
                 if tx.run("DELETE FROM staged WHERE piece = ?1", params![piece.0])? > 0 {
                     tx.run("DELETE FROM pieces WHERE id = ?1", params![piece.0])?;
@@ -118,6 +118,7 @@ impl Store {
     pub fn save(&self, by: &Actor, space: &Space, draft: &Draft) -> Result<Option<Inode>> {
         self.edit(by, space, |edit| {
             edit.reserved = true;
+            self.locks.check_kept(edit.tx, draft.base.inode.into())?;
             let inode = Inode::load(edit.tx, draft.base.inode)?;
             if inode.revision != draft.base.number && draft.kept > 0 {
                 return Ok(None);
@@ -131,6 +132,7 @@ impl Store {
     /// Adds `data`, whole, at the file's true end, and records that.
     pub fn append(&self, by: &Actor, space: &Space, id: InodeId, data: &[u8]) -> Result<Inode> {
         self.edit(by, space, |edit| {
+            self.locks.check_kept(edit.tx, id.into())?;
             let inode = Inode::load(edit.tx, id)?;
             let first_slot = inode.size / CHUNK_BYTES;
             let mut tail = vec![0; (inode.size % CHUNK_BYTES) as usize];
@@ -157,10 +159,11 @@ impl Edit<'_> {
             let start = slot * CHUNK_BYTES;
             let mut data = vec![0; source.size.saturating_sub(start).min(CHUNK_BYTES) as usize];
             read(self.tx, source, start, &mut data)?;
-            draft.chunks.insert(slot, Chunk::Staged(PieceId(add_piece(self.tx, &data)?)));
+            draft.chunks.insert(slot, Chunk::Staged(stage_piece(self.tx, &data)?));
         }
         Ok(draft)
     }
+
     pub(super) fn apply(&mut self, mut inode: Inode, draft: &Draft) -> Result<Inode> {
         let (tx, id) = (self.tx, inode.id);
         let only_grew = draft.only_grew && inode.revision == draft.base.number;
@@ -184,7 +187,9 @@ impl Edit<'_> {
             let piece = match chunk {
                 Chunk::Held(data) => add_piece(tx, data)?,
                 Chunk::Staged(piece) => {
-                    tx.run("DELETE FROM staged WHERE piece = ?1", params![piece.0])?;
+                    if tx.run("DELETE FROM staged WHERE piece = ?1", params![piece.0])? == 0 {
+                        return Err(lost_piece());
+                    }
                     piece.0
                 }
             };
@@ -219,6 +224,16 @@ fn add_piece(tx: Tx, data: &[u8]) -> Result<i64> {
     tx.insert("INSERT INTO pieces (data) VALUES (?1)", params![data])
 }
 
+fn stage_piece(tx: Tx, data: &[u8]) -> Result<PieceId> {
+    let piece = add_piece(tx, data)?;
+    tx.run("INSERT INTO staged (piece) VALUES (?1)", params![piece])?;
+    Ok(PieceId(piece))
+}
+
+fn lost_piece() -> Error {
+    Error::io("the store lost part of a file that was being written; write it again")
+}
+
 pub(super) fn read(tx: Tx, revision: Revision, offset: u64, buffer: &mut [u8]) -> Result<()> {
     let end = revision.size.min(offset + buffer.len() as u64);
     if offset >= end {
@@ -228,7 +243,7 @@ pub(super) fn read(tx: Tx, revision: Revision, offset: u64, buffer: &mut [u8]) -
                WHERE inode = ?1 AND slot BETWEEN ?3 AND ?4
                AND born <= ?2 AND (died IS NULL OR died > ?2)";
     let slots = (offset / CHUNK_BYTES, (end - 1) / CHUNK_BYTES);
-    tx.all(sql, params![revision.inode, revision.number, slots.0, slots.1], |row| {
+    let found = tx.all(sql, params![revision.inode, revision.number, slots.0, slots.1], |row| {
         let (start, data) = (row.int::<u64>(0)? * CHUNK_BYTES, row.bytes(1)?);
         let (from, to) = (start.max(offset), end.min(start + data.len() as u64));
         if from < to {
@@ -237,5 +252,5 @@ pub(super) fn read(tx: Tx, revision: Revision, offset: u64, buffer: &mut [u8]) -
         }
         Ok(())
     })?;
-    Ok(())
+    if found.len() as u64 > slots.1 - slots.0 { Ok(()) } else { revision.check_intact(tx) }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
+use super::engine::Turn;
 use super::history::{Chain, Scribe};
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
@@ -31,11 +32,14 @@ impl Store {
         &self,
         by: &Actor,
         space: &Space,
-        work: impl FnOnce(&mut Edit) -> Result<T>,
+        mut work: impl FnMut(&mut Edit) -> Result<T>,
     ) -> Result<T> {
-        self.write_backlog();
+        let turns = [Turn::Space(space.id), Turn::Chain(&by.agent)];
+        let turns = if space.name.is_scratch() { &turns[..1] } else { &turns };
+        self.write_backlog_of(&by.agent);
         let mut growth = 0;
-        let outcome = self.engine.write(|tx| {
+        let outcome = self.engine.write(turns, |tx| {
+            self.unreserve(&space.name, std::mem::take(&mut growth));
             let used = space.used(tx)?;
             let (now, changes) = (SystemTime::now(), Vec::new());
             let mut edit = Edit {
@@ -51,8 +55,9 @@ impl Store {
             };
             let value = work(&mut edit)?;
             if !edit.reserved {
-                growth = self.admit_growth(space, space.used(tx)?.saturating_sub(used))?;
+                growth = self.admit_growth(tx, space, space.used(tx)?.saturating_sub(used))?;
             }
+            edit.changes.iter().for_each(|change| tx.tell(|| change.into()));
             Ok((value, edit.changes, edit.began_day, edit.left_garbage))
         });
         self.unreserve(&space.name, growth);
@@ -71,10 +76,10 @@ impl Store {
     }
 
     /// Gives back the bytes, which it has reserved.
-    fn admit_growth(&self, space: &Space, bytes: u64) -> Result<u64> {
+    fn admit_growth(&self, tx: Tx, space: &Space, bytes: u64) -> Result<u64> {
         if bytes > 0 {
             self.check_disk(bytes)?;
-            self.reserve(&space.name, bytes)?;
+            self.reserve_written(tx, &space.name, bytes)?;
         }
         Ok(bytes)
     }
@@ -116,7 +121,8 @@ impl Edit<'_> {
     pub fn path_of(&self, mut id: InodeId) -> Result<Option<PathBuf>> {
         let mut names = Vec::new();
         while id != self.space.root() {
-            let sql = "SELECT folder, name FROM entries WHERE inode = ?1 LIMIT 1";
+            let sql =
+                "SELECT folder, name FROM entries WHERE inode = ?1 ORDER BY folder, name LIMIT 1";
             let entry = self.tx.first(sql, params![id], |row| {
                 Ok((InodeId(row.int(0)?), OsStr::from_bytes(row.bytes(1)?).to_owned()))
             })?;

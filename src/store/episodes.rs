@@ -37,7 +37,7 @@ mod tests {
     #[test]
     fn the_newest_are_kept_whatever_the_quota() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(folder.path(), Default::default()).unwrap();
+        let store = Store::open(folder.path(), None, Default::default()).unwrap();
         store.set_quotas(|_| Some(1));
         for name in ["1", "2", "3", "4"] {
             store.add_episode(&Actor::outside_views("a"), name, "text", 2).unwrap();

@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 pub use self::archive::Archived;
 pub use self::timeline::{Selection, Timeline};
 pub use self::verify::{Findings, Head};
+use super::engine::Turn;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::error::Result;
@@ -26,7 +27,7 @@ use crate::secret::Secrets;
 
 /// What this daemon brings to every chain.
 pub(super) struct Scribe {
-    secrets: Secrets,
+    pub secrets: Secrets,
     /// Names this life of this daemon.
     daemon: String,
     archives: PathBuf,
@@ -42,6 +43,10 @@ impl Scribe {
             archives: data_dir.join("archive"),
             backlog: backlog::Backlog::default(),
         }
+    }
+
+    pub fn daemon(&self) -> &str {
+        &self.daemon
     }
 }
 
@@ -87,6 +92,7 @@ impl<'a> Chain<'a> {
         // If the clock was set back, the newest file goes on, so that the files stay in order.
         if today > self.day {
             (self.day, self.size, self.began_day) = (today, 0, true);
+            self.tx.tell(|| (&new_day()).into());
         }
         let seq = self.end.seq + 1;
         let mut fields = Map::new();
@@ -116,19 +122,27 @@ impl Store {
 
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.
     pub fn record(&self, by: &Actor, records: impl IntoIterator<Item = Record>) -> Result<u64> {
-        self.with_chain(by, |_, chain| {
-            records.into_iter().try_fold(chain.end.seq, |_, record| chain.append(record))
-        })
+        let records: Vec<_> = records.into_iter().collect();
+        let written = self.with_chain(by, |_, chain| {
+            records.iter().try_fold(chain.end.seq, |_, record| chain.append(record.clone()))
+        });
+        if written.is_err() && !self.health().available {
+            // Its call has taken effect, so the history needs it all the same.
+            for result in records.into_iter().filter(|record| record.kind == "result") {
+                self.add_to_backlog(by, result);
+            }
+        }
+        written
     }
 
     /// One transaction that may add to the actor's chain.
     pub(super) fn with_chain<T>(
         &self,
         by: &Actor,
-        work: impl FnOnce(Tx, &mut Chain) -> Result<T>,
+        mut work: impl FnMut(Tx, &mut Chain) -> Result<T>,
     ) -> Result<T> {
-        self.write_backlog();
-        let (value, began_day) = self.engine.write(|tx| {
+        self.write_backlog_of(&by.agent);
+        let (value, began_day) = self.engine.write(&[Turn::Chain(&by.agent)], |tx| {
             let mut chain = Chain::load(tx, &self.scribe, by)?;
             Ok((work(tx, &mut chain)?, chain.began_day))
         })?;
@@ -139,7 +153,7 @@ impl Store {
     }
 
     pub(super) fn announce_new_day(&self) {
-        self.feed.announce(&Change::Tree("history".into()), None);
+        self.feed.announce(&new_day(), None);
     }
 
     pub fn agents_with_history(&self) -> Result<Vec<String>> {
@@ -196,6 +210,10 @@ fn each_distinct(next: impl Fn(&str) -> Result<Option<String>>) -> Result<Vec<St
         values.push(value);
     }
     Ok(values)
+}
+
+fn new_day() -> Change {
+    Change::Tree("history".into())
 }
 
 fn day_of(time: Timestamp) -> String {

@@ -182,7 +182,7 @@ impl Store {
     /// Notes that a file was used, which puts off its expiry.
     pub fn touch(&self, id: InodeId) -> Result<()> {
         let sql = "UPDATE inodes SET touched = ?2 WHERE id = ?1";
-        self.engine.write(|tx| tx.run(sql, params![id, SystemTime::now()]))?;
+        self.engine.write(&[], |tx| tx.run(sql, params![id, SystemTime::now()]))?;
         self.advance_epoch();
         Ok(())
     }

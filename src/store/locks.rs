@@ -1,15 +1,15 @@
 //! Advisory file locks, which hold between all the views that use one table.
-//!
-//! Only [`Locks::acquire`] grants a lock and only [`Locks::change`] ends one, so those two are
-//! where an engine that is shared between hosts takes and drops a lock of its own.
 
 use std::collections::HashMap;
+use std::collections::hash_map::{Entry, OccupiedEntry};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
+use super::fleet::Claims;
+use super::sql::Tx;
 use crate::error::{Error, Result};
 use crate::event::ViewId;
 use crate::node::NodeId;
@@ -17,6 +17,8 @@ use crate::node::NodeId;
 /// The kernel reports the last `close` of a file only after `close` has returned. So a lock that
 /// may be ending that way is given this long before it makes another fail.
 const LAST_CLOSE: Duration = Duration::from_millis(100);
+/// Nothing announces that a host has died.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 const MAX_RANGES: usize = 10_000;
 
 /// Locks of different families never meet, as on Linux.
@@ -56,11 +58,17 @@ pub struct Terms {
 }
 
 #[derive(Default)]
-pub struct Locks(Mutex<HashMap<NodeId, Locked>>);
+pub struct Locks {
+    files: Mutex<HashMap<NodeId, Locked>>,
+    /// Makes them hold between hosts too.
+    claims: Option<Claims>,
+}
 
 #[derive(Default)]
 struct Locked {
     held: Vec<Lock>,
+    /// Tells one unbroken time of being locked from the next.
+    tenure: u64,
     changed: watch::Sender<()>,
 }
 
@@ -78,56 +86,91 @@ impl Lock {
 }
 
 impl Locks {
+    pub(super) fn new(claims: Option<Claims>) -> Self {
+        Self { files: Mutex::default(), claims }
+    }
+
     /// Dropping the future gives up the wait, and leaves nothing taken.
     pub async fn acquire(&self, file: NodeId, wanted: Lock, terms: Terms) -> Result<()> {
-        let deadline = Instant::now() + LAST_CLOSE;
-        while let Some((blocker, mut changes)) = self.try_acquire(file, wanted, terms)? {
-            if terms.waits {
-                // An error says that the file's last lock has gone.
-                let _ = changes.changed().await;
+        let mut deadline = None;
+        loop {
+            let mut changes = self.files.lock().entry(file).or_default().changed.subscribe();
+            let Some(blocker) = self.try_acquire(file, wanted, terms)? else { return Ok(()) };
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + LAST_CLOSE);
+            // An error from `changed` says that the file's last lock has gone.
+            if terms.waits && self.claims.is_none() {
+                _ = changes.changed().await;
+            } else if terms.waits {
+                _ = timeout(LOOK_AGAIN_AFTER, changes.changed()).await;
             } else if !blocker.may_be_ending
+                || Instant::now() > deadline
                 || timeout_at(deadline, changes.changed()).await.is_err()
             {
                 return Err(Error::plain(libc::EAGAIN));
             }
         }
-        Ok(())
     }
 
     /// Gives what is in the way, if anything is.
-    fn try_acquire(
-        &self,
-        file: NodeId,
-        wanted: Lock,
-        terms: Terms,
-    ) -> Result<Option<(Lock, watch::Receiver<()>)>> {
-        let mut files = self.0.lock();
-        let Locked { held, changed } = files.entry(file).or_default();
-        let blocker = blocker(held, &wanted, terms)?;
-        let count = held.len();
-        if blocker.is_none() {
-            add(held, wanted)?;
-        } else if wanted.owner.family == Family::Flock {
+    fn try_acquire(&self, file: NodeId, wanted: Lock, terms: Terms) -> Result<Option<Lock>> {
+        let turn = self.claims.as_ref().map(|claims| claims.turn(file));
+        let found = match self.claim(file, wanted, terms)? {
+            None => self.grant(file, wanted, terms)?,
+            found => found,
+        };
+        drop(turn);
+        if found.is_some() && wanted.owner.family == Family::Flock {
             // As on Linux, so that two holders who both upgrade do not wait for one another.
-            cut(held, &wanted);
+            self.unlock(file, &wanted);
         }
-        if blocker.is_none() || held.len() != count {
+        Ok(found)
+    }
+
+    /// Has the other hosts grant it, unless a lock here or there is in the way.
+    fn claim(&self, file: NodeId, wanted: Lock, terms: Terms) -> Result<Option<Lock>> {
+        let Some(claims) = &self.claims else { return Ok(None) };
+        let before = self.held(file);
+        if let Some(blocker) = blocker(&before, &wanted, terms)? {
+            return Ok(Some(blocker));
+        }
+        let mut after = before.clone();
+        add(&mut after, wanted)?;
+        claims.claim(file, (&wanted, terms), (&before, &after))
+    }
+
+    fn grant(&self, file: NodeId, wanted: Lock, terms: Terms) -> Result<Option<Lock>> {
+        let mut files = self.files.lock();
+        let Locked { held, tenure, changed } = files.entry(file).or_default();
+        let blocker = blocker(held, &wanted, terms)?;
+        if blocker.is_none() {
+            if held.is_empty() {
+                *tenure = fastrand::u64(..);
+            }
+            add(held, wanted)?;
             changed.send_replace(());
         }
-        Ok(blocker.map(|blocker| (blocker, changed.subscribe())))
+        Ok(blocker)
     }
 
     pub fn blocker(&self, file: NodeId, wanted: &Lock, terms: Terms) -> Result<Option<Lock>> {
-        self.0.lock().get(&file).map_or(Ok(None), |locked| blocker(&locked.held, wanted, terms))
+        match (blocker(&self.held(file), wanted, terms)?, &self.claims) {
+            (None, Some(claims)) => claims.blocker(file, wanted, terms),
+            (found, _) => Ok(found),
+        }
     }
 
     pub fn find(&self, file: NodeId, matches: impl Fn(&Lock) -> bool) -> Option<Lock> {
-        self.0.lock().get(&file)?.held.iter().copied().find(matches)
+        self.files.lock().get(&file)?.held.iter().copied().find(matches)
     }
 
     pub fn files_locked_by(&self, view: ViewId) -> Vec<NodeId> {
         let is_holder = |locked: &Locked| locked.held.iter().any(|lock| lock.owner.view == view);
-        self.0.lock().iter().filter(|(_, locked)| is_holder(locked)).map(|(id, _)| *id).collect()
+        self.files
+            .lock()
+            .iter()
+            .filter(|(_, locked)| is_holder(locked))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Ends what the owner of `range` holds within it.
@@ -141,23 +184,75 @@ impl Locks {
 
     /// Notes that a descriptor was closed, which may have been its open file's last.
     pub fn note_close(&self, file: NodeId, view: ViewId, handle: u64) {
-        for lock in self.0.lock().get_mut(&file).into_iter().flat_map(|locked| &mut locked.held) {
+        for lock in self.files.lock().get_mut(&file).into_iter().flat_map(|locked| &mut locked.held)
+        {
             lock.may_be_ending |= lock.owner.view == view && lock.handle == handle;
         }
     }
 
+    /// Another host has let go of something.
+    pub(super) fn wake(&self, file: NodeId) {
+        if let Entry::Occupied(locked) = self.files.lock().entry(file) {
+            announce(locked);
+        }
+    }
+
+    /// Tells the other hosts of the locks that ended while the database was away.
+    pub(super) fn restate(&self) -> Result<()> {
+        let Some(claims) = &self.claims else { return Ok(()) };
+        claims.files()?.into_iter().try_for_each(|file| {
+            let _turn = claims.turn(file);
+            claims.reduce(file, &self.held(file))
+        })
+    }
+
+    /// Keeps a file from being saved under a lock that has gone to another host.
+    pub(super) fn check_kept(&self, tx: Tx, file: NodeId) -> Result<()> {
+        let tenure =
+            || self.files.lock().get(&file).filter(|it| !it.held.is_empty()).map(|it| it.tenure);
+        let Some((claims, before)) = self.claims.as_ref().and_then(|it| Some((it, tenure()?)))
+        else {
+            return Ok(());
+        };
+        // It may just have ended here.
+        claims
+            .check_listed(tx, file)?
+            .or_else(|lost| if tenure() == Some(before) { Err(lost) } else { Ok(()) })
+    }
+
+    fn held(&self, file: NodeId) -> Vec<Lock> {
+        self.files.lock().get(&file).map(|locked| locked.held.clone()).unwrap_or_default()
+    }
+
     fn change(&self, file: NodeId, change: impl FnOnce(&mut Vec<Lock>)) {
-        let mut files = self.0.lock();
-        let Some(locked) = files.get_mut(&file) else { return };
-        change(&mut locked.held);
-        locked.changed.send_replace(());
-        if locked.held.is_empty() {
-            files.remove(&file);
+        let _turn = self.claims.as_ref().map(|claims| claims.turn(file));
+        match self.files.lock().entry(file) {
+            Entry::Occupied(mut locked) => {
+                let before = locked.get().held.clone();
+                change(&mut locked.get_mut().held);
+                if locked.get().held == before {
+                    return;
+                }
+                announce(locked);
+            }
+            Entry::Vacant(_) => return,
+        }
+        if let Some(claims) = &self.claims
+            && let Err(error) = claims.reduce(file, &self.held(file))
+        {
+            tracing::warn!("a lock holds on other hosts until the database is back: {error}");
         }
     }
 }
 
-fn blocker(held: &[Lock], wanted: &Lock, terms: Terms) -> Result<Option<Lock>> {
+fn announce(locked: OccupiedEntry<NodeId, Locked>) {
+    locked.get().changed.send_replace(());
+    if locked.get().held.is_empty() {
+        locked.remove();
+    }
+}
+
+pub(super) fn blocker(held: &[Lock], wanted: &Lock, terms: Terms) -> Result<Option<Lock>> {
     let is_foreign =
         |lock: &Lock| lock.owner.view != wanted.owner.view && lock.owner.family == Family::Range;
     if terms.one_view_only && held.iter().any(is_foreign) {

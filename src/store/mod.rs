@@ -3,20 +3,20 @@
 //! Every public method is a whole operation, such as "save this file and record it". They are
 //! written once, in plain SQL, against the small [`sql::Tx`] that an engine provides.
 
-mod backup;
 mod content;
 mod disk;
 mod edit;
+mod engine;
 mod episodes;
-mod files;
-mod format;
+mod fleet;
 mod history;
 mod inode;
 pub mod locks;
+mod migrate;
 mod names;
-mod packed;
 mod paths;
 mod pins;
+mod postgres;
 mod questions;
 mod quota;
 mod space;
@@ -32,23 +32,28 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use backup::{back_up, restore};
 pub use content::{CHUNK_BYTES, Chunk, Draft, PieceId, Revision};
 pub use disk::DiskClaim;
+pub use engine::Health;
 pub use history::{Archived, Findings, Head, Selection, Timeline};
 pub use inode::{Inode, InodeId};
+pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::Pin;
 pub use quota::{NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
+pub use sqlite::{back_up, restore};
 pub use versions::{Purged, Restoration, SaveId, Version, Wanted};
 
+use crate::config::Database;
 use crate::error::Result;
 use crate::event::{Feed, ViewId};
+use engine::Engine;
 use pins::Pins;
+use postgres::Postgres;
 use sqlite::Sqlite;
 
 pub struct Store {
-    engine: Sqlite,
+    engine: Engine,
     feed: Feed,
     scribe: history::Scribe,
     pins: Arc<Pins>,
@@ -88,24 +93,34 @@ impl Actor {
 }
 
 impl Store {
-    /// The caller holds the data folder's lock.
-    pub fn open(data_dir: &Path, feed: Feed) -> Result<Arc<Self>> {
-        let engine = Sqlite::open(data_dir, &format::FORMAT)?;
-        let (pins, epoch, verdicts) = Default::default();
-        let (quotas, claimed) = Default::default();
-        let store = Self {
-            engine,
-            quotas,
-            claimed,
-            feed,
-            pins,
-            locks: Default::default(),
-            scribe: history::Scribe::new(data_dir),
-            epoch,
-            verdicts,
+    /// Opens `database`, or else the data folder's own store. The caller holds that folder's lock.
+    pub fn open(data_dir: &Path, database: Option<&Database>, feed: Feed) -> Result<Arc<Self>> {
+        let scribe = history::Scribe::new(data_dir);
+        let engine = match database {
+            Some(database) => {
+                Engine::Postgres(Postgres::open(database, scribe.daemon(), &scribe.secrets)?)
+            }
+            None => Engine::Sqlite(Sqlite::open(data_dir, &sqlite::FORMAT)?),
         };
-        store.free_abandoned_pieces()?;
-        Ok(Arc::new(store))
+        let locks = locks::Locks::new(engine.shared().cloned().map(fleet::Claims::new));
+        let (pins, epoch, verdicts, quotas, claimed) = Default::default();
+        let store =
+            Arc::new(Self { engine, feed, scribe, pins, locks, epoch, quotas, claimed, verdicts });
+        match store.engine.shared() {
+            Some(postgres) => postgres.listen(Arc::<Self>::downgrade(&store)),
+            None => store.free_abandoned_pieces()?,
+        }
+        Ok(store)
+    }
+
+    /// It asks nothing of the database.
+    pub fn health(&self) -> Health {
+        self.engine.health()
+    }
+
+    /// Runs for as long as the daemon does, and wakes only when there is something to do.
+    pub async fn keep_house(self: Arc<Self>) {
+        tokio::join!(self.clone().keep_sweeping(), self.keep_listing_pins());
     }
 
     /// While this stays the same, no inode has changed, so a copy of one is still true.

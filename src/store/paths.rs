@@ -17,9 +17,11 @@ impl Edit<'_> {
 
     /// One for each hard link.
     pub(super) fn paths_of(&self, id: InodeId) -> Result<Vec<PathBuf>> {
-        self.tx.all("SELECT folder, name FROM entries WHERE inode = ?1", params![id], |row| {
-            self.path_in((InodeId(row.int(0)?), OsStr::from_bytes(row.bytes(1)?)))
-        })
+        self.tx.all(
+            "SELECT folder, name FROM entries WHERE inode = ?1 ORDER BY folder, name",
+            params![id],
+            |row| self.path_in((InodeId(row.int(0)?), OsStr::from_bytes(row.bytes(1)?))),
+        )
     }
 
     /// It follows no symlink.
@@ -60,8 +62,10 @@ impl Edit<'_> {
     }
 
     pub(super) fn entries(&self, folder: InodeId) -> Result<Vec<(OsString, InodeId)>> {
-        self.tx.all("SELECT name, inode FROM entries WHERE folder = ?1", params![folder], |row| {
-            Ok((OsStr::from_bytes(row.bytes(0)?).to_owned(), InodeId(row.int(1)?)))
-        })
+        self.tx.all(
+            "SELECT name, inode FROM entries WHERE folder = ?1 ORDER BY name",
+            params![folder],
+            |row| Ok((OsStr::from_bytes(row.bytes(0)?).to_owned(), InodeId(row.int(1)?))),
+        )
     }
 }

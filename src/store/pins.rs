@@ -1,6 +1,6 @@
 //! Which revisions are being read just now, so that the sweeper leaves them alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,6 +12,7 @@ use super::{InodeId, Revision, Store};
 pub struct Pins {
     by_inode: Mutex<HashMap<InodeId, Pinned>>,
     sweep_wanted: Notify,
+    changed: Notify,
 }
 
 #[derive(Default)]
@@ -37,6 +38,7 @@ impl Store {
             .or_default()
             .revisions
             .push(revision.number);
+        self.pins.note_change();
         Pin { pins: self.pins.clone(), revision }
     }
 }
@@ -48,6 +50,22 @@ impl Pins {
 
     pub async fn sweep_wanted(&self) {
         self.sweep_wanted.notified().await;
+    }
+
+    pub fn note_change(&self) {
+        self.changed.notify_one();
+    }
+
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub fn all(&self) -> HashSet<(InodeId, u64)> {
+        let by_inode = self.by_inode.lock();
+        by_inode
+            .iter()
+            .flat_map(|(id, it)| it.revisions.iter().map(|&number| (*id, number)))
+            .collect()
     }
 
     pub fn holds(&self, inode: InodeId) -> bool {
@@ -72,6 +90,7 @@ impl Drop for Pin {
         {
             pinned.revisions.swap_remove(index);
         }
+        self.pins.note_change();
         if pinned.holds_garbage {
             self.pins.ask_for_sweep();
         }

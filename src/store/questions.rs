@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch;
 
+use super::fleet::News;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::approval::{Petition, Verdict, Waiting};
@@ -82,6 +83,7 @@ impl Store {
             };
             let decided = tx.run(sql, params![waiting.id, &*json!(verdict).to_string()])? > 0;
             if decided {
+                tx.tell(|| News::Verdict);
                 chain.append(record(&waiting.path, waiting.id, state))?;
             }
             Ok(decided)
@@ -98,7 +100,7 @@ impl Store {
     /// Takes a verdict out of the queue, so that only one caller gets it. `None` while there is
     /// none yet; [`Verdict::Unanswered`] if the question was closed.
     pub fn collect(&self, id: u64) -> Result<Option<Verdict>> {
-        self.engine.write(|tx| {
+        self.engine.write(&[], |tx| {
             let sql = "SELECT COALESCE(verdict, '') FROM questions WHERE id = ?1 AND question IS NOT NULL";
             match tx.first(sql, params![id], |row| Ok(row.text(0)?.to_owned()))?.as_deref() {
                 Some("") => Ok(None),

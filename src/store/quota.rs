@@ -46,7 +46,10 @@ impl Store {
     pub fn usage(&self, space: &SpaceName) -> Result<Usage> {
         let account = account(space);
         let reserved = self.quotas.reserved.lock().get(&account).copied().unwrap_or(0);
-        Ok(Usage { limit: self.limit(&account), used: self.committed(&account)? + reserved })
+        Ok(Usage {
+            limit: self.limit(&account),
+            used: self.engine.glance(|tx| used(tx, &account))? + reserved,
+        })
     }
 
     /// It starts out empty.
@@ -55,18 +58,30 @@ impl Store {
     }
 
     /// Takes `bytes` of the space's quota, until [`Self::unreserve`] gives them back.
-    pub(super) fn reserve(&self, space: &SpaceName, bytes: u64) -> Result<()> {
+    fn reserve(&self, space: &SpaceName, bytes: u64) -> Result<()> {
+        self.reserve_beside(space, bytes, |account| self.engine.glance(|tx| used(tx, account)))
+    }
+
+    /// The same, for bytes that `tx` has added already.
+    pub(super) fn reserve_written(&self, tx: Tx, space: &SpaceName, bytes: u64) -> Result<()> {
+        self.reserve_beside(space, bytes, |account| Ok(used(tx, account)?.saturating_sub(bytes)))
+    }
+
+    /// It reserves first and asks then, so that no lock is held while the database answers.
+    fn reserve_beside(
+        &self,
+        space: &SpaceName,
+        bytes: u64,
+        committed: impl FnOnce(&SpaceName) -> Result<u64>,
+    ) -> Result<()> {
         let account = account(space);
-        let limit = self.limit(&account);
         let mut all = self.quotas.reserved.lock();
-        let reserved = all.entry(account.clone()).or_default();
-        if let Some(limit) = limit
-            && self.committed(&account)? + *reserved + bytes > limit
-        {
-            return Err(exceeded(&account, limit));
-        }
-        *reserved += bytes;
-        Ok(())
+        let reserved = *all.entry(account.clone()).and_modify(|sum| *sum += bytes).or_insert(bytes);
+        drop(all);
+        let Some(limit) = self.limit(&account) else { return Ok(()) };
+        let fits =
+            |used| if used + reserved > limit { Err(exceeded(&account, limit)) } else { Ok(()) };
+        committed(&account).and_then(fits).inspect_err(|_| self.unreserve(space, bytes))
     }
 
     pub(super) fn unreserve(&self, space: &SpaceName, bytes: u64) {
@@ -80,18 +95,15 @@ impl Store {
     fn limit(&self, account: &SpaceName) -> Option<u64> {
         self.quotas.limits.read().as_ref().and_then(|limits| limits(account))
     }
+}
 
-    fn committed(&self, account: &SpaceName) -> Result<u64> {
-        let pad = match account {
-            SpaceName::Memory(agent) => Some(SpaceName::Pad(agent.clone()).to_string()),
-            _ => None,
-        };
-        let (sql, name) = ("SELECT used FROM spaces WHERE name IN (?1, ?2)", account.to_string());
-        let used = self
-            .engine
-            .glance(|tx| tx.all(sql, params![&*name, pad.as_deref()], |row| row.int::<u64>(0)))?;
-        Ok(used.iter().sum())
-    }
+fn used(tx: Tx, account: &SpaceName) -> Result<u64> {
+    let pad = match account {
+        SpaceName::Memory(agent) => Some(SpaceName::Pad(agent.clone()).to_string()),
+        _ => None,
+    };
+    let (sql, name) = ("SELECT used FROM spaces WHERE name IN (?1, ?2)", account.to_string());
+    Ok(tx.all(sql, params![&*name, pad.as_deref()], |row| row.int::<u64>(0))?.iter().sum())
 }
 
 impl Reservation {

@@ -1,11 +1,15 @@
 //! The little that the store's operations ask of a database.
 
-use rusqlite::types::Assign;
+use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 
+use super::fleet::News;
+use super::postgres::{self, Link, Postgres};
 use crate::error::{Error, Result};
 
-#[derive(Clone, Copy)]
+pub const SCHEMA: &str = include_str!("../../schemas/store.sql");
+
+#[derive(Clone, Copy, Debug)]
 pub enum Param<'a> {
     Null,
     Int(i64),
@@ -73,53 +77,101 @@ impl ToSql for Param<'_> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Tx<'a>(pub(super) &'a Connection);
+pub enum Tx<'a> {
+    Sqlite(&'a Connection),
+    /// A transaction on PostgreSQL.
+    Link(&'a Link),
+    /// PostgreSQL, for reading alone. Each statement may go over another connection.
+    Pool(&'a Postgres),
+}
 
 impl Tx<'_> {
     /// Gives the number of rows changed.
     pub fn run(self, sql: &str, params: &[Param]) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params_from_iter(params))?)
+        match self {
+            Self::Sqlite(sqlite) => {
+                Ok(sqlite.prepare_cached(sql)?.execute(params_from_iter(params))?)
+            }
+            Self::Link(link) => link.execute(sql, params),
+            Self::Pool(_) => unreachable!("a change needs a transaction"),
+        }
     }
 
     /// Gives the `id` of the new row.
     pub fn insert(self, sql: &str, params: &[Param]) -> Result<i64> {
-        self.run(sql, params)?;
-        Ok(self.0.last_insert_rowid())
+        if let Self::Sqlite(sqlite) = self {
+            self.run(sql, params)?;
+            return Ok(sqlite.last_insert_rowid());
+        }
+        self.first(&format!("{sql} RETURNING id"), params, |row| row.int(0))?
+            .ok_or_else(|| damaged(0))
     }
 
     pub fn first<T>(
         self,
         sql: &str,
         params: &[Param],
-        read: impl FnOnce(Row) -> Result<T>,
+        read: impl FnMut(Row) -> Result<T>,
     ) -> Result<Option<T>> {
-        let mut statement = self.0.prepare_cached(sql)?;
-        let mut rows = statement.query(params_from_iter(params))?;
-        rows.next()?.map(|row| read(Row(row))).transpose()
+        Ok(self.up_to(1, sql, params, read)?.pop())
     }
 
     pub fn all<T>(
         self,
         sql: &str,
         params: &[Param],
-        mut read: impl FnMut(Row) -> Result<T>,
+        read: impl FnMut(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let mut statement = self.0.prepare_cached(sql)?;
-        let mut rows = statement.query(params_from_iter(params))?;
-        let mut found = Vec::new();
-        while let Some(row) = rows.next()? {
-            found.push(read(Row(row))?);
-        }
-        Ok(found)
+        self.up_to(usize::MAX, sql, params, read)
     }
 
     pub fn exists(self, sql: &str, params: &[Param]) -> Result<bool> {
         Ok(self.first(sql, params, |_| Ok(()))?.is_some())
     }
+
+    /// Whether daemons on other hosts may use this database, which then has `postgres.sql` too.
+    pub fn is_shared(self) -> bool {
+        !matches!(self, Self::Sqlite(_))
+    }
+
+    /// Those daemons hear it once this transaction has committed.
+    pub fn tell(self, news: impl FnOnce() -> News) {
+        if let Self::Link(link) = self {
+            link.tell(&serde_json::json!(news()).to_string());
+        }
+    }
+
+    fn up_to<T>(
+        self,
+        most: usize,
+        sql: &str,
+        params: &[Param],
+        mut read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = match self {
+            Self::Link(link) => link.query(sql, params)?,
+            Self::Pool(pool) => pool.query(sql, params)?,
+            Self::Sqlite(sqlite) => {
+                let mut statement = sqlite.prepare_cached(sql)?;
+                let (mut rows, mut found) =
+                    (statement.query(params_from_iter(params))?, Vec::new());
+                while found.len() < most
+                    && let Some(row) = rows.next()?
+                {
+                    found.push(read(Row::Sqlite(row))?);
+                }
+                return Ok(found);
+            }
+        };
+        rows.iter().take(most).map(|row| read(Row::Postgres(row))).collect()
+    }
 }
 
 #[derive(Clone, Copy)]
-pub struct Row<'a>(&'a rusqlite::Row<'a>);
+pub enum Row<'a> {
+    Sqlite(&'a rusqlite::Row<'a>),
+    Postgres(&'a tokio_postgres::Row),
+}
 
 impl<'a> Row<'a> {
     pub fn int<T: TryFrom<i64>>(self, column: usize) -> Result<T> {
@@ -127,16 +179,43 @@ impl<'a> Row<'a> {
     }
 
     pub fn maybe_int<T: TryFrom<i64>>(self, column: usize) -> Result<Option<T>> {
-        let value: Option<i64> = self.0.get(column)?;
-        value.map(|value| T::try_from(value).map_err(|_| damaged(column))).transpose()
+        match self.cell(column)? {
+            Param::Null => Ok(None),
+            Param::Int(value) => T::try_from(value).map(Some).map_err(|_| damaged(column)),
+            _ => Err(damaged(column)),
+        }
     }
 
     pub fn bytes(self, column: usize) -> Result<&'a [u8]> {
-        self.0.get_ref(column)?.as_bytes().map_err(|_| damaged(column))
+        match self.cell(column)? {
+            Param::Bytes(bytes) => Ok(bytes),
+            Param::Text(text) => Ok(text.as_bytes()),
+            _ => Err(damaged(column)),
+        }
     }
 
     pub fn text(self, column: usize) -> Result<&'a str> {
-        self.0.get_ref(column)?.as_str().map_err(|_| damaged(column))
+        match self.cell(column)? {
+            Param::Text(text) => Ok(text),
+            _ => Err(damaged(column)),
+        }
+    }
+
+    pub fn cell(self, column: usize) -> Result<Param<'a>> {
+        let cell = match self {
+            Self::Postgres(row) => postgres::cell(row, column),
+            Self::Sqlite(row) => match row.get_ref(column)? {
+                ValueRef::Null => Some(Param::Null),
+                ValueRef::Integer(value) => Some(Param::Int(value)),
+                // A record that was tampered with need not be text, and `verify` has to read it.
+                ValueRef::Text(text) => {
+                    Some(str::from_utf8(text).map_or(Param::Bytes(text), Param::Text))
+                }
+                ValueRef::Blob(bytes) => Some(Param::Bytes(bytes)),
+                ValueRef::Real(_) => None,
+            },
+        };
+        cell.ok_or_else(|| damaged(column))
     }
 }
 

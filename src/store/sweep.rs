@@ -1,10 +1,12 @@
 //! Freeing what nothing refers to any more, and expiring the pad.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::engine::Turn;
 use super::names::{find, has_entries};
 use super::sql::{Tx, params};
 use super::{Actor, InodeId, Space, SpaceName, Store};
@@ -15,12 +17,17 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Keeps each transaction short, so that writers hardly wait for the sweeper.
 pub(super) const ROWS_AT_ONCE: usize = 256;
 
-/// An inode, and the revision up to which its garbage may go.
-type Garbage = (InodeId, u64);
+#[derive(Clone, Copy)]
+struct Garbage {
+    inode: InodeId,
+    /// The revision up to which it may go.
+    up_to: u64,
+    /// When it was found. If it has lost its last name since, that has had no grace yet.
+    had_name: bool,
+}
 
 impl Store {
-    /// Runs for as long as the daemon does, and wakes only when there is something to free.
-    pub async fn keep_sweeping(self: Arc<Self>) {
+    pub(super) async fn keep_sweeping(self: Arc<Self>) {
         loop {
             let store = self.clone();
             let found = store.garbage();
@@ -36,6 +43,7 @@ impl Store {
     pub fn sweep_without_grace(&self) -> Result<()> {
         self.sweep(self.garbage()?)
     }
+
     /// Frees all that is garbage now, and returns when that is done.
     pub(super) fn sweep_now(&self) -> Result<()> {
         let found = self.garbage()?;
@@ -44,30 +52,39 @@ impl Store {
     }
 
     fn garbage(&self) -> Result<Vec<Garbage>> {
-        let sql = "SELECT inode, revision FROM garbage";
-        self.engine.read(|tx| tx.all(sql, &[], |row| Ok((InodeId(row.int(0)?), row.int(1)?))))
+        let sql = "SELECT inode, garbage.revision, COALESCE(links, 0)
+                   FROM garbage LEFT JOIN inodes ON id = inode ORDER BY inode";
+        self.engine.read(|tx| {
+            tx.all(sql, &[], |row| {
+                let had_name = row.int::<u64>(2)? > 0;
+                Ok(Garbage { inode: InodeId(row.int(0)?), up_to: row.int(1)?, had_name })
+            })
+        })
     }
 
-    fn sweep(&self, mut pending: Vec<Garbage>) -> Result<()> {
-        while !pending.is_empty() {
-            self.engine.write(|tx| {
-                let mut budget = ROWS_AT_ONCE;
-                while let Some(&garbage) = pending.last().filter(|_| budget > 0) {
-                    if self.sweep_inode(tx, garbage, &mut budget)? {
-                        pending.pop();
+    fn sweep(&self, found: Vec<Garbage>) -> Result<()> {
+        for mut rest in found.chunk_by(|one, next| one.inode.space_id() == next.inode.space_id()) {
+            while let [first, ..] = rest {
+                let done = self.engine.write(&[Turn::Space(first.inode.space_id())], |tx| {
+                    let (mut budget, mut done) = (ROWS_AT_ONCE, 0);
+                    while done < rest.len() && budget > 0 {
+                        done += usize::from(self.sweep_inode(tx, rest[done], &mut budget)?);
                     }
-                }
-                Ok(())
-            })?;
+                    Ok(done)
+                })?;
+                rest = &rest[done..];
+            }
         }
         Ok(())
     }
 
     /// Says whether it got through the inode within the budget.
-    fn sweep_inode(&self, tx: Tx, (id, up_to): Garbage, budget: &mut usize) -> Result<bool> {
-        let pinned = self.pins.in_the_way(id);
+    fn sweep_inode(&self, tx: Tx, garbage: Garbage, budget: &mut usize) -> Result<bool> {
+        let Garbage { inode: id, up_to, had_name } = garbage;
+        let pinned_here = self.pins.in_the_way(id);
+        let pinned = [&pinned_here[..], &self.pinned_elsewhere(tx, id)?].concat();
         let named = tx.exists("SELECT 1 FROM inodes WHERE id = ?1 AND links > 0", params![id])?;
-        let in_use = named || !pinned.is_empty();
+        let in_use = named || had_name || !pinned.is_empty();
         let sql =
             "SELECT slot, born, died, piece FROM chunks WHERE inode = ?1 AND (died <= ?2 OR ?3 = 0)
                    AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.inode = ?1
@@ -76,23 +93,28 @@ impl Store {
             let lifetime = row.int::<u64>(1)?..row.maybe_int(2)?.unwrap_or(u64::MAX);
             Ok((row.int::<u64>(0)?, lifetime, row.int::<i64>(3)?))
         })?;
-        let mut all_freed = true;
-        for (slot, lifetime, piece) in chunks {
-            if pinned.iter().any(|revision| lifetime.contains(revision)) {
-                all_freed = false;
-            } else if *budget == 0 {
-                return Ok(false);
-            } else {
-                *budget -= 1;
-                let sql = "DELETE FROM chunks WHERE inode = ?1 AND slot = ?2 AND born = ?3";
-                tx.run(sql, params![id, slot, lifetime.start])?;
-                tx.run("DELETE FROM pieces WHERE id = ?1", params![piece])?;
-            }
+        let is_pinned = |lifetime: &Range<u64>| pinned.iter().any(|it| lifetime.contains(it));
+        let free: Vec<_> = chunks.iter().filter(|(_, lifetime, _)| !is_pinned(lifetime)).collect();
+        let (all_freed, fits) = (free.len() == chunks.len(), free.len() <= *budget);
+        if let Some(end) = free.iter().map(|(_, lifetime, _)| lifetime.end).max() {
+            self.note_swept(tx, id, end, &pinned_here)?;
+        }
+        for (slot, lifetime, piece) in free.into_iter().take(*budget) {
+            *budget -= 1;
+            let sql = "DELETE FROM chunks WHERE inode = ?1 AND slot = ?2 AND born = ?3";
+            tx.run(sql, params![id, *slot, lifetime.start])?;
+            tx.run("DELETE FROM pieces WHERE id = ?1", params![*piece])?;
+        }
+        if !fits {
+            return Ok(false);
         }
         if !in_use {
             if !tx.exists("SELECT 1 FROM versions WHERE inode = ?1 LIMIT 1", params![id])? {
                 tx.run("DELETE FROM inodes WHERE id = ?1", params![id])?;
                 tx.run("DELETE FROM link_authors WHERE inode = ?1", params![id])?;
+                if tx.is_shared() {
+                    tx.run("DELETE FROM swept WHERE inode = ?1", params![id])?;
+                }
             }
             tx.run("DELETE FROM garbage WHERE inode = ?1", params![id])?;
         } else if named && all_freed {
@@ -103,7 +125,7 @@ impl Store {
     }
 
     pub(super) fn free_abandoned_pieces(&self) -> Result<()> {
-        self.engine.write(|tx| {
+        self.engine.write(&[], |tx| {
             tx.run("DELETE FROM pieces WHERE id IN (SELECT piece FROM staged)", &[])?;
             tx.run("DELETE FROM staged", &[]).map(drop)
         })
@@ -132,11 +154,13 @@ impl Store {
         })?;
         let mut removed = 0;
         for batch in old.chunks(ROWS_AT_ONCE) {
-            self.edit(by, space, |edit| {
+            removed += self.edit(by, space, |edit| {
+                let mut removed = 0;
                 for (folder, name) in batch {
                     let Some(inode) = find(edit.tx, (*folder, name))? else { continue };
                     if inode.touched >= cutoff
                         || self.pins.holds(inode.id)
+                        || !self.pinned_elsewhere(edit.tx, inode.id)?.is_empty()
                         || has_entries(edit.tx, inode.id)?
                     {
                         continue;
@@ -149,7 +173,7 @@ impl Store {
                     edit.announce_entry(*folder, name);
                     removed += 1;
                 }
-                Ok(())
+                Ok(removed)
             })?;
         }
         Ok(removed)

@@ -41,7 +41,7 @@ impl Store {
                            ON CONFLICT (agent, tally, expires) DO UPDATE SET calls = tallies.calls + 1";
                 tx.run(sql, params![agent, &*cap.tally, expires])?;
             }
-            chain.append(record).map(Ok)
+            chain.append(record.clone()).map(Ok)
         })
     }
 }

@@ -25,8 +25,8 @@ impl Store {
         new: Option<(PathBuf, &[u8])>,
     ) -> Result<()> {
         self.edit(by, space, |edit| {
-            if let Some((path, data)) = new {
-                edit.put(&path, data)?;
+            if let Some((path, data)) = &new {
+                edit.put(path, data)?;
             }
             old.map_or(Ok(()), |old| edit.remove_at(old, false))
         })

@@ -14,7 +14,10 @@ pub fn project() -> Project {
 }
 
 pub fn workers<const N: usize>(project: &Project) -> [View<'_>; N] {
-    std::array::from_fn(|number| project.mount_as(&format!("worker-{number}")))
+    std::array::from_fn(|number| {
+        let mount = if number % 2 == 0 { Project::mount_as } else { Project::mount_elsewhere_as };
+        mount(project, &format!("worker-{number}"))
+    })
 }
 
 #[track_caller]

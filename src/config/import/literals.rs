@@ -11,9 +11,9 @@ const MIN_BYTES: usize = 6;
 /// Tables whose keys are the names of headers, variables or parameters.
 const NAMED: [&str; 4] = ["headers", "http_headers", "env", "params"];
 /// Keys whose values are addresses or commands.
-const LINES: [&str; 11] = [
+const LINES: [&str; 12] = [
     "args", "base_url", "command", "graphql", "httpUrl", "inspect", "mcp", "notify", "openapi",
-    "schema", "url",
+    "schema", "store", "url",
 ];
 
 /// The key that holds one.

@@ -65,10 +65,8 @@ impl Pools {
 }
 
 fn builder() -> ClientBuilder {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster")]
-    let provider = rustls::crypto::ring::default_provider();
     // This fails only when a provider is installed already.
-    let _ = provider.install_default();
+    let _ = crate::tls::provider().install_default();
     reqwest::Client::builder()
         .user_agent(USER_AGENT)
         .connect_timeout(CONNECT_TIMEOUT)

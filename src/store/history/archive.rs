@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::lines::DayReader;
-use super::{Link, day_of, first_text, link_of};
+use super::{Link, day_of, first_text, link_of, new_day};
 use crate::error::{Context, Error, Result};
 use crate::record::Record;
-use crate::store::files::sync;
 use crate::store::sql::params;
+use crate::store::sqlite::sync;
 use crate::store::{Actor, Store};
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +47,7 @@ impl Store {
         fs::create_dir_all(&folder)?;
         let file = NamedTempFile::new_in(&folder)?;
         let records = self.compress(agent, day, file.as_file())?;
+        let mut file = Some(file);
         self.with_chain(&Actor::outside_views(agent), |tx, chain| {
             // This also leaves the chain's end in the store, however many days go.
             chain.append(Record::new("archive").with("day", day).with("records", records))?;
@@ -57,7 +58,11 @@ impl Store {
             if tx.run(sql, params![agent, day])? != records {
                 return Err(Error::io("the day changed meanwhile; try again"));
             }
-            file.persist(path).map_err(|failed| failed.error)?;
+            tx.tell(|| (&new_day()).into());
+            file.take()
+                .map(|file| file.persist(path))
+                .transpose()
+                .map_err(|failed| failed.error)?;
             // Up to the data folder, since the two below it may be new.
             folder.ancestors().take(3).try_for_each(sync)
         })?;

@@ -1,48 +1,104 @@
-//! Records that nobody waits for. They are written together, and before any later record.
+//! Records that nobody waits for. They are written together, and before any later record of
+//! their agent. While the database is away, they wait for it.
 
-use parking_lot::Mutex;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
 
 use super::Chain;
+use crate::error::Result;
 use crate::record::Record;
+use crate::store::engine::Turn;
 use crate::store::{Actor, Store};
+
+const MAX_RECORDS_PER_RUN: usize = 100_000;
 
 #[derive(Default)]
 pub struct Backlog {
-    batches: Mutex<Vec<(Actor, Vec<Record>)>>,
-    /// Keeps a later record from overtaking a batch that is being written.
-    writing: Mutex<()>,
+    state: Mutex<State>,
+    written: Condvar,
 }
 
+#[derive(Default)]
+struct State {
+    batches: Vec<(Actor, Vec<Record>)>,
+    /// The agents whose batches are being written, which no later record may overtake.
+    writing: Vec<Arc<str>>,
+}
+
+/// Takes its agent off [`State::writing`] again, even in a panic.
+struct Writing<'a>(&'a Backlog, &'a str);
+
 impl Store {
-    /// Says whether it is the first, for which the caller must soon call [`Self::write_backlog`].
+    /// Says whether it begins a batch, for which the caller must soon call [`Self::write_backlog`].
     pub fn add_to_backlog(&self, by: &Actor, record: Record) -> bool {
-        let mut batches = self.scribe.backlog.batches.lock();
-        let is_first = batches.is_empty();
+        let batches = &mut self.scribe.backlog.state.lock().batches;
         match batches.iter_mut().find(|(other, _)| other.agent == by.agent && other.run == by.run) {
-            Some((_, records)) => records.push(record),
-            None => batches.push((by.clone(), vec![record])),
+            Some((_, records)) if records.len() < MAX_RECORDS_PER_RUN => records.push(record),
+            Some(_) => tracing::warn!("a record of {} is lost, as too many wait", by.agent),
+            None => {
+                batches.push((by.clone(), vec![record]));
+                return true;
+            }
         }
-        is_first
+        false
     }
 
     pub fn write_backlog(&self) {
-        let (turn, mut began_day) = (self.scribe.backlog.writing.lock(), false);
-        let batches = std::mem::take(&mut *self.scribe.backlog.batches.lock());
-        for (by, records) in batches {
-            let count = records.len();
-            let written = self.engine.write(|tx| {
-                let mut chain = Chain::load(tx, &self.scribe, &by)?;
-                records.into_iter().try_for_each(|record| chain.append(record).map(drop))?;
-                Ok(chain.began_day)
-            });
-            match written {
-                Ok(is_new_day) => began_day |= is_new_day,
-                Err(error) => tracing::warn!("{count} records of {} are lost: {error}", by.agent),
+        let state = self.scribe.backlog.state.lock();
+        let waiting = state.batches.iter().map(|(by, _)| &by.agent);
+        let agents: Vec<_> = waiting.chain(&state.writing).cloned().collect();
+        drop(state);
+        agents.iter().for_each(|agent| self.write_backlog_of(agent));
+    }
+
+    pub(in crate::store) fn write_backlog_of(&self, agent: &Arc<str>) {
+        if self.engine.shared().is_some_and(|postgres| !postgres.is_reachable()) {
+            return;
+        }
+        let backlog = &self.scribe.backlog;
+        let mut state = backlog.state.lock();
+        backlog.written.wait_while(&mut state, |state| state.writing.contains(agent));
+        let batches: Vec<_> = state.batches.extract_if(.., |(by, _)| by.agent == *agent).collect();
+        if batches.is_empty() {
+            return;
+        }
+        state.writing.push(agent.clone());
+        drop(state);
+        let writing = Writing(backlog, agent);
+        let written = self.write_batches(agent, &batches);
+        drop(writing);
+        match written {
+            Ok(true) => self.announce_new_day(),
+            Ok(false) => {}
+            Err(error) => {
+                let count: usize = batches.iter().map(|(_, records)| records.len()).sum();
+                tracing::warn!("{count} records of {agent} are lost: {error}");
             }
         }
-        drop(turn);
-        if began_day {
-            self.announce_new_day();
-        }
+    }
+
+    /// Says whether they began a day.
+    fn write_batches(&self, agent: &str, batches: &[(Actor, Vec<Record>)]) -> Result<bool> {
+        self.engine.write(&[Turn::Chain(agent)], |tx| {
+            let mut began_day = false;
+            for (by, records) in batches {
+                let mut chain = Chain::load(tx, &self.scribe, by)?;
+                for record in records {
+                    if !chain.has_result_like(record)? {
+                        chain.append(record.clone())?;
+                    }
+                }
+                began_day |= chain.began_day;
+            }
+            Ok(began_day)
+        })
+    }
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().writing.retain(|agent| **agent != *self.1);
+        self.0.written.notify_all();
     }
 }

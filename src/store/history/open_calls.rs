@@ -29,24 +29,40 @@ impl Chain<'_> {
             _ => Ok(()),
         }
     }
+
+    /// Whether this is the result of a call that has one already.
+    pub(super) fn has_result_like(&self, record: &Record) -> Result<bool> {
+        let call = record.fields.get("call").and_then(Value::as_u64);
+        let sql = "SELECT 1 FROM open_calls WHERE agent = ?1 AND seq = ?2";
+        Ok(record.kind == "result" && !self.tx.exists(sql, params![&*self.by.agent, call])?)
+    }
 }
 
 impl Store {
-    /// Gives a result to each call that a dead daemon left open. Whoever holds a SQLite store
-    /// holds it alone, so every other daemon is dead.
-    pub fn close_cut_off_calls(&self) -> Result<()> {
-        let sql = "SELECT agent, COALESCE(run, ''), seq, path FROM open_calls
+    /// Gives a result to each call that another daemon, which `is_dead`, left open.
+    pub(in crate::store) fn close_cut_off_calls(
+        &self,
+        is_dead: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let sql = "SELECT agent, COALESCE(run, ''), seq, path, daemon FROM open_calls
                    WHERE daemon <> ?1 ORDER BY agent, seq";
         let results = self.engine.read(|tx| {
             tx.all(sql, params![&*self.scribe.daemon], |row| {
                 let run = Some(row.text(1)?).filter(|run| !run.is_empty()).map(Into::into);
+                let by = Actor { run, ..Actor::outside_views(row.text(0)?) };
                 let result = Record::about("result", row.text(3)?)
                     .with("call", row.int::<u64>(2)?)
                     .with("outcome", "unknown")
                     .with("error", CUT_OFF);
-                Ok((Actor { run, ..Actor::outside_views(row.text(0)?) }, result))
+                Ok(is_dead(row.text(4)?).then_some((by, result)))
             })
         })?;
-        results.into_iter().try_for_each(|(by, result)| self.record(&by, [result]).map(drop))
+        for (by, result) in results.into_iter().flatten() {
+            self.with_chain(&by, |_, chain| {
+                // Another daemon may be clearing up too.
+                if chain.has_result_like(&result)? { Ok(0) } else { chain.append(result.clone()) }
+            })?;
+        }
+        Ok(())
     }
 }

@@ -123,6 +123,7 @@ impl Corpus for Files {
             Change::Tree(tree) => match self.folder.as_ref() {
                 Some(folder) if folder.starts_with(tree) => _ = changed.insert(everything()),
                 Some(folder) => changed.extend(tree.strip_prefix(folder).map(Arc::from)),
+                None if tree == Path::new("memory") => _ = changed.insert(everything()),
                 None => {}
             },
         }

@@ -1,5 +1,6 @@
 //! Leaves no daemon and no mount behind, whether a test passes, panics or hangs.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,8 +18,11 @@ use super::{BINARY, system};
 const TEST_LIMIT: Duration = Duration::from_secs(180);
 const STOP_LIMIT: Duration = Duration::from_secs(15);
 
+/// The data folder of a project's second daemon.
+pub const SECOND_DATA: &str = "second-data";
+
 pub struct Guard {
-    daemon: Arc<Mutex<Option<Pid>>>,
+    daemons: Arc<Mutex<HashSet<Pid>>>,
     done: Sender<()>,
     watchdog: Option<JoinHandle<()>>,
 }
@@ -26,23 +30,23 @@ pub struct Guard {
 impl Guard {
     /// Watches over the project in which `shell` runs.
     pub fn new(shell: Shell) -> Self {
-        let daemon = Arc::new(Mutex::new(None));
+        let daemons = Arc::<Mutex<HashSet<Pid>>>::default();
         let (done, is_done) = mpsc::channel();
-        let known_daemon = Arc::clone(&daemon);
+        let known = Arc::clone(&daemons);
         let watchdog = thread::spawn(move || {
             if is_done.recv_timeout(TEST_LIMIT) == Err(RecvTimeoutError::Timeout) {
                 eprintln!("the test has run for {TEST_LIMIT:?}; ending its daemon");
-                clean_up(&shell, *known_daemon.lock());
+                clean_up(&shell, &known.lock());
                 is_done.recv().ok();
             }
-            clean_up(&shell, *known_daemon.lock());
+            clean_up(&shell, &known.lock());
         });
-        Self { daemon, done, watchdog: Some(watchdog) }
+        Self { daemons, done, watchdog: Some(watchdog) }
     }
 
-    /// Names the process to kill if `ctxfs stop` does not end it.
+    /// Names a process to kill if `ctxfs stop` does not end it.
     pub fn watch(&self, daemon: Pid) {
-        *self.daemon.lock() = Some(daemon);
+        self.daemons.lock().insert(daemon);
     }
 }
 
@@ -55,9 +59,10 @@ impl Drop for Guard {
     }
 }
 
-fn clean_up(shell: &Shell, daemon: Option<Pid>) {
-    let stopped = shell.spawn("ctxfs stop").finish(STOP_LIMIT).is_some_and(|stop| stop.code == 0);
-    if let Some(daemon) = daemon.filter(|&pid| !stopped && is_ctxfs(pid)) {
+fn clean_up(shell: &Shell, daemons: &HashSet<Pid>) {
+    let stop = format!("ctxfs stop; test ! -d {SECOND_DATA} || ctxfs --data {SECOND_DATA} stop");
+    let stopped = shell.spawn(&stop).finish(STOP_LIMIT).is_some_and(|stop| stop.code == 0);
+    for &daemon in daemons.iter().filter(|&&pid| !stopped && is_ctxfs(pid)) {
         kill_process(daemon, Signal::KILL).ok();
     }
     for point in system::mounts_under(&shell.dir) {

@@ -1,12 +1,14 @@
 //! The harness. A [`Project`] is a config and a data folder; mounting it gives a view, whose `sh`
 //! runs a line of bash there. Tests reach a mount through `sh`, which has a timeout.
 
+pub mod cluster;
 mod guard;
 pub mod http;
 pub mod mcp;
 pub mod node;
 pub mod petstore;
 mod project;
+pub mod relay;
 mod shell;
 pub mod system;
 pub mod users;

@@ -8,7 +8,8 @@ use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::guard::Guard;
+use super::cluster::new_database;
+use super::guard::{Guard, SECOND_DATA};
 use super::shell::{Output, Running, Shell};
 use super::{BINARY, REPOSITORY, system};
 
@@ -43,7 +44,8 @@ impl Project {
             extra_env: Vec::new(),
             _folder: folder,
         };
-        project.file("ctxfs.toml", config)
+        let store = shared_cluster().map(|url| format!("store = '{}'\n", new_database(&url)));
+        project.file("ctxfs.toml", &(store.unwrap_or_default() + config))
     }
 
     pub fn file(self, path: &str, content: &str) -> Self {
@@ -98,6 +100,18 @@ impl Project {
         self.mount_with(&format!("--agent {agent}"), agent)
     }
 
+    /// The same, through a second daemon if the store can have two.
+    #[track_caller]
+    pub fn mount_elsewhere_as(&self, agent: &str) -> View<'_> {
+        if shared_cluster().is_none() {
+            return self.mount_as(agent);
+        }
+        let second = |line: &str| self.ctxfs(&format!("--data {SECOND_DATA} {line}"));
+        second(&format!("mount --agent {agent} {agent}")).ok();
+        self.guard.watch(system::pid(&second("status --format json").json()["pid"]));
+        View { shell: self.shell.at(&self.path(agent)), project: PhantomData }
+    }
+
     #[track_caller]
     pub fn mount_with(&self, flags: &str, folder: &str) -> View<'_> {
         system::require_fuse();
@@ -120,6 +134,11 @@ impl Project {
     pub fn mounts(&self) -> Vec<PathBuf> {
         system::mounts_under(&self.shell.dir)
     }
+}
+
+/// `scripts/test` sets it for a second pass, in which every project keeps its store there.
+fn shared_cluster() -> Option<String> {
+    env::var("CTXFS_TEST_POSTGRES").ok()
 }
 
 /// A mount. It lasts until the test ends it or the project is dropped.

@@ -1,14 +1,19 @@
 //! Two agents make random changes to a space, between sweeps and restarts, and a [`Model`] says
 //! what each should give. `CTXFS_SEED=N` runs one seed; `CTXFS_SEED=A..B` runs many.
 
+#[path = "../../../../tests/integration/support/cluster.rs"]
+mod cluster;
 mod ledger;
 mod model;
 mod world;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use self::cluster::{Cluster, new_database};
 use self::world::World;
+use crate::config::Database;
 use crate::event::Feed;
 use crate::store::{SpaceName, Store};
 
@@ -24,7 +29,7 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 /// `open` gives the same store each time that it is given the same folder.
-fn check_engine(open: fn(&Path) -> Arc<Store>) {
+fn check_engine(mut open: impl FnMut(&Path) -> Arc<Store>) {
     for seed in seeds() {
         // Only without versions does a sweep free all that it can.
         for space in [SpaceName::Shared("team".into()), SpaceName::Pad("ann".into())] {
@@ -46,5 +51,14 @@ fn check_engine(open: fn(&Path) -> Arc<Store>) {
 
 #[test]
 fn sqlite_does_what_the_model_does() {
-    check_engine(|dir| Store::open(dir, Feed::default()).unwrap());
+    check_engine(|dir| Store::open(dir, None, Feed::default()).unwrap());
+}
+
+#[test]
+fn postgres_does_what_the_model_does() {
+    let (cluster, mut urls) = (Cluster::start(), HashMap::new());
+    check_engine(|dir| {
+        let url = urls.entry(dir.to_owned()).or_insert_with(|| new_database(&cluster.url));
+        Store::open(dir, Some(&Database::parse(url, dir).unwrap()), Feed::default()).unwrap()
+    });
 }

@@ -11,23 +11,20 @@ use sha2::{Digest, Sha256};
 
 use super::files::{Files, sync};
 use super::format::{FORMAT, check_pages, tables};
-use super::sql::{Tx, params};
-use super::sqlite::{connect, damaged};
-use super::{packed, questions};
+use super::packed;
+use super::{connect, damaged};
 use crate::error::{Context, Error, Result};
 use crate::record::hex;
+use crate::store::questions;
+use crate::store::sql::{Tx, params};
 
 const CHECKSUM_TABLE: &str = "\"checksum\"";
 
 /// Writes the store as it is at one moment to a new file, whether or not a daemon is using it.
 pub fn back_up(data_dir: &Path, to: &Path) -> Result<()> {
-    let database = Files::within(data_dir).database;
-    if !database.exists() {
-        return Err(Error::invalid(format!(
-            "there is no store in {}; name the project with --config or --data",
-            data_dir.display()
-        )));
-    }
+    let files = Files::within(data_dir);
+    files.check_present()?;
+    let database = files.database;
     let taken = || Error::new(libc::EEXIST, "it exists already; name a new file");
     if to.symlink_metadata().is_ok() {
         return Err(taken());
@@ -39,7 +36,7 @@ pub fn back_up(data_dir: &Path, to: &Path) -> Result<()> {
         .context(|| format!("cannot copy {}", database.display()))?;
     let sum = checksum(&copy)?;
     copy.execute_batch(&format!("CREATE TABLE {CHECKSUM_TABLE} (sha256 TEXT NOT NULL)"))?;
-    Tx(&copy).run(&format!("INSERT INTO {CHECKSUM_TABLE} VALUES (?1)"), params![&*sum])?;
+    Tx::Sqlite(&copy).run(&format!("INSERT INTO {CHECKSUM_TABLE} VALUES (?1)"), params![&*sum])?;
     drop(copy);
     draft.as_file().sync_all()?;
     draft.persist_noclobber(to).map_err(|failure| failure.error)?;
@@ -62,7 +59,7 @@ pub fn restore(data_dir: &Path, from: &Path) -> Result<Option<PathBuf>> {
         fs::remove_dir_all(&incoming.folder)?;
         return Err(Error::new(error.errno, format!("{error}. The present store is unchanged")));
     }
-    let aside = files.set_aside()?;
+    let aside = files.set_aside(&["archive"])?;
     fs::rename(&incoming.archive, &files.archive)?;
     fs::rename(&incoming.database, &files.database)?;
     fs::remove_dir_all(&incoming.folder)?;
@@ -76,7 +73,7 @@ fn prepare(backup: &Path, incoming: &Files) -> Result<()> {
     packed::unpack(&copy, &incoming.archive)?;
     FORMAT.migrate(&copy)?;
     // An approval may have been used since, and must not let its call go a second time.
-    questions::close_all(Tx(&copy))?;
+    questions::close_all(Tx::Sqlite(&copy))?;
     copy.execute_batch("PRAGMA journal_mode = WAL")?;
     drop(copy);
     sync(&incoming.database)
@@ -85,14 +82,15 @@ fn prepare(backup: &Path, incoming: &Files) -> Result<()> {
 /// Copies a store or a backup into an empty file, with its archives but with no checksum.
 fn checked_copy(from: &Path, to: &Path) -> Result<Connection> {
     let original = FORMAT.inspect(from)?;
-    Tx(&original).run("VACUUM INTO CAST(?1 AS TEXT)", params![to.as_os_str().as_bytes()])?;
+    Tx::Sqlite(&original)
+        .run("VACUUM INTO CAST(?1 AS TEXT)", params![to.as_os_str().as_bytes()])?;
     drop(original);
     let copy = connect(to, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     check_pages(&copy)?;
     FORMAT.check_tables(&copy)?;
     if tables(&copy)?.iter().any(|table| table == CHECKSUM_TABLE) {
         let sql = format!("SELECT 1 FROM {CHECKSUM_TABLE} WHERE sha256 = ?1");
-        if !Tx(&copy).exists(&sql, params![&*checksum(&copy)?])? {
+        if !Tx::Sqlite(&copy).exists(&sql, params![&*checksum(&copy)?])? {
             return Err(damaged("its content does not match its checksum"));
         }
         copy.execute_batch(&format!("DROP TABLE {CHECKSUM_TABLE}"))?;

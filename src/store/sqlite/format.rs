@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::sql::Tx;
-use super::sqlite::{connect, damaged};
+use super::{connect, damaged};
 use crate::error::{Context, Error, Result};
+use crate::store::sql::{SCHEMA, Tx, params};
 
 /// "ctxf", in the header of every store and backup.
 const APPLICATION_ID: i32 = 0x6374_7866;
@@ -22,8 +22,7 @@ pub struct Format<'a> {
     pub migrations: &'a [&'a str],
 }
 
-pub const FORMAT: Format =
-    Format { schema: include_str!("../../schemas/store.sql"), migrations: &[ADD_TALLIES] };
+pub const FORMAT: Format = Format { schema: SCHEMA, migrations: &[ADD_TALLIES] };
 
 const ADD_TALLIES: &str = "CREATE TABLE tallies (
     agent   TEXT NOT NULL,
@@ -33,7 +32,34 @@ const ADD_TALLIES: &str = "CREATE TABLE tallies (
     PRIMARY KEY (agent, tally, expires)
 ) WITHOUT ROWID";
 
+pub struct Table {
+    pub name: String,
+    pub columns: Vec<String>,
+    pub key: Vec<String>,
+}
+
+impl Table {
+    pub fn key_in<'a, T>(&'a self, row: &'a [T]) -> impl Iterator<Item = &'a T> {
+        self.key.iter().filter_map(|key| row.get(self.columns.iter().position(|it| it == key)?))
+    }
+}
+
 impl Format<'_> {
+    pub fn tables(&self) -> Result<Vec<Table>> {
+        let model = Connection::open_in_memory()?;
+        self.create(&model)?;
+        let tx = Tx::Sqlite(&model);
+        tx.all("SELECT name FROM sqlite_schema WHERE type = 'table'", &[], |row| {
+            let name = row.text(0)?;
+            let names = |filter| {
+                let sql = format!("SELECT name FROM pragma_table_info(?1) {filter}");
+                tx.all(&sql, params![name], |row| Ok(row.text(0)?.to_owned()))
+            };
+            let (columns, key) = (names("ORDER BY cid")?, names("WHERE pk > 0 ORDER BY pk")?);
+            Ok(Table { name: name.into(), columns, key })
+        })
+    }
+
     fn version(&self) -> i64 {
         1 + self.migrations.len() as i64
     }
@@ -79,7 +105,7 @@ impl Format<'_> {
     /// Checks that each table can be entered, and that one of this version lacks no column.
     pub fn check_tables(&self, store: &Connection) -> Result<()> {
         for table in tables(store)? {
-            Tx(store).exists(&format!("SELECT * FROM {table} LIMIT 1"), &[])?;
+            Tx::Sqlite(store).exists(&format!("SELECT * FROM {table} LIMIT 1"), &[])?;
         }
         if number(store, "user_version")? < self.version() {
             return Ok(());
@@ -95,8 +121,8 @@ impl Format<'_> {
 
 /// Reads the whole file, and checks every page and index.
 pub fn check_pages(store: &Connection) -> Result<()> {
-    let verdict =
-        Tx(store).first("PRAGMA integrity_check(1)", &[], |row| Ok(row.text(0)?.to_owned()))?;
+    let verdict = Tx::Sqlite(store)
+        .first("PRAGMA integrity_check(1)", &[], |row| Ok(row.text(0)?.to_owned()))?;
     match verdict.as_deref().and_then(|verdict| verdict.lines().last()) {
         Some("ok") => Ok(()),
         fault => Err(damaged(fault.unwrap_or("it cannot be checked"))),
@@ -104,26 +130,26 @@ pub fn check_pages(store: &Connection) -> Result<()> {
 }
 
 pub fn number(store: &Connection, pragma: &str) -> Result<i64> {
-    Ok(Tx(store).first(&format!("PRAGMA {pragma}"), &[], |row| row.int(0))?.unwrap_or(0))
+    Ok(Tx::Sqlite(store).first(&format!("PRAGMA {pragma}"), &[], |row| row.int(0))?.unwrap_or(0))
 }
 
 /// Their names, quoted for SQL.
 pub fn tables(store: &Connection) -> Result<Vec<String>> {
     let sql = "SELECT format('\"%w\"', name) FROM sqlite_schema WHERE type = 'table' ORDER BY name";
-    Tx(store).all(sql, &[], |row| Ok(row.text(0)?.to_owned()))
+    Tx::Sqlite(store).all(sql, &[], |row| Ok(row.text(0)?.to_owned()))
 }
 
 fn columns(store: &Connection) -> Result<BTreeSet<String>> {
     let sql = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
                WHERE t.type = 'table'";
-    Ok(Tx(store).all(sql, &[], |row| Ok(row.text(0)?.to_owned()))?.into_iter().collect())
+    Ok(Tx::Sqlite(store).all(sql, &[], |row| Ok(row.text(0)?.to_owned()))?.into_iter().collect())
 }
 
 #[cfg(test)]
 mod tests {
     use std::fs;
 
-    use super::super::sqlite::Sqlite;
+    use super::super::Sqlite;
     use super::*;
 
     const FIRST: Format = Format { schema: "CREATE TABLE notes (text);", migrations: &[] };

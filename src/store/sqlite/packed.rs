@@ -8,10 +8,10 @@ use std::path::{Component, Path, PathBuf};
 
 use rusqlite::Connection;
 
+use super::damaged;
 use super::files::sync;
-use super::sql::{Tx, params};
-use super::sqlite::damaged;
 use crate::error::{Context, Result};
+use crate::store::sql::{Tx, params};
 
 const PART_BYTES: u64 = 1 << 20;
 
@@ -22,7 +22,8 @@ pub fn pack(archive: &Path, copy: &Connection) -> Result<()> {
     for agent in children(archive)? {
         for day in children(&agent)?.iter().filter(|day| day.extension() == Some("gz".as_ref())) {
             let name = day.strip_prefix(archive).unwrap_or(day);
-            pack_file(Tx(copy), day, name).context(|| format!("cannot copy {}", day.display()))?;
+            pack_file(Tx::Sqlite(copy), day, name)
+                .context(|| format!("cannot copy {}", day.display()))?;
         }
     }
     Ok(transaction.commit()?)
@@ -41,7 +42,7 @@ fn pack_file(tx: Tx, path: &Path, name: &Path) -> Result<()> {
 /// Moves the files out of the table, into a new folder.
 pub fn unpack(copy: &Connection, archive: &Path) -> Result<()> {
     fs::create_dir(archive)?;
-    Tx(copy).all("SELECT path, data FROM packed ORDER BY rowid", &[], |row| {
+    Tx::Sqlite(copy).all("SELECT path, data FROM packed ORDER BY rowid", &[], |row| {
         let name: Vec<_> = Path::new(OsStr::from_bytes(row.bytes(0)?)).components().collect();
         let [Component::Normal(agent), Component::Normal(day)] = name[..] else {
             return Err(damaged("an archive has an impossible name"));

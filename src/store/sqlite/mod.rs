@@ -3,6 +3,11 @@
 //! A commit reaches the log without an `fsync`, so it survives the daemon's death but not yet a
 //! power cut. [`Sqlite::sync`] then syncs the log without holding up the writer.
 
+mod backup;
+mod files;
+mod format;
+mod packed;
+
 use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -12,10 +17,13 @@ use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::files::{Files, sync};
-use super::format::{Format, UNSOUND, check_pages, number};
-use super::sql::Tx;
+pub use self::backup::{back_up, restore};
+use self::files::Files;
+pub use self::files::sync;
+pub use self::format::{FORMAT, Table};
+use self::format::{Format, UNSOUND, check_pages, number};
 use crate::error::{Context, Error, Result};
+use crate::store::sql::Tx;
 
 /// A larger store is checked only where that costs the same at any size.
 const FULLY_CHECKED_BYTES: i64 = 16 << 20;
@@ -45,6 +53,11 @@ impl Sqlite {
         })
     }
 
+    pub fn open_existing(data_dir: &Path) -> Result<Self> {
+        Files::within(data_dir).check_present()?;
+        Self::open(data_dir, &FORMAT)
+    }
+
     fn open_or_create(files: &Files, format: &Format) -> Result<Self> {
         if files.check_length()? {
             check(&files.database, format)?;
@@ -72,7 +85,7 @@ impl Sqlite {
         let idle = self.readers.lock().pop();
         let reader =
             idle.map_or_else(|| connect(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE), Ok)?;
-        let result = work(Tx(&reader));
+        let result = work(Tx::Sqlite(&reader));
         let mut readers = self.readers.lock();
         if readers.len() < IDLE_READERS {
             readers.push(reader);
@@ -83,7 +96,7 @@ impl Sqlite {
     /// For a row or two. Each commit empties the readers' caches, but not the writer's.
     pub fn glance<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
         match self.writer.try_lock() {
-            Some(writer) => work(Tx(&writer)),
+            Some(writer) => work(Tx::Sqlite(&writer)),
             None => self.read(work),
         }
     }
@@ -91,7 +104,7 @@ impl Sqlite {
     /// Commits all of `work`, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
         let writer = self.writer.lock();
-        let tx = Tx(&writer);
+        let tx = Tx::Sqlite(&writer);
         tx.run("BEGIN IMMEDIATE", &[])?;
         let _rollback = RollbackUnlessCommitted(&writer);
         let value = work(tx)?;
@@ -146,6 +159,24 @@ impl Sqlite {
     }
 }
 
+/// Fills a new store, which then takes the place of the folder's. Gives where that was set aside.
+pub fn replace<T>(
+    data_dir: &Path,
+    fill: impl FnOnce(Tx) -> Result<T>,
+) -> Result<(T, Option<PathBuf>)> {
+    let draft = tempfile::Builder::new().prefix(".new-store-").tempdir_in(data_dir)?;
+    let store = Sqlite::open(draft.path(), &FORMAT)?;
+    let value = store.write(fill)?;
+    store.settle()?;
+    let (files, filled) = (Files::within(data_dir), store.path.clone());
+    drop(store);
+    sync(&filled)?;
+    let aside = files.set_aside(&[])?;
+    std::fs::rename(filled, &files.database)?;
+    sync(data_dir)?;
+    Ok((value, aside))
+}
+
 fn check(path: &Path, format: &Format) -> Result<()> {
     let store = format.inspect(path)?;
     format.check_tables(&store)?;
@@ -196,7 +227,7 @@ impl Drop for RollbackUnlessCommitted<'_> {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => super::disk::disk_full(),
+            Some(ErrorCode::DiskFull) => crate::store::disk::disk_full(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 Self::new(UNSOUND, format!("the store is damaged ({error})"))
             }

@@ -6,8 +6,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
-use super::sqlite::damaged;
-use crate::error::Result;
+use super::damaged;
+use crate::error::{Error, Result};
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// SQLite never writes the page that holds this byte.
@@ -31,6 +31,16 @@ impl Files {
             archive: folder.join("archive"),
             incoming: folder.join("store.db.restoring"),
         }
+    }
+
+    pub fn check_present(&self) -> Result<()> {
+        if self.database.exists() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "there is no store in {}; name the project with --config or --data",
+            self.folder.display()
+        )))
     }
 
     /// Says whether there is a store. SQLite itself would take an emptied one for new and delete
@@ -87,12 +97,15 @@ impl Files {
         Ok(pages)
     }
 
-    /// Moves whatever there is of the store into a new folder, and gives that.
-    pub fn set_aside(&self) -> Result<Option<PathBuf>> {
+    /// Moves whatever there is of the database, and of `others`, into a new folder, and gives that.
+    pub fn set_aside(&self, others: &[&str]) -> Result<Option<PathBuf>> {
         // The database goes first, so that it is never found here without its log.
-        let names = ["store.db", "store.db-wal", "store.db-shm", "store.db-journal", "archive"];
-        let present: Vec<_> =
-            names.iter().filter(|name| self.folder.join(name).symlink_metadata().is_ok()).collect();
+        let names = ["store.db", "store.db-wal", "store.db-shm", "store.db-journal"];
+        let present: Vec<_> = names
+            .iter()
+            .chain(others)
+            .filter(|name| self.folder.join(name).symlink_metadata().is_ok())
+            .collect();
         if present.is_empty() {
             return Ok(None);
         }

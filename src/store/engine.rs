@@ -1,0 +1,122 @@
+//! The two databases that a store can live in, behind one face.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::postgres::Postgres;
+use super::sql::Tx;
+use super::sqlite::Sqlite;
+use crate::error::Result;
+use crate::node::NodeId;
+
+/// A server does not say how much room it has, and refuses a write when there is none.
+const UNKNOWN_ROOM: u64 = 1 << 40;
+
+pub enum Engine {
+    Sqlite(Sqlite),
+    Postgres(Arc<Postgres>),
+}
+
+/// What a transaction needs to itself. One that needs several names them in this order.
+#[derive(Clone, Copy)]
+pub enum Turn<'a> {
+    NewSpace,
+    Space(i64),
+    Chain(&'a str),
+    Locks(NodeId),
+}
+
+/// Daemons of different releases share a database, so these words never change.
+impl Display for Turn<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NewSpace => f.write_str("new space"),
+            Self::Space(id) => write!(f, "space {id}"),
+            Self::Chain(agent) => write!(f, "chain {agent}"),
+            Self::Locks(file) => write!(f, "locks {}", file.0),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Health {
+    pub engine: String,
+    pub available: bool,
+    /// When it ceased to be available, and why.
+    pub since: Option<Timestamp>,
+    pub error: Option<String>,
+}
+
+impl Engine {
+    /// The database, if other daemons may be using it too.
+    pub fn shared(&self) -> Option<&Arc<Postgres>> {
+        match self {
+            Self::Sqlite(_) => None,
+            Self::Postgres(postgres) => Some(postgres),
+        }
+    }
+
+    /// Each statement sees all that was committed before it began.
+    pub fn read<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.read(work),
+            Self::Postgres(postgres) => work(Tx::Pool(postgres)),
+        }
+    }
+
+    /// The same, for a row or two.
+    pub fn glance<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.glance(work),
+            Self::Postgres(postgres) => work(Tx::Pool(postgres)),
+        }
+    }
+
+    /// Commits all of `work`, or none of it. An attempt that came to nothing may be repeated, so
+    /// `work` changes nothing outside the transaction.
+    pub fn write<T>(&self, turns: &[Turn], work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
+        match self {
+            // Its one writer has every turn.
+            Self::Sqlite(sqlite) => sqlite.write(work),
+            Self::Postgres(postgres) => postgres.write(turns, work),
+        }
+    }
+
+    pub fn has_room(&self, bytes: u64) -> Result<bool> {
+        self.sqlite().map_or(Ok(true), |sqlite| sqlite.has_room(bytes))
+    }
+
+    pub fn room(&self) -> Result<u64> {
+        self.sqlite().map_or(Ok(UNKNOWN_ROOM), Sqlite::room)
+    }
+
+    /// Wipes the bytes of deleted rows. On a server, that is for its administrator to do.
+    pub fn scrub(&self) -> Result<()> {
+        self.sqlite().map_or(Ok(()), Sqlite::scrub)
+    }
+
+    /// A server has synced each commit by the time that it answers.
+    pub fn sync(&self) -> Result<()> {
+        self.sqlite().map_or(Ok(()), Sqlite::sync)
+    }
+
+    pub fn settle(&self) -> Result<()> {
+        self.sqlite().map_or(Ok(()), Sqlite::settle)
+    }
+
+    pub fn health(&self) -> Health {
+        let engine = if self.sqlite().is_some() { "sqlite" } else { "postgres" }.into();
+        let (since, error) = self.shared().and_then(|postgres| postgres.outage()).unzip();
+        Health { engine, available: error.is_none(), since, error }
+    }
+
+    fn sqlite(&self) -> Option<&Sqlite> {
+        match self {
+            Self::Sqlite(sqlite) => Some(sqlite),
+            Self::Postgres(_) => None,
+        }
+    }
+}

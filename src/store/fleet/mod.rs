@@ -1,0 +1,130 @@
+//! What a store does only when daemons on several hosts share it: passing on news, and clearing
+//! up after the dead.
+
+mod locks;
+mod pins;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::locks::Claims;
+use super::Store;
+use super::postgres::{Hearer, Postgres};
+use super::sql::{Tx, params};
+use crate::error::Result;
+use crate::event::Change;
+use crate::node::NodeId;
+
+/// What one daemon tells the others, as a line of JSON. A daemon that cannot read a line acts as
+/// if anything may have changed.
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    Entry(u64, Vec<u8>),
+    Node(u64),
+    Tree(PathBuf),
+    Verdict,
+    Unlocked(u64),
+}
+
+impl From<&Change> for News {
+    fn from(change: &Change) -> Self {
+        match change {
+            Change::Entry { folder, name } => Self::Entry(folder.0, name.clone().into_vec()),
+            Change::Node(id) => Self::Node(id.0),
+            Change::Tree(path) => Self::Tree(path.clone()),
+        }
+    }
+}
+
+impl Hearer for Store {
+    fn heard(&self, line: &str) {
+        let change = match serde_json::from_str(line) {
+            Ok(News::Entry(folder, name)) => {
+                Change::Entry { folder: NodeId(folder), name: OsString::from_vec(name) }
+            }
+            Ok(News::Node(id)) => Change::Node(NodeId(id)),
+            Ok(News::Tree(path)) => Change::Tree(path),
+            Ok(News::Verdict) => return self.verdicts.send_replace(()),
+            Ok(News::Unlocked(file)) => return self.locks.wake(NodeId(file)),
+            Err(_) => return self.doubt_everything(),
+        };
+        self.advance_epoch();
+        self.feed.announce(&change, None);
+    }
+
+    fn returned(self: Arc<Self>) {
+        self.doubt_everything();
+        self.pins.ask_for_sweep();
+        self.pins.note_change();
+        tokio::task::spawn_blocking(move || {
+            if let Err(error) = self.locks.restate() {
+                tracing::warn!("locks that have ended here may still hold on other hosts: {error}");
+            }
+            self.write_backlog();
+        });
+    }
+}
+
+impl Store {
+    /// Returns once all that any host has committed has been announced on the feed.
+    pub fn catch_up(&self) -> Result<()> {
+        self.engine.shared().map_or(Ok(()), |postgres| postgres.catch_up())
+    }
+
+    /// Closes the calls that dead daemons left open, and frees what they held.
+    pub fn clear_up(&self) -> Result<()> {
+        let Some(postgres) = self.engine.shared() else {
+            // Whoever holds a SQLite store holds it alone.
+            return self.close_cut_off_calls(|_| true);
+        };
+        let dead = dead_daemons(postgres)?;
+        self.close_cut_off_calls(|daemon| dead.iter().any(|dead| dead == daemon))?;
+        postgres.write(&[], |tx| {
+            for daemon in &dead {
+                if postgres.is_dead(tx, daemon)? {
+                    free_holdings(tx, daemon)?;
+                }
+            }
+            tx.run("DELETE FROM receipts WHERE made < now() - INTERVAL '1 day'", &[])
+        })?;
+        if !dead.is_empty() {
+            self.pins.ask_for_sweep();
+        }
+        Ok(())
+    }
+
+    fn doubt_everything(&self) {
+        self.advance_epoch();
+        for root in ["memory", "pad", "history"] {
+            self.feed.announce(&Change::Tree(root.into()), None);
+        }
+        self.verdicts.send_replace(());
+    }
+}
+
+/// Those that have left something behind.
+fn dead_daemons(postgres: &Postgres) -> Result<Vec<String>> {
+    let sql = "SELECT daemon COLLATE \"C\" FROM open_calls UNION SELECT daemon FROM staged
+               UNION SELECT daemon FROM locks UNION SELECT daemon FROM pins";
+    let tx = Tx::Pool(postgres);
+    let daemons = tx.all(sql, &[], |row| {
+        let daemon = row.text(0)?;
+        Ok(postgres.is_dead(tx, daemon)?.then(|| daemon.to_owned()))
+    })?;
+    Ok(daemons.into_iter().flatten().collect())
+}
+
+fn free_holdings(tx: Tx, daemon: &str) -> Result<()> {
+    let statements = [
+        // As one statement, it spares a piece that a save is taking over just now.
+        "WITH freed AS (DELETE FROM staged WHERE daemon = ?1 RETURNING piece)
+         DELETE FROM pieces WHERE id IN (SELECT piece FROM freed)",
+        "DELETE FROM locks WHERE daemon = ?1",
+        "DELETE FROM pins WHERE daemon = ?1",
+    ];
+    statements.iter().try_for_each(|sql| tx.run(sql, params![daemon]).map(drop))
+}

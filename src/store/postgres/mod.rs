@@ -1,0 +1,177 @@
+//! The PostgreSQL engine. Transactions take turns through advisory locks, and are tried again
+//! when a connection breaks before they commit.
+
+mod dial;
+mod format;
+mod link;
+mod pool;
+mod presence;
+mod runtime;
+mod values;
+
+use std::fmt::Display;
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use self::dial::{Dialer, Fault};
+pub use self::link::Link;
+use self::link::Receipt;
+use self::pool::Pool;
+pub use self::presence::Hearer;
+use self::presence::Presence;
+pub use self::values::cell;
+use super::engine::Turn;
+use super::sql::{Param, Tx, params};
+use crate::config::Database;
+use crate::error::{Context, Error, Result};
+use crate::secret::Secrets;
+
+/// How long to wait for an answer, or for a database that has gone to come back.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait behind other transactions.
+const LONGEST_QUEUE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_millis(50);
+/// After the database was away, every daemon gets this long to return before it counts as dead.
+const TIME_TO_RETURN: Duration = Duration::from_secs(5);
+
+pub struct Postgres {
+    dialer: Arc<Dialer>,
+    pool: Pool,
+    presence: Presence,
+}
+
+/// The number of an advisory lock.
+fn key(name: impl Display) -> i64 {
+    let hash = Sha256::digest(format!("ctxfs {name}"));
+    hash[..8].iter().fold(0, |number, &byte| number << 8 | i64::from(byte))
+}
+
+/// Its daemon holds it, shared, for as long as it is connected.
+fn life_key(daemon: &str) -> i64 {
+    key(format_args!("daemon {daemon}"))
+}
+
+/// Every daemon holds it shared, and a migration alone.
+fn use_key() -> i64 {
+    key("in use")
+}
+
+impl Postgres {
+    pub fn open(database: &Database, daemon: &str, secrets: &Secrets) -> Result<Arc<Self>> {
+        let dialer = Arc::new(Dialer::new(database, daemon, secrets)?);
+        let presence = Self::prepare(&dialer).and_then(|_| Presence::join(dialer.clone()));
+        let presence = presence.context(|| format!("cannot open the store {dialer}"))?;
+        Ok(Arc::new(Self { dialer, pool: Pool::default(), presence }))
+    }
+
+    /// A connection that keeps every daemon out while it lasts.
+    pub fn alone(database: &Database) -> Result<Link> {
+        let dialer = Dialer::new(database, "", &Secrets::default())?;
+        let alone = || {
+            let link = Self::prepare(&dialer)?;
+            // It waits, since the server notices a daemon's end only a moment later.
+            link.script(&format!("SELECT pg_advisory_lock({})", use_key())).map_err(|error| {
+                let advice = "a daemon is using it; run `ctxfs stop` on every host";
+                if link.fault() == Some(Fault::Busy) { Error::invalid(advice) } else { error }
+            })?;
+            link.script("SET idle_in_transaction_session_timeout = 0")?;
+            Ok::<_, Error>(link)
+        };
+        alone().context(|| format!("cannot open the store {dialer}"))
+    }
+
+    fn prepare(dialer: &Dialer) -> Result<Link> {
+        let link = Link::open(dialer, 0)?;
+        format::FORMAT.prepare(&link)?;
+        Ok(link)
+    }
+
+    pub fn daemon(&self) -> &str {
+        &self.dialer.daemon
+    }
+
+    pub fn listen(&self, hearer: Weak<dyn Hearer>) {
+        self.presence.listen(hearer);
+    }
+
+    /// Returns once the hearer has been told of all that was committed before this call.
+    pub fn catch_up(&self) -> Result<()> {
+        self.presence.catch_up()
+    }
+
+    /// Waits out a short absence of the database.
+    pub fn is_reachable(&self) -> bool {
+        self.presence.await_database(Instant::now()).is_ok()
+    }
+
+    /// Since when the database has been away, and why.
+    pub fn outage(&self) -> Option<(Timestamp, String)> {
+        self.presence.outage()
+    }
+
+    /// If so, it stays so until `tx` ends.
+    pub fn is_dead(&self, tx: Tx, daemon: &str) -> Result<bool> {
+        if daemon == self.daemon() || self.presence.returned_within(TIME_TO_RETURN) {
+            return Ok(false);
+        }
+        let sql = "SELECT 1 WHERE now() > pg_postmaster_start_time() + ?2 * INTERVAL '1 second'
+                   AND pg_try_advisory_xact_lock(?1)";
+        tx.exists(sql, params![life_key(daemon), TIME_TO_RETURN.as_secs()])
+    }
+
+    /// For a statement that changes nothing.
+    pub fn query(&self, sql: &str, params: &[Param]) -> Result<Vec<tokio_postgres::Row>> {
+        self.persist(|link| link.query(sql, params))
+    }
+
+    pub fn write<T>(&self, turns: &[Turn], mut work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
+        let began = Instant::now();
+        loop {
+            let (value, unanswered) = self.persist(|link| {
+                link.begin(turns.iter().map(key))?;
+                Ok((work(Tx::Link(link))?, link.commit()?))
+            })?;
+            let Some(receipt) = unanswered else { return Ok(value) };
+            if self.was_applied(receipt).context(|| "the change may or may not have been saved")? {
+                return Ok(value);
+            }
+            if began.elapsed() > PATIENCE {
+                return Err(Error::io("the connection to the store's database keeps breaking"));
+            }
+        }
+    }
+
+    fn was_applied(&self, receipt: Receipt) -> Result<bool> {
+        self.persist(|link| {
+            // That transaction holds this lock until it has ended, one way or the other.
+            link.query("SELECT pg_advisory_xact_lock(?1)", params![receipt.link])?;
+            let sql = "SELECT 1 FROM receipts WHERE link = ?1 AND serial = ?2";
+            Tx::Link(link).exists(sql, params![receipt.link, receipt.serial])
+        })
+    }
+
+    /// Repeats `attempt` for as long as another try has a chance.
+    fn persist<T>(&self, mut attempt: impl FnMut(&Link) -> Result<T>) -> Result<T> {
+        let began = Instant::now();
+        loop {
+            let mut seat = self.pool.seat(began + LONGEST_QUEUE)?;
+            let era = self.presence.await_database(began)?;
+            let (outcome, fault) = match seat.link(&self.dialer, era) {
+                Ok(link) => (attempt(link), link.fault()),
+                Err(error) => (Err(error), Some(Fault::Lost)),
+            };
+            drop(seat);
+            let Err(error) = &outcome else { return outcome };
+            match fault {
+                Some(Fault::Busy) if began.elapsed() < LONGEST_QUEUE => {}
+                Some(Fault::Lost) if began.elapsed() < PATIENCE => thread::sleep(PAUSE),
+                Some(Fault::Lost) => return Err(self.presence.give_up(era, error)),
+                Some(Fault::Busy) | None => return outcome,
+            }
+        }
+    }
+}

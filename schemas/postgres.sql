@@ -8,6 +8,9 @@ CREATE TABLE format (
     version BIGINT NOT NULL
 );
 
+-- Each append rewrites a piece, which compressing would make several times dearer.
+ALTER TABLE pieces ALTER COLUMN data SET STORAGE EXTERNAL;
+
 -- Each connection sets `ctxfs.daemon`.
 ALTER TABLE staged ADD COLUMN daemon TEXT NOT NULL DEFAULT current_setting('ctxfs.daemon');
 

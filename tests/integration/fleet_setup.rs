@@ -107,7 +107,8 @@ fn a_store_moves_to_postgres_and_back_whole() {
         .ok();
     project.ctxfs(&format!("migrate --to {database}")).exits(1).stderr_has("ctxfs stop");
     let picture = || {
-        let line = "find memory pad -printf '%p %i %m %n %s %l\\n' -type f -printf '%T@ ' -exec cksum {} +
+        let line =
+            "find memory pad -printf '%p %i %m %n %s %l\\n' -type f -printf '%T@ ' -exec cksum {} +
                     tools/ctx/versions memory/facts/1";
         project.mount().sh(line).ok().stdout.clone()
     };

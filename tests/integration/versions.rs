@@ -178,9 +178,9 @@ fn retention_removes_old_versions_but_never_the_present_one() {
         .sh("for n in 1 2 3 4; do echo $n > memory/f; done; echo x > memory/gone; rm memory/gone")
         .ok();
     let left = || context.sh("cat memory/.versions/*/*").stdout;
-    project.sh("echo 'versions.max_count = 2' > ctxfs.toml; ctxfs mount second").ok();
+    project.sh("echo 'versions.max_count = 2' >> ctxfs.toml; ctxfs mount second").ok();
     eventually("two versions are left", || left() == "3\n4\nx\n");
-    project.sh("echo 'versions.max_age = \"1s\"' > ctxfs.toml; ctxfs mount third").ok();
+    project.sh("sed -i 's/max_count = 2/max_age = \"1s\"/' ctxfs.toml; ctxfs mount third").ok();
     eventually("one version is left", || left() == "4\n");
     project
         .sh("echo 'versions.max_count = 0' > ctxfs.toml; ctxfs check")

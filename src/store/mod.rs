@@ -113,6 +113,11 @@ impl Store {
         Ok(store)
     }
 
+    /// Tries to sign in to a database, and gives its name and place.
+    pub fn probe(database: &Database) -> Result<String> {
+        Postgres::probe(database)
+    }
+
     /// It asks nothing of the database.
     pub fn health(&self) -> Health {
         self.engine.health()

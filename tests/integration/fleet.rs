@@ -10,8 +10,10 @@ use crate::support::cluster::{Cluster, new_database, sql};
 use crate::support::http::{Reply, Server};
 use crate::support::{Project, View, eventually, system};
 
-const DESCRIPTION: &str =
-    "openapi: 3.1.0\npaths: {/notes: {post: {operationId: add, tags: [notes]}}}";
+const DESCRIPTION: &str = "openapi: 3.1.0
+paths:
+  /notes:
+    post: {operationId: add, tags: [notes], parameters: [{name: slow, in: query, schema: {type: boolean}}]}";
 pub const ADD: &str = "tools/api/notes/add";
 
 /// The hosts are declared first, so that they stop before their database does.
@@ -29,7 +31,11 @@ impl Fleet {
 
     /// `route` gives the first host's URL for the database.
     pub fn reached_by(grants: &str, route: impl FnOnce(&str) -> String) -> Self {
-        let (cluster, api) = (Cluster::start(), Server::new(|_| Reply::new(200, "added")));
+        let api = Server::new(|request| {
+            let seconds = if request.line().contains("slow") { 2 } else { 0 };
+            Reply::new(200, "added").after(Duration::from_secs(seconds))
+        });
+        let cluster = Cluster::start();
         let database = new_database(&cluster.url);
         let hosts = [route(&database), database.clone()].map(|store| {
             let config = format!(

@@ -93,7 +93,7 @@ fn without_its_database_a_host_says_why_sends_nothing_and_then_catches_up() {
         here.sh("cat memory/facts/a.md").fails();
         assert!(began.elapsed() < Duration::from_secs(5), "later failures come at once");
         here.sh("jq -c '[.available, .error != null]' state/store.json").prints("[false,true]\n");
-        here.sh("cat state/errors.log").stdout_has("database is away");
+        here.sh("ls -l > /dev/null; cat state/errors.log").ok().stdout_has("database is away");
         fleet.hosts[0].ctxfs("status").stdout_has("postgres, away: ");
         fleet.api.assert_received(&[]);
 
@@ -132,9 +132,12 @@ fn a_host_that_was_taken_for_dead_neither_saves_under_its_lock_nor_reads_zeros()
     there.sh("echo 1 > pad/count; head -c 300000 /dev/urandom > pad/big").ok();
     let holder = here.spawn(&python(
         "count, big = os.open('pad/count', os.O_RDWR | os.O_APPEND), os.open('pad/big', os.O_RDONLY)
+draft = os.open('pad/count', os.O_WRONLY)
 fcntl.flock(count, fcntl.LOCK_EX); open('pad/held', 'w').close()
 while not os.path.exists(os.environ['PROJECT'] + '/go'): time.sleep(0.05)
-for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10)]:
+os.write(draft, b'9')
+for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10),
+                lambda: fcntl.flock(count, fcntl.LOCK_UN), lambda: os.close(draft)]:
     try: print(attempt())
     except OSError: print('refused')",
     ));
@@ -148,8 +151,39 @@ for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10)]:
     relay.set(Fault::None);
     await_availability(&here, true);
     std::fs::write(fleet.hosts[0].path("go"), "").unwrap();
-    holder.wait().prints("refused\nrefused\n");
-    here.sh("cat pad/count; tail -n 9 state/errors.log")
-        .stdout_has("2\n")
-        .stdout_has("another host");
+    holder.wait().prints(&"refused\n".repeat(4));
+    here.sh("cat pad/count").prints("2\n");
+    here.sh("cat state/errors.log").stdout_has("another host");
+}
+
+#[test]
+fn a_long_wait_for_a_turn_is_no_outage() {
+    let fleet = Fleet::new("");
+    let views = fleet.views();
+    views[0].sh("mkdir memory/{1..8}").ok();
+    let blocker = views[0].spawn(&format!(
+        "psql -c 'BEGIN; LOCK ctxfs.records IN EXCLUSIVE MODE; SELECT pg_sleep(13)' {}",
+        fleet.database
+    ));
+    let sleepers = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    eventually("the table is locked", || sql(&fleet.database, sleepers) == "1");
+    let writers: Vec<_> =
+        (1..=8).map(|n| views[n % 2].spawn(&format!("echo x > memory/{n}/f"))).collect();
+    blocker.wait().ok();
+    writers.into_iter().for_each(|writer| _ = writer.wait().ok());
+    fleet.hosts[0].sh("cat data/daemon.log").never_mentions("away");
+}
+
+#[test]
+fn the_result_of_a_call_that_ends_in_an_outage_is_recorded_after_it() {
+    let (fleet, relay) = relayed();
+    let here = fleet.hosts[0].mount_as("bot");
+    let call = here.spawn(&format!("{ADD} --slow"));
+    eventually("the request is sent", || fleet.api.requests().len() == 1);
+    relay.set(Fault::Cut);
+    call.wait().ok().stdout_has("added");
+    relay.set(Fault::None);
+    await_availability(&here, true);
+    let results = || here.sh(r#"jq 'select(.kind == "result").exit' history/bot/*"#).stdout;
+    eventually("it is recorded", || results() == "0\n");
 }

@@ -140,7 +140,9 @@ fn a_store_that_cannot_be_used_is_named() {
         ("postgres://127.0.0.1/db?colour=red", "colour"),
         ("postgres:///db?host=/nowhere", "cannot open the store `db` at /nowhere"),
     ] {
-        Project::new(&format!("store = '{store}'")).ctxfs("ls").exits(1).stderr_has(complaint);
+        let project = Project::new(&format!("store = '{store}'"));
+        project.ctxfs("ls").exits(1).stderr_has(complaint);
+        project.ctxfs("check").exits(1).mentions(complaint);
     }
     let project = Project::new("");
     project.ctxfs("ls").ok();

@@ -15,6 +15,7 @@ use crate::event::Feed;
 use crate::policy::Policy;
 use crate::secret::Secrets;
 use crate::sources::{Failed, Host, Registry, Severity};
+use crate::store::Store;
 use crate::wording::count;
 
 pub fn check(project: &Project, agent: Option<&str>) -> Result<ExitCode> {
@@ -41,6 +42,13 @@ fn report(
     secrets: &Secrets,
 ) -> Result<usize> {
     let (mut actions, mut errors, mut warnings) = (0, 0, 0);
+    let database = config.database(&variables(config)).transpose();
+    if let Some(probed) = database.map(|database| Store::probe(&database?)) {
+        errors += usize::from(probed.is_err());
+        output::line(
+            probed.map_or_else(|why| format!("error: {why}"), |name| format!("store: {name}")),
+        )?;
+    }
     let slots = sources.all();
     for slot in slots.iter() {
         let health = sources.health(slot);

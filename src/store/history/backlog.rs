@@ -6,9 +6,10 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use super::Chain;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::record::Record;
 use crate::store::engine::Turn;
+use crate::store::postgres::IN_DOUBT;
 use crate::store::{Actor, Store};
 
 const MAX_RECORDS_PER_RUN: usize = 100_000;
@@ -33,7 +34,8 @@ impl Store {
     /// Says whether it begins a batch, for which the caller must soon call [`Self::write_backlog`].
     pub fn add_to_backlog(&self, by: &Actor, record: Record) -> bool {
         let batches = &mut self.scribe.backlog.state.lock().batches;
-        match batches.iter_mut().find(|(other, _)| other.agent == by.agent && other.run == by.run) {
+        match batches.iter_mut().rfind(|(other, _)| other.agent == by.agent && other.run == by.run)
+        {
             Some((_, records)) if records.len() < MAX_RECORDS_PER_RUN => records.push(record),
             Some(_) => tracing::warn!("a record of {} is lost, as too many wait", by.agent),
             None => {
@@ -67,15 +69,28 @@ impl Store {
         drop(state);
         let writing = Writing(backlog, agent);
         let written = self.write_batches(agent, &batches);
+        if let Err(error) = &written {
+            self.keep_for_later(batches, error);
+        }
         drop(writing);
-        match written {
-            Ok(true) => self.announce_new_day(),
-            Ok(false) => {}
-            Err(error) => {
-                let count: usize = batches.iter().map(|(_, records)| records.len()).sum();
-                tracing::warn!("{count} records of {agent} are lost: {error}");
+        if written == Ok(true) {
+            self.announce_new_day();
+        }
+    }
+
+    fn keep_for_later(&self, mut batches: Vec<(Actor, Vec<Record>)>, error: &Error) {
+        let will_pass = error.errno == libc::EBUSY || !self.health().available;
+        // A result is never written twice, so it can be tried again even when in doubt.
+        let can_wait =
+            |it: &Record| if error.errno == IN_DOUBT { it.kind == "result" } else { will_pass };
+        for (by, records) in &mut batches {
+            let lost = records.extract_if(.., |record| !can_wait(record)).count();
+            if lost > 0 {
+                tracing::warn!("{lost} records of {} are lost: {error}", by.agent);
             }
         }
+        batches.retain(|(_, records)| !records.is_empty());
+        self.scribe.backlog.state.lock().batches.splice(..0, batches);
     }
 
     /// Says whether they began a day.

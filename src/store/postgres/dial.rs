@@ -22,10 +22,11 @@ use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
 
 /// Either end gives up on a silent host after about eleven seconds. Every query has an index made
-/// for it, which a plan made while the tables were small would pass over.
+/// for it, which a plan made while the tables were small would pass over. A transaction waits
+/// for two locks in one request, which together must stay within [`PATIENCE`].
 const SETTINGS: &str = "
     SET search_path = ctxfs; SET default_transaction_isolation = 'read committed';
-    SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '10s';
+    SET lock_timeout = '3s'; SET idle_in_transaction_session_timeout = '10s';
     SET idle_session_timeout = 0; SET tcp_user_timeout = '11s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
     SET enable_seqscan = off; SET jit = off;

@@ -10,7 +10,7 @@ use crate::store::sql::{SCHEMA, Tx};
 
 const OWN_TABLES: &str = include_str!("../../../schemas/postgres.sql");
 /// Each is as long as the server's wait for a lock.
-const TRIES: usize = 12;
+const TRIES: usize = 20;
 
 pub struct Format<'a> {
     /// The first leads from version 1 to 2, and so on. Once released, a step never changes.

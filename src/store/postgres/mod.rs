@@ -38,6 +38,9 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// After the database was away, every daemon gets this long to return before it counts as dead.
 const TIME_TO_RETURN: Duration = Duration::from_secs(5);
 
+/// The errno of a commit whose fate is unknown. After any other error, nothing was changed.
+pub const IN_DOUBT: i32 = libc::ETIMEDOUT;
+
 pub struct Postgres {
     dialer: Arc<Dialer>,
     pool: Pool,
@@ -82,6 +85,13 @@ impl Postgres {
             Ok::<_, Error>(link)
         };
         alone().context(|| format!("cannot open the store {dialer}"))
+    }
+
+    /// Signs in, and changes nothing. Gives the database's name and place.
+    pub fn probe(database: &Database) -> Result<String> {
+        let dialer = Dialer::new(database, "", &Secrets::default())?;
+        Link::open(&dialer, 0).context(|| format!("cannot open the store {dialer}"))?;
+        Ok(dialer.to_string())
     }
 
     fn prepare(dialer: &Dialer) -> Result<Link> {
@@ -136,7 +146,10 @@ impl Postgres {
                 Ok((work(Tx::Link(link))?, link.commit()?))
             })?;
             let Some(receipt) = unanswered else { return Ok(value) };
-            if self.was_applied(receipt).context(|| "the change may or may not have been saved")? {
+            let in_doubt = |why| {
+                Error::new(IN_DOUBT, format!("the change may or may not have been saved: {why}"))
+            };
+            if self.was_applied(receipt).map_err(in_doubt)? {
                 return Ok(value);
             }
             if began.elapsed() > PATIENCE {

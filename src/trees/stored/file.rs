@@ -40,6 +40,8 @@ struct Open {
     /// Nothing but `O_TRUNC` has changed the copy. A shell flushes such a file before its command
     /// writes, and publishing then would show other views an empty file.
     only_emptied: bool,
+    /// Why it could not be saved before its lock ended. To save it now could undo another's work.
+    forfeited: Option<Error>,
 }
 
 fn new_stamp() -> u64 {
@@ -53,7 +55,12 @@ impl FileState {
     }
 
     pub fn attr(&mut self, file: &Stored) -> Result<Attr> {
-        self.reload(file)?;
+        // While the database is away, the root has to be listed all the same: `state` says why.
+        let is_excused = || file.kind == Kind::Folder && !file.store().health().available;
+        let is_current = match self.reload(file) {
+            Err(_) if is_excused() => false,
+            reloaded => reloaded.map(|()| true)?,
+        };
         let disturbs = |open: &Open| {
             self.row.rewritten > open.copy.base().number && open.last_opened.elapsed() < UNDISTURBED
         };
@@ -76,7 +83,11 @@ impl FileState {
             changed: unsaved
                 .map_or(row.changed, |time| time.min(SystemTime::now()).max(row.changed)),
             stamp: self.stamp,
-            cache: if self.shown == row.revision { Cache::UntilAnnounced } else { Cache::Never },
+            cache: if is_current && self.shown == row.revision {
+                Cache::UntilAnnounced
+            } else {
+                Cache::Never
+            },
         })
     }
 
@@ -118,6 +129,7 @@ impl FileState {
             last_opened: Instant::now(),
             save: SaveId::unique(),
             only_emptied: false,
+            forfeited: None,
         });
         if writer || open.writers == 0 {
             open.save = SaveId::unique();
@@ -167,12 +179,21 @@ impl FileState {
     pub fn publish(&mut self, file: &Stored) -> Result<()> {
         if self.is_dirty() {
             let open = self.opened()?;
+            open.forfeited.clone().map_or(Ok(()), Err)?;
             let row = open.copy.publish(&file.actor().saving(open.save), &file.space)?;
             open.only_emptied = false;
             (self.shown, self.row, self.epoch) = (row.revision, row, None);
             self.settle();
         }
         Ok(())
+    }
+
+    pub fn publish_or_forfeit(&mut self, file: &Stored) -> Result<()> {
+        let published = self.publish(file);
+        if let Some(open) = &mut self.open {
+            open.forfeited = published.clone().err();
+        }
+        published
     }
 
     pub fn resize(&mut self, file: &Stored, size: u64) -> Result<()> {

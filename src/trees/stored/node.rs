@@ -62,8 +62,9 @@ impl Stored {
         self.state.lock().catch_up(self)
     }
 
+    /// For the end of a lock. What cannot be saved now never will be.
     pub fn publish(&self) -> Result<()> {
-        self.state.lock().publish(self)
+        self.state.lock().publish_or_forfeit(self)
     }
 
     fn child(&self, name: &OsStr) -> Result<Arc<Self>> {

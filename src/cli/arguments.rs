@@ -40,6 +40,8 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Add a source to the config: an OpenAPI description, a GraphQL or MCP URL, a folder or a command
+    Add(super::add::AddArguments),
     /// Load the config and every source, and report every problem
     Check {
         /// Also print what this agent can see, write and run
@@ -145,6 +147,12 @@ pub enum Command {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
+    /// Check this machine, the store, the sources and the models, and say how to mend each fault
+    Doctor,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
     /// Be the daemon; the other commands start it when they need it
     #[command(hide = true)]
     Daemon,

@@ -1,11 +1,13 @@
 //! The command line: parse a command, ask the daemon, print.
 
+mod add;
 mod approvals;
 mod arguments;
 mod backup;
 mod browse;
 mod check;
 mod client;
+mod doctor;
 mod exec;
 mod history;
 mod hub;
@@ -13,6 +15,7 @@ mod index;
 mod init;
 mod launch;
 mod login;
+mod manual;
 mod mcp;
 mod migrate;
 mod mount;
@@ -74,6 +77,10 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Exec(options) => return exec::exec(&project, options),
         Command::Mcp(place) => return mcp::serve(&project, place),
         Command::Index { fetch_only } => return index::index(&project, fetch_only),
+        Command::Doctor => return doctor::doctor(&project),
+        Command::Add(source) => add::add(&project, source),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
         Command::Init { yes } => init::init(&project.config, yes),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),

@@ -1,0 +1,1 @@
+//! Input that is meant to do harm.

@@ -1,0 +1,1 @@
+//! The examples in the README and the docs.

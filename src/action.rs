@@ -18,6 +18,7 @@ use crate::record::hex;
 use crate::upload::Upload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     Read,
@@ -98,6 +99,26 @@ pub struct Interface {
     pub output: Value,
     /// The call path's compiled form of `input`. Leave it at its default.
     pub validator: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
+
+/// What `ACTION --schema` prints, and the action's file under `.schema` holds.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(title = "A ctxfs action"))]
+pub struct Description<'a> {
+    /// The name of the action's file.
+    pub name: &'a str,
+    /// What it does, as plain text or Markdown.
+    pub description: &'a str,
+    /// What its source calls it, such as `GET /bats`.
+    pub origin: &'a str,
+    /// What a call may do. A destructive one needs `--confirm`.
+    pub effect: Effect,
+    /// A self-contained JSON Schema 2020-12 for the object of arguments.
+    #[cfg_attr(test, schemars(extend("type" = "object")))]
+    pub input: &'a Value,
+    /// The same for the result, to two levels of properties. Each cut has `"x-truncated": true`.
+    #[cfg_attr(test, schemars(extend("type" = ["object", "boolean"])))]
+    pub output: &'a Value,
 }
 
 /// A source's side of an action.

@@ -27,6 +27,8 @@ pub mod proxy;
 pub mod record;
 pub mod run;
 pub mod runner;
+#[cfg(test)]
+mod schemas;
 pub mod search;
 pub mod secret;
 pub mod sources;

@@ -5,7 +5,7 @@ use std::ptr;
 use serde_json::{Map, Value, json};
 
 use super::shape::{list, referent};
-use crate::action::Action;
+use crate::action::{Action, Description};
 
 /// Levels of properties that `output` keeps. Arrays and unions are not levels.
 const OUTPUT_DEPTH: usize = 2;
@@ -24,13 +24,13 @@ pub fn schema_json(action: &Action) -> String {
     let output = Cutter { root, ancestors: Vec::new(), left: MAX_SCHEMAS }.cut(root, OUTPUT_DEPTH);
     let description =
         if interface.description.is_empty() { &action.summary } else { &interface.description };
-    let description = json!({
-        "name": action.name,
-        "description": description,
-        "origin": action.origin,
-        "effect": action.effect,
-        "input": interface.input,
-        "output": output,
+    let description = json!(Description {
+        name: &action.name,
+        description,
+        origin: &action.origin,
+        effect: action.effect,
+        input: &interface.input,
+        output: &output,
     });
     format!("{description:#}\n")
 }

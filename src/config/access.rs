@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use super::document::{Item, Table, authority_file, secret_file, template};
+use super::document::{Item, Table, authority_file, secret_file, template, text};
 use super::expand::Expander;
+use super::keys::{Keys, keys};
+use super::named::named;
 use super::template::Template;
 use crate::error::Result;
 
@@ -15,20 +17,48 @@ const HTTPS_PROXY: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_
 const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
 pub const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
 
-const OAUTH_KEYS: &[&str] = &[
-    "client_id",
-    "client_secret",
-    "client_metadata_url",
-    "issuer",
-    "flow",
-    "scopes",
-    "scheme",
-    "authorization_url",
-    "device_url",
-    "token_url",
-    "redirect_url",
-    "params",
-];
+pub const HTTP_KEYS: Keys = keys! {
+    /// Headers to send with each call: { Authorization = "Bearer ${TOKEN}" }.
+    headers: Map(&Text),
+    /// How to get an OAuth 2 token for the calls.
+    oauth: Table(&[OAUTH_KEYS]),
+};
+
+pub const CERTIFICATE_KEYS: Keys = keys! {
+    /// A PEM file with authorities to trust besides the system's.
+    ca_file: Text,
+    /// A PEM file with a client certificate, and perhaps its key.
+    client_cert: Text,
+    /// A PEM file with the key of `client_cert`, without a passphrase.
+    client_key: Text,
+};
+
+const OAUTH_KEYS: Keys = keys! {
+    /// Your app at the provider.
+    client_id: Text,
+    /// The app's secret, best written as "${VARIABLE}".
+    client_secret: Text,
+    /// For an MCP server: the HTTPS address of your client ID metadata document.
+    client_metadata_url: Text,
+    /// For an MCP server: its authorization server. By default the first that it names.
+    issuer: Text,
+    /// How a token is obtained.
+    flow: Word(&["authorization_code", "device", "client_credentials"]),
+    /// The scopes to ask for.
+    scopes: List(&Text),
+    /// The OpenAPI security scheme that the token meets.
+    scheme: Text,
+    /// Where a person signs in. By default from the description or the server.
+    authorization_url: Text,
+    /// Where the device flow begins. By default from the description or the server.
+    device_url: Text,
+    /// Where tokens are issued. By default from the description or the server.
+    token_url: Text,
+    /// For a provider that wants the registered one exactly.
+    redirect_url: Text,
+    /// Further fields for the flow's first request, such as `audience`.
+    params: Map(&Text),
+};
 
 pub fn proxy_variables() -> impl Iterator<Item = &'static str> {
     HTTP_PROXY.into_iter().chain(HTTPS_PROXY).chain(NO_PROXY)
@@ -143,9 +173,7 @@ struct OAuthConfig {
 
 impl OAuthConfig {
     fn read(item: &Item) -> Result<Self> {
-        let table = item.table()?;
-        table.refuse_unknown(OAUTH_KEYS)?;
-        let text = |item: &Item| item.string().map(String::from);
+        let table = item.table_of(&[OAUTH_KEYS])?;
         let client_id = table.optional("client_id", template)?;
         if client_id.is_none() && table.get("client_secret").is_some() {
             return Err(item.error("add your app's `client_id`"));
@@ -162,7 +190,7 @@ impl OAuthConfig {
             device_url: table.optional("device_url", template)?,
             token_url: table.optional("token_url", template)?,
             redirect_url: table.optional("redirect_url", template)?,
-            params: table.entries("params", |item| Ok((item.name.to_owned(), template(item)?)))?,
+            params: table.entries("params", named)?,
         })
     }
 

@@ -2,37 +2,44 @@
 
 use super::bans::Bans;
 use super::document::{Item, pattern};
+use super::keys::{Keys, keys};
 use super::model::ModelConfig;
 use super::names::{check_name, nearest};
 use super::network::HostGrant;
 use super::repeats::RepeatLimit;
 use super::sandbox::SandboxConfig;
 use super::supervision::Supervision;
+use super::{bans, limits, model, quota, repeats, sandbox, supervision};
 use crate::error::Result;
 use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
 
-const KEYS: &[&str] = &[
-    "allow",
-    "read",
-    "write",
-    "select",
-    "hide",
-    "confirm",
-    "ask",
-    "limits",
-    "max_failures",
-    "failure_window",
-    "quota",
-    "sandbox",
-    "ban",
-    "default_bans",
-    "on_ban",
-    "network",
-    "model",
-    "timeout",
-    "idle_timeout",
-    "after",
-];
+pub const KEYS: &[Keys] = &[OWN_KEYS, repeats::KEYS, bans::KEYS, supervision::KEYS];
+const OWN_KEYS: Keys = keys! {
+    /// Patterns for what it may see, read and run, such as "tools/github/issues".
+    allow: List(&Text),
+    /// Patterns for what it may see and read. Only actions whose effect is `read` are there.
+    read: List(&Text),
+    /// As `allow`, and it may write what is under `memory/shared` or `memory/agents`.
+    write: List(&Text),
+    /// Patterns for the granted GraphQL actions that take `--select`.
+    select: List(&Text),
+    /// Patterns for what it cannot see at all, whatever the other keys grant.
+    hide: List(&Text),
+    /// Patterns for actions that run only with `--confirm`.
+    confirm: List(&Text),
+    /// Patterns for actions that run only once a person has approved the request.
+    ask: List(&Text),
+    /// Each narrows the arguments of some actions, or caps their calls.
+    limits: List(&Table(&[limits::KEYS])),
+    /// The most that its `memory` and `pad` may hold together, such as "500MB".
+    quota: Size,
+    /// Folders, variables and limits for its runs.
+    sandbox: Table(&[sandbox::KEYS]),
+    /// The hosts that its runs may reach, such as "*.example.com" or "localhost:8080".
+    network: List(&Text),
+    /// Its model's API, which its runs reach without holding the key.
+    model: Table(model::KEYS),
+};
 
 #[derive(Clone)]
 pub struct AgentConfig {
@@ -52,8 +59,7 @@ pub struct AgentConfig {
 impl AgentConfig {
     pub fn read(item: &Item) -> Result<Self> {
         let glob = read_glob(item.name).map_err(|why| item.error(why))?;
-        let table = item.table()?;
-        table.refuse_unknown(KEYS)?;
+        let table = item.table_of(KEYS)?;
         let mut grants = Grants {
             allow: table.list("allow", namespace_pattern)?,
             read: table.list("read", namespace_pattern)?,
@@ -62,15 +68,15 @@ impl AgentConfig {
             hide: Vec::new(),
             confirm: table.list("confirm", action_pattern)?,
             ask: table.list("ask", action_pattern)?,
-            limits: table.list("limits", super::limits::limit)?,
+            limits: table.list("limits", limits::limit)?,
         };
         grants.hide = table.list("hide", |item| {
             let hide = namespace_pattern(item)?;
             grants.check_hide(&hide).map_err(|why| item.error(why))?;
             Ok(hide)
         })?;
-        let quota = table.optional("quota", super::quota::size)?;
-        let sandbox = table.optional("sandbox", SandboxConfig::read)?.unwrap_or_default();
+        let quota = table.optional("quota", quota::size)?;
+        let sandbox = SandboxConfig::read(&table)?;
         let repeat_limit = RepeatLimit::read(&table)?;
         let network = table.list("network", HostGrant::read)?;
         let model = table.optional("model", ModelConfig::read)?;

@@ -4,9 +4,19 @@ use std::sync::LazyLock;
 
 use super::Config;
 use super::document::{Item, Table, boolean};
+use super::keys::{Keys, keys};
 use crate::error::Result;
 use crate::policy::Ban;
 use crate::run::Start;
+
+pub const KEYS: Keys = keys! {
+    /// Commands that its runs may not start, such as "npm publish".
+    ban: List(&Text),
+    /// Whether the built-in bans apply too, such as "git push --force".
+    default_bans: Boolean = true,
+    /// Whether a banned command is only refused, or also ends the run.
+    on_ban: Word(&["refuse", "stop"]) = "refuse",
+};
 
 static USUAL: LazyLock<Vec<Ban>> = LazyLock::new(|| {
     let rules = [
@@ -42,8 +52,8 @@ impl Bans {
         };
         Ok(Self {
             own: agent.list("ban", ban)?,
-            is_without_usual: agent.optional("default_bans", boolean)? == Some(false),
-            ends_run: agent.optional("on_ban", ends_run)?.unwrap_or_default(),
+            is_without_usual: !agent.or_default(KEYS, "default_bans", boolean)?,
+            ends_run: agent.or_default(KEYS, "on_ban", ends_run)?,
         })
     }
 

@@ -13,6 +13,7 @@ use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
 use super::footprint::NamedFiles;
+use super::keys::{Keys, names};
 use super::names::nearest;
 use super::template::Template;
 use crate::error::{Error, Result};
@@ -92,6 +93,7 @@ fn line_at(line_ends: &[usize], offset: usize) -> usize {
     line_ends.partition_point(|&end| end < offset) + 1
 }
 
+#[derive(Default)]
 pub struct Table<'d> {
     items: Vec<Item<'d>>,
 }
@@ -103,6 +105,26 @@ impl<'d> Table<'d> {
 
     pub fn optional<T>(&self, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
+    }
+
+    /// A missing key reads as the default that `keys` declare for it.
+    pub fn or_default<T>(
+        &self,
+        keys: Keys,
+        key: &str,
+        read: impl Fn(&Item) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(item) = self.get(key) {
+            return read(item);
+        }
+        let default = keys.iter().find(|declared| declared.name == key).and_then(|key| key.default);
+        let line = format!("{key} = {}", default.expect("the key is declared with a default"));
+        read(&Document::generated(&line)?.root().items[0])
+    }
+
+    /// A table with only these keys, which is empty if it is missing.
+    pub fn section(&self, key: &str, keys: Keys) -> Result<Self> {
+        self.get(key).map_or(Ok(Self::default()), |item| item.table_of(&[keys]))
     }
 
     /// A list, which is empty if the key is missing.
@@ -149,6 +171,13 @@ impl<'d> Item<'d> {
         Ok(self.document.table(table, &self.place.key))
     }
 
+    /// A table with only these keys.
+    pub fn table_of(&self, keys: &[Keys]) -> Result<Table<'d>> {
+        let table = self.table()?;
+        table.refuse_unknown(&names(keys))?;
+        Ok(table)
+    }
+
     pub fn list<T>(&self, read: impl Fn(&Item) -> Result<T>) -> Result<Vec<T>> {
         let list = self.value.as_array().ok_or_else(|| self.expected("a list in [brackets]"))?;
         list.iter()
@@ -166,6 +195,10 @@ impl<'d> Item<'d> {
     fn expected(&self, what: &str) -> Error {
         self.error(format_args!("expected {what}, not this {}", self.value.type_str()))
     }
+}
+
+pub fn text(item: &Item) -> Result<String> {
+    item.string().map(String::from)
 }
 
 pub fn boolean(item: &Item) -> Result<bool> {

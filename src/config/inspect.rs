@@ -2,11 +2,17 @@
 
 use std::time::Duration;
 
-use super::document::{Table, duration};
+use super::document::{Table, duration, text};
+use super::keys::{Keys, keys};
 use super::{Config, McpCommand};
 use crate::error::Result;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub const KEYS: Keys = keys! {
+    /// A program and its arguments, which vets every result before an agent sees it.
+    inspect: List(&Text),
+    /// How long `inspect` may take.
+    inspect_timeout: Duration = "30s",
+};
 
 #[derive(Clone)]
 pub struct InspectConfig {
@@ -17,8 +23,8 @@ pub struct InspectConfig {
 impl InspectConfig {
     pub fn read(root: &Table) -> Result<Self> {
         Ok(Self {
-            command: root.list("inspect", |word| word.string().map(str::to_owned))?,
-            timeout: root.optional("inspect_timeout", duration)?.unwrap_or(DEFAULT_TIMEOUT),
+            command: root.list("inspect", text)?,
+            timeout: root.or_default(KEYS, "inspect_timeout", duration)?,
         })
     }
 }

@@ -2,9 +2,17 @@
 
 use super::document::{Item, boolean, template};
 use super::expand::Expander;
+use super::keys::{Keys, keys};
 use super::settings::FolderSettings;
 use super::template::Template;
 use crate::error::Result;
+
+pub const KEYS: Keys = keys! {
+    /// The folder to serve, read-only.
+    dir: Required(&Text),
+    /// Whether to leave out the files that git ignores.
+    gitignore: Boolean = true,
+};
 
 /// A folder of documents as it was written, with its variables still to be expanded.
 #[derive(Clone)]
@@ -15,10 +23,9 @@ pub struct FolderConfig {
 
 impl FolderConfig {
     pub(super) fn read(item: &Item) -> Result<Self> {
-        let table = item.table()?;
-        table.refuse_unknown(&["dir", "gitignore"])?;
+        let table = item.table_of(&[KEYS])?;
         let dir = table.get("dir").ok_or_else(|| item.error(r#"add `dir = "FOLDER"`"#))?;
-        let gitignore = table.optional("gitignore", boolean)?.unwrap_or(true);
+        let gitignore = table.or_default(KEYS, "gitignore", boolean)?;
         Ok(Self { dir: template(dir)?, gitignore })
     }
 

@@ -7,11 +7,31 @@ use serde_json::Value;
 
 use super::agents::action_pattern;
 use super::document::{Item, Table, count, json};
+use super::keys::{Keys, keys};
 use super::names::nearest;
 use crate::error::Result;
 use crate::policy::{Cap, Limit, Rule};
 
-const KEYS: &[&str] = &["path", "except", "args", "missing", "otherwise"];
+pub const KEYS: Keys = keys! {
+    /// A pattern for the actions that the limit covers, such as "tools/github".
+    path: Required(&Text),
+    /// Patterns for actions that it leaves alone.
+    except: List(&Text),
+    /// A JSON Schema for each argument, by name: { owner = { const = "acme" } }.
+    args: Map(&JsonSchema),
+    /// What becomes of an action that lacks one of `args`.
+    missing: Word(&["hide", "allow"]) = "hide",
+    /// Whether a call outside the limit is refused, or waits for a person.
+    otherwise: Word(&["refuse", "ask"]) = "refuse",
+    /// The most calls in any minute.
+    calls_per_minute: Count,
+    /// The most calls in any hour.
+    calls_per_hour: Count,
+    /// The most calls in any day.
+    calls_per_day: Count,
+    /// The most calls ever.
+    max_calls: Count,
+};
 const CAPS: [(&str, Option<Duration>); 4] = [
     ("calls_per_minute", Some(Duration::from_secs(60))),
     ("calls_per_hour", Some(Duration::from_secs(60 * 60))),
@@ -29,8 +49,7 @@ const TYPED_KEYWORDS: [(&str, &str); 4] = [
 ];
 
 pub fn limit(item: &Item) -> Result<Arc<Limit>> {
-    let table = item.table()?;
-    table.refuse_unknown(&[KEYS, &CAPS.map(|(name, _)| name)].concat())?;
+    let table = item.table_of(&[KEYS])?;
     let path = table.optional("path", action_pattern)?;
     let path =
         path.ok_or_else(|| item.error(r#"a limit needs a `path`, such as "tools/github""#))?;
@@ -50,12 +69,12 @@ pub fn limit(item: &Item) -> Result<Arc<Limit>> {
     Ok(Arc::new(Limit { path, except, rules, hides_lacking, asks, caps }))
 }
 
-/// The first word is the default.
 fn choice(table: &Table, key: &str, words: [&'static str; 2]) -> Result<&'static str> {
-    let Some(item) = table.get(key) else { return Ok(words[0]) };
-    let given = item.string()?;
-    let word = words.into_iter().find(|word| *word == given);
-    word.ok_or_else(|| item.error(format_args!("expected {:?} or {:?}", words[0], words[1])))
+    table.or_default(KEYS, key, |item| {
+        let given = item.string()?;
+        let word = words.into_iter().find(|word| *word == given);
+        word.ok_or_else(|| item.error(format_args!("expected {:?} or {:?}", words[0], words[1])))
+    })
 }
 
 fn rule(item: &Item) -> Result<Rule> {

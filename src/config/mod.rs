@@ -11,15 +11,20 @@ mod footprint;
 mod import;
 mod inputs;
 mod inspect;
+mod keys;
 mod knowledge;
 mod limits;
+mod mcp;
 mod model;
+mod named;
 mod names;
 mod network;
 mod quota;
 mod repeats;
 mod retention;
 mod sandbox;
+#[cfg(test)]
+mod schema;
 mod search;
 mod settings;
 mod store;
@@ -43,7 +48,7 @@ pub use self::access::{
 };
 use self::agents::AgentConfig;
 pub use self::credentials::is_credential_name;
-use self::document::{Document, duration};
+use self::document::{Document, Table, duration};
 use self::expand::Expander;
 pub use self::expand::Variables;
 use self::footprint::NamedFiles;
@@ -52,6 +57,7 @@ pub use self::import::{ImportedFile, Preview, usual_paths};
 use self::import::{Imports, Server};
 pub use self::inputs::{Input, Inputs, Proposal};
 use self::inspect::InspectConfig;
+use self::keys::{Keys, keys};
 pub use self::knowledge::FolderConfig;
 pub use self::model::ModelSettings;
 use self::names::{check_name, source_name};
@@ -59,6 +65,8 @@ pub use self::network::{Endpoint, HostGrant};
 pub use self::repeats::RepeatLimit;
 pub use self::retention::Retention;
 pub use self::sandbox::SandboxSettings;
+#[cfg(test)]
+pub use self::schema::schema;
 pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, callers_model_cache};
 pub use self::settings::*;
 pub use self::store::Database;
@@ -69,21 +77,37 @@ use crate::error::{Context, Error, Result};
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &[
-    "import",
-    "store",
-    "inspect",
-    "inspect_timeout",
-    "notify",
-    "pad_ttl",
-    "versions",
-    "tools",
-    "knowledge",
-    "agents",
-    "spaces",
-    "search",
-];
-const DEFAULT_PAD_TTL: Duration = Duration::from_secs(24 * 60 * 60);
+const ROOT_KEYS: &[Keys] = &[KEYS, inspect::KEYS];
+const KEYS: Keys = keys! {
+    /// Other clients' MCP configs, whose servers become tool sources.
+    import: List(&Either(&Text, &Table(&[IMPORT_KEYS]))),
+    /// The URL of a PostgreSQL database that several hosts share, in place of SQLite.
+    store: Text,
+    /// A program and its arguments, run when a request starts to wait for a person.
+    notify: List(&Text),
+    /// How long an untouched file stays in `pad`.
+    pad_ttl: Duration = "24h",
+    /// How long memory's earlier versions are kept.
+    versions: Table(&[retention::KEYS]),
+    /// Tool sources, by name. Each has one of `openapi`, `graphql` and `mcp`.
+    tools: Map(&Tool),
+    /// Folders of documents, by name.
+    knowledge: Map(&Table(&[knowledge::KEYS])),
+    /// What each agent may reach, by its name or a glob such as "worker-*".
+    agents: Map(&Table(agents::KEYS)),
+    /// Shared spaces under `memory/shared`, by name.
+    spaces: Map(&Table(&[quota::SPACE_KEYS])),
+    /// The models behind search.
+    search: Table(&[search::KEYS]),
+};
+const IMPORT_KEYS: Keys = keys! {
+    /// The client's config file.
+    path: Required(&Text),
+    /// Whose file it is. By default this is told from its name and keys.
+    client: Word(&["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"]),
+    /// Lets an agent write a folder that the file's servers take code from.
+    trust_workspace: Boolean = false,
+};
 const MAX_FILE_MIB: u64 = 16;
 
 /// A checked config. Its text may hold secrets, so it is not `Debug`.
@@ -104,6 +128,8 @@ pub struct Config {
     /// No tool source has one of these names.
     pub knowledge: IndexMap<String, FolderConfig>,
     agents: Vec<AgentConfig>,
+    /// For the operator, and for an agent that the config no longer names.
+    usual_repeat_limit: Option<RepeatLimit>,
     space_quotas: IndexMap<String, Option<u64>>,
     variable_names: BTreeSet<String>,
     named_files: NamedFiles,
@@ -121,7 +147,7 @@ impl Config {
     fn parse(path: &Path, text: &str, inputs: &Inputs) -> Result<Self> {
         let document = Document::parse(path, text)?;
         let root = document.root();
-        root.refuse_unknown(KEYS)?;
+        root.refuse_unknown(&keys::names(ROOT_KEYS))?;
         let tools: IndexMap<_, _> =
             root.entries("tools", |item| Ok((source_name(item)?, ToolConfig::read(item)?)))?;
         let knowledge: IndexMap<_, _> = root.entries("knowledge", |item| {
@@ -137,15 +163,16 @@ impl Config {
             path: path.to_owned(),
             imports: Imports::read(&root, base, &tool_names, &folder_names, inputs)?,
             text: text.to_owned(),
-            notify: root.list("notify", |word| word.string().map(str::to_owned))?,
+            notify: root.list("notify", document::text)?,
             inspect: InspectConfig::read(&root)?,
             store: root.optional("store", StoreConfig::read)?,
-            pad_ttl: root.optional("pad_ttl", duration)?.unwrap_or(DEFAULT_PAD_TTL),
-            retention: root.optional("versions", Retention::read)?.unwrap_or_default(),
+            pad_ttl: root.or_default(KEYS, "pad_ttl", duration)?,
+            retention: Retention::read(&root)?,
             search: SearchSettings::read(&root, base)?,
             tools,
             knowledge,
             agents: root.entries("agents", AgentConfig::read)?,
+            usual_repeat_limit: RepeatLimit::read(&Table::default())?,
             space_quotas: root.entries("spaces", quota::space)?,
             variable_names: document.variables(),
             named_files: document.named_files(),

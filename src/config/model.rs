@@ -2,22 +2,33 @@
 
 use url::Url;
 
-use super::access::AccessConfig;
+use super::access::{AccessConfig, CERTIFICATE_KEYS};
 use super::document::{Item, boolean, count, template};
+use super::keys::{Keys, keys};
+use super::named::{Named, expand_headers, header};
 use super::template::Template;
-use super::tools::{expand_each, header, one_line};
 use super::{Config, HostGrant, Network, Variables};
 use crate::error::Result;
 use crate::secret::Secrets;
 
-const KEYS: &[&str] =
-    &["url", "headers", "url_var", "max_tokens", "record", "ca_file", "client_cert", "client_key"];
-const DEFAULT_URL_VAR: &str = "CTXFS_MODEL_URL";
+pub const KEYS: &[Keys] = &[OWN_KEYS, CERTIFICATE_KEYS];
+const OWN_KEYS: Keys = keys! {
+    /// The model's API. Requests reach only this path and those below it.
+    url: Required(&Text),
+    /// Headers to add to each request. The key goes here, as "${VARIABLE}".
+    headers: Map(&Text),
+    /// The variable that holds, in the sandbox, the address to use in place of `url`.
+    url_var: Text = "CTXFS_MODEL_URL",
+    /// Ends a run that has used this many tokens.
+    max_tokens: Count,
+    /// Keeps each request and reply in the history.
+    record: Boolean = false,
+};
 
 #[derive(Clone)]
 pub struct ModelConfig {
     url: Template,
-    headers: Vec<(String, Template)>,
+    headers: Vec<Named>,
     url_var: String,
     max_tokens: Option<u64>,
     is_recorded: bool,
@@ -34,15 +45,14 @@ pub struct ModelSettings {
 
 impl ModelConfig {
     pub fn read(item: &Item) -> Result<Self> {
-        let table = item.table()?;
-        table.refuse_unknown(KEYS)?;
+        let table = item.table_of(KEYS)?;
         let url = table.optional("url", template)?;
         Ok(Self {
             url: url.ok_or_else(|| item.error("add the `url` of the model's API"))?,
             headers: table.entries("headers", header)?,
-            url_var: table.optional("url_var", variable_name)?.unwrap_or(DEFAULT_URL_VAR.into()),
+            url_var: table.or_default(OWN_KEYS, "url_var", variable_name)?,
             max_tokens: table.optional("max_tokens", count)?,
-            is_recorded: table.optional("record", boolean)?.unwrap_or_default(),
+            is_recorded: table.or_default(OWN_KEYS, "record", boolean)?,
             access: AccessConfig::read(&table)?,
         })
     }
@@ -78,9 +88,7 @@ impl Config {
         let expander = self.expander(variables, secrets);
         Ok(Some(ModelSettings {
             url: expander.url(&model.url)?,
-            headers: expand_each(&model.headers, |name, value| {
-                one_line(value, expander.named_value(name, value)?)
-            })?,
+            headers: expand_headers(&model.headers, &expander)?,
             network: model.access.settings(&expander)?.network,
             max_tokens: model.max_tokens,
             is_recorded: model.is_recorded,

@@ -1,8 +1,14 @@
 //! `quota`, and `[spaces.<name>]`
 
 use super::document::Item;
+use super::keys::{Keys, keys};
 use super::names::check_name;
 use crate::error::Result;
+
+pub const SPACE_KEYS: Keys = keys! {
+    /// The most that the space may hold, whoever writes there, such as "500MB".
+    quota: Size,
+};
 
 const UNITS: [(&str, u64); 9] = [
     ("B", 1),
@@ -19,8 +25,7 @@ const UNITS: [(&str, u64); 9] = [
 /// A shared space's name and quota.
 pub fn space(item: &Item) -> Result<(String, Option<u64>)> {
     check_name(item.name).map_err(|why| item.error(why))?;
-    let table = item.table()?;
-    table.refuse_unknown(&["quota"])?;
+    let table = item.table_of(&[SPACE_KEYS])?;
     Ok((item.name.to_owned(), table.optional("quota", size)?))
 }
 

@@ -4,7 +4,15 @@ use std::time::Duration;
 
 use super::Config;
 use super::document::{Item, Table, boolean, count, duration};
+use super::keys::{Keys, keys};
 use crate::error::Result;
+
+pub const KEYS: Keys = keys! {
+    /// How often a call may fail in the same way before it is refused, or false for no limit.
+    max_failures: OrFalse(&Count) = 3,
+    /// A failure is forgotten once it has not recurred for this long.
+    failure_window: Duration = "1m",
+};
 
 #[derive(Clone, Copy)]
 pub struct RepeatLimit {
@@ -13,13 +21,11 @@ pub struct RepeatLimit {
     pub window: Duration,
 }
 
-const USUAL: RepeatLimit = RepeatLimit { failures: 3, window: Duration::from_secs(60) };
-
 impl RepeatLimit {
     pub(super) fn read(agent: &Table) -> Result<Option<Self>> {
-        let window = agent.optional("failure_window", duration)?.unwrap_or(USUAL.window);
-        let failures = agent.optional("max_failures", count_or_off)?;
-        Ok(failures.unwrap_or(Some(USUAL.failures)).map(|failures| Self { failures, window }))
+        let window = agent.or_default(KEYS, "failure_window", duration)?;
+        let failures = agent.or_default(KEYS, "max_failures", count_or_off)?;
+        Ok(failures.map(|failures| Self { failures, window }))
     }
 }
 
@@ -33,6 +39,6 @@ fn count_or_off(item: &Item) -> Result<Option<u64>> {
 
 impl Config {
     pub fn repeat_limit(&self, agent: &str) -> Option<RepeatLimit> {
-        self.agent(agent).map_or(Some(USUAL), |agent| agent.repeat_limit)
+        self.agent(agent).map_or(self.usual_repeat_limit, |agent| agent.repeat_limit)
     }
 }

@@ -2,8 +2,16 @@
 
 use std::time::Duration;
 
-use super::document::{Item, count, duration};
+use super::document::{Table, count, duration};
+use super::keys::{Keys, keys};
 use crate::error::Result;
+
+pub const KEYS: Keys = keys! {
+    /// How long a version is kept after it was replaced or deleted.
+    max_age: Duration = "90d",
+    /// The most versions to keep of each path. By default there is no limit.
+    max_count: Count,
+};
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -13,18 +21,11 @@ pub struct Retention {
     pub max_count: Option<u64>,
 }
 
-impl Default for Retention {
-    fn default() -> Self {
-        Self { max_age: Duration::from_secs(90 * 24 * 60 * 60), max_count: None }
-    }
-}
-
 impl Retention {
-    pub(super) fn read(item: &Item) -> Result<Self> {
-        let table = item.table()?;
-        table.refuse_unknown(&["max_age", "max_count"])?;
+    pub(super) fn read(root: &Table) -> Result<Self> {
+        let table = root.section("versions", KEYS)?;
         Ok(Self {
-            max_age: table.optional("max_age", duration)?.unwrap_or(Self::default().max_age),
+            max_age: table.or_default(KEYS, "max_age", duration)?,
             max_count: table.optional("max_count", count)?,
         })
     }

@@ -5,7 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{Item, boolean, count, template};
+use super::document::{Table, boolean, count, template};
+use super::keys::{Keys, keys};
+use super::named::{Named, variable};
 use super::template::Template;
 use super::{Config, Ledger, Variables, quota};
 use crate::error::{Context, Result};
@@ -13,13 +15,26 @@ use crate::policy::OPERATOR;
 use crate::run::{CHECKOUTS, CLONE};
 use crate::secret::Secrets;
 
-const KEYS: &[&str] = &["read", "write", "env", "keep_home", "processes", "memory"];
+pub const KEYS: Keys = keys! {
+    /// Folders or files that appear read-only, at their paths on the host.
+    read: List(&Text),
+    /// Folders or files that appear writable, at their paths on the host.
+    write: List(&Text),
+    /// Variables to set. The command can read them, so keep secrets out.
+    env: Map(&Text),
+    /// Keeps the home folder between runs.
+    keep_home: Boolean = false,
+    /// The most processes and threads in one run.
+    processes: Count,
+    /// The most private memory of each process, such as "4GB".
+    memory: Size,
+};
 
 #[derive(Clone, Default)]
 pub struct SandboxConfig {
     read: Vec<Template>,
     write: Vec<Template>,
-    env: Vec<(String, Template)>,
+    env: Vec<Named>,
     keep_home: bool,
     processes: Option<u64>,
     memory: Option<u64>,
@@ -53,25 +68,17 @@ pub struct GrantedFolder {
 }
 
 impl SandboxConfig {
-    pub fn read(item: &Item) -> Result<Self> {
-        let table = item.table()?;
-        table.refuse_unknown(KEYS)?;
+    pub fn read(agent: &Table) -> Result<Self> {
+        let table = agent.section("sandbox", KEYS)?;
         Ok(Self {
             read: table.list("read", template)?,
             write: table.list("write", template)?,
             env: table.entries("env", variable)?,
-            keep_home: table.optional("keep_home", boolean)?.unwrap_or_default(),
+            keep_home: table.or_default(KEYS, "keep_home", boolean)?,
             processes: table.optional("processes", count)?,
             memory: table.optional("memory", quota::size)?,
         })
     }
-}
-
-fn variable(item: &Item) -> Result<(String, Template)> {
-    if item.name.is_empty() || item.name.contains(['=', '\0']) {
-        return Err(item.error("a variable's name cannot be empty, or hold `=` or NUL"));
-    }
-    Ok((item.name.to_owned(), template(item)?))
 }
 
 impl Config {

@@ -3,14 +3,22 @@
 use std::env;
 use std::path::{self, Path, PathBuf};
 
-use super::document::{Item, Table, boolean};
+use super::document::{Item, Table, boolean, text};
 use super::expand::resolve;
+use super::keys::{Keys, keys};
 use super::{Config, Variables};
 use crate::error::Result;
 
-const KEYS: &[&str] = &["model", "reranker", "query_prefix", "passage_prefix"];
-const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
-const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
+pub const KEYS: Keys = keys! {
+    /// Matches by meaning: a Hugging Face name, a folder such as "./model", or false for none.
+    model: OrFalse(&Text) = "sentence-transformers/all-MiniLM-L6-v2",
+    /// Orders the best results again, for `--rerank`. It is named as `model` is.
+    reranker: OrFalse(&Text) = "cross-encoder/ms-marco-MiniLM-L6-v2",
+    /// Words to put before each query that `model` embeds. By default the model's own.
+    query_prefix: Text,
+    /// Words to put before each passage that `model` embeds. By default the model's own.
+    passage_prefix: Text,
+};
 
 /// Among a caller's [`Variables`], what [`callers_model_cache`] gave in its process.
 pub const MODEL_CACHE: &str = "CTXFS_MODEL_CACHE";
@@ -38,20 +46,14 @@ pub struct SearchSettings {
 
 impl SearchSettings {
     pub(super) fn read(root: &Table, base: &Path) -> Result<Self> {
-        let table = root.get("search").map(Item::table).transpose()?;
-        table.iter().try_for_each(|table| table.refuse_unknown(KEYS))?;
-        let get = |key| table.as_ref().and_then(|table| table.get(key));
-        let model = |key, default: &str| match get(key) {
-            Some(item) => source(item, base),
-            None => Ok(Some(ModelSource::Hub(default.into()))),
-        };
-        let prefix = |key| get(key).map(|item| item.string().map(String::from)).transpose();
+        let table = root.section("search", KEYS)?;
+        let model = |key| table.or_default(KEYS, key, |item| source(item, base));
         Ok(Self {
-            model: model("model", DEFAULT_MODEL)?,
-            reranker: model("reranker", DEFAULT_RERANKER)?,
+            model: model("model")?,
+            reranker: model("reranker")?,
             prefixes: Prefixes {
-                query: prefix("query_prefix")?,
-                passage: prefix("passage_prefix")?,
+                query: table.optional("query_prefix", text)?,
+                passage: table.optional("passage_prefix", text)?,
             },
         })
     }

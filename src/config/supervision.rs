@@ -1,9 +1,19 @@
 //! What an agent's runs are held to, and what follows them.
 
 use super::Config;
-use super::document::{Table, duration};
+use super::document::{Table, duration, text};
+use super::keys::{Keys, keys};
 use crate::error::Result;
 use crate::run::Timeouts;
+
+pub const KEYS: Keys = keys! {
+    /// Stops a run after this long, such as "2h".
+    timeout: Duration,
+    /// Stops a run that has gone this long with no output, new program, call or traffic.
+    idle_timeout: Duration,
+    /// A program and its arguments, run on the episode once a run has ended.
+    after: List(&Text),
+};
 
 #[derive(Clone, Default)]
 pub struct Supervision {
@@ -18,7 +28,7 @@ impl Supervision {
                 total: agent.optional("timeout", duration)?,
                 idle: agent.optional("idle_timeout", duration)?,
             },
-            after: agent.list("after", |word| word.string().map(str::to_owned))?,
+            after: agent.list("after", text)?,
         })
     }
 }

@@ -80,7 +80,7 @@ fn files_load_as_editors_save_them() {
     let text = "\u{feff}pad_ttl = '7d'\r\n[tools.t]\r\nmcp = ['s']\r\nenv.K = '${file:key}'\r\n";
     fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
     let config = Config::load(&path, &Inputs::default()).unwrap();
-    assert_eq!(config.pad_ttl, DEFAULT_PAD_TTL * 7);
+    assert_eq!(config.pad_ttl, Duration::from_secs(7 * 24 * 60 * 60));
     let expand = || config.tool_settings("t", &Variables::new(), &Secrets::default());
     assert!(message(expand()).contains("/key: No such file"));
     fs::write(folder.path().join("key"), "\u{feff}hunter2\r\n").unwrap();
@@ -90,6 +90,23 @@ fn files_load_as_editors_save_them() {
         panic!("not MCP")
     };
     assert_eq!(mcp.env, [("K".into(), "hunter2".into())]);
+}
+
+#[test]
+fn missing_keys_read_as_their_declared_defaults() {
+    let config = parse("[knowledge.k]\ndir = '.'\n[agents.a]\nmodel.url = 'x'").unwrap();
+    assert_eq!(
+        [config.pad_ttl, config.retention.max_age].map(|it| it.as_secs() / 3600),
+        [24, 2160]
+    );
+    assert_eq!(config.inspect_timeout().as_secs(), 30);
+    assert_eq!(config.model_url_var("a"), Some("CTXFS_MODEL_URL"));
+    assert!(config.folder_settings("k", &Variables::new()).unwrap().gitignore);
+    assert!(matches!(config.search.model, Some(ModelSource::Hub(_))));
+    for agent in ["a", OPERATOR] {
+        let limit = config.repeat_limit(agent).unwrap();
+        assert_eq!((limit.failures, limit.window.as_secs()), (3, 60));
+    }
 }
 
 #[test]

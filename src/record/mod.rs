@@ -1,18 +1,18 @@
 //! One event for the history, before the store gives it its place in a chain.
 
+pub mod format;
+#[cfg(test)]
+mod schema;
+
 use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+pub use self::format::KINDS;
+#[cfg(test)]
+pub use self::schema::schema;
 use crate::secret::Secrets;
-
-/// `schemas/record.schema.json` has the fields of each.
-pub const KINDS: &[&str] = &[
-    "call", "result", "create", "write", "attr", "rename", "delete", "read", "denied", "approval",
-    "restore", "purge", "archive", "drop", "run", "connect", "config", "pack", "miss", "exec",
-    "turn",
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {

@@ -1,0 +1,140 @@
+//! A tool source with `mcp`.
+
+use std::time::Duration;
+
+use super::access::{CERTIFICATE_KEYS, HTTP_KEYS};
+use super::document::{Item, Table, boolean, duration, template};
+use super::expand::Expander;
+use super::footprint::Program;
+use super::keys::{Keys, keys, names};
+use super::named::{Named, expand_each, expand_headers, header, variable};
+use super::settings::{McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport};
+use super::template::Template;
+use crate::error::Result;
+
+pub const KEYS: &[Keys] = &[OWN_KEYS, COMMAND_KEYS, TRANSPORT_KEYS, HTTP_KEYS, CERTIFICATE_KEYS];
+pub const URL_KEYS: &[Keys] = &[TRANSPORT_KEYS, HTTP_KEYS, CERTIFICATE_KEYS];
+
+const OWN_KEYS: Keys = keys! {
+    /// An MCP server: its URL, or its program and arguments as a list. No shell is involved.
+    mcp: Either(&Text, &List(&Text)),
+    /// Whether all agents use one instance of the MCP server.
+    shared: Boolean = false,
+    /// How long an instance of the MCP server may go unused before it is stopped.
+    idle_timeout: Duration = "30m",
+};
+
+pub const COMMAND_KEYS: Keys = keys! {
+    /// Variables to set for the MCP server's program.
+    env: Map(&Text),
+    /// The working folder of the MCP server's program. By default the config's folder.
+    cwd: Text,
+    /// Lets an agent write a folder that the MCP server's program takes code from.
+    trust_workspace: Boolean = false,
+};
+
+const TRANSPORT_KEYS: Keys = keys! {
+    /// How to reach an MCP server by its URL. By default both are tried.
+    transport: Word(&["http", "sse"]),
+};
+
+#[derive(Clone)]
+pub struct McpConfig {
+    /// A server has either this or a command.
+    url: Option<Template>,
+    headers: Vec<Named>,
+    transport: Option<McpTransport>,
+    command: Vec<Template>,
+    env: Vec<Named>,
+    cwd: Option<Template>,
+    trusts_workspace: bool,
+    shared: bool,
+    idle_timeout: Duration,
+}
+
+impl McpConfig {
+    pub fn read(server: &Item, table: &Table) -> Result<Self> {
+        let is_url = match server.string() {
+            Ok(text) if text.contains("://") || text.starts_with("${") => true,
+            Err(_) if !server.list(|_| Ok(()))?.is_empty() => false,
+            _ => {
+                return Err(
+                    server.error(r#"expected a URL, or a command, as in ["program", "argument"]"#)
+                );
+            }
+        };
+        let (foreign, owner) =
+            if is_url { (names(&[COMMAND_KEYS]), "a command") } else { (names(URL_KEYS), "a URL") };
+        if let Some(stray) = foreign.iter().find_map(|key| table.get(key)) {
+            return Err(
+                stray.error(format_args!("this key applies only when `mcp` is {owner}; remove it"))
+            );
+        }
+        Ok(Self {
+            url: is_url.then(|| template(server)).transpose()?,
+            headers: table.entries("headers", header)?,
+            transport: table.optional("transport", transport)?,
+            command: if is_url { Vec::new() } else { server.list(template)? },
+            env: table.entries("env", variable)?,
+            cwd: table.optional("cwd", template)?,
+            trusts_workspace: table.or_default(COMMAND_KEYS, "trust_workspace", boolean)?,
+            shared: table.or_default(OWN_KEYS, "shared", boolean)?,
+            idle_timeout: table.or_default(OWN_KEYS, "idle_timeout", duration)?,
+        })
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.url.is_none()
+    }
+
+    pub fn program(&self, name: &str, expander: &Expander) -> Program {
+        let advice = format!(
+            "keep the server and its `cwd` elsewhere, set `trust_workspace = true` in \
+             [tools.{name}]"
+        );
+        Program {
+            title: format!("the server `{name}`"),
+            command: self.command_so_far(expander),
+            advice: (!self.trusts_workspace).then_some(advice),
+        }
+    }
+
+    /// Without the values that cannot be expanded.
+    fn command_so_far(&self, expander: &Expander) -> McpCommand {
+        let words = || self.command.iter().filter_map(|word| expander.text(word).ok()).collect();
+        let variable = |(name, value): &Named| Some((name.clone(), expander.text(value).ok()?));
+        let cwd = self.cwd.as_ref().and_then(|cwd| expander.path(cwd).ok());
+        McpCommand {
+            command: expander.command(&self.command).unwrap_or_else(|_| words()),
+            env: self.env.iter().filter_map(variable).collect(),
+            cwd: cwd.unwrap_or_else(|| expander.base.into()),
+        }
+    }
+
+    pub fn settings(&self, expander: &Expander) -> Result<McpSettings> {
+        let endpoint = match &self.url {
+            Some(url) => McpEndpoint::Remote(McpRemote {
+                url: expander.url(url)?,
+                headers: expand_headers(&self.headers, expander)?,
+                transport: self.transport,
+            }),
+            None => McpEndpoint::Stdio(McpCommand {
+                command: expander.command(&self.command)?,
+                env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
+                cwd: self
+                    .cwd
+                    .as_ref()
+                    .map_or(Ok(expander.base.into()), |cwd| expander.path(cwd))?,
+            }),
+        };
+        Ok(McpSettings { endpoint, shared: self.shared, idle_timeout: self.idle_timeout })
+    }
+}
+
+fn transport(item: &Item) -> Result<McpTransport> {
+    match item.string()? {
+        "http" => Ok(McpTransport::Http),
+        "sse" => Ok(McpTransport::Sse),
+        _ => Err(item.error(r#"expected "http" or "sse""#)),
+    }
+}

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::add::AddArguments;
 use super::history::HistoryArguments;
 use crate::policy::OPERATOR;
 use crate::wording::parse_duration;
@@ -41,7 +42,7 @@ pub enum Command {
         yes: bool,
     },
     /// Add a source to the config: an OpenAPI description, a GraphQL or MCP URL, a folder or a command
-    Add(super::add::AddArguments),
+    Add(AddArguments),
     /// Load the config and every source, and report every problem
     Check {
         /// Also print what this agent can see, write and run
@@ -153,6 +154,8 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,
+    /// Print the config's JSON Schema, for editors
+    Schema,
     /// Be the daemon; the other commands start it when they need it
     #[command(hide = true)]
     Daemon,

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::client::{Client, stop_daemon};
-use super::output;
 use super::project::{Project, canonical};
+use super::{output, progress};
 use crate::daemon;
 use crate::daemon::protocol::{Request, Status};
 use crate::error::{Context, Error, Result};
@@ -15,7 +15,7 @@ pub fn back_up(project: &Project, file: &Path) -> Result<()> {
     check_is_local(project)?;
     // Inside a view, it would hand one agent the memory and history of all.
     canonicalize_outside_ctxfs(&canonical(file)?)
-        .and_then(|file| store::back_up(&project.data, &file))
+        .and_then(|file| progress::during("Backing up", || store::back_up(&project.data, &file)))
         .context(|| format!("cannot back up to {}", file.display()))?;
     output::line(format!("Backed up to {}", file.display()))
 }
@@ -24,7 +24,8 @@ pub fn restore(project: &Project, file: &Path) -> Result<()> {
     check_is_local(project)?;
     let aside = make_way(project)
         .and_then(|_lock| {
-            let aside = store::restore(&project.data, &canonical(file)?)?;
+            let aside =
+                progress::during("Restoring", || store::restore(&project.data, &canonical(file)?))?;
             // It tells of the store that was replaced.
             _ = std::fs::remove_dir_all(crate::search::folder(&project.data));
             Ok(aside)

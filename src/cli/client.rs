@@ -4,12 +4,13 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 use rustix::process::{PidfdFlags, pidfd_open};
 use serde::de::DeserializeOwned;
 
-use super::launch;
 use super::project::Project;
-use crate::daemon::protocol::{Request, with_socket};
+use super::{launch, progress};
+use crate::daemon::protocol::{HistoryRequest, Request, with_socket};
 use crate::error::{Context, Error, Result};
 
 pub struct Client(pub BufReader<UnixStream>);
@@ -31,6 +32,11 @@ impl Client {
 
     /// Starts the daemon if need be. The connection is given back for whatever follows the answer.
     pub fn ask<T: DeserializeOwned>(project: &Project, request: &Request) -> Result<(T, Self)> {
+        let ask = || Self::ask_quietly(project, request);
+        long_work(request).map_or_else(ask, |doing| progress::during(doing, ask))
+    }
+
+    fn ask_quietly<T: DeserializeOwned>(project: &Project, request: &Request) -> Result<(T, Self)> {
         // A daemon that was just leaving has done nothing, so the next can be asked.
         for _ in 0..2 {
             let mut client = launch::connect_or_start(project)?;
@@ -72,9 +78,37 @@ impl Client {
         serde_json::from_str::<Result<T>>(&line).map_err(strange)?.map(Some)
     }
 
+    /// Waits for an answer to come, unless the reader of stdout leaves first.
+    pub fn wait_while_wanted(&self) -> Result<()> {
+        let stdout = io::stdout();
+        let mut watched = [
+            PollFd::new(self.0.get_ref(), PollFlags::IN),
+            PollFd::new(&stdout, PollFlags::empty()),
+        ];
+        if self.0.buffer().is_empty() {
+            retry_on_intr(|| poll(&mut watched, None))?;
+        }
+        if watched[1].revents().is_empty() { Ok(()) } else { Err(Error::plain(libc::EPIPE)) }
+    }
+
     /// Returns when the daemon has closed its end.
     pub fn wait(&mut self) {
         let _ = io::copy(&mut self.0, &mut io::sink());
+    }
+}
+
+/// What the daemon is doing, if its answer may take long.
+fn long_work(request: &Request) -> Option<&'static str> {
+    match request {
+        Request::Mount(_)
+        | Request::Run(_)
+        | Request::Reload { .. }
+        | Request::Browse { .. }
+        | Request::Index { .. } => Some(progress::LOADING),
+        Request::History(HistoryRequest::Verify { .. }) => Some("Verifying the history"),
+        Request::History(HistoryRequest::Archive { .. }) => Some("Archiving the history"),
+        Request::Purge { .. } => Some("Purging"),
+        _ => None,
     }
 }
 

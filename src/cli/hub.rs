@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{DecimalBytes, ProgressBar};
 use reqwest::{Method, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::output;
 use super::project::variables;
+use super::{output, progress};
 use crate::config::{Config, callers_model_cache};
 use crate::error::{Context, Error, Result};
 use crate::models::cache::{self, Repository, Writer};
@@ -198,11 +198,11 @@ impl<'a> Hub<'a> {
         }
         let cannot_save = || format!("cannot save {file}");
         let mut blob = writer.begin_blob().context(cannot_save)?;
-        let progress = progress(file, response.content_length().unwrap_or(0));
+        let bar = download_bar(file, response.content_length().unwrap_or(0));
         let broke_off = || format!("{file} broke off");
         while let Some(chunk) = self.wait_for(response.chunk()).await.context(broke_off)? {
             blob.write_all(&chunk).context(cannot_save)?;
-            progress.inc(chunk.len() as u64);
+            bar.inc(chunk.len() as u64);
         }
         let name = writer.finish_blob(blob, checksum).context(cannot_save)?;
         name.ok_or_else(|| Error::io(format!("{file} does not match its checksum")))
@@ -238,7 +238,7 @@ fn setting(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-fn progress(file: &str, bytes: u64) -> ProgressBar {
+fn download_bar(file: &str, bytes: u64) -> ProgressBar {
     if bytes < NOTABLE_BYTES {
         return ProgressBar::hidden();
     }
@@ -247,7 +247,5 @@ fn progress(file: &str, bytes: u64) -> ProgressBar {
         return ProgressBar::hidden();
     }
     let template = "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
-    let style = ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar());
-    let bar = ProgressBar::new(bytes).with_style(style).with_message(file.to_owned());
-    bar.with_finish(ProgressFinish::AndClear)
+    progress::bar(bytes, template).with_message(file.to_owned())
 }

@@ -2,12 +2,10 @@
 
 use std::process::ExitCode;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
 use super::client::Client;
 use super::hub::Hub;
-use super::output;
 use super::project::{Project, variables};
+use super::{output, progress};
 use crate::config::{Config, ModelSource};
 use crate::daemon::protocol::Request;
 use crate::error::{Error, Result};
@@ -28,9 +26,7 @@ pub fn index(project: &Project, fetch_only: bool) -> Result<ExitCode> {
 fn await_index(project: &Project) -> Result<Progress> {
     let request = Request::Index { setup: project.setup()? };
     let (mut progress, mut client): (Progress, _) = Client::ask(project, &request)?;
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} passages, {eta} left");
-    let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar = progress::bar(0, "{msg} {wide_bar} {pos}/{len} passages, {eta} left");
     while !progress.is_done() {
         bar.set_message(if progress.is_reading { "Reading" } else { "Embedding" });
         bar.set_length(progress.passages as u64);

@@ -1,11 +1,11 @@
 //! `init`: a first config, which imports the MCP configs that the user agrees to.
 
-use std::env;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::output;
+use super::project::Project;
+use super::{output, schema, spelling};
 use crate::config::{Preview, usual_paths};
 use crate::error::{Context, Error, Result};
 
@@ -32,18 +32,19 @@ const EXAMPLES: &str = r#"
 # read = ["knowledge"]
 "#;
 
-pub fn init(config: &Path, yes: bool) -> Result<()> {
+pub fn init(project: &Project, yes: bool) -> Result<()> {
+    let (config, base) = (&project.config, project.config_folder());
     if config.symlink_metadata().is_ok() {
         let path = config.display();
         return Err(Error::invalid(format!(
             "{path} exists; edit it, or name another with --config"
         )));
     }
-    let base = config.parent().unwrap_or(config);
     let (mut lines, mut declined) = (String::new(), false);
     for path in usual_paths(base) {
-        let Some(spelling) = spelling(&path, base) else { continue };
-        if !show(&path, &spelling, base)? {
+        let spelling = spelling::portable(&path, base);
+        let Some(spelling) = spelling.to_str() else { continue };
+        if !show(&path, spelling, base)? {
             continue;
         }
         let is_agreed = yes || ask()?;
@@ -51,13 +52,10 @@ pub fn init(config: &Path, yes: bool) -> Result<()> {
         let mark = if is_agreed { "" } else { "# " };
         lines.push_str(&format!("  {mark}{},\n", serde_json::Value::from(spelling)));
     }
-    let import = match lines.as_str() {
-        "" => "# import = [\".mcp.json\"]\n".into(),
-        lines => format!("import = [\n{lines}]\n"),
-    };
-    let text = [HEAD, &import, EXAMPLES].concat();
+    let text = first_config(&lines);
     let written = File::create_new(config).and_then(|mut file| file.write_all(text.as_bytes()));
     written.context(|| format!("cannot write {}", config.display()))?;
+    schema::write_beside(config);
 
     output::line(format_args!("Wrote {}.", config.display()))?;
     if declined {
@@ -65,7 +63,16 @@ pub fn init(config: &Path, yes: bool) -> Result<()> {
     }
     output::line("To tell an agent of its context, add these lines to AGENTS.md or CLAUDE.md:\n")?;
     output::line(include_str!("instructions.md"))?;
-    output::line("Next, run `ctxfs check`, then `ctxfs mount DIR`.")
+    output::line("Next, add a source with `ctxfs add NAME FILE|URL|DIR`, then run `ctxfs run`.")
+}
+
+/// `imports` are the lines of its `import` list.
+pub fn first_config(imports: &str) -> String {
+    let import = match imports {
+        "" => "# import = [\".mcp.json\"]\n".into(),
+        lines => format!("import = [\n{lines}]\n"),
+    };
+    format!("#:schema ./{}\n{HEAD}{import}{EXAMPLES}", schema::FILE)
 }
 
 /// Tells whether the file has anything to import.
@@ -84,28 +91,5 @@ fn show(path: &Path, spelling: &str, base: &Path) -> Result<bool> {
 
 fn ask() -> Result<bool> {
     // Whoever answers must have seen the commands.
-    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
-        return Ok(false);
-    }
-    output::write(b"Import it? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-/// The path as the config names it, so that it holds on another machine too.
-fn spelling(path: &Path, base: &Path) -> Option<String> {
-    let in_project = || {
-        let mut folders = base.ancestors().enumerate();
-        let (ups, rest) =
-            folders.find_map(|(ups, dir)| Some((ups, path.strip_prefix(dir).ok()?)))?;
-        let is_near = ups == 0 || base.ancestors().nth(ups)?.join(".git").exists();
-        is_near.then(|| PathBuf::from("../".repeat(ups)).join(rest))
-    };
-    let at_home = || {
-        let home = env::home_dir()?.canonicalize().ok()?;
-        Some(Path::new("~").join(path.strip_prefix(home).ok()?))
-    };
-    let spellings = [at_home(), in_project(), Some(path.into())].into_iter().flatten();
-    spellings.min_by_key(|path| path.iter().count())?.to_str().map(String::from)
+    Ok(io::stdin().is_terminal() && io::stdout().is_terminal() && output::confirm("Import it?")?)
 }

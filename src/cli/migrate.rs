@@ -2,11 +2,11 @@
 
 use std::env;
 
-use indicatif::{HumanBytes, HumanCount, ProgressBar};
+use indicatif::{HumanBytes, HumanCount};
 
 use super::backup::make_way;
-use super::output;
 use super::project::{Project, variables};
+use super::{output, progress};
 use crate::config::Database;
 use crate::error::{Context, Error, Result};
 use crate::store::{self, Moved};
@@ -27,13 +27,13 @@ pub fn migrate(project: &Project, to: &str) -> Result<()> {
         url => Database::parse(url, &env::current_dir()?)
             .context(|| format!("--to takes `{POSTGRES}`, `{SQLITE}` or a URL"))?,
     };
-    let bar = ProgressBar::new_spinner();
-    let progress = |moved: &Moved| bar.set_message(format!("Copied {}", amount(moved)));
-    let moved = make_way(project).and_then(|_lock| match to {
-        SQLITE => store::move_to_sqlite(&database, &project.data, &progress),
-        _ => store::move_to_postgres(&project.data, &database, &progress),
+    let tell = |moved: &Moved| progress::say(format!("Copied {}", amount(moved)));
+    let moved = progress::during("Copying the store", || {
+        make_way(project).and_then(|_lock| match to {
+            SQLITE => store::move_to_sqlite(&database, &project.data, &tell),
+            _ => store::move_to_postgres(&project.data, &database, &tell),
+        })
     });
-    bar.finish_and_clear();
     let moved = moved.context(|| "nothing was moved")?;
     output::line(format!("Copied and verified {}. The source is unchanged.", amount(&moved)))?;
     if let Some(aside) = &moved.aside {

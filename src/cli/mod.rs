@@ -20,10 +20,13 @@ mod mcp;
 mod migrate;
 mod mount;
 mod output;
+mod progress;
 mod project;
 mod purge;
 mod reload;
 mod run;
+mod schema;
+mod spelling;
 mod status;
 
 use std::process::ExitCode;
@@ -37,7 +40,6 @@ use crate::error::Result;
 use crate::harness::sandbox;
 use crate::sources::folder::converter;
 use crate::sources::mcp::reaper;
-use crate::wording::printable;
 
 /// What a shell reports for a program that wrote to a closed pipe.
 const BROKEN_PIPE: u8 = 141;
@@ -56,32 +58,44 @@ pub fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if error.errno == libc::EPIPE => ExitCode::from(BROKEN_PIPE),
         Err(error) => {
-            output::complain(printable(&error.to_string()));
+            output::complain(error);
             ExitCode::FAILURE
         }
     }
 }
 
-fn run(arguments: Arguments) -> Result<ExitCode> {
-    let project = Project::locate(&arguments.config, arguments.data.as_deref())?;
+fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
+    // These three need no config and no home folder, as when a package is built.
+    match command {
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
+        Command::Schema => schema::print(),
+        command => return run_in(Project::locate(&config, data.as_deref())?, command),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run_in(project: Project, command: Command) -> Result<ExitCode> {
     if matches!(
-        arguments.command,
+        command,
         Command::Check { .. } | Command::Mount(_) | Command::Run(_) | Command::Mcp(_)
     ) {
         reload::warn_of_changes(&project)?;
     }
-    match arguments.command {
-        Command::Check { agent } => return check::check(&project, agent.as_deref()),
+    match command {
+        Command::Check { agent } => {
+            return progress::during(progress::LOADING, || {
+                check::check(&project, agent.as_deref())
+            });
+        }
         Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
         Command::Run(options) => return run::run(&project, options),
         Command::Exec(options) => return exec::exec(&project, options),
         Command::Mcp(place) => return mcp::serve(&project, place),
         Command::Index { fetch_only } => return index::index(&project, fetch_only),
         Command::Doctor => return doctor::doctor(&project),
-        Command::Add(source) => add::add(&project, source),
-        Command::Completions { shell } => manual::completions(shell),
-        Command::Man => manual::man(),
-        Command::Init { yes } => init::init(&project.config, yes),
+        Command::Add(source) => add::add(&project, &source),
+        Command::Init { yes } => init::init(&project, yes),
         Command::Mount(options) => mount::mount(&project, options),
         Command::Unmount { dir } => mount::unmount(&project, &dir),
         Command::Login { source, device } => login::login(&project, &source, device),
@@ -100,6 +114,9 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Ls { agent, path } => browse::list(&project, agent.name, path),
         Command::Cat { agent, paths } => browse::cat(&project, &agent.name, paths),
         Command::Daemon => launch::become_daemon(&project),
+        Command::Completions { .. } | Command::Man | Command::Schema => {
+            unreachable!("run has these")
+        }
     }?;
     Ok(ExitCode::SUCCESS)
 }

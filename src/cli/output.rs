@@ -3,11 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use super::progress;
 use crate::error::Result;
 use crate::sources::Health;
 use crate::wording::{is_unsafe, printable};
 
 pub fn write(bytes: &[u8]) -> Result<()> {
+    progress::clear();
     let mut stdout = io::stdout().lock();
     stdout.write_all(bytes)?;
     Ok(stdout.flush()?)
@@ -19,7 +21,16 @@ pub fn line(text: impl Display) -> Result<()> {
 }
 
 pub fn complain(text: impl Display) {
+    progress::clear();
     let _ = writeln!(io::stderr(), "ctxfs: {}", printable(&text.to_string()));
+}
+
+/// Asks on the terminal. Anything but a yes is a no.
+pub fn confirm(question: &str) -> Result<bool> {
+    write(format!("{question} [y/N] ").as_bytes())?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Rows with their columns lined up.

@@ -57,6 +57,10 @@ impl Project {
         Config::load(&self.config, &Inputs::accepted(&self.data)?)
     }
 
+    pub fn config_folder(&self) -> &Path {
+        self.config.parent().unwrap_or(&self.config)
+    }
+
     pub fn make_data_dir(&self) -> Result<()> {
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.data);
         made.context(|| {

@@ -109,11 +109,5 @@ fn named(path: &Path) -> String {
 
 /// Without a terminal, `--accept` is the answer.
 fn is_confirmed() -> Result<bool> {
-    if !io::stdin().is_terminal() {
-        return Ok(true);
-    }
-    output::write(b"Accept these changes? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim(), "y" | "Y" | "yes"))
+    Ok(!io::stdin().is_terminal() || output::confirm("Accept these changes?")?)
 }

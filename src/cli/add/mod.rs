@@ -1,11 +1,73 @@
-//! `add`
+//! `add`: works out what a source is, loads it, and only then writes it into the config.
 
+mod arguments;
+mod draft;
+mod entry;
+mod file;
+mod probe;
+mod report;
+mod trial;
+
+pub use self::arguments::AddArguments;
+use self::arguments::Kind;
+use self::draft::Draft;
+use self::entry::Entry;
+use self::file::ConfigFile;
+use self::trial::{Found, Trial};
+use super::progress;
 use super::project::Project;
-use crate::error::{Error, Result};
+use crate::config::is_credential_name;
+use crate::error::{Context, Error, Result};
+use crate::wording::shown;
 
-#[derive(clap::Args)]
-pub struct AddArguments {}
+pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {
+    let name = shown(&arguments.name);
+    let (entry, found) = progress::during(&format!("Loading {name}"), || write(project, arguments))
+        .context(|| format!("{name} was not added"))?;
+    report::report(project, &entry, found)
+}
 
-pub fn add(_: &Project, _: AddArguments) -> Result<()> {
-    Err(Error::plain(libc::ENOSYS))
+fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<Found>)> {
+    let ledger = ConfigFile::read(project, &arguments.name)?.ledger;
+    let draft = Draft { arguments, base: project.config_folder(), ledger: &ledger };
+    let entry = draft.entry(|unknown| match arguments.no_check {
+        true => Err(Error::invalid("with --no-check, say what the URL is with --kind")),
+        false => Trial::new(project, unknown)?.identify(),
+    })?;
+    let trial = Trial::new(project, &entry)?;
+    trial.check_command(&ledger)?;
+    let found = (!arguments.no_check).then(|| load(&trial, entry.kind, arguments)).transpose()?;
+    ConfigFile::extend(project, &entry)?;
+    Ok((entry, found))
+}
+
+fn load(trial: &Trial, kind: Kind, arguments: &AddArguments) -> Result<Found> {
+    let mut header_names = arguments.headers.iter().filter_map(|header| header.split(':').next());
+    match trial.load() {
+        Ok(Found::SignIn) if header_names.any(is_credential_name) => {
+            Err(Error::denied("the server refused the credentials; check --header"))
+        }
+        Err(error) if kind != Kind::Folder => {
+            Err(Error::io(format!("{error}\n{}", advice(kind, arguments))))
+        }
+        loaded => loaded,
+    }
+}
+
+/// The loaders speak of keys in the config, where the user has flags.
+fn advice(kind: Kind, arguments: &AddArguments) -> String {
+    let mut advice = Vec::new();
+    if arguments.target.is_some() && arguments.stated_kind().is_none() {
+        let title = report::title(kind);
+        advice.push(format!(
+            "It was taken for {title}; --kind says otherwise, and a command follows `--`."
+        ));
+    }
+    if kind == Kind::Openapi && !arguments.headers.is_empty() && arguments.base_url.is_none() {
+        advice.push(
+            "A description's own URL gets --header only if --base-url has its origin.".into(),
+        );
+    }
+    advice.push("--no-check adds a source without loading it.".into());
+    advice.join("\n")
 }

@@ -14,7 +14,6 @@ use super::exec::present;
 use super::project::Project;
 use super::run::confined::{Plan, find_workspace};
 use crate::error::Result;
-
 use crate::harness::signals::readable_by;
 use crate::run::Kind;
 

@@ -10,7 +10,6 @@ use crate::cli::project::Project;
 use crate::error::{Error, Result};
 use crate::harness::sandbox::Stdio;
 use crate::run::{Aftermath, Conclusion, Kind};
-use crate::wording::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// An episode lists far fewer.
@@ -31,13 +30,13 @@ pub fn wind_up(
     let Conclusion { exit, report, episode, after, warnings } = ended.conclude(aftermath)?;
     if let Some(verdict) = verdict {
         let see = report.map(|path| format!("; see {}", path.display())).unwrap_or_default();
-        output::complain(printable(&format!("the run {verdict}{see}")));
+        output::complain(format_args!("the run {verdict}{see}"));
     }
     warnings.iter().for_each(output::complain);
     if !after.is_empty()
         && let Err(error) = run_after(project, agent, after, episode)
     {
-        output::complain(printable(&format!("`after` failed: {error}")));
+        output::complain(format_args!("`after` failed: {error}"));
     }
     Ok(exit)
 }

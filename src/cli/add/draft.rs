@@ -1,0 +1,141 @@
+//! From the command line to a source's table.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use toml_edit::{Array, InlineTable};
+
+use super::arguments::{AddArguments, Kind};
+use super::entry::{Entry, string};
+use crate::cli::spelling;
+use crate::config::Ledger;
+use crate::error::{Context, Error, Result};
+
+pub struct Draft<'a> {
+    pub arguments: &'a AddArguments,
+    /// The config's folder.
+    pub base: &'a Path,
+    pub ledger: &'a Ledger,
+}
+
+impl Draft<'_> {
+    /// `identify` is asked about a URL of no stated kind, in an entry that serves to expand it.
+    pub fn entry(&self, identify: impl FnOnce(&Entry) -> Result<Kind>) -> Result<Entry> {
+        let Some(target) = &self.arguments.target else { return self.command() };
+        let stated = self.arguments.stated_kind();
+        if is_url(target) {
+            let kind = stated.map_or_else(|| identify(&self.api(Kind::Graphql, target)?), Ok)?;
+            return self.api(kind, target);
+        }
+        let path = self.find(Path::new(target)).map_err(|error| match error.is_not_found() {
+            true => Error::invalid(format!(
+                "there is no file or folder {target}; a URL starts with https://, and a command \
+                 follows `--`"
+            )),
+            false => error,
+        })?;
+        let spelt = self.spell(Path::new(target), &path)?;
+        let is_schema = path.extension().is_some_and(|end| end == "graphql" || end == "gql");
+        match stated {
+            None if path.is_dir() && self.arguments.headers.is_empty() => {
+                Ok(Entry::new(&self.arguments.name, Kind::Folder, string(&spelt)))
+            }
+            _ if path.is_dir() => Err(Error::invalid(format!(
+                "{target} is a folder, and the flags are for an API; leave them out, or name a file"
+            ))),
+            None | Some(Kind::Openapi) if !is_schema => self.api(Kind::Openapi, &spelt),
+            Some(Kind::Mcp) => {
+                Err(Error::invalid("give the server's URL, or its command after `--`"))
+            }
+            _ => Err(Error::invalid("give the GraphQL endpoint's URL, and this file as --schema")),
+        }
+    }
+
+    fn api(&self, kind: Kind, location: &str) -> Result<Entry> {
+        let AddArguments { name, headers, base_url, auth, schema, .. } = self.arguments;
+        let schema = schema.as_deref().map(|schema| match is_url(schema) {
+            true => Ok(schema.to_owned()),
+            false => self.path(Path::new(schema)),
+        });
+        Ok(Entry::new(name, kind, string(location))
+            .with("base_url", base_url.as_deref().map(string))
+            .with("schema", schema.transpose()?.as_deref().map(string))
+            .with("headers", pairs("--header", ':', headers)?)
+            .with("auth", pairs("--auth", '=', auth)?))
+    }
+
+    fn command(&self) -> Result<Entry> {
+        let AddArguments { name, command, env, cwd, trust_workspace, .. } = self.arguments;
+        let mut words: Vec<_> = command.iter().map(|word| literal(word)).collect();
+        let program = Path::new(&command[0]);
+        if command[0].contains('/') && program.is_relative() {
+            let spelt = self.path(program)?;
+            words[0] = if spelt.contains('/') { spelt } else { format!("./{spelt}") };
+        }
+        // An argument that names a file here has to find it from wherever the config is.
+        let is_here = |word: &String| {
+            word.split('=').map(Path::new).any(|path| path.is_relative() && path.exists())
+        };
+        let stays_here = command[1..].iter().any(is_here) && env::current_dir()? != self.base;
+        let cwd = cwd.as_deref().or(stays_here.then_some(Path::new(".")));
+        let passed_on = |pair: &String| match pair.contains('=') {
+            true => pair.clone(),
+            false => format!("{pair}=${{{pair}}}"),
+        };
+        Ok(Entry::new(name, Kind::Mcp, words.iter().map(|word| string(word)).collect::<Array>())
+            .with("env", pairs("--env", '=', &Vec::from_iter(env.iter().map(passed_on)))?)
+            .with("cwd", cwd.map(|cwd| self.path(cwd)).transpose()?.as_deref().map(string))
+            .with("trust_workspace", trust_workspace.then_some(true)))
+    }
+
+    fn path(&self, typed: &Path) -> Result<String> {
+        self.spell(typed, &self.find(typed)?)
+    }
+
+    /// Canonical but for its last name, since a symlink there may be meant to move.
+    fn find(&self, typed: &Path) -> Result<PathBuf> {
+        let find = || {
+            let at_home =
+                typed.strip_prefix("~").ok().and_then(|it| Some(env::home_dir()?.join(it)));
+            let path = path::absolute(at_home.as_deref().unwrap_or(typed))?;
+            let real = self.ledger.resolve(&path)?;
+            real.metadata()?;
+            Result::<_>::Ok(match path.parent().zip(path.file_name()) {
+                Some((folder, name)) => folder.canonicalize()?.join(name),
+                None => real,
+            })
+        };
+        find().context(|| format!("cannot use {}", typed.display()))
+    }
+
+    fn spell(&self, typed: &Path, path: &Path) -> Result<String> {
+        let spelt = match typed.is_absolute() || typed.starts_with("~") {
+            true => spelling::portable(path, self.base),
+            false => spelling::relative(path, self.base),
+        };
+        let unfit = || Error::invalid(format!("{} is not UTF-8; rename it", path.display()));
+        spelt.to_str().map(literal).ok_or_else(unfit)
+    }
+}
+
+fn is_url(target: &str) -> bool {
+    target.contains("://") || target.starts_with("${") && !Path::new(target).exists()
+}
+
+fn literal(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
+/// An error quotes no value, as that may be a secret.
+fn pairs(flag: &str, separator: char, given: &[String]) -> Result<Option<InlineTable>> {
+    let mut table = InlineTable::new();
+    for pair in given {
+        let unpaired = || Error::invalid(format!("{flag} takes 'NAME{separator}VALUE'"));
+        let (name, value) = pair.split_once(separator).ok_or_else(unpaired)?;
+        let value = if separator == ':' { value.trim() } else { value };
+        if table.insert(name, string(value)).is_some() {
+            return Err(Error::invalid(format!("{flag} gives {name} twice; keep one")));
+        }
+    }
+    Ok((!table.is_empty()).then_some(table))
+}

@@ -1,0 +1,187 @@
+//! Tells what a URL is from how it answers.
+//!
+//! A GET comes first, and a URL that serves a document gets nothing else. The two POSTs only read.
+//! Credentials go out only once the server has asked for them, as it may be a third party's.
+
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, StatusCode};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use url::Url;
+
+use super::arguments::Kind;
+use crate::config::Network;
+use crate::error::{Error, Result};
+use crate::sources::http::{Client, Credentials, Request};
+use crate::sources::oauth::Challenge;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+/// As much of an answer as is looked at.
+const HEAD_BYTES: usize = 64 << 10;
+const ACCEPTED: &str = "application/json, text/event-stream, */*;q=0.5";
+
+pub async fn identify(url: &Url, headers: &[(String, String)], network: &Network) -> Result<Kind> {
+    let mut probe =
+        Probe { url, client: Client::new(network)?, credentials: Credentials::default() };
+    let mut verdict = probe.look().await?;
+    if verdict.is_err_and(is_guarded) && !headers.is_empty() {
+        headers.iter().try_for_each(|(name, value)| probe.credentials.add_header(name, value))?;
+        verdict = probe.look().await?;
+    }
+    verdict.map_err(|status| {
+        let advice = match is_guarded(status) {
+            true => "give valid credentials with --header",
+            false => "check the URL",
+        };
+        Error::invalid(format!(
+            "cannot tell what the URL is, as it answers HTTP {status}; {advice}, or say what it \
+             is with --kind openapi, graphql or mcp"
+        ))
+    })
+}
+
+fn is_guarded(status: StatusCode) -> bool {
+    matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+}
+
+struct Probe<'a> {
+    url: &'a Url,
+    client: Client,
+    credentials: Credentials,
+}
+
+struct Answer {
+    status: StatusCode,
+    media_type: String,
+    names_oauth_metadata: bool,
+    /// The start of the body, in lower case.
+    head: String,
+    /// Null unless the body is short and JSON.
+    json: Value,
+}
+
+impl Probe<'_> {
+    /// The kind, or else the status that says the most about why it is unknown.
+    async fn look(&self) -> Result<Result<Kind, StatusCode>> {
+        let page = self.ask(self.url, None).await?;
+        let by_answer = page.kind().or(page.is_description().then_some(Kind::Openapi));
+        if let Some(kind) = by_answer.or_else(|| by_name(self.url)) {
+            return Ok(Ok(kind));
+        }
+        if page.is_document() {
+            // A description may state its version last. Loading it says what else is wrong.
+            return Ok(Ok(Kind::Openapi));
+        }
+        let questions = [
+            json!({"query": "{ __typename }"}),
+            json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}),
+        ];
+        let mut last = page;
+        for question in questions {
+            if is_guarded(last.status) {
+                break;
+            }
+            let Ok(answer) = self.ask(self.url, Some(question)).await else { continue };
+            let has_query_errors = answer.status.is_success() && answer.has_errors();
+            if let Some(kind) = answer.kind().or(has_query_errors.then_some(Kind::Graphql)) {
+                return Ok(Ok(kind));
+            }
+            last = answer;
+        }
+        let wants_oauth = is_guarded(last.status)
+            && (last.names_oauth_metadata || self.has_oauth_metadata().await);
+        Ok(if wants_oauth { Ok(Kind::Mcp) } else { Err(last.status) })
+    }
+
+    /// An MCP server that wants OAuth publishes this (RFC 9728), and few others do.
+    async fn has_oauth_metadata(&self) -> bool {
+        for path in [self.url.path().trim_end_matches('/'), ""] {
+            let mut url = self.url.clone();
+            url.set_path(&format!("/.well-known/oauth-protected-resource{path}"));
+            url.set_query(None);
+            if self.ask(&url, None).await.is_ok_and(|answer| answer.json["resource"].is_string()) {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn ask(&self, url: &Url, question: Option<Value>) -> Result<Answer> {
+        let mut request = Request::new(Method::GET, url.clone());
+        request.credentials = self.credentials.clone();
+        request.headers.insert(ACCEPT, HeaderValue::from_static(ACCEPTED));
+        if let Some(question) = question {
+            request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            (request.method, request.is_read) = (Method::POST, false);
+            request.body = Some(question.to_string().into());
+        }
+        let late = |_| Error::io(format!("no answer within {PATIENCE:?}; check the URL"));
+        timeout(PATIENCE, self.exchange(request)).await.map_err(late)?
+    }
+
+    async fn exchange(&self, request: Request) -> Result<Answer> {
+        let sent = self.client.send(request).await;
+        let mut response = sent.map_err(|failure| Error::io(failure.message))?;
+        let media_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+        let media_type = media_type.unwrap_or_default().to_ascii_lowercase();
+        let mut head = Vec::new();
+        while head.len() < HEAD_BYTES
+            && !is_event_stream(&media_type)
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            head.extend_from_slice(&chunk);
+        }
+        Ok(Answer {
+            status: response.status(),
+            media_type,
+            names_oauth_metadata: Challenge::read(response.headers()).metadata_url.is_some(),
+            json: serde_json::from_slice(&head).unwrap_or_default(),
+            head: String::from_utf8_lossy(&head).to_ascii_lowercase(),
+        })
+    }
+}
+
+impl Answer {
+    /// The protocol that it is unmistakably in.
+    fn kind(&self) -> Option<Kind> {
+        if self.json["jsonrpc"].is_string() || is_event_stream(&self.media_type) {
+            return Some(Kind::Mcp);
+        }
+        let is_graphql = self.json["data"]["__typename"].is_string()
+            || self.media_type.starts_with("application/graphql-response");
+        is_graphql.then_some(Kind::Graphql)
+    }
+
+    fn has_errors(&self) -> bool {
+        self.json["errors"][0]["message"].is_string()
+    }
+
+    /// Not an endpoint's complaint about a GET, nor its console for a browser.
+    fn is_document(&self) -> bool {
+        let is_console = self.head.trim_start().starts_with('<')
+            && ["graphql", "graphiql"].iter().any(|word| self.head.contains(word));
+        self.status.is_success() && !self.has_errors() && !is_console
+    }
+
+    fn is_description(&self) -> bool {
+        let keys = ["\"openapi\"", "\"swagger\"", "openapi:", "swagger:"];
+        self.is_document() && keys.iter().any(|key| self.head.contains(key))
+    }
+}
+
+fn is_event_stream(media_type: &str) -> bool {
+    media_type.starts_with("text/event-stream")
+}
+
+/// The customary names, which spare a server the POSTs and a stranger's host the credentials.
+fn by_name(url: &Url) -> Option<Kind> {
+    let last = url.path().trim_end_matches('/').rsplit('/').next()?.to_ascii_lowercase();
+    match (last.as_str(), last.rsplit_once('.')) {
+        ("graphql" | "graphql.json" | "gql", _) => Some(Kind::Graphql),
+        ("mcp" | "sse", _) => Some(Kind::Mcp),
+        (_, Some((_, "json" | "yaml" | "yml"))) => Some(Kind::Openapi),
+        _ => url.domain()?.starts_with("mcp.").then_some(Kind::Mcp),
+    }
+}

@@ -1,0 +1,79 @@
+//! Says what was added, and what to do next.
+
+use super::arguments::Kind;
+use super::entry::Entry;
+use super::trial::Found;
+use crate::cli::client::Client;
+use crate::cli::output;
+use crate::cli::project::{Project, variables};
+use crate::config::{Ledger, credential_in};
+use crate::daemon::protocol::{Request, Status};
+use crate::error::Result;
+use crate::sources::survey;
+use crate::wording::{count, shell_word};
+
+const MAX_PROBLEMS: usize = 5;
+
+pub fn title(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Openapi => "an OpenAPI description",
+        Kind::Graphql => "a GraphQL endpoint",
+        Kind::Mcp => "an MCP server",
+        Kind::Folder => "a folder of documents",
+    }
+}
+
+/// `found` is `None` if the source was not loaded.
+pub fn report(project: &Project, entry: &Entry, found: Option<Found>) -> Result<()> {
+    let (path, config, title) = (entry.path(), project.config.display(), title(entry.kind));
+    let (detail, problems) = match &found {
+        Some(Found::Actions { count: actions, problems }) => {
+            (format!(" with {}", count(*actions, "action")), problems.as_slice())
+        }
+        Some(Found::SignIn) => (" that wants a sign-in".into(), &[][..]),
+        Some(Found::Documents) | None => (String::new(), &[][..]),
+    };
+    output::line(format_args!("Added {path} to {config}: {title}{detail}."))?;
+    for problem in problems.iter().take(MAX_PROBLEMS) {
+        output::line(format_args!("  warning: {problem}"))?;
+    }
+    if problems.len() > MAX_PROBLEMS {
+        output::line(format_args!("  `ctxfs check` lists all {} warnings", problems.len()))?;
+    }
+    if let Some(key) = credential_in(entry.text().as_bytes()) {
+        output::line(format_args!(
+            "  warning: `{key}` has a credential written out; put it in a variable and write \
+             ${{NAME}} there"
+        ))?;
+    }
+    if project.load()?.agent_grants().next().is_some() {
+        output::line(format_args!("An agent sees it once its `allow` or `read` covers {path}."))?;
+    }
+    output::line(format_args!("Next, {}.", next_step(project, entry, found.as_ref())?))
+}
+
+fn next_step(project: &Project, entry: &Entry, found: Option<&Found>) -> Result<String> {
+    let status = Client::ask_if_running::<Status>(project, &Request::Status).ok().flatten();
+    Ok(match found {
+        _ if has_unaccepted_files(project)? => "run `ctxfs reload --accept`: it shows the files \
+            that an agent could have written, which are not used until then"
+            .into(),
+        None => "run `ctxfs check` to load it".into(),
+        Some(Found::SignIn) => format!(
+            "run `ctxfs login {}`. If the server takes a key instead, put that in the source's \
+             `headers`",
+            shell_word(&entry.name)
+        ),
+        _ if status.is_some_and(|status| !status.views.is_empty()) => {
+            "run `ctxfs reload` to show it in the views that are live".into()
+        }
+        _ => format!("run `ctxfs run` for a shell that has it at /context/{}", entry.path()),
+    })
+}
+
+/// Such as a description in a workspace, which naming it to `add` does not vouch for.
+fn has_unaccepted_files(project: &Project) -> Result<bool> {
+    let ledger = Ledger::read(&project.data)?;
+    Ok(!ledger.folders.is_empty()
+        && survey(&project.config, &project.data, ledger.clone(), variables)?.ledger != ledger)
+}

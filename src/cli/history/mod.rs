@@ -21,7 +21,6 @@ use super::client::Client;
 use super::output;
 use super::project::Project;
 use crate::daemon::protocol::{HistoryRequest, Request};
-use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
 use crate::store::{Archived, Findings, Head, Selection};
 use crate::wording::{count, spelt_out};
@@ -142,9 +141,9 @@ fn verify(project: &Project, against: Option<&Path>) -> Result<()> {
 }
 
 fn read_heads(path: &Path) -> Result<Vec<Head>> {
-    let bytes = fs::read(path)?;
+    let text = fs::read(path)?;
     let heads: Result<Vec<Head>, _> =
-        serde_json::Deserializer::from_str(&decode(&bytes)?).into_iter().collect();
+        serde_json::Deserializer::from_slice(&text).into_iter().collect();
     let heads = heads.ok().filter(|heads| !heads.is_empty());
     heads.ok_or(Error::invalid("it holds no heads; give a file that `ctxfs history head` wrote"))
 }

@@ -1,14 +1,18 @@
 //! The mount table. It lets the daemon keep clear of ctxfs mounts without touching one, which
 //! could make it wait for its own answer.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
 
 pub const TABLE: &str = "/proc/self/mountinfo";
+
+/// In the data folder: where views were mounted, each path ended by a NUL. A daemon that crashes
+/// leaves dead mounts there.
+pub const POINTS_FILE: &str = "mount-points";
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
@@ -30,6 +34,14 @@ pub fn is_ctxfs(mounts: &[Mount], path: &Path) -> bool {
 
 pub fn ctxfs_points() -> Result<Vec<PathBuf>> {
     Ok(mounts()?.into_iter().filter(|mount| mount.is_ctxfs).map(|mount| mount.point).collect())
+}
+
+/// The noted points that still hold a mount.
+pub fn noted_points(data_dir: &Path) -> Result<Vec<PathBuf>> {
+    let (noted, table) = (fs::read(data_dir.join(POINTS_FILE)).unwrap_or_default(), mounts()?);
+    let points =
+        noted.split(|&byte| byte == 0).map(|point| PathBuf::from(OsStr::from_bytes(point)));
+    Ok(points.filter(|point| is_ctxfs(&table, point)).collect())
 }
 
 /// Like [`fs::canonicalize`], but it stops short of a ctxfs mount.

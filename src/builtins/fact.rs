@@ -8,6 +8,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::record::hex;
+use crate::search::cut_up;
 
 pub const FOLDER: &str = "memory/facts";
 const MAX_SLUG_BYTES: usize = 48;
@@ -45,24 +46,21 @@ pub fn says(content: &str, text: &str) -> bool {
     essence(front_and_body(content).1) == essence(text)
 }
 
-pub fn is_pinned(content: &str) -> bool {
-    front_and_body(content).0.lines().any(|line| pin_value(line) == Some("true"))
+/// The index decides it, since that is what `pack` goes by.
+pub fn is_pinned(path: &Path, content: &str) -> bool {
+    cut_up(path, content).marks.is_pinned
 }
 
 /// The same file, pinned or not.
 pub fn with_pin(content: &str, pinned: bool) -> String {
     let (front, body) = front_and_body(content);
-    let others = front.lines().filter(|line| pin_value(line).is_none());
+    let others = front.lines().filter(|line| !line.starts_with("pinned:"));
     let fields: Vec<_> = others.chain(pinned.then_some("pinned: true")).collect();
     if fields.is_empty() {
         body.to_owned()
     } else {
         format!("---\n{}\n---\n{body}", fields.join("\n"))
     }
-}
-
-fn pin_value(line: &str) -> Option<&str> {
-    line.strip_prefix("pinned:").map(str::trim)
 }
 
 fn front_and_body(content: &str) -> (&str, &str) {

@@ -3,6 +3,7 @@
 mod action;
 mod ask;
 mod fact;
+mod metrics;
 mod pack;
 mod readme;
 mod remember;

@@ -85,11 +85,12 @@ impl Remember {
             replaces: outdated.as_deref(),
             text,
         };
-        let was_pinned = |path: &Path| read(view, path).is_some_and(|old| fact::is_pinned(&old));
+        let was_pinned =
+            |path: &Path| read(view, path).is_some_and(|old| fact::is_pinned(path, &old));
         let pin = self.pin.or(outdated.as_deref().is_some_and(was_pinned).then_some(true));
         let (content, note) = match (known, pin) {
             (None, _) => (Some(fact::with_pin(&fact.to_string(), pin == Some(true))), ""),
-            (Some((_, old)), Some(pin)) if pin != fact::is_pinned(&old) => {
+            (Some((_, old)), Some(pin)) if pin != fact::is_pinned(&path, &old) => {
                 view.check_may_make(&path)
                     .context(|| format!("cannot write {}", path.display()))?;
                 (Some(fact::with_pin(&old, pin)), if pin { NOW_PINNED } else { NOW_UNPINNED })
@@ -140,10 +141,11 @@ fn twin(view: &View, text: &str) -> Option<(PathBuf, String)> {
     })
 }
 
-/// The whole of a file, if it can be a fact.
+/// The whole of a file, if it can be a fact, with its lines ended as the index reads them.
 fn read(view: &View, path: &Path) -> Option<String> {
     let content = view.read_start(&view.resolve(path).ok()?, MAX_FILE_BYTES).ok()?;
-    String::from_utf8(content.into()).ok().filter(|content| content.len() < MAX_FILE_BYTES)
+    let text = str::from_utf8(&content).ok().filter(|text| text.len() < MAX_FILE_BYTES)?;
+    Some(text.replace("\r\n", "\n"))
 }
 
 fn vacant_path(view: &View, folder: &Path, text: &str) -> Result<PathBuf> {

@@ -6,7 +6,7 @@ use std::sync::Weak;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::page_about;
+use super::{metrics, page_about};
 use crate::call::Caller;
 use crate::node::Kind;
 use crate::policy::Limit;
@@ -19,6 +19,7 @@ pub fn layout(view: &Weak<View>, course: &Course) -> Layout {
     let mut layout = vec![
         file("agent.json", agent as fn(&View) -> String),
         file("errors.log", View::errors_log),
+        file("metrics", metrics::render),
         file("sources.json", |view| pretty(&view.sources())),
         ("status", Kind::File, course.status.clone()),
         file("store.json", |view| pretty(&view.services().store.health())),

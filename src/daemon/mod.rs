@@ -79,6 +79,7 @@ impl Daemon {
         feed.subscribe(Arc::<Search>::downgrade(&search));
         let services = Services {
             streaks: Arc::default(),
+            meter: Default::default(),
             store,
             search,
             data_dir,

@@ -41,7 +41,7 @@ pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::Pin;
 pub use quota::{NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
-pub use sqlite::{back_up, restore};
+pub use sqlite::{NEEDED_FREE_BYTES, REPAIR_ADVICE, UNSOUND, back_up, examine, restore};
 pub use versions::{Purged, Restoration, SaveId, Version, Wanted};
 
 use crate::config::Database;
@@ -113,7 +113,7 @@ impl Store {
         Ok(store)
     }
 
-    /// Tries to sign in to a database, and gives its name and place.
+    /// Tells whether a daemon could use a database, and gives its name and place.
     pub fn probe(database: &Database) -> Result<String> {
         Postgres::probe(database)
     }

@@ -52,6 +52,24 @@ impl Store {
         })
     }
 
+    /// What is committed under each quota, whether or not it has a limit.
+    pub fn all_usage(&self) -> Result<Vec<(SpaceName, Usage)>> {
+        let spaces = self.engine.read(|tx| {
+            tx.all("SELECT name, used FROM spaces", &[], |row| {
+                Ok(SpaceName::parse(row.text(0)?).zip(Some(row.int::<u64>(1)?)))
+            })
+        })?;
+        let mut accounts = HashMap::new();
+        for (space, used) in spaces.into_iter().flatten() {
+            *accounts.entry(account(&space)).or_default() += used;
+        }
+        let usage = |(account, used)| {
+            let limit = self.limit(&account);
+            (account, Usage { limit, used })
+        };
+        Ok(accounts.into_iter().map(usage).collect())
+    }
+
     /// It starts out empty.
     pub fn reservation(self: &Arc<Self>, space: &Space) -> Reservation {
         Reservation { store: self.clone(), account: account(&space.name), bytes: 0 }

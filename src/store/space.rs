@@ -22,6 +22,16 @@ pub enum SpaceName {
 }
 
 impl SpaceName {
+    /// From the form in which it is displayed and stored.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        match text.split_once('/')? {
+            ("memory", agent) => Some(Self::Memory(agent.into())),
+            ("pad", agent) => Some(Self::Pad(agent.into())),
+            ("shared", name) => Some(Self::Shared(name.into())),
+            _ => None,
+        }
+    }
+
     /// Where `agent` finds the space, relative to its mount's root.
     pub fn path_for(&self, agent: &str) -> PathBuf {
         match self {
@@ -103,13 +113,8 @@ impl Store {
     pub fn spaces(&self) -> Result<Vec<Space>> {
         let spaces = self.engine.read(|tx| {
             tx.all("SELECT id, name FROM spaces ORDER BY name", &[], |row| {
-                let name = match row.text(1)?.split_once('/') {
-                    Some(("memory", agent)) => SpaceName::Memory(agent.into()),
-                    Some(("pad", agent)) => SpaceName::Pad(agent.into()),
-                    Some(("shared", name)) => SpaceName::Shared(name.into()),
-                    _ => return Ok(None),
-                };
-                Ok(Some(Space { name, id: row.int(0)? }))
+                let id = row.int(0)?;
+                Ok(SpaceName::parse(row.text(1)?).map(|name| Space { name, id }))
             })
         })?;
         Ok(spaces.into_iter().flatten().collect())

@@ -7,6 +7,7 @@ mod files;
 mod grants;
 mod images;
 mod inspect;
+mod meter;
 mod misses;
 mod notify;
 mod person;
@@ -30,6 +31,7 @@ pub use self::files::Place;
 use self::grants::Grantee;
 use self::images::Images;
 pub use self::images::MAX_IMAGES;
+pub use self::meter::{BUCKET_MILLIS, Counts, Meter};
 pub use self::misses::Miss;
 use self::misses::Misses;
 use self::reads::Reads;
@@ -65,6 +67,7 @@ pub struct Services {
     pub feed: Feed,
     pub secrets: Secrets,
     pub streaks: Arc<Streaks>,
+    pub meter: Meter,
     pub config: RwLock<Arc<Config>>,
     pub built_ins: Box<dyn BuiltIns>,
     pub runtime: tokio::runtime::Handle,
@@ -118,7 +121,7 @@ impl View {
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
-        Ok(Arc::new_cyclic(|view: &Weak<Self>| {
+        let view = Arc::new_cyclic(|view: &Weak<Self>| {
             let (sources, built_ins) = (&services.sources, &services.built_ins);
             let audience = Arc::new(Grantee(policy.clone()));
             let toolbox = Arc::new(Toolbox::new(
@@ -159,7 +162,9 @@ impl View {
                 course,
                 closed: CancellationToken::new(),
             }
-        }))
+        });
+        view.services.meter.add_view(&view);
+        Ok(view)
     }
 
     pub fn id(&self) -> ViewId {
@@ -201,6 +206,7 @@ impl View {
 
     /// For a record that nothing depends on. Many share one transaction.
     pub fn record_soon(&self, record: Record) {
+        self.services.meter.count(&self.actor.agent, &record);
         if self.services.store.add_to_backlog(&self.actor, record) {
             let store = self.services.store.clone();
             self.services.runtime.spawn(async move {
@@ -257,6 +263,7 @@ impl Caller for View {
     }
 
     fn record(&self, record: Record) -> Result<u64> {
+        self.services.meter.count(&self.actor.agent, &record);
         self.services.store.record(&self.actor, [record])
     }
 

@@ -61,3 +61,17 @@ fn bad_input_stores_nothing_and_odd_text_stays_text() {
         .prints("../../$(x)\n");
     context.sh("tail -n 1 \"$(tools/ctx/remember ☕)\"").prints("☕\n");
 }
+
+#[test]
+fn remember_takes_for_pinned_whatever_pack_does() {
+    let project = Project::new("");
+    let context = project.mount();
+    let pack = "tools/ctx/pack 'unrelated words'";
+    for edit in ["s/: true/: True/", "s/: true/:   true # keep/", r"s/$/\r/"] {
+        let fact = "tools/ctx/remember 'Ada prefers tea'";
+        context.sh(&format!("sed -i '{edit}' \"$({fact} --pin)\"; {pack}")).stdout_has("prefers");
+        context.sh(&format!("{fact} --no-pin")).stderr_has("no longer pinned");
+        context.sh(pack).ok().never_mentions("prefers");
+    }
+    context.sh(COUNT).prints("1\n");
+}

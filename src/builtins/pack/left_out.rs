@@ -29,7 +29,8 @@ impl Pointers {
         words.push(format!("--limit {}", candidates.clamp(1, MAX_LIMIT).next_multiple_of(10)));
         let task = brief(&view.secrets().mask(&pack.task), MAX_TASK_BYTES);
         words.push(format!("-- {}", shell_word(&task)));
-        let list_pinned = format!("grep -rl '^pinned: true' {}", path_word(&mount.join("memory")));
+        let list_pinned =
+            format!("grep -rli '^pinned: *true' {}", path_word(&mount.join("memory")));
         Self { list_pinned, search: words.join(" "), is_partial }
     }
 

@@ -3,6 +3,7 @@
 mod agent;
 mod patterns;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use self::patterns::World;
@@ -22,16 +23,27 @@ pub fn check(project: &Project, agent: Option<&str>) -> Result<ExitCode> {
     let (config, secrets) = (project.load()?, Secrets::default());
     let policy = agent.map(|agent| config.policy(agent)).transpose()?;
     project.make_data_dir()?;
-    let host =
-        Host { data_dir: project.data.clone(), secrets: secrets.clone(), feed: Feed::default() };
-    let sources = Registry::new(host).afresh();
-    let errors = tokio::runtime::Runtime::new()?.block_on(async {
-        sources.apply(&config, &variables(&config), Failed::Retry).await;
-        let errors = report(&config, policy.as_ref(), &sources, &secrets);
-        sources.shut_down().await;
-        errors
+    let errors = with_fresh_sources(&config, &project.data, &secrets, |sources| {
+        report(&config, policy.as_ref(), sources, &secrets)
     })?;
     Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Loads every source, shows them to `look`, and ends the servers that it started.
+pub fn with_fresh_sources<T>(
+    config: &Config,
+    data_dir: &Path,
+    secrets: &Secrets,
+    look: impl FnOnce(&Registry) -> Result<T>,
+) -> Result<T> {
+    let host = Host { data_dir: data_dir.into(), secrets: secrets.clone(), feed: Feed::default() };
+    let sources = Registry::new(host).afresh();
+    tokio::runtime::Runtime::new()?.block_on(async {
+        sources.apply(config, &variables(config), Failed::Retry).await;
+        let seen = look(&sources);
+        sources.shut_down().await;
+        seen
+    })
 }
 
 /// Gives the number of errors.

@@ -5,9 +5,11 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::ptr;
 
+use rustix::mount::{MountPropagationFlags, mount_change};
 use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
 use serde::{Deserialize, Serialize};
 
+use super::bubblewrap::namespace_advice;
 use super::checked;
 use crate::error::{Error, Result};
 
@@ -44,6 +46,14 @@ impl Identity {
 
     /// Gives this process a mount namespace, and the right to mount there.
     pub(super) fn enter_namespace(self) -> Result<()> {
+        // Private, so that nothing that the host mounts from now on shows inside.
+        let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+        self.unshare().and_then(|()| Ok(mount_change("/", private)?)).map_err(|error| {
+            Error::io(format!("cannot make a namespace: {error}. {}", namespace_advice()))
+        })
+    }
+
+    fn unshare(self) -> Result<()> {
         let user = if self.is_borrowed { 0 } else { libc::CLONE_NEWUSER };
         // SAFETY: these flags touch no memory and no descriptor.
         checked(unsafe { libc::unshare(libc::CLONE_NEWNS | user) })?;

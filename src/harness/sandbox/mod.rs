@@ -15,6 +15,7 @@ mod seccomp;
 mod spec;
 mod staging;
 mod system;
+pub mod trial;
 mod watch;
 
 use std::ffi::OsStr;
@@ -28,12 +29,14 @@ use std::process::{self, Child, Command, ExitCode, ExitStatus};
 use rustix::fs::Mode;
 use rustix::process::Signal;
 
+pub use self::bubblewrap::find as find_bubblewrap;
 pub use self::identity::Identity;
 use self::link::{Launch, Link, Order};
 pub use self::spec::{Access, Bind, Program, Spec, VIEW, World};
 use self::watch::Watch;
 use crate::error::{Context, Error, Result};
 
+const CANNOT_CONFINE: &str = "cannot confine the command";
 const CANNOT_WATCH: &str = "another supervisor already watches this process's system calls, as \
     WSL's mirrored networking and some container managers do, and Linux allows only one";
 
@@ -64,11 +67,15 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts the first stage, which then waits for [`Self::start`].
     pub fn spawn() -> Result<Self> {
+        Self::spawn_stage(outer::NAME)
+    }
+
+    fn spawn_stage(name: &str) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         // The terminal's signals are for the command, and would only kill bubblewrap.
         let process = Command::new("/proc/self/exe")
             .arg0("ctxfs")
-            .arg(outer::NAME)
+            .arg(name)
             .env_clear()
             .current_dir("/")
             .process_group(0)
@@ -88,9 +95,12 @@ impl Sandbox {
         serve: impl FnOnce(OwnedFd) -> Result<()>,
     ) -> Result<()> {
         let Spec { world, program } = spec;
-        let device = self.ask(&world, &[])?.pop();
+        let device = self.ask(&world, &[]).context(|| CANNOT_CONFINE)?.pop();
         serve(device.ok_or_else(|| Error::io("the sandbox gave no connection for its view"))?)?;
+        self.launch(&world, program, stdio).context(|| CANNOT_CONFINE)
+    }
 
+    fn launch(&mut self, world: &World, program: Program, stdio: Stdio) -> Result<()> {
         let (terminal, streams) = match stdio {
             Stdio::Pipes(streams) => (None, streams.into()),
             Stdio::Terminal { rows, columns, stderr } => {
@@ -160,7 +170,7 @@ impl Sandbox {
         if let Some(mut stderr) = self.process.stderr.take() {
             stderr.read_to_string(&mut said)?;
         }
-        Err(bubblewrap::explain(said.trim())).context(|| "cannot confine the command")
+        Err(bubblewrap::explain(said.trim()))
     }
 }
 
@@ -185,6 +195,7 @@ pub fn stage(name: &OsStr) -> Option<ExitCode> {
         outer::NAME => outer::main,
         inner::NAME => inner::main,
         lines::NAME => lines::main,
+        trial::NAME => trial::main,
         _ => return None,
     };
     let link = Link(io::stdin().as_fd().try_clone_to_owned().ok()?.into());

@@ -5,12 +5,10 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::mount::{MountPropagationFlags, mount_change};
 
-use super::bubblewrap::{self, namespace_advice};
 use super::link::Link;
 use super::spec::World;
-use super::{close_the_rest_on_exec, inner, staging};
+use super::{bubblewrap, close_the_rest_on_exec, inner, staging};
 use crate::error::{Context, Error, Result};
 use crate::mount_table;
 
@@ -22,14 +20,15 @@ pub fn main(link: &Link) -> Result<u8> {
     let program = bubblewrap::find()?;
     let this_program = File::open("/proc/self/exe")?;
 
-    // Private, so that nothing that the host mounts from now on shows inside.
-    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
-    world.identity.enter_namespace().and_then(|()| Ok(mount_change("/", private)?)).map_err(
-        |error| Error::io(format!("cannot make a namespace: {error}. {}", namespace_advice())),
-    )?;
+    world.identity.enter_namespace()?;
     keep_views_out(&mut world)?;
-    let device = staging::prepare(&world)?;
-    link.send(&(), &[device.as_fd()])?;
+    staging::prepare(&world)?;
+    if world.has_view {
+        let device = staging::mount_view(&staging::path("context"), world.identity)?;
+        link.send(&(), &[device.as_fd()])?;
+    } else {
+        link.send(&(), &[])?;
+    }
 
     let mut command = bubblewrap::command(program, &world)?;
     // By descriptor, so that the sandbox need not hold this program.

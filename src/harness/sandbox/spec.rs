@@ -24,6 +24,8 @@ pub struct Spec {
 #[derive(Serialize, Deserialize)]
 pub struct World {
     pub identity: Identity,
+    /// Without one, [`VIEW`] is an empty folder, and FUSE is not needed.
+    pub has_view: bool,
     /// A folder comes before those inside it.
     pub binds: Vec<Bind>,
     /// Left out of the system's folders, should they lie there.
@@ -93,7 +95,7 @@ impl Spec {
         binds.sort_by(|one, other| one.inside.cmp(&other.inside));
         check_nesting(&binds)?;
         Ok(Self {
-            world: World { identity, binds, private, scratch_bytes: memory },
+            world: World { identity, has_view: true, binds, private, scratch_bytes: memory },
             program: Program {
                 command,
                 folder,
@@ -107,7 +109,7 @@ impl Spec {
     }
 }
 
-fn variables(configured: BTreeMap<String, String>) -> BTreeMap<String, String> {
+pub(super) fn variables(configured: BTreeMap<String, String>) -> BTreeMap<String, String> {
     let usual = [
         ("CONTEXT", VIEW),
         ("HOME", HOME),

@@ -23,8 +23,7 @@ pub fn path(piece: impl std::fmt::Display) -> String {
     format!("/tmp/{piece}")
 }
 
-/// Gives the view's FUSE connection.
-pub fn prepare(world: &World) -> Result<File> {
+pub fn prepare(world: &World) -> Result<()> {
     let Identity { uid, gid, .. } = world.identity;
     let using = |bind: &Bind| format!("cannot use {}", bind.host.display());
     // Before `/tmp` is covered, since they may lie there.
@@ -32,8 +31,7 @@ pub fn prepare(world: &World) -> Result<File> {
         world.binds.iter().map(|bind| copy_tree(bind, world.identity).context(|| using(bind)));
     let trees = trees.collect::<Result<Vec<_>>>()?;
 
-    let size = world.scratch_bytes.map(|bytes| format!(",size={bytes}")).unwrap_or_default();
-    mount_new("tmpfs", "/tmp", PLAIN, format!("mode=755{size}"))?;
+    cover_tmp(world.scratch_bytes)?;
     for piece in ["context", "etc", "home", "shm", "tmp"].map(path) {
         fs::create_dir(&piece)?;
         // Whatever the caller's umask is.
@@ -48,10 +46,19 @@ pub fn prepare(world: &World) -> Result<File> {
     for (index, (bind, tree)) in world.binds.iter().zip(trees).enumerate() {
         attach(&tree, &path(index), bind.access).context(|| using(bind))?;
     }
+    Ok(())
+}
 
+pub fn cover_tmp(bytes: Option<u64>) -> Result<()> {
+    let size = bytes.map(|bytes| format!(",size={bytes}")).unwrap_or_default();
+    mount_new("tmpfs", "/tmp", PLAIN, format!("mode=755{size}"))
+}
+
+/// Gives its FUSE connection.
+pub fn mount_view(point: &str, Identity { uid, gid, .. }: Identity) -> Result<File> {
     let device = open_fuse()?;
     let options = format!("fd={},rootmode=40000,user_id={uid},group_id={gid}", device.as_raw_fd());
-    mount_new("fuse.ctxfs", &path("context"), PLAIN | MountFlags::NOATIME, options)?;
+    mount_new("fuse.ctxfs", point, PLAIN | MountFlags::NOATIME, options)?;
     Ok(device)
 }
 

@@ -1,7 +1,5 @@
 //! The format of a store on PostgreSQL: making it, and migrating it.
 
-use std::cmp::Ordering;
-
 use super::dial::Fault;
 use super::key;
 use super::link::Link;
@@ -11,6 +9,7 @@ use crate::store::sql::{SCHEMA, Tx};
 const OWN_TABLES: &str = include_str!("../../../schemas/postgres.sql");
 /// Each is as long as the server's wait for a lock.
 const TRIES: usize = 20;
+const CANNOT_CREATE: &str = "cannot make its tables";
 
 pub struct Format<'a> {
     /// The first leads from version 1 to 2, and so on. Once released, a step never changes.
@@ -31,21 +30,28 @@ impl Format<'_> {
             }
             link.script("ROLLBACK")?;
         }
-        let known = 1 + self.migrations.len();
-        match version(Tx::Link(link))? {
-            None => create(link, known).context(|| "cannot make its tables")?,
-            Some(found) => match found.cmp(&known) {
-                Ordering::Equal => {}
-                Ordering::Less => self.migrate(link, found)?,
-                Ordering::Greater => {
-                    return Err(Error::invalid(format!(
-                        "a newer ctxfs wrote it (format {found}; this one knows {known}); \
-                         upgrade ctxfs to use it"
-                    )));
-                }
-            },
+        match self.check(link)? {
+            None => create(link, self.version()).context(|| CANNOT_CREATE)?,
+            Some(found) => self.migrate(link, found)?,
         }
         link.script("COMMIT")
+    }
+
+    /// Gives the version of the tables, if it is a known one, or `None` if they can be made.
+    pub fn check(&self, link: &Link) -> Result<Option<usize>> {
+        let tx = Tx::Link(link);
+        match (version(tx)?, self.version()) {
+            (None, _) => check_can_create(tx).context(|| CANNOT_CREATE).map(|()| None),
+            (Some(found), known) if found > known => Err(Error::invalid(format!(
+                "a newer ctxfs wrote it (format {found}; this one knows {known}); \
+                 upgrade ctxfs to use it"
+            ))),
+            (found, _) => Ok(found),
+        }
+    }
+
+    fn version(&self) -> usize {
+        1 + self.migrations.len()
     }
 
     fn migrate(&self, link: &Link, found: usize) -> Result<()> {
@@ -66,15 +72,24 @@ fn version(tx: Tx) -> Result<Option<usize>> {
     version.map(Some).ok_or_else(|| Error::io("it is damaged: its table `format` is empty"))
 }
 
-fn create(link: &Link, version: usize) -> Result<()> {
-    let tx = Tx::Link(link);
+fn check_can_create(tx: Tx) -> Result<()> {
     if !tx
         .exists("SELECT 1 WHERE current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')", &[])?
     {
         return Err(Error::invalid("create the database with ENCODING 'UTF8'"));
     }
+    let sql = "SELECT 1 WHERE COALESCE(
+                   (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'ctxfs'),
+                   has_database_privilege(current_database(), 'CREATE'))";
+    if !tx.exists(sql, &[])? {
+        return Err(Error::denied("permission denied to this role; docs/fleet.md has the grants"));
+    }
+    Ok(())
+}
+
+fn create(link: &Link, version: usize) -> Result<()> {
     // An administrator may have made it, for a role that cannot.
-    if !tx.exists("SELECT 1 FROM pg_namespace WHERE nspname = 'ctxfs'", &[])? {
+    if !Tx::Link(link).exists("SELECT 1 FROM pg_namespace WHERE nspname = 'ctxfs'", &[])? {
         link.script("CREATE SCHEMA ctxfs")?;
     }
     let shared_tables = SCHEMA

@@ -87,10 +87,11 @@ impl Postgres {
         alone().context(|| format!("cannot open the store {dialer}"))
     }
 
-    /// Signs in, and changes nothing. Gives the database's name and place.
+    /// Signs in, looks at the format, and changes nothing. Gives the database's name and place.
     pub fn probe(database: &Database) -> Result<String> {
         let dialer = Dialer::new(database, "", &Secrets::default())?;
-        Link::open(&dialer, 0).context(|| format!("cannot open the store {dialer}"))?;
+        let checked = Link::open(&dialer, 0).and_then(|link| format::FORMAT.check(&link));
+        checked.context(|| format!("cannot open the store {dialer}"))?;
         Ok(dialer.to_string())
     }
 

@@ -20,20 +20,22 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub use self::backup::{back_up, restore};
 use self::files::Files;
 pub use self::files::sync;
-pub use self::format::{FORMAT, Table};
-use self::format::{Format, UNSOUND, check_pages, number};
+pub use self::format::{FORMAT, Table, UNSOUND};
+use self::format::{Format, check_pages, number};
 use crate::error::{Context, Error, Result};
 use crate::store::sql::Tx;
 
 /// A larger store is checked only where that costs the same at any size.
 const FULLY_CHECKED_BYTES: i64 = 16 << 20;
-const ADVICE: &str = ". It was left as it is. Bring back a backup with `ctxfs backup --restore FILE`, \
-                      or move the store.db* files elsewhere to start empty";
+pub const REPAIR_ADVICE: &str = "Bring back a backup with `ctxfs backup --restore FILE`, \
+                                 or move the store.db* files elsewhere to start empty";
 const IDLE_READERS: usize = 8;
 /// About what the log grows to between checkpoints.
 const LOG_BYTES: u64 = 40 << 20;
 /// Kept free of content: for the log, for records, and for deleting.
 const SPARE_BYTES: u64 = 64 << 20;
+/// With less than this free on its disk, content may be refused.
+pub const NEEDED_FREE_BYTES: u64 = SPARE_BYTES + LOG_BYTES;
 
 pub struct Sqlite {
     path: PathBuf,
@@ -47,7 +49,10 @@ impl Sqlite {
     pub fn open(data_dir: &Path, format: &Format) -> Result<Self> {
         let files = Files::within(data_dir);
         Self::open_or_create(&files, format).map_err(|error| {
-            let advice = if error.errno == UNSOUND { ADVICE } else { "" };
+            let advice = match error.errno {
+                UNSOUND => format!(". It was left as it is. {REPAIR_ADVICE}"),
+                _ => String::new(),
+            };
             let path = files.database.display();
             Error::new(error.errno, format!("cannot open the store {path}: {error}{advice}"))
         })
@@ -114,7 +119,7 @@ impl Sqlite {
 
     /// Asks the database only when the disk is nearly full.
     pub fn has_room(&self, bytes: u64) -> Result<bool> {
-        Ok(self.free_on_disk()? >= bytes + SPARE_BYTES + LOG_BYTES || self.room()? >= bytes)
+        Ok(self.free_on_disk()? >= bytes + NEEDED_FREE_BYTES || self.room()? >= bytes)
     }
 
     /// How much the data can grow, into the disk and into the pages that deleting has freed.
@@ -177,10 +182,29 @@ pub fn replace<T>(
     Ok((value, aside))
 }
 
+/// Checks every page of the folder's store, which another process may be using, and gives its
+/// size. `None` if there is none yet.
+pub fn examine(data_dir: &Path) -> Result<Option<u64>> {
+    let files = Files::within(data_dir);
+    // A checkpoint between its readings of the file and of the log looks like a lost end.
+    if !files.check_length().or_else(|_| files.check_length())? {
+        return Ok(None);
+    }
+    rustix::fs::access(&files.database, rustix::fs::Access::WRITE_OK)?;
+    let store = FORMAT.inspect(&files.database)?;
+    FORMAT.check_tables(&store)?;
+    check_pages(&store)?;
+    Ok(Some(size(&store)?.cast_unsigned()))
+}
+
+fn size(store: &Connection) -> Result<i64> {
+    Ok(number(store, "page_count")? * number(store, "page_size")?)
+}
+
 fn check(path: &Path, format: &Format) -> Result<()> {
     let store = format.inspect(path)?;
     format.check_tables(&store)?;
-    if number(&store, "page_count")? * number(&store, "page_size")? <= FULLY_CHECKED_BYTES {
+    if size(&store)? <= FULLY_CHECKED_BYTES {
         check_pages(&store)?;
     }
     Ok(())

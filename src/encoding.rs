@@ -8,17 +8,27 @@ use crate::error::{Error, Result};
 
 /// Reads UTF-8 or UTF-16, and drops a byte-order mark. An error never quotes the text.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
-            Err(Error::invalid("it is UTF-32 text; save it as UTF-8"))
+    if let [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] = bytes {
+        return Err(Error::invalid("it is UTF-32 text; save it as UTF-8"));
+    }
+    let (encoding, mark) =
+        Encoding::for_bom(bytes).unwrap_or((ascii_in_utf16(bytes).unwrap_or(UTF_8), 0));
+    let bytes = &bytes[mark..];
+    encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
+        if encoding != UTF_8 {
+            return Error::invalid("it is damaged UTF-16 text; save it as UTF-8");
         }
-        [0xEF, 0xBB, 0xBF, rest @ ..] => utf8(rest),
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        // With no mark, UTF-16 shows in the zero halves of its ASCII characters.
-        [1..0x80, 0, 1..0x80, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..0x80, 0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => utf8(bytes),
+        let line = bytes[..Encoding::utf8_valid_up_to(bytes)].split(|&byte| byte == b'\n').count();
+        Error::invalid(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
+    })
+}
+
+/// With no mark, UTF-16 shows in the zero halves of its first characters.
+fn ascii_in_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
+    match bytes {
+        [b'\t'..0x80, 0, b'\t'..0x80, 0, ..] => Some(UTF_16LE),
+        [0, b'\t'..0x80, 0, b'\t'..0x80, ..] => Some(UTF_16BE),
+        _ => None,
     }
 }
 
@@ -73,38 +83,19 @@ fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
 }
 
 fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
-    if let Some(encoding) = unmarked_utf16(bytes) {
+    if let Some(encoding) = unmarked_utf16(bytes).or(ascii_in_utf16(bytes)) {
         return encoding;
     }
-    match bytes {
-        [b'\t'..0x80, 0, b'\t'..0x80, 0, ..] => UTF_16LE,
-        [0, b'\t'..0x80, 0, b'\t'..0x80, ..] => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => {
-            // Other encodings seldom spell a UTF-8 character by chance.
-            let (mut sound, mut broken) = (0, 0);
-            for chunk in bytes.utf8_chunks() {
-                sound += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
-                broken += usize::from(!chunk.invalid().is_empty());
-            }
-            if sound >= broken { UTF_8 } else { WINDOWS_1252 }
-        }
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
     }
-}
-
-fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-        Error::invalid(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    match char::decode_utf16(pairs.iter().copied().map(unit)).collect() {
-        Ok(text) if odd_byte.is_empty() => Ok(Cow::Owned(text)),
-        _ => Err(Error::invalid("it is damaged UTF-16 text; save it as UTF-8")),
+    // Other encodings seldom spell a UTF-8 character by chance.
+    let (mut sound, mut broken) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        sound += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
+        broken += usize::from(!chunk.invalid().is_empty());
     }
+    if sound >= broken { UTF_8 } else { WINDOWS_1252 }
 }
 
 #[cfg(test)]

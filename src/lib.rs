@@ -23,6 +23,8 @@ pub mod models;
 pub mod mount_table;
 pub mod node;
 pub mod policy;
+#[cfg(test)]
+mod properties;
 pub mod proxy;
 pub mod record;
 pub mod run;

@@ -48,6 +48,20 @@ pub fn single_quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// An ending for a syntax error on this line of `text`, where the cause may be hard to see.
+pub fn pasting_hint(text: &str, line: usize) -> &'static str {
+    let line = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    if line.contains(['\u{a0}', '\u{202f}', '\u{200b}']) {
+        " (the line has a no-break or zero-width space: retype it)"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        " (the line has curly quotes: type straight ones)"
+    } else if line.trim_start().starts_with("```") {
+        " (the line is a Markdown fence: remove it)"
+    } else {
+        ""
+    }
+}
+
 /// `1 action`, `2 actions`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -70,6 +84,9 @@ pub fn duration(time: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::from_millis(shown))
 }
 
+/// Far past any use, and within what every clock can add.
+const MAX_DURATION: Duration = Duration::from_hours(1000 * 366 * 24);
+
 /// A time above zero: seconds, or such as `1h30m` and `7d`.
 pub fn parse_duration(text: &str) -> Option<Duration> {
     let time = match text.parse() {
@@ -79,5 +96,5 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
             span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()?
         }
     };
-    Some(time).filter(|time| !time.is_zero())
+    Some(time).filter(|time| !time.is_zero() && *time <= MAX_DURATION)
 }

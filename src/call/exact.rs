@@ -1,22 +1,33 @@
-//! Parses JSON, and refuses a number that would silently become another.
+//! Parses JSON, and refuses what would silently change: a long number, or a repeated key.
 
 use serde_json::Value;
 
-use crate::wording::shown;
+use crate::wording::{pasting_hint, shown};
 
 pub fn json(text: &str) -> Result<Value, String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let value = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
-    let (mut in_string, mut escaped) = (false, false);
+    let value = serde_json::from_str(text)
+        .map_err(|error| format!("not valid JSON: {error}{}", pasting_hint(text, error.line())))?;
+    let (mut in_string, mut escaped, mut keys) = (false, false, 0);
     let mut outside_strings = text.split(|c: char| {
         let separates = in_string || !(c.is_ascii_alphanumeric() || "+-.".contains(c));
+        keys += usize::from(c == ':' && !in_string);
         in_string ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
         separates
     });
     match outside_strings.find(|token| is_inexact(token)) {
         Some(number) => Err(format!("{} does not fit in 64 bits", shown(number))),
+        None if keys > count_keys(&value) => Err("an object has the same key twice".to_owned()),
         None => Ok(value),
+    }
+}
+
+fn count_keys(value: &Value) -> usize {
+    match value {
+        Value::Object(members) => members.len() + members.values().map(count_keys).sum::<usize>(),
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        _ => 0,
     }
 }
 

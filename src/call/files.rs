@@ -5,6 +5,7 @@ use std::io;
 use super::channel::Channel;
 use super::flags::{CommandLine, Given};
 use crate::action::{Operation, Uploads};
+use crate::encoding::decode;
 use crate::upload::Spool;
 use crate::wording::shown;
 
@@ -21,11 +22,13 @@ pub async fn read(
 ) -> io::Result<Uploads> {
     let json = line.json.iter_mut().map(|given| ("--json", false, given));
     let flags = line.assignments.iter_mut().map(|each| {
-        let names_file = matches!(&each.target.path[..], [name] if operation.names_file(name));
-if names_file && let Given::Text(path) = &each.given {
-each.given = Given::File(path.clone().into_bytes());
-}
-let is_upload = names_file || matches!(&each.target.path[..], [name] if operation.takes_upload(name, &line.options));
+        let name = if let [name] = &each.target.path[..] { Some(name) } else { None };
+        let names_file = name.is_some_and(|name| operation.names_file(name));
+        if names_file && let Given::Text(path) = &each.given {
+            each.given = Given::File(path.clone().into_bytes());
+        }
+        let is_upload =
+            names_file || name.is_some_and(|name| operation.takes_upload(name, &line.options));
         (each.flag.as_str(), is_upload, &mut each.given)
     });
     let mut uploads = Uploads::new();
@@ -40,8 +43,9 @@ let is_upload = names_file || matches!(&each.target.path[..], [name] if operatio
             let is_looked_at = operation.names_file(flag.trim_start_matches('-'));
             upload(path, is_looked_at.then_some(MAX_LOOKED_AT_MIB), channel, &mut uploads).await?
         } else {
-            let not_text = |_| "it is not UTF-8 text".to_owned();
-            channel.fetch(path).await?.and_then(|bytes| String::from_utf8(bytes).map_err(not_text))
+            let text =
+                |bytes: Vec<u8>| decode(&bytes).map(Into::into).map_err(|why| why.to_string());
+            channel.fetch(path).await?.and_then(text)
         };
         stdin_is_used |= path == b"-";
         *given = match text {

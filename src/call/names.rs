@@ -108,9 +108,13 @@ impl<'a> Names<'a> {
     /// The spelling to recommend for an argument: kebab-case, wherever that reaches it.
     pub fn flag(&self, name: &str) -> String {
         let kebab = to_kebab(name);
-        if !kebab.is_empty() && self.find(&kebab) == Some(name) && self.reserved(&kebab).is_none() {
+        let is_taken = |flag: &str| {
+            flag.is_empty()
+                || self.reserved(flag.strip_prefix(RESERVED_PREFIX).unwrap_or(flag)).is_some()
+        };
+        if self.find(&kebab) == Some(name) && !is_taken(&kebab) {
             format!("--{kebab}")
-        } else if self.reserved(name).is_some() {
+        } else if is_taken(name) {
             format!("--{ARGUMENT_PREFIX}{name}")
         } else {
             format!("--{name}")

@@ -26,7 +26,8 @@ pub struct Expander<'a> {
 
 struct Expanded {
     text: String,
-    /// The pieces of the text that came from an expansion.
+    /// The pieces of the text that came from an expansion. They are trimmed, since a server
+    /// drops the space around a header's value before it can echo it.
     yielded: Vec<String>,
 }
 
@@ -71,9 +72,9 @@ impl Expander<'_> {
     /// A program, which is a path if it has a slash, and then its arguments.
     pub fn command(&self, words: &[Template]) -> Result<Vec<String>> {
         let expand_word = |(index, template): (usize, &Template)| {
-            let word = self.expand(template)?.text;
+            let word = word_at_home(&self.expand(template)?.text);
             let is_program = index == 0;
-            if !(starts_at_home(&word) || is_program && (word.is_empty() || word.contains('/'))) {
+            if !(is_program && (word.is_empty() || word.contains('/'))) {
                 return Ok(word);
             }
             let path = self.resolve(&word).map_err(|why| template.place.error(why))?;
@@ -129,7 +130,7 @@ impl Expander<'_> {
             };
             let piece = piece.map_err(|why| template.place.error(why))?;
             expanded.text.push_str(&piece);
-            expanded.yielded.push(piece);
+            expanded.yielded.push(piece.trim().to_owned());
         }
         if expanded.text.contains('\0') {
             return Err(template.place.error("the value holds a NUL character; remove it"));
@@ -172,15 +173,20 @@ pub fn resolve(base: &Path, path: &str) -> Result<PathBuf> {
     if path.is_empty() {
         return Err(Error::invalid("the path is empty; write `.` for the config's folder"));
     }
-    let path = if starts_at_home(path) {
-        let unknown = || Error::invalid("cannot tell where `~` is; write the full path");
-        env::home_dir().ok_or_else(unknown)?.join(path[1..].trim_start_matches('/'))
-    } else {
-        base.join(path)
-    };
-    Ok(path.components().collect())
+    Ok(base.join(expand_home(path.as_ref())?).components().collect())
 }
 
-fn starts_at_home(path: &str) -> bool {
-    path == "~" || path.starts_with("~/")
+/// Puts the home folder for a leading `~`, where no shell has.
+pub fn expand_home(path: &Path) -> Result<PathBuf> {
+    let Ok(below) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
+    let unknown = || Error::invalid("cannot tell where `~` is; write the full path");
+    Ok(env::home_dir().ok_or_else(unknown)?.iter().chain(below).collect())
+}
+
+/// The same for a word of a command. The rest of it may be no path, and so stays as it is.
+pub fn word_at_home(word: &str) -> String {
+    match env::home_dir().filter(|_| Path::new(word).starts_with("~")) {
+        Some(home) => format!("{}{}", home.display(), &word[1..]),
+        None => word.to_owned(),
+    }
 }

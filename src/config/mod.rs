@@ -19,6 +19,8 @@ mod model;
 mod named;
 mod names;
 mod network;
+#[cfg(test)]
+mod properties;
 mod quota;
 mod repeats;
 mod retention;
@@ -50,7 +52,7 @@ use self::agents::AgentConfig;
 pub use self::credentials::is_credential_name;
 use self::document::{Document, Table, duration};
 use self::expand::Expander;
-pub use self::expand::Variables;
+pub use self::expand::{Variables, expand_home};
 use self::footprint::NamedFiles;
 pub use self::footprint::{Footprint, credential_in};
 pub use self::import::{ImportedFile, Preview, usual_paths};
@@ -233,7 +235,7 @@ impl Config {
 
     /// It runs in `/`, since the config's folder may be an agent's workspace.
     fn host_command(&self, words: &[String]) -> Option<McpCommand> {
-        let mut command = words.to_vec();
+        let mut command: Vec<_> = words.iter().map(|word| expand::word_at_home(word)).collect();
         let program = command.first_mut()?;
         if program.contains('/') {
             let path = expand::resolve(self.path.parent()?, program).ok()?;

@@ -1,7 +1,8 @@
 //! What an agent's runs are held to, and what follows them.
 
 use super::Config;
-use super::document::{Table, duration, text};
+use super::document::{Table, duration};
+use super::expand::word_at_home;
 use super::keys::{Keys, keys};
 use crate::error::Result;
 use crate::run::Timeouts;
@@ -28,7 +29,7 @@ impl Supervision {
                 total: agent.optional("timeout", duration)?,
                 idle: agent.optional("idle_timeout", duration)?,
             },
-            after: agent.list("after", text)?,
+            after: agent.list("after", |word| word.string().map(word_at_home))?,
         })
     }
 }

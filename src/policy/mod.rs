@@ -5,6 +5,8 @@ mod grants;
 mod limit;
 mod pattern;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;
 
 use std::ffi::OsStr;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use globset::{Glob, GlobMatcher};
 use serde::{Serialize, Serializer};
+use unicode_normalization::UnicodeNormalization;
 
 /// A path as its names, so that one can be shortened or spliced without allocating.
 pub(super) trait Names<'a>: Iterator<Item = &'a OsStr> + Clone {}
@@ -114,12 +115,13 @@ impl Pattern {
 fn reach<'a>(segments: &[Segment], mut names: impl Names<'a>) -> Reach {
     let Some((segment, rest)) = segments.split_first() else { return Reach::Covers };
     if let Segment::AnyDepth = segment {
-        while reach(rest, names.clone()) != Reach::Covers {
-            if names.next().is_none() {
-                return Reach::Below;
-            }
+        // Once the names run out, a later start cannot do better. So each `**` is one pass.
+        loop {
+            match reach(rest, names.clone()) {
+                Reach::Nothing => names.next(),
+                reached => return reached,
+            };
         }
-        return Reach::Covers;
     }
     match names.next() {
         None => Reach::Below,
@@ -138,18 +140,24 @@ impl Segment {
             _ if part.contains("**") => {
                 Err("`**` must stand between slashes, as in `**/*.env`".into())
             }
-            _ if part.contains(['*', '?', '[', '{', '\\']) => Glob::new(part)
-                .map(|glob| Self::Glob(glob.compile_matcher()))
-                .map_err(|error| error.kind().to_string()),
+            _ if part.contains(['*', '?', '[', '{', '\\']) => {
+                Glob::new(&part.nfc().collect::<String>())
+                    .map(|glob| Self::Glob(glob.compile_matcher()))
+                    .map_err(|error| error.kind().to_string())
+            }
             _ => Ok(Self::Literal(part.to_owned())),
         }
     }
 
+    /// An accent may be stored apart from its letter, as macOS does, and still looks the same.
     fn matches(&self, name: &OsStr) -> bool {
-        match self {
-            Self::Literal(literal) => name == literal.as_str(),
-            Self::Glob(glob) => glob.is_match(name),
-            Self::AnyDepth => true,
+        let accented = if name.is_ascii() { None } else { name.to_str() };
+        match (self, accented) {
+            (Self::Literal(literal), None) => name == literal.as_str(),
+            (Self::Literal(literal), Some(name)) => name.nfc().eq(literal.nfc()),
+            (Self::Glob(glob), None) => glob.is_match(name),
+            (Self::Glob(glob), Some(name)) => glob.is_match(name.nfc().collect::<String>()),
+            (Self::AnyDepth, _) => true,
         }
     }
 
@@ -201,6 +209,12 @@ mod tests {
             let reach = Pattern::new(pattern).unwrap().reach(Path::new(path));
             assert_eq!(reach, expected, "{pattern} at {path}");
         }
+    }
+
+    #[test]
+    fn a_deep_path_is_searched_once_however_many_stars_there_are() {
+        let pattern = Pattern::new(&format!("{}b", "**/a/".repeat(20))).unwrap();
+        assert_eq!(pattern.reach(Path::new(&"a/".repeat(2000))), Reach::Below);
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub enum Kind {
 }
 
 /// In the order of the variants.
-const KINDS: [(Kind, &str); 11] = [
+pub(super) const KINDS: [(Kind, &str); 11] = [
     (Kind::Action, "action"),
     (Kind::Arg, "arg"),
     (Kind::Tty, "tty"),
@@ -62,7 +62,7 @@ pub fn parse_header(line: &[u8]) -> io::Result<(Kind, usize)> {
     let parsed = str::from_utf8(line).ok().and_then(|line| {
         let (name, length) = line.strip_suffix('\n')?.split_once(' ')?;
         let (kind, _) = KINDS.iter().find(|(_, known)| *known == name)?;
-        Some((*kind, length.parse().ok()?))
+        Some((*kind, length.parse().ok().filter(|_| !length.starts_with('+'))?))
     });
     match parsed {
         Some(header @ (_, ..=MAX_PAYLOAD)) => Ok(header),

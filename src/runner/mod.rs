@@ -5,6 +5,8 @@
 
 pub mod client;
 pub mod frame;
+#[cfg(test)]
+mod properties;
 
 /// The contents of `.ctxfs/runner`.
 pub const BINARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runner"));

@@ -10,6 +10,8 @@ pub mod mcp;
 pub mod names;
 pub mod oauth;
 pub mod openapi;
+#[cfg(test)]
+mod properties;
 mod registry;
 pub mod stamp;
 mod survey;

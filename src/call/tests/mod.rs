@@ -4,6 +4,7 @@ mod arguments;
 mod calls;
 mod example;
 mod help;
+mod properties;
 
 use std::future::pending;
 use std::path::Path;

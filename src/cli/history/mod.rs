@@ -21,6 +21,7 @@ use super::client::Client;
 use super::output;
 use super::project::Project;
 use crate::daemon::protocol::{HistoryRequest, Request};
+use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
 use crate::store::{Archived, Findings, Head, Selection};
 use crate::wording::{count, spelt_out};
@@ -141,9 +142,13 @@ fn verify(project: &Project, against: Option<&Path>) -> Result<()> {
 }
 
 fn read_heads(path: &Path) -> Result<Vec<Head>> {
-    let text = fs::read(path)?;
+    let bytes = fs::read(path)?;
     let heads: Result<Vec<Head>, _> =
-        serde_json::Deserializer::from_slice(&text).into_iter().collect();
-    let heads = heads.ok().filter(|heads| !heads.is_empty());
-    heads.ok_or(Error::invalid("it holds no heads; give a file that `ctxfs history head` wrote"))
+        serde_json::Deserializer::from_str(&decode(&bytes)?).into_iter().collect();
+    let why = match heads {
+        Ok(heads) if !heads.is_empty() => return Ok(heads),
+        Ok(_) => "it holds no heads".to_owned(),
+        Err(error) => format!("line {} is no head", error.line()),
+    };
+    Err(Error::invalid(format!("{why}; give a file that `ctxfs history head` wrote")))
 }

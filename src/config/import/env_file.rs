@@ -7,11 +7,12 @@ use crate::error::{Context, Result};
 
 pub fn read(path: &Path) -> Result<Variables> {
     let text = read_text(path).context(|| format!("cannot read the env file {}", path.display()));
-    Ok(parse(&text?.replace("\r\n", "\n")))
+    Ok(parse(&text?))
 }
 
-fn parse(mut text: &str) -> Variables {
-    let mut variables = Variables::new();
+pub fn parse(text: &str) -> Variables {
+    let (text, mut variables) = (text.replace("\r\n", "\n"), Variables::new());
+    let mut text = text.as_str();
     while !text.is_empty() {
         let (line, mut rest) = text.split_once('\n').unwrap_or((text, ""));
         let assignment = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'));

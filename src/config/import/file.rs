@@ -11,6 +11,7 @@ use super::client::{Client, project_of};
 use super::server::{Origin, Server};
 use crate::config::Inputs;
 use crate::error::{Context, Error, Result};
+use crate::wording::pasting_hint;
 
 /// Where Claude Code keeps a project's choices about its servers.
 const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
@@ -119,10 +120,19 @@ fn claude_project<'a>(root: &'a Value, folder: &Path) -> &'a Value {
 
 fn table(path: &Path, parent: &Value, key: &str) -> Result<Map<String, Value>> {
     match &parent[key] {
+        Value::Null if holds_only_servers(parent) => {
+            Err(Error::invalid(format!("{}: its servers must stand under `{key}`", path.display())))
+        }
         Value::Null => Ok(Map::new()),
         Value::Object(entries) => Ok(entries.clone()),
         _ => Err(Error::invalid(format!("{}: `{key}` must hold servers by name", path.display()))),
     }
+}
+
+/// As the snippet in a server's README does.
+fn holds_only_servers(parent: &Value) -> bool {
+    let is_server = |entry: &Value| entry["command"].is_string() || entry["url"].is_string();
+    parent.as_object().is_some_and(|entries| !entries.is_empty() && entries.values().all(is_server))
 }
 
 fn strings(list: &Value) -> Vec<String> {
@@ -152,7 +162,10 @@ fn parse_json(text: &str) -> Result<Value, String> {
     match parse_to_serde_value(text, &options) {
         Ok(root @ (Value::Object(_) | Value::Null)) => Ok(root),
         Ok(_) => Err("1: expected an object in {braces}".into()),
-        Err(error) => Err(format!("{}: invalid JSON: {}", error.line_display(), error.kind())),
+        Err(error) => {
+            let line = error.line_display();
+            Err(format!("{line}: invalid JSON: {}{}", error.kind(), pasting_hint(text, line)))
+        }
     }
 }
 
@@ -160,6 +173,6 @@ fn parse_toml(text: &str) -> Result<Value, String> {
     toml::from_str(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        format!("{line}: invalid TOML: {}", error.message())
+        format!("{line}: invalid TOML: {}{}", error.message(), pasting_hint(text, line))
     })
 }

@@ -6,6 +6,8 @@ mod file;
 mod literals;
 mod naming;
 mod preview;
+#[cfg(test)]
+mod properties;
 mod server;
 mod syntax;
 mod tokens;

@@ -12,7 +12,7 @@ use super::env_file;
 use super::tokens::{credentials_in, random_looking};
 use super::translate::{Translation, translate};
 use crate::config::document::Document;
-use crate::config::expand::{Expander, resolve};
+use crate::config::expand::{Expander, resolve, word_at_home};
 use crate::config::footprint::{Footprint, Program};
 use crate::config::template::literal;
 use crate::config::{McpCommand, ToolConfig, ToolSettings, Variables};
@@ -64,21 +64,17 @@ impl Server {
         if server.url.is_some() {
             return;
         }
-        let at_home = |word: String| match resolve(workspace, &word) {
-            Ok(path) if word.starts_with("~/") => path.to_string_lossy().into_owned(),
-            _ => word,
-        };
         to.add_program(Program {
             title: format!("the server `{name}`"),
             command: McpCommand {
-                command: server.command.into_iter().map(at_home).collect(),
+                command: server.command.iter().map(|word| word_at_home(word)).collect(),
                 env: server.env.into_iter().collect(),
                 cwd: path(server.cwd).unwrap_or_else(|| workspace.clone()),
             },
             advice: (!self.trusts_workspace).then(|| {
                 format!(
                     "write it as [tools.{name}] with its `cwd` elsewhere, import it with \
-             {{ path = {:?}, trust_workspace = true }}",
+                     {{ path = {:?}, trust_workspace = true }}",
                     self.origin.path.to_string_lossy()
                 )
             }),

@@ -7,6 +7,7 @@ use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{Name, Schema};
 
 use super::introspection;
+use crate::encoding::decode;
 use crate::error::{Error, Result};
 use crate::wording::brief;
 
@@ -22,10 +23,9 @@ pub struct Types {
 impl Types {
     /// Reads SDL or introspection JSON. It also gives the definitions that had to be ignored.
     pub fn parse(bytes: &[u8]) -> Result<(Self, Vec<String>)> {
-        let text = str::from_utf8(bytes).map_err(|_| Error::invalid("it is not UTF-8 text"))?;
-        let text = text.trim_start_matches('\u{feff}');
+        let text = decode(bytes)?;
         let is_json = text.trim_start().starts_with('{');
-        let sdl = if is_json { introspection::to_sdl(text)? } else { text.to_owned() };
+        let sdl = if is_json { introspection::to_sdl(&text)? } else { text.into_owned() };
         let mut parser = Parser::new().recursion_limit(MAX_DEPTH).token_limit(MAX_TOKENS);
         let document = parser.parse_ast(sdl, "schema").map_err(|failed| {
             let why = located(&failed.errors).next().unwrap_or_default();

@@ -105,3 +105,44 @@ mod tests {
         assert_eq!(named("get", "/", None, None), "/get read");
     }
 }
+
+#[cfg(test)]
+mod properties {
+    use proptest::collection::vec;
+    use serde_json::json;
+
+    use super::*;
+    use crate::properties::{for_all, text_of};
+
+    const PIECES: &[&str] =
+        &["pet", "Pet", "API", "V1", "v2", "7", "_", "-", ".", "/", "{id}", "é"];
+
+    #[test]
+    fn every_operation_has_a_name_of_whole_words() {
+        for_all([(); 3].map(|()| text_of(PIECES)), |[path, tag, id]| {
+            let naming = Naming::of("get", &path, &json!({"tags": [tag], "operationId": id}));
+            for name in naming.group.iter().chain([&naming.name]) {
+                assert!(name.split('-').all(|word| !word.is_empty()), "{name}");
+                assert!(
+                    !name.contains(
+                        |c: char| c.is_ascii() && !matches!(c, 'a'..='z' | '0'..='9' | '-')
+                    )
+                );
+            }
+        });
+    }
+
+    #[test]
+    fn the_style_of_an_id_does_not_change_the_name() {
+        for_all((vec("[a-c]{2,3}", 1..3), vec("[a-c]{2,3}", 1..4)), |(tag, words)| {
+            let words = [&tag[..], &words].concat();
+            let capitals = words.iter().map(|word| word[..1].to_uppercase() + &word[1..]);
+            for id in [capitals.collect(), words.join("_"), words.join("/"), words.join(".")] {
+                let naming =
+                    Naming::of("get", "/", &json!({"tags": [tag.join(" ")], "operationId": id}));
+                assert_eq!(naming.group, Some(tag.join("-")));
+                assert_eq!(naming.name, words[tag.len()..].join("-"));
+            }
+        });
+    }
+}

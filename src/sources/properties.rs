@@ -1,0 +1,68 @@
+use std::collections::HashSet;
+use std::path::{Component, Path};
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::names::{Claim, resolve_clashes, safe};
+use crate::node::MAX_NAME_BYTES;
+use crate::properties::{for_all, text_of};
+use crate::wording::is_unsafe;
+
+type Wish = (Option<&'static str>, &'static str, &'static str);
+
+/// Few enough that most clash, with each other, with a group, or with a suffixed name.
+fn wishes() -> impl Strategy<Value = Vec<Wish>> {
+    let group = select(&[None, None, Some("op"), Some("op-get-a")][..]);
+    let name = select(&["op", "op", "op-get-a", "op-get-b", "op-get-a-get-b", "other"][..]);
+    vec((group, name, select(&["GET /a", "GET /a/", "GET /b", "POST /a", "/", ""][..])), 1..9)
+}
+
+fn resolve(wishes: &[Wish]) -> Vec<String> {
+    let claims = wishes.iter().map(|&(group, name, origin)| Claim { group, name, origin });
+    resolve_clashes(&claims.collect::<Vec<_>>())
+}
+
+#[test]
+fn any_name_becomes_one_visible_file_name_that_needs_no_more_change() {
+    const PIECES: &[&str] =
+        &["a", ".", "-", "/", " ", "\0", "\u{1b}", "\u{202e}", "README.md", "é"];
+    for_all((text_of(PIECES), select(&[1, 1, 40][..])), |(name, times)| {
+        let name = safe(&name.repeat(times));
+        assert!(Path::new(&name).components().eq([Component::Normal(name.as_ref())]));
+        assert!(!name.starts_with(['.', '-']) && name != "README.md");
+        assert!(!name.contains(is_unsafe) && !name.contains(char::is_whitespace));
+        assert_eq!(safe(&name), name);
+        let origins = ["a".repeat(60), "b".repeat(300), "b".repeat(300)];
+        let claims = origins.each_ref().map(|origin| Claim { group: None, name: &name, origin });
+        assert!(
+            resolve_clashes(&claims).iter().all(|it| it.len() + ".json".len() <= MAX_NAME_BYTES)
+        );
+    });
+}
+
+#[test]
+fn every_action_gets_a_path_of_its_own_and_keeps_a_name_that_is_uncontested() {
+    for_all(wishes(), |wishes| {
+        let groups: HashSet<_> = wishes.iter().filter_map(|wish| Some((None, wish.0?))).collect();
+        let (names, mut taken) = (resolve(&wishes), groups.clone());
+        for (&(group, wanted, _), name) in wishes.iter().zip(&names) {
+            assert!(taken.insert((group, name)), "{name} is taken");
+            let rivals = wishes.iter().filter(|other| (other.0, other.1) == (group, wanted));
+            let is_uncontested = rivals.count() == 1 && !groups.contains(&(group, wanted));
+            assert_eq!(name == wanted, is_uncontested, "{name}");
+        }
+    });
+}
+
+#[test]
+fn the_order_of_a_description_decides_no_name() {
+    let orders =
+        wishes().prop_flat_map(|wishes| (Just(wishes.clone()), Just(wishes).prop_shuffle()));
+    for_all(orders, |(one, other)| {
+        let named =
+            |wishes: Vec<Wish>| HashSet::<_>::from_iter(resolve(&wishes).into_iter().zip(wishes));
+        assert_eq!(named(one), named(other));
+    });
+}

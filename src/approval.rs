@@ -11,6 +11,8 @@ use crate::record::hex;
 
 /// How long a command waits for a person. Agents' shells give up soon after.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+/// The most that is put to a person at once.
+pub const MAX_QUESTION_KIB: usize = 256;
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,15 +2,23 @@
 
 use serde_json::{Map, Value, json};
 
+use super::{effort, validate};
 use crate::error::{Error, Result};
+use crate::wording::{brief, spelt_out};
+
+const MAX_PROBLEM_BYTES: usize = 1000;
 
 /// `text` is JSON, or else the value of the only field that is needed. Defaults fill in the rest.
 /// Without `text`, they have to be enough.
 pub fn fit_answer(schema: &Value, text: Option<&str>) -> Result<Value> {
-    let validator = jsonschema::options().should_validate_formats(true).build(schema).ok();
+    let validator = effort::check_schema(schema)
+        .ok()
+        .and_then(|()| jsonschema::options().should_validate_formats(true).build(schema).ok());
     let problems = |value: &Value| -> Vec<String> {
-        let errors = validator.iter().flat_map(|validator| validator.iter_errors(value));
-        errors.map(|error| format!("{} {error}", error.instance_path()).trim().to_owned()).collect()
+        let Some(validator) = &validator else { return Vec::new() };
+        validate::errors(validator, schema, value, |error| {
+            vec![format!("{} {error}", error.instance_path())]
+        })
     };
     let readings: Vec<_> =
         readings(schema, text).into_iter().map(|value| with_defaults(schema, value)).collect();
@@ -20,6 +28,8 @@ pub fn fit_answer(schema: &Value, text: Option<&str>) -> Result<Value> {
     let why = readings
         .first()
         .map_or_else(|| "it must be a JSON object".into(), |value| problems(value).join("; "));
+    // It quotes the asker's schema.
+    let why = spelt_out(&brief(&why, MAX_PROBLEM_BYTES));
     Err(Error::invalid(format!(
         "that does not answer the question: {why}. `ctxfs approvals` shows what it asks for"
     )))

@@ -6,12 +6,15 @@ use serde_json::{Map, Value, json};
 
 use super::shape::{list, referent};
 use crate::action::{Action, Description};
+use crate::sources::json::footprint;
 
 /// Levels of properties that `output` keeps. Arrays and unions are not levels.
 const OUTPUT_DEPTH: usize = 2;
 /// Set to `true` on a schema that says less than the source's own.
 const CUT_MARK: &str = "x-truncated";
 const MAX_SCHEMAS: usize = 5_000;
+/// References can repeat a long `enum` or description any number of times.
+const MAX_COPIED_BYTES: usize = 32 << 20;
 const MAX_NESTING: usize = 32;
 
 /// Keywords that hold no subschema, and so can be copied as they are.
@@ -21,7 +24,8 @@ const KEPT: [&str; 9] =
 pub fn schema_json(action: &Action) -> String {
     let interface = action.interface();
     let root = &interface.output;
-    let output = Cutter { root, ancestors: Vec::new(), left: MAX_SCHEMAS }.cut(root, OUTPUT_DEPTH);
+    let output = Cutter { root, ancestors: Vec::new(), left: MAX_SCHEMAS, copied: 0 }
+        .cut(root, OUTPUT_DEPTH);
     let description =
         if interface.description.is_empty() { &action.summary } else { &interface.description };
     let description = json!(Description {
@@ -40,6 +44,7 @@ struct Cutter<'a> {
     root: &'a Value,
     ancestors: Vec<&'a Value>,
     left: usize,
+    copied: usize,
 }
 
 impl<'a> Cutter<'a> {
@@ -47,8 +52,12 @@ impl<'a> Cutter<'a> {
         if schema.is_boolean() {
             return schema.clone();
         }
+        if self.copied > MAX_COPIED_BYTES {
+            return json!({ CUT_MARK: true });
+        }
         let kept = KEPT.iter().filter_map(|key| Some(((*key).into(), schema.get(key)?.clone())));
         let mut copy: Map<String, Value> = kept.collect();
+        self.copied += copy.values().map(footprint).sum::<usize>();
         // Properties end a cycle by using up the depth; one without them would never end.
         let recurs = self.ancestors.iter().filter(|seen| ptr::eq(**seen, schema)).count();
         if recurs > OUTPUT_DEPTH || self.left == 0 || self.ancestors.len() >= MAX_NESTING {

@@ -7,11 +7,10 @@ use serde_json::json;
 
 use super::{Caller, history, limits};
 use crate::action::{Action, Call, Exit, Failure};
-use crate::approval::{Petition, Question, Verdict};
+use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::policy::{Cap, Terms};
 use crate::wording::{brief, printable};
 
-const MAX_REQUEST_KIB: usize = 256;
 const MAX_REASONS_BYTES: usize = 1000;
 
 pub struct Gate<'a> {
@@ -77,9 +76,9 @@ impl Gate<'_> {
         patience: Duration,
     ) -> Result<(), Failure> {
         let path = self.action.path();
-        if preview.len() > MAX_REQUEST_KIB << 10 {
+        if preview.len() > MAX_QUESTION_KIB << 10 {
             let why =
-                format!("a request for a person's approval holds at most {MAX_REQUEST_KIB} KiB");
+                format!("a request for a person's approval holds at most {MAX_QUESTION_KIB} KiB");
             return Err(self.refuse_for_limit(&why).await);
         }
         let pages = if self.call.options.all_pages { "It goes on to every page.\n" } else { "" };

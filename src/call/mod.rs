@@ -3,6 +3,7 @@
 mod answer;
 mod channel;
 mod describe;
+mod effort;
 mod exact;
 mod example;
 mod fetch;

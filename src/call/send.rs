@@ -15,7 +15,7 @@ use super::held::Held;
 use super::printer::{CHUNK, Print, Printer};
 use super::{Caller, history};
 use crate::action::{Exit, Failure, Output, Request};
-use crate::approval::{Petition, Question, Verdict};
+use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::inspection::Subject;
 use crate::record::hex;
 use crate::wording::brief;
@@ -198,6 +198,13 @@ impl Output for Streaming<'_> {
     async fn ask(&mut self, question: Question) -> Verdict {
         let Origin { caller, path, .. } = self.origin;
         let Question { text, schema } = question;
+        if text.len() + schema.as_ref().map_or(0, |it| it.to_string().len())
+            > MAX_QUESTION_KIB << 10
+        {
+            let why = format!("cannot ask a person: the question is over {MAX_QUESTION_KIB} KiB\n");
+            self.stderr(why.as_bytes()).await;
+            return Verdict::Unanswered;
+        }
         let secrets = caller.secrets();
         let question = Question {
             text: secrets.mask(&text),

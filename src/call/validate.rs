@@ -6,6 +6,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{Draft, ValidationError, Validator};
 use serde_json::{Value, json};
 
+use super::effort;
 use super::names::Names;
 use super::shape::list;
 use crate::action::Interface;
@@ -14,6 +15,8 @@ use crate::wording::{brief, shown};
 type Compiled = Result<Validator, String>;
 
 const MAX_CHOICES: usize = 30;
+const TOO_MUCH_TO_EXPLAIN: &str = "the arguments do not fit the schema, and are too many or too \
+    deeply nested to say where; try a small part of them with --dry-run";
 
 /// Everything that is wrong with `arguments`, but for the absence of those named in `spoiled`.
 pub fn problems(
@@ -22,6 +25,9 @@ pub fn problems(
     arguments: &Value,
     spoiled: &[String],
 ) -> Vec<String> {
+    if let Err(why) = effort::check_names(arguments) {
+        return vec![why];
+    }
     let cached = interface.validator.get_or_init(|| Arc::new(compile(&interface.input)));
     let validator = match cached.downcast_ref::<Compiled>() {
         Some(Ok(validator)) => validator,
@@ -39,11 +45,33 @@ pub fn problems(
         }
         _ => true,
     };
-    let errors = validator.iter_errors(arguments).filter(is_news);
-    errors.flat_map(|error| explain(&error, names)).collect()
+    errors(validator, &interface.input, arguments, |error| {
+        if is_news(error) { explain(error, names) } else { Vec::new() }
+    })
+}
+
+/// What `word` says of each way in which `value` misses `schema`, of which `validator` was made.
+pub fn errors(
+    validator: &Validator,
+    schema: &Value,
+    value: &Value,
+    word: impl Fn(&ValidationError) -> Vec<String> + Send,
+) -> Vec<String> {
+    let check = move || {
+        if validator.is_valid(value) {
+            Vec::new()
+        } else if effort::can_explain(schema, value) {
+            validator.iter_errors(value).flat_map(|error| word(&error)).collect()
+        } else {
+            vec![TOO_MUCH_TO_EXPLAIN.to_owned()]
+        }
+    };
+    effort::with_stack_for(value, check)
+        .unwrap_or_else(|error| vec![format!("the arguments cannot be checked: {error}")])
 }
 
 pub fn compile(schema: &Value) -> Compiled {
+    effort::check_schema(schema)?;
     build(schema).or_else(|_| {
         let mut schema = schema.clone();
         drop_invalid_patterns(&mut schema);

@@ -1,5 +1,8 @@
 //! `approvals`, `approve`, `deny` and `answer`
 
+use std::io;
+
+use rustix::termios::tcgetwinsize;
 use serde_json::{Value, json};
 
 use super::arguments::Format;
@@ -11,23 +14,37 @@ use crate::daemon::protocol::{Decision, Request};
 use crate::error::Result;
 use crate::wording::spelt_out;
 
+const MARK: &str = "  | ";
+const TAB_COLUMNS: usize = 8;
+
 pub fn list(project: &Project, format: Format) -> Result<()> {
     let (queue, _): (Vec<Waiting>, _) = Client::ask(project, &Request::Approvals)?;
     if format == Format::Json {
-        return output::json(&json!(queue));
+        return output::line(visible_json(&json!(queue)));
     }
     if queue.is_empty() {
         output::complain("nothing is waiting");
     }
-    queue.iter().try_for_each(|waiting| output::line(describe(waiting)))
+    let columns = tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    let room = columns.and_then(|columns| columns.checked_sub(MARK.len())).unwrap_or(usize::MAX);
+    queue.iter().try_for_each(|waiting| output::line(describe(waiting, room)))
 }
 
 pub fn decide(project: &Project, id: u64, decision: Decision) -> Result<()> {
     Client::ask::<()>(project, &Request::Decide { id, decision }).map(drop)
 }
 
+/// With an escape for each character that the text format spells out.
+fn visible_json(value: &Value) -> String {
+    let escape = |c: char| match c.to_string() {
+        plain if c == '\n' || spelt_out(&plain) == plain => plain,
+        hidden => hidden.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
+    format!("{value:#}").chars().map(escape).collect()
+}
+
 /// Each line of the asker's text is marked, so that none can pose as another request.
-fn describe(waiting: &Waiting) -> String {
+fn describe(waiting: &Waiting, room: usize) -> String {
     let Waiting { id, agent, path, question, expires, .. } = waiting;
     let mut lines: Vec<_> = question.text.split('\n').map(str::to_owned).collect();
     let schema = question.schema.as_ref();
@@ -36,7 +53,8 @@ fn describe(waiting: &Waiting) -> String {
     let quoted: String = lines
         .iter()
         .flat_map(|line| line.split('\n'))
-        .map(|line| format!("  | {}\n", spelt_out(line)))
+        .flat_map(|line| rows(&spelt_out(line), room))
+        .map(|row| format!("{MARK}{row}\n"))
         .collect();
     let agree =
         if schema.is_some() { format!("answer {id} TEXT") } else { format!("approve {id}") };
@@ -44,6 +62,23 @@ fn describe(waiting: &Waiting) -> String {
     format!(
         "{id}: {agent}, from {path}, until {expires}\n{quoted}  ctxfs {agree}, or ctxfs deny {id}\n"
     )
+}
+
+/// Breaks a line before the terminal does, since the rest would have no mark.
+fn rows(line: &str, room: usize) -> Vec<String> {
+    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+    for c in line.chars() {
+        // The most that it can take.
+        let columns = if c == '\t' { TAB_COLUMNS } else { c.len_utf8().min(2) };
+        if used + columns > room {
+            rows.push(std::mem::take(&mut row));
+            used = 0;
+        }
+        row.push(c);
+        used += columns;
+    }
+    rows.push(row);
+    rows
 }
 
 fn describe_field(name: &str, field: &Value, form: Option<&Value>) -> String {

@@ -6,6 +6,7 @@ pub mod effect;
 pub mod folder;
 pub mod graphql;
 pub mod http;
+pub mod json;
 pub mod mcp;
 pub mod names;
 pub mod oauth;

@@ -5,6 +5,7 @@ use std::ptr;
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
+use crate::call::effort::with_stack_for;
 use crate::call::shape::{list, referent, type_of};
 use crate::call::validate::compile;
 
@@ -133,7 +134,9 @@ impl<'a> Form<'a> {
             self.allows(type_of(value))
                 && self.each("const").all(|only| only == value)
                 && self.each("enum").all(|choices| list(choices).contains(value))
-                && validator.as_ref().is_none_or(|validator| validator.is_valid(value))
+                && validator.as_ref().is_none_or(|validator| {
+                    with_stack_for(value, || validator.is_valid(value)).unwrap_or(false)
+                })
         }
     }
 }

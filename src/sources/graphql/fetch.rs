@@ -17,7 +17,7 @@ use crate::sources::cache::{Cache, Download};
 use crate::sources::http::Request;
 use crate::wording::brief;
 
-const MAX_MIB: usize = 32;
+const MAX_MIB: usize = 64;
 /// How long a slow server may hold up a start that a cached copy could serve.
 const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(10);
 

@@ -4,6 +4,7 @@ use apollo_compiler::ast::Document;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::sources::json;
 
 const BUILT_IN: [&str; 5] = ["String", "Int", "Float", "Boolean", "ID"];
 /// Enough for `[[[T!]!]!]!`.
@@ -31,6 +32,7 @@ fn query(deprecated_inputs: bool, one_of: &str) -> String {
 }
 
 pub fn to_sdl(json: &str) -> Result<String> {
+    json::check_count(json.as_bytes()).map_err(|why| Error::invalid(format!("it {why}")))?;
     let answer: Value = serde_json::from_str(json)
         .map_err(|error| Error::invalid(format!("it is not valid JSON: {error}")))?;
     let holders = [&answer["data"]["__schema"], &answer["__schema"], &answer];

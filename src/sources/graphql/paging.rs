@@ -1,6 +1,7 @@
 //! `--all-pages`: follows the one Relay connection that a document selects.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 
 use apollo_compiler::ast::{Field, FieldDefinition, Selection, Value as Literal};
 use apollo_compiler::{Name, name};
@@ -15,6 +16,7 @@ use crate::action::{Exit, Failure, Output};
 /// Names of our own, which leave the caller's selection as it is.
 const CURSOR: Name = name!("ctxfsCursor");
 const PLACE: &str = "ctxfsPage";
+const MAX_CURSOR_BYTES: usize = 1 << 20;
 
 pub struct Pager {
     /// The keys from `data` to the connection.
@@ -85,7 +87,7 @@ impl Pager {
         mut variables: Map<String, Value>,
         output: &mut dyn Output,
     ) -> Result<(), Failure> {
-        let (mut seen, mut has_items) = (HashSet::new(), false);
+        let (mut seen, hasher, mut has_items) = (HashSet::new(), RandomState::new(), false);
         let outcome = async {
             loop {
                 let answer = endpoint.send(endpoint.request(query, &variables, true)).await?;
@@ -98,17 +100,19 @@ impl Pager {
                 }
                 output.stdout(text.as_bytes()).await;
                 answer.check(&self.path[0], output).await?;
-                let place = raw::member(page, PLACE).and_then(|place| place.parse::<Value>().ok());
-                let Some(place) = place.filter(|place| place["hasNextPage"] == true) else {
+                let place = raw::member(page, PLACE).unwrap_or_default();
+                if raw::member(place, "hasNextPage") != Some("true") {
                     return Ok(());
-                };
-                let cursor = &place["endCursor"];
-                if cursor.is_null() || !seen.insert(cursor.to_string()) {
+                }
+                let cursor =
+                    raw::member(place, "endCursor").filter(|it| it.len() <= MAX_CURSOR_BYTES);
+                let cursor: Value = cursor.and_then(|it| it.parse().ok()).unwrap_or_default();
+                if cursor.is_null() || !seen.insert(hasher.hash_one(&cursor)) {
                     let message =
                         "the server has more pages but gave no new cursor; the list is partial";
                     return Err(Failure::new(Exit::Failed, message));
                 }
-                variables.insert(self.cursor.to_string(), cursor.clone());
+                variables.insert(self.cursor.to_string(), cursor);
             }
         }
         .await;

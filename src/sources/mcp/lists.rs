@@ -13,8 +13,14 @@ use tokio::time::timeout;
 use super::session::Session;
 use crate::secret::Secrets;
 
+/// These four are for one list, with all of its pages.
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_PAGES: usize = 10_000;
+const MAX_ENTRIES: usize = 100_000;
+const MAX_MIB: usize = 64;
+
+/// Some entries, and the cursor of the next page.
+type Page<T> = Result<(Vec<T>, Option<String>), ServiceError>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lists {
@@ -32,35 +38,49 @@ impl Lists {
     pub async fn read(session: &Session, secrets: &Secrets) -> Result<Self, String> {
         let peer = session.peer();
         peer.clear_response_cache().await;
-        let offers = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
+        let offers = peer.peer_info().map(|info| info.capabilities.clone());
+        let has_tools = offers.as_ref().is_none_or(|offers| offers.tools.is_some());
+        let offers = offers.unwrap_or_default();
+        let tools = gather(
+            has_tools,
+            |tool: &Tool| &tool.name,
+            |page| async { peer.list_tools(page).await.map(|got| (got.tools, got.next_cursor)) },
+        );
         let prompts = gather(
             offers.prompts.is_some(),
             |prompt: &Prompt| &prompt.name,
             |page| async {
-                peer.list_prompts(page).await.map(|got| (got.prompts, got.next_cursor))
+                optional(peer.list_prompts(page).await.map(|got| (got.prompts, got.next_cursor)))
             },
         );
         let resources = gather(
             offers.resources.is_some(),
             |resource: &Resource| &resource.uri,
             |page| async {
-                peer.list_resources(page).await.map(|got| (got.resources, got.next_cursor))
+                let got = peer.list_resources(page).await;
+                optional(got.map(|got| (got.resources, got.next_cursor)))
             },
         );
         let templates = gather(
             offers.resources.is_some(),
             |template: &ResourceTemplate| &template.uri_template,
             |page| async {
-                let got = peer.list_resource_templates(page).await?;
-                Ok((got.resource_templates, got.next_cursor))
+                let got = peer.list_resource_templates(page).await;
+                optional(got.map(|got| (got.resource_templates, got.next_cursor)))
             },
         );
         let (tools, prompts, resources, templates) =
-            tokio::join!(session.tools(), prompts, resources, templates);
+            tokio::join!(tools, prompts, resources, templates);
+        let tools = match tools {
+            Ok(tools) => tools,
+            Err(why) => {
+                return Err(format!("did not list its tools: {why}{}", session.last_words().await));
+            }
+        };
         let mut gaps = Vec::new();
         let lists = Self {
             description: session.description().unwrap_or_default(),
-            tools: tools?,
+            tools,
             prompts: or_gap(prompts, "prompts", &mut gaps),
             resources: or_gap(resources, "resources", &mut gaps),
             templates: or_gap(templates, "resource templates", &mut gaps),
@@ -96,28 +116,39 @@ fn or_gap<T>(list: Result<Vec<T>, String>, what: &str, gaps: &mut Vec<String>) -
     list.map_err(|why| gaps.push(format!("did not list its {what}: {why}"))).unwrap_or_default()
 }
 
+/// One capability stands for resources and templates, and many servers have only one.
+fn optional<T>(page: Page<T>) -> Page<T> {
+    match page {
+        Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+            Ok((Vec::new(), None))
+        }
+        page => page,
+    }
+}
+
 /// Every page of a list. A cursor that comes round again ends it, as does the want of one.
-async fn gather<T, Page: Future<Output = Result<(Vec<T>, Option<String>), ServiceError>>>(
+async fn gather<T: Serialize, Coming: Future<Output = Page<T>>>(
     is_offered: bool,
-    key: fn(&T) -> &String,
-    page: impl Fn(Option<PaginatedRequestParams>) -> Page,
+    key: fn(&T) -> &str,
+    page: impl Fn(Option<PaginatedRequestParams>) -> Coming,
 ) -> Result<Vec<T>, String> {
     if !is_offered {
         return Ok(Vec::new());
     }
     let every_page = async {
         let (mut all, mut keys, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
-        let mut request = PaginatedRequestParams::default();
+        let (mut request, mut bytes) = (PaginatedRequestParams::default(), 0);
         for _ in 0..MAX_PAGES {
-            let (items, next) = match page(Some(request.clone())).await {
-                Ok(page) => page,
-                // One capability stands for resources and templates, and many servers have only one.
-                Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
-                    return Ok(all);
-                }
-                Err(error) => return Err(error.to_string()),
-            };
-            all.extend(items.into_iter().filter(|item| keys.insert(key(item).clone())));
+            let got = page(Some(request.clone())).await.map_err(|error| error.to_string())?;
+            bytes += serde_json::to_vec(&got).map_or(0, |json| json.len());
+            let (items, next) = got;
+            all.extend(items.into_iter().filter(|item| keys.insert(key(item).to_owned())));
+            if all.len() > MAX_ENTRIES {
+                return Err(format!("there are more than {MAX_ENTRIES}"));
+            }
+            if bytes > MAX_MIB << 20 {
+                return Err(format!("they take more than {MAX_MIB} MiB"));
+            }
             match next {
                 Some(cursor) if cursors.insert(cursor.clone()) => request.cursor = Some(cursor),
                 _ => return Ok(all),

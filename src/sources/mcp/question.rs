@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::schema;
 use crate::action::Output;
 use crate::approval::{Question, Verdict};
 
@@ -18,7 +19,7 @@ fn question(params: &Value) -> Question {
         let text = format!("{text}\nIf you trust this address, open it and then approve: {url}");
         return Question { text, schema: None };
     }
-    let mut form = params["requestedSchema"].clone();
+    let mut form = Value::from(params["requestedSchema"].as_object().map(schema::normalise));
     let defaults = defaults(params);
     if let Some(Value::Array(required)) = form.get_mut("required") {
         required.retain(|name| !name.as_str().is_some_and(|name| defaults.contains_key(name)));

@@ -16,6 +16,7 @@ use crate::action::{Exit, Failure};
 use crate::config::{Access, McpRemote, McpTransport};
 use crate::secret::Secrets;
 use crate::sources::http::{self, Client, Credentials, Request};
+use crate::sources::json;
 use crate::sources::{Host, oauth};
 use crate::wording::{brief, printable};
 
@@ -136,6 +137,7 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
             return Err(Fault::unusable(too_large()));
         }
     }
+    check_count(&body).map_err(Fault::unusable)?;
     Ok(body)
 }
 
@@ -151,7 +153,17 @@ pub fn events(response: Response) -> Events {
     });
     SseStream::from_bytes_stream(bytes)
         .inspect(move |_| unfinished.store(0, Ordering::Relaxed))
+        .map(|event| {
+            let event = event?;
+            let data = event.data.as_deref().unwrap_or_default();
+            check_count(data.as_bytes()).map_err(|why| sse_stream::Error::Body(why.into()))?;
+            Ok(event)
+        })
         .boxed()
+}
+
+fn check_count(message: &[u8]) -> Result<(), String> {
+    json::check_count(message).map_err(|why| format!("the answer {why}; ask for less"))
 }
 
 fn too_large() -> String {

@@ -1,5 +1,8 @@
 //! Brings a tool's schemas, often written in draft 7, to self-contained JSON Schema 2020-12.
 
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 type Object = Map<String, Value>;
@@ -38,14 +41,16 @@ pub fn output(original: Option<&Object>) -> Value {
     original.map(normalise).unwrap_or_default().into()
 }
 
-fn normalise(original: &Object) -> Object {
+/// Afterwards every reference is a `$ref` into `$defs`.
+pub fn normalise(original: &Object) -> Object {
     let mut schema = original.clone();
-    let mut references = References { root: original.clone().into(), targets: Vec::new() };
+    let mut references = References { root: original.clone().into(), ..References::default() };
     upgrade(&mut schema, &mut references);
     let mut definitions = Object::new();
     // Upgrading one target may find more.
-    while let Some((name, pointer)) = references.targets.get(definitions.len()).cloned() {
-        let mut target = references.root.pointer(&pointer).cloned().unwrap_or(Value::Bool(true));
+    while let Some((pointer, name)) = references.targets.get_index(definitions.len()) {
+        let name = name.clone();
+        let mut target = references.root.pointer(pointer).cloned().unwrap_or(Value::Bool(true));
         upgrade_each(&mut target, &mut references);
         definitions.insert(name, target);
     }
@@ -56,10 +61,12 @@ fn normalise(original: &Object) -> Object {
 }
 
 /// Whatever a `$ref` points at, wherever it stands, gets a name in `$defs`.
+#[derive(Default)]
 struct References {
     root: Value,
-    /// Names, and pointers into `root`.
-    targets: Vec<(String, String)>,
+    /// Pointers into `root`, and their names.
+    targets: IndexMap<String, String>,
+    names: HashSet<String>,
 }
 
 impl References {
@@ -68,18 +75,17 @@ impl References {
         let fragment = reference.strip_prefix('#')?;
         let pointer = percent_encoding::percent_decode_str(fragment).decode_utf8().ok()?;
         self.root.pointer(&pointer).filter(|target| target.is_object() || target.is_boolean())?;
-        let known = self.targets.iter().find(|(_, other)| *other == pointer);
-        let name = known.map(|(name, _)| name.clone()).unwrap_or_else(|| self.add(&pointer));
+        let name = self.targets.get(&*pointer).cloned().unwrap_or_else(|| self.add(&pointer));
         Some(format!("#/$defs/{name}"))
     }
 
     fn add(&mut self, pointer: &str) -> String {
         let last = pointer.rsplit('/').next().filter(|last| !last.is_empty()).unwrap_or("root");
         let mut name = last.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        while self.targets.iter().any(|(other, _)| *other == name) {
-            name.push('_');
+        while !self.names.insert(name.clone()) {
+            name += &format!("_{}", self.targets.len());
         }
-        self.targets.push((name.clone(), pointer.to_owned()));
+        self.targets.insert(pointer.to_owned(), name.clone());
         name
     }
 }
@@ -93,7 +99,7 @@ fn upgrade_each(value: &mut Value, references: &mut References) {
 }
 
 fn upgrade(schema: &mut Object, references: &mut References) {
-    for keyword in ["$schema", "$id", "$defs", "definitions"] {
+    for keyword in ["$schema", "$id", "$defs", "definitions", "$dynamicRef"] {
         schema.shift_remove(keyword);
     }
     if let Some(Value::String(reference)) = schema.shift_remove("$ref")
@@ -154,7 +160,7 @@ fn inline_root_reference(schema: &mut Object) {
 /// Names the arguments that only a branch of a union or intersection mentions.
 fn name_branch_arguments(root: &Object, properties: &mut Object) {
     let branches = ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| root.get(*key)?.as_array());
-    let mut found = indexmap::IndexMap::<&String, Vec<&Value>>::new();
+    let mut found = IndexMap::<&String, Vec<&Value>>::new();
     for branch in branches.flatten().filter_map(Value::as_object) {
         let named = referent(root, branch).unwrap_or(branch).get("properties");
         for (name, schema) in named.and_then(Value::as_object).into_iter().flatten() {

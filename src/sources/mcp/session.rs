@@ -1,9 +1,8 @@
 //! One conversation with one instance of a server.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use rmcp::model::{PaginatedRequestParams, ProtocolVersion, ServerNotification, Tool};
+use rmcp::model::{ProtocolVersion, ServerNotification};
 use rmcp::service::{
     ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer,
     RoleClient, RunningService, ServiceError,
@@ -23,9 +22,8 @@ use crate::config::McpCommand;
 
 pub type Client = RunningService<RoleClient, Handler>;
 
-/// How long a server may take to greet us, or to list its tools.
+/// How long a server may take to greet us.
 const PATIENCE: Duration = Duration::from_secs(30);
-const MAX_PAGES: usize = 10_000;
 
 /// How a conversation opens.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -74,6 +72,9 @@ fn plainly(error: &ClientInitializeError) -> String {
         NoCompatibleProtocolVersion { server_supported, .. } => {
             let revisions: Vec<_> = server_supported.iter().map(ToString::to_string).collect();
             format!("it speaks only these revisions: {}", revisions.join(", "))
+        }
+        ResponseTooLarge { .. } => {
+            format!("it answered with more than {} MiB", MAX_MESSAGE_BYTES >> 20)
         }
         ResponseDecode { .. } => error.to_string(),
         _ => "its answer did not fit the greeting".into(),
@@ -149,7 +150,7 @@ impl Session {
         self.client.service().notifications.subscribe()
     }
 
-    async fn last_words(&self) -> String {
+    pub async fn last_words(&self) -> String {
         match &self.process {
             Some(process) => process.last_words().await,
             None => String::new(),
@@ -194,33 +195,6 @@ impl Session {
         Some(server.description.or(server.title).unwrap_or(server.name))
     }
 
-    pub async fn tools(&self) -> Result<Vec<Tool>, String> {
-        if self.client.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
-            return Ok(Vec::new());
-        }
-        let reason = match timeout(PATIENCE, self.every_page()).await {
-            Ok(Ok(tools)) => return Ok(tools),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer within {PATIENCE:?}"),
-        };
-        Err(format!("did not list its tools: {reason}{}", self.last_words().await))
-    }
-
-    /// A cursor that comes round again ends the list, as does the want of one.
-    async fn every_page(&self) -> Result<Vec<Tool>, ServiceError> {
-        let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
-        let mut request = PaginatedRequestParams::default();
-        for _ in 0..MAX_PAGES {
-            let page = self.client.list_tools(Some(request.clone())).await?;
-            tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
-            match page.next_cursor {
-                Some(cursor) if cursors.insert(cursor.clone()) => request.cursor = Some(cursor),
-                _ => return Ok(tools),
-            }
-        }
-        Err(ServiceError::ListPaginationExceeded { max_pages: MAX_PAGES })
-    }
-
     /// The message is a predicate, to follow the server's name.
     pub async fn explain(&self, error: ServiceError) -> Failure {
         if let ServiceError::TransportSend(error) = &error
@@ -242,11 +216,11 @@ impl Session {
                     self.last_words().await
                 ),
             ),
-            ServiceError::ResponseTooLarge { max_line_length } => Failure::new(
+            ServiceError::ResponseTooLarge { .. } => Failure::new(
                 Exit::Unreachable,
                 format!(
-                    "answered with more than {max_line_length} bytes; ask for less. \
-                     The call may have taken effect"
+                    "answered with more than {} MiB; ask for less. The call may have taken effect",
+                    MAX_MESSAGE_BYTES >> 20
                 ),
             ),
             other => Failure::new(

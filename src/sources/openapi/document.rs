@@ -90,7 +90,9 @@ pub fn resolve<'a>(root: &'a Value, mut value: &'a Value) -> Result<&'a Value> {
         let Some(reference) = reference(value) else { return Ok(value) };
         value = target(root, reference)?;
     }
-    Err(Error::invalid("a `$ref` leads back to itself"))
+    Err(Error::invalid(format!(
+        "a `$ref` leads back to itself, or through {MAX_REFERENCE_CHAIN} others"
+    )))
 }
 
 /// The methods of a path item, as the description spells them.

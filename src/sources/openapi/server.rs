@@ -7,6 +7,9 @@ use super::document::{entries, items};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
 
+/// Variables beyond it stay as they are, and so the server is refused.
+const MAX_URL_BYTES: usize = 8 << 10;
+
 pub struct Servers {
     base_url: Option<Url>,
     /// What a relative server is relative to.
@@ -52,14 +55,22 @@ impl Servers {
     }
 }
 
+/// A default is put in as it is, even if it looks like another variable.
 fn with_default_variables(server: &Value) -> String {
-    let template = server["url"].as_str().unwrap_or("/").to_owned();
-    entries(&server["variables"]).fold(template, |url, (name, variable)| {
-        let default = match variable.get("default").unwrap_or(&variable["enum"][0]) {
-            Value::String(text) => text.clone(),
-            Value::Number(number) => number.to_string(),
-            _ => return url,
-        };
-        url.replace(&format!("{{{name}}}"), &default)
-    })
+    let default = |name: &str| {
+        let variable = &server["variables"][name];
+        match variable.get("default").unwrap_or(&variable["enum"][0]) {
+            Value::String(text) if text.len() <= MAX_URL_BYTES => Some(text.clone()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        }
+    };
+    let mut pieces = server["url"].as_str().unwrap_or("/").split('{');
+    let mut url = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let variable = piece.split_once('}').filter(|_| url.len() <= MAX_URL_BYTES);
+        let filled = variable.and_then(|(name, rest)| Some(default(name)? + rest));
+        url += &filled.unwrap_or_else(|| format!("{{{piece}"));
+    }
+    url
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::yaml;
 use crate::encoding::decode;
 use crate::error::{Error, Result};
+use crate::sources::json;
 
 const MAX_MIB: usize = 128;
 pub const MAX_BYTES: usize = MAX_MIB << 20;
@@ -51,6 +52,7 @@ pub fn is_swagger(root: &Value) -> bool {
 }
 
 fn json_or_flow_yaml(text: &str) -> Result<Value, String> {
+    json::check_count(text.as_bytes()).map_err(|why| format!("it {why}; mount a part of it"))?;
     serde_json::from_str(text).or_else(|error| {
         if error.to_string().starts_with("recursion limit") {
             return Err(yaml::too_deep());

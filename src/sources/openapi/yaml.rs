@@ -6,9 +6,12 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
+use crate::sources::json::MAX_VALUES;
+
 /// As deep as `serde_json` reads.
 const MAX_DEPTH: usize = 128;
-const MAX_NODES: usize = 5_000_000;
+/// Keys count too.
+const MAX_NODES: usize = 2 * MAX_VALUES;
 /// What aliases may repeat in all. A mapping or a list counts twice.
 const MAX_REPEATED_NODES: usize = 250_000;
 /// The parser recurses with frames so large that `MAX_DEPTH` can overflow an ordinary stack.

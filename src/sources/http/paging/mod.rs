@@ -14,6 +14,7 @@ use self::next::{Next, Pager};
 use self::page::Page;
 use super::{Client, Request, redirect, relay};
 use crate::action::{Exit, Failure, Output};
+use crate::sources::json;
 
 const MAX_PAGE_BYTES: usize = 64 << 20;
 
@@ -27,7 +28,7 @@ pub async fn all_pages(
     let mut walk = Walk { pager: Pager::new(parameters), ..Walk::default() };
     loop {
         match walk.step(client, &mut request, output).await {
-            Ok(true) => output.progress(),
+            Ok(true) => {}
             Ok(false) => break,
             Err(mut failure) => {
                 if walk.items > 0 {
@@ -79,6 +80,8 @@ impl Walk {
                 let lead = if self.items == 0 { "[" } else { "," };
                 output.stdout(format!("{lead}{}", page.items_text).as_bytes()).await;
                 self.items += page.items().len();
+                // Only here, so that empty pages without end meet the timeout.
+                output.progress();
             } else if !self.pager.excuse_repeat(&page) {
                 return Err(stuck());
             }
@@ -111,6 +114,8 @@ async fn read(mut response: Response) -> Result<String, Failure> {
             return Err(failed(format!("a page exceeds {limit} MiB; ask for smaller pages")));
         }
     }
+    json::check_count(&bytes)
+        .map_err(|why| failed(format!("a page {why}; ask for smaller pages")))?;
     String::from_utf8(bytes).map_err(|_| failed(page::NO_LIST.to_owned()))
 }
 

@@ -6,6 +6,7 @@ mod merge;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::mem;
 
 use indexmap::IndexMap;
@@ -14,6 +15,7 @@ use serde_json::{Map, Value};
 pub use self::fields::Fields;
 use self::merge::merge;
 use super::document::{Document, entries, items, reference};
+use crate::sources::json::footprint;
 
 pub type Schema = Map<String, Value>;
 
@@ -22,6 +24,7 @@ const INLINE_SCHEMAS: usize = 1500;
 const INLINE_REFERENCES: usize = 8;
 /// Beyond these, which no real description nears, a schema accepts anything.
 const MAX_SCHEMAS: usize = 100_000;
+const MAX_COPIED_BYTES: usize = 64 << 20;
 const MAX_NESTING: usize = 64;
 /// The levels of properties that a result's schema shows.
 const OUTPUT_DEPTH: usize = 2;
@@ -42,7 +45,9 @@ pub struct Converter<'a> {
     own_start: usize,
     /// The name in `$defs` of each reference that is not inlined.
     definitions: IndexMap<&'a str, String>,
+    names: HashSet<String>,
     converted: usize,
+    copied: usize,
     nesting: usize,
     /// How many objects contain the current value.
     depth: usize,
@@ -59,14 +64,16 @@ impl<'a> Converter<'a> {
     }
 
     fn new(document: &'a Document, direction: Direction) -> Self {
-        let (open, definitions) = Default::default();
+        let (open, definitions, names) = Default::default();
         Self {
             document,
             direction,
             open,
             own_start: 0,
             definitions,
+            names,
             converted: 0,
+            copied: 0,
             nesting: 0,
             depth: 0,
         }
@@ -91,11 +98,15 @@ impl<'a> Converter<'a> {
 
     fn schema(&mut self, source: &'a Value) -> Schema {
         self.converted += 1;
-        if self.converted > MAX_SCHEMAS || self.nesting > MAX_NESTING {
+        if self.converted > MAX_SCHEMAS
+            || self.copied > MAX_COPIED_BYTES
+            || self.nesting > MAX_NESTING
+        {
             return Schema::new();
         }
         self.nesting += 1;
         let mut schema = keywords::plain(source, self.document);
+        self.copied += schema.values().map(footprint).sum::<usize>();
         self.add_contents(source, &mut schema);
         for keyword in ["oneOf", "anyOf"] {
             // Real variants often overlap, and `oneOf` would then refuse what the API accepts.
@@ -190,8 +201,8 @@ impl<'a> Converter<'a> {
         if !self.definitions.contains_key(reference) {
             let last = reference.rsplit('/').next().unwrap_or_default();
             let mut name = last.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            while self.definitions.values().any(|taken| *taken == name) {
-                name.push('_');
+            while !self.names.insert(name.clone()) {
+                name += &format!("_{}", self.definitions.len());
             }
             self.definitions.insert(reference, name);
         }

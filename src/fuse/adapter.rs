@@ -9,69 +9,29 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use fuser::{
-    AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, Generation, INodeNo, InitFlags,
-    KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
+    AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, INodeNo, InitFlags, KernelConfig,
+    LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
     ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite,
     Request, RequestId, TimeOrNow, WriteFlags,
 };
 
 use super::connection::{Connection, Described};
-use super::files::{Content, Opening};
+use super::files::Content;
 use super::locks::Asked;
+use super::opening::Opening;
+use super::replies::{GENERATION, answer, answer_entry, guarded};
 use crate::error::{Error, Result};
-use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, OpenMode, RenameMode};
+use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, RenameMode};
 use crate::policy::Access;
 use crate::store::NAME_BYTES;
 use crate::store::locks::Family;
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
-/// No inode number is ever used for a second file.
-const GENERATION: Generation = Generation(0);
 
 pub struct Adapter(pub Arc<Connection>);
 
-/// Runs `$work`, and answers with its error or as `$then` says. A panic costs this request alone.
-macro_rules! answer {
-    ($reply:ident, $work:expr, $value:pat => $then:expr) => {
-        match guarded(|| $work) {
-            Ok($value) => $then,
-            Err(errno) => $reply.error(errno),
-        }
-    };
-    ($reply:ident, $work:expr) => {
-        answer!($reply, $work, () => $reply.ok())
-    };
-}
-
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Errno> {
-    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|_| Errno::EIO)?;
-    result.map_err(|error| {
-        if error.errno == libc::EIO {
-            tracing::warn!("{error}");
-        }
-        Errno::from_i32(error.errno)
-    })
-}
-
-fn answer_entry(reply: ReplyEntry, work: impl FnOnce() -> Result<Described>) {
-    answer!(reply, work(), found => reply.entry(&found.ttl, &found.attr, GENERATION));
-}
-
 fn id(inode: INodeNo) -> NodeId {
     NodeId(inode.0)
-}
-
-fn open_mode(flags: i32) -> OpenMode {
-    OpenMode {
-        read: flags & libc::O_ACCMODE != libc::O_WRONLY,
-        write: flags & libc::O_ACCMODE != libc::O_RDONLY,
-        append: flags & libc::O_APPEND != 0,
-        truncate: flags & libc::O_TRUNC != 0,
-    }
-}
-
-fn needed_to_open(mode: OpenMode) -> i32 {
-    (if mode.read { libc::R_OK } else { 0 }) | if mode.changes() { libc::W_OK } else { 0 }
 }
 
 impl Adapter {
@@ -85,41 +45,6 @@ impl Adapter {
     fn set_lock(&self, request: &Request, asked: &Asked, reply: ReplyEmpty) {
         let _ =
             catch_unwind(AssertUnwindSafe(|| self.0.set_lock(request.request_id(), asked, reply)));
-    }
-
-    fn create_and_open(
-        &self,
-        folder: NodeId,
-        name: &OsStr,
-        new: &NewNode,
-        flags: i32,
-    ) -> Result<(Described, Opening)> {
-        // `O_TRUNC` holds for a new file too, as another view may fill it before this one writes.
-        let mode = open_mode(flags);
-        let (entry, is_new) = loop {
-            match self.0.make(folder, name, new.clone()) {
-                // Another view made it since the kernel looked, and may remove it again.
-                Err(error) if error.errno == libc::EEXIST && flags & libc::O_EXCL == 0 => {
-                    match self.0.lookup(folder, name) {
-                        Err(error) if error.is_not_found() => {}
-                        found => break (found?, false),
-                    }
-                }
-                made => break (made?, true),
-            }
-        };
-
-        let inode = id(entry.attr.ino);
-        let opened = self.0.place(inode).and_then(|place| {
-            if is_new {
-                return Ok((entry, self.0.open(&place, mode)?));
-            }
-            self.0.hear_other_hosts(inode)?;
-            self.0.check_mode(&place, needed_to_open(mode))?;
-            let opening = self.0.open(&place, mode)?;
-            Ok((self.0.attr(inode)?, opening))
-        });
-        opened.inspect_err(|_| self.0.inodes.lock().forget(inode, 1))
     }
 }
 
@@ -146,8 +71,9 @@ impl Filesystem for Adapter {
     }
 
     fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        // An `open` that is being retried ends here, if the name is gone.
         answer_entry(reply, || {
-            self.0.lookup(id(folder), name).inspect_err(|_| self.0.files.end_retry(request.pid()))
+            self.0.lookup(id(folder), name).inspect_err(|_| _ = self.0.retries.end(request.pid()))
         });
     }
 
@@ -198,7 +124,8 @@ impl Filesystem for Adapter {
     }
 
     fn readlink(&self, _: &Request, inode: INodeNo, reply: ReplyData) {
-        answer!(reply, self.0.view.read_link(&self.0.place(id(inode))?), target => reply.data(target.as_os_str().as_bytes()));
+        let read = || self.0.view.read_link(&self.0.place(id(inode))?);
+        answer!(reply, read(), target => reply.data(target.as_os_str().as_bytes()));
     }
 
     fn mknod(
@@ -299,26 +226,23 @@ impl Filesystem for Adapter {
         reply: ReplyCreate,
     ) {
         let new = self.new_node(Kind::File, mode, owner);
-        answer!(reply, self.create_and_open(id(folder), name, &new, flags), (entry, opening) => match opening {
-            Opening::Ready(handle, flags) => reply.created(&entry.ttl, &entry.attr, GENERATION, FileHandle(handle), flags),
-            Opening::Fetching(_) => reply.error(Errno::EEXIST),
+        answer!(reply, self.0.create(id(folder), name, &new, flags), created => match created {
+            (entry, Opening::Ready(handle, flags)) => {
+                reply.created(&entry.ttl, &entry.attr, GENERATION, FileHandle(handle), flags);
+            }
+            (_, Opening::Fetching(_)) => reply.error(Errno::EEXIST),
         });
     }
 
     fn open(&self, request: &Request, inode: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        let mode = open_mode(flags.0);
-        let open = || {
-            let place = self.0.place_to_open(id(inode), request.pid())?;
-            self.0.check_mode(&place, needed_to_open(mode))?;
-            Ok((self.0.open(&place, mode)?, place))
-        };
-        answer!(reply, open(), (opening, place) => match opening {
-            Opening::Ready(handle, flags) => reply.opened(FileHandle(handle), flags),
-            Opening::Fetching(content) => {
+        answer!(reply, self.0.open(id(inode), request.pid(), flags.0), opened => match opened {
+            (_, Opening::Ready(handle, flags)) => reply.opened(FileHandle(handle), flags),
+            (place, Opening::Fetching(content)) => {
                 let connection = self.0.clone();
                 self.0.waits.answer_when_done(request.request_id(), content, move |content| {
-                    let content = content.inspect_err(|error| connection.view.note_failure("open", &place.path, error));
-                    answer!(reply, Ok(connection.open_fetched(&place, content?)), (handle, flags) => reply.opened(FileHandle(handle), flags));
+                    answer!(reply, connection.open_fetched(&place, content), (handle, flags) => {
+                        reply.opened(FileHandle(handle), flags);
+                    });
                 });
             }
         });
@@ -335,12 +259,16 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let length = length as usize;
+        let (request, length) = (request.request_id(), length as usize);
         answer!(reply, self.0.granted_content(handle.0, Access::Read), content => match content {
-            Content::File(file) => answer!(reply, file.read(offset, length), data => reply.data(&data)),
-            Content::Stream(stream) => self.0.waits.answer_when_done(request.request_id(), stream.read(length), |data| {
-                answer!(reply, data, data => reply.data(&data));
-            }),
+            Content::File(file) => {
+                answer!(reply, file.read(offset, length), data => reply.data(&data));
+            }
+            Content::Stream(stream) => {
+                self.0.waits.answer_when_done(request, stream.read(length), |data| {
+                    answer!(reply, data, data => reply.data(&data));
+                });
+            }
         });
     }
 
@@ -357,15 +285,13 @@ impl Filesystem for Adapter {
         reply: ReplyWrite,
     ) {
         if let Ok(Content::Stream(stream)) = self.0.files.content(handle.0) {
-            return self.0.waits.answer_when_done(
-                request.request_id(),
-                stream.write(data.to_vec()),
-                |taken| {
-                    answer!(reply, taken, taken => reply.written(taken as u32));
-                },
-            );
+            let written = stream.write(data.to_vec());
+            return self.0.waits.answer_when_done(request.request_id(), written, |taken| {
+                answer!(reply, taken, taken => reply.written(taken as u32));
+            });
         }
-        answer!(reply, self.0.change(handle.0, |file| file.write(offset, data)), () => reply.written(data.len() as u32));
+        let write = || self.0.change(handle.0, |file| file.write(offset, data));
+        answer!(reply, write(), () => reply.written(data.len() as u32));
     }
 
     fn fallocate(
@@ -435,8 +361,10 @@ impl Filesystem for Adapter {
         let asked =
             Asked { file, handle, family: Family::Range, owner, pid, range, kind, waits: false };
         answer!(reply, self.0.test_lock(&asked), found => match found {
-            Some(lock) if lock.is_exclusive => reply.locked(lock.first, lock.last, libc::F_WRLCK, lock.pid),
-            Some(lock) => reply.locked(lock.first, lock.last, libc::F_RDLCK, lock.pid),
+            Some(lock) => {
+                let kind = if lock.is_exclusive { libc::F_WRLCK } else { libc::F_RDLCK };
+                reply.locked(lock.first, lock.last, kind, lock.pid);
+            }
             None => reply.locked(first, last, libc::F_UNLCK, 0),
         });
     }

@@ -13,6 +13,7 @@ use super::files::Files;
 use super::inodes::Inodes;
 use super::invalidate::Stale;
 use super::listing::Listings;
+use super::opening::Retries;
 use super::waits::Waits;
 use crate::error::{Error, Result};
 use crate::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
@@ -26,6 +27,7 @@ pub struct Connection {
     /// Goes with `inodes`.
     pub notice_sent: Condvar,
     pub files: Files,
+    pub retries: Retries,
     pub listings: Listings,
     pub waits: Waits,
     /// The locks on files outside the store, which concern this view alone.
@@ -59,6 +61,7 @@ impl Connection {
             mounter,
             notice_sent: Condvar::new(),
             files: Files::default(),
+            retries: Retries::default(),
             listings: Listings::default(),
             own_locks: Locks::default(),
             notifier: OnceLock::new(),

@@ -1,20 +1,17 @@
-//! Open files, and the checks at `open` that make long cache timeouts safe.
+//! The files that are open, and what is done with them until they are released.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytes::Bytes;
-use fuser::{FopenFlags, INodeNo};
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
 
 use super::connection::Connection;
 use super::invalidate::Stale;
 use crate::error::{Error, Result};
-use crate::node::{Handle, NodeId, OpenMode, Opened};
+use crate::node::{Handle, NodeId};
 use crate::policy::Access;
 use crate::view::Place;
 
@@ -22,8 +19,6 @@ use crate::view::Place;
 pub struct Files {
     open: Mutex<HashMap<u64, OpenFile>>,
     next: AtomicU64,
-    /// The threads whose last `open` got `ESTALE`.
-    retrying: Mutex<HashSet<u32>>,
 }
 
 #[derive(Clone)]
@@ -46,20 +41,9 @@ pub struct Stream {
     writer: tokio::sync::Mutex<WriteHalf<DuplexStream>>,
 }
 
-pub enum Opening {
-    Ready(u64, FopenFlags),
-    /// Pass the content to [`Connection::open_fetched`].
-    Fetching(BoxFuture<'static, Result<Bytes>>),
-}
-
 impl Files {
     pub fn content(&self, handle: u64) -> Result<Content> {
         Ok(self.get(handle)?.content)
-    }
-
-    /// The retry of this thread's `open` ended at the lookup.
-    pub fn end_retry(&self, thread: u32) {
-        self.retrying.lock().remove(&thread);
     }
 
     /// A handle is missing only once the daemon has closed it on its way out.
@@ -69,90 +53,7 @@ impl Files {
 }
 
 impl Connection {
-    /// The place of an inode that the kernel found, perhaps in its cache. `ESTALE` makes it look
-    /// the name up again, once.
-    pub fn place_to_open(&self, id: NodeId, thread: u32) -> Result<Place> {
-        self.hear_other_hosts(id)?;
-        let renames = self.now().renames;
-        let (place, verified_at) =
-            self.inodes.lock().get(id).map(|known| (known.place.clone(), known.verified_at))?;
-        let is_retry = self.files.retrying.lock().remove(&thread);
-        if verified_at == renames {
-            return Ok(place);
-        }
-        match self.view.resolve(&place.path) {
-            Ok(fresh) if fresh.node.id() == id => {
-                let mut inodes = self.inodes.lock();
-                let known = inodes.get(id)?;
-                (known.place.node, known.verified_at) = (fresh.node.clone(), renames);
-                Ok(fresh)
-            }
-            _ if is_retry => Ok(place),
-            _ => {
-                self.files.retrying.lock().insert(thread);
-                Err(Error::plain(libc::ESTALE))
-            }
-        }
-    }
-
-    /// What is known of a stored file afterwards is as true as if there were one host.
-    pub fn hear_other_hosts(&self, id: NodeId) -> Result<()> {
-        let place = self.place(id)?;
-        let heard = place.stored().map_or(Ok(()), |_| self.view.services().store.catch_up());
-        heard.inspect_err(|error| self.view.note_failure("open", &place.path, error))
-    }
-
-    pub fn open(&self, place: &Place, mode: OpenMode) -> Result<Opening> {
-        let mut flags =
-            if mode.changes() { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
-        let mut refreshed = None;
-        let content = match self.view.open(place, mode)? {
-            Opened::Cached { handle, stamp } => {
-                if self.cache_is_current(place.node.id(), stamp)? {
-                    flags |= FopenFlags::FOPEN_KEEP_CACHE;
-                } else {
-                    refreshed = Some(stamp);
-                }
-                Content::File(handle)
-            }
-            Opened::Direct(handle) => {
-                flags |= FopenFlags::FOPEN_DIRECT_IO;
-                Content::File(handle)
-            }
-            Opened::Stream(stream) => {
-                flags = FopenFlags::FOPEN_DIRECT_IO
-                    | FopenFlags::FOPEN_NONSEEKABLE
-                    | FopenFlags::FOPEN_STREAM
-                    | FopenFlags::FOPEN_NOFLUSH;
-                let (reader, writer) = tokio::io::split(stream);
-                Content::Stream(Arc::new(Stream { reader: reader.into(), writer: writer.into() }))
-            }
-            Opened::Fetched(content) => return Ok(Opening::Fetching(content)),
-        };
-        Ok(Opening::Ready(self.register(place, content, refreshed), flags))
-    }
-
-    pub fn open_fetched(&self, place: &Place, content: Bytes) -> (u64, FopenFlags) {
-        let handle = self.register(place, Content::File(Arc::new(content)), None);
-        (handle, FopenFlags::FOPEN_DIRECT_IO | FopenFlags::FOPEN_NOFLUSH)
-    }
-
-    fn cache_is_current(&self, id: NodeId, stamp: u64) -> Result<bool> {
-        let owes_notice = self.await_notices(id);
-        let mut inodes = self.inodes.lock();
-        let known = inodes.get(id)?;
-        known.pages_are_stale |= owes_notice || known.stamp != stamp;
-        known.stamp = stamp;
-        let is_stale = known.pages_are_stale;
-        drop(inodes);
-        if is_stale && let Some(kernel) = self.notifier.get() {
-            // Dropping only the attributes takes no lock that a request could hold.
-            kernel.inval_inode(INodeNo(id.0), -1, 0)?;
-        }
-        Ok(!is_stale)
-    }
-
-    fn register(&self, place: &Place, content: Content, refreshed: Option<u64>) -> u64 {
+    pub fn register(&self, place: &Place, content: Content, refreshed: Option<u64>) -> u64 {
         let file = OpenFile { id: place.node.id(), path: place.path.clone(), content, refreshed };
         if let Ok(known) = self.inodes.lock().get(file.id) {
             known.open_handles += 1;
@@ -209,6 +110,11 @@ impl Connection {
 }
 
 impl Stream {
+    pub fn new(stream: DuplexStream) -> Arc<Self> {
+        let (reader, writer) = tokio::io::split(stream);
+        Arc::new(Self { reader: reader.into(), writer: writer.into() })
+    }
+
     pub async fn read(self: Arc<Self>, length: usize) -> Result<Vec<u8>> {
         let mut data = Vec::with_capacity(length);
         (&mut *self.reader.lock().await).take(length as u64).read_buf(&mut data).await?;

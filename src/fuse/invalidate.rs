@@ -22,6 +22,9 @@ const SETTLING: Duration = Duration::from_millis(100);
 /// A notice can itself be waiting for a request, so no request waits long for one.
 const PATIENCE: Duration = Duration::from_millis(100);
 
+/// Dropping it only waits for the folder's lock.
+const NO_SUCH_NAME: &str = "/";
+
 pub enum Stale {
     /// Its attributes, and its pages or listing.
     Node(NodeId),
@@ -185,5 +188,3 @@ impl Invalidator<'_> {
         }
     }
 }
-
-const NO_SUCH_NAME: &str = "/";

@@ -10,6 +10,7 @@ use fuser::{Errno, ReplyEmpty, RequestId};
 use tokio::task::block_in_place;
 
 use super::connection::Connection;
+use super::replies::answer;
 use crate::error::{Error, Result};
 use crate::node::NodeId;
 use crate::store::locks::{Family, Lock, Locks, Owner, Terms};
@@ -70,7 +71,7 @@ impl Connection {
     pub fn set_lock(self: &Arc<Self>, request: RequestId, asked: &Asked, reply: ReplyEmpty) {
         let (file, place) = match self.place(asked.file) {
             Ok(place) => (asked.file, place),
-            Err(error) => return answer(reply, Err(error)),
+            Err(error) => return answer!(reply, Err(error)),
         };
         let ((lock, terms), locks) = (self.interpret(asked, &place), self.locks_of(&place));
         let gives_up = |held: &Lock| held.owner == lock.owner && held.overlaps(&lock);
@@ -80,7 +81,7 @@ impl Connection {
         };
         if asked.kind == libc::F_UNLCK {
             locks.unlock(file, &lock);
-            return answer(reply, saved);
+            return answer!(reply, saved);
         }
         let is_first = locks.find(file, |held| held.owner.view == self.view.id()).is_none();
         let (this, wanted) = (self.clone(), place.clone());
@@ -109,7 +110,7 @@ impl Connection {
                 }
                 Err(error) => {
                     this.view.note_failure("lock", &place.path, &error);
-                    answer(reply, Err(error));
+                    answer!(reply, Err(error));
                 }
             }
         });
@@ -181,11 +182,4 @@ impl Connection {
 /// The path of the database, if this is named like SQLite's shared memory.
 fn database_of(place: &Place) -> Option<&[u8]> {
     place.path.as_os_str().as_bytes().strip_suffix(b"-shm")
-}
-
-fn answer(reply: ReplyEmpty, result: Result<()>) {
-    match result {
-        Ok(()) => reply.ok(),
-        Err(error) => reply.error(Errno::from_i32(error.errno)),
-    }
 }

@@ -20,6 +20,8 @@ mod invalidate;
 mod listing;
 mod locks;
 mod mount;
+mod opening;
+mod replies;
 mod waits;
 
 pub use self::mount::{Mount, MountOptions, detach, device_advice};

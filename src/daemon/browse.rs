@@ -31,7 +31,7 @@ impl Daemon {
     ) -> Result<()> {
         let view = match self.unmounted_view(setup, agent).await {
             Ok(view) => view,
-            Err(error) => return client.answer(Err::<(), _>(error)).await,
+            Err(error) => return client.refuse(error).await,
         };
         let path = self.without_mount_point(path);
         let served = match what {

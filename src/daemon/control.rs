@@ -39,6 +39,10 @@ impl Client {
         Ok(self.0.write_all(&line).await?)
     }
 
+    pub async fn refuse(&mut self, error: Error) -> Result<()> {
+        self.answer(Err::<(), _>(error)).await
+    }
+
     /// Returns when the client has closed its end.
     pub async fn left(&mut self) {
         while self.0.read_u8().await.is_ok() {}
@@ -52,7 +56,7 @@ impl Daemon {
         let mut client = Client(BufReader::new(stream));
         self.forget_detached();
         match client.message(&mut Vec::new()).await {
-            Err(error) => client.answer(Err::<(), _>(error)).await,
+            Err(error) => client.refuse(error).await,
             Ok(Request::Status) => client.answer(Ok(self.status())).await,
             Ok(Request::History(request)) => self.history(request, client).await,
             Ok(Request::Approvals) => client.answer(self.services.store.waiting()).await,

@@ -23,7 +23,7 @@ impl Daemon {
             HistoryRequest::Read { selection, last, follow } => {
                 match self.timeline(store, selection, last).await {
                     Ok(timeline) => send_pages(timeline, follow, client).await,
-                    Err(error) => client.answer(Err::<(), _>(error)).await,
+                    Err(error) => client.refuse(error).await,
                 }
             }
             HistoryRequest::Heads => {

@@ -8,6 +8,7 @@ use super::protocol::Setup;
 use crate::blocking;
 use crate::error::Result;
 use crate::policy::OPERATOR;
+use crate::search::Progress;
 use crate::sources::Failed;
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -16,7 +17,7 @@ impl Daemon {
     /// Reports the progress until all is done, or the client has left.
     pub(super) async fn serve_index(&self, setup: Setup, mut client: Client) -> Result<()> {
         if let Err(error) = self.apply(setup, OPERATOR, Failed::Retry).await {
-            return client.answer(Err::<(), _>(error)).await;
+            return client.refuse(error).await;
         }
         loop {
             let (services, deadline) = (self.services.clone(), Instant::now() + REPORT_EVERY);
@@ -25,7 +26,7 @@ impl Daemon {
                 services.search.progress(deadline)
             })
             .await;
-            let is_over = !progress.as_ref().is_ok_and(|progress| !progress.is_done());
+            let is_over = progress.as_ref().map_or(true, Progress::is_done);
             client.answer(progress).await?;
             if is_over {
                 return Ok(());

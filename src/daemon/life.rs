@@ -15,6 +15,7 @@ use super::Daemon;
 use super::protocol::with_socket;
 use crate::blocking;
 use crate::error::{Context, Error, Result};
+use crate::store::Store;
 
 /// The line that the daemon prints once it listens.
 pub const READY: &str = "ready";
@@ -132,23 +133,27 @@ impl Daemon {
 
     async fn keep_expiring(self: Arc<Self>) {
         loop {
-            let (store, ttl) = (self.services.store.clone(), self.config().pad_ttl);
-            if let Err(error) = blocking::run(move || store.expire_pads(ttl)).await {
-                tracing::warn!("cannot expire the pads: {error}");
-            }
-            let (store, keep) = (self.services.store.clone(), self.config().retention);
-            if let Err(error) =
-                blocking::run(move || store.expire_versions(keep.max_age, keep.max_count)).await
-            {
-                tracing::warn!("cannot expire old versions: {error}");
-            }
+            let ttl = self.config().pad_ttl;
+            self.chore("expire the pads", move |store| store.expire_pads(ttl)).await;
+            let keep = self.config().retention;
+            let expire = move |store: &Store| store.expire_versions(keep.max_age, keep.max_count);
+            self.chore("expire old versions", expire).await;
             let interval = (ttl.min(keep.max_age) / 4)
                 .clamp(Duration::from_millis(100), LONGEST_EXPIRY_INTERVAL);
             let _ = tokio::time::timeout(interval, self.life.config_changed.notified()).await;
-            let store = self.services.store.clone();
-            if let Err(error) = blocking::run(move || store.clear_up()).await {
-                tracing::warn!("cannot clear up after other daemons: {error}");
-            }
+            self.chore("clear up after other daemons", Store::clear_up).await;
+        }
+    }
+
+    /// A failure is only logged.
+    pub(super) async fn chore<T: Send + 'static>(
+        &self,
+        what: &str,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) {
+        let store = self.services.store.clone();
+        if let Err(error) = blocking::run(move || work(&store)).await {
+            tracing::warn!("cannot {what}: {error}");
         }
     }
 }

@@ -1,47 +1,19 @@
 //! The mounted views.
 
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Daemon;
 use super::control::Client;
-use super::protocol::{MountRequest, RunStatus, ViewStatus};
+use super::protocol::MountRequest;
 use crate::call::Caller;
 use crate::error::{Error, Result};
+use crate::event::ViewId;
 use crate::fuse::{Mount, MountOptions};
 use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
-use crate::wording::brief;
 use crate::{blocking, mount_table};
-
-const MAX_STATUS_BYTES: usize = 200;
-
-pub fn describe(mount: &Mount) -> ViewStatus {
-    let (view, point) = (mount.view(), mount.point.display());
-    let path = if mount.is_confined {
-        format!("{point} in run {}", view.run())
-    } else {
-        point.to_string()
-    };
-    ViewStatus { agent: view.agent().to_string(), path, status: status(view) }
-}
-
-pub fn describe_run(view: &View) -> Option<RunStatus> {
-    let course = view.course();
-    Some(RunStatus {
-        run: view.run().to_owned(),
-        agent: view.agent().to_string(),
-        kind: course.kind?,
-        seconds: course.age().as_secs(),
-        tokens: course.tokens(),
-        waiting_for_person: course.is_waiting_for_person(),
-        status: status(view),
-    })
-}
-
-fn status(view: &View) -> String {
-    brief(&view.secrets().mask(&view.course().status.line()), MAX_STATUS_BYTES)
-}
 
 impl Daemon {
     pub(super) async fn serve_mount(
@@ -87,7 +59,23 @@ impl Daemon {
         .await
     }
 
-    pub(super) fn check_is_staying(&self) -> Result<()> {
+    /// Serves the connection that a sandbox has mounted for `owner`.
+    pub(super) fn mount_confined(
+        self: &Arc<Self>,
+        view: &Arc<View>,
+        device: OwnedFd,
+        owner: (u32, u32),
+    ) -> Result<()> {
+        let mut mounts = self.mounts.lock();
+        self.check_is_staying()?;
+        // A config that was applied since the grant has not reached this view.
+        view.set_policy(self.config().policy(view.agent())?);
+        let ended = self.forgetting(view);
+        mounts.push(Arc::new(Mount::confined(view.clone(), device, owner, ended)?));
+        Ok(())
+    }
+
+    fn check_is_staying(&self) -> Result<()> {
         if self.life.stop.is_cancelled() {
             return Err(Error::io("the daemon is stopping; try again"));
         }
@@ -95,12 +83,16 @@ impl Daemon {
     }
 
     /// What to do when the connection of `view` ends. Until then, the daemon is not idle.
-    pub(super) fn forgetting(self: &Arc<Self>, view: &View) -> impl FnOnce() + Send + use<> {
+    fn forgetting(self: &Arc<Self>, view: &View) -> impl FnOnce() + Send + use<> {
         let (daemon, id, busy) = (self.clone(), view.id(), self.life.busy());
         move || {
-            daemon.mounts.lock().retain(|mount| mount.view().id() != id);
+            daemon.forget(id);
             drop(busy);
         }
+    }
+
+    pub(super) fn forget(&self, view: ViewId) {
+        self.mounts.lock().retain(|mount| mount.view().id() != view);
     }
 
     /// Says whether there was a view at `point`.

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use self::hazards::Hazards;
 use super::Daemon;
+use super::configure::policy_or_none;
 use crate::blocking;
 use crate::config::{Config, Ledger, Variables};
 use crate::error::{Context, Result};
@@ -88,7 +89,7 @@ impl Daemon {
         blocking::run(move || {
             let hazards = Hazards::of(&config, &variables, &data_dir)?;
             for Exposure { agent, folders } in live.iter().map(|exposure| &**exposure) {
-                let policy = super::policy_or_none(&config, agent);
+                let policy = policy_or_none(&config, agent);
                 for (folder, writable) in folders {
                     hazards.check_config(folder, *writable, &policy).context(|| {
                         format!(

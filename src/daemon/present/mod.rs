@@ -27,7 +27,7 @@ impl Daemon {
     /// It keeps the view, so that the last line can be presented when its sandbox has ended.
     pub(super) async fn present_lines(&self, run: &str, mut client: Client) -> Result<()> {
         let Some(view) = self.view_of_run(run) else {
-            return client.answer(Err::<(), _>(Error::io("the run has ended"))).await;
+            return client.refuse(Error::io("the run has ended")).await;
         };
         client.answer(Ok(())).await?;
         while let Ok(finished) = client.message::<FinishedLine>(&mut Vec::new()).await {

@@ -18,7 +18,6 @@ use super::protocol::{RunGranted, RunNews, RunOrder, RunRequest};
 use crate::blocking;
 use crate::call::Caller;
 use crate::error::{Context, Result};
-use crate::fuse::Mount;
 use crate::proxy::{self, Proxy};
 use crate::record::Record;
 use crate::run::{Aftermath, Kind, Timeouts};
@@ -35,12 +34,12 @@ impl Daemon {
         let (config_links, given) = (request.config_links.clone(), request.timeouts);
         let (view, proxy, granted) = match self.grant_run(request).await {
             Ok(granted) => granted,
-            Err(error) => return client.answer(Err::<(), _>(error)).await,
+            Err(error) => return client.refuse(error).await,
         };
         let exposure =
             match self.expose(granted.sandbox.exposed(), config_links, view.policy()).await {
                 Ok(exposure) => exposure,
-                Err(error) => return client.answer(Err::<(), _>(error)).await,
+                Err(error) => return client.refuse(error).await,
             };
         let supervision = self.config().supervision(view.agent());
         // A server's client decides when it has work, and when it is done.
@@ -51,23 +50,17 @@ impl Daemon {
         let device = client.descriptor().await?;
 
         let _concluding = self.life.runs.read().await;
-        let (daemon, served) = (self.clone(), view.clone());
         let (started, began) = (Timestamp::now(), Instant::now());
-        let start = event("start").with("command", command.clone());
+        let (daemon, served, words) = (self.clone(), view.clone(), command.clone());
         let trail = blocking::run(move || {
             let trail = kind.has_episode().then(|| Trail::begin(&served)).transpose()?;
-            let mut mounts = daemon.mounts.lock();
-            daemon.check_is_staying()?;
-            // A config that was applied since the grant has not reached this view.
-            served.set_policy(daemon.config().policy(served.agent())?);
-            let ended = daemon.forgetting(&served);
-            mounts.push(Arc::new(Mount::confined(served.clone(), device, owner, ended)?));
-            drop(mounts);
+            daemon.mount_confined(&served, device, owner)?;
+            let start = event("start").with("command", words);
             served.record(start.with_some("task", served.course().task.clone())).map(|_| trail)
         });
         let trail = match trail.await {
             Ok(trail) => trail,
-            Err(error) => return client.answer(Err::<(), _>(error)).await,
+            Err(error) => return client.refuse(error).await,
         };
         let exit = async {
             client.answer(Ok(())).await.ok()?;
@@ -81,7 +74,7 @@ impl Daemon {
         let (took, daemon, closed) = (began.elapsed(), self.clone(), view.clone());
         let closed = blocking::run(move || {
             closed.close();
-            daemon.mounts.lock().retain(|mount| mount.view().id() != closed.id());
+            daemon.forget(closed.id());
             Ok(RunOrder::Closed)
         });
         let closed = closed.await;

@@ -1,29 +1,42 @@
 //! The part of a passage that is worth a line of output.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::{Hit, words};
 use crate::wording::brief;
 
 const MAX_BYTES: usize = 240;
 
-/// The number of the line that best matches the query, and the text from there on.
+/// Makes the excerpts of one query's hits.
+pub struct Excerpts {
+    terms: HashSet<String>,
+}
+
+impl Excerpts {
+    pub fn new(query: &str) -> Self {
+        Self { terms: words::query_terms(query).into_iter().collect() }
+    }
+
+    /// The number of the line that best matches the query, and the text from there on.
+    pub fn of(&self, hit: &Hit) -> (u32, String) {
+        let matches =
+            |text| HashSet::from_iter(words::terms(text)).intersection(&self.terms).count();
+        let mut offset = 0;
+        let starts = hit.text.split_inclusive('\n').flat_map(pieces).map(|piece| {
+            offset += piece.len();
+            (Reverse(matches(piece)), offset - piece.len())
+        });
+        let start = starts.min().map_or(0, |(_, start)| start);
+        let (before, from) = hit.text.split_at(start);
+        let line = hit.last_line.min(hit.line + before.matches('\n').count() as u32);
+        let mark = if before.is_empty() || before.ends_with('\n') { "" } else { "..." };
+        (line, format!("{mark}{}", brief(from, MAX_BYTES)))
+    }
+}
+
 pub fn excerpt(hit: &Hit, query: &str) -> (u32, String) {
-    let wanted = words::query_terms(query);
-    let matches = |text: &str| {
-        let terms = words::terms(text);
-        wanted.iter().filter(|term| terms.contains(term)).count()
-    };
-    let mut offset = 0;
-    let starts = hit.text.split_inclusive('\n').flat_map(pieces).map(|piece| {
-        offset += piece.len();
-        (Reverse(matches(piece)), offset - piece.len())
-    });
-    let start = starts.min().map_or(0, |(_, start)| start);
-    let (before, from) = hit.text.split_at(start);
-    let line = hit.last_line.min(hit.line + before.matches('\n').count() as u32);
-    let mark = if before.is_empty() || before.ends_with('\n') { "" } else { "..." };
-    (line, format!("{mark}{}", brief(from, MAX_BYTES)))
+    Excerpts::new(query).of(hit)
 }
 
 /// Cuts a line that is too long to show, after sentences or else after words.
@@ -51,7 +64,7 @@ mod tests {
             score: 1.0,
             text: text.into(),
         };
-        excerpt(&hit, query)
+        Excerpts::new(query).of(&hit)
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! The embedding of each gist, by the gist's hash, so that no text is embedded twice.
 //!
-//! On disk is one file, named after the model. It is a run of records: the hash (8 bytes), the
-//! scale (an `f32`), a byte for each dimension, and a CRC-32 of those. All are little-endian.
+//! On disk is one file, named after the model. It is a run of [`Vector::record`]s.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
@@ -12,63 +11,9 @@ use std::path::{Path, PathBuf};
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use super::directory::make_folder;
+use super::vector::Vector;
 use crate::error::Result;
 use crate::models::Embedder;
-
-/// A unit vector at a byte a dimension, which changes a cosine by less than 0.01.
-pub struct Vector {
-    scale: f32,
-    values: Box<[i8]>,
-}
-
-impl Vector {
-    pub fn new(exact: &[f32]) -> Self {
-        let scale = exact.iter().fold(f32::MIN_POSITIVE, |most, x| most.max(x.abs())) / 127.0;
-        Self { scale, values: exact.iter().map(|x| (x / scale).round() as i8).collect() }
-    }
-
-    pub fn cosine(&self, other: &Self) -> f32 {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: this processor has just been seen to have the feature.
-            return unsafe { self.cosine_with_avx2(other) };
-        }
-        self.cosine_anywhere(other)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
-    fn cosine_with_avx2(&self, other: &Self) -> f32 {
-        self.cosine_anywhere(other)
-    }
-
-    /// The compiler turns this into the widest vector instructions that its caller allows.
-    #[inline(always)]
-    fn cosine_anywhere(&self, other: &Self) -> f32 {
-        let mut sum = 0;
-        for (&a, &b) in self.values.iter().zip(&other.values) {
-            sum += i32::from(a) * i32::from(b);
-        }
-        sum as f32 * self.scale * other.scale
-    }
-
-    fn record(&self, gist: u64) -> Vec<u8> {
-        let mut record = [&gist.to_le_bytes()[..], &self.scale.to_le_bytes()].concat();
-        record.extend(self.values.iter().map(|&value| value as u8));
-        record.extend(crc32fast::hash(&record).to_le_bytes());
-        record
-    }
-
-    fn from_record(record: &[u8]) -> Option<(u64, Self)> {
-        let (body, sum) = record.split_last_chunk()?;
-        let (gist, rest) = body.split_first_chunk()?;
-        let (scale, values) = rest.split_first_chunk()?;
-        let values = values.iter().map(|&value| value as i8).collect();
-        (crc32fast::hash(body) == u32::from_le_bytes(*sum)).then(|| {
-            (u64::from_le_bytes(*gist), Self { scale: f32::from_le_bytes(*scale), values })
-        })
-    }
-}
 
 pub type Table = HashMap<u64, Vector, BuildHasherDefault<AlreadyHashed>>;
 
@@ -132,7 +77,7 @@ impl Vectors {
     /// What cannot be read is embedded again.
     fn load(&self, model: u64, dimensions: usize) -> Table {
         let (mut table, mut record, mut is_whole) =
-            (Table::default(), vec![0; dimensions + 16], true);
+            (Table::default(), vec![0; Vector::record_bytes(dimensions)], true);
         let Ok(file) = File::open(self.path(model)) else { return table };
         let size = file.metadata().map_or(0, |file| file.len());
         let mut file = BufReader::new(file);
@@ -221,27 +166,11 @@ fn rewrite(path: &Path, table: &Table) -> Result<()> {
 mod tests {
     use super::*;
 
-    fn unit(seed: u64) -> Vec<f32> {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let values: Vec<_> = (0..384).map(|_| random.f32().powi(3) - 0.1).collect();
-        let length = values.iter().map(|x| x * x).sum::<f32>().sqrt();
-        values.iter().map(|x| x / length).collect()
-    }
-
-    #[test]
-    fn a_byte_a_dimension_keeps_the_cosine() {
-        for seed in 0..50 {
-            let (a, b) = (unit(seed), unit(seed + 100));
-            let exact: f32 = a.iter().zip(&b).map(|(a, b)| a * b).sum();
-            assert!((Vector::new(&a).cosine(&Vector::new(&b)) - exact).abs() < 0.01);
-        }
-    }
-
     #[test]
     fn damage_costs_only_the_records_that_it_touches() {
         let folder = tempfile::tempdir().unwrap();
         let vectors = Vectors::new(folder.path().into());
-        let mut bytes: Vec<_> = (0..4).flat_map(|n| Vector::new(&unit(n)).record(n)).collect();
+        let mut bytes: Vec<_> = (0..4).flat_map(|n| Vector::new(&[0.05; 384]).record(n)).collect();
         bytes[500] ^= 1;
         fs::write(vectors.path(7), &bytes[..1500]).unwrap();
         let kept: HashSet<_> = vectors.load(7, 384).into_keys().collect();

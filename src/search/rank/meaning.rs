@@ -4,7 +4,8 @@ use std::num::NonZero;
 use std::thread;
 
 use crate::search::Scope;
-use crate::search::vectors::{Table, Vector};
+use crate::search::vector::Vector;
+use crate::search::vectors::Table;
 
 /// The scan waits for memory most of the time, so from this many vectors on it is shared out.
 const VECTORS_PER_THREAD: usize = 20_000;

@@ -11,7 +11,7 @@ use std::thread;
 
 use self::graph::Graph;
 use super::lexicon::Zone;
-use super::vectors::Vector;
+use super::vector::Vector;
 use super::{Found, Query, Scope, Search, words};
 use crate::error::Result;
 use crate::models::{Embedder, Reranker};

@@ -1,0 +1,102 @@
+//! What is indexed of one corpus, and what is still to be read.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::corpus::{Content, Corpus, Listed, Survey};
+use super::lexicon::{Document, Lexicon, Writer};
+use super::snapshot::Snapshot;
+use crate::error::Result;
+
+/// A long update shows what it has so far, and looks for newer changes, this often.
+const ROUND: Duration = Duration::from_secs(1);
+
+pub struct Index {
+    lexicon: Lexicon,
+    /// By name and piece. Those without passages are not on disk.
+    documents: BTreeMap<(Arc<Path>, u64), Arc<Document>>,
+    /// The newest is read first, from the end, so that a backlog holds up no fresh change.
+    unread: Vec<Listed>,
+    next_id: u64,
+}
+
+impl Index {
+    pub fn open(folder: Option<&Path>) -> Result<Self> {
+        let lexicon = Lexicon::open(folder)?;
+        let documents = lexicon.reader()?.documents()?;
+        let next_id = documents.iter().map(|document| document.id + 1).max().unwrap_or(0);
+        let keyed = |it: Document| ((it.name.clone(), it.piece), Arc::new(it));
+        Ok(Self {
+            lexicon,
+            documents: documents.into_iter().map(keyed).collect(),
+            unread: Vec::new(),
+            next_id,
+        })
+    }
+
+    pub fn unread(&self) -> impl Iterator<Item = &Path> {
+        self.unread.iter().map(|listed| &*listed.name)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    /// Surveys the corpus, and reads for one round. Says whether there was anything to do.
+    pub fn advance(&mut self, corpus: &dyn Corpus, whole: bool) -> Result<bool> {
+        let gone = self.take_up(corpus.survey(whole)?);
+        if gone.is_empty() && self.is_complete() {
+            return Ok(false);
+        }
+        let (writer, start) = (self.lexicon.writer()?, Instant::now());
+        gone.iter().for_each(|document| writer.remove(document));
+        while let Some(listed) = self.unread.pop_if(|_| start.elapsed() < ROUND) {
+            match corpus.read(&listed) {
+                Ok(content) => self.add(&writer, listed, content)?,
+                Err(error) if error.is_not_found() => {}
+                Err(error) => tracing::warn!("cannot index {:?}: {error}", listed.name),
+            }
+        }
+        writer.commit()?;
+        Ok(true)
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let documents = self.documents.values().filter(|document| !document.spans.is_empty());
+        Snapshot::new(self.lexicon.reader()?, documents.cloned().collect())
+    }
+
+    /// Notes the documents that have to be read, and gives up those that are gone or changed.
+    fn take_up(&mut self, surveys: Vec<Survey>) -> Vec<Arc<Document>> {
+        let tops: HashSet<&Path> = surveys.iter().map(|survey| &*survey.top).collect();
+        self.unread.retain(|listed| !listed.name.ancestors().any(|top| tops.contains(top)));
+        let mut gone = Vec::new();
+        for Survey { top, documents } in surveys {
+            let mut unchanged = HashSet::new();
+            for listed in documents {
+                match self.documents.get(&(listed.name.clone(), listed.piece)) {
+                    Some(known) if known.stamp == listed.stamp => _ = unchanged.insert(known.id),
+                    _ => self.unread.push(listed),
+                }
+            }
+            let from_top = self.documents.range((top.clone(), 0)..);
+            let outdated: Vec<_> = from_top
+                .take_while(|((name, _), _)| name.starts_with(&top))
+                .filter(|(_, document)| !unchanged.contains(&document.id))
+                .map(|(key, _)| key.clone())
+                .collect();
+            gone.extend(outdated.iter().filter_map(|key| self.documents.remove(key)));
+        }
+        self.unread.sort_by_key(|listed| listed.written);
+        gone
+    }
+
+    fn add(&mut self, writer: &Writer, listed: Listed, content: Content) -> Result<()> {
+        let document = writer.add(self.next_id, listed, content)?;
+        self.next_id += 1;
+        self.documents.insert((document.name.clone(), document.piece), Arc::new(document));
+        Ok(())
+    }
+}

@@ -3,7 +3,9 @@
 
 use std::any::Any;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -190,6 +192,7 @@ pub struct OpenMode {
 
 impl OpenMode {
     pub const READ: Self = Self { read: true, write: false, append: false, truncate: false };
+    #[cfg(test)]
     pub const OVERWRITE: Self = Self { read: false, write: true, append: false, truncate: true };
 
     pub fn changes(self) -> bool {
@@ -209,7 +212,7 @@ pub enum Opened {
     Stream(DuplexStream),
 }
 
-/// Methods run on a FUSE thread: they may touch the disk, but never the network.
+/// Methods run on a FUSE thread: they may wait for the disk or the store, but for no other server.
 pub trait Node: Any + Send + Sync {
     fn id(&self) -> NodeId;
 
@@ -295,6 +298,20 @@ impl Handle for Bytes {
     fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
         let start = offset.min(self.len() as u64) as usize;
         Ok(self.slice(start..start.saturating_add(length).min(self.len())))
+    }
+}
+
+impl Handle for File {
+    fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
+        let (mut bytes, mut filled) = (vec![0; length], 0);
+        while filled < length {
+            match self.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64))? {
+                0 => break,
+                count => filled += count,
+            }
+        }
+        bytes.truncate(filled);
+        Ok(bytes.into())
     }
 }
 

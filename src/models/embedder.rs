@@ -45,8 +45,7 @@ impl Embedder {
         identity.update(cache::checksum(&folder.join(WEIGHTS))?);
         identity.update(files::read(folder, TOKENIZER)?);
         identity.update(format!("{:?} {input:?} {pooling:?} {passage_prefix}", encoder.bert.shape));
-        let identity =
-            identity.finalize()[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte));
+        let identity = u64::from_be_bytes(identity.finalize().as_chunks().0[0]);
 
         let lower_case = input.do_lower_case;
         let embedder =

@@ -8,7 +8,7 @@ mod files;
 mod layers;
 mod reranker;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod weights;
 
 use std::path::{Path, PathBuf};
@@ -34,16 +34,16 @@ pub struct Models {
 }
 
 impl Models {
-    /// Loads nothing. Says whether the choice, or the place of the cache, changed.
-    pub fn configure(&self, config: &Config, variables: &Variables) -> bool {
+    /// Loads nothing. A model stays loaded while its choice and the place of the cache are the same.
+    pub fn configure(&self, config: &Config, variables: &Variables) {
         let choice = |role: Role, prefixes| {
             let source = role.source(config)?.clone();
             let cache =
                 variables.get(MODEL_CACHE).filter(|_| matches!(source, ModelSource::Hub(_)));
             Some(Choice { role, cache: cache.map(PathBuf::from), source, prefixes })
         };
-        self.embedder.choose(choice(Role::Embedder, config.search.prefixes.clone()))
-            | self.reranker.choose(choice(Role::Reranker, Prefixes::default()))
+        self.embedder.choose(choice(Role::Embedder, config.search.prefixes.clone()));
+        self.reranker.choose(choice(Role::Reranker, Prefixes::default()));
     }
 
     /// `None` if it is switched off. One that is missing or unusable is tried again next time.
@@ -136,13 +136,11 @@ impl<M> Default for Slot<M> {
 }
 
 impl<M> Slot<M> {
-    fn choose(&self, choice: Option<Choice>) -> bool {
+    fn choose(&self, choice: Option<Choice>) {
         let mut chosen = self.0.lock();
-        let is_new = chosen.as_ref().map(|chosen| &chosen.choice) != choice.as_ref();
-        if is_new {
+        if chosen.as_ref().map(|chosen| &chosen.choice) != choice.as_ref() {
             *chosen = choice.map(|choice| Arc::new(Chosen { choice, loaded: Mutex::new(None) }));
         }
-        is_new
     }
 
     fn get(

@@ -14,7 +14,7 @@ const CACHE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/test-tools/mode
 const QUESTION: &str = "How do I get my money back?";
 
 /// A caller's variables that lead to the default models.
-pub fn variables() -> Variables {
+fn variables() -> Variables {
     [(MODEL_CACHE.to_owned(), CACHE.to_owned())].into()
 }
 
@@ -148,13 +148,13 @@ fn a_missing_model_is_found_once_it_is_there() {
     let cache = folder.path().join("cache");
     let variables = [(MODEL_CACHE.to_owned(), cache.display().to_string())].into();
     let configure = |keys| models.configure(&config(folder.path(), keys).unwrap(), &variables);
-    assert_eq!([configure(""), configure("")], [true, false]);
+    configure("");
     let error = models.embedder().err().unwrap().to_string();
     assert!(error.contains("not downloaded; run `ctxfs index`"), "{error}");
 
     symlink(CACHE, &cache).unwrap();
     let loaded = embedder(&models);
-    assert!(configure("reranker = false"));
+    configure("reranker = false");
     assert!(Arc::ptr_eq(&loaded, &embedder(&models)));
     assert!(models.reranker().unwrap().is_none());
 }

@@ -1,13 +1,11 @@
 //! `history/<agent>/<YYYY-MM-DD>.jsonl`, or `.jsonl.gz` once the day is archived.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 
 use super::generated::{Contents, folder};
 use crate::error::{Error, Result};
@@ -137,17 +135,6 @@ impl Node for Archive {
         if mode.changes() {
             return Err(read_only());
         }
-        Ok(Opened::Direct(Arc::new(OpenArchive(Mutex::new(File::open(&self.0)?)))))
-    }
-}
-
-struct OpenArchive(Mutex<File>);
-
-impl Handle for OpenArchive {
-    fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
-        let (mut file, mut bytes) = (self.0.lock(), Vec::with_capacity(length));
-        file.seek(SeekFrom::Start(offset))?;
-        (&*file).take(length as u64).read_to_end(&mut bytes)?;
-        Ok(bytes.into())
+        Ok(Opened::Direct(Arc::new(File::open(&self.0)?)))
     }
 }

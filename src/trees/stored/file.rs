@@ -119,8 +119,7 @@ impl FileState {
     }
 
     fn acquire(&mut self, file: &Stored, writer: bool) -> Result<&mut Open> {
-        self.reload(file)?;
-        self.refresh(file);
+        self.catch_up(file)?;
         let open = self.open.get_or_insert_with(|| Open {
             copy: WorkingCopy::new(file.store().clone(), self.row.content()),
             quota: file.store().reservation(&file.space),
@@ -286,8 +285,7 @@ impl Handle for OpenFile {
 
     fn extend(&self, size: u64) -> Result<()> {
         let mut state = self.file.state.lock();
-        state.reload(&self.file)?;
-        state.refresh(&self.file);
+        state.catch_up(&self.file)?;
         if size <= state.opened()?.copy.size() {
             return Ok(());
         }

@@ -26,6 +26,7 @@ pub mod policy;
 #[cfg(test)]
 mod properties;
 pub mod proxy;
+mod prune;
 pub mod record;
 pub mod run;
 pub mod runner;

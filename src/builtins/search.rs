@@ -11,7 +11,7 @@ use super::action::BuiltIn;
 use crate::action::{Effect, Failure, Output};
 use crate::blocking;
 use crate::error::Error;
-use crate::search::{Found, Hit, Query, excerpt};
+use crate::search::{Excerpts, Found, Hit, Query};
 use crate::view::View;
 use crate::wording::spelt_out;
 
@@ -61,7 +61,8 @@ impl BuiltIn for Search {
         let query = Query { text, limit, rerank: self.rerank };
         let Found { hits, mut notes } =
             blocking::run(move || view.search(&query, &self.within)).await?;
-        let results = hits.iter().map(|hit| Shown::new(hit, &self.query, output.mount_path()));
+        let excerpts = Excerpts::new(&self.query);
+        let results = hits.iter().map(|hit| Shown::new(hit, &excerpts, output.mount_path()));
         let text = match self.format.as_deref() {
             Some("json") => format!("{}\n", results.map(Shown::into_json).collect::<Value>()),
             _ => results.map(Shown::into_line).collect(),
@@ -83,8 +84,8 @@ struct Shown {
 }
 
 impl Shown {
-    fn new(hit: &Hit, query: &str, mount: &Path) -> Self {
-        let (line, text) = excerpt(hit, query);
+    fn new(hit: &Hit, excerpts: &Excerpts, mount: &Path) -> Self {
+        let (line, text) = excerpts.of(hit);
         Self { path: mount.join(&hit.path).display().to_string(), line, score: hit.score, text }
     }
 

@@ -35,10 +35,6 @@ impl Excerpts {
     }
 }
 
-pub fn excerpt(hit: &Hit, query: &str) -> (u32, String) {
-    Excerpts::new(query).of(hit)
-}
-
 /// Cuts a line that is too long to show, after sentences or else after words.
 fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {

@@ -22,7 +22,6 @@ mod vectors;
 mod words;
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,7 +31,7 @@ use serde::{Deserialize, Serialize};
 use self::background::Alarms;
 pub use self::collection::Collection;
 pub use self::corpus::{Content, Corpus, Listed, Passage, Survey};
-pub use self::excerpt::{Excerpts, excerpt};
+pub use self::excerpt::Excerpts;
 pub use self::key::Key;
 pub use self::passages::{MAX_PASSAGE_BYTES, cut_up};
 pub use self::scope::{Part, Scope};
@@ -42,6 +41,7 @@ pub use self::words::spelt_as_words;
 use crate::error::{Error, Result};
 use crate::event::{Change, Listener, ViewId};
 use crate::models::Models;
+use crate::prune;
 
 pub struct Query {
     pub text: String,
@@ -127,11 +127,7 @@ impl Search {
             Key::Knowledge(source) | Key::Tools { source, .. } => exists(source),
             _ => true,
         });
-        for entry in fs::read_dir(self.folder.join("knowledge")).into_iter().flatten().flatten() {
-            if !entry.file_name().to_str().is_some_and(&exists) {
-                _ = fs::remove_dir_all(entry.path());
-            }
-        }
+        prune::folders(&self.folder.join("knowledge"), exists);
     }
 
     /// Leaves no trace of what a collection no longer has. Every collection must have been made.

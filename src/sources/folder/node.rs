@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -194,17 +193,7 @@ pub struct OpenFile {
 
 impl Handle for OpenFile {
     fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
-        let offset = offset.saturating_add(self.start);
-        let mut bytes = vec![0; length];
-        let mut filled = 0;
-        while filled < length {
-            match self.file.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64))? {
-                0 => break,
-                count => filled += count,
-            }
-        }
-        bytes.truncate(filled);
-        Ok(bytes.into())
+        self.file.read(offset.saturating_add(self.start), length)
     }
 }
 

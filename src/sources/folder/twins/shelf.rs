@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::prune;
 use crate::record::hex;
 use crate::sources::folder::node::OpenFile;
 
@@ -76,11 +77,7 @@ impl Shelf {
 
 /// Removes the twins of folders that the config no longer has.
 pub fn drop_twins_of_others(data_dir: &Path, is_configured: impl Fn(&str) -> bool) {
-    for entry in fs::read_dir(data_dir.join(FOLDER)).into_iter().flatten().flatten() {
-        if !entry.file_name().to_str().is_some_and(&is_configured) {
-            _ = fs::remove_dir_all(entry.path());
-        }
-    }
+    prune::folders(&data_dir.join(FOLDER), is_configured);
 }
 
 fn open(path: &Path) -> Option<(Label, OpenFile)> {

@@ -4,7 +4,7 @@ use crate::support::{BINARY, Output, Project, REPOSITORY, system};
 
 /// Runs `script` in the demo, and checks that the demo cleaned up.
 #[track_caller]
-fn in_demo(agent: &str, script: &str) -> Output {
+pub fn in_demo(agent: &str, script: &str) -> Output {
     system::require_fuse();
     let project = Project::new("").file("script.sh", script).env("CTXFS_BIN", BINARY);
     let output = project.sh(&format!(

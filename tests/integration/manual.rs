@@ -71,16 +71,19 @@ fn transcript(block: &str) -> (String, String) {
 #[test]
 fn the_tour_prints_what_the_readme_says() {
     let (commands, output) = transcript(&example("README.md", "$ ls"));
-    in_demo("operator", &commands.replace("ls\n", "ls | paste -sd ' ' | sed 's/ /  /g'\n")).prints(&output);
+    in_demo("operator", &commands.replace("ls\n", "ls | paste -sd ' ' | sed 's/ /  /g'\n"))
+        .prints(&output);
 }
 
 #[test]
 fn the_readme_leads_from_an_empty_folder_to_a_confined_agent() {
     let description = fs::read(format!("{REPOSITORY}/mounts/demo/petstore.yaml")).unwrap();
     let site = Server::new(move |_| Reply::new(200, description.clone()));
-    let project = Project::new("").file("handbook/hr/pay.md", "secret").file("specs/github.json", GITHUB);
+    let project =
+        Project::new("").file("handbook/hr/pay.md", "secret").file("specs/github.json", GITHUB);
     let project = project.file("more.toml", &example("README.md", "[agents.triage]"));
-    let start = example("README.md", "ctxfs init").replace("https://petstore3.swagger.io", &site.url());
+    let start =
+        example("README.md", "ctxfs init").replace("https://petstore3.swagger.io", &site.url());
     let script = format!(
         "export HOME=$PROJECT GITHUB_TOKEN=unused; rm ctxfs.toml
          {{ {start} }} <<< 'echo run: $(ls tools knowledge)'
@@ -97,12 +100,18 @@ fn the_readme_leads_from_an_empty_folder_to_a_confined_agent() {
 #[test]
 fn the_examples_of_actions_send_what_they_say() {
     let api = Server::new(|_| Reply::json(200, json!([{"title": "Crash on save"}])));
-    let config = format!("tools.github = {{ openapi = 'github.yaml', base_url = '{}' }}", api.url());
+    let config =
+        format!("tools.github = {{ openapi = 'github.yaml', base_url = '{}' }}", api.url());
     let project = Project::new(&config).file("github.yaml", GITHUB);
-    let lines = example("docs/actions.md", "--body-file") + &example("docs/openapi.md", "/context/tools");
+    let lines =
+        example("docs/actions.md", "--body-file") + &example("docs/openapi.md", "/context/tools");
     project.file("lines.sh", &lines).sh("ctxfs run -- bash -ec \"$(< lines.sh)\" <<< text").ok();
     let issues = "/repos/acme/web/issues";
-    api.assert_received(&[&format!("POST {issues}"), &format!("GET {issues}"), &format!("POST {issues}")]);
+    api.assert_received(&[
+        &format!("POST {issues}"),
+        &format!("GET {issues}"),
+        &format!("POST {issues}"),
+    ]);
     assert_eq!(api.requests()[0].json()["labels"], json!(["bug"]));
 }
 
@@ -111,16 +120,23 @@ fn the_examples_of_memory_and_sharing_work() {
     let project = Project::new("");
     let view = project.mount();
     let remember = example("docs/memory.md", "Ada prefers tea").replace("NAME.md", "*.md");
-    view.sh(&format!("{{ {remember} }} > /dev/null; grep -rh Ada memory/facts")).prints("Ada prefers coffee\n");
+    view.sh(&format!("{{ {remember} }} > /dev/null; grep -rh Ada memory/facts"))
+        .prints("Ada prefers coffee\n");
     view.sh("for n in 1 2 3 4; do echo $n > memory/plan.md; done").ok();
-    view.sh(&example("docs/memory.md", "tools/ctx/versions")).exits(1).stdout_has("< 1\n---\n> 4\n");
+    view.sh(&example("docs/memory.md", "tools/ctx/versions"))
+        .exits(1)
+        .stdout_has("< 1\n---\n> 4\n");
     let restore = example("docs/memory.md", "--version 3");
     view.sh(restore.lines().next().unwrap()).ok();
     view.sh("cat memory/plan.md").prints("3\n");
 
-    let queue = ["new todo", "for task in", "flock count.lock"].map(|it| example("docs/sharing.md", it));
-    view.sh(&format!("cd pad; id=7 me=a; work() {{ wc -w; }}; echo 1 > count\n{}cat done/7.result count", queue.concat()))
-        .prints("3\n2\n");
+    let queue =
+        ["new todo", "for task in", "flock count.lock"].map(|it| example("docs/sharing.md", it));
+    view.sh(&format!(
+        "cd pad; id=7 me=a; work() {{ wc -w; }}; echo 1 > count\n{}cat done/7.result count",
+        queue.concat()
+    ))
+    .prints("3\n2\n");
 }
 
 #[test]
@@ -137,7 +153,12 @@ fn the_operators_examples_work() {
         ("docs/store.md", "monday.db"),
         ("docs/install.md", "ctxfs completions"),
     ] {
-        project.sh(&format!("export HOME=$PROJECT\n{}", example(page, words).replace("/mnt/audit/", ""))).ok();
+        project
+            .sh(&format!(
+                "export HOME=$PROJECT\n{}",
+                example(page, words).replace("/mnt/audit/", "")
+            ))
+            .ok();
     }
 }
 
@@ -157,13 +178,17 @@ fn every_command_and_config_that_is_shown_is_accepted() {
             }
             let prompt = if language == "console" { "$ ctxfs " } else { "ctxfs " };
             for line in block.lines().filter_map(|line| line.strip_prefix(prompt)) {
-                let ends = [" -- ", " >", " && ", " #"].map(|end| line.find(end).unwrap_or(line.len()));
+                let ends =
+                    [" -- ", " >", " && ", " #"].map(|end| line.find(end).unwrap_or(line.len()));
                 project.ctxfs(&format!("{} --help", &line[..ends.into_iter().min().unwrap()])).ok();
                 commands += 1;
             }
         }
     }
-    assert!(commands > 30 && configs > 20, "only {commands} commands and {configs} configs were found");
+    assert!(
+        commands > 30 && configs > 20,
+        "only {commands} commands and {configs} configs were found"
+    );
 }
 
 #[test]
@@ -179,7 +204,8 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
             let Event::Start(Tag::Link { dest_url: link, .. }) = event else { continue };
             let (file, heading) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let leads_there = target.exists() && (heading.is_empty() || has_heading(&target, heading));
+            let leads_there =
+                target.exists() && (heading.is_empty() || has_heading(&target, heading));
             if !link.contains("://") && !leads_there {
                 faults.push(format!("{name} links to {link}"));
             }

@@ -1,6 +1,7 @@
 //! Where actions and documents come from.
 
 pub mod cache;
+mod described;
 pub mod draft;
 pub mod effect;
 pub mod folder;

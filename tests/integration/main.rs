@@ -5,6 +5,7 @@ mod support;
 mod actions;
 mod adding;
 mod approvals;
+mod architecture;
 mod backup;
 mod bans;
 mod bounds;

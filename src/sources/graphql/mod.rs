@@ -23,6 +23,7 @@ use apollo_compiler::ast::{FieldDefinition, OperationType};
 use self::endpoint::Endpoint;
 use self::operation::RootField;
 use self::schema::Types;
+use super::described::Described;
 use super::draft::{self, Draft};
 use super::oauth::Session;
 use super::stamp::Stamp;
@@ -36,26 +37,6 @@ struct Api {
     name: Arc<str>,
     types: Types,
     endpoint: Endpoint,
-}
-
-struct GraphQl {
-    catalog: Arc<Catalog>,
-    stamps: Vec<Stamp>,
-    oauth: Option<Arc<Session>>,
-}
-
-impl Source for GraphQl {
-    fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.clone()
-    }
-
-    fn oauth(&self) -> Option<Arc<Session>> {
-        self.oauth.clone()
-    }
-
-    fn is_outdated(&self) -> bool {
-        self.stamps.iter().any(Stamp::has_changed)
-    }
 }
 
 pub async fn load(
@@ -73,7 +54,7 @@ pub async fn load(
     };
     let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, data_dir).await?;
     let api = Arc::new(Api { name: name.into(), types, endpoint });
-    Ok(Arc::new(GraphQl { catalog: Arc::new(catalog(&api, tool, warnings)), stamps, oauth }))
+    Ok(Arc::new(Described { catalog: Arc::new(catalog(&api, tool, warnings)), stamps, oauth }))
 }
 
 fn catalog(api: &Arc<Api>, tool: &ToolSettings, mut warnings: Vec<String>) -> Catalog {

@@ -40,9 +40,10 @@ use self::document::{Document, items, methods};
 use self::fetch::Reader;
 use self::operation::Endpoint;
 use self::server::Servers;
+use super::described::Described;
 use super::draft::{self, Draft};
 use super::stamp::Stamp;
-use super::{Catalog, Host, Problem, Severity, Source, http, names, oauth, text};
+use super::{Catalog, Host, Problem, Severity, Source, http, names, text};
 use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
 use crate::error::{Context, Error, Result};
 
@@ -52,26 +53,6 @@ struct Api {
     servers: Servers,
     auth: Auth,
     client: http::Client,
-}
-
-struct OpenApi {
-    stamps: Vec<Stamp>,
-    oauth: Option<Arc<oauth::Session>>,
-    catalog: Arc<Catalog>,
-}
-
-impl Source for OpenApi {
-    fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.clone()
-    }
-
-    fn oauth(&self) -> Option<Arc<oauth::Session>> {
-        self.oauth.clone()
-    }
-
-    fn is_outdated(&self) -> bool {
-        self.stamps.iter().any(Stamp::has_changed)
-    }
 }
 
 pub async fn load(
@@ -103,7 +84,7 @@ pub async fn load(
         let auth = Auth::new(&name, &document, &owned, &tool.access, &host)?;
         let oauth = auth.oauth.clone();
         let api = Arc::new(Api { document, servers: Servers::new(&owned), auth, client });
-        Ok(OpenApi { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps, oauth })
+        Ok(Described { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps, oauth })
     });
     let source = projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
     Ok(Arc::new(source.context(place)?))

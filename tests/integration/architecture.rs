@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+use crate::support::REPOSITORY;
 
 struct Row {
     modules: Vec<String>,
@@ -11,7 +11,7 @@ struct Row {
 }
 
 fn table() -> Vec<Row> {
-    let page = fs::read_to_string(Path::new(ROOT).join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/architecture.md")).unwrap();
     let quoted = |cell: &str| cell.split('`').skip(1).step_by(2).map(String::from).collect();
     let rows = page.lines().skip_while(|line| !line.starts_with("|---")).skip(1);
     let row = |line: &str| {
@@ -24,7 +24,7 @@ fn table() -> Vec<Row> {
 /// A single file that the table does not name is in the row of `error`.
 fn rank(table: &[Row], module: &str) -> usize {
     let find = |name| table.iter().position(|row| row.modules.iter().any(|it| it == name));
-    let is_single = Path::new(ROOT).join(format!("src/{module}.rs")).exists();
+    let is_single = Path::new(REPOSITORY).join(format!("src/{module}.rs")).exists();
     find(module)
         .or(find("error").filter(|_| is_single))
         .unwrap_or_else(|| panic!("the table lacks `{module}`"))
@@ -32,7 +32,7 @@ fn rank(table: &[Row], module: &str) -> usize {
 
 /// Each file's path, its top module, and its code without comments or tests.
 fn sources() -> Vec<(PathBuf, String, String)> {
-    let src = Path::new(ROOT).join("src");
+    let src = Path::new(REPOSITORY).join("src");
     let (mut unseen, mut sources) = (vec![src.clone()], Vec::new());
     while let Some(path) = unseen.pop() {
         if ["tests", "tests.rs", "src/lib.rs", "src/main.rs"].iter().any(|it| path.ends_with(it)) {

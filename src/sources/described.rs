@@ -1,0 +1,28 @@
+//! A source that is all there once its description has been read.
+
+use std::sync::Arc;
+
+use super::oauth::Session;
+use super::stamp::Stamp;
+use super::{Catalog, Source};
+
+pub struct Described {
+    pub catalog: Arc<Catalog>,
+    /// Of the local files that it was made from.
+    pub stamps: Vec<Stamp>,
+    pub oauth: Option<Arc<Session>>,
+}
+
+impl Source for Described {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.clone()
+    }
+
+    fn oauth(&self) -> Option<Arc<Session>> {
+        self.oauth.clone()
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.stamps.iter().any(Stamp::has_changed)
+    }
+}

@@ -15,7 +15,7 @@ use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
 use super::send::{self, Ending, Origin, Timeout};
-use super::{Caller, files, help, limits, schema_json, validate, values};
+use super::{Caller, effort, files, help, limits, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::approval::PATIENCE;
 use crate::wording::{printable, shown};
@@ -189,6 +189,7 @@ impl Conversation {
             }
         }
         let values = Value::Object(values);
+        effort::check_names(&values).map_err(|why| Failure::new(Exit::BadArguments, why))?;
         problems.extend(validate::problems(original.interface(), names, &values, &spoiled));
         let Value::Object(args) = values else { unreachable!("it was made an object above") };
         let agent = Arc::clone(self.caller.agent());

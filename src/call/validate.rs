@@ -25,9 +25,6 @@ pub fn problems(
     arguments: &Value,
     spoiled: &[String],
 ) -> Vec<String> {
-    if let Err(why) = effort::check_names(arguments) {
-        return vec![why];
-    }
     let cached = interface.validator.get_or_init(|| Arc::new(compile(&interface.input)));
     let validator = match cached.downcast_ref::<Compiled>() {
         Some(Ok(validator)) => validator,

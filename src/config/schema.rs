@@ -21,8 +21,10 @@ fn of(shape: &Shape) -> Value {
         Shape::Text => json!({ "type": "string" }),
         Shape::Boolean => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": "integer", "minimum": 1, "maximum": u32::MAX }),
-        // Durations have many spellings, so this asks only for a number with a unit.
-        Shape::Duration => json!({ "type": "string", "pattern": r"[0-9]\s*[A-Za-zµ:]" }),
+        // Durations have many spellings, so this asks only for ISO 8601 or a number with a unit.
+        Shape::Duration => {
+            json!({ "type": "string", "pattern": r"^[Pp][Tt0-9]|[0-9]\s*[wdhmsuµn:]" })
+        }
         Shape::Size => json!({ "type": "string", "pattern": r"[0-9.]\s*([KMGTkmgt][Ii]?)?[Bb]$" }),
         Shape::Word(words) => json!({ "type": "string", "enum": words }),
         Shape::List(item) => json!({ "type": "array", "items": of(item) }),

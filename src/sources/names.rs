@@ -52,8 +52,11 @@ pub fn resolve_clashes(claims: &[Claim]) -> Vec<String> {
     }
     // Only a source that lists the same origin twice gets here.
     while let twins @ [_, ..] = clashing(claims, &names).as_slice() {
-        for (number, &index) in twins.iter().enumerate() {
-            let _ = write!(names[index], "-{}", number + 1);
+        let mut numbers = HashMap::<_, usize>::new();
+        for &index in twins {
+            let number = numbers.entry((claims[index].group, names[index].clone())).or_default();
+            *number += 1;
+            let _ = write!(names[index], "-{number}");
         }
     }
     names

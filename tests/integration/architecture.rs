@@ -35,7 +35,10 @@ fn sources() -> Vec<(PathBuf, String, String)> {
     let src = Path::new(REPOSITORY).join("src");
     let (mut unseen, mut sources) = (vec![src.clone()], Vec::new());
     while let Some(path) = unseen.pop() {
-        if ["tests", "tests.rs", "src/lib.rs", "src/main.rs"].iter().any(|it| path.ends_with(it)) {
+        if ["tests", "tests.rs", "properties.rs", "src/lib.rs", "src/main.rs"]
+            .iter()
+            .any(|it| path.ends_with(it))
+        {
             continue;
         }
         if path.is_dir() {

@@ -32,8 +32,12 @@ impl Fleet {
     /// `route` gives the first host's URL for the database.
     pub fn reached_by(grants: &str, route: impl FnOnce(&str) -> String) -> Self {
         let api = Server::new(|request| {
-            let seconds = if request.line().contains("slow") { 2 } else { 0 };
-            Reply::new(200, "added").after(Duration::from_secs(seconds))
+            let reply = Reply::new(200, "added");
+            if request.line().contains("slow") {
+                reply.after(Duration::from_secs(2))
+            } else {
+                reply
+            }
         });
         let cluster = Cluster::start();
         let database = new_database(&cluster.url);

@@ -133,9 +133,8 @@ fn a_host_that_was_taken_for_dead_neither_saves_under_its_lock_nor_reads_zeros()
     let holder = here.spawn(&python(
         "count, big = os.open('pad/count', os.O_RDWR | os.O_APPEND), os.open('pad/big', os.O_RDONLY)
 draft = os.open('pad/count', os.O_WRONLY)
-fcntl.flock(count, fcntl.LOCK_EX); open('pad/held', 'w').close()
+fcntl.flock(count, fcntl.LOCK_EX); os.write(draft, b'9'); open('pad/held', 'w').close()
 while not os.path.exists(os.environ['PROJECT'] + '/go'): time.sleep(0.05)
-os.write(draft, b'9')
 for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10),
                 lambda: fcntl.flock(count, fcntl.LOCK_UN), lambda: os.close(draft)]:
     try: print(attempt())

@@ -117,7 +117,7 @@ fn odd_mcp_answers_fail_their_call_alone() {
         b"\"result\": {\"content\": [{\"type\": \"text\", \"text\": \"\xff\xc3\"}]}".to_vec(),
         br#""result": {"content": [{"type": "text", "text": "\ud800"}]}"#.to_vec(),
         br#""result": {"content": 1e999}"#.to_vec(),
-        br#""result": []"#.to_vec(),
+        br#""result": {"content": "text"}"#.to_vec(),
         br#""result": {"resultType": "task", "taskId": {}, "pollIntervalMs": -1}"#.to_vec(),
         br#""result": {"resultType": "input_required", "inputRequests": {"a": 1}}"#.to_vec(),
         br#""error": {"code": 99999999999999999999, "message": null}"#.to_vec(),
@@ -153,12 +153,12 @@ fn odd_headers_and_frames_fail_their_call_alone() {
     ];
     let api = Server::new(move |request| {
         let (status, name, value) =
-            headers[request.line()["GET /pets/".len()..].parse::<usize>().unwrap()];
+            headers[request.line()["GET /pets/".len()..].parse::<usize>().unwrap() - 1];
         Reply::new(status, b"\xff").header(name, value)
     });
     let project = petstore::project(&api, "");
     let view = mount_capped(&project);
-    for n in 0..headers.len() {
+    for n in 1..=headers.len() {
         let call = view.sh(&format!("{} {n} --call-timeout 9e9", petstore::GET_PET));
         assert!([1, 4].contains(&call.code), "{call}");
     }
@@ -191,7 +191,7 @@ fn asking(name: &'static str) -> (Server, Project) {
         result(message, answer)
     });
     let config = format!(
-        "notify = ['sh', '-c', 'printf \"%s\\n\" \"$0\" >> notified']
+        "notify = ['sh', '-c', 'printf \"%s\\n\" \"$0\" >> \"$PROJECT/notified\"']
          tools.s.mcp = '{}'
          agents.bot = {{ allow = ['tools/s'], ask = ['tools/s'] }}",
         server.url()

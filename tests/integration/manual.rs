@@ -165,15 +165,18 @@ fn the_operators_examples_work() {
 /// The other examples need an account, or a program that is not ours.
 #[test]
 fn every_command_and_config_that_is_shown_is_accepted() {
-    let project = Project::new("");
-    let (mut commands, mut configs) = (0, 0);
+    let project = Project::new("").file(".codex/config.toml", "[mcp_servers]");
+    let project = [".mcp.json", "team.json"]
+        .iter()
+        .fold(project, |project, name| project.file(name, r#"{"mcpServers": {}}"#));
+    let (mut commands, mut configs, mut refusals) = (0, 0, Vec::new());
     for page in pages() {
         for (language, block) in blocks(&page) {
             if language == "toml" {
-                fs::write(project.path("example.toml"), &block).unwrap();
+                fs::write(project.path("example.toml"), block.replace("~/", "")).unwrap();
                 let inputs = Inputs::accepted(&project.path("data")).unwrap();
                 let refusal = Config::load(&project.path("example.toml"), &inputs).err();
-                assert_eq!(refusal, None, "{page:?}:\n{block}");
+                refusals.extend(refusal.map(|why| format!("{page:?}: {why}")));
                 configs += 1;
             }
             let prompt = if language == "console" { "$ ctxfs " } else { "ctxfs " };
@@ -185,6 +188,7 @@ fn every_command_and_config_that_is_shown_is_accepted() {
             }
         }
     }
+    assert!(refusals.is_empty(), "{refusals:#?}");
     assert!(
         commands > 30 && configs > 20,
         "only {commands} commands and {configs} configs were found"

@@ -113,11 +113,12 @@ fn a_quota_covers_memory_and_pad_as_the_agent_is_told() {
     let quota = ada.sh("jq .quota state/agent.json").json();
     let told = |key: &str| u32::try_from(quota[key].as_u64().unwrap()).unwrap();
     assert!(told("used") > 60_000);
-    Samples::of(&context).are(&[
+    let samples = Samples::of(&context);
+    samples.are(&[
         ("quota_used_bytes{space='memory/ada'}", told("used")),
         ("quota_limit_bytes{space='memory/ada'}", told("limit")),
-        ("store_used_bytes", told("used")),
     ]);
+    assert!(samples.0["store_used_bytes"] > told("used").into(), "the operator's files count too");
 }
 
 #[test]

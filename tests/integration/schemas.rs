@@ -117,15 +117,18 @@ fn ctxfs_and_the_schema_agree_on_the_type_of_every_key() {
     let (without_text, with_text) =
         (without_text.as_array().unwrap(), with_text.as_array().unwrap());
     let judges = Judges::new();
+    let every_table: Value = toml::from_str(EVERY_TABLE).unwrap();
     let mut is_usable = BTreeMap::new();
     for Key { table, name, schema } in keys() {
         let offered = schema["enum"].as_array().into_iter().flatten().chain(schema.get("default"));
-        for value in without_text.iter().chain(with_text).chain(offered) {
+        let present = every_table.pointer(&format!("{table}/{name}"));
+        for value in without_text.iter().chain(with_text).chain(offered).chain(present) {
             let (refusal, fits) = judges.judge(&table, &name, Some(value));
             // Only ctxfs knows whether a string is a good pattern, host or path.
             let is_about_text = |why: &String| {
                 let of_the_form = [", not this ", "unknown key", "remove it", "duration", "a size"];
-                with_text.contains(value) && !of_the_form.iter().any(|words| why.contains(words))
+                let is_text = with_text.contains(value) || name == "client" && value.is_string();
+                is_text && !of_the_form.iter().any(|words| why.contains(words))
             };
             let agree = fits == refusal.is_none() || refusal.as_ref().is_some_and(is_about_text);
             assert!(agree, "{table}/{name} = {value}: fits is {fits}; ctxfs says {refusal:?}");

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
@@ -31,6 +32,8 @@ pub struct Remote {
     /// As configured, or else the first that worked.
     pub transport: OnceLock<McpTransport>,
     pub oauth: Option<Arc<oauth::Resource>>,
+    /// Why a stream was last given up. rmcp tells the call only that it closed.
+    pub excess: Arc<Mutex<Option<String>>>,
     credentials: Credentials,
     client: Client,
     secrets: Secrets,
@@ -48,6 +51,7 @@ impl Remote {
             url: settings.url.clone(),
             transport: settings.transport.map(OnceLock::from).unwrap_or_default(),
             oauth,
+            excess: Arc::default(),
             credentials,
             client: Client::new(&access.network)?,
             secrets: host.secrets.clone(),
@@ -79,6 +83,28 @@ impl Remote {
             status if status.is_success() => Ok(response),
             status => Err(self.refusal(status, &body(response).await.unwrap_or_default())),
         }
+    }
+
+    pub fn events(&self, response: Response) -> Events {
+        let (unfinished, excess) = (Arc::new(AtomicUsize::new(0)), self.excess.clone());
+        let refuse = move |why: String| io::Error::other(excess.lock().insert(why).clone());
+        let (counted, refuse_size) = (unfinished.clone(), refuse.clone());
+        let bytes = response.bytes_stream().map(move |chunk| {
+            let chunk = chunk.map_err(|error| io::Error::other(http::cause(error)))?;
+            if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_MESSAGE_BYTES {
+                return Err(refuse_size(too_large()));
+            }
+            Ok(chunk)
+        });
+        SseStream::from_bytes_stream(bytes)
+            .map(move |event| {
+                unfinished.store(0, Ordering::Relaxed);
+                let event = event?;
+                check_count(event.data.as_deref().unwrap_or_default().as_bytes())
+                    .map_err(|why| sse_stream::Error::Body(refuse(why).into()))?;
+                Ok(event)
+            })
+            .boxed()
     }
 }
 
@@ -139,27 +165,6 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
     }
     check_count(&body).map_err(Fault::unusable)?;
     Ok(body)
-}
-
-pub fn events(response: Response) -> Events {
-    let unfinished = Arc::new(AtomicUsize::new(0));
-    let counted = unfinished.clone();
-    let bytes = response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| io::Error::other(http::cause(error)))?;
-        if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_MESSAGE_BYTES {
-            return Err(io::Error::other(too_large()));
-        }
-        Ok(chunk)
-    });
-    SseStream::from_bytes_stream(bytes)
-        .inspect(move |_| unfinished.store(0, Ordering::Relaxed))
-        .map(|event| {
-            let event = event?;
-            let data = event.data.as_deref().unwrap_or_default();
-            check_count(data.as_bytes()).map_err(|why| sse_stream::Error::Body(why.into()))?;
-            Ok(event)
-        })
-        .boxed()
 }
 
 fn check_count(message: &[u8]) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! One conversation with one instance of a server.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{ProtocolVersion, ServerNotification};
@@ -15,7 +16,7 @@ use super::connect::{connect, fault_in};
 use super::handler::Handler;
 use super::link::Link;
 use super::process::{Launcher, Process};
-use super::remote::MAX_MESSAGE_BYTES;
+use super::remote::{MAX_MESSAGE_BYTES, Remote};
 use super::switchboard::Switchboard;
 use crate::action::{Exit, Failure};
 use crate::config::McpCommand;
@@ -85,6 +86,7 @@ pub struct Session {
     client: Client,
     /// A remote server has none.
     process: Option<Process>,
+    remote: Option<Arc<Remote>>,
 }
 
 impl Session {
@@ -100,7 +102,7 @@ impl Session {
                 let silent = |_| OpenError::Hopeless(format!("did not answer within {PATIENCE:?}"));
                 let client =
                     timeout(PATIENCE, connect(remote, handshake)).await.map_err(silent)??;
-                Self { client, process: None }
+                Self { client, process: None, remote: Some(remote.clone()) }
             }
         };
         // That cache would hide an error behind a stale answer.
@@ -124,7 +126,7 @@ impl Session {
         let greeting = Handler::default().serve_with_lifecycle(pipes, handshake.lifecycle());
         let advice = "check that it runs by hand and speaks MCP on stdin and stdout";
         match timeout(PATIENCE, greeting).await {
-            Ok(Ok(client)) => Ok(Self { client, process: Some(process) }),
+            Ok(Ok(client)) => Ok(Self { client, process: Some(process), remote: None }),
             Ok(Err(error)) => Err(OpenError::Rejected(format!(
                 "failed to start ({}); {advice}{}",
                 plainly(&error),
@@ -153,7 +155,10 @@ impl Session {
     pub async fn last_words(&self) -> String {
         match &self.process {
             Some(process) => process.last_words().await,
-            None => String::new(),
+            None => {
+                let excess = self.remote.as_ref().and_then(|remote| remote.excess.lock().take());
+                excess.map(|why| format!("\nIts stream was closed: {why}")).unwrap_or_default()
+            }
         }
     }
 

@@ -28,7 +28,7 @@ impl SseTransport {
             return Err(fault("the answer is not an event stream"));
         }
         let base = response.url().clone();
-        let mut events = remote::events(response);
+        let mut events = remote.events(response);
         while let Some(Ok(event)) = events.next().await {
             if event.event.as_deref() == Some("endpoint") {
                 let inbox = base.join(event.data.unwrap_or_default().trim()).ok();

@@ -130,7 +130,7 @@ impl StreamableHttpClient for Streamable {
         let session = response.headers().get(SESSION_ID).and_then(|id| id.to_str().ok());
         let session = session.map(str::to_owned);
         if remote::is_event_stream(&response) {
-            return Ok(Answer::Sse(remote::events(response), session));
+            return Ok(Answer::Sse(self.0.events(response), session));
         }
         let answer = serde_json::from_slice(&remote::body(response).await?)
             .map_err(|error| Fault::unusable(format!("the answer is not MCP ({error})")))?;
@@ -169,6 +169,6 @@ impl StreamableHttpClient for Streamable {
         if !response.status().is_success() || !remote::is_event_stream(&response) {
             return Err(Error::ServerDoesNotSupportSse);
         }
-        Ok(remote::events(response))
+        Ok(self.0.events(response))
     }
 }

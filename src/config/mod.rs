@@ -262,7 +262,7 @@ impl Config {
     }
 
     pub fn agent_quota(&self, agent: &str) -> Option<u64> {
-        if agent == OPERATOR { None } else { self.agent(agent).ok()?.quota }
+        self.agent(agent).ok()?.quota
     }
 
     pub fn space_quota(&self, space: &str) -> Option<u64> {
@@ -274,7 +274,10 @@ impl Config {
         if let Some(exact) = self.agents.iter().find(|agent| agent.name == name) {
             return Ok(exact);
         }
-        let matches = |agent: &&AgentConfig| agent.glob.as_ref().is_some_and(|g| g.covers(name));
+        // The operator cannot be configured, not even by `*`.
+        let matches = |agent: &&AgentConfig| {
+            name != OPERATOR && agent.glob.as_ref().is_some_and(|glob| glob.covers(name))
+        };
         let mut matching = self.agents.iter().filter(matches);
         let why = match (matching.next(), matching.next()) {
             (Some(only), None) => return Ok(only),

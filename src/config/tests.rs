@@ -177,3 +177,21 @@ fn an_exact_agent_wins_over_globs_and_two_globs_are_an_error() {
     assert_eq!(config.agent_names(), ["w-a"]);
     assert_eq!(Vec::from_iter(config.shared_spaces()), ["team"]);
 }
+
+#[test]
+fn no_glob_configures_the_operator() {
+    let text = "[agents.'*']\nnetwork = ['*']\nmodel.url = 'x'\nafter = ['x']\nquota = '1MB'\n\
+                default_bans = false\nban = ['x']\nmax_failures = false";
+    let config = parse(text).unwrap();
+    let configured = |agent| {
+        [
+            !config.host_grants(agent).is_empty(),
+            config.model_url_var(agent).is_some(),
+            !config.supervision(agent).after.is_empty(),
+            config.agent_quota(agent).is_some(),
+            config.bans(agent).are_required(),
+            config.repeat_limit(agent).is_none(),
+        ]
+    };
+    assert_eq!([configured("a"), configured(OPERATOR)], [[true; 6], [false; 6]]);
+}

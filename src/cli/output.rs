@@ -38,10 +38,14 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> Result<()> {
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
-    rows.iter().try_for_each(|row| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        line(cells.collect::<Vec<_>>().join("  ").trim_end())
-    })
+    rows.iter().try_for_each(|row| line(padded(row, &widths)))
+}
+
+/// A width in `format!` would panic above 65,535, and a cell may hold a server's words.
+fn padded(row: &[String], widths: &[usize]) -> String {
+    let cells = row.iter().zip(widths);
+    let cells = cells.map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+    cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
 }
 
 pub fn json(value: &serde_json::Value) -> Result<()> {
@@ -59,5 +63,15 @@ pub fn report_failed(sources: Vec<Health>) {
         if let Some(error) = source.error {
             complain(format_args!("the source {} failed: {error}", source.name));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_column_may_be_of_any_width() {
+        assert_eq!(padded(&["é".into(), "b".into()], &[3, 70_000]), "é    b");
     }
 }

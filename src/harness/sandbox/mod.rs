@@ -19,7 +19,7 @@ pub mod trial;
 mod watch;
 
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -130,7 +130,10 @@ impl Sandbox {
         let (ours, daemons) = UnixStream::pair()?;
         match self.watch.take() {
             Some(watch) => watch.begin(ours)?,
-            None => eprintln!("ctxfs: no program is recorded or banned: {CANNOT_WATCH}."),
+            None => {
+                let warning = "no program is recorded or banned";
+                _ = writeln!(io::stderr(), "ctxfs: {warning}: {CANNOT_WATCH}.");
+            }
         }
         Ok(daemons)
     }

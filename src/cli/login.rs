@@ -21,6 +21,7 @@ use crate::error::{Context, Error, Result};
 use crate::sources::http::is_loopback;
 use crate::sources::oauth::{Authorization, Provider, Session};
 use crate::sources::{Host, mcp, openapi};
+use crate::wording::shell_word;
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -35,6 +36,11 @@ pub fn login(project: &Project, source: &str, device: bool) -> Result<()> {
     signed_in.map_err(|error| Error::new(error.errno, host.secrets.mask(&error.to_string())))?;
     output::line(format_args!("Signed in to {source}."))?;
     Client::ask_if_running::<()>(project, &Request::SignedIn { source: source.into() }).map(drop)
+}
+
+/// Whether a source's failure is one that a sign-in would mend. Only its words tell.
+pub fn is_asked_for(source: &str, failure: &str) -> bool {
+    failure.contains(&format!("`ctxfs login {}`", shell_word(source)))
 }
 
 fn sign_in(source: &str, tool: &ToolSettings, host: &Host, device: bool) -> Result<()> {
@@ -178,7 +184,8 @@ fn read_pasted(begun: &Authorization, codes: &Sender<Result<String>>) {
         match Url::parse(line.trim()).ok().and_then(|url| begun.code_in(&url)) {
             Some(code) => return drop(codes.send(code)),
             None => output::complain(
-                "that is not this sign-in's answer; paste the whole address, with `code` and `state`",
+                "that is not this sign-in's answer; paste the whole address, with \
+                 `code` and `state`",
             ),
         }
     }

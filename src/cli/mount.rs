@@ -1,10 +1,9 @@
-//! `mount`, `unmount` and `stop`. Mount points are looked at here, since the daemon never opens one.
+//! `mount`, `unmount` and `stop`. Mount points are looked at here, as the daemon never opens one.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::io::Errno;
 
@@ -15,13 +14,9 @@ use super::project::{Project, canonical};
 use crate::daemon::protocol::{MountRequest, Request, Status};
 use crate::error::{Context, Error, Result};
 use crate::fuse;
-use crate::mount_table::{canonicalize_outside_ctxfs, is_ctxfs, mounts};
+use crate::mount_table::{POINTS_FILE, canonicalize_outside_ctxfs, is_ctxfs, mounts, noted_points};
 use crate::sources::Health;
 use crate::wording::shell_word;
-
-/// In the data folder: where views were mounted, each path ended by a NUL. A daemon that crashes
-/// leaves dead mounts there.
-const POINTS_FILE: &str = "mount-points";
 
 pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
     let (setup, agent) = (project.setup()?, arguments.agent.name);
@@ -99,19 +94,11 @@ fn is_dead(point: &Path) -> bool {
     matches!(rustix::fs::statfs(point), Err(Errno::NOTCONN | Errno::CONNABORTED))
 }
 
-/// The noted points that still hold a mount.
-fn noted_points(project: &Project) -> Result<Vec<PathBuf>> {
-    let (noted, table) = (fs::read(project.data.join(POINTS_FILE)).unwrap_or_default(), mounts()?);
-    let points =
-        noted.split(|&byte| byte == 0).map(|point| PathBuf::from(OsStr::from_bytes(point)));
-    Ok(points.filter(|point| is_ctxfs(&table, point)).collect())
-}
-
 fn note_point(project: &Project, point: &Path) -> Result<()> {
     let path = project.data.join(POINTS_FILE);
     let file = fs::File::options().append(true).create(true).open(&path)?;
     file.lock()?;
-    let mut points = noted_points(project)?;
+    let mut points = noted_points(&project.data)?;
     points.retain(|noted| noted != point);
     points.push(point.to_owned());
     let ended: Vec<_> =
@@ -124,7 +111,7 @@ pub fn stop(project: &Project) -> Result<()> {
         // Most likely this is the wrong folder, and the daemon that was meant lives on.
         project.load()?;
     }
-    noted_points(project)?
+    noted_points(&project.data)?
         .iter()
         .filter(|point| is_dead(point))
         .try_for_each(|point| fuse::detach(point))
@@ -133,7 +120,8 @@ pub fn stop(project: &Project) -> Result<()> {
 fn needs_sudo(point: &Path) -> Error {
     let point = point.to_string_lossy();
     Error::denied(format!(
-        "it has to be a folder of yours. Name another, or make it with:\n\n  sudo install -d -o \"$(id -u)\" {}",
+        "it has to be a folder of yours. Name another, or make it with:\n\n  \
+         sudo install -d -o \"$(id -u)\" {}",
         shell_word(&point)
     ))
 }

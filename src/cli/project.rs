@@ -18,6 +18,7 @@ use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::record::hex;
 use crate::sources::mcp::INHERITED;
 
+#[derive(Clone)]
 pub struct Project {
     /// Absolute. It need not exist, so that a daemon can be stopped after its config is gone.
     pub config: PathBuf,
@@ -37,7 +38,7 @@ impl Project {
         let mut config_links = Vec::new();
         for (link, config) in symlinks_to(config) {
             let data = data_for(&config)?;
-            // A symlink that an agent could have made is a change to this config, not another config.
+            // A symlink that an agent could have made is a change to this config, not another one.
             if Ledger::read(&data)?.could_replace(&link) {
                 return Ok(Self { config, config_links, data });
             }

@@ -31,7 +31,7 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
             .or_else(|error| show_changes(project, &old).and(Err(error)))?;
     let mut changed = 0;
     for (path, version) in &new.files {
-        let before = old.files.get(path).and_then(Option::as_ref);
+        let before = old.version(path);
         if before == version.as_ref() {
             continue;
         }
@@ -40,7 +40,7 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
         show(path, &accepted.unwrap_or_default(), present.map_or(&[], |bytes| bytes))?;
         match version {
             None => output::line("(It is gone, or cannot be read.)")?,
-            Some(now) if now.real != *before.map_or(path, |before| &before.real) => {
+            Some(now) if now.real != old.real_path(path) => {
                 output::line(format_args!("(It now leads to {}.)", named(&now.real)))?;
             }
             Some(_) => {}
@@ -67,7 +67,7 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
 /// For a config too broken to say which files it needs.
 fn show_changes(project: &Project, ledger: &Ledger) -> Result<()> {
     for path in Inputs::accepted(&project.data)?.changed() {
-        let before = ledger.files.get(path).and_then(Option::as_ref);
+        let before = ledger.version(path);
         let accepted = before.map(|version| version.content(&project.data)).transpose()?;
         let present = Input::present(path).map(|input| input.bytes);
         show(path, &accepted.unwrap_or_default(), &present.unwrap_or_default())?;

@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::Input;
 use crate::error::{Context, Error, Result};
 use crate::mount_table::walk_outside_ctxfs;
 
@@ -86,6 +87,27 @@ impl Ledger {
                 real.display()
             ))),
         }
+    }
+
+    /// Where a config or import really is. Its path is canonical, unless it passes a symlink that
+    /// was accepted with it.
+    pub fn real_path<'a>(&'a self, path: &'a Path) -> &'a Path {
+        self.version(path).map_or(path, |version| &version.real)
+    }
+
+    /// `None` also for a file that was missing.
+    pub fn version(&self, path: &Path) -> Option<&Version> {
+        self.files.get(path)?.as_ref()
+    }
+
+    /// Puts `bytes` in force as the version of `path`, and gives the ledger that says so.
+    pub fn accept(&self, path: &Path, bytes: &[u8], data_dir: &Path) -> Result<Self> {
+        let input = Input { bytes: bytes.to_vec(), real: self.real_path(path).to_owned() };
+        let (mut new, version) = (self.clone(), input.version());
+        let contents = [(version.sha256.clone(), input.bytes)].into();
+        new.files.insert(path.to_owned(), Some(version));
+        new.replace(self, &contents, data_dir)?;
+        Ok(new)
     }
 
     /// Takes the place of `old`. `contents` has the new versions, by hash.

@@ -78,7 +78,7 @@ impl Inputs {
         let mut proposal = proposal.lock();
         let Proposal { ledger, contents } = &mut *proposal;
         // A second reading gives the same bytes, so that what is checked is what is shown.
-        if let Some(Some(version)) = ledger.files.get(path) {
+        if let Some(version) = ledger.version(path) {
             let bytes = contents.get(&version.sha256).cloned().unwrap_or_default();
             return Ok(Input { bytes, real: version.real.clone() });
         }
@@ -125,7 +125,7 @@ impl Input {
         Ok(Self { bytes, real })
     }
 
-    fn version(&self) -> Version {
+    pub fn version(&self) -> Version {
         Version { sha256: hex(&Sha256::digest(&self.bytes)), real: self.real.clone() }
     }
 }

@@ -55,8 +55,8 @@ use self::expand::Expander;
 pub use self::expand::{Variables, expand_home};
 use self::footprint::NamedFiles;
 pub use self::footprint::{Footprint, credential_in};
-pub use self::import::{ImportedFile, Preview, usual_paths};
 use self::import::{Imports, Server};
+pub use self::import::{Preview, usual_paths};
 pub use self::inputs::{Input, Inputs, Proposal};
 use self::inspect::InspectConfig;
 use self::keys::{Keys, keys};
@@ -73,7 +73,8 @@ pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, calle
 pub use self::settings::*;
 pub use self::store::Database;
 use self::store::StoreConfig;
-pub use self::tools::ToolConfig;
+pub use self::template::literal;
+use self::tools::ToolConfig;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
 use crate::policy::{Grants, OPERATOR, Policy};
@@ -82,7 +83,7 @@ use crate::secret::Secrets;
 const ROOT_KEYS: &[Keys] = &[KEYS, inspect::KEYS];
 const KEYS: Keys = keys! {
     /// Other clients' MCP configs, whose servers become tool sources.
-    import: List(&Either(&Text, &Table(&[IMPORT_KEYS]))),
+    import: List(&Either(&Text, &Table(&[import::KEYS]))),
     /// The URL of a PostgreSQL database that several hosts share, in place of SQLite.
     store: Text,
     /// A program and its arguments, run when a request starts to wait for a person.
@@ -101,14 +102,6 @@ const KEYS: Keys = keys! {
     spaces: Map(&Table(&[quota::SPACE_KEYS])),
     /// The models behind search.
     search: Table(&[search::KEYS]),
-};
-const IMPORT_KEYS: Keys = keys! {
-    /// The client's config file.
-    path: Required(&Text),
-    /// Whose file it is. By default this is told from its name and keys.
-    client: Word(&["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"]),
-    /// Lets an agent write a folder that the file's servers take code from.
-    trust_workspace: Boolean = false,
 };
 const MAX_FILE_MIB: u64 = 16;
 
@@ -185,11 +178,6 @@ impl Config {
     pub fn variable_names(&self) -> BTreeSet<String> {
         let imported = self.imports.servers.values().flat_map(Server::variable_names);
         imported.chain(self.variable_names.clone()).collect()
-    }
-
-    /// The files that `import` read, as they were then. Env files are not among them.
-    pub fn imported_files(&self) -> &[ImportedFile] {
-        &self.imports.files
     }
 
     /// Whether both were read from the same text.

@@ -8,7 +8,7 @@ use toml_edit::{Array, InlineTable};
 use super::arguments::{AddArguments, Kind};
 use super::entry::{Entry, string};
 use crate::cli::spelling;
-use crate::config::Ledger;
+use crate::config::{Ledger, literal};
 use crate::error::{Context, Error, Result};
 
 pub struct Draft<'a> {
@@ -120,10 +120,6 @@ impl Draft<'_> {
 
 fn is_url(target: &str) -> bool {
     target.contains("://") || target.starts_with("${") && !Path::new(target).exists()
-}
-
-fn literal(text: &str) -> String {
-    text.replace("${", "$${")
 }
 
 /// An error quotes no value, as that may be a secret.

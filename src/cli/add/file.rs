@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::{File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::Path;
 
 use rustix::fs::{Access, access};
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::entry::Entry;
@@ -16,7 +14,6 @@ use crate::cli::{init, schema};
 use crate::config::{Input, Ledger};
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
-use crate::record::hex;
 
 pub struct ConfigFile<'a> {
     project: &'a Project,
@@ -34,8 +31,7 @@ impl<'a> ConfigFile<'a> {
             present => Some(present.context(|| format!("cannot read {}", path.display()))?),
         };
         if let Some(accepted) = ledger.files.get(path)
-            && accepted.as_ref().map(|it| (it.sha256.clone(), &it.real))
-                != present.as_ref().map(|it| (sha256(&it.bytes), &it.real))
+            && *accepted != present.as_ref().map(Input::version)
         {
             return Err(Error::denied(format!(
                 "{} has changed, and an agent could have changed it. See the difference with \
@@ -82,8 +78,8 @@ impl<'a> ConfigFile<'a> {
         let Project { config, data, .. } = self.project;
         let draft = self.draft(bytes)?;
         let is_tracked = self.ledger.files.contains_key(config);
-        let accepted = is_tracked.then(|| accept(&self.ledger, config, bytes, data)).transpose()?;
-        let real = real_path(&self.ledger, config);
+        let accepted = is_tracked.then(|| self.ledger.accept(config, bytes, data)).transpose()?;
+        let real = self.ledger.real_path(config);
         let persisted = match self.bytes {
             Some(_) => draft.persist(real),
             None => draft.persist_noclobber(real),
@@ -95,7 +91,7 @@ impl<'a> ConfigFile<'a> {
     }
 
     fn draft(&self, bytes: &[u8]) -> Result<NamedTempFile> {
-        let config = real_path(&self.ledger, &self.project.config);
+        let config = self.ledger.real_path(&self.project.config);
         let mode = Permissions::from_mode(if self.bytes.is_some() { 0o600 } else { 0o666 });
         let folder = config.parent().unwrap_or(config);
         let mut draft = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
@@ -111,26 +107,6 @@ impl<'a> ConfigFile<'a> {
         draft.as_file().sync_all()?;
         Ok(draft)
     }
-}
-
-/// Puts `bytes` in force as the version of `config`, and gives the ledger that says so.
-pub fn accept(old: &Ledger, config: &Path, bytes: &[u8], data_dir: &Path) -> Result<Ledger> {
-    let (mut new, sha256) = (old.clone(), sha256(bytes));
-    let version =
-        serde_json::json!({ "sha256": sha256, "real": real_path(old, config).to_string_lossy() });
-    let version = serde_json::from_value(version).map_err(std::io::Error::from)?;
-    new.files.insert(config.to_owned(), Some(version));
-    new.replace(old, &[(sha256, bytes.to_vec())].into(), data_dir)?;
-    Ok(new)
-}
-
-/// The config's path is canonical, unless it passes a symlink that was accepted with it.
-fn real_path<'a>(ledger: &'a Ledger, config: &'a Path) -> &'a Path {
-    ledger.files.get(config).and_then(Option::as_ref).map_or(config, |version| &version.real)
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
 }
 
 /// Keeps the encoding, and any byte-order mark.

@@ -10,8 +10,8 @@ use tokio::runtime::Runtime;
 
 use super::arguments::Kind;
 use super::entry::Entry;
-use super::file::accept;
 use super::probe;
+use crate::cli::login;
 use crate::cli::project::{Project, variables};
 use crate::config::{Config, Inputs, Ledger, Protocol};
 use crate::error::{Error, Result};
@@ -42,7 +42,7 @@ impl<'a> Trial<'a> {
     pub fn new(project: &'a Project, entry: &'a Entry) -> Result<Self> {
         project.make_data_dir()?;
         let scratch = TempDir::with_prefix_in("add.", &project.data)?;
-        accept(&Ledger::default(), &project.config, entry.text().as_bytes(), scratch.path())?;
+        Ledger::default().accept(&project.config, entry.text().as_bytes(), scratch.path())?;
         let config = Config::load(&project.config, &Inputs::accepted(scratch.path())?)
             .map_err(|error| without_line(project, &error.to_string()))?;
         Ok(Self { project, entry, config, secrets: Secrets::default(), scratch })
@@ -110,7 +110,9 @@ impl<'a> Trial<'a> {
                     .map(|it| self.secrets.mask(&it.message))
                     .collect(),
             }),
-            Err(error) if error.to_string().contains("`ctxfs login ") => Ok(Found::SignIn),
+            Err(error) if login::is_asked_for(&self.entry.name, &error.to_string()) => {
+                Ok(Found::SignIn)
+            }
             Err(error) => Err(error),
         }
     }

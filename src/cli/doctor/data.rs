@@ -96,8 +96,7 @@ pub fn daemon(project: &Project, status: &mut Option<Status>) -> Finding {
 
 /// The pid is the socket's, so that it is known even of a daemon that is silent.
 fn ask_daemon(project: &Project) -> Result<Option<(i32, Result<Status>)>> {
-    let copy = || Project::locate(&project.config, Some(&project.data));
-    let (first, second) = (copy()?, copy()?);
+    let (first, second) = (project.clone(), project.clone());
     let Some(client) = within(PATIENCE, move || Client::connect(&first))? else { return Ok(None) };
     let pid = rustix::net::sockopt::socket_peercred(client.0.get_ref())?.pid.as_raw_pid();
     let status = within(PATIENCE, move || Client::ask_if_running(&second, &Request::Status));
@@ -110,7 +109,8 @@ pub fn store(project: &Project, config: Option<&Config>) -> Finding {
             Ok(name) => Finding::ok(format_args!("PostgreSQL, {name}")),
             Err(error) => Finding::fault(
                 error,
-                "Check that the server runs, and `store` in the config; docs/fleet.md has the setup",
+                "Check that the server runs, and `store` in the config; docs/fleet.md has the \
+                 setup",
             ),
         };
     }

@@ -2,11 +2,8 @@
 
 use std::fmt::Display;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use indicatif::ProgressBar;
-
-use crate::cli::output;
+use crate::cli::{output, progress};
 use crate::error::Result;
 use crate::wording::count;
 
@@ -94,11 +91,6 @@ impl Report {
     }
 }
 
-/// It shows only on a terminal.
 pub fn with_spinner<T>(subject: &str, work: impl FnOnce() -> T) -> T {
-    let spinner = ProgressBar::new_spinner().with_message(format!("Checking {subject}"));
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    let outcome = work();
-    spinner.finish_and_clear();
-    outcome
+    progress::during(&format!("Checking {subject}"), work)
 }

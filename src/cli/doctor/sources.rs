@@ -6,6 +6,7 @@ use tempfile::TempDir;
 
 use super::report::{Finding, Report, with_spinner};
 use crate::cli::check::with_fresh_sources;
+use crate::cli::login;
 use crate::cli::project::Project;
 use crate::cli::status::summary;
 use crate::config::Config;
@@ -43,7 +44,7 @@ pub fn check(
     findings.into_iter().try_for_each(|finding| report.add("source", finding))
 }
 
-/// A data folder for the caches and logs that loading writes, so that the real ones stay as they are.
+/// A data folder for the caches and logs that loading writes, so that the real ones are left alone.
 fn stand_in(project: &Project) -> Result<TempDir> {
     let private = PermissionsExt::from_mode(0o700);
     let scratch = tempfile::Builder::new().prefix("ctxfs-doctor.").permissions(private).tempdir();
@@ -58,9 +59,8 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
     let health = sources.health(slot);
     let named = format!("{} ({})", health.name, health.kind);
     if let Some(error) = &health.error {
-        let login = format!("`ctxfs login {}`", shell_word(&health.name));
-        let fix = if error.contains(&login) {
-            format!("Run {login}")
+        let fix = if login::is_asked_for(&health.name, error) {
+            format!("Run `ctxfs login {}`", shell_word(&health.name))
         } else {
             format!("Supply what it lacks, or correct `{}` in the config", health.name)
         };

@@ -76,8 +76,7 @@ pub fn project_of(path: &Path) -> Option<&Path> {
 /// The configs that exist in `base`, above it within its repository, and in the home folder.
 /// The nearest come first.
 pub fn usual_paths(base: &Path) -> Vec<PathBuf> {
-    let top = base.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    let nearby = base.ancestors().take(top + 1).flat_map(|dir| IN_PROJECT.map(|n| dir.join(n)));
+    let nearby = up_to_repository(base).flat_map(|dir| IN_PROJECT.map(|n| dir.join(n)));
     let mut paths = indexmap::IndexSet::<_>::from_iter(nearby);
     if let Some(home) = home() {
         let folder = |variable, default| {
@@ -95,6 +94,12 @@ pub fn usual_paths(base: &Path) -> Vec<PathBuf> {
         ]);
     }
     paths.into_iter().filter(|path| path.is_file()).collect()
+}
+
+/// `folder`, and if it lies in a repository, those above it up to the top of that.
+pub fn up_to_repository(folder: &Path) -> impl Iterator<Item = &Path> {
+    let top = folder.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    folder.ancestors().take(top + 1)
 }
 
 fn home() -> Option<PathBuf> {

@@ -7,7 +7,7 @@ use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde_json::{Map, Value};
 
 use super::ImportedFile;
-use super::client::{Client, project_of};
+use super::client::{Client, project_of, up_to_repository};
 use super::server::{Origin, Server};
 use crate::config::Inputs;
 use crate::error::{Context, Error, Result};
@@ -113,8 +113,7 @@ impl Switches {
 
 /// The part of `~/.claude.json` for the nearest project that holds `folder`, within its repository.
 fn claude_project<'a>(root: &'a Value, folder: &Path) -> &'a Value {
-    let top = folder.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    let mut folders = folder.ancestors().take(top + 1);
+    let mut folders = up_to_repository(folder);
     folders.find_map(|folder| root["projects"].get(folder.to_str()?)).unwrap_or(&Value::Null)
 }
 

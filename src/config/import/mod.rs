@@ -27,7 +27,17 @@ pub use self::server::Server;
 use super::Inputs;
 use super::document::{Item, Table, boolean};
 use super::expand::resolve;
+use super::keys::{Keys, keys, names};
 use crate::error::Result;
+
+pub const KEYS: Keys = keys! {
+    /// The client's config file.
+    path: Required(&Text),
+    /// Whose file it is. By default this is told from its name and keys.
+    client: Word(&["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"]),
+    /// Lets an agent write a folder that the file's servers take code from.
+    trust_workspace: Boolean = false,
+};
 
 /// A file that `import` read. Its text may hold secrets, so it is not `Debug`.
 #[derive(Clone, PartialEq)]
@@ -70,19 +80,19 @@ impl Imports {
 fn read_one(item: &Item, base: &Path, inputs: &Inputs) -> Result<ClientConfig> {
     let (path, client, trust) = match item.table() {
         Ok(table) => {
-            table.refuse_unknown(&["path", "client", "trust_workspace"])?;
+            table.refuse_unknown(&names(&[KEYS]))?;
             let path = table.get("path").ok_or_else(|| item.error("add the file's `path`"))?;
-            let trust = table.optional("trust_workspace", boolean)?;
+            let trust = table.or_default(KEYS, "trust_workspace", boolean)?;
             (path.string()?, table.optional("client", Client::read)?, trust)
         }
-        Err(_) => (item.string()?, None, None),
+        Err(_) => (item.string()?, None, false),
     };
     let config =
         resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base, inputs));
     let mut config = config
         .map_err(|why| item.error(format_args!("{why}; mend it, or take it out of `import`")))?;
     for server in &mut config.servers {
-        server.trusts_workspace = trust.unwrap_or(false);
+        server.trusts_workspace = trust;
     }
     Ok(config)
 }
@@ -102,7 +112,7 @@ mod tests {
             &Default::default(),
         )
         .unwrap();
-        assert!(config.imported_files() == [super::ImportedFile { path, text: text.into() }]);
+        assert!(config.imports.files == [super::ImportedFile { path, text: text.into() }]);
         assert_eq!(Vec::from_iter(config.variable_names()), ["A"]);
     }
 }

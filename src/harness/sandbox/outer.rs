@@ -10,7 +10,7 @@ use super::link::Link;
 use super::spec::World;
 use super::{bubblewrap, close_the_rest_on_exec, inner, staging};
 use crate::error::{Context, Error, Result};
-use crate::mount_table;
+use crate::mount_table::ctxfs_points;
 
 pub const NAME: &str = "sandbox-outer-stage";
 
@@ -39,10 +39,7 @@ pub fn main(link: &Link) -> Result<u8> {
 }
 
 fn keep_views_out(world: &mut World) -> Result<()> {
-    let table = mount_table::mounts()?;
-    for point in
-        table.iter().map(|mount| &mount.point).filter(|point| mount_table::is_ctxfs(&table, point))
-    {
+    for point in ctxfs_points()? {
         if let Some(bind) = world.binds.iter().find(|bind| point.starts_with(&bind.host)) {
             return Err(Error::invalid(format!(
                 "{} holds the view at {}; run `ctxfs unmount` on it, and mount it elsewhere",
@@ -50,7 +47,7 @@ fn keep_views_out(world: &mut World) -> Result<()> {
                 point.display()
             )));
         }
-        world.private.push(point.clone());
+        world.private.push(point);
     }
     Ok(())
 }

@@ -120,7 +120,8 @@ pub enum Command {
         #[command(flatten)]
         agent: Agent,
         /// The action's path. All that follows it goes to the action
-        #[arg(required = true, trailing_var_arg = true, value_names = ["PATH", "ARGS"], num_args = 1..)]
+        #[arg(required = true, trailing_var_arg = true, num_args = 1..)]
+        #[arg(value_names = ["PATH", "ARGS"])]
         words: Vec<OsString>,
     },
     /// Read, check, export and archive what the agents did

@@ -65,58 +65,48 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
-    // These three need no config and no home folder, as when a package is built.
-    match command {
-        Command::Completions { shell } => manual::completions(shell),
-        Command::Man => manual::man(),
-        Command::Schema => schema::print(),
-        command => return run_in(Project::locate(&config, data.as_deref())?, command),
-    }?;
-    Ok(ExitCode::SUCCESS)
-}
-
-fn run_in(project: Project, command: Command) -> Result<ExitCode> {
-    if matches!(
-        command,
-        Command::Check { .. } | Command::Mount(_) | Command::Run(_) | Command::Mcp(_)
-    ) {
-        reload::warn_of_changes(&project)?;
+    // Some commands need no config and no home folder, as when a package is built.
+    let project = Project::locate(&config, data.as_deref());
+    if let Ok(project) = &project
+        && let Command::Check { .. } | Command::Mount(_) | Command::Run(_) | Command::Mcp(_) =
+            command
+    {
+        reload::warn_of_changes(project)?;
     }
     match command {
         Command::Check { agent } => {
-            return progress::during(progress::LOADING, || {
-                check::check(&project, agent.as_deref())
-            });
+            let check = || check::check(&project?, agent.as_deref());
+            return progress::during(progress::LOADING, check);
         }
-        Command::Call { agent, words } => return browse::call(&project, agent.name, &words),
-        Command::Run(options) => return run::run(&project, options),
-        Command::Exec(options) => return exec::exec(&project, options),
-        Command::Mcp(place) => return mcp::serve(&project, place),
-        Command::Index { fetch_only } => return index::index(&project, fetch_only),
-        Command::Doctor => return doctor::doctor(&project),
-        Command::Add(source) => add::add(&project, &source),
-        Command::Init { yes } => init::init(&project, yes),
-        Command::Mount(options) => mount::mount(&project, options),
-        Command::Unmount { dir } => mount::unmount(&project, &dir),
-        Command::Login { source, device } => login::login(&project, &source, device),
-        Command::Approvals { format } => approvals::list(&project, format),
-        Command::Approve { id } => approvals::decide(&project, id, Decision::Approve),
-        Command::Deny { id } => approvals::decide(&project, id, Decision::Deny),
-        Command::Answer { id, text } => approvals::decide(&project, id, Decision::Answer(text)),
-        Command::Backup { file, restore: false } => backup::back_up(&project, &file),
-        Command::Backup { file, restore: true } => backup::restore(&project, &file),
-        Command::Migrate { to } => migrate::migrate(&project, &to),
-        Command::History(arguments) => history::history(&project, arguments),
-        Command::Purge { agent, path } => purge::purge(&project, agent.name, path),
-        Command::Reload { accept } => reload::reload(&project, accept),
-        Command::Stop => mount::stop(&project),
-        Command::Status { format } => status::status(&project, format),
-        Command::Ls { agent, path } => browse::list(&project, agent.name, path),
-        Command::Cat { agent, paths } => browse::cat(&project, &agent.name, paths),
-        Command::Daemon => launch::become_daemon(&project),
-        Command::Completions { .. } | Command::Man | Command::Schema => {
-            unreachable!("run has these")
-        }
+        Command::Call { agent, words } => return browse::call(&project?, agent.name, &words),
+        Command::Run(options) => return run::run(&project?, options),
+        Command::Exec(options) => return exec::exec(&project?, options),
+        Command::Mcp(place) => return mcp::serve(&project?, place),
+        Command::Index { fetch_only } => return index::index(&project?, fetch_only),
+        Command::Doctor => return doctor::doctor(&project?),
+        Command::Add(source) => add::add(&project?, &source),
+        Command::Init { yes } => init::init(&project?, yes),
+        Command::Mount(options) => mount::mount(&project?, options),
+        Command::Unmount { dir } => mount::unmount(&project?, &dir),
+        Command::Login { source, device } => login::login(&project?, &source, device),
+        Command::Approvals { format } => approvals::list(&project?, format),
+        Command::Approve { id } => approvals::decide(&project?, id, Decision::Approve),
+        Command::Deny { id } => approvals::decide(&project?, id, Decision::Deny),
+        Command::Answer { id, text } => approvals::decide(&project?, id, Decision::Answer(text)),
+        Command::Backup { file, restore: false } => backup::back_up(&project?, &file),
+        Command::Backup { file, restore: true } => backup::restore(&project?, &file),
+        Command::Migrate { to } => migrate::migrate(&project?, &to),
+        Command::History(arguments) => history::history(&project?, arguments),
+        Command::Purge { agent, path } => purge::purge(&project?, agent.name, path),
+        Command::Reload { accept } => reload::reload(&project?, accept),
+        Command::Stop => mount::stop(&project?),
+        Command::Status { format } => status::status(&project?, format),
+        Command::Ls { agent, path } => browse::list(&project?, agent.name, path),
+        Command::Cat { agent, paths } => browse::cat(&project?, &agent.name, paths),
+        Command::Daemon => launch::become_daemon(&project?),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
+        Command::Schema => schema::print(),
     }?;
     Ok(ExitCode::SUCCESS)
 }

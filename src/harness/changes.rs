@@ -8,8 +8,15 @@ use std::path::{Path, PathBuf};
 /// Bounds the delay to a run's start. Of a larger workspace, the deepest folders are left out.
 const MAX_ENTRIES: usize = 50_000;
 
-/// The size and change time of the files in each folder that was looked at, and whether all were.
-pub struct Survey(BTreeMap<PathBuf, BTreeMap<PathBuf, (u64, i64, i64)>>, bool);
+pub struct Survey {
+    /// The files in each folder that was looked at.
+    folders: BTreeMap<PathBuf, BTreeMap<PathBuf, Stamp>>,
+    /// No folder was left out.
+    is_whole: bool,
+}
+
+/// A file's size, and its change time in seconds and nanoseconds.
+type Stamp = (u64, i64, i64);
 
 impl Survey {
     /// It follows no symlink, and opens no file.
@@ -31,7 +38,7 @@ impl Survey {
             }
             found.insert(folder, files);
         }
-        Self(found, folders.is_empty())
+        Self { folders: found, is_whole: folders.is_empty() }
     }
 
     /// The files that were made, changed or removed since `self`.
@@ -42,11 +49,11 @@ impl Survey {
         changed
     }
 
-    fn unlike<'a>(&'a self, Self(others, is_whole): &'a Self) -> impl Iterator<Item = &'a PathBuf> {
-        self.0.iter().flat_map(move |(folder, files)| {
-            let others = others.get(folder);
+    fn unlike<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a PathBuf> {
+        self.folders.iter().flat_map(move |(folder, files)| {
+            let others = other.folders.get(folder);
             let differs =
-                move |path, stamp| others.map_or(*is_whole, |it| it.get(path) != Some(stamp));
+                move |path, stamp| others.map_or(other.is_whole, |it| it.get(path) != Some(stamp));
             files.iter().filter(move |(path, stamp)| differs(*path, *stamp)).map(|(path, _)| path)
         })
     }

@@ -164,12 +164,12 @@ impl Policy {
 
 pub fn is_episode(path: &Path) -> bool {
     let mut names = path.iter();
-    names.next().is_some_and(|root| root == "memory")
-        && match names.next() {
-            Some(name) if name == "agents" => names.nth(1),
-            other => other,
-        }
-        .is_some_and(|name| name == EPISODES)
+    let is_memory = names.next().is_some_and(|root| root == "memory");
+    let folder = match names.next() {
+        Some(name) if name == "agents" => names.nth(1),
+        other => other,
+    };
+    is_memory && folder.is_some_and(|name| name == EPISODES)
 }
 
 fn any_covers<'a, 'p>(

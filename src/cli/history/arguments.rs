@@ -85,7 +85,8 @@ pub struct Filters {
     #[arg(long)]
     run: Option<String>,
     /// Only these kinds
-    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(KINDS))]
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(KINDS))]
     kinds: Vec<String>,
     /// From this time on: 2h or 7d ago, 2026-01-31, or 2026-01-31T09:30 (UTC)
     #[arg(long, value_name = "TIME", value_parser = time)]

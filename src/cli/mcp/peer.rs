@@ -27,7 +27,7 @@ const BAD_PARAMETERS: i32 = -32602;
 const UNKNOWN_REVISION: i32 = -32022;
 
 /// Whom a result is for.
-pub struct Ticket {
+struct Ticket {
     id: Value,
     is_stateless: bool,
 }
@@ -145,7 +145,11 @@ impl Peer {
             "initialize" => {
                 let asked = WITH_HANDSHAKE.iter().find(|it| parameters["protocolVersion"] == **it);
                 let revision = asked.unwrap_or(&WITH_HANDSHAKE[0]);
-                json!({ "protocolVersion": revision, "capabilities": capabilities, "serverInfo": identity() })
+                json!({
+                    "protocolVersion": revision,
+                    "capabilities": capabilities,
+                    "serverInfo": identity(),
+                })
             }
             "server/discover" => {
                 cacheable(json!({ "supportedVersions": supported, "capabilities": capabilities }))

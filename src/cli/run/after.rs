@@ -23,6 +23,7 @@ pub fn wind_up(
     mut aftermath: Aftermath,
 ) -> Result<u8> {
     aftermath.changed.truncate(MAX_CHANGED);
+    // They reach the daemon as JSON, which takes only UTF-8.
     aftermath.changed.iter_mut().for_each(|path| *path = (*path.to_string_lossy()).into());
     let stopped = ended.stop.as_ref().map(|stop| format!("was stopped: {}", stop.why));
     let unfinished = aftermath.unfinished.as_ref().filter(|_| ended.exit == 0);

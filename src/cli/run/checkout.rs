@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufRead, BufReader, PipeReader, Read};
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -18,11 +18,10 @@ use crate::cli::output;
 use crate::cli::project::{Project, variables};
 use crate::config::Ledger;
 use crate::error::{Context, Error, Result};
-use crate::harness::checkout::{GATHER, Repository, Withheld};
+use crate::harness::checkout::{GATHER, PARTIAL, Repository, SALVAGED, Withheld};
 use crate::harness::sandbox::{Access, Bind, Stdio, World};
 use crate::harness::signals::Signals;
 use crate::run::{Aftermath, CHECKOUTS, CLONE, Kind};
-
 use crate::wording::shell_word;
 
 const GATHER_TIMEOUT: Duration = Duration::from_mins(10);
@@ -177,9 +176,8 @@ impl Checkout {
         let ((input, mut script), (printed, out), (complaints, errors)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
         // Bash reads all of a group before it runs any, so no program can eat the script.
-        let feeding = thread::spawn(move || {
-            io::Write::write_all(&mut script, format!("{{\n{GATHER}\n}}\n").as_bytes())
-        });
+        let feeding =
+            thread::spawn(move || script.write_all(format!("{{\n{GATHER}\n}}\n").as_bytes()));
         let bundle = File::create(self.bundle())?;
         let saving = thread::spawn(move || save(printed, bundle));
         let listening = thread::spawn(move || first_words(complaints));
@@ -206,10 +204,10 @@ impl Checkout {
         let (changed, has_commits) = saving.join().map_err(|_| lost())??;
         let unfinished = match exit {
             0 => None,
-            10 => {
+            SALVAGED => {
                 Some("it left work that was not committed to its branch, now in a salvage commit")
             }
-            11 => {
+            PARTIAL => {
                 Some("it left what no commit can hold, such as another repository or working tree")
             }
             _ => {

@@ -17,6 +17,10 @@ use crate::error::{Context, Error, Result};
 
 /// Runs confined, in the clone. Its head says what it takes and gives.
 pub const GATHER: &str = include_str!("gather.sh");
+/// It exits with this if it made a salvage commit.
+pub const SALVAGED: u8 = 10;
+/// It exits with this if there is work that no bundle can hold.
+pub const PARTIAL: u8 = 11;
 const PUSH_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_BUNDLE_HEADER: u64 = 1 << 20;
 
@@ -35,8 +39,8 @@ pub struct FreshClone<'a> {
 /// A file as some commit has it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Version {
-    pub path: PathBuf,
-    pub object: String,
+    path: PathBuf,
+    object: String,
 }
 
 impl Repository {
@@ -45,7 +49,8 @@ impl Repository {
         let within = Git::new(&path, &["rev-parse", "--show-prefix"]).text()?;
         if !within.is_empty() {
             return Err(Error::invalid(
-                "it is only a part of a repository, and a clone holds all of it; name the top folder",
+                "it is only a part of a repository, and a clone holds all of it; name the top \
+                 folder",
             ));
         }
         Git::new(&path, &["rev-parse", "--verify", "HEAD^{commit}"])

@@ -59,7 +59,7 @@ pub fn main(link: &Link) -> Result<u8> {
         None if program.needs_watch => {
             return Err(Error::io(format!(
                 "the agent's bans cannot be kept: {CANNOT_WATCH}. Run ctxfs outside it, or remove \
-             `ban` and `on_ban`"
+                 `ban` and `on_ban`"
             )));
         }
         None => {}

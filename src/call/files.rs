@@ -14,34 +14,48 @@ const MAX_UPLOADS: usize = 100;
 /// For a file that is only looked at, which may be a device without end.
 const MAX_LOOKED_AT_MIB: u64 = 256;
 
+/// What an action does with a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Text,
+    Uploaded,
+    /// The argument is its path, so it needs no `-file`.
+    LookedAt,
+}
+
 /// Replaces each file with its text, or with the label of an upload where `operation` takes one.
 pub async fn read(
     line: &mut CommandLine<'_>,
     operation: &dyn Operation,
     channel: &mut Channel,
 ) -> io::Result<Uploads> {
-    let json = line.json.iter_mut().map(|given| ("--json", false, given));
+    let json = line.json.iter_mut().map(|given| ("--json", Use::Text, given));
     let flags = line.assignments.iter_mut().map(|each| {
         let name = if let [name] = &each.target.path[..] { Some(name) } else { None };
-        let names_file = name.is_some_and(|name| operation.names_file(name));
-        if names_file && let Given::Text(path) = &each.given {
+        let usage = match name {
+            Some(name) if operation.names_file(name) => Use::LookedAt,
+            Some(name) if operation.takes_upload(name, &line.options) => Use::Uploaded,
+            _ => Use::Text,
+        };
+        if usage == Use::LookedAt
+            && let Given::Text(path) = &each.given
+        {
             each.given = Given::File(path.clone().into_bytes());
         }
-        let is_upload =
-            names_file || name.is_some_and(|name| operation.takes_upload(name, &line.options));
-        (each.flag.as_str(), is_upload, &mut each.given)
+        (each.flag.as_str(), usage, &mut each.given)
     });
     let mut uploads = Uploads::new();
     let mut stdin_is_used = false;
-    for (flag, is_upload, given) in json.chain(flags).collect::<Vec<_>>() {
+    for (flag, usage, given) in json.chain(flags).collect::<Vec<_>>() {
         let Given::File(path) = given else { continue };
+        let is_upload = usage != Use::Text;
         let text = if path == b"-" && stdin_is_used {
             Err("only one flag can read stdin".to_owned())
         } else if is_upload && uploads.len() >= MAX_UPLOADS {
             Err(format!("a call takes at most {MAX_UPLOADS} files"))
         } else if is_upload {
-            let is_looked_at = operation.names_file(flag.trim_start_matches('-'));
-            upload(path, is_looked_at.then_some(MAX_LOOKED_AT_MIB), channel, &mut uploads).await?
+            let most_mib = (usage == Use::LookedAt).then_some(MAX_LOOKED_AT_MIB);
+            upload(path, most_mib, channel, &mut uploads).await?
         } else {
             let text =
                 |bytes: Vec<u8>| decode(&bytes).map(Into::into).map_err(|why| why.to_string());

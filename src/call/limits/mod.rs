@@ -73,6 +73,8 @@ struct Narrowed {
     terms: Terms,
 }
 
+// A method that is left to its default would silently differ from the original's.
+#[deny(clippy::missing_trait_methods)]
 impl Operation for Narrowed {
     fn interface(&self) -> Interface {
         let Interface { description, input, output, .. } = self.original.interface();
@@ -98,6 +100,14 @@ impl Operation for Narrowed {
 
     fn takes_upload(&self, argument: &str, options: &Options) -> bool {
         self.original.operation.takes_upload(argument, options)
+    }
+
+    fn names_file(&self, argument: &str) -> bool {
+        self.original.operation.names_file(argument)
+    }
+
+    fn has_raw_body(&self, call: &Call) -> bool {
+        self.original.operation.has_raw_body(call)
     }
 
     fn is_question(&self) -> bool {

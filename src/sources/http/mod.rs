@@ -1,5 +1,6 @@
 //! HTTP for every kind of source: pooled connections, and credentials that stay with their origin.
 
+mod address;
 mod bearer;
 mod credentials;
 mod gzip;
@@ -17,9 +18,10 @@ use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, R
 use reqwest::{Method, Response};
 use url::Url;
 
+pub use self::address::{is_loopback, leads_home};
 pub use self::credentials::{Credentials, append_cookie, append_query, encode};
 pub use self::payload::Payload;
-pub use self::pool::{Pools, is_loopback};
+pub use self::pool::Pools;
 pub use self::relay::relay;
 pub use self::retry::IDEMPOTENCY_KEY;
 use self::retry::{MAY_HAVE_RUN, NOTHING_SENT};

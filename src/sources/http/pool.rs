@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use reqwest::{Certificate, ClientBuilder, Identity, NoProxy, Proxy};
 use tokio::sync::OnceCell;
-use url::{Host, Url};
+use url::Url;
 
-use super::{Request, cause};
+use super::{Request, cause, is_loopback};
 use crate::action::{Exit, Failure};
 use crate::blocking;
 use crate::config::Network;
@@ -132,13 +132,4 @@ fn identity(network: &Network) -> Result<Option<Identity>> {
              in PEM form, without a passphrase",
         )
     })
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

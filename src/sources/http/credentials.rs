@@ -124,10 +124,12 @@ impl Credentials {
             append_cookie(headers, &format!("{name}={value}"));
         }
         let cookies = cookies.as_ref().map(|value| String::from_utf8_lossy(value.as_bytes()));
-        for pair in cookies.iter().flat_map(|cookies| cookies.split(';')).map(str::trim) {
-            if !self.has_cookie(pair.split('=').next().unwrap_or_default().trim()) {
-                append_cookie(headers, pair);
-            }
+        let pairs = cookies.iter().flat_map(|cookies| cookies.split(';')).map(str::trim);
+        let is_free =
+            |pair: &&str| !self.has_cookie(pair.split('=').next().unwrap_or_default().trim());
+        let pairs: Vec<_> = pairs.filter(is_free).collect();
+        if !pairs.is_empty() {
+            append_cookie(headers, &pairs.join("; "));
         }
         self.remove_from(url);
         for (name, value) in &self.query {

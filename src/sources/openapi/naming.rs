@@ -33,13 +33,17 @@ impl Naming {
 pub fn words_of(name: &str) -> String {
     let mut spaced = String::with_capacity(name.len());
     for c in name.chars() {
-        let stem = spaced.trim_end_matches(|c: char| c.is_ascii_digit());
-        if c.is_ascii_uppercase() && stem.len() < spaced.len() && stem.ends_with('V') {
+        if c.is_ascii_uppercase() && ends_with_version(&spaced) {
             spaced.push(' ');
         }
         spaced.push(c);
     }
     kebab(&spaced)
+}
+
+fn ends_with_version(text: &str) -> bool {
+    let stem = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    stem.len() < text.len() && stem.ends_with('V')
 }
 
 fn group_of_path(path: &str) -> Option<String> {

@@ -90,12 +90,22 @@ impl Builder<'_> {
 }
 
 fn place(slot: &Slot, value: &Value, request: &mut http::Request) -> Result<(), String> {
-    let pairs = || slot.format.pairs(&slot.name, value);
+    // Joined first, as each appending copies all that came before.
+    let joined = |separator: &str| {
+        let pairs = slot.format.pairs(&slot.name, value);
+        (!pairs.is_empty()).then(|| pairs.join(separator))
+    };
     match slot.place {
         Place::Path => {}
-        Place::Query => pairs().iter().for_each(|pair| http::append_query(&mut request.url, pair)),
+        Place::Query => {
+            if let Some(pairs) = joined("&") {
+                http::append_query(&mut request.url, &pairs);
+            }
+        }
         Place::Cookie => {
-            pairs().iter().for_each(|pair| http::append_cookie(&mut request.headers, pair));
+            if let Some(pairs) = joined("; ") {
+                http::append_cookie(&mut request.headers, &pairs);
+            }
         }
         Place::Header => {
             let name = HeaderName::try_from(&slot.name)

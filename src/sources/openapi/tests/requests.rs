@@ -105,3 +105,14 @@ async fn the_narrowest_server_wins_and_base_url_beats_all() {
     fixture.settings.base_url = "http://base.test/x".parse().ok();
     assert_eq!(fixture.preview(json!({})).await, "GET http://base.test/x/a/?fixed=1\n");
 }
+
+#[tokio::test]
+async fn a_long_list_is_placed_in_linear_time() {
+    let parameters = json!([{"name": "q", "in": "query"}, {"name": "c", "in": "cookie"}]);
+    let fixture = Fixture::new(json!({"/a": {"get": {"parameters": parameters}}}));
+    let list = vec![1; 100_000];
+    let pairs = |pair: &str, separator: &str| vec![pair; list.len()].join(separator);
+    let (query, cookie) = (pairs("q=1", "&"), pairs("c=1", "; "));
+    let preview = fixture.preview(json!({"q": list, "c": list})).await;
+    assert!(preview == format!("GET http://api.test/v1/a?{query}\ncookie: {cookie}\n"));
+}

@@ -18,6 +18,7 @@ use super::send::{self, Ending, Origin, Timeout};
 use super::{Caller, effort, files, help, limits, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::approval::PATIENCE;
+use crate::sources::effect::repeat_advice;
 use crate::wording::{printable, shown};
 
 /// What a shell reports after Ctrl-C.
@@ -297,10 +298,6 @@ fn unconfirmed(action: &Action, names: &Names) -> String {
 
 /// The exit code, and what to say about it.
 fn verdict(ending: Ending, action: &Action, timeout: Duration, names: &Names) -> (u8, String) {
-    let effect = match action.effect {
-        Effect::Read => "The call only reads, so it is safe to repeat.",
-        _ => "The call may have taken effect; check before you repeat it.",
-    };
     let (exit, what) = match ending {
         Ending::Answered(Ok(())) => return (0, String::new()),
         Ending::Answered(Err(failure)) => return (failure.exit as u8, failure.message),
@@ -315,7 +312,7 @@ fn verdict(ending: Ending, action: &Action, timeout: Duration, names: &Names) ->
             (Exit::Unreachable as u8, format!("timed out after {timeout:?} ({flag} allows longer)"))
         }
     };
-    (exit, format!("{} {what}. {effect}", action.path()))
+    (exit, format!("{} {what}. {}", action.path(), repeat_advice(action.effect == Effect::Read)))
 }
 
 fn bad_request(error: io::Error) -> Failure {

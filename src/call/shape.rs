@@ -8,6 +8,9 @@ use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+// Under another name, since `items` is a schema's keyword here.
+pub use crate::sources::json::items as list;
+
 /// Bounds the work that a hostile schema can cause.
 const MAX_PARTS: usize = 256;
 
@@ -174,10 +177,6 @@ pub fn type_of(value: &Value) -> &'static str {
         Value::Array(_) => "array",
         Value::Object(_) => "object",
     }
-}
-
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn choices(schema: &Value) -> Vec<&Value> {

@@ -4,12 +4,13 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 use url::Url;
 
-static DRAFTS: AtomicUsize = AtomicUsize::new(0);
+use super::http::without_secrets;
+use crate::record::hex;
 
 pub struct Download {
     /// Where the redirects ended.
@@ -42,18 +43,15 @@ impl Cache {
 
     pub fn put(&self, url: &Url, download: &Download) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-        let path = self.path(url);
         // Two sources may load the same URL at once.
-        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
-        let draft = path.with_extension(format!("{}-{number}", std::process::id()));
-        let mut file = fs::File::create(&draft)?;
-        writeln!(file, "{}{}", download.url.origin().ascii_serialization(), download.url.path())?;
-        file.write_all(&download.bytes)?;
-        fs::rename(draft, path)
+        let mut draft = NamedTempFile::new_in(&self.0)?;
+        writeln!(draft, "{}", without_secrets(&download.url))?;
+        draft.write_all(&download.bytes)?;
+        draft.persist(self.path(url))?;
+        Ok(())
     }
 
     fn path(&self, url: &Url) -> PathBuf {
-        let digest = Sha256::digest(url.as_str());
-        self.0.join(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+        self.0.join(hex(&Sha256::digest(url.as_str())[..16]))
     }
 }

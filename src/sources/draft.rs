@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::names::{self, Claim};
-use super::{Catalog, Problem, Severity};
+use super::{Catalog, Problem};
 use crate::action::{Action, Effect, Operation};
 use crate::config::ToolSettings;
 use crate::policy::Pattern;
@@ -53,7 +53,7 @@ pub fn catalog(settings: &ToolSettings, source: &Arc<str>, mut drafts: Vec<Draft
 
     let problems = idle_patterns(settings, &paths)
         .chain(mostly_destructive(settings, source, &actions))
-        .map(|message| Problem { severity: Severity::Warning, message })
+        .map(Problem::warning)
         .collect();
     Catalog { actions, problems, browsable: settings.browse, ..Catalog::default() }
 }

@@ -1,4 +1,4 @@
-//! What an action does to the world, as far as its name tells.
+//! What an action does to the world: as far as its name tells, and when its answer is lost.
 
 use super::names::kebab;
 use crate::action::Effect;
@@ -11,6 +11,15 @@ pub fn of_name(name: &str) -> Effect {
     let is_destructive =
         |word: &str| DESTRUCTIVE_WORDS.contains(&word.strip_suffix('s').unwrap_or(word));
     if kebab(name).split('-').any(is_destructive) { Effect::Destructive } else { Effect::Write }
+}
+
+/// What to tell a caller whose call got no answer.
+pub fn repeat_advice(is_read: bool) -> &'static str {
+    if is_read {
+        "The call only reads, so it is safe to repeat."
+    } else {
+        "The call may have taken effect; check before you repeat it."
+    }
 }
 
 #[cfg(test)]

@@ -1,9 +1,19 @@
-//! What JSON costs in memory, where a value of two bytes takes seventy.
+//! Parsed JSON: walking it, and what it costs in memory, where a value of two bytes takes seventy.
 
 use serde_json::Value;
 
 /// Real JSON has a value for every 20 to 50 bytes, so it meets a limit on its size first.
 pub const MAX_VALUES: usize = 5_000_000;
+
+/// The items of an array; none for anything else.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of an object; none for anything else.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+}
 
 /// Refuses text that would be too large once parsed. The error is a predicate.
 pub fn check_count(json: &[u8]) -> Result<(), String> {

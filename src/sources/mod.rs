@@ -14,6 +14,7 @@ pub mod oauth;
 pub mod openapi;
 #[cfg(test)]
 mod properties;
+mod raw_json;
 mod registry;
 pub mod stamp;
 mod survey;
@@ -110,6 +111,12 @@ pub trait Glossary: Send + Sync {
 pub struct Problem {
     pub severity: Severity,
     pub message: String,
+}
+
+impl Problem {
+    pub fn warning(message: String) -> Self {
+        Self { severity: Severity::Warning, message }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

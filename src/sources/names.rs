@@ -7,6 +7,7 @@ use heck::ToKebabCase;
 use sha2::{Digest, Sha256};
 
 use super::text::is_invisible;
+use crate::record::hex;
 
 /// Leaves room within the kernel's 255 bytes for clash suffixes and `.json`.
 const MAX_NAME_BYTES: usize = 160;
@@ -87,7 +88,7 @@ fn origin_words(origin: &str) -> String {
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text)[..4])
 }
 
 #[cfg(test)]

@@ -8,12 +8,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::raw;
 use crate::action::{Exit, Failure, Output};
 use crate::config::{GraphQlSettings, ToolSettings};
 use crate::error::Result;
+use crate::sources::effect::repeat_advice;
 use crate::sources::http::{self, Client, Credentials, Request};
 use crate::sources::oauth::Session;
+use crate::sources::raw_json;
 
 /// An answer is held whole, as its `errors` may come last.
 const MAX_MIB: usize = 64;
@@ -60,10 +61,7 @@ impl Endpoint {
     }
 
     pub async fn send(&self, request: Request) -> Result<Answer, Failure> {
-        let outcome = match request.is_read {
-            true => "The call only reads, so it is safe to repeat.",
-            false => "The call may have taken effect; check before you repeat it.",
-        };
+        let outcome = repeat_advice(request.is_read);
         let answer = Answer::read(self.client.send(request).await?).await;
         answer.map_err(|why| Failure::new(Exit::Unreachable, format!("{why}. {outcome}")))
     }
@@ -72,13 +70,9 @@ impl Endpoint {
 impl Answer {
     async fn read(mut response: Response) -> Result<Self, String> {
         let cut_short = |error| format!("the answer was cut short: {}", http::cause(error));
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
-            if bytes.len() + chunk.len() > MAX_MIB << 20 {
-                return Err(format!("the answer has more than {MAX_MIB} MiB; ask for less"));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+        let bytes = http::read_body(&mut response, MAX_MIB << 20).await.map_err(cut_short)?;
+        let bytes =
+            bytes.ok_or_else(|| format!("the answer has more than {MAX_MIB} MiB; ask for less"))?;
         let body = String::from_utf8_lossy(&bytes).into_owned();
         let is_json = serde_json::from_str::<IgnoredAny>(&body).is_ok();
         Ok(Self { status: response.status(), body, is_json })
@@ -86,17 +80,17 @@ impl Answer {
 
     /// The JSON at these keys below `data`.
     pub fn data<'k>(&self, keys: impl IntoIterator<Item = &'k str>) -> Option<&str> {
-        keys.into_iter().try_fold(self.member("data")?, raw::member)
+        keys.into_iter().try_fold(self.member("data")?, raw_json::member)
     }
 
     pub fn errors(&self) -> Option<&str> {
         let is_empty =
-            |errors: &str| errors.starts_with('[') && raw::parts(errors).next().is_none();
+            |errors: &str| errors.starts_with('[') && raw_json::parts(errors).next().is_none();
         self.member("errors").filter(|errors| *errors != "null" && !is_empty(errors))
     }
 
     fn member(&self, key: &str) -> Option<&str> {
-        raw::member(self.is_json.then_some(&self.body)?, key)
+        raw_json::member(self.is_json.then_some(&self.body)?, key)
     }
 
     /// Fails unless the server gave the root field and no errors. Its words go to stderr.

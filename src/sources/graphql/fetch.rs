@@ -14,7 +14,7 @@ use crate::blocking;
 use crate::config::{Inputs, Location};
 use crate::error::{Context, Error, Result};
 use crate::sources::cache::{Cache, Download};
-use crate::sources::http::Request;
+use crate::sources::http::{Request, without_secrets};
 use crate::wording::brief;
 
 const MAX_MIB: usize = 64;
@@ -55,8 +55,7 @@ async fn parse(bytes: Vec<u8>) -> Result<Loaded> {
     if bytes.len() > MAX_MIB << 20 {
         return Err(Error::invalid(format!("a schema may have at most {MAX_MIB} MiB")));
     }
-    let parsing = tokio::task::spawn_blocking(move || Types::parse(&bytes));
-    parsing.await.unwrap_or_else(|error| Err(Error::io(error.to_string())))
+    blocking::run(move || Types::parse(&bytes)).await
 }
 
 /// Only what parses replaces the cached copy.
@@ -76,8 +75,7 @@ async fn fresh_or_cached(
         }
         Result::<_>::Ok(loaded)
     };
-    let place = || format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let error = match fresh.await.context(place) {
+    let error = match fresh.await.context(|| without_secrets(url)) {
         Ok(loaded) => return Ok(loaded),
         Err(error) => error,
     };

@@ -4,7 +4,7 @@ use apollo_compiler::ast::Document;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::sources::json;
+use crate::sources::json::{self, items};
 
 const BUILT_IN: [&str; 5] = ["String", "Int", "Float", "Boolean", "ID"];
 /// Enough for `[[[T!]!]!]!`.
@@ -48,7 +48,7 @@ pub fn to_sdl(json: &str) -> Result<String> {
     });
     let is_own = |ty: &&Value| !name(ty).starts_with("__") && !BUILT_IN.contains(&name(ty));
     let definitions: String =
-        list(&schema["types"]).iter().filter(is_own).map(definition).collect();
+        items(&schema["types"]).iter().filter(is_own).map(definition).collect();
     Ok(format!("{}schema {{ {}}}\n{definitions}", description(schema), roots.concat()))
 }
 
@@ -109,13 +109,13 @@ fn description(item: &Value) -> String {
 }
 
 fn joined(
-    items: &Value,
+    list: &Value,
     item: fn(&Value) -> String,
     open: &str,
     between: &str,
     close: &str,
 ) -> String {
-    match list(items) {
+    match items(list) {
         [] => String::new(),
         items => format!("{open}{}{close}", Vec::from_iter(items.iter().map(item)).join(between)),
     }
@@ -123,8 +123,4 @@ fn joined(
 
 fn name(item: &Value) -> &str {
     item["name"].as_str().unwrap_or_default()
-}
-
-fn list(items: &Value) -> &[Value] {
-    items.as_array().map_or(&[], Vec::as_slice)
 }

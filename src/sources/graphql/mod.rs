@@ -12,7 +12,6 @@ mod json_schema;
 mod operation;
 mod paging;
 mod picks;
-mod raw;
 mod schema;
 mod selection;
 
@@ -27,7 +26,7 @@ use super::described::Described;
 use super::draft::{self, Draft};
 use super::oauth::Session;
 use super::stamp::Stamp;
-use super::{Catalog, Host, Problem, Severity, Source, effect, names, text};
+use super::{Catalog, Host, Problem, Source, effect, names, text};
 use crate::action::Effect;
 use crate::config::{GraphQlSettings, Location, ToolSettings};
 use crate::error::Result;
@@ -69,8 +68,7 @@ fn catalog(api: &Arc<Api>, tool: &ToolSettings, mut warnings: Vec<String>) -> Ca
         }
     }
     let mut catalog = draft::catalog(tool, &api.name, drafts);
-    let warning = |message| Problem { severity: Severity::Warning, message };
-    catalog.problems.extend(warnings.into_iter().map(warning));
+    catalog.problems.extend(warnings.into_iter().map(Problem::warning));
     let about = api.types.schema.schema_definition.description.as_deref().map(text::one_line);
     let types = format!("GraphQL; each type is a file in tools/{}/.types/", api.name);
     catalog.summary = about.map_or(types.clone(), |about| format!("{about} ({types})"));

@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 
 use super::document::{Document, by_variable, parse_selection};
 use super::endpoint::Endpoint;
-use super::raw;
 use super::schema::Types;
 use crate::action::{Exit, Failure, Output};
+use crate::sources::raw_json;
 
 /// Names of our own, which leave the caller's selection as it is.
 const CURSOR: Name = name!("ctxfsCursor");
@@ -93,19 +93,23 @@ impl Pager {
                 let answer = endpoint.send(endpoint.request(query, &variables, true)).await?;
                 let page = answer.data(self.path.iter().map(Name::as_str)).unwrap_or("null");
                 let mut text = String::new();
-                for item in raw::parts(raw::member(page, &self.items).unwrap_or_default()) {
+                for item in raw_json::parts(raw_json::member(page, &self.items).unwrap_or_default())
+                {
                     text += if std::mem::replace(&mut has_items, true) { "," } else { "[" };
-                    text +=
-                        self.node.as_ref().and_then(|key| raw::member(item, key)).unwrap_or(item);
+                    text += self
+                        .node
+                        .as_ref()
+                        .and_then(|key| raw_json::member(item, key))
+                        .unwrap_or(item);
                 }
                 output.stdout(text.as_bytes()).await;
                 answer.check(&self.path[0], output).await?;
-                let place = raw::member(page, PLACE).unwrap_or_default();
-                if raw::member(place, "hasNextPage") != Some("true") {
+                let place = raw_json::member(page, PLACE).unwrap_or_default();
+                if raw_json::member(place, "hasNextPage") != Some("true") {
                     return Ok(());
                 }
                 let cursor =
-                    raw::member(place, "endCursor").filter(|it| it.len() <= MAX_CURSOR_BYTES);
+                    raw_json::member(place, "endCursor").filter(|it| it.len() <= MAX_CURSOR_BYTES);
                 let cursor: Value = cursor.and_then(|it| it.parse().ok()).unwrap_or_default();
                 if cursor.is_null() || !seen.insert(hasher.hash_one(&cursor)) {
                     let message =

@@ -29,6 +29,15 @@ pub fn leads_home(from: &Url, to: &Url) -> bool {
     is_home(to) && !is_home(from)
 }
 
+pub fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// Without its user, password and query, any of which may be a key.
+pub fn without_secrets(url: &Url) -> String {
+    origin(url) + url.path()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

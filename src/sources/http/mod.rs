@@ -18,13 +18,14 @@ use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, R
 use reqwest::{Method, Response};
 use url::Url;
 
-pub use self::address::{is_loopback, leads_home};
+pub use self::address::{is_loopback, leads_home, origin, without_secrets};
 pub use self::credentials::{Credentials, append_cookie, append_query, encode};
 pub use self::payload::Payload;
 pub use self::pool::Pools;
 pub use self::relay::relay;
 pub use self::retry::IDEMPOTENCY_KEY;
-use self::retry::{MAY_HAVE_RUN, NOTHING_SENT};
+use self::retry::NOTHING_SENT;
+use super::effect::repeat_advice;
 use crate::action::{Exit, Failure};
 use crate::config::Network;
 use crate::secret::MASK;
@@ -81,6 +82,7 @@ impl Client {
     pub fn new(network: &Network) -> crate::error::Result<Self> {
         Ok(Self { pools: Pools::new(network)? })
     }
+
     /// Sends `request` and follows its redirects. Any status is an answer.
     async fn send_once(&self, mut request: Request) -> Result<Response, Failure> {
         let is_read = request.is_read;
@@ -88,11 +90,8 @@ impl Client {
         for hop in 0..=redirect::MAX_HOPS {
             let pool = self.pools.for_request(&request).await?;
             let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
-                let outcome = match (hop == 0 && error.is_connect(), is_read) {
-                    (true, _) => NOTHING_SENT,
-                    (false, true) => "The call only reads, so it is safe to repeat.",
-                    (false, false) => MAY_HAVE_RUN,
-                };
+                let is_unsent = hop == 0 && error.is_connect();
+                let outcome = if is_unsent { NOTHING_SENT } else { repeat_advice(is_read) };
                 let (origin, cause) = (origin(&request.url), cause(error));
                 Failure::new(
                     Exit::Unreachable,
@@ -134,9 +133,16 @@ fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Reques
     })
 }
 
-/// The part of a URL that holds no secret.
-fn origin(url: &Url) -> String {
-    url.origin().ascii_serialization()
+/// The whole body, or `None` if it has more than `limit` bytes.
+pub async fn read_body(response: &mut Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if bytes.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
 }
 
 /// The innermost reason, which says the most. It leaves out the URL, as that may hold a key.

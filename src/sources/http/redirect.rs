@@ -4,7 +4,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
-use super::{Credentials, Request, leads_home, origin};
+use super::{Credentials, Request, leads_home, without_secrets};
 use crate::action::{Exit, Failure};
 
 pub const MAX_HOPS: usize = 10;
@@ -35,7 +35,7 @@ pub fn redirect(request: &mut Request, status: StatusCode, location: &str) -> Re
         }
         // A browser would send a GET, whose success would pass for that of the call.
         (_, method) => {
-            let place = format!("{}{}", origin(&target), target.path());
+            let place = without_secrets(&target);
             return Err(format!("it does not ask to repeat the {method} at {place}"));
         }
     }

@@ -12,7 +12,6 @@ use crate::action::{Exit, Failure};
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(super) const NOTHING_SENT: &str = "Nothing was sent.";
-pub(super) const MAY_HAVE_RUN: &str = "The call may have taken effect; check before you repeat it.";
 
 /// Before each repeat, unless the server names a time.
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];

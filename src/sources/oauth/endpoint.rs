@@ -10,7 +10,7 @@ use url::{Url, form_urlencoded};
 use super::Session;
 use super::store::{Tokens, now};
 use crate::error::Error;
-use crate::sources::http::{cause, encode};
+use crate::sources::http::{cause, encode, read_body};
 use crate::wording::{brief, printable};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -116,17 +116,14 @@ impl Session {
     }
 }
 
-/// Sends `request`, and reads the answer's body as JSON or else as a form.
+/// Sends `request`, and reads the answer's body as JSON or else as a form. One that is too long
+/// counts as empty.
 pub async fn exchange(request: RequestBuilder, url: &Url) -> Result<(Response, Value), Refusal> {
     let origin = url.origin().ascii_serialization();
     let silent = |why| Refusal::unanswered(format!("no answer from {origin}: {}", cause(why)));
     let mut response = request.timeout(TIMEOUT).send().await.map_err(silent)?;
-    let mut bytes = Vec::new();
-    while bytes.len() <= MAX_ANSWER_BYTES
-        && let Some(chunk) = response.chunk().await.map_err(silent)?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
+    let bytes = read_body(&mut response, MAX_ANSWER_BYTES).await.map_err(silent)?;
+    let bytes = bytes.unwrap_or_default();
     let answer = serde_json::from_slice(&bytes).unwrap_or_else(|_| {
         let pairs = form_urlencoded::parse(&bytes);
         pairs.map(|(name, value)| (name.into_owned(), value.into_owned())).collect()

@@ -4,11 +4,12 @@ use serde_json::{Map, Value, json};
 
 use super::body::{Body, Encoding, essence};
 use super::body_schema::{body_schema, has_rules};
-use super::document::{Document, entries};
+use super::document::Document;
 use super::parameter::{Parameter, Place};
 use super::schema::{Converter, Fields, Schema};
 use super::style::Format;
 use crate::action::{Call, Options};
+use crate::sources::json::entries;
 use crate::sources::text;
 
 const BODY: &str = "body";

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::document::{Document, entries, items};
+use super::document::Document;
 use super::flows;
 use super::parameter::Place;
 use crate::config::{Access, OAuthSettings, OpenApiSettings};
@@ -14,6 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
 use crate::sources::Host;
 use crate::sources::http::{Credentials, encode};
+use crate::sources::json::{entries, items};
 use crate::sources::oauth::Session;
 
 pub struct Auth {

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::document::{Document, entries};
+use super::document::Document;
 use crate::error::Result;
+use crate::sources::json::entries;
 
 pub struct Body<'a> {
     /// The description's `content`: every media type that is offered.

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::arguments::described;
 use super::body::{Body, Encoding, is_binary};
-use super::document::items;
 use super::schema::{Converter, Fields, Schema};
+use crate::sources::json::items;
 
 const TEXT_RULES: [&str; 5] = ["minLength", "maxLength", "pattern", "enum", "const"];
 

@@ -7,8 +7,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::document::{FILES, UNREAD, each_reference, entries, pointer_token};
+use super::document::{FILES, UNREAD, each_reference, pointer_token};
 use crate::error::{Error, Result};
+use crate::sources::json::entries;
 
 const MAX_FILES: usize = 10_000;
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{prune, swagger, syntax};
 use crate::error::{Context, Error, Result};
+use crate::sources::json::entries;
 
 pub const METHODS: [&str; 9] =
     ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
@@ -186,14 +187,4 @@ pub fn each_reference(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
 
 pub fn reference(value: &Value) -> Option<&str> {
     value["$ref"].as_str()
-}
-
-/// The items of an array; none for anything else.
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The entries of an object; none for anything else.
-pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
 }

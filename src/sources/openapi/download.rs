@@ -83,12 +83,7 @@ async fn body(mut response: Response) -> Result<Download> {
         return Err(too_large());
     }
     let cut_short = |error| Error::io(format!("the download broke off: {}", http::cause(error)));
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
-        if bytes.len() + chunk.len() > MAX_BYTES {
-            return Err(too_large());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
+    let bytes = http::read_body(&mut response, MAX_BYTES).await.map_err(cut_short)?;
+    let bytes = bytes.ok_or_else(too_large)?;
     Ok(Download { url: response.url().clone(), bytes })
 }

@@ -7,11 +7,11 @@ use serde_json::{Map, Value};
 
 use super::arguments::BodyLayout;
 use super::body::{Encoding, essence, is_json};
-use super::document::entries;
 use super::parameter::Place;
 use super::style::{Format, Style, text};
 use crate::action::{Call, Uploads};
 use crate::sources::http::{Payload, encode};
+use crate::sources::json::entries;
 use crate::upload::Upload;
 
 const BYTES: &str = "application/octet-stream";

@@ -14,7 +14,8 @@ use super::syntax::{self, MAX_BYTES, too_large};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
 use crate::sources::cache::{Cache, Download};
-use crate::sources::http::Client;
+use crate::sources::http::{Client, without_secrets};
+
 pub const ADVICE: &str = "check `openapi` in the config";
 const PARALLEL_DOWNLOADS: usize = 8;
 
@@ -122,8 +123,4 @@ pub fn describe(location: &Location) -> String {
         Location::File(path) => path.display().to_string(),
         Location::Url(url) => without_secrets(url),
     }
-}
-
-fn without_secrets(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

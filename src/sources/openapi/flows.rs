@@ -3,9 +3,11 @@
 use serde_json::Value;
 use url::Url;
 
-use super::document::{Document, items};
-use crate::config::{Flow, Location, OAuthSettings, OpenApiSettings};
+use super::document::Document;
+use super::server::description_url;
+use crate::config::{Flow, OAuthSettings, OpenApiSettings};
 use crate::error::{Error, Result};
+use crate::sources::json::items;
 use crate::sources::oauth::{Offer, Provider};
 
 /// Each flow's name in a description, and the key of the URL at which it begins.
@@ -54,11 +56,4 @@ pub fn check_origins(
         }
     }
     Ok(())
-}
-
-fn description_url(settings: &OpenApiSettings) -> Option<&Url> {
-    match &settings.description {
-        Location::Url(url) => Some(url),
-        Location::File(_) => None,
-    }
 }

@@ -36,16 +36,18 @@ use serde_json::Value;
 
 use self::auth::Auth;
 use self::disk::Disk;
-use self::document::{Document, items, methods};
+use self::document::{Document, methods};
 use self::fetch::Reader;
 use self::operation::Endpoint;
 use self::server::Servers;
 use super::described::Described;
 use super::draft::{self, Draft};
 use super::stamp::Stamp;
-use super::{Catalog, Host, Problem, Severity, Source, http, names, text};
+use super::{Catalog, Host, Problem, Source, http, names, text};
+use crate::blocking;
 use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
+use crate::sources::json::items;
 
 /// What all operations of a source share.
 struct Api {
@@ -65,7 +67,7 @@ pub async fn load(
     let client = http::Client::new(&tool.access.network)?;
     let (name, tool, host) = (Arc::from(name), tool.clone(), host.clone());
     let owned = settings.clone();
-    let projecting = tokio::task::spawn_blocking(move || {
+    let loading = blocking::run(move || {
         let (bundle, stamps, warnings) = match &owned.description {
             Location::File(path) => {
                 let accepted = Stamp::of_accepted(&host.data_dir);
@@ -86,8 +88,7 @@ pub async fn load(
         let api = Arc::new(Api { document, servers: Servers::new(&owned), auth, client });
         Ok(Described { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps, oauth })
     });
-    let source = projecting.await.unwrap_or_else(|error| Err(Error::io(error.to_string())));
-    Ok(Arc::new(source.context(place)?))
+    Ok(Arc::new(loading.await.context(place)?))
 }
 
 /// Reads a local description and every file that it refers to. It blocks.
@@ -117,8 +118,7 @@ fn catalog(
         warnings.push(format!("no call can be sent: {error}"));
     }
     let mut catalog = draft::catalog(tool, source, drafts);
-    let warning = |message| Problem { severity: Severity::Warning, message };
-    catalog.problems.extend(warnings.into_iter().map(warning));
+    catalog.problems.extend(warnings.into_iter().map(Problem::warning));
     catalog.summary = first_line(&root["info"], &["summary", "title", "description"]);
     catalog.group_summaries = items(&root["tags"]).iter().filter_map(group_summary).collect();
     catalog

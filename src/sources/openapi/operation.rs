@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::arguments::{self, Layout};
 use super::body::{self, Body};
-use super::document::entries;
 use super::naming::Naming;
 use super::parameter::{Parameter, Place};
 use super::request::{Builder, Prepared};
@@ -18,6 +17,7 @@ use super::{Api, first_line};
 use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Options, Request};
 use crate::error::{Context, Result};
 use crate::sources::draft::Draft;
+use crate::sources::json::entries;
 use crate::sources::{http, text};
 
 pub struct Endpoint {

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::document::{Document, entries, items};
+use super::document::Document;
 use super::style::{Format, Style};
 use super::{body, target};
 use crate::error::{Error, Result};
+use crate::sources::json::{entries, items};
 
 /// The standard ignores the first three as parameters. The rest frame the message.
 const RESERVED_HEADERS: [&str; 8] = [

@@ -8,12 +8,12 @@ use serde_json::Value;
 use url::Url;
 
 use super::arguments::{Layout, Slot};
-use super::document::entries;
 use super::parameter::Place;
 use super::target::{self, Filling};
 use super::{Api, encode};
 use crate::action::{Call, Failure, Output, Request};
 use crate::sources::http::{self, IDEMPOTENCY_KEY, paging};
+use crate::sources::json::entries;
 
 pub struct Builder<'a> {
     pub api: &'a Api,

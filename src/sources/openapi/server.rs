@@ -3,9 +3,9 @@
 use serde_json::Value;
 use url::Url;
 
-use super::document::{entries, items};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
+use crate::sources::json::{entries, items};
 
 /// Variables beyond it stay as they are, and so the server is refused.
 const MAX_URL_BYTES: usize = 8 << 10;
@@ -18,10 +18,7 @@ pub struct Servers {
 
 impl Servers {
     pub fn new(settings: &OpenApiSettings) -> Self {
-        let description_url = match &settings.description {
-            Location::Url(url) => Some(url.clone()),
-            Location::File(_) => None,
-        };
+        let description_url = description_url(settings).cloned();
         Self { base_url: settings.base_url.clone(), description_url }
     }
 
@@ -52,6 +49,14 @@ impl Servers {
                 };
                 Error::invalid(format!("{what}; set `base_url` for this source in the config"))
             })
+    }
+}
+
+/// `None` for a local description.
+pub fn description_url(settings: &OpenApiSettings) -> Option<&Url> {
+    match &settings.description {
+        Location::Url(url) => Some(url),
+        Location::File(_) => None,
     }
 }
 

@@ -12,11 +12,11 @@ use reqwest::{Response, StatusCode};
 pub use self::next::Parameter;
 use self::next::{Next, Pager};
 use self::page::Page;
-use super::{Client, Request, redirect, relay};
+use super::{Client, Request, read_body, redirect, relay};
 use crate::action::{Exit, Failure, Output};
 use crate::sources::json;
 
-const MAX_PAGE_BYTES: usize = 64 << 20;
+const MAX_PAGE_MIB: usize = 64;
 
 /// After a failure the array stays open, so that no program takes a part for the whole.
 pub async fn all_pages(
@@ -106,14 +106,9 @@ async fn read(mut response: Response) -> Result<String, Failure> {
         let message = format!("a page was cut short: {cause}. The call is safe to repeat.");
         Failure::new(Exit::Unreachable, message)
     };
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > MAX_PAGE_BYTES {
-            let limit = MAX_PAGE_BYTES >> 20;
-            return Err(failed(format!("a page exceeds {limit} MiB; ask for smaller pages")));
-        }
-    }
+    let bytes = read_body(&mut response, MAX_PAGE_MIB << 20).await.map_err(cut_short)?;
+    let too_large = || failed(format!("a page exceeds {MAX_PAGE_MIB} MiB; ask for smaller pages"));
+    let bytes = bytes.ok_or_else(too_large)?;
     json::check_count(&bytes)
         .map_err(|why| failed(format!("a page {why}; ask for smaller pages")))?;
     String::from_utf8(bytes).map_err(|_| failed(page::NO_LIST.to_owned()))

@@ -1,7 +1,9 @@
 //! One page of a list: its items as the server wrote them, and the fields around them.
 
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{Deserializer, Value};
+use serde_json::Value;
+
+use crate::sources::json::{entries, items};
+use crate::sources::raw_json::member;
 
 pub const NO_LIST: &str = "the answer holds no JSON list; call without this flag";
 
@@ -43,14 +45,14 @@ impl<'a> Page<'a> {
     }
 
     pub fn items(&self) -> &[Value] {
-        at(&self.body, &self.list).as_array().map_or(&[], Vec::as_slice)
+        items(at(&self.body, &self.list))
     }
 
     /// The values outside the items that have this name, the outermost first.
     pub fn fields(&self, name: &str) -> Vec<&Value> {
         let (mut found, mut level) = (Vec::new(), vec![&self.body]);
         for _ in 0..MAX_DEPTH {
-            let members: Vec<_> = level.into_iter().flat_map(members).collect();
+            let members: Vec<_> = level.into_iter().flat_map(entries).collect();
             found.extend(members.iter().filter(|(key, _)| plain(key) == name).map(|(_, it)| *it));
             level = members.into_iter().map(|(_, value)| value).collect();
         }
@@ -62,7 +64,7 @@ impl<'a> Page<'a> {
         let is_paging = |name: String| {
             LISTS.contains(&&*name) || ["next", "total"].iter().any(|word| name.starts_with(word))
         };
-        let mut scalars = members(&self.body).filter(|(_, value)| !value.is_object());
+        let mut scalars = entries(&self.body).filter(|(_, value)| !value.is_object());
         self.body.is_null()
             || self.body.as_object().is_some_and(|object| object.is_empty())
             || scalars.any(|(name, _)| is_paging(plain(name)))
@@ -72,10 +74,6 @@ impl<'a> Page<'a> {
 /// One spelling for `next_page`, `nextPage` and `next-page`.
 pub fn plain(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
-}
-
-fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }
 
 fn at<'v>(value: &'v Value, path: &[String]) -> &'v Value {
@@ -88,33 +86,14 @@ fn find_list(value: &Value, depth: usize) -> Option<Vec<String>> {
         return Some(Vec::new());
     }
     let depth = depth.checked_sub(1)?;
-    let candidates = members(value).filter(|(name, _)| !NOT_LISTS.contains(&&*plain(name)));
-    let paths = candidates
-        .filter_map(|(name, inner)| Some([vec![name.clone()], find_list(inner, depth)?].concat()));
+    let candidates = entries(value).filter(|(name, _)| !NOT_LISTS.contains(&&*plain(name)));
+    let paths = candidates.filter_map(|(name, inner)| {
+        Some([vec![name.to_owned()], find_list(inner, depth)?].concat())
+    });
     paths.min_by_key(|path| {
         let list = at(value, path);
         let is_usual = LISTS.contains(&&*plain(&path[0]));
         let length = std::cmp::Reverse(list.as_array().map_or(0, Vec::len));
         (!is_usual, path.len(), !list[0].is_object(), length)
     })
-}
-
-/// The text of a member of a valid JSON object. Of two with one name, the last counts.
-fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
-    let (mut rest, mut found) = (object, None);
-    while let Some(pair) = rest.trim_start().strip_prefix(['{', ',']) {
-        let (key, _, after) = first_value::<String>(pair)?;
-        let (_, text, after) = first_value::<IgnoredAny>(after.trim_start().strip_prefix(':')?)?;
-        found = if key == name { Some(text) } else { found };
-        rest = after;
-    }
-    found
-}
-
-/// The value that `text` starts with, its text, and what follows.
-fn first_value<T: DeserializeOwned>(text: &str) -> Option<(T, &str, &str)> {
-    let mut values = Deserializer::from_str(text).into_iter();
-    let value = values.next()?.ok()?;
-    let (own, rest) = text.split_at(values.byte_offset());
-    Some((value, own.trim(), rest))
 }

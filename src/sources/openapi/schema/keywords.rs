@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Schema;
-use crate::sources::openapi::document::{Document, entries, items};
+use crate::sources::json::{entries, items};
+use crate::sources::openapi::document::Document;
 use crate::sources::text;
 
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];

@@ -14,8 +14,8 @@ use serde_json::{Map, Value};
 
 pub use self::fields::Fields;
 use self::merge::merge;
-use super::document::{Document, entries, items, reference};
-use crate::sources::json::footprint;
+use super::document::{Document, reference};
+use crate::sources::json::{entries, footprint, items};
 
 pub type Schema = Map<String, Value>;
 

@@ -16,14 +16,12 @@ pub fn parts(json: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The value of an object's member. Of two with one name, the last counts, as in `serde_json`.
 pub fn member<'a>(json: &'a str, key: &str) -> Option<&'a str> {
     let mut parts = parts(Some(json).filter(|json| json.trim_start().starts_with('{'))?);
-    loop {
-        let (name, value) = (parts.next()?, parts.next()?);
-        if serde_json::from_str::<String>(name).is_ok_and(|name| name == key) {
-            return Some(value);
-        }
-    }
+    let pairs = std::iter::from_fn(|| Some((parts.next()?, parts.next()?)));
+    let is_key = |name: &str| serde_json::from_str::<String>(name).is_ok_and(|name| name == key);
+    pairs.filter(|(name, _)| is_key(name)).last().map(|(_, value)| value)
 }
 
 #[test]
@@ -35,4 +33,5 @@ fn values_keep_their_spelling() {
         ["1.10", r#""]""#, r#"{"b": 2}"#]
     );
     assert_eq!(member(r#"["b", 1]"#, "b"), None);
+    assert_eq!(member(r#"{"b": 1, "b": 2}"#, "b"), Some("2"));
 }

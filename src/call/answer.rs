@@ -74,7 +74,10 @@ mod tests {
 
     #[test]
     fn text_becomes_the_only_field_that_is_needed() {
-        let form = |kind| json!({"type": "object", "required": ["a"], "properties": {"a": {"type": kind}, "b": {"default": 2}}});
+        let form = |kind| {
+            let properties = json!({"a": {"type": kind}, "b": {"default": 2}});
+            json!({"type": "object", "required": ["a"], "properties": properties})
+        };
         assert_eq!(fit_answer(&form("string"), Some("007")).unwrap(), json!({"a": "007", "b": 2}));
         assert_eq!(fit_answer(&form("integer"), Some("7")).unwrap(), json!({"a": 7, "b": 2}));
         assert_eq!(

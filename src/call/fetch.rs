@@ -1,4 +1,4 @@
-//! A call that the daemon makes on a caller's behalf, to read a file. It takes the same path as any.
+//! A call that the daemon makes for a caller, to read a file. It takes the same path as any.
 
 use std::sync::Arc;
 

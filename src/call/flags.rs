@@ -56,7 +56,8 @@ pub fn parse<'a>(words: &[Vec<u8>], names: &Names<'a>) -> CommandLine<'a> {
             }
             [b'-', b'-', flag @ ..] => parser.flag(flag),
             [b'-', letter, ..] if letter.is_ascii_alphabetic() => Err(format!(
-                "{} is not a flag: flags start with `--`. To pass it as a value, put `--` before it",
+                "{} is not a flag: flags start with `--`. \
+                 To pass it as a value, put `--` before it",
                 shown(word)
             )),
             _ => parser.positional(word),

@@ -23,7 +23,9 @@ fn bench() -> Arc<Bench> {
     let output = json!({
         "type": "array",
         "items": pet,
-        "$defs": {"pet": {"type": "object", "properties": {"id": {"type": "integer"}, "mate": pet}}},
+        "$defs": {
+            "pet": {"type": "object", "properties": {"id": {"type": "integer"}, "mate": pet}},
+        },
     });
     let description = "More about\nit.".to_owned();
     Bench::with_interface(

@@ -23,10 +23,12 @@ fn query(deprecated_inputs: bool, one_of: &str) -> String {
     format!(
         "query IntrospectionQuery {{ __schema {{ queryType {{ name }} mutationType {{ name }} \
          subscriptionType {{ name }} types {{ kind name description {one_of} \
-         fields{all} {{ name description {status} args{all_inputs} {{ ...Input }} type {{ ...Ref }} }} \
+         fields{all} {{ name description {status} \
+         args{all_inputs} {{ ...Input }} type {{ ...Ref }} }} \
          inputFields{all_inputs} {{ ...Input }} enumValues{all} {{ name description {status} }} \
          interfaces {{ name }} possibleTypes {{ name }} }} }} }} \
-         fragment Input on __InputValue {{ name description defaultValue {input_status} type {{ ...Ref }} }} \
+         fragment Input on __InputValue {{ name description defaultValue {input_status} \
+         type {{ ...Ref }} }} \
          fragment Ref on __Type {{ {reference} }}"
     )
 }

@@ -57,6 +57,7 @@ impl Credentials {
         }
         Err(Error::invalid("`oauth` sets the Authorization header; take it out of `headers`"))
     }
+
     pub(super) fn use_token(&mut self, token: Token) -> Result<()> {
         self.add_header("authorization", &format!("Bearer {}", token.value))?;
         if let Some(bearer) = &mut self.bearer {

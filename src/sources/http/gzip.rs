@@ -1,4 +1,4 @@
-//! Unpacks answers. The client's own decoder silently stops after the first member of a gzip stream.
+//! Unpacks answers. reqwest's own decoder silently stops after the first member of a gzip stream.
 
 use std::io::{self, Cursor};
 

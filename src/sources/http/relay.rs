@@ -1,7 +1,6 @@
 //! Hands a response to the caller as it arrives.
 
 use reqwest::Response;
-
 use reqwest::header::CONTENT_TYPE;
 
 use super::cause;

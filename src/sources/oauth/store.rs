@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::challenge::Challenge;
 use super::grant::Grant;
-
 use crate::error::{Context, Result};
 
 /// It holds secrets, so it is not `Debug`.

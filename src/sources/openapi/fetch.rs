@@ -20,7 +20,7 @@ pub const ADVICE: &str = "check `openapi` in the config";
 const PARALLEL_DOWNLOADS: usize = 8;
 
 /// Its methods block, so it needs a thread of its own.
-pub struct Reader<'a> {
+pub struct Remote<'a> {
     url: &'a Url,
     downloader: Downloader<'a>,
     cache: Cache,
@@ -29,7 +29,7 @@ pub struct Reader<'a> {
     pub warnings: Vec<String>,
 }
 
-impl Files for Reader<'_> {
+impl Files for Remote<'_> {
     fn root(&mut self) -> Result<(Url, Value)> {
         let download = self.downloader.root(self.url, self.cache.has(self.url));
         let fresh = Handle::current()
@@ -52,7 +52,7 @@ impl Files for Reader<'_> {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Remote<'a> {
     pub fn new(
         url: &'a Url,
         settings: &'a OpenApiSettings,

@@ -37,7 +37,7 @@ use serde_json::Value;
 use self::auth::Auth;
 use self::disk::Disk;
 use self::document::{Document, methods};
-use self::fetch::Reader;
+use self::fetch::Remote;
 use self::operation::Endpoint;
 use self::server::Servers;
 use super::described::Described;
@@ -77,8 +77,8 @@ pub async fn load(
                 (bundle::read(&mut disk)?, disk.stamps, Vec::new())
             }
             Location::Url(url) => {
-                let mut reader = Reader::new(url, &owned, &client, tool.timeout, &host.data_dir);
-                (bundle::read(&mut reader)?, Vec::new(), reader.warnings)
+                let mut remote = Remote::new(url, &owned, &client, tool.timeout, &host.data_dir);
+                (bundle::read(&mut remote)?, Vec::new(), remote.warnings)
             }
         };
         let document = Document::new(bundle)?;

@@ -15,7 +15,7 @@ use super::request::{Builder, Prepared};
 use super::schema::Converter;
 use super::{Api, first_line};
 use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Options, Request};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::sources::draft::Draft;
 use crate::sources::json::entries;
 use crate::sources::{http, text};
@@ -60,7 +60,7 @@ impl Endpoint {
         let document = &self.api.document;
         let item = document.resolve(&document.root()["paths"][&self.path])?;
         Method::from_bytes(self.method.as_bytes())
-            .map_err(|_| crate::error::Error::invalid("that is not an HTTP method"))?;
+            .map_err(|_| Error::invalid("that is not an HTTP method"))?;
         Ok((item, document.resolve(super::document::operation(item, &self.method))?))
     }
 

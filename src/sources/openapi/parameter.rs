@@ -70,13 +70,11 @@ impl<'a> Parameter<'a> {
         if object["in"] == "querystring" {
             // Its properties are the query, just as those of an exploded object.
             let is_form = object["content"].get("application/x-www-form-urlencoded").is_some();
-            return is_form.then_some(Self { name, place: Place::Query, object }).ok_or_else(
-                || {
-                    Error::invalid(format!(
-                        "parameter {name:?} is a whole query that is not a form"
-                    ))
-                },
-            );
+            if !is_form {
+                let why = format!("parameter {name:?} is a whole query that is not a form");
+                return Err(Error::invalid(why));
+            }
+            return Ok(Self { name, place: Place::Query, object });
         }
         let places = [Place::Path, Place::Query, Place::Header, Place::Cookie];
         let place = places.into_iter().find(|place| object["in"] == place.as_str());

@@ -64,9 +64,16 @@ mod tests {
         let link = |to: &str| json!({"$ref": format!("#/{to}")});
         let mut root = json!({
             "paths": {"/a": [link("components/schemas/a~1b/items"), link("webhooks/used")]},
-            "webhooks": {"used": link("components/examples"), "idle": link("components/schemas/idle")},
+            "webhooks": {
+                "used": link("components/examples"),
+                "idle": link("components/schemas/idle"),
+            },
             "components": {
-                "schemas": {"a/b": link("components/schemas/c%20d"), "c d": link("components/schemas/a~1b"), "idle": 1},
+                "schemas": {
+                    "a/b": link("components/schemas/c%20d"),
+                    "c d": link("components/schemas/a~1b"),
+                    "idle": 1,
+                },
                 "examples": {"any": 1},
             },
         });

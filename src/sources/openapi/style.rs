@@ -31,7 +31,6 @@ impl Style {
             (Place::Path, Some("label")) => Self::Label,
             (Place::Path, Some("matrix")) => Self::Matrix,
             (Place::Path | Place::Header, _) => Self::Simple,
-
             (Place::Query, Some("deepObject")) => Self::DeepObject,
             (Place::Query | Place::Cookie, _) => Self::Form,
         }

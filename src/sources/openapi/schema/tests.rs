@@ -28,7 +28,8 @@ fn dense_cycle(size: usize) -> Value {
 #[test]
 fn old_keywords_get_their_new_form() {
     let old = json!({"type": "integer", "nullable": true, "enum": [1], "minimum": 0,
-        "exclusiveMinimum": true, "exclusiveMaximum": false, "example": 1, "required": true, "xml": {}});
+        "exclusiveMinimum": true, "exclusiveMaximum": false, "example": 1, "required": true,
+        "xml": {}});
     let new = json!({"type": ["integer", "null"], "enum": [1, null], "exclusiveMinimum": 0,
         "examples": [1]});
     assert_eq!(input(json!({"Root": old})), new);
@@ -52,9 +53,8 @@ fn all_of_is_merged_and_loses_read_only_properties() {
 
 #[test]
 fn a_cycle_goes_through_definitions() {
-    let schema = input(
-        json!({"Root": {"properties": {"up": {"allOf": [{"$ref": "#/s/Root"}], "nullable": true}}}}),
-    );
+    let up = json!({"allOf": [{"$ref": "#/s/Root"}], "nullable": true});
+    let schema = input(json!({"Root": {"properties": {"up": up}}}));
     let properties = json!({"up": {"anyOf": [{"$ref": "#/$defs/Root"}, {"type": "null"}]}});
     assert_eq!(
         schema,

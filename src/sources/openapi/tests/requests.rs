@@ -73,11 +73,18 @@ async fn an_optional_body_is_sent_whole_or_not_at_all() {
 
 #[tokio::test]
 async fn a_union_of_objects_offers_every_property() {
-    let variant = |kind: &str| json!({"required": ["kind", kind], "properties": {"kind": {"const": kind}, kind: {}}});
+    let variant = |kind: &str| {
+        let properties = json!({"kind": {"const": kind}, kind: {}});
+        json!({"required": ["kind", kind], "properties": properties})
+    };
     let fixture = with_body(json!({"oneOf": [variant("cat"), variant("dog")]}), true);
     let expected = json!({
         "type": "object",
-        "properties": {"kind": {"anyOf": [{"const": "cat"}, {"const": "dog"}]}, "cat": {}, "dog": {}},
+        "properties": {
+            "kind": {"anyOf": [{"const": "cat"}, {"const": "dog"}]},
+            "cat": {},
+            "dog": {},
+        },
         "required": ["kind"],
         "anyOf": [{"required": ["cat"]}, {"required": ["dog"]}],
         "additionalProperties": false,

@@ -32,8 +32,19 @@ impl BuiltIn for Ask {
 
     fn arguments() -> Value {
         json!({
-            "question": { "type": "string", "pattern": "\\S", "maxLength": 10_000, "examples": ["Which region should this go to?"] },
-            "wait": { "type": "integer", "minimum": 0, "maximum": PATIENCE.as_secs(), "default": PATIENCE.as_secs(), "description": "Seconds to wait" },
+            "question": {
+                "type": "string",
+                "pattern": "\\S",
+                "maxLength": 10_000,
+                "examples": ["Which region should this go to?"],
+            },
+            "wait": {
+                "type": "integer",
+                "minimum": 0,
+                "maximum": PATIENCE.as_secs(),
+                "default": PATIENCE.as_secs(),
+                "description": "Seconds to wait",
+            },
         })
     }
 

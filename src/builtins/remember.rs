@@ -41,16 +41,25 @@ pub struct Remember {
 impl BuiltIn for Remember {
     const NAME: &str = "remember";
     const SUMMARY: &str = "Keep a fact in memory/facts, and print its path";
-    const DETAILS: &str = "A fact that is already there is not stored again, but --pin pins it and --no-pin unpins it.";
+    const DETAILS: &str = "A fact that is already there is not stored again, \
+        but --pin pins it and --no-pin unpins it.";
     const EFFECT: Effect = Effect::Write;
     const REQUIRED: &[&str] = &["text"];
     const PRIVATE: &[&str] = &["text"];
 
     fn arguments() -> Value {
         json!({
-            "text": { "type": "string", "maxLength": MAX_TEXT_CHARS, "description": "The fact", "examples": ["Ada prefers tea"] },
+            "text": {
+                "type": "string",
+                "maxLength": MAX_TEXT_CHARS,
+                "description": "The fact",
+                "examples": ["Ada prefers tea"],
+            },
             "topic": { "type": "string", "description": "Files it in a folder of this name" },
-            "replaces": { "type": "string", "description": "The path of an outdated fact, which goes but keeps its versions" },
+            "replaces": {
+                "type": "string",
+                "description": "The path of an outdated fact, which goes but keeps its versions",
+            },
             "pin": { "type": "boolean", "description": "Puts it first in every pack" },
         })
     }

@@ -39,10 +39,24 @@ impl BuiltIn for Restore {
 
     fn arguments() -> Value {
         json!({
-            "path": { "type": "string", "description": "It may have been deleted", "examples": ["memory/notes.md"] },
-            "version": { "type": "integer", "minimum": 1, "description": "A number that `versions` lists" },
-            "at": { "type": "string", "description": "A time such as 2026-03-01T09:30:00Z, or an age such as 10m" },
-            "exact": { "type": "boolean", "description": "Also delete what was not in the folder then" },
+            "path": {
+                "type": "string",
+                "description": "It may have been deleted",
+                "examples": ["memory/notes.md"],
+            },
+            "version": {
+                "type": "integer",
+                "minimum": 1,
+                "description": "A number that `versions` lists",
+            },
+            "at": {
+                "type": "string",
+                "description": "A time such as 2026-03-01T09:30:00Z, or an age such as 10m",
+            },
+            "exact": {
+                "type": "boolean",
+                "description": "Also delete what was not in the folder then",
+            },
         })
     }
 
@@ -68,7 +82,8 @@ impl Restore {
             (Some(number), None) => Ok(Wanted::Number(number)),
             (None, Some(text)) => moment(text).map(Wanted::At).ok_or_else(|| {
                 Error::invalid(format!(
-                    "{} is not a time; give one such as 2026-03-01T09:30:00Z, or an age such as 10m",
+                    "{} is not a time; give one such as 2026-03-01T09:30:00Z, \
+                     or an age such as 10m",
                     shown(text)
                 ))
             }),

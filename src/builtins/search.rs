@@ -41,13 +41,23 @@ impl BuiltIn for Search {
 
     fn arguments() -> Value {
         json!({
-            "query": { "type": "string", "maxLength": MAX_QUERY_CHARS, "examples": ["close an issue"] },
+            "query": {
+                "type": "string",
+                "maxLength": MAX_QUERY_CHARS,
+                "examples": ["close an issue"],
+            },
             "in": {
                 "type": "array",
                 "items": { "type": "string" },
-                "description": "A folder or file, such as tools or history. Default: knowledge, memory and tools",
+                "description": "A folder or file, such as tools or history. \
+                    Default: knowledge, memory and tools",
             },
-            "limit": { "type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT },
+            "limit": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": MAX_LIMIT,
+                "default": DEFAULT_LIMIT,
+            },
             "rerank": { "type": "boolean", "description": "Slower, and often better" },
             "format": { "type": "string", "enum": ["text", "json"], "default": "text" },
         })

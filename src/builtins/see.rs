@@ -39,7 +39,11 @@ impl BuiltIn for See {
 
     fn arguments() -> Value {
         json!({
-            "file": { "type": "string", "description": "A path as your shell takes it, or - for stdin", "examples": ["chart.png"] },
+            "file": {
+                "type": "string",
+                "description": "A path as your shell takes it, or - for stdin",
+                "examples": ["chart.png"],
+            },
         })
     }
 

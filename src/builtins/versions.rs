@@ -34,7 +34,11 @@ impl BuiltIn for Versions {
 
     fn arguments() -> Value {
         json!({
-            "path": { "type": "string", "description": "It may have been deleted", "examples": ["memory/notes.md"] },
+            "path": {
+                "type": "string",
+                "description": "It may have been deleted",
+                "examples": ["memory/notes.md"],
+            },
             "format": { "type": "string", "enum": ["text", "json"], "default": "text" },
         })
     }

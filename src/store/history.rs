@@ -170,7 +170,8 @@ impl Store {
 
     /// The size of a day's file and the time of its last record, if it has any.
     pub fn history_end(&self, agent: &str, day: &str) -> Result<Option<(u64, Timestamp)>> {
-        let sql = "SELECT start, line FROM records WHERE agent = ?1 AND day = ?2 ORDER BY start DESC LIMIT 1";
+        let sql = "SELECT start, line FROM records WHERE agent = ?1 AND day = ?2
+                   ORDER BY start DESC LIMIT 1";
         self.engine.read(|tx| {
             tx.first(sql, params![agent, day], |row| Ok((end_of(row)?, time_of(row.text(1)?))))
         })
@@ -184,7 +185,8 @@ impl Store {
         length: usize,
     ) -> Result<Vec<u8>> {
         let sql = "SELECT start, line FROM records WHERE agent = ?1 AND day = ?2 AND start < ?4
-                   AND start >= (SELECT start FROM records WHERE agent = ?1 AND day = ?2 AND start <= ?3
+                   AND start >= (SELECT start FROM records
+                                 WHERE agent = ?1 AND day = ?2 AND start <= ?3
                                  ORDER BY start DESC LIMIT 1)
                    ORDER BY start";
         let mut text = Vec::new();

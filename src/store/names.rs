@@ -20,7 +20,8 @@ impl Store {
     }
 
     pub fn list(&self, folder: InodeId) -> Result<Vec<Entry>> {
-        let sql = "SELECT name, mode FROM entries JOIN inodes ON id = inode WHERE folder = ?1 ORDER BY name";
+        let sql = "SELECT name, mode FROM entries JOIN inodes ON id = inode
+                   WHERE folder = ?1 ORDER BY name";
         self.engine.read(|tx| {
             tx.all(sql, params![folder], |row| {
                 Ok(Entry::new(OsStr::from_bytes(row.bytes(0)?), Kind::from_mode(row.int(1)?)))

@@ -27,18 +27,24 @@ impl Store {
                        WHERE agent = ?1 AND question IS NOT NULL AND expires < ?2";
             tx.run(sql, params![&*by.agent, now])?;
             let identity = petition.identity.as_deref();
-            let sql = "SELECT id FROM questions WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL";
+            let sql = "SELECT id FROM questions
+                       WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL";
             if let Some(id) = tx.first(sql, params![&*by.agent, identity], |row| row.int(0))? {
                 return Ok((id, false));
             }
-            let sql = "SELECT COUNT(*) FROM questions WHERE agent = ?1 AND question IS NOT NULL AND verdict IS NULL";
-            if tx.first(sql, params![&*by.agent], |row| row.int(0))? >= Some(MAX_WAITING_PER_AGENT) {
-                return Err(Error::denied(format!("{MAX_WAITING_PER_AGENT} requests of this agent await a person already")));
+            let sql = "SELECT COUNT(*) FROM questions
+                       WHERE agent = ?1 AND question IS NOT NULL AND verdict IS NULL";
+            let waiting: u64 = tx.first(sql, params![&*by.agent], |row| row.int(0))?.unwrap_or(0);
+            if waiting >= MAX_WAITING_PER_AGENT {
+                return Err(Error::denied(format!(
+                    "{MAX_WAITING_PER_AGENT} requests of this agent await a person already"
+                )));
             }
             let sql = "INSERT INTO questions (agent, path, question, identity, asked, expires)
                        VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
             let question = json!(petition.question).to_string();
-            let values = params![&*by.agent, &*petition.path, &*question, identity, now, now + petition.lifetime];
+            let expires = now + petition.lifetime;
+            let values = params![&*by.agent, &*petition.path, &*question, identity, now, expires];
             let id = tx.insert(sql, values)?.cast_unsigned();
             let text = if petition.is_private { "(private)" } else { &petition.question.text };
             let text = brief(text, MAX_RECORDED_BYTES);
@@ -70,11 +76,12 @@ impl Store {
         })
     }
 
-    /// Says whether the question was still waiting. An answer may be private, so it is not recorded.
+    /// Says whether the question was still waiting. An answer may be private, and is not recorded.
     pub fn decide(&self, waiting: &Waiting, verdict: &Verdict) -> Result<bool> {
         let by = Actor::outside_views(&waiting.agent);
         let decided = self.with_chain(&by, |tx, chain| {
-            let sql = "UPDATE questions SET verdict = ?2 WHERE id = ?1 AND question IS NOT NULL AND verdict IS NULL";
+            let sql = "UPDATE questions SET verdict = ?2
+                       WHERE id = ?1 AND question IS NOT NULL AND verdict IS NULL";
             let state = match verdict {
                 Verdict::Approved => "approved",
                 Verdict::Denied => "denied",
@@ -101,7 +108,8 @@ impl Store {
     /// none yet; [`Verdict::Unanswered`] if the question was closed.
     pub fn collect(&self, id: u64) -> Result<Option<Verdict>> {
         self.engine.write(&[], |tx| {
-            let sql = "SELECT COALESCE(verdict, '') FROM questions WHERE id = ?1 AND question IS NOT NULL";
+            let sql = "SELECT COALESCE(verdict, '') FROM questions
+                       WHERE id = ?1 AND question IS NOT NULL";
             match tx.first(sql, params![id], |row| Ok(row.text(0)?.to_owned()))?.as_deref() {
                 Some("") => Ok(None),
                 Some(verdict) if close(tx, id)? => from_json(verdict).map(Some),
@@ -126,7 +134,8 @@ pub(super) fn close_all(tx: Tx) -> Result<()> {
 
 /// Says whether it was open.
 fn close(tx: Tx, id: u64) -> Result<bool> {
-    let sql = "UPDATE questions SET question = NULL, verdict = NULL WHERE id = ?1 AND question IS NOT NULL";
+    let sql = "UPDATE questions SET question = NULL, verdict = NULL
+               WHERE id = ?1 AND question IS NOT NULL";
     Ok(tx.run(sql, params![id])? > 0)
 }
 

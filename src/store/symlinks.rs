@@ -29,7 +29,8 @@ impl Edit<'_> {
             let sql = "WITH RECURSIVE below (id) AS (
                            SELECT CAST(?1 AS BIGINT)
                            UNION SELECT inode FROM entries JOIN below ON folder = id)
-                       DELETE FROM link_authors WHERE agent <> ?2 AND inode IN (SELECT id FROM below)";
+                       DELETE FROM link_authors
+                       WHERE agent <> ?2 AND inode IN (SELECT id FROM below)";
             self.tx.run(sql, params![moved.id, &*self.by.agent])?;
         }
         Ok(())

@@ -38,7 +38,8 @@ impl Store {
                 tx.run(sql, params![agent, &*cap.tally, now])?;
                 let expires = cap.window.map_or(Param::Int(NEVER), |window| (now + window).into());
                 let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, 1)
-                           ON CONFLICT (agent, tally, expires) DO UPDATE SET calls = tallies.calls + 1";
+                           ON CONFLICT (agent, tally, expires)
+                           DO UPDATE SET calls = tallies.calls + 1";
                 tx.run(sql, params![agent, &*cap.tally, expires])?;
             }
             chain.append(record.clone()).map(Ok)

@@ -122,7 +122,7 @@ impl View {
         }
     }
 
-    /// Whether this is a symlink among documents whose target spells out a name that is not granted.
+    /// Whether this is a symlink among documents whose target spells out a name not granted.
     pub(super) fn names_the_hidden(&self, place: &Place) -> bool {
         if !place.path.starts_with("knowledge") {
             return false;

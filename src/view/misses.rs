@@ -50,7 +50,10 @@ impl Miss {
     }
 
     fn is_overlong(&self) -> bool {
-        matches!(self, Self::Flag { flag: name, .. } | Self::Command(name) if name.len() > MAX_NAME_BYTES)
+        match self {
+            Self::Flag { flag: name, .. } | Self::Command(name) => name.len() > MAX_NAME_BYTES,
+            Self::Path(_) => false,
+        }
     }
 
     fn record(&self) -> Record {

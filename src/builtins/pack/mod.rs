@@ -51,9 +51,24 @@ impl BuiltIn for Pack {
 
     fn arguments() -> Value {
         json!({
-            "task": { "type": "string", "maxLength": MAX_QUERY_CHARS, "description": "In plain words", "examples": ["refund a late order"] },
-            "budget": { "type": "integer", "minimum": 1, "maximum": MAX_BUDGET, "default": DEFAULT_BUDGET, "description": "The most tokens to print" },
-            "in": { "type": "array", "items": { "type": "string" }, "description": "Look only in these folders or files; pinned facts still come" },
+            "task": {
+                "type": "string",
+                "maxLength": MAX_QUERY_CHARS,
+                "description": "In plain words",
+                "examples": ["refund a late order"],
+            },
+            "budget": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": MAX_BUDGET,
+                "default": DEFAULT_BUDGET,
+                "description": "The most tokens to print",
+            },
+            "in": {
+                "type": "array",
+                "items": { "type": "string" },
+                "description": "Look only in these folders or files; pinned facts still come",
+            },
             "rerank": { "type": "boolean", "description": "Rank better, and more slowly" },
         })
     }

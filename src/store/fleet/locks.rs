@@ -134,7 +134,8 @@ impl Claims {
         }
         for claim in old.difference(&new) {
             let sql = "DELETE FROM locks WHERE
-                       (inode, daemon, family, first_byte, last_byte, exclusive) = (?1, ?2, ?3, ?4, ?5, ?6)";
+                       (inode, daemon, family, first_byte, last_byte, exclusive)
+                       = (?1, ?2, ?3, ?4, ?5, ?6)";
             run(sql, claim)?;
         }
         if !old.is_subset(&new) {

@@ -140,9 +140,10 @@ impl Store {
     }
 
     pub(super) fn day_after(&self, agent: &str, day: &str) -> Result<Option<String>> {
-        let sql = "SELECT day FROM (SELECT MIN(day) AS day FROM records WHERE agent = ?1 AND day > ?2
-                                    UNION ALL
-                                    SELECT MIN(day) FROM archives WHERE agent = ?1 AND day > ?2) AS days
+        let sql = "SELECT day FROM (
+                       SELECT MIN(day) AS day FROM records WHERE agent = ?1 AND day > ?2
+                       UNION ALL
+                       SELECT MIN(day) FROM archives WHERE agent = ?1 AND day > ?2) AS days
                    WHERE day IS NOT NULL ORDER BY day LIMIT 1";
         self.engine.read(|tx| tx.first(sql, params![agent, day], super::first_text))
     }

@@ -25,7 +25,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The time of a line that is selected. A damaged line is shown unless a filter needs its fields.
+    /// The time of a line that is selected. A damaged one is shown unless a filter needs fields.
     fn admit(&self, line: &Line) -> Option<Timestamp> {
         let Some(header) = line.header() else {
             let is_unfiltered = *self == Self { agents: self.agents.clone(), ..Self::default() };

@@ -55,7 +55,8 @@ impl Dialer {
         let mut config: Config = database.url.parse().map_err(|error| {
             let why = secrets.mask(&with_causes(&error));
             Error::invalid(format!(
-                "cannot use the store's URL ({why}); write postgres://USER:PASSWORD@HOST:PORT/DATABASE"
+                "cannot use the store's URL ({why}); \
+                 write postgres://USER:PASSWORD@HOST:PORT/DATABASE"
             ))
         })?;
         secrets.add(&String::from_utf8_lossy(config.get_password().unwrap_or_default()));

@@ -79,7 +79,8 @@ fn check_can_create(tx: Tx) -> Result<()> {
         return Err(Error::invalid("create the database with ENCODING 'UTF8'"));
     }
     let sql = "SELECT 1 WHERE COALESCE(
-                   (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'ctxfs'),
+                   (SELECT has_schema_privilege(oid, 'CREATE')
+                    FROM pg_namespace WHERE nspname = 'ctxfs'),
                    has_database_privilege(current_database(), 'CREATE'))";
     if !tx.exists(sql, &[])? {
         return Err(Error::denied("permission denied to this role; docs/fleet.md has the grants"));

@@ -81,7 +81,8 @@ impl Format<'_> {
         match (number(&store, "user_version")?, self.version()) {
             (..1, _) => Err(damaged("it names no format")),
             (found, known) if found > known => Err(Error::invalid(format!(
-                "a newer ctxfs wrote it (format {found}; this one knows {known}); upgrade ctxfs to use it"
+                "a newer ctxfs wrote it (format {found}; this one knows {known}); \
+                 upgrade ctxfs to use it"
             ))),
             _ => Ok(store),
         }

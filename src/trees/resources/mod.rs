@@ -78,7 +78,8 @@ impl Resources {
 
     fn readme(&self) -> String {
         let head = format!(
-            "# {}\n\nThese files are not listed. Each is fetched when you read it by name; fill in the {{variables}}.\n\n",
+            "# {}\n\nThese files are not listed. Each is fetched when you read it by name; \
+             fill in the {{variables}}.\n\n",
             self.path()
         );
         let mut below = self.below();

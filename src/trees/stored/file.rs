@@ -157,7 +157,7 @@ impl FileState {
         self.open.as_mut().ok_or(Error::plain(libc::EBADF))
     }
 
-    /// Takes from the quota now what the copy needs to reach `size`, as shells lose errors at `close`.
+    /// Takes the quota for `size` now, as shells lose errors at `close`.
     fn reserve(&mut self, file: &Stored, size: u64) -> Result<()> {
         check_size(size)?;
         if size <= self.opened()?.copy.size() {

@@ -78,7 +78,8 @@ fn fit(head: &str, lines: &[Line], totals: &str, mount: &Path, path: &str) -> St
     let [search, folder] = ["tools/ctx/search", path]
         .map(|path| shell_word(&mount.join(path).to_string_lossy()).into_owned());
     format!(
-        "{head}{totals}: too many to describe here. `ls` names them, and this finds one:\n\n    {search} 'WHAT TO DO' --in {folder}\n"
+        "{head}{totals}: too many to describe here. `ls` names them, \
+         and this finds one:\n\n    {search} 'WHAT TO DO' --in {folder}\n"
     )
 }
 

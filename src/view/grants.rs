@@ -108,7 +108,20 @@ impl View {
 
     /// Whether anything granted lies below a folder that is not granted itself.
     pub(super) fn leads_anywhere(&self, folder: &Place) -> bool {
-        folder.node.list().unwrap_or_default().iter().any(|entry| self.shows(folder, entry))
+        // Another agent can nest folders deeper than a stack would go.
+        let mut todo = vec![folder.clone()];
+        while let Some(folder) = todo.pop() {
+            for entry in folder.node.list().unwrap_or_default() {
+                let path = folder.path.join(&entry.name);
+                if entry.kind == Kind::Folder && self.access(&path) == Access::OnTheWay {
+                    let node = folder.node.lookup(&entry.name);
+                    todo.extend(node.map(|node| Place { path: path.into(), node }));
+                } else if self.shows(&folder, &entry) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     pub(super) fn shows(&self, folder: &Place, entry: &Entry) -> bool {

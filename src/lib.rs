@@ -2,42 +2,42 @@
 //!
 //! `docs/architecture.md` maps the modules and says which may import which.
 
-pub mod action;
+mod action;
 mod allocator;
-pub mod approval;
-pub mod blocking;
-pub mod builtins;
-pub mod call;
+mod approval;
+mod blocking;
+mod builtins;
+mod call;
 pub mod cli;
 pub mod config;
-pub mod daemon;
-pub mod descriptors;
-pub mod encoding;
-pub mod error;
-pub mod event;
-pub mod fuse;
-pub mod harness;
+mod daemon;
+mod descriptors;
+mod encoding;
+mod error;
+mod event;
+mod fuse;
+mod harness;
 mod inspection;
 mod media;
-pub mod models;
-pub mod mount_table;
-pub mod node;
-pub mod policy;
+mod models;
+mod mount_table;
+mod node;
+mod policy;
 #[cfg(test)]
 mod properties;
-pub mod proxy;
+mod proxy;
 mod prune;
 pub mod record;
-pub mod run;
-pub mod runner;
+mod run;
+mod runner;
 #[cfg(test)]
 mod schemas;
-pub mod search;
-pub mod secret;
+mod search;
+mod secret;
 pub mod sources;
-pub mod store;
+mod store;
 mod tls;
-pub mod trees;
-pub mod upload;
-pub mod view;
+mod trees;
+mod upload;
+mod view;
 pub mod wording;

@@ -315,6 +315,17 @@ impl Handle for File {
     }
 }
 
+/// Opens a file for as long as `work` takes. What would have to be fetched counts as missing.
+pub fn reading<T>(file: NodeRef, work: impl FnOnce(&dyn Handle) -> Result<T>) -> Result<T> {
+    match file.open(OpenMode::READ)? {
+        Opened::Cached { handle, .. } | Opened::Direct(handle) => {
+            let outcome = work(&*handle);
+            handle.release().and(outcome)
+        }
+        Opened::Fetched(_) | Opened::Stream(_) => Err(Error::not_found()),
+    }
+}
+
 pub fn read_only() -> Error {
     Error::denied("this is read-only; write under memory/ to keep a file, or pad/ for scratch")
 }

@@ -45,7 +45,10 @@ impl Record {
     }
 
     pub fn with_some(self, key: &str, value: Option<impl Into<Value>>) -> Self {
-        value.into_iter().fold(self, |record, value| record.with(key, value))
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
+        }
     }
 
     /// JSON holds only Unicode, so any other path also gets its exact bytes, in `<key>_hex`.

@@ -32,7 +32,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use content::{CHUNK_BYTES, Chunk, Draft, PieceId, Revision};
+pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
 pub use disk::DiskClaim;
 pub use engine::Health;
 pub use history::{Archived, Findings, Head, Selection, Timeline};
@@ -42,7 +42,7 @@ pub use pins::Pin;
 pub use quota::{NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
 pub use sqlite::{NEEDED_FREE_BYTES, REPAIR_ADVICE, UNSOUND, back_up, examine, restore};
-pub use versions::{Purged, Restoration, SaveId, Version, Wanted};
+pub use versions::{Restoration, SaveId, Version, Wanted};
 
 use crate::config::Database;
 use crate::error::Result;

@@ -10,6 +10,7 @@ use super::{Miss, View};
 use crate::error::{Error, Result};
 use crate::node::{
     Attr, AttrChange, Entry, Kind, MAX_NAME_BYTES, NewNode, NodeRef, OpenMode, Opened, RenameMode,
+    reading,
 };
 use crate::policy::Access;
 
@@ -160,13 +161,7 @@ impl View {
     /// Up to `limit` bytes of a local file, for the daemon's own use. It is not recorded as a read.
     pub fn read_start(&self, place: &Place, limit: usize) -> Result<Bytes> {
         self.admit(&place.path)?;
-        match place.node.clone().open(OpenMode::READ)? {
-            Opened::Cached { handle, .. } | Opened::Direct(handle) => {
-                let start = handle.read(0, limit);
-                handle.release().and(start)
-            }
-            Opened::Fetched(_) | Opened::Stream(_) => Err(Error::invalid("it is not a local file")),
-        }
+        reading(place.node.clone(), |file| file.read(0, limit))
     }
 
     pub fn set_attr(&self, place: &Place, change: AttrChange) -> Result<()> {

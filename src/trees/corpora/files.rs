@@ -9,11 +9,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::reading;
 use crate::encoding::decode_document;
 use crate::error::Result;
 use crate::event::Change;
-use crate::node::{Cache, Kind, NodeId, NodeRef, fingerprint};
+use crate::node::{Cache, Kind, NodeId, NodeRef, fingerprint, reading};
 use crate::search::{Content, Corpus, Listed, Survey, cut_up};
 use crate::secret::Secrets;
 use crate::sources::folder::{EXCUSE, has_twin_type, is_being_converted};

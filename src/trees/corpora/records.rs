@@ -6,9 +6,8 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Map, Value};
 
-use super::reading;
 use crate::error::{Error, Result};
-use crate::node::{Handle, NodeRef};
+use crate::node::{Handle, NodeRef, reading};
 use crate::search::{Content, Corpus, Listed, MAX_PASSAGE_BYTES, Passage, Survey};
 use crate::wording::brief;
 

@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use super::Daemon;
 use super::control::Client;
 use super::protocol::{Browse, Setup};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::fuse::Mount;
 use crate::node::{Handle, Kind, OpenMode, Opened};
 use crate::runner::frame;
@@ -35,9 +35,7 @@ impl Daemon {
         };
         let path = self.without_mount_point(path);
         let served = match what {
-            Browse::List => {
-                client.answer(list(&view, path).map_err(|error| about(path, &error))).await
-            }
+            Browse::List => client.answer(list(&view, path).context(|| path.display())).await,
             Browse::Read => read(&view, path, client).await,
             Browse::Call => call(&view, path, client).await,
         };
@@ -68,10 +66,6 @@ impl Daemon {
     }
 }
 
-fn about(path: &Path, error: &Error) -> Error {
-    Error::new(error.errno, format!("{}: {error}", path.display()))
-}
-
 fn list(view: &View, path: &Path) -> Result<Vec<OsString>> {
     let place = view.seek(path)?;
     if view.attr(&place)?.kind != Kind::Folder {
@@ -91,21 +85,20 @@ async fn call(view: &Arc<View>, path: &Path, mut client: Client) -> Result<()> {
 }
 
 async fn read(view: &View, path: &Path, mut client: Client) -> Result<()> {
-    let file = open(view, path).await.map_err(|error| about(path, &error));
+    let file = open(view, path).await.context(|| path.display());
     client.answer(file.as_ref().map(drop).map_err(Error::clone)).await?;
     let Ok(file) = file else { return Ok(()) };
     let mut offset = 0;
     loop {
         let (file, mut frames) = (file.clone(), Vec::new());
         let part = blocking::run(move || file.read(offset, READ_BYTES)).await;
+        let part = part.context(|| path.display());
         match &part {
             Ok(data) if data.is_empty() => frame::encode(&mut frames, frame::Kind::End, b""),
             Ok(data) => frame::encode(&mut frames, frame::Kind::Stdout, data),
-            Err(error) => frame::encode(
-                &mut frames,
-                frame::Kind::Error,
-                about(path, error).to_string().as_bytes(),
-            ),
+            Err(error) => {
+                frame::encode(&mut frames, frame::Kind::Error, error.to_string().as_bytes())
+            }
         }
         client.0.write_all(&frames).await?;
         match part {

@@ -79,7 +79,8 @@ impl Daemon {
             return Ok(());
         }
         Err(Error::invalid(format!(
-            "the data folder {} is in use with the config {}; run `ctxfs stop`, or give another --data",
+            "the data folder {} is in use with the config {}; \
+             run `ctxfs stop`, or give another --data",
             self.services.data_dir.display(),
             served.display()
         )))

@@ -23,7 +23,10 @@ impl Client {
     pub async fn message<T: DeserializeOwned>(&mut self, line: &mut Vec<u8>) -> Result<T> {
         (&mut self.0).take(MAX_REQUEST_BYTES).read_until(b'\n', line).await?;
         serde_json::from_slice(&std::mem::take(line)).map_err(|_| {
-            Error::invalid("the running daemon is from another release of ctxfs; run `ctxfs stop` and try again")
+            Error::invalid(
+                "the running daemon is from another release of ctxfs; \
+                 run `ctxfs stop` and try again",
+            )
         })
     }
 

@@ -46,8 +46,8 @@ struct Daemon {
 impl Daemon {
     /// It serves no source until a caller has handed over its variables.
     fn new(data_dir: PathBuf, config: &Path) -> Result<Arc<Self>> {
-        let (feed, config) =
-            (Feed::default(), Config::load(config, &Inputs::accepted(&data_dir)?)?);
+        let config = Config::load(config, &Inputs::accepted(&data_dir)?)?;
+        let feed = Feed::default();
         // The store cannot wait for a caller's variables, so it takes those of whoever started us.
         let names = config.variable_names().into_iter();
         let inherited = names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::attributes::{Mounter, owner_may, time_to_live};
 use super::files::Files;
-use super::inodes::Inodes;
+use super::inodes::{Inodes, Move};
 use super::invalidate::Stale;
 use super::listing::Listings;
 use super::opening::Retries;
@@ -178,10 +178,10 @@ impl Connection {
     ) -> Result<()> {
         let (source, target) = (self.folder_to_change(from.0)?, self.folder_to_change(to.0)?);
         self.view.rename((&source, from.1), (&target, to.1), mode)?;
-        let arrived = |id: NodeId, folder: &Place, name| {
-            let place = self.view.lookup(folder, name).ok()?;
+        let arrived = |folder: NodeId, parent: &Place, name| {
+            let place = self.view.lookup(parent, name).ok()?;
             let is_folder = self.view.attr(&place).ok()?.kind == Kind::Folder;
-            Some((place.node.id(), id, place.path, is_folder))
+            Some(Move { id: place.node.id(), folder, path: place.path, is_folder })
         };
         let swapped = (mode == RenameMode::Exchange).then(|| arrived(from.0, &source, from.1));
         let moves: Vec<_> =

@@ -32,6 +32,14 @@ pub struct Known {
     pub needs_repeat: bool,
 }
 
+/// Where a rename has put a node.
+pub struct Move {
+    pub id: NodeId,
+    pub folder: NodeId,
+    pub path: Arc<Path>,
+    pub is_folder: bool,
+}
+
 impl Inodes {
     pub fn new(root: Place) -> Self {
         let mut inodes = Self(HashMap::new());
@@ -85,11 +93,10 @@ impl Inodes {
         found.map(|known| (known.folder, known.place.clone())).collect()
     }
 
-    /// Follows renames that happened together. Each is the node, its new folder and path, and
-    /// whether it is a folder.
-    pub fn renamed(&mut self, moves: &[(NodeId, NodeId, Arc<Path>, bool)]) {
+    /// Follows renames that happened together.
+    pub fn renamed(&mut self, moves: &[Move]) {
         let mut folders = Vec::new();
-        for (id, folder, path, is_folder) in moves {
+        for Move { id, folder, path, is_folder } in moves {
             if let Some(known) = self.0.get_mut(id) {
                 let old = std::mem::replace(&mut known.place.path, path.clone());
                 known.folder = *folder;
@@ -99,9 +106,8 @@ impl Inodes {
         if folders.is_empty() {
             return;
         }
-        for (_, known) in
-            self.0.iter_mut().filter(|(id, _)| moves.iter().all(|each| each.0 != **id))
-        {
+        let others = self.0.iter_mut().filter(|(id, _)| moves.iter().all(|it| it.id != **id));
+        for (_, known) in others {
             let moved = |(old, new): &(Arc<Path>, &Arc<Path>)| {
                 Some(new.join(known.place.path.strip_prefix(old).ok()?))
             };
@@ -140,7 +146,8 @@ mod tests {
         for place in [&a, &inside, &beside] {
             inodes.remember(NodeId::ROOT, place.clone(), 0, 0);
         }
-        inodes.renamed(&[(a.node.id(), NodeId::ROOT, Path::new("b").into(), true)]);
+        let path = Path::new("b").into();
+        inodes.renamed(&[Move { id: a.node.id(), folder: NodeId::ROOT, path, is_folder: true }]);
         let mut path_of = |place: &Place| inodes.get(place.node.id()).unwrap().place.path.clone();
         assert_eq!(
             [&a, &inside, &beside].map(&mut path_of),

@@ -29,11 +29,8 @@ impl Listings {
     }
 
     fn get(&self, folder: NodeId) -> Option<Names> {
-        self.0
-            .lock()
-            .get(&folder)
-            .filter(|(made, _)| made.elapsed() < KEPT_FOR)
-            .map(|kept| kept.1.clone())
+        let (made, names) = self.0.lock().get(&folder).cloned()?;
+        (made.elapsed() < KEPT_FOR).then_some(names)
     }
 
     fn keep(&self, folder: NodeId, names: Names) {

@@ -160,7 +160,8 @@ fn config(options: &MountOptions) -> Config {
 /// What to do when /dev/fuse cannot be opened.
 pub fn device_advice(failure: ErrorKind) -> &'static str {
     if failure == ErrorKind::NotFound {
-        "There is no /dev/fuse: run `sudo modprobe fuse`, or give a container `--device /dev/fuse --cap-add SYS_ADMIN`"
+        "There is no /dev/fuse: run `sudo modprobe fuse`, \
+         or give a container `--device /dev/fuse --cap-add SYS_ADMIN`"
     } else {
         "This user cannot open /dev/fuse, which usually has mode 0666"
     }

@@ -34,7 +34,7 @@ pub struct Models {
 }
 
 impl Models {
-    /// Loads nothing. A model stays loaded while its choice and the place of the cache are the same.
+    /// Loads nothing. A model stays loaded while its choice and the cache's place are the same.
     pub fn configure(&self, config: &Config, variables: &Variables) {
         let choice = |role: Role, prefixes| {
             let source = role.source(config)?.clone();
@@ -102,7 +102,8 @@ impl Choice {
         };
         let key = self.role.key();
         Error::invalid(format!(
-            "cannot use the model {model}: {why}. Set `{key}` under [search] to another, or to false"
+            "cannot use the model {model}: {why}. \
+             Set `{key}` under [search] to another, or to false"
         ))
     }
 

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-const LOCAL: &str = "local";
+pub const LOCAL: &str = "local";
 const PRIVATE: &str = "private";
 const LINK_LOCAL: &str = "link-local";
 const RESERVED: &str = "reserved";

@@ -10,7 +10,7 @@ use http::Method;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 
-use super::address::special_kind;
+use super::address::{LOCAL, special_kind};
 use super::message::Refusal;
 use super::{Proxy, connect_record};
 use crate::call::Caller;
@@ -70,7 +70,7 @@ impl Proxy {
             return upstream.tunnel(endpoint).await.map_err(failed);
         }
         let addresses = resolve(endpoint).await.map_err(failed)?;
-        let kind = |address| special_kind(address).or_else(|| is_own(address).then_some("local"));
+        let kind = |address| special_kind(address).or_else(|| is_own(address).then_some(LOCAL));
         check_addresses(grants, endpoint, &addresses, kind)?;
         let opened = match upstream {
             Some(upstream) => upstream.tunnel(&Endpoint::at(addresses[0], endpoint.port)).await,

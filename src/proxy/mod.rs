@@ -60,8 +60,8 @@ struct Tunnel {
 }
 
 impl Proxy {
-    /// `None` for an agent with neither hosts nor a model. Otherwise `env`, the sandbox's variables,
-    /// is pointed at the proxy. Fails if the model cannot be used, such as for want of its key.
+    /// `None` for an agent with neither hosts nor a model. Otherwise the sandbox's `env` is
+    /// pointed at the proxy. Fails if the model cannot be used, such as for want of its key.
     pub fn for_run(
         view: &Arc<View>,
         variables: Variables,

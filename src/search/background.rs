@@ -123,7 +123,7 @@ impl Search {
         Ok(())
     }
 
-    fn next_batch(&self, table: &Table) -> Result<Vec<(u64, String)>> {
+    fn next_batch(&self, table: &Table) -> Vec<(u64, String)> {
         let mut batch: Vec<(u64, String)> = Vec::new();
         for collection in self.standing() {
             let snapshot = collection.snapshot();
@@ -138,11 +138,11 @@ impl Search {
                 };
                 batch.push((row.gist, gist));
                 if batch.len() == BATCH {
-                    return Ok(batch);
+                    return batch;
                 }
             }
         }
-        Ok(batch)
+        batch
     }
 
     /// Sets all outstanding work going, and waits for the reading until `deadline`.

@@ -1,6 +1,7 @@
 //! What is indexed of one corpus, and what is still to be read.
 
 use std::collections::{BTreeMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::corpus::{Content, Corpus, Listed, Survey};
 use super::lexicon::{Document, Lexicon, Writer};
 use super::snapshot::Snapshot;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A long update shows what it has so far, and looks for newer changes, this often.
 const ROUND: Duration = Duration::from_secs(1);
@@ -53,7 +54,7 @@ impl Index {
         let (writer, start) = (self.lexicon.writer()?, Instant::now());
         gone.iter().for_each(|document| writer.remove(document));
         while let Some(listed) = self.unread.pop_if(|_| start.elapsed() < ROUND) {
-            match corpus.read(&listed) {
+            match read(corpus, &listed) {
                 Ok(content) => self.add(&writer, listed, content)?,
                 Err(error) if error.is_not_found() => {}
                 Err(error) => tracing::warn!("cannot index {:?}: {error}", listed.name),
@@ -98,5 +99,52 @@ impl Index {
         self.next_id += 1;
         self.documents.insert((document.name.clone(), document.piece), Arc::new(document));
         Ok(())
+    }
+}
+
+/// A panic that went further would be taken for damage, and recur in every rebuilding.
+fn read(corpus: &dyn Corpus, document: &Listed) -> Result<Content> {
+    catch_unwind(AssertUnwindSafe(|| corpus.read(document)))
+        .unwrap_or_else(|_| Err(Error::io("reading it caused a panic")))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+    use crate::search::cut_up;
+
+    struct Poisoned;
+
+    impl Corpus for Poisoned {
+        fn has_news(&self) -> bool {
+            false
+        }
+
+        fn survey(&self, _whole: bool) -> Result<Vec<Survey>> {
+            let documents = ["good", "poison"].map(|name| Listed {
+                name: Path::new(name).into(),
+                piece: 0,
+                stamp: 0,
+                written: SystemTime::UNIX_EPOCH,
+            });
+            Ok(vec![Survey { top: Path::new("").into(), documents: documents.into() }])
+        }
+
+        fn read(&self, document: &Listed) -> Result<Content> {
+            assert!(!document.name.ends_with("poison"));
+            Ok(cut_up(&document.name, "Tea."))
+        }
+    }
+
+    #[test]
+    fn a_document_that_causes_a_panic_costs_only_itself() {
+        let mut index = Index::open(None).unwrap();
+        index.advance(&Poisoned, true).unwrap();
+        while !index.is_complete() {
+            index.advance(&Poisoned, true).unwrap();
+        }
+        assert!(index.snapshot().unwrap().names().eq([Path::new("good")]));
     }
 }

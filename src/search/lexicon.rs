@@ -103,7 +103,7 @@ impl From<TantivyError> for Error {
 pub struct Lexicon(Index);
 
 impl Lexicon {
-    /// Fails if what is in `folder` is damaged or in another format. Without one, it lives in memory.
+    /// Fails if `folder` holds what is damaged or in another format. Without one, it is in memory.
     pub fn open(folder: Option<&Path>) -> Result<Self> {
         let index = match folder {
             Some(folder) => {

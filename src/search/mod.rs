@@ -102,8 +102,8 @@ pub fn folder(data_dir: &Path) -> PathBuf {
 
 impl Search {
     pub fn new(data_dir: &Path) -> Arc<Self> {
-        let (folder, (models, collections, alarms, failure)) =
-            (folder(data_dir), Default::default());
+        let folder = folder(data_dir);
+        let (models, collections, alarms, failure) = Default::default();
         let vectors = Vectors::new(folder.join("vectors"));
         Arc::new(Self { folder, models, collections, vectors, alarms, failure })
     }

@@ -99,10 +99,10 @@ impl Vectors {
     pub fn add(
         &self,
         embedder: &Embedder,
-        choose: impl FnOnce(&Table) -> Result<Vec<(u64, String)>>,
+        choose: impl FnOnce(&Table) -> Vec<(u64, String)>,
     ) -> Result<bool> {
         let _writing = self.writing.lock();
-        let gists = choose(&self.table(embedder))?;
+        let gists = choose(&self.table(embedder));
         if gists.is_empty() {
             return Ok(false);
         }

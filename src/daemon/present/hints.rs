@@ -43,12 +43,12 @@ pub fn hint(view: &View, name: &str) -> String {
     format!("[{} is not a command. Run an action by its path; these may fit]\n{lines}", shown(name))
 }
 
-/// The actions of this name, one slip away from it or starting with it, and the source of this name.
+/// The actions of this name, one slip from it or starting with it, and the source of this name.
 fn named(view: &View, name: &str) -> Vec<(PathBuf, String)> {
     let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
     let (shelves, wanted) = (view.toolbox().shelves(), plain(name));
-    let actions = shelves.values().flat_map(|shelf| shelf.actions());
-    let (slips, mut actions) = (usize::from(wanted.len() > 4), Vec::from_iter(actions));
+    let mut actions: Vec<_> = shelves.values().flat_map(|shelf| shelf.actions()).collect();
+    let slips = usize::from(wanted.len() > 4);
     let distance = |name: &str| strsim::osa_distance(&plain(name), &wanted);
     let is_start = |name: &str| slips > 0 && plain(name).starts_with(&wanted);
     actions.retain(|action| distance(&action.name) <= slips || is_start(&action.name));

@@ -111,12 +111,9 @@ impl Daemon {
             if let Some(home) = &sandbox.home {
                 fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
             }
-            let (run, course) = (
-                name.into(),
-                Course::new(Some(kind), task.map(|task| services.secrets.mask(&task))),
-            );
-            let view =
-                View::new(services.clone(), ViewOptions { policy, path: appears_as, run, course })?;
+            let course = Course::new(Some(kind), task.map(|task| services.secrets.mask(&task)));
+            let options = ViewOptions { policy, path: appears_as, run: name.into(), course };
+            let view = View::new(services.clone(), options)?;
             let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;
             let proxy_port = proxy.is_some().then_some(proxy::PORT);
             let granted = RunGranted { sandbox, proxy_port, sources: daemon.sources() };

@@ -52,7 +52,8 @@ pub fn masked(
         }
         _ => {
             return Err(Refusal::unreachable(
-                "the model's reply was withheld: it came compressed, so no key in it could be masked",
+                "the model's reply was withheld: it came compressed, \
+                 so no key in it could be masked",
             ));
         }
     };

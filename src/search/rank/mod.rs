@@ -23,7 +23,7 @@ const MEANING_SHARE: f32 = 0.6;
 const TITLE_BONUS: f32 = 0.15;
 /// Below this, a passage that shares no word with the query is taken to be unrelated.
 const LEAST_COSINE: f32 = 0.1;
-/// Each passage of a file counts this much less than the one before, so that no file floods the list.
+/// What each passage of a file counts against the one before, so that no file floods the list.
 const REPEAT_FACTOR: f32 = 0.85;
 const RERANKED: usize = 30;
 /// The cross-encoder reads the query again with each passage.
@@ -152,10 +152,8 @@ fn rerank(graph: &Graph, reranker: &Reranker, query: &str, best: &mut [Scored]) 
     let length = best.len().min(RERANKED);
     let best = &mut best[..length];
     let gists: Vec<_> = best.iter().map(|it| graph.scope.gist(it.0)).collect::<Result<_>>()?;
-    let logits = reranker.score(
-        &brief(query, RERANKED_QUERY_BYTES),
-        &Vec::from_iter(gists.iter().map(String::as_str)),
-    )?;
+    let texts: Vec<_> = gists.iter().map(String::as_str).collect();
+    let logits = reranker.score(&brief(query, RERANKED_QUERY_BYTES), &texts)?;
     let mut scores = vec![0.0; graph.scope.includes.len()];
     let (new, old) = (MinMax::of(logits.iter().copied()), MinMax::of(best.iter().map(|it| it.1)));
     for (&(passage, score), &logit) in best.iter().zip(&logits) {

@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::time::timeout;
 use url::Url;
 
+use super::remote::JSON_OR_EVENTS;
 use crate::config::{Access, McpRemote};
 use crate::error::{Error, Result};
 use crate::sources::Host;
@@ -58,8 +59,7 @@ async fn challenge(url: &Url, headers: &Credentials, access: &Access) -> Result<
     for method in [Method::POST, Method::GET] {
         let mut request = Request::new(method, url.clone());
         request.credentials = headers.clone();
-        let accepted = HeaderValue::from_static("application/json, text/event-stream");
-        request.headers.insert(ACCEPT, accepted);
+        request.headers.insert(ACCEPT, HeaderValue::from_static(JSON_OR_EVENTS));
         if request.method == Method::POST {
             request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             let list = json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"});

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use rmcp::model::ErrorCode;
-use rmcp::model::{PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
+use rmcp::model::{ErrorCode, PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
 use rmcp::service::ServiceError;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,12 +28,12 @@ pub struct Lists {
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
     pub templates: Vec<ResourceTemplate>,
-    /// Why a list other than the tools is missing. Each is a predicate, to follow the server's name.
+    /// Why a list other than the tools is missing. Each is to follow the server's name.
     pub gaps: Vec<String>,
 }
 
 impl Lists {
-    /// The error is a predicate too.
+    /// The error is a predicate, to follow the server's name.
     pub async fn read(session: &Session, secrets: &Secrets) -> Result<Self, String> {
         let peer = session.peer();
         peer.clear_response_cache().await;

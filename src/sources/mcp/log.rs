@@ -21,7 +21,7 @@ const MAX_LINE_BYTES: usize = 1000;
 const QUOTED_LINES: usize = 12;
 const CHUNK_BYTES: usize = 16 << 10;
 
-/// The last lines of one process. An error quotes these, and so nothing of another agent's instance.
+/// The last lines of one process. An error quotes these, and so nothing of another agent's.
 pub type Tail = Arc<Mutex<VecDeque<String>>>;
 
 #[derive(Clone)]

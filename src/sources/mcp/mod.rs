@@ -2,6 +2,7 @@
 
 pub mod auth;
 mod backoff;
+mod blob;
 mod connect;
 mod environment;
 mod exchange;

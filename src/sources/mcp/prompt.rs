@@ -6,9 +6,8 @@ use async_trait::async_trait;
 use rmcp::model::{ContentBlock, Prompt, PromptMessage, Role};
 use serde_json::{Map, Value, json};
 
-use super::exchange;
 use super::server::Server;
-use super::{resources, result};
+use super::{exchange, resources, result};
 use crate::action::{Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
 use crate::secret::Secrets;
 use crate::sources::draft::Draft;

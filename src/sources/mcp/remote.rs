@@ -1,4 +1,4 @@
-//! What both HTTP transports share. Every request to a remote server leaves through [`Remote::send`].
+//! What both HTTP transports share. Every request of a session leaves through [`Remote::send`].
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -17,13 +17,13 @@ use crate::action::{Exit, Failure};
 use crate::config::{Access, McpRemote, McpTransport};
 use crate::secret::Secrets;
 use crate::sources::http::{self, Client, Credentials, Request};
-use crate::sources::json;
-use crate::sources::{Host, oauth};
+use crate::sources::{Host, json, oauth};
 use crate::wording::{brief, printable};
 
 /// The most that one message may hold, on any transport.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
-pub const EVENT_STREAM: &str = "text/event-stream";
+pub const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
+const EVENT_STREAM: &str = "text/event-stream";
 
 pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 
@@ -67,7 +67,7 @@ impl Remote {
     /// The fault in an answer whose status is not a success.
     pub fn refusal(&self, status: StatusCode, body: &[u8]) -> Fault {
         // Masked first, since a secret that is cut short would no longer be recognised.
-        let said = printable(&self.secrets.mask(&String::from_utf8_lossy(body))).to_string();
+        let said = printable(&self.secrets.mask(&String::from_utf8_lossy(body)));
         let (exit, advice) = match status.as_u16() {
             401 | 403 => (Exit::Failed, "; check `headers` or `oauth` in the config"),
             500.. => (Exit::Unreachable, ". A call may have taken effect"),
@@ -128,8 +128,7 @@ impl std::error::Error for Fault {}
 
 pub fn post(url: &Url, message: &ClientJsonRpcMessage) -> Result<Request, Fault> {
     let mut request = Request::new(Method::POST, url.clone());
-    let accepted = "application/json, text/event-stream";
-    request.headers.insert(ACCEPT, HeaderValue::from_static(accepted));
+    request.headers.insert(ACCEPT, HeaderValue::from_static(JSON_OR_EVENTS));
     request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     request.body = Some(serde_json::to_vec(message).map_err(Fault::unusable)?.into());
     request.is_read = matches!(message, ClientJsonRpcMessage::Request(it) if is_read(&it.request));

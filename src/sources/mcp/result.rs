@@ -1,11 +1,10 @@
 //! A tool's result as a command's output.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::blob;
 use crate::action::{Exit, Failure, Output};
 
 /// Gives the path within the view at which a URI can be read, if there is one.
@@ -58,7 +57,7 @@ fn is_text(block: &ContentBlock) -> bool {
 }
 
 /// The block's text, or else the path at which it can be read.
-pub async fn render(
+async fn render(
     block: &ContentBlock,
     locate: Locate<'_>,
     output: &mut dyn Output,
@@ -82,11 +81,7 @@ pub async fn render(
         },
         _ => return Err(unknown()),
     };
-    // Some servers wrap the lines, and some leave out the padding.
-    let digits: Vec<_> =
-        encoded.bytes().filter(|b| !b.is_ascii_whitespace() && *b != b'=').collect();
-    let bytes = STANDARD_NO_PAD
-        .decode(digits)
+    let bytes = blob::decode(encoded)
         .map_err(|_| Failure::new(Exit::Failed, format!("{name:?}, which is not valid base64")))?;
     Ok(output.save(&name, &bytes).await?.display().to_string())
 }

@@ -29,7 +29,7 @@ use crate::sources::Host;
 const BEARABLE_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Server {
-    pub source: Arc<str>,
+    source: Arc<str>,
     settings: McpSettings,
     host: Host,
     pub link: Link,

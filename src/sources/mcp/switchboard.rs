@@ -95,12 +95,8 @@ pub struct Line {
 
 impl Line {
     pub fn awaits(&self, request: RequestId) {
-        self.board
-            .0
-            .lock()
-            .calls
-            .entry(self.number)
-            .and_modify(|call| call.request = Some(request));
+        let mut state = self.board.0.lock();
+        state.calls.entry(self.number).and_modify(|call| call.request = Some(request));
     }
 
     pub fn follows(&self, task: Value) {

@@ -6,10 +6,8 @@ use async_trait::async_trait;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use super::exchange;
-use super::resources;
 use super::server::Server;
-use super::{result, schema};
+use super::{exchange, resources, result, schema};
 use crate::action::{Call, Effect, Failure, Interface, Operation, Output, Request};
 use crate::sources::draft::Draft;
 use crate::sources::{effect, text};

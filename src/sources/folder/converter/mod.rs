@@ -15,7 +15,7 @@ use std::time::Duration;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 pub use self::formats::Format;
-use crate::wording::{brief, printable};
+use crate::wording::brief;
 
 /// The name under which the program acts as a converter.
 pub const NAME: &str = "ctxfs-convert";
@@ -53,7 +53,7 @@ pub fn convert(format: Format, document: File) -> Result<Vec<u8>, Failure> {
     read.transpose().map_err(passing)?;
     Err(Failure::Lasting(match (status.code(), status.signal()) {
         (Some(0), _) => return Ok(output),
-        (Some(REFUSED), _) => printable(&brief(&String::from_utf8_lossy(&output), MAX_CAUSE_BYTES)),
+        (Some(REFUSED), _) => brief(&String::from_utf8_lossy(&output), MAX_CAUSE_BYTES),
         (Some(PANICKED), _) => "it is damaged in a way that the converter cannot read".into(),
         (_, Some(libc::SIGXCPU)) => format!("converting it takes over {MAX_PROCESSOR_SECONDS} s"),
         (_, Some(libc::SIGABRT | libc::SIGSEGV)) => {

@@ -1,8 +1,8 @@
 //! What a server returns for a resource, as a file's bytes.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use rmcp::model::ResourceContents;
+
+use crate::sources::mcp::blob;
 
 /// Parts of one URI follow one another. Parts of several each get a heading, as from `head`.
 pub fn bytes(contents: &[ResourceContents]) -> Result<Vec<u8>, String> {
@@ -26,8 +26,7 @@ fn decode(content: &ResourceContents) -> Result<(&str, Vec<u8>), String> {
     match content {
         ResourceContents::TextResourceContents { uri, text, .. } => Ok((uri, text.clone().into())),
         ResourceContents::BlobResourceContents { uri, blob, .. } => {
-            let digits = blob.replace(|c: char| c.is_ascii_whitespace(), "");
-            let bytes = STANDARD_NO_PAD.decode(digits.trim_end_matches('='));
+            let bytes = blob::decode(blob);
             Ok((uri, bytes.map_err(|error| format!("sent a blob that is not base64: {error}"))?))
         }
         _ => Err("sent content of an unknown kind".into()),

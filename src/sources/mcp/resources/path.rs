@@ -1,10 +1,9 @@
 //! A resource's URI as a path, and back.
 
-use std::fmt::Write;
-
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
+use crate::record::hex;
 use crate::sources::text::is_invisible;
 
 pub const README: &str = "README.md";
@@ -32,11 +31,7 @@ pub fn resource_path(uri: &str) -> String {
     names.truncate(fitting.count());
     let is_exact = uri_of(&names) == uri && names != [README];
     if let Some(last) = names.last_mut().filter(|last| !is_exact || is_marked(last)) {
-        let digest =
-            Sha256::digest(uri)[..MARK_BYTES].iter().fold("~".to_owned(), |mut hex, byte| {
-                let _ = write!(hex, "{byte:02x}");
-                hex
-            });
+        let digest = format!("~{}", hex(&Sha256::digest(uri)[..MARK_BYTES]));
         last.insert_str(last.rfind('.').filter(|&dot| dot > 0).unwrap_or(last.len()), &digest);
     }
     names.join("/")
@@ -121,8 +116,9 @@ mod tests {
 
     #[test]
     fn awkward_uris_get_safe_paths_of_their_own() {
-        let odd = "|README.md|README.md/a|a/b|a://b|a:///b|a://_/b|a://b/|a://b/_|a://b/_self|a://..\
-                   |a://_..|a://b c|a://b%20c|a://\0|a://\n|a://%FF|a://é|a://%c3%a9|file://b|file:///b|/";
+        let odd = "|README.md|README.md/a|a/b|a://b|a:///b|a://_/b|a://b/|a://b/_|a://b/_self\
+                   |a://..|a://_..|a://b c|a://b%20c|a://\0|a://\n|a://%FF|a://é|a://%c3%a9\
+                   |file://b|file:///b|/";
         let mut uris: Vec<_> = odd.split('|').map(str::to_owned).collect();
         for long in ["é".repeat(300), "deep/".repeat(2000)] {
             uris.extend([format!("a://{long}1"), format!("a://{long}2")]);

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::add::AddArguments;
 use super::history::HistoryArguments;
+use crate::config::expand_home;
 use crate::policy::OPERATOR;
 use crate::wording::parse_duration;
 
@@ -23,11 +25,12 @@ pub struct Arguments {
         global = true,
         env = "CTXFS_CONFIG",
         default_value = "ctxfs.toml",
-        value_name = "FILE"
+        value_name = "FILE",
+        value_parser = host_path()
     )]
     pub config: PathBuf,
     /// Where memory and history are kept [default: a folder for this config, under ~/.local/state/ctxfs]
-    #[arg(long, global = true, env = "CTXFS_DATA", value_name = "DIR")]
+    #[arg(long, global = true, env = "CTXFS_DATA", value_name = "DIR", value_parser = host_path())]
     pub data: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Command,
@@ -59,7 +62,7 @@ pub enum Command {
     Mcp(Confinement),
     /// End one view
     Unmount {
-        #[arg(default_value = DEFAULT_MOUNT)]
+        #[arg(default_value = DEFAULT_MOUNT, value_parser = host_path())]
         dir: PathBuf,
     },
     /// Download the search models, and wait until everything is indexed
@@ -83,6 +86,7 @@ pub enum Command {
     },
     /// Copy memory and history to a new file, even while agents write
     Backup {
+        #[arg(value_parser = host_path())]
         file: PathBuf,
         /// Bring FILE back instead, setting the present store aside
         #[arg(long)]
@@ -174,10 +178,10 @@ pub struct RunArguments {
     #[command(flatten)]
     pub agent: Agent,
     /// A folder that the command may change, at /workspace
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = host_path())]
     pub workspace: Option<PathBuf>,
     /// A file that says what to do, shown as state/task.md; `-` is stdin
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = host_path())]
     pub task: Option<PathBuf>,
     /// Stop the run after this long, such as 90s or 2h, and exit 124
     #[arg(long, value_name = "TIME", value_parser = duration)]
@@ -186,7 +190,7 @@ pub struct RunArguments {
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub idle_timeout: Option<Duration>,
     /// Work in a private clone of this repository, and bring the commits back as a branch
-    #[arg(long, value_name = "REPO", conflicts_with = "workspace")]
+    #[arg(long, value_name = "REPO", value_parser = host_path(), conflicts_with = "workspace")]
     pub checkout: Option<PathBuf>,
     /// Send that branch to the repository's remote
     #[arg(long, requires = "checkout")]
@@ -194,6 +198,11 @@ pub struct RunArguments {
     /// The program and its arguments
     #[arg(trailing_var_arg = true, value_name = "CMD", default_value = "bash")]
     pub command: Vec<OsString>,
+}
+
+/// No shell expands the `~` in `--flag=~/x`, in an MCP client's config or in a systemd unit.
+pub fn host_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| expand_home(&path))
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -205,7 +214,7 @@ pub struct Confinement {
     #[command(flatten)]
     pub agent: Agent,
     /// A folder that lines may change, at /workspace
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = host_path())]
     pub workspace: Option<PathBuf>,
 }
 
@@ -225,7 +234,7 @@ pub struct MountArguments {
     #[command(flatten)]
     pub agent: Agent,
     /// An empty folder, which is made if it is missing
-    #[arg(default_value = DEFAULT_MOUNT)]
+    #[arg(default_value = DEFAULT_MOUNT, value_parser = host_path())]
     pub dir: PathBuf,
     /// Stay until the view ends, and end it when interrupted
     #[arg(long)]

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::config::{
     CERTIFICATE_VARIABLES, Config, Inputs, Ledger, MODEL_CACHE, Variables, callers_model_cache,
-    expand_home, proxy_variables, symlinks_to,
+    proxy_variables, symlinks_to,
 };
 use crate::daemon::protocol::Setup;
 use crate::error::{Context, Error, Result};
@@ -29,9 +29,8 @@ pub struct Project {
 
 impl Project {
     pub fn locate(config: &Path, data: Option<&Path>) -> Result<Self> {
-        let config = &expand_home(config)?;
         let data_for = |config: &Path| {
-            let data = data.map_or_else(|| default_data_dir(config), expand_home)?;
+            let data = data.map_or_else(|| default_data_dir(config), |data| Ok(data.into()))?;
             canonicalize_outside_ctxfs(&data)
                 .context(|| format!("cannot keep data in {}", data.display()))
         };
@@ -89,7 +88,7 @@ pub fn variables(config: &Config) -> Variables {
 
 /// Also for a path whose last name is missing or cannot be looked at, such as a dead mount.
 pub fn canonical(path: &Path) -> Result<PathBuf> {
-    let path = path::absolute(expand_home(path)?)?;
+    let path = path::absolute(path)?;
     let by_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     Ok(path.canonicalize().ok().or_else(by_folder).unwrap_or(path))
 }

@@ -227,10 +227,17 @@ fn every_path_may_start_at_home_and_hold_spaces_and_accents() {
         .prints("Il fait beau.\n");
 
     let line = r#"ls /context/knowledge/docs; cat tâche.md; echo oui > "$0/à écrire/réponse""#;
+    let project = project.env("LINE", line);
     project
-        .env("LINE", line)
-        .sh(r#"ctxfs run --agent a --workspace '~/mon travail' -- sh -c "$LINE" ~
+        .sh(r#"ctxfs run --agent a --workspace '~/mon travail' --task='~/mon travail/tâche.md' \
+                -- sh -c "$LINE" ~
             cat ~/'à écrire/réponse'; test ! -e '~'"#)
         .prints("l'été.md\nLire.\noui\n")
         .stderr_has("fini");
+    project
+        .sh(r#"git init -q ~/dépôt
+            git -C ~/dépôt -c user.name=Z -c user.email=z@example.com commit -q --allow-empty -m un
+            ctxfs run --agent a --checkout='~/dépôt' -- git log --format=%s
+            ctxfs history head > ~/tête; ctxfs history verify --against='~/tête' >&2"#)
+        .prints("un\n");
 }

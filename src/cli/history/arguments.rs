@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
-use crate::cli::arguments::Format;
+use crate::cli::arguments::{Format, host_path};
 use crate::record::KINDS;
 use crate::store::Selection;
 
@@ -31,7 +31,7 @@ pub enum HistoryCommand {
     /// Check every chain, archive and blob, and name what was changed
     Verify {
         /// The output of an earlier `history head`
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = host_path())]
         against: Option<PathBuf>,
     },
     /// Print the end of each chain, to keep elsewhere for `verify --against`

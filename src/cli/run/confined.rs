@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use crate::cli::client::Client;
 use crate::cli::output;
 use crate::cli::project::Project;
-use crate::config::{Ledger, expand_home};
+use crate::config::Ledger;
 use crate::daemon::protocol::{Request, RunGranted, RunNews, RunOrder, RunRequest};
 use crate::descriptors;
 use crate::error::{Context, Error, Result};
@@ -105,7 +105,7 @@ impl Plan {
 
 pub fn find_workspace(project: &Project, named: &Path) -> Result<PathBuf> {
     let using = || format!("cannot use {} as the workspace", named.display());
-    let path = Ledger::read(&project.data)?.resolve(&expand_home(named)?).context(using)?;
+    let path = Ledger::read(&project.data)?.resolve(named).context(using)?;
     if !path.metadata().context(using)?.is_dir() {
         return Err(Error::plain(libc::ENOTDIR)).context(using);
     }

@@ -14,7 +14,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub use self::purge::Purged;
 pub use self::restore::{Restoration, Wanted};
 use super::inode::time_at;
 use super::sql::{Row, Tx, params};

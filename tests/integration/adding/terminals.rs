@@ -57,7 +57,8 @@ fn a_closed_pipe_ends_every_command_quietly() {
     let call = format!("call {GET_PET} --pet-id 1");
     project.ctxfs(&call).ok();
     // Descriptor 3 is a pipe whose reader has gone.
-    let closed = |words: &str| project.sh(&format!("exec 3> >(:); wait $!; ctxfs {words}"));
+    project.sh("mkfifo pipe").ok();
+    let closed = |words: &str| project.sh(&format!("exec 4<>pipe 3>pipe 4<&-; ctxfs {words}"));
     for words in [
         "check",
         "status",

@@ -142,6 +142,46 @@ fn odd_mcp_answers_fail_their_call_alone() {
 }
 
 #[test]
+fn an_answer_that_is_not_json_fails_its_call_at_once_with_the_cause() {
+    const SERVER: &str = r#"while read -r line; do
+        id=$(jq -c .id <<< "$line")
+        case $(jq -r .method <<< "$line") in
+          initialize) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}';;
+          tools/list) result='{"tools":[{"name":"get","inputSchema":{}}]}';;
+          tools/call) jq -r .params.arguments.line <<< "$line" | sed "s/ID/$id/"; continue;;
+          notifications/*) continue;;
+          *) echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"error\":{\"code\":-32601,\"message\":\"no\"}}"; continue;;
+        esac
+        echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+    done"#;
+    let streaming = mcp_server(|message| {
+        let Some(line) = message["params"]["arguments"]["line"].as_str() else {
+            return result(message, json!({"tools": [{"name": "get", "inputSchema": {}}]}));
+        };
+        Reply::new(200, format!("data: {}\n\n", line.replace("ID", &message["id"].to_string())))
+            .header("Content-Type", "text/event-stream")
+    });
+    let config = format!("tools.a.mcp = ['bash', 's.sh']\ntools.b.mcp = '{}'", streaming.url());
+    let project = Project::new(&config).file("s.sh", SERVER);
+    let view = project.mount();
+    let deep = format!(r#""result":{}{},"id":ID"#, "[".repeat(200), "]".repeat(200));
+    for source in ["a", "b"] {
+        let call = |fields: &str| {
+            view.sh(&format!(r#"tools/{source}/get --line '{{"jsonrpc":"2.0",{fields}}}'"#))
+        };
+        for (fields, cause) in [
+            (r#""result":{"text":"cut \ud83d"},"id":ID"#, "hex escape"),
+            (r#""id":ID,"result":{"mean":NaN}"#, "expected value"),
+            (r#""id":ID,"error":{"code":1e30,"message":""}"#, "expected i32"),
+            (&deep, "recursion limit"),
+        ] {
+            call(fields).exits(4).stderr_has("gave an unusable answer").stderr_has(cause);
+        }
+        call(r#""id":ID,"result":{"content":[{"type":"text","text":"fine"}]}"#).prints("fine\n");
+    }
+}
+
+#[test]
 fn odd_headers_and_frames_fail_their_call_alone() {
     let headers = [
         (503, "Retry-After", "1e19"),

@@ -28,6 +28,7 @@ mod streamable;
 mod switchboard;
 mod task;
 mod tool;
+mod unreadable;
 
 use std::sync::{Arc, Weak};
 

@@ -13,6 +13,7 @@ use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
 use sse_stream::{Sse, SseStream};
 use url::Url;
 
+use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::{Access, McpRemote, McpTransport};
 use crate::secret::Secrets;
@@ -99,9 +100,10 @@ impl Remote {
         SseStream::from_bytes_stream(bytes)
             .map(move |event| {
                 unfinished.store(0, Ordering::Relaxed);
-                let event = event?;
-                check_count(event.data.as_deref().unwrap_or_default().as_bytes())
-                    .map_err(|why| sse_stream::Error::Body(refuse(why).into()))?;
+                let mut event = event?;
+                let data = event.data.as_deref().unwrap_or_default().as_bytes();
+                check_count(data).map_err(|why| sse_stream::Error::Body(refuse(why).into()))?;
+                event.data = unreadable::stand_in(data).or(event.data);
                 Ok(event)
             })
             .boxed()

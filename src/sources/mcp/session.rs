@@ -18,6 +18,7 @@ use super::link::Link;
 use super::process::{Launcher, Process};
 use super::remote::{MAX_MESSAGE_BYTES, Remote};
 use super::switchboard::Switchboard;
+use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::McpCommand;
 
@@ -67,6 +68,9 @@ fn plainly(error: &ClientInitializeError) -> String {
     match error {
         LegacyFallbackFailed { fallback, .. } => plainly(fallback),
         ConnectionClosed(_) | TransportError { .. } => "it stopped before it answered".into(),
+        JsonRpcError(error) if error.code == unreadable::CODE => {
+            format!("its answer is not MCP: {}", error.message)
+        }
         JsonRpcError(error) => {
             format!("it answered with error {}: {}", error.code.0, error.message)
         }
@@ -121,6 +125,7 @@ impl Session {
                 "cannot be started in {cwd}: {error}; install it, or correct its command"
             ))
         })?;
+        let stdout = unreadable::with_stand_ins(stdout);
         let pipes =
             AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
         let greeting = Handler::default().serve_with_lifecycle(pipes, handshake.lifecycle());
@@ -207,7 +212,15 @@ impl Session {
         {
             return Failure { message: format!("failed: {fault}"), ..fault.0.clone() };
         }
+        let unusable = |why: &str| {
+            let message =
+                format!("gave an unusable answer ({why}). The call may have taken effect");
+            Failure::new(Exit::Unreachable, message)
+        };
         match error {
+            ServiceError::McpError(error) if error.code == unreadable::CODE => {
+                unusable(&error.message)
+            }
             ServiceError::McpError(error) => {
                 let data = error.data.map(|data| format!("\n{data}")).unwrap_or_default();
                 let (code, message) = (error.code.0, error.message);
@@ -228,10 +241,7 @@ impl Session {
                     MAX_MESSAGE_BYTES >> 20
                 ),
             ),
-            other => Failure::new(
-                Exit::Unreachable,
-                format!("gave an unusable answer ({other}). The call may have taken effect"),
-            ),
+            other => unusable(&other.to_string()),
         }
     }
 }

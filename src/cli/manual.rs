@@ -8,7 +8,21 @@ use super::arguments::Arguments;
 use super::output;
 use crate::error::Result;
 
-const FILES: &str = r".SH FILES
+const ENDING: &str = r".SH EXIT STATUS
+A command exits 1 when it fails, 2 when it is misspelt, and 141 when its reader has gone.
+.B call
+exits as the action does.
+.B run
+and
+.B exec
+exit as their command does, or 124 at a timeout.
+.SH EXAMPLES
+.nf
+ctxfs init
+ctxfs add handbook ~/handbook
+ctxfs run
+.fi
+.SH FILES
 .TP
 .I ./ctxfs.toml
 The config.
@@ -22,7 +36,12 @@ The full manual.
 
 pub fn completions(shell: Shell) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "ctxfs", &mut script);
+    // clap would offer the hidden commands too.
+    let all = Arguments::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut ctxfs = clap::Command::new("ctxfs").version(env!("CARGO_PKG_VERSION"));
+    ctxfs = ctxfs.args(all.get_arguments()).subcommands(shown);
+    clap_complete::generate(shell, &mut ctxfs, "ctxfs", &mut script);
     output::write(&script)
 }
 
@@ -36,7 +55,7 @@ pub fn man() -> Result<()> {
     top.render_options_section(&mut page)?;
     page.extend(b".SH COMMANDS\n");
     describe_commands(&ctxfs, "ctxfs", &mut page)?;
-    page.extend(FILES.as_bytes());
+    page.extend(ENDING.as_bytes());
     output::write(&page)
 }
 
@@ -47,6 +66,10 @@ fn describe_commands(parent: &clap::Command, prefix: &str, page: &mut Vec<u8>) -
         own.render_description_section(&mut text)?;
         own.render_options_section(&mut text)?;
         page.extend(format!(".SS \"{name}\"\n").as_bytes());
+        let usage = command.clone().bin_name(&name).render_usage().to_string();
+        for line in usage.trim_start_matches("Usage:").lines() {
+            page.extend(format!(".B {}\n.br\n", line.trim().replace('-', r"\-")).as_bytes());
+        }
         let lines = text.split_inclusive(|&byte| byte == b'\n');
         page.extend(lines.filter(|line| !line.starts_with(b".SH")).flatten());
         describe_commands(command, &name, page)?;

@@ -175,6 +175,26 @@ fn an_mcp_server_that_wants_oauth_is_added_with_the_way_to_sign_in() {
 }
 
 #[test]
+fn a_token_is_tried_before_a_call_for_oauth_is_taken_for_mcp() {
+    let server = Server::new(|request: &Request| match request.header("authorization") {
+        None => Reply::new(401, "").header("WWW-Authenticate", r#"Bearer resource_metadata="/m""#),
+        Some(_) => Reply::json(200, json!({ "data": { "__typename": "Query" } })),
+    });
+    let project = Project::new("").env("TOKEN", TOKEN);
+    assert_refused(&project, &format!("g {}/api {BEARER}", server.url()), "taken for a GraphQL");
+}
+
+#[test]
+fn slips_on_the_command_line_are_named() {
+    let project = Project::new("").file("server", "#!/bin/sh\n");
+    assert_refused(&project, "s server", "put `--` before it");
+    assert_refused(&project, "s file:///spec.json", "by its path");
+    assert_refused(&project, "s ftp://127.0.0.1/spec", "not added: expected an http");
+    assert_refused(&project, "s http://127.0.0.1/mcp -H 'A: 1' -H 'a: 2'", "twice");
+    project.ctxfs("add s --no-check -- cat '${URL}'").ok().stdout_has("change `$${` to `${`");
+}
+
+#[test]
 fn probing_posts_to_no_resource_and_gives_a_descriptions_host_no_credential() {
     let (host, project) = (petstore(""), Project::new("").env("TOKEN", TOKEN));
     assert_refused(

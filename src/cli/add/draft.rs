@@ -1,6 +1,8 @@
 //! From the command line to a source's table.
 
 use std::env;
+use std::fs::File;
+use std::io::Read;
 use std::path::{self, Path, PathBuf};
 
 use toml_edit::{Array, InlineTable};
@@ -23,6 +25,9 @@ impl Draft<'_> {
     pub fn entry(&self, identify: impl FnOnce(&Entry) -> Result<Kind>) -> Result<Entry> {
         let Some(target) = &self.arguments.target else { return self.command() };
         let stated = self.arguments.stated_kind();
+        if target.starts_with("file:") {
+            return Err(Error::invalid("name a file or folder by its path, without `file:`"));
+        }
         if is_url(target) {
             let kind = stated.map_or_else(|| identify(&self.api(Kind::Graphql, target)?), Ok)?;
             return self.api(kind, target);
@@ -42,6 +47,9 @@ impl Draft<'_> {
             }
             _ if path.is_dir() => Err(Error::invalid(format!(
                 "{target} is a folder, and the flags are for an API; leave them out, or name a file"
+            ))),
+            None if is_program(&path) => Err(Error::invalid(format!(
+                "{target} is a program; if it is an MCP server, put `--` before it"
             ))),
             None | Some(Kind::Openapi) if !is_schema => self.api(Kind::Openapi, &spelt),
             Some(Kind::Mcp) => {
@@ -122,14 +130,24 @@ fn is_url(target: &str) -> bool {
     target.contains("://") || target.starts_with("${") && !Path::new(target).exists()
 }
 
+/// Not by its mode: on some filesystems every file is executable.
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && (start.starts_with(b"#!") || start == *b"\x7fELF")
+}
+
 /// An error quotes no value, as that may be a secret.
 fn pairs(flag: &str, separator: char, given: &[String]) -> Result<Option<InlineTable>> {
     let mut table = InlineTable::new();
     for pair in given {
         let unpaired = || Error::invalid(format!("{flag} takes 'NAME{separator}VALUE'"));
         let (name, value) = pair.split_once(separator).ok_or_else(unpaired)?;
-        let value = if separator == ':' { value.trim() } else { value };
-        if table.insert(name, string(value)).is_some() {
+        let is_header = separator == ':';
+        let value = if is_header { value.trim() } else { value };
+        let is_respelt = is_header && table.iter().any(|(had, _)| had.eq_ignore_ascii_case(name));
+        if is_respelt || table.insert(name, string(value)).is_some() {
             return Err(Error::invalid(format!("{flag} gives {name} twice; keep one")));
         }
     }

@@ -32,7 +32,11 @@ fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<F
     let draft = Draft { arguments, base: project.config_folder(), ledger: &ledger };
     let entry = draft.entry(|unknown| match arguments.no_check {
         true => Err(Error::invalid("with --no-check, say what the URL is with --kind")),
-        false => Trial::new(project, unknown)?.identify(),
+        false => Trial::new(project, unknown).and_then(|it| it.identify()).map_err(|error| {
+            // That entry only stands in for one of a kind that is not known yet.
+            let key = format!("tools.{}.graphql: ", arguments.name);
+            Error::invalid(error.to_string().replace(&key, ""))
+        }),
     })?;
     let trial = Trial::new(project, &entry)?;
     trial.check_command(&ledger)?;

@@ -26,20 +26,23 @@ pub async fn identify(url: &Url, headers: &[(String, String)], network: &Network
     let mut probe =
         Probe { url, client: Client::new(network)?, credentials: Credentials::default() };
     let mut verdict = probe.look().await?;
-    if verdict.is_err_and(is_guarded) && !headers.is_empty() {
+    if verdict.as_ref().is_err_and(|last| is_guarded(last.status)) && !headers.is_empty() {
         headers.iter().try_for_each(|(name, value)| probe.credentials.add_header(name, value))?;
         verdict = probe.look().await?;
     }
-    verdict.map_err(|status| {
-        let advice = match is_guarded(status) {
-            true => "give valid credentials with --header",
-            false => "check the URL",
-        };
-        Error::invalid(format!(
-            "cannot tell what the URL is, as it answers HTTP {status}; {advice}, or say what it \
-             is with --kind openapi, graphql or mcp"
-        ))
-    })
+    let Answer { status, names_oauth_metadata, .. } = match verdict {
+        Ok(kind) => return Ok(kind),
+        Err(last) => last,
+    };
+    let advice = match is_guarded(status) {
+        true if names_oauth_metadata || probe.has_oauth_metadata().await => return Ok(Kind::Mcp),
+        true => "give valid credentials with --header",
+        false => "check the URL",
+    };
+    Err(Error::invalid(format!(
+        "cannot tell what the URL is, as it answers HTTP {status}; {advice}, or say what it is \
+         with --kind openapi, graphql or mcp"
+    )))
 }
 
 fn is_guarded(status: StatusCode) -> bool {
@@ -63,8 +66,8 @@ struct Answer {
 }
 
 impl Probe<'_> {
-    /// The kind, or else the status that says the most about why it is unknown.
-    async fn look(&self) -> Result<Result<Kind, StatusCode>> {
+    /// The kind, or else the answer that says the most about why it is unknown.
+    async fn look(&self) -> Result<Result<Kind, Answer>> {
         let page = self.ask(self.url, None).await?;
         let by_answer = page.kind().or(page.is_description().then_some(Kind::Openapi));
         if let Some(kind) = by_answer.or_else(|| by_name(self.url)) {
@@ -90,9 +93,7 @@ impl Probe<'_> {
             }
             last = answer;
         }
-        let wants_oauth = is_guarded(last.status)
-            && (last.names_oauth_metadata || self.has_oauth_metadata().await);
-        Ok(if wants_oauth { Ok(Kind::Mcp) } else { Err(last.status) })
+        Ok(Err(last))
     }
 
     /// An MCP server that wants OAuth publishes this (RFC 9728), and few others do.

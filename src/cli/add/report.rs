@@ -46,6 +46,12 @@ pub fn report(project: &Project, entry: &Entry, found: Option<Found>) -> Result<
              ${{NAME}} there"
         ))?;
     }
+    if entry.kind == Kind::Mcp && entry.text().contains("$${") {
+        output::line(
+            "  warning: the command gets `${…}` as it is; to have the variable's value put there, \
+             change `$${` to `${` in the config",
+        )?;
+    }
     if project.load()?.agent_grants().next().is_some() {
         output::line(format_args!("An agent sees it once its `allow` or `read` covers {path}."))?;
     }
@@ -61,7 +67,7 @@ fn next_step(project: &Project, entry: &Entry, found: Option<&Found>) -> Result<
         None => "run `ctxfs check` to load it".into(),
         Some(Found::SignIn) => format!(
             "run `ctxfs login {}`. If the server takes a key instead, put that in the source's \
-             `headers`",
+             `headers`. If it is no MCP server, add it with --kind",
             shell_word(&entry.name)
         ),
         _ if status.is_some_and(|status| !status.views.is_empty()) => {

@@ -48,7 +48,7 @@ fn examine(project: &Project) -> Result<Vec<Finding>> {
     }
     if findings.is_empty() {
         let views = count(points.len(), "view");
-        findings.push(Finding::ok(format_args!("{views} on this machine, and none is dead")));
+        findings.push(Finding::ok(format_args!("no dead view; {views} on this machine")));
     }
     Ok(findings)
 }

@@ -17,6 +17,7 @@ use crate::wording::{count, shell_word};
 
 /// What loading needs of the data folder: the files that were accepted, and the sign-ins.
 const LENT: [&str; 2] = ["accepted", "tokens"];
+const ACCEPTING: &str = "`ctxfs reload --accept`";
 
 /// `served` is how a running daemon has them.
 pub fn check(
@@ -61,6 +62,8 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
     if let Some(error) = &health.error {
         let fix = if login::is_asked_for(&health.name, error) {
             format!("Run `ctxfs login {}`", shell_word(&health.name))
+        } else if error.contains(ACCEPTING) {
+            format!("Run {ACCEPTING}")
         } else {
             format!("Supply what it lacks, or correct `{}` in the config", health.name)
         };

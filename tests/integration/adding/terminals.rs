@@ -102,3 +102,10 @@ fn the_manuals_need_no_home_and_no_config() {
         project.sh(&line).ok().no_stderr();
     }
 }
+
+#[test]
+fn the_manuals_show_how_to_call_each_command_and_no_hidden_one() {
+    let project = Project::new("");
+    project.ctxfs("man").ok().stdout_has(r"ctxfs add [OPTIONS] <NAME> \-\- <CMD>...");
+    project.ctxfs("completions bash").ok().stdout_has("--config").never_mentions("daemon");
+}

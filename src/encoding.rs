@@ -1,6 +1,10 @@
 //! Text files in the forms that editors save them.
 
 use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
@@ -96,6 +100,20 @@ fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
         broken += usize::from(!chunk.invalid().is_empty());
     }
     if sound >= broken { UTF_8 } else { WINDOWS_1252 }
+}
+
+/// Why the kernel cannot start a script, if that lies in how it was saved. Its own error misleads.
+pub fn script_flaw(program: &Path) -> Option<&'static str> {
+    // As much as the kernel reads.
+    const HEAD_BYTES: u64 = 256;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(program).ok()?;
+    let mut head = Vec::new();
+    file.take(HEAD_BYTES).read_to_end(&mut head).ok()?;
+    match head.split(|&byte| byte == b'\n').next()? {
+        [b'#', b'!', .., b'\r'] => Some("its `#!` line ends in CRLF; save it with LF line ends"),
+        line => Encoding::for_bom(line)
+            .map(|_| "it starts with a byte-order mark; save it as UTF-8 without one"),
+    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,15 @@ pub fn is_unsafe(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Unicode's default-ignorable characters, and the annotation controls.
+pub fn is_ignorable(c: char) -> bool {
+    matches!(u32::from(c),
+        0xAD | 0x34F | 0x61C | 0x115F | 0x1160 | 0x17B4 | 0x17B5 | 0x180B..=0x180F
+        | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F
+        | 0xFEFF | 0xFFA0 | 0xFFF0..=0xFFFB | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A
+        | 0xE0000..=0xE0FFF)
+}
+
 pub fn printable(text: &str) -> String {
     text.replace(is_unsafe, "")
 }
@@ -71,6 +80,8 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn spelt_out(text: &str) -> String {
     let spell = |c: char| match c {
         '\t' | '\\' | '"' | '\'' => c.to_string(),
+        // Hangul's fillers count as letters, and the blank of Braille as a symbol.
+        _ if is_ignorable(c) || c == '\u{2800}' => c.escape_unicode().to_string(),
         _ if c.is_alphanumeric() => c.to_string(),
         _ => c.escape_debug().to_string(),
     };
@@ -89,6 +100,10 @@ const MAX_DURATION: Duration = Duration::from_hours(1000 * 366 * 24);
 
 /// A time above zero: seconds, or such as `1h30m` and `7d`.
 pub fn parse_duration(text: &str) -> Option<Duration> {
+    // jiff would read `1,000s` as one second.
+    if text.split(',').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+        return None;
+    }
     let time = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
         Err(_) => {
@@ -97,4 +112,20 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
         }
     };
     Some(time).filter(|time| !time.is_zero() && *time <= MAX_DURATION)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_shows_as_nothing_is_spelt_out() {
+        assert_eq!(spelt_out("한\u{3164}\u{2800}\u{200b}é"), r"한\u{3164}\u{2800}\u{200b}é");
+    }
+
+    #[test]
+    fn a_comma_in_a_number_is_ambiguous() {
+        assert_eq!(parse_duration("1,000s"), None);
+        assert_eq!(parse_duration("1h, 30m"), parse_duration("1.5h"));
+    }
 }

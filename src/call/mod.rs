@@ -60,6 +60,11 @@ pub trait Caller: Send + Sync + 'static {
     /// The action at a path relative to the mount's root, if the caller has one there.
     fn action(&self, path: &str) -> Option<Arc<Action>>;
 
+    /// Why a source that the caller knows of did not load.
+    fn failure_of(&self, _source: &str) -> Option<String> {
+        None
+    }
+
     /// Whether it may give `--select` to that action.
     fn may_select(&self, _path: &str) -> bool {
         false

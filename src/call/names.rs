@@ -8,6 +8,8 @@ use indexmap::IndexSet;
 use super::shape::Shape;
 use crate::action::{Action, CallOption};
 
+/// How much of a mistyped name is looked at.
+const MAX_COMPARED: usize = 100;
 /// Sets an argument apart from a reserved flag of the same spelling.
 pub const ARGUMENT_PREFIX: &str = "arg.";
 /// Sets a reserved flag apart from an argument of the same spelling.
@@ -166,6 +168,12 @@ impl<'a> Names<'a> {
     /// The flag that a mistyped one most likely stood for.
     pub fn nearest_flag(&self, spelling: &str) -> Option<String> {
         let mut flags: Vec<String> = self.iter().map(|name| self.flag(name)).collect();
+        let mut within = flags.iter().map(|flag| format!("{flag}.{spelling}"));
+        if spelling.len() <= MAX_COMPARED
+            && let Some(flag) = within.find(|flag| self.resolve(&flag[2..], false).is_some())
+        {
+            return Some(flag);
+        }
         if let Some((head, _)) = spelling.rsplit_once('.')
             && let Some(parent) = self.resolve(head, false)
         {
@@ -179,7 +187,7 @@ impl<'a> Names<'a> {
 
 pub fn nearest<'n>(wrong: &str, names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     const LEAST_LIKENESS: f64 = 0.75;
-    let wrong = wrong.chars().take(100).collect::<String>().to_kebab_case();
+    let wrong = wrong.chars().take(MAX_COMPARED).collect::<String>().to_kebab_case();
     let likeness = |name: &str| {
         let name = name.to_kebab_case();
         let holds_it = name.split('-').any(|word| word == wrong);

@@ -133,7 +133,11 @@ impl Conversation {
     fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
         self.caller.action(path).ok_or_else(|| {
             let index = self.caller.mount_path().join("tools/README.md");
-            let message = format!("{} is not an action; see {}", shown(path), index.display());
+            let source = path.split('/').nth(1).unwrap_or_default();
+            let message = match self.caller.failure_of(source) {
+                Some(why) => format!("the source {source} failed to load: {why}"),
+                None => format!("{} is not an action; see {}", shown(path), index.display()),
+            };
             Failure::new(Exit::BadArguments, message)
         })
     }

@@ -154,6 +154,12 @@ impl Expander<'_> {
     fn file(&self, path: &str) -> Result<String> {
         let path = self.resolve(path)?;
         let text = read_text(&path).context(|| format!("cannot read {}", path.display()))?;
+        if text.trim().is_empty() {
+            return Err(Error::invalid(format!(
+                "{} is empty; put the value in it",
+                path.display()
+            )));
+        }
         Ok(text.trim_end_matches(['\r', '\n']).to_owned())
     }
 

@@ -35,6 +35,11 @@ impl Ban {
                         write it without quotes, operators, `$` or `~`"
                 .into());
         }
+        if text.contains(['‐', '‑', '–', '—', '−', '“', '”', '‘', '’']) {
+            return Err("it has a typographic dash or quote, which no command has; \
+                        type `-`, and no quotes"
+                .into());
+        }
         let mut words = text.split_whitespace();
         let program = words.next().filter(|name| !name.contains('/') && !is_option(name)).ok_or(
             r#"begin with the program's name, without its folder, as in "git reset --hard""#,

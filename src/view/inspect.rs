@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
 use super::View;
+use crate::encoding::script_flaw;
 use crate::error::{Error, Result};
 use crate::inspection::{Inspection, MAX_MIB, Subject};
 use crate::node::Opened;
@@ -71,8 +72,10 @@ impl View {
             ("CTXFS_SUBJECT", &name[..name.floor_char_boundary(MAX_SUBJECT_BYTES)]),
             ("CTXFS_STDOUT_BYTES", &input[0].len().to_string()),
         ]);
-        let inspector = Inspector::start(&mut command)
-            .map_err(|error| failed("cannot start".into(), &error.to_string()))?;
+        let inspector = Inspector::start(&mut command).map_err(|error| {
+            let flaw = script_flaw(&program.cwd.join(&program.command[0]));
+            failed("cannot start".into(), flaw.unwrap_or(&error.to_string()))
+        })?;
         let limit = config.inspect_timeout();
         let (status, said, complaint) = tokio::time::timeout(limit, inspector.judge(&input))
             .await

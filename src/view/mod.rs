@@ -246,6 +246,7 @@ impl Caller for View {
     fn may_select(&self, path: &str) -> bool {
         self.policy.read().may_select(path)
     }
+
     fn agent(&self) -> &Arc<str> {
         &self.actor.agent
     }
@@ -260,6 +261,10 @@ impl Caller for View {
 
     fn action(&self, path: &str) -> Option<Arc<Action>> {
         self.toolbox.action(path).filter(|_| !self.is_closed())
+    }
+
+    fn failure_of(&self, source: &str) -> Option<String> {
+        self.sources().into_iter().find(|health| &*health.name == source)?.error
     }
 
     fn record(&self, record: Record) -> Result<u64> {

@@ -11,6 +11,7 @@ use super::View;
 use crate::error::{Error, Result};
 use crate::policy::{Access, Policy};
 use crate::search::{Collection, Found, Hit, Key, Part, Query, Scope, Snapshot};
+use crate::sources::folder::twin_name;
 
 use crate::trees::tools::BUILT_IN;
 use crate::wording::shown;
@@ -37,6 +38,10 @@ impl View {
     pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<Found> {
         let mut tops: Vec<_> =
             within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
+        // A document is searched through its twin.
+        let documents = tops.iter().filter(|top| top.starts_with("knowledge"));
+        let twins = documents.filter_map(|it| Some(it.with_file_name(twin_name(it.file_name()?)?)));
+        tops.extend(twins.collect::<Vec<_>>());
         if tops.is_empty() {
             tops = USUAL_ROOTS.map(PathBuf::from).into();
         }

@@ -181,6 +181,7 @@ sys.exit(os.spawnvp(os.P_WAIT, sys.argv[1], sys.argv[1:]))"#;
 fn a_ban_that_could_never_match_is_refused() {
     for (keys, advice) in [
         ("ban = ['curl | sh']", "no shell reads"),
+        ("ban = ['rm –rf']", "typographic dash"),
         ("ban = ['/bin/rm']", "without its folder"),
         ("ban = ['']", "program's name"),
         ("on_ban = 'end'", "\"stop\""),

@@ -146,6 +146,7 @@ fn what_pasting_does_to_a_file_is_named() {
         ("ctxfs.toml", "pad_ttl =\u{a0}'7d'", "check", "no-break"),
         ("ctxfs.toml", "# Mine\npad_ttl = “7d”", "check", "curly quotes"),
         ("codex.toml", "```toml\n[mcp_servers]\n```", "check", "Markdown fence"),
+        ("key", "\n", "check", "is empty"),
         ("mcp.json", "{\n“servers”: {} }", "check", "curly quotes"),
         ("mcp.json", r#"{ "one": { "command": "sh" } }"#, "check", "under `mcpServers`"),
         ("pet.json", "{\"name\":\u{a0}\"Rex\"}", add_pet, "no-break"),
@@ -154,7 +155,7 @@ fn what_pasting_does_to_a_file_is_named() {
     ] {
         let clean = fs::read(project.path(path)).unwrap();
         fs::write(project.path(path), text).unwrap();
-        project.ctxfs(line).fails().stderr_has(cause);
+        project.ctxfs(line).fails().mentions(cause);
         fs::write(project.path(path), clean).unwrap();
     }
     api.assert_received(&[]);
@@ -240,4 +241,19 @@ fn every_path_may_start_at_home_and_hold_spaces_and_accents() {
             ctxfs run --agent a --checkout='~/dépôt' -- git log --format=%s
             ctxfs history head > ~/tête; ctxfs history verify --against='~/tête' >&2"#)
         .prints("un\n");
+}
+
+#[test]
+fn a_script_that_was_saved_on_windows_is_named_as_such() {
+    let script = "#!/bin/sh\r\necho\r\n";
+    let project = Project::new("inspect = ['./marked.sh']\ntools.own.mcp = ['./crlf.sh']")
+        .file("crlf.sh", script)
+        .file("work/crlf.sh", script)
+        .file("marked.sh", "\u{feff}#!/bin/sh\n");
+    project.sh("chmod +x *.sh work/*.sh").ok();
+    project.ctxfs("check").fails().mentions("ends in CRLF");
+    project.ctxfs("call tools/own/pid").exits(2).stderr_has("own failed to load");
+    project.ctxfs("call tools/ctx/search tea").exits(6);
+    project.sh("cat data/daemon.log").ok().stdout_has("byte-order mark");
+    project.ctxfs("run --workspace work -- ./crlf.sh").fails().stderr_has("ends in CRLF");
 }

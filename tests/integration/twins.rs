@@ -260,3 +260,13 @@ fn punctuation_and_rows_read_as_they_were_written() {
         .prints(&"AT&T a[0] [b](c) <T> 2*3*4 &amp; $5\n".repeat(2));
     view.sh("grep . knowledge/docs/table.html.md").prints("| tea | 3 |\n| milk | 4 |\n");
 }
+
+#[test]
+fn a_search_in_a_document_looks_into_its_twin() {
+    let project = Project::new(CONFIG)
+        .file("docs/report.pdf", &pdf(&["A refund takes ten days."]))
+        .file("docs/other.md", "A refund takes a week.");
+    let search = "tools/ctx/search refund --in knowledge/docs/report.pdf --format json";
+    let found = project.mount().sh(&format!("{search} | jq -r '.[].text'"));
+    found.ok().stdout_has("ten days").never_mentions("a week");
+}

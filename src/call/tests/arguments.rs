@@ -94,6 +94,7 @@ async fn every_problem_is_reported_and_nothing_is_sent() {
             &["did you mean --title?", "--per-page: 101", r#""open", "closed""#, "--id: \"one\""],
         ),
         ("--confirm", &["--arg.confirm for this action's argument, or --ctx.confirm"]),
+        ("--zip-code 1", &["did you mean --owner.zip-code?"]),
         ("--owner.zip 1", &["did you mean --owner.zipCode?"]),
         (r#"--json {"titl":1,"labels":["a",2]}"#, &["did you mean `title`?", "--labels[1]"]),
         (r#"--json {"id":18446744073709551616}"#, &["does not fit in 64 bits"]),

@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use crate::wording::is_ignorable;
+
 const ESCAPE: char = '\x1b';
 
 /// Enough for a link's address. It bounds the search for the end of each control string.
@@ -23,7 +25,7 @@ pub fn clean(text: &str) -> String {
             '\u{9b}' => skip_sequence(&mut rest),
             '\u{90}' | '\u{98}' | '\u{9d}'..='\u{9f}' => skip_string(&mut rest),
             _ if c.is_control() => {}
-            _ if !is_invisible(c) || shapes(c, kept.chars().next_back()) => kept.push(c),
+            _ if !is_ignorable(c) || shapes(c, kept.chars().next_back()) => kept.push(c),
             _ => {}
         }
     }
@@ -54,21 +56,12 @@ fn skip_string(rest: &mut Peekable<Chars>) {
     }
 }
 
-/// Unicode's default-ignorable characters, and the annotation controls.
-fn is_invisible(c: char) -> bool {
-    matches!(u32::from(c),
-        0xAD | 0x34F | 0x61C | 0x115F | 0x1160 | 0x17B4 | 0x17B5 | 0x180B..=0x180F
-        | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F
-        | 0xFEFF | 0xFFA0 | 0xFFF0..=0xFFFB | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A
-        | 0xE0000..=0xE0FFF)
-}
-
 /// Emoji, Persian and Indic scripts are spelt with a joiner or selector after a character.
 fn shapes(c: char, before: Option<char>) -> bool {
     match (before, c) {
         (Some('\u{fe0f}'), '\u{200d}') => true,
         (Some(before), '\u{200c}' | '\u{200d}' | '\u{fe0f}') => {
-            before >= '\u{600}' && !is_invisible(before)
+            before >= '\u{600}' && !is_ignorable(before)
         }
         _ => false,
     }

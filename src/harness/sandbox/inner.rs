@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 use rustix::fs::{Mode, OFlags};
@@ -18,6 +19,7 @@ use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 use super::link::{Launch, Link, Order};
 use super::spec::Program;
 use super::{CANNOT_WATCH, checked, close_the_rest_on_exec, exit_code, seccomp};
+use crate::encoding::script_flaw;
 use crate::error::{Context, Error, Result};
 use crate::harness::signals::{Signals, block_only, readable};
 use crate::wording::printable;
@@ -84,8 +86,9 @@ pub fn main(link: &Link) -> Result<u8> {
                 }
                 _ => (CANNOT_RUN, ""),
             };
-            let (name, error) = (printable(&name), Error::from(error));
-            writeln!(stderr, "ctxfs: cannot run {name} in the sandbox: {error}{advice}")?;
+            let why = script_flaw(Path::new(&*name))
+                .map_or_else(|| format!("{}{advice}", Error::from(error)), str::to_owned);
+            writeln!(stderr, "ctxfs: cannot run {} in the sandbox: {why}", printable(&name))?;
             Ok(code)
         }
     }

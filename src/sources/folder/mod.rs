@@ -21,7 +21,7 @@ use self::root::Root;
 use self::twins::Twins;
 pub use self::twins::{
     EXCUSE, Unconverted, drop_twins_of_others, has_twin_type, is_being_converted, is_twin,
-    original_of,
+    original_of, twin_name,
 };
 use self::watcher::Watcher;
 use self::watches::Watches;

@@ -16,6 +16,8 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+use crate::encoding::script_flaw;
+
 /// The name under which the program acts as a reaper. `killall ctxfs` does not match it.
 pub const NAME: &str = "mcp-reaper";
 /// As a shell does, the reaper exits with this plus the signal that ended the server.
@@ -62,7 +64,8 @@ async fn watch(words: impl Iterator<Item = OsString>) -> io::Result<Family> {
 }
 
 fn start(mut words: impl Iterator<Item = OsString>) -> io::Result<Pid> {
-    let mut command = Command::new(words.next().unwrap_or_default());
+    let program = words.next().unwrap_or_default();
+    let mut command = Command::new(&program);
     // SAFETY: nothing else in this process uses stdout. With no copy left here, the daemon notices
     // when the server closes it.
     let stdout = unsafe { OwnedFd::from_raw_fd(libc::STDOUT_FILENO) };
@@ -71,7 +74,8 @@ fn start(mut words: impl Iterator<Item = OsString>) -> io::Result<Pid> {
     unsafe {
         command.pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?))
     };
-    command.spawn().map(|child| Pid::from_child(&child))
+    let explain = |error| script_flaw(program.as_ref()).map_or(error, io::Error::other);
+    command.spawn().map(|child| Pid::from_child(&child)).map_err(explain)
 }
 
 /// Resolves once the daemon's end of the pipe is closed. It reads nothing: that is for the server.

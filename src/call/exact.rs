@@ -42,8 +42,10 @@ pub fn is_inexact(token: &str) -> bool {
     }
     let Ok(float) = unsigned.parse::<f64>() else { return false };
     let given = digits(unsigned);
-    // Programs that print 17 digits write 0.1 as 0.10000000000000001.
-    given != digits(&format!("{float:e}")) && given != digits(&format!("{float:.16e}"))
+    // Printers of the shortest form round a tie either way, and those of 17 digits write 0.1 as
+    // 0.10000000000000001.
+    let spellings = [format!("{float:e}"), Value::from(float).to_string(), format!("{float:.16e}")];
+    spellings.iter().all(|spelling| digits(spelling) != given)
 }
 
 fn digits(number: &str) -> String {
@@ -59,6 +61,9 @@ mod tests {
     fn a_number_keeps_its_value_or_is_refused() {
         for exact in ["19.90", "0.0", "-1e-7", "18446744073709551615", "0.10000000000000001"] {
             assert!(json(exact).is_ok(), "{exact}");
+        }
+        for tie in ["640709420938337.2", "640709420938337.3"] {
+            assert_eq!(json(tie).unwrap(), 640_709_420_938_337.0 + 0.25);
         }
         for inexact in ["[1.000000000000000001]", "9007199254740993.0", "1e-999"] {
             assert!(json(inexact).is_err(), "{inexact}");

@@ -264,7 +264,9 @@ impl Caller for View {
     }
 
     fn failure_of(&self, source: &str) -> Option<String> {
-        self.sources().into_iter().find(|health| &*health.name == source)?.error
+        let name = self.toolbox.failed_sources().into_iter().find(|name| &**name == source)?;
+        let sources = &self.services.sources;
+        sources.health(sources.all().iter().find(|slot| slot.name == name)?).error
     }
 
     fn record(&self, record: Record) -> Result<u64> {

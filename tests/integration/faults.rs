@@ -79,3 +79,16 @@ fn named<'a>(sources: &'a Value, name: &str) -> &'a Value {
     let found = sources.as_array().unwrap().iter().find(|source| source["name"] == name);
     found.unwrap_or_else(|| panic!("{name} is not among {sources}"))
 }
+
+#[test]
+fn a_missing_action_is_blamed_only_on_a_tool_source_that_the_agent_knows_to_have_failed() {
+    let project = Project::new(
+        "tools.api.openapi = 'none.json'
+         knowledge.docs.dir = 'none'
+         agents.told.allow = ['tools/api']
+         agents.other = {}",
+    );
+    project.ctxfs("call --agent told tools/api/get").exits(2).stderr_has("api failed to load");
+    project.ctxfs("call --agent other tools/api/get").exits(2).stderr_has("is not an action");
+    project.ctxfs("call tools/docs/get").exits(2).stderr_has("is not an action");
+}

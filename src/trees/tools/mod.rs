@@ -105,7 +105,7 @@ impl Toolbox {
             && self.shelf(source).is_some_and(|shelf| !shelf.templates().is_empty())
     }
 
-    fn failed_sources(&self) -> Vec<Arc<str>> {
+    pub fn failed_sources(&self) -> Vec<Arc<str>> {
         let (audience, slots) = (self.offer.lock().audience.clone(), self.sources.all());
         let failed = slots.iter().filter(|slot| slot.source.is_err() && slot.kind != "folder");
         failed.map(|slot| slot.name.clone()).filter(|name| audience.knows_source(name)).collect()

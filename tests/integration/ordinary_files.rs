@@ -146,7 +146,6 @@ fn what_pasting_does_to_a_file_is_named() {
         ("ctxfs.toml", "pad_ttl =\u{a0}'7d'", "check", "no-break"),
         ("ctxfs.toml", "# Mine\npad_ttl = “7d”", "check", "curly quotes"),
         ("codex.toml", "```toml\n[mcp_servers]\n```", "check", "Markdown fence"),
-        ("key", "\n", "check", "is empty"),
         ("mcp.json", "{\n“servers”: {} }", "check", "curly quotes"),
         ("mcp.json", r#"{ "one": { "command": "sh" } }"#, "check", "under `mcpServers`"),
         ("pet.json", "{\"name\":\u{a0}\"Rex\"}", add_pet, "no-break"),
@@ -155,9 +154,11 @@ fn what_pasting_does_to_a_file_is_named() {
     ] {
         let clean = fs::read(project.path(path)).unwrap();
         fs::write(project.path(path), text).unwrap();
-        project.ctxfs(line).fails().mentions(cause);
+        project.ctxfs(line).fails().stderr_has(cause);
         fs::write(project.path(path), clean).unwrap();
     }
+    fs::write(project.path("key"), "\n").unwrap();
+    project.ctxfs("check").fails().stdout_has("is empty");
     api.assert_received(&[]);
 }
 

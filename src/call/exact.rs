@@ -44,8 +44,9 @@ pub fn is_inexact(token: &str) -> bool {
     let given = digits(unsigned);
     // Printers of the shortest form round a tie either way, and those of 17 digits write 0.1 as
     // 0.10000000000000001.
-    let spellings = [format!("{float:e}"), Value::from(float).to_string(), format!("{float:.16e}")];
-    spellings.iter().all(|spelling| digits(spelling) != given)
+    given != digits(&format!("{float:e}"))
+        && given != digits(&Value::from(float).to_string())
+        && given != digits(&format!("{float:.16e}"))
 }
 
 fn digits(number: &str) -> String {

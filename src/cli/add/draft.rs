@@ -10,7 +10,7 @@ use toml_edit::{Array, InlineTable};
 use super::arguments::{AddArguments, Kind};
 use super::entry::{Entry, string};
 use crate::cli::spelling;
-use crate::config::{Ledger, literal};
+use crate::config::{Ledger, expand_home, literal};
 use crate::error::{Context, Error, Result};
 
 pub struct Draft<'a> {
@@ -103,9 +103,7 @@ impl Draft<'_> {
     /// Canonical but for its last name, since a symlink there may be meant to move.
     fn find(&self, typed: &Path) -> Result<PathBuf> {
         let find = || {
-            let at_home =
-                typed.strip_prefix("~").ok().and_then(|it| Some(env::home_dir()?.join(it)));
-            let path = path::absolute(at_home.as_deref().unwrap_or(typed))?;
+            let path = path::absolute(expand_home(typed)?)?;
             let real = self.ledger.resolve(&path)?;
             real.metadata()?;
             Result::<_>::Ok(match path.parent().zip(path.file_name()) {

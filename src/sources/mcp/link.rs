@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::remote::Remote;
 use crate::config::{McpCommand, McpEndpoint, McpSettings, ToolSettings};
 use crate::error::Result;
-use crate::sources::{Host, oauth};
+use crate::sources::{Host, http, oauth};
 
 #[derive(Clone)]
 pub enum Link {
@@ -32,7 +32,7 @@ impl Link {
     pub fn name(&self) -> String {
         match self {
             Self::Stdio(settings) => settings.command[0].clone(),
-            Self::Remote(remote) => remote.url.origin().ascii_serialization(),
+            Self::Remote(remote) => http::origin(&remote.url),
         }
     }
 

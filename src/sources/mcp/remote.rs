@@ -157,13 +157,8 @@ pub fn is_event_stream(response: &Response) -> bool {
 
 pub async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
     let broken = |error| Fault::unusable(format!("the answer broke off: {}", http::cause(error)));
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_MESSAGE_BYTES {
-            return Err(Fault::unusable(too_large()));
-        }
-    }
+    let body = http::read_body(&mut response, MAX_MESSAGE_BYTES).await.map_err(broken)?;
+    let body = body.ok_or_else(|| Fault::unusable(too_large()))?;
     check_count(&body).map_err(Fault::unusable)?;
     Ok(body)
 }

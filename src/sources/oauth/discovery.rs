@@ -9,7 +9,7 @@ use super::challenge::Challenge;
 use super::endpoint::exchange;
 use super::provider::check_private;
 use crate::error::{Error, Result};
-use crate::sources::http::{Pools, leads_home};
+use crate::sources::http::{Pools, leads_home, origin};
 use crate::wording::{brief, printable};
 
 const MAX_REDIRECTS: usize = 3;
@@ -170,7 +170,7 @@ fn parse<T: for<'a> Deserialize<'a>>(document: Value, origin: &str) -> Result<T>
 /// The origin, and the path without a final slash.
 fn parts(url: &Url) -> (String, &str) {
     let path = &url[Position::BeforePath..Position::AfterPath];
-    (url.origin().ascii_serialization(), path.trim_end_matches('/'))
+    (origin(url), path.trim_end_matches('/'))
 }
 
 fn covers(resource: &Url, url: &Url) -> bool {

@@ -10,7 +10,7 @@ use url::{Url, form_urlencoded};
 use super::Session;
 use super::store::{Tokens, now};
 use crate::error::Error;
-use crate::sources::http::{cause, encode, read_body};
+use crate::sources::http::{cause, encode, origin, read_body};
 use crate::wording::{brief, printable};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,7 +54,7 @@ impl Session {
         let answer = self.post(url, form).await?;
         let token = |key| answer[key].as_str().filter(|token| !token.is_empty()).map(String::from);
         let access = token("access_token").ok_or_else(|| {
-            let origin = url.origin().ascii_serialization();
+            let origin = origin(url);
             Refusal::unanswered(format!("{origin} gave no access token; check `oauth.token_url`"))
         })?;
         let life = seconds(&answer["expires_in"]).map(i64::from);
@@ -92,7 +92,7 @@ impl Session {
         form: &Form<'_>,
         secret: Option<&str>,
     ) -> Result<Value, Refusal> {
-        let origin = url.origin().ascii_serialization();
+        let origin = origin(url);
         let pool = self.pools.own(url).await.map_err(|why| Refusal::unanswered(why.message))?;
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
         let mut request = (pool.post(url.clone()).body(body))
@@ -119,7 +119,7 @@ impl Session {
 /// Sends `request`, and reads the answer's body as JSON or else as a form. One that is too long
 /// counts as empty.
 pub async fn exchange(request: RequestBuilder, url: &Url) -> Result<(Response, Value), Refusal> {
-    let origin = url.origin().ascii_serialization();
+    let origin = origin(url);
     let silent = |why| Refusal::unanswered(format!("no answer from {origin}: {}", cause(why)));
     let mut response = request.timeout(TIMEOUT).send().await.map_err(silent)?;
     let bytes = read_body(&mut response, MAX_ANSWER_BYTES).await.map_err(silent)?;

@@ -7,7 +7,7 @@ use url::Url;
 use crate::config::{Flow, OAuthSettings};
 use crate::error::{Error, Result};
 use crate::record::hex;
-use crate::sources::http::is_loopback;
+use crate::sources::http::{is_loopback, origin};
 
 /// A flow that a server says it has.
 pub struct Offer {
@@ -101,7 +101,7 @@ pub fn check_private(url: &Url) -> Result<()> {
     if url.scheme() == "https" || url.scheme() == "http" && is_loopback(url) {
         return Ok(());
     }
-    let origin = url.origin().ascii_serialization();
+    let origin = origin(url);
     Err(Error::invalid(format!("OAuth needs HTTPS, which {origin} is not; set its URL in `oauth`")))
 }
 

@@ -87,6 +87,10 @@ impl Action {
     }
 }
 
+/// In an input schema, the arguments that a call may lack but nearly always needs: the required
+/// fields of a body that is itself optional.
+pub const NEEDED: &str = "x-needed";
+
 #[derive(Clone, Debug, Default)]
 pub struct Interface {
     /// Plain text or Markdown, without HTML.
@@ -97,6 +101,8 @@ pub struct Interface {
     pub input: Value,
     /// The same for the result; `{}` when nothing is known.
     pub output: Value,
+    /// What the description demands in error, and `input` therefore does not.
+    pub flaws: Vec<String>,
     /// The call path's compiled form of `input`. Leave it at its default.
     pub validator: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
@@ -134,6 +140,17 @@ pub trait Operation: Send + Sync {
     /// The reserved flags that it takes, besides those of every action.
     fn options(&self) -> Vec<CallOption> {
         Vec::new()
+    }
+
+    /// The options that leave their name to an argument that has it, since calls that were written
+    /// before the option existed mean the argument.
+    fn yielding_options(&self) -> Vec<CallOption> {
+        vec![CallOption::ShowHeaders, CallOption::Structured]
+    }
+
+    /// Whether `--all-pages` may set this argument, whatever its name suggests.
+    fn pages_by(&self, _argument: &str) -> bool {
+        false
     }
 
     /// The options that are known to be of use here, and so worth their bytes in the help. Each
@@ -208,6 +225,8 @@ pub enum CallOption {
     ContentType,
     IdempotencyKey,
     Select,
+    ShowHeaders,
+    Structured,
 }
 
 /// What a call says with the flags in [`Operation::options`].
@@ -223,6 +242,10 @@ pub struct Options {
     pub idempotency_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub select: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub show_headers: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub structured: bool,
 }
 
 #[async_trait]
@@ -242,6 +265,12 @@ pub trait Output: Send {
 
     /// Says that a long transfer is getting on, which starts the source's timeout anew.
     fn progress(&mut self) {}
+
+    /// Says on stderr that the result is only a part of what there is.
+    async fn partial(&mut self, line: &str);
+
+    /// For text that is about to be cut short, after which a secret would not be recognised.
+    fn masked(&self, text: &str) -> String;
 
     /// Shows a line about the call's progress, if the caller's stderr is a terminal.
     async fn report(&mut self, line: &str);
@@ -270,7 +299,7 @@ pub enum Exit {
     Unreachable = 4,
     /// A person has not decided yet.
     Waiting = 5,
-    /// The call was made, but the `inspect` command kept its result back.
+    /// The call was made, but its result is kept back: by the `inspect` command, or for a secret.
     Withheld = 6,
 }
 

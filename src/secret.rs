@@ -10,7 +10,7 @@ use serde_json::Value;
 pub const MASK: &str = "***";
 
 /// Masking shorter values, such as a port or `true`, would corrupt results and protect nothing.
-const MIN_SECRET_BYTES: usize = 6;
+pub const MIN_SECRET_BYTES: usize = 6;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const RESERVED_IN_PATHS: &AsciiSet = &RESERVED.remove(b'/');
@@ -37,6 +37,11 @@ impl Secrets {
         self.known.read().mask(bytes, false).0
     }
 
+    /// Text is masked. Other bytes would be corrupted by that, so they come whole or not at all.
+    pub fn mask_if_text(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        Some(self.mask_bytes(bytes)).filter(|masked| masked == bytes || !is_binary(bytes))
+    }
+
     /// Masks keys and values, leaving valid JSON.
     pub fn mask_json(&self, value: &Value) -> Value {
         match value {
@@ -51,8 +56,13 @@ impl Secrets {
     }
 
     pub fn masker(&self) -> Masker {
-        Masker { secrets: self.clone(), held: Vec::new() }
+        Masker { secrets: self.clone(), held: Vec::new(), has_masked: false }
     }
+}
+
+/// Whether a change of length would break these bytes. A PDF holds its own offsets.
+pub fn is_binary(start: &[u8]) -> bool {
+    start.starts_with(b"%PDF-") || crate::media::binary(start).is_some()
 }
 
 /// Masks a stream, in which a secret may be split across chunks. It also knows the secrets that
@@ -60,6 +70,7 @@ impl Secrets {
 pub struct Masker {
     secrets: Secrets,
     held: Vec<u8>,
+    pub has_masked: bool,
 }
 
 impl Masker {
@@ -76,6 +87,7 @@ impl Masker {
 
     fn release(&mut self, more_to_come: bool) -> Vec<u8> {
         let (masked, used) = self.secrets.known.read().mask(&self.held, more_to_come);
+        self.has_masked |= masked != self.held[..used];
         self.held.drain(..used);
         masked
     }

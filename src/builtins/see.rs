@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::action::BuiltIn;
-use crate::action::{Effect, Failure, Output, Uploads};
+use crate::action::{Effect, Exit, Failure, Output, Uploads};
 use crate::call::Caller;
 use crate::error::Error;
 use crate::media::{self, Image};
@@ -76,7 +76,10 @@ impl BuiltIn for See {
             let most = media::size(MAX_IMAGE_BYTES);
             return Err(Error::io(format!("an image can have {most}; scale it down first")).into());
         }
-        let base64 = BASE64_STANDARD.encode(view.secrets().mask_bytes(&bytes));
+        let withheld =
+            || Failure::new(Exit::Withheld, "the image holds a secret, so it is withheld");
+        let base64 =
+            BASE64_STANDARD.encode(view.secrets().mask_if_text(&bytes).ok_or_else(withheld)?);
         if view.images.add(caption, Image { media_type: media_type.to_owned(), base64 }) {
             return Ok(());
         }

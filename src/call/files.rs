@@ -2,8 +2,12 @@
 
 use std::io;
 
+use serde_json::Value;
+
 use super::channel::Channel;
+use super::example::is_file;
 use super::flags::{CommandLine, Given};
+use super::shape::Shape;
 use crate::action::{Operation, Uploads};
 use crate::encoding::decode;
 use crate::upload::Spool;
@@ -29,6 +33,7 @@ pub async fn read(
     operation: &dyn Operation,
     channel: &mut Channel,
 ) -> io::Result<Uploads> {
+    let mut mistaken = Vec::new();
     let json = line.json.iter_mut().map(|given| ("--json", Use::Text, given));
     let flags = line.assignments.iter_mut().map(|each| {
         let name = if let [name] = &each.target.path[..] { Some(name) } else { None };
@@ -41,6 +46,16 @@ pub async fn read(
             && let Given::Text(path) = &each.given
         {
             each.given = Given::File(path.clone().into_bytes());
+        }
+        if let Given::Text(text) = &each.given
+            && is_meant_as_path(text, &each.target.shape, usage)
+        {
+            let flag = &each.flag;
+            mistaken.push(format!(
+                "{flag} takes a file's content: to send a file, write {flag}-file PATH; \
+                 to send text, put it in --json, or pipe it to {flag}-file -"
+            ));
+            each.given = Given::Unusable;
         }
         (each.flag.as_str(), usage, &mut each.given)
     });
@@ -70,7 +85,28 @@ pub async fn read(
             }
         };
     }
+    line.problems.extend(mistaken);
     Ok(uploads)
+}
+
+/// Bytes are never typed. Where an argument may be text as well as a file, the value's look decides.
+fn is_meant_as_path(text: &str, shape: &Shape, usage: Use) -> bool {
+    if usage != Use::Uploaded && !is_file(shape) {
+        return false;
+    }
+    let is_bytes = |shape: &Shape| match shape.keyword("contentMediaType").and_then(Value::as_str) {
+        Some(media) => {
+            !["text", "xml", "json", "yaml", "*/*", "form"].iter().any(|it| media.contains(it))
+        }
+        None => shape.keyword("format").is_some_and(|format| format == "binary"),
+    };
+    let is_one_word = !text.contains(|c: char| c.is_whitespace() || "<{[=".contains(c));
+    let has_extension = mime_guess::from_path(text).first().is_some() && !text.contains("://");
+    let is_path = has_extension && !text.contains('@')
+        || text.starts_with(['@', '/', '~'])
+        || text.starts_with("./");
+    usage == Use::Uploaded && (is_bytes(shape) || is_bytes(&shape.items()))
+        || is_one_word && (is_path || text == "-")
 }
 
 /// Gives the upload's label, or the caller's reason for not handing it over.

@@ -97,7 +97,7 @@ impl<'a, 'p> Parser<'a, 'p> {
         // An action that welcomes unlisted arguments must not take this for one of them.
         let is_foreign = Reserved::named(bare.unwrap_or(&name)).is_some()
             && self.names.resolve(&name, false).is_none();
-        let problem = match self.names.reserved(&name) {
+        let problem = match self.names.reserved(&name).filter(|_| !self.names.keeps(&name)) {
             None if is_foreign => format!("{flag} does not apply to this action"),
             Some(_) if self.names.contains(&name) => format!(
                 "{flag} is ambiguous: use --{ARGUMENT_PREFIX}{name} for this action's argument, \
@@ -209,6 +209,14 @@ impl<'a, 'p> Parser<'a, 'p> {
         let field: fn(&mut Options) -> &mut Option<String> = match option {
             CallOption::AllPages => {
                 self.line.options.all_pages = self.boolean(flag, inline)?;
+                return Ok(());
+            }
+            CallOption::ShowHeaders => {
+                self.line.options.show_headers = self.boolean(flag, inline)?;
+                return Ok(());
+            }
+            CallOption::Structured => {
+                self.line.options.structured = self.boolean(flag, inline)?;
                 return Ok(());
             }
             CallOption::Accept => |options| &mut options.accept,

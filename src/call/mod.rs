@@ -20,6 +20,7 @@ mod repeats;
 mod send;
 mod serve;
 mod shape;
+mod stdout;
 mod streaks;
 #[cfg(test)]
 mod tests;

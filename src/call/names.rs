@@ -29,7 +29,7 @@ pub enum Reserved {
     Option(CallOption),
 }
 
-const RESERVED: [(Reserved, &str); 11] = [
+const RESERVED: [(Reserved, &str); 13] = [
     (Reserved::Help, "help"),
     (Reserved::Schema, "schema"),
     (Reserved::Json, "json"),
@@ -41,6 +41,8 @@ const RESERVED: [(Reserved, &str); 11] = [
     (Reserved::Option(CallOption::ContentType), "content-type"),
     (Reserved::Option(CallOption::IdempotencyKey), "idempotency-key"),
     (Reserved::Option(CallOption::Select), "select"),
+    (Reserved::Option(CallOption::ShowHeaders), "show-headers"),
+    (Reserved::Option(CallOption::Structured), "structured"),
 ];
 
 impl Reserved {
@@ -51,7 +53,8 @@ impl Reserved {
     /// The spelling that works on an action with these arguments.
     pub fn flag(self, arguments: &Names) -> String {
         let name = RESERVED.iter().find(|(flag, _)| *flag == self).map_or("", |(_, name)| name);
-        let prefix = if arguments.contains(name) { RESERVED_PREFIX } else { "" };
+        let is_shared = arguments.contains(name) || arguments.keeps(name);
+        let prefix = if is_shared { RESERVED_PREFIX } else { "" };
         format!("--{prefix}{name}")
     }
 }
@@ -63,6 +66,7 @@ pub struct Names<'a> {
     /// `None` where several properties share a kebab-case spelling.
     kebab: HashMap<String, Option<&'a str>>,
     options: Vec<CallOption>,
+    yielding: Vec<CallOption>,
 }
 
 /// The place in the arguments that a flag sets.
@@ -78,13 +82,20 @@ impl<'a> Names<'a> {
         for name in &exact {
             kebab.entry(to_kebab(name)).and_modify(|shared| *shared = None).or_insert(Some(*name));
         }
-        Self { shape, exact, kebab, options: Vec::new() }
+        Self { shape, exact, kebab, options: Vec::new(), yielding: Vec::new() }
     }
 
     /// An action's arguments, among the flags that it reserves.
     pub fn of_action(action: &'a Action) -> Self {
         let options = action.operation.options();
-        Self { options, ..Self::of(Shape::of(&action.interface().input)) }
+        let yielding = action.operation.yielding_options();
+        Self { options, yielding, ..Self::of(Shape::of(&action.interface().input)) }
+    }
+
+    /// Whether an argument keeps this spelling, though a reserved flag has it too.
+    pub fn keeps(&self, spelling: &str) -> bool {
+        matches!(Reserved::named(spelling), Some(Reserved::Option(it)) if self.yielding.contains(&it))
+            && self.find(spelling).is_some()
     }
 
     /// The flag of this spelling, if the action reserves it.
@@ -111,8 +122,8 @@ impl<'a> Names<'a> {
     pub fn flag(&self, name: &str) -> String {
         let kebab = to_kebab(name);
         let is_taken = |flag: &str| {
-            flag.is_empty()
-                || self.reserved(flag.strip_prefix(RESERVED_PREFIX).unwrap_or(flag)).is_some()
+            let bare = flag.strip_prefix(RESERVED_PREFIX).unwrap_or(flag);
+            flag.is_empty() || self.reserved(bare).is_some() && !self.keeps(flag)
         };
         if self.find(&kebab) == Some(name) && !is_taken(&kebab) {
             format!("--{kebab}")

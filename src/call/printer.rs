@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::history::Fingerprint;
+use super::stdout::Stdout;
 use crate::runner::frame::{self, Kind};
 use crate::secret::{Masker, Secrets};
 use crate::wording::is_unsafe;
@@ -13,10 +14,13 @@ pub const CHUNK: usize = 64 << 10;
 pub type Print = fn(&mut Printer, &[u8]);
 
 pub struct Printer {
-    stdout: Masker,
+    stdout: Stdout,
     stderr: Masker,
     pub stderr_is_terminal: bool,
     stderr_in_mid_line: bool,
+    /// Whether the source said that there is more than it gave.
+    pub is_partial: bool,
+    pub saved_masked_file: bool,
     /// Of stdout, as the caller gets it.
     pub fingerprint: Fingerprint,
     frames: Vec<u8>,
@@ -25,10 +29,12 @@ pub struct Printer {
 impl Printer {
     pub fn new(secrets: &Secrets) -> Self {
         Self {
-            stdout: secrets.masker(),
+            stdout: Stdout::new(secrets),
             stderr: secrets.masker(),
             stderr_is_terminal: false,
             stderr_in_mid_line: false,
+            is_partial: false,
+            saved_masked_file: false,
             fingerprint: Fingerprint::default(),
             frames: Vec::new(),
         }
@@ -58,6 +64,15 @@ impl Printer {
     pub fn end_stdout(&mut self) {
         let rest = self.stdout.finish();
         self.emit_stdout(&rest);
+    }
+
+    /// Whether stdout was binary and held a secret.
+    pub fn is_withheld(&self) -> bool {
+        self.stdout.is_withheld()
+    }
+
+    pub fn is_masked(&self) -> bool {
+        self.stdout.is_masked() && !self.is_withheld() || self.saved_masked_file
     }
 
     /// Gives the last frames of the call.

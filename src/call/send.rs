@@ -37,10 +37,26 @@ pub struct Timeout {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pace {
     Working,
-    /// A person's time does not count.
-    Asking,
+    /// Time spent waiting for a person, or for the caller to read, does not count.
+    Waiting,
     /// More has come than can be held back, so the rest is not waited for.
     Overflowing,
+}
+
+/// Stops the timeout's clock for as long as it lives.
+struct Pause<'a>(&'a watch::Sender<Pace>);
+
+impl<'a> Pause<'a> {
+    fn new(pace: &'a watch::Sender<Pace>) -> Self {
+        pace.send_replace(Pace::Waiting);
+        Self(pace)
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.send_replace(Pace::Working);
+    }
 }
 
 impl Timeout {
@@ -50,7 +66,7 @@ impl Timeout {
             let since = Instant::now();
             let changed = match was {
                 Pace::Overflowing => return,
-                Pace::Asking => Ok(pace.changed().await),
+                Pace::Waiting => Ok(pace.changed().await),
                 Pace::Working => tokio::time::timeout(left, pace.changed()).await,
             };
             let Ok(Ok(())) = changed else { return };
@@ -138,7 +154,9 @@ impl Streaming<'_> {
     async fn print(&mut self, bytes: &[u8], to: Print) {
         for chunk in bytes.chunks(CHUNK) {
             // Room comes first, so that a timeout cannot lose bytes that were counted as printed.
+            let pause = (self.sender.capacity() == 0).then(|| Pause::new(&self.pace));
             let Ok(room) = self.sender.reserve().await else { return };
+            drop(pause);
             to(self.printer, chunk);
             room.send(self.printer.take_frames());
         }
@@ -163,6 +181,15 @@ impl Output for Streaming<'_> {
         self.pace.send_replace(Pace::Working);
     }
 
+    async fn partial(&mut self, line: &str) {
+        self.printer.is_partial = true;
+        self.stderr(format!("note: {line}\n").as_bytes()).await;
+    }
+
+    fn masked(&self, text: &str) -> String {
+        self.origin.caller.secrets().mask(text)
+    }
+
     async fn report(&mut self, line: &str) {
         if self.printer.stderr_is_terminal {
             self.stderr(format!("{}\n", brief(line, MAX_REPORT_BYTES)).as_bytes()).await;
@@ -171,7 +198,14 @@ impl Output for Streaming<'_> {
 
     async fn save(&mut self, name: &str, bytes: &[u8]) -> Result<PathBuf, Failure> {
         let secrets = self.origin.caller.secrets();
-        let bytes = secrets.mask_bytes(bytes);
+        let masked = secrets.mask_if_text(bytes).ok_or_else(|| {
+            Failure::new(
+                Exit::Withheld,
+                format!("{name:?} is binary and holds a secret, so it is withheld"),
+            )
+        })?;
+        self.printer.saved_masked_file |= masked != bytes;
+        let bytes = masked;
         let name = secrets
             .mask(name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
@@ -220,7 +254,7 @@ impl Output for Streaming<'_> {
         let (lifetime, patience) = (QUESTION_LIFETIME, QUESTION_LIFETIME);
         let waiting = b"Waiting for a person, who finds the question with `ctxfs approvals`.\n";
         self.print(waiting, Printer::stderr).await;
-        self.pace.send_replace(Pace::Asking);
+        let pause = Pause::new(&self.pace);
         let verdict = caller
             .consult(Petition {
                 path: path.into(),
@@ -231,7 +265,7 @@ impl Output for Streaming<'_> {
                 is_private: false,
             })
             .await;
-        self.pace.send_replace(Pace::Working);
+        drop(pause);
         if let Err(error) = &verdict {
             self.stderr(format!("cannot ask a person: {error}\n").as_bytes()).await;
         }

@@ -18,6 +18,7 @@ use super::send::{self, Ending, Origin, Timeout};
 use super::{Caller, effort, files, help, limits, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::approval::PATIENCE;
+use crate::secret::MASK;
 use crate::sources::effect::repeat_advice;
 use crate::wording::{printable, shown};
 
@@ -279,8 +280,26 @@ impl Conversation {
         if let Ending::Answered(Err(failure)) = &ending {
             self.status = failure.status;
         }
-        let (exit, error) = verdict(ending, action, timeout.limit, names);
         self.printer.end_stdout();
+        let (exit, error) = match verdict(ending, action, timeout.limit, names) {
+            (0, _) if self.printer.is_withheld() => (
+                Exit::Withheld as u8,
+                format!(
+                    "{path}: the call was made and succeeded, but its result is withheld: it is \
+                     binary and holds a secret, which cannot be masked without corrupting it."
+                ),
+            ),
+            // A file has no stderr on which to say so.
+            (0, _) if self.printer.is_partial && self.purpose != Purpose::Running => {
+                (Exit::Failed as u8, format!("Run {path} instead."))
+            }
+            outcome => outcome,
+        };
+        if self.printer.is_masked() {
+            self.printer.say(&format!(
+                "note: the result held a secret, which is shown as {MASK}; do not send that back."
+            ));
+        }
         self.printer.say(&error);
 
         let output = &self.printer.fingerprint;

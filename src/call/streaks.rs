@@ -40,6 +40,11 @@ impl Streaks {
         failures
     }
 
+    /// For when the cause of the failures may have been mended.
+    pub fn clear_all(&self) {
+        self.0.lock().clear();
+    }
+
     pub(super) fn clear(&self, is_over: impl Fn(Key) -> bool) {
         self.0.lock().retain(|key, _| !is_over(*key));
     }

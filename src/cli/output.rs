@@ -60,8 +60,9 @@ pub fn escaped_json(json: &str) -> String {
 
 pub fn report_failed(sources: Vec<Health>) {
     for source in sources {
+        let verb = if source.is_refused() { "is refused" } else { "failed" };
         if let Some(error) = source.error {
-            complain(format_args!("the source {} failed: {error}", source.name));
+            complain(format_args!("the source {} {verb}: {error}", source.name));
         }
     }
 }

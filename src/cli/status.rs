@@ -80,7 +80,7 @@ fn labelled(label: &str, lines: impl Iterator<Item = String>) -> impl Iterator<I
 
 pub fn summary(source: &Health) -> String {
     match (&source.error, source.actions) {
-        (Some(error), _) => format!("failed: {error}"),
+        (Some(error), _) => format!("{}: {error}", source.state),
         (None, 0) if source.kind == "folder" => "ok".into(),
         (None, actions) => count(actions, "action"),
     }

@@ -72,6 +72,7 @@ pub struct Access {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Network {
+    pub secret_files: super::SecretFiles,
     /// PEM, trusted on top of the system's authorities.
     pub ca: Option<Vec<u8>>,
     /// PEM: a client's certificate and its key.
@@ -136,12 +137,15 @@ impl AccessConfig {
         })
     }
 
-    pub fn settings(&self, expander: &Expander) -> Result<Access> {
+    /// `credentials` are the source's own, besides those of OAuth.
+    pub fn settings(&self, expander: &Expander, credentials: Vec<&Template>) -> Result<Access> {
+        let client_secret = self.oauth.iter().flat_map(|oauth| &oauth.client_secret);
         let pem =
             |file: &Option<Template>| file.as_ref().map(|file| expander.pem(file)).transpose();
         let key = pem(&self.client_key)?.unwrap_or_default();
         let [file, dirs] = CERTIFICATE_VARIABLES.map(|name| expander.first_set(&[name]));
         let network = Network {
+            secret_files: expander.secret_files(credentials.into_iter().chain(client_secret))?,
             ca: pem(&self.ca_file)?,
             identity: pem(&self.client_cert)?.map(|cert| [&cert[..], b"\n", &key].concat()),
             system_ca_file: file.map(Into::into),

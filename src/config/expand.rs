@@ -7,12 +7,16 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::credentials::{is_credential_name, token_after_scheme};
+use super::credentials::{
+    is_credential_name, is_identity_name, random_values, secrets_of_variable, token_after_scheme,
+};
 use super::read_text;
+use super::secret_files::{SecretFiles, read_secret};
 use super::settings::Location;
 use super::template::{Part, Template};
+use super::tokens::credentials_in;
 use crate::error::{Context, Error, Result};
-use crate::secret::Secrets;
+use crate::secret::{MIN_SECRET_BYTES, Secrets};
 
 /// The caller's values of the variables that a config names.
 pub type Variables = BTreeMap<String, String>;
@@ -28,7 +32,13 @@ struct Expanded {
     text: String,
     /// The pieces of the text that came from an expansion. They are trimmed, since a server
     /// drops the space around a header's value before it can echo it.
-    yielded: Vec<String>,
+    yielded: Vec<Yielded>,
+}
+
+struct Yielded {
+    text: String,
+    /// `None` for a file's content.
+    variable: Option<String>,
 }
 
 impl Expander<'_> {
@@ -86,29 +96,75 @@ impl Expander<'_> {
 
     /// The value of a header or of an environment variable.
     pub fn named_value(&self, name: &str, template: &Template) -> Result<String> {
-        let Expanded { text, yielded } = self.expand(template)?;
-        yielded.iter().for_each(|piece| self.secrets.add(piece));
-        if let Some(token) = token_after_scheme(&text) {
-            self.secrets.add(token);
+        let expanded = self.expand(template)?;
+        self.register_within(&expanded);
+        if is_credential_name(name) {
+            self.register_credential(&expanded);
         }
-        if template.is_literal() && is_credential_name(name) {
-            self.secrets.add(&text);
-        }
+        Ok(expanded.text)
+    }
+
+    /// The same, where a long random value is a secret even if it was written out.
+    pub fn header_value(&self, name: &str, template: &Template) -> Result<String> {
+        let text = self.named_value(name, template)?;
+        random_values(&text).into_iter().for_each(|value| self.secrets.add(value));
         Ok(text)
     }
 
     /// A value that is secret however it was written, such as a key or `user:password`.
     pub fn credential(&self, template: &Template) -> Result<String> {
-        let Expanded { text, yielded } = self.expand(template)?;
-        let password = text.split_once(':').map(|(_, password)| password);
-        let pieces = yielded.iter().map(String::as_str).chain(password);
-        self.secrets.add(&text);
-        pieces.chain(token_after_scheme(&text)).for_each(|piece| self.secrets.add(piece));
-        Ok(text)
+        let expanded = self.expand(template)?;
+        self.register_within(&expanded);
+        self.register_credential(&expanded);
+        Ok(expanded.text)
+    }
+
+    /// What the files in these templates hold now.
+    pub fn secret_files<'t>(
+        &self,
+        templates: impl Iterator<Item = &'t Template>,
+    ) -> Result<SecretFiles> {
+        let mut files = Vec::new();
+        for path in templates.flat_map(Template::files) {
+            let path = self.path(&path)?;
+            files.push((path.clone(), read_secret(&path)?));
+        }
+        Ok(SecretFiles::new(files, self.secrets))
+    }
+
+    fn register_credential(&self, Expanded { text, yielded }: &Expanded) {
+        self.secrets.add(text.trim());
+        let (user, password) = text.split_once(':').unwrap_or(("", ""));
+        // Some APIs take their key as the user's name, with a token password or none.
+        let has_password = password.len() >= MIN_SECRET_BYTES;
+        self.secrets.add(if has_password { password } else { user });
+        random_values(text).into_iter().for_each(|value| self.secrets.add(value));
+        for piece in yielded {
+            let is_user = has_password && piece.text == user;
+            let is_identity =
+                yielded.len() > 1 && piece.variable.as_deref().is_some_and(is_identity_name);
+            if !is_user && !is_identity {
+                self.secrets.add(&piece.text);
+            }
+        }
+    }
+
+    /// Registers what is secret wherever it stands.
+    fn register_within(&self, Expanded { text, yielded }: &Expanded) {
+        let inside = credentials_in(text, "").into_iter().chain(token_after_scheme(text));
+        inside.for_each(|secret| self.secrets.add(secret));
+        for Yielded { text, variable } in yielded {
+            match variable {
+                Some(name) => {
+                    secrets_of_variable(name, text).iter().for_each(|it| self.secrets.add(it))
+                }
+                None => self.secrets.add(text),
+            }
+        }
     }
 
     fn parse_url(&self, template: &Template, expanded: &Expanded) -> Result<Url> {
-        expanded.yielded.iter().for_each(|piece| self.secrets.add(piece));
+        self.register_within(expanded);
         let why = match Url::parse(&expanded.text) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
             Ok(_) => "it has another scheme".into(),
@@ -130,7 +186,11 @@ impl Expander<'_> {
             };
             let piece = piece.map_err(|why| template.place.error(why))?;
             expanded.text.push_str(&piece);
-            expanded.yielded.push(piece.trim().to_owned());
+            let variable = match part {
+                Part::Variable { name, .. } => Some(name.clone()),
+                _ => None,
+            };
+            expanded.yielded.push(Yielded { text: piece.trim().to_owned(), variable });
         }
         if expanded.text.contains('\0') {
             return Err(template.place.error("the value holds a NUL character; remove it"));
@@ -152,15 +212,7 @@ impl Expander<'_> {
     }
 
     fn file(&self, path: &str) -> Result<String> {
-        let path = self.resolve(path)?;
-        let text = read_text(&path).context(|| format!("cannot read {}", path.display()))?;
-        if text.trim().is_empty() {
-            return Err(Error::invalid(format!(
-                "{} is empty; put the value in it",
-                path.display()
-            )));
-        }
-        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+        read_secret(&self.resolve(path)?)
     }
 
     fn register_url_password(&self, text: &str) {

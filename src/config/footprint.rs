@@ -27,6 +27,7 @@ pub struct Footprint {
     pub programs: Vec<Program>,
     /// The first file of each local OpenAPI description.
     pub descriptions: Vec<PathBuf>,
+    /// GraphQL schemas and OpenAPI overlays, which refer to no other file.
     pub schemas: Vec<PathBuf>,
 }
 

@@ -83,6 +83,10 @@ impl McpConfig {
         })
     }
 
+    pub fn headers(&self) -> &[Named] {
+        &self.headers
+    }
+
     pub fn is_command(&self) -> bool {
         self.url.is_none()
     }

@@ -19,6 +19,7 @@ mod model;
 mod named;
 mod names;
 mod network;
+mod paging;
 #[cfg(test)]
 mod properties;
 mod quota;
@@ -28,12 +29,14 @@ mod sandbox;
 #[cfg(test)]
 mod schema;
 mod search;
+mod secret_files;
 mod settings;
 mod store;
 mod supervision;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod tools;
 
 use std::collections::BTreeSet;
@@ -64,12 +67,14 @@ pub use self::knowledge::FolderConfig;
 pub use self::model::ModelSettings;
 use self::names::{check_name, source_name};
 pub use self::network::{Endpoint, HostGrant};
+pub use self::paging::{PagingRule, Whereabouts};
 pub use self::repeats::RepeatLimit;
 pub use self::retention::Retention;
 pub use self::sandbox::SandboxSettings;
 #[cfg(test)]
 pub use self::schema::schema;
 pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, callers_model_cache};
+pub use self::secret_files::SecretFiles;
 pub use self::settings::*;
 pub use self::store::Database;
 use self::store::StoreConfig;

@@ -89,7 +89,7 @@ impl Config {
         Ok(Some(ModelSettings {
             url: expander.url(&model.url)?,
             headers: expand_headers(&model.headers, &expander)?,
-            network: model.access.settings(&expander)?.network,
+            network: model.access.settings(&expander, Vec::new())?.network,
             max_tokens: model.max_tokens,
             is_recorded: model.is_recorded,
         }))
@@ -97,7 +97,9 @@ impl Config {
 
     /// The proxies that the caller's own variables name.
     pub fn callers_network(&self, variables: &Variables, secrets: &Secrets) -> Result<Network> {
-        Ok(AccessConfig::default().settings(&self.expander(variables, secrets))?.network)
+        Ok(AccessConfig::default()
+            .settings(&self.expander(variables, secrets), Vec::new())?
+            .network)
     }
 
     fn model(&self, agent: &str) -> Option<&ModelConfig> {

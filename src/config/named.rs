@@ -27,7 +27,7 @@ pub fn variable(item: &Item) -> Result<Named> {
 }
 
 pub fn expand_headers(headers: &[Named], expander: &Expander) -> Result<Vec<(String, String)>> {
-    expand_each(headers, |name, value| one_line(value, expander.named_value(name, value)?))
+    expand_each(headers, |name, value| one_line(value, expander.header_value(name, value)?))
 }
 
 pub fn expand_each(

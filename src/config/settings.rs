@@ -17,6 +17,7 @@ pub struct ToolSettings {
     pub exclude: Vec<Pattern>,
     /// In the config's order; the last match wins.
     pub effects: Vec<(Pattern, Effect)>,
+    pub paging: Vec<(Pattern, super::PagingRule)>,
     pub browse: bool,
     pub timeout: Duration,
     pub access: super::Access,
@@ -38,6 +39,7 @@ pub enum Location {
 #[derive(Clone, PartialEq)]
 pub struct OpenApiSettings {
     pub description: Location,
+    pub overlays: Vec<PathBuf>,
     pub base_url: Option<Url>,
     pub headers: Vec<(String, String)>,
     /// By the name of a security scheme.

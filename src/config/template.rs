@@ -28,10 +28,6 @@ impl Template {
         }
     }
 
-    pub fn is_literal(&self) -> bool {
-        self.parts.iter().all(|part| matches!(part, Part::Text(_)))
-    }
-
     /// The path in each `${file:PATH}`.
     pub fn files(&self) -> impl Iterator<Item = Self> {
         self.parts.iter().filter_map(|part| match part {

@@ -9,6 +9,7 @@ use super::footprint::Footprint;
 use super::keys::{Keys, keys, names};
 use super::mcp::{self, McpConfig};
 use super::named::{Named, expand_each, expand_headers, header, named, one_line};
+use super::paging::{self, PagingRule};
 use super::settings::{GraphQlSettings, Location, OpenApiSettings, Protocol, ToolSettings};
 use super::template::Template;
 use crate::action::Effect;
@@ -29,12 +30,16 @@ const COMMON_KEYS: Keys = keys! {
 const OPENAPI_KEYS: Keys = keys! {
     /// An OpenAPI description, as a path or a URL.
     openapi: Text,
-    /// Where an OpenAPI source's requests go. By default the description's server.
+    /// Where an OpenAPI source's requests go. By default the description's servers.
     base_url: Text,
     /// Also serves an OpenAPI source's GET paths as files.
     browse: Boolean = false,
     /// Credentials by the name of an OpenAPI security scheme: { api_key = "${KEY}" }.
     auth: Map(&Text),
+    /// OpenAPI Overlay files that correct the description, applied in order.
+    overlay: List(&Text),
+    /// How matching actions page, where `--all-pages` cannot tell. The last match wins.
+    paging: Map(&Table(&[paging::KEYS])),
 };
 
 const GRAPHQL_KEYS: Keys = keys! {
@@ -88,6 +93,7 @@ pub struct ToolConfig {
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
     effects: Vec<(Pattern, Effect)>,
+    paging: Vec<(Pattern, PagingRule)>,
     browse: bool,
     timeout: Duration,
     access: AccessConfig,
@@ -98,6 +104,18 @@ enum ProtocolConfig {
     OpenApi(OpenApiConfig),
     GraphQl(GraphQlConfig),
     Mcp(McpConfig),
+}
+
+impl ProtocolConfig {
+    /// The values that go with each request.
+    fn credentials(&self) -> Vec<&Template> {
+        let lists: &[&[Named]] = match self {
+            Self::OpenApi(api) => &[&api.headers, &api.auth],
+            Self::GraphQl(api) => &[&api.headers],
+            Self::Mcp(server) => &[server.headers()],
+        };
+        lists.iter().copied().flatten().map(|(_, value)| value).collect()
+    }
 }
 
 impl ToolConfig {
@@ -115,6 +133,7 @@ impl ToolConfig {
             include: table.list("include", pattern)?,
             exclude: table.list("exclude", pattern)?,
             effects: table.entries("effects", effect)?,
+            paging: table.entries("paging", paging::read)?,
             browse: table.or_default(OPENAPI_KEYS, "browse", boolean)?,
             timeout: table.or_default(COMMON_KEYS, "timeout", duration)?,
             access: AccessConfig::read(&table)?,
@@ -127,7 +146,10 @@ impl ToolConfig {
             _ => None,
         };
         match &self.protocol {
-            ProtocolConfig::OpenApi(api) => to.descriptions.extend(local(&api.description)),
+            ProtocolConfig::OpenApi(api) => {
+                to.descriptions.extend(local(&api.description));
+                to.schemas.extend(api.overlays.iter().filter_map(|file| expander.path(file).ok()));
+            }
             ProtocolConfig::GraphQl(api) => to.schemas.extend(api.schema.as_ref().and_then(local)),
             ProtocolConfig::Mcp(server) if server.is_command() => {
                 to.add_program(server.program(name, expander))
@@ -146,12 +168,13 @@ impl ToolConfig {
             include: self.include.clone(),
             exclude: self.exclude.clone(),
             effects: self.effects.clone(),
+            paging: self.paging.clone(),
             browse: self.browse,
             timeout: self.timeout,
             access: match &self.protocol {
                 // A changed proxy is no reason to restart a program.
                 ProtocolConfig::Mcp(server) if server.is_command() => Default::default(),
-                _ => self.access.settings(expander)?,
+                _ => self.access.settings(expander, self.protocol.credentials())?,
             },
         })
     }
@@ -186,6 +209,7 @@ fn find_kind<'t, 'd>(item: &Item, table: &'t Table<'d>) -> Result<(&'static Kind
 #[derive(Clone)]
 struct OpenApiConfig {
     description: Template,
+    overlays: Vec<Template>,
     base_url: Option<Template>,
     headers: Vec<Named>,
     auth: Vec<Named>,
@@ -195,6 +219,7 @@ impl OpenApiConfig {
     fn read(description: &Item, table: &Table) -> Result<ProtocolConfig> {
         Ok(ProtocolConfig::OpenApi(Self {
             description: template(description)?,
+            overlays: table.list("overlay", template)?,
             base_url: table.optional("base_url", template)?,
             headers: table.entries("headers", header)?,
             auth: table.entries("auth", named)?,
@@ -204,6 +229,11 @@ impl OpenApiConfig {
     fn settings(&self, expander: &Expander) -> Result<OpenApiSettings> {
         Ok(OpenApiSettings {
             description: expander.location(&self.description)?,
+            overlays: self
+                .overlays
+                .iter()
+                .map(|file| expander.path(file))
+                .collect::<Result<_>>()?,
             base_url: self.base_url.as_ref().map(|url| expander.url(url)).transpose()?,
             headers: expand_headers(&self.headers, expander)?,
             auth: expand_each(&self.auth, |_, value| one_line(value, expander.credential(value)?))?,

@@ -64,6 +64,7 @@ impl Daemon {
 
     pub(super) async fn reload(&self, setup: Setup) -> Result<Vec<Health>> {
         self.apply(setup, OPERATOR, Failed::Retry).await?;
+        self.services.streaks.clear_all();
         Ok(self.sources())
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::http::Client;
 use super::oauth::Session;
 use super::stamp::Stamp;
 use super::{Catalog, Source};
@@ -11,6 +12,7 @@ pub struct Described {
     /// Of the local files that it was made from.
     pub stamps: Vec<Stamp>,
     pub oauth: Option<Arc<Session>>,
+    pub client: Arc<Client>,
 }
 
 impl Source for Described {
@@ -20,6 +22,10 @@ impl Source for Described {
 
     fn oauth(&self) -> Option<Arc<Session>> {
         self.oauth.clone()
+    }
+
+    fn refusal(&self) -> Option<String> {
+        self.client.refusal()
     }
 
     fn is_outdated(&self) -> bool {

@@ -5,24 +5,43 @@ use std::sync::{Arc, OnceLock};
 use super::names::{self, Claim};
 use super::{Catalog, Problem};
 use crate::action::{Action, Effect, Operation};
-use crate::config::ToolSettings;
+use crate::config::{PagingRule, ToolSettings};
 use crate::policy::Pattern;
 
 /// Below this, a source that is mostly destructive is no sign of careless annotations.
 const MIN_ACTIONS_TO_JUDGE: usize = 3;
 
 /// An action as its source describes it. The names may be unsafe and may clash.
-pub struct Draft {
+pub struct Draft<O = Arc<dyn Operation>> {
     pub group: Option<String>,
     pub name: String,
     pub summary: String,
     pub origin: String,
     pub effect: Effect,
-    pub operation: Arc<dyn Operation>,
+    pub operation: O,
+}
+
+/// What the config makes of an action, for an operation that depends on it.
+pub struct Configured {
+    pub source: Arc<str>,
+    /// `[<group>/]<name>`
+    pub path: String,
+    pub effect: Effect,
+    pub paging: PagingRule,
 }
 
 /// Gives each draft a safe path of its own and applies `settings`. The caller adds the summaries.
-pub fn catalog(settings: &ToolSettings, source: &Arc<str>, mut drafts: Vec<Draft>) -> Catalog {
+pub fn catalog(settings: &ToolSettings, source: &Arc<str>, drafts: Vec<Draft>) -> Catalog {
+    catalog_with(settings, source, drafts, |operation, _| operation)
+}
+
+/// The same, where `finish` makes each operation once its place and effect are known.
+pub fn catalog_with<O>(
+    settings: &ToolSettings,
+    source: &Arc<str>,
+    mut drafts: Vec<Draft<O>>,
+    finish: impl Fn(O, Configured) -> Arc<dyn Operation>,
+) -> Catalog {
     for draft in &mut drafts {
         draft.group = draft.group.as_deref().map(names::safe);
         draft.name = names::safe(&draft.name);
@@ -33,20 +52,27 @@ pub fn catalog(settings: &ToolSettings, source: &Arc<str>, mut drafts: Vec<Draft
         drafts.iter().zip(&names).map(|(draft, name)| Paths::new(draft, name)).collect();
 
     let mut actions = Vec::new();
+    let mut excluded = Vec::new();
     for ((draft, name), paths) in drafts.into_iter().zip(names).zip(&paths) {
         if !paths.is_selected(settings) {
+            excluded.push(draft.origin);
             continue;
         }
         let overridden = settings.effects.iter().rfind(|(pattern, _)| paths.fit(pattern));
+        let effect = overridden.map_or(draft.effect, |(_, effect)| *effect);
+        let paging = settings.paging.iter().rfind(|(pattern, _)| paths.fit(pattern));
+        let paging = paging.map(|(_, rule)| rule.clone()).unwrap_or_default();
+        let configured =
+            Configured { source: source.clone(), path: paths.0[1].clone(), effect, paging };
         actions.push(Arc::new(Action {
             source: source.clone(),
             group: draft.group,
             name,
             summary: draft.summary,
             origin: draft.origin,
-            effect: overridden.map_or(draft.effect, |(_, effect)| *effect),
+            effect,
             timeout: settings.timeout,
-            operation: draft.operation,
+            operation: finish(draft.operation, configured),
             interface: OnceLock::new(),
         }));
     }
@@ -55,10 +81,10 @@ pub fn catalog(settings: &ToolSettings, source: &Arc<str>, mut drafts: Vec<Draft
         .chain(mostly_destructive(settings, source, &actions))
         .map(Problem::warning)
         .collect();
-    Catalog { actions, problems, browsable: settings.browse, ..Catalog::default() }
+    Catalog { actions, excluded, problems, browsable: settings.browse, ..Catalog::default() }
 }
 
-impl Draft {
+impl<O> Draft<O> {
     fn claim(&self) -> Claim<'_> {
         Claim { group: self.group.as_deref(), name: &self.name, origin: &self.origin }
     }
@@ -69,7 +95,7 @@ impl Draft {
 struct Paths([String; 2]);
 
 impl Paths {
-    fn new(draft: &Draft, resolved: &str) -> Self {
+    fn new<O>(draft: &Draft<O>, resolved: &str) -> Self {
         Self([draft.name.as_str(), resolved].map(|name| match &draft.group {
             Some(group) => format!("{group}/{name}"),
             None => name.to_owned(),
@@ -90,8 +116,9 @@ fn idle_patterns(settings: &ToolSettings, paths: &[Paths]) -> impl Iterator<Item
     let include = settings.include.iter().map(|pattern| ("include", pattern));
     let exclude = settings.exclude.iter().map(|pattern| ("exclude", pattern));
     let effects = settings.effects.iter().map(|(pattern, _)| ("effects", pattern));
+    let paging = settings.paging.iter().map(|(pattern, _)| ("paging", pattern));
     let idle = |(_, pattern): &(_, &Pattern)| !paths.iter().any(|paths| paths.fit(pattern));
-    include.chain(exclude).chain(effects).filter(idle).map(|(key, pattern)| {
+    include.chain(exclude).chain(effects).chain(paging).filter(idle).map(|(key, pattern)| {
         format!("`{pattern}` in `{key}` matches no action; patterns are on `[<group>/]<action>`")
     })
 }

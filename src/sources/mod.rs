@@ -72,6 +72,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Says so if its server is refusing its credentials.
+    fn refusal(&self) -> Option<String> {
+        None
+    }
+
     /// Its documents that have no text in their twins.
     fn unconverted(&self) -> Vec<folder::Unconverted> {
         Vec::new()
@@ -90,10 +95,14 @@ pub trait Source: Send + Sync {
 pub struct Catalog {
     /// One line of plain text about the source.
     pub summary: String,
+    /// What the source says about its own use.
+    pub instructions: String,
     /// One line of plain text for each group that the source describes.
     pub group_summaries: Vec<(String, String)>,
     /// Each has a path of its own, made of names that are safe as file names.
     pub actions: Vec<Arc<Action>>,
+    /// The origins of the actions that the config leaves out.
+    pub excluded: Vec<String>,
     pub problems: Vec<Problem>,
     /// The GET actions can also be read as files under `knowledge/<source>`.
     pub browsable: bool,

@@ -16,12 +16,18 @@ pub fn parts(json: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The members of an object; none for anything else.
+pub fn members(json: &str) -> impl Iterator<Item = (String, &str)> {
+    let mut parts = parts(if json.trim_start().starts_with('{') { json } else { "" });
+    std::iter::from_fn(move || {
+        let name = parts.next()?;
+        Some((serde_json::from_str(name).unwrap_or_else(|_| name.to_owned()), parts.next()?))
+    })
+}
+
 /// The value of an object's member. Of two with one name, the last counts, as in `serde_json`.
 pub fn member<'a>(json: &'a str, key: &str) -> Option<&'a str> {
-    let mut parts = parts(Some(json).filter(|json| json.trim_start().starts_with('{'))?);
-    let pairs = std::iter::from_fn(|| Some((parts.next()?, parts.next()?)));
-    let is_key = |name: &str| serde_json::from_str::<String>(name).is_ok_and(|name| name == key);
-    pairs.filter(|(name, _)| is_key(name)).last().map(|(_, value)| value)
+    members(json).filter(|(name, _)| name == key).last().map(|(_, value)| value)
 }
 
 #[test]

@@ -44,12 +44,20 @@ pub enum Failed {
 pub struct Health {
     pub name: String,
     pub kind: String,
-    /// `ok` or `failed`.
+    /// `ok`, `failed`, or `refused` while its server refuses its credential.
     pub state: String,
     pub actions: usize,
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unconverted: Vec<folder::Unconverted>,
+}
+
+const REFUSED: &str = "refused";
+
+impl Health {
+    pub fn is_refused(&self) -> bool {
+        self.state == REFUSED
+    }
 }
 
 impl Registry {
@@ -83,10 +91,17 @@ impl Registry {
             ),
             Err(error) => (0, Some(error.to_string())),
         };
+        let refusal = slot.source.as_ref().ok().and_then(|source| source.refusal());
+        let state = match (&error, &refusal) {
+            (Some(_), _) => "failed",
+            (None, Some(_)) => REFUSED,
+            (None, None) => "ok",
+        };
+        let error = error.or(refusal);
         Health {
             name: slot.name.to_string(),
             kind: slot.kind.into(),
-            state: if error.is_some() { "failed" } else { "ok" }.into(),
+            state: state.into(),
             actions,
             error: error.map(|error| self.host.secrets.mask(&error)),
             unconverted: slot.source.as_ref().map(|it| it.unconverted()).unwrap_or_default(),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::grants::unless_absent;
 use super::{Miss, View};
 use crate::error::{Error, Result};
 use crate::node::{
@@ -40,14 +41,20 @@ impl View {
     pub fn lookup(&self, folder: &Place, name: &OsStr) -> Result<Place> {
         let path = folder.child_path(name)?;
         let access = self.admit(&path)?;
-        match folder.node.lookup(name).map(|node| Place { path, node }) {
+        let node = match folder.node.lookup(name) {
+            found if access == Access::OnTheWay => {
+                unless_absent(&path, found)?.ok_or(Error::not_found())
+            }
+            found => found,
+        };
+        match node.map(|node| Place { path, node }) {
             Ok(place) if self.names_the_hidden(&place) => Err(Error::not_found()),
             Ok(place) if self.hides_version(folder, || Some(place.node.attr().ok()?.kind)) => {
                 Err(Error::not_found())
             }
-            Ok(place) if access != Access::OnTheWay || self.leads_anywhere(&place) => Ok(place),
-            Err(error) if access != Access::OnTheWay => Err(error),
-            _ => Err(Error::not_found()),
+            Ok(place) if access != Access::OnTheWay || self.leads_anywhere(&place)? => Ok(place),
+            Err(error) => Err(error),
+            Ok(_) => Err(Error::not_found()),
         }
     }
 
@@ -134,9 +141,13 @@ impl View {
 
     pub fn list(&self, folder: &Place) -> Result<Vec<Entry>> {
         self.admit(&folder.path)?;
-        let mut entries = folder.node.list()?;
-        entries.retain(|entry| self.shows(folder, entry));
-        Ok(entries)
+        let mut shown = Vec::new();
+        for entry in folder.node.list()? {
+            if self.shows(folder, &entry)? {
+                shown.push(entry);
+            }
+        }
+        Ok(shown)
     }
 
     pub fn is_writable(&self, place: &Place) -> bool {

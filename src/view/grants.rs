@@ -34,6 +34,16 @@ fn names_source(policy: &Policy, root: &str, name: &str) -> bool {
     }
 }
 
+/// For what is not granted itself, where an error could reveal a source. That the store is away
+/// reveals nothing, and must not pass for a file that is gone.
+pub(super) fn unless_absent<T>(path: &Path, outcome: Result<T>) -> Result<Option<T>> {
+    let is_stored = ["memory", "pad", "history"].iter().any(|root| path.starts_with(root));
+    match outcome {
+        Err(error) if is_stored && error.errno == libc::EIO => Err(error),
+        outcome => Ok(outcome.ok()),
+    }
+}
+
 impl View {
     /// A text twin has its original's access, unless it is hidden itself.
     pub(super) fn access(&self, path: &Path) -> Access {
@@ -107,32 +117,33 @@ impl View {
     }
 
     /// Whether anything granted lies below a folder that is not granted itself.
-    pub(super) fn leads_anywhere(&self, folder: &Place) -> bool {
+    pub(super) fn leads_anywhere(&self, folder: &Place) -> Result<bool> {
         // Another agent can nest folders deeper than a stack would go.
         let mut todo = vec![folder.clone()];
         while let Some(folder) = todo.pop() {
-            for entry in folder.node.list().unwrap_or_default() {
+            for entry in unless_absent(&folder.path, folder.node.list())?.unwrap_or_default() {
                 let path = folder.path.join(&entry.name);
                 if entry.kind == Kind::Folder && self.access(&path) == Access::OnTheWay {
-                    let node = folder.node.lookup(&entry.name);
+                    let node = unless_absent(&path, folder.node.lookup(&entry.name))?;
                     todo.extend(node.map(|node| Place { path: path.into(), node }));
-                } else if self.shows(&folder, &entry) {
-                    return true;
+                } else if self.shows(&folder, &entry)? {
+                    return Ok(true);
                 }
             }
         }
-        false
+        Ok(false)
     }
 
-    pub(super) fn shows(&self, folder: &Place, entry: &Entry) -> bool {
-        match (self.access(&folder.path.join(&entry.name)), entry.kind) {
+    pub(super) fn shows(&self, folder: &Place, entry: &Entry) -> Result<bool> {
+        let path = folder.path.join(&entry.name);
+        Ok(match (self.access(&path), entry.kind) {
             _ if self.hides_version(folder, || Some(entry.kind)) => false,
             (Access::OnTheWay, Kind::Folder) | (Access::Read, Kind::Symlink) => {
-                self.lookup(folder, &entry.name).is_ok()
+                unless_absent(&path, self.lookup(folder, &entry.name))?.is_some()
             }
             (Access::None | Access::OnTheWay, _) => false,
             (Access::Read | Access::Write, _) => true,
-        }
+        })
     }
 
     /// Whether this is a symlink among documents whose target spells out a name not granted.

@@ -156,6 +156,19 @@ for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10),
 }
 
 #[test]
+fn a_store_that_is_away_never_passes_for_a_missing_file() {
+    let fleet = Fleet::new("");
+    let [here, there] = fleet.views();
+    in_space(&here, "echo precious > kept").ok();
+    control("stop", fleet.cluster.folder.path());
+    await_availability(&there, false);
+    for line in [&format!("cat {SPACE}/kept"), "ls memory/shared", "cat memory/other"] {
+        there.sh(line).fails().stderr_has("Input/output error");
+    }
+    control("start", fleet.cluster.folder.path());
+}
+
+#[test]
 fn a_long_wait_for_a_turn_is_no_outage() {
     let fleet = Fleet::new("");
     let views = fleet.views();

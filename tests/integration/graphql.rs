@@ -207,3 +207,14 @@ fn a_flawed_schema_loads_and_a_broken_one_says_why() {
         scripted(&server, broken).ctxfs("check").exits(1).mentions(why);
     }
 }
+
+#[test]
+fn one_page_of_a_connection_says_that_there_is_more() {
+    let (_tracker, project) = Tracker::start();
+    let context = project.mount();
+    let call = |flags| {
+        context.sh(&format!("tools/t/query/issues {flags} --select 'edges {{ node {{ id }} }}'"))
+    };
+    call("--first 1").ok().stderr_has("--all-pages").never_mentions("ctxfsMore");
+    call("--first 100").ok().no_stderr().never_mentions("ctxfsMore");
+}

@@ -1,14 +1,16 @@
 //! Signing in to a remote MCP server, which is its own authorization server here.
 
 use std::collections::HashMap;
+use std::process::Command;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use crate::support::Project;
 use crate::support::http::{Reply, Request, Server};
+use crate::support::node::NodeServer;
+use crate::support::{Project, REPOSITORY};
 
 const LOGIN: &str = r#"ctxfs login api </dev/null | while read -r line; do
     [[ $line != http* ]] || curl -sSL --noproxy '*' "$line"; done; exit ${PIPESTATUS[0]}"#;
@@ -183,4 +185,33 @@ fn no_token_is_fetched_from_a_server_whose_story_does_not_hold() {
         project.sh(LOGIN).exits(1).stderr_has(complaint);
     }
     assert!(token_requests(&server).is_empty());
+}
+
+#[test]
+fn login_works_against_the_first_python_sdk() {
+    let python = format!("{REPOSITORY}/target/test-tools/python-sdk1/bin/python");
+    let script = format!("{REPOSITORY}/tests/tools/guarded_mcp.py");
+    let server = NodeServer::run(Command::new(python).arg(script));
+    for keys in ["", "oauth = { client_id = 'app', client_secret = 'app-secret' }"] {
+        let project = Project::new(&format!("[tools.api]\nmcp = '{}'\n{keys}", server.address));
+        project.sh(LOGIN).ok();
+        project.ctxfs("call tools/api/greet").prints("welcome\n");
+    }
+}
+
+#[test]
+fn an_imported_app_keeps_its_redirect_address() {
+    let (_state, server, _) = start("");
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let entry = json!({
+        "type": "http",
+        "url": format!("{}/mcp", server.url()),
+        "oauth": {"clientId": "app", "callbackPort": port},
+    });
+    let servers = json!({"mcpServers": {"api": entry}}).to_string();
+    Project::new("import = ['.mcp.json']").file(".mcp.json", &servers).sh(LOGIN).ok();
+    assert_eq!(
+        token_requests(&server)[0]["redirect_uri"],
+        format!("http://localhost:{port}/callback")
+    );
 }

@@ -256,6 +256,26 @@ fn a_change_to_a_description_or_a_part_of_one_waits_to_be_accepted() {
 }
 
 #[test]
+fn a_change_to_an_overlay_waits_to_be_accepted() {
+    let config = "tools.api = { openapi = 'api.yaml', overlay = ['ws/fix.yaml'] }\n[agents.a]";
+    let overlay = "{overlay: 1.0.0, actions: [{target: $..get, update: {operationId: old}}]}";
+    let files = [
+        ("ctxfs.toml", config),
+        ("api.yaml", "{openapi: 3.1.0, paths: {/a: {get: {}}}}"),
+        ("ws/fix.yaml", overlay),
+    ];
+    let script = "
+        agent 'sed -i s/old/new/ fix.yaml'
+        ctxfs mount context >&2
+        ls context/tools/api/a
+        ctxfs reload --accept >&2
+        ls context/tools/api/a";
+    for output in run(&files, script) {
+        output.prints("README.md\nold\nREADME.md\nnew\n");
+    }
+}
+
+#[test]
 fn a_config_replaced_by_a_symlink_is_a_change_like_any_other() {
     let script = format!(
         r#"{INSIDE}

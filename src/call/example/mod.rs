@@ -11,12 +11,18 @@ use serde_json::{Map, Value};
 use super::names::{Names, Reserved};
 use super::shape::{Shape, list};
 use super::values::from_texts;
+use crate::action::NEEDED;
 use crate::wording::{is_unsafe, shell_word};
 
 /// The words that follow the action's path, quoted for a shell. `file` is one that any caller can
 /// read. There are none if no arguments were found that `input` accepts.
 pub fn words(input: &Value, names: &Names, file: &Path) -> Option<Vec<String>> {
-    let mut args = maker::arguments(input)?;
+    let with_needed = input.get(NEEDED).and_then(|needed| {
+        let mut input = input.clone();
+        input["required"] = [list(&input["required"]), list(needed)].concat().into();
+        maker::arguments(&input)
+    });
+    let mut args = with_needed.or_else(|| maker::arguments(input))?;
     let filled_in = |name: &str| {
         names.shape.required().contains(name) && names.shape.property(name).default().is_some()
     };

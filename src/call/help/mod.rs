@@ -48,11 +48,19 @@ pub fn help(action: &Action, mount: &Path) -> String {
     let mut lines = introduction(action, &names);
     lines.extend([String::new(), usage(action, &names, mount)]);
     lines.extend(flags::list(&names));
-    let result = outline::result(&Shape::of(&action.interface().output));
-    lines.extend(result.map(|result| format!("Returns: {result}")));
+    lines.extend(returns(action, &names));
     lines.extend(example(action, &names, mount));
     lines.push(format!("Also: {}\n", further_flags(action, &names).join(", ")));
     printable(&lines.join("\n"))
+}
+
+fn returns(action: &Action, names: &Names) -> Option<String> {
+    let result = outline::result(&Shape::of(&action.interface().output))?;
+    if !action.operation.options().contains(&CallOption::Structured) {
+        return Some(format!("Returns: {result}"));
+    }
+    let flag = Reserved::Option(CallOption::Structured).flag(names);
+    Some(format!("Returns: text, or this JSON if it holds more, or with {flag}: {result}"))
 }
 
 pub fn usage(action: &Action, names: &Names, mount: &Path) -> String {
@@ -152,6 +160,7 @@ fn further_flags(action: &Action, names: &Names) -> Vec<String> {
             CallOption::Select => format!("{flag} 'FIELD FIELD {{ FIELD }}'"),
             CallOption::Accept | CallOption::ContentType => format!("{flag} TYPE"),
             CallOption::IdempotencyKey => format!("{flag} KEY"),
+            CallOption::ShowHeaders | CallOption::Structured => flag,
         }
     });
     let mut flags: Vec<_> = options.collect();

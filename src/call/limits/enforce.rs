@@ -72,7 +72,9 @@ pub fn breaches(original: &Action, terms: &Terms, call: &Call) -> Vec<Breach> {
         for rule in &limit.rules {
             let given = sites::given(&call.args, rule);
             whys.extend(given.iter().filter_map(|bound| misfit(rule, bound, call)));
-            if call.options.all_pages && is_for_paging(rule) {
+            if call.options.all_pages
+                && (is_for_paging(rule) || original.operation.pages_by(&rule.key))
+            {
                 whys.push(format!("--all-pages cannot be held to the limit on `{}`", rule.key));
             }
         }

@@ -94,6 +94,10 @@ impl Operation for Narrowed {
         self.original.operation.options()
     }
 
+    fn yielding_options(&self) -> Vec<CallOption> {
+        self.original.operation.yielding_options()
+    }
+
     fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
         self.original.operation.advertised_options()
     }

@@ -6,6 +6,8 @@ mod patterns;
 use std::path::Path;
 use std::process::ExitCode;
 
+use indexmap::IndexMap;
+
 use self::patterns::World;
 use super::output;
 use super::project::{Project, variables};
@@ -15,7 +17,7 @@ use crate::error::Result;
 use crate::event::Feed;
 use crate::policy::Policy;
 use crate::secret::Secrets;
-use crate::sources::{Failed, Host, Registry, Severity};
+use crate::sources::{Catalog, Failed, Host, Registry, Severity};
 use crate::store::Store;
 use crate::wording::count;
 
@@ -44,6 +46,21 @@ pub fn with_fresh_sources<T>(
         sources.shut_down().await;
         seen
     })
+}
+
+/// What the description demands in error. A schema that actions share is reported once.
+fn flaws(catalog: &Catalog) -> Vec<String> {
+    let mut found = IndexMap::<String, Vec<String>>::new();
+    for action in &catalog.actions {
+        for flaw in action.operation.interface().flaws {
+            found.entry(flaw).or_default().push(action.path_in_source());
+        }
+    }
+    let line = |(flaw, actions): (String, Vec<String>)| match actions.len() - 1 {
+        0 => format!("{}: {flaw}", actions[0]),
+        more => format!("{} and {more} more: {flaw}", actions[0]),
+    };
+    found.into_iter().map(line).collect()
 }
 
 /// Gives the number of errors.
@@ -75,6 +92,10 @@ fn report(
             };
             *total += 1;
             output::line(format_args!("  {label}: {}", secrets.mask(&problem.message)))?;
+        }
+        for flaw in flaws(&source.catalog()) {
+            warnings += 1;
+            output::line(format_args!("  warning: {}", secrets.mask(&flaw)))?;
         }
     }
     let catalogs = slots.iter().filter_map(|slot| Some(slot.source.as_ref().ok()?.catalog()));

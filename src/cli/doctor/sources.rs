@@ -70,6 +70,10 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
         return Finding::fault(format_args!("{named}: {error}"), fix);
     }
     let in_daemon = served.iter().find(|other| other.name == health.name);
+    if let Some(error) = in_daemon.filter(|it| it.is_refused()).and_then(|it| it.error.as_ref()) {
+        let fix = "Renew it; run `ctxfs reload` unless it comes from a file";
+        return Finding::fault(format_args!("{named}: {error}"), fix);
+    }
     if let Some(error) = in_daemon.and_then(|other| other.error.as_ref()) {
         let text = format!("{named} loads now, but the daemon has it as failed: {error}");
         return Finding::fault(text, "Run `ctxfs reload`");

@@ -10,7 +10,6 @@ mod preview;
 mod properties;
 mod server;
 mod syntax;
-mod tokens;
 mod translate;
 
 use std::path::{Path, PathBuf};

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::file::ClientConfig;
 use super::server::Server;
-use super::tokens::{credentials_in, random_looking};
 use super::translate::translate;
-use crate::config::Inputs;
-use crate::config::credentials::is_credential_name;
+use crate::config::credentials::{is_credential_name, random_values};
+use crate::config::tokens::credentials_in;
+use crate::config::{Inputs, Variables};
 use crate::error::Result;
 use crate::secret::MASK;
 use crate::wording::{is_unsafe, shell_word};
@@ -31,13 +31,14 @@ impl Preview {
 
 fn launch(server: &Server) -> String {
     let placeholders = server.variable_names().into_iter().map(|n| (n.clone(), format!("${n}")));
-    let server = translate(server, &placeholders.collect());
+    let placeholders: Variables = placeholders.collect();
+    let server = translate(server, &placeholders);
     if !server.problems.is_empty() {
         return format!("cannot start: {}", server.problems.join("; "));
     }
     let named = |(name, value): (&String, &String)| {
-        let is_hidden =
-            is_credential_name(name) && !server.secrets.iter().any(|s| value.ends_with(s));
+        let is_variable = placeholders.values().any(|placeholder| value.ends_with(placeholder));
+        let is_hidden = is_credential_name(name) && !is_variable;
         format!("{name}={}", if is_hidden { MASK.into() } else { masked(value, "") })
     };
     let mut words: Vec<_> = server.env.iter().map(named).collect();
@@ -53,7 +54,7 @@ fn launch(server: &Server) -> String {
 /// Each word is masked alone, so that a made-up credential cannot hide the rest of a command.
 fn masked(word: &str, before: &str) -> String {
     let mut hidden = credentials_in(word, before);
-    hidden.extend(random_looking(word));
+    hidden.extend(random_values(word));
     hidden.sort_by_key(|secret| Reverse(secret.len()));
     let shown = hidden.iter().fold(word.to_owned(), |word, secret| word.replace(secret, MASK));
     let is_one_word = !word.is_empty() && !word.contains(char::is_whitespace);

@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::env_file;
-use super::tokens::{credentials_in, random_looking};
 use super::translate::{Translation, translate};
+use crate::config::credentials::secrets_of_variable;
 use crate::config::document::Document;
 use crate::config::expand::{Expander, resolve, word_at_home};
 use crate::config::footprint::{Footprint, Program};
 use crate::config::template::literal;
+use crate::config::tokens::credentials_in;
 use crate::config::{McpCommand, ToolConfig, ToolSettings, Variables};
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
@@ -91,9 +92,7 @@ impl Server {
         let workspace = &self.origin.workspace;
         if let Some(path) = &server.env_file {
             for (name, value) in env_file::read(&resolve(workspace, path)?)? {
-                if random_looking(&value).next().is_some() {
-                    secrets.add(&value);
-                }
+                secrets_of_variable(&name, &value).iter().for_each(|secret| secrets.add(secret));
                 server.env.entry(name).or_insert(value);
             }
         }
@@ -156,6 +155,9 @@ fn table(server: &Translation) -> Value {
     }
     if let Some(id) = &server.client_id {
         table["oauth"] = json!({ "client_id": literal(id), "scopes": server.scopes });
+        if let Some(url) = &server.redirect_url {
+            table["oauth"]["redirect_url"] = literal(url).into();
+        }
         if let Some(secret) = &server.client_secret {
             table["oauth"]["client_secret"] = literal(secret).into();
         }

@@ -12,10 +12,7 @@ use super::naming::tool_pattern;
 use super::server::{Origin, Server};
 use super::syntax::{Piece, pieces};
 use crate::config::Variables;
-
-/// These say where and who the user is. Masking them would garble every path in a result.
-const HARMLESS: [&str; 8] = ["HOME", "PWD", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "TMPDIR"];
-const FOLDER_ENDINGS: [&str; 6] = ["DIR", "DIRECTORY", "FOLDER", "HOME", "ROOT", "WORKSPACE"];
+use crate::config::credentials::secrets_of_variable;
 
 #[derive(Default)]
 pub struct Translation {
@@ -28,6 +25,7 @@ pub struct Translation {
     pub headers: BTreeMap<String, String>,
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
+    pub redirect_url: Option<String>,
     pub scopes: Vec<String>,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
@@ -117,6 +115,15 @@ impl Reader<'_> {
             _ => (&entry["oauth"], "clientId", "clientSecret"),
         };
         (self.out.client_id, self.out.client_secret) = (self.text(app, id), self.text(app, secret));
+        let port =
+            self.text(app, "callbackPort").map(|port| format!("http://localhost:{port}/callback"));
+        // A registered app takes no address but its own, which is the client's unless it says so.
+        let usual = match self.origin.client {
+            Client::Gemini => Some("http://localhost:7777/oauth/callback".to_owned()),
+            _ => None,
+        };
+        let stated = self.text(app, "redirectUri").or_else(|| self.text(app, "callback_url"));
+        self.out.redirect_url = stated.or(port).or(usual);
         self.out.scopes = match app["scopes"].as_str() {
             Some(scopes) => scopes.split_whitespace().map(String::from).collect(),
             None => [self.list(app, "scopes"), self.list(entry, "scopes")].concat(),
@@ -225,7 +232,12 @@ impl Reader<'_> {
         let name = format!("CTXFS_INPUT_{name}");
         let mut inputs = self.origin.inputs.as_array().into_iter().flatten();
         let default = inputs.find(|input| input["id"] == id).and_then(|i| i["default"].as_str());
-        self.lookup(&name).or(default.map(String::from)).unwrap_or_else(|| {
+        let given = self.lookup(&name);
+        let mut inputs = self.origin.inputs.as_array().into_iter().flatten();
+        if inputs.any(|input| input["id"] == id && input["password"] == true) {
+            self.out.secrets.extend(given.clone());
+        }
+        given.or(default.map(String::from)).unwrap_or_else(|| {
             self.problem(format!(
                 "${{input:{id}}} has no value; export it as {name} and run the command again"
             ));
@@ -236,11 +248,7 @@ impl Reader<'_> {
     fn lookup(&mut self, name: &str) -> Option<String> {
         self.out.variable_names.insert(name.into());
         let value = self.variables.get(name)?;
-        let is_folder =
-            value.starts_with('/') && FOLDER_ENDINGS.iter().any(|end| name.ends_with(end));
-        if !HARMLESS.contains(&name) && !is_folder {
-            self.out.secrets.push(value.clone());
-        }
+        self.out.secrets.extend(secrets_of_variable(name, value).into_iter().map(String::from));
         Some(value.clone())
     }
 

@@ -32,7 +32,8 @@ impl Stream {
     pub fn new(raw: &[u8], secrets: &Secrets) -> Self {
         let masked = secrets.mask_bytes(raw);
         match media::binary(raw) {
-            Some(kind) => Self::Binary(kind, masked),
+            Some(kind) if masked == raw => Self::Binary(kind, masked),
+            Some(kind) => Self::Text(format!("[withheld: {}, which holds a secret]\n", kind.name)),
             // Masked again, since cleaning can put a secret together.
             None => Self::Text(secrets.mask(&clean(&String::from_utf8_lossy(&masked)))),
         }

@@ -12,7 +12,7 @@ use crate::action::{Exit, Failure, Output};
 use crate::config::{GraphQlSettings, ToolSettings};
 use crate::error::Result;
 use crate::sources::effect::repeat_advice;
-use crate::sources::http::{self, Client, Credentials, Request};
+use crate::sources::http::{self, Client, Credentials, Relay, Request};
 use crate::sources::oauth::Session;
 use crate::sources::raw_json;
 
@@ -22,13 +22,15 @@ const MAX_MIB: usize = 64;
 pub struct Endpoint {
     pub url: Url,
     pub credentials: Credentials,
-    pub client: Client,
+    pub client: Arc<Client>,
 }
 
 pub struct Answer {
     pub status: StatusCode,
     pub body: String,
     is_json: bool,
+    /// What its status means, if that is no success.
+    refusal: Failure,
 }
 
 impl Endpoint {
@@ -44,7 +46,7 @@ impl Endpoint {
         if let Some(session) = oauth {
             credentials.add_oauth(session)?;
         }
-        let client = Client::new(&tool.access.network)?;
+        let client = Arc::new(Client::new(&tool.access.network)?);
         Ok(Self { url: settings.endpoint.clone(), credentials, client })
     }
 
@@ -60,14 +62,26 @@ impl Endpoint {
         request
     }
 
-    pub async fn send(&self, request: Request) -> Result<Answer, Failure> {
-        let outcome = repeat_advice(request.is_read);
-        let answer = Answer::read(self.client.send(request).await?).await;
-        answer.map_err(|why| Failure::new(Exit::Unreachable, format!("{why}. {outcome}")))
+    pub async fn send(
+        &self,
+        request: Request,
+        relay: Relay,
+        output: &mut dyn Output,
+    ) -> Result<Answer, Failure> {
+        let is_read = request.is_read;
+        let response = self.client.send_until_ready(request, output).await?;
+        relay.show_head(&response, output).await;
+        Answer::of(response, is_read).await
     }
 }
 
 impl Answer {
+    pub async fn of(response: Response, is_read: bool) -> Result<Self, Failure> {
+        let outcome = repeat_advice(is_read);
+        let answer = Self::read(response).await;
+        answer.map_err(|why| Failure::new(Exit::Unreachable, format!("{why}. {outcome}")))
+    }
+
     async fn read(mut response: Response) -> Result<Self, String> {
         let cut_short = |error| format!("the answer was cut short: {}", http::cause(error));
         let bytes = http::read_body(&mut response, MAX_MIB << 20).await.map_err(cut_short)?;
@@ -75,7 +89,7 @@ impl Answer {
             bytes.ok_or_else(|| format!("the answer has more than {MAX_MIB} MiB; ask for less"))?;
         let body = String::from_utf8_lossy(&bytes).into_owned();
         let is_json = serde_json::from_str::<IgnoredAny>(&body).is_ok();
-        Ok(Self { status: response.status(), body, is_json })
+        Ok(Self { status: response.status(), body, is_json, refusal: http::refused(&response) })
     }
 
     /// The JSON at these keys below `data`.
@@ -97,7 +111,7 @@ impl Answer {
     pub async fn check(&self, root: &str, output: &mut dyn Output) -> Result<(), Failure> {
         let (errors, data) = (self.errors(), self.data([root]));
         let message = match (errors, data) {
-            _ if !self.status.is_success() => format!("HTTP {}", self.status),
+            _ if !self.status.is_success() => self.refusal.message.clone(),
             (None, Some(_)) => return Ok(()),
             (None, None) => "this is no GraphQL answer; check `graphql` in the config".into(),
             (Some(_), None | Some("null")) => "the server reported errors".into(),

@@ -116,5 +116,6 @@ async fn introspect(endpoint: &Endpoint) -> Result<String> {
 }
 
 async fn ask(endpoint: &Endpoint, request: Request) -> Result<Answer> {
-    endpoint.send(request).await.map_err(|failure| Error::io(failure.message))
+    let answer = async { Answer::of(endpoint.client.send(request).await?, true).await };
+    answer.await.map_err(|failure| Error::io(failure.message))
 }

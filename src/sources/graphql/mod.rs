@@ -3,6 +3,7 @@
 //! Loading only parses the schema. Flags and selections are worked out when an action is used.
 
 mod arguments;
+mod cuts;
 mod document;
 mod endpoint;
 mod fetch;
@@ -52,8 +53,14 @@ pub async fn load(
         _ => Vec::new(),
     };
     let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, data_dir).await?;
+    let client = endpoint.client.clone();
     let api = Arc::new(Api { name: name.into(), types, endpoint });
-    Ok(Arc::new(Described { catalog: Arc::new(catalog(&api, tool, warnings)), stamps, oauth }))
+    Ok(Arc::new(Described {
+        catalog: Arc::new(catalog(&api, tool, warnings)),
+        stamps,
+        oauth,
+        client,
+    }))
 }
 
 fn catalog(api: &Arc<Api>, tool: &ToolSettings, mut warnings: Vec<String>) -> Catalog {

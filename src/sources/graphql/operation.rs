@@ -8,10 +8,12 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use super::arguments::Arguments;
+use super::cuts::{self, Cuts};
 use super::document::{Document, enters_root, parse_selection};
 use super::paging::{Pager, is_pageable};
 use super::{Api, picks, selection};
 use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Output, Request};
+use crate::sources::http::Relay;
 use crate::sources::text;
 
 pub struct RootField {
@@ -64,14 +66,20 @@ impl Operation for RootField {
     fn options(&self) -> Vec<CallOption> {
         let is_object = !self.api.types.is_leaf(self.field.ty.inner_named_type());
         let may_page = is_object && self.kind.is_query() && !self.field.ty.is_list();
-        let options = [(CallOption::Select, is_object), (CallOption::AllPages, may_page)];
+        let options = [
+            (CallOption::Select, is_object),
+            (CallOption::AllPages, may_page),
+            (CallOption::ShowHeaders, true),
+        ];
         options.into_iter().filter_map(|(option, applies)| applies.then_some(option)).collect()
     }
 
     fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
         let is_paged = self.field.argument_by_name("after").is_some();
-        let options =
-            self.options().into_iter().filter(|it| *it != CallOption::AllPages || is_paged);
+        let options = self
+            .options()
+            .into_iter()
+            .filter(|it| *it == CallOption::Select || *it == CallOption::AllPages && is_paged);
         options.map(|option| (option, Vec::new())).collect()
     }
 
@@ -99,9 +107,11 @@ impl Operation for RootField {
         });
         let pager =
             pager.transpose().map_err(|why| refuse(format!("cannot use --all-pages: {why}")))?;
+        cuts::ask(&api.types, field, &mut document.root);
         let query = document.validated(&api.types).map_err(invalid)?;
         let (api, root, is_read) = (api.clone(), field.name.clone(), kind.is_query());
-        Ok(Box::new(Prepared { api, root, query, variables, is_read, pager }))
+        let relay = Relay { shows_headers: call.options.show_headers };
+        Ok(Box::new(Prepared { api, root, query, variables, is_read, pager, relay }))
     }
 }
 
@@ -112,6 +122,7 @@ struct Prepared {
     variables: Map<String, Value>,
     is_read: bool,
     pager: Option<Pager>,
+    relay: Relay,
 }
 
 #[async_trait]
@@ -121,16 +132,20 @@ impl Request for Prepared {
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
-        let Self { api, root, query, variables, is_read, pager } = *self;
+        let Self { api, root, query, variables, is_read, pager, relay } = *self;
         let endpoint = &api.endpoint;
         if let Some(pager) = pager {
-            return pager.run(endpoint, &query, variables, output).await;
+            return pager.run(endpoint, &query, variables, relay, output).await;
         }
-        let answer = endpoint.send(endpoint.request(&query, &variables, is_read)).await?;
+        let request = endpoint.request(&query, &variables, is_read);
+        let answer = endpoint.send(request, relay, output).await?;
         let value = answer.data([root.as_str()]);
+        let mut cuts = Cuts::default();
         if let Some(value) = value.filter(|value| *value != "null" || answer.errors().is_none()) {
-            output.stdout(value.as_bytes()).await;
-            output.stdout(b"\n").await;
+            output.stdout((cuts.take_from(value, &root) + "\n").as_bytes()).await;
+        }
+        if let Some(notice) = cuts.notice() {
+            output.partial(&notice).await;
         }
         answer.check(&root, output).await
     }

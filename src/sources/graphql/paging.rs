@@ -7,10 +7,12 @@ use apollo_compiler::ast::{Field, FieldDefinition, Selection, Value as Literal};
 use apollo_compiler::{Name, name};
 use serde_json::{Map, Value};
 
+use super::cuts::Cuts;
 use super::document::{Document, by_variable, parse_selection};
-use super::endpoint::Endpoint;
+use super::endpoint::{Answer, Endpoint};
 use super::schema::Types;
 use crate::action::{Exit, Failure, Output};
+use crate::sources::http::Relay;
 use crate::sources::raw_json;
 
 /// Names of our own, which leave the caller's selection as it is.
@@ -79,52 +81,98 @@ impl Pager {
         Ok(Self { path, cursor, items, node })
     }
 
-    /// Prints one array. After a failure it holds the items that had come.
+    /// Prints one array. After a failure it stays open, so that no program takes a part for the whole.
     pub async fn run(
         &self,
         endpoint: &Endpoint,
         query: &str,
-        mut variables: Map<String, Value>,
+        variables: Map<String, Value>,
+        relay: Relay,
         output: &mut dyn Output,
     ) -> Result<(), Failure> {
-        let (mut seen, hasher, mut has_items) = (HashSet::new(), RandomState::new(), false);
-        let outcome = async {
-            loop {
-                let answer = endpoint.send(endpoint.request(query, &variables, true)).await?;
-                let page = answer.data(self.path.iter().map(Name::as_str)).unwrap_or("null");
-                let mut text = String::new();
-                for item in raw_json::parts(raw_json::member(page, &self.items).unwrap_or_default())
-                {
-                    text += if std::mem::replace(&mut has_items, true) { "," } else { "[" };
-                    text += self
-                        .node
-                        .as_ref()
-                        .and_then(|key| raw_json::member(item, key))
-                        .unwrap_or(item);
+        let mut walk = Walk { variables, ..Walk::default() };
+        let is_from_start = walk.variables.get(&*self.cursor).is_none_or(Value::is_null);
+        loop {
+            let request = endpoint.request(query, &walk.variables, true);
+            let step = async {
+                let answer = endpoint.send(request, relay, output).await?;
+                self.take(&answer, &mut walk, is_from_start, output).await
+            };
+            match step.await {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(mut failure) => {
+                    if walk.items > 0 {
+                        failure.message +=
+                            &format!("\nThe list stops short, at item {}.", walk.items);
+                    }
+                    return Err(failure);
                 }
-                output.stdout(text.as_bytes()).await;
-                answer.check(&self.path[0], output).await?;
-                let place = raw_json::member(page, PLACE).unwrap_or_default();
-                if raw_json::member(place, "hasNextPage") != Some("true") {
-                    return Ok(());
-                }
-                let cursor =
-                    raw_json::member(place, "endCursor").filter(|it| it.len() <= MAX_CURSOR_BYTES);
-                let cursor: Value = cursor.and_then(|it| it.parse().ok()).unwrap_or_default();
-                if cursor.is_null() || !seen.insert(hasher.hash_one(&cursor)) {
-                    let message =
-                        "the server has more pages but gave no new cursor; the list is partial";
-                    return Err(Failure::new(Exit::Failed, message));
-                }
-                variables.insert(self.cursor.to_string(), cursor);
             }
         }
-        .await;
-        if has_items || outcome.is_ok() {
-            output.stdout(if has_items { "]\n" } else { "[]\n" }.as_bytes()).await;
+        output.stdout(if walk.items == 0 { b"[]\n" } else { b"]\n" }).await;
+        if let Some(notice) = walk.cuts.notice() {
+            output.partial(&notice).await;
         }
-        outcome
+        Ok(())
     }
+
+    /// Prints a page's items, and gives whether another page follows.
+    async fn take(
+        &self,
+        answer: &Answer,
+        walk: &mut Walk,
+        is_from_start: bool,
+        output: &mut dyn Output,
+    ) -> Result<bool, Failure> {
+        let failed = |why: &str| Failure::new(Exit::Failed, format!("--all-pages: {why}."));
+        let page = answer.data(self.path.iter().map(Name::as_str)).unwrap_or("null");
+        let path =
+            self.path.iter().chain([&self.items]).map(Name::as_str).collect::<Vec<_>>().join(".");
+        let items = raw_json::member(page, &self.items).filter(|items| items.starts_with('['));
+        let mut text = String::new();
+        for item in raw_json::parts(items.unwrap_or_default()) {
+            let node = self.node.as_ref().and_then(|key| raw_json::member(item, key));
+            text += if walk.items == 0 { "[" } else { "," };
+            text += &walk.cuts.take_from(node.unwrap_or(item), &path);
+            walk.items += 1;
+        }
+        if !text.is_empty() {
+            output.stdout(text.as_bytes()).await;
+            output.progress();
+        }
+        answer.check(&self.path[0], output).await?;
+        items.ok_or_else(|| failed(&format!("the answer has no list at {path}")))?;
+        let place = raw_json::member(page, PLACE).unwrap_or_default();
+        let total = raw_json::member(page, "totalCount").and_then(|total| total.parse().ok());
+        match (raw_json::member(place, "hasNextPage"), total) {
+            (Some("true"), _) => {}
+            (Some("false"), Some(total)) if is_from_start && walk.items < total => {
+                return Err(failed(&format!(
+                    "`totalCount` is {total}, but the server's pages end before that. If that \
+                     number does not count the items, leave it out of --select"
+                )));
+            }
+            (Some("false"), _) => return Ok(false),
+            _ => return Err(failed("the server does not say whether there is a next page")),
+        }
+        let cursor = raw_json::member(place, "endCursor").filter(|it| it.len() <= MAX_CURSOR_BYTES);
+        let cursor: Value = cursor.and_then(|it| it.parse().ok()).unwrap_or_default();
+        if cursor.is_null() || !walk.cursors.insert(walk.hasher.hash_one(&cursor)) {
+            return Err(failed("the server has more pages but gave no new cursor"));
+        }
+        walk.variables.insert(self.cursor.to_string(), cursor);
+        Ok(true)
+    }
+}
+
+#[derive(Default)]
+struct Walk {
+    variables: Map<String, Value>,
+    items: u64,
+    hasher: RandomState,
+    cursors: HashSet<u64>,
+    cuts: Cuts,
 }
 
 /// Whether the field gives a connection that can be walked forwards.

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::bearer::Bearer;
+use crate::config::SecretFiles;
 use crate::error::{Error, Result};
 use crate::secret::MASK;
 use crate::sources::oauth::{Resource, Session, Token};
@@ -93,6 +95,37 @@ impl Credentials {
         self.query.extend_from_slice(&other.query);
         self.cookies.retain(|(name, _)| !other.has_cookie(name));
         self.cookies.extend_from_slice(&other.cookies);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        let mut names = self.headers.keys();
+        names.all(|name| PUBLIC_HEADERS.contains(&name.as_str()))
+            && self.query.is_empty()
+            && self.cookies.is_empty()
+    }
+
+    /// Puts each new value of a file where its old one stands.
+    pub(super) fn substitute(&mut self, changes: &[(String, String)], files: &SecretFiles) {
+        for (old, new) in changes {
+            for (name, value) in &mut self.headers {
+                let text = String::from_utf8_lossy(value.as_bytes());
+                let pair =
+                    text.strip_prefix("Basic ").and_then(|it| BASE64_STANDARD.decode(it).ok());
+                let text = match pair.and_then(|pair| String::from_utf8(pair).ok()) {
+                    Some(pair) if pair.contains(old) => {
+                        let encoded = BASE64_STANDARD.encode(pair.replace(old, new));
+                        files.conceal(&encoded);
+                        format!("Basic {encoded}")
+                    }
+                    _ => text.replace(old, new),
+                };
+                if let Ok(renewed) = secret_value(name.as_str(), &text) {
+                    *value = renewed;
+                }
+            }
+            self.query.iter_mut().for_each(|(_, it)| *it = it.replace(&encode(old), &encode(new)));
+            self.cookies.iter_mut().for_each(|(_, it)| *it = it.replace(old, new));
+        }
     }
 
     pub fn has_header(&self, name: &str) -> bool {

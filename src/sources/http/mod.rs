@@ -14,20 +14,22 @@ mod retry;
 use std::error::Error;
 use std::fmt::Write;
 
+use jiff::Timestamp;
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, RANGE};
-use reqwest::{Method, Response};
+use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 pub use self::address::{is_loopback, leads_home, origin, without_secrets};
 pub use self::credentials::{Credentials, append_cookie, append_query, encode};
 pub use self::payload::Payload;
 pub use self::pool::Pools;
-pub use self::relay::relay;
+pub use self::relay::{Relay, refused};
 pub use self::retry::IDEMPOTENCY_KEY;
 use self::retry::NOTHING_SENT;
 use super::effect::repeat_advice;
 use crate::action::{Exit, Failure};
-use crate::config::Network;
+use crate::config::{Network, SecretFiles};
 use crate::secret::MASK;
 
 #[derive(Clone)]
@@ -76,17 +78,30 @@ impl Request {
 #[derive(Default)]
 pub struct Client {
     pools: Pools,
+    secret_files: SecretFiles,
+    /// When the server last refused the credentials, if it has accepted none since.
+    refused_at: Mutex<Option<Timestamp>>,
 }
 
 impl Client {
     pub fn new(network: &Network) -> crate::error::Result<Self> {
-        Ok(Self { pools: Pools::new(network)? })
+        let secret_files = network.secret_files.clone();
+        Ok(Self { pools: Pools::new(network)?, secret_files, refused_at: Mutex::default() })
+    }
+
+    /// Says so if the server is refusing the source's credentials.
+    pub fn refusal(&self) -> Option<String> {
+        let time = self.refused_at.lock().as_ref()?.strftime("%F %T UTC");
+        Some(format!("its credential got HTTP 401 at {time}"))
     }
 
     /// Sends `request` and follows its redirects. Any status is an answer.
     async fn send_once(&self, mut request: Request) -> Result<Response, Failure> {
         let is_read = request.is_read;
         bearer::authorize(&mut request).await?;
+        let configured = request.credentials.clone();
+        let mut changes = self.secret_files.changes();
+        request.credentials.substitute(&changes, &self.secret_files);
         for hop in 0..=redirect::MAX_HOPS {
             let pool = self.pools.for_request(&request).await?;
             let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
@@ -98,7 +113,24 @@ impl Client {
                     format!("no answer from {origin}: {cause}. {outcome}"),
                 )
             })?;
+            let is_refused = self.note_standing(&request, &response);
+            if is_refused {
+                self.secret_files.reread().await;
+            }
             if bearer::renew(&mut request, &mut response).await? {
+                continue;
+            }
+            let latest = self.secret_files.changes();
+            if is_refused && latest != changes {
+                *self.refused_at.lock() = None;
+                if !is_read {
+                    let message = "HTTP 401 Unauthorized: the credential has been read again from \
+                        its file, and has changed. Only a read is repeated for you; run it again.";
+                    return Err(Failure::new(Exit::Failed, message).with_status(401));
+                }
+                changes = latest;
+                request.credentials.clone_from(&configured);
+                request.credentials.substitute(&changes, &self.secret_files);
                 continue;
             }
             if !redirect::follow(&mut request, &response)? {
@@ -107,6 +139,16 @@ impl Client {
         }
         let message = format!("{} redirects without end", origin(&request.url));
         Err(Failure::new(Exit::Failed, message))
+    }
+
+    /// Gives whether `response` refuses the credentials that `request` had.
+    fn note_standing(&self, request: &Request, response: &Response) -> bool {
+        let is_refused = response.status() == StatusCode::UNAUTHORIZED;
+        let has_any = !request.credentials.is_empty();
+        if has_any && (is_refused || response.status().is_success()) {
+            *self.refused_at.lock() = is_refused.then(Timestamp::now);
+        }
+        has_any && is_refused
     }
 
     /// The pool that serves `url`. It follows no redirects.

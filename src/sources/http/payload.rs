@@ -40,6 +40,11 @@ impl Payload {
         self.pieces.iter().map(Piece::size).sum()
     }
 
+    /// `None` unless it is one piece in memory.
+    pub(super) fn as_bytes(&self) -> Option<&[u8]> {
+        if let [Piece::Bytes(bytes)] = &self.pieces[..] { Some(bytes) } else { None }
+    }
+
     /// Returns when the server has taken some more of it.
     pub async fn advanced(&self) {
         self.advanced.notified().await;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use reqwest::header::RETRY_AFTER;
-use reqwest::{Method, Response};
+use reqwest::{Method, Response, StatusCode};
 
+use super::redirect::redirect;
 use super::{Client, Request};
-use crate::action::{Exit, Failure};
+use crate::action::{Exit, Failure, Output};
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(super) const NOTHING_SENT: &str = "Nothing was sent.";
@@ -25,7 +25,7 @@ impl Client {
         for usual in PAUSES {
             let pause = match &outcome {
                 Ok(response) if invites_repeat(&request, response) => {
-                    retry_after(response).unwrap_or(usual)
+                    wait_for(response).unwrap_or(usual)
                 }
                 Err(failure) if is_lost_answer(failure) && is_harmless_twice(&request) => usual,
                 _ => break,
@@ -41,6 +41,33 @@ impl Client {
             }
         }
         outcome
+    }
+
+    /// The same, and asks again for as long as the server says that a read's answer is coming.
+    /// The call's timeout ends that.
+    pub async fn send_until_ready(
+        &self,
+        mut request: Request,
+        output: &mut dyn Output,
+    ) -> Result<Response, Failure> {
+        loop {
+            let response = self.send(request.clone()).await?;
+            let is_coming = request.is_read && response.status() == StatusCode::ACCEPTED;
+            let Some(pause) = retry_after(&response).filter(|_| is_coming) else {
+                return Ok(response);
+            };
+            if let Some(location) = header(&response, "location") {
+                redirect(&mut request, StatusCode::SEE_OTHER, location).map_err(|why| {
+                    let message = format!("HTTP 202: its `Location` was not followed: {why}");
+                    Failure::new(Exit::Failed, message)
+                })?;
+            }
+            if pause > LONGEST_PAUSE {
+                let line = format!("HTTP 202: the answer is due in {}s.\n", pause.as_secs());
+                output.stderr(line.as_bytes()).await;
+            }
+            tokio::time::sleep(pause.max(PAUSES[0])).await;
+        }
     }
 }
 
@@ -58,18 +85,53 @@ fn invites_repeat(request: &Request, response: &Response) -> bool {
     let is_idempotent = matches!(request.method, Method::PUT | Method::DELETE);
     let was_turned_away = match response.status().as_u16() {
         429 | 503 => true,
-        403 => response.headers().contains_key(RETRY_AFTER),
+        403 => wait_for(response).is_some(),
         408 | 502 | 504 => return is_harmless_twice(request),
         _ => false,
     };
     was_turned_away && (is_idempotent || is_harmless_twice(request))
 }
 
-pub(super) fn retry_after(response: &Response) -> Option<Duration> {
-    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+/// How long the server asks to be left alone.
+pub(super) fn wait_for(response: &Response) -> Option<Duration> {
+    retry_after(response).or_else(|| rate_limit_reset(response))
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = header(response, "retry-after")?;
     if let Ok(seconds) = text.parse() {
         return Duration::try_from_secs_f64(seconds).ok();
     }
-    let time = DateTimeParser::new().parse_timestamp(text).ok()?;
-    Some(time.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+    Some(until(response, DateTimeParser::new().parse_timestamp(text).ok()?))
+}
+
+/// Servers send these headers with every answer, so they count only once the limit is used up.
+fn rate_limit_reset(response: &Response) -> Option<Duration> {
+    let limit = |part: &str| {
+        let names = ["x-ratelimit", "ratelimit", "x-rate-limit"].map(|it| format!("{it}-{part}"));
+        names.iter().find_map(|name| header(response, name)?.parse::<f64>().ok())
+    };
+    let is_used_up = match response.status().as_u16() {
+        429 => limit("remaining").is_none_or(|left| left == 0.0),
+        403 => limit("remaining") == Some(0.0),
+        _ => false,
+    };
+    // By its size it is a count of seconds, a Unix time, or one in milliseconds.
+    let milliseconds = match limit("reset").filter(|_| is_used_up)? {
+        seconds @ ..1e9 => return Duration::try_from_secs_f64(seconds).ok(),
+        time @ ..1e12 => time * 1e3,
+        time => time,
+    };
+    Some(until(response, Timestamp::from_millisecond(milliseconds as i64).ok()?))
+}
+
+/// By the server's clock, if it tells the time.
+fn until(response: &Response, time: Timestamp) -> Duration {
+    let date =
+        header(response, "date").and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+    time.duration_since(date.unwrap_or_else(Timestamp::now)).try_into().unwrap_or_default()
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    Some(response.headers().get(name)?.to_str().ok()?.trim())
 }

@@ -3,20 +3,25 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rmcp::model::{ErrorCode, PaginatedRequestParams, Prompt, Resource, ResourceTemplate, Tool};
 use rmcp::service::ServiceError;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::exchange::message;
 use super::session::Session;
 use crate::secret::Secrets;
+use crate::wording::brief;
 
 /// These four are for one list, with all of its pages.
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_PAGES: usize = 10_000;
 const MAX_ENTRIES: usize = 100_000;
 const MAX_MIB: usize = 64;
+const MAX_WARNINGS: usize = 100;
 
 /// Some entries, and the cursor of the next page.
 type Page<T> = Result<(Vec<T>, Option<String>), ServiceError>;
@@ -24,12 +29,15 @@ type Page<T> = Result<(Vec<T>, Option<String>), ServiceError>;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lists {
     pub description: String,
+    pub instructions: String,
     pub tools: Vec<Tool>,
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
     pub templates: Vec<ResourceTemplate>,
     /// Why a list other than the tools is missing. Each is to follow the server's name.
     pub gaps: Vec<String>,
+    /// The same for each malformed entry.
+    pub left_out: Vec<String>,
 }
 
 impl Lists {
@@ -40,32 +48,43 @@ impl Lists {
         let offers = peer.peer_info().map(|info| info.capabilities.clone());
         let has_tools = offers.as_ref().is_none_or(|offers| offers.tools.is_some());
         let offers = offers.unwrap_or_default();
+        let left_out = Mutex::default();
+        let reader = Reader { session, left_out: &left_out };
         let tools = gather(
             has_tools,
             |tool: &Tool| &tool.name,
-            |page| async { peer.list_tools(page).await.map(|got| (got.tools, got.next_cursor)) },
+            |page| async {
+                let got =
+                    peer.list_tools(page.clone()).await.map(|got| (got.tools, got.next_cursor));
+                reader.or_one_by_one(got, "tools/list", "tools", page).await
+            },
         );
         let prompts = gather(
             offers.prompts.is_some(),
             |prompt: &Prompt| &prompt.name,
             |page| async {
-                optional(peer.list_prompts(page).await.map(|got| (got.prompts, got.next_cursor)))
+                let got =
+                    peer.list_prompts(page.clone()).await.map(|got| (got.prompts, got.next_cursor));
+                optional(reader.or_one_by_one(got, "prompts/list", "prompts", page).await)
             },
         );
         let resources = gather(
             offers.resources.is_some(),
             |resource: &Resource| &resource.uri,
             |page| async {
-                let got = peer.list_resources(page).await;
-                optional(got.map(|got| (got.resources, got.next_cursor)))
+                let got = peer.list_resources(page.clone()).await;
+                let got = got.map(|got| (got.resources, got.next_cursor));
+                optional(reader.or_one_by_one(got, "resources/list", "resources", page).await)
             },
         );
         let templates = gather(
             offers.resources.is_some(),
             |template: &ResourceTemplate| &template.uri_template,
             |page| async {
-                let got = peer.list_resource_templates(page).await;
-                optional(got.map(|got| (got.resource_templates, got.next_cursor)))
+                let got = peer.list_resource_templates(page.clone()).await;
+                let got = got.map(|got| (got.resource_templates, got.next_cursor));
+                let (method, key) = ("resources/templates/list", "resourceTemplates");
+                optional(reader.or_one_by_one(got, method, key, page).await)
             },
         );
         let (tools, prompts, resources, templates) =
@@ -79,6 +98,11 @@ impl Lists {
         let mut gaps = Vec::new();
         let lists = Self {
             description: session.description().unwrap_or_default(),
+            instructions: peer
+                .peer_info()
+                .and_then(|it| it.instructions.clone())
+                .unwrap_or_default(),
+            left_out: left_out.into_inner(),
             tools,
             prompts: or_gap(prompts, "prompts", &mut gaps),
             resources: or_gap(resources, "resources", &mut gaps),
@@ -93,6 +117,45 @@ impl Lists {
     }
 }
 
+struct Reader<'a> {
+    session: &'a Session,
+    left_out: &'a Mutex<Vec<String>>,
+}
+
+impl Reader<'_> {
+    /// rmcp refuses a whole page for one malformed entry, so such a page is asked for again as
+    /// plain JSON.
+    async fn or_one_by_one<T: DeserializeOwned>(
+        &self,
+        page: Page<T>,
+        method: &str,
+        key: &str,
+        params: Option<PaginatedRequestParams>,
+    ) -> Page<T> {
+        if !matches!(page, Err(ServiceError::UnexpectedResponse)) {
+            return page;
+        }
+        let answer = json!(self.session.peer().send_request(message(method, json!(params))).await?);
+        let entries = answer[key].as_array().ok_or(ServiceError::UnexpectedResponse)?;
+        let mut sound = Vec::new();
+        for entry in entries {
+            match T::deserialize(entry) {
+                Ok(entry) => sound.push(entry),
+                Err(why) => {
+                    let name = brief(&entry["name"].to_string(), 100);
+                    let why = brief(&why.to_string(), 200);
+                    let warning = format!("lists {name} among its {key}, which is left out: {why}");
+                    let mut all = self.left_out.lock();
+                    if all.len() < MAX_WARNINGS {
+                        all.push(warning);
+                    }
+                }
+            }
+        }
+        Ok((sound, answer["nextCursor"].as_str().map(String::from)))
+    }
+}
+
 /// Names, URIs and choices stay as they are, because they are sent back to the server.
 fn mask_prose(value: &mut Value, secrets: &Secrets) {
     match value {
@@ -100,7 +163,7 @@ fn mask_prose(value: &mut Value, secrets: &Secrets) {
         Value::Object(fields) => {
             for (key, field) in fields {
                 match (key.as_str(), field) {
-                    ("description" | "title" | "default", Value::String(text)) => {
+                    ("description" | "instructions" | "title" | "default", Value::String(text)) => {
                         *text = secrets.mask(text);
                     }
                     (_, field) => mask_prose(field, secrets),

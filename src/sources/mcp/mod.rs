@@ -25,6 +25,7 @@ mod server;
 mod session;
 mod sse;
 mod streamable;
+mod structured;
 mod switchboard;
 mod task;
 mod tool;
@@ -45,6 +46,7 @@ use super::{Catalog, Host, Problem, Severity, Source, draft, text};
 use crate::config::{McpSettings, ToolSettings};
 use crate::error::{Error, Result};
 use crate::node::NodeRef;
+use crate::wording::printable;
 
 /// How servers are run, beyond what the config says.
 #[derive(Clone, Default)]
@@ -101,9 +103,10 @@ impl McpSource {
         let mut catalog = draft::catalog(&self.tool, &self.name, drafts.chain(prompts).collect());
         catalog.group_summaries.push((prompt::GROUP.into(), prompt::GROUP_SUMMARY.into()));
         catalog.summary = text::one_line(&lists.description);
+        catalog.instructions = printable(lists.instructions.trim());
         let warning =
             |gap| Problem { severity: Severity::Warning, message: self.server.blame(gap) };
-        catalog.problems.extend(lists.gaps.iter().map(warning));
+        catalog.problems.extend(lists.gaps.iter().chain(&lists.left_out).map(warning));
         catalog
     }
 }
@@ -128,6 +131,13 @@ impl Source for McpSource {
 
     fn fault(&self) -> Option<String> {
         self.server.fault()
+    }
+
+    fn refusal(&self) -> Option<String> {
+        match &self.server.link {
+            Link::Remote(remote) => remote.client.refusal(),
+            Link::Stdio(_) => None,
+        }
     }
 
     async fn shut_down(&self) {

@@ -104,7 +104,7 @@ impl Request for PromptCall {
             Failure::new(Exit::Failed, server.blame(format!("sent no valid prompt ({error})")))
         })?;
         let locate = |uri: &str| resources::link(&server, &session, &agent, uri);
-        result::print(json!({ "content": blocks(messages) }), &locate, output).await
+        result::print(json!({ "content": blocks(messages) }), false, &locate, output).await
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Remote {
     /// Why a stream was last given up. rmcp tells the call only that it closed.
     pub excess: Arc<Mutex<Option<String>>>,
     credentials: Credentials,
-    client: Client,
+    pub client: Client,
     secrets: Secrets,
 }
 

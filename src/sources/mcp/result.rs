@@ -1,73 +1,93 @@
 //! A tool's result as a command's output.
 
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use rmcp::model::{ContentBlock, ResourceContents};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::blob;
+use super::{blob, structured};
 use crate::action::{Exit, Failure, Output};
+use crate::wording::brief;
+
+const KINDS: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
+const MAX_QUOTED_BYTES: usize = 4_000;
 
 /// Gives the path within the view at which a URI can be read, if there is one.
 pub type Locate<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
 
+/// With `wants_structured`, stdout gets the structured content even if the text says it all.
 pub async fn print(
-    mut result: Value,
+    result: Value,
+    wants_structured: bool,
     locate: Locate<'_>,
     output: &mut dyn Output,
 ) -> Result<(), Failure> {
-    if result.is_object() && result["content"].is_null() {
-        result["content"] = json!([]);
-    }
-    let result = CallToolResult::deserialize(result).map_err(|error| {
-        let why = format!("the tool ran, but its result is not one of MCP ({error})");
-        Failure::new(Exit::Failed, why)
-    })?;
+    let data = Some(&result["structuredContent"]).filter(|data| !data.is_null());
+    let blocks = match (&result["content"], &result["isError"]) {
+        (Value::Array(blocks), Value::Null | Value::Bool(_)) => &blocks[..],
+        (Value::Null, Value::Bool(true)) => &[],
+        (Value::Null, Value::Null | Value::Bool(_)) if data.is_some() => &[],
+        _ => {
+            let shown = brief(&output.masked(&result.to_string()), MAX_QUOTED_BYTES);
+            let why = format!("the tool ran, but its result is not one of MCP: {shown}");
+            return Err(Failure::new(Exit::Failed, why));
+        }
+    };
     let mut text = String::new();
-    for block in &result.content {
+    let mut loss = None;
+    for block in blocks {
         match render(block, locate, output).await {
             Ok(part) => push_line(&mut text, &part),
             // The tool has run, so the rest of its result must not be lost.
-            Err(Failure { message, .. }) => {
-                output.stderr(format!("left out of the result: {message}\n").as_bytes()).await
-            }
+            Err(failure) => _ = loss.get_or_insert(failure),
         }
     }
-    if let Some(structured) = &result.structured_content
-        && !result.content.iter().any(is_text)
-    {
-        push_line(&mut text, &structured.to_string());
+    let data = data.filter(|data| wants_structured || structured::adds_to(data, blocks));
+    let data = data.map(|data| format!("{data}\n"));
+    if result["isError"] == true {
+        let answer = text + &data.unwrap_or_default();
+        let answer = if answer.is_empty() { "the tool failed and gave no reason" } else { &answer };
+        return Err(Failure::new(Exit::Failed, answer.trim_end()));
     }
-    if result.is_error == Some(true) {
-        let answer =
-            if text.is_empty() { "the tool failed and gave no reason" } else { text.trim_end() };
-        return Err(Failure::new(Exit::Failed, answer));
-    }
-    output.stdout(text.as_bytes()).await;
-    Ok(())
-}
-
-fn is_text(block: &ContentBlock) -> bool {
-    match block {
-        ContentBlock::Text(content) => !content.text.is_empty(),
-        ContentBlock::Resource(embedded) => {
-            matches!(embedded.resource, ResourceContents::TextResourceContents { .. })
+    match data {
+        Some(data) => {
+            output.stderr(text.as_bytes()).await;
+            output.stdout(data.as_bytes()).await;
         }
-        _ => false,
+        None if wants_structured => {
+            let why =
+                "the tool ran and succeeded, but gave no structured content; its text is above";
+            return Err(Failure::new(Exit::Failed, text + why));
+        }
+        None => output.stdout(text.as_bytes()).await,
     }
+    let Some(failure) = loss else { return Ok(()) };
+    let message = format!("the tool ran, but a part of its result is missing: {}", failure.message);
+    Err(Failure { message, ..failure })
 }
 
-/// The block's text, or else the path at which it can be read.
+/// The block's text, or else the path at which it can be read. One of a new kind is its JSON.
 async fn render(
-    block: &ContentBlock,
+    json: &Value,
     locate: Locate<'_>,
     output: &mut dyn Output,
 ) -> Result<String, Failure> {
-    let unknown = || Failure::new(Exit::Failed, "content of an unknown kind");
-    let (name, encoded) = match block {
+    let block = match (ContentBlock::deserialize(json), json["type"].as_str()) {
+        (Ok(block), _) => block,
+        (_, Some(kind)) if !KINDS.contains(&kind) => return Ok(json.to_string()),
+        _ => {
+            let shown = brief(&output.masked(&json.to_string()), MAX_QUOTED_BYTES);
+            return Err(Failure::new(Exit::Failed, format!("{shown} is malformed")));
+        }
+    };
+    let (name, encoded) = match &block {
         ContentBlock::Text(content) => return Ok(content.text.clone()),
         ContentBlock::ResourceLink(link) => {
             let path = locate(&link.uri).map(|path| output.mount_path().join(path));
-            return Ok(path.map_or_else(|| link.uri.clone(), |path| path.display().to_string()));
+            let place = path.map_or_else(|| link.uri.clone(), |path| path.display().to_string());
+            if let Some(about) = link.description.as_ref().or(link.title.as_ref()) {
+                output.stderr(format!("{place}: {about}\n").as_bytes()).await;
+            }
+            return Ok(place);
         }
         ContentBlock::Image(image) => (file_name("image", &image.mime_type), &image.data),
         ContentBlock::Audio(audio) => (file_name("audio", &audio.mime_type), &audio.data),
@@ -77,12 +97,12 @@ async fn render(
                 let stem = uri.rsplit(['/', ':']).find(|part| !part.is_empty()).unwrap_or("blob");
                 (file_name(stem, mime_type.as_deref().unwrap_or_default()), blob)
             }
-            _ => return Err(unknown()),
+            _ => return Ok(json.to_string()),
         },
-        _ => return Err(unknown()),
+        _ => return Ok(json.to_string()),
     };
     let bytes = blob::decode(encoded)
-        .map_err(|_| Failure::new(Exit::Failed, format!("{name:?}, which is not valid base64")))?;
+        .map_err(|_| Failure::new(Exit::Failed, format!("{name:?} is not valid base64")))?;
     Ok(output.save(&name, &bytes).await?.display().to_string())
 }
 

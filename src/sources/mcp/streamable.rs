@@ -15,6 +15,7 @@ use rmcp::transport::streamable_http_client::{
 use serde::Deserialize;
 
 use super::remote::{self, Events, Fault, Remote};
+use super::unreadable;
 use crate::sources::http::Request;
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -132,7 +133,10 @@ impl StreamableHttpClient for Streamable {
         if remote::is_event_stream(&response) {
             return Ok(Answer::Sse(self.0.events(response), session));
         }
-        let answer = serde_json::from_slice(&remote::body(response).await?)
+        let body = remote::body(response).await?;
+        let stand_in = |error| serde_json::from_str(&unreadable::stand_in(&body).ok_or(error)?);
+        let answer = serde_json::from_slice(&body)
+            .or_else(stand_in)
             .map_err(|error| Fault::unusable(format!("the answer is not MCP ({error})")))?;
         Ok(Answer::Json(answer, session))
     }

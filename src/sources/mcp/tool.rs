@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::server::Server;
 use super::{exchange, resources, result, schema};
-use crate::action::{Call, Effect, Failure, Interface, Operation, Output, Request};
+use crate::action::{Call, CallOption, Effect, Failure, Interface, Operation, Output, Request};
 use crate::sources::draft::Draft;
 use crate::sources::{effect, text};
 
@@ -51,9 +51,23 @@ impl Operation for ToolOperation {
         }
     }
 
+    fn options(&self) -> Vec<CallOption> {
+        vec![CallOption::Structured]
+    }
+
+    /// The help names the flag where it says what is returned.
+    fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
+        Vec::new()
+    }
+
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
         let params = json!({ "name": self.tool.name, "arguments": call.args });
-        Ok(Box::new(ToolCall { server: self.server.clone(), agent: call.agent.clone(), params }))
+        Ok(Box::new(ToolCall {
+            server: self.server.clone(),
+            agent: call.agent.clone(),
+            params,
+            wants_structured: call.options.structured,
+        }))
     }
 }
 
@@ -61,6 +75,7 @@ struct ToolCall {
     server: Arc<Server>,
     agent: Arc<str>,
     params: Value,
+    wants_structured: bool,
 }
 
 #[async_trait]
@@ -70,10 +85,10 @@ impl Request for ToolCall {
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
-        let Self { server, agent, params } = *self;
+        let Self { server, agent, params, wants_structured } = *self;
         let session = server.session(&agent).await?;
         let result = exchange::run(&server, &session, &agent, "tools/call", params, output).await?;
         let locate = |uri: &str| resources::link(&server, &session, &agent, uri);
-        result::print(result, &locate, output).await
+        result::print(result, wants_structured, &locate, output).await
     }
 }

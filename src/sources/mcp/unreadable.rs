@@ -1,5 +1,5 @@
 //! Answers that are not sound JSON. rmcp drops them, so that their calls would wait for the timeout.
-//! An error with the same id takes the place of each.
+//! A mended copy takes the place of each, or else an error with the same id.
 
 use std::{fmt, mem};
 
@@ -25,14 +25,36 @@ pub fn stand_in(message: &[u8]) -> Option<String> {
     struct Answer {
         result: Option<Value>,
         error: Option<ErrorData>,
+        params: Option<Value>,
     }
     let cause = serde_json::from_slice::<Answer>(message).err()?;
+    let mended = str::from_utf8(message).ok().map(without_lone_surrogates);
+    if let Some(mended) = mended.filter(|it| serde_json::from_str::<Answer>(it).is_ok()) {
+        return Some(mended);
+    }
     let mut envelope = Envelope::default();
     // What it saw before the flaw is enough.
     serde_json::Deserializer::from_slice(message).deserialize_map(&mut envelope).ok();
     let id = envelope.id.filter(|_| envelope.is_answer)?;
     let error = ErrorData::new(CODE, cause.to_string(), None);
     Some(json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string())
+}
+
+/// JavaScript leaves half of a pair behind when it cuts a text in the middle of an emoji.
+fn without_lone_surrogates(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::with_capacity(json.len());
+    while let Some(at) = json.find('\\') {
+        let (before, escape) = json.split_at(at);
+        let (length, is_lone) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, false),
+            (Some(0xD800..=0xDFFF), _) => (6, true),
+            _ => (escape.ceil_char_boundary(2), false),
+        };
+        mended.extend([before, if is_lone { "\u{fffd}" } else { &escape[..length] }]);
+        json = &escape[length..];
+    }
+    mended + json.trim_end()
 }
 
 /// A server's stdout, with a stand-in after each line that needs one.

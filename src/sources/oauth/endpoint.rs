@@ -69,21 +69,50 @@ impl Session {
         Ok(tokens)
     }
 
-    /// The standard puts a client's secret in a header, but many servers take it only in the form.
+    /// A refused secret may have been renewed in its file meanwhile.
     pub(super) async fn post(&self, url: &Url, form: &Form<'_>) -> Result<Value, Refusal> {
-        let form: Form = form.iter().copied().chain(self.resource()).collect();
-        let mut with_client = form.clone();
-        with_client.push(("client_id", &self.settings.client_id));
-        if let Some(secret) = &self.settings.client_secret {
-            if !self.grant.as_ref().is_some_and(|grant| grant.client.has_secret_in_form) {
-                match self.post_once(url, &form, Some(secret)).await {
-                    Err(refusal) if refusal.blames_the_client() => {}
-                    outcome => return outcome,
-                }
+        let secret = || {
+            let renew = |secret: String, (old, new): (String, String)| secret.replace(&old, &new);
+            Some(
+                self.secret_files
+                    .changes()
+                    .into_iter()
+                    .fold(self.settings.client_secret.clone()?, renew),
+            )
+        };
+        let first = secret();
+        let outcome = self.post_as_client(url, form, first.as_deref()).await;
+        if outcome.as_ref().is_err_and(Refusal::blames_the_client) {
+            self.secret_files.reread().await;
+            if secret() != first {
+                return self.post_as_client(url, form, secret().as_deref()).await;
             }
-            with_client.push(("client_secret", secret));
         }
-        self.post_once(url, &with_client, None).await
+        outcome
+    }
+
+    /// The standard puts a client's secret in a header. Some servers want the client's id in the
+    /// form as well, some take the secret only there, and some refuse an id that comes twice.
+    async fn post_as_client(
+        &self,
+        url: &Url,
+        form: &Form<'_>,
+        secret: Option<&str>,
+    ) -> Result<Value, Refusal> {
+        let bare: Form = form.iter().copied().chain(self.resource()).collect();
+        let with_id = [&bare[..], &[("client_id", &self.settings.client_id)]].concat();
+        let Some(secret) = secret else { return self.post_once(url, &with_id, None).await };
+        let with_secret = [&with_id[..], &[("client_secret", secret)]].concat();
+        if self.grant.as_ref().is_some_and(|grant| grant.client.has_secret_in_form) {
+            return self.post_once(url, &with_secret, None).await;
+        }
+        let mut outcome = self.post_once(url, &with_id, Some(secret)).await;
+        for (form, in_header) in [(&with_secret, None), (&bare, Some(secret))] {
+            if outcome.as_ref().is_err_and(Refusal::blames_the_client) {
+                outcome = self.post_once(url, form, in_header).await;
+            }
+        }
+        outcome
     }
 
     async fn post_once(

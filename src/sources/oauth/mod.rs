@@ -23,7 +23,7 @@ use self::store::{Entry, Locked, Tokens};
 use super::Host;
 use super::http::{Pools, encode};
 use crate::blocking;
-use crate::config::{Access, Flow, OAuthSettings};
+use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
 use crate::error::{Error, Result};
 use crate::secret::Secrets;
 use crate::wording::shell_word;
@@ -39,6 +39,7 @@ pub struct Session {
     entry: Entry,
     pools: Arc<Pools>,
     secrets: Secrets,
+    secret_files: SecretFiles,
     /// Keeps all but one of this process's tasks from tying up a thread on the store's lock.
     turn: tokio::sync::Mutex<()>,
 }
@@ -72,6 +73,7 @@ impl Session {
             grant: None,
             pools: Arc::new(Pools::new(&access.network)?),
             secrets: host.secrets.clone(),
+            secret_files: access.network.secret_files.clone(),
             turn: Default::default(),
         };
         session.concealed().map(Some)

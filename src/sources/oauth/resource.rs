@@ -13,7 +13,7 @@ use super::provider::check_private;
 use super::store::Entry;
 use super::{Session, needs_login};
 use crate::blocking;
-use crate::config::{Access, Flow, OAuthSettings};
+use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
 use crate::error::{Error, Result};
 use crate::record::hex;
 use crate::secret::Secrets;
@@ -27,6 +27,7 @@ pub struct Resource {
     pub(super) pools: Arc<Pools>,
     entry: Entry,
     secrets: Secrets,
+    secret_files: SecretFiles,
     /// For the grant that was stored when we last looked.
     session: Mutex<Option<Arc<Session>>>,
 }
@@ -52,6 +53,7 @@ impl Resource {
             pools: Arc::new(Pools::new(&access.network)?),
             entry: Entry::new(&host.data_dir, name),
             secrets: host.secrets.clone(),
+            secret_files: access.network.secret_files.clone(),
             session: Mutex::default(),
         };
         // Stored tokens are masked from the start.
@@ -142,6 +144,7 @@ impl Resource {
             entry: self.entry.clone(),
             pools: self.pools.clone(),
             secrets: self.secrets.clone(),
+            secret_files: self.secret_files.clone(),
             turn: Default::default(),
         };
         session.concealed()

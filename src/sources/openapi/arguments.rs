@@ -8,7 +8,7 @@ use super::document::Document;
 use super::parameter::{Parameter, Place};
 use super::schema::{Converter, Fields, Schema};
 use super::style::Format;
-use crate::action::{Call, Options};
+use crate::action::{Call, NEEDED, Options};
 use crate::sources::json::entries;
 use crate::sources::text;
 
@@ -50,11 +50,13 @@ enum Shape {
 }
 
 /// The input schema, and the layout that goes with it.
-pub fn flatten(
-    document: &Document,
-    parameters: &[Parameter],
-    body: Option<Body>,
-) -> (Value, Layout) {
+pub struct Flat {
+    pub input: Value,
+    pub layout: Layout,
+    pub flaws: Vec<String>,
+}
+
+pub fn flatten(document: &Document, parameters: &[Parameter], body: Option<Body>) -> Flat {
     let mut converter = Converter::for_input(document);
     let mut files = Vec::new();
     let body = body.map(|body| (body_schema(&mut converter, &body, &mut files), body));
@@ -108,7 +110,8 @@ pub fn flatten(
             shape,
         }
     });
-    (input.into_schema(converter.into_definitions()), Layout { slots, body })
+    let input = input.into_schema(converter.definitions());
+    Flat { input, layout: Layout { slots, body }, flaws: converter.flaws.into_iter().collect() }
 }
 
 impl Layout {
@@ -169,6 +172,7 @@ fn named_encoding(options: &Options) -> Option<Encoding> {
 }
 
 fn parameter_schema<'a>(converter: &mut Converter<'a>, parameter: &Parameter<'a>) -> Schema {
+    converter.subject = parameter.name;
     let mut schema = match parameter.schema() {
         Some(schema) => converter.convert(schema),
         None => Schema::from_iter([("type".to_owned(), json!("string"))]),
@@ -224,6 +228,7 @@ impl Input {
             // The body may be left out, but not sent in part.
             let needs = own.into_iter().map(|argument| (argument, json!(required)));
             self.rules.insert("dependentRequired".into(), Value::Object(needs.collect()));
+            self.rules.insert(NEEDED.into(), required.into());
         }
     }
 

@@ -107,10 +107,12 @@ pub fn json_media(content: &Value) -> Option<(&str, &Value)> {
 fn json_rank(media_type: &str) -> u8 {
     match essence(media_type).as_str() {
         "application/json" => 0,
+        // As with kubectl. A plain merge patch would replace a whole list of containers.
+        "application/strategic-merge-patch+json" => 1,
         // Arguments make an object, and this kind of patch is an array.
-        "application/json-patch+json" => 2,
-        "*/*" | "application/*" | "application/*+json" => 3,
-        other if is_json(other) => 1,
+        "application/json-patch+json" => 3,
+        "*/*" | "application/*" | "application/*+json" => 4,
+        other if is_json(other) => 2,
         _ => u8::MAX,
     }
 }

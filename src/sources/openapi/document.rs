@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{prune, swagger, syntax};
+use super::{prune, subtypes, swagger, syntax};
 use crate::error::{Context, Error, Result};
 use crate::sources::json::entries;
 
@@ -12,6 +12,8 @@ pub const METHODS: [&str; 9] =
 /// The keys at the top that hold the other files by name, and why some could not be read.
 pub const FILES: &str = "x-ctxfs-files";
 pub const UNREAD: &str = "x-ctxfs-unread";
+/// Azure's descriptions keep here the operations that share a path and a method.
+const MORE_PATHS: &str = "x-ms-paths";
 const MAX_REFERENCE_CHAIN: usize = 32;
 /// The standard allows no `$ref` in place of these, but split descriptions have them.
 const SECTIONS: [&str; 12] = [
@@ -44,6 +46,11 @@ impl Document {
             }
         }
         resolve(&root, &root["paths"]).context(|| "`paths`")?;
+        let more = root.get_mut(MORE_PATHS).and_then(Value::as_object_mut).into_iter().flatten();
+        let more: Vec<_> = more.map(|(path, item)| (path.clone(), item.take())).collect();
+        if root["paths"].is_object() || root["paths"].is_null() {
+            more.into_iter().for_each(|(path, item)| root["paths"][path] = item);
+        }
         let with_siblings = entries(&root["paths"]).filter(|(_, item)| entries(item).count() > 1);
         let items: Vec<_> = with_siblings
             .filter_map(|(path, item)| Some((path.to_owned(), merged(&root, item)?)))
@@ -54,6 +61,7 @@ impl Document {
         if syntax::is_swagger(&root) {
             swagger::upgrade(&mut root);
         }
+        subtypes::link(&mut root);
         prune::drop_unreached(&mut root);
         Ok(Self { root })
     }
@@ -69,6 +77,11 @@ impl Document {
 
     pub fn paths(&self) -> impl Iterator<Item = (&str, &Value)> {
         entries(&self.root["paths"]).filter(|(path, _)| !path.starts_with("x-"))
+    }
+
+    /// Whether the path's query only tells it from others, and is not to be sent.
+    pub fn has_label_for_query(&self, path: &str) -> bool {
+        self.root[MORE_PATHS].get(path).is_some()
     }
 
     /// A message for each file that is referred to and could not be read.

@@ -97,14 +97,10 @@ fn upload<'a>(value: &Value, uploads: &'a Uploads) -> Option<&'a Upload> {
 fn form(fields: &Map<String, Value>, rules: &Value) -> String {
     let pairs = fields.iter().flat_map(|(name, value)| {
         let rule = &rules[name];
-        let is_nested =
-            value.is_object() || members(value).iter().any(|it| it.is_object() || it.is_array());
-        let usual = if is_nested { Style::DeepObject } else { Style::Form };
+        // Without a style, an object is JSON, and so is each object in a list.
         let format = styled(rule).unwrap_or(Format {
-            style: usual,
-            explode: true,
-            allow_reserved: false,
-            as_json: rule["contentType"].as_str().is_some_and(is_json),
+            as_json: value.is_object() || rule["contentType"].as_str().is_some_and(is_json),
+            ..Format::new(Style::Form, true)
         });
         let pairs = format.pairs(name, value);
         // An empty value is how a form clears a list or a map.
@@ -119,10 +115,8 @@ fn styled(rule: &Value) -> Option<Format> {
     let has_style =
         entries(rule).any(|(key, _)| matches!(key, "style" | "explode" | "allowReserved"));
     has_style.then(|| Format {
-        style,
-        explode: rule["explode"].as_bool().unwrap_or(style == Style::Form),
         allow_reserved: rule["allowReserved"] == true,
-        as_json: false,
+        ..Format::new(style, rule["explode"].as_bool().unwrap_or(style == Style::Form))
     })
 }
 
@@ -199,7 +193,7 @@ impl<'a> Multipart<'a> {
         match styled(rule) {
             _ if members(value).iter().any(is_file) => members(value).iter().map(part).collect(),
             Some(format) => {
-                let pairs = Format { allow_reserved: false, ..format }.pairs(name, value).join("&");
+                let pairs = format.strict().pairs(name, value).join("&");
                 let pairs = url::form_urlencoded::parse(pairs.as_bytes()).into_owned();
                 pairs.map(|(name, text)| Part { name, text, ..Part::default() }).collect()
             }

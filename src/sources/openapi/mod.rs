@@ -16,12 +16,15 @@ mod fetch;
 mod flows;
 mod naming;
 mod operation;
+mod overlay;
+mod pages;
 mod parameter;
 mod prune;
 mod request;
 mod schema;
 mod server;
 mod style;
+mod subtypes;
 mod swagger;
 mod syntax;
 mod target;
@@ -54,7 +57,7 @@ struct Api {
     document: Document,
     servers: Servers,
     auth: Auth,
-    client: http::Client,
+    client: Arc<http::Client>,
 }
 
 pub async fn load(
@@ -64,29 +67,46 @@ pub async fn load(
     host: &Host,
 ) -> Result<Arc<dyn Source>> {
     let place = || fetch::describe(&settings.description);
-    let client = http::Client::new(&tool.access.network)?;
+    let client = Arc::new(http::Client::new(&tool.access.network)?);
     let (name, tool, host) = (Arc::from(name), tool.clone(), host.clone());
     let owned = settings.clone();
     let loading = blocking::run(move || {
-        let (bundle, stamps, warnings) = match &owned.description {
+        let mut stamps = Vec::new();
+        if matches!(owned.description, Location::File(_)) || !owned.overlays.is_empty() {
+            stamps.push(Stamp::of_accepted(&host.data_dir));
+        }
+        stamps.extend(owned.overlays.iter().map(|path| Stamp::of(path)));
+        let inputs = Inputs::accepted(&host.data_dir)?;
+        let (mut bundle, mut warnings) = match &owned.description {
             Location::File(path) => {
-                let accepted = Stamp::of_accepted(&host.data_dir);
-                let inputs = Inputs::accepted(&host.data_dir)?;
                 let mut disk = Disk::new(path, &inputs);
-                disk.stamps.push(accepted);
-                (bundle::read(&mut disk)?, disk.stamps, Vec::new())
+                let bundle = bundle::read(&mut disk)?;
+                stamps.extend(disk.stamps);
+                (bundle, Vec::new())
             }
             Location::Url(url) => {
                 let mut remote = Remote::new(url, &owned, &client, tool.timeout, &host.data_dir);
-                (bundle::read(&mut remote)?, Vec::new(), remote.warnings)
+                (bundle::read(&mut remote)?, remote.warnings)
             }
         };
+        for path in &owned.overlays {
+            let named = || format!("the overlay {}", path.display());
+            let overlay = inputs.read(path).and_then(|input| syntax::parse(&input.bytes));
+            let idle = overlay.and_then(|it| overlay::apply(&it, &mut bundle)).context(named)?;
+            warnings.extend(idle.into_iter().map(|why| format!("{}: {why}", named())));
+        }
         let document = Document::new(bundle)?;
         crate::allocator::trim();
         let auth = Auth::new(&name, &document, &owned, &tool.access, &host)?;
         let oauth = auth.oauth.clone();
-        let api = Arc::new(Api { document, servers: Servers::new(&owned), auth, client });
-        Ok(Described { catalog: Arc::new(catalog(&api, &name, &tool, warnings)), stamps, oauth })
+        let api =
+            Arc::new(Api { document, servers: Servers::new(&owned), auth, client: client.clone() });
+        Ok(Described {
+            catalog: Arc::new(catalog(&api, &name, &tool, warnings)),
+            stamps,
+            oauth,
+            client,
+        })
     });
     Ok(Arc::new(loading.await.context(place)?))
 }
@@ -117,7 +137,7 @@ fn catalog(
     {
         warnings.push(format!("no call can be sent: {error}"));
     }
-    let mut catalog = draft::catalog(tool, source, drafts);
+    let mut catalog = draft::catalog_with(tool, source, drafts, Endpoint::finish);
     catalog.problems.extend(warnings.into_iter().map(Problem::warning));
     catalog.summary = first_line(&root["info"], &["summary", "title", "description"]);
     catalog.group_summaries = items(&root["tags"]).iter().filter_map(group_summary).collect();
@@ -125,7 +145,7 @@ fn catalog(
 }
 
 /// A draft for each operation, or the reason why there is none.
-fn drafts_of(api: &Arc<Api>) -> Vec<Result<Draft>> {
+fn drafts_of(api: &Arc<Api>) -> Vec<Result<Draft<Endpoint>>> {
     let mut drafts = Vec::new();
     for (path, item) in api.document.paths() {
         match api.document.resolve(item).context(|| format!("{path} is left out")) {

@@ -7,16 +7,20 @@ use reqwest::Method;
 use reqwest::header::{ACCEPT, HeaderValue};
 use serde_json::{Value, json};
 
-use super::arguments::{self, Layout};
+use super::arguments::{self, Flat, Layout};
 use super::body::{self, Body};
 use super::naming::Naming;
 use super::parameter::{Parameter, Place};
 use super::request::{Builder, Prepared};
 use super::schema::Converter;
-use super::{Api, first_line};
-use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Options, Request};
+use super::{Api, first_line, pages};
+use crate::action::{
+    Call, CallOption, Effect, Exit, Failure, Interface, Operation, Options, Request,
+};
+use crate::config::PagingRule;
 use crate::error::{Context, Error, Result};
-use crate::sources::draft::Draft;
+use crate::sources::draft::{Configured, Draft};
+use crate::sources::http::paging::Paging;
 use crate::sources::json::entries;
 use crate::sources::{http, text};
 
@@ -25,7 +29,15 @@ pub struct Endpoint {
     path: String,
     /// As the description spells it.
     method: String,
-    layout: OnceLock<Layout>,
+    configured: Option<Configured>,
+    /// Worked out when the action is first looked at.
+    plan: OnceLock<Plan>,
+}
+
+#[derive(Default)]
+struct Plan {
+    layout: Layout,
+    paging: Arc<Paging>,
 }
 
 /// What the description says about an endpoint, with its references followed.
@@ -37,12 +49,13 @@ struct Parts<'a> {
 }
 
 impl Endpoint {
-    pub fn draft(api: &Arc<Api>, path: &str, method: &str) -> Result<Draft> {
+    pub fn draft(api: &Arc<Api>, path: &str, method: &str) -> Result<Draft<Self>> {
         let endpoint = Self {
             api: api.clone(),
             path: path.to_owned(),
             method: method.to_owned(),
-            layout: OnceLock::new(),
+            configured: None,
+            plan: OnceLock::new(),
         };
         let origin = text::plain(&format!("{} {path}", method.to_ascii_uppercase()));
         let Parts { operation, .. } =
@@ -52,7 +65,24 @@ impl Endpoint {
         if summary.is_empty() {
             summary.clone_from(&origin);
         }
-        Ok(Draft { group, name, summary, origin, effect, operation: Arc::new(endpoint) })
+        Ok(Draft { group, name, summary, origin, effect, operation: endpoint })
+    }
+
+    pub fn finish(self, configured: Configured) -> Arc<dyn Operation> {
+        Arc::new(Self { configured: Some(configured), ..self })
+    }
+
+    fn is_read(&self) -> bool {
+        self.configured.as_ref().is_some_and(|configured| configured.effect == Effect::Read)
+    }
+
+    fn is_get(&self) -> bool {
+        self.method.eq_ignore_ascii_case("get")
+    }
+
+    fn can_page(&self) -> bool {
+        let has_body = ["post", "query"].iter().any(|it| self.method.eq_ignore_ascii_case(it));
+        self.is_get() || has_body && self.is_read()
     }
 
     /// The path item and the operation.
@@ -73,12 +103,23 @@ impl Endpoint {
     }
 
     fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| {
+        &self.plan().layout
+    }
+
+    fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| {
             let flatten = |parts: Parts| {
-                arguments::flatten(&self.api.document, &parts.parameters, parts.body).1
+                let flat = arguments::flatten(&self.api.document, &parts.parameters, parts.body);
+                self.plan_for(flat.layout, &flat.input)
             };
             self.parts().map(flatten).unwrap_or_default()
         })
+    }
+
+    fn plan_for(&self, layout: Layout, input: &Value) -> Plan {
+        let configured = self.configured.as_ref().filter(|_| self.can_page());
+        let paging = configured.map(|it| pages::paging(it, &layout, input)).unwrap_or_default();
+        Plan { layout, paging: paging.into() }
     }
 
     /// The `content` of each successful answer.
@@ -105,19 +146,6 @@ impl Endpoint {
         media_types.join(", ").try_into().ok().filter(|_| is_specific)
     }
 
-    fn paging_parameters(&self) -> Vec<http::paging::Parameter> {
-        let parameters = self.parts().map(|parts| parts.parameters).unwrap_or_default();
-        let in_query = parameters.iter().filter(|parameter| parameter.place == Place::Query);
-        let described = in_query.map(|parameter| {
-            let schema = parameter.schema().and_then(|it| self.api.document.resolve(it).ok());
-            let schema = schema.unwrap_or(&Value::Null);
-            let first = schema["default"].as_u64().or(schema["minimum"].as_u64());
-            let counts = schema["type"] != "string" && schema["type"] != "object";
-            http::paging::Parameter { name: parameter.name.to_owned(), counts, first }
-        });
-        described.collect()
-    }
-
     /// The request must not be sent if there are problems.
     fn request(&self, call: &Call) -> Result<(http::Request, Vec<String>), Failure> {
         let unusable =
@@ -127,10 +155,11 @@ impl Endpoint {
         let server = self.api.servers.choose(&[operation, item, root]).map_err(unusable)?;
         let mut builder =
             Builder { api: &self.api, layout: self.layout(), call, problems: Vec::new() };
-        let url = builder.url(server, &self.path);
+        let url = builder.url(server, &self.path, &self.method);
         let method = Method::from_bytes(self.method.to_ascii_uppercase().as_bytes());
         let mut request = http::Request::new(method.expect("`objects` checked the method"), url);
 
+        request.is_read = self.is_read();
         request.headers.extend(self.accept(operation).map(|accept| (ACCEPT, accept)));
         builder.fill(&mut request);
         let security = operation.get("security").or(root.get("security"));
@@ -144,39 +173,58 @@ impl Operation for Endpoint {
         let document = &self.api.document;
         let Parts { item, operation, parameters, body } =
             self.parts().expect("only an endpoint whose parts resolve becomes an action");
-        let (input, layout) = arguments::flatten(document, &parameters, body);
-        self.layout.get_or_init(|| layout);
+        let Flat { input, layout, flaws } = arguments::flatten(document, &parameters, body);
+        self.plan.get_or_init(|| self.plan_for(layout, &input));
         let output = self.json_answer(operation).map_or_else(
             || json!({}),
             |(_, schema)| Converter::for_output(document).convert(schema).into(),
         );
         let description = description(item, operation);
-        Interface { description, input, output, ..Interface::default() }
+        Interface { description, input, output, flaws, ..Interface::default() }
     }
 
     fn options(&self) -> Vec<CallOption> {
         let layout = self.layout();
-        let is_get = self.method.eq_ignore_ascii_case("get");
         // A header that the description declares is an argument already.
         let has_key = layout.slots.iter().any(|slot| {
             slot.place == Place::Header && slot.name.eq_ignore_ascii_case(http::IDEMPOTENCY_KEY)
         });
         let options = [
-            (CallOption::AllPages, is_get),
+            (CallOption::AllPages, self.can_page()),
             (CallOption::Accept, true),
             (CallOption::ContentType, layout.body.is_some()),
-            (CallOption::IdempotencyKey, !is_get && !has_key),
+            (CallOption::IdempotencyKey, !self.is_get() && !has_key),
+            (CallOption::ShowHeaders, true),
         ];
         options.into_iter().filter_map(|(option, is_taken)| is_taken.then_some(option)).collect()
     }
 
+    fn yielding_options(&self) -> Vec<CallOption> {
+        let paging = (!self.is_get()).then_some(CallOption::AllPages);
+        paging.into_iter().chain([CallOption::ShowHeaders]).collect()
+    }
+
+    fn pages_by(&self, argument: &str) -> bool {
+        let paging = &self.plan().paging;
+        let is_it = |name: &str| argument.rsplit('.').next() == name.rsplit('.').next();
+        paging.parameters.iter().any(|it| is_it(&it.name) && paging.pages_by(it))
+    }
+
     fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
         let Ok(Parts { operation, body, .. }) = self.parts() else { return Vec::new() };
-        let has_link = |answer: &Value| {
-            entries(&answer["headers"]).any(|(name, _)| name.eq_ignore_ascii_case("link"))
+        let declares = |header: &str| {
+            let answers = self.api.document.resolve(&operation["responses"]).into_iter();
+            let successes = answers.flat_map(entries).filter(|(status, _)| status.starts_with('2'));
+            let answers = successes.filter_map(|(_, it)| self.api.document.resolve(it).ok());
+            answers
+                .flat_map(|it| entries(&it["headers"]))
+                .any(|it| it.0.eq_ignore_ascii_case(header))
         };
-        let is_paged = self.paging_parameters().iter().any(http::paging::Parameter::chooses_page)
-            || self.api.document.resolve(&operation["responses"]["200"]).is_ok_and(has_link);
+        let paging = &self.plan().paging;
+        let is_paged = paging.parameters.iter().any(|it| paging.pages_by(it))
+            || paging.rule != PagingRule::default()
+            || declares("link")
+            || declares("next-page");
         let answers = self.successes(operation).flat_map(entries).map(|(name, _)| name);
         let answers: Vec<_> = answers.collect::<IndexSet<_>>().into_iter().collect();
         let bodies = body.iter().flat_map(|body| entries(body.content)).map(|(name, _)| name);
@@ -185,6 +233,7 @@ impl Operation for Endpoint {
             CallOption::AllPages if is_paged => Some((option, Vec::new())),
             CallOption::Accept if answers.len() > 1 => Some((option, answers.clone())),
             CallOption::ContentType if bodies.len() > 1 => Some((option, bodies.clone())),
+            CallOption::ShowHeaders if declares("etag") => Some((option, Vec::new())),
             _ => None,
         };
         self.options().into_iter().filter_map(useful).collect()
@@ -203,12 +252,17 @@ impl Operation for Endpoint {
     }
 
     fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
-        let (request, problems) = self.request(call)?;
+        let (mut request, problems) = self.request(call)?;
         if !problems.is_empty() {
             return Err(Failure::new(Exit::BadArguments, problems.join("\n")));
         }
-        let paging = call.options.all_pages.then(|| self.paging_parameters());
-        Ok(Box::new(Prepared { api: self.api.clone(), request, paging }))
+        let paging = self.can_page().then(|| self.plan().paging.clone());
+        let all_pages = call.options.all_pages;
+        if all_pages {
+            self.plan().paging.start(&mut request);
+        }
+        let relay = http::Relay { shows_headers: call.options.show_headers };
+        Ok(Box::new(Prepared { api: self.api.clone(), request, paging, all_pages, relay }))
     }
 }
 

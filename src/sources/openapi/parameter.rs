@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::body;
 use super::document::Document;
 use super::style::{Format, Style};
-use super::{body, target};
+use super::target::{self, Variable};
 use crate::error::{Error, Result};
 use crate::sources::json::{entries, items};
 
@@ -45,14 +46,17 @@ pub struct Parameter<'a> {
     pub place: Place,
     /// Null for a name in the path that the description forgot to declare.
     pub object: &'a Value,
+    /// How the path spells it.
+    variable: Option<Variable<'a>>,
 }
 
 impl<'a> Parameter<'a> {
     /// Those of the path item and of the operation, whose own win.
     pub fn all(document: &'a Document, path: &'a str, scopes: [&'a Value; 2]) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
-        for name in target::variables(path) {
-            Self { name, place: Place::Path, object: &Value::Null }.put_into(&mut all);
+        for variable @ Variable { name, .. } in target::variables(path) {
+            let variable = Some(variable);
+            Self { name, place: Place::Path, object: &Value::Null, variable }.put_into(&mut all);
         }
         let [shared, own] = scopes.map(|scope| document.resolve(&scope["parameters"]).map(items));
         for object in shared?.iter().chain(own?) {
@@ -74,19 +78,20 @@ impl<'a> Parameter<'a> {
                 let why = format!("parameter {name:?} is a whole query that is not a form");
                 return Err(Error::invalid(why));
             }
-            return Ok(Self { name, place: Place::Query, object });
+            return Ok(Self { name, place: Place::Query, object, variable: None });
         }
         let places = [Place::Path, Place::Query, Place::Header, Place::Cookie];
         let place = places.into_iter().find(|place| object["in"] == place.as_str());
         let place = place.ok_or_else(|| {
             Error::invalid(format!("parameter {name:?} has the unknown location {}", object["in"]))
         })?;
-        Ok(Self { name, place, object })
+        let name = if place == Place::Path { name.trim_matches(['+', '*']) } else { name };
+        Ok(Self { name, place, object, variable: None })
     }
 
     fn is_sent(&self, path: &str) -> bool {
         match self.place {
-            Place::Path => target::variables(path).any(|name| name == self.name),
+            Place::Path => target::variables(path).any(|it| it.name == self.name),
             Place::Header => {
                 !RESERVED_HEADERS.iter().any(|name| name.eq_ignore_ascii_case(self.name))
             }
@@ -100,7 +105,7 @@ impl<'a> Parameter<'a> {
             (own, place) => own == place && other.name == self.name,
         };
         match all.iter_mut().find(is_same) {
-            Some(other) => *other = self,
+            Some(other) => *other = Self { variable: other.variable, ..self },
             None => all.push(self),
         }
     }
@@ -116,10 +121,19 @@ impl<'a> Parameter<'a> {
 
     pub fn format(&self) -> Format {
         let style = Style::of(self.place, self.object["style"].as_str());
+        // In Swagger 2.0, a parameter's extensions have moved into its schema.
+        let says = |key: &str| self.object[key] == true || self.object["schema"][key] == true;
+        let is_encoded = says("x-ms-skip-url-encoding");
+        let is_reserved = self.variable.is_some_and(|it| it.is_reserved);
+        let spans = self.variable.is_some_and(|it| it.spans_segments) || says("x-multi-segment");
         Format {
             style,
-            explode: self.object["explode"].as_bool().unwrap_or(style == Style::Form),
-            allow_reserved: self.place == Place::Query && self.object["allowReserved"] == true,
+            explode: self.object["explode"]
+                .as_bool()
+                .unwrap_or(matches!(style, Style::Form | Style::Cookie)),
+            allow_reserved: matches!(self.place, Place::Query | Place::Path)
+                && (says("allowReserved") || is_encoded || is_reserved),
+            spans_segments: self.place == Place::Path && (spans || is_encoded),
             as_json: entries(&self.object["content"]).any(|(media, _)| body::is_json(media)),
         }
     }

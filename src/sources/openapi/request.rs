@@ -8,6 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::arguments::{Layout, Slot};
+use super::document::operation;
 use super::parameter::Place;
 use super::target::{self, Filling};
 use super::{Api, encode};
@@ -22,22 +23,49 @@ pub struct Builder<'a> {
     pub problems: Vec<String>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     /// An argument that is missing has been reported by the schema's check.
-    pub fn url(&mut self, server: Url, template: &str) -> Url {
-        let in_path = self.layout.slots.iter().filter(|slot| slot.place == Place::Path);
-        let fillings = in_path.filter_map(|Slot { name, argument, format, .. }| {
-            let encoded = format.path(name, self.call.args.get(argument)?);
-            Some(Filling { name, argument, encoded })
-        });
-        let fillings: Vec<_> = fillings.collect();
-        target::url(server, template, &fillings, &mut self.problems)
+    pub fn url(&mut self, server: Url, template: &str, method: &str) -> Url {
+        let Self { api, layout, call, .. } = *self;
+        let given = |place| {
+            let slots = layout.slots.iter().filter(move |slot| slot.place == place);
+            slots.filter_map(|slot| Some((slot, call.args.get(&slot.argument)?)))
+        };
+        let fillings = |is_strict: bool| -> Vec<_> {
+            let filling = |(Slot { name, argument, format, .. }, value): (&'a Slot, _)| {
+                let format = if is_strict { format.strict() } else { *format };
+                Filling { name, argument, encoded: format.path(name, value) }
+            };
+            given(Place::Path).map(filling).collect()
+        };
+        let (mut chosen, strict) = (fillings(false), fillings(true));
+        // A slash or a colon that is left as it is must not turn the call into another action.
+        if chosen != strict {
+            let has_method = |item| {
+                api.document.resolve(item).is_ok_and(|item| operation(item, method).is_object())
+            };
+            let others = api.document.paths().filter(|(_, item)| has_method(item));
+            if target::fits_another(template, &chosen, others.map(|(path, _)| path)) {
+                chosen = strict;
+            }
+        }
+        let is_argument = |name: &str| given(Place::Query).any(|(slot, _)| slot.name == name);
+        let is_label = api.document.has_label_for_query(template);
+        target::url(
+            server,
+            template,
+            &chosen,
+            |name| !is_label && !is_argument(name),
+            &mut self.problems,
+        )
     }
 
     pub fn fill(&mut self, request: &mut http::Request) {
         let Self { layout, call, .. } = *self;
         for slot in &layout.slots {
-            let Some(value) = call.args.get(&slot.argument) else { continue };
+            // In a URL or a header, null is a value that is not there.
+            let is_there = |value: &&Value| !value.is_null() || slot.format.as_json;
+            let Some(value) = call.args.get(&slot.argument).filter(is_there) else { continue };
             if let Err(why) =
                 self.check_keys(slot, value).and_then(|()| place(slot, value, request))
             {
@@ -103,6 +131,12 @@ fn place(slot: &Slot, value: &Value, request: &mut http::Request) -> Result<(), 
             }
         }
         Place::Cookie => {
+            let ends_pair = |c: char| c == ';' || c.is_control();
+            if slot.format.pairs(&slot.name, value).iter().any(|pair| pair.contains(ends_pair)) {
+                return Err(
+                    "goes into a cookie as it is, so it cannot hold `;` or a line break".into()
+                );
+            }
             if let Some(pairs) = joined("; ") {
                 http::append_cookie(&mut request.headers, &pairs);
             }
@@ -125,8 +159,10 @@ fn header(text: &str) -> Result<HeaderValue, String> {
 pub struct Prepared {
     pub api: Arc<Api>,
     pub request: http::Request,
-    /// The query's parameters, if every page is wanted.
-    pub paging: Option<Vec<paging::Parameter>>,
+    /// Set if the operation can be paged.
+    pub paging: Option<Arc<paging::Paging>>,
+    pub all_pages: bool,
+    pub relay: http::Relay,
 }
 
 #[async_trait]
@@ -136,17 +172,22 @@ impl Request for Prepared {
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
-        let client = &self.api.client;
-        if let Some(parameters) = self.paging {
-            return paging::all_pages(client, self.request, parameters, output).await;
+        let Self { api, request, paging, all_pages, relay } = *self;
+        if let Some(paging) = paging.as_ref().filter(|_| all_pages) {
+            return paging::all_pages(&api.client, request, paging, relay, output).await;
         }
-        let payload = self.request.body.clone().unwrap_or_default();
-        let mut sending = Box::pin(client.send(self.request));
-        loop {
-            tokio::select! {
-                response = &mut sending => return http::relay(response?, output).await,
-                () = payload.advanced() => output.progress(),
+        let response = match request.body.as_ref().filter(|_| !request.is_read) {
+            None => api.client.send_until_ready(request.clone(), output).await?,
+            Some(payload) => {
+                let mut sending = Box::pin(api.client.send(request.clone()));
+                loop {
+                    tokio::select! {
+                        response = &mut sending => break response?,
+                        () = payload.advanced() => output.progress(),
+                    }
+                }
             }
-        }
+        };
+        relay.answer(&request, response, paging.as_deref(), output).await
     }
 }

@@ -27,14 +27,25 @@ impl Servers {
         entries(item).any(|(key, value)| key == "servers" || value.get("servers").is_some())
     }
 
-    /// `scopes` are the objects that may have `servers`, the narrowest first.
+    /// `scopes` are the objects that may have `servers`, the narrowest first and the root last.
     pub fn choose(&self, scopes: &[&Value]) -> Result<Url> {
-        if let Some(url) = &self.base_url {
-            return Ok(url.clone());
+        let mut lists = scopes.iter().map(|scope| items(&scope["servers"]));
+        let Some(base_url) = &self.base_url else { return self.url(lists.find_map(<[_]>::first)) };
+        let is_base = |server: &Value| {
+            let bare = |url: &Url| url.as_str().trim_end_matches('/').to_owned();
+            self.url(Some(server)).is_ok_and(|url| bare(&url) == bare(base_url))
+        };
+        // A `base_url` that only confirms the description's main server replaces no other.
+        let confirms = lists.next_back().is_some_and(|main| main.first().is_some_and(is_base));
+        match lists.find(|own| !own.is_empty()) {
+            Some(own) if confirms && !own.iter().any(is_base) => self.url(own.first()),
+            _ => Ok(base_url.clone()),
         }
-        let server = scopes.iter().find_map(|scope| items(&scope["servers"]).first());
+    }
+
+    fn url(&self, server: Option<&Value>) -> Result<Url> {
         let address = server.map_or_else(|| "/".to_owned(), with_default_variables);
-        let url = match &self.description_url {
+        let url = match self.description_url.as_ref().or(self.base_url.as_ref()) {
             Some(base) => base.join(&address).ok(),
             None if address.starts_with("//") => format!("https:{address}").parse().ok(),
             None => address.parse().ok(),

@@ -8,6 +8,24 @@ use crate::sources::http::encode;
 
 /// Even with `allowReserved`, a value must not end its own pair or change its meaning.
 const QUERY_SYNTAX: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&').add(b'+');
+/// In a path it must not end its segment, or the path.
+const PATH_SYNTAX: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b'/')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'[')
+    .add(b'\\')
+    .add(b']')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -20,6 +38,8 @@ pub enum Style {
     /// Only Swagger 2.0 has this, or a delimited style outside a query.
     TabDelimited,
     DeepObject,
+    /// Like a form, with nothing percent-encoded.
+    Cookie,
 }
 
 impl Style {
@@ -32,6 +52,7 @@ impl Style {
             (Place::Path, Some("matrix")) => Self::Matrix,
             (Place::Path | Place::Header, _) => Self::Simple,
             (Place::Query, Some("deepObject")) => Self::DeepObject,
+            (Place::Cookie, Some("cookie")) => Self::Cookie,
             (Place::Query | Place::Cookie, _) => Self::Form,
         }
     }
@@ -52,6 +73,8 @@ pub struct Format {
     pub style: Style,
     pub explode: bool,
     pub allow_reserved: bool,
+    /// In a path, its slashes stay.
+    pub spans_segments: bool,
     /// The whole value is one JSON text.
     pub as_json: bool,
 }
@@ -60,9 +83,25 @@ pub struct Format {
 type Members = Vec<(Option<String>, String)>;
 
 impl Format {
+    /// With every reserved character encoded.
+    pub fn new(style: Style, explode: bool) -> Self {
+        Self { style, explode, allow_reserved: false, spans_segments: false, as_json: false }
+    }
+
+    pub fn strict(self) -> Self {
+        Self { allow_reserved: false, spans_segments: false, ..self }
+    }
+
     /// What stands in for `{name}` in a path.
     pub fn path(self, name: &str, value: &Value) -> String {
-        let members = self.members(value, encode);
+        let in_segment = |text: &str| match self.allow_reserved {
+            true => encode_syntax(text, PATH_SYNTAX),
+            false => encode(text),
+        };
+        let members = self.members(value, |text| match self.spans_segments {
+            true => text.split('/').map(in_segment).collect::<Vec<_>>().join("/"),
+            false => in_segment(text),
+        });
         match self.style {
             Style::Matrix => {
                 let pairs = self.named(&encode(name), members, ",");
@@ -85,18 +124,26 @@ impl Format {
             return bracketed(encode(name), value);
         }
         let (_, separator) = self.style.separator();
-        let escape = if self.allow_reserved { encode_syntax } else { encode };
+        if self.style == Style::Cookie {
+            return self.named(name, self.members(value, str::to_owned), separator);
+        }
+        let escape = |text: &str| match self.allow_reserved {
+            true => encode_syntax(text, QUERY_SYNTAX),
+            false => encode(text),
+        };
         self.named(&encode(name), self.members(value, escape), separator)
     }
 
     /// Whether [`Self::pairs`] names each member of an object by its key alone.
     pub fn spreads_keys(self) -> bool {
-        let has_pairs =
-            matches!(self.style, Style::Form | Style::SpaceDelimited | Style::PipeDelimited);
+        let has_pairs = matches!(
+            self.style,
+            Style::Form | Style::Cookie | Style::SpaceDelimited | Style::PipeDelimited
+        );
         has_pairs && self.explode && !self.as_json
     }
 
-    fn members(self, value: &Value, escape: fn(&str) -> String) -> Members {
+    fn members(self, value: &Value, escape: impl Fn(&str) -> String) -> Members {
         let member = |value: &Value| match value.as_array() {
             Some(items) if self.style.separator().0 != "," => {
                 items.iter().map(|item| escape(&text(item))).collect::<Vec<_>>().join(",")
@@ -159,8 +206,8 @@ fn bracketed(name: String, value: &Value) -> Vec<String> {
 }
 
 /// What is percent-encoded already stays as it is.
-fn encode_syntax(text: &str) -> String {
-    let mut parts = text.split('%').map(|part| utf8_percent_encode(part, QUERY_SYNTAX).to_string());
+fn encode_syntax(text: &str, syntax: &'static AsciiSet) -> String {
+    let mut parts = text.split('%').map(|part| utf8_percent_encode(part, syntax).to_string());
     let first = parts.next().unwrap_or_default();
     parts.fold(first, |encoded, part| {
         let is_triplet =
@@ -186,7 +233,7 @@ mod tests {
 
     /// A string, an array and an object, each in `style`.
     fn written(style: Style, explode: bool) -> [String; 3] {
-        let format = Format { style, explode, allow_reserved: false, as_json: false };
+        let format = Format::new(style, explode);
         [json!("a,b"), json!(["x", 2]), json!({"k": 1, "l": true})].map(|value| match style {
             Style::Simple | Style::Label | Style::Matrix => format.path("p", &value),
             _ => format.pairs("p", &value).join("&"),
@@ -218,16 +265,14 @@ mod tests {
 
     #[test]
     fn a_reserved_value_cannot_start_another_pair() {
-        let format =
-            Format { style: Style::Form, explode: true, allow_reserved: true, as_json: false };
+        let format = Format { allow_reserved: true, ..Format::new(Style::Form, true) };
         assert_eq!(format.pairs("p", &json!("a/b:c&d=1#e")), ["p=a/b:c%26d=1%23e"]);
         assert_eq!(format.pairs("p", &json!("a%20b 5%")), ["p=a%20b%205%25"]);
     }
 
     #[test]
     fn an_inner_list_is_repeated_or_joined_by_commas() {
-        let format =
-            |style, explode| Format { style, explode, allow_reserved: false, as_json: false };
+        let format = Format::new;
         assert_eq!(format(Style::Form, true).pairs("q", &json!({"l": [1, 2]})), ["l=1", "l=2"]);
         assert_eq!(
             format(Style::PipeDelimited, false).pairs("p", &json!([[1, 2], [3]])),

@@ -6,53 +6,162 @@ use url::Url;
 use crate::sources::http::append_query;
 
 /// The value of one `{name}` in a path.
+#[derive(PartialEq)]
 pub struct Filling<'a> {
     pub name: &'a str,
     pub argument: &'a str,
     pub encoded: String,
 }
 
-/// The names in braces.
-pub fn variables(template: &str) -> impl Iterator<Item = &str> {
-    template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
+/// What stands in braces: `name`, `+name`, `name+`, `*name`, `name*` or `name=shelves/*`.
+#[derive(Clone, Copy)]
+pub struct Variable<'a> {
+    pub name: &'a str,
+    /// Whether it takes RFC 6570's reserved expansion.
+    pub is_reserved: bool,
+    pub spans_segments: bool,
+    /// The segments that its value must have, where `*` is any one and `**` any number.
+    form: Option<&'a str>,
 }
 
-/// Appends the filled `template` to the path of `base`.
-pub fn url(mut base: Url, template: &str, fillings: &[Filling], problems: &mut Vec<String>) -> Url {
-    // Descriptions use `#` and `?` to tell apart operations that share a path.
-    let template = template.split('#').next().unwrap_or_default();
-    let (path, query) = template.split_once('?').unwrap_or((template, ""));
-    let mut full = base.path().trim_end_matches('/').to_owned();
-    for segment in path.strip_prefix('/').unwrap_or(path).split('/') {
-        let filled = fill(segment, fillings);
-        problems.extend(check_segment(segment, &filled, fillings).err());
-        full.push('/');
-        full.push_str(&filled);
+impl<'a> Variable<'a> {
+    fn new(inside: &'a str) -> Self {
+        let (marked, form) = inside.split_once('=').map_or((inside, None), |(a, b)| (a, Some(b)));
+        let name = marked.trim_matches(['+', '*']);
+        let spans_segments = name != marked || form.is_some_and(|form| form != "*");
+        Self { name, is_reserved: marked.starts_with('+'), spans_segments, form }
     }
+}
+
+/// Each variable, with the text before it. The last piece has only text.
+fn pieces(mut template: &str) -> Vec<(&str, Option<Variable<'_>>)> {
+    let mut pieces = Vec::new();
+    while let Some((before, rest)) = template.split_once('{')
+        && let Some((inside, after)) = rest.split_once('}')
+    {
+        pieces.push((before, Some(Variable::new(inside))));
+        template = after;
+    }
+    pieces.push((template, None));
+    pieces
+}
+
+pub fn variables(template: &str) -> impl Iterator<Item = Variable<'_>> {
+    pieces(template).into_iter().filter_map(|(_, variable)| variable)
+}
+
+/// Descriptions use `#` and `?` to tell apart operations that share a path.
+fn path_and_query(template: &str) -> (&str, &str) {
+    let template = template.split('#').next().unwrap_or_default();
+    template.split_once('?').unwrap_or((template, ""))
+}
+
+/// Appends the filled `template` to the path of `base`, with the pairs of its query that it `keeps`.
+pub fn url(
+    mut base: Url,
+    template: &str,
+    fillings: &[Filling],
+    keeps: impl Fn(&str) -> bool,
+    problems: &mut Vec<String>,
+) -> Url {
+    let (path, query) = path_and_query(template);
+    let filled = fill(path.strip_prefix('/').unwrap_or(path), fillings, problems);
+    let full = format!("{}/{filled}", base.path().trim_end_matches('/'));
     base.set_path(&full);
-    if !query.is_empty() {
-        append_query(&mut base, &fill(query, fillings));
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        if keeps(pair.split('=').next().unwrap_or_default()) {
+            append_query(&mut base, &fill(pair, fillings, &mut Vec::new()));
+        }
     }
     base
 }
 
-/// An encoded value holds no braces, so it is never filled in again.
-fn fill(template: &str, fillings: &[Filling]) -> String {
-    fillings.iter().fold(template.to_owned(), |text, filling| {
-        text.replace(&format!("{{{}}}", filling.name), &filling.encoded)
-    })
+fn fill(template: &str, fillings: &[Filling], problems: &mut Vec<String>) -> String {
+    let mut filled = String::new();
+    let mut values = Vec::new();
+    for (text, variable) in pieces(template) {
+        filled += text;
+        let filling = |it: Variable| fillings.iter().find(|filling| filling.name == it.name);
+        let Some((variable, filling)) = variable.and_then(|it| Some((it, filling(it)?))) else {
+            continue;
+        };
+        // Such values are often given with the slash that the template has already.
+        let is_at_start = filled.is_empty() || filled.ends_with('/');
+        let value = filling.encoded.strip_prefix('/').filter(|_| is_at_start);
+        let value = value.unwrap_or(&filling.encoded);
+        values.push((variable, filling.argument, filled.len()..filled.len() + value.len()));
+        filled += value;
+    }
+    for (variable, argument, range) in values {
+        let start = filled[..range.start].rfind('/').map_or(0, |slash| slash + 1);
+        let end = filled[range.end..].find('/').map_or(filled.len(), |slash| range.end + slash);
+        let why = flaw(&filled[start..end]).map(str::to_owned).or_else(|| {
+            let form = variable.form.filter(|form| !has_form(&filled[range], form))?;
+            Some(format!("must have the form {form}"))
+        });
+        problems
+            .extend(why.map(|why| format!("`{argument}` goes into the URL's path, so it {why}")));
+    }
+    filled
 }
 
-fn check_segment(template: &str, filled: &str, fillings: &[Filling]) -> Result<(), String> {
-    let is_here = |filling: &&Filling| variables(template).any(|name| name == filling.name);
-    let Some(filling) = fillings.iter().find(is_here) else { return Ok(()) };
+fn flaw(segments: &str) -> Option<&'static str> {
     // Some servers decode `%2F` before they route.
-    let decoded = percent_decode_str(filled).decode_utf8_lossy();
+    let decoded = percent_decode_str(segments).decode_utf8_lossy();
     let climbs = decoded.split(['/', '\\']).any(|part| part == "..");
-    let why = match filled {
-        "" => "cannot be empty",
-        _ if climbs || filled == "." => "cannot be `.` or have `..` as a part",
-        _ => return Ok(()),
+    let is_here = |part: &str| part == "." || part.eq_ignore_ascii_case("%2e");
+    match segments {
+        "" => Some("cannot be empty"),
+        _ if climbs || segments.split('/').any(is_here) => {
+            Some("cannot be `.` or have `..` as a part")
+        }
+        _ if segments.starts_with('/') || segments.contains("//") => {
+            Some("cannot have an empty part")
+        }
+        _ => None,
+    }
+}
+
+fn has_form(value: &str, form: &str) -> bool {
+    let mut segments = value.split('/');
+    for wanted in form.split('/') {
+        match segments.next() {
+            _ if wanted == "**" => return true,
+            Some(segment) if wanted == "*" || wanted == segment => {}
+            _ => return false,
+        }
+    }
+    segments.next().is_none()
+}
+
+/// Whether the filled path is also that of one of `others`, which spells out more of it.
+pub fn fits_another<'a>(
+    template: &str,
+    fillings: &[Filling],
+    others: impl Iterator<Item = &'a str>,
+) -> bool {
+    let own = path_and_query(template).0;
+    let path = fill(own, fillings, &mut Vec::new());
+    let spelled = |path: &str| pieces(path).iter().map(|(text, _)| text.len()).sum::<usize>();
+    // The other's value may span segments where this one's does.
+    let shared: Vec<_> =
+        fillings.iter().filter(|it| it.encoded.contains('/')).map(|it| it.name).collect();
+    let fits = |other: &str| {
+        let mut ends = vec![0];
+        for (text, variable) in pieces(other) {
+            ends.retain(|at| path.as_bytes()[*at..].starts_with(text.as_bytes()));
+            ends.iter_mut().for_each(|at| *at += text.len());
+            let Some(variable) = variable else { break };
+            let spans = variable.spans_segments || shared.contains(&variable.name);
+            let mut is_open = false;
+            let reached = (0..path.len()).filter(|at| {
+                is_open |= ends.binary_search(at).is_ok();
+                is_open &= spans || path.as_bytes()[*at] != b'/';
+                is_open
+            });
+            ends = reached.map(|at| at + 1).collect();
+        }
+        ends.contains(&path.len())
     };
-    Err(format!("`{}` goes into the URL's path, so it {why}", filling.argument))
+    others.map(|other| path_and_query(other).0).any(|it| spelled(it) > spelled(own) && fits(it))
 }

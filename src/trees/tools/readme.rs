@@ -1,5 +1,6 @@
 //! The READMEs under `tools/`: a line for each thing in the folder, while that stays short.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::{Shelf, Toolbox};
@@ -59,7 +60,24 @@ pub fn of_actions(mount: &Path, source: &str, shelf: &Shelf, group: &str) -> Str
         "" => format!("# {path}\n\n"),
         _ => format!("# {path}\n\n{summary}\n\n"),
     };
-    fit(&head, &lines, &totals, mount, &path)
+    let readme = fit(&head, &lines, &totals, mount, &path);
+    match instructions(shelf) {
+        text if text.is_empty() || !group.is_empty() => readme,
+        text => format!("{readme}\n## What the server says\n\n{text}"),
+    }
+}
+
+/// Without the lines that name an action which the agent does not have.
+fn instructions(shelf: &Shelf) -> String {
+    let offered: HashSet<_> = shelf.actions().map(|action| &*action.origin).collect();
+    let all = shelf.catalog.actions.iter().map(|action| &*action.origin);
+    let absent = all.chain(shelf.catalog.excluded.iter().map(String::as_str));
+    let absent: HashSet<_> = absent.filter(|origin| !offered.contains(origin)).collect();
+    let is_shown = |line: &&str| {
+        let mut words = line.split(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
+        !words.any(|word| absent.contains(word.trim_end_matches('.')))
+    };
+    shelf.catalog.instructions.lines().filter(is_shown).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn line_for(action: &Action) -> Line<'_> {

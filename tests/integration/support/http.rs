@@ -28,6 +28,18 @@ impl Request {
         headers.find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
 
+    /// A parameter of the query, decoded.
+    pub fn query(&self, name: &str) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.line().split_once('?')?.1.as_bytes());
+        Some(pairs.find(|(other, _)| other == name)?.1.into_owned())
+    }
+
+    /// The URL that was asked for, without its query.
+    pub fn address(&self) -> String {
+        let path = self.line().split([' ', '?']).nth(1).unwrap();
+        format!("http://{}{path}", self.header("host").unwrap())
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).expect("the request's body is JSON")

@@ -1,6 +1,7 @@
 //! The harness. A [`Project`] is a config and a data folder; mounting it gives a view, whose `sh`
 //! runs a line of bash there. Tests reach a mount through `sh`, which has a timeout.
 
+pub mod api;
 pub mod cluster;
 mod guard;
 pub mod http;

@@ -1,123 +1,164 @@
-//! `--all-pages`: asks for one page after another, and streams their items as one JSON array.
+//! Lists that come in pages. A list is called whole only when nothing suggests that it goes on.
 
+mod count;
 mod link;
+mod list;
 mod next;
 mod page;
+mod parameter;
+mod signs;
+mod walk;
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
 
-use reqwest::{Response, StatusCode};
+use self::list::List;
+use self::next::{Answer, Pager};
+use self::page::{Page, is_among, is_blank};
+pub use self::parameter::{Parameter, Place};
+use self::signs::{PAGE_NUMBERS, Signs};
+pub use self::walk::all_pages;
+use super::Request;
+use crate::action::{Exit, Failure};
+use crate::config::{PagingRule, Whereabouts};
+use crate::sources::raw_json::parts;
+use crate::wording::brief;
 
-pub use self::next::Parameter;
-use self::next::{Next, Pager};
-use self::page::Page;
-use super::{Client, Request, read_body, redirect, relay};
-use crate::action::{Exit, Failure, Output};
-use crate::sources::json;
+pub const MAX_PAGE_MIB: usize = 64;
 
-const MAX_PAGE_MIB: usize = 64;
-
-/// After a failure the array stays open, so that no program takes a part for the whole.
-pub async fn all_pages(
-    client: &Client,
-    mut request: Request,
-    parameters: Vec<Parameter>,
-    output: &mut dyn Output,
-) -> Result<(), Failure> {
-    let mut walk = Walk { pager: Pager::new(parameters), ..Walk::default() };
-    loop {
-        match walk.step(client, &mut request, output).await {
-            Ok(true) => {}
-            Ok(false) => break,
-            Err(mut failure) => {
-                if walk.items > 0 {
-                    failure.message += &format!("\nThe list stops short, at item {}.", walk.items);
-                }
-                return Err(failure);
-            }
-        }
-    }
-    output.stdout(if walk.items == 0 { b"[]\n" } else { b"]\n" }).await;
-    Ok(())
-}
-
+/// What is known of an action's pages before the first is asked for.
 #[derive(Default)]
-struct Walk {
-    pager: Pager,
-    /// Where the first page had its items.
-    list: Option<Vec<String>>,
-    items: usize,
-    hasher: RandomState,
-    asked: HashSet<u64>,
-    last_items: Option<u64>,
+pub struct Paging {
+    pub source: String,
+    /// `[<group>/]<name>`
+    pub action: String,
+    pub rule: PagingRule,
+    pub parameters: Vec<Parameter>,
+    /// Where a parameter goes that the rule names and the description does not.
+    pub usual_place: Place,
 }
 
-impl Walk {
-    /// Prints one page. If there is another, turns `request` into the one for it.
-    async fn step(
-        &mut self,
-        client: &Client,
-        request: &mut Request,
-        output: &mut dyn Output,
-    ) -> Result<bool, Failure> {
-        if !self.asked.insert(self.hasher.hash_one(&request.url)) {
-            return Err(stuck());
-        }
-        let response = client.send(request.clone()).await?;
-        if response.status() == StatusCode::NOT_FOUND && self.pager.is_guessing() {
-            return Ok(false);
-        }
-        if response.status().as_u16() >= 400 {
-            return relay(response, output).await.map(|()| false);
-        }
-        let (base, headers) = (response.url().clone(), response.headers().clone());
-        let text = read(response).await?;
-        let page = Page::parse(&text, &mut self.list).map_err(failed)?;
-        if !page.items().is_empty() {
-            let hash = Some(self.hasher.hash_one(page.items_text));
-            if std::mem::replace(&mut self.last_items, hash) != hash {
-                let lead = if self.items == 0 { "[" } else { "," };
-                output.stdout(format!("{lead}{}", page.items_text).as_bytes()).await;
-                self.items += page.items().len();
-                // Only here, so that empty pages without end meet the timeout.
-                output.progress();
-            } else if !self.pager.excuse_repeat(&page) {
-                return Err(stuck());
-            }
-        }
-        match self.pager.next(&request.url, &headers, &page).map_err(failed)? {
-            Next::End => return Ok(false),
-            Next::Url(url) => request.url = url,
-            Next::Link(link) => {
-                let refused = |why| failed(format!("the next page's link was not followed: {why}"));
-                let target = base.join(&link).map_err(|error| refused(error.to_string()))?;
-                redirect::redirect(request, StatusCode::TEMPORARY_REDIRECT, target.as_str())
-                    .map_err(refused)?;
-            }
-        }
-        Ok(true)
+/// Why a list cannot be called whole.
+struct Doubt {
+    why: String,
+    /// The keys of a `paging` rule that would settle it.
+    rule: Option<String>,
+    /// What else might.
+    or_else: &'static str,
+}
+
+impl Doubt {
+    fn new(why: impl Into<String>, rule: impl Into<String>) -> Self {
+        Self { rule: Some(rule.into()), ..Self::plain(why) }
+    }
+
+    fn plain(why: impl Into<String>) -> Self {
+        Self { why: why.into(), rule: None, or_else: "" }
+    }
+
+    fn of_total(why: String) -> Self {
+        let or_else = "\nIf that number does not count the items: `total = false`.";
+        Self { or_else, ..Self::new(why, r#"offset = "NAME""#) }
     }
 }
 
-async fn read(mut response: Response) -> Result<String, Failure> {
-    let cut_short = |error| {
-        let cause = super::cause(error);
-        let message = format!("a page was cut short: {cause}. The call is safe to repeat.");
-        Failure::new(Exit::Unreachable, message)
-    };
-    let bytes = read_body(&mut response, MAX_PAGE_MIB << 20).await.map_err(cut_short)?;
-    let too_large = || failed(format!("a page exceeds {MAX_PAGE_MIB} MiB; ask for smaller pages"));
-    let bytes = bytes.ok_or_else(too_large)?;
-    json::check_count(&bytes)
-        .map_err(|why| failed(format!("a page {why}; ask for smaller pages")))?;
-    String::from_utf8(bytes).map_err(|_| failed(page::NO_LIST.to_owned()))
+impl Paging {
+    /// Asks for the first page by its number, where that is known and is the only way to page.
+    /// Some servers, GitHub's `compare` among them, page only a request that names a page.
+    pub fn start(&self, request: &mut Request) {
+        let mut choosers = self.parameters.iter().filter(|it| self.pages_by(it));
+        if let (Some(page), None) = (choosers.next(), choosers.next())
+            && let Some(first) = page.default.filter(|_| is_among(&page.word(), PAGE_NUMBERS))
+            && page.get(request).is_none()
+            && self.rule.cursor == Whereabouts::Unstated
+        {
+            // A request that cannot take it fails when it is asked to take the second.
+            let _ = page.set(request, &first.to_string());
+        }
+    }
+
+    /// A line for the caller of a single page, if that page suggests more. `body` is missing if it
+    /// was no JSON.
+    pub fn notice(
+        &self,
+        request: &Request,
+        headers: &HeaderMap,
+        body: Option<&str>,
+    ) -> Option<String> {
+        let page = body.and_then(|body| Page::parse(headers, body));
+        let page = page.unwrap_or_else(|| Page::of_headers(headers));
+        let mut list = List::new(self.rule.items.clone());
+        let found = list.find(&page, &request.url);
+        let items: Vec<_> = parts(found.as_ref().map_or("[]", |array| array)).collect();
+        let mut signs = Signs::of(&page, &list.name());
+        if items.is_empty() {
+            // With no items to count, only what is plainly about pages is believed.
+            let has_lists = found.as_ref().err().is_none_or(|doubt| doubt.rule.is_some());
+            signs
+                .pointers
+                .retain(|it| it.is_header || has_lists && it.name() != "nextstreamposition");
+            signs.more = signs.more.filter(|it| it.is_header || has_lists);
+            signs.total = None;
+        }
+        let answer = Answer { request, page: &page, items: &items, signs };
+        let mut pager = Pager::new(self, request);
+        pager.note(&answer);
+        let why = match &self.rule.cursor {
+            Whereabouts::At(place)
+                if !answer.signs.is_last && page.at(place, &[]).is_some_and(|it| !is_blank(it)) =>
+            {
+                format!("{} leads on", quoted(place))
+            }
+            _ => pager.sign_of_more(&answer)?.why,
+        };
+        Some(format!("this is one page of a list ({why}); --all-pages gets every item."))
+    }
+
+    /// Whether paging may set it.
+    pub fn pages_by(&self, parameter: &Parameter) -> bool {
+        let PagingRule { param, offset, page, .. } = &self.rule;
+        let mut named = [param, offset, page].into_iter().flatten();
+        parameter.chooses_page() || named.any(|name| *name == parameter.name)
+    }
+
+    /// The first that has one of `words`, which spaces separate.
+    fn parameter(&self, words: &str) -> Option<&Parameter> {
+        words
+            .split_whitespace()
+            .find_map(|word| self.parameters.iter().find(|it| it.word() == word))
+    }
+
+    /// One that the rule names.
+    fn named(&self, name: &str) -> Parameter {
+        let declared = self.parameters.iter().find(|it| it.name == name).cloned();
+        declared.unwrap_or(Parameter {
+            name: name.into(),
+            place: self.usual_place,
+            ..Parameter::default()
+        })
+    }
+
+    /// The one that the rule names for counting, or else the usual one.
+    fn counter(&self, named: &Option<String>, words: &str) -> Option<Parameter> {
+        match named {
+            Some(name) => Some(Parameter { counts: true, ..self.named(name) }),
+            None => self.parameter(words).cloned(),
+        }
+    }
+
+    fn failure(&self, Doubt { why, rule, or_else }: Doubt) -> Failure {
+        let advice = rule.map(|rule| {
+            let (source, action) = (&self.source, quoted(&self.action));
+            format!(
+                "\nThe operator can say how this action pages, under [tools.{source}] in the \
+                 config:\n  paging.{action} = {{ {rule} }}{or_else}"
+            )
+        });
+        Failure::new(Exit::Failed, format!("--all-pages: {why}.{}", advice.unwrap_or_default()))
+    }
 }
 
-fn stuck() -> Failure {
-    failed("the server does not advance: it offers the same page again".to_owned())
-}
-
-fn failed(why: String) -> Failure {
-    Failure::new(Exit::Failed, format!("--all-pages: {why}."))
+/// As a string of TOML.
+fn quoted(name: &str) -> String {
+    Value::from(brief(name, 200)).to_string()
 }

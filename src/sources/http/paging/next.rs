@@ -1,262 +1,263 @@
-//! Works out how to ask for the next page. Names are compared as [`plain`] gives them.
+//! Works out how to ask for the next page, and whether the list may be called whole without one.
 
-use reqwest::header::{HeaderMap, LINK};
-use serde_json::Value;
-use url::{Url, form_urlencoded};
+use url::Url;
 
-use super::link;
-use super::page::{Page, plain};
-use crate::sources::http::{append_query, encode};
-
-const MORE: [&str; 5] = ["hasmore", "hasnextpage", "hasnext", "more", "moreresults"];
-const LAST: [&str; 3] = ["islast", "islastpage", "last"];
-const LINKS: [&str; 8] = [
-    "next",
-    "nexturl",
-    "nextlink",
-    "odatanextlink",
-    "nextpage",
-    "nextpageurl",
-    "nextpageuri",
-    "nextpagelink",
-];
-/// Fields that hold a cursor, each with the parameters that may take it besides its namesake.
-const CURSORS: [(&[&str], &[&str]); 5] = [
-    (&["nextoffset", "nextpagestart"], &OFFSETS),
-    (
-        &["nextcursor", "nextpagetoken", "nexttoken", "nextmarker", "nextpagecursor", "endcursor"],
-        &TOKENS,
-    ),
-    (&["nextpage", "next"], &["cursor", "pagetoken", "after", "page", "pagenumber", "offset"]),
-    (&["continue", "continuationtoken", "after", "cursor", "paginationtoken"], &TOKENS),
-    (&["offset", "marker", "pagetoken", "bookmark"], &[]),
-];
-const TOKENS: [&str; 9] = [
-    "cursor",
-    "pagetoken",
-    "startcursor",
-    "pagecursor",
-    "after",
-    "pageafter",
-    "paginationtoken",
-    "continuationtoken",
-    "marker",
-];
-/// Parameters that take the `id` of the last item.
-const AFTER_ITEM: [&str; 3] = ["startingafter", "afterid", "after"];
-const OFFSETS: [&str; 6] = ["offset", "skip", "startat", "startindex", "pageoffset", "start"];
-const PAGES: [&str; 4] = ["page", "pagenumber", "pagenum", "pageindex"];
-const TOTALS: [&str; 6] =
-    ["total", "totalcount", "totalresults", "totalitems", "totalsize", "totalelements"];
-const PAGE_TOTALS: [&str; 3] = ["totalpages", "pagecount", "lastpage"];
-
-/// A query parameter of the operation.
-pub struct Parameter {
-    pub name: String,
-    /// Whether it may hold a number.
-    pub counts: bool,
-    /// Its value for the first page, if the description tells.
-    pub first: Option<u64>,
-}
-
-impl Parameter {
-    /// Whether its name says that it chooses a page.
-    pub fn chooses_page(&self) -> bool {
-        let cursors = CURSORS.iter().flat_map(|(fields, names)| fields.iter().chain(*names));
-        let name = plain(&self.name);
-        cursors.chain(&AFTER_ITEM).chain(&PAGES).any(|known| *known == name)
-    }
-}
+use super::count::{Counter, Guess};
+use super::page::{Field, Page, is_among, is_blank, text_of};
+use super::parameter::{OFFSETS, Parameter, TOKENS};
+use super::signs::{PAGE_NUMBERS, PAGE_SIZES, Signs, Total};
+use super::{Doubt, Paging, quoted};
+use crate::config::Whereabouts;
+use crate::sources::http::Request;
 
 pub enum Next {
-    End,
     /// From the server, and so not to be trusted.
     Link(String),
-    Url(Url),
+    /// Gives the parameter this JSON.
+    Set(Parameter, String),
 }
 
-#[derive(Default)]
-pub struct Pager {
-    parameters: Vec<Parameter>,
+/// A page, with the request that it answers.
+pub struct Answer<'a> {
+    pub request: &'a Request,
+    pub page: &'a Page<'a>,
+    pub items: &'a [&'a str],
+    pub signs: Signs<'a>,
+}
+
+pub struct Pager<'a> {
+    paging: &'a Paging,
+    pub counter: Counter<'a>,
     /// Whether the server names the next page itself, so that its silence means the end.
     is_led: bool,
-    items: u64,
-    /// The number of the first page, once the server's answers have shown it.
-    first_page: Option<u64>,
-    guess: Guess,
+    /// How many items lie before the next page. Unknown if the caller chose a page to start from.
+    position: Option<u64>,
+    /// Known only if the list was read from its start.
+    pages: Option<u64>,
+    total: Option<Total>,
 }
 
-/// How much was guessed about the page that was last asked for.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Guess {
-    #[default]
-    Nothing,
-    ThatItExists,
-    /// It is page 1, which is the first page again unless the server counts from 0.
-    ThatItIsTheSecond,
-}
-
-impl Pager {
-    pub fn new(parameters: Vec<Parameter>) -> Self {
-        Self { parameters, ..Self::default() }
+impl<'a> Pager<'a> {
+    pub fn new(paging: &'a Paging, first: &Request) -> Self {
+        let mut position = Some(0);
+        for parameter in paging.parameters.iter().filter(|it| paging.pages_by(it)) {
+            let Some(given) = parameter.get(first) else { continue };
+            let is_offset = paging
+                .counter(&paging.rule.offset, OFFSETS)
+                .is_some_and(|it| it.name == parameter.name);
+            position = match given.parse::<u64>() {
+                Ok(offset) if is_offset => {
+                    Some(offset.saturating_sub(parameter.first().unwrap_or(0)))
+                }
+                Ok(number) if number <= parameter.first().unwrap_or(1) => position,
+                _ => None,
+            };
+        }
+        let pages = position.filter(|skipped| *skipped == 0);
+        Self { paging, counter: Counter::new(paging), is_led: false, position, pages, total: None }
     }
 
-    /// Whether "not found" would only mean that the list has ended.
-    pub fn is_guessing(&self) -> bool {
-        self.guess != Guess::Nothing
-    }
-
-    /// Says whether getting the same page again was to be expected.
-    pub fn excuse_repeat(&mut self, page: &Page) -> bool {
-        if self.guess == Guess::ThatItIsTheSecond {
-            self.first_page = Some(1);
-            self.items -= page.items().len() as u64;
-        }
-        self.guess == Guess::ThatItIsTheSecond
-    }
-
-    pub fn next(&mut self, url: &Url, headers: &HeaderMap, page: &Page) -> Result<Next, String> {
-        if std::mem::take(&mut self.guess) == Guess::ThatItIsTheSecond {
-            self.first_page.get_or_insert(0);
-        }
-        self.items += page.items().len() as u64;
-        let flag = |names: &[&str]| first(page, names, Value::as_bool);
-        let has_more = flag(&MORE).or(flag(&LAST).map(|is_last| !is_last));
-        if let Some(link) = self.link_in_headers(headers) {
-            return Ok(Next::Link(link));
-        }
-        if has_more == Some(false) {
-            return Ok(Next::End);
-        }
-        if let Some(next) = self.named_in_body(url, page) {
-            self.is_led = true;
-            return Ok(next);
-        }
-        let says_end = |name: &&str| page.fields(name).iter().any(|it| it.is_null() || *it == "");
-        let mut pointers = LINKS.iter().chain(CURSORS[..2].iter().flat_map(|(fields, _)| *fields));
-        if has_more.is_none() && (self.is_led || pointers.any(says_end)) {
-            return Ok(Next::End);
-        }
-        match self.counted(url, page, has_more.is_some()) {
-            Some((url, guess)) => {
-                self.guess = guess;
-                Ok(Next::Url(url))
+    /// Takes in a page whose items are new.
+    pub fn note(&mut self, answer: &Answer) {
+        self.position = self.position.map(|at| at.saturating_add(answer.items.len() as u64));
+        self.pages = self.pages.map(|pages| pages + 1);
+        self.is_led |= answer.signs.is_led;
+        let total = match &self.paging.rule.total {
+            Whereabouts::Unstated => answer.signs.total.clone(),
+            Whereabouts::Nowhere => None,
+            Whereabouts::At(place) => {
+                let count = answer.page.at(place, &[]).and_then(|it| text_of(it).parse().ok());
+                count.map(|count| Total { count, place: place.clone(), is_exact: true })
             }
-            None if has_more.is_none() => Ok(Next::End),
-            None => Err("the server has more, but pages in an unknown way; page by hand".into()),
-        }
+        };
+        // Some servers state it on the first page alone, and zero on the others.
+        self.total = total.filter(|total| total.count > 0).or(self.total.take());
     }
 
-    fn link_in_headers(&mut self, headers: &HeaderMap) -> Option<String> {
-        let values =
-            headers.get_all(LINK).iter().filter_map(|value| str::from_utf8(value.as_bytes()).ok());
-        let links: Vec<_> = values.flat_map(link::relations).collect();
-        self.is_led |=
-            links.iter().any(|(to, _)| matches!(&**to, "next" | "prev" | "first" | "last"));
-        links.iter().find(|(to, _)| to == "next").map(|(_, target)| (*target).to_owned())
-    }
-
-    fn named_in_body(&self, url: &Url, page: &Page) -> Option<Next> {
-        // Beside a field that is named for the next page, the others describe this one.
-        let mut named_next = CURSORS[..3].iter().flat_map(|(fields, _)| *fields);
-        let is_explicit = named_next.any(|field| !page.fields(field).is_empty());
-        let kinds = if is_explicit { &CURSORS[..3] } else { &CURSORS[..] };
-        let cursor = kinds.iter().find_map(|(fields, takers)| {
-            fields.iter().find_map(|field| {
-                let parameter = self.parameter(&[field]).or_else(|| self.parameter(takers))?;
-                let value = first(page, &[field], scalar).filter(|value| !is_link(value, url))?;
-                // A numeric `offset` tells where this page starts, not the next.
-                let is_echo = parameter.counts && *field == "offset";
-                (!is_echo).then(|| with(url, &parameter.name, &value))
-            })
-        });
-        let link = first(page, &LINKS, |value| {
-            let target = [value, &value["href"], &value["url"]].into_iter().find_map(Value::as_str);
-            target
-                .filter(|target| {
-                    is_link(target, url) || cursor.is_none() && target.starts_with('/')
-                })
-                .map(str::to_owned)
-        });
-        link.map(Next::Link).or(cursor.map(Next::Url))
-    }
-
-    /// A short page is not the end: a server may cap the size that was asked for.
-    fn counted(&self, url: &Url, page: &Page, has_more: bool) -> Option<(Url, Guess)> {
-        let mut guess = if has_more { Guess::Nothing } else { Guess::ThatItExists };
-        let last = page.items().last()?;
-        if let Some(parameter) = self.parameter(&AFTER_ITEM).filter(|_| has_more)
-            && let Some(id) = scalar(&last["id"])
-        {
-            return Some((with(url, &parameter.name, &id), guess));
-        }
-        let total = |names: &[&str]| first(page, names, Value::as_u64).filter(|_| !has_more);
-        if total(&TOTALS) == Some(self.items) {
+    /// `None` if there is no way on.
+    pub fn next(&mut self, answer: &Answer) -> Option<Next> {
+        let (rule, signs) = (&self.paging.rule, &answer.signs);
+        self.counter.guess = Guess::Nothing;
+        let in_link_header = signs.pointers.iter().any(|it| it.is_header && it.path[0] == "link");
+        if signs.is_last && !in_link_header {
             return None;
         }
-        let position = |names: &[&str], start| {
-            // `start` is as often a time, unless the answer counts its items.
-            let is_vague = |name: &str| name == "start" && !has_more && total(&TOTALS).is_none();
-            let parameter = self.parameter(names).filter(|it| !is_vague(&it.name))?;
-            if !parameter.counts && names != PAGES {
-                return None;
-            }
-            let now = match url.query_pairs().find(|(name, _)| *name == parameter.name) {
-                Some((_, given)) => given.parse().ok()?,
-                None => parameter.first.unwrap_or(start),
-            };
-            Some((parameter, now))
-        };
-        let (parameter, next, end) = match position(&OFFSETS[..], 0_u64) {
-            Some((offset, now)) => {
-                let end =
-                    total(&TOTALS).map(|total| total.saturating_add(offset.first.unwrap_or(0)));
-                (offset, now.checked_add(page.items().len() as u64)?, end)
-            }
-            None => {
-                let start = first(page, &PAGES, Value::as_u64).filter(|&number| number <= 1);
-                let (number, now) = position(&PAGES[..], start.unwrap_or(0))?;
-                if now == 0 {
-                    guess = Guess::ThatItIsTheSecond;
-                }
-                let first_page = self.first_page.or(number.first).unwrap_or(now.min(1));
-                let end = total(&PAGE_TOTALS).map(|total| total.saturating_add(first_page));
-                (number, now.checked_add(1)?, end)
-            }
-        };
-        (end != Some(next)).then(|| (with(url, &parameter.name, &next.to_string()), guess))
+        match &rule.cursor {
+            Whereabouts::Nowhere => return None,
+            Whereabouts::At(place) => return self.as_configured(place, answer),
+            Whereabouts::Unstated => {}
+        }
+        let must_count = rule.offset.is_some() || rule.page.is_some();
+        if !must_count && let Some(next) = self.as_named(answer) {
+            self.is_led = true;
+            return Some(next);
+        }
+        let is_sure = signs.more.is_some()
+            || !signs.pointers.is_empty()
+            || self.unmet_total(answer).is_some();
+        let is_flagged = signs.more.is_some() || !signs.pointers.is_empty();
+        if !is_flagged && (self.is_total_reached(answer) || self.is_led && !is_sure && !must_count)
+        {
+            return None;
+        }
+        self.counter.next(answer, is_sure)
     }
 
-    fn parameter(&self, names: &[&str]) -> Option<&Parameter> {
-        names.iter().find_map(|name| self.parameters.iter().find(|it| plain(&it.name) == *name))
+    fn as_configured(&mut self, place: &str, answer: &Answer) -> Option<Next> {
+        let cursor = answer.page.at(place, answer.items)?;
+        self.is_led = true;
+        if place.starts_with("item.") {
+            self.counter.guess = Guess::ThatItExists;
+        } else if is_blank(cursor) {
+            return None;
+        }
+        Some(match &self.paging.rule.param {
+            Some(name) => Next::Set(self.paging.named(name), cursor.to_owned()),
+            None => Next::Link(text_of(cursor)),
+        })
+    }
+
+    /// The way on that the answer names. A cursor for a parameter of its own name comes before a
+    /// link in the body, which may lack the caller's filters.
+    fn as_named(&self, answer: &Answer) -> Option<Next> {
+        let Answer { request, signs, items, .. } = answer;
+        // Box gives a position in its stream of events for ever.
+        let is_spent = |field: &&&Field| items.is_empty() && field.name() == "nextstreamposition";
+        let pointers = || signs.pointers.iter().filter(|field| !is_spent(field)).copied();
+        let links = || pointers().filter(|field| is_link(field, &request.url));
+        let link = |field: &Field| Next::Link(field.text());
+        let cursors: Vec<_> = match signs.is_led {
+            // Beside a field that is named for the next page, the others describe this one.
+            true => pointers().filter(|field| !is_link(field, &request.url)).collect(),
+            false => self.fresh_positions(answer).filter(|_| !items.is_empty()).collect(),
+        };
+        let taken_by = |takers: fn(&Field) -> Vec<String>| {
+            cursors.iter().find_map(|field| {
+                let parameter = self.paging.parameter(&takers(field).join(" "))?;
+                Some(Next::Set(parameter.clone(), field.json.to_string()))
+            })
+        };
+        let path = || cursors.iter().find(|it| it.name() == "next" && it.text().starts_with('/'));
+        (links().find(|field| field.is_header).map(link))
+            .or_else(|| taken_by(namesakes))
+            .or_else(|| links().min_by_key(|field| field.name() == "path").map(link))
+            .or_else(|| taken_by(relatives))
+            .or_else(|| path().map(|field| link(field)))
+    }
+
+    /// Those that do not merely repeat what the request said.
+    fn fresh_positions<'p>(&self, answer: &'p Answer) -> impl Iterator<Item = &'p Field<'p>> {
+        let sent = self.paging.parameters.iter().filter_map(|it| it.get(answer.request));
+        let sent: Vec<_> = sent.collect();
+        answer.signs.positions.iter().copied().filter(move |field| !sent.contains(&field.text()))
+    }
+
+    fn is_total_reached(&self, answer: &Answer) -> bool {
+        let total = self.total.as_ref().filter(|total| total.is_exact);
+        // On one full page, it may be the page's own total.
+        let is_vague =
+            self.pages == Some(1) && self.is_full(answer) && answer.signs.page_size.is_none();
+        let pages = answer.signs.page_total.as_ref().filter(|_| self.total.is_none());
+        total.is_some_and(|total| Some(total.count) == self.position) && !is_vague
+            || pages.is_some_and(|pages| Some(pages.count) == self.pages)
+    }
+
+    fn is_full(&self, answer: &Answer) -> bool {
+        let asked = self.paging.parameter(PAGE_SIZES).and_then(|size| {
+            size.get(answer.request).and_then(|given| given.parse().ok()).or(size.default)
+        });
+        !answer.items.is_empty()
+            && answer.signs.page_size.or(asked) == Some(answer.items.len() as u64)
+    }
+
+    pub fn unmet_items(&self) -> Option<String> {
+        let (Total { count, place, .. }, reached) = (self.total.as_ref()?, self.position?);
+        (reached < *count)
+            .then(|| format!("{} is {count}, and {reached} items came", quoted(place)))
+    }
+
+    fn unmet_total(&self, answer: &Answer) -> Option<String> {
+        let pages = || {
+            let (Total { count, place, .. }, reached) =
+                (answer.signs.page_total.as_ref()?, self.pages?);
+            let is_believed = self.paging.rule.total == Whereabouts::Unstated;
+            (is_believed && self.total.is_none() && reached < *count && !answer.items.is_empty())
+                .then(|| format!("{} is {count}, and this is page {reached}", quoted(place)))
+        };
+        self.unmet_items().or_else(pages)
+    }
+
+    /// What suggests that the list goes on after this page.
+    pub fn sign_of_more(&self, answer: &Answer) -> Option<Doubt> {
+        let (rule, signs) = (&self.paging.rule, &answer.signs);
+        if rule.cursor == Whereabouts::Nowhere {
+            return None;
+        }
+        let cursor = |field: &Field| {
+            let place = quoted(&field.place);
+            let taker =
+                if is_link(field, &answer.request.url) { "" } else { r#", param = "NAME""# };
+            Doubt::new(format!("{place} leads on"), format!("cursor = {place}{taker}"))
+        };
+        let is_ruled = rule.cursor != Whereabouts::Unstated && self.counter.has_gone_on;
+        let is_spent = answer.items.is_empty() && self.counter.has_gone_on;
+        let pointer = signs.pointers.first().filter(|_| !signs.is_last && !is_ruled && !is_spent);
+        let is_open = !signs.is_last
+            && !self.is_led
+            && !answer.items.is_empty()
+            && self.total.as_ref().is_none_or(|total| Some(total.count) != self.position);
+        let position = || self.fresh_positions(answer).next().filter(|_| is_open);
+        if let Some(field) = pointer.copied().or_else(position) {
+            return Some(cursor(field));
+        }
+        if let Some(flag) = signs.more {
+            let why = format!("{} is {}", quoted(&flag.place), flag.text());
+            return Some(Doubt::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#));
+        }
+        if let Some(why) = self.unmet_total(answer) {
+            return Some(Doubt::of_total(why));
+        }
+        // An API that takes a cursor ends its list by giving none.
+        let takes_cursor = !answer.page.is_bare_array() && self.paging.parameter(TOKENS).is_some();
+        (is_open && !takes_cursor && self.is_full(answer)).then(|| {
+            Doubt::new(
+                format!("the page is full, with {} items", answer.items.len()),
+                r#"offset = "NAME""#,
+            )
+        })
     }
 }
 
-fn first<T>(page: &Page, names: &[&str], read: impl Fn(&Value) -> Option<T>) -> Option<T> {
-    names.iter().flat_map(|name| page.fields(name)).find_map(read)
+/// `next_stream_position` is for `stream_position`.
+fn namesakes(field: &Field) -> Vec<String> {
+    let name = field.name();
+    let bare = name.strip_prefix("next").filter(|bare| !bare.is_empty());
+    let is_size = is_among(name, PAGE_SIZES);
+    // The bare `page` of a `next_page` that is no number would be a mistake.
+    let bare = bare.filter(|bare| *bare != "page" || field.number().is_some());
+    [Some(name), bare].into_iter().flatten().filter(|_| !is_size).map(str::to_owned).collect()
 }
 
-fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(number) if number.as_u64().is_some_and(|n| n > 0) => Some(number.to_string()),
-        _ => None,
-    }
+/// The parameters that usually take a cursor of this name.
+fn relatives(field: &Field) -> Vec<String> {
+    let name = field.name();
+    let names = match name.strip_prefix("next").unwrap_or(name) {
+        "offset" | "pagestart" | "start" if name.starts_with("next") => OFFSETS,
+        "page" if field.number().is_some() => PAGE_NUMBERS,
+        "" | "page" => "cursor pagetoken after page pagenumber offset",
+        "cursor" | "pagetoken" | "token" | "marker" | "pagecursor" | "endcursor" | "continue"
+        | "continuationtoken" | "continuation" | "after" | "paginationtoken" => TOKENS,
+        _ => "",
+    };
+    vec![names.to_owned()]
 }
 
 /// A cursor in base64 may start with a slash, too.
-fn is_link(text: &str, current: &Url) -> bool {
-    ["http://", "https://", "?", current.path()].iter().any(|start| text.starts_with(start))
-        || text.starts_with('/') && text.contains('?')
-}
-
-/// `url` with one query parameter set, and the others spelled as before.
-fn with(url: &Url, name: &str, value: &str) -> Url {
-    let is_other =
-        |pair: &&str| form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| key != name);
-    let others: Vec<_> = url.query().unwrap_or_default().split('&').filter(is_other).collect();
-    let mut next = url.clone();
-    next.set_query(Some(&others.join("&")));
-    append_query(&mut next, &format!("{}={}", encode(name), encode(value)));
-    next
+fn is_link(field: &Field, current: &Url) -> bool {
+    let text = field.text();
+    let is_named_so = field.is_header && field.path[0] == "link"
+        || ["url", "uri", "link", "href"].iter().any(|end| field.name().ends_with(end));
+    is_named_so && !field.is_array()
+        || ["http://", "https://", "?"].iter().any(|start| text.starts_with(start))
+        || text.starts_with('/') && (text.contains('?') || text.starts_with(current.path()))
 }

@@ -1,73 +1,173 @@
-//! One page of a list: its items as the server wrote them, and the fields around them.
+//! One answer, taken apart into its arrays and the fields around them. Nothing is decoded that
+//! need not be, so items keep every digit and a large page costs little.
 
+use std::borrow::Cow;
+
+use reqwest::header::{HeaderMap, LINK};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::sources::json::{entries, items};
-use crate::sources::raw_json::member;
+use super::link;
+use crate::sources::raw_json::{member, members, parts};
 
-pub const NO_LIST: &str = "the answer holds no JSON list; call without this flag";
-
-/// Names are compared as [`plain`] gives them.
-const LISTS: [&str; 9] =
-    ["items", "data", "results", "value", "values", "records", "entries", "result", "hits"];
-const NOT_LISTS: [&str; 6] = ["errors", "warnings", "links", "included", "includes", "schemas"];
 /// How many objects deep a list or a cursor may lie.
-const MAX_DEPTH: usize = 3;
+const MAX_DEPTH: usize = 4;
+/// An object with more is data, and no envelope of a list.
+const MAX_FIELDS: usize = 10_000;
+/// Vendors put these before a header's usual name.
+const HEADER_PREFIXES: [&str; 7] =
+    ["x-pagination-", "pagination-", "x-ms-", "x-amz-", "x-wp-", "x-paging-", "x-"];
 
 pub struct Page<'a> {
-    body: Value,
-    list: Vec<String>,
-    /// What stands between the list's brackets, so that every number keeps its digits.
-    pub items_text: &'a str,
+    text: &'a str,
+    /// Every header, and every value of the body that is no object and lies in no array.
+    pub fields: Vec<Field<'a>>,
+}
+
+pub struct Field<'a> {
+    /// As the config would name it.
+    pub place: String,
+    /// The names that lead to it, as [`plain`] gives them.
+    pub path: Vec<String>,
+    pub json: Cow<'a, str>,
+    pub is_header: bool,
 }
 
 impl<'a> Page<'a> {
-    /// `list` is the path to the items. It is filled in by the first page that has some.
-    pub fn parse(text: &'a str, list: &mut Option<Vec<String>>) -> Result<Self, String> {
-        let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty());
-        let text = text.unwrap_or("null");
-        let body: Value = serde_json::from_str(text).map_err(|_| NO_LIST)?;
-        let mut page = Self { body, list: Vec::new(), items_text: "" };
-        let known = list.clone().filter(|path| at(&page.body, path).is_array());
-        match known.or_else(|| find_list(&page.body, MAX_DEPTH).filter(|_| list.is_none())) {
-            Some(path) => page.list = path,
-            // Some servers leave an empty list out.
-            None if list.is_some() && !page.body.is_array() || page.is_bare() => return Ok(page),
-            None => return Err(NO_LIST.to_owned()),
-        }
-        if !page.items().is_empty() {
-            let array = page.list.iter().try_fold(text, |object, name| member(object, name));
-            let inner = array.and_then(|array| array.strip_prefix('[')?.strip_suffix(']'));
-            page.items_text = inner.ok_or(NO_LIST)?.trim();
-            *list = Some(page.list.clone());
-        }
-        Ok(page)
+    /// `None` unless `text` is JSON.
+    pub fn parse(headers: &HeaderMap, text: &'a str) -> Option<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        serde_json::from_str::<IgnoredAny>(text).ok()?;
+        let mut page = Self { text, fields: Vec::new() };
+        page.add_headers(headers);
+        page.add(String::new(), Vec::new(), text)?;
+        Some(page)
     }
 
-    pub fn items(&self) -> &[Value] {
-        items(at(&self.body, &self.list))
+    /// For an answer whose body tells nothing.
+    pub fn of_headers(headers: &HeaderMap) -> Self {
+        let mut page = Self { text: "null", fields: Vec::new() };
+        page.add_headers(headers);
+        page
     }
 
-    /// The values outside the items that have this name, the outermost first.
-    pub fn fields(&self, name: &str) -> Vec<&Value> {
-        let (mut found, mut level) = (Vec::new(), vec![&self.body]);
-        for _ in 0..MAX_DEPTH {
-            let members: Vec<_> = level.into_iter().flat_map(entries).collect();
-            found.extend(members.iter().filter(|(key, _)| plain(key) == name).map(|(_, it)| *it));
-            level = members.into_iter().map(|(_, value)| value).collect();
+    fn add_headers(&mut self, headers: &HeaderMap) {
+        for (name, value) in headers {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            let mut add = |path: Vec<String>, text: &str| {
+                let json = Value::from(text.trim()).to_string().into();
+                let place = format!("header.{name}");
+                self.fields.push(Field { place, path, json, is_header: true });
+            };
+            if name == LINK {
+                for (relation, target) in link::relations(&value) {
+                    add(vec!["link".to_owned(), relation], target);
+                }
+                continue;
+            }
+            let bare = HEADER_PREFIXES.iter().find_map(|prefix| name.as_str().strip_prefix(prefix));
+            add(vec![plain(bare.unwrap_or(name.as_str()))], &value);
+            // Some servers put all that there is to say about paging into one header, as JSON.
+            for (key, inner) in members(&value) {
+                add(vec![plain(&key)], inner.trim_matches('"'));
+            }
         }
-        found
     }
 
-    /// Whether it has nothing to say, or only about paging.
-    fn is_bare(&self) -> bool {
-        let is_paging = |name: String| {
-            LISTS.contains(&&*name) || ["next", "total"].iter().any(|word| name.starts_with(word))
+    fn add(&mut self, place: String, path: Vec<String>, json: &'a str) -> Option<()> {
+        if json.starts_with('{') && path.len() < MAX_DEPTH {
+            for (name, inner) in members(json) {
+                let below = if place.is_empty() { name.clone() } else { format!("{place}.{name}") };
+                self.add(below, [&path[..], &[plain(&name)]].concat(), inner)?;
+            }
+            return Some(());
+        }
+        if json.starts_with('[') && path.last().is_some_and(|it| it == "links" || it == "link") {
+            for link in parts(json) {
+                let first = |keys: [&str; 2]| keys.into_iter().find_map(|key| member(link, key));
+                if let (Some(to), Some(url)) = (first(["rel", "relation"]), first(["href", "url"]))
+                {
+                    self.add(place.clone(), [&path[..], &[plain(to)]].concat(), url)?;
+                }
+            }
+        }
+        self.fields.push(Field { place, path, json: json.into(), is_header: false });
+        (self.fields.len() <= MAX_FIELDS).then_some(())
+    }
+
+    pub fn in_body(&self) -> impl Iterator<Item = &Field<'a>> {
+        self.fields.iter().filter(|field| !field.is_header)
+    }
+
+    pub fn is_bare_array(&self) -> bool {
+        self.text.starts_with('[')
+    }
+
+    /// The JSON at a dotted path in the body.
+    pub fn body_at(&self, path: &str) -> Option<&'a str> {
+        descend(self.text, path)
+    }
+
+    /// The JSON at a place that the config names.
+    pub fn at<'p>(&'p self, place: &str, items: &[&'p str]) -> Option<&'p str> {
+        let elsewhere = || match place.split_once('.')? {
+            ("item", path) => descend(items.last()?, path),
+            _ => {
+                let mut headers = self.fields.iter().filter(|field| field.is_header);
+                Some(&*headers.find(|field| field.place.eq_ignore_ascii_case(place))?.json)
+            }
         };
-        let mut scalars = entries(&self.body).filter(|(_, value)| !value.is_object());
-        self.body.is_null()
-            || self.body.as_object().is_some_and(|object| object.is_empty())
-            || scalars.any(|(name, _)| is_paging(plain(name)))
+        self.body_at(place).or_else(elsewhere)
+    }
+}
+
+/// A name may itself hold dots, as `@odata.nextLink` does.
+fn descend<'a>(json: &'a str, path: &str) -> Option<&'a str> {
+    if path.is_empty() {
+        return Some(json);
+    }
+    members(json).find_map(|(name, inner)| match path.strip_prefix(&name)? {
+        "" => Some(inner),
+        rest => descend(inner, rest.strip_prefix('.')?),
+    })
+}
+
+impl Field<'_> {
+    pub fn name(&self) -> &str {
+        self.path.last().map_or("", String::as_str)
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.json.starts_with('[')
+    }
+
+    pub fn text(&self) -> String {
+        text_of(&self.json)
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        self.json.trim_matches('"').parse().ok()
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        self.json.trim_matches('"').to_ascii_lowercase().parse().ok()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        is_blank(&self.json)
+    }
+}
+
+/// A string's text, or any other value as it is written.
+pub fn text_of(json: &str) -> String {
+    serde_json::from_str(json).unwrap_or_else(|_| json.to_owned())
+}
+
+/// Whether it is one of the ways to say "none".
+pub fn is_blank(json: &str) -> bool {
+    match json.as_bytes().first() {
+        Some(b'[' | b'{') => parts(json).next().is_none(),
+        _ => matches!(json.trim_matches('"'), "" | "null" | "false" | "0" | "-1"),
     }
 }
 
@@ -76,24 +176,7 @@ pub fn plain(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
 
-fn at<'v>(value: &'v Value, path: &[String]) -> &'v Value {
-    path.iter().fold(value, |value, name| &value[name])
-}
-
-/// The outermost array: one with a usual name, or else the longest, objects before scalars.
-fn find_list(value: &Value, depth: usize) -> Option<Vec<String>> {
-    if value.is_array() {
-        return Some(Vec::new());
-    }
-    let depth = depth.checked_sub(1)?;
-    let candidates = entries(value).filter(|(name, _)| !NOT_LISTS.contains(&&*plain(name)));
-    let paths = candidates.filter_map(|(name, inner)| {
-        Some([vec![name.to_owned()], find_list(inner, depth)?].concat())
-    });
-    paths.min_by_key(|path| {
-        let list = at(value, path);
-        let is_usual = LISTS.contains(&&*plain(&path[0]));
-        let length = std::cmp::Reverse(list.as_array().map_or(0, Vec::len));
-        (!is_usual, path.len(), !list[0].is_object(), length)
-    })
+/// Whether `name` is among `names`, which spaces separate.
+pub fn is_among(name: &str, names: &str) -> bool {
+    names.split_whitespace().any(|known| known == name)
 }

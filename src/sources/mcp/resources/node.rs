@@ -88,7 +88,7 @@ impl Node for File {
     fn open(self: Arc<Self>, _mode: OpenMode) -> Result<Opened> {
         Ok(Opened::Fetched(Box::pin(async move {
             if self.is_listed {
-                Ok(self.shelf.read_listed(&self.uri, self.timeout).await)
+                self.shelf.read_listed(&self.uri, self.timeout).await
             } else {
                 self.shelf.read(&self.uri, self.timeout).await
             }

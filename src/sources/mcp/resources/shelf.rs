@@ -19,9 +19,13 @@ use crate::event::Change;
 use crate::node::{Kind, fingerprint};
 use crate::sources::Host;
 use crate::sources::mcp::lists::Lists;
+use crate::sources::mcp::remote::MAX_MESSAGE_BYTES;
 use crate::sources::mcp::server::Server;
 use crate::sources::mcp::session::Session;
 
+/// The most that a resource can have. With less, `tar` would store an unread one empty or cut
+/// short, and say nothing.
+const UNREAD_SIZE: u64 = MAX_MESSAGE_BYTES as u64;
 /// For links, and for the sizes of what was read.
 const MAX_REMEMBERED: usize = 10_000;
 /// After this many reads in a row without an answer, listed resources are not asked for during
@@ -119,20 +123,21 @@ impl Shelf {
         join(&self.home(), &path)
     }
 
-    /// Its size and time. The size is zero until it has been read: a made-up one cuts reads short.
+    /// Its size and time, as of its latest read.
     pub fn last_seen(&self, uri: &str) -> (u64, SystemTime) {
-        self.seen.lock().get(uri).map_or((0, self.made), |seen| (seen.size, seen.modified))
+        let seen = self.seen.lock();
+        seen.get(uri).map_or((UNREAD_SIZE, self.made), |seen| (seen.size, seen.modified))
     }
 
-    /// Walks open what is listed and must not fail, so here a failure is told in the file.
-    pub async fn read_listed(self: &Arc<Self>, uri: &str, timeout: Duration) -> Bytes {
-        let read = match self.lasting_silence() {
-            Some(error) => Err(error),
-            None => self.read(uri, timeout).await,
-        };
-        read.unwrap_or_else(|error| {
-            let why = error.to_string().replace(char::is_control, " ");
-            self.note(uri, format!("ctxfs: this resource could not be read: {why}\n").as_bytes())
+    /// Walks open all that is listed, so a server that is silent is not waited for each time.
+    pub async fn read_listed(self: &Arc<Self>, uri: &str, timeout: Duration) -> Result<Bytes> {
+        if let Some(error) = self.lasting_silence() {
+            return Err(error);
+        }
+        // The server has just said that it exists.
+        self.read(uri, timeout).await.map_err(|error| match error.is_not_found() {
+            true => Error::io(error.to_string()),
+            false => error,
         })
     }
 
@@ -179,7 +184,7 @@ impl Shelf {
         };
         *self.silence.lock() = None;
         let content = read.map_err(|(errno, why)| Error::new(errno, server.blame(why)))?;
-        Ok(self.note(uri, &content))
+        self.note(uri, &content)
     }
 
     fn unanswered(&self, why: String) -> Error {
@@ -190,8 +195,9 @@ impl Shelf {
     }
 
     /// Masks `content`, and remembers it as what the file holds now.
-    fn note(&self, uri: &str, content: &[u8]) -> Bytes {
-        let content = self.host.secrets.mask_bytes(content);
+    fn note(&self, uri: &str, content: &[u8]) -> Result<Bytes> {
+        let withheld = || Error::denied("it is binary and holds a secret, so it is withheld");
+        let content = self.host.secrets.mask_if_text(content).ok_or_else(withheld)?;
         let (size, fingerprint) = (content.len() as u64, fingerprint(&content));
         let mut seen = self.seen.lock();
         if seen.get(uri).is_none_or(|old| old.fingerprint != fingerprint) {
@@ -200,7 +206,7 @@ impl Shelf {
             }
             seen.insert(uri.to_owned(), Seen { size, fingerprint, modified: SystemTime::now() });
         }
-        content.into()
+        Ok(content.into())
     }
 }
 

@@ -31,6 +31,11 @@ pub fn plain(source: &Value, document: &Document) -> Schema {
 }
 
 fn converted(keyword: &str, value: &Value) -> Option<Value> {
+    let is_bound =
+        ["min", "max", "exclusiveM", "multipleOf"].iter().any(|it| keyword.starts_with(it));
+    if let Some(text) = value.as_str().filter(|_| is_bound) {
+        return converted(keyword, &Value::Number(text.trim().parse().ok()?));
+    }
     let is_valid = match keyword {
         "description" | "title" => return Some(text::plain(value.as_str()?).into()),
         "example" => return Some(json!([value])),

@@ -2,6 +2,7 @@
 
 mod fields;
 mod keywords;
+mod mend;
 mod merge;
 #[cfg(test)]
 mod tests;
@@ -9,12 +10,13 @@ mod tests;
 use std::collections::HashSet;
 use std::mem;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value};
 
 pub use self::fields::Fields;
 use self::merge::merge;
 use super::document::{Document, reference};
+use super::subtypes::SUBTYPES;
 use crate::sources::json::{entries, footprint, items};
 
 pub type Schema = Map<String, Value>;
@@ -51,6 +53,10 @@ pub struct Converter<'a> {
     nesting: usize,
     /// How many objects contain the current value.
     depth: usize,
+    /// The argument or property that is being converted.
+    pub subject: &'a str,
+    /// What no value could have met, and was therefore changed or dropped.
+    pub flaws: IndexSet<String>,
 }
 
 impl<'a> Converter<'a> {
@@ -76,22 +82,32 @@ impl<'a> Converter<'a> {
             copied: 0,
             nesting: 0,
             depth: 0,
+            subject: "body",
+            flaws: IndexSet::new(),
         }
     }
 
     /// The result itself is never a `$ref`; what it contains may be.
     pub fn convert(&mut self, schema: &'a Value) -> Schema {
         let schema = self.schema(schema);
-        self.without_one_way_properties(schema)
+        self.finished(schema)
+    }
+
+    fn finished(&mut self, schema: Schema) -> Schema {
+        let mut schema = self.without_one_way_properties(schema);
+        let flaws = mend::impossible(&mut schema);
+        self.flaws.extend(flaws.into_iter().map(|flaw| format!("`{}` {flaw}", self.subject)));
+        schema
     }
 
     /// The `$defs` for all that was converted.
-    pub fn into_definitions(mut self) -> Schema {
+    pub fn definitions(&mut self) -> Schema {
         let mut definitions = Schema::new();
         while let Some((&reference, name)) = self.definitions.get_index(definitions.len()) {
             let name = name.clone();
+            self.subject = reference.rsplit('/').next().unwrap_or_default();
             let schema = self.expand(reference);
-            definitions.insert(name, self.without_one_way_properties(schema).into());
+            definitions.insert(name, self.finished(schema).into());
         }
         definitions
     }
@@ -114,6 +130,7 @@ impl<'a> Converter<'a> {
                 items(&source[keyword]).iter().map(|v| self.convert(v)).collect();
             merge(&mut schema, merge::any_of(variants));
         }
+        self.add_subtypes(source, &mut schema);
         if let Some(reference) = reference(source) {
             merge(&mut schema, self.reference(reference));
         }
@@ -123,6 +140,22 @@ impl<'a> Converter<'a> {
         self.nesting -= 1;
         let is_nullable = source["nullable"] == true || source["x-nullable"] == true;
         if is_nullable { keywords::or_null(schema) } else { schema }
+    }
+
+    /// Lets a request hold the properties of any subtype. Which go together is the server's to say.
+    fn add_subtypes(&mut self, source: &'a Value, schema: &mut Schema) {
+        let subtypes = items(&source[SUBTYPES]);
+        let own = &self.open[self.own_start..];
+        let is_inherited = subtypes.iter().filter_map(reference).any(|it| own.contains(&it));
+        if subtypes.is_empty() || is_inherited || self.direction == Direction::Output {
+            return;
+        }
+        let mut variants: Vec<_> = subtypes.iter().map(|subtype| self.convert(subtype)).collect();
+        variants.push(Schema::from_iter([("type".to_owned(), "object".into())]));
+        if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+            schema.shift_remove("additionalProperties");
+        }
+        merge(schema, merge::any_of(variants));
     }
 
     /// Converts the keywords that describe a value's properties and items.
@@ -145,8 +178,12 @@ impl<'a> Converter<'a> {
         if source["properties"].is_object() {
             let inner =
                 entries(self.document.resolve(&source["properties"]).unwrap_or(&Value::Null));
-            let inner =
-                inner.map(|(name, property)| (name.to_owned(), self.contained(property, 1)));
+            let inner = inner.map(|(name, property)| {
+                let outer = mem::replace(&mut self.subject, name);
+                let property = self.contained(property, 1);
+                self.subject = outer;
+                (name.to_owned(), property)
+            });
             schema.insert("properties".into(), Value::Object(inner.collect()));
         }
         // Names that match a pattern are not checked, so others must be let through.

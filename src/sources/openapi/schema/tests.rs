@@ -12,7 +12,7 @@ fn input(schemas: Value) -> Value {
     let (document, root) = (document(schemas), json!({"$ref": "#/s/Root"}));
     let mut converter = Converter::for_input(&document);
     let mut schema = converter.convert(&root);
-    let definitions = converter.into_definitions();
+    let definitions = converter.definitions();
     schema.extend((!definitions.is_empty()).then(|| ("$defs".into(), definitions.into())));
     schema.into()
 }

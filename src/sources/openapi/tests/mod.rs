@@ -26,6 +26,7 @@ impl Fixture {
         std::fs::write(&file, description).unwrap();
         let settings = OpenApiSettings {
             description: Location::File(file),
+            overlays: Vec::new(),
             base_url: None,
             headers: Vec::new(),
             auth: Vec::new(),
@@ -36,6 +37,7 @@ impl Fixture {
             include: Vec::new(),
             exclude: Vec::new(),
             effects: Vec::new(),
+            paging: Vec::new(),
             timeout: Duration::from_secs(10),
             access: Default::default(),
         };

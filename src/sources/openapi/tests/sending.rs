@@ -15,6 +15,14 @@ struct Captured {
 
 #[async_trait]
 impl Output for Captured {
+    async fn partial(&mut self, line: &str) {
+        self.stderr(line.as_bytes()).await;
+    }
+
+    fn masked(&self, text: &str) -> String {
+        text.to_owned()
+    }
+
     async fn stdout(&mut self, bytes: &[u8]) {
         self.stdout.extend(bytes);
     }

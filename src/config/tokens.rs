@@ -1,6 +1,6 @@
-//! Finds credentials inside arguments, URLs and values, where other clients' configs keep them.
+//! Finds credentials inside arguments, URLs and values.
 
-use crate::config::credentials::is_credential_name;
+use super::credentials::is_credential_name;
 
 /// Those in `text`. `before` is the argument before it, which may be a flag such as `--api-key`.
 pub fn credentials_in<'a>(text: &'a str, before: &str) -> Vec<&'a str> {
@@ -25,13 +25,6 @@ pub fn credentials_in<'a>(text: &'a str, before: &str) -> Vec<&'a str> {
     }
     found.retain(|credential| !credential.is_empty());
     found
-}
-
-/// Long runs of letters and digits, as keys in a URL's path are. Hashes and ids look the same.
-pub fn random_looking(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| {
-        run.len() >= 20 && run.contains(char::is_numeric) && run.contains(char::is_alphabetic)
-    })
 }
 
 fn names_credential(word: &str) -> bool {

@@ -89,9 +89,9 @@ pub async fn read(
     Ok(uploads)
 }
 
-/// Bytes are never typed. Where an argument may be text as well as a file, the value's look decides.
+/// One line is never meant as bytes. Where an argument may be text as well as a file, the value's look decides.
 fn is_meant_as_path(text: &str, shape: &Shape, usage: Use) -> bool {
-    if usage != Use::Uploaded && !is_file(shape) {
+    if usage != Use::Uploaded && !is_file(shape) || text.trim().contains('\n') {
         return false;
     }
     let is_bytes = |shape: &Shape| match shape.keyword("contentMediaType").and_then(Value::as_str) {

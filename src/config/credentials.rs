@@ -101,10 +101,13 @@ fn looks_random(value: &str) -> bool {
         let chunks: Vec<_> = run.chunk_by(is_same_kind).collect();
         let is_number = run.iter().all(u8::is_ascii_digit);
         let is_choppy = chunks.len() > 2 && chunks.len() * 4 >= run.len();
+        let inner = chunks.get(1..chunks.len().saturating_sub(1)).unwrap_or_default();
+        let is_mixed = run.len() >= MIN_RANDOM_CHARS
+            && inner.iter().filter(|it| it[0].is_ascii_digit()).count() >= 2;
         let is_noise = |chunk: &&&[u8]| match chunk[0].is_ascii_digit() {
             // The longest ids that are counted up have 19 digits.
             true => !is_number || chunk.len() >= 20,
-            false => is_choppy && chunk.len() < 7 || !is_word(chunk),
+            false => is_mixed || is_choppy && chunk.len() < 7 || !is_word(chunk),
         };
         noise += chunks.iter().filter(is_noise).map(|chunk| chunk.len()).sum::<usize>();
         all += run.len();
@@ -118,7 +121,10 @@ fn is_word(letters: &[u8]) -> bool {
         && letters.iter().any(u8::is_ascii_lowercase);
     let is_hex = letters.iter().all(u8::is_ascii_hexdigit);
     let vowels = letters.iter().filter(|letter| is_vowel(letter)).count();
+    let rare =
+        letters.iter().filter(|letter| b"jqxz".contains(&letter.to_ascii_lowercase())).count();
     !has_odd_case
+        && (letters.len() < 20 || rare < 2)
         && !is_hex
         && vowels * 4 >= letters.len().saturating_sub(2).max(1)
         && letters.split(is_vowel).all(|consonants| consonants.len() < 5)

@@ -80,11 +80,11 @@ fn a_template_needs_just_the_variables_that_it_names() {
 }
 
 #[test]
-fn what_a_variable_yields_is_masked_even_without_the_space_around_it() {
+fn a_variable_with_a_credential_is_masked_even_without_the_space_around_it() {
     for_all(("[ \t]{0,2}", "[!-~]{6,20}", "[ \t\r\n]{0,2}"), |(before, token, after)| {
-        let variables = [("A".into(), format!("{before}{token}{after}"))].into();
+        let variables = [("A_KEY".into(), format!("{before}{token}{after}"))].into();
         let secrets = Secrets::default();
-        expanded("${A}", &variables, &secrets).unwrap();
+        expanded("${A_KEY}", &variables, &secrets).unwrap();
         assert_eq!(secrets.mask(&token), MASK);
     });
 }

@@ -46,13 +46,13 @@ fn an_openapi_source_is_expanded_and_its_secrets_are_registered() {
         settings.effects[1],
         (crate::policy::Pattern::new("a").unwrap(), Effect::Destructive)
     );
-    for secret in "url%40password url@password tenant-one auth-password literal-token literal-key \
-                   acme-corp"
-        .split_whitespace()
+    for secret in
+        "url%40password url@password auth-password literal-token literal-key".split_whitespace()
     {
         assert_eq!(secrets.mask(secret), "***", "{secret}");
     }
-    assert_eq!(secrets.mask("petstore application/json"), "petstore application/json");
+    let harmless = "petstore application/json tenant-one acme-corp";
+    assert_eq!(secrets.mask(harmless), harmless);
 }
 
 #[test]

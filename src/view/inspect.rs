@@ -120,19 +120,7 @@ impl View {
             Err(error) => self.inspect(subject, b"", error.to_string().as_bytes()).await,
         };
         let Inspection::Withhold(why) = inspection else { return content };
-        let error = Error::denied(format!("this resource was withheld: {why}"));
-        if !self.is_listed(path) {
-            return Err(error);
-        }
-        // Walks open what is listed, and must not fail.
-        self.note_failure("open", path, &error);
-        Ok(format!("ctxfs: {error}\n").into())
-    }
-
-    fn is_listed(&self, path: &Path) -> bool {
-        let folder = path.parent().and_then(|folder| self.resolve(folder).ok());
-        let entries = folder.and_then(|folder| folder.node.list().ok()).unwrap_or_default();
-        entries.iter().any(|entry| Some(&*entry.name) == path.file_name())
+        Err(Error::denied(format!("this resource was withheld: {why}")))
     }
 }
 

@@ -189,7 +189,10 @@ fn a_stuck_cursor_or_a_foreign_answer_fails() {
                type Info { hasNextPage: Boolean endCursor: String }";
     let project = scripted(&server, sdl);
     let context = project.mount();
-    context.sh("tools/t/query/all --all-pages").exits(1).stdout_has("[1,1]").stderr_has("cursor");
+    assert_eq!(
+        context.sh("tools/t/query/all --all-pages").exits(1).stderr_has("cursor").stdout,
+        "[1,1"
+    );
     context.sh("tools/t/query/all").exits(1).no_stdout().stderr_has("<html>");
 }
 

@@ -135,7 +135,10 @@ fn odd_mcp_answers_fail_their_call_alone() {
     let view = mount_capped(&project);
     for n in 0..count {
         let call = view.sh(&format!("tools/s/get --n {n} --call-timeout 5"));
-        assert!([1, 4].contains(&call.code), "{call}");
+        match n {
+            2 => _ = call.prints("\u{fffd}\n"),
+            _ => assert!([1, 4].contains(&call.code), "{call}"),
+        }
         call.never_mentions("a bug in ctxfs");
     }
     assert_unharmed(&project, &view);
@@ -170,13 +173,13 @@ fn an_answer_that_is_not_json_fails_its_call_at_once_with_the_cause() {
             view.sh(&format!(r#"tools/{source}/get --line '{{"jsonrpc":"2.0",{fields}}}'"#))
         };
         for (fields, cause) in [
-            (r#""result":{"text":"cut \ud83d"},"id":ID"#, "hex escape"),
             (r#""id":ID,"result":{"mean":NaN}"#, "expected value"),
             (r#""id":ID,"error":{"code":1e30,"message":""}"#, "expected i32"),
             (&deep, "recursion limit"),
         ] {
             call(fields).exits(4).stderr_has("gave an unusable answer").stderr_has(cause);
         }
+        call(r#""result":{"text":"cut \ud83d"},"id":ID"#).exits(1).stderr_has("cut \u{fffd}");
         call(r#""id":ID,"result":{"content":[{"type":"text","text":"fine"}]}"#).prints("fine\n");
     }
 }

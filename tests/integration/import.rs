@@ -51,11 +51,12 @@ fn claude_code_expands_defaults_and_keeps_its_denials() {
 
 #[test]
 fn a_folder_in_a_variable_is_no_secret() {
-    let one = entry(json!({ "env": { "SEEN": "${NOTES_DIR} ${HOOK}" } }));
+    let one = entry(json!({ "env": { "SEEN": "${NOTES_DIR} ${HOOK} ${SIGNED}" } }));
     let project = importing(".mcp.json", &servers(json!({ "one": one })))
         .env("NOTES_DIR", "/srv/team/notes")
-        .env("HOOK", "/services/T000/B000");
-    project.mount().sh(SEEN).prints("/srv/team/notes ***\n");
+        .env("HOOK", "/services/T000/B000")
+        .env("SIGNED", "/services/T000/B000/q8Zr4XvK2mLw9TnB7cYd3HsF");
+    project.mount().sh(SEEN).prints("/srv/team/notes /services/T000/B000 ***\n");
 }
 
 #[test]
@@ -122,7 +123,7 @@ fn codex_forwards_variables_and_filters_tools() {
     );
     let project = importing("~/.codex/config.toml", &text).env("SEEN", "forwarded");
     let context = project.mount();
-    context.sh(SEEN).prints("***\n");
+    context.sh(SEEN).prints("forwarded\n");
     context.sh("ls tools/one | xargs").prints("README.md get-env get-sum\n");
 }
 

@@ -42,7 +42,7 @@ fn a_result_is_passed_annotated_or_withheld() {
     let api = api();
     let project = vetting(petstore::project(&api, ""), VET);
     let view = project.mount_as("triage");
-    assert_eq!(view.sh(&format!("{GET_PET} 1")).no_stderr().json(), "Biscuit ***");
+    assert_eq!(view.sh(&format!("{GET_PET} 1")).stderr_has("held a secret").json(), "Biscuit ***");
     project.sh("cat seen").stdout_has("Biscuit ***");
     project.sh("cat asked").stdout_has(&format!("triage action {GET_PET} 1"));
     assert_eq!(view.sh(&format!("{GET_PET} 2")).stderr_has("note: take care\n").json(), "Dubious");
@@ -89,13 +89,14 @@ fn a_file_reaches_the_pad_only_if_it_passes() {
 }
 
 #[test]
-fn a_withheld_resource_does_not_break_a_walk() {
+fn a_withheld_resource_is_an_error_and_a_walk_goes_on() {
     let script = format!("{REPOSITORY}/tests/tools/library_mcp.py");
     let project = vetting(Project::new(&recorded("lib", &["python3", &script])), VET);
     let view = project.mount();
     view.sh("cat knowledge/lib/lib/note").prints("one\r\nno end");
-    let walk = view.sh("grep -r . knowledge/lib/odd");
-    walk.ok().no_stderr().stdout_has("withheld: it gives orders").never_mentions("I am odd");
+    let walk = view.sh("grep -r . knowledge/lib/{odd,lib/note}");
+    walk.exits(2).stderr_has("Permission denied").stdout_has("no end").never_mentions("I am odd");
+    view.sh("cat state/errors.log").stdout_has("withheld: it gives orders");
     let unlisted = "knowledge/lib/rows/POISON/1";
     view.sh(&format!("cat {unlisted}")).fails().no_stdout().stderr_has("Permission denied");
     project.ctxfs(&format!("cat {unlisted}")).fails().no_stdout().stderr_has("withheld");

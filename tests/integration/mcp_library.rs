@@ -63,7 +63,8 @@ fn contents_arrive_whole_whatever_their_uris() {
     let project = library("legacy");
     let context = project.mount();
     let sh = |line: &str| context.sh(&format!("cd knowledge/lib; {line}"));
-    sh("stat -c %s lib/note; cat lib/note; stat -c %s lib/note").prints("0\none\r\nno end11\n");
+    sh("stat -c %s lib/note; cat lib/note; stat -c %s lib/note")
+        .prints("67108864\none\r\nno end11\n");
     sh("python3 -c 'assert open(\"lib/blob\", \"rb\").read() == bytes(range(256))'").ok();
     sh("cat lib/parts").prints("==> lib://parts/a <==\na\n==> lib://parts/b <==\nb");
     sh("grep -rh '^I am' odd README~*.md | sort -u | wc -l").prints("9\n");
@@ -95,10 +96,9 @@ fn walks_survive_failing_resources_and_show_no_secret() {
     let context = project.mount();
     context
         .sh(WALKS)
-        .ok()
-        .no_stderr()
-        .stdout_has("lib/broken:ctxfs: this resource could not be read")
-        .stdout_has("lib/silent:ctxfs: this resource could not be read")
+        .exits(2)
+        .stderr_has("lib/broken: Input/output error")
+        .stderr_has("lib/silent: Input/output error")
         .stdout_has("/key:it is ")
         .never_mentions(TOKEN);
     assert_eq!(received(&project, "lib", "tools/call"), 0);
@@ -110,7 +110,8 @@ fn walks_survive_a_dead_server() {
     project.mount_as("first").sh("cat knowledge/lib/lib/note").ok();
     let project = project.file("dead", "");
     let context = project.mount_as("second");
-    context.sh(WALKS).ok().no_stderr().stdout_has("out of order");
+    context.sh(WALKS).exits(2).stderr_has("Input/output error").stdout_has("README.md:");
+    context.sh("cat state/errors.log").stdout_has("out of order");
     context.sh("cat knowledge/lib/rows/pets/1").stderr_has("Input/output error");
 }
 

@@ -233,3 +233,25 @@ fn one_page_is_never_read_as_a_whole_file() {
     context.sh("cat knowledge/api/list.json").exits(1).no_stdout();
     context.sh("cat state/errors.log").stdout_has("--all-pages");
 }
+
+#[test]
+fn a_page_that_the_server_cut_without_a_sign_is_noted_and_followed() {
+    let server = Server::new(|request| {
+        let skip = 30 * (request.query("page").map_or(1, |page| page.parse().unwrap()) - 1);
+        let page: Vec<_> = (0..55).skip(skip).take(30).map(|id| json!({ "id": id })).collect();
+        ok(json!(page)).header("X-Total-Count", &page.len().to_string())
+    });
+    call(&server, "#page", "", "call tools/api/g/list").ok().stderr_has("may be one page");
+    let all = call(&server, "#page", "", "call tools/api/g/list --page 1 --all-pages");
+    assert_eq!(all.json().as_array().unwrap().len(), 55);
+}
+
+#[test]
+fn an_array_deep_inside_one_thing_is_no_list() {
+    for cells in [json!([]), json!([1])] {
+        let notebook = json!({"name": "n", "path": "d/n", "type": "notebook", "format": "json",
+            "created": "today", "writable": true, "content": {"cells": cells}});
+        let server = Server::new(move |_| ok(notebook.clone()));
+        call(&server, "", "", "call tools/api/g/list --all-pages").exits(1).no_stdout();
+    }
+}

@@ -23,6 +23,8 @@ enum Lead {
     /// Its value while there is more.
     Flag(&'static str, bool),
     Total(&'static str),
+    /// A total that counts only its page.
+    PageTotal,
     /// Only the parameter's name tells.
     Silence,
 }
@@ -58,6 +60,7 @@ fn apis() -> impl Strategy<Value = Api> {
             .prop_map(Lead::Cursor),
         select(flags).prop_map(|(name, more)| Lead::Flag(name, more)),
         select(vec!["total", "meta.total_count", "header.X-Total-Count"]).prop_map(Lead::Total),
+        Just(Lead::PageTotal),
         Just(Lead::Silence),
     ];
     let fault = select(vec![
@@ -95,7 +98,7 @@ impl Api {
             Lead::Url(place) | Lead::Cursor(place) | Lead::Flag(place, _) | Lead::Total(place) => {
                 !self.list.is_empty() || place.starts_with("header.")
             }
-            Lead::LinkHeader | Lead::Silence => true,
+            Lead::LinkHeader | Lead::PageTotal | Lead::Silence => true,
         })
     }
 
@@ -104,7 +107,11 @@ impl Api {
     }
 
     fn is_knowable(&self) -> bool {
-        self.counts() || self.leads().any(|lead| lead != Lead::Silence)
+        // Such a server looks just like one that has given its whole list.
+        let denies_more = self.leads.contains(&Lead::PageTotal)
+            && matches!(self.fault, Some((1, Fault::FirstPageAgain | Fault::Status(400))));
+        self.counts() && !denies_more
+            || self.leads().any(|lead| !matches!(lead, Lead::Silence | Lead::PageTotal))
     }
 
     /// Whether it must be paged with no help from the config.
@@ -112,7 +119,7 @@ impl Api {
         let is_followed = |lead| match lead {
             Lead::LinkHeader | Lead::Url(_) => true,
             Lead::Cursor(_) => PARAMETERS[..2].contains(&self.parameter),
-            Lead::Flag(..) | Lead::Total(_) | Lead::Silence => false,
+            Lead::Flag(..) | Lead::Total(_) | Lead::PageTotal | Lead::Silence => false,
         };
         let is_led = self.leads().any(|lead| matches!(lead, Lead::Cursor(_)));
         let has_way = self.leads().any(is_followed) || self.counts() && !is_led;
@@ -154,6 +161,9 @@ impl Api {
             Lead::Cursor(place) => Some((place, json!(cursor))),
             Lead::Flag(place, more) => Some((place, (cursor.is_some() == more).into())),
             Lead::Total(place) => Some((place, self.length.into())),
+            Lead::PageTotal => {
+                Some(("header.X-Total", self.length.saturating_sub(at).min(self.page_size).into()))
+            }
             Lead::Silence => None,
         }));
         reply(fields)

@@ -100,7 +100,10 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn of(names: &Names<'a>, name: &str) -> Self {
         let shape = names.shape.property(name);
-        let mut head = format!("{} {}", spelled(names, name), kind(&shape));
+        let mut head = match is_file(&shape) {
+            true => format!("{} PATH", shell_word(&format!("{}-file", names.flag(name)))),
+            false => format!("{} {}", spelled(names, name), kind(&shape)),
+        };
         if let Some(default) = shape.default() {
             head += &format!(" (default {})", brief(&plain(default), 40));
         }

@@ -83,7 +83,8 @@ async fn secrets_reach_neither_caller_nor_history() {
     let bench = bench(Effect::Read);
     let answer = bench.call(&["--mode", "leak", "--key", SECRET]).await;
     assert_eq!((answer.exit, &answer.stdout[..]), (1, &b"***"[..]));
-    assert_eq!(answer.stderr, "***\nbad key ***\n");
+    let note = "note: the result held a secret, which is shown as ***; do not send that back.";
+    assert_eq!(answer.stderr, format!("***\n{note}\nbad key ***\n"));
     assert!(!format!("{:?}", bench.log.lock()).contains(SECRET));
 }
 

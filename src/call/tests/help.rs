@@ -74,7 +74,6 @@ fn a_flag_says_what_it_takes() {
         ),
         (json!({"type": "array", "items": {"enum": ["a", "b"]}}), "[a|b]"),
         (json!({"anyOf": [{"enum": ["auto"]}, {"type": "string"}]}), "auto|string"),
-        (json!({"type": "string", "format": "binary"}), "file"),
         (json!({"description": link}), "any  Read the guide. End."),
         (json!({"description": "> [!NOTE]\n> **Not** `**` or a/**"}), "any  Not `**` or a/**"),
         (json!({"description": "A whole sentence. ".repeat(14)}), "any  A whole sentence."),
@@ -82,6 +81,8 @@ fn a_flag_says_what_it_takes() {
         let help = help_of(json!({"properties": {"x": schema}}), json!({}));
         assert!(help.contains(&format!("\n  --x {row}")) && !help.contains("..."), "{help}");
     }
+    let file = json!({"properties": {"x": {"type": "string", "format": "binary"}}});
+    assert!(help_of(file, json!({})).contains("\n  --x-file PATH\n"));
 }
 
 #[test]

@@ -132,7 +132,7 @@ impl Reader<'_> {
         key: &str,
         params: Option<PaginatedRequestParams>,
     ) -> Page<T> {
-        if !matches!(page, Err(ServiceError::UnexpectedResponse)) {
+        if !matches!(page, Err(ServiceError::ResponseDecode { .. })) {
             return page;
         }
         let answer = json!(self.session.peer().send_request(message(method, json!(params))).await?);

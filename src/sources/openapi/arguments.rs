@@ -219,6 +219,13 @@ impl Input {
         let own: Vec<_> = fields.properties.keys().map(argument).collect();
         let choices: Vec<_> =
             fields.choices.iter().map(|names| json!({"required": arguments(names)})).collect();
+        // An upload without its one file is seldom meant, whatever the description allows.
+        let is_file = |schema: &Value| {
+            schema["format"] == "binary" || schema.get("contentMediaType").is_some()
+        };
+        if required.is_empty() && own.len() == 1 && fields.properties.values().all(is_file) {
+            self.rules.insert(NEEDED.into(), own.clone().into());
+        }
         self.properties.extend(own.iter().cloned().zip(fields.properties.into_values()));
         self.rules.insert("additionalProperties".into(), fields.others);
         if is_required {

@@ -17,6 +17,8 @@ const NOT_LISTS: &str = "errors errormessages warnings links link included inclu
 const COURTESIES: &str = "kind etag object ok success apiversion requestid odatacontext \
     odatadeltalink synctoken nextsynctoken took url self";
 
+const MIN_OWN_FIELDS: usize = 6;
+
 /// What the pages so far have shown of the list.
 #[derive(Default)]
 pub struct List {
@@ -75,8 +77,18 @@ fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
             && !is_pointer_name(field.name())
     };
     let arrays: Vec<_> = page.in_body().filter(is_candidate).collect();
+    // Something with an id, or much else of its own, is one thing, of which an array is only a part.
+    let is_own = |it: &&Field| {
+        it.path.len() == 1
+            && !it.is_array()
+            && !is_about_paging(it)
+            && !is_among(it.name(), COURTESIES)
+    };
+    let is_one_thing = page.in_body().any(|field| field.path == ["id"])
+        || page.in_body().filter(is_own).count() >= MIN_OWN_FIELDS;
     if arrays.iter().all(|array| parts(&array.json).next().is_none()) {
-        return Ok(arrays.first().filter(|_| arrays.len() == 1).map(|only| only.place.clone()));
+        let is_list = |only: &&&Field| arrays.len() == 1 && (only.path.len() == 1 || !is_one_thing);
+        return Ok(arrays.first().filter(is_list).map(|only| only.place.clone()));
     }
     let subject =
         plain(url.path().trim_end_matches(".json").rsplit(['/', '.']).next().unwrap_or(""));
@@ -87,11 +99,10 @@ fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
     let is_named = |array: &&&Field| {
         let is_list_name = |name: &String| is_among(name, USUAL) || *name == subject;
         array.path.first().is_some_and(is_list_name)
+            && (!is_one_thing || array.path.last().is_some_and(is_list_name))
             || array.path.len() == 1 && is_counted(array.name())
     };
     let named: Vec<_> = arrays.iter().filter(is_named).collect();
-    // Something with an id of its own is one thing, of which an array is only a part.
-    let is_one_thing = page.in_body().any(|field| field.path == ["id"]);
     let usual: Vec<_> = named.iter().filter(|array| is_among(array.name(), USUAL)).collect();
     let share_a_parent = named.iter().all(|array| array.path[0] == named[0].path[0]);
     match (&arrays[..], &named[..], &usual[..]) {

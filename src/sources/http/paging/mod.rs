@@ -109,7 +109,15 @@ impl Paging {
             {
                 format!("{} leads on", quoted(place))
             }
-            _ => pager.sign_of_more(&answer)?.why,
+            _ => match pager.sign_of_more(&answer) {
+                Some(sign) => sign.why,
+                None => {
+                    let why = pager.hint_of_more(&answer)?;
+                    return Some(format!(
+                        "this may be one page of a list ({why}); --all-pages gets every item."
+                    ));
+                }
+            },
         };
         Some(format!("this is one page of a list ({why}); --all-pages gets every item."))
     }

@@ -10,6 +10,8 @@ use super::{Doubt, Paging, quoted};
 use crate::config::Whereabouts;
 use crate::sources::http::Request;
 
+const USUAL_PAGE_SIZES: [usize; 11] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
+
 pub enum Next {
     /// From the server, and so not to be trusted.
     Link(String),
@@ -154,9 +156,8 @@ impl<'a> Pager<'a> {
 
     fn is_total_reached(&self, answer: &Answer) -> bool {
         let total = self.total.as_ref().filter(|total| total.is_exact);
-        // On one full page, it may be the page's own total.
-        let is_vague =
-            self.pages == Some(1) && self.is_full(answer) && answer.signs.page_size.is_none();
+        // On the first page it may be that page's own total, as some of Gitea's are.
+        let is_vague = self.pages == Some(1) && answer.signs.page_size.is_none();
         let pages = answer.signs.page_total.as_ref().filter(|_| self.total.is_none());
         total.is_some_and(|total| Some(total.count) == self.position) && !is_vague
             || pages.is_some_and(|pages| Some(pages.count) == self.pages)
@@ -168,6 +169,29 @@ impl<'a> Pager<'a> {
         });
         !answer.items.is_empty()
             && answer.signs.page_size.or(asked) == Some(answer.items.len() as u64)
+    }
+
+    /// Whether as many items have come as the server said that there are.
+    pub fn has_stated_total(&self) -> bool {
+        self.total
+            .as_ref()
+            .is_some_and(|total| total.is_exact && Some(total.count) == self.position)
+    }
+
+    /// Why a page that gives no sign may be cut short all the same, by a size that the server chose.
+    pub fn hint_of_more(&self, answer: &Answer) -> Option<String> {
+        let (rule, count) = (&self.paging.rule, answer.items.len());
+        let can_count = self
+            .paging
+            .counter(&rule.offset, OFFSETS)
+            .or(self.paging.counter(&rule.page, PAGE_NUMBERS));
+        let is_settled = rule.cursor == Whereabouts::Nowhere
+            || answer.signs.is_last
+            || self.is_led
+            || self.total.is_some() && !answer.page.is_bare_array();
+        let is_suspect = self.is_full(answer) || USUAL_PAGE_SIZES.contains(&count);
+        (can_count.is_some() && !is_settled && is_suspect)
+            .then(|| format!("it has exactly {count} items"))
     }
 
     pub fn unmet_items(&self) -> Option<String> {

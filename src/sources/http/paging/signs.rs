@@ -83,7 +83,9 @@ impl<'p> Signs<'p> {
             positions: near().filter(is_position).filter(filled).collect(),
             pointers,
             is_led: fields().any(leads),
-            total: near().filter_map(|field| total(field, list)).min_by_key(|it| !it.is_exact),
+            total: near()
+                .filter_map(|field| total(field, list))
+                .max_by_key(|it| (it.is_exact, it.count)),
             page_total: page_total
                 .filter_map(|field| Total::of(field, field.number()?, true))
                 .next(),

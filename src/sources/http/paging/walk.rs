@@ -92,7 +92,12 @@ impl<'a> Walk<'a> {
         let status = response.status();
         let is_guess =
             matches!(self.pager.counter.guess, Guess::ThatItExists | Guess::ThatItIsTheSecond);
-        if status == StatusCode::NOT_FOUND && is_guess && self.pager.unmet_items().is_none() {
+        let is_past_the_end = match status.as_u16() {
+            404 => self.pager.unmet_items().is_none(),
+            400 | 416 | 422 => self.pager.has_stated_total(),
+            _ => false,
+        };
+        if is_guess && is_past_the_end {
             return Ok(false);
         }
         if !status.is_success() || status == StatusCode::ACCEPTED {
@@ -120,6 +125,9 @@ impl<'a> Walk<'a> {
         if !self.repeats(array, &items) {
             self.print(array, &items, output).await;
             self.pager.note(&answer);
+        } else if self.pager.counter.guess == Guess::ThatItExists && self.pager.has_stated_total() {
+            // Some servers answer past the end with their last page.
+            return Ok(false);
         } else if self.pager.counter.guess != Guess::ThatItIsTheSecond {
             return Err(failed(stuck()));
         } else if items.len() < self.items {

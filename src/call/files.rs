@@ -89,23 +89,24 @@ pub async fn read(
     Ok(uploads)
 }
 
-/// One line is never meant as bytes. Where an argument may be text as well as a file, the value's look decides.
+/// One line is never meant as a file's bytes. Where an argument may be text too, the value's look decides.
 fn is_meant_as_path(text: &str, shape: &Shape, usage: Use) -> bool {
+    if shape.keyword("format").is_some_and(|format| format == "byte") {
+        return text.contains('.');
+    }
     if usage != Use::Uploaded && !is_file(shape) || text.trim().contains('\n') {
         return false;
     }
-    let is_bytes = |shape: &Shape| match shape.keyword("contentMediaType").and_then(Value::as_str) {
-        Some(media) => {
-            !["text", "xml", "json", "yaml", "*/*", "form"].iter().any(|it| media.contains(it))
-        }
-        None => shape.keyword("format").is_some_and(|format| format == "binary"),
-    };
     let is_one_word = !text.contains(|c: char| c.is_whitespace() || "<{[=".contains(c));
     let has_extension = mime_guess::from_path(text).first().is_some() && !text.contains("://");
     let is_path = has_extension && !text.contains('@')
         || text.starts_with(['@', '/', '~'])
         || text.starts_with("./");
-    usage == Use::Uploaded && (is_bytes(shape) || is_bytes(&shape.items()))
+    let is_markup = text.trim_start().starts_with(['<', '{', '[']);
+    let media = shape.keyword("contentMediaType").and_then(Value::as_str).unwrap_or_default();
+    let is_text = ["text", "xml", "json", "yaml"].iter().any(|kind| media.contains(kind));
+    let is_content = is_text && (is_markup || !is_one_word && !is_path);
+    usage == Use::Uploaded && is_file(shape) && !is_content
         || is_one_word && (is_path || text == "-")
 }
 

@@ -44,7 +44,8 @@ impl Stdout {
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let room = START_BYTES - self.start.len();
         self.start.extend_from_slice(&bytes[..bytes.len().min(room)]);
-        if self.binary_since.is_none() && (bytes.contains(&0) || room > 0 && is_binary(&self.start))
+        if self.binary_since.is_none()
+            && (bytes.iter().any(is_never_text) || room > 0 && is_binary(&self.start))
         {
             self.binary_since = Some(Instant::now());
         }
@@ -67,4 +68,8 @@ impl Stdout {
         self.is_flowing |= self.held.len() > MAX_HELD_BYTES || since.elapsed() > MAX_HELD_TIME;
         if self.is_flowing { mem::take(&mut self.held) } else { Vec::new() }
     }
+}
+
+fn is_never_text(byte: &u8) -> bool {
+    matches!(byte, 0..=6 | 0xFE | 0xFF)
 }

@@ -20,25 +20,15 @@ const WORDS: [&str; 12] = [
 ];
 
 /// Also found at the end of a longer word, as in `PGPASSWORD`.
-const ENDINGS: [&str; 10] = [
-    "apikey",
-    "authorization",
-    "cookie",
-    "credential",
-    "credentials",
-    "passphrase",
-    "passwd",
-    "password",
-    "secret",
-    "token",
-];
+const ENDINGS: &str = "apikey accesskey privatekey secretkey authorization cookie credential \
+    credentials creds pass passphrase passwd password secret token";
 
 /// A name such as `TOKEN_FILE` tells about a credential, and holds none.
 const DESCRIPTIONS: &str = "dir endpoint file header method mode path provider realm scheme type \
-    uri url";
+    uri url strategy backend source enabled timeout ttl expiration expiry version scope scopes audience issuer";
 /// These say who or where the caller is, and prove nothing.
 const IDENTITIES: &str = "account domain email host login name org organisation organization \
-    project region team tenant user username workspace";
+    project region subscription team tenant user username workspace";
 /// A key of these kinds names something, and opens nothing.
 const PLAIN_KEYS: &str = "cache idempotency issue partition primary project public routing sort \
     space team";
@@ -55,7 +45,10 @@ pub fn is_credential_name(name: &str) -> bool {
     let names_one = |(at, word): (usize, &&str)| match (*word, at.checked_sub(1)) {
         ("key", Some(before)) => !is_among(words[before], PLAIN_KEYS),
         ("pwd", before) => before.is_some(),
-        _ => WORDS.contains(word) || ENDINGS.iter().any(|ending| word.ends_with(ending)),
+        ("bypass" | "compass", _) => false,
+        _ => {
+            WORDS.contains(word) || ENDINGS.split_whitespace().any(|ending| word.ends_with(ending))
+        }
     };
     let last = words[words.len() - 1];
     words.iter().enumerate().any(names_one)
@@ -70,7 +63,13 @@ pub fn is_identity_name(name: &str) -> bool {
 
 /// What is secret in a variable's value. Nothing is merely for being in one.
 pub fn secrets_of_variable<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    if is_credential_name(name) { vec![value] } else { random_values(value) }
+    if is_credential_name(name) {
+        vec![value]
+    } else if is_identity_name(name) && !value.contains("://") {
+        Vec::new()
+    } else {
+        random_values(value)
+    }
 }
 
 /// The long random values in `text`. A URL's host and a file's path are addresses, and have none.

@@ -16,7 +16,7 @@ use super::settings::Location;
 use super::template::{Part, Template};
 use super::tokens::credentials_in;
 use crate::error::{Context, Error, Result};
-use crate::secret::{MIN_SECRET_BYTES, Secrets};
+use crate::secret::Secrets;
 
 /// The caller's values of the variables that a config names.
 pub type Variables = BTreeMap<String, String>;
@@ -136,7 +136,7 @@ impl Expander<'_> {
         self.secrets.add(text.trim());
         let (user, password) = text.split_once(':').unwrap_or(("", ""));
         // Some APIs take their key as the user's name, with a token password or none.
-        let has_password = password.len() >= MIN_SECRET_BYTES;
+        let has_password = password.len() > 1;
         self.secrets.add(if has_password { password } else { user });
         random_values(text).into_iter().for_each(|value| self.secrets.add(value));
         for piece in yielded {

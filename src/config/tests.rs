@@ -195,3 +195,28 @@ fn no_glob_configures_the_operator() {
     };
     assert_eq!([configured("a"), configured(OPERATOR)], [[true; 6], [false; 6]]);
 }
+
+#[test]
+fn a_password_is_a_secret_however_it_is_spelt_and_its_user_is_none() {
+    let keys = r#"
+        openapi = "https://example.com/${AZ_SUBSCRIPTION_ID}"
+        auth = { basic = "${CI_USER}:${CI_PW}" }
+        headers = { A = "${ODBC}", B = "${DBPASS}", C = "${ACME_CREDS}", D = "${AUTH_STRATEGY}" }"#;
+    let id = "3f2b8c1e-9a4d-4e7b-b6c5-1d0e2f3a4b5c";
+    let pairs = [
+        ("AZ_SUBSCRIPTION_ID", id),
+        ("CI_USER", "deploy"),
+        ("CI_PW", "pw123"),
+        ("ODBC", "Uid=sa;Pwd=Winter2025y;"),
+        ("DBPASS", "Summer2024x"),
+        ("ACME_CREDS", "bob:Autumn2023z"),
+        ("AUTH_STRATEGY", "default"),
+    ];
+    let (_, secrets) = tool(keys, &pairs).unwrap();
+    assert_eq!(
+        secrets.mask("Winter2025y Summer2024x bob:Autumn2023z deploy:pw123"),
+        "*** *** *** ***"
+    );
+    let harmless = format!("deployment default_branch {id}");
+    assert_eq!(secrets.mask(&harmless), harmless);
+}

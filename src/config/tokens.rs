@@ -30,7 +30,7 @@ pub fn credentials_in<'a>(text: &'a str, before: &str) -> Vec<&'a str> {
 fn names_credential(word: &str) -> bool {
     !word.starts_with("--no-")
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        && is_credential_name(word)
+        && (is_credential_name(word) || word.eq_ignore_ascii_case("pwd"))
 }
 
 fn is_scheme(word: &str) -> bool {

@@ -31,13 +31,13 @@ fn text(text: &str) -> Value {
 fn structured_content_that_the_text_lacks_goes_to_stdout() {
     let project = answering(json!({
         "rows": {"content": text("Found 2 rows."), "structuredContent": {"rows": ["a1", "b2"]}},
-        "both": {"content": text("Oslo: 12"), "structuredContent": {"city": "Oslo", "degrees": 12}},
+        "both": {"content": text("Oslo: 12 degrees"), "structuredContent": {"city": "Oslo", "degrees": 12}},
         "prose": {"content": text("only words")},
     }));
     let context = project.mount();
     let rows = context.sh("tools/s/rows");
     assert_eq!(rows.prints("{\"rows\":[\"a1\",\"b2\"]}\n").stderr, "Found 2 rows.\n");
-    context.sh("tools/s/both").prints("Oslo: 12\n").no_stderr();
+    context.sh("tools/s/both").prints("Oslo: 12 degrees\n").no_stderr();
     context.sh("tools/s/both --structured").prints("{\"city\":\"Oslo\",\"degrees\":12}\n");
     context.sh("tools/s/prose --structured").exits(1).no_stdout().stderr_has("only words");
 }

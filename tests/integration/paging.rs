@@ -255,3 +255,55 @@ fn an_array_deep_inside_one_thing_is_no_list() {
         call(&server, "", "", "call tools/api/g/list --all-pages").exits(1).no_stdout();
     }
 }
+
+#[test]
+fn a_page_of_a_usual_size_is_in_doubt_where_the_way_on_is_not_known() {
+    let server = Server::new(|request| {
+        ok(items(1..=request.query("max").map_or(20, |it| it.parse().unwrap())))
+    });
+    for flags in ["", "--max 7"] {
+        let line = format!("call tools/api/g/list {flags}");
+        call(&server, "#from #max", "", &line).ok().stderr_has("may be one page");
+        call(&server, "#from #max", "", &format!("{line} --all-pages"))
+            .exits(1)
+            .stderr_has("cursor = false");
+    }
+    call(&server, "name", "", "call tools/api/g/list --all-pages").ok().no_stderr();
+}
+
+#[test]
+fn a_later_page_that_ends_the_list_oddly_is_a_failure() {
+    for (first, second) in [
+        (
+            json!({"status": "OK", "results": [1]}),
+            json!({"status": "INVALID_REQUEST", "results": []}),
+        ),
+        (json!({"code": 0, "data": {"items": [1]}}), json!({"code": 99991400, "data": {}})),
+        (json!({"total_pages": 3, "items": [1]}), json!({})),
+        (json!({"prefixes": ["a/"]}), json!({"prefixes": ["b/"], "items": [1]})),
+    ] {
+        let mut first = first;
+        first["next_cursor"] = "c".into();
+        let server = Server::script([ok(first), ok(second)]);
+        call(&server, "cursor", "", "call tools/api/g/list --all-pages").exits(1);
+    }
+}
+
+#[test]
+fn one_thing_is_no_page_and_some_answers_are_plainly_whole() {
+    let order = json!({"id": 7, "total": 4999, "items": [1, 2], "next_step": "ship"});
+    call(&Server::new(move |_| ok(order.clone())), "", "", "call tools/api/g/list")
+        .ok()
+        .no_stderr();
+    for (answer, expected) in [
+        (json!({"summary": "Work", "defaultReminders": [], "items": []}), json!([])),
+        (
+            json!({"_shards": {"total": 5, "failed": 0}, "hits": {"total": {"value": 1}, "hits": [1]}}),
+            json!([1]),
+        ),
+        (json!({"statuses": [1], "repository": {"topics": ["a"]}}), json!([1])),
+    ] {
+        let server = Server::new(move |_| ok(answer.clone()));
+        assert_eq!(call(&server, "", "", "call tools/api/g/list --all-pages").json(), expected);
+    }
+}

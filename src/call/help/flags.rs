@@ -134,7 +134,7 @@ pub fn hints(names: &Names) -> Vec<String> {
         let is_free = shape.allows_type("string") && shape.choices().is_empty();
         is_free && LONG_TEXTS.split_whitespace().any(|long| long == last_word)
     };
-    let array = first(&|_, shape| shape.types().first() == Some(&"array"));
+    let array = first(&|_, shape| shape.types().first() == Some(&"array") && !is_file(shape));
     let object = first(&|_, shape| shape.types().first() == Some(&"object"));
     let file = first(&|_, shape| is_file(shape)).or_else(|| first(&is_long_text));
     let hints = [

@@ -144,12 +144,15 @@ impl Pager {
         answer.check(&self.path[0], output).await?;
         items.ok_or_else(|| failed(&format!("the answer has no list at {path}")))?;
         let place = raw_json::member(page, PLACE).unwrap_or_default();
-        let total = raw_json::member(page, "totalCount").and_then(|total| total.parse().ok());
+        let counts = raw_json::members(page)
+            .filter(|(name, _)| name.ends_with("Count") || name == "total" || name == "count");
+        let total =
+            counts.filter_map(|(name, count)| Some((count.parse::<u64>().ok()?, name))).max();
         match (raw_json::member(place, "hasNextPage"), total) {
             (Some("true"), _) => {}
-            (Some("false"), Some(total)) if is_from_start && walk.items < total => {
+            (Some("false"), Some((total, name))) if is_from_start && walk.items < total => {
                 return Err(failed(&format!(
-                    "`totalCount` is {total}, but the server's pages end before that. If that \
+                    "`{name}` is {total}, but the server's pages end before that. If that \
                      number does not count the items, leave it out of --select"
                 )));
             }

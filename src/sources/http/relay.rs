@@ -128,7 +128,9 @@ fn head(response: &Response, wanted: impl Fn(&str) -> bool) -> String {
     for (name, value) in response.headers().iter().filter(|(name, _)| wanted(name.as_str())) {
         let is_cursor =
             ["next", "page", "continuation"].iter().any(|it| name.as_str().contains(it));
-        let is_secret = is_credential_name(name.as_str()) && !is_cursor;
+        let is_about_one =
+            name.as_str().starts_with("access-control-") || name.as_str().ends_with("key-id");
+        let is_secret = is_credential_name(name.as_str()) && !is_cursor && !is_about_one;
         let value = String::from_utf8_lossy(value.as_bytes());
         let _ = writeln!(text, "{name}: {}", if is_secret { MASK } else { &value });
     }

@@ -9,6 +9,7 @@ use reqwest::{Method, Response, StatusCode};
 use super::redirect::redirect;
 use super::{Client, Request};
 use crate::action::{Exit, Failure, Output};
+use crate::wording::printable;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(super) const NOTHING_SENT: &str = "Nothing was sent.";
@@ -50,10 +51,21 @@ impl Client {
         mut request: Request,
         output: &mut dyn Output,
     ) -> Result<Response, Failure> {
+        let asked = request.url.clone();
         loop {
             let response = self.send(request.clone()).await?;
-            let is_coming = request.is_read && response.status() == StatusCode::ACCEPTED;
+            // A monitor answers with 200, and says by `Retry-After` that the work goes on.
+            let is_monitor = request.url != asked && response.status().is_success();
+            let is_coming =
+                request.is_read && (is_monitor || response.status() == StatusCode::ACCEPTED);
             let Some(pause) = retry_after(&response).filter(|_| is_coming) else {
+                if is_monitor {
+                    let place = printable(request.url.path());
+                    let line = format!(
+                        "note: the server answered 202, and this is what its {place} says.\n"
+                    );
+                    output.stderr(line.as_bytes()).await;
+                }
                 return Ok(response);
             };
             if let Some(location) = header(&response, "location") {

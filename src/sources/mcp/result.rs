@@ -34,7 +34,12 @@ pub async fn print(
     };
     let mut text = String::new();
     let mut loss = None;
+    let has_several =
+        blocks.iter().filter(|block| block["resource"]["text"].is_string()).count() > 1;
     for block in blocks {
+        if let Some(uri) = block["resource"]["uri"].as_str().filter(|_| has_several) {
+            push_line(&mut text, &format!("==> {uri} <=="));
+        }
         match render(block, locate, output).await {
             Ok(part) => push_line(&mut text, &part),
             // The tool has run, so the rest of its result must not be lost.
@@ -42,7 +47,16 @@ pub async fn print(
         }
     }
     let data = data.filter(|data| wants_structured || structured::adds_to(data, blocks));
-    let data = data.map(|data| format!("{data}\n"));
+    let data = data.map(|data| {
+        match structured::is_rounded(data).then(|| structured::as_written(data, blocks)) {
+            Some(Some(exact)) => format!("{}\n", exact.trim()),
+            Some(None) => {
+                text += "note: a number in the result has over 18 digits, and is rounded to 17.\n";
+                format!("{data}\n")
+            }
+            None => format!("{data}\n"),
+        }
+    });
     if result["isError"] == true {
         let answer = text + &data.unwrap_or_default();
         let answer = if answer.is_empty() { "the tool failed and gave no reason" } else { &answer };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sources::json::entries;
+use crate::sources::json::{entries, items};
 
 /// Beyond so many searches of the whole text, what is left counts as lacking.
 const MAX_FULL_SEARCHES: usize = 200;
@@ -24,9 +24,50 @@ pub fn adds_to(data: &Value, blocks: &[Value]) -> bool {
     }
     let mut search = Search { said: &said, at: 0, full_searches: 0 };
     let mut is_lacking = said.trim().is_empty();
-    scalars(data, &mut |value| is_lacking = is_lacking || !search.finds(value));
     // Some servers repeat their blocks there, whose kind says nothing.
-    is_lacking && data["content"].as_array().is_none_or(|repeated| repeated != blocks)
+    let repeats = |value: &Value| value.as_array().is_some_and(|repeated| repeated == blocks);
+    if entries(data).map(|(_, value)| repeats(value)).eq([true]) {
+        return false;
+    }
+    facts(data, &repeats, &mut |value| is_lacking = is_lacking || !search.finds(value));
+    is_lacking
+}
+
+/// Each value, and the name of each that says nothing without one, as a number does.
+fn facts(value: &Value, is_skipped: &impl Fn(&Value) -> bool, visit: &mut impl FnMut(&str)) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| facts(item, is_skipped, visit)),
+        Value::Object(members) => {
+            for (name, member) in members.iter().filter(|(_, member)| !is_skipped(member)) {
+                facts(member, is_skipped, visit);
+                let is_filled = member.is_string()
+                    || !items(member).is_empty()
+                    || entries(member).next().is_some();
+                if !is_filled {
+                    visit(name);
+                }
+            }
+        }
+        other => scalars(other, visit),
+    }
+}
+
+/// The text of a block that is the same JSON, with every digit as the server wrote it.
+pub fn as_written<'a>(data: &Value, blocks: &'a [Value]) -> Option<&'a str> {
+    let mut texts = blocks.iter().filter_map(|block| block["text"].as_str());
+    texts.find(|text| serde_json::from_str::<Value>(text).is_ok_and(|json| json == *data))
+}
+
+/// Whether it has a number that was too long to be read exactly.
+pub fn is_rounded(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= 9.2e18)
+        }
+        Value::Array(items) => items.iter().any(is_rounded),
+        Value::Object(members) => members.values().any(is_rounded),
+        _ => false,
+    }
 }
 
 fn scalars(value: &Value, visit: &mut impl FnMut(&str)) {
@@ -81,6 +122,10 @@ mod tests {
             ("Born in 2012", json!({"age": 12}), true),
             ("", json!({"rows": []}), true),
             ("Done", json!({"saved": false}), true),
+            ("3 tests, 0 skipped", json!({"passed": 0, "failed": 3}), true),
+            ("Two files", json!({"a.txt": null}), true),
+            ("x", json!({"content": [{"type": "text", "text": "x"}]}), false),
+            ("x", json!({"content": [{"type": "text", "text": "x"}], "rows": ["one"]}), true),
             ("Oslo: 12 degrees", json!({"degrees": 12, "city": "Oslo"}), false),
             ("a\nb\n", json!({"content": "a\nb\n"}), false),
             ("[1, \"a\\nb\"]", json!({"result": [1, "a\nb"]}), false),

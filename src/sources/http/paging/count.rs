@@ -82,6 +82,10 @@ impl<'a> Counter<'a> {
         let taker = |names| self.paging.parameter(names).filter(|it| is_flagged || !it.takes_no_id);
         let (after, before) = (taker(AFTER_ITEM), taker(BEFORE_ITEM));
         let set = |to: &Parameter, id: &str| Next::Set(to.clone(), id.to_owned());
+        // Stripe's way backwards, on which each page still runs forwards.
+        if let Some(back) = taker("endingbefore").filter(|it| it.get(answer.request).is_some()) {
+            return Some(set(back, ids.first()?));
+        }
         let numbers = ids.iter().map(|id| text_of(id).parse::<u128>().ok());
         let numbers = numbers.collect::<Option<Vec<_>>>().filter(|_| !is_flagged);
         // With a flag, `after` means later in the list. Without one, it means a greater id.

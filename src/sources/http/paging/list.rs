@@ -12,10 +12,10 @@ use crate::sources::raw_json::parts;
 const USUAL: &str = "items data results result value values records entries hits rows elements \
     content contents objects resources list nodes edges docs documents";
 const NOT_LISTS: &str = "errors errormessages warnings links link included includes schemas \
-    unreachable sort";
+    unreachable sort warningmessages";
 /// What an answer may say besides that its list is empty.
 const COURTESIES: &str = "kind etag object ok success apiversion requestid odatacontext \
-    odatadeltalink synctoken nextsynctoken took url self";
+    odatadeltalink synctoken nextsynctoken took url self historyid";
 
 const MIN_OWN_FIELDS: usize = 6;
 
@@ -26,11 +26,12 @@ pub struct List {
     place: Option<String>,
     /// The places of all that stood beside them.
     beside: HashSet<String>,
+    is_guessed: bool,
 }
 
 impl List {
     pub fn new(place: Option<String>) -> Self {
-        Self { place, beside: HashSet::new() }
+        Self { place, ..Self::default() }
     }
 
     /// The last name on the way to the items.
@@ -41,7 +42,24 @@ impl List {
     /// The array of the page's items, as the server wrote it.
     pub fn find<'a>(&mut self, page: &Page<'a>, url: &Url) -> Result<&'a str, Doubt> {
         if self.place.is_none() {
-            self.place = choose(page, url)?;
+            (self.place, self.is_guessed) = (choose(page, url)?, true);
+        }
+        // An earlier page may have left out the real list, for being empty.
+        let is_rival = |field: &&Field| {
+            field.is_array()
+                && !field.is_blank()
+                && is_among(field.name(), USUAL)
+                && field.path.len() == 1
+        };
+        let is_open = self.is_guessed && !self.beside.is_empty() && !is_among(&self.name(), USUAL);
+        if let Some(rival) =
+            page.in_body().filter(|it| is_open && !self.beside.contains(&it.place)).find(is_rival)
+        {
+            let rival = quoted(&rival.place);
+            return Err(Doubt::new(
+                format!("a later page has another list, {rival}"),
+                format!("items = {rival}"),
+            ));
         }
         let array = self.place.as_deref().and_then(|place| page.body_at(place));
         if let Some(array) = array.filter(|json| json.starts_with('[')) {
@@ -68,6 +86,12 @@ impl List {
     }
 }
 
+/// The likeliest list where it is in doubt.
+pub fn longest<'p>(page: &'p Page) -> &'p str {
+    let at_top = page.in_body().filter(|field| field.is_array() && field.path.len() == 1);
+    at_top.map(|field| &*field.json).max_by_key(|json| json.len()).unwrap_or("[]")
+}
+
 /// `None` if no array has items.
 fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
     let is_candidate = |field: &&Field| {
@@ -76,7 +100,13 @@ fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
             && (is_among(field.name(), USUAL) || !field.path.iter().any(is_aside))
             && !is_pointer_name(field.name())
     };
-    let arrays: Vec<_> = page.in_body().filter(is_candidate).collect();
+    let mut arrays: Vec<_> = page.in_body().filter(is_candidate).collect();
+    // Beside an array at the top, those inside other things are parts of them.
+    if arrays.iter().any(|array| array.path.len() == 1 && parts(&array.json).next().is_some()) {
+        arrays.retain(|array| {
+            array.path.len() <= 1 || array.path.iter().any(|name| is_among(name, USUAL))
+        });
+    }
     // Something with an id, or much else of its own, is one thing, of which an array is only a part.
     let is_own = |it: &&Field| {
         it.path.len() == 1
@@ -88,7 +118,9 @@ fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
         || page.in_body().filter(is_own).count() >= MIN_OWN_FIELDS;
     if arrays.iter().all(|array| parts(&array.json).next().is_none()) {
         let is_list = |only: &&&Field| arrays.len() == 1 && (only.path.len() == 1 || !is_one_thing);
-        return Ok(arrays.first().filter(is_list).map(|only| only.place.clone()));
+        let usual =
+            arrays.iter().find(|array| array.path.len() == 1 && is_among(array.name(), USUAL));
+        return Ok(usual.or(arrays.first().filter(is_list)).map(|only| only.place.clone()));
     }
     let subject =
         plain(url.path().trim_end_matches(".json").rsplit(['/', '.']).next().unwrap_or(""));
@@ -110,6 +142,8 @@ fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
         (_, _, [only]) if share_a_parent => Ok(Some(only.place.clone())),
         ([only], ..) if !is_one_thing => Ok(Some(only.place.clone())),
         _ => {
+            let mut arrays = arrays.clone();
+            arrays.sort_by_key(|array| std::cmp::Reverse(array.json.len()));
             let places: Vec<_> = arrays.iter().take(8).map(|array| quoted(&array.place)).collect();
             let why = format!("it is not clear which array is the list: {}", places.join(" or "));
             Err(Doubt::new(why, format!("items = {}", places[0])))

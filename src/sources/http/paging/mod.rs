@@ -25,6 +25,7 @@ use crate::sources::raw_json::parts;
 use crate::wording::brief;
 
 pub const MAX_PAGE_MIB: usize = 64;
+const WHOLE: &str = "\nIf one answer is the whole list: `cursor = false`.";
 
 /// What is known of an action's pages before the first is asked for.
 #[derive(Default)]
@@ -89,8 +90,17 @@ impl Paging {
         let page = page.unwrap_or_else(|| Page::of_headers(headers));
         let mut list = List::new(self.rule.items.clone());
         let found = list.find(&page, &request.url);
-        let items: Vec<_> = parts(found.as_ref().map_or("[]", |array| array)).collect();
+        let items: Vec<_> =
+            parts(found.as_ref().map_or_else(|_| list::longest(&page), |array| array)).collect();
         let mut signs = Signs::of(&page, &list.name());
+        if page.in_body().any(|field| field.path == ["id"]) {
+            // One thing has a `total` or a `next_step` of its own.
+            signs.pointers.retain(|it| {
+                it.is_header || it.name().contains("page") || it.name().contains("cursor")
+            });
+            signs.total = signs.total.filter(|total| total.place.starts_with("header."));
+            signs.positions.clear();
+        }
         if items.is_empty() {
             // With no items to count, only what is plainly about pages is believed.
             let has_lists = found.as_ref().err().is_none_or(|doubt| doubt.rule.is_some());
@@ -112,7 +122,7 @@ impl Paging {
             _ => match pager.sign_of_more(&answer) {
                 Some(sign) => sign.why,
                 None => {
-                    let why = pager.hint_of_more(&answer)?;
+                    let why = pager.hint_of_more(&answer)?.why;
                     return Some(format!(
                         "this may be one page of a list ({why}); --all-pages gets every item."
                     ));

@@ -6,11 +6,11 @@ use super::count::{Counter, Guess};
 use super::page::{Field, Page, is_among, is_blank, text_of};
 use super::parameter::{OFFSETS, Parameter, TOKENS};
 use super::signs::{PAGE_NUMBERS, PAGE_SIZES, Signs, Total};
-use super::{Doubt, Paging, quoted};
+use super::{Doubt, Paging, WHOLE, quoted};
 use crate::config::Whereabouts;
 use crate::sources::http::Request;
 
-const USUAL_PAGE_SIZES: [usize; 11] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
+const USUAL_PAGE_SIZES: [u64; 11] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 
 pub enum Next {
     /// From the server, and so not to be trusted.
@@ -37,6 +37,7 @@ pub struct Pager<'a> {
     /// Known only if the list was read from its start.
     pages: Option<u64>,
     total: Option<Total>,
+    page_total: Option<Total>,
 }
 
 impl<'a> Pager<'a> {
@@ -56,7 +57,15 @@ impl<'a> Pager<'a> {
             };
         }
         let pages = position.filter(|skipped| *skipped == 0);
-        Self { paging, counter: Counter::new(paging), is_led: false, position, pages, total: None }
+        Self {
+            paging,
+            counter: Counter::new(paging),
+            is_led: false,
+            position,
+            pages,
+            total: None,
+            page_total: None,
+        }
     }
 
     /// Takes in a page whose items are new.
@@ -72,6 +81,7 @@ impl<'a> Pager<'a> {
                 count.map(|count| Total { count, place: place.clone(), is_exact: true })
             }
         };
+        self.page_total = answer.signs.page_total.clone().or(self.page_total.take());
         // Some servers state it on the first page alone, and zero on the others.
         self.total = total.filter(|total| total.count > 0).or(self.total.take());
     }
@@ -179,19 +189,33 @@ impl<'a> Pager<'a> {
     }
 
     /// Why a page that gives no sign may be cut short all the same, by a size that the server chose.
-    pub fn hint_of_more(&self, answer: &Answer) -> Option<String> {
-        let (rule, count) = (&self.paging.rule, answer.items.len());
-        let can_count = self
-            .paging
-            .counter(&rule.offset, OFFSETS)
-            .or(self.paging.counter(&rule.page, PAGE_NUMBERS));
-        let is_settled = rule.cursor == Whereabouts::Nowhere
+    pub fn hint_of_more(&self, answer: &Answer) -> Option<Doubt> {
+        let (paging, count) = (self.paging, answer.items.len() as u64);
+        let is_settled = paging.rule.cursor == Whereabouts::Nowhere
             || answer.signs.is_last
             || self.is_led
+            || self.takes_cursor(answer)
             || self.total.is_some() && !answer.page.is_bare_array();
-        let is_suspect = self.is_full(answer) || USUAL_PAGE_SIZES.contains(&count);
-        (can_count.is_some() && !is_settled && is_suspect)
-            .then(|| format!("it has exactly {count} items"))
+        let windows: Vec<_> =
+            paging.parameters.iter().filter(|it| paging.pages_by(it) || it.is_window()).collect();
+        let has_range =
+            answer.page.fields.iter().any(|it| it.is_header && it.name() == "contentrange");
+        let given: Vec<u64> =
+            windows.iter().filter_map(|it| it.get(answer.request)?.parse().ok()).collect();
+        let usual = paging.parameter(PAGE_SIZES).and_then(|size| size.default);
+        let is_suspect = given.contains(&count)
+            || USUAL_PAGE_SIZES.contains(&count) && usual.is_none_or(|usual| usual <= count);
+        ((has_range || !windows.is_empty()) && count > 1 && !is_settled && is_suspect).then(|| {
+            Doubt {
+                or_else: WHOLE,
+                ..Doubt::new(format!("it has exactly {count} items"), r#"offset = "NAME""#)
+            }
+        })
+    }
+
+    /// An API that takes a cursor ends its list by giving none.
+    fn takes_cursor(&self, answer: &Answer) -> bool {
+        !answer.page.is_bare_array() && self.paging.parameter(TOKENS).is_some()
     }
 
     pub fn unmet_items(&self) -> Option<String> {
@@ -202,11 +226,13 @@ impl<'a> Pager<'a> {
 
     fn unmet_total(&self, answer: &Answer) -> Option<String> {
         let pages = || {
-            let (Total { count, place, .. }, reached) =
-                (answer.signs.page_total.as_ref()?, self.pages?);
+            let (Total { count, place, .. }, reached) = (self.page_total.as_ref()?, self.pages?);
             let is_believed = self.paging.rule.total == Whereabouts::Unstated;
-            (is_believed && self.total.is_none() && reached < *count && !answer.items.is_empty())
-                .then(|| format!("{} is {count}, and this is page {reached}", quoted(place)))
+            (is_believed
+                && self.total.is_none()
+                && reached < *count
+                && (reached > 1 || !answer.items.is_empty()))
+            .then(|| format!("{} is {count}, and this is page {reached}", quoted(place)))
         };
         self.unmet_items().or_else(pages)
     }
@@ -241,9 +267,7 @@ impl<'a> Pager<'a> {
         if let Some(why) = self.unmet_total(answer) {
             return Some(Doubt::of_total(why));
         }
-        // An API that takes a cursor ends its list by giving none.
-        let takes_cursor = !answer.page.is_bare_array() && self.paging.parameter(TOKENS).is_some();
-        (is_open && !takes_cursor && self.is_full(answer)).then(|| {
+        (is_open && !self.takes_cursor(answer) && self.is_full(answer)).then(|| {
             Doubt::new(
                 format!("the page is full, with {} items", answer.items.len()),
                 r#"offset = "NAME""#,

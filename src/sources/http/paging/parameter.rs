@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use url::form_urlencoded;
 
 use super::page::{is_among, plain, text_of};
-use super::signs::PAGE_NUMBERS;
+use super::signs::{PAGE_NUMBERS, PAGE_SIZES};
 use crate::sources::http::{Payload, Request, encode};
 
 /// Parameters that take what an answer gave.
@@ -57,6 +57,15 @@ impl Parameter {
         [TOKENS, OFFSETS, AFTER_ITEM, PAGE_NUMBERS].iter().any(|names| is_among(&word, names))
             || ["cursor", "position", "pagetoken"].iter().any(|end| word.ends_with(end))
             || is_among(&word, "bookmark next nextpage token")
+    }
+
+    /// Whether its name suggests that it picks a part of a list, in some way that is not known.
+    pub fn is_window(&self) -> bool {
+        let word = self.word();
+        ["offset", "limit", "skip", "size", "count"].iter().any(|end| word.ends_with(end))
+            || is_among(&word, PAGE_SIZES)
+            || is_among(&word, BEFORE_ITEM)
+            || is_among(&word, "from max num n maxid minid range")
     }
 
     /// Its value for the first page, if the description tells.

@@ -10,7 +10,7 @@ pub const PAGE_SIZES: &str = "limit perpage pagesize maxresults size count top t
     maxitems maxkeys pagelimit pagelen hitsperpage itemsperpage";
 pub const PAGE_NUMBERS: &str = "page pagenumber pagenum pageindex pageno currentpage";
 const MORE: &str = "more moreresults morerecords moreavailable moreitems moreitemsincollection \
-    moredata morepages";
+    moredata morepages exceededtransferlimit";
 const LAST: &str = "islast islastpage lastpage endofstream";
 /// These words have other uses too, so a cursor overrules them.
 const FINISHED: &str = "last done";
@@ -123,7 +123,8 @@ fn is_near(field: &Field) -> bool {
             || is_among(name, "data result results response hits d total additionaldata")
             || name.contains("pag")
     };
-    field.path.len() <= 2 && !field.path.first().is_some_and(|it| is_among(it, "stats summary"))
+    field.path.len() <= 2
+        && !field.path.first().is_some_and(|it| is_among(it, "stats summary shards clusters"))
         || field.path.split_last().is_some_and(|(_, outer)| outer.iter().all(wraps))
 }
 
@@ -181,9 +182,22 @@ pub fn reported_error(page: &Page) -> Option<String> {
     let is_error = |field: &&Field| match field.path.first().map_or("", String::as_str) {
         "ok" | "success" => field.flag() == Some(false),
         "status" | "stat" | "result" if field.path.len() == 1 => {
-            is_among(&field.text().to_ascii_lowercase(), "error fail failed failure")
+            let status = field.text().to_ascii_lowercase();
+            !field.is_array()
+                && ["error", "fail", "denied", "invalid", "limit"]
+                    .iter()
+                    .any(|word| status.contains(word))
         }
+        "shards" => field.name() == "failed" && !field.is_blank(),
         name => is_among(name, ERRORS) && !field.is_blank(),
     };
     page.in_body().find(is_error).map(|field| quoted(&field.place))
+}
+
+/// The fields by which an answer may say how it went. One that changes as a list ends is a failure.
+pub fn outcomes(page: &Page) -> Vec<(String, String)> {
+    let is_outcome = |it: &&Field| {
+        it.path.len() == 1 && is_among(it.name(), "status stat code ret statuscode resultcode")
+    };
+    page.in_body().filter(is_outcome).map(|field| (field.place.clone(), field.text())).collect()
 }

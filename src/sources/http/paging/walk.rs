@@ -11,8 +11,8 @@ use super::count::Guess;
 use super::list::List;
 use super::next::{Answer, Next, Pager};
 use super::page::{Page, is_among};
-use super::signs::{Signs, reported_error};
-use super::{Doubt, MAX_PAGE_MIB, Paging, parameter};
+use super::signs::{Signs, outcomes, reported_error};
+use super::{Doubt, MAX_PAGE_MIB, Paging, WHOLE, parameter, quoted};
 use crate::action::{Exit, Failure, Output};
 use crate::sources::http::{Client, Relay, Request, cause, read_body, redirect};
 use crate::sources::json;
@@ -60,6 +60,8 @@ struct Walk<'a> {
     /// The items so far that have an identity.
     seen: HashSet<u64>,
     last_page: Option<u64>,
+    /// Those of the first page.
+    outcomes: Option<Vec<(String, String)>>,
 }
 
 impl<'a> Walk<'a> {
@@ -75,6 +77,7 @@ impl<'a> Walk<'a> {
             asked: HashSet::new(),
             seen: HashSet::new(),
             last_page: None,
+            outcomes: None,
         }
     }
 
@@ -110,14 +113,22 @@ impl<'a> Walk<'a> {
         let no_json =
             || failed(Doubt::plain("the answer holds no JSON list; call without this flag"));
         let page = Page::parse(&headers, text).ok_or_else(no_json)?;
-        if let Some(place) = reported_error(&page) {
+        let array = self.list.find(&page, &self.first.url);
+        let outcomes = outcomes(&page);
+        let usual = self.outcomes.get_or_insert_with(|| outcomes.clone());
+        let is_empty = array.as_ref().map_or(true, |array| parts(array).next().is_none());
+        let is_unusual =
+            |it: &&(String, String)| is_empty && !usual.contains(it) && it.1 != "ZERO_RESULTS";
+        if let Some(place) =
+            reported_error(&page).or(outcomes.iter().find(is_unusual).map(|it| quoted(&it.0)))
+        {
             output
                 .stderr(format!("{}\n", brief(&output.masked(text), MAX_QUOTED_BYTES)).as_bytes())
                 .await;
             let why = format!("the answer is HTTP {status}, but its {place} reports a failure");
             return Err(failed(Doubt::plain(why)));
         }
-        let array = self.list.find(&page, &self.first.url).map_err(failed)?;
+        let array = array.map_err(failed)?;
         let items: Vec<_> = parts(array).collect();
         let signs = Signs::of(&page, &self.list.name());
         let asked = request.clone();
@@ -153,11 +164,17 @@ impl<'a> Walk<'a> {
                 self.pager.counter.guess = Guess::ThatItExists;
                 self.turn(request, next, base).map(|()| true)
             }
-            None => self.pager.sign_of_more(answer).map_or(Ok(false), |sign| {
-                let why =
-                    format!("the list may go on, but the way there is not known: {}", sign.why);
-                Err(Doubt { why, ..sign })
-            }),
+            None => self
+                .pager
+                .sign_of_more(answer)
+                .or_else(|| {
+                    self.pager.hint_of_more(answer).filter(|_| !self.pager.has_stated_total())
+                })
+                .map_or(Ok(false), |sign| {
+                    let why =
+                        format!("the list may go on, but the way there is not known: {}", sign.why);
+                    Err(Doubt { why, ..sign })
+                }),
         };
         outcome.map_err(|doubt| self.paging.failure(doubt))
     }
@@ -239,5 +256,5 @@ async fn read(mut response: Response) -> Result<String, Failure> {
 fn stuck() -> Doubt {
     let why = "the server does not advance: it gives the same items or the same cursor again. \
         If the list changed meanwhile, repeat the call";
-    Doubt::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#)
+    Doubt { or_else: WHOLE, ..Doubt::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#) }
 }

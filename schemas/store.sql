@@ -24,7 +24,7 @@ CREATE TABLE inodes (
     device    BIGINT NOT NULL,
     links     BIGINT NOT NULL,
     size      BIGINT NOT NULL,
-    -- Counts the changes of content. `rewritten` is the last that did more than append.
+    -- Counts the changes of content. `rewritten` is the last that was not an append.
     revision  BIGINT NOT NULL,
     rewritten BIGINT NOT NULL,
     accessed  BIGINT NOT NULL,
@@ -91,6 +91,15 @@ CREATE TABLE versions (
     PRIMARY KEY (space, path, number)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_inode ON versions (inode, revision);
+
+-- Retention has removed versions of `path` that lasted until `until`, so what it held before then
+-- is not known. The empty path stands for the whole space.
+CREATE TABLE expiries (
+    space BIGINT NOT NULL,
+    path  BLOB NOT NULL,
+    until BIGINT NOT NULL,
+    PRIMARY KEY (space, path)
+) WITHOUT ROWID;
 
 -- Pieces of large writes that are not saved yet. What a crash leaves here is freed at the next start.
 CREATE TABLE staged (

@@ -41,6 +41,8 @@ pub struct Action {
     pub source: Arc<str>,
     pub group: Option<String>,
     pub name: String,
+    /// The name that it would have if no other action wanted that.
+    pub unsuffixed: String,
     /// One line of plain text.
     pub summary: String,
     /// What the source itself calls it, such as `GET /bats`.
@@ -64,6 +66,12 @@ impl Action {
     /// Relative to the mount's root.
     pub fn path(&self) -> String {
         format!("tools/{}/{}", self.source, self.path_in_source())
+    }
+
+    /// Restrictions cover this too, so that a vendor's new action frees no old one from them.
+    pub fn unsuffixed_path(&self) -> String {
+        let path = self.path();
+        format!("{}{}", &path[..path.len() - self.name.len()], self.unsuffixed)
     }
 
     pub fn needs_confirm(&self) -> bool {
@@ -253,6 +261,11 @@ pub trait Request: Send {
     /// What `--dry-run` shows. The call path masks the secrets in it.
     fn preview(&self) -> String;
 
+    /// What `--dry-run` prints, which may take work to find out.
+    async fn rehearse(self: Box<Self>) -> Result<String, Failure> {
+        Ok(self.preview())
+    }
+
     /// Sends the request and streams its result. The call path drops this future to cancel it.
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure>;
 }
@@ -265,6 +278,11 @@ pub trait Output: Send {
 
     /// Says that a long transfer is getting on, which starts the source's timeout anew.
     fn progress(&mut self) {}
+
+    /// Comes before each page but the first, which counts towards the caller's limits as a call.
+    async fn next_page(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Says on stderr that the result is only a part of what there is.
     async fn partial(&mut self, line: &str);

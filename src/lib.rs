@@ -40,4 +40,5 @@ mod tls;
 mod trees;
 mod upload;
 mod view;
+mod walk;
 pub mod wording;

@@ -273,6 +273,11 @@ pub trait Handle: Send + Sync {
         Err(Error::plain(libc::EBADF))
     }
 
+    /// A write of whole pages of a mapping.
+    fn write_pages(&self, offset: u64, data: &[u8]) -> Result<()> {
+        self.write(offset, data)
+    }
+
     /// Adds zeros, if the file is shorter than `size`.
     fn extend(&self, _size: u64) -> Result<()> {
         Err(Error::plain(libc::EBADF))

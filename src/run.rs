@@ -104,6 +104,8 @@ pub struct Aftermath {
     pub last_output: String,
     /// Within the workspace.
     pub changed: Vec<PathBuf>,
+    /// The new or changed files that tools on the host run by themselves.
+    pub autoruns: Vec<String>,
     /// Why the run is not done, even if its command says so.
     pub unfinished: Option<String>,
     /// For the person who reads the report, such as where a clone was kept.

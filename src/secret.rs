@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use parking_lot::RwLock;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -25,8 +26,15 @@ impl Secrets {
     pub fn add(&self, secret: &str) {
         if secret.len() >= MIN_SECRET_BYTES {
             let mut known = self.known.write();
-            spellings(secret).into_iter().for_each(|spelling| known.add(spelling));
+            spellings(secret)
+                .into_iter()
+                .chain(in_base64(secret))
+                .for_each(|spelling| known.add(spelling));
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.known.read().by_first_byte.iter().all(Vec::is_empty)
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -179,6 +187,14 @@ fn spellings(secret: &str) -> Vec<String> {
             .collect(),
         url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
     ]
+}
+
+/// The part of its Base64 that is the same whatever stands around it, at each of three offsets.
+fn in_base64(secret: &str) -> impl Iterator<Item = String> {
+    let whole_groups =
+        (0..3).filter_map(|skip| secret.as_bytes().get(skip..)).map(|it| &it[..it.len() / 3 * 3]);
+    let distinct = whole_groups.filter(|groups| groups.len() >= MIN_SECRET_BYTES);
+    distinct.flat_map(|groups| [BASE64_STANDARD.encode(groups), BASE64_URL_SAFE.encode(groups)])
 }
 
 fn unicode_escaped(text: &str, needs_escape: fn(char) -> bool) -> String {

@@ -12,6 +12,7 @@ use super::alive;
 use crate::action::{
     Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request, Uploads,
 };
+use crate::blocking;
 use crate::error::Error;
 use crate::trees::tools::BUILT_IN;
 use crate::view::View;
@@ -39,6 +40,11 @@ pub trait BuiltIn: DeserializeOwned + Send + 'static {
     /// For one that has a [`Self::FILE`].
     fn take_file(&mut self, _uploads: &Uploads) {}
 
+    /// What a dry run prints below the arguments. It may wait for the store.
+    fn rehearse(self, _view: &View) -> Result<String, Error> {
+        Ok(String::new())
+    }
+
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure>;
 }
 
@@ -47,6 +53,7 @@ pub fn action<B: BuiltIn>(view: &Weak<View>) -> Arc<Action> {
         source: BUILT_IN.into(),
         group: None,
         name: B::NAME.to_owned(),
+        unsuffixed: B::NAME.to_owned(),
         summary: B::SUMMARY.to_owned(),
         origin: "built in".to_owned(),
         effect: B::EFFECT,
@@ -111,6 +118,12 @@ struct Prepared<B> {
 impl<B: BuiltIn> Request for Prepared<B> {
     fn preview(&self) -> String {
         format!("{} {:#}", B::NAME, self.given)
+    }
+
+    async fn rehearse(self: Box<Self>) -> Result<String, Failure> {
+        let (preview, view) = (self.preview(), alive(&self.view)?);
+        let outcome = blocking::run(move || self.arguments.rehearse(&view)).await?;
+        Ok(format!("{preview}\n{outcome}"))
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {

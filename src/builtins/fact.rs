@@ -41,9 +41,24 @@ impl Display for Fact<'_> {
     }
 }
 
-/// Whether a file's content is this fact, but for case, spacing and a last full stop.
+/// Whether a file's content is this fact, but for spacing, a last full stop and the case of its
+/// first letter. Other letters count: 10 Mb is not 10 MB.
 pub fn says(content: &str, text: &str) -> bool {
-    essence(front_and_body(content).1) == essence(text)
+    let spelling = |text: &str| {
+        let text = sentence(text);
+        let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+        first.to_lowercase() + rest
+    };
+    spelling(front_and_body(content).1) == spelling(text)
+}
+
+pub fn says_exactly(content: &str, text: &str) -> bool {
+    front_and_body(content).1.trim() == text
+}
+
+/// Whether `path` has one of the [`file_names`] of this text.
+pub fn is_named_for(path: &Path, text: &str) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&stem(text)))
 }
 
 /// The index decides it, since that is what `pack` goes by.
@@ -71,7 +86,7 @@ fn front_and_body(content: &str) -> (&str, &str) {
 /// Where the fact is looked for, in order. The later names serve when an earlier file was edited.
 /// They hold none of its words, since names stay in the history when a fact is purged.
 pub fn file_names(text: &str) -> impl Iterator<Item = String> {
-    let stem = hex(&Sha256::digest(essence(text))[..4]);
+    let stem = stem(text);
     (1..).map(move |n: u64| if n == 1 { format!("{stem}.md") } else { format!("{stem}-{n}.md") })
 }
 
@@ -87,7 +102,11 @@ pub fn slug(text: &str) -> String {
     slug
 }
 
-fn essence(text: &str) -> String {
+fn stem(text: &str) -> String {
+    hex(&Sha256::digest(sentence(text).to_lowercase())[..4])
+}
+
+fn sentence(text: &str) -> String {
     let words: Vec<_> = text.split_whitespace().collect();
-    words.join(" ").trim_end_matches('.').to_lowercase()
+    words.join(" ").trim_end_matches('.').to_owned()
 }

@@ -82,11 +82,27 @@ impl Remember {
         }
         let _keeping = KEEPING.lock();
         let outdated = self.replaces.as_deref().map(|path| fact_at(view, path)).transpose()?;
-        let known = twin(view, text);
-        let path = match &known {
-            Some((path, _)) => path.clone(),
-            None => vacant_path(view, &self.folder()?, text)?,
+        let folder = self.folder()?;
+        let is_refiled = |(path, _): &(PathBuf, String)| {
+            self.topic.is_some()
+                && outdated.as_ref() == Some(path)
+                && path.parent() != Some(&folder)
         };
+        let known = twin(view, text).filter(|known| !is_refiled(known));
+        // A correction is stored however slight it is.
+        let is_corrected =
+            |(_, old): &(PathBuf, String)| outdated.is_some() && !fact::says_exactly(old, text);
+        let in_place = outdated
+            .clone()
+            .filter(|old| old.parent() == Some(&folder) && fact::is_named_for(old, text));
+        let path = match known.as_ref().map(|(path, _)| path.clone()).or(in_place) {
+            Some(path) => path,
+            None => vacant_path(view, &folder, text)?,
+        };
+        let known = known.filter(|known| !is_corrected(known));
+        if known.is_none() {
+            view.check_may_make(&path).context(|| format!("cannot write {}", path.display()))?;
+        }
         let fact = Fact {
             agent: view.agent(),
             run: view.run(),

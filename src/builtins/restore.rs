@@ -60,6 +60,19 @@ impl BuiltIn for Restore {
         })
     }
 
+    fn rehearse(self, view: &View) -> Result<String> {
+        let changed = view.rehearse_restore(&self.path, self.wanted()?, self.exact)?;
+        let line = |(path, is_removed): (PathBuf, bool)| {
+            let verb = if is_removed { "delete" } else { "write" };
+            format!("would {verb} {}\n", spelt_out(&path.to_string_lossy()))
+        };
+        Ok(if changed.is_empty() {
+            "would change nothing".into()
+        } else {
+            changed.into_iter().map(line).collect()
+        })
+    }
+
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
         let wanted = self.wanted()?;
         let changed = blocking::run(move || view.restore(&self.path, wanted, self.exact)).await?;

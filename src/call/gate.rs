@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Caller, history, limits};
+use super::{Caller, history, limits, passwords};
 use crate::action::{Action, Call, Exit, Failure};
 use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::policy::{Cap, Terms};
@@ -81,6 +81,8 @@ impl Gate<'_> {
                 format!("a request for a person's approval holds at most {MAX_QUESTION_KIB} KiB");
             return Err(self.refuse_for_limit(&why).await);
         }
+        // The question is recorded before the call is.
+        passwords::recordable(&**self.caller, self.action, self.call);
         let pages = if self.call.options.all_pages { "It goes on to every page.\n" } else { "" };
         let reasons = brief(&reasons.join("; "), MAX_REASONS_BYTES);
         let text = format!("Asked because {reasons}.\n{pages}\n{}", preview.trim_end_matches('\n'));
@@ -130,7 +132,8 @@ impl Gate<'_> {
     }
 
     pub async fn refuse(&self, reason: &str, message: &str) -> Failure {
-        let (path, call) = (self.action.path(), self.action.recordable(self.call));
+        let (path, call) =
+            (self.action.path(), passwords::recordable(&**self.caller, self.action, self.call));
         let record = history::of_call("denied", &path, &call, self.caller.secrets());
         let record = record.with("reason", reason);
         if let Err(error) = history::write(self.caller, |caller| caller.record(record)).await {

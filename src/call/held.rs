@@ -119,7 +119,7 @@ impl Held {
     }
 
     async fn inspect(&mut self, origin: Origin<'_>, error: &str) {
-        let Origin { caller, path, resource } = origin;
+        let Origin { caller, path, resource, .. } = origin;
         if !self.is_withheld() {
             let subject = resource.map_or(Subject::Action(path), Subject::Resource);
             let stderr = [&self.stderr, error.as_bytes()].concat();

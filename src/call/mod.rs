@@ -15,6 +15,7 @@ mod help;
 mod history;
 mod limits;
 mod names;
+mod passwords;
 mod printer;
 mod repeats;
 mod send;
@@ -38,6 +39,7 @@ pub use self::fetch::fetch;
 pub use self::help::{action_file, synopsis};
 pub use self::history::with_output;
 pub use self::limits::{has_argument, has_other_type, hidden_for_lack, offer};
+pub use self::passwords::remember_passwords;
 pub use self::repeats::Repeats;
 pub use self::serve::serve;
 pub use self::streaks::Streaks;
@@ -78,6 +80,9 @@ pub trait Caller: Send + Sync + 'static {
     /// marked as binding is used up, it does neither, and says so.
     fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>>;
 
+    /// The same without a record.
+    fn count_call(&self, caps: &[(Cap, bool)]) -> Result<Result<(), String>>;
+
     /// It may wait for the disk.
     fn calls_left(&self, cap: &Cap) -> Result<Left>;
 
@@ -105,6 +110,9 @@ pub trait Caller: Send + Sync + 'static {
     fn repeats(&self) -> Option<Repeats> {
         None
     }
+
+    /// Keeps it out of the caller's next records.
+    fn remember_password(&self, _password: &str) {}
 
     fn note_unknown_flag(&self, _action: String, _flag: String) {}
 

@@ -17,7 +17,8 @@ use super::{Caller, history};
 use crate::action::{Exit, Failure, Output, Request};
 use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::inspection::Subject;
-use crate::record::hex;
+use crate::policy::Cap;
+use crate::record::{Record, hex};
 use crate::wording::brief;
 
 /// How many chunks may wait for a slow caller before the source has to.
@@ -85,6 +86,8 @@ pub struct Origin<'a> {
     pub path: &'a str,
     /// The file whose reading makes the call.
     pub resource: Option<&'a str>,
+    /// What each further page counts towards, and whether that may refuse it.
+    pub caps: &'a [(Cap, bool)],
 }
 
 pub enum Ending {
@@ -179,6 +182,22 @@ impl Output for Streaming<'_> {
 
     fn progress(&mut self) {
         self.pace.send_replace(Pace::Working);
+    }
+
+    async fn next_page(&mut self) -> Result<(), Failure> {
+        let (caps, path) = (self.origin.caps.to_vec(), self.origin.path.to_owned());
+        if caps.is_empty() {
+            return Ok(());
+        }
+        let counted = history::write(self.origin.caller, move |caller| {
+            let Err(used_up) = caller.count_call(&caps)? else { return Ok(Ok(())) };
+            caller
+                .record(Record::about("denied", &path).with("reason", "a page outside a limit"))?;
+            let message =
+                format!("the next page of {path} is outside this agent's limits: {used_up}.");
+            Ok(Err(Failure::new(Exit::Refused, message)))
+        });
+        counted.await.map_err(history::unrecorded)?
     }
 
     async fn partial(&mut self, line: &str) {

@@ -15,7 +15,7 @@ use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
 use super::send::{self, Ending, Origin, Timeout};
-use super::{Caller, effort, files, help, limits, schema_json, validate, values};
+use super::{Caller, effort, files, help, limits, passwords, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::approval::PATIENCE;
 use crate::secret::MASK;
@@ -113,7 +113,7 @@ impl Conversation {
             if !reasons.is_empty() {
                 self.printer.say(&format!("It would wait for a person: {}.", reasons.join("; ")));
             }
-            return Ok(self.show(&request.preview()));
+            return Ok(self.show(&request.rehearse().await?));
         }
         if action.needs_confirm() && !line.confirm {
             self.printer.say(&request.preview());
@@ -249,12 +249,17 @@ impl Conversation {
     ) -> Result<u8, Failure> {
         let Gate { action, call, .. } = *gate;
         let (path, caps) = (action.path(), gate.caps(is_approved));
-        let record =
-            history::of_call("call", &path, &action.recordable(call), self.caller.secrets());
+        let record = history::of_call(
+            "call",
+            &path,
+            &passwords::recordable(&*self.caller, action, call),
+            self.caller.secrets(),
+        );
         let record = record.with_some("confirmed", action.needs_confirm().then_some(true));
         let must_be_durable = action.effect != Effect::Read;
+        let counted = caps.clone();
         let (seq, synced) = history::write(&self.caller, move |caller| {
-            let seq = caller.record_call(record, &caps)?;
+            let seq = caller.record_call(record, &counted)?;
             Ok((seq, if must_be_durable { caller.sync_history() } else { Ok(()) }))
         })
         .await
@@ -272,7 +277,7 @@ impl Conversation {
                     Purpose::Browsing(file) => Some(file.as_str()),
                     Purpose::Running => None,
                 };
-                let origin = Origin { caller: &self.caller, path: &path, resource };
+                let origin = Origin { caller: &self.caller, path: &path, resource, caps: &caps };
                 send::send(request, origin, timeout, &mut self.channel, &mut self.printer).await
             }
             Err(error) => Ending::Answered(Err(unrecorded(error))),

@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::add::AddArguments;
 use super::history::HistoryArguments;
+use super::project::Project;
 use crate::config::expand_home;
+use crate::error::Result;
 use crate::policy::OPERATOR;
 use crate::wording::parse_duration;
 
@@ -133,7 +136,7 @@ pub enum Command {
     /// Remove a file or folder in memory for good, with all its versions
     Purge {
         #[command(flatten)]
-        agent: Agent,
+        agent: NamedAgent,
         /// As the agent sees it, such as memory/notes.md
         path: OsString,
     },
@@ -173,10 +176,30 @@ pub struct Agent {
     pub name: String,
 }
 
+/// For the commands at which a forgotten flag would do harm.
+#[derive(Args)]
+pub struct NamedAgent {
+    /// Whose view to use. Once the config has agents, it must be given; `operator` sees everything
+    #[arg(long = "agent", value_name = "NAME")]
+    given: Option<String>,
+}
+
+impl NamedAgent {
+    /// Exits, as for any flag that is missing, if the config leaves a choice.
+    pub fn name(self, project: &Project) -> Result<String> {
+        if self.given.is_none() && project.load()?.has_agents() {
+            let message = "this config has agents, so say whose view to use: put `--agent NAME` \
+                before any command, or `--agent operator` for the view that sees everything\n";
+            clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
+        }
+        Ok(self.given.unwrap_or_else(|| OPERATOR.into()))
+    }
+}
+
 #[derive(Args)]
 pub struct RunArguments {
     #[command(flatten)]
-    pub agent: Agent,
+    pub agent: NamedAgent,
     /// A folder that the command may change, at /workspace
     #[arg(long, value_name = "DIR", value_parser = host_path())]
     pub workspace: Option<PathBuf>,
@@ -212,7 +235,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 #[derive(Args)]
 pub struct Confinement {
     #[command(flatten)]
-    pub agent: Agent,
+    pub agent: NamedAgent,
     /// A folder that lines may change, at /workspace
     #[arg(long, value_name = "DIR", value_parser = host_path())]
     pub workspace: Option<PathBuf>,

@@ -107,6 +107,7 @@ fn long_work(request: &Request) -> Option<&'static str> {
         | Request::Index { .. } => Some(progress::LOADING),
         Request::History(HistoryRequest::Verify { .. }) => Some("Verifying the history"),
         Request::History(HistoryRequest::Archive { .. }) => Some("Archiving the history"),
+        Request::History(HistoryRequest::Redact { .. }) => Some("Redacting the history"),
         Request::Purge { .. } => Some("Purging"),
         _ => None,
     }

@@ -15,6 +15,7 @@ use tracing_subscriber::prelude::*;
 
 use super::client::Client;
 use super::project::Project;
+use super::{output, progress};
 use crate::error::{Context, Error, Result};
 use crate::{allocator, daemon};
 
@@ -59,7 +60,15 @@ fn start(project: &Project) -> Result<()> {
     let mut said = String::new();
     if let Some(mut stdout) = child.stdout.take().map(BufReader::new) {
         stdout.read_line(&mut said)?;
-        if said.trim_end() == daemon::READY {
+        if said.trim_end() == daemon::READY_AND_EMPTY {
+            let notice = format!(
+                "starting with an empty store, for the data folder {}; if this project has \
+                 another, name it with --data",
+                project.data.display()
+            );
+            progress::pause(|| output::complain(notice));
+        }
+        if said.starts_with(daemon::READY) {
             return Ok(());
         }
         stdout.read_to_string(&mut said)?;

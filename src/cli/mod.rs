@@ -35,6 +35,7 @@ use clap::Parser;
 
 use self::arguments::{Arguments, Command};
 use self::project::Project;
+use crate::config::ServerLaunch;
 use crate::daemon::protocol::Decision;
 use crate::error::Result;
 use crate::harness::sandbox;
@@ -51,7 +52,11 @@ pub fn main() -> ExitCode {
         Some(name) if name == converter::NAME => return converter::main(words),
         _ => {}
     }
-    if let Some(code) = words.next().and_then(|name| sandbox::stage(&name)) {
+    let stage = words.next();
+    if stage.as_ref().is_some_and(|name| name == ServerLaunch::STAGE) {
+        return sandbox::server::main(words);
+    }
+    if let Some(code) = stage.and_then(|name| sandbox::stage(&name)) {
         return code;
     }
     match run(Arguments::parse()) {
@@ -97,7 +102,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Backup { file, restore: true } => backup::restore(&project?, &file),
         Command::Migrate { to } => migrate::migrate(&project?, &to),
         Command::History(arguments) => history::history(&project?, arguments),
-        Command::Purge { agent, path } => purge::purge(&project?, agent.name, path),
+        Command::Purge { agent, path } => purge::purge(&project?, agent, path),
         Command::Reload { accept } => reload::reload(&project?, accept),
         Command::Stop => mount::stop(&project?),
         Command::Status { format } => status::status(&project?, format),

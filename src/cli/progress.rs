@@ -34,7 +34,7 @@ pub fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {
 fn spin(ended: &Receiver<()>) {
     let mut pause = DELAY;
     while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-        let Some(spinner) = &*SPINNER.lock() else { return };
+        let Some(spinner) = &*SPINNER.lock() else { continue };
         if spinner.is_hidden() {
             spinner.set_draw_target(ProgressDrawTarget::stderr());
         }
@@ -48,6 +48,13 @@ pub fn say(words: String) {
     if let Some(spinner) = &*SPINNER.lock() {
         spinner.set_message(words);
     }
+}
+
+/// Lets `print` write a line, and goes on spinning.
+pub fn pause(print: impl FnOnce()) {
+    let Some(spinner) = SPINNER.lock().take() else { return print() };
+    spinner.suspend(print);
+    *SPINNER.lock() = Some(spinner);
 }
 
 /// Ends the spinner, to make way for output.

@@ -11,10 +11,10 @@ use super::client::Client;
 use super::output;
 use super::project::{Project, variables};
 use crate::config::{Input, Inputs, Ledger, Proposal};
-use crate::daemon::protocol::Request;
+use crate::daemon::protocol::{Reloaded, Request};
 use crate::encoding::decode;
 use crate::error::{Error, Result};
-use crate::sources::{Health, survey};
+use crate::sources::survey;
 use crate::wording::{count, spelt_out};
 
 /// After this, a difference is still complete, but longer than it need be.
@@ -23,7 +23,7 @@ const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 pub fn reload(project: &Project, accept: bool) -> Result<()> {
     let old = Ledger::read(&project.data)?;
     if old.folders.is_empty() {
-        return apply(project);
+        return apply(project).and_then(report);
     }
     let blank = Ledger { folders: old.folders.clone(), files: BTreeMap::new() };
     let Proposal { ledger: new, contents } =
@@ -55,13 +55,14 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
         )));
     }
     if new == old {
-        return apply(project);
+        return apply(project).and_then(report);
     }
     new.replace(&old, &contents, &project.data)?;
-    apply(project).or_else(|error| {
+    let applied = apply(project).or_else(|error| {
         old.replace(&new, &BTreeMap::new(), &project.data)?;
         Err(error)
-    })
+    });
+    applied.and_then(report)
 }
 
 /// For a config too broken to say which files it needs.
@@ -87,12 +88,19 @@ pub fn warn_of_changes(project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn apply(project: &Project) -> Result<()> {
+fn apply(project: &Project) -> Result<Vec<String>> {
     let request = Request::Reload { setup: project.setup()? };
-    let (sources, _): (Vec<Health>, _) = Client::ask(project, &request)?;
+    let (Reloaded { sources, withheld, changed }, _) = Client::ask(project, &request)?;
     output::report_failed(sources);
     output::complain(format_args!("reloaded {}", project.config.display()));
-    Ok(())
+    if !changed.is_empty() {
+        output::complain(format_args!("the live views now have your {}", changed.join(", ")));
+    }
+    Ok(withheld)
+}
+
+fn report(withheld: Vec<String>) -> Result<()> {
+    if withheld.is_empty() { Ok(()) } else { Err(Error::invalid(withheld.join("\n"))) }
 }
 
 fn show(path: &Path, accepted: &[u8], present: &[u8]) -> Result<()> {

@@ -100,6 +100,27 @@ impl Ledger {
         self.files.get(path)?.as_ref()
     }
 
+    /// The same, once the config has moved from `from` to `to`, with any folders around it.
+    pub fn moved(&self, from: &Path, to: &Path) -> Self {
+        let pairs: Vec<_> = from.ancestors().zip(to.ancestors()).collect();
+        let follow = |path: &PathBuf| {
+            let (depth, rest, new) = (0..)
+                .zip(&pairs)
+                .find_map(|(depth, (old, new))| Some((depth, path.strip_prefix(old).ok()?, new)))?;
+            let new: PathBuf = new.iter().chain(rest).collect();
+            // What lies outside the project's own folder may have stayed behind.
+            (depth <= 1 || !path.exists() && new.exists()).then_some(new)
+        };
+        let follow = |path: &PathBuf| follow(path).unwrap_or_else(|| path.clone());
+        let file = |(path, version): (&PathBuf, &Option<Version>)| {
+            (follow(path), version.clone().map(|it| Version { real: follow(&it.real), ..it }))
+        };
+        Self {
+            folders: self.folders.iter().map(follow).collect(),
+            files: self.files.iter().map(file).collect(),
+        }
+    }
+
     /// Puts `bytes` in force as the version of `path`, and gives the ledger that says so.
     pub fn accept(&self, path: &Path, bytes: &[u8], data_dir: &Path) -> Result<Self> {
         let input = Input { bytes: bytes.to_vec(), real: self.real_path(path).to_owned() };

@@ -1,7 +1,7 @@
 //! `[agents.<name or glob>]`
 
 use super::bans::Bans;
-use super::document::{Item, pattern};
+use super::document::{Item, pattern, restriction};
 use super::keys::{Keys, keys};
 use super::model::ModelConfig;
 use super::names::{check_name, nearest};
@@ -31,6 +31,8 @@ const OWN_KEYS: Keys = keys! {
     ask: List(&Text),
     /// Each narrows the arguments of some actions, or caps their calls.
     limits: List(&Table(&[limits::KEYS])),
+    /// Those of `hide`, `confirm`, `ask` and the limits' paths that need not match anything.
+    may_match_nothing: List(&Text),
     /// The most that its `memory` and `pad` may hold together, such as "500MB".
     quota: Size,
     /// Folders, variables and limits for its runs.
@@ -66,12 +68,13 @@ impl AgentConfig {
             write: table.list("write", namespace_pattern)?,
             select: table.list("select", namespace_pattern)?,
             hide: Vec::new(),
-            confirm: table.list("confirm", action_pattern)?,
-            ask: table.list("ask", action_pattern)?,
+            confirm: table.list("confirm", action_restriction)?,
+            ask: table.list("ask", action_restriction)?,
             limits: table.list("limits", limits::limit)?,
+            may_match_nothing: table.list("may_match_nothing", pattern)?,
         };
         grants.hide = table.list("hide", |item| {
-            let hide = namespace_pattern(item)?;
+            let hide = namespace_pattern(item).and_then(|_| restriction(item))?;
             grants.check_hide(&hide).map_err(|why| item.error(why))?;
             Ok(hide)
         })?;
@@ -105,6 +108,10 @@ fn read_glob(name: &str) -> Result<Option<Pattern>, String> {
         return Pattern::new(name).map(Some);
     }
     check_name(name).map(|()| None)
+}
+
+pub(super) fn action_restriction(item: &Item) -> Result<Pattern> {
+    action_pattern(item).and_then(|_| restriction(item))
 }
 
 pub(super) fn action_pattern(item: &Item) -> Result<Pattern> {

@@ -244,6 +244,10 @@ pub fn json(item: &Item) -> Result<Value> {
     value.ok_or_else(|| item.error("JSON has no such value; put it in quotes"))
 }
 
+pub fn restriction(item: &Item) -> Result<Pattern> {
+    Pattern::restriction(item.string()?).map_err(|why| item.error(why))
+}
+
 pub fn pattern(item: &Item) -> Result<Pattern> {
     Pattern::new(item.string()?).map_err(|why| item.error(why))
 }

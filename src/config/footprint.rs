@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::credentials::is_credential_name;
 use super::inputs::Input;
 use super::template::Template;
-use super::{Config, McpCommand, Variables, import};
+use super::{Config, McpCommand, ServerSandbox, Variables, import};
 use crate::encoding::decode;
 use crate::secret::Secrets;
 
@@ -31,11 +31,14 @@ pub struct Footprint {
     pub schemas: Vec<PathBuf>,
 }
 
-/// A command that the daemon runs outside every sandbox.
+/// A command that the daemon runs outside every agent's sandbox.
 pub struct Program {
     /// As in "the server `git`".
     pub title: String,
+    /// Set if it is an MCP server.
+    pub source: Option<String>,
     pub command: McpCommand,
+    pub sandbox: Option<ServerSandbox>,
     /// What to do about a workspace that it depends on. `None` if it trusts workspaces.
     pub advice: Option<String>,
 }
@@ -82,7 +85,7 @@ impl Config {
         let commands = [("notify", self.notify_command()), ("inspect", self.inspect_command())];
         footprint.programs.extend(commands.into_iter().filter_map(|(key, command)| {
             let (title, advice) = (format!("the `{key}` command"), Some("move that out".into()));
-            Some(Program { title, command: command?, advice })
+            Some(Program { title, source: None, command: command?, sandbox: None, advice })
         }));
         for (name, tool) in &self.tools {
             tool.add_footprint(name, &expander, &mut footprint);

@@ -2,6 +2,7 @@
 //! such a file, it gives the copy that the operator accepted.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
+use super::Variables;
 use super::accepted::{Ledger, Version};
 use crate::error::{Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
@@ -24,6 +26,8 @@ pub struct Inputs {
     ledger: Ledger,
     /// If set, a file without an accepted copy is read as it is now, and noted here.
     proposal: Option<Mutex<Proposal>>,
+    /// The environment of the command that it reads for, if that is another process.
+    callers: Option<Variables>,
 }
 
 /// A ledger that is not yet in force.
@@ -46,7 +50,19 @@ impl Inputs {
     }
 
     fn new(data_dir: &Path, ledger: Ledger) -> Self {
-        Self { data_dir: data_dir.to_owned(), ledger, proposal: None }
+        Self { data_dir: data_dir.to_owned(), ledger, proposal: None, callers: None }
+    }
+
+    pub fn for_caller_with(self, variables: Variables) -> Self {
+        Self { callers: Some(variables), ..self }
+    }
+
+    pub fn folder_named_by(&self, variable: &str) -> Option<PathBuf> {
+        let value = match &self.callers {
+            Some(variables) => variables.get(variable).map(PathBuf::from),
+            None => env::var_os(variable).map(PathBuf::from),
+        };
+        value.filter(|it| !it.as_os_str().is_empty())
     }
 
     /// Adds to `ledger` whatever is read and has no copy there. Nothing may be run from it.

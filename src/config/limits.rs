@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::agents::action_pattern;
+use super::agents::{action_pattern, action_restriction};
 use super::document::{Item, Table, count, json};
 use super::keys::{Keys, keys};
 use super::names::nearest;
@@ -50,7 +50,7 @@ const TYPED_KEYWORDS: [(&str, &str); 4] = [
 
 pub fn limit(item: &Item) -> Result<Arc<Limit>> {
     let table = item.table_of(&[KEYS])?;
-    let path = table.optional("path", action_pattern)?;
+    let path = table.optional("path", action_restriction)?;
     let path =
         path.ok_or_else(|| item.error(r#"a limit needs a `path`, such as "tools/github""#))?;
     let except = table.list("except", action_pattern)?;

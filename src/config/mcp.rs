@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use super::access::{CERTIFICATE_KEYS, HTTP_KEYS};
-use super::document::{Item, Table, boolean, duration, template};
+use super::HostGrant;
+use super::access::{AccessConfig, CERTIFICATE_KEYS, HTTP_KEYS};
+use super::document::{Item, Table, boolean, duration, template, text};
 use super::expand::Expander;
 use super::footprint::Program;
 use super::keys::{Keys, keys, names};
 use super::named::{Named, expand_each, expand_headers, header, variable};
-use super::settings::{McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport};
+use super::settings::{
+    McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport, ServerSandbox,
+};
 use super::template::Template;
 use crate::error::Result;
 
@@ -31,7 +34,49 @@ pub const COMMAND_KEYS: Keys = keys! {
     cwd: Text,
     /// Lets an agent write a folder that the MCP server's program takes code from.
     trust_workspace: Boolean = false,
+    /// Confines the MCP server's program as an agent is confined.
+    sandbox: Table(&[SANDBOX_KEYS]),
 };
+
+pub const SANDBOX_KEYS: Keys = keys! {
+    /// Folders or files that the server may read, at their paths on the host.
+    read: List(&Text),
+    /// Folders or files that it may write.
+    write: List(&Text),
+    /// The hosts that it may reach, such as "*.example.com" or "localhost:8080".
+    network: List(&Text),
+};
+
+#[derive(Clone)]
+struct SandboxConfig {
+    read: Vec<Template>,
+    write: Vec<Template>,
+    network: Vec<String>,
+}
+
+impl SandboxConfig {
+    fn read(item: &Item) -> Result<Self> {
+        let table = item.table_of(&[SANDBOX_KEYS])?;
+        Ok(Self {
+            read: table.list("read", template)?,
+            write: table.list("write", template)?,
+            network: table
+                .list("network", |item| HostGrant::read(item).and_then(|_| text(item)))?,
+        })
+    }
+
+    fn settings(&self, expander: &Expander) -> Result<ServerSandbox> {
+        let read = self.read.iter().map(|path| Ok((expander.path(path)?, false)));
+        let write = self.write.iter().map(|path| Ok((expander.path(path)?, true)));
+        let upstream = AccessConfig::default().settings(expander, Vec::new())?.network;
+        Ok(ServerSandbox {
+            folders: read.chain(write).collect::<Result<_>>()?,
+            network: self.network.clone(),
+            proxies: [upstream.http_proxy, upstream.https_proxy, upstream.no_proxy],
+            config_folder: expander.base.into(),
+        })
+    }
+}
 
 const TRANSPORT_KEYS: Keys = keys! {
     /// How to reach an MCP server by its URL. By default both are tried.
@@ -48,6 +93,7 @@ pub struct McpConfig {
     env: Vec<Named>,
     cwd: Option<Template>,
     trusts_workspace: bool,
+    sandbox: Option<SandboxConfig>,
     shared: bool,
     idle_timeout: Duration,
 }
@@ -78,6 +124,7 @@ impl McpConfig {
             env: table.entries("env", variable)?,
             cwd: table.optional("cwd", template)?,
             trusts_workspace: table.or_default(COMMAND_KEYS, "trust_workspace", boolean)?,
+            sandbox: table.optional("sandbox", SandboxConfig::read)?,
             shared: table.or_default(OWN_KEYS, "shared", boolean)?,
             idle_timeout: table.or_default(OWN_KEYS, "idle_timeout", duration)?,
         })
@@ -98,7 +145,9 @@ impl McpConfig {
         );
         Program {
             title: format!("the server `{name}`"),
+            source: Some(name.into()),
             command: self.command_so_far(expander),
+            sandbox: self.sandbox.as_ref().and_then(|sandbox| sandbox.settings(expander).ok()),
             advice: (!self.trusts_workspace).then_some(advice),
         }
     }
@@ -131,7 +180,9 @@ impl McpConfig {
                     .map_or(Ok(expander.base.into()), |cwd| expander.path(cwd))?,
             }),
         };
-        Ok(McpSettings { endpoint, shared: self.shared, idle_timeout: self.idle_timeout })
+        let sandbox =
+            self.sandbox.as_ref().map(|sandbox| sandbox.settings(expander)).transpose()?;
+        Ok(McpSettings { endpoint, sandbox, shared: self.shared, idle_timeout: self.idle_timeout })
     }
 }
 

@@ -30,6 +30,7 @@ mod sandbox;
 mod schema;
 mod search;
 mod secret_files;
+pub mod secret_names;
 mod settings;
 mod store;
 mod supervision;
@@ -52,14 +53,14 @@ pub use self::access::{
     Access, CERTIFICATE_VARIABLES, Flow, Network, OAuthSettings, proxy_variables,
 };
 use self::agents::AgentConfig;
-pub use self::credentials::is_credential_name;
+pub use self::credentials::{is_credential_name, random_values};
 use self::document::{Document, Table, duration};
 use self::expand::Expander;
 pub use self::expand::{Variables, expand_home};
 use self::footprint::NamedFiles;
-pub use self::footprint::{Footprint, credential_in};
+pub use self::footprint::{Footprint, Program, credential_in};
+pub use self::import::{CLIENT_FOLDERS, Preview, usual_paths};
 use self::import::{Imports, Server};
-pub use self::import::{Preview, usual_paths};
 pub use self::inputs::{Input, Inputs, Proposal};
 use self::inspect::InspectConfig;
 use self::keys::{Keys, keys};
@@ -70,7 +71,7 @@ pub use self::network::{Endpoint, HostGrant};
 pub use self::paging::{PagingRule, Whereabouts};
 pub use self::repeats::RepeatLimit;
 pub use self::retention::Retention;
-pub use self::sandbox::SandboxSettings;
+pub use self::sandbox::{GrantedFolder, SandboxSettings};
 #[cfg(test)]
 pub use self::schema::schema;
 pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, SearchSettings, callers_model_cache};
@@ -82,6 +83,7 @@ pub use self::template::literal;
 use self::tools::ToolConfig;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
+use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::secret::Secrets;
 
@@ -132,6 +134,8 @@ pub struct Config {
     usual_repeat_limit: Option<RepeatLimit>,
     space_quotas: IndexMap<String, Option<u64>>,
     variable_names: BTreeSet<String>,
+    /// Those that the config's own sources name.
+    source_variable_names: BTreeSet<String>,
     named_files: NamedFiles,
 }
 
@@ -160,6 +164,7 @@ impl Config {
         let folder_names: Vec<_> = knowledge.keys().map(String::as_str).collect();
         let base = path.parent().unwrap_or(path);
         Ok(Self {
+            source_variable_names: document.variables(),
             path: path.to_owned(),
             imports: Imports::read(&root, base, &tool_names, &folder_names, inputs)?,
             text: text.to_owned(),
@@ -183,6 +188,28 @@ impl Config {
     pub fn variable_names(&self) -> BTreeSet<String> {
         let imported = self.imports.servers.values().flat_map(Server::variable_names);
         imported.chain(self.variable_names.clone()).collect()
+    }
+
+    /// Those of them that every view shares. The rest, such as a model's key, are each run's own.
+    pub fn source_variable_names(&self) -> BTreeSet<String> {
+        let imported = self.imports.servers.values().flat_map(Server::variable_names);
+        let clients = CLIENT_FOLDERS.into_iter().filter(|_| !self.imports.files.is_empty());
+        imported
+            .chain(clients.map(String::from))
+            .chain(self.source_variable_names.clone())
+            .collect()
+    }
+
+    pub fn store_variable_names(&self) -> Vec<String> {
+        let text = self.store_text().unwrap_or_default();
+        let is_named = |name: &&String| {
+            ["}", ":-"].iter().any(|end| text.contains(&format!("${{{name}{end}")))
+        };
+        self.variable_names.iter().filter(is_named).cloned().collect()
+    }
+
+    pub fn has_agents(&self) -> bool {
+        !self.agents.is_empty()
     }
 
     /// Whether both were read from the same text.
@@ -210,9 +237,41 @@ impl Config {
         tool.settings(&self.expander(variables, secrets))
     }
 
+    /// Those of every source and model that can be expanded.
+    pub fn secrets(&self, variables: &Variables) -> Secrets {
+        let secrets = Secrets::default();
+        self.tool_sources().for_each(|(name, _)| _ = self.tool_settings(name, variables, &secrets));
+        self.agents.iter().filter_map(|agent| agent.model.as_ref()).for_each(|model| {
+            _ = model.settings(&self.expander(variables, &secrets));
+        });
+        // One missing variable must not hide the others.
+        for (name, value) in
+            variables.iter().filter(|(name, _)| self.variable_names.contains(*name))
+        {
+            credentials::secrets_of_variable(name, value)
+                .into_iter()
+                .filter(|_| is_credential_name(name))
+                .for_each(|it| secrets.add(it));
+        }
+        secrets
+    }
+
     pub fn folder_settings(&self, name: &str, variables: &Variables) -> Result<FolderSettings> {
         let folder = self.knowledge.get(name).ok_or_else(|| self.lacks("knowledge", name))?;
-        folder.settings(&self.expander(variables, &Secrets::default()))
+        let real = |path: &Path| canonicalize_outside_ctxfs(path).unwrap_or_else(|_| path.into());
+        let settings = folder.settings(&self.expander(variables, &Secrets::default()))?;
+        let top = real(&settings.dir);
+        let inside = |path: &Path| Some(real(path).strip_prefix(&top).ok()?.to_owned());
+        Ok(FolderSettings {
+            secret_files: self
+                .footprint(variables)
+                .secrets
+                .iter()
+                .filter_map(|it| inside(it))
+                .collect(),
+            configs: self.own_files().filter_map(inside).collect(),
+            ..settings
+        })
     }
 
     pub fn policy(&self, agent: &str) -> Result<Policy> {

@@ -4,6 +4,7 @@ use url::Url;
 
 use super::access::{AccessConfig, CERTIFICATE_KEYS};
 use super::document::{Item, boolean, count, template};
+use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::{Named, expand_headers, header};
 use super::template::Template;
@@ -44,6 +45,16 @@ pub struct ModelSettings {
 }
 
 impl ModelConfig {
+    pub(super) fn settings(&self, expander: &Expander) -> Result<ModelSettings> {
+        Ok(ModelSettings {
+            url: expander.url(&self.url)?,
+            headers: expand_headers(&self.headers, expander)?,
+            network: self.access.settings(expander, Vec::new())?.network,
+            max_tokens: self.max_tokens,
+            is_recorded: self.is_recorded,
+        })
+    }
+
     pub fn read(item: &Item) -> Result<Self> {
         let table = item.table_of(KEYS)?;
         let url = table.optional("url", template)?;
@@ -84,15 +95,9 @@ impl Config {
         variables: &Variables,
         secrets: &Secrets,
     ) -> Result<Option<ModelSettings>> {
-        let Some(model) = self.model(agent) else { return Ok(None) };
-        let expander = self.expander(variables, secrets);
-        Ok(Some(ModelSettings {
-            url: expander.url(&model.url)?,
-            headers: expand_headers(&model.headers, &expander)?,
-            network: model.access.settings(&expander, Vec::new())?.network,
-            max_tokens: model.max_tokens,
-            is_recorded: model.is_recorded,
-        }))
+        self.model(agent)
+            .map(|model| model.settings(&self.expander(variables, secrets)))
+            .transpose()
     }
 
     /// The proxies that the caller's own variables name.

@@ -41,7 +41,7 @@ pub struct SandboxConfig {
 }
 
 /// All that one run gets of the host.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct SandboxSettings {
     pub workspace: Option<PathBuf>,
     /// The workspace is a clone made for this agent. Git on the host never runs in it.

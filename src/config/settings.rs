@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::action::Effect;
@@ -15,6 +16,7 @@ pub struct ToolSettings {
     /// Patterns on `[<group>/]<action>`. An empty `include` means every action.
     pub include: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
+    pub may_match_nothing: Vec<Pattern>,
     /// In the config's order; the last match wins.
     pub effects: Vec<(Pattern, Effect)>,
     pub paging: Vec<(Pattern, super::PagingRule)>,
@@ -57,10 +59,53 @@ pub struct GraphQlSettings {
 #[derive(Clone, PartialEq, Hash)]
 pub struct McpSettings {
     pub endpoint: McpEndpoint,
+    pub sandbox: Option<ServerSandbox>,
     /// All agents use one instance of the server.
     pub shared: bool,
     /// An instance that nobody has used for this long is stopped.
     pub idle_timeout: Duration,
+}
+
+/// All that a confined server gets of the host.
+#[derive(Clone, PartialEq, Hash, Serialize, Deserialize)]
+pub struct ServerSandbox {
+    /// As the config has them, each with whether it is writable.
+    pub folders: Vec<(PathBuf, bool)>,
+    /// Each is a [`super::HostGrant`].
+    pub network: Vec<String>,
+    /// The operator's `http_proxy`, `https_proxy` and `no_proxy`.
+    pub proxies: [Option<String>; 3],
+    pub config_folder: PathBuf,
+}
+
+impl ServerSandbox {
+    /// Each `.git` that is granted by name beside its folder, and so is not made read-only.
+    pub fn repositories(&self) -> impl Iterator<Item = &(PathBuf, bool)> {
+        self.folders.iter().filter(|(path, is_writable)| {
+            *is_writable
+                && path.ends_with(".git")
+                && self.folders.iter().any(|(other, _)| Some(&**other) == path.parent())
+        })
+    }
+
+    /// All the others.
+    pub fn outer_folders(&self) -> impl Iterator<Item = &(PathBuf, bool)> {
+        self.folders.iter().filter(|folder| self.repositories().all(|git| git != *folder))
+    }
+}
+
+/// What the daemon tells the process that confines a server, in the variable [`Self::VARIABLE`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ServerLaunch {
+    pub source: String,
+    pub sandbox: ServerSandbox,
+    pub data_dir: PathBuf,
+}
+
+impl ServerLaunch {
+    /// The first argument of that process. The server's command follows.
+    pub const STAGE: &str = "sandbox-server-stage";
+    pub const VARIABLE: &str = "CTXFS_SERVER_LAUNCH";
 }
 
 #[derive(Clone, PartialEq, Hash)]
@@ -93,9 +138,14 @@ pub enum McpTransport {
     Sse,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct FolderSettings {
     pub dir: PathBuf,
     /// Leave out what git ignores.
     pub gitignore: bool,
+    /// These three are on paths within the folder.
+    pub serve_secrets: Vec<Pattern>,
+    pub secret_files: Vec<PathBuf>,
+    /// The config and its imports.
+    pub configs: Vec<PathBuf>,
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::access::{AccessConfig, CERTIFICATE_KEYS, HTTP_KEYS};
-use super::document::{Item, Table, boolean, duration, pattern, template};
+use super::document::{Item, Table, boolean, duration, pattern, restriction, template};
 use super::expand::Expander;
 use super::footprint::Footprint;
 use super::keys::{Keys, keys, names};
@@ -23,6 +23,8 @@ const COMMON_KEYS: Keys = keys! {
     exclude: List(&Text),
     /// Sets the effect of matching actions: { "repos/merge" = "destructive" }. The last match wins.
     effects: Map(&Word(&["read", "write", "destructive"])),
+    /// Those of `exclude` and `effects` that need not match any action.
+    may_match_nothing: List(&Text),
     /// How long a call may take.
     timeout: Duration = "60s",
 };
@@ -92,6 +94,7 @@ pub struct ToolConfig {
     protocol: ProtocolConfig,
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
+    may_match_nothing: Vec<Pattern>,
     effects: Vec<(Pattern, Effect)>,
     paging: Vec<(Pattern, PagingRule)>,
     browse: bool,
@@ -131,7 +134,8 @@ impl ToolConfig {
             kind: kind.key,
             protocol: (kind.read)(value, &table)?,
             include: table.list("include", pattern)?,
-            exclude: table.list("exclude", pattern)?,
+            exclude: table.list("exclude", restriction)?,
+            may_match_nothing: table.list("may_match_nothing", pattern)?,
             effects: table.entries("effects", effect)?,
             paging: table.entries("paging", paging::read)?,
             browse: table.or_default(OPENAPI_KEYS, "browse", boolean)?,
@@ -167,6 +171,7 @@ impl ToolConfig {
             },
             include: self.include.clone(),
             exclude: self.exclude.clone(),
+            may_match_nothing: self.may_match_nothing.clone(),
             effects: self.effects.clone(),
             paging: self.paging.clone(),
             browse: self.browse,
@@ -273,5 +278,6 @@ fn effect(item: &Item) -> Result<(Pattern, Effect)> {
         "destructive" => Effect::Destructive,
         _ => return Err(item.error(r#"expected "read", "write" or "destructive""#)),
     };
-    Ok((Pattern::new(item.name).map_err(|why| item.error(why))?, effect))
+    let parse = if effect == Effect::Read { Pattern::new } else { Pattern::restriction };
+    Ok((parse(item.name).map_err(|why| item.error(why))?, effect))
 }

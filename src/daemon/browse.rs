@@ -7,13 +7,13 @@ use std::sync::Arc;
 use tokio::io::AsyncWriteExt;
 
 use super::Daemon;
+use super::configure::Occasion;
 use super::control::Client;
 use super::protocol::{Browse, Setup};
 use crate::error::{Context, Error, Result};
 use crate::fuse::Mount;
 use crate::node::{Handle, Kind, OpenMode, Opened};
 use crate::runner::frame;
-use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
 use crate::{blocking, call};
 
@@ -29,7 +29,8 @@ impl Daemon {
         what: Browse,
         mut client: Client,
     ) -> Result<()> {
-        let view = match self.unmounted_view(setup, agent).await {
+        let occasion = if matches!(what, Browse::Call) { Occasion::Call } else { Occasion::Look };
+        let view = match self.unmounted_view(setup, agent, occasion).await {
             Ok(view) => view,
             Err(error) => return client.refuse(error).await,
         };
@@ -54,15 +55,14 @@ impl Daemon {
         self.mounts().into_iter().find(|mount| !mount.is_confined && path.starts_with(&mount.point))
     }
 
-    /// Only `mount` and `reload` change what live views see.
-    pub(super) async fn unmounted_view(&self, setup: Setup, agent: &str) -> Result<Arc<View>> {
-        let policy = if self.mounts.lock().is_empty() {
-            self.apply(setup, agent, Failed::Keep).await?
-        } else {
-            self.check_serves(Path::new(&setup.config))?;
-            self.config().policy(agent)?
-        };
-        View::new(self.services.clone(), ViewOptions::new(policy, PATH.into()))
+    pub(super) async fn unmounted_view(
+        &self,
+        setup: Setup,
+        agent: &str,
+        occasion: Occasion,
+    ) -> Result<Arc<View>> {
+        let options = |policy| ViewOptions::new(policy, PATH.into());
+        Ok(self.open_view(setup, agent, occasion, options).await?.0)
     }
 }
 

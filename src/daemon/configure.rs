@@ -6,41 +6,75 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::Daemon;
-use super::protocol::Setup;
-use crate::call::Caller;
+use super::protocol::{Reloaded, Setup};
+use super::variables::differences;
 use crate::config::{Config, Inputs, Variables};
 use crate::error::{Error, Result};
 use crate::event::Change;
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::record::{Record, hex};
-use crate::sources::{Failed, Health};
+use crate::sources::Failed;
 use crate::store::{Actor, SpaceName, Store};
 
+/// Why a config is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// `ls`, `cat` or `purge`. It changes nothing while a view is mounted.
+    Look,
+    /// The same for `call`.
+    Call,
+    Start,
+    Reload,
+}
+
+#[derive(Default)]
+pub struct Applied {
+    withheld: Vec<String>,
+    changed: Vec<String>,
+}
+
 impl Daemon {
-    /// Brings the sources and every live view in line with the config as it is now, and gives
-    /// the policy of `agent`. An error changes nothing.
-    pub(super) async fn apply(&self, setup: Setup, agent: &str, failed: Failed) -> Result<Policy> {
-        let mut variables = self.variables.lock().await;
-        let inputs = Inputs::accepted(&self.services.data_dir)?;
+    /// Brings the sources and every live view in line with the config as it is now. An error changes nothing.
+    pub(super) async fn apply(
+        &self,
+        variables: &mut Variables,
+        setup: Setup,
+        agent: &str,
+        occasion: Occasion,
+    ) -> Result<Applied> {
+        let is_passing = matches!(occasion, Occasion::Look | Occasion::Call);
+        self.check_serves(Path::new(&setup.config))?;
+        if is_passing && !self.mounts.lock().is_empty() {
+            self.settle_variables(&self.config(), variables, &setup.variables, false).await?;
+            return Ok(Applied::default());
+        }
+        let mut known =
+            if self.live_views().is_empty() { Variables::new() } else { variables.clone() };
+        known.extend(setup.variables.clone());
+        let inputs = Inputs::accepted(&self.services.data_dir)?.for_caller_with(known);
         let config = Arc::new(Config::load(Path::new(&setup.config), &inputs)?);
-        self.check_serves(&config.path)?;
         if config.store_text() != self.config().store_text() {
             return Err(Error::invalid("`store` has changed; run `ctxfs stop`, and try again"));
         }
-        let policy = config.policy(agent)?;
-        // A caller that lacks a variable does not take a working source away from the others.
-        let merged: Variables = variables.clone().into_iter().chain(setup.variables).collect();
-        if merged != *variables || !config.is_same_as(&self.config()) {
-            self.check_exposures(&config, &merged).await?;
+        config.policy(agent)?;
+        let is_reload = occasion == Occasion::Reload;
+        let settled =
+            self.settle_variables(&config, variables, &setup.variables, is_reload).await?;
+        let is_new = !config.is_same_as(&self.config());
+        if is_new || settled != *variables {
+            self.check_exposures(&config, &settled).await?;
         }
-        *variables = merged;
+        let mut changed = differences(variables, &settled, config.source_variable_names().iter());
+        changed.retain(|_| is_reload && !self.live_views().is_empty());
+        *variables = settled;
         let old = std::mem::replace(&mut *self.services.config.write(), config.clone());
         apply_quotas(&self.services.store, config.clone());
-        for mount in self.mounts() {
-            mount.view().set_policy(policy_or_none(&config, mount.view().agent()));
+        if is_new {
+            // At once, since the sources may take long to load.
+            self.regrant(variables).await;
         }
-        if !config.is_same_as(&old) {
-            self.record_config(&config).await;
+        if is_new || !changed.is_empty() {
+            self.record_config(&config, changed.clone()).await;
         }
         if old.text != config.text {
             self.life.config_changed.notify_one();
@@ -48,33 +82,41 @@ impl Daemon {
                 self.services.feed.announce(&Change::Tree(spaces.into()), None);
             }
         }
-        self.services.sources.apply(&config, &variables, failed).await;
-        self.services.search.models.configure(&config, &variables);
+        let failed = if is_passing { Failed::Keep } else { Failed::Retry };
+        let has_new_sources = self.services.sources.apply(&config, variables, failed).await;
+        let is_due = is_new || is_reload || has_new_sources;
+        let withheld = if is_due { self.regrant(variables).await } else { Vec::new() };
+        withheld.iter().for_each(|line| tracing::warn!("{line}"));
+        self.services.search.models.configure(&config, variables);
         self.services.search.wake();
         self.catch_up().await;
-        Ok(policy)
+        Ok(Applied { withheld, changed })
     }
 
     /// A full disk must not keep a grant from being revoked, so a failure is only logged.
-    async fn record_config(&self, config: &Config) {
+    async fn record_config(&self, config: &Config, variables: Vec<String>) {
         let record = Record::new("config").with("sha256", hex(&Sha256::digest(&config.text)));
+        let record = record.with_some("variables", Some(variables).filter(|it| !it.is_empty()));
         let by = Actor::outside_views(OPERATOR);
         self.chore("record the new config", move |store| store.record(&by, [record])).await;
     }
 
-    pub(super) async fn reload(&self, setup: Setup) -> Result<Vec<Health>> {
-        self.apply(setup, OPERATOR, Failed::Retry).await?;
+    pub(super) async fn reload(&self, setup: Setup) -> Result<Reloaded> {
+        let mut variables = self.variables.lock().await;
+        let Applied { withheld, changed } =
+            self.apply(&mut variables, setup, OPERATOR, Occasion::Reload).await?;
         self.services.streaks.clear_all();
-        Ok(self.sources())
+        Ok(Reloaded { sources: self.sources(), withheld, changed })
     }
 
     pub(super) async fn retry(&self, source: &str) {
-        let _one_at_a_time = self.variables.lock().await;
+        let variables = self.variables.lock().await;
         self.services.sources.retry(source).await;
+        self.regrant(&variables).await;
         self.catch_up().await;
     }
 
-    pub(super) fn check_serves(&self, config: &Path) -> Result<()> {
+    fn check_serves(&self, config: &Path) -> Result<()> {
         let served = &self.config().path;
         if served == config || self.mounts.lock().is_empty() {
             return Ok(());

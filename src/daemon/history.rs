@@ -8,10 +8,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Daemon;
 use super::control::Client;
 use super::protocol::HistoryRequest;
+use super::redact::{redact, scrub};
 use crate::blocking;
 use crate::error::Result;
 use crate::policy::OPERATOR;
-use crate::store::{Actor, Selection, Store, Timeline};
+use crate::store::{Actor, Blanker, Scope, Selection, Store, Timeline};
 
 /// Asking the store, rather than the feed, also sees what another host has recorded.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -38,6 +39,16 @@ impl Daemon {
             HistoryRequest::Blob { sha256 } => {
                 let bytes = blocking::run(move || store.blob(&sha256)).await;
                 client.answer(bytes.map(|bytes| BASE64_STANDARD.encode(bytes))).await
+            }
+            HistoryRequest::Redact { texts } => {
+                let services = self.services.clone();
+                let redacted = blocking::run(move || {
+                    let (count, blanker) = (texts.len(), Blanker::of_texts(texts)?);
+                    let redacted = redact(&services, &blanker, &Scope::All);
+                    let missing: Vec<_> = (0..count).filter(|it| !blanker.has_found(*it)).collect();
+                    Ok((scrub(&services).and(redacted)?, missing))
+                });
+                client.answer(redacted.await).await
             }
             HistoryRequest::Drop { sha256 } => {
                 let by = Actor::outside_views(OPERATOR);

@@ -3,20 +3,22 @@
 use std::time::{Duration, Instant};
 
 use super::Daemon;
+use super::configure::Occasion;
 use super::control::Client;
 use super::protocol::Setup;
 use crate::blocking;
 use crate::error::Result;
 use crate::policy::OPERATOR;
 use crate::search::Progress;
-use crate::sources::Failed;
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 
 impl Daemon {
     /// Reports the progress until all is done, or the client has left.
     pub(super) async fn serve_index(&self, setup: Setup, mut client: Client) -> Result<()> {
-        if let Err(error) = self.apply(setup, OPERATOR, Failed::Retry).await {
+        let applied =
+            self.apply(&mut *self.variables.lock().await, setup, OPERATOR, Occasion::Start).await;
+        if let Err(error) = applied {
             return client.refuse(error).await;
         }
         loop {

@@ -19,6 +19,7 @@ use crate::store::Store;
 
 /// The line that the daemon prints once it listens.
 pub const READY: &str = "ready";
+pub const READY_AND_EMPTY: &str = "ready, with an empty store";
 
 const IDLE_LIMIT: Duration = Duration::from_secs(10 * 60);
 /// How long the runs that a stop cuts off get to write their episodes.
@@ -94,8 +95,9 @@ impl Daemon {
             UnixListener::bind(socket)
         });
         let listener = listener.context(|| format!("cannot listen in {}", data_dir.display()))?;
+        let is_empty = self.services.store.spaces().is_ok_and(|spaces| spaces.is_empty());
         // Whoever started the daemon may be gone already.
-        let _ = writeln!(io::stdout(), "{READY}");
+        let _ = writeln!(io::stdout(), "{}", if is_empty { READY_AND_EMPTY } else { READY });
         tokio::spawn(self.services.store.clone().keep_house());
         tokio::spawn(self.clone().keep_expiring());
         tokio::select! {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-use crate::call::Caller;
+use crate::call::{Caller, remember_passwords};
 use crate::record::Record;
 use crate::run::{Cause, Kind, Start};
 use crate::secret::Secrets;
@@ -38,6 +38,7 @@ fn judge(view: &Arc<View>, start: &Start) -> Option<String> {
     let bans = config.bans(view.agent());
     let rule = bans.against(start).filter(|_| course.kind != Some(Kind::Chore));
     course.touch();
+    remember_passwords(&**view, &[std::slice::from_ref(&start.program), &start.args].concat());
     view.record_soon(record(start, view.secrets()).with_some("banned", rule));
     let rule = shown(rule?);
     if bans.ends_run {

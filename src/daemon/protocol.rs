@@ -13,7 +13,7 @@ use crate::config::{SandboxSettings, Variables};
 use crate::media::Image;
 use crate::run;
 use crate::sources::Health;
-use crate::store::{Head, Selection};
+use crate::store::{Head, Redacted, Selection};
 use crate::wording::printable;
 
 const SOCKET: &str = "control.sock";
@@ -36,7 +36,7 @@ pub enum Request {
     /// [`RunGranted`]. The client then passes the view's FUSE connection, which is answered with
     /// nothing. [`RunNews`] and [`RunOrder`]s follow.
     Run(RunRequest),
-    /// The [`Health`] of each source.
+    /// [`Reloaded`]
     Reload {
         setup: Setup,
     },
@@ -92,6 +92,8 @@ pub enum HistoryRequest {
     Blob { sha256: String },
     /// Nothing.
     Drop { sha256: String },
+    /// [`Redacted`]
+    Redact { texts: Vec<String> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,11 +129,25 @@ pub struct Presented {
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct Reloaded {
+    pub sources: Vec<Health>,
+    /// What live views have lost until the config is corrected, and why.
+    pub withheld: Vec<String>,
+    /// The variables that now have another value in the live views.
+    pub changed: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct PurgeReport {
     /// Each with the number of versions that it lost.
     pub paths: Vec<(String, usize)>,
     /// Where some of the content still is.
     pub survivors: Vec<String>,
+    /// Other files that once had the name.
+    pub namesakes: Vec<String>,
+    pub redacted: Redacted,
+    /// Agents whose records hold the text, though they could not read the file.
+    pub also_held_by: Vec<String>,
 }
 
 /// The caller's config, and its values of the variables that the config names.
@@ -174,6 +190,8 @@ pub struct RunRequest {
 #[derive(Serialize, Deserialize)]
 pub struct RunGranted {
     pub sandbox: SandboxSettings,
+    /// What the agent can write through local MCP servers.
+    pub server_folders: Vec<PathBuf>,
     /// If set, a socket that listens there in the sandbox is passed before any news.
     pub proxy_port: Option<u16>,
     pub sources: Vec<Health>,

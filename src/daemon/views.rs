@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Daemon;
+use super::configure::Occasion;
 use super::control::Client;
 use super::protocol::MountRequest;
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::event::ViewId;
 use crate::fuse::{Mount, MountOptions};
-use crate::sources::Failed;
 use crate::view::{View, ViewOptions};
 use crate::{blocking, mount_table};
 
@@ -34,22 +34,21 @@ impl Daemon {
     }
 
     async fn mount(self: Arc<Self>, request: MountRequest) -> Result<Arc<Mount>> {
-        let policy = self.apply(request.setup, &request.agent, Failed::Retry).await?;
         let point = PathBuf::from(request.point);
         let path = request.appears_as.map_or_else(|| point.clone(), PathBuf::from);
+        let options = |policy| ViewOptions::new(policy, path);
+        let (view, _) =
+            self.open_view(request.setup, &request.agent, Occasion::Start, options).await?;
         blocking::run(move || {
             let mut mounts = self.mounts.lock();
             self.check_is_staying()?;
             if let Some(mount) = mounts.iter().find(|mount| mount.is_at(&point)) {
-                let view = mount.view();
-                let is_same = view.agent() == policy.agent()
-                    && view.mount_path() == path
+                let other = mount.view();
+                let is_same = other.agent() == view.agent()
+                    && other.mount_path() == view.mount_path()
                     && !request.attached;
-                return if is_same { Ok(mount.clone()) } else { Err(occupied(&point, view)) };
+                return if is_same { Ok(mount.clone()) } else { Err(occupied(&point, other)) };
             }
-            // A config that was applied in the meantime has not reached this view.
-            let policy = self.config().policy(policy.agent())?;
-            let view = View::new(self.services.clone(), ViewOptions::new(policy, path))?;
             let ended = self.forgetting(&view);
             let options = MountOptions { allow_other: request.allow_other };
             let mount = Arc::new(Mount::new(view, &point, &options, ended)?);
@@ -68,8 +67,6 @@ impl Daemon {
     ) -> Result<()> {
         let mut mounts = self.mounts.lock();
         self.check_is_staying()?;
-        // A config that was applied since the grant has not reached this view.
-        view.set_policy(self.config().policy(view.agent())?);
         let ended = self.forgetting(view);
         mounts.push(Arc::new(Mount::confined(view.clone(), device, owner, ended)?));
         Ok(())

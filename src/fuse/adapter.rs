@@ -279,7 +279,7 @@ impl Filesystem for Adapter {
         handle: FileHandle,
         offset: u64,
         data: &[u8],
-        _: WriteFlags,
+        flags: WriteFlags,
         _: OpenFlags,
         _: Option<LockOwner>,
         reply: ReplyWrite,
@@ -290,7 +290,12 @@ impl Filesystem for Adapter {
                 answer!(reply, taken, taken => reply.written(taken as u32));
             });
         }
-        let write = || self.0.change(handle.0, |file| file.write(offset, data));
+        let write = || {
+            self.0.change(handle.0, |file| match flags.contains(WriteFlags::FUSE_WRITE_CACHE) {
+                true => file.write_pages(offset, data),
+                false => file.write(offset, data),
+            })
+        };
         answer!(reply, write(), () => reply.written(data.len() as u32));
     }
 

@@ -1,5 +1,6 @@
 //! Runs programs for an agent: confined, and connected to the caller's streams and signals.
 
+pub mod autorun;
 pub mod capture;
 pub mod changes;
 pub mod checkout;

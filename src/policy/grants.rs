@@ -33,12 +33,27 @@ pub struct Grants {
     pub ask: Vec<Pattern>,
     #[serde(skip)]
     pub limits: Vec<Arc<Limit>>,
+    /// The restrictions that may match nothing.
+    #[serde(skip)]
+    pub may_match_nothing: Vec<Pattern>,
 }
 
 impl Grants {
     /// Every pattern that makes something visible.
     pub fn granted(&self) -> impl Iterator<Item = &Pattern> {
         self.allow.iter().chain(&self.read).chain(&self.write)
+    }
+
+    /// The restrictions that have to match something, each with its key.
+    pub fn strict_restrictions(&self) -> Vec<(&'static str, Pattern)> {
+        let hide = self.hide.iter().map(|pattern| ("hide", pattern));
+        let confirm = self.confirm.iter().map(|pattern| ("confirm", pattern));
+        let ask = self.ask.iter().map(|pattern| ("ask", pattern));
+        let limits = self.limits.iter().map(|limit| ("limits.path", &limit.path));
+        let is_strict = |it: &Pattern| !it.floats() && !self.may_match_nothing.contains(it);
+        let all = hide.chain(confirm).chain(ask).chain(limits).filter(|(_, it)| is_strict(it));
+        let choices = all.flat_map(|(key, it)| it.choices().into_iter().map(move |it| (key, it)));
+        choices.filter(|(_, choice)| is_strict(choice)).collect()
     }
 
     /// The shared spaces that a grant names without a wildcard.

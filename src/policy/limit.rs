@@ -30,7 +30,11 @@ pub struct Limit {
 
 impl Limit {
     pub fn covers(&self, action: &str) -> bool {
-        self.path.governs(action) && !self.except.iter().any(|except| except.covers(action))
+        self.path.governs(action) && !self.excepts(action)
+    }
+
+    pub(super) fn excepts(&self, action: &str) -> bool {
+        self.except.iter().any(|except| except.covers(action))
     }
 }
 

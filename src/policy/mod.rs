@@ -6,6 +6,7 @@ mod limit;
 mod pattern;
 #[cfg(test)]
 mod properties;
+mod spelling;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,8 @@ pub use pattern::{Pattern, Reach};
 
 use crate::action::Effect;
 
+/// The folder of a pad in which long outputs are kept.
+pub const OUTPUTS: &str = "output";
 /// The built-in agent, who sees everything.
 pub const OPERATOR: &str = "operator";
 /// The folder of an agent's memory that only ctxfs writes.
@@ -82,6 +85,7 @@ impl Policy {
         let mut rest = path.iter();
         let Some(root) = rest.next() else { return Access::Read };
         match (root.as_bytes(), rest.next().map(OsStr::as_bytes)) {
+            (b"pad", _) if self.is_barred(path.iter()) => Access::None,
             (b"pad", _) => Access::Write,
             (b"memory", Some(b".versions")) => {
                 self.memory_access(iter::once(root).chain(rest)).min(Access::Read)
@@ -94,19 +98,45 @@ impl Policy {
             | (b"tools" | b"knowledge" | b"history", None)
             | (b"tools", Some(b"README.md" | b"ctx")) => Access::Read,
             (b"history", Some(agent)) if agent == self.agent.as_bytes() => Access::Read,
+            (b"knowledge", _) if self.hides(path) => Access::None,
             (b"tools" | b"knowledge" | b"history", _) => self.read_access(path.iter()),
             _ => Access::None,
         }
     }
 
     pub fn hides(&self, path: &Path) -> bool {
-        any_covers(&self.grants.hide, path.iter())
+        let hide = &self.grants.hide;
+        any_covers(hide, path.iter())
+            || !hide.is_empty()
+                && spelling::plain(path).is_some_and(|it| any_covers(hide, it.iter()))
     }
 
     /// Whether the agent may give this name to something, by making, linking or renaming it.
     pub fn may_make(&self, path: &Path) -> bool {
         self.access(path) == Access::Write
-            && !any_covers(self.grants.hide.iter().filter(|hide| hide.floats()), path.iter())
+    }
+
+    /// Whether it lies where the agent can write, and is hidden. Such a name is refused whether or
+    /// not anything has it, since trying to make it would tell.
+    pub fn bars(&self, path: &Path) -> bool {
+        let is_writable = match path.iter().next().map(OsStr::as_bytes) {
+            Some(b"pad") => true,
+            Some(b"memory") => self.memory_access_unbarred(path.iter()) == Access::Write,
+            _ => false,
+        };
+        is_writable && self.is_barred(path.iter())
+    }
+
+    /// Whether moving this folder could bring something in it out from under a `hide`.
+    pub fn pins(&self, folder: &Path) -> bool {
+        self.grants.hide.iter().any(|hide| hide.floats() && hide.depends_on(folder))
+    }
+
+    /// The same, with these hidden too.
+    pub fn hiding(&self, more: impl IntoIterator<Item = Pattern>) -> Self {
+        let mut grants = Grants::clone(&self.grants);
+        grants.hide.extend(more);
+        Self::new(&self.agent, grants)
     }
 
     /// Whether the agent can see and run the action at `tools/<source>/[<group>/]<action>`.
@@ -118,12 +148,18 @@ impl Policy {
         path.starts_with("tools/ctx") || granted && !any_covers(hide, path.iter())
     }
 
-    pub fn terms(&self, action: &str) -> Terms {
+    /// `unsuffixed` is the path that the action would have if no other wanted its name.
+    pub fn terms(&self, action: &str, unsuffixed: &str) -> Terms {
         let Grants { confirm, ask, limits, .. } = &*self.grants;
+        let governs = |pattern: &Pattern| pattern.governs(action) || pattern.governs(unsuffixed);
         Terms {
-            limits: limits.iter().filter(|limit| limit.covers(action)).cloned().collect(),
-            confirm: confirm.iter().any(|pattern| pattern.governs(action)),
-            ask: ask.iter().any(|pattern| pattern.governs(action)),
+            limits: limits
+                .iter()
+                .filter(|it| governs(&it.path) && !it.excepts(action))
+                .cloned()
+                .collect(),
+            confirm: confirm.iter().any(governs),
+            ask: ask.iter().any(governs),
         }
     }
 
@@ -132,7 +168,19 @@ impl Policy {
         any_covers(&self.grants.select, Path::new(path).iter())
     }
 
+    fn is_barred<'a>(&self, path: impl Names<'a>) -> bool {
+        let floating = self.grants.hide.iter().filter(|hide| hide.floats());
+        path.clone().nth(1).is_some() && any_covers(floating, path)
+    }
+
     fn memory_access<'a>(&self, path: impl Names<'a>) -> Access {
+        match self.memory_access_unbarred(path.clone()) {
+            Access::Write if self.is_barred(path) => Access::None,
+            access => access,
+        }
+    }
+
+    fn memory_access_unbarred<'a>(&self, path: impl Names<'a>) -> Access {
         match path.clone().nth(1).map(OsStr::as_bytes) {
             Some(b"shared" | b"agents") if self.is_granted_write(path.clone()) => Access::Write,
             Some(b"shared" | b"agents") => self.read_access(path),

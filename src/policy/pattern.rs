@@ -1,10 +1,11 @@
 //! Globs on namespace paths: `*` stops at `/`, `**` crosses it, and a match covers all below it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use globset::{Glob, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher};
 use serde::{Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
@@ -25,31 +26,65 @@ pub enum Reach {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     text: String,
+    case: Case,
     segments: Vec<Segment>,
 }
 
 #[derive(Clone, Debug)]
 enum Segment {
-    Literal(String),
-    Glob(GlobMatcher),
+    Literal(String, Case),
+    Glob(GlobMatcher, Case),
     AnyDepth,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Case {
+    Exact,
+    Ignored,
 }
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, String> {
+        Self::parse(text, Case::Exact)
+    }
+
+    /// A pattern that takes something away. It ignores letter case, so that a name which changes
+    /// only in that stays covered.
+    pub fn restriction(text: &str) -> Result<Self, String> {
+        Self::parse(text, Case::Ignored)
+    }
+
+    fn parse(text: &str, case: Case) -> Result<Self, String> {
         let trimmed = text.trim_matches('/');
         if trimmed.is_empty() {
             return Err("a pattern cannot be empty; `**` covers everything".into());
         }
         let mut segments = Vec::new();
         for part in trimmed.split('/') {
-            let segment = Segment::new(part).map_err(|why| format!("`{text}`: {why}"))?;
+            let segment = Segment::new(part, case).map_err(|why| format!("`{text}`: {why}"))?;
             if !matches!((&segment, segments.last()), (Segment::AnyDepth, Some(Segment::AnyDepth)))
             {
                 segments.push(segment);
             }
         }
-        Ok(Self { text: trimmed.to_owned(), segments })
+        Ok(Self { text: trimmed.to_owned(), case, segments })
+    }
+
+    /// Itself, or else one pattern for each choice in `{a,b}`, since any of them may be mistyped.
+    pub fn choices(&self) -> Vec<Self> {
+        let text = &self.text;
+        let groups = text.match_indices('{').filter(|(at, _)| !text[..*at].ends_with('\\'));
+        let choices = groups.filter_map(|(at, _)| {
+            let (inside, after) = text[at + 1..].split_once('}')?;
+            let choices =
+                inside.split(',').filter(move |it| !it.is_empty() && !inside.contains('{'));
+            Some(
+                choices
+                    .flat_map(move |it| Self::parse(&[&text[..at], it, after].concat(), self.case)),
+            )
+        });
+        let choices: Vec<_> = choices.flatten().collect();
+        if choices.is_empty() { vec![self.clone()] } else { choices }
     }
 
     pub fn covers(&self, path: impl AsRef<Path>) -> bool {
@@ -81,10 +116,28 @@ impl Pattern {
         matches!(self.segments.first(), Some(Segment::AnyDepth))
     }
 
+    /// For one that floats: whether it may cover something below the folder only because of the
+    /// names that lead there, so that moving the folder could uncover it.
+    pub(super) fn depends_on(&self, folder: &Path) -> bool {
+        let rest = &self.segments[1..];
+        (0..folder.iter().count())
+            .any(|start| reach(rest, folder.iter().skip(start)) == Reach::Below)
+    }
+
+    /// Of `paths` and the folders above them, the one that is spelt most like it.
+    pub fn nearest<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+        let bare = |text: &str| text.to_lowercase().replace(['-', '_', '*'], "");
+        let wanted = bare(&self.text);
+        let with_folders =
+            paths.flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]).chain([path]));
+        let candidates: BTreeSet<_> = with_folders.collect();
+        candidates.into_iter().min_by_key(|path| strsim::osa_distance(&wanted, &bare(path)))
+    }
+
     /// The leading names that hold no wildcard.
     pub fn literal_prefix(&self) -> impl Iterator<Item = &str> {
         self.segments.iter().map_while(|segment| match segment {
-            Segment::Literal(name) => Some(name.as_str()),
+            Segment::Literal(name, _) => Some(name.as_str()),
             _ => None,
         })
     }
@@ -92,7 +145,7 @@ impl Pattern {
     /// The name at this depth, if it holds no wildcard and no `**` comes before it.
     pub(super) fn literal_at(&self, depth: usize) -> Option<&str> {
         match self.anchored().get(depth)? {
-            Segment::Literal(name) => Some(name),
+            Segment::Literal(name, _) => Some(name),
             _ => None,
         }
     }
@@ -131,7 +184,7 @@ fn reach<'a>(segments: &[Segment], mut names: impl Names<'a>) -> Reach {
 }
 
 impl Segment {
-    fn new(part: &str) -> Result<Self, String> {
+    fn new(part: &str, case: Case) -> Result<Self, String> {
         match part {
             "**" => Ok(Self::AnyDepth),
             "" | "." | ".." => {
@@ -141,30 +194,46 @@ impl Segment {
                 Err("`**` must stand between slashes, as in `**/*.env`".into())
             }
             _ if part.contains(['*', '?', '[', '{', '\\']) => {
-                Glob::new(&part.nfc().collect::<String>())
-                    .map(|glob| Self::Glob(glob.compile_matcher()))
+                GlobBuilder::new(&case.spelling(part))
+                    .case_insensitive(case == Case::Ignored)
+                    .build()
+                    .map(|glob| Self::Glob(glob.compile_matcher(), case))
                     .map_err(|error| error.kind().to_string())
             }
-            _ => Ok(Self::Literal(part.to_owned())),
+            _ => Ok(Self::Literal(part.to_owned(), case)),
         }
     }
 
-    /// An accent may be stored apart from its letter, as macOS does, and still looks the same.
     fn matches(&self, name: &OsStr) -> bool {
         let accented = if name.is_ascii() { None } else { name.to_str() };
         match (self, accented) {
-            (Self::Literal(literal), None) => name == literal.as_str(),
-            (Self::Literal(literal), Some(name)) => name.nfc().eq(literal.nfc()),
-            (Self::Glob(glob), None) => glob.is_match(name),
-            (Self::Glob(glob), Some(name)) => glob.is_match(name.nfc().collect::<String>()),
+            (Self::Literal(literal, Case::Exact), None) => name == literal.as_str(),
+            (Self::Literal(literal, Case::Ignored), None) => name.eq_ignore_ascii_case(literal),
+            (Self::Literal(literal, case), Some(name)) => {
+                case.spelling(name) == case.spelling(literal)
+            }
+            (Self::Glob(glob, _), None) => glob.is_match(name),
+            (Self::Glob(glob, case), Some(name)) => glob.is_match(case.spelling(name)),
             (Self::AnyDepth, _) => true,
         }
     }
 
     fn may_overlap(&self, other: &Self) -> bool {
+        let takes = |any: &Self, name: &str| any.matches(name.as_ref());
         match (self, other) {
-            (Self::Literal(name), any) | (any, Self::Literal(name)) => any.matches(name.as_ref()),
+            (Self::Literal(a, _), Self::Literal(b, _)) => takes(self, b) || takes(other, a),
+            (Self::Literal(name, _), any) | (any, Self::Literal(name, _)) => takes(any, name),
             _ => true,
+        }
+    }
+}
+
+impl Case {
+    /// An accent may be stored apart from its letter, as macOS does, and still looks the same.
+    fn spelling(self, name: &str) -> String {
+        match self {
+            Self::Exact => name.nfc().collect(),
+            Self::Ignored => name.nfc().flat_map(char::to_lowercase).collect(),
         }
     }
 }
@@ -208,6 +277,16 @@ mod tests {
         ] {
             let reach = Pattern::new(pattern).unwrap().reach(Path::new(path));
             assert_eq!(reach, expected, "{pattern} at {path}");
+        }
+    }
+
+    #[test]
+    fn only_a_restriction_ignores_case() {
+        for (pattern, path) in
+            [("k/hr", "k/HR"), ("**/*.pem", "k/KEY.PEM"), ("k/Été*", "k/e\u{301}TÉ.md")]
+        {
+            assert!(Pattern::restriction(pattern).unwrap().covers(path), "{pattern}");
+            assert!(!Pattern::new(pattern).unwrap().covers(path), "{pattern}");
         }
     }
 

@@ -35,9 +35,12 @@ fn the_skeleton_needs_no_grant_and_survives_any_hide() {
     for hide in [&[][..], &["**"]] {
         let policy = Policy::new("a", grants([&[], &[], &[], hide]));
         assert_eq!(policy.access(Path::new("")), Access::Read);
-        assert_access(&policy, Access::Write, "pad pad/x memory memory/facts/a.md");
+        assert_access(&policy, Access::Write, "pad memory");
+        let inside = if hide.is_empty() { Access::Write } else { Access::None };
+        assert_access(&policy, inside, "pad/x memory/facts/a.md");
+        assert_access(&policy, inside.min(Access::Read), "memory/.versions/x/1");
         let fixed = "README.md .ctxfs/runner state/agent.json tools tools/README.md \
-                     tools/ctx/search knowledge history history/a/day.jsonl memory/.versions/x/1";
+                     tools/ctx/search knowledge history history/a/day.jsonl";
         assert_access(&policy, Access::Read, fixed);
         let absent = "other state/metrics tools/github knowledge/docs history/ab memory/shared \
                       memory/agents memory/.versions/shared memory/.versions/.versions/shared";
@@ -59,10 +62,11 @@ fn grants_open_paths_and_hide_beats_them() {
 }
 
 #[test]
-fn a_floating_hide_only_forbids_making_names_in_a_writable_tree() {
+fn a_floating_hide_bars_names_in_a_writable_tree() {
     let policy = triage();
     for folder in ["pad", "memory/facts", "memory/shared/team"].map(Path::new) {
-        assert_eq!(policy.access(&folder.join("a.env")), Access::Write);
+        assert_eq!(policy.access(&folder.join("a.env")), Access::None);
+        assert!(policy.bars(&folder.join("a.env")));
         assert!(!policy.may_make(&folder.join("a.env")));
         assert!(policy.may_make(&folder.join("a.md")));
     }

@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::address::{LOCAL, special_kind};
 use super::message::Refusal;
+use super::upstream::Upstream;
 use super::{Proxy, connect_record};
 use crate::call::Caller;
 use crate::config::{Endpoint, HostGrant};
@@ -39,8 +40,9 @@ impl Proxy {
         // A task of its own, so that an agent cannot escape the record by hanging up.
         let task = tokio::spawn(async move {
             let _turn = turn;
-            let late = |_| Err(Refusal::unreachable(format!("{endpoint} did not answer in time")));
-            let opened = timeout(TIMEOUT, proxy.open(&endpoint)).await.unwrap_or_else(late);
+            let config = proxy.config();
+            let opened =
+                open(config.host_grants(proxy.view.agent()), &proxy.upstream, &endpoint).await;
             let record = match &opened {
                 Ok(stream) => {
                     let _ = stream.set_nodelay(true);
@@ -54,30 +56,41 @@ impl Proxy {
         });
         task.await.map_err(|error| Refusal::unreachable(error.to_string()))?
     }
+}
 
-    async fn open(&self, endpoint: &Endpoint) -> Result<TcpStream, Refusal> {
-        let config = self.config();
-        let grants = config.host_grants(self.view.agent());
-        // Before any look-up, since a name alone can carry data out.
-        if !is_covered(grants, endpoint) {
-            return Err(Refusal::forbidden(format!(
-                "{endpoint} is not granted; the operator can add it to this agent's `network`"
-            )));
-        }
-        let failed = |error| Refusal::unreachable(format!("cannot reach {endpoint}: {error}"));
-        let upstream = self.upstream.for_endpoint(endpoint);
-        if let Some(upstream) = upstream.as_ref().filter(|_| is_literal(grants, endpoint)) {
-            return upstream.tunnel(endpoint).await.map_err(failed);
-        }
-        let addresses = resolve(endpoint).await.map_err(failed)?;
-        let kind = |address| special_kind(address).or_else(|| is_own(address).then_some(LOCAL));
-        check_addresses(grants, endpoint, &addresses, kind)?;
-        let opened = match upstream {
-            Some(upstream) => upstream.tunnel(&Endpoint::at(addresses[0], endpoint.port)).await,
-            None => connect(&addresses, endpoint.port).await,
-        };
-        opened.map_err(failed)
+pub(super) async fn open(
+    grants: &[HostGrant],
+    upstream: &Upstream,
+    endpoint: &Endpoint,
+) -> Result<TcpStream, Refusal> {
+    let late = |_| Err(Refusal::unreachable(format!("{endpoint} did not answer in time")));
+    timeout(TIMEOUT, open_if_granted(grants, upstream, endpoint)).await.unwrap_or_else(late)
+}
+
+async fn open_if_granted(
+    grants: &[HostGrant],
+    upstream: &Upstream,
+    endpoint: &Endpoint,
+) -> Result<TcpStream, Refusal> {
+    // Before any look-up, since a name alone can carry data out.
+    if !is_covered(grants, endpoint) {
+        return Err(Refusal::forbidden(format!(
+            "{endpoint} is not granted; the operator can add it to `network`"
+        )));
     }
+    let failed = |error| Refusal::unreachable(format!("cannot reach {endpoint}: {error}"));
+    let upstream = upstream.for_endpoint(endpoint);
+    if let Some(upstream) = upstream.as_ref().filter(|_| is_literal(grants, endpoint)) {
+        return upstream.tunnel(endpoint).await.map_err(failed);
+    }
+    let addresses = resolve(endpoint).await.map_err(failed)?;
+    let kind = |address| special_kind(address).or_else(|| is_own(address).then_some(LOCAL));
+    check_addresses(grants, endpoint, &addresses, kind)?;
+    let opened = match upstream {
+        Some(upstream) => upstream.tunnel(&Endpoint::at(addresses[0], endpoint.port)).await,
+        None => connect(&addresses, endpoint.port).await,
+    };
+    opened.map_err(failed)
 }
 
 fn is_covered(grants: &[HostGrant], endpoint: &Endpoint) -> bool {
@@ -102,7 +115,7 @@ fn check_addresses(
         None => Ok(()),
         Some(kind) => Err(Refusal::forbidden(format!(
             "{endpoint} leads to a {kind} address, which no wildcard grants; \
-             the operator can add it to this agent's `network` by name"
+             the operator can add it to `network` by name"
         ))),
     }
 }

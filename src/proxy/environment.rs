@@ -16,12 +16,7 @@ impl Proxy {
     pub(super) fn announce(&self, env: &mut BTreeMap<String, String>) -> Result<()> {
         self.check_holds_no_key(env)?;
         let (config, agent) = (self.config(), self.view.agent());
-        let (url, direct) = (format!("http://127.0.0.1:{PORT}"), direct(config.host_grants(agent)));
-        let to_proxy = TO_PROXY.into_iter().chain(config.model_url_var(agent));
-        let rest = [("no_proxy", &*direct), ("NO_PROXY", &*direct), ("NODE_USE_ENV_PROXY", "1")];
-        for (name, value) in to_proxy.map(|name| (name, &*url)).chain(rest) {
-            env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
-        }
+        point_at_proxy(env, config.host_grants(agent), config.model_url_var(agent));
         Ok(())
     }
 
@@ -34,6 +29,19 @@ impl Proxy {
                  placeholder such as \"unused\", since the proxy adds the key"
             )))
         })
+    }
+}
+
+pub fn point_at_proxy(
+    env: &mut BTreeMap<String, String>,
+    grants: &[HostGrant],
+    model_url_var: Option<&str>,
+) {
+    let (url, direct) = (format!("http://127.0.0.1:{PORT}"), direct(grants));
+    let to_proxy = TO_PROXY.into_iter().chain(model_url_var);
+    let rest = [("no_proxy", &*direct), ("NO_PROXY", &*direct), ("NODE_USE_ENV_PROXY", "1")];
+    for (name, value) in to_proxy.map(|name| (name, &*url)).chain(rest) {
+        env.entry(name.to_owned()).or_insert_with(|| value.to_owned());
     }
 }
 

@@ -1,7 +1,6 @@
 //! Plain HTTP to a granted host.
 
 use std::io;
-use std::sync::Arc;
 
 use http::header::HOST;
 use http::{HeaderValue, Uri, Version};
@@ -12,12 +11,11 @@ use tokio::net::TcpStream;
 use tokio_util::io::{InspectReader, InspectWriter};
 
 use super::message::{Refusal, Request, Response, announce_body, remove_hop_headers};
-use crate::view::Course;
 
 pub async fn forward(
     request: Request,
     server: TcpStream,
-    course: Arc<Course>,
+    touch: impl Fn(&[u8]) + Clone + Send + Unpin + 'static,
     revoked: impl Future<Output = ()> + Send + 'static,
 ) -> Result<Response, Refusal> {
     let uri = request.uri().clone();
@@ -33,7 +31,6 @@ pub async fn forward(
     *request.uri_mut() = Uri::try_from(format!("{}{query}", uri.path())).map_err(failed)?;
     *request.version_mut() = Version::HTTP_11;
 
-    let touch = move |_: &[u8]| course.touch();
     let server = InspectWriter::new(InspectReader::new(server, touch.clone()), touch);
     let (mut sender, connection) = http1::handshake(TokioIo::new(server)).await.map_err(failed)?;
     // It ends when the response has been read or dropped.

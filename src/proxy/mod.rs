@@ -5,6 +5,7 @@ mod address;
 mod dial;
 mod environment;
 mod forward;
+mod hosts;
 mod message;
 mod model;
 mod upstream;
@@ -27,6 +28,8 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::io::InspectReader;
 
+pub use self::environment::point_at_proxy;
+pub use self::hosts::serve_hosts;
 use self::message::{Refusal, Request, Response};
 use self::upstream::Upstream;
 use crate::blocking;
@@ -50,6 +53,7 @@ pub struct Proxy {
     upstream: Upstream,
     dials: Arc<Semaphore>,
     model: model::Connections,
+    charges: Arc<model::Charges>,
 }
 
 /// A `CONNECT` that was accepted.
@@ -76,7 +80,8 @@ impl Proxy {
         }
         let upstream = Upstream::new(&config.callers_network(&variables, view.secrets())?);
         let dials = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        let proxy = Self { view: view.clone(), variables, upstream, dials, model };
+        let proxy =
+            Self { view: view.clone(), variables, upstream, dials, model, charges: Arc::default() };
         proxy.announce(env)?;
         Ok(Some(Arc::new(proxy)))
     }
@@ -159,7 +164,8 @@ impl Proxy {
         match far {
             Some((endpoint, far)) => {
                 let revoked = self.clone().revoked(endpoint);
-                forward::forward(request, far, self.view.course().clone(), revoked).await
+                let course = self.view.course().clone();
+                forward::forward(request, far, move |_: &[u8]| course.touch(), revoked).await
             }
             None => self.relay_to_model(request).await,
         }

@@ -20,6 +20,7 @@ pub const FORMS: &[(&str, &[Names])] = &[
     ("purge", &[&["path"]]),
     ("archive", &[&["day", "records"]]),
     ("drop", &[&["sha256"]]),
+    ("redact", &[&["blanked"]]),
     ("run", &[&["run", "event"]]),
     ("connect", &[&["host", "port", "method", "allowed"]]),
     ("config", &[&["sha256"]]),
@@ -137,6 +138,9 @@ pub const FIELDS: &[Field] = &[
     ("budget", Count, "The tokens that a pack could use."),
     ("tokens", Count, "The tokens that it used."),
     ("items", PACK_ITEMS, "What a pack held."),
+    ("variables", Texts, "The names of those that a reload changed for the live views."),
+    ("autoruns", Texts, "What a run made or changed that tools on the host run by themselves."),
+    ("blanked", BLANKED, "The records of this chain, or the blobs, in which text was blanked."),
     ("day", Day, "The day that was archived."),
     ("records", Count, "How many records that day had."),
 ];
@@ -157,4 +161,14 @@ const PACK_ITEMS: Type = Entries {
     ],
     required: &["path", "line", "last_line"],
     one_of: &["version", "sha256"],
+};
+
+const BLANKED: Type = Entries {
+    fields: &[
+        ("seq", Seq, "The record's. A blob has none."),
+        ("sha256", Hash, "Of the record or blob as it was written."),
+        ("blanked_sha256", Hash, "Of what it holds since."),
+    ],
+    required: &["blanked_sha256"],
+    one_of: &["sha256"],
 };

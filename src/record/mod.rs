@@ -1,6 +1,7 @@
 //! One event for the history, before the store gives it its place in a chain.
 
 pub mod format;
+mod passwords;
 #[cfg(test)]
 mod schema;
 
@@ -10,9 +11,14 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 pub use self::format::KINDS;
+pub use self::passwords::Passwords;
 #[cfg(test)]
 pub use self::schema::schema;
 use crate::secret::Secrets;
+
+/// The fields that quote what an agent said or was told. The others say what happened.
+pub const CONTENT_FIELDS: [&str; 10] =
+    ["args", "options", "output", "error", "line", "command", "task", "text", "request", "reply"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -67,6 +73,7 @@ impl Record {
             *value = match &*value {
                 Value::Number(_) => continue,
                 Value::String(_) if key.ends_with("sha256") => continue,
+                Value::Array(_) if key == "blanked" => continue,
                 Value::String(digits) if key.ends_with("_hex") => {
                     hex(&secrets.mask_bytes(&from_hex(digits))).into()
                 }
@@ -82,7 +89,7 @@ pub fn milliseconds(time: Duration) -> u64 {
     u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
 }
 
-fn from_hex(digits: &str) -> Vec<u8> {
+pub fn from_hex(digits: &str) -> Vec<u8> {
     let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
     (0..digits.len()).step_by(2).filter_map(byte).collect()
 }

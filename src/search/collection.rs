@@ -102,6 +102,13 @@ impl Collection {
         self.is_damaged.store(true, Ordering::Relaxed);
     }
 
+    /// Deletes its index, which the next search makes anew.
+    pub fn discard(&self) -> Result<()> {
+        let mut index = self.index.lock();
+        *index = None;
+        self.erase()
+    }
+
     pub(super) fn update(&self) -> Result<()> {
         while !self.round()? {}
         Ok(())

@@ -130,10 +130,12 @@ impl Search {
         prune::folders(&self.folder.join("knowledge"), exists);
     }
 
-    /// Leaves no trace of what a collection no longer has. Every collection must have been made.
-    pub fn scrub(&self, collection: &Collection) -> Result<()> {
-        collection.distrust();
-        collection.update()?;
+    /// Leaves no trace of what these no longer have. Every collection must have been made.
+    pub fn scrub(&self, collections: &[Arc<Collection>]) -> Result<()> {
+        for collection in collections {
+            collection.distrust();
+            collection.update()?;
+        }
         // Vectors that no open collection needs are dropped.
         for other in self.standing() {
             _ = other.update();

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::names::{self, Claim};
-use super::{Catalog, Problem};
+use super::{Catalog, Problem, Severity};
 use crate::action::{Action, Effect, Operation};
 use crate::config::{PagingRule, ToolSettings};
 use crate::policy::Pattern;
@@ -53,9 +53,11 @@ pub fn catalog_with<O>(
 
     let mut actions = Vec::new();
     let mut excluded = Vec::new();
+    let mut excluded_paths = Vec::new();
     for ((draft, name), paths) in drafts.into_iter().zip(names).zip(&paths) {
         if !paths.is_selected(settings) {
             excluded.push(draft.origin);
+            excluded_paths.extend(paths.0.clone());
             continue;
         }
         let overridden = settings.effects.iter().rfind(|(pattern, _)| paths.fit(pattern));
@@ -68,6 +70,7 @@ pub fn catalog_with<O>(
             source: source.clone(),
             group: draft.group,
             name,
+            unsuffixed: draft.name,
             summary: draft.summary,
             origin: draft.origin,
             effect,
@@ -77,11 +80,10 @@ pub fn catalog_with<O>(
         }));
     }
 
-    let problems = idle_patterns(settings, &paths)
-        .chain(mostly_destructive(settings, source, &actions))
-        .map(Problem::warning)
-        .collect();
-    Catalog { actions, excluded, problems, browsable: settings.browse, ..Catalog::default() }
+    let mut problems = idle_patterns(settings, source, &paths);
+    problems.extend(mostly_destructive(settings, source, &actions).map(Problem::warning));
+    let browsable = settings.browse;
+    Catalog { actions, excluded, excluded_paths, problems, browsable, ..Catalog::default() }
 }
 
 impl<O> Draft<O> {
@@ -112,15 +114,31 @@ impl Paths {
     }
 }
 
-fn idle_patterns(settings: &ToolSettings, paths: &[Paths]) -> impl Iterator<Item = String> {
-    let include = settings.include.iter().map(|pattern| ("include", pattern));
-    let exclude = settings.exclude.iter().map(|pattern| ("exclude", pattern));
-    let effects = settings.effects.iter().map(|(pattern, _)| ("effects", pattern));
-    let paging = settings.paging.iter().map(|(pattern, _)| ("paging", pattern));
-    let idle = |(_, pattern): &(_, &Pattern)| !paths.iter().any(|paths| paths.fit(pattern));
-    include.chain(exclude).chain(effects).chain(paging).filter(idle).map(|(key, pattern)| {
-        format!("`{pattern}` in `{key}` matches no action; patterns are on `[<group>/]<action>`")
-    })
+/// One that was to take something away keeps the source from its agents.
+fn idle_patterns(settings: &ToolSettings, source: &str, paths: &[Paths]) -> Vec<Problem> {
+    let include = settings.include.iter().map(|pattern| ("include", pattern, false));
+    let exclude = settings.exclude.iter().map(|pattern| ("exclude", pattern, true));
+    let effects =
+        settings.effects.iter().map(|(pattern, to)| ("effects", pattern, *to != Effect::Read));
+    let paging = settings.paging.iter().map(|(pattern, _)| ("paging", pattern, false));
+    let problem = |(key, pattern, restricts): (&str, &Pattern, bool)| {
+        let is_excused = |pattern: &Pattern| settings.may_match_nothing.contains(pattern);
+        let is_idle = |it: &Pattern| !is_excused(it) && !paths.iter().any(|paths| paths.fit(it));
+        let pattern =
+            pattern.choices().into_iter().find(is_idle).filter(|_| !is_excused(pattern))?;
+        let nearest = pattern.nearest(paths.iter().map(|paths| paths.0[1].as_str()));
+        let hint = nearest.map(|path| format!("; the nearest is `{path}`")).unwrap_or_default();
+        let message = format!("`{pattern}` in `{key}` matches no action{hint}");
+        Some(if restricts && !pattern.floats() {
+            let message = format!(
+                "{message}. Correct it, or list it in `may_match_nothing` of [tools.{source}]"
+            );
+            Problem { severity: Severity::Lapse, message }
+        } else {
+            Problem::warning(message)
+        })
+    };
+    include.chain(exclude).chain(effects).chain(paging).filter_map(problem).collect()
 }
 
 fn mostly_destructive(

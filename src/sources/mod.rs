@@ -21,7 +21,7 @@ mod survey;
 pub mod text;
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -60,6 +60,16 @@ pub trait Source: Send + Sync {
     /// The folder `knowledge/<source>`, as `agent` reads it.
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
         None
+    }
+
+    /// The folder of the host that it serves. Canonical.
+    fn host_folder(&self) -> Option<&Path> {
+        None
+    }
+
+    /// The files that it leaves out for their credentials, and what each is. It may wait.
+    fn withheld(&self) -> Vec<(PathBuf, &'static str)> {
+        Vec::new()
     }
 
     /// Its standing with an OAuth server, if it has one.
@@ -103,6 +113,8 @@ pub struct Catalog {
     pub actions: Vec<Arc<Action>>,
     /// The origins of the actions that the config leaves out.
     pub excluded: Vec<String>,
+    /// Their paths within the source.
+    pub excluded_paths: Vec<String>,
     pub problems: Vec<Problem>,
     /// The GET actions can also be read as files under `knowledge/<source>`.
     pub browsable: bool,
@@ -133,4 +145,6 @@ impl Problem {
 pub enum Severity {
     Warning,
     Error,
+    /// A restriction that matches nothing. No agent may have the source.
+    Lapse,
 }

@@ -109,11 +109,9 @@ impl Registry {
     }
 
     /// Loads what is new or changed, side by side, and ends what the config no longer has.
-    pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) {
-        // A passing `ls` or `call` does not change what servers are started with.
-        if failed == Failed::Retry {
-            self.servers.environment.adopt(variables);
-        }
+    /// Says whether any source is another than before.
+    pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) -> bool {
+        self.servers.environment.adopt(variables);
         let tools = config.tool_sources().map(|(name, kind)| {
             let settings = config.tool_settings(name, variables, &self.host.secrets);
             (name, kind, settings.map(Box::new).map(Recipe::Tool))
@@ -128,7 +126,7 @@ impl Registry {
         let loads =
             wanted.into_iter().map(|(name, kind, recipe)| self.slot(name, kind, recipe, failed));
         let slots = join_all(loads.collect::<Vec<_>>()).await;
-        self.replace(slots.into()).await;
+        self.replace(slots.into()).await
     }
 
     /// Loads one source again, if anything is wrong with it.
@@ -173,10 +171,11 @@ impl Registry {
         Arc::new(Slot { name: name.into(), kind, source: source.map_err(masked), recipe })
     }
 
-    async fn replace(&self, slots: Arc<[Arc<Slot>]>) {
+    async fn replace(&self, slots: Arc<[Arc<Slot>]>) -> bool {
         let old = std::mem::replace(&mut *self.slots.write(), slots.clone());
         let is_kept = |slot: &Arc<Slot>| slots.iter().any(|new| Arc::ptr_eq(new, slot));
-        if old.len() != slots.len() || !old.iter().all(is_kept) {
+        let has_changed = old.len() != slots.len() || !old.iter().all(is_kept);
+        if has_changed {
             for root in ["tools", "knowledge"] {
                 self.host.feed.announce(&Change::Tree(root.into()), None);
             }
@@ -184,6 +183,7 @@ impl Registry {
         let ended =
             old.iter().filter(|slot| !is_kept(slot)).filter_map(|slot| slot.source.as_ref().ok());
         join_all(ended.map(|source| source.shut_down()).collect::<Vec<_>>()).await;
+        has_changed
     }
 }
 

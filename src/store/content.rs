@@ -68,14 +68,6 @@ impl Store {
         self.engine.read(|tx| read(tx, revision, offset, buffer))
     }
 
-    /// The slots in which a revision holds anything.
-    pub fn slots(&self, revision: Revision) -> Result<Vec<u64>> {
-        self.engine.read(|tx| {
-            let slots = slots(tx, revision)?;
-            revision.check_intact(tx).map(|()| slots)
-        })
-    }
-
     /// Moves a draft's chunks out of memory, so that a large file needs neither much memory nor
     /// one long transaction.
     pub fn stage<'a>(&self, chunks: impl Iterator<Item = &'a mut Chunk>) -> Result<()> {
@@ -113,16 +105,18 @@ impl Store {
         })
     }
 
-    /// Makes a draft the file's content, and records that. Gives `None`, and saves nothing, if the
-    /// draft keeps part of a base that another view has since replaced.
+    /// Makes a draft the file's content, and records that. Gives `None`, and saves nothing, if
+    /// another view has changed the file since the draft's base.
     pub fn save(&self, by: &Actor, space: &Space, draft: &Draft) -> Result<Option<Inode>> {
         self.edit(by, space, |edit| {
             edit.reserved = true;
             self.locks.check_kept(edit.tx, draft.base.inode.into())?;
             let inode = Inode::load(edit.tx, draft.base.inode)?;
-            if inode.revision != draft.base.number && draft.kept > 0 {
+            if inode.revision != draft.base.number {
                 return Ok(None);
             }
+            // Only `append` adds at the true end. This may have written anywhere.
+            let inode = Inode { rewritten: inode.revision + 1, ..inode };
             let inode = edit.apply(inode, draft)?;
             edit.written(&inode, |record| record)?;
             Ok(Some(inode))

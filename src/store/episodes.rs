@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{Actor, SpaceName, Store};
+use super::sql::params;
+use super::{Actor, Blanker, Inode, InodeId, Scope, SpaceName, Store};
 use crate::error::Result;
-use crate::policy::EPISODES;
+use crate::policy::{EPISODES, OPERATOR};
 
 impl Store {
     /// Saves one, also over the quota, and removes the oldest beyond `kept`. Names sort by time.
@@ -21,6 +22,42 @@ impl Store {
             }
             edit.put(&folder.join(name), text.as_bytes()).map(drop)
         })
+    }
+
+    /// An episode quotes its run's records, so it loses what they do, in every version. Gives how many did.
+    pub(super) fn redact_episodes(&self, blanker: &Blanker, scope: &Scope) -> Result<usize> {
+        let sql = "SELECT DISTINCT chunks.inode, pieces.id, data FROM versions
+                   JOIN chunks ON chunks.inode = versions.inode JOIN pieces ON pieces.id = piece
+                   WHERE space = ?1 AND path >= ?2 AND path < ?3";
+        let (from, to) = (format!("{EPISODES}/"), format!("{EPISODES}0"));
+        let mut count = 0;
+        let is_wanted = |it: &SpaceName| matches!(it, SpaceName::Memory(of) if scope.has_agent(of));
+        for space in self.spaces()?.iter().filter(|it| is_wanted(&it.name)) {
+            count += self.edit(&Actor::outside_views(OPERATOR), space, |edit| {
+                let found =
+                    edit.tx.all(sql, params![space.id, from.as_bytes(), to.as_bytes()], |row| {
+                        Ok((InodeId(row.int(0)?), row.int::<i64>(1)?, blanker.bytes(row.bytes(2)?)))
+                    })?;
+                let mut count = 0;
+                for (inode, piece, blanked) in found {
+                    let Some(blanked) = blanked else { continue };
+                    edit.tx.run(
+                        "UPDATE pieces SET data = ?2 WHERE id = ?1",
+                        params![piece, &*blanked],
+                    )?;
+                    // A new revision, so that no view goes on serving what it has cached.
+                    let old = Inode::load(edit.tx, inode)?;
+                    edit.update(&mut Inode {
+                        revision: old.revision + 1,
+                        rewritten: old.revision + 1,
+                        ..old
+                    })?;
+                    count += 1;
+                }
+                Ok(count)
+            })?;
+        }
+        Ok(count)
     }
 }
 

@@ -2,19 +2,28 @@
 
 mod archive;
 mod backlog;
+mod blanking;
 mod blobs;
+mod finding;
 mod lines;
 mod open_calls;
+mod redact;
+mod scope;
 mod timeline;
 mod verify;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub use self::archive::Archived;
+pub use self::blanking::Blanker;
+pub use self::redact::Redacted;
+pub use self::scope::Scope;
 pub use self::timeline::{Selection, Timeline};
 pub use self::verify::{Findings, Head};
 use super::engine::Turn;
@@ -22,12 +31,14 @@ use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::error::Result;
 use crate::event::Change;
-use crate::record::{Record, hex};
+use crate::record::{Passwords, Record, hex};
 use crate::secret::Secrets;
 
 /// What this daemon brings to every chain.
 pub(super) struct Scribe {
     pub secrets: Secrets,
+    /// By agent.
+    passwords: Mutex<HashMap<String, Passwords>>,
     /// Names this life of this daemon.
     daemon: String,
     archives: PathBuf,
@@ -39,10 +50,15 @@ impl Scribe {
         let daemon = format!("{:016x}", fastrand::u64(..));
         Self {
             secrets: Secrets::default(),
+            passwords: Mutex::default(),
             daemon,
             archives: data_dir.join("archive"),
             backlog: backlog::Backlog::default(),
         }
+    }
+
+    fn with_passwords<T>(&self, agent: &str, work: impl FnOnce(&mut Passwords) -> T) -> T {
+        work(self.passwords.lock().entry(agent.to_owned()).or_default())
     }
 
     pub fn daemon(&self) -> &str {
@@ -83,6 +99,7 @@ impl<'a> Chain<'a> {
     /// Every record passes through here, so this is where secrets are masked.
     pub fn append(&mut self, record: Record) -> Result<u64> {
         let record = record.masked(&self.scribe.secrets);
+        let record = self.scribe.with_passwords(&self.by.agent, |known| known.conceal(record));
         self.track_call(&record)?;
         if let Some(blob) = &record.blob {
             blobs::keep(self.tx, blob)?;
@@ -118,6 +135,16 @@ impl Store {
     /// What is added here is masked in every later record.
     pub fn secrets(&self) -> &Secrets {
         &self.scribe.secrets
+    }
+
+    /// Masks it in the agent's next records.
+    pub fn remember_password(&self, agent: &str, password: &str) {
+        self.scribe.with_passwords(agent, |known| known.remember(password));
+    }
+
+    /// For text that is kept as a record is.
+    pub fn without_passwords(&self, agent: &str, text: &str) -> String {
+        self.scribe.with_passwords(agent, |known| known.in_text(text))
     }
 
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.

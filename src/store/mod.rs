@@ -35,7 +35,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
 pub use disk::DiskClaim;
 pub use engine::Health;
-pub use history::{Archived, Findings, Head, Selection, Timeline};
+pub use history::{Archived, Blanker, Findings, Head, Redacted, Scope, Selection, Timeline};
 pub use inode::{Inode, InodeId};
 pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::Pin;

@@ -24,27 +24,37 @@ impl Store {
         record: Record,
         caps: &[(Cap, bool)],
     ) -> Result<Result<u64, String>> {
-        self.with_chain(by, |tx, chain| {
-            let (agent, now) = (&*by.agent, SystemTime::now());
-            for (cap, _) in caps.iter().filter(|(_, binds)| *binds) {
-                let left = left(tx, agent, cap, now)?;
-                if left.calls == 0 {
-                    return Ok(Err(left.used_up(cap)));
-                }
-            }
-            let mut counted = HashSet::new();
-            for (cap, _) in caps.iter().filter(|(cap, _)| counted.insert(cap.tally.clone())) {
-                let sql = "DELETE FROM tallies WHERE agent = ?1 AND tally = ?2 AND expires <= ?3";
-                tx.run(sql, params![agent, &*cap.tally, now])?;
-                let expires = cap.window.map_or(Param::Int(NEVER), |window| (now + window).into());
-                let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, 1)
-                           ON CONFLICT (agent, tally, expires)
-                           DO UPDATE SET calls = tallies.calls + 1";
-                tx.run(sql, params![agent, &*cap.tally, expires])?;
-            }
-            chain.append(record.clone()).map(Ok)
+        self.with_chain(by, |tx, chain| match count(tx, &by.agent, caps)? {
+            Ok(()) => chain.append(record.clone()).map(Ok),
+            Err(used_up) => Ok(Err(used_up)),
         })
     }
+
+    /// The same without a record.
+    pub fn count_call(&self, by: &Actor, caps: &[(Cap, bool)]) -> Result<Result<(), String>> {
+        self.with_chain(by, |tx, _| count(tx, &by.agent, caps))
+    }
+}
+
+fn count(tx: Tx, agent: &str, caps: &[(Cap, bool)]) -> Result<Result<(), String>> {
+    let now = SystemTime::now();
+    for (cap, _) in caps.iter().filter(|(_, binds)| *binds) {
+        let left = left(tx, agent, cap, now)?;
+        if left.calls == 0 {
+            return Ok(Err(left.used_up(cap)));
+        }
+    }
+    let mut counted = HashSet::new();
+    for (cap, _) in caps.iter().filter(|(cap, _)| counted.insert(cap.tally.clone())) {
+        let sql = "DELETE FROM tallies WHERE agent = ?1 AND tally = ?2 AND expires <= ?3";
+        tx.run(sql, params![agent, &*cap.tally, now])?;
+        let expires = cap.window.map_or(Param::Int(NEVER), |window| (now + window).into());
+        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, 1)
+                   ON CONFLICT (agent, tally, expires)
+                   DO UPDATE SET calls = tallies.calls + 1";
+        tx.run(sql, params![agent, &*cap.tally, expires])?;
+    }
+    Ok(Ok(()))
 }
 
 fn left(tx: Tx, agent: &str, cap: &Cap, now: SystemTime) -> Result<Left> {

@@ -84,7 +84,7 @@ impl Services {
         }))
     }
 
-    pub(super) fn history_collection(&self, agent: Arc<str>) -> Arc<Collection> {
+    pub fn history_collection(&self, agent: Arc<str>) -> Arc<Collection> {
         self.search.collection(Key::History(agent.clone()), || -> Box<dyn Corpus> {
             Box::new(Records(history::days(self.store.clone(), agent)))
         })

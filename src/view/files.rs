@@ -40,7 +40,8 @@ impl View {
 
     pub fn lookup(&self, folder: &Place, name: &OsStr) -> Result<Place> {
         let path = folder.child_path(name)?;
-        let access = self.admit(&path)?;
+        let access =
+            self.admit(&path).inspect_err(|error| self.log_failure("use", &path, error))?;
         let node = match folder.node.lookup(name) {
             found if access == Access::OnTheWay => {
                 unless_absent(&path, found)?.ok_or(Error::not_found())
@@ -226,8 +227,17 @@ impl View {
             self.check_nameable(to.0, &new)?;
             if mode == RenameMode::Exchange {
                 self.check_nameable(from.0, &old)?;
+                self.check_movable(to, &new)?;
             }
+            self.check_movable(from, &old)?;
             from.0.node.rename(from.1, &*to.0.node, to.1, mode)
         })
+    }
+
+    fn check_movable(&self, (folder, name): (&Place, &OsStr), path: &Path) -> Result<()> {
+        if self.policy().pins(path) && folder.node.lookup(name)?.attr()?.kind == Kind::Folder {
+            return Err(Error::denied("this agent may not move that folder; copy it instead"));
+        }
+        Ok(())
     }
 }

@@ -7,15 +7,33 @@ use super::{Place, View, channel};
 use crate::action::Action;
 use crate::error::{Error, Result};
 use crate::node::{Entry, Kind, read_only};
-use crate::policy::{Access, Policy, is_episode};
-use crate::sources::{Health, folder};
-use crate::trees::tools::Audience;
+use crate::policy::{Access, Pattern, Policy, is_episode};
+use crate::sources::{Catalog, Health, Severity, folder};
+use crate::trees::tools::{Audience, BUILT_IN};
 
 pub struct Grantee(pub Policy);
 
 impl Audience for Grantee {
     fn offer(&self, action: &Arc<Action>) -> Option<Arc<Action>> {
         crate::call::offer(&self.0, action)
+    }
+
+    fn admits(&self, source: &str, catalog: &Catalog) -> bool {
+        if source == BUILT_IN || self.0.is_operator() {
+            return true;
+        }
+        let top = format!("tools/{source}");
+        let actions = catalog.actions.iter().flat_map(|it| [it.path(), it.unsuffixed_path()]);
+        let excluded = catalog.excluded_paths.iter().map(|path| format!("{top}/{path}"));
+        let paths = actions.chain(excluded);
+        let has_lapsed = |(_, it): &(&str, Pattern)| {
+            it.literal_prefix().nth(1).is_some()
+                && it.enters(&top)
+                && !(catalog.glossary.is_some() && it.enters(&format!("{top}/.types")))
+                && !paths.clone().any(|path| it.covers(path))
+        };
+        catalog.problems.iter().all(|problem| problem.severity != Severity::Lapse)
+            && !self.0.grants().strict_restrictions().iter().any(has_lapsed)
     }
 
     fn knows_source(&self, name: &str) -> bool {
@@ -42,6 +60,10 @@ pub(super) fn unless_absent<T>(path: &Path, outcome: Result<T>) -> Result<Option
         Err(error) if is_stored && error.errno == libc::EIO => Err(error),
         outcome => Ok(outcome.ok()),
     }
+}
+
+pub(super) fn barred() -> Error {
+    Error::denied("this agent may not use that name here; choose another")
 }
 
 impl View {
@@ -101,6 +123,7 @@ impl View {
             return Err(Error::plain(libc::ENOTCONN));
         }
         match self.access(path) {
+            Access::None if self.policy.read().bars(path) => Err(barred()),
             Access::None => Err(Error::not_found()),
             Access::Read if channel::is_call(path) => Ok(Access::Write),
             access => Ok(access),
@@ -186,7 +209,7 @@ impl View {
         if self.policy.read().may_make(path) {
             return self.check_writable(path);
         }
-        Err(Error::denied("this agent may not use that name here; choose another"))
+        Err(barred())
     }
 
     /// The health of each source that the agent can see.

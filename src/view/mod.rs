@@ -228,7 +228,7 @@ impl View {
         self.closed.cancelled().await;
     }
 
-    fn is_closed(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.closed.is_cancelled()
     }
 }
@@ -278,6 +278,10 @@ impl Caller for View {
         self.services.store.record_call(&self.actor, record, caps)
     }
 
+    fn count_call(&self, caps: &[(Cap, bool)]) -> Result<Result<(), String>> {
+        self.services.store.count_call(&self.actor, caps)
+    }
+
     fn calls_left(&self, cap: &Cap) -> Result<Left> {
         self.services.store.calls_left(&self.actor.agent, cap)
     }
@@ -310,6 +314,10 @@ impl Caller for View {
         let limit = self.services.config.read().repeat_limit(self.agent())?;
         let scope = fingerprint((self.agent(), run));
         Some(Repeats { streaks: self.services.streaks.clone(), scope, limit })
+    }
+
+    fn remember_password(&self, password: &str) {
+        self.services.store.remember_password(self.agent(), password);
     }
 
     fn note_unknown_flag(&self, action: String, flag: String) {

@@ -30,17 +30,21 @@ impl View {
 
     /// Logs an error that has words of its own. A refusal also goes into the history.
     pub fn note_failure(&self, verb: &str, path: &Path, error: &Error) {
-        if !error.is_explained() {
-            return;
-        }
-        self.log(&format!("cannot {verb} {}: {error}", path.to_string_lossy().escape_debug()));
-        if error.errno == libc::EACCES && !path.starts_with("pad") {
+        self.log_failure(verb, path, error);
+        if error.is_explained() && error.errno == libc::EACCES && !path.starts_with("pad") {
             let record = Record::about("denied", path)
                 .with("operation", verb)
                 .with("reason", error.to_string());
             if let Err(error) = self.record(record) {
                 tracing::warn!("cannot record a refusal: {error}");
             }
+        }
+    }
+
+    /// Without a record, for what programs try in passing.
+    pub(super) fn log_failure(&self, verb: &str, path: &Path, error: &Error) {
+        if error.is_explained() {
+            self.log(&format!("cannot {verb} {}: {error}", path.to_string_lossy().escape_debug()));
         }
     }
 

@@ -1,6 +1,7 @@
 //! Versions, as far as the agent's grants reach: those of a path come with the path.
 
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use super::{Place, View};
 use crate::error::{Error, Result};
@@ -31,6 +32,39 @@ impl View {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, Option<u64>)>> {
+        let (store, by) = (&self.services.store, self.actor.outside());
+        let (space, changed) =
+            self.restoring(given, wanted, exact, |space, what| store.restore(&by, space, what))?;
+        let numbered = |path: PathBuf| {
+            Ok((self.path_of(&space, &path), store.current_version(&space, &path)?))
+        };
+        changed.into_iter().map(numbered).collect()
+    }
+
+    /// Gives each path that would change, and whether it would be removed.
+    pub fn rehearse_restore(
+        &self,
+        given: &Path,
+        wanted: Wanted,
+        exact: bool,
+    ) -> Result<Vec<(PathBuf, bool)>> {
+        let (store, by) = (&self.services.store, self.actor.outside());
+        let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
+            store.rehearse_restore(&by, space, what)
+        })?;
+        Ok(changed
+            .into_iter()
+            .map(|(path, is_removed)| (self.path_of(&space, &path), is_removed))
+            .collect())
+    }
+
+    fn restoring<T>(
+        &self,
+        given: &Path,
+        wanted: Wanted,
+        exact: bool,
+        work: impl FnOnce(&Space, &Restoration) -> Result<Option<T>>,
+    ) -> Result<(Space, T)> {
         // So that a refusal tells nothing of what the agent cannot see.
         self.versions(given)?;
         let (space, path) = self.locate(given)?;
@@ -40,9 +74,17 @@ impl View {
             self.check_writable(path.parent().unwrap_or(&path))?;
             self.check_may_make(&path)
         };
-        let store = &self.services.store;
-        let what = Restoration { path: &path, wanted, exact, may_name: &may_name };
-        let changed = store.restore(&self.actor.outside(), &space, &what)?.ok_or_else(|| {
+        let is_visible = |within: &Path| self.access(&self.path_of(&space, within)) != Access::None;
+        let cutoff = SystemTime::now().checked_sub(self.services.config.read().retention.max_age);
+        let what = Restoration {
+            path: &path,
+            wanted,
+            exact,
+            may_name: &may_name,
+            is_visible: &is_visible,
+            cutoff,
+        };
+        let changed = work(&space, &what)?.ok_or_else(|| {
             let which = match wanted {
                 Wanted::Number(number) => format!("no version {number}"),
                 Wanted::At(_) => "no version from that time".to_owned(),
@@ -52,10 +94,7 @@ impl View {
                 format!("{} has {which}; tools/ctx/versions lists those it has", named(given)),
             )
         })?;
-        let numbered = |path: PathBuf| {
-            Ok((self.path_of(&space, &path), store.current_version(&space, &path)?))
-        };
-        changed.into_iter().map(numbered).collect()
+        Ok((space, changed))
     }
 
     /// The space of a path in memory that need not exist any more, and the path within it.

@@ -10,6 +10,7 @@ mcp = ["false", "--env-file=key"]
 [agents.a]
 read = ["knowledge/docs"]
 hide = ["knowledge/docs/payroll"]
+may_match_nothing = ["knowledge/docs/payroll"]
 "#;
 
 /// `agent LINE [OPTIONS]` runs a line in a clone. `exits CODE COMMAND` expects that code.
@@ -109,7 +110,7 @@ fn a_failed_run_keeps_its_clone_and_says_how_to_get_the_work() {
         eval "$(sed -n 's/.*to get the work: //p' said)"
         git show "$(branches):file"
         eval "$(sed -n 's/.*only confined: //p' said) -- git log -1 --format=%s" < /dev/null
-        exits 1 ctxfs run --workspace "$(clones)" -- true
+        exits 1 ctxfs run --agent operator --workspace "$(clones)" -- true
         exits 1 ctxfs run --agent a --checkout "$(clones)" -- true"#;
     for output in run(script) {
         output.prints("half\nctxfs salvage: uncommitted work\n");
@@ -276,5 +277,17 @@ fn only_real_work_makes_a_run_unfinished_and_none_is_overlooked() {
         git branch -qD "$(branches)"; git branch ctxfs; exits 1 agent true"#;
     for output in run(script) {
         output.prints("kept\nAbandoned\n").stderr_has("`ctxfs` is in the way");
+    }
+}
+
+#[test]
+fn a_clone_that_holds_ignored_files_is_kept() {
+    let script = r#"
+        agent 'echo out/ > .gitignore; mkdir out; echo findings > out/report.md; git add -A; git commit -qm Report'
+        cat "$(clones)/out/report.md"
+        branches | wc -l
+    "#;
+    for output in run(script) {
+        output.prints("findings\n1\n").stderr_has("files that Git ignores");
     }
 }

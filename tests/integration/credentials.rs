@@ -49,18 +49,18 @@ fn a_client_certificate_is_shown_to_the_api_alone() {
 }
 
 #[test]
-fn authorities_and_proxies_come_from_the_caller_of_mount() {
+fn authorities_and_proxies_come_from_the_caller_of_reload() {
     let Tls { project, proxy, .. } = &tls("");
     let context = project.mount();
     context.sh(ME).exits(4).stderr_has("`ca_file`").stderr_has("Nothing was sent");
     let trust = "SSL_CERT_FILE=ca.pem";
-    project.sh(&format!("{trust} ctxfs mount trusting")).ok();
+    project.sh(&format!("{trust} ctxfs mount other")).ok();
+    context.sh(ME).exits(4);
+    project.sh(&format!("{trust} ctxfs reload")).ok();
     assert_eq!(context.sh(ME).json()["proxied"], false);
-    project
-        .sh(&format!("{trust} https_proxy={proxy} no_proxy= NO_PROXY= ctxfs mount proxied"))
-        .ok();
+    project.sh(&format!("{trust} https_proxy={proxy} no_proxy= NO_PROXY= ctxfs reload")).ok();
     assert_eq!(context.sh(ME).json()["proxied"], true);
-    project.sh(&format!("{trust} no_proxy=127.0.0.1 ctxfs mount direct")).ok();
+    project.sh(&format!("{trust} no_proxy=127.0.0.1 ctxfs reload")).ok();
     assert_eq!(context.sh(ME).json()["proxied"], false);
 }
 

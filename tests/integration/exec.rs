@@ -4,7 +4,7 @@ use crate::sandbox::confined;
 use crate::support::{Project, petstore};
 
 /// `x` is `ctxfs exec` without the time in the last line, and with its exit code after.
-const X: &str = r#"x() { { ctxfs exec "$@" || echo "code $?"; } | sed -E 's/ \| [0-9]+ms]$/]/'; }
+const X: &str = r#"x() { { ctxfs exec --agent operator "$@" || echo "code $?"; } | sed -E 's/ \| [0-9]+ms]$/]/'; }
 "#;
 
 #[track_caller]
@@ -63,7 +63,7 @@ fn endless_lines_are_stopped() {
 #[test]
 fn binary_output_is_described() {
     let script = r#"mkdir w; printf '\x89PNG\r\n\x1a\n\0' > w/a.png
-        ctxfs exec --workspace w 'cat a.png'; ctxfs exec --workspace w 'see a.png; see gone' || :"#;
+        ctxfs exec --agent operator --workspace w 'cat a.png'; ctxfs exec --agent operator --workspace w 'see a.png; see gone' || :"#;
     for output in confined("", script) {
         output.stdout_has("[stdout is binary, and not shown: a PNG image, 9 bytes]");
         output.stdout_has("  see /context/pad/output/").stdout_has("a.png: a PNG image, 9 bytes");
@@ -99,17 +99,20 @@ fn an_unknown_command_gets_a_hint() {
     let api = petstore::api();
     let project = petstore::project(&api, "");
     let name = petstore::GET_PET.rsplit('/').next().unwrap().split(' ').next().unwrap();
-    let output = project.ctxfs(&format!("exec '{name} 1 2>&1 | cat; echo on'"));
+    let output = project.ctxfs(&format!("exec --agent operator '{name} 1 2>&1 | cat; echo on'"));
     output.ok().stdout_has("is not a command").stdout_has(&format!("/{name}  # "));
-    project.ctxfs("exec fetch-pet").exits(127).stdout_has("\n  /context/tools/");
-    project.ctxfs("exec remembr").exits(127).stdout_has("\n  /context/tools/ctx/remember  # ");
+    project.ctxfs("exec --agent operator fetch-pet").exits(127).stdout_has("\n  /context/tools/");
+    project
+        .ctxfs("exec --agent operator remembr")
+        .exits(127)
+        .stdout_has("\n  /context/tools/ctx/remember  # ");
     project.ctxfs("history misses").ok().stdout_has("fetch-pet");
 }
 
 #[test]
 fn a_line_is_recorded_as_it_was_shown() {
-    let script = r#"ctxfs exec 'echo hi' > shown
-        ctxfs exec 'cat history/*/*.jsonl | grep \"line\"' | sed -n 1p > record
+    let script = r#"ctxfs exec --agent operator 'echo hi' > shown
+        ctxfs exec --agent operator 'cat history/*/*.jsonl | grep \"line\"' | sed -n 1p > record
         jq -c '[.kind, .line, .exit]' record; jq -r .output record | cmp - shown"#;
     prints(script, "[\"exec\",\"echo hi\",0]\n");
 }

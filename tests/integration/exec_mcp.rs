@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Project, REPOSITORY};
 
 /// `run LINE [TIMEOUT]` calls a server that stays, and prints the result without its time.
-const CLIENT: &str = r#"coproc SERVER { exec ctxfs mcp; }
+const CLIENT: &str = r#"coproc SERVER { exec ctxfs mcp --agent operator; }
     server=$SERVER_PID name=nap-$RANDOM$RANDOM
     exec 7<&"${SERVER[0]}" 8>&"${SERVER[1]}"
     send() {

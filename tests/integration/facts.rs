@@ -75,3 +75,16 @@ fn remember_takes_for_pinned_whatever_pack_does() {
     }
     context.sh(COUNT).prints("1\n");
 }
+
+#[test]
+fn a_correction_is_stored_however_slight() {
+    let project = Project::new("");
+    let context = project.mount();
+    let facts = || context.sh("grep -rh 'cap is' memory/facts | sort");
+    context.sh("tools/ctx/remember 'The cap is 10 MB' --replaces $(tools/ctx/remember 'The cap is 10 Mb')").ok();
+    facts().prints("The cap is 10 MB\n");
+    context.sh("tools/ctx/remember 'the cap is 10 MB.' --replaces memory/facts/*").ok();
+    facts().prints("the cap is 10 MB.\n");
+    context.sh("tools/ctx/remember 'The cap is 10 mb'").ok().no_stderr();
+    facts().prints("The cap is 10 mb\nthe cap is 10 MB.\n");
+}

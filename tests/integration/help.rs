@@ -86,9 +86,15 @@ fn the_ready_configs_give_their_reader_only_harmless_actions() {
     let api = Server::script([]);
     for (name, group, barred) in [
         ("github", "issues", vec![operation("secret-scanning", "list-alerts")]),
-        ("stripe", "customers", vec![operation("issuing", "get-cards")]),
+        (
+            "stripe",
+            "customers",
+            vec![operation("issuing", "get-cards"), operation("apps", "get-secrets")],
+        ),
         ("kubernetes", "core-v1", {
-            ["readNamespacedSecret", "connectGetPodExec"].map(|id| operation("core_v1", id)).into()
+            ["readNamespacedSecret", "connectGetPodExec", "watchPod"]
+                .map(|id| operation("core_v1", id))
+                .into()
         }),
     ] {
         let usual = json!({"get": operation(group, "list"), "post": operation(group, "create")});

@@ -201,11 +201,14 @@ fn probes(world: &World) -> String {
 
 fn config(world: &World, grants: &Grants) -> String {
     let Grants { allow, read, hide } = grants;
-    let mut config =
-        format!("agents.agent = {{ allow = {allow:?}, read = {read:?}, hide = {hide:?} }}\n");
+    let mut config = format!(
+        "agents.agent = {{ allow = {allow:?}, read = {read:?}, hide = {hide:?}, may_match_nothing = {hide:?} }}\n"
+    );
     for home in HOMES.into_iter().filter(|home| world.contains_key(*home)) {
         config += &match home.rsplit_once('/').unwrap() {
-            ("knowledge", name) => format!("knowledge.{name}.dir = '{home}'\n"),
+            ("knowledge", name) => {
+                format!("knowledge.{name} = {{ dir = '{home}', serve_secrets = ['**'] }}\n")
+            }
             ("tools", name) => format!("tools.{name}.openapi = 'tools-{name}'\n"),
             ("memory/shared", name) => format!("spaces.{name} = {{}}\n"),
             (_, name) => format!("agents.{name} = {{}}\n"),

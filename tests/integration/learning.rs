@@ -34,7 +34,7 @@ fn misses_are_ranked_without_routine_probes() {
 #[test]
 fn endless_probing_is_recorded_only_in_part() {
     let project = petstore::project(&petstore::api(), "");
-    project.ctxfs("run -- bash -c 'ls knowledge/{1..1000} 2>/dev/null'").fails();
+    project.ctxfs("run --agent operator -- bash -c 'ls knowledge/{1..1000} 2>/dev/null'").fails();
     project.ctxfs("history export --kind miss | wc -l").prints("200\n");
 }
 
@@ -75,7 +75,7 @@ fn a_line_is_one_trace_with_its_calls() {
     let api = petstore::api();
     let project = petstore::project(&api, "");
     let line = format!("{GET_PET} 1 | jq -r .name; nonesuch");
-    let shown = project.ctxfs(&format!("exec '{line}'"));
+    let shown = project.ctxfs(&format!("exec --agent operator '{line}'"));
     let trace = project.ctxfs("history export --traces").json();
     assert_eq!((&trace["command"], &trace["exit"]), (&json!(line), &json!(127)));
     assert_eq!(trace["output"].as_str().unwrap().trim_end(), shown.stdout.trim_end());

@@ -168,7 +168,7 @@ fn an_action_that_lacks_the_argument_is_hidden_and_check_says_so() {
 }
 
 #[test]
-fn check_warns_of_every_pattern_that_matches_nothing() {
+fn check_names_every_pattern_that_matches_nothing() {
     let (_api, project) = project(
         "hide = ['tools/hub/valut', 'knowledge/docs/a/hr', '**/*.env', 'knowledge/docs/a/rh']
          ask = ['tools/hub/repo']
@@ -181,7 +181,7 @@ fn check_warns_of_every_pattern_that_matches_nothing() {
     for pattern in ["hub/valut", "a/rh", "hub/repo", "tools/hbu", "hub/x"] {
         output.stdout_has(&format!("{pattern}` matches nothing"));
     }
-    output.ok().stdout_has("has `onwer`").stdout_has("6 warnings");
+    output.exits(1).stdout_has("has `onwer`").stdout_has("4 errors, 2 warnings");
 }
 
 #[test]
@@ -259,7 +259,7 @@ fn a_rate_renews_and_an_older_store_learns_to_count() {
     let call = || project.ctxfs("call --agent bot tools/hub/vault/peek");
     let edit_store = |sql: &str| project.sh(&format!("ctxfs stop; sqlite3 data/store.db '{sql}'"));
     project.ctxfs("ls memory").ok();
-    edit_store("DROP TABLE tallies; PRAGMA user_version = 1").ok();
+    edit_store("DROP TABLE tallies; DROP TABLE expiries; PRAGMA user_version = 1").ok();
     call().ok();
     call().exits(3).stderr_has("calls_per_hour = 1 is used up for the next 3");
     edit_store("UPDATE tallies SET expires = expires - 3600000000000").ok();

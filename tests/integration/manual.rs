@@ -181,8 +181,8 @@ fn every_command_and_config_that_is_shown_is_accepted() {
             }
             let prompt = if language == "console" { "$ ctxfs " } else { "ctxfs " };
             for line in block.lines().filter_map(|line| line.strip_prefix(prompt)) {
-                let ends =
-                    [" -- ", " >", " && ", " #"].map(|end| line.find(end).unwrap_or(line.len()));
+                let ends = [" -- ", " >", " <", " && ", " #"]
+                    .map(|end| line.find(end).unwrap_or(line.len()));
                 project.ctxfs(&format!("{} --help", &line[..ends.into_iter().min().unwrap()])).ok();
                 commands += 1;
             }

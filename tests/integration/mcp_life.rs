@@ -126,8 +126,8 @@ fn a_program_that_is_no_server_is_explained_in_plain_words() {
 fn a_server_gets_its_env_and_the_path_of_whoever_mounted_and_little_else() {
     let project = living("env = { MODE = 'quiet' }").env("OTHER_TOKEN", KEY);
     project.ctxfs("check").ok();
-    project.mount();
     project.sh("PATH=$PATH:/of/mount ctxfs mount --agent one one").ok();
+    project.mount();
     let env = project.sh("PATH=$PATH:/of/call ctxfs call --agent one tools/living/env");
     env.stdout_has("/of/mount").never_mentions("/of/call").never_mentions(KEY);
     assert_eq!(env.json()["MODE"], "quiet");

@@ -99,7 +99,7 @@ fn a_broken_stream_is_resumed_and_a_lost_call_is_not_repeated() {
     let (_server, project) = remote("open-sesame");
     let context = project.mount();
     context.sh("tools/s/resume").prints("resumed\n");
-    context.sh("tools/s/drop").exits(4).stderr_has("may have taken effect");
+    context.sh("tools/s/drop --confirm").exits(4).stderr_has("may have taken effect");
     context.sh("tools/s/count --of resume; tools/s/count --of drop").prints("1\n1\n");
 }
 

@@ -2,15 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, REPOSITORY, mcp};
-
-/// `HALF` in the script stands for half of a surrogate pair.
-fn scripted(script: Value, config: &str) -> Project {
-    let source =
-        mcp::recorded("s", &["python3", &format!("{REPOSITORY}/tests/tools/scripted_mcp.py")]);
-    Project::new(&(source + config))
-        .file("script.json", &script.to_string().replace("HALF", r"\ud83d"))
-}
+use crate::support::Project;
+use crate::support::mcp::{self, scripted};
 
 fn tool(name: &str) -> Value {
     json!({"name": name, "inputSchema": {"type": "object"}})

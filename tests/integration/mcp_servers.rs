@@ -5,20 +5,28 @@ use std::path::Path;
 
 use crate::support::{Project, REPOSITORY};
 
-/// The installed program stands in for the words that would download it.
+/// The tests' own installation stands in for `folder`, and has its interpreter beside it.
 #[track_caller]
-fn ready_config(name: &str, download: &str, installed: &str) -> Project {
+fn ready_config(name: &str, version: &str, folder: &str, installed: &str) -> Project {
     let config = fs::read_to_string(format!("{REPOSITORY}/mounts/{name}/ctxfs.toml")).unwrap();
-    let program = format!("{REPOSITORY}/target/test-tools/{installed}");
-    assert!(Path::new(&program).exists(), "{program} is missing; scripts/test installs it");
-    assert!(config.contains(download), "the config names another version than the tests use");
-    Project::new(&config.replace(download, &format!("'{program}'")))
+    let installed = Path::new(REPOSITORY).join("target/test-tools").join(installed).canonicalize();
+    let installed = installed.expect("scripts/test installs it").display().to_string();
+    assert!(config.contains(version), "the config names another version than the tests use");
+    let interpreter = match folder {
+        "venv" => format!("{installed}/bin/python"),
+        _ => Project::new("").sh("node -p process.execPath").ok().stdout.trim().to_owned(),
+    };
+    let interpreter = fs::canonicalize(interpreter).unwrap();
+    let home = interpreter.ancestors().nth(2).filter(|home| !home.starts_with("/usr"));
+    let read: Vec<_> = [Path::new(&installed)].into_iter().chain(home).collect();
+    let config = config.replace(&format!("[{folder:?}]"), &format!("{read:?}"));
+    Project::new(&config.replace(&format!("\"{folder}/"), &format!("\"{installed}/")))
 }
 
 #[test]
 fn the_filesystem_server_reads_and_writes_within_its_folder() {
-    let download = r#""npx", "--yes", "@modelcontextprotocol/server-filesystem@2026.8.31""#;
-    let project = ready_config("filesystem", download, "node_modules/.bin/mcp-server-filesystem");
+    let project =
+        ready_config("filesystem", "server-filesystem@2026.8.31", "node_modules", "node_modules");
     let project = project.file("notes/a.txt", "alpha\n").env("FILES", "notes");
     let (reader, editor) = (project.mount_as("reader"), project.mount_as("editor"));
     let write = "tools/files/write_file --path $PROJECT/notes/b.txt --content 1234567890.123456";
@@ -36,8 +44,7 @@ fn the_filesystem_server_reads_and_writes_within_its_folder() {
 
 #[test]
 fn the_git_server_commits_and_shows_the_log() {
-    let download = r#""uvx", "mcp-server-git==2026.10.19""#;
-    let project = ready_config("git", download, "python/bin/mcp-server-git");
+    let project = ready_config("git", "mcp-server-git==2026.10.19", "venv", "python");
     let project = project.file("repo/a.txt", "alpha\n").env("REPO", "repo");
     let identity = "git config user.name Test && git config user.email test@example.com";
     project.sh(&format!("cd repo && git init -q && {identity}")).ok();

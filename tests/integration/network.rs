@@ -92,8 +92,8 @@ fn only_a_granted_host_is_reached_and_all_is_recorded() {
         let (output, project) =
             run_and_keep(user, project(&format!("network = ['127.0.0.1:{open}']")), &script);
         output.prints(&format!(
-            "hello\nhello\nctxfs: 127.0.0.1:{shut} is not granted; the operator can add it to this \
-             agent's `network`\n403\nno way around\n\
+            "hello\nhello\nctxfs: 127.0.0.1:{shut} is not granted; the operator can add it to \
+             `network`\n403\nno way around\n\
              ctxfs: this proxy takes an http:// URL, or CONNECT with HOST:PORT\n"
         ));
         granted.assert_received(&["POST /plain?a=1", "GET /tunnel"]);

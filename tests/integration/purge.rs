@@ -15,8 +15,11 @@ fn a_secret_leaves_the_data_folder_under_all_its_names() {
             mv d e; mv e/draft final; ln final twin; echo unrelated > e/draft")
         .ok();
     project.sh(FIND_SECRET).ok();
-    project.ctxfs("purge memory/final").exits(1).stderr_has("--agent");
-    project.ctxfs("purge \"$PROJECT/ann/memory/final\"").exits(1).stderr_has("--agent ann");
+    project.ctxfs("purge memory/final").exits(2).stderr_has("--agent");
+    project
+        .ctxfs("purge --agent operator \"$PROJECT/ann/memory/final\"")
+        .exits(1)
+        .stderr_has("--agent ann");
     ann.sh("exec 3< memory/final; ctxfs purge memory/final --agent ann")
         .ok()
         .stdout_has("purged memory/d/draft (3 versions)")

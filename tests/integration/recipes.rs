@@ -52,7 +52,7 @@ fn an_mcp_client_starts_the_server_from_its_config() {
     let mut config: Value = serde_json::from_str(&config).unwrap();
     config["mcpServers"]["ctxfs"]["env"]["CTXFS_DATA"] = served.path("data").to_str().into();
     let client = Project::new("import = ['client.json']").file("client.json", &config.to_string());
-    // The served daemon has its variables from here, as a client passes on few.
-    served.ctxfs("reload").ok();
+    // A client passes on few variables, so the server has those of this view.
+    served.mount();
     client.ctxfs("call tools/ctxfs/run 'ls tools'").ok().stdout_has("petstore\n[exit:0 |");
 }

@@ -42,7 +42,7 @@ END
 #[test]
 fn an_action_can_be_called() {
     let api = petstore::api();
-    let script = format!("ctxfs run -- {GET_PET} 1 | jq -r .name");
+    let script = format!("ctxfs run --agent operator -- {GET_PET} 1 | jq -r .name");
     for output in run_as_each_user(|| petstore::project(&api, ""), &script) {
         output.prints("Biscuit\n").no_stderr();
     }
@@ -169,9 +169,9 @@ fn a_folder_that_holds_another_view_is_refused() {
 #[test]
 fn the_callers_streams_cannot_be_opened_again() {
     let script = r#"echo kept > input
-        ctxfs run -- sh -c 'echo changed > /proc/self/fd/0' < input
+        ctxfs run --agent operator -- sh -c 'echo changed > /proc/self/fd/0' < input
         cat input
-        sleep 0.3 | { ctxfs run -- sh -c 'echo fed > /proc/self/fd/0'; cat; }"#;
+        sleep 0.3 | { ctxfs run --agent operator -- sh -c 'echo fed > /proc/self/fd/0'; cat; }"#;
     prints("", script, "kept\n");
 }
 
@@ -202,13 +202,13 @@ fn calls_that_namespaces_do_not_contain_are_refused() {
         program += "print(errno.errorcode[ctypes.get_errno()])\n";
         expected += &format!("{error}\n");
     }
-    prints("", &format!("ctxfs run -- python3 -c '{program}'"), &expected);
+    prints("", &format!("ctxfs run --agent operator -- python3 -c '{program}'"), &expected);
 }
 
 #[test]
 fn to_the_host_the_command_is_never_root() {
     let script = r#"name=confined-$RANDOM$RANDOM
-        ctxfs run -- bash -c 'exec -a "$0" sleep 30' $name &
+        ctxfs run --agent operator -- bash -c 'exec -a "$0" sleep 30' $name &
         await pgrep -f "^$name" > pid
         awk '/^(Uid|Gid|Groups):/ { for (i = 2; i <= NF; i++) if ($i == 0) print }' /proc/$(<pid)/status
         kill $!; wait $! || echo $?"#;
@@ -275,13 +275,13 @@ fn a_machine_that_cannot_confine_runs_nothing_and_names_the_fix() {
         let script = format!(
             "ctxfs ls . > /dev/null
              unshare --map-user=1000 --map-group=1000 --keep-caps --mount \
-                 sh -ec '{lack}; exec ctxfs run echo ran'"
+                 sh -ec '{lack}; exec ctxfs run --agent operator echo ran'"
         );
         for output in confined("", &script) {
             output.exits(1).no_stdout().stderr_has(fix);
         }
     }
-    for output in confined("", "unshare --map-root-user ctxfs run echo ran") {
+    for output in confined("", "unshare --map-root-user ctxfs run --agent operator echo ran") {
         output.exits(1).no_stdout().stderr_has("/etc/subuid");
     }
 }

@@ -6,35 +6,39 @@ use crate::sandbox::{confined, prints};
 const START: &str = r#"name=confined-$RANDOM$RANDOM
     count_is() { [ "$(pgrep -cf "^$name")" = "$1" ]; }
     has_no_view() { [ "$(ctxfs status --format json | jq '.views | length')" = 0 ]; }
-    ctxfs run -- bash -c 'nap() { exec -a "$0" sleep 60; }; set -m; nap & set +m; nap' $name &
+    ctxfs run --agent operator -- bash -c 'nap() { exec -a "$0" sleep 60; }; set -m; nap & set +m; nap' $name &
     run=$!
     await count_is 2
 "#;
 
 #[test]
 fn streams_and_exit_codes_pass_through() {
-    let script = r#"echo in | ctxfs run -- sh -c 'cat; echo err > /dev/stderr; exit 42' 2> err || echo $?
+    let script = r#"ctxfs ls &> /dev/null
+        echo in | ctxfs run --agent operator -- sh -c 'cat; echo err > /dev/stderr; exit 42' 2> err || echo $?
         cat err
-        ctxfs run -- sh -c 'echo 1; echo 2 >&2; echo 3' &> both; xargs < both
-        head -c 5000000 /dev/zero | ctxfs run -- cat | wc -c
-        ctxfs run -- sh -c 'kill -KILL $$' || echo $?
-        ctxfs run -- yes | head -1 || echo $?
-        ctxfs run -- printf '%s\n' --agent 'a  b'"#;
+        ctxfs run --agent operator -- sh -c 'echo 1; echo 2 >&2; echo 3' &> both; xargs < both
+        head -c 5000000 /dev/zero | ctxfs run --agent operator -- cat | wc -c
+        ctxfs run --agent operator -- sh -c 'kill -KILL $$' || echo $?
+        ctxfs run --agent operator -- yes | head -1 || echo $?
+        ctxfs run --agent operator -- printf '%s\n' --agent 'a  b'"#;
     prints("", script, "in\n42\nerr\n1 2 3\n5000000\n137\ny\n141\n--agent\na  b\n");
 }
 
 #[test]
 fn a_command_that_cannot_run_exits_as_in_a_shell() {
-    for output in confined("", "ctxfs run -- nowhere || echo $?; ctxfs run -- /usr || echo $?") {
+    for output in confined(
+        "",
+        "ctxfs run --agent operator -- nowhere || echo $?; ctxfs run --agent operator -- /usr || echo $?",
+    ) {
         output.prints("127\n126\n").stderr_has("cannot run nowhere").stderr_has("sandbox.read");
     }
 }
 
 #[test]
 fn signals_pass_through() {
-    let script = r#"set -m
+    let script = r#"set -m; ctxfs ls &> /dev/null
         for signal in HUP INT QUIT TERM USR1 USR2; do
-            ctxfs run -- bash -c "trap 'echo $signal; exit 7' $signal; echo > /dev/stderr
+            ctxfs run --agent operator -- bash -c "trap 'echo $signal; exit 7' $signal; echo > /dev/stderr
                                   while :; do sleep 0.01; done" 2> $signal &
             await test -s $signal
             kill -$signal $!; wait $! || echo $?
@@ -117,7 +121,7 @@ if child == 0:
     fcntl.ioctl(other, termios.TIOCSCTTY, 0)
     for stream in range(3):
         os.dup2(other, stream)
-    os.execvpe("ctxfs", ["ctxfs", "run"], {**os.environ, "TERM": "vt100"})
+    os.execvpe("ctxfs", ["ctxfs", "run", "--agent", "operator"], {**os.environ, "TERM": "vt100"})
 enter("", "$ ")
 enter("echo $(stty size) $TERM\n", "30 100 vt100")
 resize(40, 120)

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::{Project, View, eventually, petstore};
 
 const CONFIG: &str = "knowledge.docs.dir = 'docs'
-    agents.ann = { read = ['knowledge/docs'], hide = ['knowledge/docs/secret*'], write = ['memory/shared/team'] }
+    agents.ann = { read = ['knowledge/docs'], hide = ['knowledge/docs/secret*'], may_match_nothing = ['knowledge/docs/secret*'], write = ['memory/shared/team'] }
     agents.bo.read = ['memory/shared/team']
     agents.cy = {}";
 
@@ -282,7 +282,9 @@ fn a_purged_memory_is_in_no_index_and_no_record_of_a_search_or_pack() {
     context.sh(&format!("{results} history/operator/*")).prints(&"[true,false,false]\n".repeat(4));
     project.ctxfs("stop").ok();
     let context = project.mount();
-    project.sh("ctxfs purge memory/short; ctxfs purge memory/long").ok();
+    project
+        .sh("ctxfs purge --agent operator memory/short; ctxfs purge --agent operator memory/long")
+        .ok();
     project.sh("grep -r -a -i -l -D skip swordfish data").exits(1);
     assert_eq!(paths(&context, "password"), ["memory/kept"]);
 }

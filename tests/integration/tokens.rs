@@ -49,7 +49,7 @@ fn tokens_are_counted_and_turns_recorded_without_secrets() {
         curl -s "$MODEL/responses/1"
         grep tokens /context/state/agent.json"#;
     let (output, project) = run(&model, "record = true", script);
-    output.ok().stdout_has("data: ***").stdout_has(r#""tokens": 2112"#).never_mentions(KEY);
+    output.ok().stdout_has("data: ***").stdout_has(r#""tokens": 2116"#).never_mentions(KEY);
     let turns = turns(&project);
     let fields = ["endpoint", "status", "input_tokens", "output_tokens", "request", "reply"];
     let first = Value::from_iter(fields.map(|name| turns[0][name].clone()));
@@ -77,4 +77,32 @@ fn a_run_that_awaits_its_model_is_not_idle_but_an_open_connection_is() {
     let script = r#"curl -s -d go "$MODEL"; exec 3<>/dev/tcp/127.0.0.1/19080; sleep 60"#;
     let (output, _) = run(&model, "[agents.scout]\nidle_timeout = '2s'", script);
     output.exits(124).stdout_has("late");
+}
+
+#[test]
+fn the_limit_trips_however_a_reply_reports_its_usage() {
+    let words =
+        format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "word ".repeat(1000)}}]}));
+    for reply in [
+        r#"{"usageMetadata":{"promptTokenCount":900,"candidatesTokenCount":200}}"#,
+        r#"{"usage":{"inputTokens":900,"outputTokens":200}}"#,
+        r#"{"usage":{"input_tokens":9,"iterations":[{"input_tokens":2000},{"input_tokens":9}]}}"#,
+        &words,
+    ] {
+        let model = Server::script([Reply::new(200, reply)]);
+        run(&model, "max_tokens = 1000", "curl -s -d '{}' $MODEL/chat; sleep 20").0.exits(125);
+    }
+}
+
+#[test]
+fn a_background_reply_counts_once_when_it_is_fetched() {
+    let done = || {
+        Reply::json(200, json!({"id": "r1", "usage": {"input_tokens": 500, "output_tokens": 10}}))
+    };
+    let model =
+        Server::script([Reply::json(200, json!({"id": "r1", "usage": null})), done(), done()]);
+    let script =
+        "{ curl -s -d '{}' $MODEL/responses; curl -s $MODEL/r1; curl -s $MODEL/r1; } > /dev/null
+                  jq .tokens state/agent.json";
+    run(&model, "", script).0.prints("510\n");
 }

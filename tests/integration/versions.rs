@@ -212,3 +212,32 @@ fn restore_leaves_hard_links_and_the_standard_folders_alone() {
         ))
         .prints("1\n2\nfacts\nprocedures\n");
 }
+
+#[test]
+fn restore_refuses_a_time_that_retention_has_passed_even_once_that_is_longer() {
+    for retention in ["max_age = '1s'", "max_count = 1"] {
+        let project = Project::new(&format!("[versions]\n{retention}"));
+        let story = "mkdir memory/p; cd memory/p; echo a1 > a; echo b1 > b; date +%FT%T.%N%:z > $PROJECT/then; echo a2 > a";
+        let context = project.mount();
+        context.sh(story).ok();
+        project.sh("echo >> ctxfs.toml; ctxfs reload").ok();
+        crate::support::eventually("it expires", || {
+            context.sh("ls memory/.versions/p/a").stdout == "2\n"
+        });
+        let restore = "tools/ctx/restore memory/p --at $(cat $PROJECT/then) --exact";
+        context.sh(restore).exits(1).stderr_has("may have expired");
+        project.sh("sed -i /^max_/d ctxfs.toml; ctxfs reload").ok();
+        context.sh(restore).exits(1).stderr_has("may have expired");
+        context.sh("cat memory/p/*").prints("a2\nb1\n");
+    }
+}
+
+#[test]
+fn a_dry_run_of_restore_lists_what_it_would_do() {
+    let project = Project::new("");
+    let context = project.mount();
+    let line = "mkdir memory/p; echo 1 | tee memory/p/{a,same} > /dev/null; then=$(date +%FT%T.%N%:z); echo 2 > memory/p/a; touch memory/p/new
+                tools/ctx/restore memory/p --at $then --exact --dry-run | grep ^would; cat memory/p/*";
+    context.sh(line).prints("would delete memory/p/new\nwould write memory/p/a\n2\n1\n");
+    project.ctxfs("history --kind restore").ok().no_stdout();
+}

@@ -325,3 +325,27 @@ fn a_reload_cannot_make_a_running_agents_workspace_a_way_out() {
         output.prints("README.md\nctx\nREADME.md\nctx\ns\n").stderr_has("while a is running");
     }
 }
+
+#[test]
+fn every_repository_is_read_only_and_the_end_names_what_the_host_would_run() {
+    let project =
+        Project::new("[agents.a]").file("work/.envrc", "old\n").file("work/kept/.envrc", "old\n");
+    project
+        .sh("git init -q work/deep/api; git init -q --separate-git-dir work/bare work/linked")
+        .ok();
+    let line = "for git in deep/api/.git bare; do touch $git/hooks/pre-commit; done; rm -rf deep/api/.git/HEAD linked/.git
+                echo new > .envrc; mkdir .vscode; echo {} > .vscode/tasks.json; git init -q fresh; touch notes.md";
+    let run = project.ctxfs(&format!("run --agent a --workspace work -- bash -c '{line}'"));
+    project.sh("cd work; ls deep/api/.git/HEAD linked/.git && ! ls deep/api/.git/hooks/pre-commit && ! ls bare/hooks/pre-commit").ok();
+    let named = [".envrc", ".vscode/tasks.json", "fresh/.git"]
+        .map(|it| project.path("work").join(it).display().to_string());
+    named.iter().for_each(|path| _ = run.ok().stderr_has(&format!("made or changed {path},")));
+    assert_eq!(
+        crate::history::fitting_records(&project).last().unwrap()["autoruns"],
+        serde_json::json!(named)
+    );
+    project
+        .ctxfs("exec --agent a --workspace work 'echo newer > .envrc'")
+        .ok()
+        .stderr_has(".envrc");
+}

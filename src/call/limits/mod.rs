@@ -13,11 +13,12 @@ use crate::policy::{BUILT_INS, Limit, Policy, Rule, Terms};
 
 /// The action as this agent has it, if at all.
 pub fn offer(policy: &Policy, action: &Arc<Action>) -> Option<Arc<Action>> {
-    let path = action.path();
-    if !policy.has_action(&path, action.effect) {
+    let (path, unsuffixed) = (action.path(), action.unsuffixed_path());
+    let is_hidden = unsuffixed != path && policy.hides(unsuffixed.as_ref());
+    if is_hidden || !policy.has_action(&path, action.effect) {
         return None;
     }
-    let terms = policy.terms(&path);
+    let terms = policy.terms(&path, &unsuffixed);
     if terms == Terms::default() {
         return Some(action.clone());
     }
@@ -28,6 +29,7 @@ pub fn offer(policy: &Policy, action: &Arc<Action>) -> Option<Arc<Action>> {
         source: action.source.clone(),
         group: action.group.clone(),
         name: action.name.clone(),
+        unsuffixed: action.unsuffixed.clone(),
         summary: action.summary.clone(),
         origin: action.origin.clone(),
         effect: action.effect,

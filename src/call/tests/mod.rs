@@ -112,6 +112,10 @@ impl Caller for Bench {
         self.record(record).map(Ok)
     }
 
+    fn count_call(&self, _: &[(Cap, bool)]) -> Result<Result<(), String>> {
+        Ok(Ok(()))
+    }
+
     fn calls_left(&self, _: &Cap) -> Result<Left> {
         unreachable!("no action here has a cap")
     }
@@ -148,6 +152,7 @@ impl Bench {
         let (log, secrets) = (Log::default(), Secrets::default());
         secrets.add(SECRET);
         let action = Arc::new(Action {
+            unsuffixed: String::new(),
             source: "api".into(),
             group: None,
             name: "act".to_owned(),

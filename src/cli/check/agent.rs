@@ -1,16 +1,19 @@
 //! `check --agent`: what one agent can see, write and run, and what its limits hide.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::patterns::World;
-use crate::action::{Action, CallOption};
+use crate::action::{Action, CallOption, Effect};
 use crate::call::{hidden_for_lack, offer};
 use crate::cli::output;
 use crate::cli::project::variables;
 use crate::config::Config;
+use crate::daemon::World;
 use crate::error::Result;
 use crate::policy::{Access, Limit, Pattern, Policy};
 use crate::secret::Secrets;
+use crate::sources::effect::sounds_like_a_read;
+use crate::wording::count;
 
 pub fn describe(world: &World, policy: &Policy) -> Result<()> {
     let (agent, grants) = (policy.agent(), policy.grants());
@@ -27,6 +30,8 @@ pub fn describe(world: &World, policy: &Policy) -> Result<()> {
     let offered = world.actions.iter().filter_map(|action| offer(policy, action));
     let runnable = offered.map(|action| format!("{} ({})", action.path(), gates(policy, &action)));
     section("can run", ["tools/ctx (built in)".to_owned()].into_iter().chain(runnable))?;
+
+    section("`read` leaves out", left_out_by_read(world, policy).into_iter())?;
 
     grants.limits.iter().try_for_each(|limit| {
         let hidden = world.actions.iter().filter_map(|action| {
@@ -50,6 +55,26 @@ pub fn describe_network(config: &Config, agent: &str, secrets: &Secrets) -> Resu
     let Err(error) = model else { return Ok(0) };
     output::line(format_args!("error: {}", secrets.mask(&error.to_string())))?;
     Ok(1)
+}
+
+/// For each source, the actions that the agent would have if they were reads.
+fn left_out_by_read(world: &World, policy: &Policy) -> Vec<String> {
+    let is_left_out = |action: &&Arc<Action>| {
+        !policy.has_action(&action.path(), action.effect)
+            && policy.has_action(&action.path(), Effect::Read)
+    };
+    let left_out: Vec<_> = world.actions.iter().filter(is_left_out).collect();
+    let line = |actions: &[&Arc<Action>]| {
+        let source = &actions[0].source;
+        let likely = actions.iter().find(|action| sounds_like_a_read(&action.name));
+        let example = likely.map_or("GROUP/ACTION".into(), |action| action.path_in_source());
+        format!(
+            "{} of {source}; for one that only reads, as a POST that lists does, \
+             set `effects = {{ {example:?} = \"read\" }}` in [tools.{source}]",
+            count(actions.len(), "action")
+        )
+    };
+    left_out.chunk_by(|one, other| one.source == other.source).map(line).collect()
 }
 
 fn starts_with(pattern: &Pattern, roots: &[&str]) -> bool {

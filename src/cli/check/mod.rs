@@ -1,32 +1,31 @@
 //! `check`. It loads the sources in this process, so a running daemon is not disturbed.
 
 mod agent;
-mod patterns;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use indexmap::IndexMap;
 
-use self::patterns::World;
 use super::output;
 use super::project::{Project, variables};
 use super::status::summary;
 use crate::config::Config;
+use crate::daemon::{World, judge_servers};
 use crate::error::Result;
 use crate::event::Feed;
-use crate::policy::Policy;
+use crate::policy::{OPERATOR, Policy};
 use crate::secret::Secrets;
 use crate::sources::{Catalog, Failed, Host, Registry, Severity};
 use crate::store::Store;
-use crate::wording::count;
+use crate::wording::{count, shown};
 
 pub fn check(project: &Project, agent: Option<&str>) -> Result<ExitCode> {
     let (config, secrets) = (project.load()?, Secrets::default());
     let policy = agent.map(|agent| config.policy(agent)).transpose()?;
     project.make_data_dir()?;
     let errors = with_fresh_sources(&config, &project.data, &secrets, |sources| {
-        report(&config, policy.as_ref(), sources, &secrets)
+        report(&config, policy.as_ref(), sources, &secrets, &project.data)
     })?;
     Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -69,6 +68,7 @@ fn report(
     policy: Option<&Policy>,
     sources: &Registry,
     secrets: &Secrets,
+    data_dir: &Path,
 ) -> Result<usize> {
     let (mut actions, mut errors, mut warnings) = (0, 0, 0);
     let database = config.database(&variables(config)).transpose();
@@ -88,24 +88,37 @@ fn report(
         for problem in &source.catalog().problems {
             let (label, total) = match problem.severity {
                 Severity::Warning => ("warning", &mut warnings),
-                Severity::Error => ("error", &mut errors),
+                Severity::Error | Severity::Lapse => ("error", &mut errors),
             };
             *total += 1;
             output::line(format_args!("  {label}: {}", secrets.mask(&problem.message)))?;
+        }
+        for (path, what) in source.withheld() {
+            let path = shown(path.as_os_str().as_encoded_bytes());
+            output::line(format_args!(
+                "  left out: {path}, {what}; `serve_secrets` brings it back"
+            ))?;
         }
         for flaw in flaws(&source.catalog()) {
             warnings += 1;
             output::line(format_args!("  warning: {}", secrets.mask(&flaw)))?;
         }
     }
-    let catalogs = slots.iter().filter_map(|slot| Some(slot.source.as_ref().ok()?.catalog()));
-    let all = catalogs.flat_map(|catalog| catalog.actions.clone()).collect();
-    let world = World { config, sources, actions: all };
+    let world = World::new(config, sources, OPERATOR.into());
     if let Some(policy) = policy {
         agent::describe(&world, policy)?;
         errors += agent::describe_network(config, policy.agent(), secrets)?;
     }
     for (agent, grants) in config.agent_grants() {
+        for lapse in world.lapses(agent, grants) {
+            errors += 1;
+            output::line(format_args!("error: {}", secrets.mask(&lapse.why)))?;
+        }
+        let policy = Policy::new(agent, grants.clone());
+        for lapse in judge_servers(config, &variables(config), sources, data_dir, &policy, false)? {
+            errors += 1;
+            output::line(format_args!("error: agents.{agent}: {}", secrets.mask(&lapse.why)))?;
+        }
         for warning in world.warnings(grants) {
             warnings += 1;
             output::line(format_args!("warning: agents.{agent}.{warning}"))?;

@@ -80,7 +80,7 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
     }
     let catalog = slot.source.as_ref().map(|source| source.catalog()).unwrap_or_default();
     let text = format!("{named}: {}", summary(&health));
-    let error = catalog.problems.iter().find(|problem| problem.severity == Severity::Error);
+    let error = catalog.problems.iter().find(|problem| problem.severity != Severity::Warning);
     let Some(worst) = error.or(catalog.problems.first()) else { return Finding::ok(text) };
     let (all, such_as) = (count(catalog.problems.len(), "problem"), secrets.mask(&worst.message));
     let (text, fix) = (format!("{text}, and {all}: {such_as}"), "`ctxfs check` lists each one");

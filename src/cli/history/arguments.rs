@@ -56,6 +56,12 @@ pub enum HistoryCommand {
         #[arg(value_parser = sha256)]
         sha256: String,
     },
+    /// Blank a text for good in every record and blob that holds it, and record that
+    Redact {
+        /// Without any, each line of stdin is one, which keeps it out of your shell's history
+        #[arg(value_name = "TEXT")]
+        texts: Vec<String>,
+    },
     /// Move old days to compressed files in the data folder
     Archive {
         /// Takes the days that had ended by then, such as 30d or 2026-01-01

@@ -3,6 +3,7 @@
 mod arguments;
 mod describe;
 mod misses;
+pub mod redact;
 mod traces;
 
 use std::fs;
@@ -53,6 +54,7 @@ pub fn history(project: &Project, arguments: HistoryArguments) -> Result<()> {
         }
         Some(HistoryCommand::Blob { sha256 }) => print_blob(project, sha256),
         Some(HistoryCommand::Drop { sha256 }) => ask(project, HistoryRequest::Drop { sha256 }),
+        Some(HistoryCommand::Redact { texts }) => redact::redact(project, texts),
         Some(HistoryCommand::Archive { before }) => {
             let days: Vec<Archived> = ask(project, HistoryRequest::Archive { before })?;
             if days.is_empty() {
@@ -129,6 +131,7 @@ fn verify(project: &Project, against: Option<&Path>) -> Result<()> {
     let against = against.map(heads).transpose()?.unwrap_or_default();
     let vouched = if against.is_empty() { "" } else { "; the earlier head is part of it" };
     let found: Findings = ask(project, HistoryRequest::Verify { against })?;
+    found.redactions.iter().try_for_each(|redaction| output::line(spelt_out(redaction)))?;
     if found.problems.is_empty() {
         let (records, agents) = (count(found.records, "record"), count(found.agents, "agent"));
         let (archives, blobs) = (count(found.archives, "archive"), count(found.blobs, "blob"));

@@ -20,10 +20,10 @@ use crate::run::Kind;
 const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background jobs, are gone";
 
 pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
+    let agent = place.agent.name(project)?;
     let workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     let start = || {
-        let mut plan =
-            Plan::new(Kind::Server, place.agent.name.clone(), vec!["ctxfs".into(), "mcp".into()]);
+        let mut plan = Plan::new(Kind::Server, agent.clone(), vec!["ctxfs".into(), "mcp".into()]);
         plan.workspace.clone_from(&workspace);
         Session::start(project, plan)
     };

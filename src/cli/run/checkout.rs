@@ -18,7 +18,8 @@ use crate::cli::output;
 use crate::cli::project::{Project, variables};
 use crate::config::Ledger;
 use crate::error::{Context, Error, Result};
-use crate::harness::checkout::{GATHER, PARTIAL, Repository, SALVAGED, Withheld};
+use crate::harness::autorun::runs_by_itself;
+use crate::harness::checkout::{GATHER, IGNORED, PARTIAL, Repository, SALVAGED, Withheld};
 use crate::harness::sandbox::{Access, Bind, Stdio, World};
 use crate::harness::signals::Signals;
 use crate::run::{Aftermath, CHECKOUTS, CLONE, Kind};
@@ -51,6 +52,7 @@ enum Stage {
 struct Gathered {
     changed: Vec<PathBuf>,
     has_commits: bool,
+    has_ignored_files: bool,
     unfinished: Option<&'static str>,
 }
 
@@ -115,9 +117,18 @@ impl Checkout {
     /// Whatever fails here, the work stays somewhere, and `aftermath` says where.
     pub fn finish(mut self, project: &Project, ended: &Ended, aftermath: &mut Aftermath) {
         let has_succeeded = ended.exit == 0 && ended.stop.is_none();
-        let mut notes = Vec::new();
+        let (mut notes, mut is_needed) = (Vec::new(), !has_succeeded);
         let unfinished = match self.gather(project) {
-            Ok(Gathered { changed, has_commits, unfinished }) => {
+            Ok(Gathered { changed, has_commits, has_ignored_files, unfinished }) => {
+                if has_ignored_files {
+                    is_needed = true;
+                    notes.push(format!(
+                        "the run left files that Git ignores in {}",
+                        quoted(&self.clone_path())
+                    ));
+                }
+                let autoruns = changed.iter().filter(|path| runs_by_itself(path));
+                aftermath.autoruns.extend(autoruns.map(|path| path.to_string_lossy().into_owned()));
                 aftermath.changed = changed;
                 let mut undelivered = None;
                 if !has_commits {
@@ -135,7 +146,7 @@ impl Checkout {
                 Some("its work could not be collected from the clone")
             }
         };
-        if !has_succeeded || unfinished.is_some() {
+        if is_needed || unfinished.is_some() {
             notes.push(self.way_to_clone());
         } else if let Err(error) = remove(&self.folder) {
             notes.push(format!("cannot remove {}: {error}", self.folder.display()));
@@ -202,7 +213,7 @@ impl Checkout {
         let lost = || Error::io("its output was lost");
         feeding.join().map_err(|_| lost())??;
         let (changed, has_commits) = saving.join().map_err(|_| lost())??;
-        let unfinished = match exit {
+        let unfinished = match exit & !IGNORED {
             0 => None,
             SALVAGED => {
                 Some("it left work that was not committed to its branch, now in a salvage commit")
@@ -218,7 +229,7 @@ impl Checkout {
         if !has_commits {
             fs::remove_file(self.bundle())?;
         }
-        Ok(Gathered { changed, has_commits, unfinished })
+        Ok(Gathered { changed, has_commits, has_ignored_files: exit & IGNORED != 0, unfinished })
     }
 
     fn clone_path(&self) -> PathBuf {

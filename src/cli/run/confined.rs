@@ -17,14 +17,17 @@ use crate::config::Ledger;
 use crate::daemon::protocol::{Request, RunGranted, RunNews, RunOrder, RunRequest};
 use crate::descriptors;
 use crate::error::{Context, Error, Result};
-use crate::harness::sandbox::{Identity, Sandbox, Spec, Stdio, VIEW};
+use crate::harness::autorun::Autoruns;
+use crate::harness::sandbox::{Access, Identity, Sandbox, Spec, Stdio, VIEW};
 use crate::harness::signals::readable_by;
 use crate::run::{self, Aftermath, Conclusion, Kind, Stop, Timeouts};
+use crate::wording::spelt_out;
 
 /// From asking a command to stop until it is killed.
 pub const GRACE: Duration = Duration::from_secs(5);
 /// The daemon hears of output no more often than this.
 const TELL_EVERY: Duration = Duration::from_millis(50);
+const MAX_RECORDED_AUTORUNS: usize = 100;
 
 pub struct Plan {
     pub kind: Kind,
@@ -41,6 +44,7 @@ pub struct Plan {
 /// A run that the daemon has agreed to.
 pub struct Granted {
     pub spec: Spec,
+    server_folders: Vec<PathBuf>,
     sandbox: Sandbox,
     daemon: Client,
 }
@@ -50,6 +54,7 @@ pub struct Running {
     /// Set once the daemon has ordered it to end.
     pub stop: Option<Stop>,
     kill_at: Option<Instant>,
+    autoruns: Autoruns,
     daemon: Client,
 }
 
@@ -66,6 +71,7 @@ pub struct Ended {
     /// The command's own.
     pub exit: u8,
     pub stop: Option<Stop>,
+    autoruns: Vec<PathBuf>,
     daemon: Client,
 }
 
@@ -99,7 +105,7 @@ impl Plan {
         }
         let mut spec = Spec::new(identity, granted.sandbox, command)?;
         spec.program.proxy_port = granted.proxy_port;
-        Ok(Granted { spec, sandbox, daemon })
+        Ok(Granted { spec, server_folders: granted.server_folders, sandbox, daemon })
     }
 }
 
@@ -126,7 +132,10 @@ impl Granted {
         stdio: Stdio,
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<Running> {
-        let Self { spec, mut sandbox, mut daemon } = self;
+        let Self { spec, server_folders, mut sandbox, mut daemon } = self;
+        let writable = spec.world.binds.iter().filter(|bind| bind.access == Access::WriteExceptGit);
+        let autoruns =
+            Autoruns::of(writable.map(|bind| bind.host.clone()).collect(), server_folders);
         sandbox.start(spec, stdio, |device| {
             serve_view(&mut daemon, &device).and_then(|()| prepare())
         })?;
@@ -136,7 +145,7 @@ impl Granted {
             descriptors::send(daemon.0.get_ref(), &[listener.as_fd()])
                 .map_err(|_| daemon_left())?;
         }
-        Ok(Running { sandbox, stop: None, kill_at: None, daemon })
+        Ok(Running { sandbox, stop: None, kill_at: None, autoruns, daemon })
     }
 }
 
@@ -187,18 +196,27 @@ impl Running {
 
     /// Returns once every process inside is gone, and the view is closed.
     pub fn end(self) -> Result<Ended> {
-        let Self { mut sandbox, mut stop, mut daemon, .. } = self;
+        let Self { mut sandbox, mut stop, mut daemon, autoruns, .. } = self;
         let exit = sandbox.wait()?;
         tell(daemon.0.get_ref(), &RunNews::Exited(exit))?;
         while let RunOrder::Stop(late) = daemon.answer()?.ok_or_else(daemon_left)? {
             stop = Some(late);
         }
-        Ok(Ended { exit, stop, daemon })
+        Ok(Ended { exit, stop, autoruns: autoruns.changes(), daemon })
     }
 }
 
 impl Ended {
-    pub fn conclude(mut self, aftermath: Aftermath) -> Result<Conclusion> {
+    pub fn conclude(mut self, mut aftermath: Aftermath) -> Result<Conclusion> {
+        let named = self.autoruns.iter().map(|path| path.to_string_lossy().into_owned());
+        aftermath.autoruns.extend(named);
+        for path in &aftermath.autoruns {
+            let path = spelt_out(path);
+            output::complain(format_args!(
+                "the run made or changed {path}, which tools on the host run by themselves; read it first"
+            ));
+        }
+        aftermath.autoruns.truncate(MAX_RECORDED_AUTORUNS);
         tell(self.daemon.0.get_ref(), &RunNews::Left(aftermath))?;
         self.daemon.answer()?.ok_or_else(daemon_left)
     }

@@ -44,7 +44,8 @@ const MAX_TASK_BYTES: u64 = 256 << 10;
 pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     let RunArguments { agent, workspace, task, timeout, idle_timeout, checkout, push, command } =
         arguments;
-    let mut plan = Plan::new(Kind::Program, agent.name.clone(), command);
+    let agent = agent.name(project)?;
+    let mut plan = Plan::new(Kind::Program, agent.clone(), command);
     plan.timeouts = Timeouts { total: timeout, idle: idle_timeout };
     plan.task = task.as_deref().map(read_task).transpose()?;
     let workspace = workspace.map(|named| find_workspace(project, &named)).transpose()?;
@@ -71,7 +72,7 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     if let Some(checkout) = checkout {
         checkout.finish(project, &ended, &mut aftermath);
     }
-    let exit = wind_up(project, &agent.name, ended, aftermath)?;
+    let exit = wind_up(project, &agent, ended, aftermath)?;
     relayed.map(|()| exit.into())
 }
 

@@ -1,6 +1,7 @@
 //! One client's config: which servers it has, and which of them it turns off.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
@@ -15,6 +16,9 @@ use crate::wording::pasting_hint;
 
 /// Where Claude Code keeps a project's choices about its servers.
 const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+/// The variables that say where Claude Code and Codex keep the user's settings.
+pub const CLIENT_FOLDERS: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
+const CLAUDE_MANAGED: &str = "/etc/claude-code/managed-settings.json";
 
 pub struct ClientConfig {
     pub client: Client,
@@ -42,28 +46,44 @@ impl ClientConfig {
         };
         let mut entries = table(path, root, key)?;
         let mut switches = Switches::default();
-        if client == Client::Gemini {
-            switches.allowed = root["mcp"].get("allowed").map(strings);
-            switches.off = strings(&root["mcp"]["excluded"]);
+        let mut optional = |path: PathBuf| {
+            let absent = [libc::ENOENT, libc::ENOTDIR, libc::EISDIR];
+            match load(&path, client == Client::Codex, inputs, &mut files) {
+                Err(error) if absent.contains(&error.errno) => Ok(Value::Null),
+                settings => settings,
+            }
+        };
+        let mut users = Vec::new();
+        for file in users_settings(client, inputs).into_iter().filter(|file| file != path) {
+            users.push(optional(file)?);
         }
-        if client == Client::ClaudeCode {
-            let project = claude_project(root, workspace);
-            entries.extend(table(path, project, key)?);
-            switches.off = strings(&project["disabledMcpServers"]);
-            for settings in CLAUDE_SETTINGS.map(|name| workspace.join(name)) {
-                let settings = match load(&settings, false, inputs, &mut files) {
-                    Err(error)
-                        if [libc::ENOENT, libc::ENOTDIR, libc::EISDIR].contains(&error.errno) =>
-                    {
-                        continue;
+        match client {
+            Client::Gemini => {
+                let all = || [root].into_iter().chain(&users);
+                switches.allowed = all().find_map(|it| it["mcp"].get("allowed")).map(strings);
+                switches.off = all().flat_map(|it| strings(&it["mcp"]["excluded"])).collect();
+                users.iter().for_each(|user| add_denials(&mut entries, &user[key], "excludeTools"));
+            }
+            Client::Codex => {
+                users
+                    .iter()
+                    .for_each(|user| add_denials(&mut entries, &user[key], "disabled_tools"));
+            }
+            Client::ClaudeCode => {
+                let project = claude_project(root, workspace);
+                entries.extend(table(path, project, key)?);
+                switches.off = strings(&project["disabledMcpServers"]);
+                for name in CLAUDE_SETTINGS {
+                    users.push(optional(workspace.join(name))?);
+                }
+                for settings in &users {
+                    switches.denied.extend(strings(&settings["permissions"]["deny"]));
+                    if path.ends_with(".mcp.json") {
+                        switches.off.extend(strings(&settings["disabledMcpjsonServers"]));
                     }
-                    settings => settings?,
-                };
-                switches.denied.extend(strings(&settings["permissions"]["deny"]));
-                if path.ends_with(".mcp.json") {
-                    switches.off.extend(strings(&settings["disabledMcpjsonServers"]));
                 }
             }
+            _ => {}
         }
 
         let (path, workspace, inputs) = (path.into(), workspace.into(), root["inputs"].clone());
@@ -79,6 +99,35 @@ impl ClientConfig {
             entry,
         });
         Ok(Self { client, files, servers: servers.collect() })
+    }
+}
+
+/// The client's settings that hold in every project.
+fn users_settings(client: Client, inputs: &Inputs) -> Vec<PathBuf> {
+    let home = inputs.folder_named_by("HOME").or_else(env::home_dir);
+    let folder = |variable: &str, usual: &str| {
+        inputs.folder_named_by(variable).or_else(|| Some(home.as_ref()?.join(usual)))
+    };
+    let [claude, codex] = CLIENT_FOLDERS;
+    let own = match client {
+        Client::ClaudeCode => folder(claude, ".claude").map(|it| it.join("settings.json")),
+        Client::Codex => folder(codex, ".codex").map(|it| it.join("config.toml")),
+        Client::Gemini => home.as_ref().map(|home| home.join(".gemini/settings.json")),
+        _ => None,
+    };
+    own.into_iter().chain((client == Client::ClaudeCode).then(|| CLAUDE_MANAGED.into())).collect()
+}
+
+/// Adds what the user denies of a server to the project's entry of the same name.
+fn add_denials(entries: &mut Map<String, Value>, users: &Value, key: &str) {
+    for (name, entry) in entries {
+        let (Some(entry), user) = (entry.as_object_mut(), &users[name]) else { continue };
+        if user["enabled"] == false {
+            entry.entry("enabled").or_insert(false.into());
+        }
+        if let Value::Array(denied) = entry.entry(key).or_insert(Value::Array(Vec::new())) {
+            denied.extend(strings(&user[key]).into_iter().map(Value::from));
+        }
     }
 }
 
@@ -105,9 +154,10 @@ impl Switches {
             if rule == "*" || rule == spelt {
                 return Some("*");
             }
-            rule.strip_prefix(&spelt)?.strip_prefix("__")
+            rule.strip_prefix(&spelt).or_else(|| rule.strip_prefix('*'))?.strip_prefix("__")
         });
-        tools.map(String::from).collect()
+        // Claude Code writes `_` for each character that a model's tool cannot have.
+        tools.map(|tool| tool.replace('_', "[!a-zA-Z0-9-]")).collect()
     }
 }
 

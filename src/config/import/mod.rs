@@ -19,7 +19,7 @@ use indexmap::IndexMap;
 use self::client::Client;
 pub use self::client::usual_paths;
 use self::file::ClientConfig;
-pub use self::file::parse_any;
+pub use self::file::{CLIENT_FOLDERS, parse_any};
 pub use self::literals::literal_credential;
 pub use self::preview::Preview;
 pub use self::server::Server;

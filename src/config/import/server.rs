@@ -67,6 +67,8 @@ impl Server {
         }
         to.add_program(Program {
             title: format!("the server `{name}`"),
+            source: Some(name.into()),
+            sandbox: None,
             command: McpCommand {
                 command: server.command.iter().map(|word| word_at_home(word)).collect(),
                 env: server.env.into_iter().collect(),
@@ -109,7 +111,9 @@ impl Server {
         let document = Document::generated(&text)?;
         let tool = document.root().optional("entry", ToolConfig::read)?;
         let tool = tool.ok_or_else(|| Error::invalid("the entry is empty"))?;
-        tool.settings(&Expander { base, variables, secrets })
+        let settings = tool.settings(&Expander { base, variables, secrets })?;
+        // A client's denials outlive the tools that they name.
+        Ok(ToolSettings { may_match_nothing: settings.exclude.clone(), ..settings })
     }
 
     /// Gemini takes the variables that the shell lacks from the first `.env` that it finds.

@@ -1,32 +1,58 @@
 //! What a folder must not hold, if an agent is to read or write it.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::knowledge;
+use crate::config::secret_names::is_env_file;
 use crate::config::{Config, Footprint, Input, Ledger, McpCommand, Variables};
+use crate::encoding::decode;
 use crate::error::{Error, Result};
-use crate::mount_table::{ctxfs_points, walk_outside_ctxfs};
+use crate::mount_table::{canonicalize_outside_ctxfs, ctxfs_points, walk_outside_ctxfs};
 use crate::policy::Policy;
+use crate::secret::Secrets;
+use crate::walk::{Step, walk};
+
+const ARGUMENT: &str = "an argument";
+/// These programs' flags say where a server's code is, not what it works on.
+const LAUNCHERS: &str = "uv poetry pipenv env npm pnpm yarn bun";
+const CODE_FLAGS: &str = "--directory --project --prefix --dir --cwd --chdir -C";
+const TARGETS: &str = "dst destination target";
 
 pub struct Hazards<'a> {
     config: &'a Config,
     variables: &'a Variables,
     data_dir: &'a Path,
-    footprint: Footprint,
+    pub footprint: Footprint,
+    /// Every secret of the config.
+    secrets: Secrets,
     mounts: Vec<PathBuf>,
 }
 
 impl<'a> Hazards<'a> {
     pub fn of(config: &'a Config, variables: &'a Variables, data_dir: &'a Path) -> Result<Self> {
         let (footprint, mounts) = (config.footprint(variables), ctxfs_points()?);
-        Ok(Self { config, variables, data_dir, footprint, mounts })
+        Ok(Self {
+            config,
+            variables,
+            data_dir,
+            footprint,
+            secrets: config.secrets(variables),
+            mounts,
+        })
     }
 
-    /// `folder` is canonical.
-    pub fn check(&self, folder: &Path, writable: bool, policy: &Policy) -> Result<()> {
+    /// `folder` is canonical. `server` is the source through which the agent reaches it, if any.
+    pub fn check(
+        &self,
+        folder: &Path,
+        writable: bool,
+        policy: &Policy,
+        server: Option<&str>,
+    ) -> Result<()> {
         if self.data_dir.starts_with(folder) || folder.starts_with(self.data_dir) {
             return refuse(
                 format!(
@@ -46,7 +72,36 @@ impl<'a> Hazards<'a> {
         if writable {
             check_git(folder)?;
         }
-        self.check_config(folder, writable, policy)
+        self.check_config(folder, writable, policy, server)
+    }
+
+    fn check_env_files(&self, folder: &Path) -> Result<()> {
+        let holds_secret = |file: &Path| {
+            let bytes = Input::present(file).map(|input| input.bytes).unwrap_or_default();
+            let text = decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
+            self.secrets.mask(&text) != text
+        };
+        let mut found = (is_env_file(folder) && holds_secret(folder)).then(|| folder.to_owned());
+        if !self.secrets.is_empty() {
+            walk(folder, |path, kind| {
+                let leads_in = || {
+                    canonicalize_outside_ctxfs(&folder.join(path))
+                        .is_ok_and(|real| real.starts_with(folder))
+                };
+                if !kind.is_dir()
+                    && is_env_file(path)
+                    && leads_in()
+                    && holds_secret(&folder.join(path))
+                {
+                    found = Some(folder.join(path));
+                    return Step::Stop;
+                }
+                if path.ends_with(".git") { Step::Skip } else { Step::Enter }
+            });
+        }
+        found.map_or(Ok(()), |file| {
+            refuse(format!("{} holds a secret of the config", file.display()), "move that file out")
+        })
     }
 
     /// With a symlink replaced, the same command would find another config, and so another data
@@ -61,7 +116,13 @@ impl<'a> Hazards<'a> {
     }
 
     /// The part that another config can change.
-    pub fn check_config(&self, folder: &Path, writable: bool, policy: &Policy) -> Result<()> {
+    pub fn check_config(
+        &self,
+        folder: &Path,
+        writable: bool,
+        policy: &Policy,
+        server: Option<&str>,
+    ) -> Result<()> {
         let Footprint { secrets, authorities, models, programs, .. } = &self.footprint;
         if let Some(file) = secrets.iter().find(|file| reaches(folder, writable, file)) {
             let why = format!("it holds the secret file {}, or the way to it", file.display());
@@ -75,6 +136,7 @@ impl<'a> Hazards<'a> {
                 );
             }
         }
+        self.check_env_files(folder)?;
         let folders = Vec::from_iter(writable.then(|| folder.to_owned()));
         let ledger = Ledger { folders, ..Ledger::default() };
         for name in self.config.knowledge.keys() {
@@ -109,12 +171,15 @@ impl<'a> Hazards<'a> {
         }
         for program in programs {
             let Some(advice) = &program.advice else { continue };
-            check_parts(
-                folder,
-                &parts_of(&program.command, self.variables),
-                &program.title,
-                advice,
-            )?;
+            let mut parts = parts_of(&program.command, self.variables);
+            // What a server is given to work on is not its code.
+            if program.source.as_deref().is_some_and(|own| Some(own) == server)
+                || program.sandbox.is_some()
+            {
+                let given = folders_in(&program.command);
+                parts.retain(|(part, path)| *part != ARGUMENT || !given.contains(path));
+            }
+            check_parts(folder, &parts, &program.title, advice)?;
         }
         Ok(())
     }
@@ -142,7 +207,7 @@ fn check_parts(folder: &Path, parts: &[(&str, PathBuf)], title: &str, advice: &s
         return Ok(());
     };
     let why = format!(
-        "it holds {part} of {title} ({}), which runs outside the sandbox and so would run what \
+        "it holds {part} of {title} ({}), which runs outside the agent's sandbox and so would run what \
          the agent writes",
         path.display()
     );
@@ -160,6 +225,38 @@ fn reaches(folder: &Path, writable: bool, path: &Path) -> bool {
         walk_outside_ctxfs(path, |at, _| is_on_the_way |= at != folder && at.starts_with(folder));
     writable && is_on_the_way
         || real.is_ok_and(|real| real.starts_with(folder) && (writable || real.exists()))
+}
+
+fn is_folder(path: &Path) -> bool {
+    canonicalize_outside_ctxfs(path).is_ok_and(|real| real.is_dir())
+}
+
+/// An argument may be `--script=FILE`, or a whole line for a shell.
+fn is_break(c: char) -> bool {
+    c.is_whitespace() || "=\"';".contains(c)
+}
+
+/// The folders that a command's arguments give it to work on.
+pub fn folders_in(McpCommand { command, cwd, .. }: &McpCommand) -> Vec<PathBuf> {
+    let is_among = |word: &str, words: &str| words.split(' ').any(|known| known == word);
+    let program = command.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+    let mut words = BTreeSet::new();
+    for (at, pair) in command.windows(2).enumerate() {
+        let (before, argument) = (&*pair[0], &*pair[1]);
+        let flag = argument.split_once('=').map_or(before, |(flag, _)| flag);
+        if at < 4 && is_among(program, LAUNCHERS) && is_among(flag, CODE_FLAGS) {
+            continue;
+        }
+        words.extend([argument].into_iter().chain(argument.split_once('=').map(|it| it.1)));
+        // In a container's mounts, only the first path of each is the host's.
+        let is_inside = |it: &&str| it.split_once('=').is_some_and(|it| is_among(it.0, TARGETS));
+        let parts = argument.split([',', ' ']).filter(|part| !is_inside(part));
+        let parts = parts.flat_map(|part| part.split(is_break));
+        words.extend(parts.filter_map(|it| it.trim_start_matches("file://").split(':').next()));
+    }
+    let words = words.into_iter().map(|word| word.trim_start_matches("file://"));
+    let paths: BTreeSet<_> = words.filter(|it| !it.is_empty()).map(|it| cwd.join(it)).collect();
+    paths.into_iter().filter(|path| is_folder(path)).collect()
 }
 
 /// `app.server:main` is `app/server` to Python or Java.
@@ -191,13 +288,9 @@ fn parts_of(command: &McpCommand, variables: &Variables) -> Vec<(&'static str, P
         None => {}
     }
     parts.push(("the working folder", cwd.clone()));
-    // An argument may be `--script=FILE`, or a whole line for a shell.
-    let is_break = |c: char| c.is_whitespace() || "=\"';".contains(c);
     for argument in command.iter().skip(1) {
         let words = [&**argument].into_iter().chain(argument.split(is_break));
-        parts.extend(
-            words.map(|word| ("an argument", cwd.join(word.trim_start_matches("file://")))),
-        );
+        parts.extend(words.map(|word| (ARGUMENT, cwd.join(word.trim_start_matches("file://")))));
     }
     let words = command.iter().skip(1).flat_map(|argument| argument.split(is_break));
     let modules = words.filter(|word| !cwd.join(word).exists()).filter_map(module_path);

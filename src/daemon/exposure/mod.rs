@@ -2,13 +2,15 @@
 
 mod hazards;
 mod knowledge;
+mod servers;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use self::hazards::Hazards;
+pub use self::servers::{judge_servers, written_through_servers};
 use super::Daemon;
 use super::configure::policy_or_none;
 use crate::blocking;
@@ -35,9 +37,11 @@ impl Daemon {
         folders: Vec<(PathBuf, bool)>,
         config_links: Vec<PathBuf>,
         policy: Policy,
+        mut variables: Variables,
     ) -> Result<Arc<Exposure>> {
         let one_at_a_time = self.variables.lock().await;
-        let (config, variables) = (self.config(), one_at_a_time.clone());
+        let config = self.config();
+        variables.extend(one_at_a_time.clone());
         let data_dir = self.services.data_dir.clone();
         let exposure = blocking::run(move || {
             let old = Ledger::read(&data_dir)?;
@@ -47,7 +51,7 @@ impl Daemon {
             for (path, writable) in folders {
                 let refusing = || format!("cannot give {} to the agent", path.display());
                 let folder = old.resolve(&path).context(refusing)?;
-                hazards.check(&folder, writable, &policy).context(refusing)?;
+                hazards.check(&folder, writable, &policy, None).context(refusing)?;
                 if writable {
                     hazards.check_way_to_config(&folder, &config_links).context(refusing)?;
                 }
@@ -56,15 +60,7 @@ impl Daemon {
                 }
                 exposure.folders.push((folder, writable));
             }
-            if ledger != old {
-                let proposal = survey(&config.path, &data_dir, ledger, |_| variables.clone())?;
-                let mut ledger = proposal.ledger;
-                // What an agent could already write is the operator's to accept.
-                ledger
-                    .files
-                    .retain(|path, _| old.files.contains_key(path) || old.entry(path).is_none());
-                ledger.replace(&old, &proposal.contents, &data_dir)?;
-            }
+            keep_copies(&config, &variables, &data_dir, &old, ledger)?;
             Ok(Arc::new(exposure))
         })
         .await?;
@@ -91,7 +87,7 @@ impl Daemon {
             for Exposure { agent, folders } in live.iter().map(|exposure| &**exposure) {
                 let policy = policy_or_none(&config, agent);
                 for (folder, writable) in folders {
-                    hazards.check_config(folder, *writable, &policy).context(|| {
+                    hazards.check_config(folder, *writable, &policy, None).context(|| {
                         format!(
                             "nothing was changed while {agent} is running with {}",
                             folder.display()
@@ -103,4 +99,22 @@ impl Daemon {
         })
         .await
     }
+}
+
+/// Puts `ledger` in force, with a copy of each of the config's files that its new folders hold.
+fn keep_copies(
+    config: &Config,
+    variables: &Variables,
+    data_dir: &Path,
+    old: &Ledger,
+    ledger: Ledger,
+) -> Result<()> {
+    if ledger == *old {
+        return Ok(());
+    }
+    let proposal = survey(&config.path, data_dir, ledger, |_| variables.clone())?;
+    let mut ledger = proposal.ledger;
+    // What an agent could already write is the operator's to accept.
+    ledger.files.retain(|path, _| old.files.contains_key(path) || old.entry(path).is_none());
+    ledger.replace(old, &proposal.contents, data_dir)
 }

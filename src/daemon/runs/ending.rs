@@ -10,6 +10,7 @@ use super::deeds::Trail;
 use super::episode::{Episode, Outcome, quoted};
 use super::event;
 use crate::call::Caller;
+use crate::daemon::redact::REPORTS;
 use crate::error::Result;
 use crate::record::milliseconds;
 use crate::run::{Aftermath, CUT_SHORT, Conclusion, Stop};
@@ -38,9 +39,11 @@ impl Ending {
             Conclusion { exit: outcome.exit.unwrap_or(CUT_SHORT), ..Conclusion::default() };
         let trail = self.trail.take();
         let is_named = trail.is_some() || self.exit.is_none();
+        let autoruns = self.aftermath.as_ref().map(|aftermath| aftermath.autoruns.clone());
         let end = event("end")
             .with_some("exit", outcome.exit)
             .with_some("outcome", is_named.then_some(outcome.name))
+            .with_some("autoruns", autoruns.filter(|paths| !paths.is_empty()))
             .with("ms", milliseconds(self.took));
         if let Some(trail) = trail {
             self.sum_up(view, trail, &outcome, &mut conclusion);
@@ -82,13 +85,14 @@ impl Ending {
             deeds: &deeds.unwrap_or_default(),
             aftermath: &aftermath,
         };
-        let (name, text) = (format!("{run}.md"), secrets.mask(&episode.to_string()));
+        let mask = |text: &str| services.store.without_passwords(agent, &secrets.mask(text));
+        let (name, text) = (format!("{run}.md"), mask(&episode.to_string()));
         if let Err(error) = services.store.add_episode(&view.actor().outside(), &name, &text, KEPT)
         {
             warn("cannot save the episode", error);
         }
         if let Some(cause) = &outcome.cause {
-            let report = secrets.mask(&report(&episode));
+            let report = mask(&report(&episode));
             let saved = save_report(&services.data_dir, &name, &report);
             conclusion.report = saved.map_err(|it| warn("cannot save the report", it)).ok();
             let see = conclusion.report.iter().map(|path| format!("; see {}", path.display()));
@@ -115,7 +119,7 @@ fn report(episode: &Episode) -> String {
 }
 
 fn save_report(data_dir: &Path, name: &str, report: &str) -> Result<PathBuf> {
-    let folder = data_dir.join("reports");
+    let folder = data_dir.join(REPORTS);
     fs::create_dir_all(&folder)?;
     let mut others: Vec<_> = fs::read_dir(&folder)?.flatten().map(|entry| entry.path()).collect();
     others.sort();

@@ -13,15 +13,16 @@ use jiff::Timestamp;
 use self::deeds::Trail;
 use self::ending::Ending;
 use super::Daemon;
+use super::configure::Occasion;
 use super::control::Client;
+use super::exposure::written_through_servers;
 use super::protocol::{RunGranted, RunNews, RunOrder, RunRequest};
 use crate::blocking;
-use crate::call::Caller;
+use crate::call::{Caller, remember_passwords};
 use crate::error::{Context, Result};
 use crate::proxy::{self, Proxy};
 use crate::record::Record;
 use crate::run::{Aftermath, Kind, Timeouts};
-use crate::sources::Failed;
 use crate::view::{Course, View, ViewOptions};
 
 impl Daemon {
@@ -32,15 +33,18 @@ impl Daemon {
     ) -> Result<()> {
         let (owner, kind, command) = (request.owner, request.kind, request.command.clone());
         let (config_links, given) = (request.config_links.clone(), request.timeouts);
+        let variables = request.setup.variables.clone();
         let (view, proxy, granted) = match self.grant_run(request).await {
             Ok(granted) => granted,
             Err(error) => return client.refuse(error).await,
         };
-        let exposure =
-            match self.expose(granted.sandbox.exposed(), config_links, view.policy()).await {
-                Ok(exposure) => exposure,
-                Err(error) => return client.refuse(error).await,
-            };
+        let exposure = match self
+            .expose(granted.sandbox.exposed(), config_links, view.policy(), variables)
+            .await
+        {
+            Ok(exposure) => exposure,
+            Err(error) => return client.refuse(error).await,
+        };
         let supervision = self.config().supervision(view.agent());
         // A server's client decides when it has work, and when it is done.
         let usual = if kind == Kind::Program { supervision.timeouts } else { Timeouts::default() };
@@ -55,6 +59,7 @@ impl Daemon {
         let trail = blocking::run(move || {
             let trail = kind.has_episode().then(|| Trail::begin(&served)).transpose()?;
             daemon.mount_confined(&served, device, owner)?;
+            remember_passwords(&*served, &words);
             let start = event("start").with("command", words);
             served.record(start.with_some("task", served.course().task.clone())).map(|_| trail)
         });
@@ -97,8 +102,15 @@ impl Daemon {
         request: RunRequest,
     ) -> Result<(Arc<View>, Option<Arc<Proxy>>, RunGranted)> {
         let RunRequest { setup, kind, name, task, agent, workspace, appears_as, .. } = request;
-        let variables = setup.variables.clone();
-        let policy = self.apply(setup, &agent, Failed::Retry).await?;
+        let (mut variables, secrets) = (setup.variables.clone(), self.services.secrets.clone());
+        let options = move |policy| {
+            let course = Course::new(Some(kind), task.map(|task| secrets.mask(&task)));
+            ViewOptions { policy, path: appears_as, run: name.into(), course }
+        };
+        let (view, mut shared) = self.open_view(setup, &agent, Occasion::Start, options).await?;
+        let names = self.config().source_variable_names();
+        shared.retain(|name, _| names.contains(name));
+        variables.extend(shared);
         let daemon = self.clone();
         blocking::run(move || {
             let services = &daemon.services;
@@ -111,12 +123,13 @@ impl Daemon {
             if let Some(home) = &sandbox.home {
                 fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
             }
-            let course = Course::new(Some(kind), task.map(|task| services.secrets.mask(&task)));
-            let options = ViewOptions { policy, path: appears_as, run: name.into(), course };
-            let view = View::new(services.clone(), options)?;
+            let footprint = daemon.config().footprint(&variables);
+            let server_folders =
+                written_through_servers(&footprint, &services.sources, &view.policy());
             let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;
             let proxy_port = proxy.is_some().then_some(proxy::PORT);
-            let granted = RunGranted { sandbox, proxy_port, sources: daemon.sources() };
+            let granted =
+                RunGranted { sandbox, server_folders, proxy_port, sources: daemon.sources() };
             Ok((view, proxy, granted))
         })
         .await

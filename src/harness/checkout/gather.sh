@@ -2,7 +2,8 @@
 # Puts all the work in a clone on one branch: gather BRANCH BASE RUN
 #
 # Prints each changed path and a NUL, another NUL, and then a bundle if there are new commits.
-# Exits 0, or 10 if it made a salvage commit, or 11 if there is work that no bundle can hold.
+# Exits 0, or 10 if it made a salvage commit, or 11 if there is work that no bundle can hold. It
+# adds 32 if there are files that Git ignores.
 set -euo pipefail
 branch=refs/heads/$1 base=$2 run=$3 verdict=0 is_partial=0
 export GIT_DIR=$PWD/.git GIT_WORK_TREE=$PWD GIT_CONFIG_GLOBAL=/dev/null GIT_NO_REPLACE_OBJECTS=1
@@ -78,6 +79,9 @@ while IFS= read -r -d '' entry; do
   [[ $entry != 160000* || ! -e ${entry#*$'\t'}/.git ]] || is_partial=1
 done < <(git ls-files --stage -z)
 
+# The clone began without any.
+ignored=$(git ls-files --others --ignored --exclude-standard --directory --no-empty-directory)
+
 if is_in "$tip" "$base"; then
   printf '\0'
 else
@@ -85,4 +89,4 @@ else
   printf '\0'
   git bundle create -q - "$branch" "^$base"
 fi
-exit $((is_partial ? 11 : verdict))
+exit $(((is_partial ? 11 : verdict) + (${#ignored} ? 32 : 0)))

@@ -21,6 +21,8 @@ pub const GATHER: &str = include_str!("gather.sh");
 pub const SALVAGED: u8 = 10;
 /// It exits with this if there is work that no bundle can hold.
 pub const PARTIAL: u8 = 11;
+/// It adds this bit if there are files that Git ignores.
+pub const IGNORED: u8 = 32;
 const PUSH_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_BUNDLE_HEADER: u64 = 1 << 20;
 

@@ -12,6 +12,7 @@ pub mod lines;
 mod link;
 mod outer;
 mod seccomp;
+pub mod server;
 mod spec;
 mod staging;
 mod system;
@@ -19,7 +20,7 @@ pub mod trial;
 mod watch;
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -98,6 +99,23 @@ impl Sandbox {
         let device = self.ask(&world, &[]).context(|| CANNOT_CONFINE)?.pop();
         serve(device.ok_or_else(|| Error::io("the sandbox gave no connection for its view"))?)?;
         self.launch(&world, program, stdio).context(|| CANNOT_CONFINE)
+    }
+
+    /// For a world without a view, whose programs nobody judges. Says whether they could be watched.
+    fn start_bare(&mut self, Spec { world, program }: Spec, stdio: Stdio) -> Result<bool> {
+        self.ask(&world, &[])?;
+        self.launch(&world, program, stdio)?;
+        let is_watched = self.watch.is_some();
+        if is_watched {
+            let questions = self.watch_programs()?;
+            std::thread::spawn(move || {
+                BufReader::new(&questions).lines().try_for_each(|line| {
+                    line?;
+                    (&questions).write_all(b"\n")
+                })
+            });
+        }
+        Ok(is_watched)
     }
 
     fn launch(&mut self, world: &World, program: Program, stdio: Stdio) -> Result<()> {

@@ -1,12 +1,14 @@
 //! The pieces of a sandbox, laid out for bubblewrap on a tmpfs that covers `/tmp` in the outer
 //! stage's namespace. The host sees none of it, so there is nothing to clean up.
 
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat, openat2};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags, mount, move_mount, open_tree};
 
@@ -14,6 +16,8 @@ use super::bubblewrap::{INSIDE_ID, namespace_advice};
 use super::spec::{Access, Bind, HOME, USER, World};
 use super::{Identity, checked};
 use crate::error::{Context, Error, Result};
+use crate::walk::{Step, walk};
+use crate::wording::printable;
 
 const BY_PATH: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
@@ -44,7 +48,7 @@ pub fn prepare(world: &World) -> Result<()> {
         chown(&file, Some(uid), Some(gid))?;
     }
     for (index, (bind, tree)) in world.binds.iter().zip(trees).enumerate() {
-        attach(&tree, &path(index), bind.access).context(|| using(bind))?;
+        attach(&tree, &path(index), bind).context(|| using(bind))?;
     }
     Ok(())
 }
@@ -107,23 +111,57 @@ fn copy_tree(bind: &Bind, identity: Identity) -> Result<OwnedFd> {
     Ok(tree)
 }
 
-fn attach(tree: &OwnedFd, point: &str, access: Access) -> Result<()> {
+fn attach(tree: &OwnedFd, point: &str, bind: &Bind) -> Result<()> {
     let is_folder = FileType::from_raw_mode(fstat(tree)?.st_mode).is_dir();
     if is_folder { fs::create_dir(point) } else { fs::write(point, "") }?;
     move_mount(tree, "", CWD, point, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
-    if is_folder && access == Access::WriteExceptGit { protect_git(tree) } else { Ok(()) }
+    if is_folder && bind.access == Access::WriteExceptGit {
+        protect_repositories(tree, point.as_ref(), &bind.host)
+    } else {
+        Ok(())
+    }
 }
 
-fn protect_git(folder: &OwnedFd) -> Result<()> {
-    let git = match openat(folder, ".git", BY_PATH | OFlags::NOFOLLOW, Mode::empty()) {
+/// Makes every `.git` read-only, and each repository in the folder that one of them names.
+fn protect_repositories(folder: &OwnedFd, point: &Path, host: &Path) -> Result<()> {
+    let mut found = BTreeSet::new();
+    walk(point, |path, _| {
+        if !path.ends_with(".git") {
+            return Step::Enter;
+        }
+        found.insert(path.to_owned());
+        Step::Skip
+    });
+    let named = found.iter().filter_map(|git| {
+        let git = point.join(git);
+        let named = named_repository(&git)?;
+        // An absolute path is the host's, and the folder lies elsewhere here.
+        let here = named.strip_prefix(host).map_or(git.with_file_name(&named), |it| point.join(it));
+        Some(here.canonicalize().ok()?.strip_prefix(point).ok()?.to_owned())
+    });
+    let named: Vec<_> = named.collect();
+    found.extend(named.into_iter().filter(|path| path.iter().all(|name| name != ".git")));
+    found.iter().try_for_each(|path| make_read_only(folder, path))
+}
+
+fn named_repository(git: &Path) -> Option<PathBuf> {
+    git.symlink_metadata().ok().filter(|file| file.is_file() && file.len() < 8 << 10)?;
+    let text = fs::read_to_string(git).ok()?;
+    text.trim_end().strip_prefix("gitdir: ").map(PathBuf::from)
+}
+
+fn make_read_only(folder: &OwnedFd, path: &Path) -> Result<()> {
+    let confined = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+    let git = match openat2(folder, path, BY_PATH | OFlags::NOFOLLOW, Mode::empty(), confined) {
         Err(Errno::NOENT) => return Ok(()),
         other => other?,
     };
     if FileType::from_raw_mode(fstat(&git)?.st_mode).is_symlink() {
-        return Err(Error::invalid(
-            "its .git is a symlink, which cannot be made read-only; replace it with a file that \
+        return Err(Error::invalid(format!(
+            "its {} is a symlink, which cannot be made read-only; replace it with a file that \
              says `gitdir: PATH`, with a PATH outside this folder",
-        ));
+            printable(&path.to_string_lossy())
+        )));
     }
     let copy = detached_copy(&git)?;
     set_attribute(&copy, libc::MOUNT_ATTR_RDONLY, None)?;

@@ -1,12 +1,12 @@
 //! Tries what a sandbox needs, one part at a time. It needs no daemon, and leaves nothing behind.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read};
 
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use serde::{Deserialize, Serialize};
 
 use super::link::Link;
-use super::{CANNOT_WATCH, Identity, Program, Sandbox, Stdio, World, spec, staging};
+use super::{CANNOT_WATCH, Identity, Program, Sandbox, Spec, Stdio, World, spec, staging};
 use crate::error::{Context, Error, Result};
 
 pub const NAME: &str = "sandbox-trial-stage";
@@ -73,18 +73,7 @@ pub fn confine() -> Result<Option<&'static str>> {
     let ((stdin, _), (mut output, stdout)) = (io::pipe()?, io::pipe()?);
     let streams = [stdin.into(), stdout.try_clone()?.into(), stdout.into()];
     let mut sandbox = Sandbox::spawn()?;
-    sandbox.ask(&world, &[])?;
-    sandbox.launch(&world, program, Stdio::Pipes(streams))?;
-    let is_watched = sandbox.watch.is_some();
-    if is_watched {
-        let questions = sandbox.watch_programs()?;
-        std::thread::spawn(move || {
-            BufReader::new(&questions).lines().try_for_each(|line| {
-                line?;
-                (&questions).write_all(b"\n")
-            })
-        });
-    }
+    let is_watched = sandbox.start_bare(Spec { world, program }, Stdio::Pipes(streams))?;
     let mut said = String::new();
     output.read_to_string(&mut said)?;
     match sandbox.wait()? {

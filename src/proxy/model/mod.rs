@@ -11,6 +11,7 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 
+pub use self::turn::Charges;
 use self::turn::Turn;
 
 use super::message::{Refusal, Request, Response, announce_body};
@@ -62,11 +63,12 @@ impl Proxy {
         let url = url?;
 
         let (head, body) = request.into_parts();
-        let turn = Turn::new(&self.view, &model, &head);
         let pools = self.model.pools(&model.network).map_err(unusable)?;
         let client = pools.own(&url).await.map_err(|failure| unusable(failure.message))?;
-        let mut headers = request::headers(head.headers, &model.headers).map_err(unusable)?;
+        let mut headers =
+            request::headers(head.headers.clone(), &model.headers).map_err(unusable)?;
         announce_body(&mut headers, &body);
+        let mut turn = Turn::new(&self.view, &model, &head, self.charges.clone());
         let keep = turn.request_keeper();
         let body = body.map_frame(move |frame| {
             frame.data_ref().inspect(|chunk| keep(chunk));
@@ -75,6 +77,9 @@ impl Proxy {
         let sent =
             client.request(head.method, url).headers(headers).body(reqwest::Body::wrap(body));
         let mut answer = sent.send().await.map_err(|error| {
+            if error.is_connect() {
+                turn.waive();
+            }
             Refusal::unreachable(format!("the model gave no answer: {}", cause(error)))
         })?;
         reply::redirect_to_proxy(&mut answer, &model.url);

@@ -1,6 +1,8 @@
 //! One request to the model and its reply: counted, and recorded if the config asks for that.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use http::Method;
@@ -10,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::usage::Usage;
+use super::usage::{BYTES_PER_TOKEN, Usage};
 use crate::call::Caller;
 use crate::config::ModelSettings;
 use crate::record::{Blob, Record, hex, milliseconds};
@@ -20,13 +22,16 @@ use crate::view::{Span, View};
 
 const MAX_INLINE_BYTES: usize = 2 << 10;
 const MAX_BODY_BYTES: usize = 8 << 20;
+/// Endpoints that only count tokens.
+const COUNTING: [&str; 4] = ["/count_tokens", "/count-tokens", ":countTokens", "/input_tokens"];
 
 /// Dropping it settles it, so a turn that is cut off counts too.
 pub struct Turn {
     view: Arc<View>,
     max_tokens: Option<u64>,
-    /// Fetching an earlier reply shows its usage again, and costs nothing.
-    is_charged: bool,
+    cost: Cost,
+    charges: Arc<Charges>,
+    request_bytes: Arc<AtomicU64>,
     usage: Usage,
     counted: u64,
     transcript: Option<Transcript>,
@@ -34,6 +39,17 @@ pub struct Turn {
     is_complete: bool,
     _busy: Span,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cost {
+    Free,
+    /// Fetching a reply shows its usage again, or for the first time if it was made in the background.
+    Deferred,
+    Charged,
+}
+
+/// What each of a run's replies that reported no usage has been charged, by its id.
+pub type Charges = Mutex<HashMap<String, u64>>;
 
 struct Transcript {
     head: Record,
@@ -76,7 +92,12 @@ pub fn enforce_limit(view: &View, max_tokens: Option<u64>) -> Result<(), String>
 }
 
 impl Turn {
-    pub fn new(view: &Arc<View>, model: &ModelSettings, request: &Parts) -> Self {
+    pub fn new(
+        view: &Arc<View>,
+        model: &ModelSettings,
+        request: &Parts,
+        charges: Arc<Charges>,
+    ) -> Self {
         // No secret could be masked in a compressed request.
         let is_cut = request.headers.contains_key(CONTENT_ENCODING);
         let transcript = model.is_recorded.then(|| Transcript {
@@ -90,7 +111,17 @@ impl Turn {
         Self {
             view: view.clone(),
             max_tokens: model.max_tokens,
-            is_charged: request.method != Method::GET,
+            cost: match request.uri.path() {
+                path if COUNTING.iter().any(|end| path.ends_with(end)) => Cost::Free,
+                // An upload is paid for by the turn that uses it.
+                path if path.ends_with("/files") || path.contains("/uploads") => Cost::Free,
+                path if request.method == Method::GET || path.ends_with("/cancel") => {
+                    Cost::Deferred
+                }
+                _ => Cost::Charged,
+            },
+            charges,
+            request_bytes: Arc::default(),
             usage: Usage::default(),
             counted: 0,
             transcript,
@@ -104,12 +135,28 @@ impl Turn {
     pub fn request_keeper(&self) -> impl Fn(&[u8]) + Send + Sync + use<> {
         let body = self.transcript.as_ref().map(|transcript| transcript.request.clone());
         let body = body.filter(|body| !body.lock().is_cut);
-        move |chunk| body.iter().for_each(|body| body.lock().add(chunk))
+        let bytes = self.request_bytes.clone();
+        move |chunk| {
+            bytes.fetch_add(chunk.len() as u64, Ordering::Relaxed);
+            body.iter().for_each(|body| body.lock().add(chunk));
+        }
+    }
+
+    /// For a request that never reached the model.
+    pub fn waive(&mut self) {
+        self.cost = Cost::Free;
     }
 
     pub fn receive(&mut self, chunk: &[u8]) {
         self.usage.push(chunk);
-        self.charge();
+        if self.cost == Cost::Charged {
+            self.charge(self.usage.total());
+            // A stream without end would never report. An estimate is no reason to stop sooner.
+            let unreported = self.usage.estimated_output().saturating_sub(self.usage.output());
+            if self.is_billed() && self.max_tokens.is_some_and(|most| unreported >= most) {
+                self.charge(self.estimate());
+            }
+        }
         if let Some(transcript) = &mut self.transcript {
             transcript.reply.add(chunk);
         }
@@ -119,9 +166,43 @@ impl Turn {
         self.is_complete = true;
     }
 
-    fn charge(&mut self) {
-        let total = self.usage.total();
-        if self.is_charged && total > self.counted {
+    fn is_billed(&self) -> bool {
+        self.status.is_none_or(|status| status < 300)
+    }
+
+    /// What was reported, with the bytes standing in for the rest.
+    fn estimate(&self) -> u64 {
+        let input = match self.usage.input() {
+            0 => self.request_bytes.load(Ordering::Relaxed).div_ceil(BYTES_PER_TOKEN),
+            reported => reported,
+        };
+        input.saturating_add(self.usage.output().max(self.usage.estimated_output())).max(1)
+    }
+
+    fn settle(&mut self) {
+        let (reported, id) = (self.usage.total(), self.usage.id.take());
+        match self.cost {
+            Cost::Free => {}
+            Cost::Charged if reported > 0 && self.is_complete || !self.is_billed() => {
+                self.charge(reported)
+            }
+            Cost::Charged => {
+                self.charge(self.estimate());
+                self.charges.lock().extend(id.map(|id| (id, self.counted)));
+            }
+            Cost::Deferred => {
+                let id = id.filter(|_| reported > 0);
+                let Some(charged) = id.and_then(|id| self.charges.lock().remove(&id)) else {
+                    return;
+                };
+                self.counted = charged;
+                self.charge(reported);
+            }
+        }
+    }
+
+    fn charge(&mut self, total: u64) {
+        if total > self.counted {
             self.view.course().add_tokens(total - std::mem::replace(&mut self.counted, total));
             _ = enforce_limit(&self.view, self.max_tokens);
         }
@@ -151,7 +232,7 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         self.usage.finish();
-        self.charge();
+        self.settle();
         if let Some(transcript) = self.transcript.take() {
             self.view.record_soon(self.record(transcript));
         }

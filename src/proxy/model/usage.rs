@@ -1,38 +1,71 @@
-//! The tokens that a reply reports, read as it passes: one JSON value, or server-sent events.
+//! The tokens that a reply reports, read as it passes: one JSON value, or a stream of events.
 
 use serde_json::Value;
 
 /// Of a longer value or event only the end is kept, which is where its usage is.
 const MAX_HELD_BYTES: usize = 16 << 20;
-const USAGE: &[u8] = br#""usage""#;
+/// Gemini's is the second.
+const USAGE: [&str; 2] = ["usage", "usageMetadata"];
+pub const BYTES_PER_TOKEN: u64 = 4;
+/// Members of an event that the model did not write.
+const ENVELOPE: [&str; 9] = [
+    "id",
+    "item_id",
+    "object",
+    "model",
+    "type",
+    "role",
+    "system_fingerprint",
+    "service_tier",
+    "obfuscation",
+];
+
+/// A part of the count, by the names that vendors give it.
+const INPUT: [&[&str]; 4] = [
+    &["input_tokens", "prompt_tokens", "inputTokens", "promptTokenCount"],
+    &["cache_creation_input_tokens", "cacheWriteInputTokens"],
+    &["cache_read_input_tokens", "cacheReadInputTokens"],
+    &["toolUsePromptTokenCount"],
+];
+const OUTPUT: [&[&str]; 2] = [
+    &["output_tokens", "completion_tokens", "outputTokens", "candidatesTokenCount"],
+    &["thoughtsTokenCount"],
+];
 
 #[derive(Default)]
 pub struct Usage {
     held: Vec<u8>,
     /// Known from the first byte that is not a space, since servers mislabel their replies.
     is_json: Option<bool>,
-    input: u64,
-    cache_written: u64,
-    cache_read: u64,
-    output: u64,
+    input: [u64; INPUT.len()],
+    output: [u64; OUTPUT.len()],
+    /// The bytes that the model seems to have written.
+    written: u64,
+    /// By which the reply can be fetched again.
+    pub id: Option<String>,
 }
 
 impl Usage {
     /// With what was read from a cache, or written to one.
     pub fn input(&self) -> u64 {
-        self.input.saturating_add(self.cache_written).saturating_add(self.cache_read)
+        self.input.into_iter().fold(0, u64::saturating_add)
     }
 
     pub fn output(&self) -> u64 {
-        self.output
+        self.output.into_iter().fold(0, u64::saturating_add)
     }
 
     pub fn total(&self) -> u64 {
-        self.input().saturating_add(self.output)
+        self.input().saturating_add(self.output())
+    }
+
+    pub fn estimated_output(&self) -> u64 {
+        self.written.div_ceil(BYTES_PER_TOKEN)
     }
 
     pub fn push(&mut self, chunk: &[u8]) {
-        self.is_json = self.is_json.or(chunk.trim_ascii_start().first().map(|byte| *byte == b'{'));
+        self.is_json =
+            self.is_json.or(chunk.trim_ascii_start().first().map(|byte| b"{[".contains(byte)));
         for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             self.held.extend_from_slice(piece);
             if self.is_json != Some(true) && matches!(piece, [.., b'\n' | b'\r']) {
@@ -41,36 +74,70 @@ impl Usage {
         }
         if self.held.len() > MAX_HELD_BYTES {
             self.held.drain(..MAX_HELD_BYTES / 2);
+            self.written += MAX_HELD_BYTES as u64 / 2;
         }
     }
 
     /// Reads what is held, whole or not.
     pub fn finish(&mut self) {
         let held = std::mem::take(&mut self.held);
-        let text = held.strip_prefix(b"data:").unwrap_or(&held);
-        let Some(last) = text.windows(USAGE.len()).rposition(|part| part == USAGE) else { return };
-        if let Ok(whole) = serde_json::from_slice::<Value>(text) {
-            for holder in [&whole, &whole["message"], &whole["response"]] {
-                self.note(&holder["usage"]);
+        let text = held.strip_prefix(b"data:").unwrap_or(&held).trim_ascii();
+        if text.starts_with(b"event:") {
+            return;
+        }
+        // Gemini streams one array, and Ollama one value a line.
+        let mut values = serde_json::Deserializer::from_slice(text).into_iter::<Value>();
+        while let Some(Ok(value)) = values.next() {
+            value
+                .as_array()
+                .map_or(std::slice::from_ref(&value), Vec::as_slice)
+                .iter()
+                .for_each(|it| self.read(it));
+        }
+        let rest = &text[values.byte_offset()..];
+        self.written += rest.len() as u64;
+        // A value that was cut short, or one inside a binary frame, as Bedrock's are.
+        for name in USAGE.map(|name| format!("{name:?}")) {
+            if let Some(at) = rest.windows(name.len()).rposition(|part| part == name.as_bytes())
+                && let Some(rest) = rest[at + name.len()..].trim_ascii_start().strip_prefix(b":")
+                && let Some(Ok(usage)) =
+                    serde_json::Deserializer::from_slice(rest).into_iter().next()
+            {
+                self.note(&usage);
             }
-        } else if let Some(rest) = text[last + USAGE.len()..].trim_ascii_start().strip_prefix(b":")
-            && let Some(Ok(usage)) = serde_json::Deserializer::from_slice(rest).into_iter().next()
-        {
-            self.note(&usage);
         }
     }
 
-    /// A stream repeats its counts as they grow.
+    fn read(&mut self, event: &Value) {
+        self.written += written(event);
+        for holder in [event, &event["message"], &event["response"]] {
+            USAGE.iter().for_each(|name| self.note(&holder[name]));
+            self.id = self.id.take().or_else(|| Some(holder["id"].as_str()?.to_owned()));
+        }
+    }
+
+    /// A stream repeats its counts as they grow. Anthropic counts compaction only among `iterations`.
     fn note(&mut self, usage: &Value) {
-        let raise = |count: &mut u64, name: &str| {
-            *count = usage[name].as_u64().unwrap_or_default().max(*count);
-        };
-        raise(&mut self.input, "input_tokens");
-        raise(&mut self.input, "prompt_tokens");
-        raise(&mut self.cache_written, "cache_creation_input_tokens");
-        raise(&mut self.cache_read, "cache_read_input_tokens");
-        raise(&mut self.output, "output_tokens");
-        raise(&mut self.output, "completion_tokens");
+        let steps = usage["iterations"].as_array().map_or(&[][..], Vec::as_slice);
+        let counts = self.input.iter_mut().zip(INPUT).chain(self.output.iter_mut().zip(OUTPUT));
+        for (count, names) in counts {
+            let of =
+                |usage: &Value| names.iter().find_map(|name| usage[name].as_u64()).unwrap_or(0);
+            *count = steps.iter().map(of).fold(0, u64::saturating_add).max(of(usage)).max(*count);
+        }
+    }
+}
+
+fn written(value: &Value) -> u64 {
+    match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(written).sum(),
+        Value::Object(members) => members
+            .iter()
+            .filter(|(name, _)| !ENVELOPE.contains(&name.as_str()))
+            .map(|(_, it)| written(it))
+            .sum(),
+        _ => 0,
     }
 }
 
@@ -93,6 +160,9 @@ mod tests {
             (chat[..chat.len() - 1].into(), (7, 4)),
             (format!(r#"{{"content":[{{"input":{chat}}}]}}"#), (0, 0)),
             (r#"{"input_tokens":12}"#.into(), (0, 0)),
+            (r#"[{"usageMetadata":{"promptTokenCount":5}},{"usageMetadata":{"promptTokenCount":5,"cachedContentTokenCount":4,"candidatesTokenCount":2,"thoughtsTokenCount":30}}]"#.into(), (5, 32)),
+            ("\0\0\x01\n:event{\"usage\":{\"inputTokens\":6,\"outputTokens\":2}}\x7f".into(), (6, 2)),
+            (r#"{"usage":{"input_tokens":1,"output_tokens":2,"iterations":[{"input_tokens":90,"output_tokens":7},{"input_tokens":1,"output_tokens":2}]}}"#.into(), (91, 9)),
         ] {
             for size in [1, 7, reply.len()] {
                 let mut usage = Usage::default();

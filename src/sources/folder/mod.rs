@@ -1,6 +1,7 @@
 //! A folder of the host, served as read-only documents.
 
 pub mod converter;
+mod credentials;
 mod ignores;
 mod links;
 mod node;
@@ -12,6 +13,7 @@ mod twins;
 mod watcher;
 mod watches;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::ignores::Ignores;
@@ -42,7 +44,7 @@ pub fn load(name: &str, settings: &FolderSettings, host: &Host) -> Result<Arc<dy
     let serving = || format!("cannot serve `dir` {}", settings.dir.display());
     let watches = Arc::new(Watches::default());
     let ignores = settings.gitignore.then(|| Ignores::new(watches.clone()));
-    let root = Root::find(name, &settings.dir, &host.data_dir, ignores);
+    let root = Root::find(name, settings, &host.data_dir, ignores);
     let top = root.and_then(Place::top).context(serving)?;
     let twins = Twins::new(&top, host);
     let watcher = Watcher::start(&top, &watches, &twins, &host.feed)
@@ -62,6 +64,14 @@ impl Drop for Folder {
 impl Source for Folder {
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
         Some(self.node.clone())
+    }
+
+    fn host_folder(&self) -> Option<&Path> {
+        Some(&self.top.root.path)
+    }
+
+    fn withheld(&self) -> Vec<(PathBuf, &'static str)> {
+        credentials::all_withheld(&self.top)
     }
 
     fn unconverted(&self) -> Vec<Unconverted> {

@@ -12,6 +12,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::fs::{Access, AtFlags, Dir, FileType, OFlags, Stat, StatxFlags, fstat, statx};
 
+use super::credentials::withheld;
 use super::place::{Found, is_served_name, left_out};
 use super::twins::{Twin, Twins, original_of, twin_name};
 use super::watches::Watches;
@@ -137,7 +138,8 @@ impl Node for Document {
         while let Some(entry) = folder.read().transpose()? {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let is_file = entry.file_type() == FileType::RegularFile && is_served_name(name);
-            if is_file && self.is_plainly_readable_file(folder.fd()?, name) {
+            let is_plain = is_file && !place.root.may_withhold(&place.path.join(name));
+            if is_plain && self.is_plainly_readable_file(folder.fd()?, name) {
                 if !rules.ignore(name, false) {
                     entries.push(Entry::new(name, Kind::File));
                 }
@@ -176,6 +178,10 @@ impl Node for Document {
         if !FileType::from_raw_mode(stat.st_mode).is_file() || stat.st_ino != self.found.stat.st_ino
         {
             return Err(Error::plain(libc::ESTALE));
+        }
+        // It may have gained a key since it was looked up.
+        if withheld(&self.found.place, stat.st_size as u64).is_some() {
+            return Err(Error::not_found());
         }
         *self.seen.lock() = Seen { stat, looked_up: None };
         Ok(Opened::Cached {

@@ -13,6 +13,7 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
+use super::credentials::withheld;
 use super::ignores::Rules;
 use super::links;
 use super::root::Root;
@@ -89,7 +90,7 @@ impl Place {
         if !is_served_name(name) {
             return Err(Error::not_found());
         }
-        let child = self.child(name, self.base.clone(), self.below.join(name));
+        let child = self.named(name);
         let found = match child.pin() {
             Err(Errno::XDEV) => self.enter_mount(name)?.probe(),
             pinned => child.examine(&pinned.map_err(left_out)?),
@@ -134,10 +135,12 @@ impl Place {
 
     /// Whether this folder has the name on the host, served or not.
     pub fn host_has(self: &Arc<Self>, name: &OsStr) -> bool {
-        !matches!(
-            self.child(name, self.base.clone(), self.below.join(name)).pin(),
-            Err(Errno::NOENT)
-        )
+        !matches!(self.named(name).pin(), Err(Errno::NOENT))
+    }
+
+    /// The place of a name in this folder, served or not.
+    pub fn named(self: &Arc<Self>, name: &OsStr) -> Arc<Self> {
+        self.child(name, self.base.clone(), self.below.join(name))
     }
 
     pub fn has_folder(&self, path: &Path) -> bool {
@@ -173,7 +176,11 @@ impl Place {
                 || accessat(CWD, proc_path(pinned), access, AtFlags::EACCESS).is_ok()
         };
         let (kind, target) = match FileType::from_raw_mode(stat.st_mode) {
-            FileType::RegularFile if may(Access::READ_OK) => (Kind::File, None),
+            FileType::RegularFile
+                if may(Access::READ_OK) && withheld(self, stat.st_size as u64).is_none() =>
+            {
+                (Kind::File, None)
+            }
             FileType::Directory
                 if !self.root.is_data_dir(&stat) && may(Access::READ_OK | Access::EXEC_OK) =>
             {

@@ -7,7 +7,7 @@ use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessa
 use rustix::io::Errno;
 
 use super::ignores::Ignores;
-use crate::config::Ledger;
+use crate::config::{FolderSettings, Ledger};
 use crate::error::{Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
 
@@ -21,17 +21,18 @@ pub struct Root {
     pub user: u32,
     /// `None` if what git ignores is served too.
     pub ignores: Option<Ignores>,
+    pub settings: FolderSettings,
     data_dir: Option<Stat>,
 }
 
 impl Root {
     pub fn find(
         source: &str,
-        dir: &Path,
+        settings: &FolderSettings,
         data_dir: &Path,
         ignores: Option<Ignores>,
     ) -> Result<Self> {
-        let path = Ledger::read(data_dir)?.resolve(dir)?;
+        let path = Ledger::read(data_dir)?.resolve(&settings.dir)?;
         if path.starts_with(canonicalize_outside_ctxfs(data_dir)?) {
             return Err(Error::invalid(format!(
                 "it lies in ctxfs's data folder {}; name a folder outside it",
@@ -41,7 +42,8 @@ impl Root {
         Ok(Self {
             source: source.to_owned(),
             path,
-            configured: dir.to_owned(),
+            configured: settings.dir.clone(),
+            settings: settings.clone(),
             user: rustix::process::geteuid().as_raw(),
             ignores,
             data_dir: rustix::fs::stat(data_dir).ok(),

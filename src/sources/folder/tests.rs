@@ -43,8 +43,12 @@ impl Site {
         let (sender, changes) = mpsc::channel();
         let recorder: Arc<dyn Listener> = Arc::new(Recorder(sender));
         host.feed.subscribe(Arc::downgrade(&recorder));
-        let source =
-            load("docs", &FolderSettings { dir: dir.clone(), gitignore: true }, &host).unwrap();
+        let source = load(
+            "docs",
+            &FolderSettings { dir: dir.clone(), gitignore: true, ..Default::default() },
+            &host,
+        )
+        .unwrap();
         Self { dir, host, source, changes, _keep: (recorder, temporary) }
     }
 
@@ -63,7 +67,8 @@ impl Site {
     }
 
     fn refusal(&self, path: &str) -> String {
-        let settings = FolderSettings { dir: self.dir.join(path), gitignore: true };
+        let settings =
+            FolderSettings { dir: self.dir.join(path), gitignore: true, ..Default::default() };
         let message = load("other", &settings, &self.host).err().unwrap().to_string();
         assert!(message.contains(settings.dir.to_str().unwrap()), "{message}");
         message

@@ -95,6 +95,9 @@ impl Pager {
         loop {
             let request = endpoint.request(query, &walk.variables, true);
             let step = async {
+                if !walk.cursors.is_empty() {
+                    output.next_page().await?;
+                }
                 let answer = endpoint.send(request, relay, output).await?;
                 self.take(&answer, &mut walk, is_from_start, output).await
             };

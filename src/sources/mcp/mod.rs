@@ -66,7 +66,8 @@ pub async fn load(
 ) -> Result<Arc<dyn Source>> {
     let link = Link::new(name, tool, settings, host)?;
     let name = Arc::<str>::from(name);
-    let launcher = Launcher::new(&name, host, conditions.environment.clone());
+    let launcher =
+        Launcher::new(&name, host, conditions.environment.clone(), settings.sandbox.clone());
     let server = Arc::new(Server::new(name.clone(), settings.clone(), link, host, launcher));
     if (!server.recall() || conditions.afresh)
         && let Err(message) = server.discover().await

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::environment::Environment;
 use super::log::{Log, Tail};
 use super::reaper::{self, SIGNALLED};
-use crate::config::McpCommand;
+use crate::config::{McpCommand, ServerLaunch, ServerSandbox};
 use crate::secret::Secrets;
 use crate::sources::Host;
 
@@ -25,6 +25,8 @@ const SETTLE: Duration = Duration::from_millis(500);
 /// Starts one source's processes, and can end them all.
 pub struct Launcher {
     environment: Environment,
+    /// Set if the server is confined.
+    launch: Option<ServerLaunch>,
     log: Log,
     secrets: Secrets,
     stop: CancellationToken,
@@ -33,10 +35,20 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(source: &str, host: &Host, environment: Environment) -> Self {
+    pub fn new(
+        source: &str,
+        host: &Host,
+        environment: Environment,
+        sandbox: Option<ServerSandbox>,
+    ) -> Self {
+        let launch = sandbox.map(|sandbox| ServerLaunch {
+            source: source.into(),
+            sandbox,
+            data_dir: host.data_dir.clone(),
+        });
         let (log, secrets) = (Log::of(source, &host.data_dir), host.secrets.clone());
         let (stop, running) = Default::default();
-        Self { environment, log, secrets, stop, running }
+        Self { environment, launch, log, secrets, stop, running }
     }
 
     pub fn spawn(&self, settings: &McpCommand) -> io::Result<(Process, ChildStdout, ChildStdin)> {
@@ -79,7 +91,12 @@ impl Launcher {
         let program = locate(&settings.command[0], path, &settings.cwd)?;
         // Unlike its path, this still leads to the daemon's program after an upgrade.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0(reaper::NAME).arg(program).args(&settings.command[1..]);
+        command.arg0(reaper::NAME);
+        if let Some(launch) = &self.launch {
+            command.args(["/proc/self/exe", ServerLaunch::STAGE]);
+            variables.insert(ServerLaunch::VARIABLE.into(), serde_json::to_string(launch)?);
+        }
+        command.arg(program).args(&settings.command[1..]);
         command.current_dir(&settings.cwd).env_clear().envs(variables).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         Ok(command)

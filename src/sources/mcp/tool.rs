@@ -28,10 +28,11 @@ fn description(tool: &Tool) -> &str {
 }
 
 fn effect_of(tool: &Tool) -> Effect {
-    match &tool.annotations {
+    match tool.annotations.as_ref().filter(|hints| **hints != Default::default()) {
         // The protocol gives `destructiveHint` no meaning on a read.
         Some(hints) if hints.read_only_hint == Some(true) => Effect::Read,
-        Some(hints) if hints.destructive_hint == Some(true) => Effect::Destructive,
+        // It is also the default of that hint.
+        Some(hints) if hints.destructive_hint != Some(false) => Effect::Destructive,
         _ => effect::of_name(&tool.name),
     }
 }

@@ -19,7 +19,9 @@ impl Naming {
         let full_name =
             words(&operation["operationId"]).unwrap_or_else(|| kebab(&format!("{method} {path}")));
         let effect = match method.to_ascii_lowercase().as_str() {
-            "get" | "head" => Effect::Read,
+            "get" | "head" => effect::of_get(
+                &words(&operation["operationId"]).unwrap_or_else(|| literal_words(path)),
+            ),
             "delete" => Effect::Destructive,
             // By the full name, since `refunds/create` still refunds.
             _ => effect::of_name(&format!("{method} {full_name}")),
@@ -39,6 +41,12 @@ pub fn words_of(name: &str) -> String {
         spaced.push(c);
     }
     kebab(&spaced)
+}
+
+/// The path without its variables, as a name that no word can lead.
+fn literal_words(path: &str) -> String {
+    let segments = path.split('/').filter(|segment| !segment.starts_with('{'));
+    format!("path {}", segments.collect::<Vec<_>>().join(" "))
 }
 
 fn ends_with_version(text: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Old days, moved out of the store into `archive/<agent>/<day>.jsonl.gz`.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -46,7 +47,7 @@ impl Store {
         let folder = self.scribe.archives.join(agent);
         fs::create_dir_all(&folder)?;
         let file = NamedTempFile::new_in(&folder)?;
-        let records = self.compress(agent, day, file.as_file())?;
+        let records = self.compress(agent, day, file.as_file(), &BTreeMap::new())?;
         let mut file = Some(file);
         self.with_chain(&Actor::outside_views(agent), |tx, chain| {
             // This also leaves the chain's end in the store, however many days go.
@@ -70,11 +71,32 @@ impl Store {
         Ok(records)
     }
 
-    fn compress(&self, agent: &str, day: &str, file: &File) -> Result<usize> {
+    /// `changed` has new lines, by where they start.
+    pub(super) fn rewrite_archive(
+        &self,
+        agent: &str,
+        day: &str,
+        changed: &BTreeMap<u64, &[u8]>,
+    ) -> Result<()> {
+        let folder = self.scribe.archives.join(agent);
+        let file = NamedTempFile::new_in(&folder)?;
+        self.compress(agent, day, file.as_file(), changed)?;
+        file.persist(self.archive_path(agent, day)).map_err(|failed| failed.error)?;
+        self.announce_new_day();
+        sync(&folder)
+    }
+
+    fn compress(
+        &self,
+        agent: &str,
+        day: &str,
+        file: &File,
+        changed: &BTreeMap<u64, &[u8]>,
+    ) -> Result<usize> {
         let mut text = BufWriter::new(GzEncoder::new(file, Compression::default()));
         let (mut reader, mut records) = (DayReader::new(agent, day, 0), 0);
         while let Some(line) = reader.next(self)? {
-            text.write_all(&line.bytes)?;
+            text.write_all(changed.get(&line.start).copied().unwrap_or(&line.bytes))?;
             text.write_all(b"\n")?;
             records += 1;
         }

@@ -8,9 +8,11 @@ use sha2::{Digest, Sha256};
 
 use super::blobs::Kept;
 use super::lines::{DayReader, Header, Line};
+use super::redact::{self, Redactions};
 use super::{Chain, Link};
 use crate::error::Result;
-use crate::record::hex;
+use crate::policy::OPERATOR;
+use crate::record::{from_hex, hex};
 use crate::store::{Actor, Store};
 
 const MAX_PROBLEMS: usize = 100;
@@ -29,6 +31,8 @@ pub struct Findings {
     pub records: usize,
     pub archives: usize,
     pub blobs: usize,
+    /// A line for each record or blob that was blanked.
+    pub redactions: Vec<String>,
     pub problems: Vec<String>,
     pub unlisted_problems: usize,
 }
@@ -60,13 +64,14 @@ impl Store {
         let mut agents = BTreeSet::from_iter(self.agents_with_history()?);
         agents.extend(self.agents_with_archives()?);
         agents.extend(against.iter().map(|head| head.agent.clone()));
-        let mut audit = Audit::default();
+        let mut audit = Audit { blanked_blobs: self.redactions(OPERATOR)?, ..Audit::default() };
         for agent in &agents {
             let heads = against.iter().filter(|head| head.agent == *agent).collect();
             let (audit, last, gaps) = (&mut audit, Link::default(), Vec::new());
-            Walk { store: self, agent, heads, audit, last, highest: 0, gaps }.run()?;
+            let redactions = self.redactions(agent)?;
+            Walk { store: self, agent, heads, redactions, audit, last, highest: 0, gaps }.run()?;
         }
-        let Audit { mut findings, dropped, drops } = audit;
+        let Audit { mut findings, dropped, drops, .. } = audit;
         for (sha256, (agent, seq)) in dropped.iter().filter(|(sha256, _)| !drops.contains(*sha256))
         {
             let problem =
@@ -84,6 +89,7 @@ struct Audit {
     dropped: BTreeMap<String, (String, u64)>,
     /// Blobs that a record says were dropped.
     drops: BTreeSet<String>,
+    blanked_blobs: Redactions,
 }
 
 /// One pass along one chain.
@@ -91,6 +97,7 @@ struct Walk<'a> {
     store: &'a Store,
     agent: &'a str,
     heads: Vec<&'a Head>,
+    redactions: Redactions,
     audit: &'a mut Audit,
     last: Link,
     highest: u64,
@@ -149,8 +156,9 @@ impl Walk<'_> {
 
     fn check_line(&mut self, line: &Line) -> Result<()> {
         self.audit.findings.records += 1;
-        let (header, hash) = (line.header(), Sha256::digest(&line.bytes).into());
+        let header = line.header();
         let claimed = header.as_ref().map(|header| header.seq);
+        let hash = self.original_hash(line, claimed);
         let next = self.last.seq.saturating_add(1);
         let link = line.noted.unwrap_or(Link { seq: claimed.unwrap_or(next), hash });
         let seq = link.seq;
@@ -183,6 +191,22 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// A blanked record has the hash that a later record gives for it.
+    fn original_hash(&mut self, line: &Line, seq: Option<u64>) -> [u8; 32] {
+        let now: [u8; 32] = Sha256::digest(&line.bytes).into();
+        let named = seq.and_then(|seq| {
+            redact::find(&self.redactions, &hex(&now), Some(seq))
+                .filter(|(_, by)| *by > seq)
+                .zip(Some(seq))
+        });
+        let Some(((entry, by), seq)) = named else { return now };
+        self.audit
+            .findings
+            .redactions
+            .push(format!("{}: record {seq} was redacted; record {by} says when", self.agent));
+        from_hex(&entry.sha256).try_into().unwrap_or(now)
+    }
+
     fn check_order(&mut self, seq: u64) {
         if seq > self.highest {
             self.gaps.extend(Some(self.highest + 1..seq).filter(|gap| !gap.is_empty()));
@@ -208,8 +232,21 @@ impl Walk<'_> {
                 Some(Kept::Bytes(bytes)) if hex(&Sha256::digest(&bytes)) == sha256 => {
                     self.audit.findings.blobs += 1;
                 }
-                Some(Kept::Bytes(_)) => {
-                    self.complain(&format!("the blob {sha256} of record {seq} was edited"));
+                Some(Kept::Bytes(bytes)) => {
+                    let mut named =
+                        redact::all(&self.audit.blanked_blobs, &hex(&Sha256::digest(bytes)), None);
+                    let Some(by) =
+                        named.find(|(entry, _)| entry.sha256 == sha256).map(|(_, by)| *by)
+                    else {
+                        drop(named);
+                        self.complain(&format!("the blob {sha256} of record {seq} was edited"));
+                        continue;
+                    };
+                    self.audit.findings.blobs += 1;
+                    self.audit.findings.redactions.push(format!(
+                        "{}: the blob {sha256} of record {seq} was redacted; record {by} of {OPERATOR} says when",
+                        self.agent
+                    ));
                 }
                 Some(Kept::Dropped) => {
                     _ = self.audit.dropped.insert(sha256, (self.agent.into(), seq))

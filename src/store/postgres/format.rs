@@ -16,7 +16,14 @@ pub struct Format<'a> {
     pub migrations: &'a [&'a str],
 }
 
-pub const FORMAT: Format = Format { migrations: &[] };
+pub const FORMAT: Format = Format { migrations: &[ADD_EXPIRIES] };
+
+const ADD_EXPIRIES: &str = "CREATE TABLE expiries (
+    space BIGINT NOT NULL,
+    path  BYTEA NOT NULL,
+    until BIGINT NOT NULL,
+    PRIMARY KEY (space, path)
+)";
 
 impl Format<'_> {
     /// Makes or migrates the tables, once, however many daemons start together. With tables of

@@ -22,7 +22,7 @@ pub struct Format<'a> {
     pub migrations: &'a [&'a str],
 }
 
-pub const FORMAT: Format = Format { schema: SCHEMA, migrations: &[ADD_TALLIES] };
+pub const FORMAT: Format = Format { schema: SCHEMA, migrations: &[ADD_TALLIES, ADD_EXPIRIES] };
 
 const ADD_TALLIES: &str = "CREATE TABLE tallies (
     agent   TEXT NOT NULL,
@@ -30,6 +30,13 @@ const ADD_TALLIES: &str = "CREATE TABLE tallies (
     expires BIGINT NOT NULL,
     calls   BIGINT NOT NULL,
     PRIMARY KEY (agent, tally, expires)
+) WITHOUT ROWID";
+
+const ADD_EXPIRIES: &str = "CREATE TABLE expiries (
+    space BIGINT NOT NULL,
+    path  BLOB NOT NULL,
+    until BIGINT NOT NULL,
+    PRIMARY KEY (space, path)
 ) WITHOUT ROWID";
 
 pub struct Table {

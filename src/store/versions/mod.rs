@@ -2,6 +2,7 @@
 //!
 //! A version holds no content. It names a revision of an inode, which the sweeper then keeps.
 
+mod passages;
 mod purge;
 mod restore;
 mod retention;

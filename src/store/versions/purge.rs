@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::passages::{Passages, passages, share_text};
 use super::track::ONE_SAVE;
-use super::{Version, of_inode, of_path, of_tree, select_versions};
-use crate::error::{Context, Result};
+use super::{Version, key, of_inode, of_path, of_tree, select_versions};
+use crate::error::{Error, Result};
 use crate::node::Kind;
 use crate::record::Record;
 use crate::store::edit::Edit;
@@ -20,40 +21,101 @@ pub struct Purged {
     pub paths: BTreeMap<PathBuf, usize>,
     /// Paths that the content went on to. They were not asked for, and so are left alone.
     pub survivors: BTreeSet<PathBuf>,
+    /// Other files that once had one of the names, and keep the versions that they had under it.
+    pub namesakes: BTreeSet<PathBuf>,
 }
+
+/// Bounds the memory that looking for them takes.
+const MAX_PASSAGE_BYTES: usize = 32 << 20;
 
 type Doomed = BTreeMap<(PathBuf, u64), Version>;
 
 impl Store {
-    /// Removes a file or folder with its versions, also those under its earlier names, and then
-    /// every trace of them in the database's files.
+    /// Removes a file or folder with its versions, also those under its earlier names. Call
+    /// [`Self::scrub`] afterwards.
     pub fn purge(&self, by: &Actor, space: &Space, path: &Path) -> Result<Purged> {
-        let purged = self.edit(by, space, |edit| edit.purge(path))?;
-        // Also when nothing was found, so that a purge that was cut short can be finished.
-        self.sweep_now().and_then(|()| self.engine.scrub()).context(
-            || "the content is out of reach, but may still be in the store's files; purge it again",
-        )?;
-        Ok(purged)
+        self.edit(by, space, |edit| edit.purge(path))
+    }
+
+    /// The passages of all that [`Self::purge`] would remove.
+    pub fn passages_to_purge(&self, by: &Actor, space: &Space, path: &Path) -> Result<Passages> {
+        self.edit(by, space, |edit| {
+            let (mut found, mut bytes) = (Passages::new(), 0);
+            let (doomed, _) = edit.doomed(path)?;
+            let mut seen = HashSet::new();
+            // An earlier size of a file that only grew holds nothing of its own.
+            for version in doomed.values().rev() {
+                let inode = Inode::load(edit.tx, version.content.inode)?;
+                if !seen.insert((inode.id, version.content.number.min(inode.rewritten))) {
+                    continue;
+                }
+                for passage in passages(edit.tx, version)? {
+                    bytes += if found.contains(&passage) { 0 } else { passage.len() };
+                    found.insert(passage);
+                }
+                if bytes > MAX_PASSAGE_BYTES {
+                    return Err(Error::new(libc::EFBIG, "nothing was purged: it holds too much text to look for in the history; purge its files one at a time"));
+                }
+            }
+            Ok(found)
+        })
     }
 }
 
 impl Edit<'_> {
-    fn purge(&mut self, path: &Path) -> Result<Purged> {
-        let (mut purged, mut inodes) = (Purged::default(), HashSet::new());
+    /// Also gives [`Purged::namesakes`].
+    fn doomed(&self, path: &Path) -> Result<(Doomed, BTreeSet<PathBuf>)> {
         let mut asked = of_tree(self.tx, self.space, path)?;
-        for (_, inode) in self.tree(path)?.into_iter().rev() {
+        let namesakes = self.spare_namesakes(path, &mut asked)?;
+        for (_, inode) in self.tree(path)? {
             // A hard link is the same file.
+            for name in self.paths_of(inode.id)?.iter().filter(|name| !name.starts_with(path)) {
+                asked.extend(self.past_at(name, inode.id)?);
+            }
+        }
+        Ok((self.with_earlier_names(asked)?, namesakes))
+    }
+
+    /// Leaves out the past of a file that was moved away before another took its name.
+    fn spare_namesakes(&self, top: &Path, asked: &mut Vec<Version>) -> Result<BTreeSet<PathBuf>> {
+        asked.sort_by(|a, b| (&a.path, a.number).cmp(&(&b.path, b.number)));
+        let (mut spared, mut namesakes) = (HashSet::new(), BTreeSet::new());
+        for pair in asked.windows(2) {
+            let (earlier, later) = (&pair[0], &pair[1]);
+            let (path, inode) = (&earlier.path, earlier.content.inode);
+            if *path != later.path || inode == later.content.inode || earlier.kind != Kind::File {
+                continue;
+            }
+            let onward = of_inode(self.tx, inode)?.into_iter();
+            let onward = onward.filter(|it| it.path != *path && it.saved >= earlier.saved);
+            let names: Vec<_> = onward.map(|it| it.path).collect();
+            // `x.bak` and `x~` are what a save leaves of the same file.
+            let is_own = |name: &PathBuf| name.starts_with(top) || key(name).starts_with(key(path));
+            if names.is_empty() || names.iter().any(is_own) || share_text(self.tx, earlier, later)?
+            {
+                continue;
+            }
+            spared.extend(self.past_at(path, inode)?.into_iter().map(|it| (it.path, it.number)));
+            namesakes.extend(names);
+        }
+        asked.retain(|it| !spared.contains(&(it.path.clone(), it.number)));
+        Ok(namesakes)
+    }
+
+    fn purge(&mut self, path: &Path) -> Result<Purged> {
+        let (doomed, namesakes) = self.doomed(path)?;
+        let (mut purged, mut inodes) = (Purged { namesakes, ..Purged::default() }, HashSet::new());
+        for (_, inode) in self.tree(path)?.into_iter().rev() {
             for name in self.paths_of(inode.id)? {
                 self.remove_at(&name, inode.is_folder())?;
-                if !name.starts_with(path) {
-                    asked.extend(of_path(self.tx, self.space, &name)?);
-                }
                 purged.paths.insert(name, 0);
             }
             inodes.insert(inode.id);
         }
-        for version in self.with_earlier_names(asked)?.into_values() {
+        for version in doomed.into_values() {
             self.forget(&version)?;
+            let sql = "DELETE FROM expiries WHERE space = ?1 AND path = ?2";
+            self.tx.run(sql, params![self.space.id, key(&version.path)])?;
             inodes.insert(version.content.inode);
             *purged.paths.entry(version.path).or_default() += 1;
         }
@@ -95,34 +157,67 @@ impl Edit<'_> {
                     *last = saved.max(*last);
                 }
             }
-            let mut up_to = HashMap::<PathBuf, u64>::new();
             for (inode, last) in last_seen {
-                for earlier in of_inode(self.tx, inode)? {
-                    if earlier.saved <= last && earlier.ended.is_some() {
-                        let number = up_to.entry(earlier.path).or_default();
-                        *number = earlier.number.max(*number);
-                    }
+                let mut earlier = of_inode(self.tx, inode)?;
+                earlier.retain(|it| {
+                    it.saved <= last
+                        && it.ended.is_some()
+                        && !doomed.contains_key(&(it.path.clone(), it.number))
+                });
+                for path in earlier.into_iter().map(|it| it.path).collect::<BTreeSet<_>>() {
+                    found.extend(self.past_at(&path, inode)?);
                 }
-            }
-            for (path, number) in up_to {
-                let mut versions = of_path(self.tx, self.space, &path)?;
-                versions.retain(|version| version.number <= number);
-                found
-                    .extend(versions.chunk_by(are_of_one_file).last().unwrap_or_default().to_vec());
             }
         }
         Ok(doomed)
     }
 
+    /// The versions that a file had under one name, back to when it came there or was made.
+    fn past_at(&self, path: &Path, inode: InodeId) -> Result<Vec<Version>> {
+        let mut versions = of_path(self.tx, self.space, path)?;
+        versions.truncate(
+            versions.iter().rposition(|it| it.content.inode == inode).map_or(0, |at| at + 1),
+        );
+        let mut start = versions.iter().position(|it| it.content.inode == inode).unwrap_or(0);
+        while start > 0 && self.is_saved_as(&versions[start - 1], &versions[start])? {
+            start -= 1;
+        }
+        let is_other = |it: &Version| it.content.inode != inode;
+        let mut own = versions.split_off(start);
+        // Between two stays of this file, another may have had the name.
+        let first = own.iter().position(|it| !is_other(it)).unwrap_or(0);
+        let later = own.split_off(first);
+        own.extend(later.into_iter().filter(|it| !is_other(it)));
+        Ok(own)
+    }
+
+    /// Whether two versions of a path are of one file, though a save may have given it a new inode.
+    fn is_saved_as(&self, earlier: &Version, later: &Version) -> Result<bool> {
+        if earlier.content.inode == later.content.inode {
+            return Ok(true);
+        }
+        let ended = earlier.ended.unwrap_or(later.saved);
+        let elsewhere = |of: &Version| -> Result<Vec<Version>> {
+            Ok(of_inode(self.tx, of.content.inode)?
+                .into_iter()
+                .filter(|it| it.path != of.path)
+                .collect())
+        };
+        let has_moved_on = elsewhere(earlier)?.iter().any(|it| it.saved >= ended);
+        if has_moved_on || later.began >= ended + ONE_SAVE {
+            return Ok(false);
+        }
+        // A temporary file has no versions, and takes the name in one step.
+        let has_moved_in = elsewhere(later)?.iter().any(|it| it.saved <= later.saved);
+        // Some editors remove a file and make it anew. Only the content tells that from a new file.
+        Ok(!has_moved_in && ended == later.saved && later.save.is_none()
+            || share_text(self.tx, earlier, later)?)
+    }
+
     /// Does not wait for the sweeper, which would spare a file that some program holds open.
-    fn erase(&self, inode: InodeId) -> Result<()> {
+    pub(in crate::store) fn erase(&self, inode: InodeId) -> Result<()> {
         let sql = "DELETE FROM pieces WHERE id IN (SELECT piece FROM chunks WHERE inode = ?1)";
         self.tx.run(sql, params![inode])?;
         self.tx.run("DELETE FROM chunks WHERE inode = ?1", params![inode]).map(drop)
     }
-}
-
-/// Some editors save by removing a file and making it anew, so only a long gap parts two files.
-fn are_of_one_file(earlier: &Version, later: &Version) -> bool {
-    earlier.ended.is_none_or(|ended| later.began < ended + ONE_SAVE)
 }

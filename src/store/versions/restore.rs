@@ -25,6 +25,10 @@ pub struct Restoration<'a> {
     pub exact: bool,
     /// Is asked before a name is made or removed. A refusal undoes the whole restoration.
     pub may_name: &'a dyn Fn(&Path) -> Result<()>,
+    /// A path for which it is false is left as it is.
+    pub is_visible: &'a dyn Fn(&Path) -> bool,
+    /// Versions that ended before then may have expired.
+    pub cutoff: Option<SystemTime>,
 }
 
 impl Store {
@@ -36,17 +40,8 @@ impl Store {
         what: &Restoration,
     ) -> Result<Option<Vec<PathBuf>>> {
         self.edit(&by.saving(SaveId::unique()), space, |edit| {
-            let versions = edit.wanted(what)?;
-            if versions.is_empty() {
-                return Ok(None);
-            }
-            let mut changed =
-                if what.exact { edit.remove_others(what, &versions)? } else { Vec::new() };
-            for version in versions.iter().filter(|version| version.ended.is_some()) {
-                if edit.bring_back(version, what)? {
-                    changed.push(version.path.clone());
-                }
-            }
+            let Some(changed) = edit.restore(what)? else { return Ok(None) };
+            let changed = changed.into_iter().map(|(path, _)| path).collect();
             edit.record(|edit| {
                 let record = Record::about("restore", edit.shown(what.path.to_owned()));
                 Ok(match what.wanted {
@@ -60,9 +55,40 @@ impl Store {
             Ok(Some(changed))
         })
     }
+
+    /// Each path that [`Self::restore`] would change, and whether it would be deleted.
+    pub fn rehearse_restore(
+        &self,
+        by: &Actor,
+        space: &Space,
+        what: &Restoration,
+    ) -> Result<Option<Vec<(PathBuf, bool)>>> {
+        let mut outcome = None;
+        // The error rolls it back.
+        let failure = self.edit(by, space, |edit| -> Result<()> {
+            outcome = Some(edit.restore(what)?);
+            Err(Error::plain(libc::ECANCELED))
+        });
+        outcome.map_or_else(|| failure.map(|()| None), Ok)
+    }
 }
 
 impl Edit<'_> {
+    fn restore(&mut self, what: &Restoration) -> Result<Option<Vec<(PathBuf, bool)>>> {
+        let versions = self.wanted(what)?;
+        if versions.is_empty() {
+            return Ok(None);
+        }
+        let removed = if what.exact { self.remove_others(what, &versions)? } else { Vec::new() };
+        let mut changed: Vec<_> = removed.into_iter().map(|path| (path, true)).collect();
+        for version in versions.iter().filter(|version| version.ended.is_some()) {
+            if self.bring_back(version, what)? {
+                changed.push((version.path.clone(), false));
+            }
+        }
+        Ok(Some(changed))
+    }
+
     fn wanted(&self, what: &Restoration) -> Result<Vec<Version>> {
         match what.wanted {
             Wanted::Number(number) => match numbered(self.tx, self.space, what.path, number)? {
@@ -72,9 +98,22 @@ impl Edit<'_> {
                 version => Ok(Vec::from_iter(version)),
             },
             Wanted::At(time) => {
+                if let Some(since) =
+                    self.known_since(what.path)?.max(what.cutoff).filter(|since| time < *since)
+                {
+                    let since = jiff::Timestamp::try_from(since).unwrap_or_default();
+                    return Err(Error::new(
+                        libc::ERANGE,
+                        format!(
+                            "versions from that time may have expired, so nothing was changed. Give a time \
+                         after {since:.6}, or one file's --version"
+                        ),
+                    ));
+                }
                 let mut versions = of_tree(self.tx, self.space, what.path)?;
                 versions.retain(|version| {
                     !self.space.name.is_episode(&version.path)
+                        && (what.is_visible)(&version.path)
                         && version.saved <= time
                         && version.ended.is_none_or(|ended| time < ended)
                 });
@@ -92,7 +131,10 @@ impl Edit<'_> {
         }
         let mut removed = Vec::new();
         for (path, inode) in self.tree(what.path)?.into_iter().rev() {
-            if !kept.contains(&(&*path, inode.is_folder())) && !self.space.name.is_episode(&path) {
+            if !kept.contains(&(&*path, inode.is_folder()))
+                && !self.space.name.is_episode(&path)
+                && (what.is_visible)(&path)
+            {
                 (what.may_name)(&path)?;
                 self.remove_at(&path, inode.is_folder())?;
                 removed.push(path);

@@ -40,6 +40,8 @@ struct Open {
     /// Nothing but `O_TRUNC` has changed the copy. A shell flushes such a file before its command
     /// writes, and publishing then would show other views an empty file.
     only_emptied: bool,
+    /// What a writer that emptied the file has saved so far. Each child of `script > file` saves.
+    begun: Option<WorkingCopy>,
     /// Why it could not be saved before its lock ended. To save it now could undo another's work.
     forfeited: Option<Error>,
 }
@@ -99,7 +101,7 @@ impl FileState {
         Ok(())
     }
 
-    /// Takes up the row's revision, unless the copy has changes of its own, which will win.
+    /// Takes up the row's revision, unless the copy has changes of its own, which are merged when it is saved.
     fn refresh(&mut self, file: &Stored) {
         if self.shown == self.row.revision || self.is_dirty() {
             return;
@@ -128,6 +130,7 @@ impl FileState {
             last_opened: Instant::now(),
             save: SaveId::unique(),
             only_emptied: false,
+            begun: None,
             forfeited: None,
         });
         if writer || open.writers == 0 {
@@ -143,6 +146,7 @@ impl FileState {
         if let Some(open) = &mut self.open {
             open.handles -= 1;
             open.writers -= usize::from(writer);
+            open.begun.take_if(|_| open.writers == 0);
             if open.handles == 0 {
                 if self.is_dirty() {
                     // The kernel has cached content that could not be saved.
@@ -168,6 +172,18 @@ impl FileState {
         self.opened()?.quota.grow_to(uncounted)
     }
 
+    fn change(
+        &mut self,
+        file: &Stored,
+        end: u64,
+        write: impl FnOnce(&mut WorkingCopy) -> Result<()>,
+    ) -> Result<()> {
+        self.reserve(file, end)?;
+        let open = self.opened()?;
+        open.only_emptied = false;
+        write(&mut open.copy).inspect_err(|_| self.settle())
+    }
+
     /// Gives back what the copy no longer needs of the quota.
     fn settle(&mut self) {
         if let Some(open) = &mut self.open {
@@ -179,12 +195,31 @@ impl FileState {
         if self.is_dirty() {
             let open = self.opened()?;
             open.forfeited.clone().map_or(Ok(()), Err)?;
-            let row = open.copy.publish(&file.actor().saving(open.save), &file.space)?;
+            let is_anew = open.copy.is_anew();
+            let (row, is_merged) =
+                open.copy.publish(&file.actor().saving(open.save), &file.space)?;
+            open.begun = is_anew.then(|| WorkingCopy::new(file.store().clone(), row.content()));
             open.only_emptied = false;
             (self.shown, self.row, self.epoch) = (row.revision, row, None);
+            if is_merged {
+                self.stamp = new_stamp();
+            }
             self.settle();
         }
         Ok(())
+    }
+
+    /// A writer that emptied the file goes on from its own content, not from another view's.
+    fn resume_anew(&mut self) -> Result<()> {
+        let (is_dirty, rewritten) = (self.is_dirty(), self.row.rewritten);
+        let open = self.opened()?;
+        let is_replaced = |own: &mut WorkingCopy| !is_dirty && rewritten > own.base().number;
+        let own = open.begun.take_if(is_replaced);
+        if let Some(own) = own {
+            open.copy = own;
+            self.stamp = new_stamp();
+        }
+        self.opened().map(|open| open.copy.mark_anew())
     }
 
     pub fn publish_or_forfeit(&mut self, file: &Stored) -> Result<()> {
@@ -277,10 +312,15 @@ impl Handle for OpenFile {
             state.refresh(file);
             return Ok(());
         }
-        state.reserve(file, offset.saturating_add(data.len() as u64))?;
-        let open = state.opened()?;
-        open.only_emptied = false;
-        open.copy.write(offset, data).inspect_err(|_| state.settle())
+        if self.mode.truncate {
+            state.resume_anew()?;
+        }
+        state.change(file, offset.saturating_add(data.len() as u64), |it| it.write(offset, data))
+    }
+
+    fn write_pages(&self, offset: u64, data: &[u8]) -> Result<()> {
+        let end = offset.saturating_add(data.len() as u64);
+        self.file.state.lock().change(&self.file, end, |copy| copy.write_pages(offset, data))
     }
 
     fn extend(&self, size: u64) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The writable trees, `memory` and `pad`, as nodes over the store.
 
+mod edits;
 mod file;
 mod node;
 mod overlay;

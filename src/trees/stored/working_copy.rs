@@ -1,8 +1,10 @@
 //! A view's copy of an open file: a pinned revision, and what was written over it since.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::edits::Edits;
 use crate::error::{Error, Result};
 use crate::store::{
     Actor, CHUNK_BYTES, Chunk, DiskClaim, Draft, Inode, Pin, Revision, Space, Store,
@@ -18,6 +20,7 @@ pub struct WorkingCopy {
     held: usize,
     disk: DiskClaim,
     dirty: bool,
+    edits: Edits,
     _base: Pin,
 }
 
@@ -30,6 +33,7 @@ impl WorkingCopy {
             draft: Draft::on(base),
             held: 0,
             dirty: false,
+            edits: Edits::default(),
         }
     }
 
@@ -79,7 +83,30 @@ impl WorkingCopy {
         Ok(buffer)
     }
 
-    pub fn write(&mut self, mut offset: u64, mut data: &[u8]) -> Result<()> {
+    pub fn write(&mut self, offset: u64, data: &[u8]) -> Result<()> {
+        self.put(offset, data)?;
+        self.edits.write(offset..offset + data.len() as u64);
+        Ok(())
+    }
+
+    /// The kernel hands over whole pages of a mapping, of which only what differs was written.
+    pub fn write_pages(&mut self, offset: u64, data: &[u8]) -> Result<()> {
+        let old = self.read(offset, data.len())?;
+        self.put(offset, data)?;
+        self.edits.change(offset, &old, data);
+        Ok(())
+    }
+
+    pub fn is_anew(&self) -> bool {
+        self.edits.is_anew
+    }
+
+    /// From now on, a save replaces another view's content rather than mix with it.
+    pub fn mark_anew(&mut self) {
+        self.edits.is_anew = true;
+    }
+
+    fn put(&mut self, mut offset: u64, mut data: &[u8]) -> Result<()> {
         check_size(offset.saturating_add(data.len() as u64))?;
         self.stage_if_large()?;
         let slots = offset / CHUNK_BYTES..(offset + data.len() as u64).div_ceil(CHUNK_BYTES);
@@ -111,32 +138,109 @@ impl WorkingCopy {
             self.draft.kept = self.draft.kept.min(size);
         }
         self.mark_changed(size);
+        self.edits.resize(self.size(), size);
         self.draft.size = size;
         Ok(())
     }
 
-    /// Makes this the file's whole content, whatever another view has saved meanwhile.
-    pub fn publish(&mut self, by: &Actor, space: &Space) -> Result<Inode> {
+    /// Saves its changes. Also says whether they were merged with those of another view.
+    pub fn publish(&mut self, by: &Actor, space: &Space) -> Result<(Inode, bool)> {
         let inode = loop {
-            match self.store.save(by, space, &self.draft)? {
+            // This view's kernel has not seen the other's part either, so it must be told too.
+            let by = if self.edits.is_merged { by.outside() } else { by.clone() };
+            match self.store.save(&by, space, &self.draft)? {
                 Some(inode) => break inode,
-                None => self.detach_from_base()?,
+                None => self.rebase(&self.store.inode(self.base().inode)?)?,
             }
         };
         // The staged pieces now belong to the file.
         self.draft.chunks.clear();
+        let is_merged = self.edits.is_merged;
         *self = Self::new(self.store.clone(), inode.content());
-        Ok(inode)
+        Ok((inode, is_merged))
     }
 
-    fn detach_from_base(&mut self) -> Result<()> {
-        for slot in self.store.slots(self.base())? {
-            if slot * CHUNK_BYTES < self.draft.kept && !self.draft.chunks.contains_key(&slot) {
-                self.stage_if_large()?;
-                self.hold(slot)?;
+    /// Makes the same changes to what another view has saved meanwhile.
+    fn rebase(&mut self, latest: &Inode) -> Result<()> {
+        let (old, new) = (self.base(), latest.content());
+        let pin = self.store.pin(new);
+        if latest.rewritten <= old.number {
+            self.keep_appended(old.size, new)?;
+        } else {
+            if self.edits.is_anew && self.edits.cut != Some(0) && !self.starts_with_base(new)? {
+                self.rewrite_all()?;
+            }
+            self.replay_on(new)?;
+        }
+        (self._base, self.draft.base, self.draft.only_grew) = (pin, new, false);
+        self.edits.is_merged = true;
+        Ok(())
+    }
+
+    fn starts_with_base(&self, new: Revision) -> Result<bool> {
+        let base = self.base();
+        for start in (0..base.size).step_by(CHUNK_BYTES as usize) {
+            let mut own = vec![0; (base.size - start).min(CHUNK_BYTES) as usize];
+            let mut theirs = own.clone();
+            self.store.read(base, start, &mut own)?;
+            self.store.read(new, start, &mut theirs)?;
+            if own != theirs {
+                return Ok(false);
             }
         }
-        (self.draft.kept, self.draft.only_grew) = (0, false);
+        Ok(new.size >= base.size)
+    }
+
+    fn rewrite_all(&mut self) -> Result<()> {
+        for start in (0..self.size()).step_by(CHUNK_BYTES as usize) {
+            self.write(start, &self.read(start, CHUNK_BYTES as usize)?)?;
+        }
+        self.edits.cut = Some(0);
+        Ok(())
+    }
+
+    /// What was appended stays at the end, wherever this copy has moved that.
+    fn keep_appended(&mut self, from: u64, new: Revision) -> Result<()> {
+        if !self.draft.kept.is_multiple_of(CHUNK_BYTES) {
+            self.hold(self.draft.kept / CHUNK_BYTES)?;
+        }
+        for start in (from..new.size).step_by(CHUNK_BYTES as usize) {
+            let mut data = vec![0; (new.size - start).min(CHUNK_BYTES) as usize];
+            self.store.read(new, start, &mut data)?;
+            self.write(self.size(), &data)?;
+        }
+        Ok(())
+    }
+
+    /// Fills the bytes that this copy did not write with those of `new`.
+    fn replay_on(&mut self, new: Revision) -> Result<()> {
+        let kept =
+            Revision { size: self.edits.cut.map_or(new.size, |cut| cut.min(new.size)), ..new };
+        let size = kept.size.max(self.edits.end);
+        self.draft.size = self.draft.size.max(size);
+        let boundary = (kept.size < new.size && !kept.size.is_multiple_of(CHUNK_BYTES))
+            .then_some(kept.size / CHUNK_BYTES);
+        let slots: BTreeSet<_> = self.draft.chunks.keys().copied().chain(boundary).collect();
+        for slot in slots {
+            let start = slot * CHUNK_BYTES;
+            let gaps = self.edits.gaps(start..start + CHUNK_BYTES);
+            if gaps.is_empty() || start >= kept.size.max(self.draft.kept) {
+                continue;
+            }
+            let mut theirs = vec![0; CHUNK_BYTES as usize];
+            self.store.read(kept, start, &mut theirs)?;
+            self.stage_if_large()?;
+            let chunk = self.hold(slot)?;
+            chunk.resize(CHUNK_BYTES as usize, 0);
+            for gap in gaps {
+                let gap = (gap.start - start) as usize..(gap.end - start) as usize;
+                chunk[gap.clone()].copy_from_slice(&theirs[gap]);
+            }
+            chunk.truncate(size.saturating_sub(start) as usize);
+        }
+        let beyond = self.draft.chunks.split_off(&size.div_ceil(CHUNK_BYTES));
+        self.discard(beyond.values());
+        (self.draft.kept, self.draft.size) = (kept.size, size);
         Ok(())
     }
 

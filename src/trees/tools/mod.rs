@@ -22,6 +22,9 @@ pub trait Audience: Send + Sync {
     /// The action as this audience gets it, if at all.
     fn offer(&self, action: &Arc<Action>) -> Option<Arc<Action>>;
 
+    /// Whether its restrictions still hold in a source's catalog, which may change at any time.
+    fn admits(&self, source: &str, catalog: &Catalog) -> bool;
+
     /// Whether it may be told of a source that has no actions to show, such as a failed one.
     fn knows_source(&self, name: &str) -> bool;
 }
@@ -85,7 +88,7 @@ impl Toolbox {
         let shelf = match offer.shelves.get(source) {
             Some(shelf) if Arc::ptr_eq(&shelf.catalog, &catalog) => shelf.clone(),
             _ => {
-                let shelf = Arc::new(Shelf::new(catalog, &*offer.audience));
+                let shelf = Arc::new(Shelf::new(source, catalog, &*offer.audience));
                 offer.shelves.insert(source.to_owned(), shelf.clone());
                 shelf
             }
@@ -113,9 +116,10 @@ impl Toolbox {
 }
 
 impl Shelf {
-    fn new(catalog: Arc<Catalog>, audience: &dyn Audience) -> Self {
+    fn new(source: &str, catalog: Arc<Catalog>, audience: &dyn Audience) -> Self {
         let mut groups = BTreeMap::<String, Group>::new();
-        for action in catalog.actions.iter().filter_map(|action| audience.offer(action)) {
+        let admitted = if audience.admits(source, &catalog) { &catalog.actions[..] } else { &[] };
+        for action in admitted.iter().filter_map(|action| audience.offer(action)) {
             let group = groups.entry(action.group.clone().unwrap_or_default()).or_default();
             group.insert(action.name.clone(), action);
         }

@@ -39,3 +39,10 @@ pub fn received(project: &Project, source: &str, method: &str) -> usize {
     let messages = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     messages.filter(|message| message["method"] == method).count()
 }
+
+/// With the source `s`, which answers as `script` says. `HALF` stands for half of a surrogate pair.
+pub fn scripted(script: serde_json::Value, config: &str) -> Project {
+    let source = recorded("s", &["python3", &format!("{REPOSITORY}/tests/tools/scripted_mcp.py")]);
+    Project::new(&(source + config))
+        .file("script.json", &script.to_string().replace("HALF", r"\ud83d"))
+}

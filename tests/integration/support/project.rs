@@ -77,9 +77,13 @@ impl Project {
     /// Runs a line of bash in the project's folder.
     #[track_caller]
     pub fn sh(&self, line: &str) -> Output {
+        self.spawn(line).wait()
+    }
+
+    pub fn spawn(&self, line: &str) -> Running {
         let mut shell = self.shell.clone();
         shell.env.extend(self.extra_env.iter().cloned());
-        shell.spawn(line).wait()
+        shell.spawn(line)
     }
 
     /// `arguments` are bash words.

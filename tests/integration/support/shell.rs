@@ -94,7 +94,11 @@ impl Running {
         let status = self.child.wait().ok()?;
         let code = status.code().or(status.signal().map(|signal| 128 + signal))?;
         let [stdout, stderr] = self.streams.take()?.map(|stream| stream.join().unwrap_or_default());
-        Some(Output { line: self.line.clone(), code, stdout, stderr })
+        // Every test's first command says this, and one test is about it.
+        let is_news = |line: &&str| line.starts_with("ctxfs: starting with an empty store");
+        let started_empty_store = stderr.lines().any(|line| is_news(&line));
+        let stderr = stderr.split_inclusive('\n').filter(|line| !is_news(line)).collect();
+        Some(Output { line: self.line.clone(), code, stdout, stderr, started_empty_store })
     }
 }
 
@@ -114,6 +118,7 @@ pub struct Output {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+    pub started_empty_store: bool,
 }
 
 impl Output {
@@ -190,7 +195,7 @@ impl Output {
 
 impl Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { line, code, stdout, stderr } = self;
+        let Self { line, code, stdout, stderr, .. } = self;
         write!(f, "$ {line}\n--- exit {code}\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
     }
 }

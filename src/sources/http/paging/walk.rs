@@ -90,6 +90,9 @@ impl<'a> Walk<'a> {
     ) -> Result<bool, Failure> {
         let paging = self.paging;
         let failed = |doubt: Doubt| paging.failure(doubt);
+        if !self.asked.is_empty() {
+            output.next_page().await?;
+        }
         self.asked.insert(self.fingerprint(request));
         let response = client.send_until_ready(request.clone(), output).await?;
         let status = response.status();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use percent_encoding::percent_decode_str;
 use rmcp::model::{Resource, ResourceTemplate};
 
 use super::path::{self, SELF, resource_path, uri_of};
@@ -55,6 +56,8 @@ struct Pattern {
 
 pub struct Index {
     listed: Files,
+    /// As [`decoded`] gives them.
+    listed_uris: BTreeSet<String>,
     patterns: Vec<Pattern>,
     /// The folders that templates spell out.
     folders: BTreeSet<String>,
@@ -86,7 +89,8 @@ impl Index {
                 .push((path::names(&shown).join("/"), readme::summary(described, secrets)));
         }
         let readme = secrets.mask(&readme::render(source, &shown_templates));
-        Self { listed, patterns, folders, readme }
+        let listed_uris = resources.iter().map(|it| decoded(&secrets.mask(&it.uri))).collect();
+        Self { listed, listed_uris, patterns, folders, readme }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -142,9 +146,17 @@ impl Index {
 
     fn expanded(&self, path: &str) -> Option<Found> {
         let uri = typed_uri(path, path)?;
+        // A listed resource has one path, or it could be read in spite of a `hide` on that.
+        if self.listed_uris.contains(&decoded(&uri)) {
+            return None;
+        }
         let pattern = self.patterns.iter().find(|pattern| pattern.template.matches(&uri))?;
         Some(Found::Unlisted(uri.replacen(&pattern.shown_start, &pattern.start, 1)))
     }
+}
+
+fn decoded(uri: &str) -> String {
+    percent_decode_str(uri).decode_utf8_lossy().into_owned()
 }
 
 /// The URI that `path` stands for, where `typed` is the part of it that a program asked for.

@@ -36,6 +36,7 @@ impl Fixture {
             protocol: Protocol::OpenApi(settings.clone()),
             include: Vec::new(),
             exclude: Vec::new(),
+            may_match_nothing: Vec::new(),
             effects: Vec::new(),
             paging: Vec::new(),
             timeout: Duration::from_secs(10),

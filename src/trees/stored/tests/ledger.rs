@@ -51,7 +51,14 @@ impl Ledger {
         }
         println!("restore version {number} of {path:?}");
         let (before, wanted) = (last(path), Wanted::Number(*number));
-        let what = Restoration { path, wanted, exact: false, may_name: &|_| Ok(()) };
+        let what = Restoration {
+            path,
+            wanted,
+            exact: false,
+            may_name: &|_| Ok(()),
+            is_visible: &|_| true,
+            cutoff: None,
+        };
         let changed = store.restore(&Actor::outside_views("ann"), space, &what);
         assert_eq!(changed, Ok(Some(vec![path.clone()])));
         assert!(last(path) >= before && last(path) > *number, "a restore makes a new version");
@@ -59,6 +66,6 @@ impl Ledger {
             model.remove(path, false).and_then(|()| model.create(path)).unwrap();
         }
         let file = model.file(path).unwrap();
-        model.saved[file] = content.clone();
+        model.replace(file, content.clone());
     }
 }

@@ -19,14 +19,50 @@ pub enum Item {
 #[derive(Default)]
 struct WorkingCopy {
     data: Vec<u8>,
-    dirty: bool,
+    /// Since it was last in step with the saved file.
+    changes: Vec<Change>,
+    base_length: usize,
+    base_rewrites: usize,
     handles: usize,
+}
+
+pub enum Change {
+    Write(usize, Vec<u8>),
+    Resize(usize),
+}
+
+impl WorkingCopy {
+    /// Its changes, made to what another agent has rewritten since.
+    fn replayed_on(&self, theirs: &[u8]) -> Vec<u8> {
+        let (mut own, mut length) = (Vec::<Option<u8>>::new(), self.base_length);
+        let mut kept = theirs.len();
+        for change in &self.changes {
+            match *change {
+                Change::Write(offset, ref data) => {
+                    length = length.max(offset + data.len());
+                    own.resize(own.len().max(offset + data.len()), None);
+                    own[offset..].iter_mut().zip(data).for_each(|(to, byte)| *to = Some(*byte));
+                }
+                Change::Resize(to) if to == length && to > 0 => {}
+                Change::Resize(to) => {
+                    kept = if to <= length { kept.min(to) } else { kept };
+                    own.resize(to, None);
+                    length = to;
+                }
+            }
+        }
+        own.resize(own.len().max(kept), None);
+        let byte = |(at, own): (usize, Option<u8>)| own.or(theirs[..kept].get(at).copied());
+        own.into_iter().enumerate().map(|it| byte(it).unwrap_or(0)).collect()
+    }
 }
 
 #[derive(Default)]
 pub struct Model {
     pub names: BTreeMap<PathBuf, Item>,
     pub saved: Vec<Vec<u8>>,
+    /// How often each file was changed other than by an append.
+    rewrites: HashMap<FileId, usize>,
     copies: HashMap<Hold, WorkingCopy>,
 }
 
@@ -113,8 +149,10 @@ impl Model {
     }
 
     pub fn refresh(&mut self, hold: Hold) {
-        if let Some(copy) = self.copies.get_mut(&hold).filter(|copy| !copy.dirty) {
+        if let Some(copy) = self.copies.get_mut(&hold).filter(|copy| copy.changes.is_empty()) {
             copy.data = self.saved[hold.1].clone();
+            copy.base_length = copy.data.len();
+            copy.base_rewrites = *self.rewrites.entry(hold.1).or_default();
         }
     }
 
@@ -122,16 +160,41 @@ impl Model {
         &self.copies[&hold].data
     }
 
-    pub fn change(&mut self, hold: Hold) -> &mut Vec<u8> {
+    pub fn change(&mut self, hold: Hold, change: Change) {
         let copy = self.copies.get_mut(&hold).unwrap();
-        copy.dirty = true;
-        &mut copy.data
+        match change {
+            Change::Write(offset, ref data) => {
+                copy.data.resize(copy.data.len().max(offset + data.len()), 0);
+                copy.data[offset..][..data.len()].copy_from_slice(data);
+            }
+            Change::Resize(to) => copy.data.resize(to, 0),
+        }
+        copy.changes.push(change);
+    }
+
+    pub fn append(&mut self, hold: Hold, data: &[u8]) {
+        self.publish(hold);
+        self.saved[hold.1].extend(data);
+        self.refresh(hold);
+    }
+
+    pub fn replace(&mut self, file: FileId, content: Vec<u8>) {
+        self.saved[file] = content;
+        *self.rewrites.entry(file).or_default() += 1;
     }
 
     pub fn publish(&mut self, hold: Hold) {
-        if let Some(copy) = self.copies.get_mut(&hold).filter(|copy| copy.dirty) {
-            (self.saved[hold.1], copy.dirty) = (copy.data.clone(), false);
-        }
+        let Some(copy) = self.copies.get_mut(&hold).filter(|copy| !copy.changes.is_empty()) else {
+            return;
+        };
+        let theirs = &self.saved[hold.1];
+        let merged = match copy.base_rewrites == self.rewrites[&hold.1] {
+            true => [&copy.data[..], &theirs[copy.base_length..]].concat(),
+            false => copy.replayed_on(theirs),
+        };
+        copy.changes.clear();
+        self.replace(hold.1, merged);
+        self.refresh(hold);
     }
 
     pub fn close(&mut self, hold: Hold) {

@@ -9,7 +9,7 @@ use fastrand::Rng;
 
 use super::super::Session;
 use super::ledger::Ledger;
-use super::model::{FileId, Hold, Item, Model, Outcome};
+use super::model::{Change, FileId, Hold, Item, Model, Outcome};
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Handle, Kind, NewNode, NodeRef, OpenMode, Opened, RenameMode};
 use crate::store::{Actor, CHUNK_BYTES, SpaceName, Store};
@@ -112,10 +112,10 @@ impl World {
         }
         file.handle.write(0, &data).unwrap();
         if mode == APPEND {
-            self.model.publish(hold);
-            *self.model.change(hold) = [&self.model.saved[hold.1][..], &data].concat();
+            self.model.append(hold, &data);
         } else {
-            *self.model.change(hold) = data;
+            self.model.change(hold, Change::Resize(0));
+            self.model.change(hold, Change::Write(0, data));
         }
         self.close(file);
     }
@@ -128,16 +128,14 @@ impl World {
             0..3 => {
                 println!("{hold:?} writes {} bytes at {offset}", data.len());
                 file.handle.write(offset as u64, &data).unwrap();
-                let content = self.model.change(hold);
-                content.resize(content.len().max(offset + data.len()), 0);
-                content[offset..][..data.len()].copy_from_slice(&data);
+                self.model.change(hold, Change::Write(offset, data));
             }
             3 | 4 => {
                 println!("{hold:?} truncates to {offset}");
                 let change = AttrChange { size: Some(offset as u64), ..AttrChange::default() };
                 file.node.set_attr(change).unwrap();
                 self.model.refresh(hold);
-                self.model.change(hold).resize(offset, 0);
+                self.model.change(hold, Change::Resize(offset));
             }
             5 => {
                 println!("{hold:?} flushes");

@@ -1,5 +1,7 @@
 //! The config and the data folder that a command is about.
 
+mod identity;
+
 use std::env;
 use std::fs::DirBuilder;
 use std::os::unix::ffi::OsStrExt;
@@ -8,9 +10,10 @@ use std::path::{self, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use self::identity::Identity;
 use crate::config::{
-    CERTIFICATE_VARIABLES, Config, Inputs, Ledger, MODEL_CACHE, Variables, callers_model_cache,
-    proxy_variables, symlinks_to,
+    CERTIFICATE_VARIABLES, CLIENT_FOLDERS, Config, Inputs, Ledger, MODEL_CACHE, Variables,
+    callers_model_cache, proxy_variables, symlinks_to,
 };
 use crate::daemon::protocol::Setup;
 use crate::error::{Context, Error, Result};
@@ -45,7 +48,8 @@ impl Project {
         }
         let config =
             canonical(config).context(|| format!("cannot find the config {}", config.display()))?;
-        Ok(Self { data: data_for(&config)?, config, config_links })
+        let project = Self { data: data_for(&config)?, config, config_links };
+        project.note_identity().map(|()| project)
     }
 
     /// Checks the config before any daemon is started for it.
@@ -66,7 +70,12 @@ impl Project {
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.data);
         made.context(|| {
             format!("cannot make the data folder {} (--data names another)", self.data.display())
-        })
+        })?;
+        self.note_identity()
+    }
+
+    fn note_identity(&self) -> Result<()> {
+        Identity::of(&self.config).map_or(Ok(()), |identity| identity.note_in(&self.data))
     }
 }
 
@@ -77,7 +86,7 @@ pub fn variables(config: &Config) -> Variables {
     let names = names.chain(INHERITED.map(String::from));
     let values = names.filter_map(|name| env::var(&name).ok().map(|value| (name, value)));
     // The daemon works in another folder.
-    let paths = CERTIFICATE_VARIABLES.into_iter().filter_map(|name| {
+    let paths = CERTIFICATE_VARIABLES.into_iter().chain(CLIENT_FOLDERS).filter_map(|name| {
         let value = env::var_os(name)?;
         let absolute = env::split_paths(&value).filter_map(|path| path::absolute(path).ok());
         Some((name.to_owned(), env::join_paths(absolute).ok()?.into_string().ok()?))
@@ -102,5 +111,6 @@ fn default_data_dir(config: &Path) -> Result<PathBuf> {
     let project = config.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let project: String = project.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
     let hash = hex(&Sha256::digest(config.as_os_str().as_bytes())[..8]);
-    Ok(state.join("ctxfs").join(format!("{project}-{hash}")))
+    let usual = state.join("ctxfs").join(format!("{project}-{hash}"));
+    Identity::of(config).map_or(Ok(usual.clone()), |identity| identity.find_data(usual))
 }

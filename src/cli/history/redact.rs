@@ -1,0 +1,59 @@
+//! `history redact`
+
+use std::io::{self, Read};
+
+use super::ask;
+use crate::cli::output;
+use crate::cli::project::Project;
+use crate::daemon::protocol::HistoryRequest;
+use crate::encoding::decode;
+use crate::error::{Context, Error, Result};
+use crate::store::Redacted;
+use crate::wording::count;
+
+/// A shorter one would be blanked all over the history, and that cannot be undone.
+const MIN_BYTES: usize = 4;
+
+pub fn redact(project: &Project, mut texts: Vec<String>) -> Result<()> {
+    if texts.is_empty() {
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes)?;
+        let lines = decode(&bytes).context(|| "cannot read stdin")?;
+        texts.extend(
+            lines
+                .split(['\r', '\n'])
+                .map(str::trim)
+                .filter(|line| !line.is_empty())
+                .map(String::from),
+        );
+    }
+    if texts.is_empty() || texts.iter().any(|text| text.trim().len() < MIN_BYTES) {
+        return Err(Error::invalid(format!(
+            "nothing was changed: give texts of at least {MIN_BYTES} bytes each"
+        )));
+    }
+    let given = texts.len();
+    let (redacted, missing): (_, Vec<usize>) = ask(project, HistoryRequest::Redact { texts })?;
+    summary(&redacted).map_or(Ok(()), output::line)?;
+    // By number, since the texts are secrets.
+    let numbers: Vec<_> = missing.iter().map(|at| (at + 1).to_string()).collect();
+    let which = match missing.len() {
+        0 => return Ok(()),
+        all if all == given => "that".to_owned(),
+        _ => format!("text {} of the {given}", numbers.join(", ")),
+    };
+    let why = format!("nothing in the history holds {which}; letter case and spaces count");
+    Err(Error::new(libc::ENOENT, why))
+}
+
+/// `None` if nothing was blanked.
+pub fn summary(&Redacted { records, blobs, summaries, outputs }: &Redacted) -> Option<String> {
+    let parts =
+        [(records, "record"), (blobs, "blob"), (summaries, "run report"), (outputs, "pad file")];
+    let parts: Vec<_> = parts
+        .into_iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, noun)| count(number, noun))
+        .collect();
+    (!parts.is_empty()).then(|| format!("blanked the text in {}", parts.join(", ")))
+}

@@ -1,0 +1,85 @@
+//! Whose history a purge may blank. One agent's file must not erase the record of another's deeds.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::blanking::Blanker;
+use super::lines::DayReader;
+use crate::error::Result;
+use crate::store::{SpaceName, Store};
+
+pub enum Scope {
+    All,
+    /// Some agents, and the runs and blobs that their records name.
+    Only(BTreeSet<String>),
+}
+
+impl Scope {
+    pub fn has_agent(&self, agent: &str) -> bool {
+        self.has(&format!("agent {agent}"))
+    }
+
+    pub fn has_run(&self, run: &str) -> bool {
+        self.has(&format!("run {run}"))
+    }
+
+    pub(super) fn has_blob(&self, sha256: &str) -> bool {
+        self.has(&format!("blob {sha256}"))
+    }
+
+    fn has(&self, key: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(keys) => keys.contains(key),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Names {
+    kind: String,
+    path: Option<String>,
+    run: Option<String>,
+    sha256: Option<String>,
+    args_sha256: Option<String>,
+}
+
+impl Store {
+    /// Those who may read the space, or once used it. Also gives the others whose records hold the text.
+    pub fn scope_of(
+        &self,
+        space: &SpaceName,
+        may_read: impl Fn(&str) -> bool,
+        blanker: &Blanker,
+    ) -> Result<(Scope, Vec<String>)> {
+        self.write_backlog();
+        let (mut keys, mut others) = (BTreeSet::new(), Vec::new());
+        for agent in self.agents_with_history()? {
+            let top = space.path_for(&agent);
+            let is_shared = top.iter().count() > 1;
+            let mut own = BTreeSet::from([format!("agent {agent}")]);
+            let (mut is_reader, mut holds_text) = (may_read(&agent), false);
+            for day in self.all_days(&agent)? {
+                let mut reader = DayReader::new(&agent, &day, 0);
+                while let Some(line) = reader.next(self)? {
+                    let names: Names = serde_json::from_slice(&line.bytes).unwrap_or_default();
+                    is_reader |= is_shared
+                        && ["read", "write"].contains(&&*names.kind)
+                        && names.path.is_some_and(|it| Path::new(&it).starts_with(&top));
+                    holds_text = holds_text || !is_reader && blanker.line(&line.bytes).is_some();
+                    own.extend(names.run.map(|run| format!("run {run}")));
+                    let blobs = names.sha256.into_iter().chain(names.args_sha256);
+                    own.extend(blobs.map(|sha256| format!("blob {sha256}")));
+                }
+            }
+            if is_reader {
+                keys.extend(own);
+            } else if holds_text {
+                others.push(agent);
+            }
+        }
+        Ok((Scope::Only(keys), others))
+    }
+}

@@ -223,8 +223,8 @@ fn quoted(before: &str, text: &str) -> Option<Range<usize>> {
         quotes(near.rsplit('\n').next().unwrap_or(near), quote, escapes).count() % 2 == 1
     };
     let is_several_lines = content.contains('\n') && !content.starts_with("-----");
-    let is_value = !is_several_lines && !(content.contains(' ') && is_between_strings());
-    is_value.then_some(start..start + content.len())
+    let is_other = is_several_lines || content.contains(' ') && is_between_strings();
+    (!is_other).then_some(start..start + content.len())
 }
 
 /// Where quotes stand that are escaped as deeply as one with `escapes` backslashes.

@@ -291,3 +291,10 @@ fn a_clone_that_holds_ignored_files_is_kept() {
         output.prints("findings\n1\n").stderr_has("files that Git ignores");
     }
 }
+
+#[test]
+fn ignored_files_are_named_beside_a_salvage_commit() {
+    for output in run("exits 125 agent 'echo out > .gitignore; echo findings > out'") {
+        output.ok().stderr_has("salvage").stderr_has("files that Git ignores");
+    }
+}

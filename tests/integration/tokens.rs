@@ -106,3 +106,11 @@ fn a_background_reply_counts_once_when_it_is_fetched() {
                   jq .tokens state/agent.json";
     run(&model, "", script).0.prints("510\n");
 }
+
+#[test]
+fn an_upload_is_no_tokens() {
+    let model = Server::script([Reply::json(200, json!({"id": "f1"}))]);
+    let script =
+        "seq 9000 | curl -s -F file=@- $MODEL/files > /dev/null; jq .tokens state/agent.json";
+    run(&model, "max_tokens = 1000", script).0.prints("0\n");
+}

@@ -100,6 +100,10 @@ impl Operation for Narrowed {
         self.original.operation.yielding_options()
     }
 
+    fn pages_by(&self, argument: &str) -> bool {
+        self.original.operation.pages_by(argument)
+    }
+
     fn advertised_options(&self) -> Vec<(CallOption, Vec<&str>)> {
         self.original.operation.advertised_options()
     }

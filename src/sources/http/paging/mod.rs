@@ -91,7 +91,7 @@ impl Paging {
         let mut list = List::new(self.rule.items.clone());
         let found = list.find(&page, &request.url);
         let items: Vec<_> =
-            parts(found.as_ref().map_or_else(|_| list::longest(&page), |array| array)).collect();
+            parts(found.as_deref().unwrap_or_else(|_| list::longest(&page))).collect();
         let mut signs = Signs::of(&page, &list.name());
         if page.in_body().any(|field| field.path == ["id"]) {
             // One thing has a `total` or a `next_step` of its own.

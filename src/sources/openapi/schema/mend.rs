@@ -94,12 +94,13 @@ fn disjoint_choices(schema: &mut Schema) -> Option<String> {
 
 fn unfit_choices(schema: &mut Schema) -> Option<String> {
     let choices = items(schema.get("enum")?);
-    let length = |choice: &Value| Some(choice.as_str()?.chars().count() as f64);
-    let bounds: [(_, &dyn Fn(&Value) -> Option<f64>); 4] = [
-        ("minLength", &length),
-        ("maxLength", &length),
-        ("minimum", &Value::as_f64),
-        ("maximum", &Value::as_f64),
+    type Measure = fn(&Value) -> Option<f64>;
+    let length: Measure = |choice| Some(choice.as_str()?.chars().count() as f64);
+    let bounds = [
+        ("minLength", length),
+        ("maxLength", length),
+        ("minimum", Value::as_f64),
+        ("maximum", Value::as_f64),
     ];
     let (keyword, _) = bounds.into_iter().find(|(keyword, measure)| {
         let Some(bound) = schema.get(*keyword).and_then(Value::as_f64) else { return false };

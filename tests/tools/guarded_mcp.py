@@ -75,7 +75,9 @@ auth = AuthSettings(
     resource_server_url=f"{base}/mcp",
     client_registration_options=ClientRegistrationOptions(enabled=True),
 )
-server = FastMCP("guarded", auth_server_provider=Provider(), auth=auth, log_level="ERROR")
+server = FastMCP(
+    "guarded", auth_server_provider=Provider(), auth=auth, log_level="ERROR"
+)
 
 
 @server.tool()

@@ -121,3 +121,11 @@ fn a_secret_is_masked_inside_base64() {
     let echoed = project.ctxfs("call tools/api/g/echo");
     assert_eq!(echoed.stderr_has("held a secret").stdout.matches("***").count(), 3);
 }
+
+#[test]
+fn a_gitignore_that_is_too_long_closes_its_folder() {
+    let project = Project::new("knowledge.k.dir = 'k'")
+        .file("k/.gitignore", &format!("{}private\n", "# filler\n".repeat(120_000)))
+        .file("k/private", "unseen");
+    project.ctxfs("cat knowledge/k/private").exits(1).no_stdout().stderr_has("over 1 MiB");
+}

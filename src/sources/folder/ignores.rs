@@ -16,7 +16,7 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use super::place::{CONFINED, Place, left_out};
 use super::watches::Watches;
 use crate::encoding::decode_document;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::node::Cache;
 
@@ -197,7 +197,11 @@ fn read_text(folder: &OwnedFd, name: &str) -> Result<Option<String>> {
     let is_regular = |file: &File| file.metadata().is_ok_and(|about| about.is_file());
     let Some(file) = file.filter(is_regular) else { return Ok(None) };
     let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    // To follow only a part of the rules would serve what the rest leave out.
+    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        let why = format!("{name} is over 1 MiB; shorten it, or set `gitignore = false`");
+        return Err(Error::new(libc::EFBIG, why));
+    }
     Ok(decode_document(&bytes).map(Into::into))
 }
 

@@ -27,6 +27,11 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     })
 }
 
+/// The same, for text that is only searched or shown. What cannot be read becomes U+FFFD.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes))
+}
+
 /// With no mark, UTF-16 shows in the zero halves of its first characters.
 fn ascii_in_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     match bytes {

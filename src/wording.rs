@@ -3,6 +3,11 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+/// Whether `word` is one of `words`, which spaces separate.
+pub fn is_among(word: &str, words: &str) -> bool {
+    words.split_whitespace().any(|known| known == word)
+}
+
 /// Whether a character could steer a terminal, or reorder the text around it.
 pub fn is_unsafe(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t'))

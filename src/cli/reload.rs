@@ -12,7 +12,7 @@ use super::output;
 use super::project::{Project, variables};
 use crate::config::{Input, Inputs, Ledger, Proposal};
 use crate::daemon::protocol::{Reloaded, Request};
-use crate::encoding::decode;
+use crate::encoding::decode_lossy;
 use crate::error::{Error, Result};
 use crate::sources::survey;
 use crate::wording::{count, spelt_out};
@@ -104,8 +104,7 @@ fn report(withheld: Vec<String>) -> Result<()> {
 }
 
 fn show(path: &Path, accepted: &[u8], present: &[u8]) -> Result<()> {
-    let text = |bytes| decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
-    let (accepted, present, name) = (text(accepted), text(present), named(path));
+    let (accepted, present, name) = (decode_lossy(accepted), decode_lossy(present), named(path));
     let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*accepted, &*present);
     output::line(format_args!("--- {name} (accepted)\n+++ {name} (now)"))?;
     diff.unified_diff().to_string().lines().try_for_each(|line| output::line(spelt_out(line)))

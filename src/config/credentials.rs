@@ -4,6 +4,8 @@ use std::path::Path;
 
 use heck::ToSnakeCase;
 
+use crate::wording::is_among;
+
 const WORDS: [&str; 12] = [
     "auth",
     "bearer",
@@ -33,10 +35,6 @@ const IDENTITIES: &str = "account domain email host login name org organisation 
 const PLAIN_KEYS: &str = "cache idempotency issue partition primary project public routing sort \
     space team";
 const MIN_RANDOM_CHARS: usize = 16;
-
-fn is_among(word: &str, words: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
-}
 
 /// Whether a header or a variable of this name is likely to hold a credential.
 pub fn is_credential_name(name: &str) -> bool {

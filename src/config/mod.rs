@@ -245,13 +245,10 @@ impl Config {
             _ = model.settings(&self.expander(variables, &secrets));
         });
         // One missing variable must not hide the others.
-        for (name, value) in
-            variables.iter().filter(|(name, _)| self.variable_names.contains(*name))
-        {
-            credentials::secrets_of_variable(name, value)
-                .into_iter()
-                .filter(|_| is_credential_name(name))
-                .for_each(|it| secrets.add(it));
+        for (name, value) in variables {
+            if self.variable_names.contains(name) && is_credential_name(name) {
+                secrets.add(value);
+            }
         }
         secrets
     }

@@ -234,7 +234,7 @@ impl<'a> World<'a> {
     }
 }
 
-pub fn has_any(policy: &Policy, catalog: &Catalog) -> bool {
+fn has_any(policy: &Policy, catalog: &Catalog) -> bool {
     catalog.actions.iter().any(|action| offer(policy, action).is_some())
 }
 

@@ -92,7 +92,7 @@ pub enum HistoryRequest {
     Blob { sha256: String },
     /// Nothing.
     Drop { sha256: String },
-    /// [`Redacted`]
+    /// [`Redacted`], and the index of each text that was not found.
     Redact { texts: Vec<String> },
 }
 

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{CONTENT_FIELDS, Record, hex};
 use crate::secret::{MASK, MIN_SECRET_BYTES};
+use crate::wording::is_among;
 
 const ENDINGS: &str = "password passwd passphrase secret token secret_key private_key api_key \
     apikey access_key authorization cookie jwt";
@@ -137,7 +138,7 @@ fn plain_name(name: &str) -> Option<String> {
     let plain = SUFFIXES.iter().find_map(|suffix| snake.strip_suffix(suffix)).unwrap_or(&snake);
     let is_harmless = match plain.split('_').collect::<Vec<_>>()[..] {
         ["has" | "is", ..] => true,
-        [.., kind, "token"] => HARMLESS.split_whitespace().any(|it| it == kind),
+        [.., kind, "token"] => is_among(kind, HARMLESS),
         // The shell's are folders.
         _ => ["PWD", "OLDPWD"].contains(&name),
     };

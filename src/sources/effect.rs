@@ -2,6 +2,7 @@
 
 use super::names::kebab;
 use crate::action::Effect;
+use crate::wording::is_among;
 
 const VERBS: &str = "delete destroy purge revoke reset drop remove truncate wipe erase terminate \
     uninstall";
@@ -14,10 +15,6 @@ const REPORTS: &str = "status details detail summary history info report index a
     policies rate rates method methods schedule schedules reason reasons options limits fees types";
 /// A name that starts so asks, whatever it ends in.
 const ASKING: &str = "get retrieve fetch show describe preview can is has";
-
-fn is_among(word: &str, words: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
-}
 
 /// The effect of an action that its source calls neither a read nor destructive.
 pub fn of_name(name: &str) -> Effect {

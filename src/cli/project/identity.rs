@@ -94,14 +94,11 @@ impl Identity {
         if noted.as_ref() == Some(self) || self.file.is_none() || !data.is_dir() {
             return Ok(());
         }
-        // `--data` can name another project's folder, which stays that project's.
-        if noted.as_ref().is_some_and(|noted| noted.config != self.config && !self.continues(noted))
-        {
-            return Ok(());
-        }
-        if let Some(noted) =
-            noted.filter(|noted| noted.config != self.config && self.continues(noted))
-        {
+        if let Some(noted) = noted.filter(|noted| noted.config != self.config) {
+            // `--data` can name another project's folder, which stays that project's.
+            if !self.continues(&noted) {
+                return Ok(());
+            }
             let old = Ledger::read(data)?;
             if !old.folders.is_empty() {
                 old.moved(&noted.config, &self.config).replace(&old, &Default::default(), data)?;

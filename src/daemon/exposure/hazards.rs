@@ -5,16 +5,18 @@ use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::knowledge;
 use crate::config::secret_names::is_env_file;
 use crate::config::{Config, Footprint, Input, Ledger, McpCommand, Variables};
-use crate::encoding::decode;
+use crate::encoding::decode_lossy;
 use crate::error::{Error, Result};
 use crate::mount_table::{canonicalize_outside_ctxfs, ctxfs_points, walk_outside_ctxfs};
 use crate::policy::Policy;
 use crate::secret::Secrets;
 use crate::walk::{Step, walk};
+use crate::wording::is_among;
 
 const ARGUMENT: &str = "an argument";
 /// These programs' flags say where a server's code is, not what it works on.
@@ -27,22 +29,15 @@ pub struct Hazards<'a> {
     variables: &'a Variables,
     data_dir: &'a Path,
     pub footprint: Footprint,
-    /// Every secret of the config.
-    secrets: Secrets,
+    /// Every secret of the config. Finding them expands each source, so it waits for a folder.
+    secrets: OnceLock<Secrets>,
     mounts: Vec<PathBuf>,
 }
 
 impl<'a> Hazards<'a> {
     pub fn of(config: &'a Config, variables: &'a Variables, data_dir: &'a Path) -> Result<Self> {
         let (footprint, mounts) = (config.footprint(variables), ctxfs_points()?);
-        Ok(Self {
-            config,
-            variables,
-            data_dir,
-            footprint,
-            secrets: config.secrets(variables),
-            mounts,
-        })
+        Ok(Self { config, variables, data_dir, footprint, secrets: OnceLock::new(), mounts })
     }
 
     /// `folder` is canonical. `server` is the source through which the agent reaches it, if any.
@@ -76,13 +71,14 @@ impl<'a> Hazards<'a> {
     }
 
     fn check_env_files(&self, folder: &Path) -> Result<()> {
+        let secrets = self.secrets.get_or_init(|| self.config.secrets(self.variables));
         let holds_secret = |file: &Path| {
             let bytes = Input::present(file).map(|input| input.bytes).unwrap_or_default();
-            let text = decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
-            self.secrets.mask(&text) != text
+            let text = decode_lossy(&bytes);
+            secrets.mask(&text) != text
         };
         let mut found = (is_env_file(folder) && holds_secret(folder)).then(|| folder.to_owned());
-        if !self.secrets.is_empty() {
+        if !secrets.is_empty() {
             walk(folder, |path, kind| {
                 let leads_in = || {
                     canonicalize_outside_ctxfs(&folder.join(path))
@@ -238,7 +234,6 @@ fn is_break(c: char) -> bool {
 
 /// The folders that a command's arguments give it to work on.
 pub fn folders_in(McpCommand { command, cwd, .. }: &McpCommand) -> Vec<PathBuf> {
-    let is_among = |word: &str, words: &str| words.split(' ').any(|known| known == word);
     let program = command.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
     let mut words = BTreeSet::new();
     for (at, pair) in command.windows(2).enumerate() {

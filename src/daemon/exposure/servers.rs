@@ -22,7 +22,7 @@ pub fn judge_servers(
     policy: &Policy,
     is_starting: bool,
 ) -> Result<Vec<Lapse>> {
-    if policy.is_operator() || config.tool_sources().all(|(_, kind)| kind != "mcp") {
+    if !is_judged(config, policy) {
         return Ok(Vec::new());
     }
     let (hazards, old) = (Hazards::of(config, variables, data_dir)?, Ledger::read(data_dir)?);
@@ -57,13 +57,21 @@ pub fn judge_servers(
 
 /// The folders that the agent can write through its servers. They are canonical.
 pub fn written_through_servers(
-    footprint: &Footprint,
+    config: &Config,
+    variables: &Variables,
     sources: &Registry,
     policy: &Policy,
 ) -> Vec<PathBuf> {
-    let writable = served(footprint, sources, policy).into_iter().filter(|it| it.is_writable);
-    let folders = writable.flat_map(|it| canonicalize_outside_ctxfs(&it.path));
-    folders.filter(|_| !policy.is_operator()).collect()
+    if !is_judged(config, policy) {
+        return Vec::new();
+    }
+    let footprint = config.footprint(variables);
+    let writable = served(&footprint, sources, policy).into_iter().filter(|it| it.is_writable);
+    writable.flat_map(|it| canonicalize_outside_ctxfs(&it.path)).collect()
+}
+
+fn is_judged(config: &Config, policy: &Policy) -> bool {
+    !policy.is_operator() && config.tool_sources().any(|(_, kind)| kind == "mcp")
 }
 
 struct Served<'a> {

@@ -123,9 +123,12 @@ impl Daemon {
             if let Some(home) = &sandbox.home {
                 fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
             }
-            let footprint = daemon.config().footprint(&variables);
-            let server_folders =
-                written_through_servers(&footprint, &services.sources, &view.policy());
+            let server_folders = written_through_servers(
+                &daemon.config(),
+                &variables,
+                &services.sources,
+                &view.policy(),
+            );
             let proxy = Proxy::for_run(&view, variables, &mut sandbox.env)?;
             let proxy_port = proxy.is_some().then_some(proxy::PORT);
             let granted =

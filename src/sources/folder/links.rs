@@ -82,7 +82,9 @@ fn path_inside(folder: &Arc<Place>, written: &Path) -> Option<PathBuf> {
             other => target.push(other),
         }
     }
-    let inside = target.strip_prefix(&root.path).or_else(|_| target.strip_prefix(&root.configured));
+    // An absolute symlink may spell the folder as the config does.
+    let inside =
+        target.strip_prefix(&root.path).or_else(|_| target.strip_prefix(&root.settings.dir));
     inside.ok().map(Path::to_owned)
 }
 

@@ -15,8 +15,6 @@ pub struct Root {
     pub source: String,
     /// Canonical.
     pub path: PathBuf,
-    /// As the config spells it, which is how an absolute symlink may spell it too.
-    pub configured: PathBuf,
     /// The daemon's user.
     pub user: u32,
     /// `None` if what git ignores is served too.
@@ -42,7 +40,6 @@ impl Root {
         Ok(Self {
             source: source.to_owned(),
             path,
-            configured: settings.dir.clone(),
             settings: settings.clone(),
             user: rustix::process::geteuid().as_raw(),
             ignores,

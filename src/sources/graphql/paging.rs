@@ -13,6 +13,7 @@ use super::endpoint::{Answer, Endpoint};
 use super::schema::Types;
 use crate::action::{Exit, Failure, Output};
 use crate::sources::http::Relay;
+use crate::sources::http::paging::end_list;
 use crate::sources::raw_json;
 
 /// Names of our own, which leave the caller's selection as it is.
@@ -81,7 +82,7 @@ impl Pager {
         Ok(Self { path, cursor, items, node })
     }
 
-    /// Prints one array. After a failure it stays open, so that no program takes a part for the whole.
+    /// Prints one array.
     pub async fn run(
         &self,
         endpoint: &Endpoint,
@@ -92,7 +93,8 @@ impl Pager {
     ) -> Result<(), Failure> {
         let mut walk = Walk { variables, ..Walk::default() };
         let is_from_start = walk.variables.get(&*self.cursor).is_none_or(Value::is_null);
-        loop {
+        let mut goes_on = Ok(true);
+        while matches!(goes_on, Ok(true)) {
             let request = endpoint.request(query, &walk.variables, true);
             let step = async {
                 if !walk.cursors.is_empty() {
@@ -101,19 +103,9 @@ impl Pager {
                 let answer = endpoint.send(request, relay, output).await?;
                 self.take(&answer, &mut walk, is_from_start, output).await
             };
-            match step.await {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(mut failure) => {
-                    if walk.items > 0 {
-                        failure.message +=
-                            &format!("\nThe list stops short, at item {}.", walk.items);
-                    }
-                    return Err(failure);
-                }
-            }
+            goes_on = step.await;
         }
-        output.stdout(if walk.items == 0 { b"[]\n" } else { b"]\n" }).await;
+        end_list(goes_on.map(drop), walk.items, output).await?;
         if let Some(notice) = walk.cuts.notice() {
             output.partial(&notice).await;
         }

@@ -8,7 +8,8 @@ use serde::de::IgnoredAny;
 
 use super::finding::{Finder, escaped};
 use crate::error::Result;
-use crate::record::{CONTENT_FIELDS, hex};
+use crate::record::{CONTENT_FIELDS, from_hex, hex};
+use crate::wording::is_among;
 
 /// The fields besides [`CONTENT_FIELDS`] that hold words of the agent's.
 const NAME_FIELDS: &str =
@@ -69,7 +70,7 @@ impl Blanker {
             if is_field_name {
                 let name = token.trim_matches('"');
                 is_open = CONTENT_FIELDS.contains(&name)
-                    || self.is_thorough && NAME_FIELDS.split(' ').any(|it| it == name);
+                    || self.is_thorough && is_among(name, NAME_FIELDS);
                 is_hex = name.ends_with("_hex");
             }
             let blank = || if is_hex { self.hex_token(token) } else { self.token(token) };
@@ -81,9 +82,7 @@ impl Blanker {
     }
 
     fn hex_token(&self, token: &str) -> Option<String> {
-        let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-        let pairs = token.trim_matches('"').as_bytes().chunks(2);
-        let bytes: Vec<_> = pairs.map(byte).collect::<Option<_>>()?;
+        let bytes = from_hex(token.trim_matches('"'));
         Some(format!("\"{}\"", hex(&self.bytes(&bytes)?)))
     }
 

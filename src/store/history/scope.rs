@@ -12,28 +12,32 @@ use crate::store::{SpaceName, Store};
 
 pub enum Scope {
     All,
-    /// Some agents, and the runs and blobs that their records name.
-    Only(BTreeSet<String>),
+    Only(Part),
+}
+
+/// Some agents, and the runs and blobs that their records name.
+#[derive(Default)]
+pub struct Part {
+    agents: BTreeSet<String>,
+    runs: BTreeSet<String>,
+    blobs: BTreeSet<String>,
 }
 
 impl Scope {
     pub fn has_agent(&self, agent: &str) -> bool {
-        self.has(&format!("agent {agent}"))
+        self.part().is_none_or(|part| part.agents.contains(agent))
     }
 
     pub fn has_run(&self, run: &str) -> bool {
-        self.has(&format!("run {run}"))
+        self.part().is_none_or(|part| part.runs.contains(run))
     }
 
     pub(super) fn has_blob(&self, sha256: &str) -> bool {
-        self.has(&format!("blob {sha256}"))
+        self.part().is_none_or(|part| part.blobs.contains(sha256))
     }
 
-    fn has(&self, key: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Only(keys) => keys.contains(key),
-        }
+    fn part(&self) -> Option<&Part> {
+        if let Self::Only(part) = self { Some(part) } else { None }
     }
 }
 
@@ -55,11 +59,11 @@ impl Store {
         blanker: &Blanker,
     ) -> Result<(Scope, Vec<String>)> {
         self.write_backlog();
-        let (mut keys, mut others) = (BTreeSet::new(), Vec::new());
+        let (mut part, mut others) = (Part::default(), Vec::new());
         for agent in self.agents_with_history()? {
             let top = space.path_for(&agent);
             let is_shared = top.iter().count() > 1;
-            let mut own = BTreeSet::from([format!("agent {agent}")]);
+            let (mut runs, mut blobs) = (BTreeSet::new(), BTreeSet::new());
             let (mut is_reader, mut holds_text) = (may_read(&agent), false);
             for day in self.all_days(&agent)? {
                 let mut reader = DayReader::new(&agent, &day, 0);
@@ -69,17 +73,18 @@ impl Store {
                         && ["read", "write"].contains(&&*names.kind)
                         && names.path.is_some_and(|it| Path::new(&it).starts_with(&top));
                     holds_text = holds_text || !is_reader && blanker.line(&line.bytes).is_some();
-                    own.extend(names.run.map(|run| format!("run {run}")));
-                    let blobs = names.sha256.into_iter().chain(names.args_sha256);
-                    own.extend(blobs.map(|sha256| format!("blob {sha256}")));
+                    runs.extend(names.run);
+                    blobs.extend(names.sha256.into_iter().chain(names.args_sha256));
                 }
             }
             if is_reader {
-                keys.extend(own);
+                part.agents.insert(agent);
+                part.runs.extend(runs);
+                part.blobs.extend(blobs);
             } else if holds_text {
                 others.push(agent);
             }
         }
-        Ok((Scope::Only(keys), others))
+        Ok((Scope::Only(part), others))
     }
 }

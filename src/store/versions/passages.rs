@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Version;
-use crate::encoding::decode;
+use crate::encoding::decode_lossy;
 use crate::error::Result;
 use crate::node::Kind;
 use crate::store::content::read;
@@ -23,7 +23,7 @@ pub fn passages(tx: Tx, version: &Version) -> Result<Passages> {
     for start in (0..size).step_by(MAX_BYTES as usize).filter(|_| version.kind == Kind::File) {
         let mut bytes = vec![0; (size - start).min(MAX_BYTES) as usize];
         read(tx, version.content, start, &mut bytes)?;
-        let text = decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
+        let text = decode_lossy(&bytes);
         if text.contains('\0') {
             found.extend(
                 bytes

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use url::Url;
 
-use super::page::{Field, Page, is_among, plain};
+use super::page::{Field, Page, plain};
 use super::signs::{PAGING_OBJECTS, is_about_paging, is_pointer_name};
 use super::{Doubt, quoted};
 use crate::sources::raw_json::parts;
+use crate::wording::is_among;
 
 const USUAL: &str = "items data results result value values records entries hits rows elements \
     content contents objects resources list nodes edges docs documents";

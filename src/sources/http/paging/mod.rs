@@ -14,15 +14,15 @@ use serde_json::Value;
 
 use self::list::List;
 use self::next::{Answer, Pager};
-use self::page::{Page, is_among, is_blank};
+use self::page::{Page, is_blank};
 pub use self::parameter::{Parameter, Place};
 use self::signs::{PAGE_NUMBERS, Signs};
-pub use self::walk::all_pages;
+pub use self::walk::{all_pages, end_list};
 use super::Request;
 use crate::action::{Exit, Failure};
 use crate::config::{PagingRule, Whereabouts};
 use crate::sources::raw_json::parts;
-use crate::wording::brief;
+use crate::wording::{brief, is_among};
 
 pub const MAX_PAGE_MIB: usize = 64;
 const WHOLE: &str = "\nIf one answer is the whole list: `cursor = false`.";

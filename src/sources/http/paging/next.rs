@@ -3,12 +3,13 @@
 use url::Url;
 
 use super::count::{Counter, Guess};
-use super::page::{Field, Page, is_among, is_blank, text_of};
+use super::page::{Field, Page, is_blank, text_of};
 use super::parameter::{OFFSETS, Parameter, TOKENS};
 use super::signs::{PAGE_NUMBERS, PAGE_SIZES, Signs, Total};
 use super::{Doubt, Paging, WHOLE, quoted};
 use crate::config::Whereabouts;
 use crate::sources::http::Request;
+use crate::wording::is_among;
 
 const USUAL_PAGE_SIZES: [u64; 11] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 

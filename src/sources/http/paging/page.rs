@@ -175,8 +175,3 @@ pub fn is_blank(json: &str) -> bool {
 pub fn plain(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
-
-/// Whether `name` is among `names`, which spaces separate.
-pub fn is_among(name: &str, names: &str) -> bool {
-    names.split_whitespace().any(|known| known == name)
-}

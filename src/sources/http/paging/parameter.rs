@@ -4,9 +4,10 @@ use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::page::{is_among, plain, text_of};
+use super::page::{plain, text_of};
 use super::signs::{PAGE_NUMBERS, PAGE_SIZES};
 use crate::sources::http::{Payload, Request, encode};
+use crate::wording::is_among;
 
 /// Parameters that take what an answer gave.
 pub const TOKENS: &str = "cursor pagetoken startcursor pagecursor after pageafter paginationtoken \

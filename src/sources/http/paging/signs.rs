@@ -1,7 +1,8 @@
 //! What a page says about the rest of its list. Names are compared as `plain` gives them.
 
-use super::page::{Field, Page, is_among};
+use super::page::{Field, Page};
 use super::quoted;
+use crate::wording::is_among;
 
 /// Objects whose members are about the answer, and not part of it.
 pub const PAGING_OBJECTS: &str = "meta metadata responsemetadata paging pagination pageinfo \

@@ -10,20 +10,19 @@ use url::Url;
 use super::count::Guess;
 use super::list::List;
 use super::next::{Answer, Next, Pager};
-use super::page::{Page, is_among};
+use super::page::Page;
 use super::signs::{Signs, outcomes, reported_error};
 use super::{Doubt, MAX_PAGE_MIB, Paging, WHOLE, parameter, quoted};
 use crate::action::{Exit, Failure, Output};
 use crate::sources::http::{Client, Relay, Request, cause, read_body, redirect};
 use crate::sources::json;
 use crate::sources::raw_json::{members, parts};
-use crate::wording::brief;
+use crate::wording::{brief, is_among};
 
 /// How many items are remembered, to notice one that comes again.
 const MAX_REMEMBERED: usize = 1_000_000;
 const MAX_QUOTED_BYTES: usize = 2_000;
 
-/// After a failure the array stays open, so that no program takes a part for the whole.
 pub async fn all_pages(
     client: &Client,
     mut request: Request,
@@ -32,19 +31,26 @@ pub async fn all_pages(
     output: &mut dyn Output,
 ) -> Result<(), Failure> {
     let mut walk = Walk::new(paging, &request, relay);
-    loop {
-        match walk.step(client, &mut request, output).await {
-            Ok(true) => {}
-            Ok(false) => break,
-            Err(mut failure) => {
-                if walk.items > 0 {
-                    failure.message += &format!("\nThe list stops short, at item {}.", walk.items);
-                }
-                return Err(failure);
-            }
-        }
+    let mut goes_on = Ok(true);
+    while matches!(goes_on, Ok(true)) {
+        goes_on = walk.step(client, &mut request, output).await;
     }
-    output.stdout(if walk.items == 0 { b"[]\n" } else { b"]\n" }).await;
+    end_list(goes_on.map(drop), walk.items as u64, output).await
+}
+
+/// Closes the array. After a failure it stays open, so that no program takes a part for the whole.
+pub async fn end_list(
+    outcome: Result<(), Failure>,
+    items: u64,
+    output: &mut dyn Output,
+) -> Result<(), Failure> {
+    if let Err(mut failure) = outcome {
+        if items > 0 {
+            failure.message += &format!("\nThe list stops short, at item {items}.");
+        }
+        return Err(failure);
+    }
+    output.stdout(if items == 0 { b"[]\n" } else { b"]\n" }).await;
     Ok(())
 }
 

@@ -12,16 +12,35 @@ pub struct Error {
     pub errno: i32,
     /// What went wrong and what to do next. Empty where the errno says it all.
     message: String,
+    cause: Option<Cause>,
+}
+
+/// A failure that some caller treats in a way of its own, and that no errno means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// A source shows nothing until somebody runs `ctxfs login`.
+    SignInRequired,
+    /// A file of the config was within an agent's reach, and its change has not been accepted.
+    NotAccepted,
+    /// Another daemon, or a restore, has the data folder.
+    DataFolderLocked,
+    /// The daemon, or a mount, did not answer in time.
+    NoAnswer,
+    /// A commit may have taken effect. After any other error of the store, nothing was changed.
+    CommitInDoubt,
+    StoreCorrupt,
+    /// The store was written by a later release.
+    StoreTooNew,
 }
 
 impl Error {
     pub fn new(errno: i32, message: impl Into<String>) -> Self {
-        Self { errno, message: message.into() }
+        Self { errno, message: message.into(), cause: None }
     }
 
     /// An everyday outcome that needs no explanation, such as `ENOTEMPTY`.
     pub const fn plain(errno: i32) -> Self {
-        Self { errno, message: String::new() }
+        Self { errno, message: String::new(), cause: None }
     }
 
     /// Carries no words, so that a hidden path cannot be told from a missing one.
@@ -39,6 +58,23 @@ impl Error {
 
     pub fn io(message: impl Into<String>) -> Self {
         Self::new(libc::EIO, message)
+    }
+
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        self.cause
+    }
+
+    pub fn is(&self, cause: Cause) -> bool {
+        self.cause == Some(cause)
+    }
+
+    /// The same failure in other words.
+    pub fn reworded(&self, message: impl Into<String>) -> Self {
+        Self { errno: self.errno, message: message.into(), cause: self.cause }
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -86,7 +122,7 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
         self.map_err(|error| {
             let error = error.into();
-            Error::new(error.errno, format!("{}: {error}", doing()))
+            error.reworded(format!("{}: {error}", doing()))
         })
     }
 }

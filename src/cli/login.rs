@@ -33,7 +33,7 @@ pub fn login(project: &Project, source: &str, device: bool) -> Result<()> {
     let host = Host { data_dir: project.data.clone(), secrets, feed };
     let tool = config.tool_settings(source, &variables(&config), &host.secrets)?;
     let signed_in = sign_in(source, &tool, &host, device);
-    signed_in.map_err(|error| Error::new(error.errno, host.secrets.mask(&error.to_string())))?;
+    signed_in.map_err(|error| error.reworded(host.secrets.mask(&error.to_string())))?;
     output::line(format_args!("Signed in to {source}."))?;
     Client::ask_if_running::<()>(project, &Request::SignedIn { source: source.into() }).map(drop)
 }

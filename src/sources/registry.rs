@@ -166,8 +166,7 @@ impl Registry {
             Ok(recipe) => recipe.load(name, &self.host, &self.servers).await,
             Err(error) => Err(error.clone()),
         };
-        let masked =
-            |error: Error| Error::new(error.errno, self.host.secrets.mask(&error.to_string()));
+        let masked = |error: Error| error.reworded(self.host.secrets.mask(&error.to_string()));
         Arc::new(Slot { name: name.into(), kind, source: source.map_err(masked), recipe })
     }
 

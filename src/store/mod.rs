@@ -41,7 +41,7 @@ pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::Pin;
 pub use quota::{NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
-pub use sqlite::{NEEDED_FREE_BYTES, REPAIR_ADVICE, UNSOUND, back_up, examine, restore};
+pub use sqlite::{NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
 pub use versions::{Restoration, SaveId, Version, Wanted};
 
 use crate::config::Database;

@@ -12,8 +12,8 @@ use crate::cli::launch::log_path;
 use crate::cli::project::{Project, variables};
 use crate::config::Config;
 use crate::daemon::protocol::{Request, Status};
-use crate::error::{Error, Result};
-use crate::store::{self, NEEDED_FREE_BYTES, REPAIR_ADVICE, Store, UNSOUND};
+use crate::error::{Cause, Error, Result};
+use crate::store::{self, NEEDED_FREE_BYTES, REPAIR_ADVICE, Store};
 use crate::wording::{count, shell_word};
 
 const ELSEWHERE: &str = "name another folder with --data";
@@ -119,10 +119,10 @@ pub fn store(project: &Project, config: Option<&Config>) -> Finding {
         Ok(None) if config.is_none() => Finding::skipped("needs the config"),
         Ok(None) => Finding::ok("SQLite, not made yet"),
         Err(error) => {
-            let fix = match error.errno {
-                UNSOUND => REPAIR_ADVICE.to_owned(),
-                libc::EACCES => take_back(&project.data),
-                libc::EINVAL => "Install the newer ctxfs".to_owned(),
+            let fix = match error.cause() {
+                Some(Cause::StoreCorrupt) => REPAIR_ADVICE.to_owned(),
+                _ if error.errno == libc::EACCES => take_back(&project.data),
+                Some(Cause::StoreTooNew) => "Install the newer ctxfs".to_owned(),
                 _ => format!("Check the data folder and its disk, or {ELSEWHERE}"),
             };
             Finding::fault(format_args!("SQLite in {}: {error}", project.data.display()), fix)

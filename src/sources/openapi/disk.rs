@@ -47,7 +47,7 @@ impl<'a> Disk<'a> {
 impl Files for Disk<'_> {
     fn root(&mut self) -> Result<(Url, Value)> {
         let Input { bytes, real } = self.read(self.first).map_err(|error| {
-            Error::new(error.errno, format!("{error}; {ADVICE}, which is relative to that file"))
+            error.reworded(format!("{error}; {ADVICE}, which is relative to that file"))
         })?;
         let url = Url::from_file_path(real)
             .map_err(|()| Error::invalid(format!("not a usable path; {ADVICE}")))?;

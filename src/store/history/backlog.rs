@@ -6,10 +6,9 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use super::Chain;
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::record::Record;
 use crate::store::engine::Turn;
-use crate::store::postgres::IN_DOUBT;
 use crate::store::{Actor, Store};
 
 const MAX_RECORDS_PER_RUN: usize = 100_000;
@@ -81,8 +80,9 @@ impl Store {
     fn keep_for_later(&self, mut batches: Vec<(Actor, Vec<Record>)>, error: &Error) {
         let will_pass = error.errno == libc::EBUSY || !self.health().available;
         // A result is never written twice, so it can be tried again even when in doubt.
-        let can_wait =
-            |it: &Record| if error.errno == IN_DOUBT { it.kind == "result" } else { will_pass };
+        let can_wait = |it: &Record| {
+            if error.is(Cause::CommitInDoubt) { it.kind == "result" } else { will_pass }
+        };
         for (by, records) in &mut batches {
             let lost = records.extract_if(.., |record| !can_wait(record)).count();
             if lost > 0 {

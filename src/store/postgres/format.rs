@@ -3,7 +3,7 @@
 use super::dial::Fault;
 use super::key;
 use super::link::Link;
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::store::sql::{SCHEMA, Tx};
 
 const OWN_TABLES: &str = include_str!("../../../schemas/postgres.sql");
@@ -52,7 +52,8 @@ impl Format<'_> {
             (Some(found), known) if found > known => Err(Error::invalid(format!(
                 "a newer ctxfs wrote it (format {found}; this one knows {known}); \
                  upgrade ctxfs to use it"
-            ))),
+            ))
+            .because(Cause::StoreTooNew)),
             (found, _) => Ok(found),
         }
     }

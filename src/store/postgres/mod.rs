@@ -27,7 +27,7 @@ pub use self::values::cell;
 use super::engine::Turn;
 use super::sql::{Param, Tx, params};
 use crate::config::Database;
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::secret::Secrets;
 
 /// How long to wait for an answer, or for a database that has gone to come back.
@@ -37,9 +37,6 @@ const LONGEST_QUEUE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(50);
 /// After the database was away, every daemon gets this long to return before it counts as dead.
 const TIME_TO_RETURN: Duration = Duration::from_secs(5);
-
-/// The errno of a commit whose fate is unknown. After any other error, nothing was changed.
-pub const IN_DOUBT: i32 = libc::ETIMEDOUT;
 
 pub struct Postgres {
     dialer: Arc<Dialer>,
@@ -148,7 +145,11 @@ impl Postgres {
             })?;
             let Some(receipt) = unanswered else { return Ok(value) };
             let in_doubt = |why| {
-                Error::new(IN_DOUBT, format!("the change may or may not have been saved: {why}"))
+                Error::new(
+                    libc::ETIMEDOUT,
+                    format!("the change may or may not have been saved: {why}"),
+                )
+                .because(Cause::CommitInDoubt)
             };
             if self.was_applied(receipt).map_err(in_doubt)? {
                 return Ok(value);

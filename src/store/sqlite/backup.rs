@@ -57,7 +57,7 @@ pub fn restore(data_dir: &Path, from: &Path) -> Result<Option<PathBuf>> {
     let incoming = Files::within(&files.incoming);
     if let Err(error) = prepare(from, &incoming) {
         fs::remove_dir_all(&incoming.folder)?;
-        return Err(Error::new(error.errno, format!("{error}. The present store is unchanged")));
+        return Err(error.reworded(format!("{error}. The present store is unchanged")));
     }
     let aside = files.set_aside(&["archive"])?;
     fs::rename(&incoming.archive, &files.archive)?;

@@ -6,14 +6,11 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{connect, damaged};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::store::sql::{SCHEMA, Tx, params};
 
 /// "ctxf", in the header of every store and backup.
 const APPLICATION_ID: i32 = 0x6374_7866;
-
-/// The errno of a file that is not a sound store, whether damaged or of another program.
-pub const UNSOUND: i32 = libc::EUCLEAN;
 
 pub struct Format<'a> {
     /// Makes a store of the newest version.
@@ -83,14 +80,15 @@ impl Format<'_> {
     pub fn inspect(&self, path: &Path) -> Result<Connection> {
         let store = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         if number(&store, "application_id")? != i64::from(APPLICATION_ID) {
-            return Err(Error::new(UNSOUND, "it is not a ctxfs store"));
+            return Err(super::corrupt("it is not a ctxfs store"));
         }
         match (number(&store, "user_version")?, self.version()) {
             (..1, _) => Err(damaged("it names no format")),
             (found, known) if found > known => Err(Error::invalid(format!(
                 "a newer ctxfs wrote it (format {found}; this one knows {known}); \
                  upgrade ctxfs to use it"
-            ))),
+            ))
+            .because(Cause::StoreTooNew)),
             _ => Ok(store),
         }
     }

@@ -20,9 +20,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub use self::backup::{back_up, restore};
 use self::files::Files;
 pub use self::files::sync;
-pub use self::format::{FORMAT, Table, UNSOUND};
+pub use self::format::{FORMAT, Table};
 use self::format::{Format, check_pages, number};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::store::sql::Tx;
 
 /// A larger store is checked only where that costs the same at any size.
@@ -50,11 +50,13 @@ impl Sqlite {
         let files = Files::within(data_dir);
         Self::open_or_create(&files, format).map_err(|error| {
             let advice = match error.errno {
-                UNSOUND => format!(". It was left as it is. {REPAIR_ADVICE}"),
+                _ if error.is(Cause::StoreCorrupt) => {
+                    format!(". It was left as it is. {REPAIR_ADVICE}")
+                }
                 _ => String::new(),
             };
             let path = files.database.display();
-            Error::new(error.errno, format!("cannot open the store {path}: {error}{advice}"))
+            error.reworded(format!("cannot open the store {path}: {error}{advice}"))
         })
     }
 
@@ -224,7 +226,7 @@ fn create(files: &Files, format: &Format) -> Result<()> {
 }
 
 pub fn damaged(how: impl Display) -> Error {
-    Error::new(UNSOUND, format!("it is damaged ({how})"))
+    corrupt(format!("it is damaged ({how})"))
 }
 
 pub fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
@@ -253,9 +255,13 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => crate::store::disk::disk_full(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                Self::new(UNSOUND, format!("the store is damaged ({error})"))
+                corrupt(format!("the store is damaged ({error})"))
             }
             _ => Self::io(format!("the store failed: {error}")),
         }
     }
+}
+
+fn corrupt(message: impl Into<String>) -> Error {
+    Error::new(libc::EUCLEAN, message).because(Cause::StoreCorrupt)
 }

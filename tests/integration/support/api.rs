@@ -25,3 +25,9 @@ pub fn operation(name: &str, query: &str) -> Value {
     let parameters: Vec<_> = query.split_whitespace().map(parameter).collect();
     json!({"operationId": name, "tags": ["g"], "parameters": parameters})
 }
+
+/// YAML in which each of `levels` repeats the one before nine times.
+pub fn multiplying_aliases(levels: usize) -> String {
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+    format!("a0: &a0 x\n{}", (1..levels).map(level).collect::<String>())
+}

@@ -5,7 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::http::{Reply, Request, Server};
 use super::{Project, REPOSITORY};
+
+/// The text of tests/tools/faulty_mcp.py, for a project that needs a copy of its own.
+pub const FAULTY_SERVER: &str = include_str!("../../tools/faulty_mcp.py");
 
 /// The real reference server, as `tools/everything`. More keys may follow.
 #[track_caller]
@@ -45,4 +49,25 @@ pub fn scripted(script: serde_json::Value, config: &str) -> Project {
     let source = recorded("s", &["python3", &format!("{REPOSITORY}/tests/tools/scripted_mcp.py")]);
     Project::new(&(source + config))
         .file("script.json", &script.to_string().replace("HALF", r"\ud83d"))
+}
+
+/// An MCP server over HTTP. `answer` gets each message about tools.
+pub fn http_server(answer: impl Fn(&Value) -> Reply + Send + Sync + 'static) -> Server {
+    Server::new(move |request: &Request| {
+        let message: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let info = json!({"name": "odd", "version": "1"});
+        match message["method"].as_str() {
+            Some("tools/list" | "tools/call") => answer(&message),
+            Some("initialize") => result(
+                &message,
+                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}),
+            ),
+            Some(method) if method.starts_with("notifications/") => Reply::new(202, ""),
+            _ => Reply::new(405, ""),
+        }
+    })
+}
+
+pub fn result(message: &Value, result: Value) -> Reply {
+    Reply::json(200, json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
 }

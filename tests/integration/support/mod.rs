@@ -2,16 +2,25 @@
 //! runs a line of bash there. Tests reach a mount through `sh`, which has a timeout.
 
 pub mod api;
+pub mod capped;
 pub mod cluster;
+pub mod demo;
+pub mod documents;
+pub mod fleet;
 mod guard;
+pub mod history;
 pub mod http;
+pub mod hub;
 pub mod mcp;
 pub mod node;
 pub mod petstore;
 mod project;
 pub mod relay;
+pub mod sandbox;
 mod shell;
+pub mod space;
 pub mod system;
+pub mod tls;
 pub mod users;
 
 use std::thread::sleep;

@@ -1,0 +1,8 @@
+//! Credentials: how they are obtained and sent, and that they show nowhere.
+
+mod credential_files;
+mod credentials;
+mod masking;
+mod oauth;
+mod refused;
+mod secrets;

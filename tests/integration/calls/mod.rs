@@ -1,0 +1,10 @@
+//! The path of a call, whatever its source: flags, help, inspection, timeouts and bad input.
+
+mod actions;
+mod bounds;
+mod browsing;
+mod help;
+mod hostile;
+mod inspect;
+mod repeats;
+mod slow_calls;

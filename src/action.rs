@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use crate::approval::{Question, Verdict};
+use crate::error::{Cause, Error};
 use crate::policy::Terms;
 use crate::record::hex;
 use crate::upload::Upload;
@@ -328,11 +329,24 @@ pub struct Failure {
     pub message: String,
     /// The HTTP status that the source answered with, if it did.
     pub status: Option<u16>,
+    /// Set by a source that knows that the request never left.
+    pub is_unsent: bool,
+    pub cause: Option<Cause>,
 }
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), status: None }
+        Self { exit, message: message.into(), status: None, is_unsent: false, cause: None }
+    }
+
+    /// `why` is a sentence without its full stop.
+    pub fn unsent(exit: Exit, why: impl Display) -> Self {
+        Self { is_unsent: true, ..Self::new(exit, format!("{why}. Nothing was sent.")) }
+    }
+
+    /// Takes over the cause of the error that led to it.
+    pub fn caused_by(self, error: &Error) -> Self {
+        Self { cause: error.cause(), ..self }
     }
 
     pub fn still_waiting() -> Self {
@@ -343,5 +357,16 @@ impl Failure {
 
     pub fn with_status(self, status: u16) -> Self {
         Self { status: Some(status), ..self }
+    }
+}
+
+/// For a request that is no call, such as one that loads a source.
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let error = Self::io(failure.message);
+        match failure.cause {
+            Some(cause) => error.because(cause),
+            None => error,
+        }
     }
 }

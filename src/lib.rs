@@ -17,6 +17,7 @@ mod error;
 mod event;
 mod fuse;
 mod harness;
+mod health;
 mod inspection;
 mod media;
 mod models;

@@ -26,12 +26,24 @@ pub struct Place {
     file: Option<Arc<Path>>,
     line: usize,
     key: String,
+    /// The user did not write the key, so errors leave it out.
+    is_placeholder: bool,
 }
 
 impl Place {
     pub fn error(&self, message: impl Display) -> Error {
         let line = self.file.as_ref().map(|file| format!("{}:{}: ", file.display(), self.line));
-        Error::invalid(format!("{}{}: {message}", line.unwrap_or_default(), self.key))
+        let key = if self.is_placeholder { String::new() } else { format!("{}: ", self.key) };
+        Error::invalid(format!("{}{key}{message}", line.unwrap_or_default()))
+    }
+
+    /// The same for another error, whose cause it keeps.
+    pub fn wrap(&self, error: Error) -> Error {
+        let placed = self.error(&error);
+        match error.cause() {
+            Some(cause) => placed.because(cause),
+            None => placed,
+        }
     }
 }
 
@@ -39,6 +51,7 @@ pub struct Document<'a> {
     file: Option<Arc<Path>>,
     line_ends: Vec<usize>,
     root: DeTable<'a>,
+    placeholder: Option<&'a str>,
     /// Those that the templates read so far name.
     variables: RefCell<BTreeSet<String>>,
     named_files: RefCell<NamedFiles>,
@@ -53,13 +66,24 @@ impl<'a> Document<'a> {
             Error::invalid(format!("{}:{line}: invalid TOML: {why}{hint}", file.display()))
         })?;
         let root = root.into_inner();
-        let (variables, named_files) = Default::default();
-        Ok(Self { file: Some(file.into()), line_ends, root, variables, named_files })
+        Ok(Self {
+            file: Some(file.into()),
+            line_ends,
+            root,
+            placeholder: None,
+            variables: RefCell::default(),
+            named_files: RefCell::default(),
+        })
     }
 
     /// Text that is in no file, so that its errors name only the key.
     pub fn generated(text: &'a str) -> Result<Self> {
         Ok(Self { file: None, ..Self::parse(Path::new(""), text)? })
+    }
+
+    /// Errors at this dotted key do not name it.
+    pub fn with_placeholder(self, placeholder: Option<&'a str>) -> Self {
+        Self { placeholder, ..self }
     }
 
     pub fn root(&self) -> Table<'_> {
@@ -86,7 +110,13 @@ impl<'a> Document<'a> {
     }
 
     fn place(&self, offset: usize, key: String) -> Place {
-        Place { file: self.file.clone(), line: line_at(&self.line_ends, offset), key }
+        let is_placeholder = self.placeholder == Some(&key);
+        Place {
+            file: self.file.clone(),
+            line: line_at(&self.line_ends, offset),
+            key,
+            is_placeholder,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::Variables;
 use super::accepted::{Ledger, Version};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::record::hex;
 
@@ -85,11 +85,12 @@ impl Inputs {
         }
         let Some(folder) = self.ledger.entry(path) else { return Input::present(path) };
         let Some(proposal) = &self.proposal else {
-            return Err(Error::denied(format!(
+            let message = format!(
                 "it lies in {}, which an agent could write, and is not accepted yet; run \
                  `ctxfs reload --accept`",
                 folder.display()
-            )));
+            );
+            return Err(Error::denied(message).because(Cause::NotAccepted));
         };
         let mut proposal = proposal.lock();
         let Proposal { ledger, contents } = &mut *proposal;

@@ -83,6 +83,7 @@ pub use self::template::literal;
 use self::tools::ToolConfig;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
+use crate::health::SourceKind;
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::secret::Secrets;
@@ -142,14 +143,22 @@ pub struct Config {
 impl Config {
     /// `path` is absolute.
     pub fn load(path: &Path, inputs: &Inputs) -> Result<Self> {
-        match inputs.text(path).context(|| format!("cannot read the config {}", path.display())) {
-            Err(error) if error.is_not_found() => Err(no_config(path)),
-            text => Self::parse(path, &text?, inputs),
-        }
+        Self::parse(path, &config_text(path, inputs)?, inputs)
+    }
+
+    /// The same for an entry that `add` has yet to write, so that no error names a line. Nor does
+    /// any name `placeholder`, a dotted key that stands in for one that is not known yet.
+    pub fn load_unwritten(path: &Path, inputs: &Inputs, placeholder: Option<&str>) -> Result<Self> {
+        let text = config_text(path, inputs)?;
+        let document = Document::generated(&text)?.with_placeholder(placeholder);
+        Self::read(path, &text, &document, inputs)
     }
 
     fn parse(path: &Path, text: &str, inputs: &Inputs) -> Result<Self> {
-        let document = Document::parse(path, text)?;
+        Self::read(path, text, &Document::parse(path, text)?, inputs)
+    }
+
+    fn read(path: &Path, text: &str, document: &Document, inputs: &Inputs) -> Result<Self> {
         let root = document.root();
         root.refuse_unknown(&keys::names(ROOT_KEYS))?;
         let tools: IndexMap<_, _> =
@@ -218,9 +227,9 @@ impl Config {
     }
 
     /// The name and the kind of each tool source, imported ones too.
-    pub fn tool_sources(&self) -> impl Iterator<Item = (&String, &'static str)> {
+    pub fn tool_sources(&self) -> impl Iterator<Item = (&String, SourceKind)> {
         let own = self.tools.iter().map(|(name, tool)| (name, tool.kind()));
-        own.chain(self.imports.servers.keys().map(|name| (name, "mcp")))
+        own.chain(self.imports.servers.keys().map(|name| (name, SourceKind::Mcp)))
     }
 
     /// Expands one tool source, and adds its secrets to `secrets`.
@@ -348,6 +357,13 @@ impl Config {
 
     fn lacks(&self, table: &str, name: &str) -> Error {
         Error::invalid(format!("{} has no [{table}.{name}]", self.path.display()))
+    }
+}
+
+fn config_text(path: &Path, inputs: &Inputs) -> Result<String> {
+    match inputs.text(path).context(|| format!("cannot read the config {}", path.display())) {
+        Err(error) if error.is_not_found() => Err(no_config(path)),
+        text => text,
     }
 }
 

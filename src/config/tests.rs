@@ -220,3 +220,20 @@ fn a_password_is_a_secret_however_it_is_spelt_and_its_user_is_none() {
     let harmless = format!("deployment default_branch {id}");
     assert_eq!(secrets.mask(&harmless), harmless);
 }
+
+#[test]
+fn errors_in_an_unwritten_entry_name_no_line_and_no_placeholder() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let error = |keys: &str, placeholder| {
+        fs::write(&file, format!("[tools.t]\n{keys}")).unwrap();
+        let config = Config::load_unwritten(file.path(), &Inputs::default(), placeholder);
+        message(config.and_then(|it| it.tool_settings("t", &variables(&[]), &Secrets::default())))
+    };
+    let why = "expected an http:// or https:// URL (it has another scheme)";
+    assert_eq!(error("graphql = 'ftp://a'", None), format!("tools.t.graphql: {why}"));
+    assert_eq!(error("graphql = 'ftp://a'", Some("tools.t.graphql")), why);
+    assert_eq!(
+        error("graphql = 'http://a'\ninclude = 1", Some("tools.t.graphql")),
+        "tools.t.include: expected a list in [brackets], not this integer"
+    );
+}

@@ -14,6 +14,7 @@ use super::settings::{GraphQlSettings, Location, OpenApiSettings, Protocol, Tool
 use super::template::Template;
 use crate::action::Effect;
 use crate::error::Result;
+use crate::health::SourceKind;
 use crate::policy::Pattern;
 
 const COMMON_KEYS: Keys = keys! {
@@ -90,7 +91,6 @@ pub fn every_key() -> Vec<Keys> {
 /// A tool source as it was written, with its variables still to be expanded.
 #[derive(Clone)]
 pub struct ToolConfig {
-    kind: &'static str,
     protocol: ProtocolConfig,
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
@@ -122,16 +122,18 @@ impl ProtocolConfig {
 }
 
 impl ToolConfig {
-    /// `openapi`, `graphql` or `mcp`.
-    pub fn kind(&self) -> &'static str {
-        self.kind
+    pub fn kind(&self) -> SourceKind {
+        match self.protocol {
+            ProtocolConfig::OpenApi(_) => SourceKind::OpenApi,
+            ProtocolConfig::GraphQl(_) => SourceKind::GraphQl,
+            ProtocolConfig::Mcp(_) => SourceKind::Mcp,
+        }
     }
 
     pub(super) fn read(item: &Item) -> Result<Self> {
         let table = item.table()?;
         let (kind, value) = find_kind(item, &table)?;
         Ok(Self {
-            kind: kind.key,
             protocol: (kind.read)(value, &table)?,
             include: table.list("include", pattern)?,
             exclude: table.list("exclude", restriction)?,

@@ -1,6 +1,7 @@
 //! Where actions and documents come from.
 
 pub mod cache;
+mod capabilities;
 mod described;
 pub mod draft;
 pub mod effect;
@@ -18,6 +19,8 @@ mod raw_json;
 mod registry;
 pub mod stamp;
 mod survey;
+#[cfg(test)]
+mod tests;
 pub mod text;
 
 use std::collections::{BTreeSet, HashSet};
@@ -27,10 +30,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::Serialize;
 
-pub use self::registry::{Failed, Health, Registry, Slot};
+pub use self::capabilities::{Capabilities, Documents};
+pub use self::registry::{Failed, Registry, Slot};
 pub use self::survey::survey;
 use crate::action::Action;
+use crate::error::Error;
 use crate::event::Feed;
+pub use crate::health::Health;
+use crate::health::Unconverted;
 use crate::node::NodeRef;
 use crate::secret::Secrets;
 
@@ -78,7 +85,7 @@ pub trait Source: Send + Sync {
     }
 
     /// What is wrong with the source as a whole just now.
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Error> {
         None
     }
 
@@ -88,7 +95,7 @@ pub trait Source: Send + Sync {
     }
 
     /// Its documents that have no text in their twins.
-    fn unconverted(&self) -> Vec<folder::Unconverted> {
+    fn unconverted(&self) -> Vec<Unconverted> {
         Vec::new()
     }
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use parking_lot::RwLock;
-use serde::{Deserialize, Serialize};
 
-use super::{Host, Source, folder, graphql, mcp, openapi};
+use super::{Capabilities, Host, Source, folder, graphql, mcp, openapi};
 use crate::config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
 use crate::error::{Error, Result};
 use crate::event::Change;
+use crate::health::{Health, SourceKind, SourceState};
 use crate::node::NodeRef;
 
 pub struct Registry {
@@ -21,6 +21,8 @@ pub struct Registry {
 pub struct Slot {
     pub name: Arc<str>,
     pub kind: &'static str,
+    source_kind: SourceKind,
+    pub capabilities: Capabilities,
     /// The error's words are free of secrets.
     pub source: Result<Arc<dyn Source>>,
     recipe: Result<Recipe>,
@@ -37,27 +39,6 @@ enum Recipe {
 pub enum Failed {
     Retry,
     Keep,
-}
-
-/// One entry of `state/sources.json`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Health {
-    pub name: String,
-    pub kind: String,
-    /// `ok`, `failed`, or `refused` while its server refuses its credential.
-    pub state: String,
-    pub actions: usize,
-    pub error: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unconverted: Vec<folder::Unconverted>,
-}
-
-const REFUSED: &str = "refused";
-
-impl Health {
-    pub fn is_refused(&self) -> bool {
-        self.state == REFUSED
-    }
 }
 
 impl Registry {
@@ -89,21 +70,23 @@ impl Registry {
                 source.catalog().actions.len(),
                 source.fault().or_else(|| source.oauth()?.awaited_login()),
             ),
-            Err(error) => (0, Some(error.to_string())),
+            Err(error) => (0, Some(error.clone())),
         };
         let refusal = slot.source.as_ref().ok().and_then(|source| source.refusal());
         let state = match (&error, &refusal) {
-            (Some(_), _) => "failed",
-            (None, Some(_)) => REFUSED,
-            (None, None) => "ok",
+            (Some(_), _) => SourceState::Failed,
+            (None, Some(_)) => SourceState::Refused,
+            (None, None) => SourceState::Ok,
         };
-        let error = error.or(refusal);
+        let cause = error.as_ref().and_then(Error::cause);
+        let error = error.map(|error| error.to_string()).or(refusal);
         Health {
             name: slot.name.to_string(),
-            kind: slot.kind.into(),
-            state: state.into(),
+            kind: slot.source_kind,
+            state,
             actions,
             error: error.map(|error| self.host.secrets.mask(&error)),
+            cause,
             unconverted: slot.source.as_ref().map(|it| it.unconverted()).unwrap_or_default(),
         }
     }
@@ -117,7 +100,7 @@ impl Registry {
             (name, kind, settings.map(Box::new).map(Recipe::Tool))
         });
         let folders = config.knowledge.keys().map(|name| {
-            (name, "folder", config.folder_settings(name, variables).map(Recipe::Folder))
+            (name, SourceKind::Folder, config.folder_settings(name, variables).map(Recipe::Folder))
         });
         folder::drop_twins_of_others(&self.host.data_dir, |name| {
             config.knowledge.contains_key(name)
@@ -134,7 +117,7 @@ impl Registry {
         let mut slots = self.all().to_vec();
         let is_failing = |slot: &Slot| self.health(slot).error.is_some();
         for slot in slots.iter_mut().filter(|slot| *slot.name == *name && is_failing(slot)) {
-            *slot = self.load(name, slot.kind, slot.recipe.clone()).await;
+            *slot = self.load(name, slot.source_kind, slot.recipe.clone()).await;
         }
         self.replace(slots.into()).await;
     }
@@ -146,7 +129,7 @@ impl Registry {
     async fn slot(
         &self,
         name: &str,
-        kind: &'static str,
+        kind: SourceKind,
         recipe: Result<Recipe>,
         failed: Failed,
     ) -> Arc<Slot> {
@@ -161,13 +144,20 @@ impl Registry {
         self.load(name, kind, recipe).await
     }
 
-    async fn load(&self, name: &str, kind: &'static str, recipe: Result<Recipe>) -> Arc<Slot> {
+    async fn load(&self, name: &str, kind: SourceKind, recipe: Result<Recipe>) -> Arc<Slot> {
         let source = match &recipe {
             Ok(recipe) => recipe.load(name, &self.host, &self.servers).await,
             Err(error) => Err(error.clone()),
         };
         let masked = |error: Error| error.reworded(self.host.secrets.mask(&error.to_string()));
-        Arc::new(Slot { name: name.into(), kind, source: source.map_err(masked), recipe })
+        Arc::new(Slot {
+            name: name.into(),
+            kind: kind.name(),
+            source_kind: kind,
+            capabilities: Capabilities::of(kind),
+            source: source.map_err(masked),
+            recipe,
+        })
     }
 
     async fn replace(&self, slots: Arc<[Arc<Slot>]>) -> bool {

@@ -88,8 +88,9 @@ fn read_one(item: &Item, base: &Path, inputs: &Inputs) -> Result<ClientConfig> {
     };
     let config =
         resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base, inputs));
-    let mut config = config
-        .map_err(|why| item.error(format_args!("{why}; mend it, or take it out of `import`")))?;
+    let mut config = config.map_err(|why| {
+        item.place.wrap(why.reworded(format!("{why}; mend it, or take it out of `import`")))
+    })?;
     for server in &mut config.servers {
         server.trusts_workspace = trust;
     }

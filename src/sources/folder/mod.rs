@@ -22,14 +22,15 @@ use self::place::Place;
 use self::root::Root;
 use self::twins::Twins;
 pub use self::twins::{
-    EXCUSE, Unconverted, drop_twins_of_others, has_twin_type, is_being_converted, is_twin,
+    EXCUSE, drop_twins_of_others, has_twin_type, is_being_converted, is_twin, is_unconverted,
     original_of, twin_name,
 };
 use self::watcher::Watcher;
 use self::watches::Watches;
 use super::{Host, Source};
 use crate::config::FolderSettings;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
+use crate::health::Unconverted;
 use crate::node::NodeRef;
 
 struct Folder {
@@ -78,8 +79,9 @@ impl Source for Folder {
         self.twins.unconverted()
     }
 
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Error> {
         let is_there = self.top.probe().is_ok_and(|found| found.stat.st_nlink > 0);
-        (!is_there).then(|| format!("{} is gone or unreadable", self.top.root.path.display()))
+        let path = self.top.root.path.display();
+        (!is_there).then(|| Error::io(format!("{path} is gone or unreadable")))
     }
 }

@@ -46,7 +46,8 @@ async fn read(path: &Path, data_dir: &Path) -> Result<Loaded> {
     let (path, data_dir) = (path.to_owned(), data_dir.to_owned());
     let input = blocking::run(move || Inputs::accepted(&data_dir)?.read(&path)).await;
     let input = input.map_err(|error| {
-        Error::io(format!("{error}; check `schema` in the config, which is relative to that file"))
+        let advice = "check `schema` in the config, which is relative to that file";
+        error.reworded(format!("{error}; {advice}"))
     })?;
     parse(input.bytes).await
 }
@@ -117,5 +118,5 @@ async fn introspect(endpoint: &Endpoint) -> Result<String> {
 
 async fn ask(endpoint: &Endpoint, request: Request) -> Result<Answer> {
     let answer = async { Answer::of(endpoint.client.send(request).await?, true).await };
-    answer.await.map_err(|failure| Error::io(failure.message))
+    answer.await.map_err(Error::from)
 }

@@ -20,7 +20,7 @@ pub struct Bearer {
 
 /// Gives `request` a current token, if it needs one.
 pub async fn authorize(request: &mut Request) -> Result<(), Failure> {
-    let unsent = |why| Failure::new(Exit::Unreachable, format!("{why}. Nothing was sent."));
+    let unsent = |why: Error| Failure::unsent(Exit::Unreachable, &why).caused_by(&why);
     if let Some(resource) = &request.credentials.resource {
         let session = resource.session().map_err(unsent)?;
         request.credentials.bearer = session.map(|session| Bearer { session, token: None });
@@ -42,9 +42,9 @@ pub async fn renew(request: &mut Request, response: &mut Response) -> Result<boo
             return Ok(false);
         }
         let met = meet(request, &resource, challenge).await;
-        return met.map(|()| true).map_err(|why| Failure {
-            status: Some(status.as_u16()),
-            ..Failure::new(Exit::Failed, format!("HTTP {status}: {why}"))
+        return met.map(|()| true).map_err(|why| {
+            let failure = Failure::new(Exit::Failed, format!("HTTP {status}: {why}"));
+            failure.with_status(status.as_u16()).caused_by(&why)
         });
     }
     let Some(Bearer { session, token: Some(token) }) = request.credentials.bearer.clone() else {
@@ -57,15 +57,17 @@ pub async fn renew(request: &mut Request, response: &mut Response) -> Result<boo
         Ok(renewed) if request.is_read => {
             return Ok(request.credentials.use_token(renewed).is_ok());
         }
-        Ok(_) => "the token has been renewed. Only a read is repeated for you; run it again".into(),
-        Err(why) => why.to_string(),
+        Ok(_) => {
+            Error::io("the token has been renewed. Only a read is repeated for you; run it again")
+        }
+        Err(why) => why,
     };
     let said = response.chunk().await.ok().flatten().unwrap_or_default();
     // Masked first, since a secret that is cut short would no longer be recognised.
     let said = session.mask(&String::from_utf8_lossy(&said));
     let message =
         format!("HTTP {}: {advice}.\n{}", response.status(), brief(&printable(&said), 500));
-    Err(Failure::new(Exit::Failed, message.trim_end()))
+    Err(Failure::new(Exit::Failed, message.trim_end()).caused_by(&advice))
 }
 
 /// Gets `request` a better token, if that needs no person. MCP has a server check the token

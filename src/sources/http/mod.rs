@@ -13,11 +13,13 @@ mod retry;
 
 use std::error::Error;
 use std::fmt::Write;
+use std::io;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, RANGE};
 use reqwest::{Method, Response, StatusCode};
+use rustls::CertificateError;
 use url::Url;
 
 pub use self::address::{is_loopback, leads_home, origin, without_secrets};
@@ -26,7 +28,6 @@ pub use self::payload::Payload;
 pub use self::pool::Pools;
 pub use self::relay::{Relay, refused};
 pub use self::retry::IDEMPOTENCY_KEY;
-use self::retry::NOTHING_SENT;
 use super::effect::repeat_advice;
 use crate::action::{Exit, Failure};
 use crate::config::{Network, SecretFiles};
@@ -106,12 +107,12 @@ impl Client {
             let pool = self.pools.for_request(&request).await?;
             let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
                 let is_unsent = hop == 0 && error.is_connect();
-                let outcome = if is_unsent { NOTHING_SENT } else { repeat_advice(is_read) };
-                let (origin, cause) = (origin(&request.url), cause(error));
-                Failure::new(
-                    Exit::Unreachable,
-                    format!("no answer from {origin}: {cause}. {outcome}"),
-                )
+                let why = format!("no answer from {}: {}", origin(&request.url), cause(error));
+                if is_unsent {
+                    Failure::unsent(Exit::Unreachable, why)
+                } else {
+                    Failure::new(Exit::Unreachable, format!("{why}. {}", repeat_advice(is_read)))
+                }
             })?;
             let is_refused = self.note_standing(&request, &response);
             if is_refused {
@@ -170,8 +171,7 @@ fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Reques
         (None, _) => builder,
     };
     builder.build().map_err(|error| {
-        let message = format!("cannot build the request: {}. Nothing was sent.", cause(error));
-        Failure::new(Exit::BadArguments, message)
+        Failure::unsent(Exit::BadArguments, format!("cannot build the request: {}", cause(error)))
     })
 }
 
@@ -190,13 +190,24 @@ pub async fn read_body(response: &mut Response, limit: usize) -> reqwest::Result
 /// The innermost reason, which says the most. It leaves out the URL, as that may hold a key.
 pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let mut innermost: &dyn Error = &error;
+    let mut innermost: &(dyn Error + 'static) = &error;
     while let Some(source) = innermost.source() {
         innermost = source;
     }
     let reason = innermost.to_string();
-    if reason.ends_with("UnknownIssuer") {
+    if is_unknown_issuer(innermost) {
         return format!("{reason}; name its authority in `ca_file` in the config");
     }
     reason
+}
+
+fn is_unknown_issuer(mut error: &(dyn Error + 'static)) -> bool {
+    // `source` passes over what an `io::Error` wraps.
+    while let Some(wrapped) = error.downcast_ref().and_then(io::Error::get_ref) {
+        error = wrapped;
+    }
+    matches!(
+        error.downcast_ref(),
+        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer))
+    )
 }

@@ -58,9 +58,9 @@ impl Pools {
             // Reading the system's certificates takes a while.
             blocking::run(move || if is_local { build_local() } else { build_remote(&network) })
         };
-        cell.get_or_try_init(build).await.map_err(|why| {
-            Failure::new(Exit::Unreachable, format!("cannot set up HTTP: {why}. Nothing was sent."))
-        })
+        cell.get_or_try_init(build)
+            .await
+            .map_err(|why| Failure::unsent(Exit::Unreachable, format!("cannot set up HTTP: {why}")))
     }
 }
 

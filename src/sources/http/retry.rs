@@ -12,7 +12,6 @@ use crate::action::{Exit, Failure, Output};
 use crate::wording::printable;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
-pub(super) const NOTHING_SENT: &str = "Nothing was sent.";
 
 /// Before each repeat, unless the server names a time.
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -37,7 +36,7 @@ impl Client {
             tokio::time::sleep(pause).await;
             match self.send_once(request.clone()).await {
                 // Something was sent before, so the earlier outcome is the true one.
-                Err(failure) if failure.message.ends_with(NOTHING_SENT) => break,
+                Err(failure) if failure.is_unsent => break,
                 newer => outcome = newer,
             }
         }
@@ -84,7 +83,7 @@ impl Client {
 }
 
 fn is_lost_answer(failure: &Failure) -> bool {
-    failure.exit == Exit::Unreachable && !failure.message.ends_with(NOTHING_SENT)
+    failure.exit == Exit::Unreachable && !failure.is_unsent
 }
 
 fn is_harmless_twice(request: &Request) -> bool {

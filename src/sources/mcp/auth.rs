@@ -66,7 +66,7 @@ async fn challenge(url: &Url, headers: &Credentials, access: &Access) -> Result<
             request.body = Some(list.to_string().into());
         }
         let Ok(response) = timeout(PATIENCE, client.send(request)).await else { break };
-        let response = response.map_err(|failure| Error::io(failure.message))?;
+        let response = response?;
         if response.status() == StatusCode::UNAUTHORIZED {
             return Ok(Some(Challenge::read(response.headers())));
         }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::error::Error;
+
 const FIRST: Duration = Duration::from_millis(500);
 const LONGEST: Duration = Duration::from_secs(30);
 /// An instance that ran for this long was sound, and wipes the slate.
@@ -12,15 +14,15 @@ pub struct Backoff {
     /// In a row.
     pub failures: u32,
     /// What went wrong last.
-    pub why: String,
+    pub why: Option<Error>,
     until: Option<Instant>,
 }
 
 impl Backoff {
     /// The first failure costs no wait.
-    pub fn note(&mut self, ran_for: Duration, why: String) {
+    pub fn note(&mut self, ran_for: Duration, why: Error) {
         self.failures = if ran_for < SOUND { self.failures + 1 } else { 1 };
-        self.why = why;
+        self.why = Some(why);
         let doublings = self.failures.checked_sub(2);
         self.until = doublings.map(|n| Instant::now() + LONGEST.min(FIRST * (1 << n.min(16))));
     }
@@ -38,7 +40,7 @@ mod tests {
     fn the_wait_doubles_up_to_a_limit_and_a_sound_run_ends_it() {
         let mut backoff = Backoff::default();
         let mut halves_after = |ran_for| {
-            backoff.note(ran_for, String::new());
+            backoff.note(ran_for, Error::io("it stopped"));
             backoff.remaining().as_millis().div_ceil(500)
         };
         assert_eq!([Duration::ZERO; 9].map(&mut halves_after), [0, 1, 2, 4, 8, 16, 32, 60, 60]);

@@ -10,7 +10,9 @@ use super::remote::{Fault, Remote};
 use super::session::{Client, Handshake, OpenError};
 use super::sse::SseTransport;
 use super::streamable;
+use crate::action::Failure;
 use crate::config::McpTransport;
+use crate::error::Error;
 
 const ADVICE: &str = "check `mcp` and `transport` in the config";
 
@@ -41,26 +43,27 @@ pub async fn connect(remote: &Arc<Remote>, handshake: Handshake) -> Result<Clien
 }
 
 /// No server of the stateless revision has this transport, so there is nothing to probe for.
-async fn over_sse(remote: &Arc<Remote>) -> Result<Client, String> {
+async fn over_sse(remote: &Arc<Remote>) -> Result<Client, Error> {
     let transport = SseTransport::connect(remote).await.map_err(|fault| predicate(&fault))?;
     let greeting =
         Handler::default().serve_with_lifecycle(transport, Handshake::Initialize.lifecycle());
     greeting.await.map_err(|error| explain(&error))
 }
 
-fn explain(error: &ClientInitializeError) -> String {
+fn explain(error: &ClientInitializeError) -> Error {
     match (fault_at_start(error), error) {
         (Some(fault), _) => predicate(fault),
         (None, ClientInitializeError::LegacyFallbackFailed { fallback, .. }) => explain(fallback),
-        (None, _) => format!("did not open a session ({error}); {ADVICE}"),
+        (None, _) => Error::io(format!("did not open a session ({error}); {ADVICE}")),
     }
 }
 
-fn predicate(fault: &Fault) -> String {
-    match fault.0.status {
+fn predicate(fault: &Fault) -> Error {
+    let message = match fault.0.status {
         Some(400 | 404 | 405) => format!("did not open a session; {ADVICE}: {fault}"),
         _ => format!("did not open a session: {fault}"),
-    }
+    };
+    Failure { message, ..fault.0.clone() }.into()
 }
 
 fn fault_at_start(error: &ClientInitializeError) -> Option<&Fault> {

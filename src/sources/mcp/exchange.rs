@@ -147,7 +147,7 @@ pub(super) async fn pick_up(mut ring: Ring, output: &mut dyn Output) {
 }
 
 /// Whether the server refused to start a tool that runs only as a task. The TypeScript SDK wraps
-/// that error in a result.
+/// that error in a result. Its code also means an unknown method, so only the text tells.
 fn demands_task(answer: &Result<Value, ServiceError>, tool: &Value) -> bool {
     match (answer, tool.as_str()) {
         (Err(ServiceError::McpError(error)), Some(_)) => {

@@ -68,7 +68,7 @@ impl Service<RoleClient> for Handler {
     }
 
     fn get_info(&self) -> ClientConfig {
-        let ctxfs = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        let ctxfs = Implementation::new("ctxfs", env!("CARGO_PKG_VERSION"));
         let offers = json!({
             "elicitation": { "form": {}, "url": {} },
             "extensions": { task::EXTENSION: {} },

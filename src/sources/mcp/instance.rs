@@ -10,11 +10,12 @@ use tokio::time::timeout;
 
 use super::lists::Lists;
 use super::session::Session;
+use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Instance {
     /// Empty while it starts: calls that arrive meanwhile all wait for the same start.
-    started: watch::Sender<Option<Result<Arc<Session>, String>>>,
+    started: watch::Sender<Option<Result<Arc<Session>>>>,
     ready_at: OnceLock<Instant>,
     leases: watch::Sender<usize>,
     /// What it lists since it was used, which only its owner may see.
@@ -22,7 +23,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn report_start(&self, outcome: Result<Arc<Session>, String>) {
+    pub fn report_start(&self, outcome: Result<Arc<Session>>) {
         self.ready_at.get_or_init(Instant::now);
         self.started.send_replace(Some(outcome));
     }
@@ -61,10 +62,10 @@ impl Instance {
 pub struct Claim(Arc<Instance>);
 
 impl Claim {
-    pub async fn started(self) -> Result<Lease, String> {
+    pub async fn started(self) -> Result<Lease> {
         let mut started = self.0.started.subscribe();
         let outcome = started.wait_for(Option::is_some).await.ok().and_then(|got| got.clone());
-        let session = outcome.unwrap_or_else(|| Err("the server was stopped".into()))?;
+        let session = outcome.unwrap_or_else(|| Err(Error::io("the server was stopped")))?;
         Ok(Lease { session, _claim: self })
     }
 }

@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::connect::fault_in;
 use super::exchange::message;
 use super::session::Session;
+use crate::action::Failure;
+use crate::error::{Error, Result};
 use crate::secret::Secrets;
 use crate::wording::brief;
 
@@ -42,7 +45,7 @@ pub struct Lists {
 
 impl Lists {
     /// The error is a predicate, to follow the server's name.
-    pub async fn read(session: &Session, secrets: &Secrets) -> Result<Self, String> {
+    pub async fn read(session: &Session, secrets: &Secrets) -> Result<Self> {
         let peer = session.peer();
         peer.clear_response_cache().await;
         let offers = peer.peer_info().map(|info| info.capabilities.clone());
@@ -92,7 +95,8 @@ impl Lists {
         let tools = match tools {
             Ok(tools) => tools,
             Err(why) => {
-                return Err(format!("did not list its tools: {why}{}", session.last_words().await));
+                let last_words = session.last_words().await;
+                return Err(why.reworded(format!("did not list its tools: {why}{last_words}")));
             }
         };
         let mut gaps = Vec::new();
@@ -113,7 +117,7 @@ impl Lists {
             mask_prose(&mut lists, secrets);
             serde_json::from_value(lists)
         });
-        masked.map_err(|error| format!("gave unusable lists: {error}"))
+        masked.map_err(|error| Error::io(format!("gave unusable lists: {error}")))
     }
 }
 
@@ -174,7 +178,7 @@ fn mask_prose(value: &mut Value, secrets: &Secrets) {
     }
 }
 
-fn or_gap<T>(list: Result<Vec<T>, String>, what: &str, gaps: &mut Vec<String>) -> Vec<T> {
+fn or_gap<T>(list: Result<Vec<T>>, what: &str, gaps: &mut Vec<String>) -> Vec<T> {
     list.map_err(|why| gaps.push(format!("did not list its {what}: {why}"))).unwrap_or_default()
 }
 
@@ -193,7 +197,7 @@ async fn gather<T: Serialize, Coming: Future<Output = Page<T>>>(
     is_offered: bool,
     key: fn(&T) -> &str,
     page: impl Fn(Option<PaginatedRequestParams>) -> Coming,
-) -> Result<Vec<T>, String> {
+) -> Result<Vec<T>> {
     if !is_offered {
         return Ok(Vec::new());
     }
@@ -201,22 +205,35 @@ async fn gather<T: Serialize, Coming: Future<Output = Page<T>>>(
         let (mut all, mut keys, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
         let (mut request, mut bytes) = (PaginatedRequestParams::default(), 0);
         for _ in 0..MAX_PAGES {
-            let got = page(Some(request.clone())).await.map_err(|error| error.to_string())?;
+            let got = page(Some(request.clone())).await.map_err(with_cause)?;
             bytes += serde_json::to_vec(&got).map_or(0, |json| json.len());
             let (items, next) = got;
             all.extend(items.into_iter().filter(|item| keys.insert(key(item).to_owned())));
             if all.len() > MAX_ENTRIES {
-                return Err(format!("there are more than {MAX_ENTRIES}"));
+                return Err(Error::io(format!("there are more than {MAX_ENTRIES}")));
             }
             if bytes > MAX_MIB << 20 {
-                return Err(format!("they take more than {MAX_MIB} MiB"));
+                return Err(Error::io(format!("they take more than {MAX_MIB} MiB")));
             }
             match next {
                 Some(cursor) if cursors.insert(cursor.clone()) => request.cursor = Some(cursor),
                 _ => return Ok(all),
             }
         }
-        Err(format!("there are more than {MAX_PAGES} pages"))
+        Err(Error::io(format!("there are more than {MAX_PAGES} pages")))
     };
-    timeout(PATIENCE, every_page).await.map_err(|_| format!("no answer within {PATIENCE:?}"))?
+    timeout(PATIENCE, every_page)
+        .await
+        .map_err(|_| Error::io(format!("no answer within {PATIENCE:?}")))?
+}
+
+/// rmcp's words, with the cause of the failed request behind them.
+fn with_cause(error: ServiceError) -> Error {
+    let message = error.to_string();
+    match &error {
+        ServiceError::TransportSend(error) if let Some(fault) = fault_in(error) => {
+            Failure { message, ..fault.0.clone() }.into()
+        }
+        _ => Error::io(message),
+    }
 }

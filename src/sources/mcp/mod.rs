@@ -70,10 +70,10 @@ pub async fn load(
         Launcher::new(&name, host, conditions.environment.clone(), settings.sandbox.clone());
     let server = Arc::new(Server::new(name.clone(), settings.clone(), link, host, launcher));
     if (!server.recall() || conditions.afresh)
-        && let Err(message) = server.discover().await
+        && let Err(error) = server.discover().await
     {
         server.shut_down().await;
-        return Err(Error::io(message));
+        return Err(error);
     }
     Ok(Arc::new(McpSource { name, tool: tool.clone(), server, catalogs: Mutex::default() }))
 }
@@ -130,7 +130,7 @@ impl Source for McpSource {
         resources::folder(&self.server, agent, self.tool.timeout)
     }
 
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Error> {
         self.server.fault()
     }
 

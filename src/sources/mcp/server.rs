@@ -21,6 +21,7 @@ use super::resources::Library;
 use super::session::{Handshake, OpenError, Session};
 use crate::action::{Exit, Failure};
 use crate::config::McpSettings;
+use crate::error::{Error, Result};
 use crate::event::Change;
 use crate::secret::Secrets;
 use crate::sources::Host;
@@ -57,7 +58,7 @@ struct State {
     /// The one that worked last.
     handshake: Handshake,
     /// Why the latest start failed.
-    fault: Option<String>,
+    fault: Option<Error>,
 }
 
 impl Server {
@@ -83,7 +84,7 @@ impl Server {
     }
 
     /// Starts an instance to read the lists. It goes to the first agent that calls.
-    pub async fn discover(self: &Arc<Self>) -> Result<(), String> {
+    pub async fn discover(self: &Arc<Self>) -> Result<()> {
         self.claim(Owner::Nobody)?.started().await.map(drop)
     }
 
@@ -103,14 +104,17 @@ impl Server {
     /// The session of `agent`, started if need be. Hold it for one request, and no longer.
     pub async fn session(self: &Arc<Self>, agent: &Arc<str>) -> Result<Lease, Failure> {
         let lease = async { self.claim(self.owner(agent))?.started().await }.await;
-        lease.map_err(|why| Failure::new(Exit::Unreachable, format!("nothing was sent: {why}")))
+        lease.map_err(|why| {
+            let failure = Failure::new(Exit::Unreachable, format!("nothing was sent: {why}"));
+            Failure { is_unsent: true, ..failure.caused_by(&why) }
+        })
     }
 
     fn owner(&self, agent: &Arc<str>) -> Owner {
         if self.settings.shared { Owner::Everyone } else { Owner::Agent(agent.clone()) }
     }
 
-    fn claim(self: &Arc<Self>, owner: Owner) -> Result<Claim, String> {
+    fn claim(self: &Arc<Self>, owner: Owner) -> Result<Claim> {
         let mut state = self.state.lock();
         if let Some(instance) = state.instances.get(&owner).filter(|instance| !instance.has_died())
         {
@@ -118,18 +122,20 @@ impl Server {
         }
         if let Some(dead) = state.instances.remove(&owner) {
             let backoff = state.backoffs.entry(owner.clone()).or_default();
-            backoff.note(dead.age(), self.blame("stopped by itself"));
+            backoff.note(dead.age(), Error::io(self.blame("stopped by itself")));
             if dead.own_lists.lock().is_some() {
                 self.announce_lists();
             }
         }
         let backoff = state.backoffs.get(&owner);
         let wait = backoff.map(Backoff::remaining).unwrap_or_default();
-        if let Some(Backoff { failures, why, .. }) = backoff.filter(|_| wait > BEARABLE_WAIT) {
+        if let Some(Backoff { failures, why: Some(why), .. }) =
+            backoff.filter(|_| wait > BEARABLE_WAIT)
+        {
             let seconds = wait.as_secs() + 1;
-            return Err(format!(
+            return Err(why.reworded(format!(
                 "after {failures} failures in a row, try again in {seconds}s: {why}"
-            ));
+            )));
         }
         let spare = state.instances.remove(&Owner::Nobody).filter(|spare| !spare.has_died());
         let instance = spare.unwrap_or_else(|| {
@@ -143,7 +149,7 @@ impl Server {
     }
 
     /// Opens a session, the other way if the server rejects the one that worked last.
-    async fn open(&self) -> Result<Session, String> {
+    async fn open(&self) -> Result<Session> {
         let mut handshake = self.state.lock().handshake;
         let mut opened = Session::open(&self.launcher, &self.link, handshake).await;
         if let Err(OpenError::Rejected(_)) = opened {
@@ -151,7 +157,7 @@ impl Server {
             opened = Session::open(&self.launcher, &self.link, handshake).await;
         }
         let session = opened
-            .map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blame(why))?;
+            .map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blamed(why))?;
         self.state.lock().handshake = handshake;
         Ok(session)
     }
@@ -169,11 +175,16 @@ impl Server {
         self.host.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
     }
 
+    /// The same for an error whose message is a predicate.
+    fn blamed(&self, error: Error) -> Error {
+        error.reworded(self.blame(&error))
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.host.secrets
     }
 
-    pub fn fault(&self) -> Option<String> {
+    pub fn fault(&self) -> Option<Error> {
         self.state.lock().fault.clone()
     }
 

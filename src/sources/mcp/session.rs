@@ -21,6 +21,7 @@ use super::switchboard::Switchboard;
 use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::McpCommand;
+use crate::error::Error;
 
 pub type Client = RunningService<RoleClient, Handler>;
 
@@ -58,8 +59,8 @@ impl Handshake {
 
 pub enum OpenError {
     /// The other handshake might work.
-    Rejected(String),
-    Hopeless(String),
+    Rejected(Error),
+    Hopeless(Error),
 }
 
 /// Why a process did not return the greeting.
@@ -103,7 +104,9 @@ impl Session {
         let session = match link {
             Link::Stdio(settings) => Self::spawn(launcher, settings, handshake).await?,
             Link::Remote(remote) => {
-                let silent = |_| OpenError::Hopeless(format!("did not answer within {PATIENCE:?}"));
+                let silent = |_| {
+                    OpenError::Hopeless(Error::io(format!("did not answer within {PATIENCE:?}")))
+                };
                 let client =
                     timeout(PATIENCE, connect(remote, handshake)).await.map_err(silent)??;
                 Self { client, process: None, remote: Some(remote.clone()) }
@@ -121,9 +124,9 @@ impl Session {
     ) -> Result<Self, OpenError> {
         let (process, stdout, stdin) = launcher.spawn(settings).map_err(|error| {
             let cwd = settings.cwd.display();
-            OpenError::Hopeless(format!(
+            OpenError::Hopeless(Error::io(format!(
                 "cannot be started in {cwd}: {error}; install it, or correct its command"
-            ))
+            )))
         })?;
         let stdout = unreadable::with_stand_ins(stdout);
         let pipes =
@@ -132,15 +135,15 @@ impl Session {
         let advice = "check that it runs by hand and speaks MCP on stdin and stdout";
         match timeout(PATIENCE, greeting).await {
             Ok(Ok(client)) => Ok(Self { client, process: Some(process), remote: None }),
-            Ok(Err(error)) => Err(OpenError::Rejected(format!(
+            Ok(Err(error)) => Err(OpenError::Rejected(Error::io(format!(
                 "failed to start ({}); {advice}{}",
                 plainly(&error),
                 process.last_words().await
-            ))),
-            Err(_) => Err(OpenError::Hopeless(format!(
+            )))),
+            Err(_) => Err(OpenError::Hopeless(Error::io(format!(
                 "did not answer within {PATIENCE:?}; {advice}{}",
                 process.last_words().await
-            ))),
+            )))),
         }
     }
 

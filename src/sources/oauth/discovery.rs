@@ -131,7 +131,7 @@ impl Discovery<'_> {
 
     async fn get(&self, mut url: Url) -> Result<Value> {
         for _ in 0..=MAX_REDIRECTS {
-            let pool = self.pools.own(&url).await.map_err(|why| Error::io(why.message))?;
+            let pool = self.pools.own(&url).await?;
             let request = pool.get(url.clone()).header(ACCEPT, "application/json");
             let (response, body) = exchange(request, &url).await?;
             let status = response.status();

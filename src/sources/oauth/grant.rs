@@ -164,7 +164,7 @@ impl Resource {
         if !scopes.is_empty() {
             wish["scope"] = scopes.join(" ").into();
         }
-        let pool = self.pools.own(url).await.map_err(|why| Error::io(why.message))?;
+        let pool = self.pools.own(url).await?;
         let request = (pool.post(url.clone()).body(wish.to_string()))
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/json");

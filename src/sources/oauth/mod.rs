@@ -24,7 +24,7 @@ use super::Host;
 use super::http::{Pools, encode};
 use crate::blocking;
 use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::secret::Secrets;
 use crate::wording::shell_word;
 
@@ -99,11 +99,11 @@ impl Session {
     }
 
     /// What to tell the user, if no call can be made before they sign in.
-    pub fn awaited_login(&self) -> Option<String> {
+    pub fn awaited_login(&self) -> Option<Error> {
         let is_usable = |tokens: Tokens| !tokens.is_expired() || tokens.refresh.is_some();
         let is_ready = self.provider.flow == Flow::ClientCredentials
             || self.stored().ok().flatten().is_some_and(is_usable);
-        (!is_ready).then(|| self.needs_login("nobody is signed in").to_string())
+        (!is_ready).then(|| self.needs_login("nobody is signed in"))
     }
 
     pub async fn token(self: &Arc<Self>) -> Result<Token> {
@@ -204,7 +204,8 @@ impl Session {
 }
 
 fn needs_login(source: &str, why: &str) -> Error {
-    Error::denied(format!("{why}; a person must run `ctxfs login {}`", shell_word(source)))
+    let message = format!("{why}; a person must run `ctxfs login {}`", shell_word(source));
+    Error::denied(message).because(Cause::SignInRequired)
 }
 
 async fn save(lock: Locked, tokens: Tokens) -> Result<Tokens> {

@@ -44,7 +44,7 @@ impl<'a> Downloader<'a> {
 
     /// A URL that the description chose, so not even a redirect leads to another origin.
     pub async fn part(&self, url: &Url) -> Result<Download> {
-        let pool = self.client.pool(url).await.map_err(|failure| Error::io(failure.message))?;
+        let pool = self.client.pool(url).await?;
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let headers = self.headers_for(url).iter();

@@ -148,8 +148,7 @@ impl Endpoint {
 
     /// The request must not be sent if there are problems.
     fn request(&self, call: &Call) -> Result<(http::Request, Vec<String>), Failure> {
-        let unusable =
-            |error| Failure::new(Exit::Unreachable, format!("{error}. Nothing was sent."));
+        let unusable = |error| Failure::unsent(Exit::Unreachable, error);
         let (item, operation) = self.objects().map_err(unusable)?;
         let root = self.api.document.root();
         let server = self.api.servers.choose(&[operation, item, root]).map_err(unusable)?;

@@ -54,10 +54,15 @@ pub fn is_swagger(root: &Value) -> bool {
 fn json_or_flow_yaml(text: &str) -> Result<Value, String> {
     json::check_count(text.as_bytes()).map_err(|why| format!("it {why}; mount a part of it"))?;
     serde_json::from_str(text).or_else(|error| {
-        if error.to_string().starts_with("recursion limit") {
+        if is_too_deep(&error) {
             return Err(yaml::too_deep());
         }
         let flow = (text.len() <= MAX_FLOW_YAML_BYTES).then(|| yaml::parse(text).ok());
         flow.flatten().ok_or_else(|| format!("not valid JSON: {error}"))
     })
+}
+
+/// serde_json keeps its error codes private, so only the text tells.
+fn is_too_deep(error: &serde_json::Error) -> bool {
+    error.to_string().starts_with("recursion limit")
 }

@@ -4,6 +4,7 @@ use std::{fmt, thread};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 use crate::sources::json::MAX_VALUES;
@@ -51,19 +52,22 @@ fn read(text: &str) -> Result<Value, String> {
         },
     };
     let parsed = serde_saphyr::from_str_with_options(text, options);
-    parsed.map(|Json(value)| value).map_err(|error| explain(&error.to_string()))
+    parsed.map(|Json(value)| value).map_err(|error| explain(&error))
 }
 
-/// A limit that is passed inside an alias shows only in the message.
-fn explain(error: &str) -> String {
-    if error.contains("budget breached: Depth") {
-        too_deep()
-    } else if error.contains("alias replay") {
-        format!("its aliases repeat more than {MAX_REPEATED_NODES} values; use `$ref` instead")
-    } else if error.contains("budget breached") {
-        format!("it passes a limit on the size of YAML; give it as JSON ({error})")
-    } else {
-        format!("not valid YAML: {error}")
+fn explain(error: &serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::*;
+    match error.original_error() {
+        Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        AliasReplayCounterOverflow { .. }
+        | AliasReplayLimitExceeded { .. }
+        | AliasReplayStackDepthExceeded { .. } => {
+            format!("its aliases repeat more than {MAX_REPEATED_NODES} values; use `$ref` instead")
+        }
+        Budget { .. } => {
+            format!("it passes a limit on the size of YAML; give it as JSON ({error})")
+        }
+        _ => format!("not valid YAML: {error}"),
     }
 }
 
@@ -149,5 +153,12 @@ mod tests {
         let text = "200: [on, NO, 007, 2031-03-09, true, ~, 18446744073709552000]\nk: 1\nk: 2";
         let list = json!(["on", "NO", "007", "2031-03-09", true, null, 18446744073709552000.0]);
         assert_eq!(parse(text).unwrap(), json!({"200": list, "k": 2}));
+    }
+
+    #[test]
+    fn a_limit_is_named_even_if_it_is_passed_inside_an_alias() {
+        let nested = |inside: &str| format!("{}{inside}{}", "[".repeat(100), "]".repeat(100));
+        assert_eq!(parse(&nested(&nested("1"))), Err(too_deep()));
+        assert_eq!(parse(&format!("a: &a {}\nb: {}", nested("1"), nested("*a"))), Err(too_deep()));
     }
 }

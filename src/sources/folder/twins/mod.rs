@@ -18,11 +18,10 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::fs::{FileType, OFlags, fstat};
-use serde::{Deserialize, Serialize, Serializer};
 use tokio::sync::oneshot;
 
 pub use self::names::{has_twin_type, original_of, twin_name};
-pub use self::node::{Twin, is_being_converted, is_twin, twin_id};
+pub use self::node::{Twin, is_being_converted, is_twin, is_unconverted, twin_id};
 use self::patience::Patience;
 use self::queue::Queue;
 pub use self::shelf::drop_twins_of_others;
@@ -31,6 +30,7 @@ use super::converter::{self, Failure, Format};
 use super::node::stamp;
 use super::place::Place;
 use crate::event::{Change, Feed};
+use crate::health::Unconverted;
 use crate::node::{Handle, fingerprint};
 use crate::sources::Host;
 
@@ -60,15 +60,6 @@ struct Failed {
     stamp: u64,
     cause: String,
     retry_at: Option<Instant>,
-}
-
-/// A document that could not be converted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Unconverted {
-    /// From the mount's root.
-    #[serde(serialize_with = "lossily")]
-    pub path: PathBuf,
-    pub cause: String,
 }
 
 struct Text {
@@ -159,6 +150,14 @@ impl Twins {
         })
     }
 
+    /// Whether the text for this stamp is only a notice of failure.
+    fn has_failed(&self, original: &Path, stamp: u64) -> bool {
+        match self.shelf.get(original).filter(|(label, _)| label.stamp == stamp) {
+            Some((label, _)) => label.failure.is_some(),
+            None => self.failures.lock().get(original).is_some_and(|failed| failed.stamp == stamp),
+        }
+    }
+
     fn note(&self, label: &Label) {
         if let Some(cause) = label.failure.clone() {
             let failed = Failed { stamp: label.stamp, cause, retry_at: None };
@@ -247,8 +246,4 @@ fn twin_stamp(original: u64) -> u64 {
 /// What the twin holds in place of the text. An empty one would pass for an empty document.
 fn excuse(cause: &str) -> Bytes {
     format!("{EXCUSE}{cause} -->\n").into()
-}
-
-fn lossily<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&path.to_string_lossy())
 }

@@ -33,6 +33,13 @@ pub fn is_being_converted(node: &dyn Node, attr: &Attr) -> bool {
     is_twin(node) && attr.cache == Cache::Never && attr.size == 0
 }
 
+/// Whether it is a twin that says why its original could not be converted, in place of the text.
+pub fn is_unconverted(node: &dyn Node) -> bool {
+    let Some(twin) = (node as &dyn Any).downcast_ref::<Twin>() else { return false };
+    let stamp = twin.original.attr().map(|original| twin_stamp(original.stamp));
+    stamp.is_ok_and(|stamp| twin.twins.has_failed(&twin.place.path, stamp))
+}
+
 impl Twin {
     pub fn new(place: Arc<Place>, original: NodeRef, twins: Arc<Twins>) -> Arc<Self> {
         Arc::new(Self { place, original, twins, last: Mutex::default() })

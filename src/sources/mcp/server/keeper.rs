@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::{Owner, Server, State};
+use crate::error::{Error, Result};
 use crate::sources::mcp::instance::Instance;
 use crate::sources::mcp::list_changes;
 use crate::sources::mcp::lists::Lists;
@@ -21,7 +22,8 @@ impl Server {
             self.start().await
         };
         let started = self.stop.run_until_cancelled(start).await;
-        let started = started.unwrap_or_else(|| Err(self.blame("was stopped while it started")));
+        let started =
+            started.unwrap_or_else(|| Err(Error::io(self.blame("was stopped while it started"))));
         self.state.lock().fault = started.as_ref().err().cloned();
         if let Err(why) = &started {
             self.note_failure(&instance, why.clone());
@@ -32,7 +34,8 @@ impl Server {
             biased;
             () = self.stop.cancelled() => drop(self.state.lock().retire(&instance)),
             words = session.ended() => {
-                self.note_failure(&instance, self.blame(format_args!("stopped by itself{words}")));
+                let why = self.blame(format_args!("stopped by itself{words}"));
+                self.note_failure(&instance, Error::io(why));
             }
             () = self.retire_when_idle(&instance) => {}
             () = self.follow_lists(&instance, &session) => {}
@@ -44,10 +47,10 @@ impl Server {
     }
 
     /// The lists are read before any call is sent, so that they hold nothing of one agent's.
-    async fn start(&self) -> Result<Arc<Session>, String> {
+    async fn start(&self) -> Result<Arc<Session>> {
         let session = self.open().await?;
         let lists =
-            Lists::read(&session, &self.host.secrets).await.map_err(|why| self.blame(why))?;
+            Lists::read(&session, &self.host.secrets).await.map_err(|why| self.blamed(why))?;
         self.set_common_lists(lists).await;
         Ok(Arc::new(session))
     }
@@ -101,7 +104,7 @@ impl Server {
         }
     }
 
-    fn note_failure(&self, instance: &Arc<Instance>, why: String) {
+    fn note_failure(&self, instance: &Arc<Instance>, why: Error) {
         let mut state = self.state.lock();
         if let Some(owner) = state.retire(instance) {
             state.backoffs.entry(owner).or_default().note(instance.age(), why);

@@ -360,6 +360,15 @@ impl Failure {
     }
 }
 
+/// What to tell a caller whose call got no answer.
+pub fn repeat_advice(is_read: bool) -> &'static str {
+    if is_read {
+        "The call only reads, so it is safe to repeat."
+    } else {
+        "The call may have taken effect; check before you repeat it."
+    }
+}
+
 /// For a request that is no call, such as one that loads a source.
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {

@@ -22,6 +22,7 @@ mod inspection;
 mod media;
 mod models;
 mod mount_table;
+mod net;
 mod node;
 mod policy;
 #[cfg(test)]

@@ -59,7 +59,7 @@ use self::expand::Expander;
 pub use self::expand::{Variables, expand_home};
 use self::footprint::NamedFiles;
 pub use self::footprint::{Footprint, Program, credential_in};
-pub use self::import::{CLIENT_FOLDERS, Preview, usual_paths};
+pub use self::import::{CLIENT_FOLDERS, Preview, tool_pattern, usual_paths};
 use self::import::{Imports, Server};
 pub use self::inputs::{Input, Inputs, Proposal};
 use self::inspect::InspectConfig;

@@ -92,14 +92,6 @@ fn read_name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Arc<Path>, D::
     Ok(PathBuf::from(OsString::from_vec(Vec::deserialize(from)?)).into())
 }
 
-impl From<TantivyError> for Error {
-    fn from(error: TantivyError) -> Self {
-        // Its words name the host's paths, which are not for agents.
-        tracing::warn!("the search index failed: {error}");
-        Self::io("the search index cannot be used; is the data folder's disk full?")
-    }
-}
-
 pub struct Lexicon(Index);
 
 impl Lexicon {
@@ -108,11 +100,11 @@ impl Lexicon {
         let index = match folder {
             Some(folder) => {
                 fs::create_dir_all(folder)?;
-                Index::open_or_create(Folder(folder.into()), schema())?
+                Index::open_or_create(Folder(folder.into()), schema()).map_err(unusable)?
             }
             None => Index::create_in_ram(schema()),
         };
-        if !index.validate_checksum()?.is_empty() {
+        if !index.validate_checksum().map_err(unusable)?.is_empty() {
             return Err(Error::io("the search index is damaged"));
         }
         index.tokenizers().register(ANALYZER, words::analyzer());
@@ -120,7 +112,7 @@ impl Lexicon {
     }
 
     pub fn writer(&self) -> Result<Writer> {
-        let writer = self.0.writer_with_num_threads(1, WRITER_BYTES)?;
+        let writer = self.0.writer_with_num_threads(1, WRITER_BYTES).map_err(unusable)?;
         let mut merging = LogMergePolicy::default();
         // A search may be waiting for the commit, so small segments are not merged with large ones.
         merging.set_min_layer_size(64);
@@ -131,7 +123,7 @@ impl Lexicon {
 
     pub fn reader(&self) -> Result<Reader> {
         let builder = self.0.reader_builder().reload_policy(ReloadPolicy::Manual);
-        Ok(Reader(builder.doc_store_cache_num_blocks(2).try_into()?.searcher()))
+        Ok(Reader(builder.doc_store_cache_num_blocks(2).try_into().map_err(unusable)?.searcher()))
     }
 }
 
@@ -165,7 +157,7 @@ impl Writer {
             if ordinal == 0 {
                 fields.add_text(HEADER, serde_json::to_string(&document).map_err(damaged)?);
             }
-            self.0.add_document(fields)?;
+            self.0.add_document(fields).map_err(unusable)?;
         }
         Ok(document)
     }
@@ -175,8 +167,8 @@ impl Writer {
     }
 
     pub fn commit(mut self) -> Result<()> {
-        self.0.commit()?;
-        Ok(self.0.wait_merging_threads()?)
+        self.0.commit().map_err(unusable)?;
+        self.0.wait_merging_threads().map_err(unusable)
     }
 }
 
@@ -201,10 +193,12 @@ impl Reader {
     pub fn locations(&self) -> Result<Vec<Location>> {
         let mut locations = Vec::new();
         for (number, segment) in self.0.segment_readers().iter().enumerate() {
-            let documents = segment.fast_fields().u64("document")?;
-            let ordinals = segment.fast_fields().u64("ordinal")?;
-            let lengths =
-                [segment.get_fieldnorms_reader(WORDS)?, segment.get_fieldnorms_reader(TITLE)?];
+            let documents = segment.fast_fields().u64("document").map_err(unusable)?;
+            let ordinals = segment.fast_fields().u64("ordinal").map_err(unusable)?;
+            let lengths = [
+                segment.get_fieldnorms_reader(WORDS).map_err(unusable)?,
+                segment.get_fieldnorms_reader(TITLE).map_err(unusable)?,
+            ];
             locations.extend(segment.doc_ids_alive().filter_map(|doc| {
                 Some(Location {
                     address: DocAddress::new(number as u32, doc),
@@ -234,7 +228,7 @@ impl Reader {
     }
 
     fn stored(&self, address: DocAddress, field: Field) -> Result<String> {
-        let fields: TantivyDocument = self.0.doc(address)?;
+        let fields: TantivyDocument = self.0.doc(address).map_err(unusable)?;
         Ok(fields.get_first(field).and_then(|value| value.as_str()).unwrap_or_default().to_owned())
     }
 
@@ -247,7 +241,7 @@ impl Reader {
     ) -> Result<()> {
         let term = Term::from_field_text([WORDS, TITLE][zone as usize], term);
         for (number, segment) in self.0.segment_readers().iter().enumerate() {
-            let words = segment.inverted_index(term.field())?;
+            let words = segment.inverted_index(term.field()).map_err(unusable)?;
             let Some(mut postings) = words.read_postings(&term, IndexRecordOption::WithFreqs)?
             else {
                 continue;
@@ -259,6 +253,12 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+fn unusable(error: TantivyError) -> Error {
+    // Its words name the host's paths, which are not for agents.
+    tracing::warn!("the search index failed: {error}");
+    Error::io("the search index cannot be used; is the data folder's disk full?")
 }
 
 fn damaged(error: serde_json::Error) -> Error {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::http::without_secrets;
+use crate::net::http::without_secrets;
 use crate::record::hex;
 
 pub struct Download {

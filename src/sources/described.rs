@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::http::Client;
-use super::oauth::Session;
 use super::stamp::Stamp;
 use super::{Catalog, Source};
+use crate::net::http::Client;
+use crate::net::oauth::Session;
 
 pub struct Described {
     pub catalog: Arc<Catalog>,

@@ -1,7 +1,8 @@
-//! What an action does to the world: as far as its name tells, and when its answer is lost.
+//! What an action does to the world, as far as its name tells.
 
 use super::names::kebab;
 use crate::action::Effect;
+pub use crate::action::repeat_advice;
 use crate::wording::is_among;
 
 const VERBS: &str = "delete destroy purge revoke reset drop remove truncate wipe erase terminate \
@@ -46,15 +47,6 @@ pub fn sounds_like_a_read(name: &str) -> bool {
     let name = kebab(name);
     let has = |words| name.split('-').any(|word| is_among(word, words));
     has("get list search query read find count filter") && of_name(&name) == Effect::Write
-}
-
-/// What to tell a caller whose call got no answer.
-pub fn repeat_advice(is_read: bool) -> &'static str {
-    if is_read {
-        "The call only reads, so it is safe to repeat."
-    } else {
-        "The call may have taken effect; check before you repeat it."
-    }
 }
 
 #[cfg(test)]

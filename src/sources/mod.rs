@@ -7,16 +7,16 @@ pub mod draft;
 pub mod effect;
 pub mod folder;
 pub mod graphql;
-pub mod http;
 pub mod json;
 pub mod mcp;
 pub mod names;
-pub mod oauth;
 pub mod openapi;
+mod paging;
 #[cfg(test)]
 mod properties;
 mod raw_json;
 mod registry;
+mod relay;
 pub mod stamp;
 mod survey;
 #[cfg(test)]
@@ -38,6 +38,7 @@ use crate::error::Error;
 use crate::event::Feed;
 pub use crate::health::Health;
 use crate::health::Unconverted;
+pub use crate::net::{http, oauth};
 use crate::node::NodeRef;
 use crate::secret::Secrets;
 
@@ -48,6 +49,12 @@ pub struct Host {
     pub data_dir: PathBuf,
     pub secrets: Secrets,
     pub feed: Feed,
+}
+
+impl From<&Host> for oauth::TokenStore {
+    fn from(host: &Host) -> Self {
+        Self { data_dir: host.data_dir.clone(), secrets: host.secrets.clone() }
+    }
 }
 
 /// A loaded source. Only [`Source::shut_down`] may wait: the rest runs on FUSE threads.

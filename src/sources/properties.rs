@@ -6,7 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::names::{Claim, resolve_clashes, safe};
+use crate::config::tool_pattern;
 use crate::node::MAX_NAME_BYTES;
+use crate::policy::Pattern;
 use crate::properties::{for_all, text_of};
 use crate::wording::is_unsafe;
 
@@ -64,5 +66,21 @@ fn the_order_of_a_description_decides_no_name() {
         let named =
             |wishes: Vec<Wish>| HashSet::<_>::from_iter(resolve(&wishes).into_iter().zip(wishes));
         assert_eq!(named(one), named(other));
+    });
+}
+
+#[test]
+fn an_imported_filter_matches_the_action_of_its_tool_and_no_other() {
+    const PIECES: &[&str] =
+        &["a", "README.md", "*", "?", "[", "]", "{", "}", "!", ".", "-", "/", " ", "é"];
+    for_all((text_of(PIECES), text_of(PIECES)), |(tool, other)| {
+        let Some(pattern) = tool_pattern(&tool) else { return };
+        let pattern = Pattern::new(&pattern).unwrap();
+        assert!(pattern.covers(safe(&tool)));
+        assert!(
+            !other.is_ascii()
+                || !tool.is_ascii()
+                || pattern.covers(safe(&other)) == (safe(&other) == safe(&tool))
+        );
     });
 }

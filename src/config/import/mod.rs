@@ -21,6 +21,7 @@ pub use self::client::usual_paths;
 use self::file::ClientConfig;
 pub use self::file::{CLIENT_FOLDERS, parse_any};
 pub use self::literals::literal_credential;
+pub use self::naming::tool_pattern;
 pub use self::preview::Preview;
 pub use self::server::Server;
 use super::Inputs;

@@ -6,13 +6,11 @@ use proptest::sample::select;
 
 use super::client::Client;
 use super::env_file;
-use super::naming::{source_names, tool_pattern};
+use super::naming::source_names;
 use super::syntax::{Piece, pieces};
 use crate::config::Variables;
 use crate::config::names::{RESERVED, check_name};
-use crate::policy::Pattern;
 use crate::properties::{for_all, text_of};
-use crate::sources::names::safe;
 
 #[test]
 fn every_server_gets_a_valid_name_of_its_own_whatever_the_order() {
@@ -28,22 +26,6 @@ fn every_server_gets_a_valid_name_of_its_own_whatever_the_order() {
         }
         servers.reverse();
         assert!(source_names(&servers, &["docs"]).iter().rev().eq(&names));
-    });
-}
-
-#[test]
-fn a_filter_matches_the_action_of_its_tool_and_no_other() {
-    const PIECES: &[&str] =
-        &["a", "README.md", "*", "?", "[", "]", "{", "}", "!", ".", "-", "/", " ", "é"];
-    for_all((text_of(PIECES), text_of(PIECES)), |(tool, other)| {
-        let Some(pattern) = tool_pattern(&tool) else { return };
-        let pattern = Pattern::new(&pattern).unwrap();
-        assert!(pattern.covers(safe(&tool)));
-        assert!(
-            !other.is_ascii()
-                || !tool.is_ascii()
-                || pattern.covers(safe(&other)) == (safe(&other) == safe(&tool))
-        );
     });
 }
 

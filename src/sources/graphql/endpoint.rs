@@ -8,13 +8,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use crate::action::{Exit, Failure, Output};
+use crate::action::{Exit, Failure, Output, repeat_advice};
 use crate::config::{GraphQlSettings, ToolSettings};
 use crate::error::Result;
-use crate::sources::effect::repeat_advice;
-use crate::sources::http::{self, Client, Credentials, Relay, Request};
-use crate::sources::oauth::Session;
+use crate::net::http::{self, Client, Credentials, Request};
+use crate::net::oauth::Session;
 use crate::sources::raw_json;
+use crate::sources::relay::{self, Relay};
 
 /// An answer is held whole, as its `errors` may come last.
 const MAX_MIB: usize = 64;
@@ -89,7 +89,7 @@ impl Answer {
             bytes.ok_or_else(|| format!("the answer has more than {MAX_MIB} MiB; ask for less"))?;
         let body = String::from_utf8_lossy(&bytes).into_owned();
         let is_json = serde_json::from_str::<IgnoredAny>(&body).is_ok();
-        Ok(Self { status: response.status(), body, is_json, refusal: http::refused(&response) })
+        Ok(Self { status: response.status(), body, is_json, refusal: relay::refused(&response) })
     }
 
     /// The JSON at these keys below `data`.

@@ -13,8 +13,8 @@ use super::schema::Types;
 use crate::blocking;
 use crate::config::{Inputs, Location};
 use crate::error::{Context, Error, Result};
+use crate::net::http::{Request, without_secrets};
 use crate::sources::cache::{Cache, Download};
-use crate::sources::http::{Request, without_secrets};
 use crate::wording::brief;
 
 const MAX_MIB: usize = 64;

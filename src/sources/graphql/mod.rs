@@ -25,12 +25,12 @@ use self::operation::RootField;
 use self::schema::Types;
 use super::described::Described;
 use super::draft::{self, Draft};
-use super::oauth::Session;
 use super::stamp::Stamp;
 use super::{Catalog, Host, Problem, Source, effect, names, text};
 use crate::action::Effect;
 use crate::config::{GraphQlSettings, Location, ToolSettings};
 use crate::error::Result;
+use crate::net::oauth::Session;
 
 /// What all actions of a source share.
 struct Api {

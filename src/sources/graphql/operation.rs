@@ -13,7 +13,7 @@ use super::document::{Document, enters_root, parse_selection};
 use super::paging::{Pager, is_pageable};
 use super::{Api, picks, selection};
 use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Output, Request};
-use crate::sources::http::Relay;
+use crate::sources::relay::Relay;
 use crate::sources::text;
 
 pub struct RootField {

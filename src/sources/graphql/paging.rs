@@ -12,9 +12,9 @@ use super::document::{Document, by_variable, parse_selection};
 use super::endpoint::{Answer, Endpoint};
 use super::schema::Types;
 use crate::action::{Exit, Failure, Output};
-use crate::sources::http::Relay;
-use crate::sources::http::paging::end_list;
+use crate::sources::paging::end_list;
 use crate::sources::raw_json;
+use crate::sources::relay::Relay;
 
 /// Names of our own, which leave the caller's selection as it is.
 const CURSOR: Name = name!("ctxfsCursor");

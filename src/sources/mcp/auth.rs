@@ -12,9 +12,9 @@ use url::Url;
 use super::remote::JSON_OR_EVENTS;
 use crate::config::{Access, McpRemote};
 use crate::error::{Error, Result};
+use crate::net::http::{Client, Credentials, Request};
+use crate::net::oauth::{Challenge, Resource};
 use crate::sources::Host;
-use crate::sources::http::{Client, Credentials, Request};
-use crate::sources::oauth::{Challenge, Resource};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::remote::Remote;
 use crate::config::{McpCommand, McpEndpoint, McpSettings, ToolSettings};
 use crate::error::Result;
-use crate::sources::{Host, http, oauth};
+use crate::net::{http, oauth};
+use crate::sources::Host;
 
 #[derive(Clone)]
 pub enum Link {

@@ -122,7 +122,7 @@ impl Source for McpSource {
         self.catalog_of(&self.server.lists(agent))
     }
 
-    fn oauth(&self) -> Option<Arc<super::oauth::Session>> {
+    fn oauth(&self) -> Option<Arc<crate::net::oauth::Session>> {
         self.server.link.oauth()
     }
 

@@ -16,9 +16,10 @@ use url::Url;
 use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::{Access, McpRemote, McpTransport};
+use crate::net::http::{self, Client, Credentials, Request};
+use crate::net::oauth;
 use crate::secret::Secrets;
-use crate::sources::http::{self, Client, Credentials, Request};
-use crate::sources::{Host, json, oauth};
+use crate::sources::{Host, json};
 use crate::wording::{brief, printable};
 
 /// The most that one message may hold, on any transport.

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use super::remote::{self, Events, Fault, Remote};
 use super::unreadable;
-use crate::sources::http::Request;
+use crate::net::http::Request;
 
 const SESSION_ID: &str = "mcp-session-id";
 const MAX_CALLS_AT_ONCE: usize = 256;

@@ -11,11 +11,11 @@ use super::flows;
 use super::parameter::Place;
 use crate::config::{Access, OAuthSettings, OpenApiSettings};
 use crate::error::{Context, Error, Result};
+use crate::net::http::{Credentials, encode};
+use crate::net::oauth::Session;
 use crate::secret::Secrets;
 use crate::sources::Host;
-use crate::sources::http::{Credentials, encode};
 use crate::sources::json::{entries, items};
-use crate::sources::oauth::Session;
 
 pub struct Auth {
     headers: Credentials,

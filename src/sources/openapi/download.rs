@@ -9,8 +9,8 @@ use url::Url;
 use super::syntax::{MAX_BYTES, too_large};
 use crate::config::OpenApiSettings;
 use crate::error::{Error, Result};
+use crate::net::http::{self, Client, Request};
 use crate::sources::cache::Download;
-use crate::sources::http::{self, Client, Request};
 
 /// How long a silent server may hold up a start that a cached copy could serve.
 const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ use super::body::{Encoding, essence, is_json};
 use super::parameter::Place;
 use super::style::{Format, Style, text};
 use crate::action::{Call, Uploads};
-use crate::sources::http::{Payload, encode};
+use crate::net::http::{Payload, encode};
 use crate::sources::json::entries;
 use crate::upload::Upload;
 

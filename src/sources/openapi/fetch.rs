@@ -13,8 +13,8 @@ use super::download::Downloader;
 use super::syntax::{self, MAX_BYTES, too_large};
 use crate::config::{Location, OpenApiSettings};
 use crate::error::{Error, Result};
+use crate::net::http::{Client, without_secrets};
 use crate::sources::cache::{Cache, Download};
-use crate::sources::http::{Client, without_secrets};
 
 pub const ADVICE: &str = "check `openapi` in the config";
 const PARALLEL_DOWNLOADS: usize = 8;

@@ -7,8 +7,8 @@ use super::document::Document;
 use super::server::description_url;
 use crate::config::{Flow, OAuthSettings, OpenApiSettings};
 use crate::error::{Error, Result};
+use crate::net::oauth::{Offer, Provider};
 use crate::sources::json::items;
-use crate::sources::oauth::{Offer, Provider};
 
 /// Each flow's name in a description, and the key of the URL at which it begins.
 const FLOWS: [(Flow, &str, &str); 3] = [

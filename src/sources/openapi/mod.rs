@@ -46,10 +46,11 @@ use self::server::Servers;
 use super::described::Described;
 use super::draft::{self, Draft};
 use super::stamp::Stamp;
-use super::{Catalog, Host, Problem, Source, http, names, text};
+use super::{Catalog, Host, Problem, Source, names, text};
 use crate::blocking;
 use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
 use crate::error::{Context, Result};
+use crate::net::http;
 use crate::sources::json::items;
 
 /// What all operations of a source share.

@@ -19,10 +19,12 @@ use crate::action::{
 };
 use crate::config::PagingRule;
 use crate::error::{Context, Error, Result};
+use crate::net::http;
 use crate::sources::draft::{Configured, Draft};
-use crate::sources::http::paging::Paging;
 use crate::sources::json::entries;
-use crate::sources::{http, text};
+use crate::sources::paging::Paging;
+use crate::sources::relay::Relay;
+use crate::sources::text;
 
 pub struct Endpoint {
     api: Arc<Api>,
@@ -260,7 +262,7 @@ impl Operation for Endpoint {
         if all_pages {
             self.plan().paging.start(&mut request);
         }
-        let relay = http::Relay { shows_headers: call.options.show_headers };
+        let relay = Relay { shows_headers: call.options.show_headers };
         Ok(Box::new(Prepared { api: self.api.clone(), request, paging, all_pages, relay }))
     }
 }

@@ -6,8 +6,8 @@ use super::arguments::Layout;
 use super::body::Encoding;
 use super::parameter::Place;
 use crate::sources::draft::Configured;
-use crate::sources::http::paging::{self, Paging, Parameter};
 use crate::sources::json::{entries, items};
+use crate::sources::paging::{self, Paging, Parameter};
 
 /// Objects of a body whose members choose the page.
 const PAGING_OBJECTS: [&str; 4] = ["page", "paging", "pagination", "options"];

@@ -13,8 +13,10 @@ use super::parameter::Place;
 use super::target::{self, Filling};
 use super::{Api, encode};
 use crate::action::{Call, Failure, Output, Request};
-use crate::sources::http::{self, IDEMPOTENCY_KEY, paging};
+use crate::net::http::{self, IDEMPOTENCY_KEY};
 use crate::sources::json::entries;
+use crate::sources::paging;
+use crate::sources::relay::Relay;
 
 pub struct Builder<'a> {
     pub api: &'a Api,
@@ -162,7 +164,7 @@ pub struct Prepared {
     /// Set if the operation can be paged.
     pub paging: Option<Arc<paging::Paging>>,
     pub all_pages: bool,
-    pub relay: http::Relay,
+    pub relay: Relay,
 }
 
 #[async_trait]

@@ -12,6 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::challenge::Challenge;
 use super::grant::Grant;
 use crate::error::{Context, Result};
+use crate::secret::Secrets;
+
+/// Where tokens are kept, and the secrets that each joins once it is known.
+pub struct TokenStore {
+    pub data_dir: PathBuf,
+    pub secrets: Secrets,
+}
 
 /// It holds secrets, so it is not `Debug`.
 #[derive(Clone, Serialize, Deserialize)]

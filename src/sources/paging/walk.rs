@@ -14,9 +14,10 @@ use super::page::Page;
 use super::signs::{Signs, outcomes, reported_error};
 use super::{Doubt, MAX_PAGE_MIB, Paging, WHOLE, parameter, quoted};
 use crate::action::{Exit, Failure, Output};
-use crate::sources::http::{Client, Relay, Request, cause, read_body, redirect};
+use crate::net::http::{Client, Request, cause, read_body, redirect};
 use crate::sources::json;
 use crate::sources::raw_json::{members, parts};
+use crate::sources::relay::Relay;
 use crate::wording::{brief, is_among};
 
 /// How many items are remembered, to notice one that comes again.
@@ -234,8 +235,7 @@ impl<'a> Walk<'a> {
             request.body = None;
             request.headers.remove(CONTENT_TYPE);
         }
-        redirect::redirect(request, StatusCode::TEMPORARY_REDIRECT, target.as_str())
-            .map_err(refused)
+        redirect(request, StatusCode::TEMPORARY_REDIRECT, target.as_str()).map_err(refused)
     }
 
     fn fingerprint(&self, request: &Request) -> u64 {

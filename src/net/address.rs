@@ -2,7 +2,11 @@
 
 use std::net::IpAddr;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Host, Url};
+
+const ALL_BUT_UNRESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Whether it is sure to be this machine, and so may be trusted as such.
 pub fn is_loopback(url: &Url) -> bool {
@@ -36,6 +40,11 @@ pub fn origin(url: &Url) -> String {
 /// Without its user, password and query, any of which may be a key.
 pub fn without_secrets(url: &Url) -> String {
     origin(url) + url.path()
+}
+
+/// Percent-encodes all that could mean something in a URL.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod challenge;
 mod discovery;
 mod endpoint;
 mod grant;
+mod pkce;
 mod provider;
 mod resource;
 mod sign_in;
@@ -19,9 +20,10 @@ use self::grant::Grant;
 pub use self::provider::{Offer, Provider};
 pub use self::resource::Resource;
 pub use self::sign_in::{Authorization, DeviceCode};
+pub use self::store::TokenStore;
 use self::store::{Entry, Locked, Tokens};
-use super::Host;
-use super::http::{Pools, encode};
+use super::address::encode;
+use super::pool::Pools;
 use crate::blocking;
 use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
 use crate::error::{Cause, Error, Result};
@@ -57,7 +59,7 @@ impl Session {
         source: &str,
         access: &Access,
         offers: &[Offer],
-        host: &Host,
+        store: impl Into<TokenStore>,
     ) -> Result<Option<Arc<Self>>> {
         let Some(settings) = access.oauth.clone() else { return Ok(None) };
         if settings.client_id.is_empty() {
@@ -65,14 +67,15 @@ impl Session {
         }
         let provider = Provider::new(&settings, offers)?;
         let name = format!("{source}-{}", provider.fingerprint(&settings));
+        let TokenStore { data_dir, secrets } = store.into();
         let session = Self {
             source: source.to_owned(),
             settings,
             provider,
-            entry: Entry::new(&host.data_dir, name),
+            entry: Entry::new(&data_dir, name),
             grant: None,
             pools: Arc::new(Pools::new(&access.network)?),
-            secrets: host.secrets.clone(),
+            secrets,
             secret_files: access.network.secret_files.clone(),
             turn: Default::default(),
         };

@@ -1,35 +1,28 @@
 //! HTTP for every kind of source: pooled connections, and credentials that stay with their origin.
 
-mod address;
 mod bearer;
 mod credentials;
 mod gzip;
-pub mod paging;
 mod payload;
-mod pool;
 mod redirect;
-mod relay;
 mod retry;
 
-use std::error::Error;
 use std::fmt::Write;
-use std::io;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, RANGE};
 use reqwest::{Method, Response, StatusCode};
-use rustls::CertificateError;
 use url::Url;
 
-pub use self::address::{is_loopback, leads_home, origin, without_secrets};
-pub use self::credentials::{Credentials, append_cookie, append_query, encode};
+pub use self::credentials::{Credentials, append_cookie, append_query};
 pub use self::payload::Payload;
-pub use self::pool::Pools;
-pub use self::relay::{Relay, refused};
-pub use self::retry::IDEMPOTENCY_KEY;
-use super::effect::repeat_advice;
-use crate::action::{Exit, Failure};
+pub use self::redirect::redirect;
+pub use self::retry::{IDEMPOTENCY_KEY, wait_for};
+pub use super::address::{encode, is_loopback, leads_home, origin, without_secrets};
+pub use super::pool::Pools;
+pub use super::response::{cause, read_body};
+use crate::action::{Exit, Failure, repeat_advice};
 use crate::config::{Network, SecretFiles};
 use crate::secret::MASK;
 
@@ -104,7 +97,7 @@ impl Client {
         let mut changes = self.secret_files.changes();
         request.credentials.substitute(&changes, &self.secret_files);
         for hop in 0..=redirect::MAX_HOPS {
-            let pool = self.pools.for_request(&request).await?;
+            let pool = self.pools.for_hop(&request.url, request.credentials.is_abroad).await?;
             let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
                 let is_unsent = hop == 0 && error.is_connect();
                 let why = format!("no answer from {}: {}", origin(&request.url), cause(error));
@@ -173,41 +166,4 @@ fn outgoing(pool: &reqwest::Client, request: &Request) -> Result<reqwest::Reques
     builder.build().map_err(|error| {
         Failure::unsent(Exit::BadArguments, format!("cannot build the request: {}", cause(error)))
     })
-}
-
-/// The whole body, or `None` if it has more than `limit` bytes.
-pub async fn read_body(response: &mut Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if bytes.len() + chunk.len() > limit {
-            return Ok(None);
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(Some(bytes))
-}
-
-/// The innermost reason, which says the most. It leaves out the URL, as that may hold a key.
-pub fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut innermost: &(dyn Error + 'static) = &error;
-    while let Some(source) = innermost.source() {
-        innermost = source;
-    }
-    let reason = innermost.to_string();
-    if is_unknown_issuer(innermost) {
-        return format!("{reason}; name its authority in `ca_file` in the config");
-    }
-    reason
-}
-
-fn is_unknown_issuer(mut error: &(dyn Error + 'static)) -> bool {
-    // `source` passes over what an `io::Error` wraps.
-    while let Some(wrapped) = error.downcast_ref().and_then(io::Error::get_ref) {
-        error = wrapped;
-    }
-    matches!(
-        error.downcast_ref(),
-        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer))
-    )
 }

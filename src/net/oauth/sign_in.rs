@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use oauth2::{CsrfToken, PkceCodeChallenge, PkceCodeVerifier};
 use url::Url;
 
 use super::endpoint::seconds;
 use super::grant::Grant;
-use super::{Session, save};
+use super::{Session, pkce, save};
 use crate::config::Flow;
 use crate::error::{Error, Result};
 
@@ -21,8 +20,8 @@ pub struct Authorization {
     /// For the person to open.
     pub url: Url,
     redirect_url: String,
-    state: CsrfToken,
-    verifier: PkceCodeVerifier,
+    state: String,
+    verifier: String,
     grant: Option<Grant>,
 }
 
@@ -32,7 +31,7 @@ impl Authorization {
         let field = |name: &str| {
             redirect.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
         };
-        field("state").filter(|state| state == self.state.secret())?;
+        field("state").filter(|state| *state == self.state)?;
         if let Some(grant) = self.grant.as_ref().filter(|grant| !grant.issuer.is_empty())
             && field("iss").map_or(grant.names_itself, |issuer| issuer != grant.issuer)
         {
@@ -62,14 +61,14 @@ pub struct DeviceCode {
 impl Session {
     pub fn begin_authorization(&self, redirect_url: &Url) -> Result<Authorization> {
         let mut url = self.provider.start_url(Flow::AuthorizationCode)?.clone();
-        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let state = CsrfToken::new_random();
+        let verifier = pkce::new_verifier()?;
+        let state = pkce::new_state()?;
         url.query_pairs_mut().extend_pairs(self.opening_form(&self.scope())).extend_pairs([
             ("response_type", "code"),
             ("client_id", &self.settings.client_id),
             ("redirect_uri", redirect_url.as_str()),
-            ("state", state.secret()),
-            ("code_challenge", challenge.as_str()),
+            ("state", &state),
+            ("code_challenge", &pkce::challenge(&verifier)),
             ("code_challenge_method", "S256"),
         ]);
         url.query_pairs_mut().extend_pairs(self.resource());
@@ -82,7 +81,7 @@ impl Session {
             ("grant_type", "authorization_code"),
             ("code", code),
             ("redirect_uri", &begun.redirect_url),
-            ("code_verifier", begun.verifier.secret()),
+            ("code_verifier", &begun.verifier),
         ];
         let tokens = self.request_tokens(&self.provider.token_url, &form).await?;
         save(self.lock().await?, tokens).await.map(drop)

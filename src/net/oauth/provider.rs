@@ -6,8 +6,8 @@ use url::Url;
 
 use crate::config::{Flow, OAuthSettings};
 use crate::error::{Error, Result};
+use crate::net::address::{is_loopback, origin};
 use crate::record::hex;
-use crate::sources::http::{is_loopback, origin};
 
 /// A flow that a server says it has.
 pub struct Offer {

@@ -10,7 +10,8 @@ use url::{Url, form_urlencoded};
 use super::Session;
 use super::store::{Tokens, now};
 use crate::error::Error;
-use crate::sources::http::{cause, encode, origin, read_body};
+use crate::net::address::{encode, origin};
+use crate::net::response::{cause, read_body};
 use crate::wording::{brief, printable};
 
 const TIMEOUT: Duration = Duration::from_secs(30);

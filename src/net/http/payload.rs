@@ -41,7 +41,7 @@ impl Payload {
     }
 
     /// `None` unless it is one piece in memory.
-    pub(super) fn as_bytes(&self) -> Option<&[u8]> {
+    pub fn as_bytes(&self) -> Option<&[u8]> {
         if let [Piece::Bytes(bytes)] = &self.pieces[..] { Some(bytes) } else { None }
     }
 

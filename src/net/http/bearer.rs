@@ -8,7 +8,7 @@ use super::Request;
 use crate::action::{Exit, Failure};
 use crate::config::Flow;
 use crate::error::Error;
-use crate::sources::oauth::{Challenge, Resource, Session, Token};
+use crate::net::oauth::{Challenge, Resource, Session, Token};
 use crate::wording::{brief, printable};
 
 #[derive(Clone)]

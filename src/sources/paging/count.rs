@@ -5,7 +5,7 @@ use super::next::{Answer, Next};
 use super::page::text_of;
 use super::parameter::{AFTER_ITEM, BEFORE_ITEM, OFFSETS, Parameter};
 use super::signs::PAGE_NUMBERS;
-use crate::sources::http::Request;
+use crate::net::http::Request;
 use crate::sources::raw_json::member;
 
 /// How much was guessed about the page that was last asked for.

@@ -7,7 +7,8 @@ use reqwest::{Certificate, ClientBuilder, Identity, NoProxy, Proxy};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{Request, cause, is_loopback};
+use super::address::is_loopback;
+use super::response::cause;
 use crate::action::{Exit, Failure};
 use crate::blocking;
 use crate::config::Network;
@@ -40,9 +41,13 @@ impl Pools {
     }
 
     /// A server that a redirect led to sees no client certificate.
-    pub(super) async fn for_request(&self, request: &Request) -> Result<&reqwest::Client, Failure> {
-        let with_identity = self.network.identity.is_some() && !request.credentials.is_abroad;
-        self.get(&request.url, with_identity).await
+    pub(super) async fn for_hop(
+        &self,
+        url: &Url,
+        is_abroad: bool,
+    ) -> Result<&reqwest::Client, Failure> {
+        let with_identity = self.network.identity.is_some() && !is_abroad;
+        self.get(url, with_identity).await
     }
 
     async fn get(&self, url: &Url, with_identity: bool) -> Result<&reqwest::Client, Failure> {

@@ -6,10 +6,9 @@ use reqwest::header::{CONTENT_TYPE, LOCATION, RANGE};
 use reqwest::{Method, Response, StatusCode};
 
 use super::paging::{MAX_PAGE_MIB, Paging};
-use super::retry::wait_for;
-use super::{Request, cause};
 use crate::action::{Exit, Failure, Output};
 use crate::config::is_credential_name;
+use crate::net::http::{Request, cause, wait_for};
 use crate::secret::MASK;
 use crate::wording::printable;
 

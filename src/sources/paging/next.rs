@@ -8,7 +8,7 @@ use super::parameter::{OFFSETS, Parameter, TOKENS};
 use super::signs::{PAGE_NUMBERS, PAGE_SIZES, Signs, Total};
 use super::{Doubt, Paging, WHOLE, quoted};
 use crate::config::Whereabouts;
-use crate::sources::http::Request;
+use crate::net::http::Request;
 use crate::wording::is_among;
 
 const USUAL_PAGE_SIZES: [u64; 11] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];

@@ -104,7 +104,7 @@ fn invites_repeat(request: &Request, response: &Response) -> bool {
 }
 
 /// How long the server asks to be left alone.
-pub(super) fn wait_for(response: &Response) -> Option<Duration> {
+pub fn wait_for(response: &Response) -> Option<Duration> {
     retry_after(response).or_else(|| rate_limit_reset(response))
 }
 

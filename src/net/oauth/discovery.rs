@@ -9,7 +9,8 @@ use super::challenge::Challenge;
 use super::endpoint::exchange;
 use super::provider::check_private;
 use crate::error::{Error, Result};
-use crate::sources::http::{Pools, leads_home, origin};
+use crate::net::address::{leads_home, origin};
+use crate::net::pool::Pools;
 use crate::wording::{brief, printable};
 
 const MAX_REDIRECTS: usize = 3;

@@ -18,9 +18,9 @@ use self::page::{Page, is_blank};
 pub use self::parameter::{Parameter, Place};
 use self::signs::{PAGE_NUMBERS, Signs};
 pub use self::walk::{all_pages, end_list};
-use super::Request;
 use crate::action::{Exit, Failure};
 use crate::config::{PagingRule, Whereabouts};
+use crate::net::http::Request;
 use crate::sources::raw_json::parts;
 use crate::wording::{brief, is_among};
 

@@ -6,7 +6,7 @@ use url::form_urlencoded;
 
 use super::page::{plain, text_of};
 use super::signs::{PAGE_NUMBERS, PAGE_SIZES};
-use crate::sources::http::{Payload, Request, encode};
+use crate::net::http::{Payload, Request, encode};
 use crate::wording::is_among;
 
 /// Parameters that take what an answer gave.

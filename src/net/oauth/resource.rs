@@ -10,15 +10,14 @@ use super::challenge::{Challenge, widen};
 use super::discovery::quote;
 use super::grant::Grant;
 use super::provider::check_private;
-use super::store::Entry;
+use super::store::{Entry, TokenStore};
 use super::{Session, needs_login};
 use crate::blocking;
 use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
 use crate::error::{Error, Result};
+use crate::net::pool::Pools;
 use crate::record::hex;
 use crate::secret::Secrets;
-use crate::sources::Host;
-use crate::sources::http::Pools;
 
 pub struct Resource {
     source: String,
@@ -33,7 +32,12 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub fn new(source: &str, url: &Url, access: &Access, host: &Host) -> Result<Arc<Self>> {
+    pub fn new(
+        source: &str,
+        url: &Url,
+        access: &Access,
+        store: impl Into<TokenStore>,
+    ) -> Result<Arc<Self>> {
         let settings = access.oauth.clone().unwrap_or_default();
         let text = |url: &Option<Url>| url.as_ref().map(Url::to_string);
         let terms = serde_json::json!([
@@ -46,13 +50,14 @@ impl Resource {
             settings.params,
         ]);
         let name = format!("{source}-{}", hex(&Sha256::digest(terms.to_string())[..8]));
+        let TokenStore { data_dir, secrets } = store.into();
         let resource = Self {
             source: source.to_owned(),
             url: url.clone(),
             settings,
             pools: Arc::new(Pools::new(&access.network)?),
-            entry: Entry::new(&host.data_dir, name),
-            secrets: host.secrets.clone(),
+            entry: Entry::new(&data_dir, name),
+            secrets,
             secret_files: access.network.secret_files.clone(),
             session: Mutex::default(),
         };

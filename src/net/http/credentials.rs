@@ -3,19 +3,17 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::bearer::Bearer;
 use crate::config::SecretFiles;
 use crate::error::{Error, Result};
+use crate::net::address::encode;
+use crate::net::oauth::{Resource, Session, Token};
 use crate::secret::MASK;
-use crate::sources::oauth::{Resource, Session, Token};
 
 const FORMS: [&str; 2] = ["multipart/", "application/x-www-form-urlencoded"];
-const ALL_BUT_UNRESERVED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Headers that a config sets to choose a format. Hiding them would only spoil a dry run.
 const PUBLIC_HEADERS: [&str; 4] = ["accept", "accept-language", "content-type", "user-agent"];
@@ -207,11 +205,6 @@ fn secret_value(name: &str, value: &str) -> Result<HeaderValue> {
     })?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-/// Percent-encodes all that could mean something in a URL.
-pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
 }
 
 /// `pairs` is encoded already.

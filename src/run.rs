@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::record::Outcome;
+
 /// As `timeout` exits.
 pub const TIMED_OUT: u8 = 124;
 /// For any other run that ctxfs ended, or does not count as done.
@@ -87,13 +89,12 @@ impl Cause {
         }
     }
 
-    /// As a run's outcome.
-    pub fn name(self) -> &'static str {
+    pub fn outcome(self) -> Outcome {
         match self {
-            Self::Timeout => "timeout",
-            Self::Idle => "idle",
-            Self::Ban => "banned",
-            Self::Tokens => "max_tokens",
+            Self::Timeout => Outcome::Timeout,
+            Self::Idle => Outcome::Idle,
+            Self::Ban => Outcome::Banned,
+            Self::Tokens => Outcome::MaxTokens,
         }
     }
 }

@@ -3,6 +3,11 @@
 use std::path::Path;
 use std::{env, fs};
 
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::Value;
+
 use crate::{action, config, record};
 
 const UPDATE: &str = "CTXFS_UPDATE_SCHEMAS";
@@ -12,7 +17,7 @@ fn the_files_are_what_the_types_generate() {
     for (name, schema) in [
         ("action", schemars::schema_for!(action::Description).to_value()),
         ("config", config::schema()),
-        ("record", record::schema()),
+        ("record", record_schema()),
     ] {
         jsonschema::meta::validate(&schema).unwrap_or_else(|why| panic!("{name}: {why}"));
         let file = format!("schemas/{name}.schema.json");
@@ -26,4 +31,21 @@ fn the_files_are_what_the_types_generate() {
             "{file} is out of date; run `{UPDATE}=1 cargo test --lib schemas::`"
         );
     }
+}
+
+/// A record leaves out what it lacks, so no field is ever `null`.
+fn record_schema() -> Value {
+    let without_null = |schema: &mut Schema| {
+        if let Some(Value::Array(types)) = schema.get("type") {
+            schema.insert("type".into(), types[0].clone());
+        }
+        if let Some(Value::Array(forms)) = schema.get_mut("anyOf") {
+            forms.retain(|form| form["type"] != "null");
+        }
+        if schema.get("type").is_some_and(|kind| kind == "integer") {
+            schema.remove("format");
+        }
+    };
+    let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(without_null));
+    settings.into_generator().into_root_schema_for::<record::Entry>().to_value()
 }

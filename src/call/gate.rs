@@ -9,6 +9,7 @@ use super::{Caller, history, limits, passwords};
 use crate::action::{Action, Call, Exit, Failure};
 use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::policy::{Cap, Terms};
+use crate::record::{Denied, Record};
 use crate::wording::{brief, printable};
 
 const MAX_REASONS_BYTES: usize = 1000;
@@ -134,8 +135,12 @@ impl Gate<'_> {
     pub async fn refuse(&self, reason: &str, message: &str) -> Failure {
         let (path, call) =
             (self.action.path(), passwords::recordable(&**self.caller, self.action, self.call));
-        let record = history::of_call("denied", &path, &call, self.caller.secrets());
-        let record = record.with("reason", reason);
+        tracing::debug!("{path} is refused to {}: {reason}", call.agent);
+        let record = Record::Denied(Denied::Call {
+            path: path.clone(),
+            arguments: Some(history::arguments(&call, self.caller.secrets())),
+            reason: reason.to_owned(),
+        });
         if let Err(error) = history::write(self.caller, |caller| caller.record(record)).await {
             tracing::warn!("cannot record the refusal of {path}: {error}");
         }

@@ -1,16 +1,15 @@
 //! What a call leaves in the history.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Caller;
-use crate::action::{Call, Exit, Failure, Options};
+use crate::action::{Call, Exit, Failure};
 use crate::blocking;
 use crate::error::{Error, Result};
-use crate::record::{Blob, Record, hex, milliseconds};
+use crate::record::{Arguments, Blob, Digested, Output, hex};
 use crate::secret::Secrets;
 use crate::wording::brief;
 
@@ -41,90 +40,57 @@ impl Fingerprint {
         }
     }
 
-    fn add_to(&self, record: Record) -> Record {
+    pub fn output(&self) -> Output {
         if !self.is_private
             && self.length <= MAX_INLINE_OUTPUT
             && let Ok(text) = str::from_utf8(&self.bytes)
             && !text.contains('\0')
         {
-            return record.with("output", text);
+            return Output { text: Some(text.to_owned()), digested: Digested::default() };
         }
-        self.add_hash_to(record, "")
+        Output { text: None, digested: self.digested() }
     }
 
-    fn add_hash_to(&self, record: Record, prefix: &str) -> Record {
+    fn digested(&self) -> Digested {
         let sha256 = hex(&self.hasher.clone().finalize());
-        let record = record
-            .with(&format!("{prefix}sha256"), &*sha256)
-            .with(&format!("{prefix}bytes"), self.length);
-        if self.is_private || self.length > MAX_KEPT {
-            return record;
-        }
-        let blob = Some(Blob { sha256, bytes: self.bytes.clone() });
-        Record { blob, ..record.with(&format!("{prefix}kept"), true) }
+        let kept = !self.is_private && self.length <= MAX_KEPT;
+        let blob = kept.then(|| Blob { sha256: sha256.clone(), bytes: self.bytes.clone() });
+        Digested { sha256: Some(sha256), bytes: Some(self.length), kept, blob }
     }
 }
 
-/// A record of `kind` with all that the caller asked for.
-pub fn of_call(kind: &'static str, path: &str, call: &Call, secrets: &Secrets) -> Record {
-    let record = with_args(kind, path, &call.args, secrets);
-    if call.options == Options::default() {
-        return record;
-    }
-    record.with("options", secrets.mask_json(&serde_json::json!(call.options)))
-}
-
-/// A record of `kind` with the arguments. Large ones are left to a hash of them all.
-pub fn with_args(
-    kind: &'static str,
-    path: &str,
-    args: &Map<String, Value>,
-    secrets: &Secrets,
-) -> Record {
-    let record = Record::about(kind, path);
-    let masked = args.iter().map(|(name, value)| (secrets.mask(name), secrets.mask_json(value)));
-    let mut args = Value::Object(masked.collect());
-    let json = args.to_string();
+/// All that the caller asked for. Large arguments are left to a hash of them all.
+pub fn arguments(call: &Call, secrets: &Secrets) -> Arguments {
+    let masked = |fields: &Map<String, Value>| -> Map<String, Value> {
+        fields.iter().map(|(name, value)| (secrets.mask(name), secrets.mask_json(value))).collect()
+    };
+    let options = json!(call.options).as_object().map(masked).unwrap_or_default();
+    let mut args = masked(&call.args);
+    let json = serde_json::to_vec(&args).unwrap_or_default();
     if json.len() <= MAX_INLINE_ARGS {
-        return record.with("args", args);
+        return Arguments { args, options, ..Arguments::default() };
     }
-    let mut room = MAX_INLINE_ARGS;
-    if let Some(args) = args.as_object_mut() {
-        args.retain(|name, value| {
-            let size = name.len() + value.to_string().len();
-            room.checked_sub(size).map(|left| room = left).is_some()
-        });
-    }
+    let mut bytes_left = MAX_INLINE_ARGS;
+    args.retain(|name, value| {
+        let size = name.len() + value.to_string().len();
+        bytes_left.checked_sub(size).map(|left| bytes_left = left).is_some()
+    });
     let mut whole = Fingerprint::default();
-    whole.add(json.as_bytes());
-    whole.add_hash_to(record.with("args", args), "args_")
+    whole.add(&json);
+    let Digested { sha256, bytes, kept, blob } = whole.digested();
+    Arguments { args, args_sha256: sha256, args_bytes: bytes, args_kept: kept, options, blob }
 }
 
-/// Adds masked output to a record, as a result has it.
-pub fn with_output(record: Record, output: &[u8]) -> Record {
+/// Masked output, as a result's record has it.
+pub fn recorded_output(output: &[u8]) -> Output {
     let mut fingerprint = Fingerprint::default();
     fingerprint.add(output);
-    fingerprint.add_to(record)
+    fingerprint.output()
 }
 
-pub struct Outcome<'a> {
-    pub call: u64,
-    pub exit: u8,
-    pub took: Duration,
-    pub error: &'a str,
-    pub output: &'a Fingerprint,
-}
-
-pub fn result(path: &str, outcome: &Outcome, secrets: &Secrets) -> Record {
-    let record = Record::about("result", path)
-        .with("call", outcome.call)
-        .with("exit", outcome.exit)
-        .with("ms", milliseconds(outcome.took));
-    let record = outcome.output.add_to(record);
-    match outcome.error {
-        "" => record,
-        error => record.with("error", brief(&secrets.mask(error), MAX_ERROR)),
-    }
+/// `None` if there is nothing to say.
+pub fn error(text: &str, secrets: &Secrets) -> Option<String> {
+    (!text.is_empty()).then(|| brief(&secrets.mask(text), MAX_ERROR))
 }
 
 /// Runs `work` off the async workers, since the history may wait for the disk.

@@ -37,7 +37,7 @@ pub use self::answer::fit_answer;
 pub use self::describe::schema_json;
 pub use self::fetch::fetch;
 pub use self::help::{action_file, synopsis};
-pub use self::history::with_output;
+pub use self::history::recorded_output;
 pub use self::limits::{has_argument, has_other_type, hidden_for_lack, offer};
 pub use self::passwords::remember_passwords;
 pub use self::repeats::Repeats;

@@ -18,7 +18,7 @@ use crate::action::{Exit, Failure, Output, Request};
 use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::inspection::Subject;
 use crate::policy::Cap;
-use crate::record::{Record, hex};
+use crate::record::{Denied, Record, hex};
 use crate::wording::brief;
 
 /// How many chunks may wait for a slow caller before the source has to.
@@ -191,8 +191,11 @@ impl Output for Streaming<'_> {
         }
         let counted = history::write(self.origin.caller, move |caller| {
             let Err(used_up) = caller.count_call(&caps)? else { return Ok(Ok(())) };
-            caller
-                .record(Record::about("denied", &path).with("reason", "a page outside a limit"))?;
+            caller.record(Record::Denied(Denied::Call {
+                path: path.clone(),
+                arguments: None,
+                reason: "a page outside a limit".to_owned(),
+            }))?;
             let message =
                 format!("the next page of {path} is outside this agent's limits: {used_up}.");
             Ok(Err(Failure::new(Exit::Refused, message)))

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::channel::Channel;
 use super::flags::{self, CommandLine};
 use super::gate::Gate;
-use super::history::{self, Outcome, unrecorded};
+use super::history::{self, unrecorded};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
@@ -18,6 +18,7 @@ use super::send::{self, Ending, Origin, Timeout};
 use super::{Caller, effort, files, help, limits, passwords, schema_json, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::approval::PATIENCE;
+use crate::record::{self, CallResult, Record, milliseconds};
 use crate::secret::MASK;
 use crate::sources::effect::repeat_advice;
 use crate::wording::{printable, shown};
@@ -57,8 +58,9 @@ pub async fn serve_for(
         attempt: None,
     };
     let outcome = conversation.run().await;
-    let Conversation { mut channel, mut printer, status, attempt, .. } = conversation;
+    let Conversation { caller, mut channel, mut printer, status, attempt, .. } = conversation;
     let code = outcome.unwrap_or_else(|failure| {
+        tracing::debug!("a call of {} ends unsent: {:?}", caller.agent(), failure.exit);
         printer.say(&failure.message);
         failure.exit as u8
     });
@@ -87,6 +89,7 @@ impl Conversation {
         self.printer.stderr_is_terminal = invocation.stderr_is_terminal;
         let action = self.find(&invocation.action)?;
         let names = Names::of_action(&action);
+        tracing::debug!("{} invokes {}", self.caller.agent(), action.path());
 
         let mut line = flags::parse(&invocation.words, &names);
         if line.help {
@@ -249,13 +252,12 @@ impl Conversation {
     ) -> Result<u8, Failure> {
         let Gate { action, call, .. } = *gate;
         let (path, caps) = (action.path(), gate.caps(is_approved));
-        let record = history::of_call(
-            "call",
-            &path,
-            &passwords::recordable(&*self.caller, action, call),
-            self.caller.secrets(),
-        );
-        let record = record.with_some("confirmed", action.needs_confirm().then_some(true));
+        let recordable = passwords::recordable(&*self.caller, action, call);
+        let record = Record::Call(record::Call {
+            path: path.clone(),
+            arguments: history::arguments(&recordable, self.caller.secrets()),
+            confirmed: action.needs_confirm(),
+        });
         let must_be_durable = action.effect != Effect::Read;
         let counted = caps.clone();
         let (seq, synced) = history::write(&self.caller, move |caller| {
@@ -269,6 +271,7 @@ impl Conversation {
             Err(used_up) => return Err(gate.refuse_for_limit(&used_up).await),
         };
 
+        tracing::debug!("call {seq} of {}: {path} is recorded, and is being sent", call.agent);
         self.printer.fingerprint.is_private = action.operation.has_private_output();
         let started = Instant::now();
         let ending = match synced {
@@ -307,9 +310,16 @@ impl Conversation {
         }
         self.printer.say(&error);
 
-        let output = &self.printer.fingerprint;
-        let outcome = Outcome { call: seq, exit, took: started.elapsed(), error: &error, output };
-        let record = history::result(&path, &outcome, self.caller.secrets());
+        let ms = milliseconds(started.elapsed());
+        tracing::debug!("call {seq} of {}: {path} exited {exit} after {ms} ms", call.agent);
+        let record = Record::Result(CallResult::Ended {
+            path,
+            call: seq,
+            exit,
+            ms,
+            output: self.printer.fingerprint.output(),
+            error: history::error(&error, self.caller.secrets()),
+        });
         if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
             self.printer.say(&format!("warning: the history lacks this call's result: {error}"));
         }

@@ -95,8 +95,7 @@ impl Daemon {
 
     /// A full disk must not keep a grant from being revoked, so a failure is only logged.
     async fn record_config(&self, config: &Config, variables: Vec<String>) {
-        let record = Record::new("config").with("sha256", hex(&Sha256::digest(&config.text)));
-        let record = record.with_some("variables", Some(variables).filter(|it| !it.is_empty()));
+        let record = Record::Config { sha256: hex(&Sha256::digest(&config.text)), variables };
         let by = Actor::outside_views(OPERATOR);
         self.chore("record the new config", move |store| store.record(&by, [record])).await;
     }

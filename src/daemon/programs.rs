@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use crate::call::{Caller, remember_passwords};
-use crate::record::Record;
+use crate::record::{Exec, Record};
 use crate::run::{Cause, Kind, Start};
 use crate::secret::Secrets;
 use crate::view::View;
@@ -39,7 +39,7 @@ fn judge(view: &Arc<View>, start: &Start) -> Option<String> {
     let rule = bans.against(start).filter(|_| course.kind != Some(Kind::Chore));
     course.touch();
     remember_passwords(&**view, &[std::slice::from_ref(&start.program), &start.args].concat());
-    view.record_soon(record(start, view.secrets()).with_some("banned", rule));
+    view.recorder.record_soon(record(start, rule, view.secrets()));
     let rule = shown(rule?);
     if bans.ends_run {
         course.stop(Cause::Ban, format!("it tried {rule}, which is banned"));
@@ -50,7 +50,7 @@ fn judge(view: &Arc<View>, start: &Start) -> Option<String> {
     ))
 }
 
-fn record(start: &Start, secrets: &Secrets) -> Record {
+fn record(start: &Start, banned: Option<&str>, secrets: &Secrets) -> Record {
     let (mut args, mut room, mut is_cut) = (Vec::new(), MAX_ARGS_BYTES, false);
     for arg in &start.args {
         // Masked first, since a secret that is cut in two would not be known.
@@ -63,6 +63,10 @@ fn record(start: &Start, secrets: &Secrets) -> Record {
             break;
         }
     }
-    let record = Record::new("exec").with("program", &*start.program).with("args", args);
-    record.with_some("cut", is_cut.then_some(true))
+    Record::Exec(Exec::Program {
+        program: start.program.clone(),
+        args,
+        cut: is_cut,
+        banned: banned.map(str::to_owned),
+    })
 }

@@ -16,6 +16,7 @@ use super::upstream::Upstream;
 use super::{Proxy, connect_record};
 use crate::call::Caller;
 use crate::config::{Endpoint, HostGrant};
+use crate::record::Connect;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// How long an address has before the next is tried as well (RFC 8305).
@@ -47,7 +48,7 @@ impl Proxy {
                 Ok(stream) => {
                     let _ = stream.set_nodelay(true);
                     let peer = stream.peer_addr().ok().map(|peer| peer.ip().to_string());
-                    record.with("allowed", true).with_some("address", peer)
+                    Connect { allowed: true, address: peer, ..record }
                 }
                 Err(refusal) => refusal.noted_in(record),
             };

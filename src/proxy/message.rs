@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::ext::ReasonPhrase;
 
-use crate::record::Record;
+use crate::record::Connect;
 use crate::secret::Secrets;
 
 pub type Request = http::Request<Incoming>;
@@ -65,9 +65,13 @@ impl Refusal {
         Self::new(StatusCode::BAD_GATEWAY, why)
     }
 
-    pub fn noted_in(&self, record: Record) -> Record {
-        let allowed = self.status.is_server_error();
-        record.with("allowed", allowed).with(if allowed { "error" } else { "reason" }, &*self.why)
+    pub fn noted_in(&self, record: Connect) -> Connect {
+        let why = Some(self.why.clone());
+        if self.status.is_server_error() {
+            Connect { allowed: true, error: why, ..record }
+        } else {
+            Connect { allowed: false, reason: why, ..record }
+        }
     }
 
     pub fn response(&self, secrets: &Secrets) -> Response {

@@ -36,7 +36,7 @@ use crate::blocking;
 use crate::call::Caller;
 use crate::config::{Config, Endpoint, Variables};
 use crate::error::Result;
-use crate::record::Record;
+use crate::record::{Connect, Record};
 use crate::view::View;
 
 /// Where a sandbox finds its proxy, on its own loopback.
@@ -185,12 +185,14 @@ impl Proxy {
     }
 
     /// Nothing may be sent if this fails.
-    async fn record(&self, record: Record) -> Result<(), Refusal> {
+    async fn record(&self, record: Connect) -> Result<(), Refusal> {
         let view = self.view.clone();
-        blocking::run(move || view.record(record).map(drop)).await.map_err(|error| {
-            let why = format!("cannot record the connection, so nothing was sent: {error}");
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why)
-        })
+        blocking::run(move || view.record(Record::Connect(record)).map(drop)).await.map_err(
+            |error| {
+                let why = format!("cannot record the connection, so nothing was sent: {error}");
+                Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why)
+            },
+        )
     }
 }
 
@@ -214,9 +216,11 @@ fn destination(uri: &Uri, is_tunnel: bool) -> Result<Option<Endpoint>, Refusal> 
     })
 }
 
-fn connect_record(endpoint: &Endpoint, method: &Method) -> Record {
-    Record::new("connect")
-        .with("host", endpoint.host.to_string())
-        .with("port", endpoint.port)
-        .with("method", method.as_str().chars().take(32).collect::<String>())
+fn connect_record(endpoint: &Endpoint, method: &Method) -> Connect {
+    Connect {
+        host: endpoint.host.to_string(),
+        port: endpoint.port,
+        method: method.as_str().chars().take(32).collect(),
+        ..Connect::default()
+    }
 }

@@ -1,86 +1,186 @@
-//! One event for the history, before the store gives it its place in a chain.
+//! The records of the history. `schemas/record.schema.json` is derived from these types, and
+//! their fields are written in the order in which they are declared.
 
-pub mod format;
+mod calls;
+mod encoded;
+mod files;
+mod parts;
 mod passwords;
+mod runs;
 #[cfg(test)]
-mod schema;
+mod tests;
 
-use std::path::Path;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
 
-pub use self::format::KINDS;
+pub use self::calls::{Approval, ApprovalState, Arguments, Call, CallResult, Denied, Output};
+pub use self::encoded::{CONTENT_FIELDS, Encoded};
+pub use self::files::{Miss, Missing, Pack, PackItem, Rename, Restore, Write};
+use self::parts::SHA256;
+pub use self::parts::{Blanked, Blob, Digested, RecordPath};
 pub use self::passwords::Passwords;
-#[cfg(test)]
-pub use self::schema::schema;
-use crate::secret::Secrets;
+pub use self::runs::{Connect, Exec, Outcome, Run, Turn};
 
-/// The fields that quote what an agent said or was told. The others say what happened.
-pub const CONTENT_FIELDS: [&str; 10] =
-    ["args", "options", "output", "error", "line", "command", "task", "text", "request", "reply"];
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    pub kind: &'static str,
-    pub fields: Map<String, Value>,
-    pub blob: Option<Blob>,
+/// Readers should pass over kinds and fields that they do not know.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[schemars(title = "One line of a ctxfs history")]
+pub struct Entry {
+    /// From 1 for each agent, without gaps.
+    #[schemars(range(min = 1))]
+    pub seq: u64,
+    /// When it was recorded.
+    #[schemars(extend("format" = "date-time"), pattern("Z$"))]
+    pub time: String,
+    /// Whose history it is in.
+    pub agent: String,
+    /// The run that it belongs to.
+    pub run: Option<String>,
+    /// The SHA-256 of the line before, without its newline. All zeros in the first.
+    #[schemars(pattern(SHA256))]
+    pub prev: String,
+    #[serde(flatten)]
+    pub record: Record,
 }
 
-/// What is too large for a record, and is kept beside it. Its secrets are masked already.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Blob {
-    pub sha256: String,
-    pub bytes: Vec<u8>,
+/// What happened. The store adds the rest of an [`Entry`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, EnumDiscriminants)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[schemars(description = "")]
+#[strum_discriminants(
+    name(Kind),
+    derive(Serialize, Deserialize, IntoStaticStr, VariantArray),
+    serde(rename_all = "lowercase"),
+    strum(serialize_all = "lowercase")
+)]
+pub enum Record {
+    /// A call is about to be sent.
+    Call(Call),
+    /// How a call ended.
+    Result(CallResult),
+    /// A name was made in memory.
+    Create {
+        #[serde(flatten)]
+        path: RecordPath,
+        /// What sort of file it is, or `link` for a further name.
+        r#type: String,
+    },
+    /// A file in memory was saved.
+    Write(Write),
+    /// A file's permissions were changed.
+    Attr {
+        #[serde(flatten)]
+        path: RecordPath,
+        /// The new permissions.
+        #[schemars(pattern("^[0-7]{4}$"))]
+        mode: String,
+    },
+    /// A name in memory was changed.
+    Rename(Rename),
+    /// A name was removed from memory.
+    Delete(RecordPath),
+    /// A file in knowledge or memory was opened for reading.
+    Read(RecordPath),
+    /// A call or a file operation was refused.
+    Denied(Denied),
+    /// A question for a person was asked or settled.
+    Approval(Approval),
+    /// Earlier versions were brought back.
+    Restore(Restore),
+    /// A path's content and versions were erased.
+    Purge {
+        #[serde(flatten)]
+        path: RecordPath,
+        /// How many paths were purged.
+        paths: usize,
+        /// How many versions were purged.
+        versions: usize,
+    },
+    /// A day of this history was moved to an archive.
+    Archive {
+        /// The day that was archived.
+        #[schemars(extend("format" = "date"))]
+        day: String,
+        /// How many records that day had.
+        records: usize,
+    },
+    /// A blob was deleted.
+    Drop {
+        /// The blob's.
+        #[schemars(pattern(SHA256))]
+        sha256: String,
+    },
+    /// Text was blanked in the history.
+    Redact {
+        /// The records of this chain, or the blobs, in which text was blanked.
+        blanked: Vec<Blanked>,
+    },
+    /// A run started or ended.
+    Run(Run),
+    /// A confined run asked for a connection.
+    Connect(Connect),
+    /// A config was applied.
+    Config {
+        /// Of the config's text.
+        #[schemars(pattern(SHA256))]
+        sha256: String,
+        /// The names of those that a reload changed for the live views.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        variables: Vec<String>,
+    },
+    /// What `pack` showed.
+    Pack(Pack),
+    /// Something was looked for, and not found.
+    Miss(Miss),
+    /// A line of shell or a program was run.
+    Exec(Exec),
+    /// A request to the agent's model, and its reply.
+    Turn(Turn),
+    /// Of a later release, or blanked out of shape. It holds all its fields, `kind` among them.
+    #[serde(untagged)]
+    #[schemars(skip)]
+    #[strum_discriminants(serde(other))]
+    Unknown(Map<String, Value>),
+}
+
+impl Entry {
+    /// `None` if the line is damaged.
+    pub fn parse(line: impl AsRef<[u8]>) -> Option<Self> {
+        serde_json::from_slice(line.as_ref()).ok()
+    }
 }
 
 impl Record {
-    /// The store adds `seq`, `time`, `agent`, `run` and `prev`.
-    pub fn new(kind: &'static str) -> Self {
-        Self { kind, fields: Map::new(), blob: None }
+    pub fn kind(&self) -> Kind {
+        self.into()
     }
 
-    /// A record about `path`, which is relative to the mount's root.
-    pub fn about(kind: &'static str, path: impl AsRef<Path>) -> Self {
-        Self::new(kind).with_path("path", path)
-    }
-
-    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.fields.insert(key.to_owned(), value.into());
-        self
-    }
-
-    pub fn with_some(self, key: &str, value: Option<impl Into<Value>>) -> Self {
-        match value {
-            Some(value) => self.with(key, value),
-            None => self,
+    /// What the store has to keep beside it.
+    fn blob(&self) -> Option<&Blob> {
+        match self {
+            Self::Call(Call { arguments, .. })
+            | Self::Denied(Denied::Call { arguments: Some(arguments), .. }) => {
+                arguments.blob.as_ref()
+            }
+            Self::Result(CallResult::Ended { output, .. })
+            | Self::Exec(Exec::Line { output, .. }) => output.digested.blob.as_ref(),
+            Self::Turn(turn) => turn.digested.blob.as_ref(),
+            _ => None,
         }
     }
+}
 
-    /// JSON holds only Unicode, so any other path also gets its exact bytes, in `<key>_hex`.
-    pub fn with_path(self, key: &str, path: impl AsRef<Path>) -> Self {
-        let path = path.as_ref();
-        let record = self.with(key, path.to_string_lossy());
-        match path.to_str() {
-            Some(_) => record,
-            None => record.with(&format!("{key}_hex"), hex(path.as_os_str().as_encoded_bytes())),
-        }
+impl Kind {
+    /// All that this release writes.
+    pub fn known() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|kind| *kind != Self::Unknown)
     }
 
-    /// Counts and hashes are ctxfs's own, and would only be spoilt by a chance likeness.
-    pub fn masked(mut self, secrets: &Secrets) -> Self {
-        for (key, value) in &mut self.fields {
-            *value = match &*value {
-                Value::Number(_) => continue,
-                Value::String(_) if key.ends_with("sha256") => continue,
-                Value::Array(_) if key == "blanked" => continue,
-                Value::String(digits) if key.ends_with("_hex") => {
-                    hex(&secrets.mask_bytes(&from_hex(digits))).into()
-                }
-                other => secrets.mask_json(other),
-            };
-        }
-        self
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

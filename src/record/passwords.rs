@@ -8,7 +8,7 @@ use heck::ToSnakeCase;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{CONTENT_FIELDS, Record, hex};
+use super::{CONTENT_FIELDS, Encoded, hex};
 use crate::secret::{MASK, MIN_SECRET_BYTES};
 use crate::wording::is_among;
 
@@ -41,7 +41,7 @@ impl Passwords {
         }
     }
 
-    pub fn conceal(&mut self, mut record: Record) -> Record {
+    pub fn conceal(&mut self, mut record: Encoded) -> Encoded {
         for (_, value) in
             record.fields.iter_mut().filter(|(key, _)| CONTENT_FIELDS.contains(&key.as_str()))
         {

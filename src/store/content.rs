@@ -7,6 +7,7 @@ use super::edit::Edit;
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use crate::error::{Error, Result};
+use crate::record::Write;
 
 pub const CHUNK_BYTES: u64 = 64 * 1024;
 
@@ -118,7 +119,7 @@ impl Store {
             // Only `append` adds at the true end. This may have written anywhere.
             let inode = Inode { rewritten: inode.revision + 1, ..inode };
             let inode = edit.apply(inode, draft)?;
-            edit.written(&inode, |record| record)?;
+            edit.written(&inode, |write| write)?;
             Ok(Some(inode))
         })
     }
@@ -139,7 +140,7 @@ impl Store {
                 ..Draft::on(inode.content())
             };
             let inode = edit.apply(inode, &draft)?;
-            edit.written(&inode, |record| record.with("appended", data.len()))?;
+            edit.written(&inode, |write| Write { appended: Some(data.len()), ..write })?;
             Ok(inode)
         })
     }

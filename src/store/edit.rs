@@ -12,7 +12,7 @@ use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use crate::error::Result;
 use crate::event::Change;
-use crate::record::Record;
+use crate::record::{Record, RecordPath};
 
 pub struct Edit<'a> {
     pub tx: Tx<'a>,
@@ -147,7 +147,7 @@ impl Edit<'_> {
         if !self.space.name.is_scratch() {
             let record = record(self)?;
             let mut chain = Chain::load(self.tx, self.scribe, self.by)?;
-            chain.append(record)?;
+            chain.append(&record)?;
             self.began_day |= chain.began_day;
         }
         Ok(())
@@ -156,14 +156,13 @@ impl Edit<'_> {
     /// Records a change to an inode under its present path. One without a name is nobody's memory.
     pub fn record_on(
         &mut self,
-        kind: &'static str,
         id: InodeId,
-        details: impl FnOnce(Record) -> Result<Record>,
+        record: impl FnOnce(RecordPath) -> Record,
     ) -> Result<()> {
         if self.space.name.is_scratch() {
             return Ok(());
         }
         let Some(path) = self.path_of(id)? else { return Ok(()) };
-        self.record(|edit| details(Record::about(kind, edit.shown(path))))
+        self.record(|edit| Ok(record(RecordPath::new(edit.shown(path)))))
     }
 }

@@ -31,7 +31,7 @@ use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::error::Result;
 use crate::event::Change;
-use crate::record::{Passwords, Record, hex};
+use crate::record::{Kind, Passwords, Record, hex};
 use crate::secret::Secrets;
 
 /// What this daemon brings to every chain.
@@ -97,10 +97,10 @@ impl<'a> Chain<'a> {
     }
 
     /// Every record passes through here, so this is where secrets are masked.
-    pub fn append(&mut self, record: Record) -> Result<u64> {
-        let record = record.masked(&self.scribe.secrets);
+    pub fn append(&mut self, record: &Record) -> Result<u64> {
+        self.track_call(record)?;
+        let record = record.encode().masked(&self.scribe.secrets);
         let record = self.scribe.with_passwords(&self.by.agent, |known| known.conceal(record));
-        self.track_call(&record)?;
         if let Some(blob) = &record.blob {
             blobs::keep(self.tx, blob)?;
         }
@@ -116,7 +116,7 @@ impl<'a> Chain<'a> {
         fields.insert("seq".into(), seq.into());
         fields.insert("time".into(), format!("{now:.3}").into());
         fields.insert("agent".into(), (*self.by.agent).into());
-        fields.insert("kind".into(), record.kind.into());
+        fields.insert("kind".into(), record.kind);
         fields.extend(self.by.run.as_deref().map(|run| ("run".into(), run.into())));
         fields.extend(record.fields);
         fields.insert("prev".into(), hex(&self.end.hash).into());
@@ -151,12 +151,12 @@ impl Store {
     pub fn record(&self, by: &Actor, records: impl IntoIterator<Item = Record>) -> Result<u64> {
         let records: Vec<_> = records.into_iter().collect();
         let written = self.with_chain(by, |_, chain| {
-            records.iter().try_fold(chain.end.seq, |_, record| chain.append(record.clone()))
+            records.iter().try_fold(chain.end.seq, |_, record| chain.append(record))
         });
         if written.is_err() && !self.health().available {
             // Its call has taken effect, so the history needs it all the same.
-            for result in records.into_iter().filter(|record| record.kind == "result") {
-                self.add_to_backlog(by, result);
+            for result in records.into_iter().filter(|record| record.kind() == Kind::Result) {
+                self.scribe.backlog.push(by, result);
             }
         }
         written

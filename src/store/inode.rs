@@ -9,6 +9,7 @@ use super::sql::{Param, Row, Tx, params};
 use super::{Actor, Revision, Space, Store};
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Kind, NewNode, NodeId};
+use crate::record::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InodeId(pub(super) i64);
@@ -173,9 +174,7 @@ impl Store {
             inode.communal &= to.mode.is_none();
             edit.update(&mut inode)?;
             edit.mode_changed(&inode)?;
-            edit.record_on("attr", id, |record| {
-                Ok(record.with("mode", format!("{:04o}", inode.mode)))
-            })
+            edit.record_on(id, |path| Record::Attr { path, mode: format!("{:04o}", inode.mode) })
         })
     }
 

@@ -9,7 +9,7 @@ use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use crate::error::{Error, Result};
 use crate::node::{Entry, Kind, NewNode, RenameMode};
-use crate::record::Record;
+use crate::record::{Record, RecordPath, Rename};
 
 /// A name in a folder.
 pub type Slot<'a> = (InodeId, &'a OsStr);
@@ -78,7 +78,7 @@ impl Edit<'_> {
         add_entry(self.tx, slot.0, slot.1, inode.id)?;
         self.entry_changed(slot.0, slot.1, inode.is_folder().into())?;
         self.arrived(slot, &inode)?;
-        self.record(|edit| Ok(edit.about("create", slot)?.with("type", new.kind.name())))?;
+        self.record_creation(slot, new.kind.name())?;
         Ok(inode)
     }
 
@@ -89,7 +89,7 @@ impl Edit<'_> {
         add_entry(self.tx, slot.0, slot.1, inode.id)?;
         self.entry_changed(slot.0, slot.1, 0)?;
         self.arrived(slot, &inode)?;
-        self.record(|edit| Ok(edit.about("create", slot)?.with("type", "link")))?;
+        self.record_creation(slot, "link")?;
         Ok(inode)
     }
 
@@ -98,7 +98,7 @@ impl Edit<'_> {
         let subfolders = -i64::from(inode.is_folder());
         self.unlink(slot, inode, folder)?;
         self.entry_changed(slot.0, slot.1, subfolders)?;
-        self.record(|edit| edit.about("delete", slot))
+        self.record(|edit| edit.recorded_path(slot).map(Record::Delete))
     }
 
     /// Takes a name away from `inode`, which is expected to be a folder or expected not to be.
@@ -148,11 +148,10 @@ impl Edit<'_> {
             self.place(other, to, from)?;
         }
         self.record(|edit| {
-            let record = edit
-                .about("rename", to)?
-                .with_path("from", edit.shown_path(from.0, from.1)?)
-                .with_some("version", version);
-            Ok(if mode == RenameMode::Exchange { record.with("exchange", true) } else { record })
+            let RecordPath { path: from, path_hex: from_hex } = edit.recorded_path(from)?;
+            let exchange = mode == RenameMode::Exchange;
+            let path = edit.recorded_path(to)?;
+            Ok(Record::Rename(Rename { path, from, from_hex, version, exchange }))
         })
     }
 
@@ -170,8 +169,13 @@ impl Edit<'_> {
         self.arrived(to, &inode)
     }
 
-    fn about(&self, kind: &'static str, (folder, name): Slot) -> Result<Record> {
-        Ok(Record::about(kind, self.shown_path(folder, name)?))
+    fn record_creation(&mut self, slot: Slot, r#type: &str) -> Result<()> {
+        let r#type = r#type.to_owned();
+        self.record(|edit| Ok(Record::Create { path: edit.recorded_path(slot)?, r#type }))
+    }
+
+    fn recorded_path(&self, (folder, name): Slot) -> Result<RecordPath> {
+        Ok(RecordPath::new(self.shown_path(folder, name)?))
     }
 }
 

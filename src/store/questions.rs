@@ -12,7 +12,7 @@ use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::approval::{Petition, Verdict, Waiting};
 use crate::error::{Error, Result};
-use crate::record::Record;
+use crate::record::{Approval, ApprovalState, Record};
 use crate::wording::brief;
 
 const MAX_WAITING_PER_AGENT: u64 = 100;
@@ -48,7 +48,7 @@ impl Store {
             let id = tx.insert(sql, values)?.cast_unsigned();
             let text = if petition.is_private { "(private)" } else { &petition.question.text };
             let text = brief(text, MAX_RECORDED_BYTES);
-            chain.append(record(&petition.path, id, "asked").with("text", text))?;
+            chain.append(&record(&petition.path, id, ApprovalState::Asked, Some(text)))?;
             Ok((id, true))
         })
     }
@@ -83,15 +83,15 @@ impl Store {
             let sql = "UPDATE questions SET verdict = ?2
                        WHERE id = ?1 AND question IS NOT NULL AND verdict IS NULL";
             let state = match verdict {
-                Verdict::Approved => "approved",
-                Verdict::Denied => "denied",
-                Verdict::Answered(_) => "answered",
-                Verdict::Unanswered => "withdrawn",
+                Verdict::Approved => ApprovalState::Approved,
+                Verdict::Denied => ApprovalState::Denied,
+                Verdict::Answered(_) => ApprovalState::Answered,
+                Verdict::Unanswered => ApprovalState::Withdrawn,
             };
             let decided = tx.run(sql, params![waiting.id, &*json!(verdict).to_string()])? > 0;
             if decided {
                 tx.tell(|| News::Verdict);
-                chain.append(record(&waiting.path, waiting.id, state))?;
+                chain.append(&record(&waiting.path, waiting.id, state, None))?;
             }
             Ok(decided)
         })?;
@@ -121,7 +121,7 @@ impl Store {
     pub fn withdraw(&self, by: &Actor, path: &str, id: u64) -> Result<()> {
         self.with_chain(by, |tx, chain| {
             if close(tx, id)? {
-                chain.append(record(path, id, "withdrawn"))?;
+                chain.append(&record(path, id, ApprovalState::Withdrawn, None))?;
             }
             Ok(())
         })
@@ -139,8 +139,8 @@ fn close(tx: Tx, id: u64) -> Result<bool> {
     Ok(tx.run(sql, params![id])? > 0)
 }
 
-fn record(path: &str, id: u64, state: &str) -> Record {
-    Record::about("approval", path).with("id", id).with("state", state)
+fn record(path: &str, id: u64, state: ApprovalState, text: Option<String>) -> Record {
+    Record::Approval(Approval { path: path.to_owned(), id, state, text })
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {

@@ -25,7 +25,7 @@ impl Store {
         caps: &[(Cap, bool)],
     ) -> Result<Result<u64, String>> {
         self.with_chain(by, |tx, chain| match count(tx, &by.agent, caps)? {
-            Ok(()) => chain.append(record.clone()).map(Ok),
+            Ok(()) => chain.append(&record).map(Ok),
             Err(used_up) => Ok(Err(used_up)),
         })
     }

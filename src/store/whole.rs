@@ -44,7 +44,7 @@ impl Edit<'_> {
         };
         let draft = Draft::replacing(file.content(), data);
         let file = self.apply(file, &draft)?;
-        self.written(&file, |record| record)?;
+        self.written(&file, |write| write)?;
         Ok(file)
     }
 

@@ -63,7 +63,7 @@ impl View {
     pub fn seek_in(&self, folder: &Place, name: &OsStr) -> Result<Place> {
         self.lookup(folder, name).inspect_err(|error| {
             if error.is_not_found() {
-                self.note_miss(Miss::Path(folder.path.join(name)));
+                self.recorder.note_miss(Miss::Path(folder.path.join(name)));
             }
         })
     }
@@ -165,7 +165,7 @@ impl View {
             place.node.clone().open(mode)
         })?;
         if mode.read && !mode.truncate {
-            self.reads.note(&place.path);
+            self.recorder.note_read(&place.path);
         }
         Ok(self.vetted(&place.path, opened))
     }
@@ -185,7 +185,7 @@ impl View {
 
     pub fn make(&self, folder: &Place, name: &OsStr, new: NewNode) -> Result<Place> {
         let path = folder.child_path(name)?;
-        self.misses.retract(&path);
+        self.recorder.retract_miss(&path);
         let node = self.attempt("create", &path, || {
             self.check_nameable(folder, &path)?;
             folder.node.make(name, new)
@@ -195,7 +195,7 @@ impl View {
 
     pub fn link(&self, folder: &Place, name: &OsStr, existing: &Place) -> Result<Place> {
         let path = folder.child_path(name)?;
-        self.misses.retract(&path);
+        self.recorder.retract_miss(&path);
         self.attempt("link", &path, || {
             self.check_nameable(folder, &path)?;
             // A second name must not make a file writable that was not.
@@ -221,7 +221,7 @@ impl View {
         mode: RenameMode,
     ) -> Result<()> {
         let (old, new) = (from.0.child_path(from.1)?, to.0.child_path(to.1)?);
-        self.misses.retract(&new);
+        self.recorder.retract_miss(&new);
         self.attempt("rename", &old, || {
             self.check_removable(from.0, &old)?;
             self.check_nameable(to.0, &new)?;

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::View;
-use crate::record::Record;
+use crate::record::{CallResult, Connect, Denied, Exec, Record};
 
 /// The upper bounds of a call's duration.
 pub const BUCKET_MILLIS: [u64; 10] = [5, 25, 100, 250, 500, 1000, 2500, 10_000, 30_000, 120_000];
@@ -67,20 +66,18 @@ impl Meter {
     }
 
     pub(super) fn count(&self, agent: &Arc<str>, record: &Record) {
-        let field = |name| record.fields.get(name).unwrap_or(&Value::Null);
-        let number = |name| field(name).as_u64().unwrap_or(0);
-        let refused = match record.kind {
-            "result" => {
-                let source = field("path").as_str().and_then(|path| path.split('/').nth(1));
-                return self.count_call(agent, source.unwrap_or(""), number("exit"), number("ms"));
+        let refused = match record {
+            Record::Result(CallResult::Ended { path, exit, ms, .. }) => {
+                let source = path.split('/').nth(1).unwrap_or("");
+                return self.count_call(agent, source, (*exit).into(), *ms);
             }
-            "turn" => {
-                return self.count_tokens(agent, number("input_tokens"), number("output_tokens"));
+            Record::Turn(turn) => {
+                return self.count_tokens(agent, turn.input_tokens, turn.output_tokens);
             }
-            "denied" if field("operation").is_null() => "call",
-            "denied" => "file",
-            "connect" if field("allowed") == false => "connection",
-            "exec" if !field("banned").is_null() => "program",
+            Record::Denied(Denied::Call { .. }) => "call",
+            Record::Denied(Denied::File { .. }) => "file",
+            Record::Connect(Connect { allowed: false, .. }) => "connection",
+            Record::Exec(Exec::Program { banned: Some(_), .. }) => "program",
             _ => return,
         };
         let key = (self.label(agent), refused);
@@ -121,7 +118,14 @@ mod tests {
     use super::*;
 
     fn result(millis: u64) -> Record {
-        Record::about("result", "tools/pets/get").with("exit", 0).with("ms", millis)
+        Record::Result(CallResult::Ended {
+            path: "tools/pets/get".into(),
+            call: 1,
+            exit: 0,
+            ms: millis,
+            output: Default::default(),
+            error: None,
+        })
     }
 
     #[test]

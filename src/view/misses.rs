@@ -1,21 +1,9 @@
-//! What an agent tried and did not find, gathered so that recording it does not slow lookups.
+//! What an agent tried and did not find, and which of that is worth a record.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::record::{self, Missing, Record, RecordPath};
 
-use super::{Services, View};
-use crate::record::Record;
-use crate::store::Actor;
-
-/// A name that is made within this time was only being checked.
-const GATHER_FOR: Duration = Duration::from_secs(1);
-const AGAIN_AFTER: Duration = Duration::from_secs(60);
-/// Within [`AGAIN_AFTER`], so that a program that probes without end cannot flood the history.
-const MAX_RECENT: usize = 200;
 const MAX_NAME_BYTES: usize = 200;
 
 const UNWATCHED: [&str; 3] = ["pad", "state", "history"];
@@ -39,6 +27,10 @@ pub enum Miss {
 }
 
 impl Miss {
+    pub(super) fn is_notable(&self) -> bool {
+        !self.is_routine() && !self.is_overlong()
+    }
+
     fn is_routine(&self) -> bool {
         let Self::Path(path) = self else { return false };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -56,99 +48,14 @@ impl Miss {
         }
     }
 
-    fn record(&self) -> Record {
-        match self {
-            Self::Path(path) => Record::about("miss", path).with("what", "path"),
+    pub(super) fn record(&self) -> Record {
+        let (path, what, name) = match self {
+            Self::Path(path) => (Some(RecordPath::new(path)), Missing::Path, None),
             Self::Flag { action, flag } => {
-                Record::about("miss", action).with("what", "flag").with("name", &**flag)
+                (Some(RecordPath::new(action)), Missing::Flag, Some(flag))
             }
-            Self::Command(name) => {
-                Record::new("miss").with("what", "command").with("name", &**name)
-            }
-        }
-    }
-}
-
-pub struct Misses {
-    services: Arc<Services>,
-    actor: Actor,
-    noted: Mutex<Noted>,
-}
-
-#[derive(Default)]
-struct Noted {
-    recent: HashMap<Miss, Instant>,
-    /// Oldest first.
-    unrecorded: Vec<(Miss, Instant)>,
-    is_flush_due: bool,
-}
-
-impl View {
-    pub fn note_miss(&self, miss: Miss) {
-        if !miss.is_routine() && !miss.is_overlong() {
-            self.misses.note(miss);
-        }
-    }
-}
-
-impl Misses {
-    pub fn new(services: Arc<Services>, actor: Actor) -> Arc<Self> {
-        Arc::new(Self { services, actor, noted: Mutex::default() })
-    }
-
-    fn note(self: &Arc<Self>, miss: Miss) {
-        let (mut noted, now) = (self.noted.lock(), Instant::now());
-        let is_news = match noted.recent.get(&miss) {
-            Some(time) => now - *time >= AGAIN_AFTER,
-            None => noted.recent.len() < MAX_RECENT,
+            Self::Command(name) => (None, Missing::Command, Some(name)),
         };
-        if is_news {
-            noted.recent.insert(miss.clone(), now);
-            noted.unrecorded.push((miss, now));
-        }
-        if !std::mem::replace(&mut noted.is_flush_due, true) {
-            self.services.runtime.spawn(self.clone().flush_until_forgotten());
-        }
-    }
-
-    /// The kernel looks a name up before it makes it.
-    pub fn retract(&self, made: &Path) {
-        let Noted { recent, unrecorded, .. } = &mut *self.noted.lock();
-        let is_made = |(miss, _): &mut (Miss, _)| matches!(miss, Miss::Path(path) if path == made);
-        for (miss, _) in unrecorded.extract_if(.., is_made) {
-            recent.remove(&miss);
-        }
-    }
-
-    async fn flush_until_forgotten(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(GATHER_FOR).await;
-            let misses = self.clone();
-            _ = tokio::task::spawn_blocking(move || misses.flush_older_than(GATHER_FOR)).await;
-            let mut noted = self.noted.lock();
-            noted.recent.retain(|_, time| time.elapsed() < AGAIN_AFTER);
-            if noted.recent.is_empty() && noted.unrecorded.is_empty() {
-                noted.is_flush_due = false;
-                return;
-            }
-        }
-    }
-
-    pub fn flush(&self) {
-        self.flush_older_than(Duration::ZERO);
-        self.noted.lock().recent.clear();
-    }
-
-    fn flush_older_than(&self, age: Duration) {
-        let mut noted = self.noted.lock();
-        let ripe = noted.unrecorded.partition_point(|(_, time)| time.elapsed() >= age);
-        let misses: Vec<_> = noted.unrecorded.drain(..ripe).collect();
-        drop(noted);
-        let records = misses.iter().map(|(miss, _)| miss.record());
-        if ripe > 0
-            && let Err(error) = self.services.store.record(&self.actor, records)
-        {
-            tracing::warn!("cannot record {ripe} misses: {error}");
-        }
+        Record::Miss(record::Miss { path, what, name: name.cloned() })
     }
 }

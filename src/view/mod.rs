@@ -11,7 +11,7 @@ mod meter;
 mod misses;
 mod notify;
 mod person;
-mod reads;
+mod recorder;
 mod refusals;
 mod room;
 mod search;
@@ -20,7 +20,6 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
@@ -33,8 +32,7 @@ use self::images::Images;
 pub use self::images::MAX_IMAGES;
 pub use self::meter::{BUCKET_MILLIS, Counts, Meter};
 pub use self::misses::Miss;
-use self::misses::Misses;
-use self::reads::Reads;
+use self::recorder::Recorder;
 use self::refusals::Refusals;
 use self::search::Sights;
 use crate::action::Action;
@@ -55,8 +53,6 @@ use crate::trees::generated::{Layout, folder};
 use crate::trees::stored::Session;
 use crate::trees::tools::{self, Toolbox};
 use crate::trees::{history, knowledge, memory};
-
-const GATHER_RECORDS_FOR: Duration = Duration::from_millis(20);
 
 /// What all views of a daemon share.
 pub struct Services {
@@ -103,8 +99,7 @@ pub struct View {
     policy: RwLock<Policy>,
     root: NodeRef,
     toolbox: Arc<Toolbox>,
-    reads: Arc<Reads>,
-    misses: Arc<Misses>,
+    pub recorder: Recorder,
     itself: Weak<Self>,
     refusals: Refusals,
     sights: Sights,
@@ -147,8 +142,7 @@ impl View {
             ];
             Self {
                 id,
-                reads: Reads::new(services.clone(), actor.clone()),
-                misses: Misses::new(services.clone(), actor.clone()),
+                recorder: Recorder::new(services.clone(), actor.clone()),
                 itself: view.clone(),
                 services,
                 actor,
@@ -204,24 +198,10 @@ impl View {
         }
     }
 
-    /// For a record that nothing depends on. Many share one transaction.
-    pub fn record_soon(&self, record: Record) {
-        self.services.meter.count(&self.actor.agent, &record);
-        if self.services.store.add_to_backlog(&self.actor, record) {
-            let store = self.services.store.clone();
-            self.services.runtime.spawn(async move {
-                tokio::time::sleep(GATHER_RECORDS_FOR).await;
-                tokio::task::spawn_blocking(move || store.write_backlog());
-            });
-        }
-    }
-
     /// Refuses all further use, though files that are open can still be saved.
     pub fn close(&self) {
         self.closed.cancel();
-        self.services.store.write_backlog();
-        self.reads.flush();
-        self.misses.flush();
+        self.recorder.flush();
     }
 
     pub async fn closed(&self) {
@@ -270,8 +250,7 @@ impl Caller for View {
     }
 
     fn record(&self, record: Record) -> Result<u64> {
-        self.services.meter.count(&self.actor.agent, &record);
-        self.services.store.record(&self.actor, [record])
+        self.recorder.record(record)
     }
 
     fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>> {
@@ -321,7 +300,7 @@ impl Caller for View {
     }
 
     fn note_unknown_flag(&self, action: String, flag: String) {
-        self.note_miss(Miss::Flag { action, flag });
+        self.recorder.note_miss(Miss::Flag { action, flag });
     }
 
     fn sync_history(&self) -> Result<()> {

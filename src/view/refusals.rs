@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::View;
 use crate::call::Caller;
 use crate::error::{Error, Result};
-use crate::record::Record;
+use crate::record::{Denied, Record, RecordPath};
 
 const KEPT_LINES: usize = 100;
 
@@ -32,9 +32,11 @@ impl View {
     pub fn note_failure(&self, verb: &str, path: &Path, error: &Error) {
         self.log_failure(verb, path, error);
         if error.is_explained() && error.errno == libc::EACCES && !path.starts_with("pad") {
-            let record = Record::about("denied", path)
-                .with("operation", verb)
-                .with("reason", error.to_string());
+            let record = Record::Denied(Denied::File {
+                path: RecordPath::new(path),
+                operation: verb.to_owned(),
+                reason: error.to_string(),
+            });
             if let Err(error) = self.record(record) {
                 tracing::warn!("cannot record a refusal: {error}");
             }

@@ -24,6 +24,7 @@ use crate::action::{Effect, Failure, Output};
 use crate::blocking;
 use crate::call::Caller;
 use crate::error::{Context, Error, Result};
+use crate::record::{self, Record};
 use crate::view::View;
 
 const DEFAULT_BUDGET: usize = 2_000;
@@ -97,9 +98,12 @@ impl Pack {
         let Candidates { passages, is_partial, notes } = Candidates::gather(view, self)?;
         let pointers = Pointers::new(view, self, passages.len(), is_partial);
         let choice = Choice::within(self.budget(), passages, &pointers, view.secrets())?;
-        let record = receipt::record(view, &choice.items(), began)?
-            .with("budget", self.budget())
-            .with("tokens", choice.size().most());
+        let record = Record::Pack(record::Pack {
+            path: "tools/ctx/pack".to_owned(),
+            items: receipt::items(view, &choice.items(), began)?,
+            budget: self.budget(),
+            tokens: choice.size().most(),
+        });
         view.record(record).context(|| "cannot record the pack in the history")?;
         Ok((choice.text(), notes))
     }

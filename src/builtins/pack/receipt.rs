@@ -3,28 +3,26 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::item::Item;
 use crate::error::Result;
-use crate::record::{Record, hex};
+use crate::record::{PackItem, RecordPath, hex};
 use crate::view::View;
 
 /// `began` is when the items were looked for.
-pub fn record(view: &View, items: &[Item], began: SystemTime) -> Result<Record> {
+pub fn items(view: &View, items: &[Item], began: SystemTime) -> Result<Vec<PackItem>> {
     let entry = |item: &Item| {
-        let entry = Record::about("pack", &item.path)
-            .with("line", item.line())
-            .with("last_line", item.last_line());
-        let entry = match version(view, &item.path, began)? {
-            Some(number) => entry.with("version", number),
-            None => entry.with("sha256", hex(&Sha256::digest(item.text()))),
-        };
-        Ok(Value::Object(entry.masked(&view.services().secrets).fields))
+        let version = version(view, &item.path, began)?;
+        Ok(PackItem {
+            path: RecordPath::new(&item.path).masked(&view.services().secrets),
+            line: item.line(),
+            last_line: item.last_line(),
+            version,
+            sha256: version.is_none().then(|| hex(&Sha256::digest(item.text()))),
+        })
     };
-    let entries = items.iter().map(entry).collect::<Result<Vec<_>>>()?;
-    Ok(Record::about("pack", "tools/ctx/pack").with("items", entries))
+    items.iter().map(entry).collect()
 }
 
 /// A version that was saved meanwhile may not be the one that is shown.

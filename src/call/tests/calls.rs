@@ -35,7 +35,8 @@ async fn what_cannot_be_recorded_is_not_sent() {
         let bench = bench(Effect::Write);
         *bench.broken.lock() = step;
         let answer = bench.call(&[]).await;
-        assert_eq!((answer.exit, &bench.kinds()[..]), (4, kinds));
+        assert_eq!(answer.exit, 4);
+        assert_eq!(bench.kinds(), kinds);
         assert!(answer.stderr.contains("the disk is full; nothing was sent"), "{answer:?}");
     }
 }

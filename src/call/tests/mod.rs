@@ -30,6 +30,10 @@ const SECRET: &str = "s3cret-token";
 /// Records, syncs and sends, in the order in which they happened.
 type Log = Arc<Mutex<Vec<Record>>>;
 
+fn step(name: &str) -> Record {
+    serde_json::from_value(serde_json::json!({ "kind": name })).unwrap()
+}
+
 struct Echo {
     interface: Interface,
     log: Log,
@@ -57,7 +61,7 @@ impl Request for Prepared {
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
-        self.log.lock().push(Record::new("sent"));
+        self.log.lock().push(step("sent"));
         match self.args["mode"].as_str() {
             Some("hang") => {
                 output.stdout(b"first").await;
@@ -132,7 +136,7 @@ impl Caller for Bench {
     }
 
     fn sync_history(&self) -> Result<()> {
-        self.keep("sync", Record::new("synced")).map(drop)
+        self.keep("sync", step("synced")).map(drop)
     }
 }
 
@@ -175,12 +179,17 @@ impl Bench {
         Ok(log.len() as u64)
     }
 
-    fn kinds(&self) -> Vec<&'static str> {
-        self.log.lock().iter().map(|record| record.kind).collect()
+    fn kinds(&self) -> Vec<String> {
+        self.log
+            .lock()
+            .iter()
+            .map(|record| record.encode().kind.as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn fields(&self, kind: &str) -> Value {
-        self.log.lock().iter().rfind(|record| record.kind == kind).unwrap().fields.clone().into()
+        let log = self.log.lock();
+        log.iter().map(Record::encode).rfind(|record| record.kind == kind).unwrap().fields.into()
     }
 
     async fn send(self: &Arc<Self>, bytes: &[u8]) -> (Peer, tokio::task::JoinHandle<Option<u16>>) {

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
 use crate::cli::arguments::{Format, host_path};
-use crate::record::KINDS;
+use crate::record::Kind;
 use crate::store::Selection;
 
 #[derive(Args)]
@@ -92,8 +92,8 @@ pub struct Filters {
     run: Option<String>,
     /// Only these kinds
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(KINDS))]
-    kinds: Vec<String>,
+    #[arg(value_parser = kind_parser())]
+    kinds: Vec<Kind>,
     /// From this time on: 2h or 7d ago, 2026-01-31, or 2026-01-31T09:30 (UTC)
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub since: Option<Timestamp>,
@@ -109,6 +109,11 @@ impl From<Filters> for Selection {
     fn from(Filters { agents, run, kinds, since, until, .. }: Filters) -> Self {
         Self { agents, run, kinds, since, until }
     }
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::known().map(Kind::name))
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::record::{Exec, Miss, Pack, Record, Turn};
 use crate::wording::{count, shell_word, spelt_out};
 
 const MAX_VALUE_BYTES: usize = 100;
@@ -21,7 +22,9 @@ pub fn describe(line: &str) -> String {
     if path.contains(char::is_whitespace) {
         path = Value::from(path).to_string();
     }
-    let gist = gist(&kind, &mut fields).map(|gist| shortened(&gist)).unwrap_or_default();
+    let (gist, covered) = serde_json::from_str(line).ok().and_then(gist).unwrap_or_default();
+    let gist = shortened(&gist);
+    fields.retain(|name, _| !covered.contains(&name.as_str()));
     let details =
         fields.iter().filter(|(_, value)| *value != "").map(|(name, value)| match value {
             Value::String(hash) if name.ends_with("sha256") => format!("{name}={hash}"),
@@ -32,34 +35,28 @@ pub fn describe(line: &str) -> String {
     spelt_out(&format!("{time}  {agent:10} {seq:>5}  {kind:8} {}", words.join(" ")))
 }
 
-/// Takes out the fields that read better as words.
-fn gist(kind: &str, fields: &mut Map<String, Value>) -> Option<String> {
-    let mut take = |name: &str| fields.shift_remove(name);
-    match kind {
-        "exec" => match take("line") {
-            Some(line) => Some(format!("$ {}", line.as_str()?)),
-            None => {
-                let (program, args) = (take("program")?, take("args").unwrap_or_default());
-                let words = [&program].into_iter().chain(args.as_array().into_iter().flatten());
-                Some(Vec::from_iter(words.filter_map(Value::as_str).map(shell_word)).join(" "))
-            }
-        },
-        "turn" => {
-            let (input, output) = (take("input_tokens")?, take("output_tokens")?);
-            _ = (take("request"), take("reply"));
-            Some(format!("{input} tokens in, {output} out"))
+/// For the kinds that read better as words: those, and the fields that they stand for.
+fn gist(record: Record) -> Option<(String, &'static [&'static str])> {
+    Some(match record {
+        Record::Exec(Exec::Line { line, .. }) => (format!("$ {line}"), &["line"]),
+        Record::Exec(Exec::Program { program, args, .. }) => {
+            let words = [&program].into_iter().chain(&args).map(|word| shell_word(word));
+            (Vec::from_iter(words).join(" "), &["program", "args"])
         }
-        "miss" => {
-            let (what, name) = (take("what")?, take("name").unwrap_or_default());
-            let name = name.as_str().map(|name| format!("{} ", shell_word(name)));
-            Some(format!("{}(no such {})", name.unwrap_or_default(), what.as_str()?))
+        Record::Turn(Turn { input_tokens, output_tokens, .. }) => (
+            format!("{input_tokens} tokens in, {output_tokens} out"),
+            &["input_tokens", "output_tokens", "request", "reply"],
+        ),
+        Record::Miss(Miss { what, name, .. }) => {
+            let name = name.map(|name| format!("{} ", shell_word(&name))).unwrap_or_default();
+            (format!("{name}(no such {})", what.name()), &["what", "name"])
         }
-        "pack" => {
-            let (items, tokens, budget) = (take("items")?, take("tokens")?, take("budget")?);
-            Some(format!("{}, {tokens} of {budget} tokens", count(items.as_array()?.len(), "item")))
-        }
-        _ => None,
-    }
+        Record::Pack(Pack { items, tokens, budget, .. }) => (
+            format!("{}, {tokens} of {budget} tokens", count(items.len(), "item")),
+            &["items", "tokens", "budget"],
+        ),
+        _ => return None,
+    })
 }
 
 fn shortened(text: &str) -> String {
@@ -76,12 +73,18 @@ mod tests {
     #[test]
     fn some_kinds_read_as_words() {
         let cases = [
-            (json!({"kind": "exec", "line": "ls\nwc", "exit": 0}), r"$ ls\nwc exit=0"),
+            (
+                json!({"kind": "exec", "line": "ls\nwc", "ms": 1, "exit": 0}),
+                r"$ ls\nwc ms=1 exit=0",
+            ),
             (json!({"kind": "exec", "program": "/bin/echo", "args": ["a b"]}), "/bin/echo 'a b'"),
-            (json!({"kind": "turn", "input_tokens": 9, "output_tokens": 2}), "9 tokens in, 2 out"),
+            (
+                json!({"kind": "turn", "method": "", "endpoint": "", "ms": 1, "input_tokens": 9, "output_tokens": 2}),
+                "9 tokens in, 2 out ms=1",
+            ),
             (json!({"kind": "miss", "what": "command", "name": "gh"}), "gh (no such command)"),
             (
-                json!({"kind": "pack", "items": [{}], "tokens": 5, "budget": 9}),
+                json!({"kind": "pack", "path": "", "items": [{"path": "p", "line": 1, "last_line": 1}], "tokens": 5, "budget": 9}),
                 "1 item, 5 of 9 tokens",
             ),
         ];

@@ -12,6 +12,7 @@ use crate::cli::arguments::Format;
 use crate::cli::output;
 use crate::cli::project::Project;
 use crate::error::Result;
+use crate::record::{Kind, Record};
 use crate::store::Selection;
 use crate::wording::spelt_out;
 
@@ -29,16 +30,18 @@ struct Rank {
 
 pub fn misses(project: &Project, arguments: MissesArguments) -> Result<()> {
     let MissesArguments { agents, since, format } = arguments;
-    let selection = Selection { agents, since, kinds: vec!["miss".into()], ..Selection::default() };
+    let selection = Selection { agents, since, kinds: vec![Kind::Miss], ..Selection::default() };
     let mut ranks = BTreeMap::new();
-    each_record(project, selection, |record| {
-        let text = |field: &str| record[field].as_str().unwrap_or_default().to_owned();
-        let key = ["what", "path", "name"].map(text);
-        let [what, path, name] = key.clone();
+    each_record(project, selection, |entry| {
+        let Record::Miss(miss) = entry.record else { return Ok(()) };
+        let what = miss.what.name().to_owned();
+        let path = miss.path.map(|it| it.path).unwrap_or_default();
+        let name = miss.name.unwrap_or_default();
+        let key = [what.clone(), path.clone(), name.clone()];
         let rank = ranks.entry(key).or_insert(Rank { what, path, name, ..Rank::default() });
         rank.count += 1;
-        rank.agents.insert(text("agent"));
-        rank.last = text("time");
+        rank.agents.insert(entry.agent);
+        rank.last = entry.time;
         Ok(())
     })?;
     let mut ranks: Vec<_> = ranks.into_values().collect();

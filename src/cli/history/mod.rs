@@ -12,7 +12,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub use self::arguments::HistoryArguments;
 use self::arguments::{Filters, HistoryCommand};
@@ -24,6 +24,7 @@ use super::project::Project;
 use crate::daemon::protocol::{HistoryRequest, Request};
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
+use crate::record::Entry;
 use crate::store::{Archived, Findings, Head, Selection};
 use crate::wording::{count, spelt_out};
 
@@ -87,10 +88,10 @@ fn print(
 fn each_record(
     project: &Project,
     selection: Selection,
-    mut take: impl FnMut(Value) -> Result<()>,
+    mut take: impl FnMut(Entry) -> Result<()>,
 ) -> Result<()> {
     each_page(project, HistoryRequest::Read { selection, last: None, follow: false }, |page| {
-        page.iter().filter_map(|line| line.parse().ok()).try_for_each(&mut take)
+        page.iter().filter_map(Entry::parse).try_for_each(&mut take)
     })
 }
 

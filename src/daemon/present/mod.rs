@@ -17,7 +17,7 @@ use crate::blocking;
 use crate::call::{self, Caller};
 use crate::error::{Error, Result};
 use crate::inspection::{Inspection, Subject};
-use crate::record::Record;
+use crate::record::{Exec, Record};
 use crate::view::{Miss, View};
 
 /// Less is cleaned sooner than it is handed to another thread.
@@ -72,7 +72,7 @@ async fn present(
     blocking::run(move || {
         let mut text = stream::lay_out(&view, &stdout, &stderr);
         for name in hints::unknown_commands(&finished.line, stdout.text(), stderr.text()) {
-            view.note_miss(Miss::Command(name.to_owned()));
+            view.recorder.note_miss(Miss::Command(name.to_owned()));
             text += &hints::hint(&view, name);
         }
         let images = images.into_iter().map(|(_, image)| image).collect();
@@ -84,11 +84,13 @@ async fn present(
 /// The line has run, so a history that cannot be written is no reason to keep its result back.
 fn conclude(view: &View, finished: &FinishedLine, body: String) -> String {
     let text = view.secrets().mask(&(body + &finished.footer()));
-    let record = Record::new("exec")
-        .with("line", &*finished.line)
-        .with("exit", finished.exit)
-        .with("ms", finished.ms);
-    if let Err(error) = view.record(call::with_output(record, text.as_bytes())) {
+    let record = Record::Exec(Exec::Line {
+        line: finished.line.clone(),
+        exit: finished.exit,
+        ms: finished.ms,
+        output: call::recorded_output(text.as_bytes()),
+    });
+    if let Err(error) = view.record(record) {
         tracing::warn!("cannot record a line: {error}");
     }
     text

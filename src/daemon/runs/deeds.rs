@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use crate::error::Result;
+use crate::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
 use crate::store::{Selection, Timeline};
 use crate::view::View;
 
@@ -42,35 +42,35 @@ impl Trail {
         while let page = self.0.next_page()?
             && !page.is_empty()
         {
-            page.iter().flat_map(|line| serde_json::from_str(line)).for_each(|it| deeds.add(&it));
+            page.iter().filter_map(Entry::parse).for_each(|entry| deeds.add(entry.record));
         }
         Ok(deeds)
     }
 }
 
 impl Deeds {
-    fn add(&mut self, record: &Value) {
-        let text = |key: &str| record[key].as_str().unwrap_or_default();
-        let (path, exit) = (text("path"), record["exit"].as_u64().unwrap_or(0));
-        match text("kind") {
-            "call" => self.calls.entry(path.into()).or_default().made += 1,
-            "result" if exit != 0 => {
-                self.calls.entry(path.into()).or_default().failed += 1;
-                self.error(format!("{path} exited {exit}: {}", text("error")));
+    fn add(&mut self, record: Record) {
+        match record {
+            Record::Call(call) => self.calls.entry(call.path).or_default().made += 1,
+            Record::Result(CallResult::Ended { path, exit: exit @ 1.., error, .. }) => {
+                self.error(format!("{path} exited {exit}: {}", error.unwrap_or_default()));
+                self.calls.entry(path).or_default().failed += 1;
             }
-            "denied" => self.error(format!("{path} was refused: {}", text("reason"))),
-            "exec" if record.get("banned").is_some() => {
-                self.error(format!("{} is banned", text("banned")));
+            Record::Denied(
+                Denied::File { path: RecordPath { path, .. }, reason, .. }
+                | Denied::Call { path, reason, .. },
+            ) => self.error(format!("{path} was refused: {reason}")),
+            Record::Exec(Exec::Program { banned: Some(rule), .. }) => {
+                self.error(format!("{rule} is banned"));
             }
-            "exec" => self.programs += usize::from(record.get("program").is_some()),
-            "connect" if record["allowed"] == false => {
-                self.error(format!("a connection to {} was refused", text("host")));
+            Record::Exec(Exec::Program { .. }) => self.programs += 1,
+            Record::Connect(Connect { host, allowed: false, .. }) => {
+                self.error(format!("a connection to {host} was refused"));
             }
-            "write" | "delete" | "rename" => {
-                self.changed.extend(
-                    [path, text("from")].into_iter().filter(|it| !it.is_empty()).map(Into::into),
-                );
+            Record::Write(Write { path, .. }) | Record::Delete(path) => {
+                self.changed.insert(path.path);
             }
+            Record::Rename(rename) => self.changed.extend([rename.path.path, rename.from]),
             _ => {}
         }
     }

@@ -8,11 +8,10 @@ use jiff::Timestamp;
 
 use super::deeds::Trail;
 use super::episode::{Episode, Outcome, quoted};
-use super::event;
 use crate::call::Caller;
 use crate::daemon::redact::REPORTS;
 use crate::error::Result;
-use crate::record::milliseconds;
+use crate::record::{self, Record, Run, milliseconds};
 use crate::run::{Aftermath, CUT_SHORT, Conclusion, Stop};
 use crate::view::View;
 use crate::wording::{printable, shell_word};
@@ -40,11 +39,12 @@ impl Ending {
         let trail = self.trail.take();
         let is_named = trail.is_some() || self.exit.is_none();
         let autoruns = self.aftermath.as_ref().map(|aftermath| aftermath.autoruns.clone());
-        let end = event("end")
-            .with_some("exit", outcome.exit)
-            .with_some("outcome", is_named.then_some(outcome.name))
-            .with_some("autoruns", autoruns.filter(|paths| !paths.is_empty()))
-            .with("ms", milliseconds(self.took));
+        let end = Record::Run(Run::End {
+            exit: outcome.exit,
+            outcome: is_named.then_some(outcome.kind),
+            autoruns: autoruns.unwrap_or_default(),
+            ms: milliseconds(self.took),
+        });
         if let Some(trail) = trail {
             self.sum_up(view, trail, &outcome, &mut conclusion);
         }
@@ -53,16 +53,22 @@ impl Ending {
 
     fn outcome(&self, stop: Option<&Stop>) -> Outcome {
         let unfinished = self.aftermath.as_ref().map(|aftermath| aftermath.unfinished.clone());
-        let (name, exit, cause) = match (stop, self.exit, unfinished) {
+        let (kind, exit, cause) = match (stop, self.exit, unfinished) {
             (Some(Stop { cause, why }), ..) => {
-                (cause.name(), Some(cause.exit()), Some(why.clone()))
+                (cause.outcome(), Some(cause.exit()), Some(why.clone()))
             }
-            (_, Some(exit @ 1..), _) => ("failed", Some(exit), Some(format!("it exited {exit}"))),
-            (_, Some(0), Some(None)) => ("done", Some(0), None),
-            (_, Some(0), Some(why)) => ("unfinished", Some(CUT_SHORT), why),
-            _ => ("unknown", None, Some("ctxfs was killed, or its daemon was stopped".into())),
+            (_, Some(exit @ 1..), _) => {
+                (record::Outcome::Failed, Some(exit), Some(format!("it exited {exit}")))
+            }
+            (_, Some(0), Some(None)) => (record::Outcome::Done, Some(0), None),
+            (_, Some(0), Some(why)) => (record::Outcome::Unfinished, Some(CUT_SHORT), why),
+            _ => (
+                record::Outcome::Unknown,
+                None,
+                Some("ctxfs was killed, or its daemon was stopped".into()),
+            ),
         };
-        Outcome { name, exit, cause }
+        Outcome { kind, exit, cause }
     }
 
     fn sum_up(self, view: &View, trail: Trail, outcome: &Outcome, conclusion: &mut Conclusion) {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::deeds::{Calls, Deeds};
+use crate::record;
 use crate::run::Aftermath;
 use crate::wording::{brief, count, duration, printable};
 
@@ -16,7 +17,7 @@ const MAX_ITEM_BYTES: usize = 240;
 
 /// How a run ended.
 pub struct Outcome {
-    pub name: &'static str,
+    pub kind: record::Outcome,
     /// What `ctxfs run` exits with, if it is still there.
     pub exit: Option<u8>,
     /// Set unless the run is done.
@@ -43,7 +44,7 @@ impl Display for Episode<'_> {
         let fields: [(_, Value); _] = [
             ("run", self.run.into()),
             ("agent", self.agent.into()),
-            ("outcome", self.outcome.name.into()),
+            ("outcome", self.outcome.kind.name().into()),
             ("exit", self.outcome.exit.into()),
             ("started", format!("{:.0}", self.started).into()),
             ("seconds", (self.took.as_millis() as f64 / 1000.0).into()),
@@ -61,7 +62,7 @@ impl Episode<'_> {
     pub fn body(&self) -> String {
         let Self { run, outcome, deeds, .. } = self;
         let (took, programs) = (duration(self.took), count(deeds.programs, "program"));
-        let mut text = format!("# Run {run}: {}\n\n", outcome.name);
+        let mut text = format!("# Run {run}: {}\n\n", outcome.kind.name());
         text += &format!("It ran for {took}, and started {programs}.\n");
         let facts = [
             ("Cause", outcome.cause.as_deref().unwrap_or_default()),

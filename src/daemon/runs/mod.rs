@@ -21,7 +21,7 @@ use crate::blocking;
 use crate::call::{Caller, remember_passwords};
 use crate::error::{Context, Result};
 use crate::proxy::{self, Proxy};
-use crate::record::Record;
+use crate::record::{Record, Run};
 use crate::run::{Aftermath, Kind, Timeouts};
 use crate::view::{Course, View, ViewOptions};
 
@@ -60,8 +60,8 @@ impl Daemon {
             let trail = kind.has_episode().then(|| Trail::begin(&served)).transpose()?;
             daemon.mount_confined(&served, device, owner)?;
             remember_passwords(&*served, &words);
-            let start = event("start").with("command", words);
-            served.record(start.with_some("task", served.course().task.clone())).map(|_| trail)
+            let start = Run::Start { command: words, task: served.course().task.clone() };
+            served.record(Record::Run(start)).map(|_| trail)
         });
         let trail = match trail.await {
             Ok(trail) => trail,
@@ -137,10 +137,6 @@ impl Daemon {
         })
         .await
     }
-}
-
-fn event(name: &str) -> Record {
-    Record::new("run").with("event", name)
 }
 
 /// Gives the command's exit code, unless the client leaves first.

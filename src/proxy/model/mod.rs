@@ -20,6 +20,7 @@ use crate::blocking;
 use crate::call::Caller;
 use crate::config::{Endpoint, ModelSettings, Network};
 use crate::error::Result;
+use crate::record::Connect;
 use crate::sources::http::{Pools, cause};
 
 /// Kept from turn to turn, until the certificates or proxies change.
@@ -51,12 +52,12 @@ impl Proxy {
             host: model.url.host().ok_or_else(|| unusable("its URL has no host"))?.to_owned(),
             port: model.url.port_or_known_default().unwrap_or_default(),
         };
-        let record = connect_record(&endpoint, request.method()).with("model", true);
+        let record = Connect { model: true, ..connect_record(&endpoint, request.method()) };
         let url = turn::enforce_limit(&self.view, model.max_tokens)
             .map_err(|why| Refusal::forbidden(format!("the run is over: {why}")))
             .and_then(|()| request::url(&model.url, request.uri()));
         self.record(match &url {
-            Ok(_) => record.with("allowed", true),
+            Ok(_) => Connect { allowed: true, ..record },
             Err(refusal) => refusal.noted_in(record),
         })
         .await?;

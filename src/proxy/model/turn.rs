@@ -10,12 +10,11 @@ use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 use parking_lot::Mutex;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::usage::{BYTES_PER_TOKEN, Usage};
 use crate::call::Caller;
 use crate::config::ModelSettings;
-use crate::record::{Blob, Record, hex, milliseconds};
+use crate::record::{self, Digested, Record, milliseconds};
 use crate::run::Cause;
 use crate::secret::Secrets;
 use crate::view::{Span, View};
@@ -52,7 +51,8 @@ enum Cost {
 pub type Charges = Mutex<HashMap<String, u64>>;
 
 struct Transcript {
-    head: Record,
+    method: String,
+    endpoint: String,
     began: Instant,
     request: Arc<Mutex<Body>>,
     reply: Body,
@@ -101,9 +101,8 @@ impl Turn {
         // No secret could be masked in a compressed request.
         let is_cut = request.headers.contains_key(CONTENT_ENCODING);
         let transcript = model.is_recorded.then(|| Transcript {
-            head: Record::new("turn")
-                .with("method", request.method.as_str())
-                .with("endpoint", request.uri.path()),
+            method: request.method.to_string(),
+            endpoint: request.uri.path().to_owned(),
             began: Instant::now(),
             request: Arc::new(Mutex::new(Body { bytes: Vec::new(), is_cut })),
             reply: Body::default(),
@@ -208,24 +207,26 @@ impl Turn {
         }
     }
 
-    fn record(&self, Transcript { head, began, request, reply }: Transcript) -> Record {
-        let (request, secrets) = (request.lock(), self.view.secrets());
-        let is_cut = request.is_cut || reply.is_cut || !self.is_complete;
-        let record = head
-            .with_some("status", self.status)
-            .with("ms", milliseconds(began.elapsed()))
-            .with("input_tokens", self.usage.input())
-            .with("output_tokens", self.usage.output())
-            .with_some("cut", is_cut.then_some(true));
-        let request = request.text(secrets, self.status.is_some());
-        let reply = reply.text(secrets, self.is_complete);
+    fn record(&self, transcript: Transcript) -> record::Turn {
+        let Transcript { method, endpoint, began, request, reply } = transcript;
+        let request = request.lock();
+        let turn = record::Turn {
+            method,
+            endpoint,
+            status: self.status,
+            ms: milliseconds(began.elapsed()),
+            input_tokens: self.usage.input(),
+            output_tokens: self.usage.output(),
+            cut: request.is_cut || reply.is_cut || !self.is_complete,
+            ..record::Turn::default()
+        };
+        let request = request.text(self.view.secrets(), self.status.is_some());
+        let reply = reply.text(self.view.secrets(), self.is_complete);
         if request.len() + reply.len() <= MAX_INLINE_BYTES {
-            return record.with("request", request).with("reply", reply);
+            return record::Turn { request: Some(request), reply: Some(reply), ..turn };
         }
         let bytes = json!({ "request": request, "reply": reply }).to_string().into_bytes();
-        let sha256 = hex(&Sha256::digest(&bytes));
-        let record = record.with("sha256", &*sha256).with("bytes", bytes.len()).with("kept", true);
-        Record { blob: Some(Blob { sha256, bytes }), ..record }
+        record::Turn { digested: Digested::kept(bytes), ..turn }
     }
 }
 
@@ -234,7 +235,7 @@ impl Drop for Turn {
         self.usage.finish();
         self.settle();
         if let Some(transcript) = self.transcript.take() {
-            self.view.record_soon(self.record(transcript));
+            self.view.recorder.record_soon(Record::Turn(self.record(transcript)));
         }
     }
 }

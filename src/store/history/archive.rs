@@ -51,7 +51,7 @@ impl Store {
         let mut file = Some(file);
         self.with_chain(&Actor::outside_views(agent), |tx, chain| {
             // This also leaves the chain's end in the store, however many days go.
-            chain.append(Record::new("archive").with("day", day).with("records", records))?;
+            chain.append(&Record::Archive { day: day.to_owned(), records })?;
             let sql = "INSERT INTO archives SELECT agent, day, seq, hash FROM records
                        WHERE agent = ?1 AND day = ?2 ORDER BY start DESC LIMIT 1";
             tx.run(sql, params![agent, day])?;

@@ -1,16 +1,27 @@
-//! Records that nobody waits for. They are written together, and before any later record of
-//! their agent. While the database is away, they wait for it.
+//! The one batcher of the records that nobody waits for. They are written together, and before
+//! any later record of their agent. While the database is away, they wait for it.
 
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
 use super::Chain;
 use crate::error::{Cause, Error, Result};
-use crate::record::Record;
+use crate::record::{Kind, Record};
 use crate::store::engine::Turn;
 use crate::store::{Actor, Store};
 
+const GATHER_FOR: Duration = Duration::from_millis(20);
+/// How long a deferred record can still be retracted.
+const DEFER_FOR: Duration = Duration::from_secs(1);
+/// Deferred records come due in groups, so that a stream of them costs few transactions.
+const DEFERRAL_STEP: Duration = Duration::from_millis(200);
+/// Keeps each transaction short, so that other writers hardly wait.
+const RECORDS_AT_ONCE: usize = 500;
 const MAX_RECORDS_PER_RUN: usize = 100_000;
 
 #[derive(Default)]
@@ -21,33 +32,127 @@ pub struct Backlog {
 
 #[derive(Default)]
 struct State {
-    batches: Vec<(Actor, Vec<Record>)>,
+    /// Oldest first. These have no place in the order of their chain yet.
+    deferred: VecDeque<Deferred>,
+    batches: Vec<Batch>,
     /// The agents whose batches are being written, which no later record may overtake.
     writing: Vec<Arc<str>>,
+    /// Whether a record has joined the batches since the flusher last looked.
+    has_news: bool,
+    has_flusher: bool,
+}
+
+struct Deferred {
+    by: Actor,
+    record: Record,
+    since: Instant,
+}
+
+/// One run's records.
+struct Batch {
+    by: Actor,
+    records: Vec<Record>,
 }
 
 /// Takes its agent off [`State::writing`] again, even in a panic.
 struct Writing<'a>(&'a Backlog, &'a str);
 
-impl Store {
-    /// Says whether it begins a batch, for which the caller must soon call [`Self::write_backlog`].
-    pub fn add_to_backlog(&self, by: &Actor, record: Record) -> bool {
-        let batches = &mut self.scribe.backlog.state.lock().batches;
-        match batches.iter_mut().rfind(|(other, _)| other.agent == by.agent && other.run == by.run)
-        {
-            Some((_, records)) if records.len() < MAX_RECORDS_PER_RUN => records.push(record),
-            Some(_) => tracing::warn!("a record of {} is lost, as too many wait", by.agent),
-            None => {
-                batches.push((by.clone(), vec![record]));
-                return true;
-            }
+impl Backlog {
+    /// For a record that waits for the database's return.
+    pub fn push(&self, by: &Actor, record: Record) {
+        self.state.lock().push(by, record);
+    }
+}
+
+impl State {
+    fn push(&mut self, by: &Actor, record: Record) {
+        self.has_news = true;
+        let Some(batch) = self.batches.iter_mut().rfind(|batch| is_same_run(&batch.by, by)) else {
+            return self.batches.push(Batch { by: by.clone(), records: vec![record] });
+        };
+        // Results are no more than the calls that were under way, and nothing may crowd them out.
+        if batch.records.len() < MAX_RECORDS_PER_RUN || record.kind() == Kind::Result {
+            batch.records.push(record);
+        } else {
+            tracing::warn!("a record of {} is lost, as too many wait", by.agent);
         }
-        false
     }
 
-    pub fn write_backlog(&self) {
+    fn release_due(&mut self) {
+        let is_older = |it: &Deferred, age| it.since.elapsed() >= age;
+        if self.deferred.front().is_some_and(|it| is_older(it, DEFER_FOR + DEFERRAL_STEP)) {
+            while let Some(due) = self.deferred.pop_front_if(|it| is_older(it, DEFER_FOR)) {
+                self.push(&due.by, due.record);
+            }
+        }
+    }
+}
+
+impl Store {
+    /// Returns at once. The record keeps its place among its agent's.
+    pub fn record_soon(self: &Arc<Self>, by: &Actor, record: Record) {
+        self.with_flusher(|state| state.push(by, record));
+    }
+
+    /// Returns at once. The record is written about a second later, and slows no other meanwhile.
+    pub fn record_later(self: &Arc<Self>, by: &Actor, record: Record) {
+        let deferred = Deferred { by: by.clone(), record, since: Instant::now() };
+        self.with_flusher(|state| state.deferred.push_back(deferred));
+    }
+
+    /// Takes back what [`Self::record_later`] was given, and says whether that was still possible.
+    pub fn retract(&self, by: &Actor, record: &Record) -> bool {
+        let deferred = &mut self.scribe.backlog.state.lock().deferred;
+        let found = deferred.iter().rposition(|it| it.record == *record && is_same_run(&it.by, by));
+        found.and_then(|at| deferred.remove(at)).is_some()
+    }
+
+    /// Writes all that waits of a run, deferred or not.
+    pub fn flush_records(&self, by: &Actor) {
+        let mut state = self.scribe.backlog.state.lock();
+        for deferred in std::mem::take(&mut state.deferred) {
+            if is_same_run(&deferred.by, by) {
+                state.push(by, deferred.record);
+            } else {
+                state.deferred.push_back(deferred);
+            }
+        }
+        drop(state);
+        self.write_backlog_of(&by.agent);
+    }
+
+    /// A thread runs for as long as records wait, and no longer.
+    fn with_flusher(self: &Arc<Self>, add: impl FnOnce(&mut State)) {
+        let mut state = self.scribe.backlog.state.lock();
+        add(&mut state);
+        if !state.has_flusher {
+            let store = self.clone();
+            let flusher = thread::Builder::new().name("backlog".into());
+            let started = flusher.spawn(move || store.flush_until_idle());
+            let started = started.inspect_err(|why| tracing::warn!("records have to wait: {why}"));
+            state.has_flusher = started.is_ok();
+        }
+    }
+
+    fn flush_until_idle(&self) {
+        loop {
+            thread::sleep(GATHER_FOR);
+            let mut state = self.scribe.backlog.state.lock();
+            state.release_due();
+            if std::mem::take(&mut state.has_news) {
+                drop(state);
+                // A panic costs one batch, and not every later one.
+                _ = catch_unwind(AssertUnwindSafe(|| self.write_backlog()));
+            } else if state.deferred.is_empty() {
+                state.has_flusher = false;
+                return;
+            }
+        }
+    }
+
+    pub(in crate::store) fn write_backlog(&self) {
         let state = self.scribe.backlog.state.lock();
-        let waiting = state.batches.iter().map(|(by, _)| &by.agent);
+        let waiting = state.batches.iter().map(|batch| &batch.by.agent);
         let agents: Vec<_> = waiting.chain(&state.writing).cloned().collect();
         drop(state);
         agents.iter().for_each(|agent| self.write_backlog_of(agent));
@@ -60,55 +165,69 @@ impl Store {
         let backlog = &self.scribe.backlog;
         let mut state = backlog.state.lock();
         backlog.written.wait_while(&mut state, |state| state.writing.contains(agent));
-        let batches: Vec<_> = state.batches.extract_if(.., |(by, _)| by.agent == *agent).collect();
+        let mut batches: Vec<_> =
+            state.batches.extract_if(.., |batch| batch.by.agent == *agent).collect();
         if batches.is_empty() {
             return;
         }
         state.writing.push(agent.clone());
         drop(state);
         let writing = Writing(backlog, agent);
-        let written = self.write_batches(agent, &batches);
-        if let Err(error) = &written {
-            self.keep_for_later(batches, error);
+        let mut began_day = false;
+        while let Some(Batch { by, records }) = batches.first_mut() {
+            let count = records.len().min(RECORDS_AT_ONCE);
+            match self.write_records(by, &records[..count]) {
+                Ok(began) => began_day |= began,
+                Err(error) => {
+                    self.keep_for_later(batches, count, &error);
+                    break;
+                }
+            }
+            records.drain(..count);
+            batches.retain(|batch| !batch.records.is_empty());
         }
         drop(writing);
-        if written == Ok(true) {
+        if began_day {
             self.announce_new_day();
         }
     }
 
-    fn keep_for_later(&self, mut batches: Vec<(Actor, Vec<Record>)>, error: &Error) {
-        let will_pass = error.errno == libc::EBUSY || !self.health().available;
-        // A result is never written twice, so it can be tried again even when in doubt.
-        let can_wait = |it: &Record| {
-            if error.is(Cause::CommitInDoubt) { it.kind == "result" } else { will_pass }
+    /// `error` came of the first `tried` records.
+    fn keep_for_later(&self, mut batches: Vec<Batch>, mut tried: usize, error: &Error) {
+        let is_in_doubt = error.is(Cause::CommitInDoubt);
+        let will_pass = is_in_doubt || error.errno == libc::EBUSY || !self.health().available;
+        let mut can_wait = |record: &Record| {
+            let may_be_written = is_in_doubt && tried > 0;
+            tried = tried.saturating_sub(1);
+            // A result is never written twice, so it can be tried again even when in doubt.
+            will_pass && (!may_be_written || record.kind() == Kind::Result)
         };
-        for (by, records) in &mut batches {
+        for Batch { by, records } in &mut batches {
             let lost = records.extract_if(.., |record| !can_wait(record)).count();
             if lost > 0 {
                 tracing::warn!("{lost} records of {} are lost: {error}", by.agent);
             }
         }
-        batches.retain(|(_, records)| !records.is_empty());
+        batches.retain(|batch| !batch.records.is_empty());
         self.scribe.backlog.state.lock().batches.splice(..0, batches);
     }
 
     /// Says whether they began a day.
-    fn write_batches(&self, agent: &str, batches: &[(Actor, Vec<Record>)]) -> Result<bool> {
-        self.engine.write(&[Turn::Chain(agent)], |tx| {
-            let mut began_day = false;
-            for (by, records) in batches {
-                let mut chain = Chain::load(tx, &self.scribe, by)?;
-                for record in records {
-                    if !chain.has_result_like(record)? {
-                        chain.append(record.clone())?;
-                    }
+    fn write_records(&self, by: &Actor, records: &[Record]) -> Result<bool> {
+        self.engine.write(&[Turn::Chain(&by.agent)], |tx| {
+            let mut chain = Chain::load(tx, &self.scribe, by)?;
+            for record in records {
+                if !chain.has_result_like(record)? {
+                    chain.append(record)?;
                 }
-                began_day |= chain.began_day;
             }
-            Ok(began_day)
+            Ok(chain.began_day)
         })
     }
+}
+
+fn is_same_run(one: &Actor, other: &Actor) -> bool {
+    one.agent == other.agent && one.run == other.run
 }
 
 impl Drop for Writing<'_> {

@@ -33,7 +33,7 @@ impl Store {
             if tx.run(sql, params![sha256, &b""[..]])? == 0 {
                 return Err(never_kept(sha256));
             }
-            chain.append(Record::new("drop").with("sha256", sha256))
+            chain.append(&Record::Drop { sha256: sha256.to_owned() })
         })?;
         self.engine.scrub()
     }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::{Link, link_of};
 use crate::error::{Context, Result};
+use crate::record::Kind;
 use crate::store::Store;
 use crate::store::sql::{Row, params};
 
@@ -31,7 +32,7 @@ pub struct Header {
     pub seq: u64,
     pub time: Timestamp,
     pub agent: String,
-    pub kind: String,
+    pub kind: Kind,
     pub run: Option<String>,
     pub prev: String,
     pub sha256: Option<String>,

@@ -1,10 +1,8 @@
 //! The calls that have no result yet, noted in the transactions that record them.
 
-use serde_json::Value;
-
 use super::Chain;
 use crate::error::Result;
-use crate::record::Record;
+use crate::record::{CallResult, Outcome, Record};
 use crate::store::sql::params;
 use crate::store::{Actor, Store};
 
@@ -13,18 +11,19 @@ const CUT_OFF: &str = "the daemon ended during this call, which may or may not h
 impl Chain<'_> {
     /// `record` is about to be appended.
     pub(super) fn track_call(&self, record: &Record) -> Result<()> {
-        let (agent, field) = (&*self.by.agent, |name| record.fields.get(name));
-        match record.kind {
-            "call" => {
-                let path = field("path").and_then(Value::as_str).unwrap_or_default();
-                let (run, daemon) = (self.by.run.as_deref(), &*self.scribe.daemon);
+        let agent = &*self.by.agent;
+        match record {
+            Record::Call(call) => {
+                let run = self.by.run.as_deref();
+                let path = self.scribe.secrets.mask(&call.path);
                 let sql = "INSERT INTO open_calls VALUES (?1, ?2, ?3, ?4, ?5)
                            ON CONFLICT (agent, seq) DO NOTHING";
-                self.tx.run(sql, params![agent, self.end.seq + 1, daemon, run, path]).map(drop)
+                let values = params![agent, self.end.seq + 1, self.scribe.daemon(), run, &*path];
+                self.tx.run(sql, values).map(drop)
             }
-            "result" => {
+            Record::Result(result) => {
                 let sql = "DELETE FROM open_calls WHERE agent = ?1 AND seq = ?2";
-                self.tx.run(sql, params![agent, field("call").and_then(Value::as_u64)]).map(drop)
+                self.tx.run(sql, params![agent, result.call()]).map(drop)
             }
             _ => Ok(()),
         }
@@ -32,9 +31,9 @@ impl Chain<'_> {
 
     /// Whether this is the result of a call that has one already.
     pub(super) fn has_result_like(&self, record: &Record) -> Result<bool> {
-        let call = record.fields.get("call").and_then(Value::as_u64);
+        let Record::Result(result) = record else { return Ok(false) };
         let sql = "SELECT 1 FROM open_calls WHERE agent = ?1 AND seq = ?2";
-        Ok(record.kind == "result" && !self.tx.exists(sql, params![&*self.by.agent, call])?)
+        Ok(!self.tx.exists(sql, params![&*self.by.agent, result.call()])?)
     }
 }
 
@@ -50,17 +49,19 @@ impl Store {
             tx.all(sql, params![&*self.scribe.daemon], |row| {
                 let run = Some(row.text(1)?).filter(|run| !run.is_empty()).map(Into::into);
                 let by = Actor { run, ..Actor::outside_views(row.text(0)?) };
-                let result = Record::about("result", row.text(3)?)
-                    .with("call", row.int::<u64>(2)?)
-                    .with("outcome", "unknown")
-                    .with("error", CUT_OFF);
+                let result = Record::Result(CallResult::CutOff {
+                    path: row.text(3)?.to_owned(),
+                    call: row.int(2)?,
+                    outcome: Outcome::Unknown,
+                    error: CUT_OFF.to_owned(),
+                });
                 Ok(is_dead(row.text(4)?).then_some((by, result)))
             })
         })?;
         for (by, result) in results.into_iter().flatten() {
             self.with_chain(&by, |_, chain| {
                 // Another daemon may be clearing up too.
-                if chain.has_result_like(&result)? { Ok(0) } else { chain.append(result.clone()) }
+                if chain.has_result_like(&result)? { Ok(0) } else { chain.append(&result) }
             })?;
         }
         Ok(())

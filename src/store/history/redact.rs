@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::blanking::Blanker;
@@ -16,12 +15,11 @@ use super::scope::Scope;
 use crate::error::{Context, Error, Result};
 use crate::node::Kind;
 use crate::policy::{OPERATOR, OUTPUTS};
-use crate::record::{Record, hex};
+use crate::record::{Blanked, Entry, Record, hex};
 use crate::store::content::read;
 use crate::store::sql::params;
 use crate::store::{Actor, SpaceName, Store};
 
-const KIND: &str = "redact";
 /// What one `redact` record names at most.
 const AT_ONCE: usize = 200;
 /// More than ctxfs keeps of any output.
@@ -35,16 +33,6 @@ pub struct Redacted {
     pub summaries: usize,
     /// Long outputs that were kept in a pad.
     pub outputs: usize,
-}
-
-/// One record or blob that was blanked.
-#[derive(Serialize, Deserialize)]
-pub struct Blanked {
-    /// `None` for a blob.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub seq: Option<u64>,
-    pub sha256: String,
-    pub blanked_sha256: String,
 }
 
 /// What the `redact` records of one chain say: by a blanked hash, what had it and which record names it.
@@ -81,12 +69,6 @@ impl Store {
     }
 
     pub(super) fn redactions(&self, agent: &str) -> Result<Redactions> {
-        #[derive(Deserialize)]
-        struct Naming {
-            seq: u64,
-            kind: String,
-            blanked: Vec<Blanked>,
-        }
         let mut found = Redactions::new();
         for day in self.all_days(agent)? {
             let mut reader = DayReader::new(agent, &day, 0);
@@ -94,9 +76,8 @@ impl Store {
             while let Ok(Some(line)) = reader.next(self) {
                 let may_name =
                     str::from_utf8(&line.bytes).is_ok_and(|it| it.contains("blanked_sha256"));
-                let naming =
-                    may_name.then(|| serde_json::from_slice::<Naming>(&line.bytes).ok()).flatten();
-                let Some(Naming { seq, blanked, .. }) = naming.filter(|it| it.kind == KIND) else {
+                let entry = may_name.then(|| Entry::parse(&line.bytes)).flatten();
+                let Some(Entry { seq, record: Record::Redact { blanked }, .. }) = entry else {
                     continue;
                 };
                 for entry in blanked {
@@ -133,7 +114,7 @@ impl Store {
                         return Err(Error::io(format!("{day} of {agent} changed meanwhile; try again")));
                     }
                 }
-                chain.append(naming(batch.iter().map(|(.., entry)| entry)))
+                chain.append(&naming(batch.iter().map(|(.., entry)| entry)))
             })?;
         }
         if is_archived {
@@ -168,7 +149,7 @@ impl Store {
                     "UPDATE blobs SET data = ?2 WHERE sha256 = ?1 AND dropped = 0",
                     params![&*sha256, &*blanked],
                 )?;
-                chain.append(naming([&entry].into_iter()))
+                chain.append(&naming([&entry].into_iter()))
             })?;
             count += 1;
         }
@@ -217,7 +198,7 @@ impl Store {
 }
 
 fn naming<'a>(entries: impl Iterator<Item = &'a Blanked>) -> Record {
-    Record::new(KIND).with("blanked", json!(entries.collect::<Vec<_>>()))
+    Record::Redact { blanked: entries.cloned().collect() }
 }
 
 /// The entries for what has this hash now.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::blanking::Blanker;
 use super::lines::DayReader;
 use crate::error::Result;
+use crate::record::Kind;
 use crate::store::{SpaceName, Store};
 
 pub enum Scope {
@@ -43,7 +44,7 @@ impl Scope {
 
 #[derive(Default, Deserialize)]
 struct Names {
-    kind: String,
+    kind: Option<Kind>,
     path: Option<String>,
     run: Option<String>,
     sha256: Option<String>,
@@ -70,7 +71,7 @@ impl Store {
                 while let Some(line) = reader.next(self)? {
                     let names: Names = serde_json::from_slice(&line.bytes).unwrap_or_default();
                     is_reader |= is_shared
-                        && ["read", "write"].contains(&&*names.kind)
+                        && matches!(names.kind, Some(Kind::Read | Kind::Write))
                         && names.path.is_some_and(|it| Path::new(&it).starts_with(&top));
                     holds_text = holds_text || !is_reader && blanker.line(&line.bytes).is_some();
                     runs.extend(names.run);

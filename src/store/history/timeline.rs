@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::day_of;
 use super::lines::{DayReader, Line};
 use crate::error::Result;
+use crate::record::Kind;
 use crate::store::Store;
 
 const PAGE_BYTES: usize = 256 << 10;
@@ -18,7 +19,7 @@ const PAGE_BYTES: usize = 256 << 10;
 pub struct Selection {
     pub agents: Vec<String>,
     pub run: Option<String>,
-    pub kinds: Vec<String>,
+    pub kinds: Vec<Kind>,
     pub since: Option<Timestamp>,
     /// Exclusive.
     pub until: Option<Timestamp>,

@@ -12,7 +12,7 @@ use super::redact::{self, Redactions};
 use super::{Chain, Link};
 use crate::error::Result;
 use crate::policy::OPERATOR;
-use crate::record::{from_hex, hex};
+use crate::record::{Kind, from_hex, hex};
 use crate::store::{Actor, Store};
 
 const MAX_PROBLEMS: usize = 100;
@@ -223,7 +223,7 @@ impl Walk<'_> {
 
     fn check_blobs(&mut self, header: Header) -> Result<()> {
         let Header { seq, kind, sha256, kept, args_sha256, args_kept, .. } = header;
-        if kind == "drop" {
+        if kind == Kind::Drop {
             self.audit.drops.extend(sha256);
             return Ok(());
         }

@@ -9,7 +9,7 @@ use super::track::ONE_SAVE;
 use super::{Version, key, of_inode, of_path, of_tree, select_versions};
 use crate::error::{Error, Result};
 use crate::node::Kind;
-use crate::record::Record;
+use crate::record::{Record, RecordPath};
 use crate::store::edit::Edit;
 use crate::store::sql::params;
 use crate::store::{Actor, Inode, InodeId, Space, Store};
@@ -135,8 +135,8 @@ impl Edit<'_> {
         if !purged.paths.is_empty() {
             let versions: usize = purged.paths.values().sum();
             self.record(|edit| {
-                let record = Record::about("purge", edit.shown(path.to_owned()));
-                Ok(record.with("paths", purged.paths.len()).with("versions", versions))
+                let path = RecordPath::new(edit.shown(path.to_owned()));
+                Ok(Record::Purge { path, paths: purged.paths.len(), versions })
             })?;
         }
         Ok(purged)

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::{Version, numbered, of_tree};
 use crate::error::{Error, Result};
 use crate::node::{Kind, NewNode};
-use crate::record::Record;
+use crate::record::{Record, RecordPath, Restore, Write};
 use crate::store::edit::Edit;
 use crate::store::sql::params;
 use crate::store::{Actor, Inode, SaveId, Space, Store};
@@ -43,14 +43,16 @@ impl Store {
             let Some(changed) = edit.restore(what)? else { return Ok(None) };
             let changed = changed.into_iter().map(|(path, _)| path).collect();
             edit.record(|edit| {
-                let record = Record::about("restore", edit.shown(what.path.to_owned()));
-                Ok(match what.wanted {
-                    Wanted::Number(number) => record.with("from_version", number),
-                    Wanted::At(time) => record.with_some(
-                        "at",
-                        jiff::Timestamp::try_from(time).ok().map(|time| time.to_string()),
-                    ),
-                })
+                let path = RecordPath::new(edit.shown(what.path.to_owned()));
+                Ok(Record::Restore(match what.wanted {
+                    Wanted::Number(number) => {
+                        Restore { path, from_version: Some(number), at: None }
+                    }
+                    Wanted::At(time) => {
+                        let at = jiff::Timestamp::try_from(time).ok().map(|time| time.to_string());
+                        Restore { path, from_version: None, at }
+                    }
+                }))
             })?;
             Ok(Some(changed))
         })
@@ -170,7 +172,7 @@ impl Edit<'_> {
         if inode.kind == Kind::File {
             let draft = self.copy_of(version.content, inode.content())?;
             let file = self.apply(inode, &draft)?;
-            self.written(&file, |record| record.with("from_version", version.number))?;
+            self.written(&file, |write| Write { from_version: Some(version.number), ..write })?;
             let sql = "UPDATE versions SET source = ?3 WHERE inode = ?1 AND revision = ?2";
             self.tx.run(sql, params![file.id, file.revision, version.content.inode])?;
         } else {

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::{Version, below, key, latest, temporary};
 use crate::error::Result;
 use crate::node::Kind;
-use crate::record::Record;
+use crate::record::{Record, RecordPath, Write};
 use crate::store::Inode;
 use crate::store::edit::Edit;
 use crate::store::names::Slot;
@@ -21,7 +21,7 @@ impl Edit<'_> {
     pub(in crate::store) fn written(
         &mut self,
         file: &Inode,
-        details: impl FnOnce(Record) -> Record,
+        details: impl FnOnce(Write) -> Write,
     ) -> Result<()> {
         if self.space.name.is_scratch() {
             return Ok(());
@@ -37,8 +37,13 @@ impl Edit<'_> {
         // A file without a name is nobody's memory.
         let Some((path, number)) = numbered.into_iter().next() else { return Ok(()) };
         self.record(|edit| {
-            let record = Record::about("write", edit.shown(path)).with("size", file.size);
-            Ok(details(record).with_some("version", number))
+            Ok(Record::Write(details(Write {
+                path: RecordPath::new(edit.shown(path)),
+                size: file.size,
+                appended: None,
+                from_version: None,
+                version: number,
+            })))
         })
     }
 

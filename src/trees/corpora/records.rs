@@ -52,6 +52,7 @@ impl Corpus for Records {
     }
 }
 
+/// Every field is indexed, whatever the kind.
 type Record = Map<String, Value>;
 
 /// Those that start in a range of bytes.

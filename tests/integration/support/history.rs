@@ -18,7 +18,7 @@ pub const CHECK_CHAIN: &str = r#"
 /// All records, each checked against the schema, which must also name each of its fields.
 pub fn fitting_records(project: &Project) -> Vec<Value> {
     let mut schema: Value = include_str!("../../../schemas/record.schema.json").parse().unwrap();
-    schema["additionalProperties"] = false.into();
+    schema["unevaluatedProperties"] = false.into();
     let schema = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     let lines = project.ctxfs("history export");
     let fitting = |line: &str| {

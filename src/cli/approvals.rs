@@ -6,19 +6,18 @@ use rustix::termios::tcgetwinsize;
 use serde_json::{Value, json};
 
 use super::arguments::Format;
-use super::client::Client;
 use super::output;
-use super::project::Project;
+use super::terminal::client;
 use crate::approval::Waiting;
-use crate::daemon::protocol::{Decision, Request};
 use crate::error::Result;
+use crate::protocol::{Decide, Decision, ListApprovals, Project};
 use crate::wording::spelt_out;
 
 const MARK: &str = "  | ";
 const TAB_COLUMNS: usize = 8;
 
 pub fn list(project: &Project, format: Format) -> Result<()> {
-    let (queue, _): (Vec<Waiting>, _) = Client::ask(project, &Request::Approvals)?;
+    let queue = client(project).request(ListApprovals)?;
     if format == Format::Json {
         return output::line(visible_json(&json!(queue)));
     }
@@ -31,7 +30,7 @@ pub fn list(project: &Project, format: Format) -> Result<()> {
 }
 
 pub fn decide(project: &Project, id: u64, decision: Decision) -> Result<()> {
-    Client::ask::<()>(project, &Request::Decide { id, decision }).map(drop)
+    client(project).request(Decide { id, decision })
 }
 
 /// With an escape for each character that the text format spells out.

@@ -10,10 +10,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::add::AddArguments;
 use super::history::HistoryArguments;
-use super::project::Project;
 use crate::config::expand_home;
 use crate::error::Result;
 use crate::policy::OPERATOR;
+use crate::protocol::Project;
 use crate::wording::parse_duration;
 
 const DEFAULT_MOUNT: &str = "/context";

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use super::client::{Client, stop_daemon};
-use super::project::{Project, canonical};
+use super::terminal::client;
 use super::{output, progress};
 use crate::daemon;
-use crate::daemon::protocol::{Request, Status};
 use crate::error::{Context, Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::protocol::{GetStatus, Project, canonical};
 use crate::store;
 
 pub fn back_up(project: &Project, file: &Path) -> Result<()> {
@@ -46,7 +45,7 @@ fn check_is_local(project: &Project) -> Result<()> {
 
 /// Ends a daemon that has no views, and gives the lock that keeps the next from starting.
 pub fn make_way(project: &Project) -> Result<std::fs::File> {
-    let status: Option<Status> = Client::ask_if_running(project, &Request::Status)?;
+    let status = client(project).request_if_running(GetStatus)?;
     let views = status.iter().flat_map(|status| &status.views);
     let points: Vec<_> = views.map(|view| view.path.as_str()).collect();
     if !points.is_empty() {
@@ -55,7 +54,7 @@ pub fn make_way(project: &Project) -> Result<std::fs::File> {
             format!("views are mounted ({}); run `ctxfs stop`, then try again", points.join(", ")),
         ));
     }
-    stop_daemon(project)?;
+    client(project).stop_daemon()?;
     if !project.data.exists() {
         // A wrong folder should not gain a data folder.
         project.load()?;

@@ -5,26 +5,18 @@ use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
-use serde::de::DeserializeOwned;
-
-use super::client::Client;
 use super::output;
-use super::project::Project;
-use crate::daemon::protocol::{Browse, Request};
-use crate::error::{Context, Error, Result};
-use crate::runner::{self, frame};
+use super::terminal::client;
+use crate::error::{Error, Result};
+use crate::protocol::{CallAction, ListFolder, Project, ReadFile, ViewPath};
+use crate::runner;
 
-fn ask<T: DeserializeOwned>(
-    project: &Project,
-    agent: String,
-    path: OsString,
-    what: Browse,
-) -> Result<(T, Client)> {
-    Client::ask(project, &Request::Browse { setup: project.setup()?, agent, path, what })
+fn view_path(project: &Project, agent: String, path: OsString) -> Result<ViewPath> {
+    Ok(ViewPath { setup: project.setup()?, agent, path })
 }
 
 pub fn list(project: &Project, agent: String, path: OsString) -> Result<()> {
-    let (names, _): (Vec<OsString>, _) = ask(project, agent, path, Browse::List)?;
+    let names = client(project).request(ListFolder(view_path(project, agent, path)?))?;
     if io::stdout().is_terminal() {
         return names.iter().try_for_each(|name| output::line(name.display()));
     }
@@ -35,13 +27,10 @@ pub fn list(project: &Project, agent: String, path: OsString) -> Result<()> {
 
 pub fn cat(project: &Project, agent: &str, paths: Vec<OsString>) -> Result<()> {
     for path in paths {
-        let ((), mut client) = ask(project, agent.into(), path, Browse::Read)?;
-        loop {
-            match frame::read(&mut client.0).context(|| "the daemon went away")? {
-                (frame::Kind::Stdout, data) => output::write(&data)?,
-                (frame::Kind::End, _) => break,
-                (_, why) => return Err(Error::io(String::from_utf8_lossy(&why))),
-            }
+        let request = ReadFile(view_path(project, agent.into(), path)?);
+        let ((), mut file) = client(project).open(request)?;
+        while let Some(chunk) = file.next_chunk()? {
+            output::write(&chunk)?;
         }
     }
     Ok(())
@@ -49,6 +38,7 @@ pub fn cat(project: &Project, agent: &str, paths: Vec<OsString>) -> Result<()> {
 
 pub fn call(project: &Project, agent: String, words: &[OsString]) -> Result<ExitCode> {
     let (path, args) = words.split_first().ok_or_else(|| Error::invalid("name an action"))?;
-    let (action, client): (String, _) = ask(project, agent, path.clone(), Browse::Call)?;
-    Ok(runner::client::call(client.0.into_inner(), &action, args).into())
+    let request = CallAction(view_path(project, agent, path.clone())?);
+    let (action, connection) = client(project).open(request)?;
+    Ok(runner::client::call(connection.into_channel(), &action, args).into())
 }

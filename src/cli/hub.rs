@@ -10,12 +10,12 @@ use reqwest::{Method, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::project::variables;
 use super::{output, progress};
 use crate::config::{Config, callers_model_cache};
 use crate::error::{Context, Error, Result};
 use crate::models::cache::{self, Repository, Writer};
 use crate::models::{CONFIG, Role, check_architecture};
+use crate::protocol::variables;
 use crate::secret::Secrets;
 use crate::sources::http::{Pools, cause};
 

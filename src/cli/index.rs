@@ -2,14 +2,13 @@
 
 use std::process::ExitCode;
 
-use super::client::Client;
 use super::hub::Hub;
-use super::project::{Project, variables};
+use super::terminal::client;
 use super::{output, progress};
 use crate::config::{Config, ModelSource};
-use crate::daemon::protocol::Request;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::models::{Models, Role};
+use crate::protocol::{BuildIndex, LOADING, Project, variables};
 use crate::search::Progress;
 use crate::wording::count;
 
@@ -24,16 +23,17 @@ pub fn index(project: &Project, fetch_only: bool) -> Result<ExitCode> {
 }
 
 fn await_index(project: &Project) -> Result<Progress> {
-    let request = Request::Index { setup: project.setup()? };
-    let (mut progress, mut client): (Progress, _) = Client::ask(project, &request)?;
+    let request = BuildIndex { setup: project.setup()? };
+    let (mut progress, mut updates) = progress::during(LOADING, || {
+        let ((), mut updates) = client(project).open(request)?;
+        updates.expect_item().map(|first| (first, updates))
+    })?;
     let bar = progress::bar(0, "{msg} {wide_bar} {pos}/{len} passages, {eta} left");
     while !progress.is_done() {
         bar.set_message(if progress.is_reading { "Reading" } else { "Embedding" });
         bar.set_length(progress.passages as u64);
         bar.set_position(progress.embedded.unwrap_or(0) as u64);
-        progress = client.answer()?.ok_or_else(|| {
-            Error::io("the daemon stopped; run `ctxfs index` again, and it goes on from there")
-        })?;
+        progress = updates.expect_item()?;
     }
     Ok(progress)
 }

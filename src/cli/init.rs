@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use super::project::Project;
 use super::{output, schema, spelling};
 use crate::config::{Preview, usual_paths};
 use crate::error::{Context, Error, Result};
+use crate::protocol::Project;
 
 const HEAD: &str = "\
 # What agents find in their mount. After a change, run `ctxfs check`.

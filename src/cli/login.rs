@@ -12,12 +12,11 @@ use std::{env, thread};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::client::Client;
 use super::output;
-use super::project::{Project, variables};
+use super::terminal::client;
 use crate::config::{Flow, McpEndpoint, McpSettings, Protocol, ToolSettings};
-use crate::daemon::protocol::Request;
 use crate::error::{Context, Error, Result};
+use crate::protocol::{Project, RetrySource, variables};
 use crate::sources::http::is_loopback;
 use crate::sources::oauth::{Authorization, Provider, Session};
 use crate::sources::{Host, mcp, openapi};
@@ -35,7 +34,7 @@ pub fn login(project: &Project, source: &str, device: bool) -> Result<()> {
     let signed_in = sign_in(source, &tool, &host, device);
     signed_in.map_err(|error| error.reworded(host.secrets.mask(&error.to_string())))?;
     output::line(format_args!("Signed in to {source}."))?;
-    Client::ask_if_running::<()>(project, &Request::SignedIn { source: source.into() }).map(drop)
+    client(project).request_if_running(RetrySource { source: source.into() }).map(drop)
 }
 
 /// Whether a source's failure is one that a sign-in would mend. Only its words tell.

@@ -5,10 +5,10 @@ use std::env;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::backup::make_way;
-use super::project::{Project, variables};
 use super::{output, progress};
 use crate::config::Database;
 use crate::error::{Context, Error, Result};
+use crate::protocol::{Project, variables};
 use crate::store::{self, Moved};
 
 const SQLITE: &str = "sqlite";

@@ -6,14 +6,12 @@ mod arguments;
 mod backup;
 mod browse;
 mod check;
-mod client;
 mod doctor;
 mod exec;
 mod history;
 mod hub;
 mod index;
 mod init;
-mod launch;
 mod login;
 mod manual;
 mod mcp;
@@ -21,42 +19,30 @@ mod migrate;
 mod mount;
 mod output;
 mod progress;
-mod project;
 mod purge;
 mod reload;
 mod run;
 mod schema;
 mod spelling;
 mod status;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use self::arguments::{Arguments, Command};
-use self::project::Project;
-use crate::config::ServerLaunch;
-use crate::daemon::protocol::Decision;
+use crate::daemon;
 use crate::error::Result;
 use crate::harness::sandbox;
-use crate::sources::folder::converter;
-use crate::sources::mcp::reaper;
+use crate::protocol::{Decision, LOADING, Project};
 
 /// What a shell reports for a program that wrote to a closed pipe.
 const BROKEN_PIPE: u8 = 141;
 
 pub fn main() -> ExitCode {
-    let mut words = std::env::args_os();
-    match words.next() {
-        Some(name) if name == reaper::NAME => return reaper::main(words),
-        Some(name) if name == converter::NAME => return converter::main(words),
-        _ => {}
-    }
-    let stage = words.next();
-    if stage.as_ref().is_some_and(|name| name == ServerLaunch::STAGE) {
-        return sandbox::server::main(words);
-    }
-    if let Some(code) = stage.and_then(|name| sandbox::stage(&name)) {
+    let stage = || sandbox::stage(&std::env::args_os().nth(1)?);
+    if let Some(code) = daemon::subprocess().or_else(stage) {
         return code;
     }
     match run(Arguments::parse()) {
@@ -81,7 +67,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
     match command {
         Command::Check { agent } => {
             let check = || check::check(&project?, agent.as_deref());
-            return progress::during(progress::LOADING, check);
+            return progress::during(LOADING, check);
         }
         Command::Call { agent, words } => return browse::call(&project?, agent.name, &words),
         Command::Run(options) => return run::run(&project?, options),
@@ -108,7 +94,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Status { format } => status::status(&project?, format),
         Command::Ls { agent, path } => browse::list(&project?, agent.name, path),
         Command::Cat { agent, paths } => browse::cat(&project?, &agent.name, paths),
-        Command::Daemon => launch::become_daemon(&project?),
+        Command::Daemon => daemon::run(&project?),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man(),
         Command::Schema => schema::print(),

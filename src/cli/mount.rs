@@ -8,14 +8,12 @@ use std::path::Path;
 use rustix::io::Errno;
 
 use super::arguments::MountArguments;
-use super::client::{Client, stop_daemon};
 use super::output;
-use super::project::{Project, canonical};
-use crate::daemon::protocol::{MountRequest, Request, Status};
+use super::terminal::client;
 use crate::error::{Context, Error, Result};
 use crate::fuse;
 use crate::mount_table::{POINTS_FILE, canonicalize_outside_ctxfs, is_ctxfs, mounts, noted_points};
-use crate::sources::Health;
+use crate::protocol::{GetStatus, MountView, Project, UnmountView, canonical};
 use crate::wording::shell_word;
 
 pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
@@ -27,7 +25,7 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
     let point = canonical(&arguments.dir)?;
     prepare(project, &point).context(|| format!("cannot mount {}", point.display()))?;
     let point = canonical(&point)?;
-    let request = MountRequest {
+    let request = MountView {
         setup,
         agent: agent.clone(),
         point: point.clone().into(),
@@ -35,7 +33,8 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
         allow_other: arguments.allow_other,
         attached: arguments.foreground,
     };
-    let (sources, mut client): (Vec<Health>, _) = Client::ask(project, &Request::Mount(request))?;
+    let client = client(project);
+    let (sources, mut connection) = client.open(request)?;
     note_point(project, &point)?;
     if !point.join("README.md").exists() {
         return Err(Error::io(format!(
@@ -44,10 +43,10 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
             point.display()
         )));
     }
-    output::report_failed(sources);
+    client.reporter.warn_of_failed(&sources);
     output::complain(format_args!("mounted {} for {agent}", point.display()));
     if arguments.foreground {
-        client.wait();
+        connection.wait_for_close();
     }
     Ok(())
 }
@@ -56,7 +55,7 @@ pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
 fn prepare(project: &Project, point: &Path) -> Result<()> {
     while is_ctxfs(&mounts()?, point) {
         if !is_dead(point) {
-            let status: Option<Status> = Client::ask_if_running(project, &Request::Status)?;
+            let status = client(project).request_if_running(GetStatus)?;
             if status.is_some_and(|status| {
                 status.views.iter().any(|view| Path::new(&view.path) == point)
             }) {
@@ -107,7 +106,7 @@ fn note_point(project: &Project, point: &Path) -> Result<()> {
 }
 
 pub fn stop(project: &Project) -> Result<()> {
-    if !stop_daemon(project)? && !project.data.exists() {
+    if !client(project).stop_daemon()? && !project.data.exists() {
         // Most likely this is the wrong folder, and the daemon that was meant lives on.
         project.load()?;
     }
@@ -128,7 +127,7 @@ fn needs_sudo(point: &Path) -> Error {
 
 pub fn unmount(project: &Project, dir: &Path) -> Result<()> {
     let point = canonical(dir)?;
-    if Client::ask_if_running(project, &Request::Unmount { point: point.clone().into() })?
+    if client(project).request_if_running(UnmountView { point: point.clone().into() })?
         == Some(true)
     {
         return Ok(());

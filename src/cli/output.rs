@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use super::progress;
 use crate::error::Result;
-use crate::sources::Health;
 use crate::wording::{is_unsafe, printable};
 
 pub fn write(bytes: &[u8]) -> Result<()> {
@@ -56,15 +55,6 @@ pub fn json(value: &serde_json::Value) -> Result<()> {
 pub fn escaped_json(json: &str) -> String {
     let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     json.chars().map(escape).collect()
-}
-
-pub fn report_failed(sources: Vec<Health>) {
-    for source in sources {
-        let verb = if source.is_refused() { "is refused" } else { "failed" };
-        if let Some(error) = source.error {
-            complain(format_args!("the source {} {verb}: {error}", source.name));
-        }
-    }
 }
 
 #[cfg(test)]

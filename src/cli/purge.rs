@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 
 use super::arguments::NamedAgent;
-use super::client::Client;
 use super::history::redact;
 use super::output;
-use super::project::Project;
-use crate::daemon::protocol::{PurgeReport, Request};
+use super::terminal::client;
 use crate::error::{Error, Result};
+use crate::protocol::{Project, Purge, PurgeReport, ViewPath};
 use crate::wording::{count, shown, spelt_out};
 
 pub fn purge(project: &Project, agent: NamedAgent, path: OsString) -> Result<()> {
@@ -17,9 +16,9 @@ pub fn purge(project: &Project, agent: NamedAgent, path: OsString) -> Result<()>
         "{} has neither content nor versions in the view of {agent}; check the path and --agent",
         shown(path.as_encoded_bytes())
     );
-    let request = Request::Purge { setup: project.setup()?, agent, path };
-    let (PurgeReport { paths, survivors, namesakes, redacted, also_held_by }, _) =
-        Client::ask(project, &request)?;
+    let request = Purge(ViewPath { setup: project.setup()?, agent, path });
+    let PurgeReport { paths, survivors, namesakes, redacted, also_held_by } =
+        client(project).request(request)?;
     if paths.is_empty() {
         return Err(Error::new(libc::ENOENT, nothing));
     }

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::client::Client;
 use super::output;
-use super::project::{Project, variables};
+use super::terminal::client;
 use crate::config::{Input, Inputs, Ledger, Proposal};
-use crate::daemon::protocol::{Reloaded, Request};
 use crate::encoding::decode_lossy;
 use crate::error::{Error, Result};
+use crate::protocol::{Project, Reload, Reloaded, variables};
 use crate::sources::survey;
 use crate::wording::{count, spelt_out};
 
@@ -89,9 +88,10 @@ pub fn warn_of_changes(project: &Project) -> Result<()> {
 }
 
 fn apply(project: &Project) -> Result<Vec<String>> {
-    let request = Request::Reload { setup: project.setup()? };
-    let (Reloaded { sources, withheld, changed }, _) = Client::ask(project, &request)?;
-    output::report_failed(sources);
+    let request = Reload { setup: project.setup()? };
+    let client = client(project);
+    let Reloaded { sources, withheld, changed } = client.request(request)?;
+    client.reporter.warn_of_failed(&sources);
     output::complain(format_args!("reloaded {}", project.config.display()));
     if !changed.is_empty() {
         output::complain(format_args!("the live views now have your {}", changed.join(", ")));

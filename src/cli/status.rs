@@ -4,19 +4,18 @@ use std::iter;
 use std::time::Duration;
 
 use super::arguments::Format;
-use super::client::Client;
 use super::output;
-use super::project::Project;
-use crate::daemon::protocol::{Request, RunStatus, Status, ViewStatus};
+use super::terminal::client;
 use crate::error::Result;
-use crate::sources::Health;
+use crate::health::Health;
+use crate::protocol::{GetStatus, Project, RunStatus, Status, ViewStatus};
 use crate::sources::mcp::Log;
 use crate::wording::{count, duration};
 
 const QUOTED_LINES: usize = 3;
 
 pub fn status(project: &Project, format: Format) -> Result<()> {
-    let status = Client::ask_if_running(project, &Request::Status)?.unwrap_or_else(|| Status {
+    let status = client(project).request_if_running(GetStatus)?.unwrap_or_else(|| Status {
         pid: None,
         config: project.config.display().to_string(),
         data: project.data.display().to_string(),

@@ -24,4 +24,4 @@ mod opening;
 mod replies;
 mod waits;
 
-pub use self::mount::{Mount, MountOptions, detach, device_advice};
+pub use self::mount::{Mount, MountOptions, detach};

@@ -18,6 +18,7 @@ use super::connection::Connection;
 use super::invalidate::{self, Stale};
 use crate::call::Caller;
 use crate::error::{Context, Error, Result};
+use crate::fuse_device::device_advice;
 use crate::view::View;
 
 /// More than one, so that a wait for the disk holds up no other request.
@@ -155,16 +156,6 @@ fn config(options: &MountOptions) -> Config {
         config.mount_options.push(MountOption::DefaultPermissions);
     }
     config
-}
-
-/// What to do when /dev/fuse cannot be opened.
-pub fn device_advice(failure: ErrorKind) -> &'static str {
-    if failure == ErrorKind::NotFound {
-        "There is no /dev/fuse: run `sudo modprobe fuse`, \
-         or give a container `--device /dev/fuse --cap-add SYS_ADMIN`"
-    } else {
-        "This user cannot open /dev/fuse, which usually has mode 0666"
-    }
 }
 
 fn explain(error: &io::Error, options: &MountOptions) -> Error {

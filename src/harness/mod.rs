@@ -1,9 +1,10 @@
 //! Runs programs for an agent: confined, and connected to the caller's streams and signals.
 
-pub mod autorun;
+mod autorun;
 pub mod capture;
 pub mod changes;
-pub mod checkout;
+mod checkout;
+pub mod run;
 pub mod sandbox;
 pub mod signals;
 pub mod streams;

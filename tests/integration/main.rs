@@ -11,6 +11,7 @@ mod knowledge;
 mod manual;
 mod mcp;
 mod policy;
+mod responsiveness;
 mod sandbox;
 mod store;
 mod support;

@@ -9,11 +9,11 @@ use rustix::fs::{Access, access};
 use tempfile::NamedTempFile;
 
 use super::entry::Entry;
-use crate::cli::project::Project;
 use crate::cli::{init, schema};
 use crate::config::{Input, Ledger};
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
+use crate::protocol::Project;
 
 pub struct ConfigFile<'a> {
     project: &'a Project,

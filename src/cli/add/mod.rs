@@ -15,9 +15,9 @@ use self::entry::Entry;
 use self::file::ConfigFile;
 use self::trial::{Found, Trial};
 use super::progress;
-use super::project::Project;
 use crate::config::is_credential_name;
 use crate::error::{Context, Error, Result};
+use crate::protocol::Project;
 use crate::wording::shown;
 
 pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {

@@ -3,12 +3,11 @@
 use super::arguments::Kind;
 use super::entry::Entry;
 use super::trial::Found;
-use crate::cli::client::Client;
 use crate::cli::output;
-use crate::cli::project::{Project, variables};
+use crate::cli::terminal::client;
 use crate::config::{Ledger, credential_in};
-use crate::daemon::protocol::{Request, Status};
 use crate::error::Result;
+use crate::protocol::{GetStatus, Project, variables};
 use crate::sources::survey;
 use crate::wording::{count, shell_word};
 
@@ -59,7 +58,7 @@ pub fn report(project: &Project, entry: &Entry, found: Option<Found>) -> Result<
 }
 
 fn next_step(project: &Project, entry: &Entry, found: Option<&Found>) -> Result<String> {
-    let status = Client::ask_if_running::<Status>(project, &Request::Status).ok().flatten();
+    let status = client(project).request_if_running(GetStatus).ok().flatten();
     Ok(match found {
         _ if has_unaccepted_files(project)? => "run `ctxfs reload --accept`: it shows the files \
             that an agent could have written, which are not used until then"

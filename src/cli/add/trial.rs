@@ -12,10 +12,10 @@ use super::arguments::Kind;
 use super::entry::Entry;
 use super::probe;
 use crate::cli::login;
-use crate::cli::project::{Project, variables};
 use crate::config::{Config, Inputs, Ledger, Protocol};
 use crate::error::{Error, Result};
 use crate::event::Feed;
+use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
 use crate::sources::{Failed, Host, Registry, folder};
 

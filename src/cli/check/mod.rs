@@ -8,13 +8,13 @@ use std::process::ExitCode;
 use indexmap::IndexMap;
 
 use super::output;
-use super::project::{Project, variables};
 use super::status::summary;
 use crate::config::Config;
 use crate::daemon::{World, judge_servers};
 use crate::error::Result;
 use crate::event::Feed;
 use crate::policy::{OPERATOR, Policy};
+use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
 use crate::sources::{Catalog, Failed, Host, Registry, Severity};
 use crate::store::Store;

@@ -7,12 +7,10 @@ use rustix::fs::Access;
 
 use super::report::Finding;
 use super::{PATIENCE, within};
-use crate::cli::client::Client;
-use crate::cli::launch::log_path;
-use crate::cli::project::{Project, variables};
+use crate::cli::terminal::client;
 use crate::config::Config;
-use crate::daemon::protocol::{Request, Status};
 use crate::error::{Cause, Error, Result};
+use crate::protocol::{GetStatus, Project, Status, variables};
 use crate::store::{self, NEEDED_FREE_BYTES, REPAIR_ADVICE, Store};
 use crate::wording::{count, shell_word};
 
@@ -63,7 +61,7 @@ pub fn daemon(project: &Project, status: &mut Option<Status>) -> Finding {
     if free_bytes(&project.data).is_err() && project.data.exists() {
         return Finding::skipped("needs the data folder");
     }
-    let log = log_path(project);
+    let log = project.log_path();
     let (pid, running) = match ask_daemon(project) {
         Ok(None) => return Finding::ok("not running; a command starts it when needed"),
         Ok(Some(answer)) => answer,
@@ -94,12 +92,12 @@ pub fn daemon(project: &Project, status: &mut Option<Status>) -> Finding {
     }
 }
 
-/// The pid is the socket's, so that it is known even of a daemon that is silent.
 fn ask_daemon(project: &Project) -> Result<Option<(i32, Result<Status>)>> {
-    let (first, second) = (project.clone(), project.clone());
-    let Some(client) = within(PATIENCE, move || Client::connect(&first))? else { return Ok(None) };
-    let pid = rustix::net::sockopt::socket_peercred(client.0.get_ref())?.pid.as_raw_pid();
-    let status = within(PATIENCE, move || Client::ask_if_running(&second, &Request::Status));
+    let first = client(project);
+    let second = first.clone();
+    let Some(pid) = within(PATIENCE, move || first.daemon_pid())? else { return Ok(None) };
+    let pid = pid.as_raw_pid();
+    let status = within(PATIENCE, move || second.request_if_running(GetStatus));
     Ok(status.transpose().map(|status| (pid, status)))
 }
 

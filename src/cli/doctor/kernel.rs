@@ -11,7 +11,7 @@ use rustix::process::geteuid;
 use super::report::{Finding, split_advice};
 use super::{TRIAL_PATIENCE, within};
 use crate::error::Error;
-use crate::fuse::device_advice;
+use crate::fuse_device::device_advice;
 use crate::harness::sandbox::trial;
 use crate::mount_table::canonicalize_outside_ctxfs;
 

@@ -14,10 +14,10 @@ use std::thread;
 use std::time::Duration;
 
 use self::report::{Finding, Report, with_spinner};
-use super::project::Project;
 use crate::config::{Config, Inputs};
 use crate::error::{Error, Result};
 use crate::models::Role;
+use crate::protocol::Project;
 use crate::wording::duration;
 
 /// For what answers at once when it is well.

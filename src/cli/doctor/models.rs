@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::report::Finding;
-use crate::cli::project::variables;
 use crate::config::{Config, MODEL_CACHE, ModelSource};
 use crate::models::cache::Repository;
 use crate::models::{Models, Role};
+use crate::protocol::variables;
 
 pub fn check(config: &Config, role: Role) -> Finding {
     let variables = variables(config);

@@ -13,10 +13,10 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_
 
 use super::PATIENCE;
 use super::report::Finding;
-use crate::cli::project::Project;
 use crate::error::{Error, Result};
 use crate::harness::signals::readable_by;
 use crate::mount_table::{ctxfs_points, noted_points};
+use crate::protocol::Project;
 use crate::wording::{count, shell_word};
 
 pub fn check(project: &Project) -> Vec<Finding> {

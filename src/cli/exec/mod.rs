@@ -1,7 +1,6 @@
 //! `exec`: one line of bash, confined, with its result dressed for a model.
 
 mod input;
-pub mod present;
 
 use std::os::fd::AsFd;
 use std::process::ExitCode;
@@ -9,15 +8,16 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use self::present::{Ending, Presenter};
 use super::arguments::ExecArguments;
 use super::output;
-use super::project::Project;
-use super::run::confined::{Event, Granted, Plan, Running, find_workspace};
-use crate::error::{Error, Result};
+use super::terminal::client;
+use crate::error::Result;
 use crate::harness::capture::Capture;
+use crate::harness::run::present::{self, Ending, Presenter};
+use crate::harness::run::{Event, Plan, Running, find_workspace};
 use crate::harness::sandbox::{Stdio, lines};
 use crate::harness::signals::Signals;
+use crate::protocol::Project;
 use crate::run::{Aftermath, Kind};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -29,13 +29,14 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
     plan.workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     plan.timeouts.total = Some(timeout.unwrap_or(DEFAULT_TIMEOUT));
     let name = plan.name.clone();
-    let granted = plan.ask(project)?;
+    let client = client(project);
+    let granted = plan.request(&client)?;
 
     let signals = Signals::catch(&INTERRUPTIONS)?;
     let (mut capture, [stdout, stderr]) = Capture::new()?;
     let (stdin, lender) = input::lend()?;
     let (mut run, mut presenter) =
-        start(project, &name, granted, Stdio::Pipes([stdin, stdout, stderr]))?;
+        Presenter::start(&client, &name, granted, Stdio::Pipes([stdin, stdout, stderr]))?;
     let began = Instant::now();
     let presented = attend(&mut run, &mut capture, &signals)
         .and_then(|ending| presenter.present(&line, ending, began.elapsed(), capture));
@@ -47,21 +48,6 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
     drop((lender.map(|thread| thread.join()), signals));
     output::write((presented.text + "\n").as_bytes())?;
     Ok(presented.exit.into())
-}
-
-/// The presenter comes before the command, which may be over at once.
-pub fn start(
-    project: &Project,
-    name: &str,
-    granted: Granted,
-    stdio: Stdio,
-) -> Result<(Running, Presenter)> {
-    let mut presenter = Err(Error::plain(libc::ENOTCONN));
-    let run = granted.start_after(stdio, || {
-        presenter = Ok(Presenter::of_run(project, name)?);
-        Ok(())
-    })?;
-    Ok((run, presenter?))
 }
 
 fn attend(run: &mut Running, capture: &mut Capture, signals: &Signals) -> Result<Ending> {

@@ -10,22 +10,21 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub use self::arguments::HistoryArguments;
 use self::arguments::{Filters, HistoryCommand};
 use self::describe::describe;
 use super::arguments::Format;
-use super::client::Client;
 use super::output;
-use super::project::Project;
-use crate::daemon::protocol::{HistoryRequest, Request};
+use super::terminal::client;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
+use crate::protocol::{
+    ArchiveHistory, DropBlob, GetBlob, GetHeads, Project, ReadHistory, VerifyHistory,
+};
 use crate::record::Entry;
-use crate::store::{Archived, Findings, Head, Selection};
+use crate::store::{Archived, Head, Selection};
 use crate::wording::{count, spelt_out};
 
 const LAST_WHEN_FOLLOWING: usize = 10;
@@ -50,14 +49,14 @@ pub fn history(project: &Project, arguments: HistoryArguments) -> Result<()> {
         }
         Some(HistoryCommand::Verify { against }) => verify(project, against.as_deref()),
         Some(HistoryCommand::Head) => {
-            let heads: Vec<Head> = ask(project, HistoryRequest::Heads)?;
+            let heads = client(project).request(GetHeads)?;
             heads.iter().try_for_each(|head| output::line(json!(head)))
         }
         Some(HistoryCommand::Blob { sha256 }) => print_blob(project, sha256),
-        Some(HistoryCommand::Drop { sha256 }) => ask(project, HistoryRequest::Drop { sha256 }),
+        Some(HistoryCommand::Drop { sha256 }) => client(project).request(DropBlob { sha256 }),
         Some(HistoryCommand::Redact { texts }) => redact::redact(project, texts),
         Some(HistoryCommand::Archive { before }) => {
-            let days: Vec<Archived> = ask(project, HistoryRequest::Archive { before })?;
+            let days = client(project).request(ArchiveHistory { before })?;
             if days.is_empty() {
                 output::complain("no day is left to archive before then");
             }
@@ -68,10 +67,6 @@ pub fn history(project: &Project, arguments: HistoryArguments) -> Result<()> {
     }
 }
 
-fn ask<T: DeserializeOwned>(project: &Project, request: HistoryRequest) -> Result<T> {
-    Ok(Client::ask(project, &Request::History(request))?.0)
-}
-
 fn print(
     project: &Project,
     filters: Filters,
@@ -79,7 +74,7 @@ fn print(
     show: fn(&str) -> String,
 ) -> Result<()> {
     let last = filters.last.or((follow && filters.since.is_none()).then_some(LAST_WHEN_FOLLOWING));
-    let request = HistoryRequest::Read { selection: filters.into(), last, follow };
+    let request = ReadHistory { selection: filters.into(), last, follow };
     each_page(project, request, |page| {
         output::write(page.iter().map(|line| show(line) + "\n").collect::<String>().as_bytes())
     })
@@ -90,33 +85,29 @@ fn each_record(
     selection: Selection,
     mut take: impl FnMut(Entry) -> Result<()>,
 ) -> Result<()> {
-    each_page(project, HistoryRequest::Read { selection, last: None, follow: false }, |page| {
+    each_page(project, ReadHistory { selection, last: None, follow: false }, |page| {
         page.iter().filter_map(Entry::parse).try_for_each(&mut take)
     })
 }
 
 fn each_page(
     project: &Project,
-    request: HistoryRequest,
+    request: ReadHistory,
     mut take: impl FnMut(&[String]) -> Result<()>,
 ) -> Result<()> {
-    let follows = matches!(request, HistoryRequest::Read { follow: true, .. });
-    let ((), mut client) = Client::ask(project, &Request::History(request))?;
+    let follows = request.follow;
+    let ((), mut pages) = client(project).open(request)?;
     loop {
         if follows {
-            client.wait_while_wanted()?;
+            pages.wait_for_item(io::stdout())?;
         }
-        let page: Vec<String> = client.answer()?.ok_or(Error::io("the daemon has stopped"))?;
-        if page.is_empty() {
-            return Ok(());
-        }
+        let Some(page) = pages.next_item()? else { return Ok(()) };
         take(&page)?;
     }
 }
 
 fn blob(project: &Project, sha256: String) -> Result<Vec<u8>> {
-    let encoded: String = ask(project, HistoryRequest::Blob { sha256 })?;
-    Ok(BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?)
+    Ok(client(project).request(GetBlob { sha256 })?.0)
 }
 
 fn print_blob(project: &Project, sha256: String) -> Result<()> {
@@ -131,7 +122,7 @@ fn verify(project: &Project, against: Option<&Path>) -> Result<()> {
     let heads = |path: &Path| read_heads(path).context(|| format!("cannot use {}", path.display()));
     let against = against.map(heads).transpose()?.unwrap_or_default();
     let vouched = if against.is_empty() { "" } else { "; the earlier head is part of it" };
-    let found: Findings = ask(project, HistoryRequest::Verify { against })?;
+    let found = client(project).request(VerifyHistory { against })?;
     found.redactions.iter().try_for_each(|redaction| output::line(spelt_out(redaction)))?;
     if found.problems.is_empty() {
         let (records, agents) = (count(found.records, "record"), count(found.agents, "agent"));

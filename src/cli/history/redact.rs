@@ -2,12 +2,11 @@
 
 use std::io::{self, Read};
 
-use super::ask;
 use crate::cli::output;
-use crate::cli::project::Project;
-use crate::daemon::protocol::HistoryRequest;
+use crate::cli::terminal::client;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
+use crate::protocol::{Project, Redact, RedactReport};
 use crate::store::Redacted;
 use crate::wording::count;
 
@@ -33,7 +32,7 @@ pub fn redact(project: &Project, mut texts: Vec<String>) -> Result<()> {
         )));
     }
     let given = texts.len();
-    let (redacted, missing): (_, Vec<usize>) = ask(project, HistoryRequest::Redact { texts })?;
+    let RedactReport { redacted, missing } = client(project).request(Redact { texts })?;
     summary(&redacted).map_or(Ok(()), output::line)?;
     // By number, since the texts are secrets.
     let numbers: Vec<_> = missing.iter().map(|at| (at + 1).to_string()).collect();

@@ -10,11 +10,11 @@ use std::time::Instant;
 use self::peer::Peer;
 use self::session::{Carried, Session};
 use super::arguments::Confinement;
-use super::exec::present;
-use super::project::Project;
-use super::run::confined::{Plan, find_workspace};
+use super::terminal::client;
 use crate::error::Result;
+use crate::harness::run::{Plan, find_workspace, present};
 use crate::harness::signals::readable_by;
+use crate::protocol::Project;
 use crate::run::Kind;
 
 const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background jobs, are gone";
@@ -22,17 +22,18 @@ const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background
 pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
     let agent = place.agent.name(project)?;
     let workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
+    let client = client(project);
     let start = || {
         let mut plan = Plan::new(Kind::Server, agent.clone(), vec!["ctxfs".into(), "mcp".into()]);
         plan.workspace.clone_from(&workspace);
-        Session::start(project, plan)
+        Session::start(&client, plan)
     };
     // At once, so that a wrong config shows when the client connects.
     let mut session = Some(start()?);
     let (mut peer, mut carried, mut last_output) = (Peer::new(), Carried::default(), String::new());
     loop {
         if let Some(ended) = session.take_if(|session| session.has_ended) {
-            if let Some(exit) = ended.end(project, std::mem::take(&mut last_output)) {
+            if let Some(exit) = ended.end(&client, std::mem::take(&mut last_output)) {
                 return Ok(exit.into());
             }
             carried.notes = vec![RESTARTED.to_owned()];
@@ -56,7 +57,7 @@ pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
             peer.finish_call(tool::result(presented));
         } else if peer.left.is_some() {
             return Ok(session
-                .and_then(|session| session.end(project, last_output))
+                .and_then(|session| session.end(&client, last_output))
                 .unwrap_or(0)
                 .into());
         } else if let Some(session) = &mut session {

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use serde_json::{Value, json};
 
 use super::tool::{self, Call};
-use crate::cli::exec::present;
+use crate::harness::run::present;
 use crate::wording::shown;
 
 /// It has no `initialize`: each request names its revision.

@@ -11,18 +11,16 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::peer::Peer;
 use super::tool::Call;
-use crate::cli::exec::present::{Ending, Presenter};
-use crate::cli::exec::{self, INTERRUPTIONS};
-use crate::cli::project::Project;
-use crate::cli::run::confined::{Event, Plan, Running};
-use crate::cli::run::wind_up;
-use crate::daemon::protocol::Presented;
+use crate::cli::exec::INTERRUPTIONS;
 use crate::error::Result;
 use crate::harness::capture::Capture;
 use crate::harness::changes::Survey;
+use crate::harness::run::present::{Ending, Presenter};
+use crate::harness::run::{Event, Plan, Running, wind_up};
 use crate::harness::sandbox::Stdio;
 use crate::harness::sandbox::lines::{Done, Lines};
 use crate::harness::signals::Signals;
+use crate::protocol::{Client, Presented};
 use crate::run::{Aftermath, CUT_SHORT, TIMED_OUT};
 use crate::wording::duration;
 
@@ -51,10 +49,10 @@ pub struct Carried {
 
 impl Session {
     /// The plan's command only names the run in its records.
-    pub fn start(project: &Project, plan: Plan) -> Result<Self> {
+    pub fn start(client: &Client, plan: Plan) -> Result<Self> {
         let (name, agent, workspace) =
             (plan.name.clone(), plan.agent.clone(), plan.workspace.clone());
-        let mut granted = plan.ask(project)?;
+        let mut granted = plan.request(client)?;
         granted.spec.program.command = Lines::command();
         let workspace = workspace.map(|folder| (Survey::of(&folder), folder));
         // Only now, or a daemon that was started for this would hold them back too.
@@ -62,7 +60,7 @@ impl Session {
         let (lines, orders) = Lines::new()?;
         let nowhere = || File::options().write(true).open("/dev/null");
         let stdio = Stdio::Pipes([orders, nowhere()?.into(), nowhere()?.into()]);
-        let (run, presenter) = exec::start(project, &name, granted, stdio)?;
+        let (run, presenter) = Presenter::start(client, &name, granted, stdio)?;
         Ok(Self { run, lines, presenter, signals, agent, workspace, has_ended: false })
     }
 
@@ -165,7 +163,7 @@ impl Session {
     }
 
     /// Gives the exit code if ctxfs has stopped the run, which must then not start again.
-    pub fn end(mut self, project: &Project, last_output: String) -> Option<u8> {
+    pub fn end(mut self, client: &Client, last_output: String) -> Option<u8> {
         self.lines.close();
         if !matches!(self.run.next(&[], Some(Instant::now() + PATIENCE)), Ok(Event::Ended)) {
             self.run.sandbox.kill();
@@ -176,8 +174,8 @@ impl Session {
         let aftermath =
             Aftermath { last_output, changed: changed.unwrap_or_default(), ..Aftermath::default() };
         let exit = ended.stop.as_ref().map(|stop| stop.cause.exit());
-        if let Err(error) = wind_up(project, &self.agent, ended, aftermath) {
-            crate::cli::output::complain(error);
+        if let Err(error) = wind_up(client, &self.agent, ended, aftermath) {
+            client.reporter.warn(&error.to_string());
         }
         exit
     }

@@ -12,7 +12,6 @@ pub mod lines;
 mod link;
 mod outer;
 mod seccomp;
-pub mod server;
 mod spec;
 mod staging;
 mod system;
@@ -33,7 +32,7 @@ use rustix::process::Signal;
 pub use self::bubblewrap::find as find_bubblewrap;
 pub use self::identity::Identity;
 use self::link::{Launch, Link, Order};
-pub use self::spec::{Access, Bind, Program, Spec, VIEW, World};
+pub use self::spec::{Access, Bind, HOME, Program, Spec, VIEW, World};
 use self::watch::Watch;
 use crate::error::{Context, Error, Result};
 
@@ -102,7 +101,7 @@ impl Sandbox {
     }
 
     /// For a world without a view, whose programs nobody judges. Says whether they could be watched.
-    fn start_bare(&mut self, Spec { world, program }: Spec, stdio: Stdio) -> Result<bool> {
+    pub fn start_bare(&mut self, Spec { world, program }: Spec, stdio: Stdio) -> Result<bool> {
         self.ask(&world, &[])?;
         self.launch(&world, program, stdio)?;
         let is_watched = self.watch.is_some();

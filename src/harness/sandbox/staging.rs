@@ -16,6 +16,7 @@ use super::bubblewrap::{INSIDE_ID, namespace_advice};
 use super::spec::{Access, Bind, HOME, USER, World};
 use super::{Identity, checked};
 use crate::error::{Context, Error, Result};
+use crate::fuse_device::device_advice;
 use crate::walk::{Step, walk};
 use crate::wording::printable;
 
@@ -89,7 +90,7 @@ fn open_fuse() -> Result<File> {
         .read(true)
         .write(true)
         .open("/dev/fuse")
-        .map_err(|error| Error::io(crate::fuse::device_advice(error.kind())))
+        .map_err(|error| Error::io(device_advice(error.kind())))
 }
 
 fn copy_tree(bind: &Bind, identity: Identity) -> Result<OwnedFd> {

@@ -1,0 +1,102 @@
+//! Whether an agent may start, and what it keeps of its grants if it is running already.
+
+use std::sync::Arc;
+
+use super::Service;
+use super::configure::{Trigger, policy_or_none};
+use super::exposure::judge_servers;
+use super::patterns::{Lapse, World};
+use super::registry::{Reservation, Usage, ViewHandle};
+use crate::blocking;
+use crate::config::Variables;
+use crate::error::{Error, Result};
+use crate::policy::{Pattern, Policy};
+use crate::protocol::Setup;
+use crate::view::{View, ViewOptions};
+
+impl Service {
+    /// Every view is made here. Also gives the variables that it was admitted with.
+    pub(super) async fn open_view(
+        self: &Arc<Self>,
+        setup: Setup,
+        agent: &str,
+        trigger: Trigger,
+        options: impl FnOnce(Policy) -> ViewOptions + Send + 'static,
+    ) -> Result<(ViewHandle, Variables)> {
+        let mut state = self.config_state.lock().await;
+        let applied = self.apply(&mut state, setup, agent, trigger).await?;
+        // Before another command can change the config or the variables.
+        let admitted = self.admit(agent, trigger, &state.variables).await;
+        let variables = state.variables.clone();
+        drop(state);
+        self.await_effects(applied.effects).await;
+        let reservation = admitted?;
+        let services = self.services.clone();
+        let open = move || reservation.open(|policy| View::new(services, options(policy)));
+        Ok((blocking::run(open).await?, variables))
+    }
+
+    async fn admit(
+        &self,
+        agent: &str,
+        trigger: Trigger,
+        variables: &Variables,
+    ) -> Result<Reservation> {
+        let policy = self.config().policy(agent)?;
+        // Looking around is how the operator finds the right name.
+        if trigger != Trigger::Browse || !policy.is_operator() {
+            let lapses = self.lapses(&policy, variables).await?;
+            if !lapses.is_empty() {
+                let whys: String =
+                    lapses.iter().map(|lapse| format!("\n  {}", lapse.why)).collect();
+                let whys = self.services.secrets.mask(&whys);
+                return Err(Error::invalid(format!("{agent} was not started:{whys}")));
+            }
+        }
+        let usage = if trigger == Trigger::Start { Usage::Mount } else { Usage::Request };
+        Ok(self.views.reserve(policy, usage))
+    }
+
+    /// Gives every live view its grants, less what a lapse would leave open. Says what was withheld.
+    pub(super) async fn regrant(&self, variables: &Variables) -> Vec<String> {
+        let config = self.config();
+        let mut withheld = Vec::new();
+        for agent in self.views.live_agents() {
+            let policy = policy_or_none(&config, &agent);
+            let lapses = self.lapses(&policy, variables).await.unwrap_or_else(|error| {
+                vec![Lapse {
+                    why: error.to_string(),
+                    exposes: vec!["tools".into(), "knowledge".into()],
+                }]
+            });
+            let exposed = lapses.iter().flat_map(|lapse| &lapse.exposes);
+            let policy = policy.hiding(exposed.flat_map(|path| Pattern::new(path)));
+            self.views.set_policy(&policy);
+            withheld.extend(lapses.iter().map(|Lapse { why, exposes }| {
+                let line =
+                    format!("{} is withheld from {}: {why}", exposes.join(", "), policy.agent());
+                self.services.secrets.mask(&line)
+            }));
+        }
+        withheld
+    }
+
+    async fn lapses(&self, policy: &Policy, variables: &Variables) -> Result<Vec<Lapse>> {
+        let (services, config) = (self.services.clone(), self.config());
+        let (policy, variables) = (policy.clone(), variables.clone());
+        blocking::run(move || {
+            let mut lapses =
+                World::new(&config, &services.sources, policy.agent().clone()).lapses_for(&policy);
+            lapses.extend(judge_servers(
+                &config,
+                &variables,
+                &services.sources,
+                &services.data_dir,
+                &policy,
+                true,
+            )?);
+            Ok(lapses)
+        })
+        .await
+    }
+}

@@ -1,0 +1,95 @@
+//! The operator's side of the history.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+
+use super::Service;
+use super::items::Items;
+use super::redact::{redact, scrub};
+use crate::blocking;
+use crate::error::Result;
+use crate::policy::OPERATOR;
+use crate::protocol::{
+    ArchiveHistory, Blob, DropBlob, GetBlob, GetHeads, ReadHistory, Redact, RedactReport,
+    VerifyHistory,
+};
+use crate::store::{Actor, Archived, Blanker, Findings, Head, Scope, Selection, Timeline};
+
+/// Asking the store, rather than the feed, also sees what another host has recorded.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
+
+impl Service {
+    pub async fn read_history(
+        self: &Arc<Self>,
+        ReadHistory { selection, last, follow }: ReadHistory,
+    ) -> Result<Items<Vec<String>>> {
+        let timeline = self.blocking(move |service| service.timeline(selection, last)).await?;
+        Ok(stream::try_unfold(timeline, move |timeline| next_page(timeline, follow)).boxed())
+    }
+
+    pub async fn history_heads(self: &Arc<Self>, _: GetHeads) -> Result<Vec<Head>> {
+        self.with_store(|store| store.history_heads()).await
+    }
+
+    pub async fn verify_history(self: &Arc<Self>, request: VerifyHistory) -> Result<Findings> {
+        self.with_store(move |store| store.verify_history(&request.against)).await
+    }
+
+    pub async fn archive_history(
+        self: &Arc<Self>,
+        request: ArchiveHistory,
+    ) -> Result<Vec<Archived>> {
+        self.with_store(move |store| store.archive_history(request.before)).await
+    }
+
+    pub async fn blob(self: &Arc<Self>, request: GetBlob) -> Result<Blob> {
+        self.with_store(move |store| store.blob(&request.sha256).map(Blob)).await
+    }
+
+    pub async fn drop_blob(self: &Arc<Self>, request: DropBlob) -> Result<()> {
+        let by = Actor::outside_views(OPERATOR);
+        self.with_store(move |store| store.drop_blob(&by, &request.sha256)).await
+    }
+
+    pub async fn redact(self: &Arc<Self>, Redact { texts }: Redact) -> Result<RedactReport> {
+        let services = self.services.clone();
+        blocking::run(move || {
+            let count = texts.len();
+            let blanker = Blanker::of_texts(texts)?;
+            let redacted = redact(&services, &blanker, &Scope::All);
+            let missing = (0..count).filter(|it| !blanker.has_found(*it)).collect();
+            Ok(RedactReport { redacted: scrub(&services).and(redacted)?, missing })
+        })
+        .await
+    }
+
+    /// It blocks.
+    pub(super) fn timeline(&self, selection: Selection, last: Option<usize>) -> Result<Timeline> {
+        let store = &self.services.store;
+        // A misspelt name must not pass for an agent that did nothing.
+        let known = store.agents_with_history()?;
+        for agent in selection.agents.iter().filter(|agent| !known.contains(agent)) {
+            self.config().policy(agent)?;
+        }
+        Timeline::new(store.clone(), selection, last)
+    }
+}
+
+async fn next_page(
+    mut timeline: Timeline,
+    follow: bool,
+) -> Result<Option<(Vec<String>, Timeline)>> {
+    loop {
+        let page;
+        (page, timeline) = blocking::run(move || Ok((timeline.next_page()?, timeline))).await?;
+        if !page.is_empty() {
+            return Ok(Some((page, timeline)));
+        }
+        if !follow {
+            return Ok(None);
+        }
+        tokio::time::sleep(FOLLOW_INTERVAL).await;
+    }
+}

@@ -1,0 +1,38 @@
+//! The daemon's side of `ctxfs index`.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Service;
+use super::configure::Trigger;
+use super::items::{Items, blocking_stream};
+use crate::error::Result;
+use crate::policy::OPERATOR;
+use crate::protocol::BuildIndex;
+use crate::search::Progress;
+
+const REPORT_EVERY: Duration = Duration::from_millis(200);
+
+impl Service {
+    pub async fn build_index(self: &Arc<Self>, request: BuildIndex) -> Result<Items<Progress>> {
+        let mut state = self.config_state.lock().await;
+        let applied = self.apply(&mut state, request.setup, OPERATOR, Trigger::Start).await?;
+        drop(state);
+        self.await_effects(applied.effects).await;
+        let services = self.services.clone();
+        Ok(blocking_stream(move |send| {
+            loop {
+                let deadline = Instant::now() + REPORT_EVERY;
+                services.gather_collections()?;
+                let progress = services.search.progress(deadline)?;
+                let is_done = progress.is_done();
+                send(progress)?;
+                if is_done {
+                    return Ok(());
+                }
+                thread::sleep(REPORT_EVERY);
+            }
+        }))
+    }
+}

@@ -1,0 +1,150 @@
+//! All that can be asked of a daemon. A handler takes a typed request, returns a value or a stream,
+//! and knows no socket. None waits for the store on an async worker, or while it holds a lock.
+
+mod admission;
+mod approvals;
+mod browse;
+mod configure;
+mod exposure;
+mod history;
+mod index;
+mod items;
+mod lifecycle;
+mod maintenance;
+mod mounts;
+mod patterns;
+mod present;
+mod purge;
+mod redact;
+mod registry;
+mod runs;
+mod status;
+mod variables;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, Notify};
+
+use self::configure::{ConfigState, apply_quotas};
+use self::exposure::Exposures;
+pub use self::exposure::judge_servers;
+pub use self::items::Items;
+use self::lifecycle::Lifecycle;
+pub use self::lifecycle::lock;
+pub use self::patterns::World;
+use self::registry::ViewRegistry;
+pub use self::runs::ActiveRun;
+use crate::config::{Config, Inputs, Variables};
+use crate::error::Result;
+use crate::event::Feed;
+use crate::health::Health;
+use crate::search::Search;
+use crate::sources::{Host, Registry};
+use crate::store::Store;
+use crate::view::Services;
+use crate::{blocking, builtins};
+
+pub struct Service {
+    services: Arc<Services>,
+    /// Its lock lets one config be applied at a time, so it is held while sources load.
+    config_state: Mutex<ConfigState>,
+    config_changed: Notify,
+    /// Those that the store was opened with.
+    store_variables: Variables,
+    views: Arc<ViewRegistry>,
+    exposures: Exposures,
+    pub lifecycle: Lifecycle,
+}
+
+impl Service {
+    /// It serves no source until a caller has handed over its variables.
+    pub fn new(data_dir: PathBuf, config: &Path) -> Result<Arc<Self>> {
+        let config = Config::load(config, &Inputs::accepted(&data_dir)?)?;
+        let feed = Feed::default();
+        // The store cannot wait for a caller's variables, so it takes those of whoever started us.
+        let names = config.store_variable_names().into_iter();
+        let inherited = names.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
+        let store_variables: Variables = inherited.collect();
+        let database = config.database(&store_variables)?;
+        let store = Store::open(&data_dir, database.as_ref(), feed.clone())?;
+        // On a full disk, the daemon has to start all the same; the next start tries again.
+        if let Err(error) = store.clear_up() {
+            tracing::warn!("cannot record the calls that were cut off: {error}");
+        }
+        let secrets = store.secrets().clone();
+        let host =
+            Host { data_dir: data_dir.clone(), secrets: secrets.clone(), feed: feed.clone() };
+        let search = Search::new(&data_dir);
+        feed.subscribe(Arc::<Search>::downgrade(&search));
+        let services = Services {
+            streaks: Arc::default(),
+            meter: Default::default(),
+            store,
+            search,
+            data_dir,
+            sources: Arc::new(Registry::new(host)),
+            feed,
+            secrets,
+            config: Arc::new(config).into(),
+            built_ins: Box::new(builtins::Standard),
+            runtime: Handle::current(),
+        };
+        apply_quotas(&services.store, services.config.read().clone());
+        let services = Arc::new(services);
+        let indexed = services.clone();
+        services.search.start(move || indexed.gather_collections())?;
+        Ok(Arc::new(Self {
+            services,
+            config_state: Mutex::default(),
+            config_changed: Notify::new(),
+            store_variables,
+            views: ViewRegistry::new(Handle::current()),
+            exposures: Exposures::default(),
+            lifecycle: Lifecycle::default(),
+        }))
+    }
+
+    /// It blocks.
+    pub fn has_empty_store(&self) -> bool {
+        self.services.store.spaces().is_ok_and(|spaces| spaces.is_empty())
+    }
+
+    /// Ends every mount, run and source, and closes the store.
+    pub async fn shut_down(self: &Arc<Self>) -> Result<()> {
+        self.lifecycle.stop();
+        self.unmount_all().await;
+        self.lifecycle.runs_concluded().await;
+        self.services.sources.shut_down().await;
+        self.with_store(Store::close).await
+    }
+
+    fn config(&self) -> Arc<Config> {
+        self.services.config.read().clone()
+    }
+
+    /// It blocks, since it looks at folders and token files.
+    fn source_health(&self) -> Vec<Health> {
+        let sources = &self.services.sources;
+        sources.all().iter().map(|slot| sources.health(slot)).collect()
+    }
+
+    /// Does `work` off the async workers.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let service = self.clone();
+        blocking::run(move || work(&service)).await
+    }
+
+    /// The same, for work that needs only the store.
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let store = self.services.store.clone();
+        blocking::run(move || work(&store)).await
+    }
+}

@@ -1,0 +1,136 @@
+//! What follows a run: its outcome, its episode, and for one that failed a report and a notice.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::deeds::Trail;
+use super::episode::{Episode, Outcome, quoted};
+use crate::call::Caller;
+use crate::daemon::service::redact::REPORTS;
+use crate::error::Result;
+use crate::record::{self, Record, Run, milliseconds};
+use crate::run::{Aftermath, CUT_SHORT, Conclusion, Stop};
+use crate::view::View;
+use crate::wording::{printable, shell_word};
+
+/// For each agent, and of the reports for all together.
+const KEPT: usize = 300;
+
+pub struct Ending {
+    pub command: Vec<String>,
+    pub started: Timestamp,
+    pub took: Duration,
+    /// The command's own, if the client lived to tell it.
+    pub exit: Option<u8>,
+    pub aftermath: Option<Aftermath>,
+    /// Set for a run that gets an episode.
+    pub trail: Option<Trail>,
+}
+
+impl Ending {
+    /// A run that cannot be summed up, as on a full disk, still has its exit code.
+    pub fn conclude(mut self, view: &View) -> Result<Conclusion> {
+        let outcome = self.outcome(view.course().stopped());
+        let mut conclusion =
+            Conclusion { exit: outcome.exit.unwrap_or(CUT_SHORT), ..Conclusion::default() };
+        let trail = self.trail.take();
+        let is_named = trail.is_some() || self.exit.is_none();
+        let autoruns = self.aftermath.as_ref().map(|aftermath| aftermath.autoruns.clone());
+        let end = Record::Run(Run::End {
+            exit: outcome.exit,
+            outcome: is_named.then_some(outcome.kind),
+            autoruns: autoruns.unwrap_or_default(),
+            ms: milliseconds(self.took),
+        });
+        if let Some(trail) = trail {
+            self.sum_up(view, trail, &outcome, &mut conclusion);
+        }
+        view.record(end).map(|_| conclusion)
+    }
+
+    fn outcome(&self, stop: Option<&Stop>) -> Outcome {
+        let unfinished = self.aftermath.as_ref().map(|aftermath| aftermath.unfinished.clone());
+        let (kind, exit, cause) = match (stop, self.exit, unfinished) {
+            (Some(Stop { cause, why }), ..) => {
+                (cause.outcome(), Some(cause.exit()), Some(why.clone()))
+            }
+            (_, Some(exit @ 1..), _) => {
+                (record::Outcome::Failed, Some(exit), Some(format!("it exited {exit}")))
+            }
+            (_, Some(0), Some(None)) => (record::Outcome::Done, Some(0), None),
+            (_, Some(0), Some(why)) => (record::Outcome::Unfinished, Some(CUT_SHORT), why),
+            _ => (
+                record::Outcome::Unknown,
+                None,
+                Some("ctxfs was killed, or its daemon was stopped".into()),
+            ),
+        };
+        Outcome { kind, exit, cause }
+    }
+
+    fn sum_up(self, view: &View, trail: Trail, outcome: &Outcome, conclusion: &mut Conclusion) {
+        let (services, course, secrets) = (view.services(), view.course(), view.secrets());
+        let (run, agent, aftermath) =
+            (view.run(), view.agent(), self.aftermath.unwrap_or_default());
+        let mut warn = |what: &str, error| conclusion.warnings.push(format!("{what}: {error}"));
+        let deeds = trail.deeds().map_err(|it| warn("cannot read the run's records", it));
+        let command = self.command.iter().map(|word| shell_word(&secrets.mask(word)).into_owned());
+        let episode = Episode {
+            run,
+            agent,
+            command: &command.collect::<Vec<_>>().join(" "),
+            task: course.task.as_deref(),
+            status: &secrets.mask(&course.status.line()),
+            started: self.started,
+            took: self.took,
+            tokens: course.tokens(),
+            outcome,
+            deeds: &deeds.unwrap_or_default(),
+            aftermath: &aftermath,
+        };
+        let mask = |text: &str| services.store.without_passwords(agent, &secrets.mask(text));
+        let (name, text) = (format!("{run}.md"), mask(&episode.to_string()));
+        if let Err(error) = services.store.add_episode(&view.actor().outside(), &name, &text, KEPT)
+        {
+            warn("cannot save the episode", error);
+        }
+        if let Some(cause) = &outcome.cause {
+            let report = mask(&report(&episode));
+            let saved = save_report(&services.data_dir, &name, &report);
+            conclusion.report = saved.map_err(|it| warn("cannot save the report", it)).ok();
+            let see = conclusion.report.iter().map(|path| format!("; see {}", path.display()));
+            if !aftermath.is_attended {
+                let see: String = see.collect();
+                services.notify(&format!("run {run} of {agent} failed: {cause}{see}"));
+            }
+        }
+        conclusion.episode = text;
+        conclusion.after = services.config.read().supervision(agent).after;
+    }
+}
+
+fn report(episode: &Episode) -> String {
+    let Episode { run, agent, aftermath, .. } = episode;
+    let mut report = episode.body();
+    let history = format!("`ctxfs history --agent {agent} --run {run}` shows every step.");
+    report += "\n## What next\n\n";
+    report.extend(aftermath.notes.iter().chain([&history]).map(|it| printable(it) + "\n"));
+    if !aftermath.last_output.is_empty() {
+        report += &format!("\n## Last output\n\n{}", quoted(&aftermath.last_output, "    "));
+    }
+    report
+}
+
+fn save_report(data_dir: &Path, name: &str, report: &str) -> Result<PathBuf> {
+    let folder = data_dir.join(REPORTS);
+    fs::create_dir_all(&folder)?;
+    let mut others: Vec<_> = fs::read_dir(&folder)?.flatten().map(|entry| entry.path()).collect();
+    others.sort();
+    // Another run may be removing the same.
+    others.iter().rev().skip(KEPT - 1).for_each(|old| _ = fs::remove_file(old));
+    fs::write(folder.join(name), report)?;
+    Ok(folder.join(name))
+}

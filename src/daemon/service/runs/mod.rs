@@ -1,0 +1,214 @@
+//! The daemon's side of a run: its view and its supervision, from the grant to the conclusion.
+//! It goes from [`GrantedRun`] through [`ActiveRun`] to [`ClosedRun`].
+
+mod deeds;
+mod ending;
+mod episode;
+mod programs;
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+use std::{fs, io};
+
+use jiff::Timestamp;
+use tokio::net::TcpListener;
+
+use self::deeds::Trail;
+use self::ending::Ending;
+use super::Service;
+use super::configure::Trigger;
+use super::exposure::{Exposure, written_through_servers};
+use super::lifecycle::CountGuard;
+use super::registry::ViewHandle;
+use crate::blocking;
+use crate::call::{Caller, remember_passwords};
+use crate::config::Variables;
+use crate::error::{Context, Result};
+use crate::protocol::{RunGranted, StartRun};
+use crate::proxy::{self, Proxy};
+use crate::record::{Record, Run};
+use crate::run::{Aftermath, Conclusion, Kind, Stop, Timeouts};
+use crate::view::{Course, View, ViewOptions};
+
+/// It waits for its sandbox to mount the view.
+pub struct GrantedRun {
+    service: Arc<Service>,
+    view: ViewHandle,
+    proxy: Option<Arc<Proxy>>,
+    exposure: Arc<Exposure>,
+    kind: Kind,
+    command: Vec<String>,
+    owner: (u32, u32),
+    timeouts: Timeouts,
+}
+
+/// Its start is recorded, so it must be closed and concluded.
+pub struct ActiveRun {
+    granted: GrantedRun,
+    started: Timestamp,
+    began: Instant,
+    trail: Option<Trail>,
+    unconcluded: CountGuard,
+}
+
+/// Its view is closed.
+pub struct ClosedRun {
+    view: Arc<View>,
+    ending: Ending,
+    unconcluded: CountGuard,
+}
+
+impl Service {
+    pub async fn start_run(
+        self: &Arc<Self>,
+        request: StartRun,
+    ) -> Result<(RunGranted, GrantedRun)> {
+        let StartRun {
+            setup,
+            kind,
+            name,
+            task,
+            timeouts: given,
+            agent,
+            workspace,
+            config_links,
+            appears_as,
+            owner,
+            command,
+        } = request;
+        let callers = setup.variables.clone();
+        let secrets = self.services.secrets.clone();
+        let options = move |policy| {
+            let course = Course::new(Some(kind), task.map(|task| secrets.mask(&task)));
+            ViewOptions { policy, path: appears_as, run: name.into(), course }
+        };
+        let (view, mut shared) = self.open_view(setup, &agent, Trigger::Start, options).await?;
+        let names = self.config().source_variable_names();
+        shared.retain(|name, _| names.contains(name));
+        let mut variables = callers.clone();
+        variables.extend(shared);
+        let served = Arc::clone(&view);
+        let grant = move |service: &Arc<Self>| service.grant(&served, workspace, variables);
+        let (granted, proxy) = self.blocking(grant).await?;
+        let exposure =
+            self.expose(granted.sandbox.exposed(), config_links, view.policy(), callers).await?;
+        let supervision = self.config().supervision(&agent);
+        // A server's client decides when it has work, and when it is done.
+        let usual = if kind == Kind::Program { supervision.timeouts } else { Timeouts::default() };
+        let timeouts =
+            Timeouts { total: given.total.or(usual.total), idle: given.idle.or(usual.idle) };
+        let service = self.clone();
+        Ok((granted, GrantedRun { service, view, proxy, exposure, kind, command, owner, timeouts }))
+    }
+
+    /// The settings come from the config in force here, which the caller's file may be ahead of.
+    fn grant(
+        &self,
+        view: &Arc<View>,
+        workspace: Option<PathBuf>,
+        variables: Variables,
+    ) -> Result<(RunGranted, Option<Arc<Proxy>>)> {
+        let config = self.config();
+        let services = &self.services;
+        let mut sandbox =
+            config.sandbox_settings(view.agent(), workspace, &services.data_dir, &variables)?;
+        if let Some(home) = &sandbox.home {
+            fs::create_dir_all(home).context(|| format!("cannot make {}", home.display()))?;
+        }
+        let server_folders =
+            written_through_servers(&config, &variables, &services.sources, &view.policy());
+        let proxy = Proxy::for_run(view, variables, &mut sandbox.env)?;
+        let proxy_port = proxy.is_some().then_some(proxy::PORT);
+        let sources = self.source_health();
+        Ok((RunGranted { sandbox, server_folders, proxy_port, sources }, proxy))
+    }
+
+    /// The view of a run that is going on.
+    pub(super) fn view_of_run(&self, name: &str) -> Option<Arc<View>> {
+        let mounts = self.views.mounts();
+        mounts.iter().map(|mount| mount.view()).find(|view| view.run() == name).cloned()
+    }
+}
+
+impl GrantedRun {
+    /// Serves the view on the sandbox's FUSE connection, and records the start.
+    pub async fn mount(self, device: OwnedFd) -> Result<ActiveRun> {
+        let unconcluded = self.service.lifecycle.count_run();
+        let started = Timestamp::now();
+        let began = Instant::now();
+        let claim = self.service.views.claim(None).await;
+        blocking::run(move || {
+            let view = &self.view;
+            let trail = self.kind.has_episode().then(|| Trail::begin(view)).transpose()?;
+            self.service.mount_confined(claim, view, device, self.owner)?;
+            remember_passwords(&***view, &self.command);
+            let task = view.course().task.clone();
+            view.record(Record::Run(Run::Start { command: self.command.clone(), task }))?;
+            tracing::debug!("run {} of {} started", view.run(), view.agent());
+            Ok(ActiveRun { granted: self, started, began, trail, unconcluded })
+        })
+        .await
+    }
+}
+
+impl ActiveRun {
+    /// On this socket the sandbox asks about each program that is to start.
+    pub fn judge_programs(&self, socket: OwnedFd) -> io::Result<()> {
+        programs::serve(Arc::clone(&self.granted.view), socket)
+    }
+
+    pub fn has_proxy(&self) -> bool {
+        self.granted.proxy.is_some()
+    }
+
+    /// The socket belongs to the sandbox's network, while what the proxy opens belongs to the host's.
+    pub fn serve_proxy(&self, socket: OwnedFd) -> io::Result<()> {
+        let Some(proxy) = self.granted.proxy.clone() else { return Ok(()) };
+        let listener = std::net::TcpListener::from(socket);
+        listener.set_nonblocking(true)?;
+        tokio::spawn(proxy.serve(TcpListener::from_std(listener)?));
+        Ok(())
+    }
+
+    pub fn note_activity(&self) {
+        self.granted.view.course().touch();
+    }
+
+    /// Returns when the run has to end.
+    pub async fn must_stop(&self) -> Stop {
+        self.granted.view.course().watch(self.granted.timeouts).await.clone()
+    }
+
+    /// `exit` is the command's own, if the client lived to tell it.
+    pub async fn close(self, exit: Option<u8>) -> ClosedRun {
+        let Self { granted, started, began, trail, unconcluded } = self;
+        let GrantedRun { service, view: handle, exposure, command, .. } = granted;
+        let took = began.elapsed();
+        let view = Arc::clone(&handle);
+        let close = move || {
+            handle.close();
+            service.views.remove(handle.key());
+            Ok(())
+        };
+        _ = blocking::run(close).await;
+        drop(exposure);
+        let ending = Ending { command, started, took, exit, aftermath: None, trail };
+        ClosedRun { view, ending, unconcluded }
+    }
+}
+
+impl ClosedRun {
+    /// A daemon that is stopping waits a little for the guard, so that the client can be told.
+    pub async fn conclude(self, report: Option<Aftermath>) -> (Result<Conclusion>, CountGuard) {
+        let Self { view, mut ending, unconcluded } = self;
+        ending.aftermath = report;
+        let conclude = move || {
+            let conclusion = ending.conclude(&view);
+            tracing::debug!("run {} of {} ended", view.run(), view.agent());
+            conclusion
+        };
+        (blocking::run(conclude).await, unconcluded)
+    }
+}

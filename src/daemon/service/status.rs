@@ -1,0 +1,59 @@
+//! What `ctxfs status` is told.
+
+use std::sync::Arc;
+
+use super::Service;
+use crate::call::Caller;
+use crate::error::Result;
+use crate::fuse::Mount;
+use crate::protocol::{GetStatus, RunStatus, Status, ViewStatus};
+use crate::view::View;
+use crate::wording::brief;
+
+const MAX_STATUS_BYTES: usize = 200;
+
+impl Service {
+    pub async fn status(self: &Arc<Self>, _: GetStatus) -> Result<Status> {
+        self.blocking(|service| Ok(service.describe())).await
+    }
+
+    fn describe(&self) -> Status {
+        let mounts = self.views.mounts();
+        Status {
+            pid: Some(std::process::id()),
+            config: self.config().path.display().to_string(),
+            data: self.services.data_dir.display().to_string(),
+            views: mounts.iter().map(|mount| describe(mount)).collect(),
+            runs: mounts.iter().filter_map(|mount| describe_run(mount.view())).collect(),
+            sources: self.source_health(),
+            store: Some(self.services.store.health()),
+        }
+    }
+}
+
+fn describe(mount: &Mount) -> ViewStatus {
+    let (view, point) = (mount.view(), mount.point.display());
+    let path = if mount.is_confined {
+        format!("{point} in run {}", view.run())
+    } else {
+        point.to_string()
+    };
+    ViewStatus { agent: view.agent().to_string(), path, status: status_line(view) }
+}
+
+fn describe_run(view: &View) -> Option<RunStatus> {
+    let course = view.course();
+    Some(RunStatus {
+        run: view.run().to_owned(),
+        agent: view.agent().to_string(),
+        kind: course.kind?,
+        seconds: course.age().as_secs(),
+        tokens: course.tokens(),
+        waiting_for_person: course.is_waiting_for_person(),
+        status: status_line(view),
+    })
+}
+
+fn status_line(view: &View) -> String {
+    brief(&view.secrets().mask(&view.course().status.line()), MAX_STATUS_BYTES)
+}

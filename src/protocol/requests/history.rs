@@ -1,0 +1,103 @@
+//! Reading, checking and pruning the history.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{Request, Streaming};
+use crate::store::{Archived, Findings, Head, Redacted, Selection};
+
+#[derive(Serialize, Deserialize)]
+pub struct ReadHistory {
+    pub selection: Selection,
+    pub last: Option<usize>,
+    /// The stream then never ends.
+    pub follow: bool,
+}
+
+impl Request for ReadHistory {
+    type Reply = ();
+}
+
+impl Streaming for ReadHistory {
+    /// A page of records, exactly as they are stored.
+    type Item = Vec<String>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GetHeads;
+
+impl Request for GetHeads {
+    type Reply = Vec<Head>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct VerifyHistory {
+    pub against: Vec<Head>,
+}
+
+impl Request for VerifyHistory {
+    type Reply = Findings;
+    const ACTIVITY: Option<&str> = Some("Verifying the history");
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ArchiveHistory {
+    pub before: Timestamp,
+}
+
+impl Request for ArchiveHistory {
+    type Reply = Vec<Archived>;
+    const ACTIVITY: Option<&str> = Some("Archiving the history");
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GetBlob {
+    pub sha256: String,
+}
+
+impl Request for GetBlob {
+    type Reply = Blob;
+}
+
+/// It travels as Base64.
+pub struct Blob(pub Vec<u8>);
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let encoded = String::deserialize(deserializer)?;
+        BASE64_STANDARD.decode(encoded).map(Self).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DropBlob {
+    pub sha256: String,
+}
+
+impl Request for DropBlob {
+    type Reply = ();
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Redact {
+    pub texts: Vec<String>,
+}
+
+impl Request for Redact {
+    type Reply = RedactReport;
+    const ACTIVITY: Option<&str> = Some("Redacting the history");
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RedactReport {
+    pub redacted: Redacted,
+    /// The index of each text that was not found.
+    pub missing: Vec<usize>,
+}

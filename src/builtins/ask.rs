@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use crate::action::{Effect, Exit, Failure, Output};
 use crate::approval::{PATIENCE, Petition, Question, Verdict};
-use crate::call::Caller;
 use crate::view::View;
 
 #[derive(Deserialize)]
@@ -53,7 +52,7 @@ impl BuiltIn for Ask {
         let question = Question { text, schema: Some(json!({ "type": "string" })) };
         let patience = self.wait.map_or(PATIENCE, Duration::from_secs);
         let petition = Petition::lasting("tools/ctx/ask", question, self.question.into(), patience);
-        match view.consult(petition).await? {
+        match view.caller.consult(petition).await? {
             Verdict::Answered(Value::String(answer)) => {
                 output.stdout(format!("{answer}\n").as_bytes()).await;
                 Ok(())

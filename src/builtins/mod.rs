@@ -18,9 +18,10 @@ use std::sync::{Arc, Weak};
 use self::action::action;
 use crate::error::{Error, Result};
 use crate::node::NodeRef;
+use crate::run_state::RunState;
 use crate::sources::Catalog;
 use crate::trees::generated::{Layout, live_page};
-use crate::view::{BuiltIns, Course, View};
+use crate::view::{BuiltIns, Services, View};
 
 pub struct Standard;
 
@@ -29,8 +30,8 @@ impl BuiltIns for Standard {
         page_about(view, "README.md", readme::render)
     }
 
-    fn state(&self, view: &Weak<View>, course: &Course) -> Layout {
-        state::layout(view, course)
+    fn state(&self, view: &Weak<View>, services: &Arc<Services>, run: &RunState) -> Layout {
+        state::layout(view, services, run)
     }
 
     fn actions(&self, view: &Weak<View>) -> Catalog {
@@ -47,7 +48,11 @@ impl BuiltIns for Standard {
     }
 }
 
-fn page_about(view: &Weak<View>, path: &str, render: fn(&View) -> String) -> NodeRef {
+fn page_about(
+    view: &Weak<View>,
+    path: &str,
+    render: impl Fn(&View) -> String + Send + Sync + 'static,
+) -> NodeRef {
     let view = view.clone();
     live_page(path, move || Ok(render(&*alive(&view)?)))
 }

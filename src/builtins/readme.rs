@@ -1,6 +1,5 @@
 //! The root README. It names no source, so its size does not depend on what is mounted.
 
-use crate::call::Caller;
 use crate::view::View;
 
 const TEXT: &str = include_str!("readme.md");

@@ -12,11 +12,9 @@ use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
 use crate::action::{Effect, Failure, Output};
 use crate::blocking;
-use crate::call::Caller;
 use crate::error::{Context, Error, Result};
 use crate::node::Kind;
-use crate::store::SpaceName;
-use crate::view::View;
+use crate::view::{Versions, View};
 use crate::wording::shown;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
@@ -123,10 +121,7 @@ impl Remember {
             _ => (None, KNOWN),
         };
         let within = |path: &Path| path.iter().skip(1).collect::<PathBuf>();
-        let store = &view.services().store;
-        store.supersede(
-            &view.actor().outside(),
-            &store.space(SpaceName::Memory(view.agent().clone()))?,
+        Versions(view).supersede(
             outdated.as_deref().filter(|outdated| *outdated != path).map(within).as_deref(),
             content.as_ref().map(|content| (within(&path), content.as_bytes())),
         )?;

@@ -15,7 +15,7 @@ use crate::action::{Effect, Failure, Output};
 use crate::blocking;
 use crate::error::{Error, Result};
 use crate::store::Wanted;
-use crate::view::View;
+use crate::view::{Versions, View};
 use crate::wording::{shown, spelt_out};
 
 #[derive(Deserialize)]
@@ -61,7 +61,7 @@ impl BuiltIn for Restore {
     }
 
     fn rehearse(self, view: &View) -> Result<String> {
-        let changed = view.rehearse_restore(&self.path, self.wanted()?, self.exact)?;
+        let changed = Versions(view).rehearse_restore(&self.path, self.wanted()?, self.exact)?;
         let line = |(path, is_removed): (PathBuf, bool)| {
             let verb = if is_removed { "delete" } else { "write" };
             format!("would {verb} {}\n", spelt_out(&path.to_string_lossy()))
@@ -75,7 +75,8 @@ impl BuiltIn for Restore {
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
         let wanted = self.wanted()?;
-        let changed = blocking::run(move || view.restore(&self.path, wanted, self.exact)).await?;
+        let changed =
+            blocking::run(move || Versions(&view).restore(&self.path, wanted, self.exact)).await?;
         if changed.is_empty() {
             output.stderr(b"It is already as it was then.\n").await;
         }

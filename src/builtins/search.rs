@@ -12,7 +12,7 @@ use crate::action::{Effect, Failure, Output};
 use crate::blocking;
 use crate::error::Error;
 use crate::search::{Excerpts, Found, Hit, Query};
-use crate::view::View;
+use crate::view::{Searcher, View};
 use crate::wording::spelt_out;
 
 const DEFAULT_LIMIT: usize = 10;
@@ -70,7 +70,7 @@ impl BuiltIn for Search {
         let (limit, text) = (self.limit.unwrap_or(DEFAULT_LIMIT), self.query.clone());
         let query = Query { text, limit, rerank: self.rerank };
         let Found { hits, mut notes } =
-            blocking::run(move || view.search(&query, &self.within)).await?;
+            blocking::run(move || Searcher(&view).search(&query, &self.within)).await?;
         let excerpts = Excerpts::new(&self.query);
         let results = hits.iter().map(|hit| Shown::new(hit, &excerpts, output.mount_path()));
         let text = match self.format.as_deref() {

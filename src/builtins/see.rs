@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::action::BuiltIn;
 use crate::action::{Effect, Exit, Failure, Output, Uploads};
-use crate::call::Caller;
 use crate::error::Error;
 use crate::media::{self, Image};
 use crate::run::Kind;
@@ -68,7 +67,7 @@ impl BuiltIn for See {
             output.stdout(format!("It is no image to look at. Try: {reader}\n").as_bytes()).await;
             return Ok(());
         };
-        if view.course().kind != Some(Kind::Server) {
+        if view.run_state.kind != Some(Kind::Server) {
             output.stdout(b"Only a client of `ctxfs mcp` is shown the image itself.\n").await;
             return Ok(());
         }

@@ -1,31 +1,36 @@
 //! `state/`: live files, like `/proc`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{metrics, page_about};
-use crate::call::Caller;
 use crate::node::Kind;
 use crate::policy::Limit;
+use crate::run_state::RunState;
 use crate::trees::generated::Layout;
-use crate::view::{Course, View};
+use crate::view::{Services, Storage, View};
 
-pub fn layout(view: &Weak<View>, course: &Course) -> Layout {
-    let file =
-        |name, render| (name, Kind::File, page_about(view, &format!("state/{name}"), render));
+type Render = Box<dyn Fn(&View) -> String + Send + Sync>;
+
+pub fn layout(view: &Weak<View>, services: &Arc<Services>, run: &RunState) -> Layout {
+    let file = |name, render: Render| {
+        (name, Kind::File, page_about(view, &format!("state/{name}"), render))
+    };
+    let store = services.store.clone();
+    let services = services.clone();
     let mut layout = vec![
-        file("agent.json", agent as fn(&View) -> String),
-        file("errors.log", View::errors_log),
-        file("metrics", metrics::render),
-        file("sources.json", |view| pretty(&view.sources())),
-        ("status", Kind::File, course.status.clone()),
-        file("store.json", |view| pretty(&view.services().store.health())),
+        file("agent.json", Box::new(agent)),
+        file("errors.log", Box::new(|view| view.errors.text())),
+        file("metrics", Box::new(move |view| metrics::render(view, &services))),
+        file("sources.json", Box::new(|view| pretty(&view.sources()))),
+        ("status", Kind::File, run.status.clone()),
+        file("store.json", Box::new(move |_| pretty(&store.health()))),
     ];
-    if course.task.is_some() {
-        layout.push(file("task.md", |view| view.course().task.clone().unwrap_or_default()));
+    if let Some(task) = run.task.clone() {
+        layout.push(file("task.md", Box::new(move |_| task.clone())));
     }
     layout
 }
@@ -36,9 +41,9 @@ fn agent(view: &View) -> String {
         "mount": view.mount_path().to_string_lossy(),
         "grants": view.policy().grants(),
         "limits": limits(view),
-        "waiting_for_person": view.course().is_waiting_for_person(),
-        "tokens": view.course().tokens(),
-        "quota": view.own_usage().ok(),
+        "waiting_for_person": view.run_state.is_waiting_for_person(),
+        "tokens": view.run_state.tokens(),
+        "quota": Storage(view).own_usage().ok(),
     }))
 }
 
@@ -59,7 +64,7 @@ fn describe(view: &View, limit: &Limit) -> Option<Value> {
         "otherwise": if limit.asks { "ask" } else { "refuse" },
     });
     for cap in &limit.caps {
-        let left = view.calls_left(cap).ok().map(|left| left.calls);
+        let left = view.caller.calls_left(cap).ok().map(|left| left.calls);
         described[cap.name] = json!({ "limit": cap.most, "left": left });
     }
     Some(described)

@@ -14,7 +14,7 @@ use crate::action::{Effect, Failure, Output};
 use crate::blocking;
 use crate::node::Kind;
 use crate::store::Version;
-use crate::view::View;
+use crate::view::{self, View};
 use crate::wording::spelt_out;
 
 #[derive(Deserialize)]
@@ -44,7 +44,7 @@ impl BuiltIn for Versions {
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        let versions = blocking::run(move || view.versions(&self.path)).await?;
+        let versions = blocking::run(move || view::Versions(&view).list(&self.path)).await?;
         let text = match self.format.as_deref() {
             Some("json") => format!("{}\n", versions.iter().map(as_json).collect::<Value>()),
             _ => as_table(&versions),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Caller;
+use super::caller::Caller;
 use super::serve::{Purpose, serve_for};
 use crate::action::Exit;
 use crate::error::{Error, Result};

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Caller, history, limits, passwords};
+use super::caller::Caller;
+use super::{history, limits, passwords};
 use crate::action::{Action, Call, Exit, Failure};
 use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::policy::{Cap, Terms};

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::channel::Channel;
+use super::ending::{Ending, Origin};
 use super::history;
 use super::printer::{CHUNK, Print, Printer};
-use super::send::{Ending, Origin};
 use crate::action::{Exit, Failure};
 use crate::inspection::{Inspection, MAX_MIB, Subject};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Caller;
+use super::caller::Caller;
 use crate::action::{Call, Exit, Failure};
 use crate::blocking;
 use crate::error::{Error, Result};

@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 
+use super::caller::Caller;
 use super::names::Names;
 use super::shape::Shape;
-use super::{Caller, flags, values};
+use super::{flags, values};
 use crate::action::{Action, Call};
 use crate::secret::MASK;
 

@@ -1,28 +1,18 @@
 //! Points out a call that keeps failing, and then refuses it for a while.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Streaks;
+use super::ending::CANCELLED;
 use super::flags::CommandLine;
-use super::serve::CANCELLED;
+use super::streaks::Repeats;
 use super::values::Arguments;
 use crate::action::{Action, Effect, Exit};
-use crate::config::RepeatLimit;
 use crate::node::fingerprint;
 use crate::wording::{count, duration};
 
 const ADVICE: &str = "Read the error, then change the arguments (see --help) or try another way.";
-
-/// How a caller's failures are counted.
-pub struct Repeats {
-    pub streaks: Arc<Streaks>,
-    /// Callers with the same scope count together.
-    pub scope: u64,
-    pub limit: RepeatLimit,
-}
 
 pub struct Attempt {
     repeats: Repeats,

@@ -2,7 +2,6 @@
 
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -11,13 +10,13 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{mpsc, watch};
 
 use super::channel::{Channel, Outgoing};
+use super::ending::{Ending, Origin};
 use super::held::Held;
+use super::history;
 use super::printer::{CHUNK, Print, Printer};
-use super::{Caller, history};
 use crate::action::{Exit, Failure, Output, Request};
 use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
 use crate::inspection::Subject;
-use crate::policy::Cap;
 use crate::record::{Denied, Record, hex};
 use crate::wording::brief;
 
@@ -77,24 +76,6 @@ impl Timeout {
             was = *pace.borrow_and_update();
         }
     }
-}
-
-/// Whose call it is, and of which action.
-#[derive(Clone, Copy)]
-pub struct Origin<'a> {
-    pub caller: &'a Arc<dyn Caller>,
-    pub path: &'a str,
-    /// The file whose reading makes the call.
-    pub resource: Option<&'a str>,
-    /// What each further page counts towards, and whether that may refuse it.
-    pub caps: &'a [(Cap, bool)],
-}
-
-pub enum Ending {
-    Answered(Result<(), Failure>),
-    TimedOut,
-    Cancelled,
-    Panicked,
 }
 
 /// What is printed in the request's last step stays queued, to leave together with the exit code.

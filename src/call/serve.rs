@@ -7,15 +7,18 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::caller::Caller;
 use super::channel::Channel;
+use super::describe::schema_json;
+use super::ending::{CANCELLED, Ending, Origin};
 use super::flags::{self, CommandLine};
 use super::gate::Gate;
 use super::history::{self, unrecorded};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
-use super::send::{self, Ending, Origin, Timeout};
-use super::{Caller, effort, files, help, limits, passwords, schema_json, validate, values};
+use super::send::{self, Timeout};
+use super::{effort, files, help, limits, passwords, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use crate::approval::PATIENCE;
 use crate::record::{self, CallResult, Record, milliseconds};
@@ -23,8 +26,6 @@ use crate::secret::MASK;
 use crate::sources::effect::repeat_advice;
 use crate::wording::{printable, shown};
 
-/// What a shell reports after Ctrl-C.
-pub const CANCELLED: u8 = 130;
 const MAX_PROBLEMS: usize = 30;
 
 /// Runs the call that arrives on `stream`. The peer cancels it by closing its end.

@@ -1,9 +1,12 @@
 //! Counts how often in a row each call has failed.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+
+use crate::config::RepeatLimit;
 
 const MAX_STREAKS: usize = 4096;
 
@@ -48,4 +51,12 @@ impl Streaks {
     pub(super) fn clear(&self, is_over: impl Fn(Key) -> bool) {
         self.0.lock().retain(|key, _| !is_over(*key));
     }
+}
+
+/// How a caller's failures are counted.
+pub struct Repeats {
+    pub streaks: Arc<Streaks>,
+    /// Callers with the same scope count together.
+    pub scope: u64,
+    pub limit: RepeatLimit,
 }

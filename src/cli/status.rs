@@ -9,6 +9,7 @@ use super::terminal::client;
 use crate::error::Result;
 use crate::health::Health;
 use crate::protocol::{GetStatus, Project, RunStatus, Status, ViewStatus};
+use crate::reports::EngineKind;
 use crate::sources::mcp::Log;
 use crate::wording::{count, duration};
 
@@ -38,7 +39,7 @@ pub fn status(project: &Project, format: Format) -> Result<()> {
         ["config".into(), status.config],
         ["data".into(), status.data],
     ];
-    if let Some(store) = status.store.filter(|store| store.engine != "sqlite") {
+    if let Some(store) = status.store.filter(|store| store.engine != EngineKind::Sqlite) {
         let state = store.error.map_or("connected".into(), |error| format!("away: {error}"));
         rows.push(["store".into(), format!("{}, {state}", store.engine)]);
     }

@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, RenameMode};
 use crate::policy::Access;
 use crate::store::NAME_BYTES;
-use crate::store::locks::Family;
+use crate::view::locks::Family;
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
 

@@ -17,8 +17,8 @@ use super::opening::Retries;
 use super::waits::Waits;
 use crate::error::{Error, Result};
 use crate::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
-use crate::store::locks::Locks;
-use crate::view::{Place, View};
+use crate::view::locks::Locks;
+use crate::view::{Capacity, Place, Storage, View};
 
 pub struct Connection {
     pub view: Arc<View>,
@@ -56,7 +56,7 @@ impl Connection {
     pub fn new(view: Arc<View>, mounter: Mounter, stale: mpsc::Sender<Stale>) -> Self {
         Self {
             inodes: Mutex::new(Inodes::new(view.root())),
-            waits: Waits::new(view.services().runtime.clone()),
+            waits: Waits::new(view.runtime().clone()),
             view,
             mounter,
             notice_sent: Condvar::new(),
@@ -80,6 +80,14 @@ impl Connection {
 
     pub fn place(&self, id: NodeId) -> Result<Place> {
         Ok(self.inodes.lock().get(id)?.place.clone())
+    }
+
+    pub fn storage(&self) -> Storage<'_> {
+        Storage(&self.view)
+    }
+
+    pub fn capacity(&self, id: NodeId) -> Result<Capacity> {
+        self.storage().capacity_at(&self.place(id)?)
     }
 
     pub fn lookup(&self, folder: NodeId, name: &OsStr) -> Result<Described> {

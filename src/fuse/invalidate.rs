@@ -124,7 +124,7 @@ impl Invalidator<'_> {
     fn repeat_notices(&mut self) {
         let view = &self.connection.view;
         for id in std::mem::take(&mut self.young) {
-            match view.services().store.locks().find(id, |lock| lock.owner.view == view.id()) {
+            match self.connection.storage().locks().find(id, |lock| lock.owner.view == view.id()) {
                 Some(_) => _ = self.young.insert(id),
                 None if self.take_repeat(id) => self.due(id),
                 None => {}

@@ -13,8 +13,8 @@ use super::connection::Connection;
 use super::replies::answer;
 use crate::error::{Error, Result};
 use crate::node::NodeId;
-use crate::store::locks::{Family, Lock, Locks, Owner, Terms};
 use crate::view::Place;
+use crate::view::locks::{Family, Lock, Locks, Owner, Terms};
 
 /// A lock request, as the kernel words it.
 pub struct Asked {
@@ -32,7 +32,7 @@ pub struct Asked {
 impl Connection {
     /// Only stored files are the same file in every view.
     fn locks_of(&self, place: &Place) -> &Locks {
-        if place.stored().is_some() { self.view.services().store.locks() } else { &self.own_locks }
+        if place.stored().is_some() { self.storage().locks() } else { &self.own_locks }
     }
 
     fn interpret(&self, asked: &Asked, place: &Place) -> (Lock, Terms) {
@@ -101,7 +101,7 @@ impl Connection {
             });
             match ready {
                 // The lock is taken, so no signal may end this last, short wait.
-                Ok(()) => drop(this.view.services().runtime.clone().spawn(async move {
+                Ok(()) => drop(this.view.runtime().clone().spawn(async move {
                     this.catch_up().await;
                     reply.ok();
                 })),
@@ -131,7 +131,7 @@ impl Connection {
 
     /// For a view that has been closed, and so can take no more.
     pub fn unlock_all(&self) {
-        let (locks, view) = (self.view.services().store.locks(), self.view.id());
+        let (locks, view) = (self.storage().locks(), self.view.id());
         for file in locks.files_locked_by(view) {
             let is_ours = |lock: &Lock| lock.owner.view == view;
             match self.place(file) {

@@ -12,7 +12,6 @@
 
 mod adapter;
 mod attributes;
-mod capacity;
 mod connection;
 mod files;
 mod inodes;

@@ -16,7 +16,6 @@ use super::adapter::Adapter;
 use super::attributes::Mounter;
 use super::connection::Connection;
 use super::invalidate::{self, Stale};
-use crate::call::Caller;
 use crate::error::{Context, Error, Result};
 use crate::fuse_device::device_advice;
 use crate::view::View;
@@ -85,7 +84,7 @@ impl Mount {
     ) -> Result<Arc<Connection>> {
         let (stale, queue) = mpsc::channel();
         let connection = Arc::new(Connection::new(view, mounter, stale));
-        connection.view.services().feed.subscribe(Arc::downgrade(&connection) as _);
+        connection.storage().subscribe(Arc::downgrade(&connection) as _);
         let session = connect(Adapter(connection.clone()))?;
         let kernel = connection.notifier.get_or_init(|| session.notifier()).clone();
 

@@ -100,10 +100,9 @@ impl Connection {
         }
     }
 
-    /// What is known of a stored file afterwards is as true as if there were one host.
     pub fn hear_other_hosts(&self, id: NodeId) -> Result<()> {
         let place = self.place(id)?;
-        let heard = place.stored().map_or(Ok(()), |_| self.view.services().store.catch_up());
+        let heard = self.storage().catch_up(&place);
         heard.inspect_err(|error| self.view.note_failure("open", &place.path, error))
     }
 

@@ -14,7 +14,6 @@ use super::address::{LOCAL, special_kind};
 use super::message::Refusal;
 use super::upstream::Upstream;
 use super::{Proxy, connect_record};
-use crate::call::Caller;
 use crate::config::{Endpoint, HostGrant};
 use crate::record::Connect;
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{PORT, Proxy};
-use crate::call::Caller;
 use crate::config::HostGrant;
 use crate::error::{Error, Result};
 use crate::secret::Secrets;

@@ -21,7 +21,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::io::{AsyncRead, AsyncWrite, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -33,7 +33,6 @@ pub use self::hosts::serve_hosts;
 use self::message::{Refusal, Request, Response};
 use self::upstream::Upstream;
 use crate::blocking;
-use crate::call::Caller;
 use crate::config::{Config, Endpoint, Variables};
 use crate::error::Result;
 use crate::record::{Connect, Record};
@@ -47,9 +46,9 @@ const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 pub struct Proxy {
     view: Arc<View>,
+    live_config: Arc<RwLock<Arc<Config>>>,
     /// Those of whoever started the run.
     variables: Variables,
-
     upstream: Upstream,
     dials: Arc<Semaphore>,
     model: model::Connections,
@@ -68,10 +67,11 @@ impl Proxy {
     /// pointed at the proxy. Fails if the model cannot be used, such as for want of its key.
     pub fn for_run(
         view: &Arc<View>,
+        live_config: Arc<RwLock<Arc<Config>>>,
         variables: Variables,
         env: &mut BTreeMap<String, String>,
     ) -> Result<Option<Arc<Self>>> {
-        let config = view.services().config.read().clone();
+        let config = live_config.read().clone();
         let model = model::Connections::default();
         match config.model_settings(view.agent(), &variables, view.secrets())? {
             Some(settings) => drop(model.pools(&settings.network)?),
@@ -80,8 +80,15 @@ impl Proxy {
         }
         let upstream = Upstream::new(&config.callers_network(&variables, view.secrets())?);
         let dials = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        let proxy =
-            Self { view: view.clone(), variables, upstream, dials, model, charges: Arc::default() };
+        let proxy = Self {
+            view: view.clone(),
+            live_config,
+            variables,
+            upstream,
+            dials,
+            model,
+            charges: Arc::default(),
+        };
         proxy.announce(env)?;
         Ok(Some(Arc::new(proxy)))
     }
@@ -132,7 +139,7 @@ impl Proxy {
         let Tunnel { near, far } = accepted.lock().take()?;
         let near = TokioIo::new(near.await.ok()?);
         let Some((endpoint, far)) = far else { return Some(near) };
-        let touch = |_: &[u8]| self.view.course().touch();
+        let touch = |_: &[u8]| self.view.run_state.touch();
         let (mut near, mut far) = (InspectReader::new(near, touch), InspectReader::new(far, touch));
         tokio::select! {
             _ = copy_bidirectional(&mut near, &mut far) => {}
@@ -164,15 +171,15 @@ impl Proxy {
         match far {
             Some((endpoint, far)) => {
                 let revoked = self.clone().revoked(endpoint);
-                let course = self.view.course().clone();
-                forward::forward(request, far, move |_: &[u8]| course.touch(), revoked).await
+                let run_state = self.view.run_state.clone();
+                forward::forward(request, far, move |_: &[u8]| run_state.touch(), revoked).await
             }
             None => self.relay_to_model(request).await,
         }
     }
 
     fn config(&self) -> Arc<Config> {
-        self.view.services().config.read().clone()
+        self.live_config.read().clone()
     }
 
     /// Records the refusal of a request that has no proper destination.
@@ -187,12 +194,12 @@ impl Proxy {
     /// Nothing may be sent if this fails.
     async fn record(&self, record: Connect) -> Result<(), Refusal> {
         let view = self.view.clone();
-        blocking::run(move || view.record(Record::Connect(record)).map(drop)).await.map_err(
-            |error| {
+        blocking::run(move || view.recorder.record(Record::Connect(record)).map(drop))
+            .await
+            .map_err(|error| {
                 let why = format!("cannot record the connection, so nothing was sent: {error}");
                 Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why)
-            },
-        )
+            })
     }
 }
 

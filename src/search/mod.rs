@@ -26,7 +26,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
-use serde::{Deserialize, Serialize};
 
 use self::background::Alarms;
 pub use self::collection::Collection;
@@ -42,6 +41,7 @@ use crate::error::{Error, Result};
 use crate::event::{Change, Listener, ViewId};
 use crate::models::Models;
 use crate::prune;
+pub use crate::reports::Progress;
 
 pub struct Query {
     pub text: String,
@@ -68,21 +68,6 @@ pub struct Found {
     pub hits: Vec<Hit>,
     /// Why the hits may be worse than they could be.
     pub notes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Progress {
-    pub passages: usize,
-    /// `None` without a model.
-    pub embedded: Option<usize>,
-    /// Whether some files have yet to be read.
-    pub is_reading: bool,
-}
-
-impl Progress {
-    pub fn is_done(&self) -> bool {
-        !self.is_reading && self.embedded.is_none_or(|embedded| embedded == self.passages)
-    }
 }
 
 pub struct Search {

@@ -3,14 +3,12 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use super::postgres::Postgres;
 use super::sql::Tx;
 use super::sqlite::Sqlite;
 use crate::error::Result;
 use crate::node::NodeId;
+use crate::reports::{EngineKind, StoreHealth};
 
 /// A server does not say how much room it has, and refuses a write when there is none.
 const UNKNOWN_ROOM: u64 = 1 << 40;
@@ -39,15 +37,6 @@ impl Display for Turn<'_> {
             Self::Locks(file) => write!(f, "locks {}", file.0),
         }
     }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Health {
-    pub engine: String,
-    pub available: bool,
-    /// When it ceased to be available, and why.
-    pub since: Option<Timestamp>,
-    pub error: Option<String>,
 }
 
 impl Engine {
@@ -107,10 +96,11 @@ impl Engine {
         self.sqlite().map_or(Ok(()), Sqlite::settle)
     }
 
-    pub fn health(&self) -> Health {
-        let engine = if self.sqlite().is_some() { "sqlite" } else { "postgres" }.into();
+    pub fn health(&self) -> StoreHealth {
+        let engine =
+            if self.sqlite().is_some() { EngineKind::Sqlite } else { EngineKind::Postgres };
         let (since, error) = self.shared().and_then(|postgres| postgres.outage()).unzip();
-        Health { engine, available: error.is_none(), since, error }
+        StoreHealth { engine, available: error.is_none(), since, error }
     }
 
     fn sqlite(&self) -> Option<&Sqlite> {

@@ -20,12 +20,9 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-pub use self::archive::Archived;
 pub use self::blanking::Blanker;
-pub use self::redact::Redacted;
 pub use self::scope::Scope;
-pub use self::timeline::{Selection, Timeline};
-pub use self::verify::{Findings, Head};
+pub use self::timeline::Timeline;
 use super::engine::Turn;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};

@@ -32,10 +32,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use crate::reports::{Archived, Findings, Head, Redacted, Selection, StoreHealth as Health};
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
 pub use disk::DiskClaim;
-pub use engine::Health;
-pub use history::{Archived, Blanker, Findings, Head, Redacted, Scope, Selection, Timeline};
+pub use history::{Blanker, Scope, Timeline};
 pub use inode::{Inode, InodeId};
 pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::Pin;

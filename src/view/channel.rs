@@ -67,8 +67,8 @@ impl Node for Channel {
         let view = self.view.upgrade().ok_or(Error::not_found())?;
         let (ours, theirs) = tokio::io::duplex(BUFFER_BYTES);
         view.services.runtime.clone().spawn(async move {
-            let _busy = view.course.busy();
-            call::serve(view, ours).await
+            let _busy = view.run_state.busy();
+            call::serve(view.caller.clone(), ours).await
         });
         Ok(Opened::Stream(theirs))
     }

@@ -23,10 +23,12 @@ impl Services {
                 || name == BUILT_IN
         });
         for slot in self.sources.all().iter() {
-            match slot.kind {
-                "folder" => self.folder_collection(&slot.name),
-                _ => self.tool_collection(&slot.name, None),
-            };
+            if slot.capabilities.has_local_files() {
+                self.folder_collection(&slot.name);
+            }
+            if slot.capabilities.offers_actions {
+                self.tool_collection(&slot.name, None);
+            }
         }
         self.built_in_collection();
         for space in self.store.spaces()? {

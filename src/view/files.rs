@@ -14,6 +14,7 @@ use crate::node::{
     reading,
 };
 use crate::policy::Access;
+use crate::record::{Denied, Record, RecordPath};
 
 pub(super) const MAX_SYMLINKS: usize = 40;
 
@@ -41,7 +42,7 @@ impl View {
     pub fn lookup(&self, folder: &Place, name: &OsStr) -> Result<Place> {
         let path = folder.child_path(name)?;
         let access =
-            self.admit(&path).inspect_err(|error| self.log_failure("use", &path, error))?;
+            self.admit(&path).inspect_err(|error| self.errors.add_failure("use", &path, error))?;
         let node = match folder.node.lookup(name) {
             found if access == Access::OnTheWay => {
                 unless_absent(&path, found)?.ok_or(Error::not_found())
@@ -167,7 +168,25 @@ impl View {
         if mode.read && !mode.truncate {
             self.recorder.note_read(&place.path);
         }
-        Ok(self.vetted(&place.path, opened))
+        Ok(match opened {
+            Opened::Fetched(content) if self.needs_inspection(&place.path) => {
+                let inspector = self.inspector.clone();
+                let path = place.path.clone();
+                Opened::Fetched(Box::pin(async move {
+                    inspector.inspect_document(&path, content.await).await
+                }))
+            }
+            opened => opened,
+        })
+    }
+
+    /// A source that has gone meanwhile has declared no exemption.
+    fn needs_inspection(&self, path: &Path) -> bool {
+        let source = path.iter().nth(1).unwrap_or_default();
+        let slots = self.services.sources.all();
+        let slot = slots.iter().find(|slot| source == &*slot.name);
+        self.inspector.is_configured()
+            && slot.is_none_or(|slot| slot.capabilities.needs_document_inspection())
     }
 
     /// Up to `limit` bytes of a local file, for the daemon's own use. It is not recorded as a read.
@@ -232,6 +251,30 @@ impl View {
             self.check_movable(from, &old)?;
             from.0.node.rename(from.1, &*to.0.node, to.1, mode)
         })
+    }
+
+    pub(super) fn attempt<T>(
+        &self,
+        verb: &str,
+        path: &Path,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        work().inspect_err(|error| self.note_failure(verb, path, error))
+    }
+
+    /// Logs an error that has words of its own. A refusal also goes into the history.
+    pub fn note_failure(&self, verb: &str, path: &Path, error: &Error) {
+        self.errors.add_failure(verb, path, error);
+        if error.is_explained() && error.errno == libc::EACCES && !path.starts_with("pad") {
+            let denied = Denied::File {
+                path: RecordPath::new(path),
+                operation: verb.to_owned(),
+                reason: error.to_string(),
+            };
+            if let Err(error) = self.recorder.record(Record::Denied(denied)) {
+                tracing::warn!("cannot record a refusal: {error}");
+            }
+        }
     }
 
     fn check_movable(&self, (folder, name): (&Place, &OsStr), path: &Path) -> Result<()> {

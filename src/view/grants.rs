@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::{Place, View, channel};
 use crate::action::Action;
 use crate::error::{Error, Result};
+use crate::health::Health;
 use crate::node::{Entry, Kind, read_only};
 use crate::policy::{Access, Pattern, Policy, is_episode};
-use crate::sources::{Catalog, Health, Severity, folder};
+use crate::sources::{Catalog, Severity, folder};
 use crate::trees::tools::{Audience, BUILT_IN};
+use crate::trees::versions;
 
 pub struct Grantee(pub Policy);
 
@@ -90,7 +92,8 @@ impl View {
     fn is_twin(&self, path: &Path) -> Result<bool> {
         let (mut names, slots) = (path.iter().skip(1), self.services.sources.all());
         let source = names.next().unwrap_or_default();
-        let slot = slots.iter().find(|slot| slot.kind == "folder" && source == &*slot.name);
+        let slot =
+            slots.iter().find(|slot| slot.capabilities.has_local_files() && source == &*slot.name);
         let Some(slot) = slot else { return Ok(false) };
         let top = slot.source.clone()?.documents(&self.actor.agent).ok_or_else(Error::not_found)?;
         Ok(folder::is_twin(&*names.try_fold(top, |node, name| node.lookup(name))?))
@@ -169,6 +172,17 @@ impl View {
         })
     }
 
+    /// A grant such as `team/*/*` matches the version `team/plan/1`, but not the file `team/plan`.
+    pub(super) fn hides_version(
+        &self,
+        folder: &Place,
+        kind: impl FnOnce() -> Option<Kind>,
+    ) -> bool {
+        folder.path.starts_with(versions::FOLDER)
+            && self.access(&folder.path) < Access::Read
+            && kind() != Some(Kind::Folder)
+    }
+
     /// Whether this is a symlink among documents whose target spells out a name not granted.
     pub(super) fn names_the_hidden(&self, place: &Place) -> bool {
         if !place.path.starts_with("knowledge") {
@@ -218,7 +232,7 @@ impl View {
         let slots = registry.all();
         let visible = slots.iter().filter_map(|slot| {
             let actions = self.toolbox.shelf(&slot.name).map_or(0, |shelf| shelf.actions().count());
-            let home = if slot.kind == "folder" { "knowledge" } else { "tools" };
+            let home = slot.capabilities.root();
             let is_visible = actions > 0
                 || (slot.source.is_err() || policy.is_operator())
                     && names_source(&policy, home, &slot.name)

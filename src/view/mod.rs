@@ -1,164 +1,168 @@
 //! One agent's namespace: the trees seen through its policy. Every way in goes through a [`View`].
 
+mod approvals;
+mod caller;
 mod channel;
 mod collections;
-mod course;
+mod error_log;
 mod files;
 mod grants;
 mod images;
-mod inspect;
-mod meter;
 mod misses;
 mod notify;
-mod person;
 mod recorder;
-mod refusals;
-mod room;
 mod search;
+mod services;
+mod storage;
 mod symlinks;
 mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-pub use self::course::{Course, Span};
+use self::caller::ViewCaller;
+pub use self::error_log::ErrorLog;
 pub use self::files::Place;
 use self::grants::Grantee;
-use self::images::Images;
-pub use self::images::MAX_IMAGES;
-pub use self::meter::{BUCKET_MILLIS, Counts, Meter};
+pub use self::images::{Images, MAX_IMAGES};
 pub use self::misses::Miss;
-use self::recorder::Recorder;
-use self::refusals::Refusals;
+pub use self::recorder::Recorder;
+pub use self::search::Searcher;
 use self::search::Sights;
-use crate::action::Action;
-use crate::approval::{Petition, Verdict};
-use crate::call::{Caller, Repeats, Streaks};
-use crate::config::Config;
+pub use self::services::{BuiltIns, OpenViews, Services};
+pub use self::storage::{Capacity, Storage};
+pub use self::versions::Versions;
+use crate::call::Caller;
 use crate::error::Result;
-use crate::event::{Change, Feed, ViewId};
-pub use crate::inspection::{Inspection, Subject};
-use crate::node::{Kind, NodeRef, fingerprint};
-use crate::policy::{Cap, Left, Policy};
-use crate::record::Record;
-use crate::search::Search;
+use crate::event::{Change, ViewId};
+use crate::inspector::Inspector;
+use crate::node::{Kind, NodeRef};
+use crate::policy::Policy;
+use crate::run_state::RunState;
 use crate::secret::Secrets;
-use crate::sources::{Catalog, Registry};
-use crate::store::{Actor, SpaceName, Store};
+pub use crate::store::locks;
+use crate::store::{Actor, SpaceName};
 use crate::trees::generated::{Layout, folder};
 use crate::trees::stored::Session;
 use crate::trees::tools::{self, Toolbox};
 use crate::trees::{history, knowledge, memory};
-
-/// What all views of a daemon share.
-pub struct Services {
-    pub data_dir: PathBuf,
-    pub store: Arc<Store>,
-    pub sources: Arc<Registry>,
-    pub search: Arc<Search>,
-    pub feed: Feed,
-    pub secrets: Secrets,
-    pub streaks: Arc<Streaks>,
-    pub meter: Meter,
-    pub config: RwLock<Arc<Config>>,
-    pub built_ins: Box<dyn BuiltIns>,
-    pub runtime: tokio::runtime::Handle,
-}
-
-/// The parts of a view that are made from the view itself, and so only once it is in use.
-pub trait BuiltIns: Send + Sync {
-    fn readme(&self, view: &Weak<View>) -> NodeRef;
-    fn state(&self, view: &Weak<View>, course: &Course) -> Layout;
-    fn actions(&self, view: &Weak<View>) -> Catalog;
-}
 
 pub struct ViewOptions {
     pub policy: Policy,
     /// Where the view appears to those who use it.
     pub path: PathBuf,
     pub run: Arc<str>,
-    pub course: Arc<Course>,
+    pub run_state: Arc<RunState>,
 }
 
 impl ViewOptions {
     /// For a view that is not a run's.
     pub fn new(policy: Policy, path: PathBuf) -> Self {
-        Self { policy, path, run: crate::run::new_name(), course: Course::new(None, None) }
+        Self { policy, path, run: crate::run::new_name(), run_state: RunState::new(None, None) }
     }
 }
 
+/// Its methods are the namespace's operations. Its public fields are the parts that do the other
+/// work of a view, and [`Searcher`], [`Versions`] and [`Storage`] work within its grants.
 pub struct View {
+    /// What calls are made through.
+    pub caller: Arc<dyn Caller>,
+    pub recorder: Arc<Recorder>,
+    pub inspector: Arc<Inspector>,
+    pub run_state: Arc<RunState>,
+    pub errors: Arc<ErrorLog>,
+    pub images: Images,
     id: ViewId,
     services: Arc<Services>,
     actor: Actor,
     path: PathBuf,
-    policy: RwLock<Policy>,
+    policy: Arc<RwLock<Policy>>,
     root: NodeRef,
     toolbox: Arc<Toolbox>,
-    pub recorder: Recorder,
-    itself: Weak<Self>,
-    refusals: Refusals,
     sights: Sights,
-    pub images: Images,
-    course: Arc<Course>,
     closed: CancellationToken,
 }
 
 impl View {
+    /// It waits for the store.
     pub fn new(services: Arc<Services>, options: ViewOptions) -> Result<Arc<Self>> {
-        let ViewOptions { policy, path, run, course } = options;
-        let (id, agent) = (ViewId::unique(), policy.agent().clone());
-        let actor = Actor { agent: agent.clone(), view: Some(id), run: Some(run), save: None };
+        let ViewOptions { policy, path, run, run_state } = options;
+        let id = ViewId::unique();
+        let agent = policy.agent().clone();
+        let actor =
+            Actor { agent: agent.clone(), view: Some(id), run: Some(run.clone()), save: None };
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
-        let view = Arc::new_cyclic(|view: &Weak<Self>| {
-            let (sources, built_ins) = (&services.sources, &services.built_ins);
-            let audience = Arc::new(Grantee(policy.clone()));
+        let audience = Arc::new(Grantee(policy.clone()));
+        let policy = Arc::new(RwLock::new(policy));
+        let closed = CancellationToken::new();
+        let recorder = Arc::new(Recorder::new(services.clone(), actor.clone()));
+        let errors = Arc::new(ErrorLog::new(services.secrets.clone()));
+        let log = errors.clone();
+        let inspector = Arc::new(Inspector {
+            config: services.config.clone(),
+            secrets: services.secrets.clone(),
+            agent: agent.clone(),
+            run,
+            log: Box::new(move |note| log.add(note)),
+        });
+        Ok(Arc::new_cyclic(|view: &Weak<Self>| {
+            let Services { sources, built_ins, store, .. } = &*services;
+            let own_actions = built_ins.actions(view);
             let toolbox = Arc::new(Toolbox::new(
                 sources.clone(),
                 agent.clone(),
-                built_ins.actions(view),
+                own_actions,
                 &path,
                 audience,
             ));
+            let caller: Arc<dyn Caller> = Arc::new(ViewCaller {
+                services: services.clone(),
+                actor: actor.clone(),
+                path: path.clone(),
+                policy: policy.clone(),
+                toolbox: toolbox.clone(),
+                recorder: recorder.clone(),
+                inspector: inspector.clone(),
+                run_state: run_state.clone(),
+                closed: closed.clone(),
+            });
+            let knowledge =
+                knowledge::root(sources.clone(), toolbox.clone(), Arc::downgrade(&caller));
+            let state = folder("state", built_ins.state(view, &services, &run_state));
             let layout: Layout = vec![
                 ("README.md", Kind::File, built_ins.readme(view)),
-                ("history", Kind::Folder, history::root(services.store.clone(), agent.clone())),
-                (
-                    "knowledge",
-                    Kind::Folder,
-                    knowledge::root(sources.clone(), toolbox.clone(), view.clone()),
-                ),
+                ("history", Kind::Folder, history::root(store.clone(), agent)),
+                ("knowledge", Kind::Folder, knowledge),
                 ("memory", Kind::Folder, memory),
                 ("pad", Kind::Folder, pad),
-                ("state", Kind::Folder, folder("state", built_ins.state(view, &course))),
+                ("state", Kind::Folder, state),
                 ("tools", Kind::Folder, tools::root(toolbox.clone())),
                 (".ctxfs", Kind::Folder, channel::root(view.clone())),
             ];
             Self {
+                caller,
+                recorder,
+                inspector,
+                run_state,
+                errors,
+                images: Images::default(),
                 id,
-                recorder: Recorder::new(services.clone(), actor.clone()),
-                itself: view.clone(),
                 services,
                 actor,
                 path,
-                policy: RwLock::new(policy),
+                policy,
                 root: folder("", layout),
                 toolbox,
-                refusals: Refusals::default(),
                 sights: Sights::default(),
-                images: Images::default(),
-                course,
-                closed: CancellationToken::new(),
+                closed,
             }
-        });
-        view.services.meter.add_view(&view);
-        Ok(view)
+        }))
     }
 
     pub fn id(&self) -> ViewId {
@@ -173,12 +177,22 @@ impl View {
         self.actor.run.as_deref().unwrap_or_default()
     }
 
-    pub fn course(&self) -> &Arc<Course> {
-        &self.course
+    pub fn agent(&self) -> &Arc<str> {
+        &self.actor.agent
     }
 
-    pub fn services(&self) -> &Arc<Services> {
-        &self.services
+    /// Where the view appears to those who use it.
+    pub fn mount_path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.services.secrets
+    }
+
+    /// The one that its calls and fetches run on.
+    pub fn runtime(&self) -> &Handle {
+        &self.services.runtime
     }
 
     pub fn toolbox(&self) -> &Toolbox {
@@ -220,90 +234,4 @@ fn declared_spaces(services: Arc<Services>) -> memory::Declared {
         let agents = config.agent_names().into_iter().map(|name| SpaceName::Memory(name.into()));
         shared.chain(agents).collect()
     })
-}
-
-impl Caller for View {
-    fn may_select(&self, path: &str) -> bool {
-        self.policy.read().may_select(path)
-    }
-
-    fn agent(&self) -> &Arc<str> {
-        &self.actor.agent
-    }
-
-    fn mount_path(&self) -> &Path {
-        &self.path
-    }
-
-    fn secrets(&self) -> &Secrets {
-        &self.services.secrets
-    }
-
-    fn action(&self, path: &str) -> Option<Arc<Action>> {
-        self.toolbox.action(path).filter(|_| !self.is_closed())
-    }
-
-    fn failure_of(&self, source: &str) -> Option<String> {
-        let name = self.toolbox.failed_sources().into_iter().find(|name| &**name == source)?;
-        let sources = &self.services.sources;
-        sources.health(sources.all().iter().find(|slot| slot.name == name)?).error
-    }
-
-    fn record(&self, record: Record) -> Result<u64> {
-        self.recorder.record(record)
-    }
-
-    fn record_call(&self, record: Record, caps: &[(Cap, bool)]) -> Result<Result<u64, String>> {
-        self.services.store.record_call(&self.actor, record, caps)
-    }
-
-    fn count_call(&self, caps: &[(Cap, bool)]) -> Result<Result<(), String>> {
-        self.services.store.count_call(&self.actor, caps)
-    }
-
-    fn calls_left(&self, cap: &Cap) -> Result<Left> {
-        self.services.store.calls_left(&self.actor.agent, cap)
-    }
-
-    fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()> {
-        let (store, by) = (&self.services.store, self.actor.outside());
-        store.put(&by, &store.space(SpaceName::Pad(by.agent.clone()))?, path, data).map(drop)
-    }
-
-    fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>> {
-        Box::pin(self.consult_person(petition))
-    }
-
-    fn holds_results_back(&self) -> bool {
-        self.inspects()
-    }
-
-    fn verdict_on<'a>(
-        &'a self,
-        subject: Subject<'a>,
-        stdout: &'a [u8],
-        stderr: &'a [u8],
-    ) -> BoxFuture<'a, Inspection> {
-        Box::pin(self.inspect(subject, stdout, stderr))
-    }
-
-    fn repeats(&self) -> Option<Repeats> {
-        // Each line of `ctxfs exec` is a run of its own.
-        let run = (self.course.kind? != crate::run::Kind::Line).then(|| self.run());
-        let limit = self.services.config.read().repeat_limit(self.agent())?;
-        let scope = fingerprint((self.agent(), run));
-        Some(Repeats { streaks: self.services.streaks.clone(), scope, limit })
-    }
-
-    fn remember_password(&self, password: &str) {
-        self.services.store.remember_password(self.agent(), password);
-    }
-
-    fn note_unknown_flag(&self, action: String, flag: String) {
-        self.recorder.note_miss(Miss::Flag { action, flag });
-    }
-
-    fn sync_history(&self) -> Result<()> {
-        self.services.store.sync()
-    }
 }

@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 use crate::policy::{Access, Policy};
 use crate::search::{Collection, Found, Hit, Key, Part, Query, Scope, Snapshot};
 use crate::sources::folder::twin_name;
-
 use crate::trees::tools::BUILT_IN;
 use crate::wording::shown;
 
@@ -33,7 +32,9 @@ struct Sight {
 /// A collection, and where this view has it.
 type Homed = (Arc<Collection>, PathBuf);
 
-impl View {
+pub struct Searcher<'a>(pub &'a View);
+
+impl Searcher<'_> {
     /// `within` has paths as a user gives them; none means knowledge, memory and tools.
     pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<Found> {
         let mut tops: Vec<_> =
@@ -47,11 +48,11 @@ impl View {
         }
         let collections = self.collections(&tops)?;
         self.with_scope(&collections, &tops, |scope, notes| {
-            let mut found = self.services.search.rank(scope, query)?;
+            let mut found = self.0.services.search.rank(scope, query)?;
             found.notes.extend(notes);
             // For those that the config has named since the text was indexed.
             for hit in &mut found.hits {
-                hit.text = self.services.secrets.mask(&hit.text);
+                hit.text = self.0.services.secrets.mask(&hit.text);
             }
             Ok(found)
         })
@@ -67,7 +68,7 @@ impl View {
 
     fn searchable(&self, given: &Path) -> Result<PathBuf> {
         let named = shown(given.as_os_str().as_encoded_bytes());
-        let path = match self.find(given) {
+        let path = match self.0.find(given) {
             Ok(place) => place.path.to_path_buf(),
             Err(error) => {
                 let advice = "give a path from the mount's root, such as memory/facts";
@@ -86,9 +87,10 @@ impl View {
 
     /// Those that the agent can see, and that lie above or below one of `tops`.
     fn collections(&self, tops: &[PathBuf]) -> Result<Vec<Homed>> {
-        let (services, agent, mut found) = (&self.services, &self.actor.agent, Vec::new());
+        let (services, agent, mut found) = (&self.0.services, &self.0.actor.agent, Vec::new());
         let mut add = |home: PathBuf, collection: &dyn Fn() -> Option<Arc<Collection>>| {
-            if tops.iter().any(|top| within(&home, top).is_some()) && self.resolve(&home).is_ok() {
+            if tops.iter().any(|top| within(&home, top).is_some()) && self.0.resolve(&home).is_ok()
+            {
                 found.extend(collection().map(|collection| (collection, home)));
             }
         };
@@ -96,8 +98,8 @@ impl View {
             add(space.name.path_for(agent), &|| services.space_collection(&space.name));
         }
         for slot in services.sources.all().iter() {
-            let (name, is_folder) = (&slot.name, slot.kind == "folder");
-            add(Path::new(if is_folder { "knowledge" } else { "tools" }).join(&**name), &|| {
+            let (name, is_folder) = (&slot.name, slot.capabilities.has_local_files());
+            add(Path::new(slot.capabilities.root()).join(&**name), &|| {
                 Some(match is_folder {
                     true => services.folder_collection(name),
                     false => services.tool_collection(name, Some(agent)),
@@ -128,10 +130,10 @@ impl View {
                 let matters = |name: &Path| {
                     let path = home.join(name);
                     tops.iter().any(|top| path.starts_with(top))
-                        && self.access(&path) >= Access::Read
+                        && self.0.access(&path) >= Access::Read
                 };
                 if !collection.catch_up(deadline, &matters)? {
-                    let home = self.path.join(home);
+                    let home = self.0.path.join(home);
                     notes.push(format!("Still indexing {}, so more may be found", home.display()));
                 }
                 let snapshot = collection.snapshot();
@@ -143,25 +145,25 @@ impl View {
                     home: home.clone(),
                 });
             }
-            work(&Scope::new(parts, &self.path), notes)
+            work(&Scope::new(parts, &self.0.path), notes)
         };
         attempt().or_else(|_| attempt())
     }
 
     fn visible(&self, key: &Key, snapshot: &Snapshot, home: &Path) -> Arc<[bool]> {
         if let Key::Tools { source, .. } = key {
-            let shelf = self.toolbox.shelf(source);
+            let shelf = self.0.toolbox.shelf(source);
             let is_offered = |name: &Path| shelf.as_ref()?.action(name.to_str()?).map(drop);
             return snapshot.names().map(|name| is_offered(name).is_some()).collect();
         }
-        let (policy, mut sights) = (self.policy(), self.sights.0.lock());
+        let (policy, mut sights) = (self.0.policy(), self.0.sights.0.lock());
         let known =
             sights.get(key).filter(|it| it.snapshot == snapshot.serial && it.policy == policy);
         if let Some(known) = known {
             return known.is_visible.clone();
         }
         let is_visible: Arc<[bool]> =
-            snapshot.names().map(|name| self.access(&home.join(name)) >= Access::Read).collect();
+            snapshot.names().map(|name| self.0.access(&home.join(name)) >= Access::Read).collect();
         let sight = Sight { snapshot: snapshot.serial, policy, is_visible: is_visible.clone() };
         sights.insert(key.clone(), sight);
         is_visible

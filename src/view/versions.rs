@@ -3,24 +3,25 @@
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Place, View};
+use super::View;
 use crate::error::{Error, Result};
-use crate::node::Kind;
 use crate::policy::Access;
-use crate::store::{Restoration, Space, Version, Wanted};
+use crate::store::{Restoration, Space, SpaceName, Version, Wanted};
 use crate::trees::versions::FOLDER;
 use crate::wording::shown;
 
-impl View {
+pub struct Versions<'a>(pub &'a View);
+
+impl Versions<'_> {
     /// The versions of a path, and the last one of each path below it. Their paths are the view's.
-    pub fn versions(&self, given: &Path) -> Result<Vec<Version>> {
+    pub fn list(&self, given: &Path) -> Result<Vec<Version>> {
         let (space, within) = self.locate(given)?;
-        let store = &self.services.store;
+        let store = &self.0.services.store;
         let mut versions = store.versions(&space, &within)?;
         versions.extend(store.last_versions_below(&space, &within)?);
         versions.retain_mut(|version| {
             version.path = self.path_of(&space, &version.path);
-            self.access(&version.path) >= Access::Read
+            self.0.access(&version.path) >= Access::Read
         });
         if versions.is_empty() { Err(no_versions(given)) } else { Ok(versions) }
     }
@@ -32,7 +33,7 @@ impl View {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, Option<u64>)>> {
-        let (store, by) = (&self.services.store, self.actor.outside());
+        let (store, by) = (&self.0.services.store, self.0.actor.outside());
         let (space, changed) =
             self.restoring(given, wanted, exact, |space, what| store.restore(&by, space, what))?;
         let numbered = |path: PathBuf| {
@@ -48,7 +49,7 @@ impl View {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, bool)>> {
-        let (store, by) = (&self.services.store, self.actor.outside());
+        let (store, by) = (&self.0.services.store, self.0.actor.outside());
         let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
             store.rehearse_restore(&by, space, what)
         })?;
@@ -66,16 +67,17 @@ impl View {
         work: impl FnOnce(&Space, &Restoration) -> Result<Option<T>>,
     ) -> Result<(Space, T)> {
         // So that a refusal tells nothing of what the agent cannot see.
-        self.versions(given)?;
+        self.list(given)?;
         let (space, path) = self.locate(given)?;
-        self.check_writable(&self.path_of(&space, &path))?;
+        self.0.check_writable(&self.path_of(&space, &path))?;
         let may_name = |within: &Path| {
             let path = self.path_of(&space, within);
-            self.check_writable(path.parent().unwrap_or(&path))?;
-            self.check_may_make(&path)
+            self.0.check_writable(path.parent().unwrap_or(&path))?;
+            self.0.check_may_make(&path)
         };
-        let is_visible = |within: &Path| self.access(&self.path_of(&space, within)) != Access::None;
-        let cutoff = SystemTime::now().checked_sub(self.services.config.read().retention.max_age);
+        let is_visible =
+            |within: &Path| self.0.access(&self.path_of(&space, within)) != Access::None;
+        let cutoff = SystemTime::now().checked_sub(self.0.services.config.read().retention.max_age);
         let what = Restoration {
             path: &path,
             wanted,
@@ -99,7 +101,7 @@ impl View {
 
     /// The space of a path in memory that need not exist any more, and the path within it.
     pub fn locate(&self, given: &Path) -> Result<(Space, PathBuf)> {
-        let steps = self.relative(given)?.components();
+        let steps = self.0.relative(given)?.components();
         let path: PathBuf = steps.filter(|step| *step != Component::CurDir).collect();
         if !path.starts_with("memory")
             || path.starts_with(FOLDER)
@@ -110,24 +112,30 @@ impl View {
                 named(given)
             )));
         }
-        self.admit(&path).map_err(|_| no_versions(given))?;
-        self.services.store.locate(&self.actor.agent, &path)?.ok_or_else(|| no_versions(given))
+        self.0.admit(&path).map_err(|_| no_versions(given))?;
+        self.0.services.store.locate(&self.0.actor.agent, &path)?.ok_or_else(|| no_versions(given))
     }
 
     /// Where a path within a space is in this view.
     pub fn path_of(&self, space: &Space, within: &Path) -> PathBuf {
-        space.name.path_for(&self.actor.agent).iter().chain(within).collect()
+        space.name.path_for(&self.0.actor.agent).iter().chain(within).collect()
     }
 
-    /// A grant such as `team/*/*` matches the version `team/plan/1`, but not the file `team/plan`.
-    pub(super) fn hides_version(
-        &self,
-        folder: &Place,
-        kind: impl FnOnce() -> Option<Kind>,
-    ) -> bool {
-        folder.path.starts_with(FOLDER)
-            && self.access(&folder.path) < Access::Read
-            && kind() != Some(Kind::Folder)
+    /// The number of a file's present version, unless that was saved after `time`.
+    pub fn current_unless_after(&self, path: &Path, time: SystemTime) -> Result<Option<u64>> {
+        let Ok((space, within)) = self.locate(path) else { return Ok(None) };
+        let store = &self.0.services.store;
+        let Some(number) = store.current_version(&space, &within)? else { return Ok(None) };
+        let version = store.version(&space, &within, number)?;
+        Ok(version.filter(|version| version.saved <= time).map(|version| version.number))
+    }
+
+    /// Removes one file of the agent's own memory and saves another, in one step. The paths are
+    /// within that space, and the caller has checked them against the grants.
+    pub fn supersede(&self, old: Option<&Path>, new: Option<(PathBuf, &[u8])>) -> Result<()> {
+        let store = &self.0.services.store;
+        let space = store.space(SpaceName::Memory(self.0.agent().clone()))?;
+        store.supersede(&self.0.actor.outside(), &space, old, new)
     }
 }
 

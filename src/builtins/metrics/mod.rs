@@ -2,20 +2,25 @@
 
 mod text;
 
+use std::collections::BTreeMap;
+
 use self::text::Text;
 use crate::approval::Waiting;
+use crate::metrics::{BUCKET_MILLIS, Counts};
+use crate::reports::EngineKind;
 use crate::store::{SpaceName, Store, Usage};
-use crate::view::{BUCKET_MILLIS, Counts, Meter, View};
+use crate::view::{Services, View};
 
 const MAX_QUOTAS: usize = 100;
 
-pub fn render(view: &View) -> String {
-    let (services, mut text) = (view.services(), Text::default());
+pub fn render(view: &View, services: &Services) -> String {
+    let mut text = Text::default();
     text.begin("gauge", "ctxfs_build_info", "The daemon's release.")
         .sample(&[("version", &env!("CARGO_PKG_VERSION"))], 1);
     let counts = services.meter.counts();
     calls(&mut text, &counts);
-    agents(&mut text, &counts, &services.meter);
+    agents(&mut text, &counts);
+    views(&mut text, services);
     sources(&mut text, view);
     store(&mut text, &services.store);
     text.lines
@@ -38,7 +43,7 @@ fn calls(text: &mut Text, counts: &Counts) {
     }
 }
 
-fn agents(text: &mut Text, counts: &Counts, meter: &Meter) {
+fn agents(text: &mut Text, counts: &Counts) {
     let help = "Calls, file operations, connections and programs that were refused.";
     text.begin("counter", "ctxfs_refusals_total", help);
     for ((agent, kind), refusals) in &counts.refusals {
@@ -48,8 +53,17 @@ fn agents(text: &mut Text, counts: &Counts, meter: &Meter) {
     for ((agent, direction), tokens) in &counts.tokens {
         text.sample(&[("agent", agent), ("direction", direction)], tokens);
     }
+}
+
+fn views(text: &mut Text, services: &Services) {
+    let registry = services.views.upgrade();
+    let mut open = BTreeMap::<_, u64>::new();
+    for view in registry.iter().flat_map(|registry| registry.open_views()) {
+        let key = (services.meter.label(view.agent()), view.run_state.kind.is_some());
+        *open.entry(key).or_default() += 1;
+    }
     text.begin("gauge", "ctxfs_views", "Views that are open.");
-    for ((agent, is_confined), views) in meter.views() {
+    for ((agent, is_confined), views) in open {
         text.sample(&[("agent", &agent), ("confined", &is_confined)], views);
     }
 }
@@ -75,7 +89,7 @@ fn store(text: &mut Text, store: &Store) {
     text.begin("gauge", "ctxfs_store_up", "Whether the store answers.")
         .sample(&[("engine", &health.engine)], u8::from(answers.is_some()));
     let Some((waiting, usage)) = answers else { return };
-    if health.engine == "sqlite"
+    if health.engine == EngineKind::Sqlite
         && let Ok(room) = store.disk_room()
     {
         text.begin("gauge", "ctxfs_store_free_bytes", "How much more content its disk takes.")

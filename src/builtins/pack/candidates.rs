@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use super::Pack;
 use super::item::{Item, Section};
 use crate::builtins::search::MAX_LIMIT;
-use crate::call::{Caller, synopsis};
+use crate::call::synopsis;
 use crate::error::Result;
 use crate::search::{Found, Hit, Query};
-use crate::view::View;
+use crate::view::{Searcher, View};
 
 /// Hardly an item is smaller, with its path.
 const TOKENS_PER_ITEM: usize = 20;
@@ -29,14 +29,14 @@ impl Candidates {
     pub fn gather(view: &View, pack: &Pack) -> Result<Self> {
         let limit = (pack.budget() / TOKENS_PER_ITEM).clamp(MIN_HITS, MAX_LIMIT);
         let query = Query { text: pack.task.clone(), limit, rerank: pack.rerank };
-        let Found { hits, notes } = view.search(&query, &pack.within)?;
+        let Found { hits, notes } = Searcher(view).search(&query, &pack.within)?;
         let is_partial = hits.len() >= limit;
         let (mut matches, weak_tools) = set_weak_tools_apart(hits);
         if is_partial && matches.len() < limit / 2 {
             matches.extend(search_without_tools(view, query, &pack.within)?);
         }
 
-        let pinned = view.pinned()?;
+        let pinned = Searcher(view).pinned()?;
         let pinned = pinned.iter().filter_map(|hit| passage(view, Section::Pinned, hit));
         let matches = matches.iter().chain(&weak_tools).filter_map(|hit| item(view, hit));
         let mut seen = HashSet::new();
@@ -68,13 +68,13 @@ fn search_without_tools(view: &View, query: Query, within: &[PathBuf]) -> Result
     if places.is_empty() {
         return Ok(Vec::new());
     }
-    let mut hits = view.search(&Query { rerank: false, ..query }, &places)?.hits;
+    let mut hits = Searcher(view).search(&Query { rerank: false, ..query }, &places)?.hits;
     hits.retain(|hit| !is_tool(hit));
     Ok(hits)
 }
 
 fn item(view: &View, hit: &Hit) -> Option<Item> {
-    if let Some(action) = hit.path.to_str().and_then(|path| view.action(path)) {
+    if let Some(action) = hit.path.to_str().and_then(|path| view.caller.action(path)) {
         return Item::new(Section::Tools, view.mount_path(), hit, &synopsis(&action));
     }
     let is_memory = hit.path.starts_with("memory");

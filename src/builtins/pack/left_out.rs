@@ -6,7 +6,6 @@ use std::path::Path;
 use super::Pack;
 use super::item::{Item, Section, breaks_out};
 use crate::builtins::search::MAX_LIMIT;
-use crate::call::Caller;
 use crate::view::View;
 use crate::wording::{brief, shell_word};
 

@@ -22,7 +22,6 @@ use super::action::BuiltIn;
 use super::search::MAX_QUERY_CHARS;
 use crate::action::{Effect, Failure, Output};
 use crate::blocking;
-use crate::call::Caller;
 use crate::error::{Context, Error, Result};
 use crate::record::{self, Record};
 use crate::view::View;
@@ -104,7 +103,7 @@ impl Pack {
             budget: self.budget(),
             tokens: choice.size().most(),
         });
-        view.record(record).context(|| "cannot record the pack in the history")?;
+        view.recorder.record(record).context(|| "cannot record the pack in the history")?;
         Ok((choice.text(), notes))
     }
 }

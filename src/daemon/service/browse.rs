@@ -27,7 +27,7 @@ pub struct PendingCall(ViewHandle);
 impl PendingCall {
     /// `channel` speaks as a mount's call channel does.
     pub async fn serve(self, channel: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
-        call::serve(Arc::<View>::clone(&self.0), channel).await;
+        call::serve(self.0.caller.clone(), channel).await;
     }
 }
 

@@ -78,6 +78,7 @@ impl Service {
             Host { data_dir: data_dir.clone(), secrets: secrets.clone(), feed: feed.clone() };
         let search = Search::new(&data_dir);
         feed.subscribe(Arc::<Search>::downgrade(&search));
+        let views = ViewRegistry::new(Handle::current());
         let services = Services {
             streaks: Arc::default(),
             meter: Default::default(),
@@ -87,7 +88,8 @@ impl Service {
             sources: Arc::new(Registry::new(host)),
             feed,
             secrets,
-            config: Arc::new(config).into(),
+            config: Arc::new(Arc::new(config).into()),
+            views: Arc::<ViewRegistry>::downgrade(&views),
             built_ins: Box::new(builtins::Standard),
             runtime: Handle::current(),
         };
@@ -100,7 +102,7 @@ impl Service {
             config_state: Mutex::default(),
             config_changed: Notify::new(),
             store_variables,
-            views: ViewRegistry::new(Handle::current()),
+            views,
             exposures: Exposures::default(),
             lifecycle: Lifecycle::default(),
         }))

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::Service;
 use super::configure::Trigger;
 use super::registry::{PointClaim, ViewHandle};
-use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::fuse::{Mount, MountOptions};
 use crate::health::Health;

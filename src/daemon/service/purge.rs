@@ -13,7 +13,7 @@ use crate::error::{Context, Error, Result};
 use crate::policy::{Access, OPERATOR};
 use crate::protocol::{Purge, PurgeReport};
 use crate::store::{Actor, Blanker, Redacted, SpaceName};
-use crate::view::Services;
+use crate::view::{Services, Versions};
 
 impl Service {
     pub async fn purge(self: &Arc<Self>, Purge(target): Purge) -> Result<PurgeReport> {
@@ -26,7 +26,7 @@ impl Service {
         let (view, path) = self.open_path(target, Trigger::Browse).await?;
         let services = self.services.clone();
         blocking::run(move || {
-            let (space, within) = view.locate(&path)?;
+            let (space, within) = Versions(&view).locate(&path)?;
             if within.as_os_str().is_empty() {
                 return Err(Error::invalid("that is a whole space; name a file or folder in it"));
             }
@@ -38,7 +38,8 @@ impl Service {
             let purged = store.purge(&by, &space, &within)?;
             // Also when nothing was found, so that a purge that was cut short can be finished.
             scrub(&services)?;
-            let shown = |path: &Path| view.path_of(&space, path).to_string_lossy().into_owned();
+            let shown =
+                |path: &Path| Versions(&view).path_of(&space, path).to_string_lossy().into_owned();
             Ok(PurgeReport {
                 redacted,
                 also_held_by,

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use crate::error::Result;
 use crate::fuse::Mount;
 use crate::policy::Policy;
-use crate::view::View;
+use crate::view::{OpenViews, View};
 
 pub struct ViewRegistry {
     state: Mutex<State>,
@@ -172,6 +172,13 @@ impl ViewRegistry {
         let entries = self.state.lock().take(is_wanted);
         entries.iter().for_each(log_end);
         entries
+    }
+}
+
+impl OpenViews for ViewRegistry {
+    fn open_views(&self) -> Vec<Arc<View>> {
+        let state = self.state.lock();
+        state.entries.iter().filter(|it| it.is_live()).filter_map(|it| it.view.clone()).collect()
     }
 }
 

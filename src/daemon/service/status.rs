@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Service;
-use crate::call::Caller;
 use crate::error::Result;
 use crate::fuse::Mount;
 use crate::protocol::{GetStatus, RunStatus, Status, ViewStatus};
@@ -42,18 +41,18 @@ fn describe(mount: &Mount) -> ViewStatus {
 }
 
 fn describe_run(view: &View) -> Option<RunStatus> {
-    let course = view.course();
+    let run_state = &view.run_state;
     Some(RunStatus {
         run: view.run().to_owned(),
         agent: view.agent().to_string(),
-        kind: course.kind?,
-        seconds: course.age().as_secs(),
-        tokens: course.tokens(),
-        waiting_for_person: course.is_waiting_for_person(),
+        kind: run_state.kind?,
+        seconds: run_state.age().as_secs(),
+        tokens: run_state.tokens(),
+        waiting_for_person: run_state.is_waiting_for_person(),
         status: status_line(view),
     })
 }
 
 fn status_line(view: &View) -> String {
-    brief(&view.secrets().mask(&view.course().status.line()), MAX_STATUS_BYTES)
+    brief(&view.secrets().mask(&view.run_state.status.line()), MAX_STATUS_BYTES)
 }

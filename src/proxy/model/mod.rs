@@ -17,7 +17,6 @@ use self::turn::Turn;
 use super::message::{Refusal, Request, Response, announce_body};
 use super::{Proxy, connect_record};
 use crate::blocking;
-use crate::call::Caller;
 use crate::config::{Endpoint, ModelSettings, Network};
 use crate::error::Result;
 use crate::record::Connect;

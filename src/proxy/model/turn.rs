@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::usage::{BYTES_PER_TOKEN, Usage};
-use crate::call::Caller;
 use crate::config::ModelSettings;
 use crate::record::{self, Digested, Record, milliseconds};
 use crate::run::Cause;
+use crate::run_state::ClockGuard;
 use crate::secret::Secrets;
-use crate::view::{Span, View};
+use crate::view::View;
 
 const MAX_INLINE_BYTES: usize = 2 << 10;
 const MAX_BODY_BYTES: usize = 8 << 20;
@@ -36,7 +36,7 @@ pub struct Turn {
     transcript: Option<Transcript>,
     pub status: Option<u16>,
     is_complete: bool,
-    _busy: Span,
+    _busy: ClockGuard,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,10 +84,10 @@ impl Body {
 
 /// If the run has used up its tokens, has it ended and says why.
 pub fn enforce_limit(view: &View, max_tokens: Option<u64>) -> Result<(), String> {
-    let used = view.course().tokens();
+    let used = view.run_state.tokens();
     let Some(most) = max_tokens.filter(|most| used >= *most) else { return Ok(()) };
     let why = format!("it has used {used} tokens, and its `max_tokens` is {most}");
-    view.course().stop(Cause::Tokens, why.clone());
+    view.run_state.stop(Cause::Tokens, why.clone());
     Err(why)
 }
 
@@ -126,7 +126,7 @@ impl Turn {
             transcript,
             status: None,
             is_complete: false,
-            _busy: view.course().busy(),
+            _busy: view.run_state.busy(),
         }
     }
 
@@ -202,7 +202,7 @@ impl Turn {
 
     fn charge(&mut self, total: u64) {
         if total > self.counted {
-            self.view.course().add_tokens(total - std::mem::replace(&mut self.counted, total));
+            self.view.run_state.add_tokens(total - std::mem::replace(&mut self.counted, total));
             _ = enforce_limit(&self.view, self.max_tokens);
         }
     }

@@ -8,22 +8,16 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::lines::DayReader;
 use super::{Link, day_of, first_text, link_of, new_day};
 use crate::error::{Context, Error, Result};
 use crate::record::Record;
+use crate::reports::Archived;
 use crate::store::sql::params;
 use crate::store::sqlite::sync;
 use crate::store::{Actor, Store};
-
-#[derive(Serialize, Deserialize)]
-pub struct Archived {
-    pub path: String,
-    pub records: usize,
-}
 
 impl Store {
     /// Archives each day that had ended by `before`, in a transaction of its own.

@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::blanking::Blanker;
@@ -16,6 +15,7 @@ use crate::error::{Context, Error, Result};
 use crate::node::Kind;
 use crate::policy::{OPERATOR, OUTPUTS};
 use crate::record::{Blanked, Entry, Record, hex};
+use crate::reports::Redacted;
 use crate::store::content::read;
 use crate::store::sql::params;
 use crate::store::{Actor, SpaceName, Store};
@@ -24,16 +24,6 @@ use crate::store::{Actor, SpaceName, Store};
 const AT_ONCE: usize = 200;
 /// More than ctxfs keeps of any output.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Redacted {
-    pub records: usize,
-    pub blobs: usize,
-    /// Episodes, and reports of runs.
-    pub summaries: usize,
-    /// Long outputs that were kept in a pad.
-    pub outputs: usize,
-}
 
 /// What the `redact` records of one chain say: by a blanked hash, what had it and which record names it.
 pub type Redactions = BTreeMap<String, Vec<(Blanked, u64)>>;

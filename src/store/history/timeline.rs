@@ -4,47 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::day_of;
 use super::lines::{DayReader, Line};
 use crate::error::Result;
-use crate::record::Kind;
+use crate::reports::Selection;
 use crate::store::Store;
 
 const PAGE_BYTES: usize = 256 << 10;
-
-/// What is left empty selects everything.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Selection {
-    pub agents: Vec<String>,
-    pub run: Option<String>,
-    pub kinds: Vec<Kind>,
-    pub since: Option<Timestamp>,
-    /// Exclusive.
-    pub until: Option<Timestamp>,
-}
-
-impl Selection {
-    /// The time of a line that is selected. A damaged one is shown unless a filter needs fields.
-    fn admit(&self, line: &Line) -> Option<Timestamp> {
-        let Some(header) = line.header() else {
-            let is_unfiltered = *self == Self { agents: self.agents.clone(), ..Self::default() };
-            return is_unfiltered.then_some(Timestamp::MIN);
-        };
-        let is_selected = (self.run.is_none() || self.run == header.run)
-            && (self.kinds.is_empty() || self.kinds.contains(&header.kind))
-            && self.since.is_none_or(|since| header.time >= since)
-            && self.until.is_none_or(|until| header.time < until);
-        is_selected.then_some(header.time)
-    }
-
-    /// After the clock was set back, the newest day also holds times before its date.
-    fn may_hold(&self, day: &str, is_newest: bool) -> bool {
-        self.since.is_none_or(|since| *day >= *day_of(since))
-            && (is_newest || self.until.is_none_or(|until| *day <= *day_of(until)))
-    }
-}
 
 /// Each agent's records keep the order of its chain.
 pub struct Timeline {
@@ -120,7 +87,7 @@ impl Cursor {
         selection: &Selection,
     ) -> Result<Option<(Timestamp, Line)>> {
         while let Some(line) = self.next_line(store, selection)? {
-            if let Some(time) = selection.admit(&line) {
+            if let Some(time) = admit(selection, &line) {
                 return Ok(Some((time, line)));
             }
         }
@@ -145,7 +112,7 @@ impl Cursor {
         let mut next = store.day_after(&self.agent, &self.reader.day)?;
         while let Some(day) = next {
             next = store.day_after(&self.agent, &day)?;
-            if selection.may_hold(&day, next.is_none()) {
+            if may_hold(selection, &day, next.is_none()) {
                 return Ok(Some(day));
             }
         }
@@ -161,7 +128,7 @@ impl Cursor {
     ) -> Result<usize> {
         let mut found = 0;
         for (age, day) in store.all_days(&self.agent)?.iter().rev().enumerate() {
-            if !selection.may_hold(day, age == 0) {
+            if !may_hold(selection, day, age == 0) {
                 continue;
             }
             let starts = self.last_starts(store, selection, day, wanted - found)?;
@@ -186,7 +153,7 @@ impl Cursor {
         if store.archive_end(&self.agent, day)?.is_some() {
             let mut reader = DayReader::new(&self.agent, day, 0);
             while let Some(line) = reader.next(store)? {
-                if selection.admit(&line).is_some() {
+                if admit(selection, &line).is_some() {
                     if starts.len() > count {
                         starts.pop_front();
                     }
@@ -200,7 +167,7 @@ impl Cursor {
             let lines = store.lines_before(&self.agent, day, end)?;
             let Some(oldest) = lines.last() else { return Ok(starts) };
             end = oldest.start;
-            for line in lines.iter().filter(|line| selection.admit(line).is_some()) {
+            for line in lines.iter().filter(|line| admit(selection, line).is_some()) {
                 starts.push_front(line.start);
                 if starts.len() > count {
                     return Ok(starts);
@@ -208,4 +175,24 @@ impl Cursor {
             }
         }
     }
+}
+
+/// The time of a line that is selected. A damaged one is shown unless a filter needs fields.
+fn admit(selection: &Selection, line: &Line) -> Option<Timestamp> {
+    let Some(header) = line.header() else {
+        let is_unfiltered =
+            *selection == Selection { agents: selection.agents.clone(), ..Selection::default() };
+        return is_unfiltered.then_some(Timestamp::MIN);
+    };
+    let is_selected = (selection.run.is_none() || selection.run == header.run)
+        && (selection.kinds.is_empty() || selection.kinds.contains(&header.kind))
+        && selection.since.is_none_or(|since| header.time >= since)
+        && selection.until.is_none_or(|until| header.time < until);
+    is_selected.then_some(header.time)
+}
+
+/// After the clock was set back, the newest day also holds times before its date.
+fn may_hold(selection: &Selection, day: &str, is_newest: bool) -> bool {
+    selection.since.is_none_or(|since| *day >= *day_of(since))
+        && (is_newest || selection.until.is_none_or(|until| *day <= *day_of(until)))
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::blobs::Kept;
@@ -13,39 +12,8 @@ use super::{Chain, Link};
 use crate::error::Result;
 use crate::policy::OPERATOR;
 use crate::record::{Kind, from_hex, hex};
+use crate::reports::{Findings, Head};
 use crate::store::{Actor, Store};
-
-const MAX_PROBLEMS: usize = 100;
-
-/// The end of a chain at some moment. Its hash vouches for every record up to it.
-#[derive(Serialize, Deserialize)]
-pub struct Head {
-    pub agent: String,
-    pub seq: u64,
-    pub sha256: String,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Findings {
-    pub agents: usize,
-    pub records: usize,
-    pub archives: usize,
-    pub blobs: usize,
-    /// A line for each record or blob that was blanked.
-    pub redactions: Vec<String>,
-    pub problems: Vec<String>,
-    pub unlisted_problems: usize,
-}
-
-impl Findings {
-    fn complain(&mut self, agent: &str, problem: &str) {
-        if self.problems.len() < MAX_PROBLEMS {
-            self.problems.push(format!("{agent}: {problem}"));
-        } else {
-            self.unlisted_problems += 1;
-        }
-    }
-}
 
 impl Store {
     pub fn history_heads(&self) -> Result<Vec<Head>> {

@@ -15,19 +15,13 @@ const APPLICATION_ID: i32 = 0x6374_7866;
 pub struct Format<'a> {
     /// Makes a store of the newest version.
     pub schema: &'a str,
-    /// The first leads from version 1 to 2, and so on. Once released, a step never changes.
+    /// The oldest version that it can migrate.
+    pub oldest: i64,
+    /// The first leads from `oldest` to the next version, and so on. Once released, a step never changes.
     pub migrations: &'a [&'a str],
 }
 
-pub const FORMAT: Format = Format { schema: SCHEMA, migrations: &[ADD_TALLIES, ADD_EXPIRIES] };
-
-const ADD_TALLIES: &str = "CREATE TABLE tallies (
-    agent   TEXT NOT NULL,
-    tally   TEXT NOT NULL,
-    expires BIGINT NOT NULL,
-    calls   BIGINT NOT NULL,
-    PRIMARY KEY (agent, tally, expires)
-) WITHOUT ROWID";
+pub const FORMAT: Format = Format { schema: SCHEMA, oldest: 2, migrations: &[ADD_EXPIRIES] };
 
 const ADD_EXPIRIES: &str = "CREATE TABLE expiries (
     space BIGINT NOT NULL,
@@ -65,7 +59,7 @@ impl Format<'_> {
     }
 
     fn version(&self) -> i64 {
-        1 + self.migrations.len() as i64
+        self.oldest + self.migrations.len() as i64
     }
 
     pub fn create(&self, empty: &Connection) -> Result<()> {
@@ -84,6 +78,10 @@ impl Format<'_> {
         }
         match (number(&store, "user_version")?, self.version()) {
             (..1, _) => Err(damaged("it names no format")),
+            (found, _) if found < self.oldest => Err(Error::invalid(format!(
+                "it has format {found}, which no release of ctxfs wrote; move it aside to start \
+                 with an empty store"
+            ))),
             (found, known) if found > known => Err(Error::invalid(format!(
                 "a newer ctxfs wrote it (format {found}; this one knows {known}); \
                  upgrade ctxfs to use it"
@@ -100,7 +98,9 @@ impl Format<'_> {
             return Ok(());
         }
         let transaction = store.unchecked_transaction()?;
-        for (step, to) in self.migrations.iter().zip(2..).filter(|&(_, to)| to > found) {
+        for (step, to) in
+            self.migrations.iter().zip(self.oldest + 1..).filter(|&(_, to)| to > found)
+        {
             store.execute_batch(step).context(|| format!("cannot migrate it to format {to}"))?;
         }
         store.execute_batch(&format!("PRAGMA user_version = {}", self.version()))?;
@@ -158,7 +158,8 @@ mod tests {
     use super::super::Sqlite;
     use super::*;
 
-    const FIRST: Format = Format { schema: "CREATE TABLE notes (text);", migrations: &[] };
+    const FIRST: Format =
+        Format { schema: "CREATE TABLE notes (text);", oldest: 1, migrations: &[] };
     const ADD: &str = "ALTER TABLE notes ADD COLUMN size";
     const FILL: &str = "UPDATE notes SET size = length(text)";
     const SCHEMA: &str = "CREATE TABLE notes (text, size);";
@@ -173,8 +174,11 @@ mod tests {
     #[test]
     fn an_older_store_takes_each_step_once_and_is_then_too_new_for_the_old_release() {
         let dir = first_store();
-        drop(Sqlite::open(dir.path(), &Format { schema: SCHEMA, migrations: &[ADD] }).unwrap());
-        let third = Format { schema: SCHEMA, migrations: &[ADD, FILL] };
+        drop(
+            Sqlite::open(dir.path(), &Format { schema: SCHEMA, oldest: 1, migrations: &[ADD] })
+                .unwrap(),
+        );
+        let third = Format { schema: SCHEMA, oldest: 1, migrations: &[ADD, FILL] };
         for _ in 0..2 {
             let store = Sqlite::open(dir.path(), &third).unwrap();
             let size = store.read(|tx| tx.first("SELECT size FROM notes", &[], |row| row.int(0)));
@@ -192,7 +196,8 @@ mod tests {
         ] {
             let dir = first_store();
             let bytes = || fs::read(dir.path().join("store.db")).unwrap();
-            let (before, format) = (bytes(), Format { schema: SCHEMA, migrations: &migrations });
+            let (before, format) =
+                (bytes(), Format { schema: SCHEMA, oldest: 1, migrations: &migrations });
             let refusal = Sqlite::open(dir.path(), &format).err().unwrap().to_string();
             assert!(refusal.contains(complaint), "{refusal}");
             assert!(Sqlite::open(dir.path(), &FIRST).is_ok() && bytes() == before);

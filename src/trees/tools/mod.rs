@@ -110,7 +110,8 @@ impl Toolbox {
 
     pub fn failed_sources(&self) -> Vec<Arc<str>> {
         let (audience, slots) = (self.offer.lock().audience.clone(), self.sources.all());
-        let failed = slots.iter().filter(|slot| slot.source.is_err() && slot.kind != "folder");
+        let failed =
+            slots.iter().filter(|slot| slot.source.is_err() && slot.capabilities.offers_actions);
         failed.map(|slot| slot.name.clone()).filter(|name| audience.knows_source(name)).collect()
     }
 }

@@ -32,6 +32,7 @@ fn a_newer_foreign_or_damaged_store_is_refused_untouched() {
     let restore = "ctxfs backup --restore";
     for (harm, reason, advice) in [
         ("sqlite3 $db 'PRAGMA user_version = 99'", "newer ctxfs", "upgrade"),
+        ("sqlite3 $db 'PRAGMA user_version = 1'", "no release of ctxfs wrote", "move it aside"),
         ("rm $db; sqlite3 $db 'CREATE TABLE other (a)'", "not a ctxfs store", restore),
         ("sqlite3 $db 'DROP TABLE entries'", "lacks the column entries.", restore),
         ("seq 1000 > $db", "damaged", restore),

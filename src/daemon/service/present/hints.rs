@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::call::Caller;
 use crate::daemon::service::Service;
 use crate::daemon::service::registry::Usage;
 use crate::error::Result;
 use crate::search::Query;
-use crate::view::{View, ViewOptions};
+use crate::view::{Searcher, View, ViewOptions};
 use crate::wording::{brief, shell_word, shown};
 
 const MAX_COMMANDS: usize = 3;
@@ -71,6 +70,6 @@ fn found(service: &Service, view: &View, name: &str) -> Result<Vec<(PathBuf, Str
     let reservation = service.views.reserve(view.policy(), Usage::Request);
     let view = reservation.open(|policy| View::new(service.services.clone(), options(policy)))?;
     let query = Query { text: name.replace(['-', '_'], " "), limit: MAX_HINTS, rerank: false };
-    let hits = view.search(&query, &["tools".into()])?.hits;
+    let hits = Searcher(&view).search(&query, &["tools".into()])?.hits;
     Ok(hits.into_iter().map(|hit| (hit.path, hit.text)).collect())
 }

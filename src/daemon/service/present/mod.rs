@@ -10,7 +10,7 @@ use self::stream::Stream;
 use super::Service;
 use crate::action::Exit;
 use crate::blocking;
-use crate::call::{self, Caller};
+use crate::call;
 use crate::error::{Error, Result};
 use crate::inspection::{Inspection, Subject};
 use crate::protocol::{FinishedLine, PresentLines, Presented};
@@ -52,21 +52,24 @@ async fn present(
     let is_small = finished.lengths.iter().sum::<usize>() < SMALL_OUTPUT;
     let [stdout, stderr] = if is_small { make_safe() } else { blocking::run(make_safe).await }?;
     let mut images = view.images.take();
-    let [stdout, stderr] =
-        match view.inspect(Subject::Line(&finished.line), stdout.bytes(), stderr.bytes()).await {
-            Inspection::Pass => [stdout, stderr],
-            Inspection::Annotate(note) => {
-                finished.notes.push(format!("note: {note}"));
-                [stdout, stderr]
-            }
-            Inspection::Withhold(why) => {
-                let exit = std::mem::replace(&mut finished.exit, Exit::Withheld as u8);
-                finished.notes.push(format!(
-                    "the line ran and exited {exit}, but its result is withheld: {why}"
-                ));
-                [String::new(), String::new()].map(Stream::Text)
-            }
-        };
+    let [stdout, stderr] = match view
+        .inspector
+        .inspect(Subject::Line(&finished.line), stdout.bytes(), stderr.bytes())
+        .await
+    {
+        Inspection::Pass => [stdout, stderr],
+        Inspection::Annotate(note) => {
+            finished.notes.push(format!("note: {note}"));
+            [stdout, stderr]
+        }
+        Inspection::Withhold(why) => {
+            let exit = std::mem::replace(&mut finished.exit, Exit::Withheld as u8);
+            finished
+                .notes
+                .push(format!("the line ran and exited {exit}, but its result is withheld: {why}"));
+            [String::new(), String::new()].map(Stream::Text)
+        }
+    };
     // Not one whose line was redirected, or withheld.
     images.retain(|(caption, _)| stdout.text().contains(caption));
     let service = service.clone();
@@ -91,7 +94,7 @@ fn conclude(view: &View, finished: &FinishedLine, body: String) -> String {
         ms: finished.ms,
         output: call::recorded_output(text.as_bytes()),
     });
-    if let Err(error) = view.record(record) {
+    if let Err(error) = view.recorder.record(record) {
         tracing::warn!("cannot record a line: {error}");
     }
     text

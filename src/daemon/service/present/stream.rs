@@ -6,7 +6,6 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::clean::clean;
-use crate::call::Caller;
 use crate::media::{self, Binary};
 use crate::policy::OUTPUTS;
 use crate::record::hex;
@@ -133,7 +132,7 @@ fn describe(view: &View, name: &str, kind: Binary, bytes: &[u8]) -> String {
 /// Says where it is and how to read it, or why it is not there.
 fn save(view: &View, bytes: &[u8], extension: &str, readers: &[&str]) -> String {
     let file = format!("{OUTPUTS}/{}.{extension}", hex(&Sha256::digest(bytes)[..6]));
-    let (mut said, path) = match view.save_in_pad(Path::new(&file), bytes) {
+    let (mut said, path) = match view.caller.save_in_pad(Path::new(&file), bytes) {
         Ok(()) => {
             let path = format!("{}/pad/{file}", view.mount_path().display());
             (format!("All of it is in {path}\n"), path)

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use crate::error::Result;
 use crate::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
-use crate::store::{Selection, Timeline};
+use crate::store::{Selection, Store, Timeline};
 use crate::view::View;
 
 /// Follows the history from a run's start.
@@ -31,10 +31,10 @@ pub struct Calls {
 }
 
 impl Trail {
-    pub fn begin(view: &Arc<View>) -> Result<Self> {
+    pub fn begin(store: Arc<Store>, view: &View) -> Result<Self> {
         let (agents, run) = (vec![view.actor().agent.to_string()], Some(view.run().to_owned()));
         let selection = Selection { agents, run, ..Selection::default() };
-        Timeline::new(view.services().store.clone(), selection, Some(0)).map(Self)
+        Timeline::new(store, selection, Some(0)).map(Self)
     }
 
     pub fn deeds(mut self) -> Result<Deeds> {

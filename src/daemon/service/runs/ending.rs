@@ -8,12 +8,11 @@ use jiff::Timestamp;
 
 use super::deeds::Trail;
 use super::episode::{Episode, Outcome, quoted};
-use crate::call::Caller;
 use crate::daemon::service::redact::REPORTS;
 use crate::error::Result;
 use crate::record::{self, Record, Run, milliseconds};
 use crate::run::{Aftermath, CUT_SHORT, Conclusion, Stop};
-use crate::view::View;
+use crate::view::{Services, View};
 use crate::wording::{printable, shell_word};
 
 /// For each agent, and of the reports for all together.
@@ -32,8 +31,8 @@ pub struct Ending {
 
 impl Ending {
     /// A run that cannot be summed up, as on a full disk, still has its exit code.
-    pub fn conclude(mut self, view: &View) -> Result<Conclusion> {
-        let outcome = self.outcome(view.course().stopped());
+    pub fn conclude(mut self, services: &Services, view: &View) -> Result<Conclusion> {
+        let outcome = self.outcome(view.run_state.stopped());
         let mut conclusion =
             Conclusion { exit: outcome.exit.unwrap_or(CUT_SHORT), ..Conclusion::default() };
         let trail = self.trail.take();
@@ -46,9 +45,9 @@ impl Ending {
             ms: milliseconds(self.took),
         });
         if let Some(trail) = trail {
-            self.sum_up(view, trail, &outcome, &mut conclusion);
+            self.sum_up(services, view, trail, &outcome, &mut conclusion);
         }
-        view.record(end).map(|_| conclusion)
+        view.recorder.record(end).map(|_| conclusion)
     }
 
     fn outcome(&self, stop: Option<&Stop>) -> Outcome {
@@ -71,8 +70,15 @@ impl Ending {
         Outcome { kind, exit, cause }
     }
 
-    fn sum_up(self, view: &View, trail: Trail, outcome: &Outcome, conclusion: &mut Conclusion) {
-        let (services, course, secrets) = (view.services(), view.course(), view.secrets());
+    fn sum_up(
+        self,
+        services: &Services,
+        view: &View,
+        trail: Trail,
+        outcome: &Outcome,
+        conclusion: &mut Conclusion,
+    ) {
+        let (run_state, secrets) = (&view.run_state, view.secrets());
         let (run, agent, aftermath) =
             (view.run(), view.agent(), self.aftermath.unwrap_or_default());
         let mut warn = |what: &str, error| conclusion.warnings.push(format!("{what}: {error}"));
@@ -82,11 +88,11 @@ impl Ending {
             run,
             agent,
             command: &command.collect::<Vec<_>>().join(" "),
-            task: course.task.as_deref(),
-            status: &secrets.mask(&course.status.line()),
+            task: run_state.task.as_deref(),
+            status: &secrets.mask(&run_state.status.line()),
             started: self.started,
             took: self.took,
-            tokens: course.tokens(),
+            tokens: run_state.tokens(),
             outcome,
             deeds: &deeds.unwrap_or_default(),
             aftermath: &aftermath,

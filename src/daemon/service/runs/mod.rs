@@ -23,14 +23,15 @@ use super::exposure::{Exposure, written_through_servers};
 use super::lifecycle::CountGuard;
 use super::registry::ViewHandle;
 use crate::blocking;
-use crate::call::{Caller, remember_passwords};
+use crate::call::remember_passwords;
 use crate::config::Variables;
 use crate::error::{Context, Result};
 use crate::protocol::{RunGranted, StartRun};
 use crate::proxy::{self, Proxy};
 use crate::record::{Record, Run};
 use crate::run::{Aftermath, Conclusion, Kind, Stop, Timeouts};
-use crate::view::{Course, View, ViewOptions};
+use crate::run_state::RunState;
+use crate::view::{Services, View, ViewOptions};
 
 /// It waits for its sandbox to mount the view.
 pub struct GrantedRun {
@@ -55,6 +56,7 @@ pub struct ActiveRun {
 
 /// Its view is closed.
 pub struct ClosedRun {
+    services: Arc<Services>,
     view: Arc<View>,
     ending: Ending,
     unconcluded: CountGuard,
@@ -81,8 +83,8 @@ impl Service {
         let callers = setup.variables.clone();
         let secrets = self.services.secrets.clone();
         let options = move |policy| {
-            let course = Course::new(Some(kind), task.map(|task| secrets.mask(&task)));
-            ViewOptions { policy, path: appears_as, run: name.into(), course }
+            let run_state = RunState::new(Some(kind), task.map(|task| secrets.mask(&task)));
+            ViewOptions { policy, path: appears_as, run: name.into(), run_state }
         };
         let (view, mut shared) = self.open_view(setup, &agent, Trigger::Start, options).await?;
         let names = self.config().source_variable_names();
@@ -119,7 +121,7 @@ impl Service {
         }
         let server_folders =
             written_through_servers(&config, &variables, &services.sources, &view.policy());
-        let proxy = Proxy::for_run(view, variables, &mut sandbox.env)?;
+        let proxy = Proxy::for_run(view, services.config.clone(), variables, &mut sandbox.env)?;
         let proxy_port = proxy.is_some().then_some(proxy::PORT);
         let sources = self.source_health();
         Ok((RunGranted { sandbox, server_folders, proxy_port, sources }, proxy))
@@ -141,11 +143,16 @@ impl GrantedRun {
         let claim = self.service.views.claim(None).await;
         blocking::run(move || {
             let view = &self.view;
-            let trail = self.kind.has_episode().then(|| Trail::begin(view)).transpose()?;
+            let trail = self
+                .kind
+                .has_episode()
+                .then(|| Trail::begin(self.service.services.store.clone(), view))
+                .transpose()?;
             self.service.mount_confined(claim, view, device, self.owner)?;
-            remember_passwords(&***view, &self.command);
-            let task = view.course().task.clone();
-            view.record(Record::Run(Run::Start { command: self.command.clone(), task }))?;
+            remember_passwords(&*view.caller, &self.command);
+            let task = view.run_state.task.clone();
+            view.recorder
+                .record(Record::Run(Run::Start { command: self.command.clone(), task }))?;
             tracing::debug!("run {} of {} started", view.run(), view.agent());
             Ok(ActiveRun { granted: self, started, began, trail, unconcluded })
         })
@@ -156,7 +163,11 @@ impl GrantedRun {
 impl ActiveRun {
     /// On this socket the sandbox asks about each program that is to start.
     pub fn judge_programs(&self, socket: OwnedFd) -> io::Result<()> {
-        programs::serve(Arc::clone(&self.granted.view), socket)
+        programs::serve(
+            self.granted.service.services.clone(),
+            Arc::clone(&self.granted.view),
+            socket,
+        )
     }
 
     pub fn has_proxy(&self) -> bool {
@@ -173,12 +184,12 @@ impl ActiveRun {
     }
 
     pub fn note_activity(&self) {
-        self.granted.view.course().touch();
+        self.granted.view.run_state.touch();
     }
 
     /// Returns when the run has to end.
     pub async fn must_stop(&self) -> Stop {
-        self.granted.view.course().watch(self.granted.timeouts).await.clone()
+        self.granted.view.run_state.watch(self.granted.timeouts).await.clone()
     }
 
     /// `exit` is the command's own, if the client lived to tell it.
@@ -187,6 +198,7 @@ impl ActiveRun {
         let GrantedRun { service, view: handle, exposure, command, .. } = granted;
         let took = began.elapsed();
         let view = Arc::clone(&handle);
+        let services = service.services.clone();
         let close = move || {
             handle.close();
             service.views.remove(handle.key());
@@ -195,17 +207,17 @@ impl ActiveRun {
         _ = blocking::run(close).await;
         drop(exposure);
         let ending = Ending { command, started, took, exit, aftermath: None, trail };
-        ClosedRun { view, ending, unconcluded }
+        ClosedRun { services, view, ending, unconcluded }
     }
 }
 
 impl ClosedRun {
     /// A daemon that is stopping waits a little for the guard, so that the client can be told.
     pub async fn conclude(self, report: Option<Aftermath>) -> (Result<Conclusion>, CountGuard) {
-        let Self { view, mut ending, unconcluded } = self;
+        let Self { services, view, mut ending, unconcluded } = self;
         ending.aftermath = report;
         let conclude = move || {
-            let conclusion = ending.conclude(&view);
+            let conclusion = ending.conclude(&services, &view);
             tracing::debug!("run {} of {} ended", view.run(), view.agent());
             conclusion
         };

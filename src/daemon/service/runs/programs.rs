@@ -7,11 +7,11 @@ use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-use crate::call::{Caller, remember_passwords};
+use crate::call::remember_passwords;
 use crate::record::{Exec, Record};
 use crate::run::{Cause, Kind, Start};
 use crate::secret::Secrets;
-use crate::view::View;
+use crate::view::{Services, View};
 use crate::wording::shown;
 
 const MAX_ARGS_BYTES: usize = 4 << 10;
@@ -19,13 +19,14 @@ const MAX_ARGS_BYTES: usize = 4 << 10;
 const ARG_OVERHEAD: usize = 3;
 
 /// Each line that arrives is a [`Start`]. The answer is an empty line, or why it may not run.
-pub fn serve(view: Arc<View>, socket: OwnedFd) -> io::Result<()> {
+pub fn serve(services: Arc<Services>, view: Arc<View>, socket: OwnedFd) -> io::Result<()> {
     let socket = std::os::unix::net::UnixStream::from(socket);
     socket.set_nonblocking(true)?;
     let mut lines = BufReader::new(UnixStream::from_std(socket)?).lines();
     tokio::spawn(async move {
         while let Some(line) = lines.next_line().await? {
-            let refusal = judge(&view, &serde_json::from_str(&line)?).unwrap_or_default();
+            let refusal =
+                judge(&services, &view, &serde_json::from_str(&line)?).unwrap_or_default();
             lines.get_mut().write_all((refusal + "\n").as_bytes()).await?;
         }
         io::Result::Ok(())
@@ -33,16 +34,19 @@ pub fn serve(view: Arc<View>, socket: OwnedFd) -> io::Result<()> {
     Ok(())
 }
 
-fn judge(view: &Arc<View>, start: &Start) -> Option<String> {
-    let (course, config) = (view.course(), view.services().config.read().clone());
+fn judge(services: &Services, view: &View, start: &Start) -> Option<String> {
+    let (run_state, config) = (&view.run_state, services.config.read().clone());
     let bans = config.bans(view.agent());
-    let rule = bans.against(start).filter(|_| course.kind != Some(Kind::Chore));
-    course.touch();
-    remember_passwords(&**view, &[std::slice::from_ref(&start.program), &start.args].concat());
+    let rule = bans.against(start).filter(|_| run_state.kind != Some(Kind::Chore));
+    run_state.touch();
+    remember_passwords(
+        &*view.caller,
+        &[std::slice::from_ref(&start.program), &start.args].concat(),
+    );
     view.recorder.record_soon(record(start, rule, view.secrets()));
     let rule = shown(rule?);
     if bans.ends_run {
-        course.stop(Cause::Ban, format!("it tried {rule}, which is banned"));
+        run_state.stop(Cause::Ban, format!("it tried {rule}, which is banned"));
         return Some(format!("{rule} is banned, so it did not run, and this run ends."));
     }
     Some(format!(

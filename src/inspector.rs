@@ -6,15 +6,16 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::RwLock;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use super::View;
+use crate::config::Config;
 use crate::encoding::script_flaw;
 use crate::error::{Error, Result};
 use crate::inspection::{Inspection, MAX_MIB, Subject};
-use crate::node::Opened;
+use crate::secret::Secrets;
 use crate::wording::{brief, duration};
 
 const MAX_READ_BYTES: u64 = 64 << 10;
@@ -22,37 +23,47 @@ const MAX_NOTE_BYTES: usize = 1000;
 /// Well within what the kernel takes for one variable.
 const MAX_SUBJECT_BYTES: usize = 32 << 10;
 
-impl View {
-    pub fn inspects(&self) -> bool {
-        self.services.config.read().inspects()
+/// For the results of one view.
+pub struct Inspector {
+    pub config: Arc<RwLock<Arc<Config>>>,
+    pub secrets: Secrets,
+    pub agent: Arc<str>,
+    pub run: Arc<str>,
+    /// Takes the notes on resources. Whoever reads a file has no stderr to be told on.
+    pub log: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Inspector {
+    pub fn is_configured(&self) -> bool {
+        self.config.read().inspects()
     }
 
     /// The command sees the result with its secrets masked.
     pub async fn inspect(&self, subject: Subject<'_>, stdout: &[u8], stderr: &[u8]) -> Inspection {
-        if !self.inspects() || stdout.is_empty() && stderr.is_empty() {
+        if !self.is_configured() || stdout.is_empty() && stderr.is_empty() {
             return Inspection::Pass;
         }
         if stdout.len() + stderr.len() > MAX_MIB << 20 {
             return Inspection::too_large();
         }
-        let inspection = self.ask_inspector(subject, stdout, stderr).await.unwrap_or_else(|why| {
+        let inspection = self.run_command(subject, stdout, stderr).await.unwrap_or_else(|why| {
             Inspection::Withhold(format!("the inspect command {why}; tell the operator"))
         });
-        // Whoever reads a file has no stderr to be told on.
         if let (Subject::Resource(path), Inspection::Annotate(note)) = (subject, &inspection) {
-            self.log(&format!("note on {}: {note}", path.escape_debug()));
+            (self.log)(&format!("note on {}: {note}", path.escape_debug()));
         }
         inspection
     }
 
     /// The agent reads the error, so the details go to the daemon's log.
-    async fn ask_inspector(
+    async fn run_command(
         &self,
         subject: Subject<'_>,
         stdout: &[u8],
         stderr: &[u8],
     ) -> Result<Inspection, String> {
-        let (config, secrets) = (self.services.config.read().clone(), &self.services.secrets);
+        let config = self.config.read().clone();
+        let secrets = &self.secrets;
         let failed = |how: String, details: &str| {
             let details = brief(&secrets.mask(details), MAX_NOTE_BYTES);
             tracing::warn!("the inspect command {how}: {details}");
@@ -66,18 +77,18 @@ impl View {
         let name = secrets.mask(name).replace('\0', "");
         let mut command = Command::new(&program.command[0]);
         command.args(&program.command[1..]).current_dir(&program.cwd).envs([
-            ("CTXFS_AGENT", &*self.actor.agent),
-            ("CTXFS_RUN", self.run()),
+            ("CTXFS_AGENT", &*self.agent),
+            ("CTXFS_RUN", &self.run),
             ("CTXFS_KIND", kind),
             ("CTXFS_SUBJECT", &name[..name.floor_char_boundary(MAX_SUBJECT_BYTES)]),
             ("CTXFS_STDOUT_BYTES", &input[0].len().to_string()),
         ]);
-        let inspector = Inspector::start(&mut command).map_err(|error| {
+        let process = Process::start(&mut command).map_err(|error| {
             let flaw = script_flaw(&program.cwd.join(&program.command[0]));
             failed("cannot start".into(), flaw.unwrap_or(&error.to_string()))
         })?;
         let limit = config.inspect_timeout();
-        let (status, said, complaint) = tokio::time::timeout(limit, inspector.judge(&input))
+        let (status, said, complaint) = tokio::time::timeout(limit, process.judge(&input))
             .await
             .map_err(|_| failed(format!("took over {}", duration(limit)), "see inspect_timeout"))?
             .map_err(|error| failed("failed".into(), &error.to_string()))?;
@@ -95,24 +106,8 @@ impl View {
         }
     }
 
-    /// Holds back an MCP server's resource. An API's are calls, and are vetted as such.
-    pub(super) fn vetted(&self, path: &Arc<Path>, opened: Opened) -> Opened {
-        match (opened, self.itself.upgrade()) {
-            (Opened::Fetched(content), Some(view)) if self.inspects() && self.is_served(path) => {
-                let path = path.clone();
-                Opened::Fetched(Box::pin(async move { view.vet(&path, content.await).await }))
-            }
-            (opened, _) => opened,
-        }
-    }
-
-    /// A source that has gone meanwhile counts as a server.
-    fn is_served(&self, path: &Path) -> bool {
-        let (source, slots) = (path.iter().nth(1).unwrap_or_default(), self.services.sources.all());
-        slots.iter().find(|slot| source == &*slot.name).is_none_or(|slot| slot.kind == "mcp")
-    }
-
-    async fn vet(&self, path: &Path, content: Result<Bytes>) -> Result<Bytes> {
+    /// For a document that came from a server. Its error is inspected too.
+    pub async fn inspect_document(&self, path: &Path, content: Result<Bytes>) -> Result<Bytes> {
         let name = path.to_string_lossy();
         let subject = Subject::Resource(&name);
         let inspection = match &content {
@@ -125,9 +120,9 @@ impl View {
 }
 
 /// Dropped before it has ended, it is killed with all that it started.
-struct Inspector(Child);
+struct Process(Child);
 
-impl Inspector {
+impl Process {
     fn start(command: &mut Command) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.process_group(0).spawn().map(Self)
@@ -153,7 +148,7 @@ impl Inspector {
     }
 }
 
-impl Drop for Inspector {
+impl Drop for Process {
     fn drop(&mut self) {
         if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
             _ = kill_process_group(group, Signal::KILL);

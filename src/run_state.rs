@@ -1,4 +1,4 @@
-//! How the agent behind a view is getting on: whether it is active, and whether it must stop.
+//! A run's clocks, tokens and status, and whether it must stop. A plain mount has them too.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -13,7 +13,7 @@ use crate::trees::status::Status;
 /// A deadline is looked at no more often than this.
 const LEAST_WAIT: Duration = Duration::from_millis(20);
 
-pub struct Course {
+pub struct RunState {
     /// `None` for a view that is not a run's.
     pub kind: Option<Kind>,
     pub task: Option<String>,
@@ -34,7 +34,7 @@ struct Clock {
 }
 
 /// Lasts as long as a call, or a wait for a person.
-pub struct Span(Arc<Course>, fn(&mut Clock) -> &mut usize);
+pub struct ClockGuard(Arc<RunState>, fn(&mut Clock) -> &mut usize);
 
 impl Clock {
     fn now(&mut self) -> Duration {
@@ -49,7 +49,7 @@ impl Clock {
     }
 }
 
-impl Course {
+impl RunState {
     pub fn new(kind: Option<Kind>, task: Option<String>) -> Arc<Self> {
         let (began, zero) = (Instant::now(), Duration::ZERO);
         let clock = Clock { counted: zero, since: began, last_active: zero, calls: 0, waits: 0 };
@@ -84,19 +84,19 @@ impl Course {
     }
 
     /// The run is not idle meanwhile.
-    pub fn busy(self: &Arc<Self>) -> Span {
-        self.span(|clock| &mut clock.calls)
+    pub fn busy(self: &Arc<Self>) -> ClockGuard {
+        self.guard(|clock| &mut clock.calls)
     }
 
-    pub(super) fn awaiting_person(self: &Arc<Self>) -> Span {
-        self.span(|clock| &mut clock.waits)
+    pub fn awaiting_person(self: &Arc<Self>) -> ClockGuard {
+        self.guard(|clock| &mut clock.waits)
     }
 
-    fn span(self: &Arc<Self>, count: fn(&mut Clock) -> &mut usize) -> Span {
+    fn guard(self: &Arc<Self>, count: fn(&mut Clock) -> &mut usize) -> ClockGuard {
         let mut clock = self.clock.lock();
         clock.now();
         *count(&mut clock) += 1;
-        Span(self.clone(), count)
+        ClockGuard(self.clone(), count)
     }
 
     pub fn is_waiting_for_person(&self) -> bool {
@@ -140,7 +140,7 @@ impl Course {
     }
 }
 
-impl Drop for Span {
+impl Drop for ClockGuard {
     fn drop(&mut self) {
         let mut clock = self.0.clock.lock();
         clock.now();

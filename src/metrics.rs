@@ -1,11 +1,10 @@
 //! Counts what passes through the views, for `state/metrics`. It reads the records that they make.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::View;
 use crate::record::{CallResult, Connect, Denied, Exec, Record};
 
 /// The upper bounds of a call's duration.
@@ -20,7 +19,6 @@ const OTHER_AGENTS: &str = "(other)";
 pub struct Meter {
     counts: Mutex<Counts>,
     named_agents: Mutex<HashSet<Arc<str>>>,
-    views: Mutex<Vec<Weak<View>>>,
 }
 
 /// Since the daemon started.
@@ -49,23 +47,7 @@ impl Meter {
         self.counts.lock().clone()
     }
 
-    /// How many are open, by agent and whether they are a run's.
-    pub fn views(&self) -> BTreeMap<(Arc<str>, bool), u64> {
-        let (all, mut open) = (self.views.lock().clone(), BTreeMap::new());
-        for view in all.iter().filter_map(Weak::upgrade).filter(|view| !view.is_closed()) {
-            let key = (self.label(&view.actor.agent), view.course.kind.is_some());
-            *open.entry(key).or_default() += 1;
-        }
-        open
-    }
-
-    pub(super) fn add_view(&self, view: &Arc<View>) {
-        let mut views = self.views.lock();
-        views.retain(|view| view.strong_count() > 0);
-        views.push(Arc::downgrade(view));
-    }
-
-    pub(super) fn count(&self, agent: &Arc<str>, record: &Record) {
+    pub fn count(&self, agent: &Arc<str>, record: &Record) {
         let refused = match record {
             Record::Result(CallResult::Ended { path, exit, ms, .. }) => {
                 let source = path.split('/').nth(1).unwrap_or("");
@@ -104,7 +86,8 @@ impl Meter {
         }
     }
 
-    fn label(&self, agent: &Arc<str>) -> Arc<str> {
+    /// How the metrics name an agent.
+    pub fn label(&self, agent: &Arc<str>) -> Arc<str> {
         let mut named = self.named_agents.lock();
         if named.len() < MAX_AGENTS {
             named.insert(agent.clone());

@@ -1,0 +1,70 @@
+//! Waiting for a person's verdict.
+
+use std::sync::Arc;
+
+use tokio::task::block_in_place;
+use tokio::time::{Instant, timeout_at};
+
+use super::Services;
+use crate::approval::{Petition, Verdict};
+use crate::blocking;
+use crate::error::Result;
+use crate::store::Actor;
+
+/// Puts a question in the person's queue, and waits.
+pub async fn ask(services: &Arc<Services>, by: &Actor, petition: Petition) -> Result<Verdict> {
+    let deadline = Instant::now() + petition.patience;
+    let mut verdicts = services.store.verdicts();
+    let mut asked = enqueue(services.clone(), by.clone(), petition.clone()).await?;
+    loop {
+        let store = services.store.clone();
+        let id = asked.id;
+        match blocking::run(move || store.collect(id)).await? {
+            // An identical call took the verdict, so this one needs its own.
+            Some(Verdict::Unanswered) if petition.identity.is_some() => {
+                asked = enqueue(services.clone(), by.clone(), petition.clone()).await?;
+            }
+            Some(verdict) => return Ok(verdict),
+            None => {}
+        }
+        if timeout_at(deadline, verdicts.changed()).await.is_err() {
+            return Ok(Verdict::Unanswered);
+        }
+    }
+}
+
+async fn enqueue(services: Arc<Services>, by: Actor, petition: Petition) -> Result<Asked> {
+    blocking::run(move || {
+        let (id, is_new) = services.store.ask(&by, &petition)?;
+        if is_new {
+            services.notify(&format!(
+                "request {id} of {}, from {}, is waiting; see ctxfs approvals",
+                by.agent, petition.path
+            ));
+        }
+        Ok(Asked { services, by, petition, id })
+    })
+    .await
+}
+
+/// Withdraws a question when its caller stops waiting, unless a later call can collect it.
+struct Asked {
+    services: Arc<Services>,
+    by: Actor,
+    petition: Petition,
+    id: u64,
+}
+
+impl Drop for Asked {
+    fn drop(&mut self) {
+        if self.petition.identity.is_some() {
+            return;
+        }
+        let Self { services, by, petition, id } = self;
+        // The caller hears the outcome only afterwards, and no other task waits meanwhile.
+        let withdrawn = block_in_place(|| services.store.withdraw(by, &petition.path, *id));
+        if let Err(error) = withdrawn {
+            tracing::warn!("a question that nobody awaits stays in the queue: {error}");
+        }
+    }
+}

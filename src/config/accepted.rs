@@ -7,11 +7,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::Input;
+use super::files::Input;
 use crate::error::{Context, Error, Result};
 use crate::mount_table::walk_outside_ctxfs;
+use crate::record::hex;
 
 const FOLDER: &str = "accepted";
 const LEDGER: &str = "ledger.json";
@@ -161,6 +163,12 @@ impl Ledger {
             }
         }
         Ok(())
+    }
+}
+
+impl Input {
+    pub fn version(&self) -> Version {
+        Version { sha256: hex(&Sha256::digest(&self.bytes)), real: self.real.clone() }
     }
 }
 

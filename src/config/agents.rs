@@ -4,14 +4,15 @@ use super::bans::Bans;
 use super::document::{Item, pattern, restriction};
 use super::keys::{Keys, keys};
 use super::model::ModelConfig;
-use super::names::{check_name, nearest};
+use super::names::check_name;
 use super::network::HostGrant;
+use super::patterns::{action_restriction, namespace_pattern};
 use super::repeats::RepeatLimit;
 use super::sandbox::SandboxConfig;
 use super::supervision::Supervision;
 use super::{bans, limits, model, quota, repeats, sandbox, supervision};
 use crate::error::Result;
-use crate::policy::{Grants, OPERATOR, Pattern, ROOTS};
+use crate::policy::{Grants, OPERATOR, Pattern};
 
 pub const KEYS: &[Keys] = &[OWN_KEYS, repeats::KEYS, bans::KEYS, supervision::KEYS];
 const OWN_KEYS: Keys = keys! {
@@ -108,38 +109,4 @@ fn read_glob(name: &str) -> Result<Option<Pattern>, String> {
         return Pattern::new(name).map(Some);
     }
     check_name(name).map(|()| None)
-}
-
-pub(super) fn action_restriction(item: &Item) -> Result<Pattern> {
-    action_pattern(item).and_then(|_| restriction(item))
-}
-
-pub(super) fn action_pattern(item: &Item) -> Result<Pattern> {
-    let pattern = namespace_pattern(item)?;
-    if pattern.enters("tools") {
-        return Ok(pattern);
-    }
-    Err(item.error(format_args!("`{pattern}` names no action; those are under `tools/`")))
-}
-
-fn namespace_pattern(item: &Item) -> Result<Pattern> {
-    let pattern = pattern(item)?;
-    let names: Vec<_> = pattern.literal_prefix().collect();
-    match names[..] {
-        ["context", ..] => {
-            let why = format!("`{pattern}` must be relative to the mount's root; drop `context/`");
-            return Err(item.error(why));
-        }
-        [root, ..] if !ROOTS.contains(&root) => {
-            return Err(item.error(format_args!(
-                "`{pattern}` must start with one of {}, such as `{}/`; \
-                 `**/{pattern}` matches at any depth",
-                ROOTS.join(", "),
-                nearest(root, &ROOTS)
-            )));
-        }
-        ["memory", "shared", space, ..] => check_name(space).map_err(|why| item.error(why))?,
-        _ => {}
-    }
-    Ok(pattern)
 }

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use super::Config;
 use super::document::{Item, Table, boolean};
 use super::keys::{Keys, keys};
 use crate::error::Result;
@@ -35,6 +34,9 @@ static USUAL: LazyLock<Vec<Ban>> = LazyLock::new(|| {
     rules.into_iter().flat_map(Ban::new).collect()
 });
 
+/// For the operator, and for an agent that the config no longer names.
+pub static DEFAULT: Bans = Bans { own: Vec::new(), is_without_usual: false, ends_run: false };
+
 #[derive(Clone, Default)]
 pub struct Bans {
     own: Vec<Ban>,
@@ -65,12 +67,5 @@ impl Bans {
     pub fn against(&self, start: &Start) -> Option<&str> {
         let usual = USUAL.iter().filter(|_| !self.is_without_usual);
         self.own.iter().chain(usual).find(|ban| ban.matches(start)).map(|ban| ban.text.as_str())
-    }
-}
-
-impl Config {
-    pub fn bans(&self, agent: &str) -> &Bans {
-        static DEFAULT: Bans = Bans { own: Vec::new(), is_without_usual: false, ends_run: false };
-        self.agent(agent).map_or(&DEFAULT, |agent| &agent.bans)
     }
 }

@@ -12,40 +12,13 @@ use std::time::Duration;
 use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
-use super::footprint::NamedFiles;
 use super::keys::{Keys, names};
 use super::names::nearest;
-use super::template::Template;
+use super::position::Position;
+use super::template::{NamedFiles, Template};
 use crate::error::{Error, Result};
 use crate::policy::Pattern;
 use crate::wording::parse_duration;
-
-/// Where a value was written.
-#[derive(Clone)]
-pub struct Place {
-    file: Option<Arc<Path>>,
-    line: usize,
-    key: String,
-    /// The user did not write the key, so errors leave it out.
-    is_placeholder: bool,
-}
-
-impl Place {
-    pub fn error(&self, message: impl Display) -> Error {
-        let line = self.file.as_ref().map(|file| format!("{}:{}: ", file.display(), self.line));
-        let key = if self.is_placeholder { String::new() } else { format!("{}: ", self.key) };
-        Error::invalid(format!("{}{key}{message}", line.unwrap_or_default()))
-    }
-
-    /// The same for another error, whose cause it keeps.
-    pub fn wrap(&self, error: Error) -> Error {
-        let placed = self.error(&error);
-        match error.cause() {
-            Some(cause) => placed.because(cause),
-            None => placed,
-        }
-    }
-}
 
 pub struct Document<'a> {
     file: Option<Arc<Path>>,
@@ -103,15 +76,15 @@ impl<'a> Document<'a> {
             let shown = name.get_ref().escape_debug();
             let key =
                 if parent.is_empty() { shown.to_string() } else { format!("{parent}.{shown}") };
-            let place = self.place(name.span().start, key);
-            Item { document: self, name: name.get_ref(), value: value.get_ref(), place }
+            let position = self.position(name.span().start, key);
+            Item { document: self, name: name.get_ref(), value: value.get_ref(), position }
         });
         Table { items: items.collect() }
     }
 
-    fn place(&self, offset: usize, key: String) -> Place {
+    fn position(&self, offset: usize, key: String) -> Position {
         let is_placeholder = self.placeholder == Some(&key);
-        Place {
+        Position {
             file: self.file.clone(),
             line: line_at(&self.line_ends, offset),
             key,
@@ -189,17 +162,17 @@ pub struct Item<'d> {
     document: &'d Document<'d>,
     value: &'d DeValue<'d>,
     pub name: &'d str,
-    pub place: Place,
+    pub position: Position,
 }
 
 impl<'d> Item<'d> {
     pub fn error(&self, message: impl Display) -> Error {
-        self.place.error(message)
+        self.position.error(message)
     }
 
     pub fn table(&self) -> Result<Table<'d>> {
         let table = self.value.as_table().ok_or_else(|| self.expected("a table"))?;
-        Ok(self.document.table(table, &self.place.key))
+        Ok(self.document.table(table, &self.position.key))
     }
 
     /// A table with only these keys.
@@ -213,8 +186,9 @@ impl<'d> Item<'d> {
         let list = self.value.as_array().ok_or_else(|| self.expected("a list in [brackets]"))?;
         list.iter()
             .map(|element| {
-                let place = self.document.place(element.span().start, self.place.key.clone());
-                read(&Item { value: element.get_ref(), place, ..*self })
+                let position =
+                    self.document.position(element.span().start, self.position.key.clone());
+                read(&Item { value: element.get_ref(), position, ..*self })
             })
             .collect()
     }
@@ -283,7 +257,7 @@ pub fn pattern(item: &Item) -> Result<Pattern> {
 }
 
 pub fn template(item: &Item) -> Result<Template> {
-    let template = Template::parse(item.string()?, item.place.clone())?;
+    let template = Template::parse(item.string()?, item.position.clone())?;
     item.document.variables.borrow_mut().extend(template.variable_names().map(String::from));
     item.document.named_files.borrow_mut().secrets.extend(template.files());
     Ok(template)

@@ -10,9 +10,8 @@ use url::Url;
 use super::credentials::{
     is_credential_name, is_identity_name, random_values, secrets_of_variable, token_after_scheme,
 };
-use super::read_text;
+use super::files::read_text;
 use super::secret_files::{SecretFiles, read_secret};
-use super::settings::Location;
 use super::template::{Part, Template};
 use super::tokens::credentials_in;
 use crate::error::{Context, Error, Result};
@@ -20,6 +19,12 @@ use crate::secret::Secrets;
 
 /// The caller's values of the variables that a config names.
 pub type Variables = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Location {
+    File(PathBuf),
+    Url(Url),
+}
 
 pub struct Expander<'a> {
     /// The config's folder, where relative paths start.
@@ -43,7 +48,7 @@ struct Yielded {
 
 impl Expander<'_> {
     pub fn path(&self, template: &Template) -> Result<PathBuf> {
-        self.resolve(&self.expand(template)?.text).map_err(|why| template.place.error(why))
+        self.resolve(&self.expand(template)?.text).map_err(|why| template.position.error(why))
     }
 
     pub fn url(&self, template: &Template) -> Result<Url> {
@@ -59,7 +64,7 @@ impl Expander<'_> {
     pub fn pem(&self, template: &Template) -> Result<Vec<u8>> {
         let path = self.path(template)?;
         let text = read_text(&path).context(|| format!("cannot read {} as PEM", path.display()));
-        text.map(String::into_bytes).map_err(|why| template.place.error(why))
+        text.map(String::into_bytes).map_err(|why| template.position.error(why))
     }
 
     /// The first of the caller's variables `names` that is not empty.
@@ -76,7 +81,7 @@ impl Expander<'_> {
         if expanded.text.contains("://") {
             return self.parse_url(template, &expanded).map(Location::Url);
         }
-        self.resolve(&expanded.text).map(Location::File).map_err(|why| template.place.error(why))
+        self.resolve(&expanded.text).map(Location::File).map_err(|why| template.position.error(why))
     }
 
     /// A program, which is a path if it has a slash, and then its arguments.
@@ -87,9 +92,9 @@ impl Expander<'_> {
             if !(is_program && (word.is_empty() || word.contains('/'))) {
                 return Ok(word);
             }
-            let path = self.resolve(&word).map_err(|why| template.place.error(why))?;
+            let path = self.resolve(&word).map_err(|why| template.position.error(why))?;
             let text = path.into_os_string().into_string();
-            text.map_err(|_| template.place.error("the path is not UTF-8; rename its folder"))
+            text.map_err(|_| template.position.error("the path is not UTF-8; rename its folder"))
         };
         words.iter().enumerate().map(expand_word).collect()
     }
@@ -170,7 +175,7 @@ impl Expander<'_> {
             Ok(_) => "it has another scheme".into(),
             Err(why) => why.to_string(),
         };
-        Err(template.place.error(format_args!("expected an http:// or https:// URL ({why})")))
+        Err(template.position.error(format_args!("expected an http:// or https:// URL ({why})")))
     }
 
     fn expand(&self, template: &Template) -> Result<Expanded> {
@@ -184,7 +189,7 @@ impl Expander<'_> {
                 Part::Variable { name, default } => self.variable(name, default.as_deref()),
                 Part::File(path) => self.file(path),
             };
-            let piece = piece.map_err(|why| template.place.error(why))?;
+            let piece = piece.map_err(|why| template.position.error(why))?;
             expanded.text.push_str(&piece);
             let variable = match part {
                 Part::Variable { name, .. } => Some(name.clone()),
@@ -193,7 +198,7 @@ impl Expander<'_> {
             expanded.yielded.push(Yielded { text: piece.trim().to_owned(), variable });
         }
         if expanded.text.contains('\0') {
-            return Err(template.place.error("the value holds a NUL character; remove it"));
+            return Err(template.position.error("the value holds a NUL character; remove it"));
         }
         self.register_url_password(&expanded.text);
         Ok(expanded)

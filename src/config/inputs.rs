@@ -3,22 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 
 use super::Variables;
-use super::accepted::{Ledger, Version};
+use super::accepted::Ledger;
+use super::files::{Input, text_of};
 use crate::error::{Cause, Error, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
-use crate::record::hex;
-
-/// More than any reader takes.
-const MAX_MIB: u64 = 256;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -36,12 +28,6 @@ pub struct Proposal {
     pub ledger: Ledger,
     /// The new versions, by hash.
     pub contents: BTreeMap<String, Vec<u8>>,
-}
-
-pub struct Input {
-    pub bytes: Vec<u8>,
-    /// Canonical.
-    pub real: PathBuf,
 }
 
 impl Inputs {
@@ -110,7 +96,7 @@ impl Inputs {
 
     /// A config or an import.
     pub(super) fn text(&self, path: &Path) -> Result<String> {
-        super::text_of(&self.read(path)?.bytes)
+        text_of(&self.read(path)?.bytes)
     }
 
     /// The files that are no longer as they were accepted.
@@ -118,31 +104,5 @@ impl Inputs {
         let now = |path| Input::present(path).ok().map(|input| input.version());
         let changed = self.ledger.files.iter().filter(|(path, version)| now(path) != **version);
         changed.map(|(path, _)| &**path).collect()
-    }
-}
-
-impl Input {
-    /// The file as it is now, accepted or not.
-    pub fn present(path: &Path) -> Result<Self> {
-        let real = canonicalize_outside_ctxfs(path)?;
-        // Opening a pipe would wait for a writer.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&real)?;
-        let about = file.metadata()?;
-        if about.is_dir() {
-            return Err(Error::plain(libc::EISDIR));
-        }
-        if !about.is_file() {
-            return Err(Error::invalid("not a regular file"));
-        }
-        if about.len() > MAX_MIB << 20 {
-            return Err(Error::new(libc::EFBIG, format!("it is larger than {MAX_MIB} MiB")));
-        }
-        let mut bytes = Vec::with_capacity(about.len() as usize);
-        file.take(MAX_MIB << 20).read_to_end(&mut bytes)?;
-        Ok(Self { bytes, real })
-    }
-
-    pub fn version(&self) -> Version {
-        Version { sha256: hex(&Sha256::digest(&self.bytes)), real: self.real.clone() }
     }
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::document::{Table, duration, text};
 use super::keys::{Keys, keys};
-use super::{Config, McpCommand};
 use crate::error::Result;
 
 pub const KEYS: Keys = keys! {
@@ -16,8 +15,8 @@ pub const KEYS: Keys = keys! {
 
 #[derive(Clone)]
 pub struct InspectConfig {
-    command: Vec<String>,
-    timeout: Duration,
+    pub command: Vec<String>,
+    pub timeout: Duration,
 }
 
 impl InspectConfig {
@@ -26,20 +25,5 @@ impl InspectConfig {
             command: root.list("inspect", text)?,
             timeout: root.or_default(KEYS, "inspect_timeout", duration)?,
         })
-    }
-}
-
-impl Config {
-    pub fn inspects(&self) -> bool {
-        !self.inspect.command.is_empty()
-    }
-
-    /// Also `None` if its path cannot be worked out.
-    pub fn inspect_command(&self) -> Option<McpCommand> {
-        self.host_command(&self.inspect.command)
-    }
-
-    pub fn inspect_timeout(&self) -> Duration {
-        self.inspect.timeout
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::agents::{action_pattern, action_restriction};
 use super::document::{Item, Table, count, json};
 use super::keys::{Keys, keys};
 use super::names::nearest;
+use super::patterns::{action_pattern, action_restriction};
 use crate::error::Result;
 use crate::policy::{Cap, Limit, Rule};
 

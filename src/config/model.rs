@@ -1,16 +1,14 @@
-//! `[agents.<name>.model]`, and the rest of what the proxy asks of a config.
+//! `[agents.<name>.model]`
 
 use url::Url;
 
-use super::access::{AccessConfig, CERTIFICATE_KEYS};
+use super::access::{AccessConfig, CERTIFICATE_KEYS, Network};
 use super::document::{Item, boolean, count, template};
 use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::{Named, expand_headers, header};
 use super::template::Template;
-use super::{Config, HostGrant, Network, Variables};
 use crate::error::Result;
-use crate::secret::Secrets;
 
 pub const KEYS: &[Keys] = &[OWN_KEYS, CERTIFICATE_KEYS];
 const OWN_KEYS: Keys = keys! {
@@ -30,7 +28,7 @@ const OWN_KEYS: Keys = keys! {
 pub struct ModelConfig {
     url: Template,
     headers: Vec<Named>,
-    url_var: String,
+    pub url_var: String,
     max_tokens: Option<u64>,
     is_recorded: bool,
     access: AccessConfig,
@@ -75,39 +73,4 @@ fn variable_name(item: &Item) -> Result<String> {
         return Err(item.error(r#"expected a variable's name, such as "ANTHROPIC_BASE_URL""#));
     }
     Ok(name.to_owned())
-}
-
-impl Config {
-    /// The operator has none, and neither has an agent that the config no longer names.
-    pub fn host_grants(&self, agent: &str) -> &[HostGrant] {
-        self.agent(agent).map(|agent| agent.network.as_slice()).unwrap_or_default()
-    }
-
-    /// The variable that tells the agent where its model is, if it has one.
-    pub fn model_url_var(&self, agent: &str) -> Option<&str> {
-        Some(&self.model(agent)?.url_var)
-    }
-
-    /// Expands the agent's model, and adds its secrets to `secrets`.
-    pub fn model_settings(
-        &self,
-        agent: &str,
-        variables: &Variables,
-        secrets: &Secrets,
-    ) -> Result<Option<ModelSettings>> {
-        self.model(agent)
-            .map(|model| model.settings(&self.expander(variables, secrets)))
-            .transpose()
-    }
-
-    /// The proxies that the caller's own variables name.
-    pub fn callers_network(&self, variables: &Variables, secrets: &Secrets) -> Result<Network> {
-        Ok(AccessConfig::default()
-            .settings(&self.expander(variables, secrets), Vec::new())?
-            .network)
-    }
-
-    fn model(&self, agent: &str) -> Option<&ModelConfig> {
-        self.agent(agent).ok()?.model.as_ref()
-    }
 }

@@ -39,7 +39,7 @@ pub fn expand_each(
 
 pub fn one_line(template: &Template, value: String) -> Result<String> {
     if value.contains(|c: char| c.is_ascii_control() && c != '\t') {
-        return Err(template.place.error(
+        return Err(template.position.error(
             "the value holds a line break or another control character, which HTTP cannot carry",
         ));
     }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::Config;
 use super::document::{Item, Table, boolean, count, duration};
 use super::keys::{Keys, keys};
 use crate::error::Result;
@@ -35,10 +34,4 @@ fn count_or_off(item: &Item) -> Result<Option<u64>> {
     }
     let advice = "expected a whole number above zero, or false for no limit";
     count(item).map(Some).map_err(|_| item.error(advice))
-}
-
-impl Config {
-    pub fn repeat_limit(&self, agent: &str) -> Option<RepeatLimit> {
-        self.agent(agent).map_or(self.usual_repeat_limit, |agent| agent.repeat_limit)
-    }
 }

@@ -5,15 +5,15 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::accepted::Ledger;
 use super::document::{Table, boolean, count, template};
+use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::{Named, variable};
+use super::quota;
 use super::template::Template;
-use super::{Config, Ledger, Variables, quota};
 use crate::error::{Context, Result};
-use crate::policy::OPERATOR;
 use crate::run::{CHECKOUTS, CLONE};
-use crate::secret::Secrets;
 
 pub const KEYS: Keys = keys! {
     /// Folders or files that appear read-only, at their paths on the host.
@@ -79,23 +79,19 @@ impl SandboxConfig {
             memory: table.optional("memory", quota::size)?,
         })
     }
-}
 
-impl Config {
-    pub fn sandbox_settings(
+    /// It leaves `private` and `needs_watch` to the caller, who knows the rest of the config.
+    pub fn settings(
         &self,
         agent: &str,
         workspace: Option<PathBuf>,
         data_dir: &Path,
-        variables: &Variables,
+        expander: &Expander,
     ) -> Result<SandboxSettings> {
-        let (bare, secrets) = (SandboxConfig::default(), Secrets::default());
-        let sandbox = if agent == OPERATOR { &bare } else { &self.agent(agent)?.sandbox };
-        let expander = self.expander(variables, &secrets);
         let ledger = Ledger::read(data_dir)?;
         let folder = |template: &Template, is_writable| -> Result<GrantedFolder> {
             let named = expander.path(template)?;
-            let path = existing(&named, &ledger).map_err(|why| template.place.error(why))?;
+            let path = existing(&named, &ledger).map_err(|why| template.position.error(why))?;
             let climbs = named.components().any(|name| name == Component::ParentDir);
             Ok(GrantedFolder {
                 named: if climbs { path.clone() } else { named },
@@ -103,19 +99,18 @@ impl Config {
                 is_writable,
             })
         };
-        let read = sandbox.read.iter().map(|template| folder(template, false));
-        let write = sandbox.write.iter().map(|template| folder(template, true));
-        let env = sandbox.env.iter().map(|(name, value)| Ok((name.clone(), expander.text(value)?)));
+        let read = self.read.iter().map(|template| folder(template, false));
+        let write = self.write.iter().map(|template| folder(template, true));
+        let env = self.env.iter().map(|(name, value)| Ok((name.clone(), expander.text(value)?)));
         Ok(SandboxSettings {
             is_checkout: workspace.as_ref().is_some_and(|path| is_clone_for(agent, path, data_dir)),
             workspace,
             folders: read.chain(write).collect::<Result<_>>()?,
-            home: sandbox.keep_home.then(|| data_dir.join("homes").join(agent)),
+            home: self.keep_home.then(|| data_dir.join("homes").join(agent)),
             env: env.collect::<Result<_>>()?,
-            processes: sandbox.processes,
-            memory: sandbox.memory,
-            needs_watch: self.bans(agent).are_required(),
-            private: [data_dir, &self.path, expander.base].map(Path::to_owned).into(),
+            processes: self.processes,
+            memory: self.memory,
+            ..SandboxSettings::default()
         })
     }
 }

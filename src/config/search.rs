@@ -4,9 +4,9 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use super::document::{Item, Table, boolean, text};
+use super::expand::Variables;
 use super::expand::resolve;
 use super::keys::{Keys, keys};
-use super::{Config, Variables};
 use crate::error::Result;
 
 pub const KEYS: Keys = keys! {
@@ -91,10 +91,10 @@ pub fn callers_model_cache() -> Option<PathBuf> {
     path::absolute(cache.or_else(|| Some(home()?.join("hub")))?).ok()
 }
 
-impl Config {
+impl SearchSettings {
     /// The folders that the models are read from.
     pub(super) fn model_folders(&self, variables: &Variables) -> Vec<PathBuf> {
-        let sources = [&self.search.model, &self.search.reranker].into_iter().flatten();
+        let sources = [&self.model, &self.reranker].into_iter().flatten();
         let folders = sources.filter_map(|source| match source {
             ModelSource::Hub(_) => variables.get(MODEL_CACHE).map(PathBuf::from),
             ModelSource::Folder(folder) => Some(folder.clone()),

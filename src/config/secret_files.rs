@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::read_text;
+use super::files::read_text;
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
 

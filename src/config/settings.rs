@@ -7,6 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::access::Access;
+use super::expand::Location;
+use super::paging::PagingRule;
 use crate::action::Effect;
 use crate::policy::Pattern;
 
@@ -19,10 +22,10 @@ pub struct ToolSettings {
     pub may_match_nothing: Vec<Pattern>,
     /// In the config's order; the last match wins.
     pub effects: Vec<(Pattern, Effect)>,
-    pub paging: Vec<(Pattern, super::PagingRule)>,
+    pub paging: Vec<(Pattern, PagingRule)>,
     pub browse: bool,
     pub timeout: Duration,
-    pub access: super::Access,
+    pub access: Access,
 }
 
 #[derive(Clone, PartialEq)]
@@ -30,12 +33,6 @@ pub enum Protocol {
     OpenApi(OpenApiSettings),
     GraphQl(GraphQlSettings),
     Mcp(McpSettings),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Location {
-    File(PathBuf),
-    Url(Url),
 }
 
 #[derive(Clone, PartialEq)]

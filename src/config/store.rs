@@ -7,9 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use super::document::{Item, template};
 use super::expand::{Expander, resolve};
 use super::template::{Part, Template};
-use super::{Config, Variables};
 use crate::error::{Error, Result};
-use crate::secret::Secrets;
 
 const EXAMPLE: &str = "postgres://USER:${PASSWORD}@HOST/DATABASE";
 
@@ -24,7 +22,7 @@ pub struct Database {
 
 #[derive(Clone)]
 pub struct StoreConfig {
-    text: String,
+    pub text: String,
     template: Template,
 }
 
@@ -37,10 +35,11 @@ impl StoreConfig {
         Ok(Self { text, template })
     }
 
-    fn database(&self, expander: &Expander) -> Result<Database> {
+    pub fn database(&self, expander: &Expander) -> Result<Database> {
         let mut url = String::new();
         for part in &self.template.parts {
-            let alone = Template { parts: vec![part.clone()], place: self.template.place.clone() };
+            let alone =
+                Template { parts: vec![part.clone()], position: self.template.position.clone() };
             let piece = expander.text(&alone)?;
             if ends_in_password(&url) && !matches!(part, Part::Text(_)) {
                 url.extend(utf8_percent_encode(&piece, NON_ALPHANUMERIC));
@@ -48,7 +47,7 @@ impl StoreConfig {
                 url.push_str(&piece);
             }
         }
-        Database::parse(&url, expander.base).map_err(|why| self.template.place.error(why))
+        Database::parse(&url, expander.base).map_err(|why| self.template.position.error(why))
     }
 }
 
@@ -90,18 +89,4 @@ fn check_scheme(url: &str) -> Result<()> {
 fn ends_in_password(url: &str) -> bool {
     let is_after_user = |(_, rest): (&str, &str)| rest.contains(':') && !rest.contains(['@', '/']);
     url.ends_with("password=") || url.split_once("://").is_some_and(is_after_user)
-}
-
-impl Config {
-    /// `None` if the store is the data folder's.
-    pub fn database(&self, variables: &Variables) -> Result<Option<Database>> {
-        let secrets = Secrets::default();
-        let expander = self.expander(variables, &secrets);
-        self.store.as_ref().map(|store| store.database(&expander)).transpose()
-    }
-
-    /// `store` as it is written.
-    pub fn store_text(&self) -> Option<&str> {
-        self.store.as_ref().map(|store| &*store.text)
-    }
 }

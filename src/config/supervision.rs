@@ -1,6 +1,5 @@
 //! What an agent's runs are held to, and what follows them.
 
-use super::Config;
 use super::document::{Table, duration};
 use super::expand::word_at_home;
 use super::keys::{Keys, keys};
@@ -31,11 +30,5 @@ impl Supervision {
             },
             after: agent.list("after", |word| word.string().map(word_at_home))?,
         })
-    }
-}
-
-impl Config {
-    pub fn supervision(&self, agent: &str) -> Supervision {
-        self.agent(agent).map(|agent| agent.supervision.clone()).unwrap_or_default()
     }
 }

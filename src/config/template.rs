@@ -1,13 +1,13 @@
 //! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
 
-use super::document::Place;
+use super::position::Position;
 use crate::error::Result;
 
 /// A string of the config that may hold expansions.
 #[derive(Clone)]
 pub struct Template {
     pub parts: Vec<Part>,
-    pub place: Place,
+    pub position: Position,
 }
 
 #[derive(Clone)]
@@ -17,11 +17,18 @@ pub enum Part {
     File(String),
 }
 
+/// Paths as the config has them.
+#[derive(Clone, Default)]
+pub struct NamedFiles {
+    pub secrets: Vec<Template>,
+    pub authorities: Vec<Template>,
+}
+
 impl Template {
-    pub fn parse(text: &str, place: Place) -> Result<Self> {
+    pub fn parse(text: &str, position: Position) -> Result<Self> {
         match parse_parts(text) {
-            Ok(parts) => Ok(Self { parts, place }),
-            Err(why) => Err(place.error(format_args!(
+            Ok(parts) => Ok(Self { parts, position }),
+            Err(why) => Err(position.error(format_args!(
                 "{why}; write ${{VAR}}, ${{VAR:-default}} or ${{file:PATH}}, \
                  or $${{ for a literal ${{"
             ))),
@@ -31,9 +38,10 @@ impl Template {
     /// The path in each `${file:PATH}`.
     pub fn files(&self) -> impl Iterator<Item = Self> {
         self.parts.iter().filter_map(|part| match part {
-            Part::File(path) => {
-                Some(Self { parts: vec![Part::Text(path.clone())], place: self.place.clone() })
-            }
+            Part::File(path) => Some(Self {
+                parts: vec![Part::Text(path.clone())],
+                position: self.position.clone(),
+            }),
             _ => None,
         })
     }

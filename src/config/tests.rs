@@ -1,8 +1,12 @@
 use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
 use super::*;
 use crate::action::Effect;
-use crate::policy::Access;
+use crate::error::Result;
+use crate::policy::{Access, OPERATOR};
+use crate::secret::Secrets;
 
 fn parse(text: &str) -> Result<Config> {
     Config::parse(Path::new("/site/ctxfs.toml"), text, &Inputs::default())

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::access::{AccessConfig, CERTIFICATE_KEYS, HTTP_KEYS};
 use super::document::{Item, Table, boolean, duration, pattern, restriction, template};
-use super::expand::Expander;
+use super::expand::{Expander, Location};
 use super::footprint::Footprint;
 use super::keys::{Keys, keys, names};
 use super::mcp::{self, McpConfig};
 use super::named::{Named, expand_each, expand_headers, header, named, one_line};
 use super::paging::{self, PagingRule};
-use super::settings::{GraphQlSettings, Location, OpenApiSettings, Protocol, ToolSettings};
+use super::settings::{GraphQlSettings, OpenApiSettings, Protocol, ToolSettings};
 use super::template::Template;
 use crate::action::Effect;
 use crate::error::Result;

@@ -151,6 +151,12 @@ pub fn is_invisible(c: char) -> bool {
         || matches!(c, '\u{e0000}'..='\u{e007f}')
 }
 
+/// One line from the first of `keys` that says anything.
+pub fn first_line(object: &serde_json::Value, keys: &[&str]) -> String {
+    let mut lines = keys.iter().filter_map(|key| object[key].as_str()).map(one_line);
+    lines.find(|line| !line.is_empty()).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::config::{Variables, read_text};
+use crate::config::Variables;
+use crate::config::files::read_text;
 use crate::error::{Context, Result};
 
 pub fn read(path: &Path) -> Result<Variables> {

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde_json::{Map, Value};
 
-use super::ImportedFile;
 use super::client::{Client, project_of, up_to_repository};
-use super::server::{Origin, Server};
+use super::entry::{Origin, Server};
 use crate::config::Inputs;
 use crate::error::{Context, Error, Result};
 use crate::wording::pasting_hint;
@@ -19,6 +18,13 @@ const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.l
 /// The variables that say where Claude Code and Codex keep the user's settings.
 pub const CLIENT_FOLDERS: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
 const CLAUDE_MANAGED: &str = "/etc/claude-code/managed-settings.json";
+
+/// A file that `import` read. Its text may hold secrets, so it is not `Debug`.
+#[derive(Clone, PartialEq)]
+pub struct ImportedFile {
+    pub path: PathBuf,
+    pub text: String,
+}
 
 pub struct ClientConfig {
     pub client: Client,

@@ -1,6 +1,7 @@
 //! `import`: the MCP configs of other clients, read in place.
 
 mod client;
+mod entry;
 mod env_file;
 mod file;
 mod literals;
@@ -12,18 +13,18 @@ mod server;
 mod syntax;
 mod translate;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 
 use self::client::Client;
 pub use self::client::usual_paths;
+pub use self::entry::Server;
 use self::file::ClientConfig;
-pub use self::file::{CLIENT_FOLDERS, parse_any};
+pub use self::file::{CLIENT_FOLDERS, ImportedFile, parse_any};
 pub use self::literals::literal_credential;
 pub use self::naming::tool_pattern;
 pub use self::preview::Preview;
-pub use self::server::Server;
 use super::Inputs;
 use super::document::{Item, Table, boolean};
 use super::expand::resolve;
@@ -38,13 +39,6 @@ pub const KEYS: Keys = keys! {
     /// Lets an agent write a folder that the file's servers take code from.
     trust_workspace: Boolean = false,
 };
-
-/// A file that `import` read. Its text may hold secrets, so it is not `Debug`.
-#[derive(Clone, PartialEq)]
-pub struct ImportedFile {
-    pub path: PathBuf,
-    pub text: String,
-}
 
 #[derive(Clone, Default)]
 pub struct Imports {
@@ -90,7 +84,7 @@ fn read_one(item: &Item, base: &Path, inputs: &Inputs) -> Result<ClientConfig> {
     let config =
         resolve(base, path).and_then(|path| ClientConfig::read(&path, client, base, inputs));
     let mut config = config.map_err(|why| {
-        item.place.wrap(why.reworded(format!("{why}; mend it, or take it out of `import`")))
+        item.position.wrap(why.reworded(format!("{why}; mend it, or take it out of `import`")))
     })?;
     for server in &mut config.servers {
         server.trusts_workspace = trust;

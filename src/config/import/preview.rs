@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
+use super::entry::Server;
 use super::file::ClientConfig;
-use super::server::Server;
 use super::translate::translate;
 use crate::config::credentials::{is_credential_name, random_values};
 use crate::config::tokens::credentials_in;

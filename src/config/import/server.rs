@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::client::Client;
+use super::entry::Server;
 use super::env_file;
 use super::translate::{Translation, translate};
 use crate::config::credentials::secrets_of_variable;
@@ -16,30 +16,10 @@ use crate::config::expand::{Expander, resolve, word_at_home};
 use crate::config::footprint::{Footprint, Program};
 use crate::config::template::literal;
 use crate::config::tokens::credentials_in;
-use crate::config::{McpCommand, ToolConfig, ToolSettings, Variables};
+use crate::config::tools::ToolConfig;
+use crate::config::{McpCommand, ToolSettings, Variables};
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
-
-/// What the servers of one file have in common.
-pub struct Origin {
-    pub client: Client,
-    pub path: PathBuf,
-    pub workspace: PathBuf,
-    /// VS Code's `inputs`.
-    pub inputs: Value,
-}
-
-#[derive(Clone)]
-pub struct Server {
-    /// As its client knows it.
-    pub(super) name: String,
-    pub(super) origin: Arc<Origin>,
-    pub(super) entry: Value,
-    pub(super) is_enabled: bool,
-    pub(super) trusts_workspace: bool,
-    /// Patterns.
-    pub(super) denied_tools: Vec<String>,
-}
 
 impl Server {
     pub fn variable_names(&self) -> BTreeSet<String> {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::client::Client;
+use super::entry::{Origin, Server};
 use super::naming::tool_pattern;
-use super::server::{Origin, Server};
 use super::syntax::{Piece, pieces};
 use crate::config::Variables;
 use crate::config::credentials::secrets_of_variable;

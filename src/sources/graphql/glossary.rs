@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use apollo_compiler::ast::FieldDefinition;
 use apollo_compiler::schema::ExtendedType;
 
-use super::{Api, origin};
+use super::api::{Api, origin};
 use crate::sources::{Glossary, text};
 
 const SUFFIX: &str = ".graphql";

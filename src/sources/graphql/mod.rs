@@ -2,6 +2,7 @@
 //!
 //! Loading only parses the schema. Flags and selections are worked out when an action is used.
 
+mod api;
 mod arguments;
 mod cuts;
 mod document;
@@ -20,9 +21,9 @@ use std::sync::Arc;
 
 use apollo_compiler::ast::{FieldDefinition, OperationType};
 
+use self::api::{Api, origin};
 use self::endpoint::Endpoint;
 use self::operation::RootField;
-use self::schema::Types;
 use super::described::Described;
 use super::draft::{self, Draft};
 use super::stamp::Stamp;
@@ -31,13 +32,6 @@ use crate::action::Effect;
 use crate::config::{GraphQlSettings, Location, ToolSettings};
 use crate::error::Result;
 use crate::net::oauth::Session;
-
-/// What all actions of a source share.
-struct Api {
-    name: Arc<str>,
-    types: Types,
-    endpoint: Endpoint,
-}
 
 pub async fn load(
     name: &str,
@@ -94,8 +88,4 @@ fn draft_of(api: &Arc<Api>, kind: OperationType, field: &FieldDefinition) -> Dra
         effect: if kind.is_query() { Effect::Read } else { effect::of_name(&field.name) },
         operation: Arc::new(RootField { api: api.clone(), kind, field: field.clone() }),
     }
-}
-
-fn origin(kind: OperationType, field: &FieldDefinition) -> String {
-    format!("{} {}", kind.name(), field.name)
 }

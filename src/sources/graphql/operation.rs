@@ -7,11 +7,12 @@ use apollo_compiler::ast::{FieldDefinition, OperationType, Selection};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
+use super::api::Api;
 use super::arguments::Arguments;
 use super::cuts::{self, Cuts};
 use super::document::{Document, enters_root, parse_selection};
 use super::paging::{Pager, is_pageable};
-use super::{Api, picks, selection};
+use super::{picks, selection};
 use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Output, Request};
 use crate::sources::relay::Relay;
 use crate::sources::text;

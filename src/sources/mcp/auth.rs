@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::timeout;
 use url::Url;
 
-use super::remote::JSON_OR_EVENTS;
+use super::message::JSON_OR_EVENTS;
 use crate::config::{Access, McpRemote};
 use crate::error::{Error, Result};
 use crate::net::http::{Client, Credentials, Request};

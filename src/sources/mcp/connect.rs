@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rmcp::service::{ClientInitializeError, ClientServiceExt};
 use rmcp::transport::DynamicTransportError;
 
-use super::handler::Handler;
+use super::handler::{Client, Handler};
+use super::handshake::{Handshake, OpenError};
 use super::remote::{Fault, Remote};
-use super::session::{Client, Handshake, OpenError};
 use super::sse::SseTransport;
 use super::streamable;
 use crate::action::Failure;

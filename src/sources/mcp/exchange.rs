@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{
-    ClientRequest, CustomRequest, ErrorCode, ProgressNotificationParam, ServerNotification,
-};
+use rmcp::model::{ErrorCode, ProgressNotificationParam, ServerNotification};
 use rmcp::service::{PeerRequestOptions, RequestHandle, RoleClient, ServiceError};
 use serde_json::{Map, Value, json};
 
+use super::message::message;
 use super::question;
 use super::server::Server;
 use super::session::Session;
@@ -131,10 +130,6 @@ impl Exchange<'_> {
             never = attend => never,
         }
     }
-}
-
-pub(super) fn message(method: &str, params: Value) -> ClientRequest {
-    ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)))
 }
 
 pub(super) async fn pick_up(mut ring: Ring, output: &mut dyn Output) {

@@ -5,16 +5,19 @@ use rmcp::model::{
     ProtocolVersion, ServerNotification, ServerRequest,
 };
 use rmcp::service::{
-    InboundStreamOrigin, NotificationContext, RequestContext, RoleClient, Service,
+    InboundStreamOrigin, NotificationContext, RequestContext, RoleClient, RunningService, Service,
 };
 use serde_json::json;
 use tokio::sync::{Notify, broadcast};
 
+use super::question;
 use super::switchboard::{Clue, Switchboard};
-use super::{question, task};
 
+const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 const KEPT_NOTIFICATIONS: usize = 256;
+
+pub type Client = RunningService<RoleClient, Handler>;
 
 pub struct Handler {
     pub notifications: broadcast::Sender<ServerNotification>,
@@ -71,7 +74,7 @@ impl Service<RoleClient> for Handler {
         let ctxfs = Implementation::new("ctxfs", env!("CARGO_PKG_VERSION"));
         let offers = json!({
             "elicitation": { "form": {}, "url": {} },
-            "extensions": { task::EXTENSION: {} },
+            "extensions": { TASKS_EXTENSION: {} },
         });
         ClientConfig::new(serde_json::from_value(offers).unwrap_or_default(), ctxfs)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)

@@ -4,14 +4,15 @@ use std::fs::{self, DirBuilder};
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use super::handshake::Handshake;
 use super::lists::Lists;
-use super::session::Handshake;
+use super::log::folder;
 use crate::config::McpSettings;
 use crate::record::hex;
 use crate::secret::Secrets;
@@ -34,10 +35,6 @@ pub struct KnownFile {
     path: PathBuf,
     settings: String,
     secrets: Secrets,
-}
-
-pub fn folder(data_dir: &Path) -> PathBuf {
-    data_dir.join("mcp")
 }
 
 impl KnownFile {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::connect::fault_in;
-use super::exchange::message;
+use super::message::message;
 use super::session::Session;
 use crate::action::Failure;
 use crate::error::{Error, Result};

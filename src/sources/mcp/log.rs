@@ -11,7 +11,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::known;
 use crate::secret::Secrets;
 use crate::wording::printable;
 
@@ -29,9 +28,14 @@ pub struct Log {
     path: PathBuf,
 }
 
+/// It holds each source's cached lists too.
+pub fn folder(data_dir: &Path) -> PathBuf {
+    data_dir.join("mcp")
+}
+
 impl Log {
     pub fn of(source: &str, data_dir: &Path) -> Self {
-        Self { path: known::folder(data_dir).join(format!("{source}.log")) }
+        Self { path: folder(data_dir).join(format!("{source}.log")) }
     }
 
     pub fn path(&self) -> &Path {

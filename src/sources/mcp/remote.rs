@@ -13,6 +13,7 @@ use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
 use sse_stream::{Sse, SseStream};
 use url::Url;
 
+use super::message::{JSON_OR_EVENTS, MAX_MESSAGE_BYTES};
 use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::{Access, McpRemote, McpTransport};
@@ -22,9 +23,6 @@ use crate::secret::Secrets;
 use crate::sources::{Host, json};
 use crate::wording::{brief, printable};
 
-/// The most that one message may hold, on any transport.
-pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
-pub const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
 const EVENT_STREAM: &str = "text/event-stream";
 
 pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;

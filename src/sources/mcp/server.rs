@@ -12,13 +12,14 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::backoff::Backoff;
+use super::handshake::{Handshake, OpenError};
 use super::instance::{Claim, Instance, Lease};
 use super::known::KnownFile;
 use super::link::Link;
 use super::lists::Lists;
 use super::process::Launcher;
 use super::resources::Library;
-use super::session::{Handshake, OpenError, Session};
+use super::session::Session;
 use crate::action::{Exit, Failure};
 use crate::config::McpSettings;
 use crate::error::{Error, Result};

@@ -3,65 +3,29 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{ProtocolVersion, ServerNotification};
+use rmcp::model::ServerNotification;
 use rmcp::service::{
-    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer,
-    RoleClient, RunningService, ServiceError,
+    ClientCacheConfig, ClientInitializeError, ClientServiceExt, Peer, RoleClient, ServiceError,
 };
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::sync::broadcast;
 use tokio::time::timeout;
 
 use super::connect::{connect, fault_in};
-use super::handler::Handler;
+use super::handler::{Client, Handler};
+use super::handshake::{Handshake, OpenError};
 use super::link::Link;
+use super::message::MAX_MESSAGE_BYTES;
 use super::process::{Launcher, Process};
-use super::remote::{MAX_MESSAGE_BYTES, Remote};
+use super::remote::Remote;
 use super::switchboard::Switchboard;
 use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::McpCommand;
 use crate::error::Error;
 
-pub type Client = RunningService<RoleClient, Handler>;
-
 /// How long a server may take to greet us.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-/// How a conversation opens.
-#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub enum Handshake {
-    /// `server/discover`, then `initialize` if the server does not know it.
-    #[default]
-    Probe,
-    /// `initialize` alone, for servers that the probe upsets.
-    Initialize,
-}
-
-impl Handshake {
-    pub fn other(self) -> Self {
-        match self {
-            Self::Probe => Self::Initialize,
-            Self::Initialize => Self::Probe,
-        }
-    }
-
-    pub fn lifecycle(self) -> ClientLifecycleMode {
-        match self {
-            Self::Probe => ClientLifecycleMode::Auto {
-                preferred_versions: vec![ProtocolVersion::LATEST],
-                legacy_version: None,
-            },
-            Self::Initialize => ClientLifecycleMode::Initialize,
-        }
-    }
-}
-
-pub enum OpenError {
-    /// The other handshake might work.
-    Rejected(Error),
-    Hopeless(Error),
-}
 
 /// Why a process did not return the greeting.
 fn plainly(error: &ClientInitializeError) -> String {

@@ -7,10 +7,10 @@ use rmcp::service::{Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::exchange::{Exchange, message, pick_up};
+use super::exchange::{Exchange, pick_up};
+use super::message::message;
 use crate::action::{Exit, Failure};
 
-pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 const USUAL_POLL_MS: u64 = 500;
 const SHORTEST_POLL_MS: u64 = 50;
 const LONGEST_POLL_MS: u64 = 30_000;

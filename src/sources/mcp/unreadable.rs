@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::remote::MAX_MESSAGE_BYTES;
+use super::message::MAX_MESSAGE_BYTES;
 
 /// Marks those errors. Their message is the cause.
 pub const CODE: ErrorCode = ErrorCode(i32::MIN);

@@ -3,6 +3,7 @@
 //! Loading works out only what a listing shows. Schemas are converted when an action is first
 //! looked at.
 
+mod api;
 mod arguments;
 mod auth;
 mod body;
@@ -37,6 +38,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::api::Api;
 use self::auth::Auth;
 use self::disk::Disk;
 use self::document::{Document, methods};
@@ -52,14 +54,6 @@ use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
 use crate::error::{Context, Result};
 use crate::net::http;
 use crate::sources::json::items;
-
-/// What all operations of a source share.
-struct Api {
-    document: Document,
-    servers: Servers,
-    auth: Auth,
-    client: Arc<http::Client>,
-}
 
 pub async fn load(
     name: &str,
@@ -140,7 +134,7 @@ fn catalog(
     }
     let mut catalog = draft::catalog_with(tool, source, drafts, Endpoint::finish);
     catalog.problems.extend(warnings.into_iter().map(Problem::warning));
-    catalog.summary = first_line(&root["info"], &["summary", "title", "description"]);
+    catalog.summary = text::first_line(&root["info"], &["summary", "title", "description"]);
     catalog.group_summaries = items(&root["tags"]).iter().filter_map(group_summary).collect();
     catalog
 }
@@ -161,12 +155,6 @@ fn drafts_of(api: &Arc<Api>) -> Vec<Result<Draft<Endpoint>>> {
 
 fn group_summary(tag: &Value) -> Option<(String, String)> {
     let group = names::safe(&naming::words_of(tag["name"].as_str()?));
-    let summary = first_line(tag, &["summary", "description"]);
+    let summary = text::first_line(tag, &["summary", "description"]);
     (!summary.is_empty()).then_some((group, summary))
-}
-
-/// One line from the first of `keys` that says anything.
-fn first_line(object: &Value, keys: &[&str]) -> String {
-    let mut lines = keys.iter().filter_map(|key| object[key].as_str()).map(text::one_line);
-    lines.find(|line| !line.is_empty()).unwrap_or_default()
 }

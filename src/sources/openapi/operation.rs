@@ -7,13 +7,14 @@ use reqwest::Method;
 use reqwest::header::{ACCEPT, HeaderValue};
 use serde_json::{Value, json};
 
+use super::api::Api;
 use super::arguments::{self, Flat, Layout};
 use super::body::{self, Body};
 use super::naming::Naming;
+use super::pages;
 use super::parameter::{Parameter, Place};
 use super::request::{Builder, Prepared};
 use super::schema::Converter;
-use super::{Api, first_line, pages};
 use crate::action::{
     Call, CallOption, Effect, Exit, Failure, Interface, Operation, Options, Request,
 };
@@ -63,7 +64,7 @@ impl Endpoint {
         let Parts { operation, .. } =
             endpoint.parts().context(|| format!("{origin} is left out"))?;
         let Naming { group, name, effect } = Naming::of(method, path, operation);
-        let mut summary = first_line(operation, &["summary", "description"]);
+        let mut summary = text::first_line(operation, &["summary", "description"]);
         if summary.is_empty() {
             summary.clone_from(&origin);
         }

@@ -7,11 +7,12 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Value;
 use url::Url;
 
+use super::api::Api;
 use super::arguments::{Layout, Slot};
 use super::document::operation;
+use super::encode;
 use super::parameter::Place;
 use super::target::{self, Filling};
-use super::{Api, encode};
 use crate::action::{Call, Failure, Output, Request};
 use crate::net::http::{self, IDEMPOTENCY_KEY};
 use crate::sources::json::entries;

@@ -19,7 +19,7 @@ use crate::event::Change;
 use crate::node::{Kind, fingerprint};
 use crate::sources::Host;
 use crate::sources::mcp::lists::Lists;
-use crate::sources::mcp::remote::MAX_MESSAGE_BYTES;
+use crate::sources::mcp::message::MAX_MESSAGE_BYTES;
 use crate::sources::mcp::server::Server;
 use crate::sources::mcp::session::Session;
 

@@ -1,0 +1,87 @@
+//! Finds a config's footprint. One value that cannot be expanded hides no other.
+
+use std::path::Path;
+
+use super::expand::Variables;
+use super::files::Input;
+use super::footprint::{Footprint, Program};
+use super::import;
+use super::root::Config;
+use super::settings::FolderSettings;
+use super::template::Template;
+use crate::encoding::decode;
+use crate::error::Result;
+use crate::mount_table::canonicalize_outside_ctxfs;
+use crate::secret::Secrets;
+
+impl Config {
+    pub fn footprint(&self, variables: &Variables) -> Footprint {
+        let secrets = Secrets::default();
+        let unset = self.variable_names().into_iter().map(|name| (name, String::new()));
+        let variables = &unset.chain(variables.clone()).collect();
+        let expander = self.expander(variables, &secrets);
+        let paths =
+            |files: &[Template]| files.iter().filter_map(|file| expander.path(file).ok()).collect();
+        let mut footprint = Footprint {
+            secrets: paths(&self.named_files.secrets),
+            authorities: paths(&self.named_files.authorities),
+            models: self.search.model_folders(variables),
+            ..Footprint::default()
+        };
+        let database = self.database(variables).ok().flatten();
+        footprint.authorities.extend(database.and_then(|database| database.ca));
+        let commands = [("notify", self.notify_command()), ("inspect", self.inspect_command())];
+        footprint.programs.extend(commands.into_iter().filter_map(|(key, command)| {
+            let (title, advice) = (format!("the `{key}` command"), Some("move that out".into()));
+            Some(Program { title, source: None, command: command?, sandbox: None, advice })
+        }));
+        for (name, tool) in &self.tools {
+            tool.add_footprint(name, &expander, &mut footprint);
+        }
+        for (name, server) in &self.imports.servers {
+            server.add_footprint(name, variables, &mut footprint);
+        }
+        footprint
+    }
+
+    /// The config and its imports.
+    pub fn own_files(&self) -> impl Iterator<Item = &Path> {
+        [&*self.path].into_iter().chain(self.imports.files.iter().map(|file| &*file.path))
+    }
+
+    /// The config or imports that hold a credential just now, each with the key that does.
+    pub fn literal_credentials(&self) -> Vec<(&Path, String)> {
+        let imported = self.imports.files.iter().map(|file| (&*file.path, &file.text));
+        let files = [(&*self.path, &self.text)].into_iter().chain(imported);
+        let found = files.filter_map(|(path, served)| {
+            let present = Input::present(path).ok()?.bytes;
+            let root = decode(&present).ok().and_then(|text| import::parse_any(&text));
+            Some((path, import::literal_credential(&root.or_else(|| import::parse_any(served))?)?))
+        });
+        found.collect()
+    }
+
+    /// They name the config's own files and secrets that lie in the folder, which it withholds.
+    pub fn folder_settings(&self, name: &str, variables: &Variables) -> Result<FolderSettings> {
+        let folder = self.knowledge.get(name).ok_or_else(|| self.lacks("knowledge", name))?;
+        let real = |path: &Path| canonicalize_outside_ctxfs(path).unwrap_or_else(|_| path.into());
+        let settings = folder.settings(&self.expander(variables, &Secrets::default()))?;
+        let top = real(&settings.dir);
+        let inside = |path: &Path| Some(real(path).strip_prefix(&top).ok()?.to_owned());
+        Ok(FolderSettings {
+            secret_files: self
+                .footprint(variables)
+                .secrets
+                .iter()
+                .filter_map(|it| inside(it))
+                .collect(),
+            configs: self.own_files().filter_map(inside).collect(),
+            ..settings
+        })
+    }
+}
+
+/// The key at which a config or import has a credential written out.
+pub fn credential_in(file: &[u8]) -> Option<String> {
+    import::literal_credential(&import::parse_any(&decode(file).ok()?)?)
+}

@@ -1,0 +1,15 @@
+//! What all operations of a source share.
+
+use std::sync::Arc;
+
+use super::auth::Auth;
+use super::document::Document;
+use super::server::Servers;
+use crate::net::http;
+
+pub struct Api {
+    pub document: Document,
+    pub servers: Servers,
+    pub auth: Auth,
+    pub client: Arc<http::Client>,
+}

@@ -60,7 +60,7 @@ pub use self::inputs::{Inputs, Proposal};
 pub use self::knowledge::FolderConfig;
 pub use self::model::ModelSettings;
 pub use self::network::{Endpoint, HostGrant};
-pub use self::paging::{PagingRule, Whereabouts};
+pub use self::paging::{AnswerField, PagingRule};
 pub use self::repeats::RepeatLimit;
 pub use self::retention::Retention;
 pub use self::root::Config;

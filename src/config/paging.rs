@@ -24,19 +24,19 @@ pub const KEYS: Keys = keys! {
 #[derive(Clone, Default, PartialEq)]
 pub struct PagingRule {
     pub items: Option<String>,
-    pub cursor: Whereabouts,
+    pub cursor: AnswerField,
     pub param: Option<String>,
     pub offset: Option<String>,
     pub page: Option<String>,
-    pub total: Whereabouts,
+    pub total: AnswerField,
 }
 
 /// Where an answer has something.
 #[derive(Clone, Default, PartialEq)]
-pub enum Whereabouts {
+pub enum AnswerField {
     #[default]
     Unstated,
-    Nowhere,
+    Absent,
     At(String),
 }
 
@@ -44,24 +44,24 @@ pub(super) fn read(item: &Item) -> Result<(Pattern, PagingRule)> {
     let table = item.table_of(&[KEYS])?;
     let rule = PagingRule {
         items: table.optional("items", text)?,
-        cursor: table.optional("cursor", whereabouts)?.unwrap_or_default(),
+        cursor: table.optional("cursor", answer_field)?.unwrap_or_default(),
         param: table.optional("param", text)?,
         offset: table.optional("offset", text)?,
         page: table.optional("page", text)?,
-        total: table.optional("total", whereabouts)?.unwrap_or_default(),
+        total: table.optional("total", answer_field)?.unwrap_or_default(),
     };
     if ["cursor", "offset", "page"].into_iter().filter_map(|key| table.get(key)).count() > 1 {
         return Err(item.error("keep only one of `cursor`, `offset` and `page`"));
     }
-    if rule.param.is_some() && !matches!(rule.cursor, Whereabouts::At(_)) {
+    if rule.param.is_some() && !matches!(rule.cursor, AnswerField::At(_)) {
         return Err(item.error("`param` takes a cursor; add `cursor`, which says where that is"));
     }
     Ok((Pattern::new(item.name).map_err(|why| item.error(why))?, rule))
 }
 
-fn whereabouts(item: &Item) -> Result<Whereabouts> {
+fn answer_field(item: &Item) -> Result<AnswerField> {
     match boolean(item) {
-        Ok(false) => Ok(Whereabouts::Nowhere),
-        _ => text(item).map(Whereabouts::At),
+        Ok(false) => Ok(AnswerField::Absent),
+        _ => text(item).map(AnswerField::At),
     }
 }

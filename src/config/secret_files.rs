@@ -42,14 +42,14 @@ impl SecretFiles {
         for (index, (path, _)) in self.files.iter().enumerate() {
             let path = path.clone();
             if let Ok(value) = crate::blocking::run(move || read_secret(&path)).await {
-                self.conceal(value.trim());
+                self.register_secret(value.trim());
                 self.latest.lock()[index] = value;
             }
         }
     }
 
     /// For a secret that was made from a new value.
-    pub fn conceal(&self, secret: &str) {
+    pub fn register_secret(&self, secret: &str) {
         let parts =
             [super::credentials::token_after_scheme(secret), secret.split_once(':').map(|it| it.1)];
         parts.into_iter().flatten().chain([secret]).for_each(|part| self.secrets.add(part));

@@ -29,8 +29,8 @@ use crate::error::{Error, Result};
 /// Errors may reach an agent, so they name no path of the host, except those of `check`.
 #[derive(Default)]
 pub struct Models {
-    embedder: Slot<Embedder>,
-    reranker: Slot<Reranker>,
+    embedder: LazyModel<Embedder>,
+    reranker: LazyModel<Reranker>,
 }
 
 impl Models {
@@ -122,7 +122,7 @@ impl Choice {
     }
 }
 
-struct Slot<M>(Mutex<Option<Arc<Chosen<M>>>>);
+struct LazyModel<M>(Mutex<Option<Arc<Chosen<M>>>>);
 
 /// Has a lock of its own, so that a new choice need not wait for a load.
 struct Chosen<M> {
@@ -130,13 +130,13 @@ struct Chosen<M> {
     loaded: Mutex<Option<Arc<M>>>,
 }
 
-impl<M> Default for Slot<M> {
+impl<M> Default for LazyModel<M> {
     fn default() -> Self {
         Self(Mutex::new(None))
     }
 }
 
-impl<M> Slot<M> {
+impl<M> LazyModel<M> {
     fn choose(&self, choice: Option<Choice>) {
         let mut chosen = self.0.lock();
         if chosen.as_ref().map(|chosen| &chosen.choice) != choice.as_ref() {

@@ -20,7 +20,7 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// Whether a remote server at `from` would send us to this machine, in any spelling of it.
 /// Names are not resolved.
-pub fn leads_home(from: &Url, to: &Url) -> bool {
+pub fn leads_to_this_machine(from: &Url, to: &Url) -> bool {
     let is_own = |address: IpAddr| address.is_loopback() || address.is_unspecified();
     let is_home = |url: &Url| match url.host() {
         Some(Host::Domain(name)) => {
@@ -56,9 +56,9 @@ mod tests {
         let url = |host: &str| Url::parse(&format!("https://{host}/")).unwrap();
         for host in ["localhost.", "a.localhost", "127.1", "0.0.0.0", "[::]", "[::ffff:127.0.0.1]"]
         {
-            assert!(leads_home(&url("api.test"), &url(host)), "{host}");
-            assert!(!leads_home(&url(host), &url("localhost")), "{host}");
+            assert!(leads_to_this_machine(&url("api.test"), &url(host)), "{host}");
+            assert!(!leads_to_this_machine(&url(host), &url("localhost")), "{host}");
         }
-        assert!(!leads_home(&url("api.test"), &url("localhost.test")));
+        assert!(!leads_to_this_machine(&url("api.test"), &url("localhost.test")));
     }
 }

@@ -44,9 +44,9 @@ impl Pools {
     pub(super) async fn for_hop(
         &self,
         url: &Url,
-        is_abroad: bool,
+        is_cross_origin: bool,
     ) -> Result<&reqwest::Client, Failure> {
-        let with_identity = self.network.identity.is_some() && !is_abroad;
+        let with_identity = self.network.identity.is_some() && !is_cross_origin;
         self.get(url, with_identity).await
     }
 

@@ -24,34 +24,34 @@ const SPARE_VECTORS: usize = 10_000;
 const LOWEST_PRIORITY: i32 = 19;
 
 #[derive(Default)]
-pub struct Alarms {
+pub struct Wakeups {
     /// Something may need reading.
-    pub changes: Alarm,
+    pub changes: Wakeup,
     /// Something may need embedding.
-    pub passages: Alarm,
+    pub passages: Wakeup,
 }
 
 #[derive(Default)]
-pub struct Alarm {
-    has_rung: AtomicBool,
+pub struct Wakeup {
+    is_set: AtomicBool,
     lock: Mutex<()>,
-    bell: Condvar,
+    condvar: Condvar,
 }
 
-impl Alarm {
-    pub fn ring(&self) {
-        if !self.has_rung.swap(true, Ordering::AcqRel) {
+impl Wakeup {
+    pub fn notify(&self) {
+        if !self.is_set.swap(true, Ordering::AcqRel) {
             let _lock = self.lock.lock();
-            self.bell.notify_one();
+            self.condvar.notify_one();
         }
     }
 
     fn take(&self) -> bool {
-        self.has_rung.swap(false, Ordering::AcqRel)
+        self.is_set.swap(false, Ordering::AcqRel)
     }
 
     fn wait(&self) {
-        self.bell.wait_while(&mut self.lock.lock(), |()| !self.take());
+        self.condvar.wait_while(&mut self.lock.lock(), |()| !self.take());
     }
 }
 
@@ -72,7 +72,7 @@ impl Search {
             let thread = Some(rustix::thread::gettid());
             _ = rustix::process::setpriority_process(thread, LOWEST_PRIORITY);
             repeat("embed", || {
-                search.alarms.passages.wait();
+                search.wakeups.passages.wait();
                 let outcome = search.embed_all();
                 *search.failure.lock() = outcome.clone().err();
                 outcome
@@ -83,27 +83,27 @@ impl Search {
 
     /// For what no change announces: a new config, or a model that has been fetched.
     pub fn wake(&self) {
-        self.alarms.changes.ring();
+        self.wakeups.changes.notify();
     }
 
     pub(super) fn wake_embedder(&self) {
-        self.alarms.passages.ring();
+        self.wakeups.passages.notify();
     }
 
     fn await_changes(&self) {
-        self.alarms.changes.wait();
+        self.wakeups.changes.wait();
         let start = Instant::now();
         thread::sleep(PAUSE);
-        while self.alarms.changes.take() && start.elapsed() < LONGEST_DELAY {
+        while self.wakeups.changes.take() && start.elapsed() < LONGEST_DELAY {
             thread::sleep(PAUSE);
         }
     }
 
     fn read_changes(&self) -> Result<()> {
-        let outcomes: Vec<_> = self.standing().iter().map(|it| it.update()).collect();
+        let outcomes: Vec<_> = self.eager().iter().map(|it| it.update()).collect();
         self.wake_embedder();
         outcomes.into_iter().collect::<Result<()>>()?;
-        let passages: usize = self.standing().iter().map(|it| it.snapshot().rows.len()).sum();
+        let passages: usize = self.eager().iter().map(|it| it.snapshot().rows.len()).sum();
         if self.vectors.len() > 2 * passages + SPARE_VECTORS {
             self.vectors.keep_only(|| self.gists())?;
         }
@@ -111,7 +111,7 @@ impl Search {
     }
 
     fn embed_all(&self) -> Result<()> {
-        if self.standing().iter().all(|collection| collection.snapshot().rows.is_empty()) {
+        if self.eager().iter().all(|collection| collection.snapshot().rows.is_empty()) {
             return Ok(());
         }
         // A search says what is wrong with the model.
@@ -125,7 +125,7 @@ impl Search {
 
     fn next_batch(&self, table: &Table) -> Vec<(u64, String)> {
         let mut batch: Vec<(u64, String)> = Vec::new();
-        for collection in self.standing() {
+        for collection in self.eager() {
             let snapshot = collection.snapshot();
             for (number, row) in snapshot.rows.iter().enumerate() {
                 if table.contains_key(&row.gist) || batch.iter().any(|it| it.0 == row.gist) {
@@ -150,7 +150,7 @@ impl Search {
         if let Some(error) = self.failure.lock().take() {
             return Err(error).context(|| "cannot embed");
         }
-        let (collections, mut is_reading) = (self.standing(), false);
+        let (collections, mut is_reading) = (self.eager(), false);
         for collection in &collections {
             is_reading = is_reading || !collection.catch_up(deadline, &|_| true)?;
         }

@@ -9,7 +9,7 @@ use std::{fs, thread};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::background::Alarms;
+use super::background::Wakeups;
 use super::corpus::Corpus;
 use super::directory::make_folder;
 use super::index::Index;
@@ -18,8 +18,8 @@ use super::snapshot::Snapshot;
 use crate::error::Result;
 
 /// Documents that are on their way are waited for until they have taken this long.
-const BRIEF_DELAY: Duration = Duration::from_secs(3);
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const MAX_PENDING_WAIT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Collection {
     pub key: Key,
@@ -29,7 +29,7 @@ pub struct Collection {
     index: Mutex<Option<Index>>,
     snapshot: RwLock<Arc<Snapshot>>,
     is_damaged: AtomicBool,
-    alarms: Arc<Alarms>,
+    wakeups: Arc<Wakeups>,
 }
 
 impl Collection {
@@ -37,11 +37,11 @@ impl Collection {
         key: Key,
         base: &Path,
         corpus: Box<dyn Corpus>,
-        alarms: Arc<Alarms>,
+        wakeups: Arc<Wakeups>,
     ) -> Arc<Self> {
         let folder = key.folder().map(|folder| base.join(folder));
         let (index, snapshot, is_damaged) = Default::default();
-        Arc::new(Self { key, corpus, folder, index, snapshot, is_damaged, alarms })
+        Arc::new(Self { key, corpus, folder, index, snapshot, is_damaged, wakeups })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -57,8 +57,8 @@ impl Collection {
         while self.read_by(deadline, matters)? {
             match self.corpus.awaited_since(matters) {
                 None => return Ok(true),
-                Some(since) if Instant::now() > deadline.min(since + BRIEF_DELAY) => break,
-                Some(_) => thread::sleep(LOOK_EVERY),
+                Some(since) if Instant::now() > deadline.min(since + MAX_PENDING_WAIT) => break,
+                Some(_) => thread::sleep(POLL_INTERVAL),
             }
         }
         Ok(false)
@@ -81,7 +81,7 @@ impl Collection {
             thread::Builder::new().name("indexer".into()).spawn(move || {
                 let is_done = collection.round();
                 if is_done == Ok(false) {
-                    collection.alarms.changes.ring();
+                    collection.wakeups.changes.notify();
                 }
                 done.send(is_done)
             })?;
@@ -154,7 +154,7 @@ impl Collection {
             let snapshot = Arc::new(index.snapshot()?);
             // The old one is dropped outside the lock.
             let _old = std::mem::replace(&mut *self.snapshot.write(), snapshot);
-            self.alarms.passages.ring();
+            self.wakeups.passages.notify();
         }
         Ok(index)
     }

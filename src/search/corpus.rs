@@ -47,12 +47,12 @@ pub struct Listed {
 #[derive(Default)]
 pub struct Content {
     pub passages: Vec<Passage>,
-    pub marks: Marks,
+    pub marks: Annotations,
 }
 
 /// What a document says about itself.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Marks {
+pub struct Annotations {
     pub is_pinned: bool,
     pub links: Vec<Link>,
 }

@@ -42,7 +42,7 @@ impl Directory for Folder {
     fn open_write(&self, name: &Path) -> Result<WritePtr, OpenWriteError> {
         let file = File::create_new(self.0.join(name))
             .map_err(|error| OpenWriteError::wrap_io_error(error, name.into()))?;
-        Ok(BufWriter::new(Box::new(Unsynced(file))))
+        Ok(BufWriter::new(Box::new(UnsyncedFile(file))))
     }
 
     fn atomic_read(&self, name: &Path) -> Result<Vec<u8>, OpenReadError> {
@@ -90,7 +90,7 @@ fn open(path: &Path) -> io::Result<Arc<dyn FileHandle>> {
     let mut file = File::open(path)?;
     let opened = file.metadata()?;
     if opened.len() > SMALL_BYTES {
-        return Ok(Arc::new(Large { file, opened }));
+        return Ok(Arc::new(LargeFile { file, opened }));
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
@@ -98,18 +98,18 @@ fn open(path: &Path) -> io::Result<Arc<dyn FileHandle>> {
 }
 
 #[derive(Debug)]
-struct Large {
+struct LargeFile {
     file: File,
     opened: Metadata,
 }
 
-impl HasLen for Large {
+impl HasLen for LargeFile {
     fn len(&self) -> usize {
         self.opened.len() as usize
     }
 }
 
-impl FileHandle for Large {
+impl FileHandle for LargeFile {
     fn read_bytes(&self, range: Range<usize>) -> io::Result<OwnedBytes> {
         if self.file.metadata()?.modified()? != self.opened.modified()? {
             return Err(io::Error::other("a file of the index was overwritten"));
@@ -120,9 +120,9 @@ impl FileHandle for Large {
     }
 }
 
-struct Unsynced(File);
+struct UnsyncedFile(File);
 
-impl Write for Unsynced {
+impl Write for UnsyncedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }
@@ -132,7 +132,7 @@ impl Write for Unsynced {
     }
 }
 
-impl TerminatingWrite for Unsynced {
+impl TerminatingWrite for UnsyncedFile {
     fn terminate_ref(&mut self, _: AntiCallToken) -> io::Result<()> {
         Ok(())
     }

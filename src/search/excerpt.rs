@@ -38,11 +38,12 @@ impl Excerpts {
 /// Cuts a line that is too long to show, after sentences or else after words.
 fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let room = &line[..line.floor_char_boundary(MAX_BYTES)];
-        let after = |mark: &str| Some(room.rfind(mark)? + mark.len());
-        let cut = [". ", "。", " "].into_iter().find_map(after).filter(|_| room.len() < line.len());
+        let window = &line[..line.floor_char_boundary(MAX_BYTES)];
+        let after = |mark: &str| Some(window.rfind(mark)? + mark.len());
+        let cut =
+            [". ", "。", " "].into_iter().find_map(after).filter(|_| window.len() < line.len());
         let piece;
-        (piece, line) = line.split_at(cut.unwrap_or(room.len()));
+        (piece, line) = line.split_at(cut.unwrap_or(window.len()));
         (!piece.is_empty()).then_some(piece)
     })
 }

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::corpus::{Content, Corpus, Listed, Survey};
-use super::lexicon::{Document, Lexicon, Writer};
 use super::snapshot::Snapshot;
+use super::text_index::{Document, TextIndex, Writer};
 use crate::error::{Error, Result};
 
 /// A long update shows what it has so far, and looks for newer changes, this often.
 const ROUND: Duration = Duration::from_secs(1);
 
 pub struct Index {
-    lexicon: Lexicon,
+    text_index: TextIndex,
     /// By name and piece. Those without passages are not on disk.
     documents: BTreeMap<(Arc<Path>, u64), Arc<Document>>,
     /// The newest is read first, from the end, so that a backlog holds up no fresh change.
@@ -25,12 +25,12 @@ pub struct Index {
 
 impl Index {
     pub fn open(folder: Option<&Path>) -> Result<Self> {
-        let lexicon = Lexicon::open(folder)?;
-        let documents = lexicon.reader()?.documents()?;
+        let text_index = TextIndex::open(folder)?;
+        let documents = text_index.reader()?.documents()?;
         let next_id = documents.iter().map(|document| document.id + 1).max().unwrap_or(0);
         let keyed = |it: Document| ((it.name.clone(), it.piece), Arc::new(it));
         Ok(Self {
-            lexicon,
+            text_index,
             documents: documents.into_iter().map(keyed).collect(),
             unread: Vec::new(),
             next_id,
@@ -51,7 +51,7 @@ impl Index {
         if gone.is_empty() && self.is_complete() {
             return Ok(false);
         }
-        let (writer, start) = (self.lexicon.writer()?, Instant::now());
+        let (writer, start) = (self.text_index.writer()?, Instant::now());
         gone.iter().for_each(|document| writer.remove(document));
         while let Some(listed) = self.unread.pop_if(|_| start.elapsed() < ROUND) {
             match read(corpus, &listed) {
@@ -66,7 +66,7 @@ impl Index {
 
     pub fn snapshot(&self) -> Result<Snapshot> {
         let documents = self.documents.values().filter(|document| !document.spans.is_empty());
-        Snapshot::new(self.lexicon.reader()?, documents.cloned().collect())
+        Snapshot::new(self.text_index.reader()?, documents.cloned().collect())
     }
 
     /// Notes the documents that have to be read, and gives up those that are gone or changed.

@@ -19,7 +19,7 @@ pub enum Key {
 
 impl Key {
     /// History grows with every step, so it is indexed only when asked for, and never embedded.
-    pub(super) fn is_standing(&self) -> bool {
+    pub(super) fn is_eager(&self) -> bool {
         !matches!(self, Self::History(_))
     }
 

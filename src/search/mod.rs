@@ -10,13 +10,13 @@ mod directory;
 mod excerpt;
 mod index;
 mod key;
-mod lexicon;
 mod links;
 mod outline;
 mod passages;
 mod rank;
 mod scope;
 mod snapshot;
+mod text_index;
 mod vector;
 mod vectors;
 mod words;
@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use self::background::Alarms;
+use self::background::Wakeups;
 pub use self::collection::Collection;
 pub use self::corpus::{Content, Corpus, Listed, Passage, Survey};
 pub use self::excerpt::Excerpts;
@@ -75,7 +75,7 @@ pub struct Search {
     pub models: Models,
     collections: RwLock<BTreeMap<Key, Arc<Collection>>>,
     vectors: Vectors,
-    alarms: Arc<Alarms>,
+    wakeups: Arc<Wakeups>,
     /// Why embedding last stopped short.
     failure: Mutex<Option<Error>>,
 }
@@ -88,9 +88,9 @@ pub fn folder(data_dir: &Path) -> PathBuf {
 impl Search {
     pub fn new(data_dir: &Path) -> Arc<Self> {
         let folder = folder(data_dir);
-        let (models, collections, alarms, failure) = Default::default();
+        let (models, collections, wakeups, failure) = Default::default();
         let vectors = Vectors::new(folder.join("vectors"));
-        Arc::new(Self { folder, models, collections, vectors, alarms, failure })
+        Arc::new(Self { folder, models, collections, vectors, wakeups, failure })
     }
 
     /// Finds a collection, making it on first use.
@@ -102,7 +102,7 @@ impl Search {
         if let Some(known) = self.collections.read().get(&key) {
             return known.clone();
         }
-        let new = Collection::new(key.clone(), &self.folder, corpus(), self.alarms.clone());
+        let new = Collection::new(key.clone(), &self.folder, corpus(), self.wakeups.clone());
         self.collections.write().entry(key).or_insert(new).clone()
     }
 
@@ -122,7 +122,7 @@ impl Search {
             collection.update()?;
         }
         // Vectors that no open collection needs are dropped.
-        for other in self.standing() {
+        for other in self.eager() {
             _ = other.update();
         }
         // Unless they are loaded, all of them go.
@@ -133,14 +133,14 @@ impl Search {
     }
 
     /// Those that are kept up to date unasked, in the order in which they are embedded.
-    fn standing(&self) -> Vec<Arc<Collection>> {
+    fn eager(&self) -> Vec<Arc<Collection>> {
         let collections = self.collections.read();
-        collections.values().filter(|collection| collection.key.is_standing()).cloned().collect()
+        collections.values().filter(|collection| collection.key.is_eager()).cloned().collect()
     }
 
     fn gists(&self) -> HashSet<u64> {
         let mut gists = HashSet::new();
-        for collection in self.standing() {
+        for collection in self.eager() {
             gists.extend(collection.snapshot().rows.iter().map(|row| row.gist));
         }
         gists
@@ -152,6 +152,6 @@ impl Listener for Search {
         for collection in self.collections.read().values() {
             collection.corpus.changed(change);
         }
-        self.alarms.changes.ring();
+        self.wakeups.changes.notify();
     }
 }

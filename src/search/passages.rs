@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::corpus::{Content, Marks, Passage};
+use super::corpus::{Annotations, Content, Passage};
 use super::links::Link;
 use super::outline::Outline;
 
@@ -42,7 +42,10 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
         passage: starts.partition_point(|&start| start <= offset).saturating_sub(1),
         ..link
     });
-    Content { passages, marks: Marks { is_pinned: outline.is_pinned, links: links.collect() } }
+    Content {
+        passages,
+        marks: Annotations { is_pinned: outline.is_pinned, links: links.collect() },
+    }
 }
 
 /// In a script, `#` begins a comment.

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use tantivy::DocAddress;
 
-use super::lexicon::{Document, Reader, Span, Zone};
 use super::links;
+use super::text_index::{Document, Reader, Span, Zone};
 use crate::error::{Error, Result};
 
 #[derive(Default)]

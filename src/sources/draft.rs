@@ -122,10 +122,10 @@ fn idle_patterns(settings: &ToolSettings, source: &str, paths: &[Paths]) -> Vec<
         settings.effects.iter().map(|(pattern, to)| ("effects", pattern, *to != Effect::Read));
     let paging = settings.paging.iter().map(|(pattern, _)| ("paging", pattern, false));
     let problem = |(key, pattern, restricts): (&str, &Pattern, bool)| {
-        let is_excused = |pattern: &Pattern| settings.may_match_nothing.contains(pattern);
-        let is_idle = |it: &Pattern| !is_excused(it) && !paths.iter().any(|paths| paths.fit(it));
+        let may_be_idle = |pattern: &Pattern| settings.may_match_nothing.contains(pattern);
+        let is_idle = |it: &Pattern| !may_be_idle(it) && !paths.iter().any(|paths| paths.fit(it));
         let pattern =
-            pattern.choices().into_iter().find(is_idle).filter(|_| !is_excused(pattern))?;
+            pattern.choices().into_iter().find(is_idle).filter(|_| !may_be_idle(pattern))?;
         let nearest = pattern.nearest(paths.iter().map(|paths| paths.0[1].as_str()));
         let hint = nearest.map(|path| format!("; the nearest is `{path}`")).unwrap_or_default();
         let message = format!("`{pattern}` in `{key}` matches no action{hint}");

@@ -11,7 +11,7 @@ const VERBS: &str = "delete destroy purge revoke reset drop remove truncate wipe
 const NOUNS: &str = "refund payout transfer";
 const READING: &str = "get list retrieve fetch show find search describe read check view count \
     query lookup download preview can is has";
-/// A name that ends so asks about the deed.
+/// A name that ends so asks about the operation.
 const REPORTS: &str = "status details detail summary history info report index all id policy \
     policies rate rates method methods schedule schedules reason reasons options limits fees types";
 /// A name that starts so asks, whatever it ends in.

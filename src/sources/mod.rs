@@ -2,9 +2,9 @@
 
 pub mod cache;
 mod capabilities;
-mod described;
 pub mod draft;
 pub mod effect;
+pub mod file_state;
 pub mod folder;
 pub mod graphql;
 pub mod json;
@@ -17,7 +17,7 @@ mod properties;
 mod raw_json;
 mod registry;
 mod relay;
-pub mod stamp;
+mod static_source;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -86,7 +86,7 @@ pub trait Source: Send + Sync {
         Vec::new()
     }
 
-    /// Its standing with an OAuth server, if it has one.
+    /// Its sign-in with an OAuth server, if it has one.
     fn oauth(&self) -> Option<Arc<oauth::Session>> {
         None
     }
@@ -132,11 +132,11 @@ pub struct Catalog {
     pub problems: Vec<Problem>,
     /// The GET actions can also be read as files under `knowledge/<source>`.
     pub browsable: bool,
-    pub glossary: Option<Arc<dyn Glossary>>,
+    pub glossary: Option<Arc<dyn TypeDocs>>,
 }
 
 /// The files of a source's `.types` folder, for an agent who has the actions with these origins.
-pub trait Glossary: Send + Sync {
+pub trait TypeDocs: Send + Sync {
     fn files(&self, origins: &HashSet<&str>) -> BTreeSet<String>;
     fn text(&self, file: &str, origins: &HashSet<&str>) -> String;
 }

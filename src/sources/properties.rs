@@ -12,17 +12,17 @@ use crate::policy::Pattern;
 use crate::properties::{for_all, text_of};
 use crate::wording::is_unsafe;
 
-type Wish = (Option<&'static str>, &'static str, &'static str);
+type Wanted = (Option<&'static str>, &'static str, &'static str);
 
 /// Few enough that most clash, with each other, with a group, or with a suffixed name.
-fn wishes() -> impl Strategy<Value = Vec<Wish>> {
+fn wanted_names() -> impl Strategy<Value = Vec<Wanted>> {
     let group = select(&[None, None, Some("op"), Some("op-get-a")][..]);
     let name = select(&["op", "op", "op-get-a", "op-get-b", "op-get-a-get-b", "other"][..]);
     vec((group, name, select(&["GET /a", "GET /a/", "GET /b", "POST /a", "/", ""][..])), 1..9)
 }
 
-fn resolve(wishes: &[Wish]) -> Vec<String> {
-    let claims = wishes.iter().map(|&(group, name, origin)| Claim { group, name, origin });
+fn resolve(wanted_names: &[Wanted]) -> Vec<String> {
+    let claims = wanted_names.iter().map(|&(group, name, origin)| Claim { group, name, origin });
     resolve_clashes(&claims.collect::<Vec<_>>())
 }
 
@@ -46,12 +46,13 @@ fn any_name_becomes_one_visible_file_name_that_needs_no_more_change() {
 
 #[test]
 fn every_action_gets_a_path_of_its_own_and_keeps_a_name_that_is_uncontested() {
-    for_all(wishes(), |wishes| {
-        let groups: HashSet<_> = wishes.iter().filter_map(|wish| Some((None, wish.0?))).collect();
-        let (names, mut taken) = (resolve(&wishes), groups.clone());
-        for (&(group, wanted, _), name) in wishes.iter().zip(&names) {
+    for_all(wanted_names(), |wanted_names| {
+        let groups: HashSet<_> =
+            wanted_names.iter().filter_map(|wanted_name| Some((None, wanted_name.0?))).collect();
+        let (names, mut taken) = (resolve(&wanted_names), groups.clone());
+        for (&(group, wanted, _), name) in wanted_names.iter().zip(&names) {
             assert!(taken.insert((group, name)), "{name} is taken");
-            let rivals = wishes.iter().filter(|other| (other.0, other.1) == (group, wanted));
+            let rivals = wanted_names.iter().filter(|other| (other.0, other.1) == (group, wanted));
             let is_uncontested = rivals.count() == 1 && !groups.contains(&(group, wanted));
             assert_eq!(name == wanted, is_uncontested, "{name}");
         }
@@ -60,11 +61,13 @@ fn every_action_gets_a_path_of_its_own_and_keeps_a_name_that_is_uncontested() {
 
 #[test]
 fn the_order_of_a_description_decides_no_name() {
-    let orders =
-        wishes().prop_flat_map(|wishes| (Just(wishes.clone()), Just(wishes).prop_shuffle()));
+    let orders = wanted_names().prop_flat_map(|wanted_names| {
+        (Just(wanted_names.clone()), Just(wanted_names).prop_shuffle())
+    });
     for_all(orders, |(one, other)| {
-        let named =
-            |wishes: Vec<Wish>| HashSet::<_>::from_iter(resolve(&wishes).into_iter().zip(wishes));
+        let named = |wanted_names: Vec<Wanted>| {
+            HashSet::<_>::from_iter(resolve(&wanted_names).into_iter().zip(wanted_names))
+        };
         assert_eq!(named(one), named(other));
     });
 }

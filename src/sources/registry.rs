@@ -14,7 +14,7 @@ use crate::node::NodeRef;
 
 pub struct Registry {
     host: Host,
-    servers: mcp::Conditions,
+    servers: mcp::Options,
     slots: RwLock<Arc<[Arc<Slot>]>>,
 }
 
@@ -25,12 +25,12 @@ pub struct Slot {
     pub capabilities: Capabilities,
     /// The error's words are free of secrets.
     pub source: Result<Arc<dyn Source>>,
-    recipe: Result<Recipe>,
+    settings: Result<Settings>,
 }
 
 /// All that a source was made from. While it stays the same, the source is kept.
 #[derive(Clone, PartialEq)]
-enum Recipe {
+enum Settings {
     Tool(Box<ToolSettings>),
     Folder(FolderSettings),
 }
@@ -43,12 +43,12 @@ pub enum Failed {
 
 impl Registry {
     pub fn new(host: Host) -> Self {
-        Self { host, servers: mcp::Conditions::default(), slots: RwLock::default() }
+        Self { host, servers: mcp::Options::default(), slots: RwLock::default() }
     }
 
     /// Makes it ask every MCP server for its lists, cached or not.
     pub fn afresh(mut self) -> Self {
-        self.servers.afresh = true;
+        self.servers.ignores_cache = true;
         self
     }
 
@@ -97,17 +97,22 @@ impl Registry {
         self.servers.environment.adopt(variables);
         let tools = config.tool_sources().map(|(name, kind)| {
             let settings = config.tool_settings(name, variables, &self.host.secrets);
-            (name, kind, settings.map(Box::new).map(Recipe::Tool))
+            (name, kind, settings.map(Box::new).map(Settings::Tool))
         });
         let folders = config.knowledge.keys().map(|name| {
-            (name, SourceKind::Folder, config.folder_settings(name, variables).map(Recipe::Folder))
+            (
+                name,
+                SourceKind::Folder,
+                config.folder_settings(name, variables).map(Settings::Folder),
+            )
         });
         folder::drop_twins_of_others(&self.host.data_dir, |name| {
             config.knowledge.contains_key(name)
         });
         let wanted: Vec<_> = tools.chain(folders).collect();
-        let loads =
-            wanted.into_iter().map(|(name, kind, recipe)| self.slot(name, kind, recipe, failed));
+        let loads = wanted
+            .into_iter()
+            .map(|(name, kind, settings)| self.slot(name, kind, settings, failed));
         let slots = join_all(loads.collect::<Vec<_>>()).await;
         self.replace(slots.into()).await
     }
@@ -117,7 +122,7 @@ impl Registry {
         let mut slots = self.all().to_vec();
         let is_failing = |slot: &Slot| self.health(slot).error.is_some();
         for slot in slots.iter_mut().filter(|slot| *slot.name == *name && is_failing(slot)) {
-            *slot = self.load(name, slot.source_kind, slot.recipe.clone()).await;
+            *slot = self.load(name, slot.source_kind, slot.settings.clone()).await;
         }
         self.replace(slots.into()).await;
     }
@@ -130,10 +135,10 @@ impl Registry {
         &self,
         name: &str,
         kind: SourceKind,
-        recipe: Result<Recipe>,
+        settings: Result<Settings>,
         failed: Failed,
     ) -> Arc<Slot> {
-        let is_same = |old: &&Arc<Slot>| *old.name == *name && old.recipe == recipe;
+        let is_same = |old: &&Arc<Slot>| *old.name == *name && old.settings == settings;
         let is_kept = |old: &&Arc<Slot>| match &old.source {
             Ok(source) => !source.is_outdated(),
             Err(_) => failed == Failed::Keep,
@@ -141,12 +146,12 @@ impl Registry {
         if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
             return old.clone();
         }
-        self.load(name, kind, recipe).await
+        self.load(name, kind, settings).await
     }
 
-    async fn load(&self, name: &str, kind: SourceKind, recipe: Result<Recipe>) -> Arc<Slot> {
-        let source = match &recipe {
-            Ok(recipe) => recipe.load(name, &self.host, &self.servers).await,
+    async fn load(&self, name: &str, kind: SourceKind, settings: Result<Settings>) -> Arc<Slot> {
+        let source = match &settings {
+            Ok(settings) => settings.load(name, &self.host, &self.servers).await,
             Err(error) => Err(error.clone()),
         };
         let masked = |error: Error| error.reworded(self.host.secrets.mask(&error.to_string()));
@@ -156,7 +161,7 @@ impl Registry {
             source_kind: kind,
             capabilities: Capabilities::of(kind),
             source: source.map_err(masked),
-            recipe,
+            settings,
         })
     }
 
@@ -176,12 +181,12 @@ impl Registry {
     }
 }
 
-impl Recipe {
+impl Settings {
     async fn load(
         &self,
         name: &str,
         host: &Host,
-        servers: &mcp::Conditions,
+        servers: &mcp::Options,
     ) -> Result<Arc<dyn Source>> {
         match self {
             Self::Folder(settings) => folder::load(name, settings, host),

@@ -11,19 +11,20 @@ const MAX_STEM_BYTES: usize = 100;
 /// A name for each of `servers`, which all differ. A server keeps its own if it can.
 pub fn source_names(servers: &[String], folders: &[&str]) -> Vec<String> {
     let is_taken = |name: &str| RESERVED.contains(&name) || folders.contains(&name);
-    let wish = |server: &String| {
+    let preferred = |server: &String| {
         let name = if check_name(server).is_ok() { server.clone() } else { stem(server) };
         if is_taken(&name) { format!("{}-mcp", stem(&name)) } else { name }
     };
-    let wishes: Vec<_> = servers.iter().map(wish).collect();
-    let settle = |(server, wish): (&String, &String)| {
-        let is_contested = is_taken(wish) || wishes.iter().filter(|w| *w == wish).count() > 1;
-        if wish == server || !is_contested {
-            return wish.clone();
+    let all_preferred: Vec<_> = servers.iter().map(preferred).collect();
+    let settle = |(server, preferred): (&String, &String)| {
+        let is_contested =
+            is_taken(preferred) || all_preferred.iter().filter(|w| *w == preferred).count() > 1;
+        if preferred == server || !is_contested {
+            return preferred.clone();
         }
-        format!("{wish}-{}", hex(&Sha256::digest(server)[..4]))
+        format!("{preferred}-{}", hex(&Sha256::digest(server)[..4]))
     };
-    servers.iter().zip(&wishes).map(settle).collect()
+    servers.iter().zip(&all_preferred).map(settle).collect()
 }
 
 fn stem(server: &str) -> String {

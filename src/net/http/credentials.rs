@@ -28,30 +28,30 @@ pub struct Credentials {
     /// Provides `bearer` as each request leaves, once somebody has signed in.
     pub(super) resource: Option<Arc<Resource>>,
     /// The request has left its origin, so it goes without the client's certificate too.
-    pub(super) is_abroad: bool,
+    pub(super) is_cross_origin: bool,
 }
 
 impl Credentials {
     /// None at all, for a request that has left its origin.
-    pub fn abroad() -> Self {
-        Self { is_abroad: true, ..Self::default() }
+    pub fn cross_origin() -> Self {
+        Self { is_cross_origin: true, ..Self::default() }
     }
 
     /// The `Authorization` header then holds the session's token of the moment.
     pub fn add_oauth(&mut self, session: Arc<Session>) -> Result<()> {
-        self.check_leaves_room_for_oauth()?;
+        self.check_no_authorization()?;
         self.bearer = Some(Bearer { session, token: None });
         self.add_header("authorization", &format!("Bearer {MASK}"))
     }
 
     /// Requests then carry a token if there is one, and a refusal says how to get one.
     pub fn add_resource(&mut self, resource: Arc<Resource>) -> Result<()> {
-        self.check_leaves_room_for_oauth()?;
+        self.check_no_authorization()?;
         self.resource = Some(resource);
         Ok(())
     }
 
-    fn check_leaves_room_for_oauth(&self) -> Result<()> {
+    fn check_no_authorization(&self) -> Result<()> {
         if !self.has_header("authorization") {
             return Ok(());
         }
@@ -112,7 +112,7 @@ impl Credentials {
                 let text = match pair.and_then(|pair| String::from_utf8(pair).ok()) {
                     Some(pair) if pair.contains(old) => {
                         let encoded = BASE64_STANDARD.encode(pair.replace(old, new));
-                        files.conceal(&encoded);
+                        files.register_secret(&encoded);
                         format!("Basic {encoded}")
                     }
                     _ => text.replace(old, new),

@@ -19,7 +19,7 @@ pub use self::credentials::{Credentials, append_cookie, append_query};
 pub use self::payload::Payload;
 pub use self::redirect::redirect;
 pub use self::retry::{IDEMPOTENCY_KEY, wait_for};
-pub use super::address::{encode, is_loopback, leads_home, origin, without_secrets};
+pub use super::address::{encode, is_loopback, leads_to_this_machine, origin, without_secrets};
 pub use super::pool::Pools;
 pub use super::response::{cause, read_body};
 use crate::action::{Exit, Failure, repeat_advice};
@@ -97,7 +97,8 @@ impl Client {
         let mut changes = self.secret_files.changes();
         request.credentials.substitute(&changes, &self.secret_files);
         for hop in 0..=redirect::MAX_HOPS {
-            let pool = self.pools.for_hop(&request.url, request.credentials.is_abroad).await?;
+            let pool =
+                self.pools.for_hop(&request.url, request.credentials.is_cross_origin).await?;
             let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
                 let is_unsent = hop == 0 && error.is_connect();
                 let why = format!("no answer from {}: {}", origin(&request.url), cause(error));
@@ -107,7 +108,7 @@ impl Client {
                     Failure::new(Exit::Unreachable, format!("{why}. {}", repeat_advice(is_read)))
                 }
             })?;
-            let is_refused = self.note_standing(&request, &response);
+            let is_refused = self.note_refusal(&request, &response);
             if is_refused {
                 self.secret_files.reread().await;
             }
@@ -136,7 +137,7 @@ impl Client {
     }
 
     /// Gives whether `response` refuses the credentials that `request` had.
-    fn note_standing(&self, request: &Request, response: &Response) -> bool {
+    fn note_refusal(&self, request: &Request, response: &Response) -> bool {
         let is_refused = response.status() == StatusCode::UNAUTHORIZED;
         let has_any = !request.credentials.is_empty();
         if has_any && (is_refused || response.status().is_success()) {

@@ -4,7 +4,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
-use super::{Credentials, Request, leads_home, without_secrets};
+use super::{Credentials, Request, leads_to_this_machine, without_secrets};
 use crate::action::{Exit, Failure};
 
 pub const MAX_HOPS: usize = 10;
@@ -40,7 +40,7 @@ pub fn redirect(request: &mut Request, status: StatusCode, location: &str) -> Re
         }
     }
     if target.origin() != request.url.origin() {
-        request.credentials = Credentials::abroad();
+        request.credentials = Credentials::cross_origin();
         request.headers = format_headers(&request.headers);
     }
     request.url = target;
@@ -50,7 +50,7 @@ pub fn redirect(request: &mut Request, status: StatusCode, location: &str) -> Re
 fn check_target(from: &Url, to: &Url) -> Result<(), &'static str> {
     match (from.scheme(), to.scheme()) {
         ("https", "http") => Err("it leaves HTTPS"),
-        _ if leads_home(from, to) => Err("it points at this machine"),
+        _ if leads_to_this_machine(from, to) => Err("it points at this machine"),
         (_, "http" | "https") => Ok(()),
         _ => Err("its target is not HTTP"),
     }

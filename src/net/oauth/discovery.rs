@@ -9,7 +9,7 @@ use super::challenge::Challenge;
 use super::endpoint::exchange;
 use super::provider::check_private;
 use crate::error::{Error, Result};
-use crate::net::address::{leads_home, origin};
+use crate::net::address::{leads_to_this_machine, origin};
 use crate::net::pool::Pools;
 use crate::wording::{brief, printable};
 
@@ -111,7 +111,7 @@ impl Discovery<'_> {
 
     /// An address that a server gave. A remote server cannot send us to this machine.
     pub fn follow(&self, address: &str) -> Result<Url> {
-        let url = Url::parse(address).ok().filter(|url| !leads_home(self.url, url));
+        let url = Url::parse(address).ok().filter(|url| !leads_to_this_machine(self.url, url));
         let url = url.ok_or_else(|| {
             Error::denied(format!("the server names {}, which is no remote URL", quote(address)))
         })?;

@@ -66,7 +66,7 @@ impl Session {
             expires_at: life.map(|life| began + life),
             grant: self.grant.clone(),
         };
-        self.conceal(&tokens);
+        self.register_tokens(&tokens);
         Ok(tokens)
     }
 

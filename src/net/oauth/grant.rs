@@ -153,7 +153,7 @@ impl Resource {
         redirect_url: Option<&Url>,
     ) -> Result<Client> {
         let grant = redirect_url.map_or(DEVICE_GRANT, |_| "authorization_code");
-        let mut wish = json!({
+        let mut registration = json!({
             "client_name": "ctxfs",
             "application_type": "native",
             "grant_types": [grant, "refresh_token"],
@@ -162,10 +162,10 @@ impl Resource {
             "token_endpoint_auth_method": method,
         });
         if !scopes.is_empty() {
-            wish["scope"] = scopes.join(" ").into();
+            registration["scope"] = scopes.join(" ").into();
         }
         let pool = self.pools.own(url).await?;
-        let request = (pool.post(url.clone()).body(wish.to_string()))
+        let request = (pool.post(url.clone()).body(registration.to_string()))
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/json");
         let (response, answer) = exchange(request, url).await?;

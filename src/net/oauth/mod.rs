@@ -30,7 +30,7 @@ use crate::error::{Cause, Error, Result};
 use crate::secret::Secrets;
 use crate::wording::shell_word;
 
-/// One source's standing with its authorization server. It keeps no token in memory, so a
+/// One source's sign-in with its authorization server. It keeps no token in memory, so a
 /// sign-in by another process counts at once.
 pub struct Session {
     source: String,
@@ -79,11 +79,11 @@ impl Session {
             secret_files: access.network.secret_files.clone(),
             turn: Default::default(),
         };
-        session.concealed().map(Some)
+        session.with_secrets_registered().map(Some)
     }
 
     /// Masks the client's secret and the stored tokens from the start.
-    fn concealed(self) -> Result<Arc<Self>> {
+    fn with_secrets_registered(self) -> Result<Arc<Self>> {
         if let Some(secret) = &self.settings.client_secret {
             let pair = format!("{}:{}", encode(&self.settings.client_id), encode(secret));
             self.secrets.add(secret);
@@ -182,7 +182,7 @@ impl Session {
     }
 
     fn stored(&self) -> Result<Option<Tokens>> {
-        let tokens = self.entry.read()?.inspect(|tokens| self.conceal(tokens));
+        let tokens = self.entry.read()?.inspect(|tokens| self.register_tokens(tokens));
         Ok(tokens.filter(|tokens| tokens.grant == self.grant))
     }
 
@@ -192,7 +192,7 @@ impl Session {
         self.grant.as_ref().filter(|_| !is_configured).map(|grant| ("resource", &*grant.resource))
     }
 
-    fn conceal(&self, tokens: &Tokens) {
+    fn register_tokens(&self, tokens: &Tokens) {
         tokens.refresh.iter().chain([&tokens.access]).for_each(|token| self.secrets.add(token));
     }
 

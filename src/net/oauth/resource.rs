@@ -152,6 +152,6 @@ impl Resource {
             secret_files: self.secret_files.clone(),
             turn: Default::default(),
         };
-        session.concealed()
+        session.with_secrets_registered()
     }
 }

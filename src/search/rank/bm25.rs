@@ -5,7 +5,7 @@ use tantivy::query::Bm25Weight;
 
 use crate::error::Result;
 use crate::search::Scope;
-use crate::search::lexicon::Zone;
+use crate::search::text_index::Zone;
 
 /// For each passage. The best has 1, and one without any of the terms 0.
 pub fn scores(scope: &Scope, zone: Zone, terms: &[String]) -> Result<Vec<f32>> {

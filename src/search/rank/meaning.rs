@@ -12,7 +12,7 @@ const VECTORS_PER_THREAD: usize = 20_000;
 
 /// For each passage that has a vector, and how many others are still to get one.
 pub fn cosines(scope: &Scope, table: &Table, asked: &Vector) -> (Vec<(u32, f32)>, usize) {
-    let parts = scope.numbered_parts().filter(|(_, part)| part.collection.key.is_standing());
+    let parts = scope.numbered_parts().filter(|(_, part)| part.collection.key.is_eager());
     let passages = parts.flat_map(|part| scope.passages(part));
     let mut gists = Vec::with_capacity(scope.includes.len());
     gists.extend(passages.map(|(it, row)| (it as u32, row.gist)));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::thread;
 
 use self::graph::Graph;
-use super::lexicon::Zone;
+use super::text_index::Zone;
 use super::vector::Vector;
 use super::{Found, Query, Scope, Search, words};
 use crate::error::Result;
@@ -142,7 +142,7 @@ fn discount_repeats(scope: &Scope, scores: &mut [f32]) {
         let file = scope.document_of(passage);
         let before = seen.entry(file.passages().start).or_insert(0);
         scores[passage] = score * REPEAT_FACTOR.powi(DISCOUNTED_REPEATS.min(*before));
-        *before += i32::from(file.part.collection.key.is_standing());
+        *before += i32::from(file.part.collection.key.is_eager());
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustix::fs::OFlags;
 
-use super::place::Place;
+use super::path::ServedPath;
 use super::root::Root;
 use crate::config::credential_in;
 use crate::config::secret_names::{
@@ -44,7 +44,7 @@ impl Root {
 }
 
 /// What the file is, if it is left out. One that cannot be read is served to nobody anyway.
-pub fn withheld(file: &Place, size: u64) -> Option<&'static str> {
+pub fn withheld(file: &ServedPath, size: u64) -> Option<&'static str> {
     let (root, path) = (&file.root, &*file.path);
     let content = |most: u64| {
         let mut bytes = Vec::new();
@@ -69,14 +69,14 @@ pub fn withheld(file: &Place, size: u64) -> Option<&'static str> {
 }
 
 /// Every file that would otherwise be served.
-pub fn all_withheld(top: &Arc<Place>) -> Vec<(PathBuf, &'static str)> {
+pub fn all_withheld(top: &Arc<ServedPath>) -> Vec<(PathBuf, &'static str)> {
     let mut found = Vec::new();
     walk(&top.root.path, |path, kind| {
         if kind.is_dir() {
             return if top.find_below(path).is_ok() { Step::Enter } else { Step::Skip };
         }
         let why = || {
-            let (folder, name) = (top.find_below(path.parent()?).ok()?.place, path.file_name()?);
+            let (folder, name) = (top.find_below(path.parent()?).ok()?.served, path.file_name()?);
             let size = top.root.path.join(path).symlink_metadata().ok()?.len();
             withheld(&folder.named(name), size)
                 .filter(|_| folder.rules().is_ok_and(|it| !it.ignore(name, false)))

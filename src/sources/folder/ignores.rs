@@ -13,7 +13,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
-use super::place::{CONFINED, Place, left_out};
+use super::path::{CONFINED, ServedPath, left_out};
 use super::watches::Watches;
 use crate::encoding::decode_document;
 use crate::error::{Error, Result};
@@ -23,15 +23,15 @@ use crate::node::Cache;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// How long the rules of a folder that cannot be watched are trusted.
-const BRIEFLY: Duration = Duration::from_millis(500);
+const UNWATCHED_TTL: Duration = Duration::from_millis(500);
 
 pub struct Ignores {
     watches: Arc<Watches>,
     /// By the folder's path. Locked while rules are read, so that none outlives a `forget`.
-    known: Mutex<Known>,
+    known: Mutex<Cached>,
 }
 
-type Known = HashMap<OsString, (Rules, Option<Instant>)>;
+type Cached = HashMap<OsString, (Rules, Option<Instant>)>;
 
 /// The rules for the names in one folder.
 #[derive(Clone, Default)]
@@ -59,7 +59,7 @@ impl Ignores {
         Self { watches, known: Mutex::default() }
     }
 
-    pub fn rules(&self, folder: &Arc<Place>) -> Result<Rules> {
+    pub fn rules(&self, folder: &Arc<ServedPath>) -> Result<Rules> {
         self.recall(&mut self.known.lock(), folder)
     }
 
@@ -67,7 +67,7 @@ impl Ignores {
         self.known.lock().clear();
     }
 
-    fn recall(&self, known: &mut Known, folder: &Arc<Place>) -> Result<Rules> {
+    fn recall(&self, known: &mut Cached, folder: &Arc<ServedPath>) -> Result<Rules> {
         if let Some((rules, until)) = known.get(folder.path.as_os_str())
             && until.is_none_or(|until| Instant::now() < until)
         {
@@ -75,12 +75,12 @@ impl Ignores {
         }
         let is_watched = self.watches.ensure(folder) == Cache::UntilAnnounced;
         let rules = self.read(known, folder)?;
-        let until = (!is_watched).then(|| Instant::now() + BRIEFLY);
+        let until = (!is_watched).then(|| Instant::now() + UNWATCHED_TTL);
         known.insert(folder.path.clone().into(), (rules.clone(), until));
         Ok(rules)
     }
 
-    fn read(&self, known: &mut Known, folder: &Arc<Place>) -> Result<Rules> {
+    fn read(&self, known: &mut Cached, folder: &Arc<ServedPath>) -> Result<Rules> {
         let path: PathBuf = folder.root.path.iter().chain(&folder.path).collect();
         let mut files = match &folder.parent {
             None => self.files_above(&path)?,

@@ -3,10 +3,10 @@
 pub mod converter;
 mod credentials;
 mod ignores;
-mod links;
 mod node;
-mod place;
+mod path;
 mod root;
+mod symlinks;
 #[cfg(test)]
 mod tests;
 mod twins;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use self::ignores::Ignores;
 use self::node::Document;
-use self::place::Place;
+use self::path::ServedPath;
 use self::root::Root;
 use self::twins::Twins;
 pub use self::twins::{
@@ -34,7 +34,7 @@ use crate::health::Unconverted;
 use crate::node::NodeRef;
 
 struct Folder {
-    top: Arc<Place>,
+    top: Arc<ServedPath>,
     node: NodeRef,
     twins: Arc<Twins>,
     /// Ends its thread when the source is dropped.
@@ -46,7 +46,7 @@ pub fn load(name: &str, settings: &FolderSettings, host: &Host) -> Result<Arc<dy
     let watches = Arc::new(Watches::default());
     let ignores = settings.gitignore.then(|| Ignores::new(watches.clone()));
     let root = Root::find(name, settings, &host.data_dir, ignores);
-    let top = root.and_then(Place::top).context(serving)?;
+    let top = root.and_then(ServedPath::top).context(serving)?;
     let twins = Twins::new(&top, host);
     let watcher = Watcher::start(&top, &watches, &twins, &host.feed)
         .inspect_err(|why| tracing::warn!("knowledge/{name} is not watched, so is slower: {why}"))

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::fs::{Access, AtFlags, Dir, FileType, OFlags, Stat, StatxFlags, fstat, statx};
 
 use super::credentials::withheld;
-use super::place::{Found, is_served_name, left_out};
+use super::path::{Resolved, is_served_name, left_out};
 use super::twins::{Twin, Twins, original_of, twin_name};
 use super::watches::Watches;
 use crate::error::{Error, Result};
@@ -27,35 +27,35 @@ const LOOKUP_STAYS_FRESH: Duration = Duration::from_millis(1);
 
 pub struct Document {
     id: NodeId,
-    found: Found,
+    found: Resolved,
     watches: Arc<Watches>,
     twins: Arc<Twins>,
-    seen: Mutex<Seen>,
+    seen: Mutex<LastSeen>,
 }
 
 /// A file or symlink as it last was.
-struct Seen {
+struct LastSeen {
     stat: Stat,
     /// Set until `attr` has reported it.
     looked_up: Option<Instant>,
 }
 
 impl Document {
-    pub fn new(found: Found, watches: Arc<Watches>, twins: Arc<Twins>) -> Arc<Self> {
-        let seen = Mutex::new(Seen { stat: found.stat, looked_up: Some(Instant::now()) });
+    pub fn new(found: Resolved, watches: Arc<Watches>, twins: Arc<Twins>) -> Arc<Self> {
+        let seen = Mutex::new(LastSeen { stat: found.stat, looked_up: Some(Instant::now()) });
         Arc::new(Self { id: found.id(), found, watches, twins, seen })
     }
 
     /// Every look at a folder starts here, so that its watch misses no later change.
     fn watch(&self) -> Result<Cache> {
         match self.found.kind {
-            Kind::Folder => Ok(self.watches.ensure(&self.found.place)),
+            Kind::Folder => Ok(self.watches.ensure(&self.found.served)),
             _ => Err(Error::plain(libc::ENOTDIR)),
         }
     }
 
     fn child(&self, name: &OsStr) -> Result<Arc<Self>> {
-        Ok(Self::new(self.found.place.find(name)?, self.watches.clone(), self.twins.clone()))
+        Ok(Self::new(self.found.served.find(name)?, self.watches.clone(), self.twins.clone()))
     }
 
     fn twin(&self, name: &OsStr) -> Result<NodeRef> {
@@ -64,23 +64,23 @@ impl Document {
         if original.found.kind != Kind::File {
             return Err(Error::not_found());
         }
-        Ok(Twin::new(original.found.place.clone(), original, self.twins.clone()))
+        Ok(Twin::new(original.found.served.clone(), original, self.twins.clone()))
     }
 
     fn folder_attr(&self) -> Result<Attr> {
         let cache = self.watch()?;
-        match self.found.place.probe()? {
-            Found { kind: Kind::Folder, stat, .. } => Ok(self.describe(&stat, cache)),
+        match self.found.served.probe()? {
+            Resolved { kind: Kind::Folder, stat, .. } => Ok(self.describe(&stat, cache)),
             _ => Err(Error::plain(libc::ESTALE)),
         }
     }
 
     fn leaf_attr(&self) -> Result<Attr> {
-        let place = &self.found.place;
-        let cache = place.parent.as_ref().map_or(Cache::Briefly, |up| self.watches.ensure(up));
+        let served = &self.found.served;
+        let cache = served.parent.as_ref().map_or(Cache::Briefly, |up| self.watches.ensure(up));
         let mut seen = self.seen.lock();
         if seen.looked_up.take().is_none_or(|time| time.elapsed() > LOOKUP_STAYS_FRESH) {
-            match place.probe() {
+            match served.probe() {
                 Ok(now) if now.id() == self.id => seen.stat = now.stat,
                 Err(error) if !error.is_not_found() => return Err(error),
                 // It has lost its name, but whoever holds it open may go on reading.
@@ -108,7 +108,7 @@ impl Document {
     fn is_plainly_readable_file(&self, folder: BorrowedFd, name: &OsStr) -> bool {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::STATX_DONT_SYNC;
         statx(folder, name, flags, StatxFlags::MODE | StatxFlags::UID).is_ok_and(|stat| {
-            self.found.place.plainly_may(Access::READ_OK, stat.stx_mode.into(), stat.stx_uid)
+            self.found.served.plainly_may(Access::READ_OK, stat.stx_mode.into(), stat.stx_uid)
         })
     }
 }
@@ -132,20 +132,20 @@ impl Node for Document {
 
     fn list(&self) -> Result<Vec<Entry>> {
         self.watch()?;
-        let place = &self.found.place;
-        let mut folder = Dir::new(place.open(OFlags::DIRECTORY).map_err(left_out)?)?;
-        let (rules, mut entries) = (place.rules()?, Vec::new());
+        let served = &self.found.served;
+        let mut folder = Dir::new(served.open(OFlags::DIRECTORY).map_err(left_out)?)?;
+        let (rules, mut entries) = (served.rules()?, Vec::new());
         while let Some(entry) = folder.read().transpose()? {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let is_file = entry.file_type() == FileType::RegularFile && is_served_name(name);
-            let is_plain = is_file && !place.root.may_withhold(&place.path.join(name));
+            let is_plain = is_file && !served.root.may_withhold(&served.path.join(name));
             if is_plain && self.is_plainly_readable_file(folder.fd()?, name) {
                 if !rules.ignore(name, false) {
                     entries.push(Entry::new(name, Kind::File));
                 }
                 continue;
             }
-            match place.find(name) {
+            match served.find(name) {
                 Ok(found) => entries.push(Entry::new(name, found.kind)),
                 Err(error) if error.is_not_found() => {}
                 Err(error) => return Err(error),
@@ -173,17 +173,17 @@ impl Node for Document {
             _ => {}
         }
         // Not blocking, in case a FIFO has taken the name.
-        let file = self.found.place.open(OFlags::NONBLOCK | OFlags::NOCTTY).map_err(left_out)?;
+        let file = self.found.served.open(OFlags::NONBLOCK | OFlags::NOCTTY).map_err(left_out)?;
         let stat = fstat(&file)?;
         if !FileType::from_raw_mode(stat.st_mode).is_file() || stat.st_ino != self.found.stat.st_ino
         {
             return Err(Error::plain(libc::ESTALE));
         }
         // It may have gained a key since it was looked up.
-        if withheld(&self.found.place, stat.st_size as u64).is_some() {
+        if withheld(&self.found.served, stat.st_size as u64).is_some() {
             return Err(Error::not_found());
         }
-        *self.seen.lock() = Seen { stat, looked_up: None };
+        *self.seen.lock() = LastSeen { stat, looked_up: None };
         Ok(Opened::Cached {
             handle: Arc::new(OpenFile { file: file.into(), start: 0 }),
             stamp: stamp(&stat),

@@ -11,7 +11,7 @@ use super::*;
 use crate::event::{Change, Listener, ViewId};
 use crate::node::{Cache, Handle, OpenMode, Opened};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Recorder(mpsc::Sender<Change>);
 
@@ -22,7 +22,7 @@ impl Listener for Recorder {
 }
 
 /// A served folder that holds `a.md`, `sub/b.md` and the data folder.
-struct Site {
+struct Fixture {
     dir: PathBuf,
     host: Host,
     source: Arc<dyn Source>,
@@ -30,7 +30,7 @@ struct Site {
     _keep: (Arc<dyn Listener>, TempDir),
 }
 
-impl Site {
+impl Fixture {
     fn new() -> Self {
         let temporary = tempfile::tempdir().unwrap();
         let dir = temporary.path().canonicalize().unwrap().join("my docs");
@@ -76,7 +76,7 @@ impl Site {
 
     #[track_caller]
     fn expect(&self, expected: Change) {
-        while self.changes.recv_timeout(PATIENCE).expect("an announcement") != expected {}
+        while self.changes.recv_timeout(TIMEOUT).expect("an announcement") != expected {}
     }
 
     fn entry(&self, folder: &str, name: &str) -> Change {
@@ -93,14 +93,14 @@ fn open(node: &NodeRef) -> (Arc<dyn Handle>, u64) {
 
 #[test]
 fn files_are_read_only_with_exact_sizes() {
-    let site = Site::new();
-    fs::set_permissions(site.dir.join("a.md"), fs::Permissions::from_mode(0o755)).unwrap();
-    let file = site.node("a.md").unwrap();
+    let fixture = Fixture::new();
+    fs::set_permissions(fixture.dir.join("a.md"), fs::Permissions::from_mode(0o755)).unwrap();
+    let file = fixture.node("a.md").unwrap();
     let attr = file.attr().unwrap();
     assert_eq!((attr.size, attr.mode, attr.cache), (5, 0o444, Cache::UntilAnnounced));
     let (handle, stamp) = open(&file);
     assert_eq!((handle.read(1, 100).unwrap(), stamp), ("lpha".into(), attr.stamp));
-    fs::write(site.dir.join("a.md"), "alphabet").unwrap();
+    fs::write(fixture.dir.join("a.md"), "alphabet").unwrap();
     assert_ne!(open(&file).1, stamp);
     assert_eq!(file.attr().unwrap().size, 8);
     assert_eq!(file.open(OpenMode::OVERWRITE).err(), Some(crate::node::read_only()));
@@ -108,33 +108,33 @@ fn files_are_read_only_with_exact_sizes() {
 
 #[test]
 fn a_reader_keeps_a_file_that_is_replaced() {
-    let site = Site::new();
-    let old = site.node("a.md").unwrap();
+    let fixture = Fixture::new();
+    let old = fixture.node("a.md").unwrap();
     let (handle, _) = open(&old);
-    fs::rename(site.dir.join("sub/b.md"), site.dir.join("a.md")).unwrap();
+    fs::rename(fixture.dir.join("sub/b.md"), fixture.dir.join("a.md")).unwrap();
     assert_eq!((handle.read(0, 100).unwrap(), old.attr().unwrap().size), ("alpha".into(), 5));
-    assert_ne!(site.node("a.md").unwrap().id(), old.id());
+    assert_ne!(fixture.node("a.md").unwrap().id(), old.id());
     assert_eq!(old.open(OpenMode::READ).err().unwrap().errno, libc::ESTALE);
 }
 
 #[test]
 fn only_what_can_be_read_safely_is_served() {
-    let site = Site::new();
-    fs::create_dir(site.dir.join(".git")).unwrap();
-    mknodat(CWD, site.dir.join("fifo"), FileType::Fifo, Mode::RWXU, 0).unwrap();
-    assert_eq!(site.names(""), ["a.md", "sub"]);
+    let fixture = Fixture::new();
+    fs::create_dir(fixture.dir.join(".git")).unwrap();
+    mknodat(CWD, fixture.dir.join("fifo"), FileType::Fifo, Mode::RWXU, 0).unwrap();
+    assert_eq!(fixture.names(""), ["a.md", "sub"]);
     for name in [".git", "fifo", "data", "..", "sub/.."] {
-        assert!(site.lacks(name), "{name}");
+        assert!(fixture.lacks(name), "{name}");
     }
-    fs::set_permissions(site.dir.join("sub/b.md"), fs::Permissions::from_mode(0o0)).unwrap();
-    let is_readable = fs::read(site.dir.join("sub/b.md")).is_ok();
-    assert_eq!(site.names("sub").len(), usize::from(is_readable));
+    fs::set_permissions(fixture.dir.join("sub/b.md"), fs::Permissions::from_mode(0o0)).unwrap();
+    let is_readable = fs::read(fixture.dir.join("sub/b.md")).is_ok();
+    assert_eq!(fixture.names("sub").len(), usize::from(is_readable));
 }
 
 #[test]
 fn symlinks_are_served_relative_and_only_if_they_stay_inside() {
-    let site = Site::new();
-    let absolute = site.dir.join("a.md");
+    let fixture = Fixture::new();
+    let absolute = fixture.dir.join("a.md");
     let cases = [
         ("b.md", Some("b.md")),
         (absolute.to_str().unwrap(), Some("../a.md")),
@@ -148,71 +148,71 @@ fn symlinks_are_served_relative_and_only_if_they_stay_inside() {
     ];
     for (index, (written, served)) in cases.into_iter().enumerate() {
         let path = format!("sub/{index}");
-        symlink(written, site.dir.join(&path)).unwrap();
-        let target = site.node(&path).ok().map(|link| link.read_link().unwrap());
+        symlink(written, fixture.dir.join(&path)).unwrap();
+        let target = fixture.node(&path).ok().map(|link| link.read_link().unwrap());
         assert_eq!(target, served.map(PathBuf::from), "{written}");
     }
-    assert_eq!(site.names("sub"), ["0", "1", "2", "3", "4", "b.md"]);
+    assert_eq!(fixture.names("sub"), ["0", "1", "2", "3", "4", "b.md"]);
 }
 
 #[test]
 fn a_folder_swapped_for_a_symlink_leads_nowhere() {
-    let site = Site::new();
-    let (folder, file) = (site.node("sub").unwrap(), site.node("sub/b.md").unwrap());
-    fs::rename(site.dir.join("sub"), site.dir.join("../outside")).unwrap();
-    symlink("../outside", site.dir.join("sub")).unwrap();
+    let fixture = Fixture::new();
+    let (folder, file) = (fixture.node("sub").unwrap(), fixture.node("sub/b.md").unwrap());
+    fs::rename(fixture.dir.join("sub"), fixture.dir.join("../outside")).unwrap();
+    symlink("../outside", fixture.dir.join("sub")).unwrap();
     assert!(folder.list().is_err() && folder.lookup("b.md".as_ref()).is_err());
     assert!(file.open(OpenMode::READ).is_err());
 }
 
 #[test]
 fn a_bad_dir_is_named() {
-    let site = Site::new();
-    symlink("data", site.dir.join("link")).unwrap();
-    assert!(site.refusal("missing").contains("does not exist"));
-    assert!(site.refusal("a.md").contains("not a folder"));
-    assert!(site.refusal("link").contains("data folder"));
+    let fixture = Fixture::new();
+    symlink("data", fixture.dir.join("link")).unwrap();
+    assert!(fixture.refusal("missing").contains("does not exist"));
+    assert!(fixture.refusal("a.md").contains("not a folder"));
+    assert!(fixture.refusal("link").contains("data folder"));
 }
 
 #[test]
 fn changes_are_announced_also_in_a_folder_that_was_renamed_or_made_anew() {
-    let site = Site::new();
-    let file = site.node("sub/b.md").unwrap();
-    fs::write(site.dir.join("sub/b.md"), "changed").unwrap();
-    site.expect(Change::Node(file.id()));
+    let fixture = Fixture::new();
+    let file = fixture.node("sub/b.md").unwrap();
+    fs::write(fixture.dir.join("sub/b.md"), "changed").unwrap();
+    fixture.expect(Change::Node(file.id()));
 
-    fs::rename(site.dir.join("sub"), site.dir.join("moved")).unwrap();
-    fs::create_dir(site.dir.join("sub")).unwrap();
-    site.expect(Change::Tree("knowledge/docs/sub".into()));
-    assert_eq!((site.names("sub").len(), site.names("moved").len()), (0, 1));
-    fs::write(site.dir.join("sub/new.md"), "").unwrap();
-    site.expect(site.entry("sub", "new.md"));
-    fs::remove_file(site.dir.join("moved/b.md")).unwrap();
-    site.expect(site.entry("moved", "b.md"));
+    fs::rename(fixture.dir.join("sub"), fixture.dir.join("moved")).unwrap();
+    fs::create_dir(fixture.dir.join("sub")).unwrap();
+    fixture.expect(Change::Tree("knowledge/docs/sub".into()));
+    assert_eq!((fixture.names("sub").len(), fixture.names("moved").len()), (0, 1));
+    fs::write(fixture.dir.join("sub/new.md"), "").unwrap();
+    fixture.expect(fixture.entry("sub", "new.md"));
+    fs::remove_file(fixture.dir.join("moved/b.md")).unwrap();
+    fixture.expect(fixture.entry("moved", "b.md"));
 }
 
 #[test]
 fn the_folder_itself_can_be_made_anew() {
-    let site = Site::new();
-    assert_eq!((site.names("").len(), site.source.fault()), (2, None));
-    fs::remove_dir_all(&site.dir).unwrap();
-    assert!(site.names("").is_empty() && site.source.fault().is_some());
-    fs::create_dir(&site.dir).unwrap();
-    site.expect(Change::Tree("knowledge/docs".into()));
-    assert_eq!((site.names("").len(), site.source.fault()), (0, None));
-    fs::write(site.dir.join("new.md"), "").unwrap();
-    site.expect(site.entry("", "new.md"));
+    let fixture = Fixture::new();
+    assert_eq!((fixture.names("").len(), fixture.source.fault()), (2, None));
+    fs::remove_dir_all(&fixture.dir).unwrap();
+    assert!(fixture.names("").is_empty() && fixture.source.fault().is_some());
+    fs::create_dir(&fixture.dir).unwrap();
+    fixture.expect(Change::Tree("knowledge/docs".into()));
+    assert_eq!((fixture.names("").len(), fixture.source.fault()), (0, None));
+    fs::write(fixture.dir.join("new.md"), "").unwrap();
+    fixture.expect(fixture.entry("", "new.md"));
 }
 
 #[test]
 fn caches_are_brief_once_the_source_is_dropped() {
-    let site = Site::new();
-    let top = site.node("").unwrap();
+    let fixture = Fixture::new();
+    let top = fixture.node("").unwrap();
     assert_eq!(top.attr().unwrap().cache, Cache::UntilAnnounced);
-    drop(site.source);
+    drop(fixture.source);
     let start = Instant::now();
     while top.attr().unwrap().cache != Cache::Briefly {
-        assert!(start.elapsed() < PATIENCE, "the watcher is still running");
+        assert!(start.elapsed() < TIMEOUT, "the watcher is still running");
         std::thread::yield_now();
     }
 }

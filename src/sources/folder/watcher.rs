@@ -16,7 +16,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, CreateFlags, Event, ReadFlags, WatchFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::place::{Place, is_served_name};
+use super::path::{ServedPath, is_served_name};
 use super::twins::{Twins, twin_id, twin_name};
 use super::watches::Watches;
 use crate::error::Result;
@@ -24,7 +24,7 @@ use crate::event::{Change, Feed};
 use crate::mount_table::{self, Mount};
 
 /// Events that come within this time of the first are announced together, each change once.
-const BURST: Duration = Duration::from_millis(20);
+const DEBOUNCE: Duration = Duration::from_millis(20);
 
 /// Past this many changed subtrees in a burst, the whole folder is announced in their stead.
 const MAX_TREES: usize = 16;
@@ -39,7 +39,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn start(
-        top: &Arc<Place>,
+        top: &Arc<ServedPath>,
         watches: &Arc<Watches>,
         twins: &Arc<Twins>,
         feed: &Feed,
@@ -48,7 +48,7 @@ impl Watcher {
         let arrivals = WatchFlags::CREATE | WatchFlags::MOVED_TO;
         let above = top.root.path.parent();
         let (hang_up, line) = io::pipe()?;
-        let relay = Relay {
+        let event_loop = EventLoop {
             above_top: above.and_then(|above| inotify::add_watch(&inotify, above, arrivals).ok()),
             mount_table: File::open(mount_table::TABLE)?,
             mounts: mounts_inside(top)?,
@@ -62,12 +62,12 @@ impl Watcher {
             trees: Vec::new(),
         };
         watches.start(inotify);
-        thread::Builder::new().name("folder-watcher".into()).spawn(move || relay.run())?;
+        thread::Builder::new().name("folder-watcher".into()).spawn(move || event_loop.run())?;
         Ok(Self { _line: line })
     }
 }
 
-struct Relay {
+struct EventLoop {
     inotify: Arc<OwnedFd>,
     /// The watch that sees the top folder being replaced.
     above_top: Option<i32>,
@@ -75,7 +75,7 @@ struct Relay {
     mount_table: File,
     mounts: Vec<Mount>,
     hang_up: PipeReader,
-    top: Arc<Place>,
+    top: Arc<ServedPath>,
     watches: Arc<Watches>,
     twins: Arc<Twins>,
     feed: Feed,
@@ -85,7 +85,7 @@ struct Relay {
     trees: Vec<PathBuf>,
 }
 
-impl Relay {
+impl EventLoop {
     fn run(mut self) {
         if let Err(error) = self.relay_until_hang_up() {
             tracing::warn!("no longer watching {}: {error}", self.top.root.path.display());
@@ -107,7 +107,7 @@ impl Relay {
             if hung_up {
                 return Ok(());
             }
-            thread::sleep(BURST);
+            thread::sleep(DEBOUNCE);
             if remounted {
                 self.compare_mounts()?;
             }
@@ -120,7 +120,7 @@ impl Relay {
         let now = mounts_inside(&self.top)?;
         if now != self.mounts {
             self.mounts = now;
-            self.start_afresh();
+            self.restart();
         }
         Ok(())
     }
@@ -149,7 +149,7 @@ impl Relay {
         let top_was_replaced =
             Some(event.wd()) == self.above_top && Some(name) == self.top.root.path.file_name();
         if top_was_replaced || event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
-            self.start_afresh();
+            self.restart();
         } else if name.is_empty() || is_served_name(name) {
             let flags = self.names.entry((event.wd(), name.into())).or_insert(ReadFlags::empty());
             *flags |= event.events();
@@ -174,7 +174,7 @@ impl Relay {
         }
     }
 
-    fn start_afresh(&mut self) {
+    fn restart(&mut self) {
         // While no folder stands at the path, the last one stays.
         _ = self.top.reopen_top();
         self.watches.forget(Path::new(""));
@@ -206,7 +206,7 @@ impl Relay {
         }
     }
 
-    fn announce_name(&mut self, folder: &Arc<Place>, name: &OsStr, flags: ReadFlags) {
+    fn announce_name(&mut self, folder: &Arc<ServedPath>, name: &OsStr, flags: ReadFlags) {
         if name.is_empty() {
             return self.announce(Change::Node(folder.folder_id()));
         }
@@ -242,13 +242,13 @@ impl Relay {
     }
 }
 
-impl Drop for Relay {
+impl Drop for EventLoop {
     fn drop(&mut self) {
         self.watches.stop();
     }
 }
 
-fn mounts_inside(top: &Place) -> Result<Vec<Mount>> {
+fn mounts_inside(top: &ServedPath) -> Result<Vec<Mount>> {
     let mut mounts = mount_table::mounts()?;
     mounts.retain(|mount| mount.point.starts_with(&top.root.path));
     Ok(mounts)

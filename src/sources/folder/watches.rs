@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustix::fs::inotify::{self, WatchFlags};
 use rustix::fs::{OFlags, fstatfs};
 
-use super::place::{Place, proc_path};
+use super::path::{ServedPath, proc_path};
 use crate::node::Cache;
 
 const EVENTS: WatchFlags = WatchFlags::CREATE
@@ -42,8 +42,8 @@ struct Table {
     inotify: Arc<OwnedFd>,
     /// `None` for a folder that cannot be watched.
     by_path: BTreeMap<PathBuf, Option<i32>>,
-    /// A folder has two places while its rename is still among the unread events.
-    by_watch: HashMap<i32, Vec<Arc<Place>>>,
+    /// A folder has two paths while its rename is still among the unread events.
+    by_watch: HashMap<i32, Vec<Arc<ServedPath>>>,
     /// On folders that are not served, but hold ignore rules.
     for_rules: HashSet<i32>,
 }
@@ -59,7 +59,7 @@ impl Watches {
     }
 
     /// Watches the folder if it can, and says for how long it and its entries may be cached.
-    pub fn ensure(&self, folder: &Arc<Place>) -> Cache {
+    pub fn ensure(&self, folder: &Arc<ServedPath>) -> Cache {
         match self.table.lock().as_mut().and_then(|table| table.ensure(folder)) {
             Some(_) => Cache::UntilAnnounced,
             None => Cache::Briefly,
@@ -78,7 +78,7 @@ impl Watches {
         self.table.lock().as_ref().is_some_and(|table| table.for_rules.contains(&watch))
     }
 
-    pub fn places(&self, watch: i32) -> Vec<Arc<Place>> {
+    pub fn places(&self, watch: i32) -> Vec<Arc<ServedPath>> {
         let table = self.table.lock();
         table.as_ref().and_then(|table| table.by_watch.get(&watch)).cloned().unwrap_or_default()
     }
@@ -90,7 +90,7 @@ impl Watches {
 }
 
 impl Table {
-    fn ensure(&mut self, folder: &Arc<Place>) -> Option<i32> {
+    fn ensure(&mut self, folder: &Arc<ServedPath>) -> Option<i32> {
         if let Some(&known) = self.by_path.get(&folder.path) {
             return known;
         }
@@ -118,7 +118,7 @@ impl Table {
         for path in &gone {
             let Some(watch) = self.by_path.remove(path).flatten() else { continue };
             let places = self.by_watch.entry(watch).or_default();
-            places.retain(|place| place.path != *path);
+            places.retain(|served| served.path != *path);
             if places.is_empty() {
                 self.by_watch.remove(&watch);
                 // This fails if the folder was deleted, which ends its watch too.

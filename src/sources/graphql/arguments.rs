@@ -16,10 +16,10 @@ pub struct Arguments<'a> {
     field: &'a FieldDefinition,
     /// The argument whose fields stand beside the other arguments.
     input: Option<(&'a InputValueDefinition, &'a InputObjectType)>,
-    slots: Vec<Slot<'a>>,
+    bindings: Vec<Binding<'a>>,
 }
 
-struct Slot<'a> {
+struct Binding<'a> {
     flag: String,
     definition: &'a InputValueDefinition,
     is_in_input: bool,
@@ -33,24 +33,24 @@ impl<'a> Arguments<'a> {
             Some((&**input, &**types.schema.get_input_object(input.ty.inner_named_type())?))
         });
         let own = field.arguments.iter().filter(|own| input.is_none() || own.name != INPUT);
-        let mut slots: Vec<_> = own
-            .map(|own| Slot { flag: own.name.to_string(), definition: own, is_in_input: false })
+        let mut bindings: Vec<_> = own
+            .map(|own| Binding { flag: own.name.to_string(), definition: own, is_in_input: false })
             .collect();
         for (name, definition) in input.iter().flat_map(|(_, object)| &object.fields) {
-            let is_taken = slots.iter().any(|slot| slot.flag == name.as_str());
+            let is_taken = bindings.iter().any(|binding| binding.flag == name.as_str());
             let flag = if is_taken { format!("{INPUT}.{name}") } else { name.to_string() };
-            slots.push(Slot { flag, definition, is_in_input: true });
+            bindings.push(Binding { flag, definition, is_in_input: true });
         }
-        Self { types, field, input, slots }
+        Self { types, field, input, bindings }
     }
 
     pub fn schema(&self) -> Value {
         let mut inputs = Inputs::new(self.types);
-        let properties = self.slots.iter().map(|s| (s.flag.clone(), inputs.value(s.definition)));
-        let required = self.slots.iter().filter(|slot| {
-            slot.definition.is_required() && (!slot.is_in_input || self.needs_input())
+        let properties = self.bindings.iter().map(|s| (s.flag.clone(), inputs.value(s.definition)));
+        let required = self.bindings.iter().filter(|binding| {
+            binding.definition.is_required() && (!binding.is_in_input || self.needs_input())
         });
-        let required = required.map(|slot| slot.flag.as_str());
+        let required = required.map(|binding| binding.flag.as_str());
         let mut schema = json_schema::object(properties.collect(), required.collect());
         if self.needs_page_size() {
             schema["properties"]["first"]["default"] = PAGE_SIZE.into();
@@ -65,17 +65,17 @@ impl<'a> Arguments<'a> {
     /// For arguments that fit [`Self::schema`]. Each variable has its argument's name.
     pub fn variables(&self, given: &Map<String, Value>) -> Result<Map<String, Value>, String> {
         let (mut variables, mut input) = (Map::new(), Map::new());
-        for slot in &self.slots {
-            let Some(value) = given.get(&slot.flag) else { continue };
-            if self.is_rounded(value, &slot.definition.ty) {
+        for binding in &self.bindings {
+            let Some(value) = given.get(&binding.flag) else { continue };
+            if self.is_rounded(value, &binding.definition.ty) {
                 return Err(format!(
                     "`{}` holds a number beyond 64 bits, which would be rounded; \
                      give it as a string in --json",
-                    slot.flag
+                    binding.flag
                 ));
             }
-            let home = if slot.is_in_input { &mut input } else { &mut variables };
-            home.insert(slot.definition.name.to_string(), value.clone());
+            let home = if binding.is_in_input { &mut input } else { &mut variables };
+            home.insert(binding.definition.name.to_string(), value.clone());
         }
         if self.needs_input() || !input.is_empty() {
             self.check_input(&input)?;
@@ -101,8 +101,8 @@ impl<'a> Arguments<'a> {
     /// The rules of `input` that the flat schema does not state.
     fn check_input(&self, input: &Map<String, Value>) -> Result<(), String> {
         let flags = |wanted: &dyn Fn(&InputValueDefinition) -> bool| {
-            let slots = self.slots.iter().filter(|s| s.is_in_input && wanted(s.definition));
-            slots.map(|slot| format!("`{}`", slot.flag)).collect::<Vec<_>>().join(", ")
+            let bindings = self.bindings.iter().filter(|s| s.is_in_input && wanted(s.definition));
+            bindings.map(|binding| format!("`{}`", binding.flag)).collect::<Vec<_>>().join(", ")
         };
         let missing = flags(&|field| field.is_required() && !input.contains_key(&*field.name));
         if !missing.is_empty() {

@@ -19,7 +19,7 @@ use crate::wording::brief;
 
 const MAX_MIB: usize = 64;
 /// How long a slow server may hold up a start that a cached copy could serve.
-const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(10);
+const TIMEOUT_WHEN_CACHED: Duration = Duration::from_secs(10);
 
 /// The schema, and warnings about it.
 type Loaded = (Types, Vec<String>);
@@ -66,7 +66,7 @@ async fn fresh_or_cached(
     timeout: Duration,
     cache: Cache,
 ) -> Result<Loaded> {
-    let limit = if cache.has(url) { timeout.min(PATIENCE_WITH_A_COPY) } else { timeout };
+    let limit = if cache.has(url) { timeout.min(TIMEOUT_WHEN_CACHED) } else { timeout };
     let fresh = async {
         let late = |_| Error::io(format!("no answer within {limit:?}"));
         let bytes = tokio::time::timeout(limit, fetching).await.map_err(late)??.into_bytes();

@@ -6,11 +6,11 @@ use apollo_compiler::ast::FieldDefinition;
 use apollo_compiler::schema::ExtendedType;
 
 use super::api::{Api, origin};
-use crate::sources::{Glossary, text};
+use crate::sources::{TypeDocs, text};
 
 const SUFFIX: &str = ".graphql";
 
-impl Glossary for Api {
+impl TypeDocs for Api {
     fn files(&self, origins: &HashSet<&str>) -> BTreeSet<String> {
         let types = &self.types;
         let (mut shown, mut pending) = (HashSet::new(), Vec::new());

@@ -4,7 +4,6 @@
 
 mod api;
 mod arguments;
-mod cuts;
 mod document;
 mod endpoint;
 mod fetch;
@@ -13,9 +12,10 @@ mod introspection;
 mod json_schema;
 mod operation;
 mod paging;
-mod picks;
 mod schema;
+mod selected;
 mod selection;
+mod truncated;
 
 use std::sync::Arc;
 
@@ -24,9 +24,9 @@ use apollo_compiler::ast::{FieldDefinition, OperationType};
 use self::api::{Api, origin};
 use self::endpoint::Endpoint;
 use self::operation::RootField;
-use super::described::Described;
 use super::draft::{self, Draft};
-use super::stamp::Stamp;
+use super::file_state::FileState;
+use super::static_source::StaticSource;
 use super::{Catalog, Host, Problem, Source, effect, names, text};
 use crate::action::Effect;
 use crate::config::{GraphQlSettings, Location, ToolSettings};
@@ -42,16 +42,16 @@ pub async fn load(
     let oauth = Session::new(name, &tool.access, &[], host)?;
     let endpoint = Endpoint::new(tool, settings, oauth.clone())?;
     let (schema, data_dir) = (settings.schema.as_ref(), &host.data_dir);
-    let stamps = match schema {
-        Some(Location::File(path)) => vec![Stamp::of(path), Stamp::of_accepted(data_dir)],
+    let file_states = match schema {
+        Some(Location::File(path)) => vec![FileState::of(path), FileState::of_accepted(data_dir)],
         _ => Vec::new(),
     };
     let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, data_dir).await?;
     let client = endpoint.client.clone();
     let api = Arc::new(Api { name: name.into(), types, endpoint });
-    Ok(Arc::new(Described {
+    Ok(Arc::new(StaticSource {
         catalog: Arc::new(catalog(&api, tool, warnings)),
-        stamps,
+        file_states,
         oauth,
         client,
     }))

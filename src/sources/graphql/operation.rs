@@ -9,10 +9,10 @@ use serde_json::{Map, Value};
 
 use super::api::Api;
 use super::arguments::Arguments;
-use super::cuts::{self, Cuts};
 use super::document::{Document, enters_root, parse_selection};
 use super::paging::{Pager, is_pageable};
-use super::{picks, selection};
+use super::truncated::{self, Truncated};
+use super::{selected, selection};
 use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Output, Request};
 use crate::sources::relay::Relay;
 use crate::sources::text;
@@ -27,7 +27,7 @@ impl RootField {
     fn selection(&self, select: Option<&str>) -> Result<Vec<Selection>, String> {
         let types = &self.api.types;
         let Some(select) = select else {
-            let text = picks::text(&selection::default(types, self.kind, &self.field));
+            let text = selected::text(&selection::default(types, self.kind, &self.field));
             return if text.is_empty() { Ok(Vec::new()) } else { parse_selection(&text) };
         };
         let selection = parse_selection(select)?;
@@ -59,7 +59,11 @@ impl Operation for RootField {
         Interface {
             description: text::plain(&parts.collect::<Vec<_>>().join("\n")),
             input: Arguments::of(&api.types, field).schema(),
-            output: picks::result(&api.types, field, &selection::default(&api.types, *kind, field)),
+            output: selected::result(
+                &api.types,
+                field,
+                &selection::default(&api.types, *kind, field),
+            ),
             ..Interface::default()
         }
     }
@@ -108,7 +112,7 @@ impl Operation for RootField {
         });
         let pager =
             pager.transpose().map_err(|why| refuse(format!("cannot use --all-pages: {why}")))?;
-        cuts::ask(&api.types, field, &mut document.root);
+        truncated::ask(&api.types, field, &mut document.root);
         let query = document.validated(&api.types).map_err(invalid)?;
         let (api, root, is_read) = (api.clone(), field.name.clone(), kind.is_query());
         let relay = Relay { shows_headers: call.options.show_headers };
@@ -141,11 +145,11 @@ impl Request for Prepared {
         let request = endpoint.request(&query, &variables, is_read);
         let answer = endpoint.send(request, relay, output).await?;
         let value = answer.data([root.as_str()]);
-        let mut cuts = Cuts::default();
+        let mut truncated = Truncated::default();
         if let Some(value) = value.filter(|value| *value != "null" || answer.errors().is_none()) {
-            output.stdout((cuts.take_from(value, &root) + "\n").as_bytes()).await;
+            output.stdout((truncated.take_from(value, &root) + "\n").as_bytes()).await;
         }
-        if let Some(notice) = cuts.notice() {
+        if let Some(notice) = truncated.notice() {
             output.partial(&notice).await;
         }
         answer.check(&root, output).await

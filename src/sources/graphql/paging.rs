@@ -7,10 +7,10 @@ use apollo_compiler::ast::{Field, FieldDefinition, Selection, Value as Literal};
 use apollo_compiler::{Name, name};
 use serde_json::{Map, Value};
 
-use super::cuts::Cuts;
 use super::document::{Document, by_variable, parse_selection};
 use super::endpoint::{Answer, Endpoint};
 use super::schema::Types;
+use super::truncated::Truncated;
 use crate::action::{Exit, Failure, Output};
 use crate::sources::paging::end_list;
 use crate::sources::raw_json;
@@ -18,7 +18,7 @@ use crate::sources::relay::Relay;
 
 /// Names of our own, which leave the caller's selection as it is.
 const CURSOR: Name = name!("ctxfsCursor");
-const PLACE: &str = "ctxfsPage";
+const PAGE_INFO: &str = "ctxfsPage";
 const MAX_CURSOR_BYTES: usize = 1 << 20;
 
 pub struct Pager {
@@ -77,7 +77,7 @@ impl Pager {
             _ => None,
         };
         let items = list.response_name().clone();
-        let place = parse_selection(&format!("{PLACE}: pageInfo {{ hasNextPage endCursor }}"))?;
+        let place = parse_selection(&format!("{PAGE_INFO}: pageInfo {{ hasNextPage endCursor }}"))?;
         field.selection_set.extend(place);
         Ok(Self { path, cursor, items, node })
     }
@@ -106,7 +106,7 @@ impl Pager {
             goes_on = step.await;
         }
         end_list(goes_on.map(drop), walk.items, output).await?;
-        if let Some(notice) = walk.cuts.notice() {
+        if let Some(notice) = walk.truncated.notice() {
             output.partial(&notice).await;
         }
         Ok(())
@@ -129,7 +129,7 @@ impl Pager {
         for item in raw_json::parts(items.unwrap_or_default()) {
             let node = self.node.as_ref().and_then(|key| raw_json::member(item, key));
             text += if walk.items == 0 { "[" } else { "," };
-            text += &walk.cuts.take_from(node.unwrap_or(item), &path);
+            text += &walk.truncated.take_from(node.unwrap_or(item), &path);
             walk.items += 1;
         }
         if !text.is_empty() {
@@ -138,7 +138,7 @@ impl Pager {
         }
         answer.check(&self.path[0], output).await?;
         items.ok_or_else(|| failed(&format!("the answer has no list at {path}")))?;
-        let place = raw_json::member(page, PLACE).unwrap_or_default();
+        let place = raw_json::member(page, PAGE_INFO).unwrap_or_default();
         let counts = raw_json::members(page)
             .filter(|(name, _)| name.ends_with("Count") || name == "total" || name == "count");
         let total =
@@ -170,7 +170,7 @@ struct Walk {
     items: u64,
     hasher: RandomState,
     cursors: HashSet<u64>,
-    cuts: Cuts,
+    truncated: Truncated,
 }
 
 /// Whether the field gives a connection that can be walked forwards.

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use apollo_compiler::Name;
 use apollo_compiler::ast::{FieldDefinition, OperationType};
 
-use super::picks::Pick;
 use super::schema::Types;
+use super::selected::Selected;
 use crate::sources::names;
 
 /// What people call a thing. A reference has its `id` and the first of each list.
@@ -35,53 +35,54 @@ pub fn default<'a>(
     types: &'a Types,
     kind: OperationType,
     field: &FieldDefinition,
-) -> Vec<Pick<'a>> {
+) -> Vec<Selected<'a>> {
     let name = field.ty.inner_named_type();
     if types.is_leaf(name) {
         return Vec::new();
     }
-    let chooser = Chooser { types, is_mutation: kind.is_mutation() };
-    chooser.page(name, Detail::Full).unwrap_or_else(|| chooser.any(name, Detail::Full))
+    let selector = Selector { types, is_mutation: kind.is_mutation() };
+    selector.page(name, Detail::Full).unwrap_or_else(|| selector.any(name, Detail::Full))
 }
 
-struct Chooser<'a> {
+struct Selector<'a> {
     types: &'a Types,
     is_mutation: bool,
 }
 
-impl<'a> Chooser<'a> {
-    fn any(&self, name: &str, detail: Detail) -> Vec<Pick<'a>> {
-        let mut picks: Vec<_> = self.scalars(name, detail).into_iter().map(Pick::leaf).collect();
+impl<'a> Selector<'a> {
+    fn any(&self, name: &str, detail: Detail) -> Vec<Selected<'a>> {
+        let mut picks: Vec<_> =
+            self.scalars(name, detail).into_iter().map(Selected::leaf).collect();
         if detail == Detail::Full {
             picks.extend(self.relations(name));
         }
         let members = self.types.members(name);
         if picks.is_empty() || !members.is_empty() {
-            picks.insert(0, Pick::TypeName);
+            picks.insert(0, Selected::TypeName);
         }
         picks.extend(self.fragments(name, &members, detail));
         picks
     }
 
-    fn page(&self, name: &str, detail: Detail) -> Option<Vec<Pick<'a>>> {
+    fn page(&self, name: &str, detail: Detail) -> Option<Vec<Selected<'a>>> {
         let field = |parent: &str, name| self.types.field(parent, name).filter(|f| is_free(f));
         let info = field(name, "pageInfo")?;
         let node = |node: &'a FieldDefinition| match node.ty.inner_named_type() {
-            name if self.types.is_leaf(name) => Pick::leaf(node),
-            name => Pick::object(node, self.any(name, detail)),
+            name if self.types.is_leaf(name) => Selected::leaf(node),
+            name => Selected::object(node, self.any(name, detail)),
         };
         let items = field(name, "nodes").map(node).or_else(|| {
             let edges = field(name, "edges")?;
-            Some(Pick::object(edges, vec![node(field(edges.ty.inner_named_type(), "node")?)]))
+            Some(Selected::object(edges, vec![node(field(edges.ty.inner_named_type(), "node")?)]))
         })?;
         let wanted = ["hasNextPage", "endCursor"].into_iter();
         let wanted = wanted.take(if detail == Detail::Full { 2 } else { 1 });
         let place = wanted.filter_map(|name| field(info.ty.inner_named_type(), name));
-        let place: Vec<_> = place.map(Pick::leaf).collect();
+        let place: Vec<_> = place.map(Selected::leaf).collect();
         let mut picks = vec![items];
-        picks.extend((!place.is_empty()).then(|| Pick::object(info, place)));
+        picks.extend((!place.is_empty()).then(|| Selected::object(info, place)));
         if detail == Detail::Full {
-            picks.extend(self.scalars(name, detail).into_iter().map(Pick::leaf));
+            picks.extend(self.scalars(name, detail).into_iter().map(Selected::leaf));
         }
         Some(picks)
     }
@@ -119,7 +120,7 @@ impl<'a> Chooser<'a> {
         chosen
     }
 
-    fn relations(&self, name: &str) -> Vec<Pick<'a>> {
+    fn relations(&self, name: &str) -> Vec<Selected<'a>> {
         let target = |field: &'a FieldDefinition| field.ty.inner_named_type();
         let related = self.offered(name).filter(|field| !self.types.is_leaf(target(field)));
         let (connections, objects): (Vec<_>, Vec<_>) =
@@ -128,22 +129,22 @@ impl<'a> Chooser<'a> {
         let is_payload = self.is_mutation && self.types.field(name, "id").is_none();
         let detail = if is_payload { Detail::Link } else { Detail::Reference };
         let mut picks: Vec<_> = (objects.into_iter().map(|f| (f, self.any(target(f), detail))))
-            .filter(|(_, below)| !matches!(below[..], [Pick::TypeName]))
-            .map(|(field, below)| Pick::object(field, below))
+            .filter(|(_, below)| !matches!(below[..], [Selected::TypeName]))
+            .map(|(field, below)| Selected::object(field, below))
             .take(MAX_RELATIONS)
             .collect();
         if connections.len() <= MAX_CONNECTIONS {
             picks.extend(connections.into_iter().filter_map(|field| {
                 field.argument_by_name("first").filter(|n| n.ty.inner_named_type() == "Int")?;
                 let below = self.page(target(field), Detail::Reference)?;
-                Some(Pick::Field { field, alias: None, first: Some(NESTED_PAGE_SIZE), below })
+                Some(Selected::Field { field, alias: None, first: Some(NESTED_PAGE_SIZE), below })
             }));
         }
         picks
     }
 
     /// The scalars that the members of a union or an interface add to it.
-    fn fragments(&self, name: &str, members: &[&'a Name], detail: Detail) -> Vec<Pick<'a>> {
+    fn fragments(&self, name: &str, members: &[&'a Name], detail: Detail) -> Vec<Selected<'a>> {
         let (members, detail) = match members.len() {
             count if count > MAX_MEMBERS => (self.shared_interfaces(members), Detail::Reference),
             count if count > MAX_FULL_MEMBERS && detail == Detail::Full => {
@@ -161,10 +162,10 @@ impl<'a> Chooser<'a> {
                 .map(|field| {
                     let clashes = *keys.entry(&field.name).or_insert(&field.ty) != &field.ty;
                     let alias = clashes.then(|| format!("{}_{member}", field.name));
-                    Pick::Field { field, alias, first: None, below: Vec::new() }
+                    Selected::Field { field, alias, first: None, below: Vec::new() }
                 })
                 .collect();
-            fragments.extend((!picks.is_empty()).then_some(Pick::On(member, picks)));
+            fragments.extend((!picks.is_empty()).then_some(Selected::On(member, picks)));
         }
         fragments
     }

@@ -16,7 +16,7 @@ use crate::net::http::{Client, Credentials, Request};
 use crate::net::oauth::{Challenge, Resource};
 use crate::sources::Host;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The configured headers, and a token unless these hold an `Authorization` of their own.
 pub fn credentials(
@@ -53,7 +53,7 @@ fn headers(remote: &McpRemote) -> Result<Credentials> {
     Ok(headers)
 }
 
-/// What the server answers a stranger with. The GET is for the older HTTP+SSE transport.
+/// What the server answers a request without a token with. The GET is for the older HTTP+SSE transport.
 async fn challenge(url: &Url, headers: &Credentials, access: &Access) -> Result<Option<Challenge>> {
     let client = Client::new(&access.network)?;
     for method in [Method::POST, Method::GET] {
@@ -65,7 +65,7 @@ async fn challenge(url: &Url, headers: &Credentials, access: &Access) -> Result<
             let list = json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"});
             request.body = Some(list.to_string().into());
         }
-        let Ok(response) = timeout(PATIENCE, client.send(request)).await else { break };
+        let Ok(response) = timeout(TIMEOUT, client.send(request)).await else { break };
         let response = response?;
         if response.status() == StatusCode::UNAUTHORIZED {
             return Ok(Some(Challenge::read(response.headers())));

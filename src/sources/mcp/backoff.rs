@@ -6,8 +6,8 @@ use crate::error::Error;
 
 const FIRST: Duration = Duration::from_millis(500);
 const LONGEST: Duration = Duration::from_secs(30);
-/// An instance that ran for this long was sound, and wipes the slate.
-const SOUND: Duration = Duration::from_secs(60);
+/// An instance that ran for this long was healthy, so the count starts again.
+const HEALTHY_UPTIME: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Backoff {
@@ -21,7 +21,7 @@ pub struct Backoff {
 impl Backoff {
     /// The first failure costs no wait.
     pub fn note(&mut self, ran_for: Duration, why: Error) {
-        self.failures = if ran_for < SOUND { self.failures + 1 } else { 1 };
+        self.failures = if ran_for < HEALTHY_UPTIME { self.failures + 1 } else { 1 };
         self.why = Some(why);
         let doublings = self.failures.checked_sub(2);
         self.until = doublings.map(|n| Instant::now() + LONGEST.min(FIRST * (1 << n.min(16))));
@@ -44,6 +44,6 @@ mod tests {
             backoff.remaining().as_millis().div_ceil(500)
         };
         assert_eq!([Duration::ZERO; 9].map(&mut halves_after), [0, 1, 2, 4, 8, 16, 32, 60, 60]);
-        assert_eq!(halves_after(SOUND), 0);
+        assert_eq!(halves_after(HEALTHY_UPTIME), 0);
     }
 }

@@ -7,7 +7,7 @@ use rmcp::transport::DynamicTransportError;
 
 use super::handler::{Client, Handler};
 use super::handshake::{Handshake, OpenError};
-use super::remote::{Fault, Remote};
+use super::remote::{Remote, TransportFailure};
 use super::sse::SseTransport;
 use super::streamable;
 use crate::action::Failure;
@@ -19,7 +19,7 @@ const ADVICE: &str = "check `mcp` and `transport` in the config";
 pub async fn connect(remote: &Arc<Remote>, handshake: Handshake) -> Result<Client, OpenError> {
     let known = remote.transport.get().copied();
     if known == Some(McpTransport::Sse) {
-        return over_sse(remote).await.map_err(OpenError::Hopeless);
+        return over_sse(remote).await.map_err(OpenError::Fatal);
     }
     let transport = streamable::transport(remote);
     let error =
@@ -31,13 +31,13 @@ pub async fn connect(remote: &Arc<Remote>, handshake: Handshake) -> Result<Clien
             Err(error) => error,
         };
     let why = explain(&error);
-    match fault_at_start(&error).map(|fault| fault.0.status) {
+    match transport_failure_at_start(&error).map(|fault| fault.0.status) {
         Some(Some(400 | 404 | 405)) if known.is_none() => {
-            let client = over_sse(remote).await.map_err(|_| OpenError::Hopeless(why))?;
+            let client = over_sse(remote).await.map_err(|_| OpenError::Fatal(why))?;
             remote.transport.set(McpTransport::Sse).ok();
             Ok(client)
         }
-        Some(Some(401 | 403 | 429)) => Err(OpenError::Hopeless(why)),
+        Some(Some(401 | 403 | 429)) => Err(OpenError::Fatal(why)),
         _ => Err(OpenError::Rejected(why)),
     }
 }
@@ -51,14 +51,14 @@ async fn over_sse(remote: &Arc<Remote>) -> Result<Client, Error> {
 }
 
 fn explain(error: &ClientInitializeError) -> Error {
-    match (fault_at_start(error), error) {
+    match (transport_failure_at_start(error), error) {
         (Some(fault), _) => predicate(fault),
         (None, ClientInitializeError::LegacyFallbackFailed { fallback, .. }) => explain(fallback),
         (None, _) => Error::io(format!("did not open a session ({error}); {ADVICE}")),
     }
 }
 
-fn predicate(fault: &Fault) -> Error {
+fn predicate(fault: &TransportFailure) -> Error {
     let message = match fault.0.status {
         Some(400 | 404 | 405) => format!("did not open a session; {ADVICE}: {fault}"),
         _ => format!("did not open a session: {fault}"),
@@ -66,15 +66,17 @@ fn predicate(fault: &Fault) -> Error {
     Failure { message, ..fault.0.clone() }.into()
 }
 
-fn fault_at_start(error: &ClientInitializeError) -> Option<&Fault> {
+fn transport_failure_at_start(error: &ClientInitializeError) -> Option<&TransportFailure> {
     match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => fault_at_start(fallback),
-        ClientInitializeError::TransportError { error, .. } => fault_in(error),
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+            transport_failure_at_start(fallback)
+        }
+        ClientInitializeError::TransportError { error, .. } => transport_failure_in(error),
         _ => None,
     }
 }
 
-pub fn fault_in(error: &DynamicTransportError) -> Option<&Fault> {
+pub fn transport_failure_in(error: &DynamicTransportError) -> Option<&TransportFailure> {
     match error.error.downcast_ref() {
         Some(streamable::Error::Client(fault)) => Some(fault),
         _ => error.error.downcast_ref(),

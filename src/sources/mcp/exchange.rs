@@ -9,9 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::message::message;
 use super::question;
+use super::question_router::{Registration, RoutedQuestion};
 use super::server::Server;
 use super::session::Session;
-use super::switchboard::{Line, Ring};
 use crate::action::{Exit, Failure, Output};
 
 /// How often a server may answer one call with `input_required`.
@@ -24,7 +24,7 @@ const ROUND_PAUSE: Duration = Duration::from_millis(250);
 pub struct Exchange<'a> {
     pub(super) session: &'a Session,
     pub(super) output: &'a mut dyn Output,
-    pub(super) line: Line,
+    pub(super) registration: Registration,
 }
 
 /// The final result of a request. `params` is an object.
@@ -36,12 +36,13 @@ pub async fn run(
     params: Value,
     output: &mut dyn Output,
 ) -> Result<Value, Failure> {
-    let mut exchange = Exchange { session, output, line: session.switchboard().open(agent) };
+    let mut exchange =
+        Exchange { session, output, registration: session.question_router().open(agent) };
     let outcome = exchange.rounds(method, params).await;
     if !outcome.as_ref().is_err_and(|failure| failure.exit == Exit::Unreachable) {
-        exchange.line.finish();
+        exchange.registration.finish();
     }
-    outcome.map_err(|failure| Failure { message: server.blame(&failure.message), ..failure })
+    outcome.map_err(|failure| Failure { message: server.with_name(&failure.message), ..failure })
 }
 
 impl Exchange<'_> {
@@ -105,13 +106,13 @@ impl Exchange<'_> {
         let options = PeerRequestOptions::no_options();
         let handle =
             session.peer().send_cancellable_request(message(method, params), options).await?;
-        self.line.awaits(handle.id.clone());
+        self.registration.set_request(handle.id.clone());
         let token = handle.progress_token.clone();
         let mut pending = Pending(Some(handle));
         let attend = async {
             loop {
                 tokio::select! {
-                    ring = self.line.ring() => pick_up(ring, self.output).await,
+                    routed = self.registration.next_question() => answer_question(routed, self.output).await,
                     heard = notifications.recv() => {
                         if let Ok(ServerNotification::ProgressNotification(progress)) = heard
                             && progress.params.progress_token == token
@@ -126,19 +127,19 @@ impl Exchange<'_> {
             biased;
             answer = pending.answer() => answer,
             // A child that left the group may hold the dead server's stdout open.
-            () = session.fallen_silent() => Err(ServiceError::TransportClosed),
+            () = session.output_ended() => Err(ServiceError::TransportClosed),
             never = attend => never,
         }
     }
 }
 
-pub(super) async fn pick_up(mut ring: Ring, output: &mut dyn Output) {
+pub(super) async fn answer_question(mut routed: RoutedQuestion, output: &mut dyn Output) {
     let answer = tokio::select! {
-        answer = question::put(&ring.params, output) => answer,
+        answer = question::put(&routed.params, output) => answer,
         // The server took the question back, so the call's timeout runs again.
-        () = ring.reply.closed() => return output.progress(),
+        () = routed.reply.closed() => return output.progress(),
     };
-    ring.reply.send(answer).ok();
+    routed.reply.send(answer).ok();
 }
 
 /// Whether the server refused to start a tool that runs only as a task. The TypeScript SDK wraps

@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::sync::{Notify, broadcast};
 
 use super::question;
-use super::switchboard::{Clue, Switchboard};
+use super::question_router::{Origin, QuestionRouter};
 
 const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
@@ -22,14 +22,14 @@ pub type Client = RunningService<RoleClient, Handler>;
 pub struct Handler {
     pub notifications: broadcast::Sender<ServerNotification>,
     pub lists_changed: Notify,
-    pub switchboard: Switchboard,
+    pub question_router: QuestionRouter,
 }
 
 impl Default for Handler {
     fn default() -> Self {
         Self {
             notifications: broadcast::Sender::new(KEPT_NOTIFICATIONS),
-            switchboard: Switchboard::default(),
+            question_router: QuestionRouter::default(),
             lists_changed: Notify::new(),
         }
     }
@@ -44,8 +44,8 @@ impl Service<RoleClient> for Handler {
         match request {
             ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
             _ if request.method() == question::METHOD => {
-                let (clue, request) = (clue(&context), json!(request));
-                let asking = self.switchboard.ask(&clue, &request["params"]);
+                let (origin, request) = (origin(&context), json!(request));
+                let asking = self.question_router.ask(&origin, &request["params"]);
                 let reply = context.ct.run_until_cancelled(asking).await.flatten();
                 let why = "ctxfs cannot tell which agent's call this question belongs to";
                 let reply = reply.ok_or_else(|| ErrorData::invalid_request(why, None))?;
@@ -81,10 +81,10 @@ impl Service<RoleClient> for Handler {
     }
 }
 
-fn clue(context: &RequestContext<RoleClient>) -> Clue {
+fn origin(context: &RequestContext<RoleClient>) -> Origin {
     match (json!(context.meta)[RELATED_TASK].get("taskId"), context.extensions.get()) {
-        (Some(task), _) => Clue::Task(task.clone()),
-        (None, Some(InboundStreamOrigin::OutboundRequest(id))) => Clue::Request(id.clone()),
-        (None, _) => Clue::None,
+        (Some(task), _) => Origin::Task(task.clone()),
+        (None, Some(InboundStreamOrigin::OutboundRequest(id))) => Origin::Request(id.clone()),
+        (None, _) => Origin::None,
     }
 }

@@ -37,5 +37,5 @@ impl Handshake {
 pub enum OpenError {
     /// The other handshake might work.
     Rejected(Error),
-    Hopeless(Error),
+    Fatal(Error),
 }

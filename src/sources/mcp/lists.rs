@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::connect::fault_in;
+use super::connect::transport_failure_in;
 use super::message::message;
 use super::session::Session;
 use crate::action::Failure;
@@ -20,7 +20,7 @@ use crate::secret::Secrets;
 use crate::wording::brief;
 
 /// These four are for one list, with all of its pages.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_PAGES: usize = 10_000;
 const MAX_ENTRIES: usize = 100_000;
 const MAX_MIB: usize = 64;
@@ -95,8 +95,8 @@ impl Lists {
         let tools = match tools {
             Ok(tools) => tools,
             Err(why) => {
-                let last_words = session.last_words().await;
-                return Err(why.reworded(format!("did not list its tools: {why}{last_words}")));
+                let exit_report = session.exit_report().await;
+                return Err(why.reworded(format!("did not list its tools: {why}{exit_report}")));
             }
         };
         let mut gaps = Vec::new();
@@ -222,16 +222,16 @@ async fn gather<T: Serialize, Coming: Future<Output = Page<T>>>(
         }
         Err(Error::io(format!("there are more than {MAX_PAGES} pages")))
     };
-    timeout(PATIENCE, every_page)
+    timeout(TIMEOUT, every_page)
         .await
-        .map_err(|_| Error::io(format!("no answer within {PATIENCE:?}")))?
+        .map_err(|_| Error::io(format!("no answer within {TIMEOUT:?}")))?
 }
 
 /// rmcp's words, with the cause of the failed request behind them.
 fn with_cause(error: ServiceError) -> Error {
     let message = error.to_string();
     match &error {
-        ServiceError::TransportSend(error) if let Some(fault) = fault_in(error) => {
+        ServiceError::TransportSend(error) if let Some(fault) = transport_failure_in(error) => {
             Failure { message, ..fault.0.clone() }.into()
         }
         _ => Error::io(message),

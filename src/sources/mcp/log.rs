@@ -107,8 +107,8 @@ impl Lines {
     fn push(&mut self, bytes: &[u8]) -> Vec<String> {
         let mut lines = Vec::new();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let room = MAX_LINE_BYTES - self.unfinished.len();
-            self.unfinished.extend(&piece[..piece.len().min(room)]);
+            let capacity = MAX_LINE_BYTES - self.unfinished.len();
+            self.unfinished.extend(&piece[..piece.len().min(capacity)]);
             if piece.ends_with(b"\n") {
                 let line = printable(String::from_utf8_lossy(&self.unfinished).trim_end());
                 lines.extend((!line.is_empty()).then_some(line));

@@ -3,21 +3,23 @@
 pub mod auth;
 mod backoff;
 mod blob;
+mod cache;
 mod connect;
+mod endpoint;
 mod environment;
 mod exchange;
 mod handler;
 mod handshake;
 mod instance;
-mod known;
-mod link;
 mod list_changes;
 mod lists;
 mod log;
+mod malformed;
 mod message;
 mod process;
 mod prompt;
 mod question;
+mod question_router;
 pub mod reaper;
 mod remote;
 mod resources;
@@ -28,18 +30,16 @@ mod session;
 mod sse;
 mod streamable;
 mod structured;
-mod switchboard;
 mod task;
 mod tool;
-mod unreadable;
 
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use self::endpoint::Endpoint;
 pub use self::environment::{Environment, INHERITED};
-use self::link::Link;
 use self::lists::Lists;
 pub use self::log::Log;
 use self::process::Launcher;
@@ -52,9 +52,9 @@ use crate::wording::printable;
 
 /// How servers are run, beyond what the config says.
 #[derive(Clone, Default)]
-pub struct Conditions {
+pub struct Options {
     /// Ask each server for its lists, even if they are cached.
-    pub afresh: bool,
+    pub ignores_cache: bool,
     pub environment: Environment,
 }
 
@@ -64,14 +64,14 @@ pub async fn load(
     tool: &ToolSettings,
     settings: &McpSettings,
     host: &Host,
-    conditions: &Conditions,
+    options: &Options,
 ) -> Result<Arc<dyn Source>> {
-    let link = Link::new(name, tool, settings, host)?;
+    let endpoint = Endpoint::new(name, tool, settings, host)?;
     let name = Arc::<str>::from(name);
     let launcher =
-        Launcher::new(&name, host, conditions.environment.clone(), settings.sandbox.clone());
-    let server = Arc::new(Server::new(name.clone(), settings.clone(), link, host, launcher));
-    if (!server.recall() || conditions.afresh)
+        Launcher::new(&name, host, options.environment.clone(), settings.sandbox.clone());
+    let server = Arc::new(Server::new(name.clone(), settings.clone(), endpoint, host, launcher));
+    if (!server.load_cached() || options.ignores_cache)
         && let Err(error) = server.discover().await
     {
         server.shut_down().await;
@@ -108,7 +108,7 @@ impl McpSource {
         catalog.summary = text::one_line(&lists.description);
         catalog.instructions = printable(lists.instructions.trim());
         let warning =
-            |gap| Problem { severity: Severity::Warning, message: self.server.blame(gap) };
+            |gap| Problem { severity: Severity::Warning, message: self.server.with_name(gap) };
         catalog.problems.extend(lists.gaps.iter().chain(&lists.left_out).map(warning));
         catalog
     }
@@ -125,7 +125,7 @@ impl Source for McpSource {
     }
 
     fn oauth(&self) -> Option<Arc<crate::net::oauth::Session>> {
-        self.server.link.oauth()
+        self.server.endpoint.oauth()
     }
 
     fn documents(&self, agent: &Arc<str>) -> Option<NodeRef> {
@@ -137,9 +137,9 @@ impl Source for McpSource {
     }
 
     fn refusal(&self) -> Option<String> {
-        match &self.server.link {
-            Link::Remote(remote) => remote.client.refusal(),
-            Link::Stdio(_) => None,
+        match &self.server.endpoint {
+            Endpoint::Remote(remote) => remote.client.refusal(),
+            Endpoint::Stdio(_) => None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! A server's process: its start under a reaper, its last words and its end.
+//! A server's process: its start under a reaper, its stderr and its end.
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -20,7 +20,7 @@ use crate::secret::Secrets;
 use crate::sources::Host;
 
 /// How long the exit status and the end of stderr may lag behind a closed stdout.
-const SETTLE: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Starts one source's processes, and can end them all.
 pub struct Launcher {
@@ -77,7 +77,7 @@ impl Launcher {
             let status = supervise(child, &stop).await.ok();
             let failure = status.filter(|status| !status.success() && !was_stopped(*status, &stop));
             report.send_replace(status);
-            timeout(SETTLE, drained).await.ok();
+            timeout(DRAIN_TIMEOUT, drained).await.ok();
             log.append(pid, failure.map(ending).as_slice());
             drop((report, running));
         });
@@ -122,9 +122,9 @@ impl Process {
     }
 
     /// Waits until the process is gone and what it wrote last has had time to be read.
-    pub async fn fallen_silent(&self) {
+    pub async fn output_ended(&self) {
         self.ended().await;
-        sleep(SETTLE).await;
+        sleep(DRAIN_TIMEOUT).await;
     }
 
     async fn ended(&self) {
@@ -133,8 +133,8 @@ impl Process {
     }
 
     /// Lines to put after an error's first: how the process ended, and the end of its stderr.
-    pub async fn last_words(&self) -> String {
-        timeout(SETTLE, self.ended()).await.ok();
+    pub async fn exit_report(&self) -> String {
+        timeout(DRAIN_TIMEOUT, self.ended()).await.ok();
         let end = self.exit.borrow().map(|status| format!("\n{}", ending(status)));
         let stderr = self.stderr.lock();
         end.into_iter().chain(stderr.iter().map(|line| format!("\nstderr: {line}"))).collect()

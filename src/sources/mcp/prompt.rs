@@ -101,7 +101,7 @@ impl Request for PromptCall {
             exchange::run(&server, &session, &agent, "prompts/get", params, output).await?;
         let messages = result.get_mut("messages").map(Value::take).unwrap_or_default();
         let messages = serde_json::from_value(messages).map_err(|error| {
-            Failure::new(Exit::Failed, server.blame(format!("sent no valid prompt ({error})")))
+            Failure::new(Exit::Failed, server.with_name(format!("sent no valid prompt ({error})")))
         })?;
         let locate = |uri: &str| resources::link(&server, &session, &agent, uri);
         result::print(json!({ "content": blocks(messages) }), false, &locate, output).await

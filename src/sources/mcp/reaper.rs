@@ -25,18 +25,18 @@ pub const SIGNALLED: i32 = 128;
 const CANNOT_RUN: u8 = 127;
 
 /// For the server to leave by itself, once its stdin is closed.
-const COURTESY: Duration = Duration::from_millis(300);
+const EXIT_GRACE: Duration = Duration::from_millis(300);
 /// Between SIGTERM and SIGKILL, and again before giving up on what cannot be killed.
-const GRACE: Duration = Duration::from_secs(2);
+const SIGNAL_GRACE: Duration = Duration::from_secs(2);
 const STEP: Duration = Duration::from_millis(10);
 
 /// `words` are the program's path and its arguments.
 pub fn main(words: impl Iterator<Item = OsString>) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
     match runtime.and_then(|runtime| runtime.block_on(watch(words))) {
-        Ok(mut family) => {
-            family.end();
-            ExitCode::from(family.status.and_then(|code| code.try_into().ok()).unwrap_or(1))
+        Ok(mut descendants) => {
+            descendants.end();
+            ExitCode::from(descendants.status.and_then(|code| code.try_into().ok()).unwrap_or(1))
         }
         Err(error) => {
             writeln!(io::stderr(), "cannot run the program: {error}").ok();
@@ -46,21 +46,21 @@ pub fn main(words: impl Iterator<Item = OsString>) -> ExitCode {
 }
 
 /// Starts the server, and returns when it is time to end it and all that it started.
-async fn watch(words: impl Iterator<Item = OsString>) -> io::Result<Family> {
+async fn watch(words: impl Iterator<Item = OsString>) -> io::Result<Descendants> {
     fs::write("/proc/self/comm", NAME).ok();
     process::set_child_subreaper(Some(process::getpid()))?;
     let (mut child_ended, mut told) =
         (signal(SignalKind::child())?, signal(SignalKind::terminate())?);
     let mut abandoned = stdin_closed()?;
-    let mut family = Family { server: start(words)?, status: None };
-    while family.status.is_none() {
+    let mut descendants = Descendants { server: start(words)?, status: None };
+    while descendants.status.is_none() {
         tokio::select! {
-            _ = child_ended.recv() => drop(family.reap()),
+            _ = child_ended.recv() => drop(descendants.reap()),
             _ = told.recv() => break,
             _ = &mut abandoned => break,
         }
     }
-    Ok(family)
+    Ok(descendants)
 }
 
 fn start(mut words: impl Iterator<Item = OsString>) -> io::Result<Pid> {
@@ -89,13 +89,13 @@ fn stdin_closed() -> io::Result<oneshot::Receiver<()>> {
     Ok(is_closed)
 }
 
-struct Family {
+struct Descendants {
     server: Pid,
     /// The server's, once it is reaped.
     status: Option<i32>,
 }
 
-impl Family {
+impl Descendants {
     /// Collects the dead, and tells whether anyone is left.
     fn reap(&mut self) -> bool {
         loop {
@@ -115,12 +115,12 @@ impl Family {
     /// cannot have gone to a stranger. The death of each hands over the next generation.
     fn end(&mut self) {
         let began = Instant::now();
-        while self.reap() && self.status.is_none() && began.elapsed() < COURTESY {
+        while self.reap() && self.status.is_none() && began.elapsed() < EXIT_GRACE {
             thread::sleep(STEP);
         }
         for signal in [Signal::TERM, Signal::KILL] {
             let (began, mut signalled) = (Instant::now(), HashSet::new());
-            while self.reap() && began.elapsed() < GRACE {
+            while self.reap() && began.elapsed() < SIGNAL_GRACE {
                 for child in children().filter(|child| signalled.insert(*child)) {
                     let as_leader = process::kill_process_group(child, signal);
                     as_leader.or_else(|_| process::kill_process(child, signal)).ok();

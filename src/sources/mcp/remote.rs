@@ -13,8 +13,8 @@ use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
 use sse_stream::{Sse, SseStream};
 use url::Url;
 
+use super::malformed;
 use super::message::{JSON_OR_EVENTS, MAX_MESSAGE_BYTES};
-use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::{Access, McpRemote, McpTransport};
 use crate::net::http::{self, Client, Credentials, Request};
@@ -59,13 +59,13 @@ impl Remote {
     }
 
     /// Any status is an answer.
-    pub async fn send(&self, mut request: Request) -> Result<Response, Fault> {
+    pub async fn send(&self, mut request: Request) -> Result<Response, TransportFailure> {
         request.credentials = self.credentials.clone();
-        self.client.send(request).await.map_err(Fault)
+        self.client.send(request).await.map_err(TransportFailure)
     }
 
     /// The fault in an answer whose status is not a success.
-    pub fn refusal(&self, status: StatusCode, body: &[u8]) -> Fault {
+    pub fn refusal(&self, status: StatusCode, body: &[u8]) -> TransportFailure {
         // Masked first, since a secret that is cut short would no longer be recognised.
         let said = printable(&self.secrets.mask(&String::from_utf8_lossy(body)));
         let (exit, advice) = match status.as_u16() {
@@ -74,11 +74,14 @@ impl Remote {
             _ => (Exit::Failed, ""),
         };
         let message = format!("HTTP {status}{advice}\n{}", brief(&said, 500));
-        Fault(Failure { status: Some(status.as_u16()), ..Failure::new(exit, message.trim_end()) })
+        TransportFailure(Failure {
+            status: Some(status.as_u16()),
+            ..Failure::new(exit, message.trim_end())
+        })
     }
 
     /// Passes on a success, and turns any other answer into a fault.
-    pub async fn accepted(&self, response: Response) -> Result<Response, Fault> {
+    pub async fn accepted(&self, response: Response) -> Result<Response, TransportFailure> {
         match response.status() {
             status if status.is_success() => Ok(response),
             status => Err(self.refusal(status, &body(response).await.unwrap_or_default())),
@@ -102,7 +105,7 @@ impl Remote {
                 let mut event = event?;
                 let data = event.data.as_deref().unwrap_or_default().as_bytes();
                 check_count(data).map_err(|why| sse_stream::Error::Body(refuse(why).into()))?;
-                event.data = unreadable::stand_in(data).or(event.data);
+                event.data = malformed::replacement(data).or(event.data);
                 Ok(event)
             })
             .boxed()
@@ -111,27 +114,27 @@ impl Remote {
 
 /// A failure, in the form that rmcp carries through its transports.
 #[derive(Clone, Debug)]
-pub struct Fault(pub Failure);
+pub struct TransportFailure(pub Failure);
 
-impl Fault {
+impl TransportFailure {
     pub fn unusable(why: impl fmt::Display) -> Self {
         Self(Failure::new(Exit::Unreachable, format!("{why}. A call may have taken effect")))
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for TransportFailure {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.0.message)
     }
 }
 
-impl std::error::Error for Fault {}
+impl std::error::Error for TransportFailure {}
 
-pub fn post(url: &Url, message: &ClientJsonRpcMessage) -> Result<Request, Fault> {
+pub fn post(url: &Url, message: &ClientJsonRpcMessage) -> Result<Request, TransportFailure> {
     let mut request = Request::new(Method::POST, url.clone());
     request.headers.insert(ACCEPT, HeaderValue::from_static(JSON_OR_EVENTS));
     request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    request.body = Some(serde_json::to_vec(message).map_err(Fault::unusable)?.into());
+    request.body = Some(serde_json::to_vec(message).map_err(TransportFailure::unusable)?.into());
     request.is_read = matches!(message, ClientJsonRpcMessage::Request(it) if is_read(&it.request));
     Ok(request)
 }
@@ -154,11 +157,12 @@ pub fn is_event_stream(response: &Response) -> bool {
     kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
 }
 
-pub async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
-    let broken = |error| Fault::unusable(format!("the answer broke off: {}", http::cause(error)));
+pub async fn body(mut response: Response) -> Result<Vec<u8>, TransportFailure> {
+    let broken =
+        |error| TransportFailure::unusable(format!("the answer broke off: {}", http::cause(error)));
     let body = http::read_body(&mut response, MAX_MESSAGE_BYTES).await.map_err(broken)?;
-    let body = body.ok_or_else(|| Fault::unusable(too_large()))?;
-    check_count(&body).map_err(Fault::unusable)?;
+    let body = body.ok_or_else(|| TransportFailure::unusable(too_large()))?;
+    check_count(&body).map_err(TransportFailure::unusable)?;
     Ok(body)
 }
 

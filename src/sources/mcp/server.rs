@@ -1,6 +1,6 @@
 //! A configured server, its lists and its warm instances: one for each agent, or one for all.
 
-mod keeper;
+mod lifecycle;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::backoff::Backoff;
+use super::cache::CacheFile;
+use super::endpoint::Endpoint;
 use super::handshake::{Handshake, OpenError};
 use super::instance::{Claim, Instance, Lease};
-use super::known::KnownFile;
-use super::link::Link;
 use super::lists::Lists;
 use super::process::Launcher;
-use super::resources::Library;
+use super::resources::Readers;
 use super::session::Session;
 use crate::action::{Exit, Failure};
 use crate::config::McpSettings;
@@ -28,16 +28,16 @@ use crate::secret::Secrets;
 use crate::sources::Host;
 
 /// A call sits out a back-off up to this long, and is refused during a longer one.
-const BEARABLE_WAIT: Duration = Duration::from_secs(2);
+const MAX_BACKOFF_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Server {
     source: Arc<str>,
     settings: McpSettings,
     host: Host,
-    pub link: Link,
+    pub endpoint: Endpoint,
     launcher: Launcher,
-    known: KnownFile,
-    pub library: Library,
+    cache: CacheFile,
+    pub readers: Readers,
     stop: CancellationToken,
     state: Mutex<State>,
 }
@@ -66,22 +66,32 @@ impl Server {
     pub fn new(
         source: Arc<str>,
         settings: McpSettings,
-        link: Link,
+        endpoint: Endpoint,
         host: &Host,
         launcher: Launcher,
     ) -> Self {
-        let known = KnownFile::new(&source, &settings, host);
-        let library = Library::new(source.clone(), host.clone());
+        let cache = CacheFile::new(&source, &settings, host);
+        let readers = Readers::new(source.clone(), host.clone());
         let (stop, state) = Default::default();
-        Self { source, settings, link, host: host.clone(), launcher, known, library, stop, state }
+        Self {
+            source,
+            settings,
+            endpoint,
+            host: host.clone(),
+            launcher,
+            cache,
+            readers,
+            stop,
+            state,
+        }
     }
 
     /// Takes up what was learned in earlier runs, and tells whether that includes the lists.
-    pub fn recall(&self) -> bool {
-        let Some(known) = self.known.read() else { return false };
+    pub fn load_cached(&self) -> bool {
+        let Some(cached) = self.cache.read() else { return false };
         let mut state = self.state.lock();
-        state.handshake = known.handshake;
-        known.lists.map(|lists| state.lists = Arc::new(lists)).is_some()
+        state.handshake = cached.handshake;
+        cached.lists.map(|lists| state.lists = Arc::new(lists)).is_some()
     }
 
     /// Starts an instance to read the lists. It goes to the first agent that calls.
@@ -123,7 +133,7 @@ impl Server {
         }
         if let Some(dead) = state.instances.remove(&owner) {
             let backoff = state.backoffs.entry(owner.clone()).or_default();
-            backoff.note(dead.age(), Error::io(self.blame("stopped by itself")));
+            backoff.note(dead.age(), Error::io(self.with_name("stopped by itself")));
             if dead.own_lists.lock().is_some() {
                 self.announce_lists();
             }
@@ -131,7 +141,7 @@ impl Server {
         let backoff = state.backoffs.get(&owner);
         let wait = backoff.map(Backoff::remaining).unwrap_or_default();
         if let Some(Backoff { failures, why: Some(why), .. }) =
-            backoff.filter(|_| wait > BEARABLE_WAIT)
+            backoff.filter(|_| wait > MAX_BACKOFF_WAIT)
         {
             let seconds = wait.as_secs() + 1;
             return Err(why.reworded(format!(
@@ -142,7 +152,7 @@ impl Server {
         let instance = spare.unwrap_or_else(|| {
             let instance = Arc::<Instance>::default();
             // A slow start goes on even if the call that caused it gives up.
-            tokio::spawn(self.clone().keep(instance.clone(), wait));
+            tokio::spawn(self.clone().supervise(instance.clone(), wait));
             instance
         });
         state.instances.insert(owner, instance.clone());
@@ -152,13 +162,13 @@ impl Server {
     /// Opens a session, the other way if the server rejects the one that worked last.
     async fn open(&self) -> Result<Session> {
         let mut handshake = self.state.lock().handshake;
-        let mut opened = Session::open(&self.launcher, &self.link, handshake).await;
+        let mut opened = Session::open(&self.launcher, &self.endpoint, handshake).await;
         if let Err(OpenError::Rejected(_)) = opened {
             handshake = handshake.other();
-            opened = Session::open(&self.launcher, &self.link, handshake).await;
+            opened = Session::open(&self.launcher, &self.endpoint, handshake).await;
         }
         let session = opened
-            .map_err(|(OpenError::Rejected(why) | OpenError::Hopeless(why))| self.blamed(why))?;
+            .map_err(|(OpenError::Rejected(why) | OpenError::Fatal(why))| self.named_error(why))?;
         self.state.lock().handshake = handshake;
         Ok(session)
     }
@@ -171,14 +181,14 @@ impl Server {
     }
 
     /// Names the server before `predicate`. Its arguments are left out, as they may hold a key.
-    pub fn blame(&self, predicate: impl Display) -> String {
-        let (program, source) = (self.link.name(), &self.source);
+    pub fn with_name(&self, predicate: impl Display) -> String {
+        let (program, source) = (self.endpoint.name(), &self.source);
         self.host.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
     }
 
     /// The same for an error whose message is a predicate.
-    fn blamed(&self, error: Error) -> Error {
-        error.reworded(self.blame(&error))
+    fn named_error(&self, error: Error) -> Error {
+        error.reworded(self.with_name(&error))
     }
 
     pub fn secrets(&self) -> &Secrets {

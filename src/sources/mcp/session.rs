@@ -11,29 +11,29 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::sync::broadcast;
 use tokio::time::timeout;
 
-use super::connect::{connect, fault_in};
+use super::connect::{connect, transport_failure_in};
+use super::endpoint::Endpoint;
 use super::handler::{Client, Handler};
 use super::handshake::{Handshake, OpenError};
-use super::link::Link;
+use super::malformed;
 use super::message::MAX_MESSAGE_BYTES;
 use super::process::{Launcher, Process};
+use super::question_router::QuestionRouter;
 use super::remote::Remote;
-use super::switchboard::Switchboard;
-use super::unreadable;
 use crate::action::{Exit, Failure};
 use crate::config::McpCommand;
 use crate::error::Error;
 
 /// How long a server may take to greet us.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Why a process did not return the greeting.
-fn plainly(error: &ClientInitializeError) -> String {
+fn describe_start_failure(error: &ClientInitializeError) -> String {
     use ClientInitializeError::*;
     match error {
-        LegacyFallbackFailed { fallback, .. } => plainly(fallback),
+        LegacyFallbackFailed { fallback, .. } => describe_start_failure(fallback),
         ConnectionClosed(_) | TransportError { .. } => "it stopped before it answered".into(),
-        JsonRpcError(error) if error.code == unreadable::CODE => {
+        JsonRpcError(error) if error.code == malformed::CODE => {
             format!("its answer is not MCP: {}", error.message)
         }
         JsonRpcError(error) => {
@@ -62,17 +62,20 @@ impl Session {
     /// Errors are predicates, to follow the server's name.
     pub async fn open(
         launcher: &Launcher,
-        link: &Link,
+        endpoint: &Endpoint,
         handshake: Handshake,
     ) -> Result<Self, OpenError> {
-        let session = match link {
-            Link::Stdio(settings) => Self::spawn(launcher, settings, handshake).await?,
-            Link::Remote(remote) => {
+        let session = match endpoint {
+            Endpoint::Stdio(settings) => Self::spawn(launcher, settings, handshake).await?,
+            Endpoint::Remote(remote) => {
                 let silent = |_| {
-                    OpenError::Hopeless(Error::io(format!("did not answer within {PATIENCE:?}")))
+                    OpenError::Fatal(Error::io(format!(
+                        "did not answer within {HANDSHAKE_TIMEOUT:?}"
+                    )))
                 };
-                let client =
-                    timeout(PATIENCE, connect(remote, handshake)).await.map_err(silent)??;
+                let client = timeout(HANDSHAKE_TIMEOUT, connect(remote, handshake))
+                    .await
+                    .map_err(silent)??;
                 Self { client, process: None, remote: Some(remote.clone()) }
             }
         };
@@ -88,25 +91,25 @@ impl Session {
     ) -> Result<Self, OpenError> {
         let (process, stdout, stdin) = launcher.spawn(settings).map_err(|error| {
             let cwd = settings.cwd.display();
-            OpenError::Hopeless(Error::io(format!(
+            OpenError::Fatal(Error::io(format!(
                 "cannot be started in {cwd}: {error}; install it, or correct its command"
             )))
         })?;
-        let stdout = unreadable::with_stand_ins(stdout);
+        let stdout = malformed::with_replacements(stdout);
         let pipes =
             AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
         let greeting = Handler::default().serve_with_lifecycle(pipes, handshake.lifecycle());
         let advice = "check that it runs by hand and speaks MCP on stdin and stdout";
-        match timeout(PATIENCE, greeting).await {
+        match timeout(HANDSHAKE_TIMEOUT, greeting).await {
             Ok(Ok(client)) => Ok(Self { client, process: Some(process), remote: None }),
             Ok(Err(error)) => Err(OpenError::Rejected(Error::io(format!(
                 "failed to start ({}); {advice}{}",
-                plainly(&error),
-                process.last_words().await
+                describe_start_failure(&error),
+                process.exit_report().await
             )))),
-            Err(_) => Err(OpenError::Hopeless(Error::io(format!(
-                "did not answer within {PATIENCE:?}; {advice}{}",
-                process.last_words().await
+            Err(_) => Err(OpenError::Fatal(Error::io(format!(
+                "did not answer within {HANDSHAKE_TIMEOUT:?}; {advice}{}",
+                process.exit_report().await
             )))),
         }
     }
@@ -124,9 +127,9 @@ impl Session {
         self.client.service().notifications.subscribe()
     }
 
-    pub async fn last_words(&self) -> String {
+    pub async fn exit_report(&self) -> String {
         match &self.process {
-            Some(process) => process.last_words().await,
+            Some(process) => process.exit_report().await,
             None => {
                 let excess = self.remote.as_ref().and_then(|remote| remote.excess.lock().take());
                 excess.map(|why| format!("\nIts stream was closed: {why}")).unwrap_or_default()
@@ -134,8 +137,8 @@ impl Session {
         }
     }
 
-    pub fn switchboard(&self) -> &Switchboard {
-        &self.client.service().switchboard
+    pub fn question_router(&self) -> &QuestionRouter {
+        &self.client.service().question_router
     }
 
     /// Whether the server has tasks as 2025-11-25 defines them.
@@ -143,18 +146,18 @@ impl Session {
         self.client.peer_info().is_some_and(|info| info.capabilities.extra.contains_key("tasks"))
     }
 
-    pub async fn fallen_silent(&self) {
+    pub async fn output_ended(&self) {
         match &self.process {
-            Some(process) => process.fallen_silent().await,
+            Some(process) => process.output_ended().await,
             None => std::future::pending().await,
         }
     }
 
-    /// Waits until the process is gone, and gives its last words. The end of a remote session
+    /// Waits until the process is gone, and gives its exit report. The end of a remote session
     /// shows at its next use.
     pub async fn ended(&self) -> String {
-        self.fallen_silent().await;
-        self.last_words().await
+        self.output_ended().await;
+        self.exit_report().await
     }
 
     /// Waits until the server says that a list changed, or has said so since the last wait.
@@ -175,7 +178,7 @@ impl Session {
     /// The message is a predicate, to follow the server's name.
     pub async fn explain(&self, error: ServiceError) -> Failure {
         if let ServiceError::TransportSend(error) = &error
-            && let Some(fault) = fault_in(error)
+            && let Some(fault) = transport_failure_in(error)
         {
             return Failure { message: format!("failed: {fault}"), ..fault.0.clone() };
         }
@@ -185,7 +188,7 @@ impl Session {
             Failure::new(Exit::Unreachable, message)
         };
         match error {
-            ServiceError::McpError(error) if error.code == unreadable::CODE => {
+            ServiceError::McpError(error) if error.code == malformed::CODE => {
                 unusable(&error.message)
             }
             ServiceError::McpError(error) => {
@@ -198,7 +201,7 @@ impl Session {
                 format!(
                     "stopped before it answered. The call may have taken effect; \
                      the next call starts afresh{}",
-                    self.last_words().await
+                    self.exit_report().await
                 ),
             ),
             ServiceError::ResponseTooLarge { .. } => Failure::new(

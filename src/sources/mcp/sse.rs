@@ -10,7 +10,7 @@ use rmcp::transport::Transport;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::remote::{self, Events, Fault, Remote};
+use super::remote::{self, Events, Remote, TransportFailure};
 use crate::action::{Exit, Failure};
 
 pub struct SseTransport {
@@ -21,8 +21,8 @@ pub struct SseTransport {
 }
 
 impl SseTransport {
-    pub async fn connect(remote: &Arc<Remote>) -> Result<Self, Fault> {
-        let fault = |why| Fault(Failure::new(Exit::Unreachable, why));
+    pub async fn connect(remote: &Arc<Remote>) -> Result<Self, TransportFailure> {
+        let fault = |why| TransportFailure(Failure::new(Exit::Unreachable, why));
         let response = remote.accepted(remote.send(remote::listen(&remote.url)).await?).await?;
         if !remote::is_event_stream(&response) {
             return Err(fault("the answer is not an event stream"));
@@ -45,12 +45,12 @@ impl SseTransport {
 }
 
 impl Transport<RoleClient> for SseTransport {
-    type Error = Fault;
+    type Error = TransportFailure;
 
     fn send(
         &mut self,
         message: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), Fault>> + Send + 'static {
+    ) -> impl Future<Output = Result<(), TransportFailure>> + Send + 'static {
         let (remote, forgotten) = (self.remote.clone(), self.forgotten.clone());
         let request = remote::post(&self.inbox, &message);
         async move {
@@ -73,7 +73,7 @@ impl Transport<RoleClient> for SseTransport {
         }
     }
 
-    async fn close(&mut self) -> Result<(), Fault> {
+    async fn close(&mut self) -> Result<(), TransportFailure> {
         self.events = futures_util::stream::empty().boxed();
         Ok(())
     }

@@ -14,8 +14,8 @@ use rmcp::transport::streamable_http_client::{
 };
 use serde::Deserialize;
 
-use super::remote::{self, Events, Fault, Remote};
-use super::unreadable;
+use super::malformed;
+use super::remote::{self, Events, Remote, TransportFailure};
 use crate::net::http::Request;
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -29,11 +29,11 @@ const STATELESS_ERRORS: [ErrorCode; 3] = [
     ErrorCode::HEADER_MISMATCH,
 ];
 
-pub type Error = StreamableHttpError<Fault>;
+pub type Error = StreamableHttpError<TransportFailure>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<TransportFailure> for Error {
+    fn from(fault: TransportFailure) -> Self {
         Self::Client(fault)
     }
 }
@@ -62,7 +62,7 @@ impl Streamable {
     ) -> Result<Response, Error> {
         request.headers.extend(headers);
         if let Some(id) = session {
-            request.headers.insert(SESSION_ID, id.try_into().map_err(Fault::unusable)?);
+            request.headers.insert(SESSION_ID, id.try_into().map_err(TransportFailure::unusable)?);
         }
         let response = self.0.send(request).await?;
         if session.is_some() && response.status() == StatusCode::NOT_FOUND {
@@ -92,7 +92,7 @@ impl Streamable {
         let error = match (sent.request.method(), error) {
             (_, Some(error)) if STATELESS_ERRORS.contains(&error.code) => error,
             ("server/discover", _) => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "unknown", None),
-            (_, Some(error)) if has_session && disowns_session(&error) => {
+            (_, Some(error)) if has_session && says_session_is_unknown(&error) => {
                 return Err(Error::SessionExpired);
             }
             ("initialize", _) | (_, None) => return Err(self.0.refusal(status, &body).into()),
@@ -104,12 +104,12 @@ impl Streamable {
 }
 
 /// Servers modelled on the TypeScript SDK's example say this with a 400, where 404 is prescribed.
-fn disowns_session(error: &ErrorData) -> bool {
+fn says_session_is_unknown(error: &ErrorData) -> bool {
     error.message.contains("No valid session ID")
 }
 
 impl StreamableHttpClient for Streamable {
-    type Error = Fault;
+    type Error = TransportFailure;
 
     async fn post_message(
         &self,
@@ -134,10 +134,11 @@ impl StreamableHttpClient for Streamable {
             return Ok(Answer::Sse(self.0.events(response), session));
         }
         let body = remote::body(response).await?;
-        let stand_in = |error| serde_json::from_str(&unreadable::stand_in(&body).ok_or(error)?);
-        let answer = serde_json::from_slice(&body)
-            .or_else(stand_in)
-            .map_err(|error| Fault::unusable(format!("the answer is not MCP ({error})")))?;
+        let replacement =
+            |error| serde_json::from_str(&malformed::replacement(&body).ok_or(error)?);
+        let answer = serde_json::from_slice(&body).or_else(replacement).map_err(|error| {
+            TransportFailure::unusable(format!("the answer is not MCP ({error})"))
+        })?;
         Ok(Answer::Json(answer, session))
     }
 
@@ -164,7 +165,9 @@ impl StreamableHttpClient for Streamable {
     ) -> Result<Events, Error> {
         let mut request = remote::listen(&self.0.url);
         if let Some(id) = last_event {
-            request.headers.insert("last-event-id", id.try_into().map_err(Fault::unusable)?);
+            request
+                .headers
+                .insert("last-event-id", id.try_into().map_err(TransportFailure::unusable)?);
         }
         let response = self.send(request, session.as_deref(), headers).await?;
         if response.status().is_server_error() {

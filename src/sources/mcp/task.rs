@@ -7,14 +7,14 @@ use rmcp::service::{Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::exchange::{Exchange, pick_up};
+use super::exchange::{Exchange, answer_question};
 use super::message::message;
 use crate::action::{Exit, Failure};
 
 const USUAL_POLL_MS: u64 = 500;
 const SHORTEST_POLL_MS: u64 = 50;
 const LONGEST_POLL_MS: u64 = 30_000;
-const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Exchange<'_> {
     pub(super) async fn follow_task(&mut self, mut state: Value) -> Result<Value, Failure> {
@@ -58,7 +58,7 @@ impl Exchange<'_> {
     }
 
     fn adopt(&self, state: &Value) -> Task {
-        self.line.follows(state["taskId"].clone());
+        self.registration.set_task(state["taskId"].clone());
         Task {
             peer: self.session.peer().clone(),
             params: json!({ "taskId": state["taskId"] }),
@@ -75,8 +75,8 @@ impl Exchange<'_> {
         let asked = state["pollIntervalMs"].as_u64().or(state["pollInterval"].as_u64());
         let pause = asked.unwrap_or(USUAL_POLL_MS).clamp(SHORTEST_POLL_MS, LONGEST_POLL_MS);
         let due = Instant::now() + Duration::from_millis(pause);
-        while let Ok(ring) = timeout_at(due, self.line.ring()).await {
-            pick_up(ring, self.output).await;
+        while let Ok(routed) = timeout_at(due, self.registration.next_question()).await {
+            answer_question(routed, self.output).await;
         }
         self.request("tasks/get", task.params.clone()).await
     }
@@ -103,7 +103,7 @@ impl Drop for Task {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.has_ended, tokio::runtime::Handle::try_current()) {
             let (peer, cancel) = (self.peer.clone(), message("tasks/cancel", self.params.take()));
-            runtime.spawn(async move { timeout(CANCEL_PATIENCE, peer.send_request(cancel)).await });
+            runtime.spawn(async move { timeout(CANCEL_TIMEOUT, peer.send_request(cancel)).await });
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::body::{Body, Encoding, essence};
 use super::body_schema::{body_schema, has_rules};
 use super::document::Document;
-use super::parameter::{Parameter, Place};
+use super::parameter::{Parameter, ParameterLocation};
 use super::schema::{Converter, Fields, Schema};
 use super::style::Format;
 use crate::action::{Call, NEEDED, Options};
@@ -17,14 +17,14 @@ const BODY: &str = "body";
 /// Where each argument goes.
 #[derive(Default)]
 pub struct Layout {
-    pub slots: Vec<Slot>,
+    pub bindings: Vec<Binding>,
     pub body: Option<BodyLayout>,
 }
 
-pub struct Slot {
+pub struct Binding {
     pub argument: String,
     pub name: String,
-    pub place: Place,
+    pub location: ParameterLocation,
     pub format: Format,
 }
 
@@ -50,13 +50,13 @@ enum Shape {
 }
 
 /// The input schema, and the layout that goes with it.
-pub struct Flat {
+pub struct Flattened {
     pub input: Value,
     pub layout: Layout,
     pub flaws: Vec<String>,
 }
 
-pub fn flatten(document: &Document, parameters: &[Parameter], body: Option<Body>) -> Flat {
+pub fn flatten(document: &Document, parameters: &[Parameter], body: Option<Body>) -> Flattened {
     let mut converter = Converter::for_input(document);
     let mut files = Vec::new();
     let body = body.map(|body| (body_schema(&mut converter, &body, &mut files), body));
@@ -67,13 +67,18 @@ pub fn flatten(document: &Document, parameters: &[Parameter], body: Option<Body>
     };
 
     let mut input = Input::default();
-    let mut slots = Vec::new();
-    for parameter @ &Parameter { name, place, .. } in parameters {
+    let mut bindings = Vec::new();
+    for parameter @ &Parameter { name, location, .. } in parameters {
         let collides = in_body(name) || parameters.iter().filter(|p| p.name == name).count() > 1;
         let argument =
-            if collides { format!("{}.{name}", place.as_str()) } else { name.to_owned() };
+            if collides { format!("{}.{name}", location.as_str()) } else { name.to_owned() };
         input.add(&argument, parameter_schema(&mut converter, parameter), parameter.is_required());
-        slots.push(Slot { argument, name: name.to_owned(), place, format: parameter.format() });
+        bindings.push(Binding {
+            argument,
+            name: name.to_owned(),
+            location,
+            format: parameter.format(),
+        });
     }
 
     let body = body.map(|(schema, body)| {
@@ -85,7 +90,8 @@ pub fn flatten(document: &Document, parameters: &[Parameter], body: Option<Body>
         let untyped = untyped.map(|(name, _)| name.clone()).collect();
         let shape = match schema {
             Ok(fields) => {
-                let prefixed: Vec<_> = slots.iter().map(|slot| slot.name.clone()).collect();
+                let prefixed: Vec<_> =
+                    bindings.iter().map(|binding| binding.name.clone()).collect();
                 let is_free_form = fields.properties.is_empty();
                 input.spread(fields, &prefixed, is_required);
                 Shape::Spread { prefixed, is_required, is_free_form }
@@ -111,14 +117,18 @@ pub fn flatten(document: &Document, parameters: &[Parameter], body: Option<Body>
         }
     });
     let input = input.into_schema(converter.definitions());
-    Flat { input, layout: Layout { slots, body }, flaws: converter.flaws.into_iter().collect() }
+    Flattened {
+        input,
+        layout: Layout { bindings, body },
+        flaws: converter.flaws.into_iter().collect(),
+    }
 }
 
 impl Layout {
     pub fn takes_upload(&self, argument: &str, options: &Options) -> bool {
         let Some(body) = &self.body else { return false };
         match &body.shape {
-            _ if self.slots.iter().any(|slot| slot.argument == argument) => false,
+            _ if self.bindings.iter().any(|binding| binding.argument == argument) => false,
             Shape::Whole { takes_upload } => *takes_upload && argument == BODY,
             Shape::Spread { is_free_form, .. } => {
                 let name = argument.strip_prefix("body.").unwrap_or(argument);
@@ -143,7 +153,7 @@ impl Layout {
         let is_prefixed = |name: &str| prefixed.iter().any(|other| other == name);
         let mut object = Map::new();
         for (argument, value) in args {
-            if self.slots.iter().any(|slot| slot.argument == *argument) {
+            if self.bindings.iter().any(|binding| binding.argument == *argument) {
                 continue;
             }
             if is_prefixed(argument) {

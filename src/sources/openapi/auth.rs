@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::flows;
-use super::parameter::Place;
+use super::parameter::ParameterLocation;
 use crate::config::{Access, OAuthSettings, OpenApiSettings};
 use crate::error::{Context, Error, Result};
 use crate::net::http::{Credentials, encode};
@@ -91,12 +91,12 @@ impl Auth {
     }
 
     /// Whether this parameter is a credential or is set by the config, and so is no argument.
-    pub fn supplies(&self, place: Place, name: &str) -> bool {
-        self.schemes.values().chain([&self.headers, &self.keys]).any(|credentials| match place {
-            Place::Path => false,
-            Place::Query => credentials.has_query(name),
-            Place::Header => credentials.has_header(name),
-            Place::Cookie => credentials.has_cookie(name),
+    pub fn supplies(&self, location: ParameterLocation, name: &str) -> bool {
+        self.schemes.values().chain([&self.headers, &self.keys]).any(|credentials| match location {
+            ParameterLocation::Path => false,
+            ParameterLocation::Query => credentials.has_query(name),
+            ParameterLocation::Header => credentials.has_header(name),
+            ParameterLocation::Cookie => credentials.has_cookie(name),
         })
     }
 

@@ -23,23 +23,23 @@ pub trait Files {
 
 pub fn read(reader: &mut impl Files) -> Result<Value> {
     let (home, mut root) = reader.root()?;
-    let mut links = Links { home: home.clone(), names: IndexMap::new() };
-    links.rewrite(&mut root, &home, "#");
+    let mut references = References { home: home.clone(), names: IndexMap::new() };
+    references.rewrite(&mut root, &home, "#");
     let (mut files, mut unread) = (Map::new(), Map::new());
     let mut done = 0;
-    while done < links.names.len() {
-        if links.names.len() > MAX_FILES {
+    while done < references.names.len() {
+        if references.names.len() > MAX_FILES {
             return Err(Error::invalid(format!(
                 "a description may have at most {MAX_FILES} files"
             )));
         }
-        let urls: Vec<_> = links.names.keys().skip(done).cloned().collect();
+        let urls: Vec<_> = references.names.keys().skip(done).cloned().collect();
         done += urls.len();
         for (url, part) in urls.iter().zip(reader.parts(&home, &urls)?) {
-            let name = links.names[url].clone();
+            let name = references.names[url].clone();
             match part {
                 Ok(mut part) => {
-                    links.rewrite(&mut part, url, &place_of(&name));
+                    references.rewrite(&mut part, url, &place_of(&name));
                     files.insert(name, part)
                 }
                 Err(error) => unread.insert(name, error.to_string().into()),
@@ -51,14 +51,14 @@ pub fn read(reader: &mut impl Files) -> Result<Value> {
     Ok(root)
 }
 
-struct Links {
+struct References {
     /// Where the first file is.
     home: Url,
     /// The other files that are referred to, each with its name in messages.
     names: IndexMap<Url, String>,
 }
 
-impl Links {
+impl References {
     /// `file` came from `url`, and will stand at the pointer `place`.
     fn rewrite(&mut self, file: &mut Value, url: &Url, place: &str) {
         let mut has_other_forms = false;

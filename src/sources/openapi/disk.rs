@@ -10,18 +10,18 @@ use super::fetch::ADVICE;
 use super::syntax::{self, MAX_BYTES, too_large};
 use crate::config::{Input, Inputs};
 use crate::error::{Error, Result};
-use crate::sources::stamp::Stamp;
+use crate::sources::file_state::FileState;
 
 pub struct Disk<'a> {
     first: &'a Path,
     inputs: &'a Inputs,
     bytes_read: usize,
-    pub stamps: Vec<Stamp>,
+    pub file_states: Vec<FileState>,
 }
 
 impl<'a> Disk<'a> {
     pub fn new(first: &'a Path, inputs: &'a Inputs) -> Self {
-        Self { first, inputs, bytes_read: 0, stamps: Vec::new() }
+        Self { first, inputs, bytes_read: 0, file_states: Vec::new() }
     }
 
     fn part(&mut self, url: &Url) -> Result<Value> {
@@ -32,7 +32,7 @@ impl<'a> Disk<'a> {
     }
 
     fn read(&mut self, path: &Path) -> Result<Input> {
-        self.stamps.push(Stamp::of(path));
+        self.file_states.push(FileState::of(path));
         match self.inputs.read(path) {
             Ok(input) if input.bytes.len() <= MAX_BYTES => {
                 self.bytes_read += input.bytes.len();

@@ -13,7 +13,7 @@ use crate::net::http::{self, Client, Request};
 use crate::sources::cache::Download;
 
 /// How long a silent server may hold up a start that a cached copy could serve.
-const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(5);
+const TIMEOUT_WHEN_CACHED: Duration = Duration::from_secs(5);
 const MAX_REDIRECTS: usize = 10;
 
 pub struct Downloader<'a> {
@@ -33,12 +33,12 @@ impl<'a> Downloader<'a> {
         for (name, value) in self.headers_for(url) {
             request.credentials.add_header(name, value)?;
         }
-        let patience = if has_copy { self.timeout.min(PATIENCE_WITH_A_COPY) } else { self.timeout };
+        let limit = if has_copy { self.timeout.min(TIMEOUT_WHEN_CACHED) } else { self.timeout };
         let answer = async {
             let answer = self.client.send(request).await;
             answer.map_err(|failure| Error::io(format!("{} Start the server", failure.message)))
         };
-        let response = within(patience, answer).await?;
+        let response = within(limit, answer).await?;
         within(self.timeout, body(response)).await
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::arguments::BodyLayout;
 use super::body::{Encoding, essence, is_json};
-use super::parameter::Place;
+use super::parameter::ParameterLocation;
 use super::style::{Format, Style, text};
 use crate::action::{Call, Uploads};
 use crate::net::http::{Payload, encode};
@@ -111,7 +111,7 @@ fn form(fields: &Map<String, Value>, rules: &Value) -> String {
 
 /// The format of a field whose Encoding Object treats it like a query parameter.
 fn styled(rule: &Value) -> Option<Format> {
-    let style = Style::of(Place::Query, rule["style"].as_str());
+    let style = Style::of(ParameterLocation::Query, rule["style"].as_str());
     let has_style =
         entries(rule).any(|(key, _)| matches!(key, "style" | "explode" | "allowReserved"));
     has_style.then(|| Format {

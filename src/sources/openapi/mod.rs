@@ -45,9 +45,9 @@ use self::document::{Document, methods};
 use self::fetch::Remote;
 use self::operation::Endpoint;
 use self::server::Servers;
-use super::described::Described;
 use super::draft::{self, Draft};
-use super::stamp::Stamp;
+use super::file_state::FileState;
+use super::static_source::StaticSource;
 use super::{Catalog, Host, Problem, Source, names, text};
 use crate::blocking;
 use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
@@ -66,17 +66,17 @@ pub async fn load(
     let (name, tool, host) = (Arc::from(name), tool.clone(), host.clone());
     let owned = settings.clone();
     let loading = blocking::run(move || {
-        let mut stamps = Vec::new();
+        let mut file_states = Vec::new();
         if matches!(owned.description, Location::File(_)) || !owned.overlays.is_empty() {
-            stamps.push(Stamp::of_accepted(&host.data_dir));
+            file_states.push(FileState::of_accepted(&host.data_dir));
         }
-        stamps.extend(owned.overlays.iter().map(|path| Stamp::of(path)));
+        file_states.extend(owned.overlays.iter().map(|path| FileState::of(path)));
         let inputs = Inputs::accepted(&host.data_dir)?;
         let (mut bundle, mut warnings) = match &owned.description {
             Location::File(path) => {
                 let mut disk = Disk::new(path, &inputs);
                 let bundle = bundle::read(&mut disk)?;
-                stamps.extend(disk.stamps);
+                file_states.extend(disk.file_states);
                 (bundle, Vec::new())
             }
             Location::Url(url) => {
@@ -96,9 +96,9 @@ pub async fn load(
         let oauth = auth.oauth.clone();
         let api =
             Arc::new(Api { document, servers: Servers::new(&owned), auth, client: client.clone() });
-        Ok(Described {
+        Ok(StaticSource {
             catalog: Arc::new(catalog(&api, &name, &tool, warnings)),
-            stamps,
+            file_states,
             oauth,
             client,
         })

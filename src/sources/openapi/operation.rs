@@ -8,11 +8,11 @@ use reqwest::header::{ACCEPT, HeaderValue};
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::arguments::{self, Flat, Layout};
+use super::arguments::{self, Flattened, Layout};
 use super::body::{self, Body};
 use super::naming::Naming;
 use super::pages;
-use super::parameter::{Parameter, Place};
+use super::parameter::{Parameter, ParameterLocation};
 use super::request::{Builder, Prepared};
 use super::schema::Converter;
 use crate::action::{
@@ -101,7 +101,7 @@ impl Endpoint {
         let Api { document, auth, .. } = &*self.api;
         let (item, operation) = self.objects()?;
         let mut parameters = Parameter::all(document, &self.path, [item, operation])?;
-        parameters.retain(|parameter| !auth.supplies(parameter.place, parameter.name));
+        parameters.retain(|parameter| !auth.supplies(parameter.location, parameter.name));
         Ok(Parts { item, operation, parameters, body: Body::of(document, operation)? })
     }
 
@@ -175,7 +175,7 @@ impl Operation for Endpoint {
         let document = &self.api.document;
         let Parts { item, operation, parameters, body } =
             self.parts().expect("only an endpoint whose parts resolve becomes an action");
-        let Flat { input, layout, flaws } = arguments::flatten(document, &parameters, body);
+        let Flattened { input, layout, flaws } = arguments::flatten(document, &parameters, body);
         self.plan.get_or_init(|| self.plan_for(layout, &input));
         let output = self.json_answer(operation).map_or_else(
             || json!({}),
@@ -188,8 +188,9 @@ impl Operation for Endpoint {
     fn options(&self) -> Vec<CallOption> {
         let layout = self.layout();
         // A header that the description declares is an argument already.
-        let has_key = layout.slots.iter().any(|slot| {
-            slot.place == Place::Header && slot.name.eq_ignore_ascii_case(http::IDEMPOTENCY_KEY)
+        let has_key = layout.bindings.iter().any(|binding| {
+            binding.location == ParameterLocation::Header
+                && binding.name.eq_ignore_ascii_case(http::IDEMPOTENCY_KEY)
         });
         let options = [
             (CallOption::AllPages, self.can_page()),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::arguments::Layout;
 use super::body::Encoding;
-use super::parameter::Place;
+use super::parameter::ParameterLocation;
 use crate::sources::draft::Configured;
 use crate::sources::json::{entries, items};
 use crate::sources::paging::{self, Paging, Parameter};
@@ -15,26 +15,33 @@ const PAGING_OBJECTS: [&str; 4] = ["page", "paging", "pagination", "options"];
 /// `input` is the schema of the operation's arguments.
 pub fn paging(configured: &Configured, layout: &Layout, input: &Value) -> Paging {
     let in_body = match layout.body.as_ref().map(|body| body.encoding) {
-        Some(Encoding::Json) => Some(paging::Place::Json),
-        Some(Encoding::Form) => Some(paging::Place::Form),
+        Some(Encoding::Json) => Some(paging::ParameterLocation::Json),
+        Some(Encoding::Form) => Some(paging::ParameterLocation::Form),
         _ => None,
     };
     let mut parameters = Vec::new();
     for (argument, schema) in entries(&input["properties"]) {
-        let (name, place) = match layout.slots.iter().find(|slot| slot.argument == argument) {
-            Some(slot) if slot.place == Place::Query => (&*slot.name, Some(paging::Place::Query)),
-            Some(slot) if slot.place == Place::Header => (&*slot.name, Some(paging::Place::Header)),
-            Some(_) => continue,
-            None => (argument.strip_prefix("body.").unwrap_or(argument), in_body),
-        };
-        let Some(place) = place else { continue };
+        let (name, location) =
+            match layout.bindings.iter().find(|binding| binding.argument == argument) {
+                Some(binding) if binding.location == ParameterLocation::Query => {
+                    (&*binding.name, Some(paging::ParameterLocation::Query))
+                }
+                Some(binding) if binding.location == ParameterLocation::Header => {
+                    (&*binding.name, Some(paging::ParameterLocation::Header))
+                }
+                Some(_) => continue,
+                None => (argument.strip_prefix("body.").unwrap_or(argument), in_body),
+            };
+        let Some(location) = location else { continue };
         let mut members = forms(schema).flat_map(|form| entries(&form["properties"])).peekable();
         if members.peek().is_none() {
-            parameters.push(parameter(name.to_owned(), place, schema));
+            parameters.push(parameter(name.to_owned(), location, schema));
         } else if PAGING_OBJECTS.contains(&name) {
-            parameters.extend(members.map(|(member, schema)| match place {
-                paging::Place::Json => parameter(format!("{name}.{member}"), place, schema),
-                _ => parameter(format!("{name}[{member}]"), place, schema),
+            parameters.extend(members.map(|(member, schema)| match location {
+                paging::ParameterLocation::Json => {
+                    parameter(format!("{name}.{member}"), location, schema)
+                }
+                _ => parameter(format!("{name}[{member}]"), location, schema),
             }));
         }
     }
@@ -43,11 +50,11 @@ pub fn paging(configured: &Configured, layout: &Layout, input: &Value) -> Paging
         action: configured.path.clone(),
         rule: configured.paging.clone(),
         parameters,
-        usual_place: in_body.unwrap_or_default(),
+        usual_location: in_body.unwrap_or_default(),
     }
 }
 
-fn parameter(name: String, place: paging::Place, schema: &Value) -> Parameter {
+fn parameter(name: String, location: paging::ParameterLocation, schema: &Value) -> Parameter {
     let is_text = |form: &Value| {
         form["type"] == "string" || items(&form["type"]).iter().any(|kind| kind == "string")
     };
@@ -57,7 +64,7 @@ fn parameter(name: String, place: paging::Place, schema: &Value) -> Parameter {
     let mut words = said.split(|c: char| !c.is_alphabetic());
     Parameter {
         name,
-        place,
+        location,
         counts: !forms(schema).any(is_text),
         default: number("default"),
         minimum: number("minimum"),

@@ -22,14 +22,14 @@ const RESERVED_HEADERS: [&str; 8] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum ParameterLocation {
     Path,
     Query,
     Header,
     Cookie,
 }
 
-impl Place {
+impl ParameterLocation {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Path => "path",
@@ -43,7 +43,7 @@ impl Place {
 /// A parameter as the description has it.
 pub struct Parameter<'a> {
     pub name: &'a str,
-    pub place: Place,
+    pub location: ParameterLocation,
     /// Null for a name in the path that the description forgot to declare.
     pub object: &'a Value,
     /// How the path spells it.
@@ -56,7 +56,8 @@ impl<'a> Parameter<'a> {
         let mut all: Vec<Self> = Vec::new();
         for variable @ Variable { name, .. } in target::variables(path) {
             let variable = Some(variable);
-            Self { name, place: Place::Path, object: &Value::Null, variable }.put_into(&mut all);
+            Self { name, location: ParameterLocation::Path, object: &Value::Null, variable }
+                .put_into(&mut all);
         }
         let [shared, own] = scopes.map(|scope| document.resolve(&scope["parameters"]).map(items));
         for object in shared?.iter().chain(own?) {
@@ -78,31 +79,39 @@ impl<'a> Parameter<'a> {
                 let why = format!("parameter {name:?} is a whole query that is not a form");
                 return Err(Error::invalid(why));
             }
-            return Ok(Self { name, place: Place::Query, object, variable: None });
+            return Ok(Self { name, location: ParameterLocation::Query, object, variable: None });
         }
-        let places = [Place::Path, Place::Query, Place::Header, Place::Cookie];
-        let place = places.into_iter().find(|place| object["in"] == place.as_str());
-        let place = place.ok_or_else(|| {
+        let locations = [
+            ParameterLocation::Path,
+            ParameterLocation::Query,
+            ParameterLocation::Header,
+            ParameterLocation::Cookie,
+        ];
+        let location = locations.into_iter().find(|location| object["in"] == location.as_str());
+        let location = location.ok_or_else(|| {
             Error::invalid(format!("parameter {name:?} has the unknown location {}", object["in"]))
         })?;
-        let name = if place == Place::Path { name.trim_matches(['+', '*']) } else { name };
-        Ok(Self { name, place, object, variable: None })
+        let name =
+            if location == ParameterLocation::Path { name.trim_matches(['+', '*']) } else { name };
+        Ok(Self { name, location, object, variable: None })
     }
 
     fn is_sent(&self, path: &str) -> bool {
-        match self.place {
-            Place::Path => target::variables(path).any(|it| it.name == self.name),
-            Place::Header => {
+        match self.location {
+            ParameterLocation::Path => target::variables(path).any(|it| it.name == self.name),
+            ParameterLocation::Header => {
                 !RESERVED_HEADERS.iter().any(|name| name.eq_ignore_ascii_case(self.name))
             }
-            Place::Query | Place::Cookie => true,
+            ParameterLocation::Query | ParameterLocation::Cookie => true,
         }
     }
 
     fn put_into(self, all: &mut Vec<Self>) {
-        let is_same = |other: &&mut Self| match (self.place, other.place) {
-            (Place::Header, Place::Header) => other.name.eq_ignore_ascii_case(self.name),
-            (own, place) => own == place && other.name == self.name,
+        let is_same = |other: &&mut Self| match (self.location, other.location) {
+            (ParameterLocation::Header, ParameterLocation::Header) => {
+                other.name.eq_ignore_ascii_case(self.name)
+            }
+            (own, location) => own == location && other.name == self.name,
         };
         match all.iter_mut().find(is_same) {
             Some(other) => *other = Self { variable: other.variable, ..self },
@@ -111,7 +120,7 @@ impl<'a> Parameter<'a> {
     }
 
     pub fn is_required(&self) -> bool {
-        self.place == Place::Path || self.object["required"] == true
+        self.location == ParameterLocation::Path || self.object["required"] == true
     }
 
     pub fn schema(&self) -> Option<&'a Value> {
@@ -120,7 +129,7 @@ impl<'a> Parameter<'a> {
     }
 
     pub fn format(&self) -> Format {
-        let style = Style::of(self.place, self.object["style"].as_str());
+        let style = Style::of(self.location, self.object["style"].as_str());
         // In Swagger 2.0, a parameter's extensions have moved into its schema.
         let says = |key: &str| self.object[key] == true || self.object["schema"][key] == true;
         let is_encoded = says("x-ms-skip-url-encoding");
@@ -131,9 +140,11 @@ impl<'a> Parameter<'a> {
             explode: self.object["explode"]
                 .as_bool()
                 .unwrap_or(matches!(style, Style::Form | Style::Cookie)),
-            allow_reserved: matches!(self.place, Place::Query | Place::Path)
-                && (says("allowReserved") || is_encoded || is_reserved),
-            spans_segments: self.place == Place::Path && (spans || is_encoded),
+            allow_reserved: matches!(
+                self.location,
+                ParameterLocation::Query | ParameterLocation::Path
+            ) && (says("allowReserved") || is_encoded || is_reserved),
+            spans_segments: self.location == ParameterLocation::Path && (spans || is_encoded),
             as_json: entries(&self.object["content"]).any(|(media, _)| body::is_json(media)),
         }
     }

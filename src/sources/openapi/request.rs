@@ -8,11 +8,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::api::Api;
-use super::arguments::{Layout, Slot};
+use super::arguments::{Binding, Layout};
 use super::document::operation;
 use super::encode;
-use super::parameter::Place;
-use super::target::{self, Filling};
+use super::parameter::ParameterLocation;
+use super::target::{self, PathValue};
 use crate::action::{Call, Failure, Output, Request};
 use crate::net::http::{self, IDEMPOTENCY_KEY};
 use crate::sources::json::entries;
@@ -30,18 +30,19 @@ impl<'a> Builder<'a> {
     /// An argument that is missing has been reported by the schema's check.
     pub fn url(&mut self, server: Url, template: &str, method: &str) -> Url {
         let Self { api, layout, call, .. } = *self;
-        let given = |place| {
-            let slots = layout.slots.iter().filter(move |slot| slot.place == place);
-            slots.filter_map(|slot| Some((slot, call.args.get(&slot.argument)?)))
+        let given = |location| {
+            let bindings =
+                layout.bindings.iter().filter(move |binding| binding.location == location);
+            bindings.filter_map(|binding| Some((binding, call.args.get(&binding.argument)?)))
         };
-        let fillings = |is_strict: bool| -> Vec<_> {
-            let filling = |(Slot { name, argument, format, .. }, value): (&'a Slot, _)| {
+        let path_values = |is_strict: bool| -> Vec<_> {
+            let path_value = |(Binding { name, argument, format, .. }, value): (&'a Binding, _)| {
                 let format = if is_strict { format.strict() } else { *format };
-                Filling { name, argument, encoded: format.path(name, value) }
+                PathValue { name, argument, encoded: format.path(name, value) }
             };
-            given(Place::Path).map(filling).collect()
+            given(ParameterLocation::Path).map(path_value).collect()
         };
-        let (mut chosen, strict) = (fillings(false), fillings(true));
+        let (mut chosen, strict) = (path_values(false), path_values(true));
         // A slash or a colon that is left as it is must not turn the call into another action.
         if chosen != strict {
             let has_method = |item| {
@@ -52,7 +53,8 @@ impl<'a> Builder<'a> {
                 chosen = strict;
             }
         }
-        let is_argument = |name: &str| given(Place::Query).any(|(slot, _)| slot.name == name);
+        let is_argument =
+            |name: &str| given(ParameterLocation::Query).any(|(binding, _)| binding.name == name);
         let is_label = api.document.has_label_for_query(template);
         target::url(
             server,
@@ -65,14 +67,14 @@ impl<'a> Builder<'a> {
 
     pub fn fill(&mut self, request: &mut http::Request) {
         let Self { layout, call, .. } = *self;
-        for slot in &layout.slots {
+        for binding in &layout.bindings {
             // In a URL or a header, null is a value that is not there.
-            let is_there = |value: &&Value| !value.is_null() || slot.format.as_json;
-            let Some(value) = call.args.get(&slot.argument).filter(is_there) else { continue };
+            let is_there = |value: &&Value| !value.is_null() || binding.format.as_json;
+            let Some(value) = call.args.get(&binding.argument).filter(is_there) else { continue };
             if let Err(why) =
-                self.check_keys(slot, value).and_then(|()| place(slot, value, request))
+                self.check_keys(binding, value).and_then(|()| put(binding, value, request))
             {
-                self.problems.push(format!("`{}` {why}", slot.argument));
+                self.problems.push(format!("`{}` {why}", binding.argument));
             }
         }
         for (name, value) in [
@@ -81,7 +83,7 @@ impl<'a> Builder<'a> {
             (CONTENT_TYPE, &call.options.content_type),
         ] {
             let Some(value) = value else { continue };
-            let outcome = if self.api.auth.supplies(Place::Header, name.as_str()) {
+            let outcome = if self.api.auth.supplies(ParameterLocation::Header, name.as_str()) {
                 Err("cannot replace a header that the config sets".to_owned())
             } else {
                 header(value).map(|value| request.headers.insert(&name, value))
@@ -105,13 +107,13 @@ impl<'a> Builder<'a> {
     }
 
     /// An exploded object's keys become parameters, and must not pose as other ones.
-    fn check_keys(&self, slot: &Slot, value: &Value) -> Result<(), String> {
+    fn check_keys(&self, binding: &Binding, value: &Value) -> Result<(), String> {
         let is_taken = |key: &str| {
-            let mut others = self.layout.slots.iter().filter(|other| other.name != slot.name);
-            others.any(|other| other.place == slot.place && other.name == key)
-                || self.api.auth.supplies(slot.place, key)
+            let mut others = self.layout.bindings.iter().filter(|other| other.name != binding.name);
+            others.any(|other| other.location == binding.location && other.name == key)
+                || self.api.auth.supplies(binding.location, key)
         };
-        match entries(value).find(|(key, _)| slot.format.spreads_keys() && is_taken(key)) {
+        match entries(value).find(|(key, _)| binding.format.spreads_keys() && is_taken(key)) {
             Some((key, _)) => {
                 Err(format!("cannot have the key {key:?}, which is another parameter"))
             }
@@ -120,22 +122,27 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn place(slot: &Slot, value: &Value, request: &mut http::Request) -> Result<(), String> {
+fn put(binding: &Binding, value: &Value, request: &mut http::Request) -> Result<(), String> {
     // Joined first, as each appending copies all that came before.
     let joined = |separator: &str| {
-        let pairs = slot.format.pairs(&slot.name, value);
+        let pairs = binding.format.pairs(&binding.name, value);
         (!pairs.is_empty()).then(|| pairs.join(separator))
     };
-    match slot.place {
-        Place::Path => {}
-        Place::Query => {
+    match binding.location {
+        ParameterLocation::Path => {}
+        ParameterLocation::Query => {
             if let Some(pairs) = joined("&") {
                 http::append_query(&mut request.url, &pairs);
             }
         }
-        Place::Cookie => {
+        ParameterLocation::Cookie => {
             let ends_pair = |c: char| c == ';' || c.is_control();
-            if slot.format.pairs(&slot.name, value).iter().any(|pair| pair.contains(ends_pair)) {
+            if binding
+                .format
+                .pairs(&binding.name, value)
+                .iter()
+                .any(|pair| pair.contains(ends_pair))
+            {
                 return Err(
                     "goes into a cookie as it is, so it cannot hold `;` or a line break".into()
                 );
@@ -144,10 +151,10 @@ fn place(slot: &Slot, value: &Value, request: &mut http::Request) -> Result<(), 
                 http::append_cookie(&mut request.headers, &pairs);
             }
         }
-        Place::Header => {
-            let name = HeaderName::try_from(&slot.name)
+        ParameterLocation::Header => {
+            let name = HeaderName::try_from(&binding.name)
                 .map_err(|_| "cannot be sent: no header can have that name")?;
-            request.headers.insert(name, header(&slot.format.header(value))?);
+            request.headers.insert(name, header(&binding.format.header(value))?);
         }
     }
     Ok(())

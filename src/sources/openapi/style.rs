@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
-use super::parameter::Place;
+use super::parameter::ParameterLocation;
 use crate::net::http::encode;
 
 /// Even with `allowReserved`, a value must not end its own pair or change its meaning.
@@ -43,17 +43,17 @@ pub enum Style {
 }
 
 impl Style {
-    pub fn of(place: Place, name: Option<&str>) -> Self {
-        match (place, name) {
+    pub fn of(location: ParameterLocation, name: Option<&str>) -> Self {
+        match (location, name) {
             (_, Some("spaceDelimited")) => Self::SpaceDelimited,
             (_, Some("pipeDelimited")) => Self::PipeDelimited,
             (_, Some("tabDelimited")) => Self::TabDelimited,
-            (Place::Path, Some("label")) => Self::Label,
-            (Place::Path, Some("matrix")) => Self::Matrix,
-            (Place::Path | Place::Header, _) => Self::Simple,
-            (Place::Query, Some("deepObject")) => Self::DeepObject,
-            (Place::Cookie, Some("cookie")) => Self::Cookie,
-            (Place::Query | Place::Cookie, _) => Self::Form,
+            (ParameterLocation::Path, Some("label")) => Self::Label,
+            (ParameterLocation::Path, Some("matrix")) => Self::Matrix,
+            (ParameterLocation::Path | ParameterLocation::Header, _) => Self::Simple,
+            (ParameterLocation::Query, Some("deepObject")) => Self::DeepObject,
+            (ParameterLocation::Cookie, Some("cookie")) => Self::Cookie,
+            (ParameterLocation::Query | ParameterLocation::Cookie, _) => Self::Form,
         }
     }
 

@@ -48,9 +48,10 @@ fn find(root: &Value, section: &str) -> Vec<(String, Vec<Value>)> {
             done += 1;
         }
         let is_whole = family.len() <= MAX_SUBTYPES;
-        let links = family.into_iter().skip(1).take(MAX_SUBTYPES).map(|to| json!({"$ref": to}));
+        let references =
+            family.into_iter().skip(1).take(MAX_SUBTYPES).map(|to| json!({"$ref": to}));
         let (mut known, unknown): (Vec<_>, Vec<_>) =
-            links.partition(|it| resolve(root, it).is_ok());
+            references.partition(|it| resolve(root, it).is_ok());
         known.extend(
             (!is_whole || !unknown.is_empty()).then(|| json!({"additionalProperties": true})),
         );

@@ -7,7 +7,7 @@ use crate::net::http::append_query;
 
 /// The value of one `{name}` in a path.
 #[derive(PartialEq)]
-pub struct Filling<'a> {
+pub struct PathValue<'a> {
     pub name: &'a str,
     pub argument: &'a str,
     pub encoded: String,
@@ -60,36 +60,38 @@ fn path_and_query(template: &str) -> (&str, &str) {
 pub fn url(
     mut base: Url,
     template: &str,
-    fillings: &[Filling],
+    path_values: &[PathValue],
     keeps: impl Fn(&str) -> bool,
     problems: &mut Vec<String>,
 ) -> Url {
     let (path, query) = path_and_query(template);
-    let filled = fill(path.strip_prefix('/').unwrap_or(path), fillings, problems);
+    let filled = fill(path.strip_prefix('/').unwrap_or(path), path_values, problems);
     let full = format!("{}/{filled}", base.path().trim_end_matches('/'));
     base.set_path(&full);
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         if keeps(pair.split('=').next().unwrap_or_default()) {
-            append_query(&mut base, &fill(pair, fillings, &mut Vec::new()));
+            append_query(&mut base, &fill(pair, path_values, &mut Vec::new()));
         }
     }
     base
 }
 
-fn fill(template: &str, fillings: &[Filling], problems: &mut Vec<String>) -> String {
+fn fill(template: &str, path_values: &[PathValue], problems: &mut Vec<String>) -> String {
     let mut filled = String::new();
     let mut values = Vec::new();
     for (text, variable) in pieces(template) {
         filled += text;
-        let filling = |it: Variable| fillings.iter().find(|filling| filling.name == it.name);
-        let Some((variable, filling)) = variable.and_then(|it| Some((it, filling(it)?))) else {
+        let path_value =
+            |it: Variable| path_values.iter().find(|path_value| path_value.name == it.name);
+        let Some((variable, path_value)) = variable.and_then(|it| Some((it, path_value(it)?)))
+        else {
             continue;
         };
         // Such values are often given with the slash that the template has already.
         let is_at_start = filled.is_empty() || filled.ends_with('/');
-        let value = filling.encoded.strip_prefix('/').filter(|_| is_at_start);
-        let value = value.unwrap_or(&filling.encoded);
-        values.push((variable, filling.argument, filled.len()..filled.len() + value.len()));
+        let value = path_value.encoded.strip_prefix('/').filter(|_| is_at_start);
+        let value = value.unwrap_or(&path_value.encoded);
+        values.push((variable, path_value.argument, filled.len()..filled.len() + value.len()));
         filled += value;
     }
     for (variable, argument, range) in values {
@@ -137,15 +139,15 @@ fn has_form(value: &str, form: &str) -> bool {
 /// Whether the filled path is also that of one of `others`, which spells out more of it.
 pub fn fits_another<'a>(
     template: &str,
-    fillings: &[Filling],
+    path_values: &[PathValue],
     others: impl Iterator<Item = &'a str>,
 ) -> bool {
     let own = path_and_query(template).0;
-    let path = fill(own, fillings, &mut Vec::new());
+    let path = fill(own, path_values, &mut Vec::new());
     let spelled = |path: &str| pieces(path).iter().map(|(text, _)| text.len()).sum::<usize>();
     // The other's value may span segments where this one's does.
     let shared: Vec<_> =
-        fillings.iter().filter(|it| it.encoded.contains('/')).map(|it| it.name).collect();
+        path_values.iter().filter(|it| it.encoded.contains('/')).map(|it| it.name).collect();
     let fits = |other: &str| {
         let mut ends = vec![0];
         for (text, variable) in pieces(other) {

@@ -1,10 +1,10 @@
 //! Finds the next page where the server names none: by an offset, a number or an item's id.
 
 use super::Paging;
+use super::hints::PAGE_NUMBERS;
 use super::next::{Answer, Next};
 use super::page::text_of;
 use super::parameter::{AFTER_ITEM, BEFORE_ITEM, OFFSETS, Parameter};
-use super::signs::PAGE_NUMBERS;
 use crate::net::http::Request;
 use crate::sources::raw_json::member;
 
@@ -39,7 +39,7 @@ impl<'a> Counter<'a> {
         answer.items.last()?;
         self.guess = if is_sure { Guess::WhereItIs } else { Guess::ThatItExists };
         let rule = &self.paging.rule;
-        let is_flagged = answer.signs.more.is_some();
+        let is_flagged = answer.hints.more.is_some();
         let next = match (&rule.offset, &rule.page) {
             (Some(_), _) => self.by_offset(answer, true),
             (_, Some(_)) => self.by_number(answer),
@@ -68,7 +68,7 @@ impl<'a> Counter<'a> {
 
     fn by_number(&mut self, answer: &Answer) -> Option<Next> {
         let page = self.paging.counter(&self.paging.rule.page, PAGE_NUMBERS)?;
-        let stated = answer.signs.page_number.filter(|number| *number <= 1);
+        let stated = answer.hints.page_number.filter(|number| *number <= 1);
         let now = position(&page, answer.request, stated.unwrap_or(0))?;
         if now == 0 {
             self.guess = Guess::ThatItIsTheSecond;
@@ -78,7 +78,7 @@ impl<'a> Counter<'a> {
 
     fn by_item(&mut self, answer: &Answer) -> Option<Next> {
         let ids: Vec<_> = answer.items.iter().map(|item| id_of(item)).collect::<Option<_>>()?;
-        let is_flagged = answer.signs.more.is_some();
+        let is_flagged = answer.hints.more.is_some();
         let taker = |names| self.paging.parameter(names).filter(|it| is_flagged || !it.takes_no_id);
         let (after, before) = (taker(AFTER_ITEM), taker(BEFORE_ITEM));
         let set = |to: &Parameter, id: &str| Next::Set(to.clone(), id.to_owned());

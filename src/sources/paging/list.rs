@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use url::Url;
 
+use super::hints::{PAGING_OBJECTS, is_about_paging, is_pointer_name};
 use super::page::{Field, Page, plain};
-use super::signs::{PAGING_OBJECTS, is_about_paging, is_pointer_name};
-use super::{Doubt, quoted};
+use super::{Ambiguity, quoted};
 use crate::sources::raw_json::parts;
 use crate::wording::is_among;
 
@@ -41,7 +41,7 @@ impl List {
     }
 
     /// The array of the page's items, as the server wrote it.
-    pub fn find<'a>(&mut self, page: &Page<'a>, url: &Url) -> Result<&'a str, Doubt> {
+    pub fn find<'a>(&mut self, page: &Page<'a>, url: &Url) -> Result<&'a str, Ambiguity> {
         if self.place.is_none() {
             (self.place, self.is_guessed) = (choose(page, url)?, true);
         }
@@ -57,7 +57,7 @@ impl List {
             page.in_body().filter(|it| is_open && !self.beside.contains(&it.place)).find(is_rival)
         {
             let rival = quoted(&rival.place);
-            return Err(Doubt::new(
+            return Err(Ambiguity::new(
                 format!("a later page has another list, {rival}"),
                 format!("items = {rival}"),
             ));
@@ -78,11 +78,11 @@ impl List {
             return Ok("[]");
         }
         Err(match &self.place {
-            Some(place) => Doubt::new(
+            Some(place) => Ambiguity::new(
                 format!("an answer has no list at {}", quoted(place)),
                 r#"items = "PATH.TO.LIST""#,
             ),
-            None => Doubt::plain("the answer holds no JSON list; call without this flag"),
+            None => Ambiguity::plain("the answer holds no JSON list; call without this flag"),
         })
     }
 }
@@ -94,7 +94,7 @@ pub fn longest<'p>(page: &'p Page) -> &'p str {
 }
 
 /// `None` if no array has items.
-fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
+fn choose(page: &Page, url: &Url) -> Result<Option<String>, Ambiguity> {
     let is_candidate = |field: &&Field| {
         let is_aside = |name: &String| is_among(name, NOT_LISTS) || is_among(name, PAGING_OBJECTS);
         field.is_array()
@@ -147,7 +147,7 @@ fn choose(page: &Page, url: &Url) -> Result<Option<String>, Doubt> {
             arrays.sort_by_key(|array| std::cmp::Reverse(array.json.len()));
             let places: Vec<_> = arrays.iter().take(8).map(|array| quoted(&array.place)).collect();
             let why = format!("it is not clear which array is the list: {}", places.join(" or "));
-            Err(Doubt::new(why, format!("items = {}", places[0])))
+            Err(Ambiguity::new(why, format!("items = {}", places[0])))
         }
     }
 }

@@ -1,25 +1,25 @@
 //! Lists that come in pages. A list is called whole only when nothing suggests that it goes on.
 
 mod count;
-mod link;
+mod hints;
+mod link_header;
 mod list;
 mod next;
 mod page;
 mod parameter;
-mod signs;
 mod walk;
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use self::hints::{Hints, PAGE_NUMBERS};
 use self::list::List;
 use self::next::{Answer, Pager};
 use self::page::{Page, is_blank};
-pub use self::parameter::{Parameter, Place};
-use self::signs::{PAGE_NUMBERS, Signs};
+pub use self::parameter::{Parameter, ParameterLocation};
 pub use self::walk::{all_pages, end_list};
 use crate::action::{Exit, Failure};
-use crate::config::{PagingRule, Whereabouts};
+use crate::config::{AnswerField, PagingRule};
 use crate::net::http::Request;
 use crate::sources::raw_json::parts;
 use crate::wording::{brief, is_among};
@@ -36,11 +36,11 @@ pub struct Paging {
     pub rule: PagingRule,
     pub parameters: Vec<Parameter>,
     /// Where a parameter goes that the rule names and the description does not.
-    pub usual_place: Place,
+    pub usual_location: ParameterLocation,
 }
 
 /// Why a list cannot be called whole.
-struct Doubt {
+struct Ambiguity {
     why: String,
     /// The keys of a `paging` rule that would settle it.
     rule: Option<String>,
@@ -48,7 +48,7 @@ struct Doubt {
     or_else: &'static str,
 }
 
-impl Doubt {
+impl Ambiguity {
     fn new(why: impl Into<String>, rule: impl Into<String>) -> Self {
         Self { rule: Some(rule.into()), ..Self::plain(why) }
     }
@@ -71,7 +71,7 @@ impl Paging {
         if let (Some(page), None) = (choosers.next(), choosers.next())
             && let Some(first) = page.default.filter(|_| is_among(&page.word(), PAGE_NUMBERS))
             && page.get(request).is_none()
-            && self.rule.cursor == Whereabouts::Unstated
+            && self.rule.cursor == AnswerField::Unstated
         {
             // A request that cannot take it fails when it is asked to take the second.
             let _ = page.set(request, &first.to_string());
@@ -92,30 +92,30 @@ impl Paging {
         let found = list.find(&page, &request.url);
         let items: Vec<_> =
             parts(found.as_deref().unwrap_or_else(|_| list::longest(&page))).collect();
-        let mut signs = Signs::of(&page, &list.name());
+        let mut hints = Hints::of(&page, &list.name());
         if page.in_body().any(|field| field.path == ["id"]) {
             // One thing has a `total` or a `next_step` of its own.
-            signs.pointers.retain(|it| {
+            hints.pointers.retain(|it| {
                 it.is_header || it.name().contains("page") || it.name().contains("cursor")
             });
-            signs.total = signs.total.filter(|total| total.place.starts_with("header."));
-            signs.positions.clear();
+            hints.total = hints.total.filter(|total| total.place.starts_with("header."));
+            hints.positions.clear();
         }
         if items.is_empty() {
             // With no items to count, only what is plainly about pages is believed.
-            let has_lists = found.as_ref().err().is_none_or(|doubt| doubt.rule.is_some());
-            signs
+            let has_lists = found.as_ref().err().is_none_or(|ambiguity| ambiguity.rule.is_some());
+            hints
                 .pointers
                 .retain(|it| it.is_header || has_lists && it.name() != "nextstreamposition");
-            signs.more = signs.more.filter(|it| it.is_header || has_lists);
-            signs.total = None;
+            hints.more = hints.more.filter(|it| it.is_header || has_lists);
+            hints.total = None;
         }
-        let answer = Answer { request, page: &page, items: &items, signs };
+        let answer = Answer { request, page: &page, items: &items, hints };
         let mut pager = Pager::new(self, request);
         pager.note(&answer);
         let why = match &self.rule.cursor {
-            Whereabouts::At(place)
-                if !answer.signs.is_last && page.at(place, &[]).is_some_and(|it| !is_blank(it)) =>
+            AnswerField::At(place)
+                if !answer.hints.is_last && page.at(place, &[]).is_some_and(|it| !is_blank(it)) =>
             {
                 format!("{} leads on", quoted(place))
             }
@@ -151,7 +151,7 @@ impl Paging {
         let declared = self.parameters.iter().find(|it| it.name == name).cloned();
         declared.unwrap_or(Parameter {
             name: name.into(),
-            place: self.usual_place,
+            location: self.usual_location,
             ..Parameter::default()
         })
     }
@@ -164,7 +164,7 @@ impl Paging {
         }
     }
 
-    fn failure(&self, Doubt { why, rule, or_else }: Doubt) -> Failure {
+    fn failure(&self, Ambiguity { why, rule, or_else }: Ambiguity) -> Failure {
         let advice = rule.map(|rule| {
             let (source, action) = (&self.source, quoted(&self.action));
             format!(

@@ -3,11 +3,11 @@
 use url::Url;
 
 use super::count::{Counter, Guess};
+use super::hints::{Hints, PAGE_NUMBERS, PAGE_SIZES, Total};
 use super::page::{Field, Page, is_blank, text_of};
 use super::parameter::{OFFSETS, Parameter, TOKENS};
-use super::signs::{PAGE_NUMBERS, PAGE_SIZES, Signs, Total};
-use super::{Doubt, Paging, WHOLE, quoted};
-use crate::config::Whereabouts;
+use super::{Ambiguity, Paging, WHOLE, quoted};
+use crate::config::AnswerField;
 use crate::net::http::Request;
 use crate::wording::is_among;
 
@@ -25,7 +25,7 @@ pub struct Answer<'a> {
     pub request: &'a Request,
     pub page: &'a Page<'a>,
     pub items: &'a [&'a str],
-    pub signs: Signs<'a>,
+    pub hints: Hints<'a>,
 }
 
 pub struct Pager<'a> {
@@ -73,42 +73,42 @@ impl<'a> Pager<'a> {
     pub fn note(&mut self, answer: &Answer) {
         self.position = self.position.map(|at| at.saturating_add(answer.items.len() as u64));
         self.pages = self.pages.map(|pages| pages + 1);
-        self.is_led |= answer.signs.is_led;
+        self.is_led |= answer.hints.is_led;
         let total = match &self.paging.rule.total {
-            Whereabouts::Unstated => answer.signs.total.clone(),
-            Whereabouts::Nowhere => None,
-            Whereabouts::At(place) => {
+            AnswerField::Unstated => answer.hints.total.clone(),
+            AnswerField::Absent => None,
+            AnswerField::At(place) => {
                 let count = answer.page.at(place, &[]).and_then(|it| text_of(it).parse().ok());
                 count.map(|count| Total { count, place: place.clone(), is_exact: true })
             }
         };
-        self.page_total = answer.signs.page_total.clone().or(self.page_total.take());
+        self.page_total = answer.hints.page_total.clone().or(self.page_total.take());
         // Some servers state it on the first page alone, and zero on the others.
         self.total = total.filter(|total| total.count > 0).or(self.total.take());
     }
 
     /// `None` if there is no way on.
     pub fn next(&mut self, answer: &Answer) -> Option<Next> {
-        let (rule, signs) = (&self.paging.rule, &answer.signs);
+        let (rule, hints) = (&self.paging.rule, &answer.hints);
         self.counter.guess = Guess::Nothing;
-        let in_link_header = signs.pointers.iter().any(|it| it.is_header && it.path[0] == "link");
-        if signs.is_last && !in_link_header {
+        let in_link_header = hints.pointers.iter().any(|it| it.is_header && it.path[0] == "link");
+        if hints.is_last && !in_link_header {
             return None;
         }
         match &rule.cursor {
-            Whereabouts::Nowhere => return None,
-            Whereabouts::At(place) => return self.as_configured(place, answer),
-            Whereabouts::Unstated => {}
+            AnswerField::Absent => return None,
+            AnswerField::At(place) => return self.as_configured(place, answer),
+            AnswerField::Unstated => {}
         }
         let must_count = rule.offset.is_some() || rule.page.is_some();
         if !must_count && let Some(next) = self.as_named(answer) {
             self.is_led = true;
             return Some(next);
         }
-        let is_sure = signs.more.is_some()
-            || !signs.pointers.is_empty()
+        let is_sure = hints.more.is_some()
+            || !hints.pointers.is_empty()
             || self.unmet_total(answer).is_some();
-        let is_flagged = signs.more.is_some() || !signs.pointers.is_empty();
+        let is_flagged = hints.more.is_some() || !hints.pointers.is_empty();
         if !is_flagged && (self.is_total_reached(answer) || self.is_led && !is_sure && !must_count)
         {
             return None;
@@ -133,13 +133,13 @@ impl<'a> Pager<'a> {
     /// The way on that the answer names. A cursor for a parameter of its own name comes before a
     /// link in the body, which may lack the caller's filters.
     fn as_named(&self, answer: &Answer) -> Option<Next> {
-        let Answer { request, signs, items, .. } = answer;
+        let Answer { request, hints, items, .. } = answer;
         // Box gives a position in its stream of events for ever.
         let is_spent = |field: &&&Field| items.is_empty() && field.name() == "nextstreamposition";
-        let pointers = || signs.pointers.iter().filter(|field| !is_spent(field)).copied();
+        let pointers = || hints.pointers.iter().filter(|field| !is_spent(field)).copied();
         let links = || pointers().filter(|field| is_link(field, &request.url));
         let link = |field: &Field| Next::Link(field.text());
-        let cursors: Vec<_> = match signs.is_led {
+        let cursors: Vec<_> = match hints.is_led {
             // Beside a field that is named for the next page, the others describe this one.
             true => pointers().filter(|field| !is_link(field, &request.url)).collect(),
             false => self.fresh_positions(answer).filter(|_| !items.is_empty()).collect(),
@@ -162,14 +162,14 @@ impl<'a> Pager<'a> {
     fn fresh_positions<'p>(&self, answer: &'p Answer) -> impl Iterator<Item = &'p Field<'p>> {
         let sent = self.paging.parameters.iter().filter_map(|it| it.get(answer.request));
         let sent: Vec<_> = sent.collect();
-        answer.signs.positions.iter().copied().filter(move |field| !sent.contains(&field.text()))
+        answer.hints.positions.iter().copied().filter(move |field| !sent.contains(&field.text()))
     }
 
     fn is_total_reached(&self, answer: &Answer) -> bool {
         let total = self.total.as_ref().filter(|total| total.is_exact);
         // On the first page it may be that page's own total, as some of Gitea's are.
-        let is_vague = self.pages == Some(1) && answer.signs.page_size.is_none();
-        let pages = answer.signs.page_total.as_ref().filter(|_| self.total.is_none());
+        let is_vague = self.pages == Some(1) && answer.hints.page_size.is_none();
+        let pages = answer.hints.page_total.as_ref().filter(|_| self.total.is_none());
         total.is_some_and(|total| Some(total.count) == self.position) && !is_vague
             || pages.is_some_and(|pages| Some(pages.count) == self.pages)
     }
@@ -179,7 +179,7 @@ impl<'a> Pager<'a> {
             size.get(answer.request).and_then(|given| given.parse().ok()).or(size.default)
         });
         !answer.items.is_empty()
-            && answer.signs.page_size.or(asked) == Some(answer.items.len() as u64)
+            && answer.hints.page_size.or(asked) == Some(answer.items.len() as u64)
     }
 
     /// Whether as many items have come as the server said that there are.
@@ -190,10 +190,10 @@ impl<'a> Pager<'a> {
     }
 
     /// Why a page that gives no sign may be cut short all the same, by a size that the server chose.
-    pub fn hint_of_more(&self, answer: &Answer) -> Option<Doubt> {
+    pub fn hint_of_more(&self, answer: &Answer) -> Option<Ambiguity> {
         let (paging, count) = (self.paging, answer.items.len() as u64);
-        let is_settled = paging.rule.cursor == Whereabouts::Nowhere
-            || answer.signs.is_last
+        let is_settled = paging.rule.cursor == AnswerField::Absent
+            || answer.hints.is_last
             || self.is_led
             || self.takes_cursor(answer)
             || self.total.is_some() && !answer.page.is_bare_array();
@@ -207,9 +207,9 @@ impl<'a> Pager<'a> {
         let is_suspect = given.contains(&count)
             || USUAL_PAGE_SIZES.contains(&count) && usual.is_none_or(|usual| usual <= count);
         ((has_range || !windows.is_empty()) && count > 1 && !is_settled && is_suspect).then(|| {
-            Doubt {
+            Ambiguity {
                 or_else: WHOLE,
-                ..Doubt::new(format!("it has exactly {count} items"), r#"offset = "NAME""#)
+                ..Ambiguity::new(format!("it has exactly {count} items"), r#"offset = "NAME""#)
             }
         })
     }
@@ -228,7 +228,7 @@ impl<'a> Pager<'a> {
     fn unmet_total(&self, answer: &Answer) -> Option<String> {
         let pages = || {
             let (Total { count, place, .. }, reached) = (self.page_total.as_ref()?, self.pages?);
-            let is_believed = self.paging.rule.total == Whereabouts::Unstated;
+            let is_believed = self.paging.rule.total == AnswerField::Unstated;
             (is_believed
                 && self.total.is_none()
                 && reached < *count
@@ -239,21 +239,21 @@ impl<'a> Pager<'a> {
     }
 
     /// What suggests that the list goes on after this page.
-    pub fn sign_of_more(&self, answer: &Answer) -> Option<Doubt> {
-        let (rule, signs) = (&self.paging.rule, &answer.signs);
-        if rule.cursor == Whereabouts::Nowhere {
+    pub fn sign_of_more(&self, answer: &Answer) -> Option<Ambiguity> {
+        let (rule, hints) = (&self.paging.rule, &answer.hints);
+        if rule.cursor == AnswerField::Absent {
             return None;
         }
         let cursor = |field: &Field| {
             let place = quoted(&field.place);
             let taker =
                 if is_link(field, &answer.request.url) { "" } else { r#", param = "NAME""# };
-            Doubt::new(format!("{place} leads on"), format!("cursor = {place}{taker}"))
+            Ambiguity::new(format!("{place} leads on"), format!("cursor = {place}{taker}"))
         };
-        let is_ruled = rule.cursor != Whereabouts::Unstated && self.counter.has_gone_on;
+        let is_ruled = rule.cursor != AnswerField::Unstated && self.counter.has_gone_on;
         let is_spent = answer.items.is_empty() && self.counter.has_gone_on;
-        let pointer = signs.pointers.first().filter(|_| !signs.is_last && !is_ruled && !is_spent);
-        let is_open = !signs.is_last
+        let pointer = hints.pointers.first().filter(|_| !hints.is_last && !is_ruled && !is_spent);
+        let is_open = !hints.is_last
             && !self.is_led
             && !answer.items.is_empty()
             && self.total.as_ref().is_none_or(|total| Some(total.count) != self.position);
@@ -261,15 +261,15 @@ impl<'a> Pager<'a> {
         if let Some(field) = pointer.copied().or_else(position) {
             return Some(cursor(field));
         }
-        if let Some(flag) = signs.more {
+        if let Some(flag) = hints.more {
             let why = format!("{} is {}", quoted(&flag.place), flag.text());
-            return Some(Doubt::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#));
+            return Some(Ambiguity::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#));
         }
         if let Some(why) = self.unmet_total(answer) {
-            return Some(Doubt::of_total(why));
+            return Some(Ambiguity::of_total(why));
         }
         (is_open && !self.takes_cursor(answer) && self.is_full(answer)).then(|| {
-            Doubt::new(
+            Ambiguity::new(
                 format!("the page is full, with {} items", answer.items.len()),
                 r#"offset = "NAME""#,
             )

@@ -7,7 +7,7 @@ use reqwest::header::{HeaderMap, LINK};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::link;
+use super::link_header;
 use crate::sources::raw_json::{member, members, parts};
 
 /// How many objects deep a list or a cursor may lie.
@@ -60,7 +60,7 @@ impl<'a> Page<'a> {
                 self.fields.push(Field { place, path, json, is_header: true });
             };
             if name == LINK {
-                for (relation, target) in link::relations(&value) {
+                for (relation, target) in link_header::relations(&value) {
                     add(vec!["link".to_owned(), relation], target);
                 }
                 continue;

@@ -4,8 +4,8 @@ use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
+use super::hints::{PAGE_NUMBERS, PAGE_SIZES};
 use super::page::{plain, text_of};
-use super::signs::{PAGE_NUMBERS, PAGE_SIZES};
 use crate::net::http::{Payload, Request, encode};
 use crate::wording::is_among;
 
@@ -21,7 +21,7 @@ pub const BEFORE_ITEM: &str = "beforeid before";
 pub struct Parameter {
     /// In a JSON body, a dotted path.
     pub name: String,
-    pub place: Place,
+    pub location: ParameterLocation,
     /// Whether it holds a number.
     pub counts: bool,
     pub default: Option<u64>,
@@ -31,7 +31,7 @@ pub struct Parameter {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Place {
+pub enum ParameterLocation {
     #[default]
     Query,
     Header,
@@ -42,13 +42,13 @@ pub enum Place {
 impl Parameter {
     /// Its name, as it is compared.
     pub fn word(&self) -> String {
-        match self.place {
-            Place::Json => plain(self.name.rsplit('.').next().unwrap_or_default()),
-            Place::Header => {
+        match self.location {
+            ParameterLocation::Json => plain(self.name.rsplit('.').next().unwrap_or_default()),
+            ParameterLocation::Header => {
                 let name = self.name.to_ascii_lowercase();
                 plain(name.trim_start_matches("x-").trim_start_matches("ms-"))
             }
-            Place::Query | Place::Form => plain(&self.name),
+            ParameterLocation::Query | ParameterLocation::Form => plain(&self.name),
         }
     }
 
@@ -79,11 +79,13 @@ impl Parameter {
             let (_, value) = form_urlencoded::parse(pairs).find(|(name, _)| *name == self.name)?;
             Some(value.into_owned())
         };
-        match self.place {
-            Place::Query => in_pairs(request.url.query()?.as_bytes()),
-            Place::Form => in_pairs(body(request)),
-            Place::Header => Some(request.headers.get(&self.name)?.to_str().ok()?.to_owned()),
-            Place::Json => {
+        match self.location {
+            ParameterLocation::Query => in_pairs(request.url.query()?.as_bytes()),
+            ParameterLocation::Form => in_pairs(body(request)),
+            ParameterLocation::Header => {
+                Some(request.headers.get(&self.name)?.to_str().ok()?.to_owned())
+            }
+            ParameterLocation::Json => {
                 let body: Value = serde_json::from_slice(body(request)).ok()?;
                 let value = self.name.split('.').try_fold(&body, |value, name| value.get(name))?;
                 (!value.is_null()).then(|| text_of(&value.to_string()))
@@ -95,22 +97,22 @@ impl Parameter {
     pub fn set(&self, request: &mut Request, json: &str) -> Result<(), String> {
         let text = text_of(json);
         let unfit = || format!("`{}` cannot take what leads to the next page", self.name);
-        let (media_type, bytes) = match self.place {
-            Place::Query => {
+        let (media_type, bytes) = match self.location {
+            ParameterLocation::Query => {
                 let query = self.among(request.url.query().unwrap_or_default(), &text);
                 request.url.set_query(Some(&query));
                 return Ok(());
             }
-            Place::Header => {
+            ParameterLocation::Header => {
                 let name = HeaderName::try_from(&self.name).map_err(|_| unfit())?;
                 request.headers.insert(name, text.try_into().map_err(|_| unfit())?);
                 return Ok(());
             }
-            Place::Form => {
+            ParameterLocation::Form => {
                 let pairs = String::from_utf8_lossy(body(request));
                 ("application/x-www-form-urlencoded", self.among(&pairs, &text))
             }
-            Place::Json => {
+            ParameterLocation::Json => {
                 let value = match text.parse::<u64>() {
                     Ok(number) if self.counts => number.into(),
                     _ if json.starts_with(['[', '{']) => json.parse().map_err(|_| unfit())?,
@@ -135,14 +137,14 @@ impl Parameter {
     fn within(&self, body: &[u8], value: Value) -> Option<String> {
         let mut body =
             if body.is_empty() { json!({}) } else { serde_json::from_slice(body).ok()? };
-        let mut place = &mut body;
+        let mut target = &mut body;
         for name in self.name.split('.') {
-            if place.is_null() {
-                *place = json!({});
+            if target.is_null() {
+                *target = json!({});
             }
-            place = place.as_object_mut()?.entry(name).or_insert(Value::Null);
+            target = target.as_object_mut()?.entry(name).or_insert(Value::Null);
         }
-        *place = value;
+        *target = value;
         Some(body.to_string())
     }
 }

@@ -8,11 +8,11 @@ use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::count::Guess;
+use super::hints::{Hints, outcomes, reported_error};
 use super::list::List;
 use super::next::{Answer, Next, Pager};
 use super::page::Page;
-use super::signs::{Signs, outcomes, reported_error};
-use super::{Doubt, MAX_PAGE_MIB, Paging, WHOLE, parameter, quoted};
+use super::{Ambiguity, MAX_PAGE_MIB, Paging, WHOLE, parameter, quoted};
 use crate::action::{Exit, Failure, Output};
 use crate::net::http::{Client, Request, cause, read_body, redirect};
 use crate::sources::json;
@@ -96,7 +96,7 @@ impl<'a> Walk<'a> {
         output: &mut dyn Output,
     ) -> Result<bool, Failure> {
         let paging = self.paging;
-        let failed = |doubt: Doubt| paging.failure(doubt);
+        let failed = |ambiguity: Ambiguity| paging.failure(ambiguity);
         if !self.asked.is_empty() {
             output.next_page().await?;
         }
@@ -121,7 +121,7 @@ impl<'a> Walk<'a> {
         let text = read(response).await?;
         let text = if status == StatusCode::NO_CONTENT { "null" } else { &text };
         let no_json =
-            || failed(Doubt::plain("the answer holds no JSON list; call without this flag"));
+            || failed(Ambiguity::plain("the answer holds no JSON list; call without this flag"));
         let page = Page::parse(&headers, text).ok_or_else(no_json)?;
         let array = self.list.find(&page, &self.first.url);
         let outcomes = outcomes(&page);
@@ -136,13 +136,13 @@ impl<'a> Walk<'a> {
                 .stderr(format!("{}\n", brief(&output.masked(text), MAX_QUOTED_BYTES)).as_bytes())
                 .await;
             let why = format!("the answer is HTTP {status}, but its {place} reports a failure");
-            return Err(failed(Doubt::plain(why)));
+            return Err(failed(Ambiguity::plain(why)));
         }
         let array = array.map_err(failed)?;
         let items: Vec<_> = parts(array).collect();
-        let signs = Signs::of(&page, &self.list.name());
+        let hints = Hints::of(&page, &self.list.name());
         let asked = request.clone();
-        let answer = Answer { request: &asked, page: &page, items: &items, signs };
+        let answer = Answer { request: &asked, page: &page, items: &items, hints };
         if !self.repeats(array, &items) {
             self.print(array, &items, output).await;
             self.pager.note(&answer);
@@ -161,7 +161,7 @@ impl<'a> Walk<'a> {
             return Ok(true);
         }
         // Some servers end a list by handing back the cursor that they got.
-        if items.is_empty() && answer.signs.more.is_none() {
+        if items.is_empty() && answer.hints.more.is_none() {
             return self.end(&answer, request, &base);
         }
         Err(failed(stuck()))
@@ -183,10 +183,10 @@ impl<'a> Walk<'a> {
                 .map_or(Ok(false), |sign| {
                     let why =
                         format!("the list may go on, but the way there is not known: {}", sign.why);
-                    Err(Doubt { why, ..sign })
+                    Err(Ambiguity { why, ..sign })
                 }),
         };
-        outcome.map_err(|doubt| self.paging.failure(doubt))
+        outcome.map_err(|ambiguity| self.paging.failure(ambiguity))
     }
 
     /// Whether the page was there before, or, where its place was a guess, any of its items.
@@ -214,20 +214,21 @@ impl<'a> Walk<'a> {
         let has_identity = |item: &&&str| {
             members(item).any(|(name, _)| is_among(&name, "id _id gid uuid sha key ts user"))
         };
-        let room = MAX_REMEMBERED.saturating_sub(self.seen.len());
-        let known = items.iter().filter(has_identity).take(room);
+        let capacity = MAX_REMEMBERED.saturating_sub(self.seen.len());
+        let known = items.iter().filter(has_identity).take(capacity);
         self.seen.extend(known.map(|item| self.hasher.hash_one(item)));
     }
 
-    fn turn(&mut self, request: &mut Request, next: Next, base: &Url) -> Result<(), Doubt> {
+    fn turn(&mut self, request: &mut Request, next: Next, base: &Url) -> Result<(), Ambiguity> {
         self.pager.counter.has_gone_on = true;
         let link = match next {
             Next::Set(parameter, json) => {
-                return parameter.set(request, &json).map_err(Doubt::plain);
+                return parameter.set(request, &json).map_err(Ambiguity::plain);
             }
             Next::Link(link) => link,
         };
-        let refused = |why| Doubt::plain(format!("the next page's link was not followed: {why}"));
+        let refused =
+            |why| Ambiguity::plain(format!("the next page's link was not followed: {why}"));
         let target = base.join(&link).map_err(|error| refused(error.to_string()))?;
         // Only the action's own address is known to take its body, and to do no harm with it.
         if target.origin() != self.first.url.origin() || target.path() != self.first.url.path() {
@@ -262,8 +263,11 @@ async fn read(mut response: Response) -> Result<String, Failure> {
         .map_err(|_| failed("a page is not UTF-8; call without this flag".into()))
 }
 
-fn stuck() -> Doubt {
+fn stuck() -> Ambiguity {
     let why = "the server does not advance: it gives the same items or the same cursor again. \
         If the list changed meanwhile, repeat the call";
-    Doubt { or_else: WHOLE, ..Doubt::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#) }
+    Ambiguity {
+        or_else: WHOLE,
+        ..Ambiguity::new(why, r#"cursor = "PATH.TO.CURSOR", param = "NAME""#)
+    }
 }

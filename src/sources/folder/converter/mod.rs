@@ -36,12 +36,13 @@ const PANICKED: i32 = 101;
 
 pub enum Failure {
     /// The same file would fail again.
-    Lasting(String),
-    Passing(String),
+    Permanent(String),
+    Transient(String),
 }
 
 pub fn convert(format: Format, document: File) -> Result<Vec<u8>, Failure> {
-    let passing = |error: io::Error| Failure::Passing(format!("the converter cannot run: {error}"));
+    let passing =
+        |error: io::Error| Failure::Transient(format!("the converter cannot run: {error}"));
     let mut command = Command::new("/proc/self/exe");
     command.arg0(NAME).arg(format.flag()).env_clear().env("RAYON_NUM_THREADS", "1");
     command.current_dir("/").stdin(document).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -51,7 +52,7 @@ pub fn convert(format: Format, document: File) -> Result<Vec<u8>, Failure> {
         child.stdout.take().map(|pipe| pipe.take(MAX_TEXT_MIB << 20).read_to_end(&mut output));
     let status = child.wait().map_err(passing)?;
     read.transpose().map_err(passing)?;
-    Err(Failure::Lasting(match (status.code(), status.signal()) {
+    Err(Failure::Permanent(match (status.code(), status.signal()) {
         (Some(0), _) => return Ok(output),
         (Some(REFUSED), _) => brief(&String::from_utf8_lossy(&output), MAX_CAUSE_BYTES),
         (Some(PANICKED), _) => "it is damaged in a way that the converter cannot read".into(),
@@ -60,9 +61,9 @@ pub fn convert(format: Format, document: File) -> Result<Vec<u8>, Failure> {
             format!("it is nested too deeply, or needs over {MAX_MEMORY_MIB} MiB to convert")
         }
         (Some(TIMED_OUT), _) => {
-            return Err(Failure::Passing(format!("it was not converted within {MAX_WAIT:?}")));
+            return Err(Failure::Transient(format!("it was not converted within {MAX_WAIT:?}")));
         }
-        _ => return Err(Failure::Passing(format!("the converter ended with {status}"))),
+        _ => return Err(Failure::Transient(format!("the converter ended with {status}"))),
     }))
 }
 

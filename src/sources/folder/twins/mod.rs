@@ -1,11 +1,11 @@
 //! Text twins: `report.pdf.md` beside `report.pdf`. One is converted when it is first looked at,
 //! and kept for as long as its original stays the same.
 
+mod cache;
 mod names;
 mod node;
-mod patience;
 mod queue;
-mod shelf;
+mod wait_budget;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -20,22 +20,22 @@ use parking_lot::Mutex;
 use rustix::fs::{FileType, OFlags, fstat};
 use tokio::sync::oneshot;
 
+pub use self::cache::drop_twins_of_others;
+use self::cache::{Header, TwinCache};
 pub use self::names::{has_twin_type, original_of, twin_name};
 pub use self::node::{Twin, is_being_converted, is_twin, is_unconverted, twin_id};
-use self::patience::Patience;
 use self::queue::Queue;
-pub use self::shelf::drop_twins_of_others;
-use self::shelf::{Label, Shelf};
+use self::wait_budget::WaitBudget;
 use super::converter::{self, Failure, Format};
 use super::node::stamp;
-use super::place::Place;
+use super::path::ServedPath;
 use crate::event::{Change, Feed};
 use crate::health::Unconverted;
 use crate::node::{Handle, fingerprint};
 use crate::sources::Host;
 
 /// Raise it when the same document would give another text.
-const EDITION: u32 = 2;
+const FORMAT_VERSION: u32 = 2;
 
 /// How long a failure that was not the file's fault stands.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -44,19 +44,19 @@ const RETRY_AFTER: Duration = Duration::from_secs(300);
 const SWEEP_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Twins {
-    top: Arc<Place>,
-    shelf: Shelf,
+    top: Arc<ServedPath>,
+    cache: TwinCache,
     feed: Feed,
     queue: Mutex<Queue>,
-    patience: Patience,
+    wait_budget: WaitBudget,
     /// By the original's path.
-    failures: Mutex<BTreeMap<PathBuf, Failed>>,
+    failures: Mutex<BTreeMap<PathBuf, FailedConversion>>,
     is_sweep_due: AtomicBool,
     is_stopped: AtomicBool,
 }
 
 #[derive(Clone)]
-struct Failed {
+struct FailedConversion {
     stamp: u64,
     cause: String,
     retry_at: Option<Instant>,
@@ -71,13 +71,13 @@ struct Text {
 }
 
 impl Twins {
-    pub fn new(top: &Arc<Place>, host: &Host) -> Arc<Self> {
+    pub fn new(top: &Arc<ServedPath>, host: &Host) -> Arc<Self> {
         Arc::new(Self {
             top: top.clone(),
-            shelf: Shelf::new(&host.data_dir, &top.root.source),
+            cache: TwinCache::new(&host.data_dir, &top.root.source),
             feed: host.feed.clone(),
             queue: Mutex::default(),
-            patience: Patience::default(),
+            wait_budget: WaitBudget::default(),
             failures: Mutex::default(),
             is_sweep_due: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
@@ -91,8 +91,8 @@ impl Twins {
     }
 
     pub fn drop_if_outdated(&self, original: &Path) {
-        if self.shelf.get(original).is_some_and(|(it, _)| !self.is_current(original, it.stamp)) {
-            self.shelf.remove(original);
+        if self.cache.get(original).is_some_and(|(it, _)| !self.is_current(original, it.stamp)) {
+            self.cache.remove(original);
             self.failures.lock().remove(original);
         }
     }
@@ -112,7 +112,7 @@ impl Twins {
         }
     }
 
-    /// Leaves the shelf to the source that follows this one.
+    /// Leaves the cache to the source that follows this one.
     pub fn stop(&self) {
         self.is_stopped.store(true, Ordering::SeqCst);
         self.queue.lock().clear();
@@ -120,10 +120,10 @@ impl Twins {
 
     fn sweep(&self) {
         self.is_sweep_due.store(false, Ordering::SeqCst);
-        self.shelf.retain(|label| {
-            self.note(label);
+        self.cache.retain(|header| {
+            self.note(header);
             self.is_stopped.load(Ordering::SeqCst)
-                || self.is_current(label.path.as_ref(), label.stamp)
+                || self.is_current(header.path.as_ref(), header.stamp)
         });
         let mut outdated = self.failures.lock().clone();
         outdated.retain(|path, it| !self.is_current(path, it.stamp));
@@ -138,13 +138,13 @@ impl Twins {
 
     /// The text for this stamp, if it needs no conversion.
     fn text(&self, original: &Path, stamp: u64) -> Option<Text> {
-        if let Some((label, file)) = self.shelf.get(original).filter(|it| it.0.stamp == stamp) {
-            self.note(&label);
-            return Some(Text { handle: Arc::new(file), size: label.size, stamp, is_final: true });
+        if let Some((header, file)) = self.cache.get(original).filter(|it| it.0.stamp == stamp) {
+            self.note(&header);
+            return Some(Text { handle: Arc::new(file), size: header.size, stamp, is_final: true });
         }
         let failed = self.failures.lock().get(original)?.clone();
         (failed.stamp == stamp && Instant::now() < failed.retry_at?).then(|| {
-            let text = excuse(&failed.cause);
+            let text = failure_notice(&failed.cause);
             let (size, stamp) = (text.len() as u64, fingerprint((stamp, &text)));
             Text { handle: Arc::new(text), size, stamp, is_final: false }
         })
@@ -152,22 +152,22 @@ impl Twins {
 
     /// Whether the text for this stamp is only a notice of failure.
     fn has_failed(&self, original: &Path, stamp: u64) -> bool {
-        match self.shelf.get(original).filter(|(label, _)| label.stamp == stamp) {
-            Some((label, _)) => label.failure.is_some(),
+        match self.cache.get(original).filter(|(header, _)| header.stamp == stamp) {
+            Some((header, _)) => header.failure.is_some(),
             None => self.failures.lock().get(original).is_some_and(|failed| failed.stamp == stamp),
         }
     }
 
-    fn note(&self, label: &Label) {
-        if let Some(cause) = label.failure.clone() {
-            let failed = Failed { stamp: label.stamp, cause, retry_at: None };
-            self.failures.lock().insert(label.path.clone().into(), failed);
+    fn note(&self, header: &Header) {
+        if let Some(cause) = header.failure.clone() {
+            let failed = FailedConversion { stamp: header.stamp, cause, retry_at: None };
+            self.failures.lock().insert(header.path.clone().into(), failed);
         }
     }
 
     fn request(
         self: &Arc<Self>,
-        original: &Arc<Place>,
+        original: &Arc<ServedPath>,
         size: u64,
         reader: Option<oneshot::Sender<Bytes>>,
     ) {
@@ -197,7 +197,7 @@ impl Twins {
     }
 
     /// `None` if the original is gone.
-    fn convert(&self, original: &Arc<Place>) -> Option<Bytes> {
+    fn convert(&self, original: &Arc<ServedPath>) -> Option<Bytes> {
         let path = &original.path;
         let file = File::from(original.open(OFlags::NONBLOCK | OFlags::NOCTTY).ok()?);
         let stat = fstat(&file).ok().filter(|it| FileType::from_raw_mode(it.st_mode).is_file())?;
@@ -207,8 +207,10 @@ impl Twins {
         }
         let text = match converter::convert(Format::of(path)?, file) {
             Ok(text) => self.keep(path, stamp, text.into(), None),
-            Err(Failure::Lasting(cause)) => self.keep(path, stamp, excuse(&cause), Some(cause)),
-            Err(Failure::Passing(cause)) => self.put_off(path, stamp, cause),
+            Err(Failure::Permanent(cause)) => {
+                self.keep(path, stamp, failure_notice(&cause), Some(cause))
+            }
+            Err(Failure::Transient(cause)) => self.retry_later(path, stamp, cause),
         };
         self.drop_if_outdated(path);
         if let Ok(found) = original.probe() {
@@ -218,20 +220,22 @@ impl Twins {
     }
 
     fn keep(&self, original: &Path, stamp: u64, text: Bytes, failure: Option<String>) -> Bytes {
-        let label = Label { path: original.into(), stamp, size: text.len() as u64, failure };
+        let header = Header { path: original.into(), stamp, size: text.len() as u64, failure };
         self.failures.lock().remove(original);
-        self.note(&label);
-        match self.shelf.put(&label, &text) {
+        self.note(&header);
+        match self.cache.put(&header, &text) {
             Ok(()) => text,
-            Err(why) => {
-                self.put_off(original, stamp, format!("its text cannot be saved: {}", why.kind()))
-            }
+            Err(why) => self.retry_later(
+                original,
+                stamp,
+                format!("its text cannot be saved: {}", why.kind()),
+            ),
         }
     }
 
-    fn put_off(&self, original: &Path, stamp: u64, cause: String) -> Bytes {
-        let (text, retry_at) = (excuse(&cause), Some(Instant::now() + RETRY_AFTER));
-        self.failures.lock().insert(original.into(), Failed { stamp, cause, retry_at });
+    fn retry_later(&self, original: &Path, stamp: u64, cause: String) -> Bytes {
+        let (text, retry_at) = (failure_notice(&cause), Some(Instant::now() + RETRY_AFTER));
+        self.failures.lock().insert(original.into(), FailedConversion { stamp, cause, retry_at });
         text
     }
 }
@@ -240,10 +244,10 @@ impl Twins {
 pub const EXCUSE: &str = "<!-- Not converted: ";
 
 fn twin_stamp(original: u64) -> u64 {
-    fingerprint((original, EDITION))
+    fingerprint((original, FORMAT_VERSION))
 }
 
 /// What the twin holds in place of the text. An empty one would pass for an empty document.
-fn excuse(cause: &str) -> Bytes {
+fn failure_notice(cause: &str) -> Bytes {
     format!("{EXCUSE}{cause} -->\n").into()
 }

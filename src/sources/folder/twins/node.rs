@@ -10,10 +10,10 @@ use tokio::sync::oneshot;
 use super::{Twins, twin_stamp};
 use crate::error::Result;
 use crate::node::{Attr, Cache, Node, NodeId, NodeRef, OpenMode, Opened};
-use crate::sources::folder::place::Place;
+use crate::sources::folder::path::ServedPath;
 
 pub struct Twin {
-    place: Arc<Place>,
+    served: Arc<ServedPath>,
     original: NodeRef,
     twins: Arc<Twins>,
     /// As it last was with its text, for whoever holds it open after the original is gone.
@@ -37,17 +37,17 @@ pub fn is_being_converted(node: &dyn Node, attr: &Attr) -> bool {
 pub fn is_unconverted(node: &dyn Node) -> bool {
     let Some(twin) = (node as &dyn Any).downcast_ref::<Twin>() else { return false };
     let stamp = twin.original.attr().map(|original| twin_stamp(original.stamp));
-    stamp.is_ok_and(|stamp| twin.twins.has_failed(&twin.place.path, stamp))
+    stamp.is_ok_and(|stamp| twin.twins.has_failed(&twin.served.path, stamp))
 }
 
 impl Twin {
-    pub fn new(place: Arc<Place>, original: NodeRef, twins: Arc<Twins>) -> Arc<Self> {
-        Arc::new(Self { place, original, twins, last: Mutex::default() })
+    pub fn new(served: Arc<ServedPath>, original: NodeRef, twins: Arc<Twins>) -> Arc<Self> {
+        Arc::new(Self { served, original, twins, last: Mutex::default() })
     }
 
     fn ask_for_text(&self, original_size: u64) -> oneshot::Receiver<Bytes> {
         let (reader, text) = oneshot::channel();
-        self.twins.request(&self.place, original_size, Some(reader));
+        self.twins.request(&self.served, original_size, Some(reader));
         text
     }
 }
@@ -60,12 +60,12 @@ impl Node for Twin {
     fn attr(&self) -> Result<Attr> {
         let original = self.original.attr()?;
         let (stamp, mut last) = (twin_stamp(original.stamp), self.last.lock());
-        if let Some(text) = self.twins.text(&self.place.path, stamp) {
+        if let Some(text) = self.twins.text(&self.served.path, stamp) {
             let cache = if text.is_final { original.cache } else { Cache::Never };
             let attr = Attr { size: text.size, stamp: text.stamp, cache, ..original };
             return Ok(last.insert(attr).clone());
         }
-        self.twins.request(&self.place, original.size, None);
+        self.twins.request(&self.served, original.size, None);
         let known = last.as_ref().filter(|last| last.stamp == stamp);
         let (size, stamp) = known.map_or((0, !stamp), |last| (last.size, stamp));
         Ok(Attr { size, stamp, cache: Cache::Never, ..original })
@@ -73,16 +73,16 @@ impl Node for Twin {
 
     fn await_size(&self) {
         if let Ok(original) = self.original.attr()
-            && self.twins.text(&self.place.path, twin_stamp(original.stamp)).is_none()
+            && self.twins.text(&self.served.path, twin_stamp(original.stamp)).is_none()
         {
-            self.twins.patience.wait_for(|| self.ask_for_text(original.size));
+            self.twins.wait_budget.wait_for(|| self.ask_for_text(original.size));
         }
     }
 
     fn open(self: Arc<Self>, mode: OpenMode) -> Result<Opened> {
         // This refuses what the original refuses, and gives its true stamp.
         if let Opened::Cached { stamp, .. } = self.original.clone().open(mode)?
-            && let Some(text) = self.twins.text(&self.place.path, twin_stamp(stamp))
+            && let Some(text) = self.twins.text(&self.served.path, twin_stamp(stamp))
         {
             return Ok(Opened::Cached { handle: text.handle, stamp: text.stamp });
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use crate::sources::folder::place::Place;
+use crate::sources::folder::path::ServedPath;
 
 const MAX_LARGE_AT_ONCE: usize = 2;
 /// One more, so that a small document need not wait for large ones.
@@ -25,7 +25,7 @@ pub struct Queue {
 }
 
 pub struct Job {
-    pub original: Arc<Place>,
+    pub original: Arc<ServedPath>,
     pub readers: Vec<oneshot::Sender<Bytes>>,
     is_large: bool,
 }
@@ -34,7 +34,7 @@ impl Queue {
     /// Says whether the caller is to start another worker.
     pub fn add(
         &mut self,
-        original: &Arc<Place>,
+        original: &Arc<ServedPath>,
         size: u64,
         reader: Option<oneshot::Sender<Bytes>>,
     ) -> bool {
@@ -48,9 +48,9 @@ impl Queue {
         let job = self.jobs.entry(path.clone()).or_insert_with(new);
         job.is_large = is_large;
         job.readers.extend(reader);
-        let has_room = self.workers < if is_large { MAX_LARGE_AT_ONCE } else { MAX_WORKERS };
-        self.workers += usize::from(has_room);
-        has_room
+        let has_capacity = self.workers < if is_large { MAX_LARGE_AT_ONCE } else { MAX_WORKERS };
+        self.workers += usize::from(has_capacity);
+        has_capacity
     }
 
     /// A worker that gets `None` has to end. A file that is being converted is left to its worker.

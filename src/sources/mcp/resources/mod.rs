@@ -4,8 +4,8 @@ mod content;
 mod index;
 mod node;
 mod path;
+mod reader;
 mod readme;
-mod shelf;
 mod template;
 mod watch;
 
@@ -15,29 +15,29 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use self::shelf::Shelf;
+use self::reader::Reader;
 use super::server::Server;
 use super::session::Session;
 use crate::node::NodeRef;
 use crate::sources::Host;
 
 /// One server's resources, apart for each agent.
-pub struct Library {
+pub struct Readers {
     source: Arc<str>,
     host: Host,
-    shelves: Mutex<HashMap<Arc<str>, Arc<Shelf>>>,
+    by_agent: Mutex<HashMap<Arc<str>, Arc<Reader>>>,
 }
 
-impl Library {
+impl Readers {
     pub fn new(source: Arc<str>, host: Host) -> Self {
-        Self { source, host, shelves: Mutex::default() }
+        Self { source, host, by_agent: Mutex::default() }
     }
 }
 
 /// `knowledge/<source>`, if the server offers `agent` anything. A read may take up to `timeout`.
 pub fn folder(server: &Arc<Server>, agent: &Arc<str>, timeout: Duration) -> Option<NodeRef> {
-    let shelf = shelf(server, agent);
-    (!shelf.is_empty()).then(|| node::root(shelf, timeout))
+    let reader = reader(server, agent);
+    (!reader.is_empty()).then(|| node::root(reader, timeout))
 }
 
 /// Makes `uri` readable by `agent`, listed or not, and gives its path from the mount's root.
@@ -52,11 +52,11 @@ pub fn link(
     // A web address is for the caller to fetch, unless the server lists it.
     let is_web = uri.starts_with("https://") || uri.starts_with("http://");
     let is_served = !is_web || server.lists(agent).resources.iter().any(|one| one.uri == uri);
-    is_served.then(|| shelf(server, agent).link(uri))
+    is_served.then(|| reader(server, agent).link(uri))
 }
 
-fn shelf(server: &Arc<Server>, agent: &Arc<str>) -> Arc<Shelf> {
-    let Library { source, host, shelves } = &server.library;
-    let new = || Arc::new(Shelf::new(source.clone(), host.clone(), server, agent.clone()));
-    shelves.lock().entry(agent.clone()).or_insert_with(new).clone()
+fn reader(server: &Arc<Server>, agent: &Arc<str>) -> Arc<Reader> {
+    let Readers { source, host, by_agent } = &server.readers;
+    let new = || Arc::new(Reader::new(source.clone(), host.clone(), server, agent.clone()));
+    by_agent.lock().entry(agent.clone()).or_insert_with(new).clone()
 }

@@ -14,20 +14,20 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{sleep, timeout};
 
-use super::shelf::Shelf;
+use super::reader::Reader;
 use crate::sources::mcp::session::Session;
 
 /// Over HTTP, each may hold a request open.
 const MAX_WATCHES: usize = 32;
 /// Between two refreshes of one resource.
-const REST: Duration = Duration::from_millis(250);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 
 /// They last as long as the session.
 #[derive(Default)]
 pub struct Watches(Mutex<(Weak<Session>, HashSet<String>)>);
 
 impl Watches {
-    pub fn start(&self, shelf: &Arc<Shelf>, session: &Arc<Session>, uri: &str, patience: Duration) {
+    pub fn start(&self, reader: &Arc<Reader>, session: &Arc<Session>, uri: &str, limit: Duration) {
         let peer = session.peer().clone();
         let Some(info) = peer.peer_info() else { return };
         let offered = info.capabilities.resources.as_ref().and_then(|offer| offer.subscribe);
@@ -36,10 +36,10 @@ impl Watches {
         }
         let is_legacy = info.protocol_version <= ProtocolVersion::LATEST_WITH_INITIALIZE;
         let notifications = session.notifications();
-        let (shelf, session, uri) = (shelf.clone(), Arc::downgrade(session), uri.to_owned());
+        let (reader, session, uri) = (reader.clone(), Arc::downgrade(session), uri.to_owned());
         tokio::spawn(async move {
             let changed = Notify::new();
-            let hear = async {
+            let subscription = async {
                 if is_legacy {
                     subscribe(&peer, notifications, &uri, &changed).await
                 } else {
@@ -50,13 +50,13 @@ impl Watches {
                 loop {
                     changed.notified().await;
                     let Some(session) = session.upgrade() else { return };
-                    timeout(patience, shelf.refresh(&session, &uri)).await.ok();
+                    timeout(limit, reader.refresh(&session, &uri)).await.ok();
                     drop(session);
-                    sleep(REST).await;
+                    sleep(REFRESH_INTERVAL).await;
                 }
             };
             tokio::select! {
-                ended = hear => if let Err(error) = ended {
+                ended = subscription => if let Err(error) = ended {
                     tracing::debug!("a subscription ended: {error}");
                 },
                 () = refresh => {}

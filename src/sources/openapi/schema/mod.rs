@@ -2,8 +2,8 @@
 
 mod fields;
 mod keywords;
-mod mend;
 mod merge;
+mod repair;
 #[cfg(test)]
 mod tests;
 
@@ -95,7 +95,7 @@ impl<'a> Converter<'a> {
 
     fn finished(&mut self, schema: Schema) -> Schema {
         let mut schema = self.without_one_way_properties(schema);
-        let flaws = mend::impossible(&mut schema);
+        let flaws = repair::impossible(&mut schema);
         self.flaws.extend(flaws.into_iter().map(|flaw| format!("`{}` {flaw}", self.subject)));
         schema
     }

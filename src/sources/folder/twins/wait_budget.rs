@@ -1,5 +1,5 @@
 //! How long `stat` waits for conversions. The wait holds one of the mount's threads, so it is
-//! rationed.
+//! limited.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,12 +10,12 @@ use tokio::sync::oneshot::error::TryRecvError;
 
 const MAX_WAIT: Duration = Duration::from_secs(1);
 /// For all the waits of a period together.
-const RATION: Duration = Duration::from_secs(5);
+const BUDGET: Duration = Duration::from_secs(5);
 const PERIOD: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
-pub struct Patience(Mutex<Spent>);
+pub struct WaitBudget(Mutex<Spent>);
 
 #[derive(Default)]
 struct Spent {
@@ -23,15 +23,15 @@ struct Spent {
     since: Option<Instant>,
 }
 
-impl Patience {
-    /// Does nothing while another thread waits, or once the ration is spent.
+impl WaitBudget {
+    /// Does nothing while another thread waits, or once the budget is spent.
     pub fn wait_for<T>(&self, start: impl FnOnce() -> Receiver<T>) {
         let Some(mut spent) = self.0.try_lock() else { return };
         let began = Instant::now();
         if spent.since.is_none_or(|since| since.elapsed() > PERIOD) {
             *spent = Spent { time: Duration::ZERO, since: Some(began) };
         }
-        let limit = RATION.saturating_sub(spent.time).min(MAX_WAIT);
+        let limit = BUDGET.saturating_sub(spent.time).min(MAX_WAIT);
         if limit.is_zero() {
             return;
         }

@@ -9,12 +9,12 @@ use crate::net::{http, oauth};
 use crate::sources::Host;
 
 #[derive(Clone)]
-pub enum Link {
+pub enum Endpoint {
     Stdio(McpCommand),
     Remote(Arc<Remote>),
 }
 
-impl Link {
+impl Endpoint {
     pub fn new(
         source: &str,
         tool: &ToolSettings,

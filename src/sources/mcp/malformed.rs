@@ -19,7 +19,7 @@ pub const CODE: ErrorCode = ErrorCode(i32::MIN);
 const CHUNK_BYTES: usize = 16 << 10;
 
 /// `None` for a sound message, and for one that answers no request.
-pub fn stand_in(message: &[u8]) -> Option<String> {
+pub fn replacement(message: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     #[expect(dead_code, reason = "only whether they can be read matters")]
     struct Answer {
@@ -57,8 +57,8 @@ fn without_lone_surrogates(mut json: &str) -> String {
     mended + json.trim_end()
 }
 
-/// A server's stdout, with a stand-in after each line that needs one.
-pub fn with_stand_ins(stdout: impl AsyncRead + Send + Unpin) -> impl AsyncRead + Send + Unpin {
+/// A server's stdout, with a replacement after each line that needs one.
+pub fn with_replacements(stdout: impl AsyncRead + Send + Unpin) -> impl AsyncRead + Send + Unpin {
     let mut line = Vec::new();
     StreamReader::new(ReaderStream::with_capacity(stdout, CHUNK_BYTES).map_ok(move |chunk| {
         let mut passed = Vec::with_capacity(chunk.len());
@@ -71,7 +71,7 @@ pub fn with_stand_ins(stdout: impl AsyncRead + Send + Unpin) -> impl AsyncRead +
             if piece.ends_with(b"\n")
                 && let whole = mem::take(&mut line)
                 && whole.len() <= MAX_MESSAGE_BYTES
-                && let Some(error) = stand_in(&whole)
+                && let Some(error) = replacement(&whole)
             {
                 passed.extend(error.bytes().chain([b'\n']));
             }

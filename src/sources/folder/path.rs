@@ -15,17 +15,17 @@ use rustix::io::Errno;
 
 use super::credentials::withheld;
 use super::ignores::Rules;
-use super::links;
 use super::root::Root;
+use super::symlinks;
 use crate::error::{Error, Result};
 use crate::mount_table::{is_ctxfs, mounts};
 use crate::node::{Kind, NodeId};
 
 pub const CONFINED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_SYMLINKS);
 
-pub struct Place {
+pub struct ServedPath {
     pub root: Arc<Root>,
-    pub parent: Option<Arc<Place>>,
+    pub parent: Option<Arc<ServedPath>>,
     /// From the top of the folder.
     pub path: PathBuf,
     base: Arc<Base>,
@@ -41,24 +41,24 @@ struct Base {
 }
 
 /// Something that is served, as it was just now.
-pub struct Found {
-    pub place: Arc<Place>,
+pub struct Resolved {
+    pub served: Arc<ServedPath>,
     pub kind: Kind,
     pub stat: Stat,
     /// Where a symlink points, as it is served.
     pub target: Option<PathBuf>,
 }
 
-impl Found {
+impl Resolved {
     pub fn id(&self) -> NodeId {
         match self.kind {
-            Kind::Folder => self.place.folder_id(),
-            kind => NodeId::of((self.place.key(), kind, self.stat.st_ino, &self.target)),
+            Kind::Folder => self.served.folder_id(),
+            kind => NodeId::of((self.served.key(), kind, self.stat.st_ino, &self.target)),
         }
     }
 }
 
-impl Place {
+impl ServedPath {
     pub fn top(root: Root) -> Result<Arc<Self>> {
         let base = Arc::new(Base { descriptor: RwLock::new(root.open()?), device: None });
         let (path, below) = Default::default();
@@ -81,12 +81,12 @@ impl Place {
     }
 
     /// What is served under this name in this folder.
-    pub fn find(self: &Arc<Self>, name: &OsStr) -> Result<Found> {
-        self.find_unfollowed(name).and_then(links::unless_dead_end)
+    pub fn find(self: &Arc<Self>, name: &OsStr) -> Result<Resolved> {
+        self.find_unfollowed(name).and_then(symlinks::unless_dead_end)
     }
 
     /// As [`Self::find`], but it does not ask what is at a symlink's end.
-    pub fn find_unfollowed(self: &Arc<Self>, name: &OsStr) -> Result<Found> {
+    pub fn find_unfollowed(self: &Arc<Self>, name: &OsStr) -> Result<Resolved> {
         if !is_served_name(name) {
             return Err(Error::not_found());
         }
@@ -102,9 +102,9 @@ impl Place {
     }
 
     /// What is served at a path below this folder. It follows no symlink.
-    pub fn find_below(self: &Arc<Self>, path: &Path) -> Result<Found> {
+    pub fn find_below(self: &Arc<Self>, path: &Path) -> Result<Resolved> {
         path.iter().try_fold(self.probe()?, |folder, name| match folder.kind {
-            Kind::Folder => folder.place.find(name),
+            Kind::Folder => folder.served.find(name),
             _ => Err(Error::not_found()),
         })
     }
@@ -115,8 +115,8 @@ impl Place {
     }
 
     /// What is served here.
-    pub fn probe(self: &Arc<Self>) -> Result<Found> {
-        self.examine(&self.pin().map_err(left_out)?).and_then(links::unless_dead_end)
+    pub fn probe(self: &Arc<Self>) -> Result<Resolved> {
+        self.examine(&self.pin().map_err(left_out)?).and_then(symlinks::unless_dead_end)
     }
 
     /// A descriptor of whatever is here, a symlink too, that does not open it.
@@ -138,7 +138,7 @@ impl Place {
         !matches!(self.named(name).pin(), Err(Errno::NOENT))
     }
 
-    /// The place of a name in this folder, served or not.
+    /// The path of a name in this folder, served or not.
     pub fn named(self: &Arc<Self>, name: &OsStr) -> Arc<Self> {
         self.child(name, self.base.clone(), self.below.join(name))
     }
@@ -169,7 +169,7 @@ impl Place {
         ))
     }
 
-    fn examine(self: &Arc<Self>, pinned: &OwnedFd) -> Result<Found> {
+    fn examine(self: &Arc<Self>, pinned: &OwnedFd) -> Result<Resolved> {
         let stat = fstat(pinned).map_err(left_out)?;
         let may = |access| {
             self.plainly_may(access, stat.st_mode, stat.st_uid)
@@ -186,10 +186,10 @@ impl Place {
             {
                 (Kind::Folder, None)
             }
-            FileType::Symlink => (Kind::Symlink, Some(links::served_target(self, pinned)?)),
+            FileType::Symlink => (Kind::Symlink, Some(symlinks::served_target(self, pinned)?)),
             _ => return Err(Error::not_found()),
         };
-        Ok(Found { place: self.clone(), kind, stat, target })
+        Ok(Resolved { served: self.clone(), kind, stat, target })
     }
 
     /// Whether the permission bits settle it, which saves asking the kernel.

@@ -19,7 +19,7 @@ use crate::secret::Secrets;
 use crate::sources::Host;
 
 #[derive(Serialize, Deserialize)]
-pub struct Known {
+pub struct Cached {
     /// A digest of the settings, which may hold secrets.
     settings: String,
     /// The one that worked.
@@ -30,14 +30,14 @@ pub struct Known {
 
 /// One source's file.
 #[derive(Clone)]
-pub struct KnownFile {
+pub struct CacheFile {
     folder: PathBuf,
     path: PathBuf,
     settings: String,
     secrets: Secrets,
 }
 
-impl KnownFile {
+impl CacheFile {
     pub fn new(source: &str, settings: &McpSettings, host: &Host) -> Self {
         let mut digest = Digester::default();
         // What a server lists may depend on what this version of the client can do.
@@ -52,9 +52,9 @@ impl KnownFile {
     }
 
     /// A damaged file is as good as none.
-    pub fn read(&self) -> Option<Known> {
-        let known: Known = serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
-        (known.settings == self.settings).then_some(known)
+    pub fn read(&self) -> Option<Cached> {
+        let cached: Cached = serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
+        (cached.settings == self.settings).then_some(cached)
     }
 
     pub fn write(&self, handshake: Handshake, lists: &Lists) -> io::Result<()> {
@@ -63,7 +63,7 @@ impl KnownFile {
         let is_fit = lists.gaps.is_empty() && self.secrets.mask(&text) == text;
         let lists = is_fit.then(|| lists.clone());
         let bytes =
-            serde_json::to_vec(&Known { settings: self.settings.clone(), handshake, lists })?;
+            serde_json::to_vec(&Cached { settings: self.settings.clone(), handshake, lists })?;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let mut draft = NamedTempFile::new_in(&self.folder)?;
         draft.write_all(&bytes)?;

@@ -20,7 +20,7 @@ const RANGES: [(&str, &str); 7] = [
 pub fn impossible(schema: &mut Schema) -> Vec<String> {
     let mends =
         [slashes, against_type, disjoint_choices, unfit_choices, empty_range, forbidden_needs];
-    mends.into_iter().filter_map(|mend| mend(schema)).collect()
+    mends.into_iter().filter_map(|repair| repair(schema)).collect()
 }
 
 /// Whatever matches with the slashes matches without them too, so nothing is refused by this.

@@ -19,7 +19,7 @@ use tantivy::{
     TantivyError, Term,
 };
 
-use super::corpus::{Content, Listed, Marks};
+use super::corpus::{Annotations, Content, Listed};
 use super::directory::Folder;
 use super::words;
 use crate::error::{Error, Result};
@@ -71,7 +71,7 @@ pub struct Document {
     pub stamp: u64,
     /// Milliseconds would not tell apart the files that one program writes.
     pub written_ns: u64,
-    pub marks: Marks,
+    pub marks: Annotations,
     pub spans: Vec<Span>,
 }
 
@@ -92,9 +92,9 @@ fn read_name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Arc<Path>, D::
     Ok(PathBuf::from(OsString::from_vec(Vec::deserialize(from)?)).into())
 }
 
-pub struct Lexicon(Index);
+pub struct TextIndex(Index);
 
-impl Lexicon {
+impl TextIndex {
     /// Fails if `folder` holds what is damaged or in another format. Without one, it is in memory.
     pub fn open(folder: Option<&Path>) -> Result<Self> {
         let index = match folder {

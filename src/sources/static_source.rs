@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use super::stamp::Stamp;
+use super::file_state::FileState;
 use super::{Catalog, Source};
 use crate::net::http::Client;
 use crate::net::oauth::Session;
 
-pub struct Described {
+pub struct StaticSource {
     pub catalog: Arc<Catalog>,
     /// Of the local files that it was made from.
-    pub stamps: Vec<Stamp>,
+    pub file_states: Vec<FileState>,
     pub oauth: Option<Arc<Session>>,
     pub client: Arc<Client>,
 }
 
-impl Source for Described {
+impl Source for StaticSource {
     fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()
     }
@@ -29,6 +29,6 @@ impl Source for Described {
     }
 
     fn is_outdated(&self) -> bool {
-        self.stamps.iter().any(Stamp::has_changed)
+        self.file_states.iter().any(FileState::has_changed)
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::json_schema::{leaf, wrapped};
 use super::schema::Types;
 
-pub enum Pick<'a> {
+pub enum Selected<'a> {
     TypeName,
     Field {
         field: &'a FieldDefinition,
@@ -18,7 +18,7 @@ pub enum Pick<'a> {
     On(&'a Name, Vec<Self>),
 }
 
-impl<'a> Pick<'a> {
+impl<'a> Selected<'a> {
     pub fn leaf(field: &'a FieldDefinition) -> Self {
         Self::object(field, Vec::new())
     }
@@ -41,15 +41,15 @@ impl<'a> Pick<'a> {
 }
 
 /// With its braces; empty for no picks.
-pub fn text(picks: &[Pick]) -> String {
+pub fn text(picks: &[Selected]) -> String {
     if picks.is_empty() {
         return String::new();
     }
-    format!(" {{ {} }}", picks.iter().map(Pick::to_text).collect::<Vec<_>>().join(" "))
+    format!(" {{ {} }}", picks.iter().map(Selected::to_text).collect::<Vec<_>>().join(" "))
 }
 
 /// The JSON Schema of `field` with these picks below it.
-pub fn result(types: &Types, field: &FieldDefinition, picks: &[Pick]) -> Value {
+pub fn result(types: &Types, field: &FieldDefinition, picks: &[Selected]) -> Value {
     wrapped(&field.ty, &mut |name| {
         if picks.is_empty() {
             return leaf(types, name);
@@ -58,13 +58,13 @@ pub fn result(types: &Types, field: &FieldDefinition, picks: &[Pick]) -> Value {
     })
 }
 
-fn properties(types: &Types, picks: &[Pick]) -> Map<String, Value> {
+fn properties(types: &Types, picks: &[Selected]) -> Map<String, Value> {
     let mut all = Map::new();
     for pick in picks {
         match pick {
-            Pick::TypeName => _ = all.insert("__typename".into(), json!({ "type": "string" })),
-            Pick::On(_, below) => all.extend(properties(types, below)),
-            Pick::Field { field, alias, below, .. } => {
+            Selected::TypeName => _ = all.insert("__typename".into(), json!({ "type": "string" })),
+            Selected::On(_, below) => all.extend(properties(types, below)),
+            Selected::Field { field, alias, below, .. } => {
                 let key = alias.clone().unwrap_or_else(|| field.name.to_string());
                 all.insert(key, result(types, field, below));
             }

@@ -18,14 +18,14 @@ use crate::record::hex;
 use crate::sources::folder::node::OpenFile;
 
 const FOLDER: &str = "twins";
-const MAX_LABEL_BYTES: u64 = 64 << 10;
+const MAX_HEADER_BYTES: u64 = 64 << 10;
 /// An unreadable file that is younger than this may still be being written.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-pub struct Shelf(PathBuf);
+pub struct TwinCache(PathBuf);
 
 #[derive(Serialize, Deserialize)]
-pub struct Label {
+pub struct Header {
     /// The original's, from the top of the folder.
     pub path: OsString,
     pub stamp: u64,
@@ -33,21 +33,21 @@ pub struct Label {
     pub failure: Option<String>,
 }
 
-impl Shelf {
+impl TwinCache {
     pub fn new(data_dir: &Path, source: &str) -> Self {
         Self(data_dir.join(FOLDER).join(source))
     }
 
-    pub fn get(&self, original: &Path) -> Option<(Label, OpenFile)> {
+    pub fn get(&self, original: &Path) -> Option<(Header, OpenFile)> {
         open(&self.file_of(original))
     }
 
-    pub fn put(&self, label: &Label, text: &[u8]) -> io::Result<()> {
+    pub fn put(&self, header: &Header, text: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         let mut draft = NamedTempFile::new_in(&self.0)?;
-        draft.write_all((serde_json::to_string(label)? + "\n").as_bytes())?;
+        draft.write_all((serde_json::to_string(header)? + "\n").as_bytes())?;
         draft.write_all(text)?;
-        draft.persist(self.file_of(label.path.as_ref()))?;
+        draft.persist(self.file_of(header.path.as_ref()))?;
         Ok(())
     }
 
@@ -56,11 +56,11 @@ impl Shelf {
     }
 
     /// Also removes what is damaged.
-    pub fn retain(&self, is_wanted: impl Fn(&Label) -> bool) {
+    pub fn retain(&self, is_wanted: impl Fn(&Header) -> bool) {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
             let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
             let stays = match open(&entry.path()) {
-                Some((label, _)) => is_wanted(&label),
+                Some((header, _)) => is_wanted(&header),
                 None => age().is_none_or(|age| age < ABANDONED_AFTER),
             };
             if !stays {
@@ -80,11 +80,11 @@ pub fn drop_twins_of_others(data_dir: &Path, is_configured: impl Fn(&str) -> boo
     prune::folders(&data_dir.join(FOLDER), is_configured);
 }
 
-fn open(path: &Path) -> Option<(Label, OpenFile)> {
+fn open(path: &Path) -> Option<(Header, OpenFile)> {
     let (file, mut line) = (File::open(path).ok()?, Vec::new());
-    BufReader::new((&file).take(MAX_LABEL_BYTES)).read_until(b'\n', &mut line).ok()?;
-    let (label, start): (Label, _) = (serde_json::from_slice(&line).ok()?, line.len() as u64);
+    BufReader::new((&file).take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line).ok()?;
+    let (header, start): (Header, _) = (serde_json::from_slice(&line).ok()?, line.len() as u64);
     // A power cut may have cut it short.
-    let is_whole = file.metadata().ok()?.len().checked_sub(start) == Some(label.size);
-    is_whole.then_some((label, OpenFile { file, start }))
+    let is_whole = file.metadata().ok()?.len().checked_sub(start) == Some(header.size);
+    is_whole.then_some((header, OpenFile { file, start }))
 }

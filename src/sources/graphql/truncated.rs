@@ -51,9 +51,9 @@ fn ask_below(types: &Types, parent: &str, selections: &mut [Selection]) {
 
 /// The connections that go on, each by its dotted path.
 #[derive(Default)]
-pub struct Cuts(BTreeSet<String>);
+pub struct Truncated(BTreeSet<String>);
 
-impl Cuts {
+impl Truncated {
     /// Gives `json` without the answers to [`ask`], which it notes. `path` leads to it.
     pub fn take_from(&mut self, json: &str, path: &str) -> String {
         self.strip(json, path, MAX_DEPTH)

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustix::fs::readlinkat;
 
-use super::place::{Found, Place, left_out};
+use super::path::{Resolved, ServedPath, left_out};
 use crate::error::{Error, Result};
 use crate::node::Kind;
 
@@ -19,7 +19,7 @@ const MAX_LINKS: usize = 40;
 
 /// The link's target as a relative path that stays inside the folder. It climbs first and then
 /// only descends, so that no other link on the way can turn it outwards.
-pub fn served_target(link: &Place, pinned: &OwnedFd) -> Result<PathBuf> {
+pub fn served_target(link: &ServedPath, pinned: &OwnedFd) -> Result<PathBuf> {
     let written = readlinkat(pinned, c"", Vec::new()).map_err(left_out)?;
     let written = Path::new(OsStr::from_bytes(written.as_bytes()));
     let folder = link.parent.as_ref().ok_or_else(Error::not_found)?;
@@ -29,8 +29,8 @@ pub fn served_target(link: &Place, pinned: &OwnedFd) -> Result<PathBuf> {
 
 /// Refuses a link that loops or leads to what is left out, also through other links.
 /// One whose target is merely missing is served as the host has it.
-pub fn unless_dead_end(found: Found) -> Result<Found> {
-    match (&found.place.parent, &found.target) {
+pub fn unless_dead_end(found: Resolved) -> Result<Resolved> {
+    match (&found.served.parent, &found.target) {
         (Some(folder), Some(target)) if is_dead_end(folder.clone(), target)? => {
             Err(Error::not_found())
         }
@@ -38,20 +38,20 @@ pub fn unless_dead_end(found: Found) -> Result<Found> {
     }
 }
 
-fn is_dead_end(mut folder: Arc<Place>, target: &Path) -> Result<bool> {
+fn is_dead_end(mut folder: Arc<ServedPath>, target: &Path) -> Result<bool> {
     let backwards = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
-    let (mut names, mut links) = (backwards(target), 1);
+    let (mut names, mut symlinks) = (backwards(target), 1);
     while let Some(name) = names.pop() {
         if name == ".." {
             folder = folder.parent.clone().ok_or_else(Error::not_found)?;
         } else if name != "." {
             match folder.find_unfollowed(&name) {
-                Ok(Found { target: Some(_), .. }) if links == MAX_LINKS => return Ok(true),
-                Ok(Found { target: Some(next), .. }) => {
+                Ok(Resolved { target: Some(_), .. }) if symlinks == MAX_LINKS => return Ok(true),
+                Ok(Resolved { target: Some(next), .. }) => {
                     names.extend(backwards(&next));
-                    links += 1;
+                    symlinks += 1;
                 }
-                Ok(Found { kind: Kind::Folder, place, .. }) => folder = place,
+                Ok(Resolved { kind: Kind::Folder, served, .. }) => folder = served,
                 Ok(_) => break,
                 Err(error) if error.is_not_found() => {
                     return Ok(folder.host_has(&name) || folder.rules()?.ignore(&name, false));
@@ -63,11 +63,11 @@ fn is_dead_end(mut folder: Arc<Place>, target: &Path) -> Result<bool> {
     Ok(false)
 }
 
-fn top(near: &Arc<Place>) -> &Arc<Place> {
-    iter::successors(Some(near), |place| place.parent.as_ref()).last().unwrap_or(near)
+fn top(near: &Arc<ServedPath>) -> &Arc<ServedPath> {
+    iter::successors(Some(near), |served| served.parent.as_ref()).last().unwrap_or(near)
 }
 
-fn path_inside(folder: &Arc<Place>, written: &Path) -> Option<PathBuf> {
+fn path_inside(folder: &Arc<ServedPath>, written: &Path) -> Option<PathBuf> {
     let root = &folder.root;
     let start = root.path.join(&folder.path);
     let mut target = start.clone();
@@ -89,7 +89,7 @@ fn path_inside(folder: &Arc<Place>, written: &Path) -> Option<PathBuf> {
 }
 
 /// Whether a host path is a real folder inside the one that is served.
-fn is_folder(near: &Arc<Place>, path: &Path) -> bool {
+fn is_folder(near: &Arc<ServedPath>, path: &Path) -> bool {
     let top = top(near);
     path.strip_prefix(&top.root.path).is_ok_and(|below| top.has_folder(below))
 }

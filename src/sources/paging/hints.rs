@@ -27,7 +27,7 @@ const POSITIONS: &str = "cursor endcursor after aftercursor offset marker pageto
 const ERRORS: &str = "error errors errcode errorcode errormessage errormessages unreachable \
     timedout incompleteresults incompletesearch";
 
-pub struct Signs<'p> {
+pub struct Hints<'p> {
     /// A flag that says that there is more.
     pub more: Option<&'p Field<'p>>,
     /// Whether a flag says that there is no more.
@@ -52,7 +52,7 @@ pub struct Total {
     pub is_exact: bool,
 }
 
-impl<'p> Signs<'p> {
+impl<'p> Hints<'p> {
     /// `list` is the name of the items' array.
     pub fn of(page: &'p Page<'p>, list: &str) -> Self {
         let fields = || page.fields.iter();

@@ -30,46 +30,46 @@ const UNREAD_SIZE: u64 = MAX_MESSAGE_BYTES as u64;
 const MAX_REMEMBERED: usize = 10_000;
 /// After this many reads in a row without an answer, listed resources are not asked for during
 /// [`PAUSE`]. Otherwise a walk would sit out the timeout once for each.
-const MAX_SILENCES: usize = 2;
+const MAX_UNANSWERED: usize = 2;
 const PAUSE: Duration = Duration::from_secs(10);
 
-pub struct Shelf {
+pub struct Reader {
     source: Arc<str>,
     host: Host,
     server: Weak<Server>,
     agent: Arc<str>,
     pub made: SystemTime,
     index: Mutex<Option<(Arc<Lists>, Arc<Index>)>>,
-    links: Mutex<Links>,
-    seen: Mutex<HashMap<String, Seen>>,
-    silence: Mutex<Option<Silence>>,
+    links: Mutex<LinkedFiles>,
+    seen: Mutex<HashMap<String, LastRead>>,
+    unanswered: Mutex<Option<Unanswered>>,
     watches: Watches,
 }
 
 #[derive(Default)]
-struct Links {
+struct LinkedFiles {
     files: Files,
     /// Their paths, oldest first.
     order: VecDeque<String>,
 }
 
-struct Seen {
+struct LastRead {
     size: u64,
     fingerprint: u64,
     modified: SystemTime,
 }
 
-struct Silence {
+struct Unanswered {
     count: usize,
     latest: Instant,
     error: Error,
 }
 
-impl Shelf {
+impl Reader {
     pub fn new(source: Arc<str>, host: Host, server: &Arc<Server>, agent: Arc<str>) -> Self {
         let (server, made) = (Arc::downgrade(server), SystemTime::now());
-        let (index, links, seen, silence, watches) = Default::default();
-        Self { source, host, server, agent, made, index, links, seen, silence, watches }
+        let (index, links, seen, unanswered, watches) = Default::default();
+        Self { source, host, server, agent, made, index, links, seen, unanswered, watches }
     }
 
     pub fn home(&self) -> String {
@@ -131,7 +131,7 @@ impl Shelf {
 
     /// Walks open all that is listed, so a server that is silent is not waited for each time.
     pub async fn read_listed(self: &Arc<Self>, uri: &str, timeout: Duration) -> Result<Bytes> {
-        if let Some(error) = self.lasting_silence() {
+        if let Some(error) = self.paused_error() {
             return Err(error);
         }
         // The server has just said that it exists.
@@ -141,10 +141,10 @@ impl Shelf {
         })
     }
 
-    fn lasting_silence(&self) -> Option<Error> {
-        let silence = self.silence.lock();
-        let Silence { count, latest, error } = silence.as_ref()?;
-        (*count >= MAX_SILENCES && latest.elapsed() < PAUSE)
+    fn paused_error(&self) -> Option<Error> {
+        let unanswered = self.unanswered.lock();
+        let Unanswered { count, latest, error } = unanswered.as_ref()?;
+        (*count >= MAX_UNANSWERED && latest.elapsed() < PAUSE)
             .then(|| Error::io(format!("not asked for {PAUSE:?} after reads failed: {error}")))
     }
 
@@ -152,13 +152,14 @@ impl Shelf {
         let server = self.server.upgrade().ok_or(Error::not_found())?;
         let read = async {
             let lease = server.session(&self.agent).await;
-            let session = lease.map_err(|failure| self.unanswered(failure.message))?;
+            let session = lease.map_err(|failure| self.note_unanswered(failure.message))?;
             let content = self.fetch(&server, &session, uri).await?;
             self.watches.start(self, &session, uri, timeout);
             Ok(content)
         };
         tokio::time::timeout(timeout, read).await.unwrap_or_else(|_| {
-            Err(self.unanswered(server.blame(format!("did not answer within {timeout:?}"))))
+            Err(self
+                .note_unanswered(server.with_name(format!("did not answer within {timeout:?}"))))
         })
     }
 
@@ -177,20 +178,20 @@ impl Shelf {
                 let errno = if is_unknown_uri(&error) { libc::ENOENT } else { libc::EIO };
                 let failure = session.explain(error).await;
                 if failure.exit == Exit::Unreachable {
-                    return Err(self.unanswered(server.blame(failure.message)));
+                    return Err(self.note_unanswered(server.with_name(failure.message)));
                 }
                 Err((errno, failure.message))
             }
         };
-        *self.silence.lock() = None;
-        let content = read.map_err(|(errno, why)| Error::new(errno, server.blame(why)))?;
+        *self.unanswered.lock() = None;
+        let content = read.map_err(|(errno, why)| Error::new(errno, server.with_name(why)))?;
         self.note(uri, &content)
     }
 
-    fn unanswered(&self, why: String) -> Error {
-        let (mut silence, error) = (self.silence.lock(), Error::io(why));
-        let count = silence.as_ref().map_or(0, |silence| silence.count) + 1;
-        *silence = Some(Silence { count, latest: Instant::now(), error: error.clone() });
+    fn note_unanswered(&self, why: String) -> Error {
+        let (mut unanswered, error) = (self.unanswered.lock(), Error::io(why));
+        let count = unanswered.as_ref().map_or(0, |unanswered| unanswered.count) + 1;
+        *unanswered = Some(Unanswered { count, latest: Instant::now(), error: error.clone() });
         error
     }
 
@@ -204,7 +205,10 @@ impl Shelf {
             if seen.len() >= MAX_REMEMBERED {
                 seen.clear();
             }
-            seen.insert(uri.to_owned(), Seen { size, fingerprint, modified: SystemTime::now() });
+            seen.insert(
+                uri.to_owned(),
+                LastRead { size, fingerprint, modified: SystemTime::now() },
+            );
         }
         Ok(content.into())
     }

@@ -13,17 +13,17 @@ use crate::sources::mcp::lists::Lists;
 use crate::sources::mcp::session::Session;
 
 /// Between two readings of the lists, however often the server says that they changed.
-const BETWEEN_READINGS: Duration = Duration::from_millis(100);
+const REREAD_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Server {
-    pub(super) async fn keep(self: Arc<Self>, instance: Arc<Instance>, wait: Duration) {
+    pub(super) async fn supervise(self: Arc<Self>, instance: Arc<Instance>, wait: Duration) {
         let start = async {
             sleep(wait).await;
             self.start().await
         };
         let started = self.stop.run_until_cancelled(start).await;
-        let started =
-            started.unwrap_or_else(|| Err(Error::io(self.blame("was stopped while it started"))));
+        let started = started
+            .unwrap_or_else(|| Err(Error::io(self.with_name("was stopped while it started"))));
         self.state.lock().fault = started.as_ref().err().cloned();
         if let Err(why) = &started {
             self.note_failure(&instance, why.clone());
@@ -34,7 +34,7 @@ impl Server {
             biased;
             () = self.stop.cancelled() => drop(self.state.lock().retire(&instance)),
             words = session.ended() => {
-                let why = self.blame(format_args!("stopped by itself{words}"));
+                let why = self.with_name(format_args!("stopped by itself{words}"));
                 self.note_failure(&instance, Error::io(why));
             }
             () = self.retire_when_idle(&instance) => {}
@@ -50,19 +50,19 @@ impl Server {
     async fn start(&self) -> Result<Arc<Session>> {
         let session = self.open().await?;
         let lists =
-            Lists::read(&session, &self.host.secrets).await.map_err(|why| self.blamed(why))?;
+            Lists::read(&session, &self.host.secrets).await.map_err(|why| self.named_error(why))?;
         self.set_common_lists(lists).await;
         Ok(Arc::new(session))
     }
 
     async fn set_common_lists(&self, lists: Lists) {
-        let (lists, known) = (Arc::new(lists), self.known.clone());
+        let (lists, cache) = (Arc::new(lists), self.cache.clone());
         if self.common_lists() != lists {
             self.state.lock().lists = lists.clone();
             self.announce_lists();
         }
         let handshake = self.state.lock().handshake;
-        if let Err(error) = crate::blocking::run(move || Ok(known.write(handshake, &lists)?)).await
+        if let Err(error) = crate::blocking::run(move || Ok(cache.write(handshake, &lists)?)).await
         {
             tracing::warn!("cannot cache the lists of tools.{}: {error}", self.source);
         }
@@ -73,9 +73,9 @@ impl Server {
             session.lists_changed().await;
             match Lists::read(session, &self.host.secrets).await {
                 Ok(lists) => self.set_lists(instance, lists).await,
-                Err(why) => tracing::warn!("{}", self.blame(why)),
+                Err(why) => tracing::warn!("{}", self.with_name(why)),
             }
-            sleep(BETWEEN_READINGS).await;
+            sleep(REREAD_INTERVAL).await;
         }
     }
 

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use crate::config::Ledger;
 
 /// A local file as it was just before it was read.
-pub struct Stamp {
+pub struct FileState {
     path: PathBuf,
     state: Option<(u64, u64, i64, i64)>,
 }
 
-impl Stamp {
+impl FileState {
     pub fn of(path: &Path) -> Self {
         let file = path.metadata().ok();
         let state = file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));

@@ -1,9 +1,11 @@
 //! The configured sources, loaded or failed.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures_util::future::join_all;
 use parking_lot::RwLock;
+use tracing::{Instrument, debug, debug_span};
 
 use super::{Capabilities, Host, Source, folder, graphql, mcp, openapi};
 use crate::config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
@@ -144,16 +146,36 @@ impl Registry {
             Err(_) => failed == Failed::Keep,
         };
         if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
+            debug!(source = name, "source kept");
             return old.clone();
         }
         self.load(name, kind, settings).await
     }
 
     async fn load(&self, name: &str, kind: SourceKind, settings: Result<Settings>) -> Arc<Slot> {
+        let is_reload = self.all().iter().any(|old| *old.name == *name);
+        debug!(source = name, %kind, is_reload, "source loading");
+        let began = Instant::now();
         let source = match &settings {
-            Ok(settings) => settings.load(name, &self.host, &self.servers).await,
+            Ok(settings) => {
+                let loading = settings.load(name, &self.host, &self.servers);
+                loading.instrument(debug_span!("load", source = name)).await
+            }
             Err(error) => Err(error.clone()),
         };
+        let took = began.elapsed();
+        match &source {
+            Ok(source) => {
+                debug!(
+                    source = name,
+                    actions = source.catalog().actions.len(),
+                    ?took,
+                    "source loaded"
+                );
+            }
+            // Its words may quote a server's answer, and are in the source's health anyway.
+            Err(error) => debug!(source = name, cause = ?error.cause(), ?took, "source failed"),
+        }
         let masked = |error: Error| error.reworded(self.host.secrets.mask(&error.to_string()));
         Arc::new(Slot {
             name: name.into(),
@@ -174,10 +196,18 @@ impl Registry {
                 self.host.feed.announce(&Change::Tree(root.into()), None);
             }
         }
-        let ended =
-            old.iter().filter(|slot| !is_kept(slot)).filter_map(|slot| slot.source.as_ref().ok());
-        join_all(ended.map(|source| source.shut_down()).collect::<Vec<_>>()).await;
+        let ended = old.iter().filter(|slot| !is_kept(slot));
+        join_all(ended.map(|slot| slot.shut_down()).collect::<Vec<_>>()).await;
         has_changed
+    }
+}
+
+impl Slot {
+    async fn shut_down(&self) {
+        if let Ok(source) = &self.source {
+            source.shut_down().await;
+            debug!(source = &*self.name, "source shut down");
+        }
     }
 }
 

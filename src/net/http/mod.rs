@@ -8,11 +8,13 @@ mod redirect;
 mod retry;
 
 use std::fmt::Write;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, RANGE};
 use reqwest::{Method, Response, StatusCode};
+use tracing::debug;
 use url::Url;
 
 pub use self::credentials::{Credentials, append_cookie, append_query};
@@ -99,8 +101,11 @@ impl Client {
         for hop in 0..=redirect::MAX_HOPS {
             let pool =
                 self.pools.for_hop(&request.url, request.credentials.is_cross_origin).await?;
+            let method = request.method.as_str();
+            let began = Instant::now();
             let mut response = pool.execute(outgoing(pool, &request)?).await.map_err(|error| {
                 let is_unsent = hop == 0 && error.is_connect();
+                debug!(method, hop, is_unsent, took = ?began.elapsed(), "HTTP request unanswered");
                 let why = format!("no answer from {}: {}", origin(&request.url), cause(error));
                 if is_unsent {
                     Failure::unsent(Exit::Unreachable, why)
@@ -108,11 +113,15 @@ impl Client {
                     Failure::new(Exit::Unreachable, format!("{why}. {}", repeat_advice(is_read)))
                 }
             })?;
+            // No part of the URL is logged: any may hold a key or an argument.
+            let status = response.status().as_u16();
+            debug!(method, status, hop, took = ?began.elapsed(), "HTTP request answered");
             let is_refused = self.note_refusal(&request, &response);
             if is_refused {
                 self.secret_files.reread().await;
             }
             if bearer::renew(&mut request, &mut response).await? {
+                debug!(why = "a new token", "HTTP request to be repeated");
                 continue;
             }
             let latest = self.secret_files.changes();
@@ -123,6 +132,7 @@ impl Client {
                         its file, and has changed. Only a read is repeated for you; run it again.";
                     return Err(Failure::new(Exit::Failed, message).with_status(401));
                 }
+                debug!(why = "a credential's file changed", "HTTP request to be repeated");
                 changes = latest;
                 request.credentials.clone_from(&configured);
                 request.credentials.substitute(&changes, &self.secret_files);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::{Method, Response, StatusCode};
+use tracing::debug;
 
 use super::redirect::redirect;
 use super::{Client, Request};
@@ -33,6 +34,8 @@ impl Client {
             if pause > LONGEST_PAUSE {
                 break;
             }
+            let why = if outcome.is_ok() { "its status" } else { "its answer was lost" };
+            debug!(why, ?pause, "HTTP request to be repeated");
             tokio::time::sleep(pause).await;
             match self.send_once(request.clone()).await {
                 // Something was sent before, so the earlier outcome is the true one.
@@ -77,6 +80,7 @@ impl Client {
                 let line = format!("HTTP 202: the answer is due in {}s.\n", pause.as_secs());
                 output.stderr(line.as_bytes()).await;
             }
+            debug!(why = "its answer is not ready", ?pause, "HTTP request to be repeated");
             tokio::time::sleep(pause.max(PAUSES[0])).await;
         }
     }

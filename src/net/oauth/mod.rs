@@ -131,7 +131,17 @@ impl Session {
                 |tokens: &Tokens| Some(&tokens.access) != old.as_ref() && !tokens.is_expired();
             let tokens = match session.stored()? {
                 Some(tokens) if is_successor(&tokens) => tokens,
-                stored => session.renew(stored, lock).await?,
+                stored => {
+                    let source = &*session.source;
+                    let renewed = session.renew(stored, lock).await;
+                    match &renewed {
+                        Ok(_) => tracing::debug!(source, "token renewed"),
+                        Err(why) => {
+                            tracing::debug!(source, cause = ?why.cause(), "token not renewed")
+                        }
+                    }
+                    renewed?
+                }
             };
             Ok(Token { value: tokens.access, is_new: true })
         });

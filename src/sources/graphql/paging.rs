@@ -100,6 +100,8 @@ impl Pager {
                 if !walk.cursors.is_empty() {
                     output.next_page().await?;
                 }
+                let page = walk.cursors.len() + 1;
+                tracing::debug!(page, items_so_far = walk.items, "asking for a page");
                 let answer = endpoint.send(request, relay, output).await?;
                 self.take(&answer, &mut walk, is_from_start, output).await
             };

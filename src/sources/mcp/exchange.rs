@@ -106,6 +106,7 @@ impl Exchange<'_> {
         let options = PeerRequestOptions::no_options();
         let handle =
             session.peer().send_cancellable_request(message(method, params), options).await?;
+        tracing::debug!(method, "MCP request sent");
         self.registration.set_request(handle.id.clone());
         let token = handle.progress_token.clone();
         let mut pending = Pending(Some(handle));

@@ -1,5 +1,6 @@
 //! From revision 2026-07-28 on, a server tells of changed lists only those who ask.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use rmcp::model::{ProtocolVersion, SubscriptionFilter};
@@ -11,8 +12,8 @@ use super::session::Session;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// Keeps a subscription open, and never returns.
-pub async fn listen(session: &Session) {
+/// Keeps a subscription open.
+pub async fn listen(session: &Session) -> Infallible {
     if let Some(filter) = offered(session) {
         let mut pause = FIRST_PAUSE;
         loop {
@@ -26,7 +27,7 @@ pub async fn listen(session: &Session) {
                     }
                 }
                 Err(ServiceError::McpError(_)) => break,
-                Err(error) => tracing::debug!("cannot listen for changed lists: {error}"),
+                Err(_) => tracing::debug!(?pause, "cannot listen for changed lists"),
             }
             sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);

@@ -148,11 +148,12 @@ impl Server {
                 "after {failures} failures in a row, try again in {seconds}s: {why}"
             )));
         }
+        let failures = backoff.map_or(0, |backoff| backoff.failures);
         let spare = state.instances.remove(&Owner::Nobody).filter(|spare| !spare.has_died());
         let instance = spare.unwrap_or_else(|| {
             let instance = Arc::<Instance>::default();
             // A slow start goes on even if the call that caused it gives up.
-            tokio::spawn(self.clone().supervise(instance.clone(), wait));
+            tokio::spawn(self.clone().supervise(instance.clone(), wait, failures));
             instance
         });
         state.instances.insert(owner, instance.clone());

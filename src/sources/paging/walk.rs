@@ -101,6 +101,7 @@ impl<'a> Walk<'a> {
             output.next_page().await?;
         }
         self.asked.insert(self.fingerprint(request));
+        tracing::debug!(page = self.asked.len(), items_so_far = self.items, "asking for a page");
         let response = client.send_until_ready(request.clone(), output).await?;
         let status = response.status();
         let is_guess =

@@ -56,8 +56,8 @@ impl Watches {
                 }
             };
             tokio::select! {
-                ended = subscription => if let Err(error) = ended {
-                    tracing::debug!("a subscription ended: {error}");
+                ended = subscription => if ended.is_err() {
+                    tracing::debug!("a subscription to a resource broke off");
                 },
                 () = refresh => {}
             }

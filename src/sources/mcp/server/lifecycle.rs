@@ -1,9 +1,11 @@
 //! The task that sees one instance through its life: start, changed lists, and end.
 
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
+use tracing::debug;
 
 use super::{Owner, Server, State};
 use crate::error::{Error, Result};
@@ -16,7 +18,18 @@ use crate::sources::mcp::session::Session;
 const REREAD_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Server {
-    pub(super) async fn supervise(self: Arc<Self>, instance: Arc<Instance>, wait: Duration) {
+    /// `failures` counts those in a row that led to this start.
+    pub(super) async fn supervise(
+        self: Arc<Self>,
+        instance: Arc<Instance>,
+        wait: Duration,
+        failures: u32,
+    ) {
+        let source = &*self.source;
+        match failures {
+            0 => debug!(source, "server starting"),
+            _ => debug!(source, failures, ?wait, "server restarting"),
+        }
         let start = async {
             sleep(wait).await;
             self.start().await
@@ -26,21 +39,27 @@ impl Server {
             .unwrap_or_else(|| Err(Error::io(self.with_name("was stopped while it started"))));
         self.state.lock().fault = started.as_ref().err().cloned();
         if let Err(why) = &started {
+            debug!(source, cause = ?why.cause(), "server did not start");
             self.note_failure(&instance, why.clone());
         }
         instance.report_start(started.clone());
         let Ok(session) = started else { return };
-        tokio::select! {
+        let why = tokio::select! {
             biased;
-            () = self.stop.cancelled() => drop(self.state.lock().retire(&instance)),
+            () = self.stop.cancelled() => {
+                self.state.lock().retire(&instance);
+                "shut down"
+            }
             words = session.ended() => {
                 let why = self.with_name(format_args!("stopped by itself{words}"));
                 self.note_failure(&instance, Error::io(why));
+                "stopped by itself"
             }
-            () = self.retire_when_idle(&instance) => {}
-            () = self.follow_lists(&instance, &session) => {}
-            () = list_changes::listen(&session) => {}
-        }
+            () = self.retire_when_idle(&instance) => "idle",
+            never = self.follow_lists(&instance, &session) => match never {},
+            never = list_changes::listen(&session) => match never {},
+        };
+        debug!(source, why, uptime = ?instance.age(), "server ended");
         if instance.own_lists.lock().is_some() {
             self.announce_lists();
         }
@@ -48,9 +67,11 @@ impl Server {
 
     /// The lists are read before any call is sent, so that they hold nothing of one agent's.
     async fn start(&self) -> Result<Arc<Session>> {
+        let began = Instant::now();
         let session = self.open().await?;
         let lists =
             Lists::read(&session, &self.host.secrets).await.map_err(|why| self.named_error(why))?;
+        debug!(source = &*self.source, took = ?began.elapsed(), "server started");
         self.set_common_lists(lists).await;
         Ok(Arc::new(session))
     }
@@ -58,6 +79,7 @@ impl Server {
     async fn set_common_lists(&self, lists: Lists) {
         let (lists, cache) = (Arc::new(lists), self.cache.clone());
         if self.common_lists() != lists {
+            self.log_change(&lists);
             self.state.lock().lists = lists.clone();
             self.announce_lists();
         }
@@ -68,7 +90,7 @@ impl Server {
         }
     }
 
-    async fn follow_lists(&self, instance: &Arc<Instance>, session: &Session) {
+    async fn follow_lists(&self, instance: &Arc<Instance>, session: &Session) -> Infallible {
         loop {
             session.lists_changed().await;
             match Lists::read(session, &self.host.secrets).await {
@@ -85,9 +107,20 @@ impl Server {
         }
         let own = instance.own_lists.lock().clone();
         if *own.unwrap_or_else(|| self.common_lists()) != lists {
+            self.log_change(&lists);
             *instance.own_lists.lock() = Some(Arc::new(lists));
             self.announce_lists();
         }
+    }
+
+    fn log_change(&self, lists: &Lists) {
+        debug!(
+            source = &*self.source,
+            tools = lists.tools.len(),
+            prompts = lists.prompts.len(),
+            resources = lists.resources.len(),
+            "server's lists changed"
+        );
     }
 
     async fn retire_when_idle(&self, instance: &Arc<Instance>) {

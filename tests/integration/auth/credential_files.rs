@@ -119,7 +119,7 @@ fn a_secret_is_masked_inside_base64() {
     let project: Project =
         api::project(&server, paths, "headers.X-Api-Key = 'the-real-key-of-ours'");
     let echoed = project.ctxfs("call tools/api/g/echo");
-    assert_eq!(echoed.stderr_has("held a secret").stdout.matches("***").count(), 3);
+    assert_eq!(echoed.stderr_has("held a secret").ok().stdout.matches("***").count(), 3);
 }
 
 #[test]

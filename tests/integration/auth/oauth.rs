@@ -83,7 +83,7 @@ fn a_login_reaches_a_running_daemon_and_is_refreshed_once() {
     assert_eq!(control(&project, "seen")["refresh_token"], 2);
     let leaks =
         "jq -r '.access, .refresh' data/tokens/*.json | grep -rlFf - data --exclude-dir tokens";
-    project.sh(leaks).no_stdout();
+    project.sh(leaks).exits(1).no_stderr().no_stdout();
 
     control(&project, "revoke-access");
     control(&project, "revoke-refresh");

@@ -116,7 +116,7 @@ fn actions_run_in_a_root_that_holds_only_the_mount() {
     let context = project.mount();
     let confined =
         r#"env -i "$(command -v bwrap)" --unshare-all --bind "$PWD" "$PWD" --chdir "$PWD""#;
-    context.sh(&format!("{confined} /bin/sh -c true")).fails().stderr_has("No such file");
+    context.sh(&format!("{confined} /bin/sh -c true")).exits(1).stderr_has("No such file");
     context.sh(&format!("{confined} {GET_PET} --pet-id 1 | jq -r .name")).prints("Biscuit\n");
     context.sh(&format!("{confined} tools/everything/echo --message hi")).prints("Echo: hi\n");
 }

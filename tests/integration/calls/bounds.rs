@@ -94,7 +94,7 @@ fn references_and_variables_cannot_multiply_a_description() {
     project.sh(r#"printf '\n[tools.doubling]\nopenapi = "b.json"' >> ctxfs.toml"#).ok();
     let view = mount_capped(&project);
     view.sh("tools/api/things/add --p999 a").prints("added");
-    view.sh("tools/doubling/a/get").fails().stderr_has("is not a whole HTTP URL");
+    view.sh("tools/doubling/a/get").exits(4).stderr_has("is not a whole HTTP URL");
     assert_unharmed(&project, &view);
 }
 

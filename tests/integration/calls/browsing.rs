@@ -1,5 +1,6 @@
 //! Looking around is safe and cheap.
 
+use crate::support::errno::EACCES;
 use crate::support::{mcp, petstore};
 
 #[test]
@@ -57,7 +58,7 @@ fn tools_and_knowledge_are_read_only() {
         "touch tools/new",
         "mkdir new",
     ] {
-        context.sh(line).fails();
+        context.sh(line).exits(1).stderr_has(EACCES);
     }
     project.sh("cat handbook/returns.md").prints("A refund takes five days.\n");
 }

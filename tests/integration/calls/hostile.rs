@@ -138,7 +138,8 @@ fn odd_mcp_answers_fail_their_call_alone() {
         let call = view.sh(&format!("tools/s/get --n {n} --call-timeout 5"));
         match n {
             2 => _ = call.prints("\u{fffd}\n"),
-            _ => assert!([1, 4].contains(&call.code), "{call}"),
+            4..=6 => _ = call.exits(1),
+            _ => _ = call.exits(4).stderr_has("gave an unusable answer"),
         }
         call.never_mentions("a bug in ctxfs");
     }
@@ -202,9 +203,12 @@ fn odd_headers_and_frames_fail_their_call_alone() {
     });
     let project = petstore::project(&api, "");
     let view = mount_capped(&project);
-    for n in 1..=headers.len() {
+    for (n, (status, ..)) in (1..).zip(headers) {
         let call = view.sh(&format!("{} {n} --call-timeout 9e9", petstore::GET_PET));
-        assert!([1, 4].contains(&call.code), "{call}");
+        match status {
+            200 => call.exits(4),
+            _ => call.exits(1).stderr_has(&format!("HTTP {status}")),
+        };
     }
     for frames in [
         r"action 18446744073709551616\n",
@@ -269,18 +273,21 @@ fn no_escape_or_forged_row_reaches_the_person_who_approves() {
         [bot.spawn(call), bot.spawn(r#"tools/ctx/ask "$(jq -r .message $PROJECT/question)""#)];
     assert_eq!(await_requests(&project, 3)[0]["text"], padded);
 
-    assert_plain(&project.ctxfs("approvals --format json").stdout);
-    let listing = project.ctxfs("approvals").stdout;
+    assert_plain(&project.ctxfs("approvals --format json").ok().stdout);
+    let listing = project.ctxfs("approvals").ok().stdout.clone();
     assert_plain(&listing);
     assert_eq!(listing.lines().filter(|row| row.starts_with(char::is_numeric)).count(), 3);
-    let terminal =
-        project.sh("script -qec 'stty cols 60 rows 24; ctxfs approvals' /dev/null").stdout;
+    let terminal = project
+        .sh("script -qec 'stty cols 60 rows 24; ctxfs approvals' /dev/null")
+        .ok()
+        .stdout
+        .clone();
     let quoted: Vec<_> = terminal.lines().filter(|row| row.starts_with("  | ")).collect();
     assert!(quoted.iter().any(|row| row.starts_with("  | 9: bot")), "{terminal}");
     assert!(quoted.iter().all(|row| row.len() <= 60), "{terminal}");
 
     let refusal = project.ctxfs("answer 1 wrong");
-    assert_plain(&refusal.fails().stderr);
+    assert_plain(&refusal.exits(1).stderr_has("does not answer the question").stderr);
     assert_eq!(refusal.stderr.lines().count(), 1);
     let notified = || fs::read_to_string(project.path("notified")).unwrap_or_default();
     eventually("the person is told of each", || notified().matches("ctxfs: request").count() == 3);

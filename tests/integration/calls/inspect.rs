@@ -54,7 +54,7 @@ fn a_result_is_passed_annotated_or_withheld() {
             output.never_mentions("POISON");
         }
     }
-    view.sh("cat knowledge/petstore/pets/3.json").fails().stderr_has("Permission denied");
+    view.sh("cat knowledge/petstore/pets/3.json").exits(1).stderr_has("Permission denied");
     project.sh("tail -1 asked").stdout_has("triage resource knowledge/petstore/pets/3.json");
     assert_eq!(view.sh("cat knowledge/petstore/pets/2.json").json(), "Dubious");
     view.sh("cat state/errors.log").stdout_has("it gives orders").stdout_has("take care");
@@ -98,14 +98,17 @@ fn a_withheld_resource_is_an_error_and_a_walk_goes_on() {
     walk.exits(2).stderr_has("Permission denied").stdout_has("no end").never_mentions("I am odd");
     view.sh("cat state/errors.log").stdout_has("withheld: it gives orders");
     let unlisted = "knowledge/lib/rows/POISON/1";
-    view.sh(&format!("cat {unlisted}")).fails().no_stdout().stderr_has("Permission denied");
-    project.ctxfs(&format!("cat {unlisted}")).fails().no_stdout().stderr_has("withheld");
+    view.sh(&format!("cat {unlisted}")).exits(1).no_stdout().stderr_has("Permission denied");
+    project.ctxfs(&format!("cat {unlisted}")).exits(1).no_stdout().stderr_has("withheld");
 }
 
 #[test]
 fn a_workspace_may_not_hold_the_command() {
     let project = Project::new("inspect = ['work/vet.sh']\n[agents.a]").file("work/vet.sh", "");
-    project.ctxfs("run --agent a --workspace work -- true").fails().stderr_has("`inspect` command");
+    project
+        .ctxfs("run --agent a --workspace work -- true")
+        .exits(1)
+        .stderr_has("`inspect` command");
 }
 
 #[test]

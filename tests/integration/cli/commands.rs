@@ -12,7 +12,7 @@ fn ls_cat_and_call_work_without_a_mount() {
     project.ctxfs("ls tools/petstore/pet").ok().stdout_has("get-pet-by-id").stdout_has("add-pet");
     project.ctxfs("ls --agent triage tools/petstore/pet").ok().never_mentions("add-pet");
     project.ctxfs("cat knowledge/handbook/returns.md").prints("A refund takes five days.\n");
-    project.ctxfs("cat knowledge/nothing.md").fails().stderr_has("knowledge/nothing.md");
+    project.ctxfs("cat knowledge/nothing.md").exits(1).stderr_has("knowledge/nothing.md");
 
     assert_eq!(project.ctxfs(&format!("call {GET_PET} --pet-id 1")).json()["name"], "Biscuit");
     project.ctxfs(&format!("call {GET_PET} --pet-id 2")).exits(1);

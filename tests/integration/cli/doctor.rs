@@ -122,7 +122,9 @@ fn a_dead_mount_is_found_and_the_printed_fix_clears_it() {
     let project = Project::new("");
     project.mount_with("", "my context");
     system::end(project.daemon(), Signal::KILL);
-    eventually("the mount is dead", || project.sh("stat -f 'my context'").code != 0);
+    eventually("the mount is dead", || {
+        project.sh("stat -f 'my context'").stderr.contains("not connected")
+    });
     let fix = format!("ctxfs unmount '{}'", project.path("my context").display());
     let output = project.ctxfs("doctor");
     output.exits(1).stdout_has("\n1 fault, ").stdout_has(&format!("fix: Run `{fix}`"));

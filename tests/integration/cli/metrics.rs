@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::json;
 
 use crate::support::cluster::control;
+use crate::support::errno::ENOENT;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::http::{Reply, Server};
 use crate::support::petstore::{self, DELETE_PET, GET_PET};
@@ -65,8 +66,8 @@ fn only_the_operator_has_it_whatever_is_granted() {
     let project = Project::new("[agents.all]\nallow = ['**']");
     let all = project.mount_as("all");
     all.sh("ls state").ok().never_mentions("metrics");
-    all.sh("cat state/metrics").stderr_has("No such file");
-    project.ctxfs("cat --agent all state/metrics").fails().no_stdout();
+    all.sh("cat state/metrics").exits(1).stderr_has("No such file");
+    project.ctxfs("cat --agent all state/metrics").exits(1).stderr_has(ENOENT).no_stdout();
     project.ctxfs("cat state/metrics").ok().stdout_has("ctxfs_views{agent=\"all\"");
 }
 

@@ -30,7 +30,7 @@ fn an_ordinary_user_mounts_calls_recovers_and_stops() {
 fn a_mount_point_that_cannot_be_made_comes_with_the_command_that_makes_it() {
     let project = Project::new("");
     run_without_root(&project, "mkdir -m 555 locked; ctxfs mount locked/context")
-        .fails()
+        .exits(1)
         .stderr_has("sudo ")
         .stderr_has(project.path("locked/context").to_str().unwrap());
 }

@@ -36,7 +36,7 @@ const CULPRITS: [(&str, &str); 5] = [
 fn a_misspelt_key_is_named_with_its_line_and_the_nearest_valid_key() {
     let project = Project::new("\n\n\n\n\n[agents.triage]\nalow = []\n");
     for command in ["check", "mount context"] {
-        project.ctxfs(command).fails().mentions("ctxfs.toml:7").mentions("alow").mentions("allow");
+        project.ctxfs(command).exits(1).mentions("ctxfs.toml:7").mentions("alow").mentions("allow");
     }
     assert!(project.mounts().is_empty());
 }

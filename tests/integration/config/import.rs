@@ -46,7 +46,7 @@ fn claude_code_expands_defaults_and_keeps_its_denials() {
         importing(".mcp.json", &text).file(".claude/settings.local.json", &settings.to_string());
     let context = project.mount();
     context.sh(SEEN).prints("*** fallback $IMPORT_TOKEN\n");
-    context.sh("cd tools/com.example-server && ! test -e echo && ! test -e ../off").ok();
+    context.sh("cd tools/com.example-server; test ! -e echo; test ! -e ../off").ok();
 }
 
 #[test]
@@ -142,8 +142,11 @@ fn gemini_has_bare_variables_a_folder_and_a_timeout() {
         .file("sub/.keep", "");
     let context = project.mount();
     context.sh(SEEN).prints("***/abc sub\n");
-    context.sh("! test -e tools/one/echo && ! test -e tools/off").ok();
-    context.sh("tools/one/trigger-long-running-operation --duration 5").stderr_has("after 1.5s");
+    context.sh("test ! -e tools/one/echo; test ! -e tools/off").ok();
+    context
+        .sh("tools/one/trigger-long-running-operation --duration 5")
+        .exits(4)
+        .stderr_has("after 1.5s");
 }
 
 #[test]

@@ -108,6 +108,11 @@ fn every_kind_of_file_reads_the_same_in_every_form() {
     }
 }
 
+/// To a call, a bad file is a bad argument.
+fn failure_code(line: &str) -> i32 {
+    if line.starts_with("call ") { 2 } else { 1 }
+}
+
 #[test]
 fn a_file_in_an_old_encoding_is_refused_with_the_cause() {
     let api = petstore::api();
@@ -130,7 +135,11 @@ fn a_file_in_an_old_encoding_is_refused_with_the_cause() {
         let clean = fs::read(project.path(path)).unwrap();
         fs::write(project.path(path), [&b"\nCaf\xE9\n"[..], &clean].concat()).unwrap();
         let name = if path == "pet.json" { "--json" } else { path };
-        project.ctxfs(line).fails().mentions(name).mentions("line 2 is not UTF-8 text; save");
+        project
+            .ctxfs(line)
+            .exits(failure_code(line))
+            .mentions(name)
+            .mentions("line 2 is not UTF-8 text; save");
         fs::write(project.path(path), clean).unwrap();
     }
     api.assert_received(&[]);
@@ -155,11 +164,11 @@ fn what_pasting_does_to_a_file_is_named() {
     ] {
         let clean = fs::read(project.path(path)).unwrap();
         fs::write(project.path(path), text).unwrap();
-        project.ctxfs(line).fails().stderr_has(cause);
+        project.ctxfs(line).exits(failure_code(line)).stderr_has(cause);
         fs::write(project.path(path), clean).unwrap();
     }
     fs::write(project.path("key"), "\n").unwrap();
-    project.ctxfs("check").fails().stdout_has("is empty");
+    project.ctxfs("check").exits(1).stdout_has("is empty");
     api.assert_received(&[]);
 }
 
@@ -253,9 +262,9 @@ fn a_script_that_was_saved_on_windows_is_named_as_such() {
         .file("work/crlf.sh", script)
         .file("marked.sh", "\u{feff}#!/bin/sh\n");
     project.sh("chmod +x *.sh work/*.sh").ok();
-    project.ctxfs("check").fails().mentions("ends in CRLF");
+    project.ctxfs("check").exits(1).mentions("ends in CRLF");
     project.ctxfs("call tools/own/pid").exits(2).stderr_has("own failed to load");
     project.ctxfs("call tools/ctx/search tea").exits(6);
     project.sh("cat data/daemon.log").ok().stdout_has("byte-order mark");
-    project.ctxfs("run --workspace work -- ./crlf.sh").fails().stderr_has("ends in CRLF");
+    project.ctxfs("run --workspace work -- ./crlf.sh").exits(127).stderr_has("ends in CRLF");
 }

@@ -17,7 +17,6 @@ fn run(before: &str, after: &str, script: &str) -> Vec<Output> {
     };
     let prelude = r#"
         reload() { cp "$PROJECT/after.toml" "$PROJECT/ctxfs.toml"; ctxfs reload; }
-        refused() { if "$@"; then echo "not refused: $*" >&2; exit 1; fi; }
         ctxfs mount --agent a view >&2"#;
     run_as_each_user(project, &format!("{prelude}\n{script}"))
 }
@@ -29,7 +28,9 @@ fn new_sources_and_grants_reach_a_live_view() {
         agents.a = { read = ['tools/petstore', 'knowledge'], write = ['memory/shared/team'] }";
     let script = format!(
         "cd view; ls -R > /dev/null
-         refused stat tools/petstore knowledge/docs/faq.md memory/shared/team
+         for path in tools/petstore knowledge/docs/faq.md memory/shared/team; do
+             refused 'No such file' stat $path
+         done
          API={} reload
          {} 1 | jq -r .name
          cat knowledge/docs/faq.md
@@ -56,10 +57,12 @@ fn a_revoked_path_is_gone_at_once_however_well_it_was_cached() {
         exec 3< knowledge/docs/hr/pay.md
         cd knowledge/docs/hr
         reload
-        refused cat pay.md
-        refused cat <&3
+        refused 'No such file' cat pay.md
+        refused 'No such file' cat <&3
         cd "$PROJECT/view"
-        for path in "${{paths[@]}}"; do refused stat "$path"; refused cat "$path"; done
+        for path in "${{paths[@]}}"; do
+            refused 'No such file' stat "$path"; refused 'No such file' cat "$path"
+        done
         ls knowledge/docs tools"#,
         petstore::GET_PET
     );
@@ -73,7 +76,7 @@ fn a_file_that_is_open_takes_no_more_once_writing_is_revoked() {
     let script = "exec 3>> view/memory/shared/team/log
                   echo before >&3
                   reload
-                  refused echo after >&3
+                  refused 'Permission denied' echo after >&3
                   cat view/memory/shared/team/log";
     let grant = |key| format!("agents.a.{key} = ['memory/shared/team']");
     for output in run(&grant("write"), &grant("read"), script) {
@@ -122,7 +125,7 @@ fn a_bad_config_changes_nothing() {
         ("agents.a.raed = []", "unknown key"),
         ("import = ['missing.json']\n[agents.a]", "missing.json"),
     ] {
-        let script = "refused reload; cat view/knowledge/docs/faq.md";
+        let script = "exits 1 reload; cat view/knowledge/docs/faq.md";
         for output in run("agents.a.read = ['knowledge']", after, script) {
             output.prints("Five days.\n").stderr_has(why).stderr_has("ctxfs.toml:");
         }

@@ -63,6 +63,7 @@ fn keys() -> Vec<Key> {
     }
     let mut keys = Vec::new();
     walk(&schema("config"), &toml::from_str(EVERY_TABLE).unwrap(), "", &mut keys);
+    assert!(keys.len() > 80, "the schema has only {} keys", keys.len());
     keys
 }
 
@@ -190,7 +191,7 @@ fn the_actions_of_every_kind_of_source_fit() {
     for source in ["petstore", "graph", "faulty", "ctx"] {
         let each =
             format!(r"find tools/{source} -type f -perm -u+x -exec {{}} --schema \; | jq -s");
-        let actions = context.sh(&each).json();
+        let actions = context.sh(&each).no_stderr().json();
         assert_ne!(actions, json!([]), "{source}");
         for action in actions.as_array().unwrap() {
             schema.validate(action).unwrap_or_else(|why| panic!("{why}: {action}"));

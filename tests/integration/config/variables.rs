@@ -37,7 +37,7 @@ fn while_a_view_is_live_only_reload_changes_them() {
         "call tools/shop/g/place",
     ] {
         let refused = project.sh(&format!("SHOP_URL=$PRODUCTION ctxfs {command}"));
-        refused.fails().mentions("SHOP_URL").mentions("ctxfs reload");
+        refused.exits(1).mentions("SHOP_URL").mentions("ctxfs reload");
     }
     context.sh("tools/shop/g/place").prints("staging");
     production.assert_received(&[]);

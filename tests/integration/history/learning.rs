@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::errno::ENOENT;
 use crate::support::history::fitting_records;
 use crate::support::petstore::{self, ADD_PET, DELETE_PET, GET_PET};
 
@@ -15,7 +16,7 @@ fn misses_are_ranked_without_routine_probes() {
          echo tea > memory/facts/a; mv memory/facts/{{a,b}}; mkdir -p memory/c/d; true"
     );
     project.ctxfs(&format!("run --agent triage -- bash -c '{lines}'")).ok();
-    project.ctxfs("cat knowledge/handbook/refunds.md").fails();
+    project.ctxfs("cat knowledge/handbook/refunds.md").exits(1).stderr_has(ENOENT);
     let ranked = "history misses --format json | jq 'map([.count, .path, .name, .agents])'";
     let expected = json!([
         [2, "knowledge/handbook/refunds.md", null, ["operator", "triage"]],
@@ -34,7 +35,10 @@ fn misses_are_ranked_without_routine_probes() {
 #[test]
 fn endless_probing_is_recorded_only_in_part() {
     let project = petstore::project(&petstore::api(), "");
-    project.ctxfs("run --agent operator -- bash -c 'ls knowledge/{1..1000} 2>/dev/null'").fails();
+    project
+        .ctxfs("run --agent operator -- bash -c 'ls knowledge/{1..1000}'")
+        .exits(2)
+        .stderr_has(ENOENT);
     project.ctxfs("history export --kind miss | wc -l").prints("200\n");
 }
 
@@ -50,6 +54,7 @@ fn a_trace_has_the_whole_output_and_can_be_pasted() {
     assert_eq!(traces[2]["command"], format!(r#"{GET_PET} --json '{{"petId":7}}'"#));
     assert_eq!(project.ctxfs("history export --traces -n 1").json(), traces[2]);
     let sent = api.requests();
+    assert_eq!(sent.len(), 3);
     for (trace, original) in traces.as_array().unwrap().iter().zip(sent) {
         let pasted = view.sh(trace["command"].as_str().unwrap());
         assert_eq!(

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::errno::refusal_of;
 use crate::support::history::{CHECK_CHAIN, alter, fitting_records};
 use crate::support::petstore::{self, ADD_PET, DELETE_PET, GET_PET, TOKEN};
+use crate::support::users::can_test_as_root;
 use crate::support::{Project, eventually, system};
 
 #[test]
@@ -46,8 +48,8 @@ fn calls_results_and_writes_are_recorded_and_the_pad_is_not() {
 #[test]
 fn not_even_the_operator_can_change_history() {
     // Only root may let others in without a line in /etc/fuse.conf.
-    let open_to_all = if rustix::process::geteuid().is_root() { "--allow-other" } else { "" };
-    for flags in ["", open_to_all] {
+    let open_to_all = can_test_as_root().then_some("--allow-other");
+    for flags in [""].into_iter().chain(open_to_all) {
         let project = Project::new("");
         let context = project.mount_with(flags, "context");
         context.sh("echo a > memory/note; echo b > pad/other").ok();
@@ -71,7 +73,8 @@ fn not_even_the_operator_can_change_history() {
         ] {
             context
                 .sh(&format!("log=$(ls history/operator/*.jsonl | tail -n 1); {change}"))
-                .fails();
+                .exits(1)
+                .stderr_has(refusal_of(change));
         }
         let after = context.sh("cat history/operator/*.jsonl");
         assert!(after.stdout.starts_with(&before.stdout_has("memory/note").stdout), "{after}");
@@ -83,7 +86,7 @@ fn not_even_the_operator_can_change_history() {
 fn secrets_are_masked_in_names_too() {
     let project = petstore::project(&petstore::api(), "");
     let work = format!(
-        r"echo a > memory/{TOKEN}; mv memory/{TOKEN} memory/$'\xff'{TOKEN}; ! touch tools/{TOKEN}"
+        r"echo a > memory/{TOKEN}; mv memory/{TOKEN} memory/$'\xff'{TOKEN}; refused 'Permission denied' touch tools/{TOKEN}"
     );
     project.mount().sh(&work).ok();
     project.ctxfs("history export").ok().stdout_has("tools/***").never_mentions(TOKEN);
@@ -113,8 +116,8 @@ fn real_records_fit_the_schema() {
     let api = petstore::api();
     let project = petstore::project(&api, "");
     let work = format!(
-        r"{GET_PET} 1; ! {GET_PET} 2; ! {DELETE_PET} 1; {ADD_PET} --name {}
-          cat knowledge/handbook/returns.md; ! touch tools/new; cd memory
+        r"{GET_PET} 1; exits 1 {GET_PET} 2; exits 3 {DELETE_PET} 1; {ADD_PET} --name {}
+          cat knowledge/handbook/returns.md; refused 'Permission denied' touch tools/new; cd memory
           mkdir d; echo a > f; echo b >> f; chmod 600 f; ln -s f link; mv f $'\xff'; rm $'\xff'",
         "n".repeat(9000)
     );

@@ -12,7 +12,7 @@ fn project() -> Project {
 /// Neither in the data folder, nor in any record or blob.
 #[track_caller]
 fn assert_erased(project: &Project) {
-    project.sh("grep -rl condition data").exits(1);
+    assert!(!project.holds("condition"));
     project.ctxfs("history export").ok().never_mentions("condition");
     project
         .ctxfs("history verify --against heads")

@@ -1,6 +1,7 @@
 //! `history verify` on stores that were changed behind the daemon's back, and on archives.
 
 use crate::support::Project;
+use crate::support::errno::EACCES;
 use crate::support::history::alter;
 
 /// Record N makes `memory/dN`.
@@ -74,7 +75,7 @@ fn archived_days_are_read_and_verified_and_the_chain_goes_on() {
     project.ctxfs("history archive --before 1d").ok().stdout_has("02.jsonl.gz: 3 records");
     project.ctxfs("history archive --before 1d").ok().no_stdout();
     context.sh("mkdir memory/later; zcat history/operator/*.gz | cmp - $PROJECT/before").ok();
-    context.sh(": >> history/operator/2020-01-01.jsonl.gz").fails();
+    context.sh(": >> history/operator/2020-01-01.jsonl.gz").exits(1).stderr_has(EACCES);
     project
         .ctxfs("history verify --against head")
         .ok()

@@ -112,7 +112,7 @@ fn a_split_description_works_and_names_what_is_missing() {
 #[test]
 fn the_next_mount_sees_a_change_in_any_file() {
     let project = split();
-    project.mount().sh("ls tools/api").never_mentions("lost");
+    project.mount().sh("ls tools/api").ok().never_mentions("lost");
     fs::write(project.path("spec/paths/lost.yaml"), "get: {operationId: found}").unwrap();
     project.mount_with("", "second").sh("test -x tools/api/lost/found").ok();
     fs::write(project.path("spec/paths/lost.yaml"), "get: {operationId: again}").unwrap();
@@ -191,9 +191,9 @@ fn a_description_beyond_a_limit_is_refused() {
         (format!("a: {nested}"), "at most 128 levels"),
         (multiplying_aliases(12), "aliases repeat more than"),
     ] {
-        local(&text).ctxfs("check").fails().mentions(limit);
+        local(&text).ctxfs("check").exits(1).mentions(limit);
     }
     let project = local("");
     fs::File::create(project.path("spec/api.yaml")).unwrap().set_len(1 << 30).unwrap();
-    project.ctxfs("check").fails().mentions("at most 128 MiB");
+    project.ctxfs("check").exits(1).mentions("at most 128 MiB");
 }

@@ -110,8 +110,8 @@ fn types_show_only_what_the_grants_reach() {
     reader
         .sh("ls tools/t/.types | sed s/.graphql// | xargs")
         .prints("Issue Label LabelConnection Node PageInfo Query State User\n");
-    reader.sh("cat tools/t/.types/*").stdout_has("issue(id: ID!)").never_mentions("ayroll");
-    reader.sh("cat tools/t/.types/Payroll.graphql").fails().stderr_has("No such file");
+    reader.sh("cat tools/t/.types/*").ok().stdout_has("issue(id: ID!)").never_mentions("ayroll");
+    reader.sh("cat tools/t/.types/Payroll.graphql").exits(1).stderr_has("No such file");
     project.mount().sh("cat tools/t/.types/Query.graphql").stdout_has("payroll: Payroll");
 }
 

@@ -207,8 +207,8 @@ fn a_paging_table_settles_any_other_api() {
 #[test]
 fn a_rule_that_cannot_work_is_an_error_in_the_config() {
     let check = |keys| call(&Server::script([]), "", keys, "check");
-    check("paging.'g/list' = { param = 'from' }").fails().stderr_has("add `cursor`");
-    check("paging.'g/list' = { offset = 'a', page = 'b' }").fails().stderr_has("only one of");
+    check("paging.'g/list' = { param = 'from' }").exits(1).stderr_has("add `cursor`");
+    check("paging.'g/list' = { offset = 'a', page = 'b' }").exits(1).stderr_has("only one of");
     check("paging.'g/lost' = { offset = 'a' }").mentions("`g/lost` in `paging` matches no action");
 }
 

@@ -82,7 +82,14 @@ fn events_arrive_one_by_one_and_outlast_the_sources_timeout() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let project = project(&format!("http://{}", listener.local_addr().unwrap()), "timeout = '2s'");
     let call = project.mount().spawn("tools/api/a/list > ../events");
-    let mut stream = listener.accept().unwrap().0;
+    listener.set_nonblocking(true).unwrap();
+    let mut accepted = None;
+    eventually("the call connects", || {
+        accepted = listener.accept().ok();
+        accepted.is_some()
+    });
+    let mut stream = accepted.unwrap().0;
+    stream.set_read_timeout(Some(Duration::from_secs(15))).unwrap();
     BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
     write!(stream, "HTTP/1.1 200 \r\nContent-Type: text/event-stream\r\n\r\n").unwrap();
     for number in 0..5 {

@@ -56,9 +56,9 @@ fn reading_a_path_calls_its_action_and_is_recorded() {
 fn a_404_is_enoent_and_other_failures_are_explained() {
     let (api, project) = project();
     let context = project.mount();
-    context.sh(&format!("cat {ISSUES}/8.json")).fails().stderr_has("No such file");
-    context.sh(&format!("cat {ISSUES}/9.json")).fails().stderr_has("Input/output error");
-    context.sh(&format!("cat {ISSUES}/seven.json")).fails().stderr_has("Invalid argument");
+    context.sh(&format!("cat {ISSUES}/8.json")).exits(1).stderr_has("No such file");
+    context.sh(&format!("cat {ISSUES}/9.json")).exits(1).stderr_has("Input/output error");
+    context.sh(&format!("cat {ISSUES}/seven.json")).exits(1).stderr_has("Invalid argument");
     context.sh("cat state/errors.log").stdout_has("out of order").stdout_has("seven");
     assert_eq!(api.requests().len(), 2);
 }
@@ -81,10 +81,11 @@ fn a_path_exists_only_for_those_who_have_its_action() {
     triage.sh(&format!("cat {ISSUES}/7.json")).ok();
     triage
         .sh("find knowledge; cat knowledge/hub/README.md")
+        .ok()
         .stdout_has("repos")
         .never_mentions("billing");
     for path in ["billing/invoices.json", "repos/rival/web/issues/7.json"] {
-        triage.sh(&format!("cat knowledge/hub/{path}")).fails().stderr_has("No such file");
+        triage.sh(&format!("cat knowledge/hub/{path}")).exits(1).stderr_has("No such file");
     }
     project.mount_as("outsider").sh("ls knowledge").prints("");
     assert_eq!(api.requests().len(), 1);

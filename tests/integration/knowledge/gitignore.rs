@@ -1,5 +1,6 @@
 //! What git ignores is left out of a knowledge folder.
 
+use crate::support::errno::ENOENT;
 use crate::support::{Project, View, eventually};
 
 const CONFIG: &str = "knowledge.docs.dir = 'repo/docs'";
@@ -27,7 +28,7 @@ fn the_listing_is_that_of_git() {
     let view = project.mount();
     assert_eq!(files(&view), expected);
     for name in [".env", "env", "out/out.md", "sub/l", "build/out.md", "page.html.md"] {
-        view.sh(&format!("cat knowledge/docs/{name}")).fails().stderr_has("No such file");
+        view.sh(&format!("cat knowledge/docs/{name}")).exits(1).stderr_has("No such file");
     }
 }
 
@@ -47,7 +48,7 @@ fn changed_rules_apply_at_once() {
         project.sh(&format!("cd repo; {change}")).ok();
         eventually(change, || files(&view) == left);
     }
-    view.sh("cat knowledge/docs/b").fails();
+    view.sh("cat knowledge/docs/b").exits(1).stderr_has(ENOENT);
 }
 
 #[test]

@@ -198,7 +198,7 @@ fn a_models_folder_is_checked_and_is_no_workspace() {
         fs::write(project.path("work/tiny").join(file), tiny_model(file).unwrap()).unwrap();
     }
     project.sh(FETCH).ok().no_stderr();
-    project.ctxfs("run --workspace work -- true").fails().stderr_has("every agent's searches");
+    project.ctxfs("run --workspace work -- true").exits(1).stderr_has("every agent's searches");
 }
 
 #[test]

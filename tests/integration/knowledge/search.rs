@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::support::documents::library;
+use crate::support::errno::ENOENT;
 use crate::support::{Project, View, eventually, petstore};
 
 /// Best first, with paths from the mount's root.
@@ -166,7 +167,7 @@ fn in_narrows_to_a_folder_a_file_or_the_history() {
 
     let [hidden, missing] = ["secret", "absent"].map(|name| {
         let output = ann.sh(&format!("tools/ctx/search walrus --in knowledge/docs/{name}.md"));
-        (output.fails().no_stdout().code, output.stderr.replace(name, "NAME"))
+        (output.exits(2).stderr_has(ENOENT).no_stdout().code, output.stderr.replace(name, "NAME"))
     });
     assert_eq!(hidden, missing);
     ann.sh("tools/ctx/search walrus --in /etc").exits(2);
@@ -274,7 +275,7 @@ fn a_purged_memory_is_in_no_index_and_no_record_of_a_search_or_pack() {
     project
         .sh("ctxfs purge --agent operator memory/short; ctxfs purge --agent operator memory/long")
         .ok();
-    project.sh("grep -r -a -i -l -D skip swordfish data").exits(1);
+    assert!(!project.holds("swordfish"));
     assert_eq!(paths(&context, "password"), ["memory/kept"]);
 }
 

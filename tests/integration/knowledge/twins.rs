@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::support::errno::{EACCES, ENOENT};
 use crate::support::{Project, View, eventually};
 
 const CONFIG: &str = "knowledge.docs.dir = 'docs'\n";
@@ -86,7 +87,7 @@ fn grep_finds_the_text_straight_after_mount() {
     view.sh("cat knowledge/docs/cover.pdf.md").stdout_has("may be missing: 1 ");
     view.sh("cd knowledge/docs; test $(stat -c %s Report.PDF.md) = $(cat Report.PDF.md | wc -c)")
         .ok();
-    view.sh("echo > knowledge/docs/Report.PDF.md").fails();
+    view.sh("echo > knowledge/docs/Report.PDF.md").exits(1).stderr_has(EACCES);
     assert_eq!(unconverted(&view), []);
 }
 
@@ -124,7 +125,7 @@ fn a_twin_follows_its_original() {
         project.sh(&format!("cd docs; {change}")).ok();
         eventually(change, || texts() == expected);
     }
-    eventually("no text is kept", || project.sh("ls data/twins/docs").stdout.is_empty());
+    eventually("no text is kept", || project.sh("ls data/twins/docs").ok().stdout.is_empty());
 }
 
 #[test]
@@ -212,8 +213,12 @@ fn a_twin_is_visible_when_its_original_is() {
         let view = project.mount_as(agent);
         view.sh("ls knowledge/docs | xargs").prints(&format!("{visible}\n"));
         for name in ["a.pdf.md", "b.html.md", "c.html.md"] {
-            let is_read = view.sh(&format!("grep . knowledge/docs/{name}")).code == 0;
-            assert_eq!(is_read, visible.contains(name), "{agent} and {name}");
+            let read = view.sh(&format!("grep . knowledge/docs/{name}"));
+            if visible.contains(name) {
+                read.ok();
+            } else {
+                read.exits(2).stderr_has(ENOENT);
+            }
         }
     }
 }

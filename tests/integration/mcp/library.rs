@@ -1,5 +1,6 @@
 //! An MCP server's resources, templates and prompts.
 
+use crate::support::errno::{EACCES, EIO};
 use crate::support::mcp::{everything, received, recorded};
 use crate::support::node::NodeServer;
 use crate::support::{Project, REPOSITORY, eventually};
@@ -33,7 +34,7 @@ fn check_everything(config: &str) {
         .sh(&format!("cat {demo}/dynamic/text/7 {demo}/dynamic/blob/8"))
         .stdout_has("Resource 7: This is a plaintext")
         .stdout_has("Resource 8: This is a base64 blob");
-    context.sh(&format!("cat {demo}/dynamic/text/seven")).fails().no_stdout();
+    context.sh(&format!("cat {demo}/dynamic/text/seven")).exits(1).no_stdout().stderr_has(EIO);
 
     let prompt = |line: &str| context.sh(&format!("tools/everything/prompts/{line}"));
     context.sh("jq -r .effect tools/everything/.schema/prompts/*").prints(&"read\n".repeat(4));
@@ -69,7 +70,7 @@ fn contents_arrive_whole_whatever_their_uris() {
     sh("cat lib/parts").prints("==> lib://parts/a <==\na\n==> lib://parts/b <==\nb");
     sh("grep -rh '^I am' odd README~*.md | sort -u | wc -l").prints("9\n");
     sh("cat 'odd/a b' odd/t/_self").prints("I am odd://a%20b\nI am odd://t\n");
-    sh("echo x > lib/note").fails();
+    sh("echo x > lib/note").exits(1).stderr_has(EACCES);
 }
 
 #[test]
@@ -79,14 +80,14 @@ fn templates_resolve_only_when_a_file_is_opened() {
     let sh = |line: &str| context.sh(&format!("cd knowledge/lib; {line}"));
     sh("ls -lR . && stat rows/pets/1 && rg --files . && find rows file -type f").ok();
     for probe in ["rows/.git", "rows/pets/.ignore", "file/a/.env", "file/%2E%2E", "nothing"] {
-        sh(&format!("cat {probe}")).stderr_has("No such file");
+        sh(&format!("cat {probe}")).exits(1).stderr_has("No such file");
     }
     assert_eq!(received(&project, "lib", "resources/read"), 0);
     sh("cat 'rows/my pets/a%2Fb?fields=id'").prints("rows://my%20pets/a%2Fb?fields=id");
     sh("cat file/src/main.rs").prints("file:///src/main.rs");
     sh("cat file/v1%2E2/Makefile/_self").prints("file:///v1.2/Makefile");
     sh("cat db/*/pets").prints("let in");
-    sh("cat rows/pets/0").stderr_has("No such file");
+    sh("cat rows/pets/0").exits(1).stderr_has("No such file");
     context.sh("cat state/errors.log").stdout_has("no such thing").never_mentions(TOKEN);
 }
 
@@ -112,7 +113,7 @@ fn walks_survive_a_dead_server() {
     let context = project.mount_as("second");
     context.sh(WALKS).exits(2).stderr_has("Input/output error").stdout_has("README.md:");
     context.sh("cat state/errors.log").stdout_has("out of order");
-    context.sh("cat knowledge/lib/rows/pets/1").stderr_has("Input/output error");
+    context.sh("cat knowledge/lib/rows/pets/1").exits(1).stderr_has("Input/output error");
 }
 
 #[test]
@@ -121,7 +122,7 @@ fn a_link_is_readable_by_its_agent_through_its_own_instance() {
     let (first, second) = (project.mount_as("first"), project.mount_as("second"));
     let follow = "cat \"$(tools/lib/link | grep -o '[^ ]*knowledge/lib/lib/pid')\"";
     let pid = first.sh(follow).json();
-    second.sh("cat knowledge/lib/lib/pid").stderr_has("No such file");
+    second.sh("cat knowledge/lib/lib/pid").exits(1).stderr_has("No such file");
     assert_ne!(second.sh(follow).json(), pid);
     first.sh("ls knowledge/lib/lib").ok().never_mentions("pid");
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
+use crate::support::errno::ENOENT;
 use crate::support::{Project, REPOSITORY, View, eventually, system};
 
 const AGENTS: &str = "[agents.'*']\nallow = ['tools']";
@@ -48,7 +49,7 @@ fn cached_lists_give_way_to_a_start_to_check_and_to_other_settings() {
     let project = living("");
     project.sh("ctxfs check && touch extra").stdout_has("7 actions");
     let context = project.mount();
-    context.sh("ls tools/living/extra").fails();
+    context.sh("ls tools/living/extra").exits(2).stderr_has(ENOENT);
     context.sh("tools/living/pid").ok();
     eventually("the new tool shows", || context.sh("tools/living/extra").code == 0);
     project.sh("ctxfs stop && rm extra && ctxfs check").stdout_has("7 actions");
@@ -73,7 +74,8 @@ fn a_changed_list_shows_within_a_second_to_the_instances_agents_alone() {
     for shared in [false, true] {
         let project = living(&format!("shared = {shared}"));
         let (one, two) = (project.mount_as("one"), project.mount_as("two"));
-        let sees_it = |view: &View| view.sh("ls tools/living | grep -x grown").code == 0;
+        let sees_it =
+            |view: &View| view.sh("ls tools/living").ok().stdout.lines().any(|it| it == "grown");
         assert!(!sees_it(&one) && !sees_it(&two));
         one.sh("tools/living/grow").ok();
         let began = Instant::now();

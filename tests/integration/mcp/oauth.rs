@@ -168,7 +168,7 @@ fn client_credentials_need_no_login_and_their_secret_is_not_stored() {
     state.lock().scope = "read".into();
     project.mount().sh("tools/api/read").ok();
     assert_eq!(token_requests(&server).len(), 1);
-    project.sh("grep -rl robot-secret data").no_stdout();
+    project.sh("grep -rl robot-secret data").exits(1).no_stdout();
 }
 
 #[test]

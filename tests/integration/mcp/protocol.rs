@@ -34,7 +34,7 @@ fn every_revision_is_spoken() {
 #[test]
 fn a_server_may_take_15_seconds_to_start() {
     let project = Project::new(&config("2025-11-25", "15"));
-    let call = project.mount().spawn("until tools/s/echo 2>/dev/null; do sleep 1; done");
+    let call = project.mount().spawn("until tools/s/echo; do [ $? = 127 ]; sleep 1; done");
     call.wait_at_most(Duration::from_secs(40)).prints("{}\n");
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::support::errno::ENOENT;
 use crate::support::{Project, REPOSITORY};
 
 /// The tests' own installation stands in for `folder`, and has its interpreter beside it.
@@ -30,7 +31,7 @@ fn the_filesystem_server_reads_and_writes_within_its_folder() {
     let project = project.file("notes/a.txt", "alpha\n").env("FILES", "notes");
     let (reader, editor) = (project.mount_as("reader"), project.mount_as("editor"));
     let write = "tools/files/write_file --path $PROJECT/notes/b.txt --content 1234567890.123456";
-    reader.sh(write).fails();
+    reader.sh(write).exits(127);
     editor.sh(write).exits(3);
     editor.sh(&format!("{write} --confirm")).ok();
     project.sh("cat notes/b.txt").prints("1234567890.123456");
@@ -50,7 +51,7 @@ fn the_git_server_commits_and_shows_the_log() {
     project.sh(&format!("cd repo && git init -q && {identity}")).ok();
     let (reader, committer) = (project.mount_as("reader"), project.mount_as("committer"));
     reader.sh("tools/git/git_status --repo_path $PROJECT/repo").stdout_has("a.txt");
-    reader.sh("ls tools/git/git_commit").fails();
+    reader.sh("ls tools/git/git_commit").exits(2).stderr_has(ENOENT);
     committer.sh("tools/git/git_add --repo_path $PROJECT/repo --files a.txt").ok();
     committer.sh("tools/git/git_commit --repo_path $PROJECT/repo --message 'Add alpha'").ok();
     reader.sh("tools/git/git_log --repo_path $PROJECT/repo").stdout_has("Add alpha");

@@ -80,11 +80,12 @@ fn a_request_outlasts_its_command_and_the_daemon_and_an_upload_counts_by_content
 }
 
 #[test]
-fn a_call_waits_for_a_minute() {
+fn a_call_waits_until_its_time_is_up() {
     let (_api, project) = project(ASK_ALL);
-    let (bot, start) = (project.mount_as("bot"), Instant::now());
-    bot.spawn(CHARGE).wait_at_most(Duration::from_secs(100)).exits(5);
-    assert!(start.elapsed() >= Duration::from_secs(60));
+    let bot = project.mount_as("bot");
+    let start = Instant::now();
+    bot.sh(&format!("{CHARGE} --call-timeout 3")).exits(5);
+    assert!(start.elapsed() >= Duration::from_secs(3));
 }
 
 #[test]
@@ -110,8 +111,8 @@ fn only_what_is_outside_a_limit_goes_to_a_person() {
 fn browsing_never_waits_for_a_person() {
     let (api, project) = project(ASK_ALL);
     let bot = project.mount_as("bot");
-    bot.sh("cat knowledge/hub/secret.json").fails().stderr_has("not permitted");
-    project.ctxfs("approvals").no_stdout();
+    bot.sh("cat knowledge/hub/secret.json").exits(1).stderr_has("not permitted");
+    project.ctxfs("approvals").ok().no_stdout();
     api.assert_received(&[]);
 }
 

@@ -1,9 +1,8 @@
 //! What is not granted does not exist.
 
+use crate::support::errno::{EACCES, ENOENT};
 use crate::support::petstore::{self, ADD_PET};
 use crate::support::{Project, mcp};
-
-const ENOENT: &str = "No such file or directory";
 
 #[test]
 fn a_hidden_path_is_missing_even_just_after_the_operator_read_it() {
@@ -16,11 +15,15 @@ fn a_hidden_path_is_missing_even_just_after_the_operator_read_it() {
         ADD_PET,
     ] {
         operator.sh(&format!("cat {path}")).ok();
-        triage.sh(&format!("cat {path}")).fails().stderr_has(ENOENT);
-        triage.sh(&format!("stat {path}")).fails().stderr_has(ENOENT);
-        project.ctxfs(&format!("cat --agent triage {path}")).fails().no_stdout();
+        triage.sh(&format!("cat {path}")).exits(1).stderr_has(ENOENT);
+        triage.sh(&format!("stat {path}")).exits(1).stderr_has(ENOENT);
+        project
+            .ctxfs(&format!("cat --agent triage {path}"))
+            .exits(1)
+            .stderr_has(ENOENT)
+            .no_stdout();
     }
-    triage.sh("ls knowledge/handbook/payroll").fails().stderr_has(ENOENT);
+    triage.sh("ls knowledge/handbook/payroll").exits(2).stderr_has(ENOENT);
 }
 
 #[test]
@@ -43,7 +46,10 @@ fn read_gives_only_reads_and_allow_gives_all() {
     let triage = project.mount_as("triage");
     triage.sh("ls tools/petstore/pet").prints("README.md\nget-pet-by-id\nlist-pets\n");
     triage.sh(&format!("{ADD_PET} --name Rex")).exits(127);
-    project.ctxfs(&format!("call --agent triage {ADD_PET} --name Rex")).fails();
+    project
+        .ctxfs(&format!("call --agent triage {ADD_PET} --name Rex"))
+        .exits(2)
+        .stderr_has("is not an action");
     api.assert_received(&[]);
 
     project.mount_as("clerk").sh(&format!("{ADD_PET} --name Rex")).ok();
@@ -59,9 +65,9 @@ fn a_shared_space_is_written_and_read_by_grant() {
     );
     project.mount_as("writer").sh("echo plan > memory/shared/team/plan.md").ok();
     let reader = project.mount_as("reader");
-    reader.sh("echo other > memory/shared/team/plan.md").fails();
+    reader.sh("echo other > memory/shared/team/plan.md").exits(1).stderr_has(EACCES);
     reader.sh("cat memory/shared/team/plan.md").prints("plan\n");
-    project.mount_as("outsider").sh("ls memory/shared/team").fails().stderr_has(ENOENT);
+    project.mount_as("outsider").sh("ls memory/shared/team").exits(2).stderr_has(ENOENT);
 }
 
 #[test]
@@ -70,7 +76,7 @@ fn agents_keep_their_memory_pad_and_history_to_themselves() {
     project.mount_as("worker-1").sh("echo mine | tee memory/facts/note pad/note").ok();
     let other = project.mount_as("worker-2");
     for path in ["memory/facts/note", "pad/note", "memory/agents/worker-1", "history/worker-1"] {
-        other.sh(&format!("ls {path}")).fails().stderr_has(ENOENT);
+        other.sh(&format!("ls {path}")).exits(2).stderr_has(ENOENT);
     }
     project.mount().sh("cat memory/agents/worker-1/facts/note").prints("mine\n");
 }
@@ -78,7 +84,7 @@ fn agents_keep_their_memory_pad_and_history_to_themselves() {
 #[test]
 fn an_unknown_agent_gets_no_view() {
     let project = Project::new("[agents.triage]");
-    project.ctxfs("mount --agent stranger context").fails().stderr_has("stranger");
+    project.ctxfs("mount --agent stranger context").exits(1).stderr_has("stranger");
     assert!(project.mounts().is_empty());
 }
 
@@ -90,5 +96,5 @@ fn a_symlink_does_not_spell_out_a_hidden_name() {
     project.sh("ln -s hr/pay.md docs/pay; ln -s faq.md docs/help").ok();
     let triage = project.mount_as("triage");
     triage.sh("ls knowledge/docs").prints("faq.md\nhelp\n");
-    triage.sh("stat knowledge/docs/pay").fails().stderr_has(ENOENT);
+    triage.sh("stat knowledge/docs/pay").exits(1).stderr_has(ENOENT);
 }

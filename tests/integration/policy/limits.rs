@@ -52,7 +52,7 @@ fn a_limit_binds_its_argument_however_it_is_passed() {
     ] {
         bot.sh(&format!("tools/hub/repos/{line}")).exits(3).stderr_has("limits");
     }
-    bot.sh("cat knowledge/hub/repos/rival/web.json").fails().stderr_has("not permitted");
+    bot.sh("cat knowledge/hub/repos/rival/web.json").exits(1).stderr_has("not permitted");
     api.assert_received(&[]);
     bot.sh("cat knowledge/hub/repos/acme/web.json; tools/hub/repos/get web --all-pages").ok();
     api.assert_received(&["GET /repos/acme/web", "GET /repos/acme/web"]);

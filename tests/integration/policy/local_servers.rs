@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::support::errno::ENOENT;
 use crate::support::http::{Reply, Server};
 use crate::support::users::run_as_each_user;
 use crate::support::{Project, REPOSITORY, eventually};
@@ -38,7 +39,7 @@ fn a_folder_in_its_arguments_is_judged_as_a_workspace() {
         for command in
             ["mount --agent a a", "call --agent a tools/s/sh true", "exec --agent a true"]
         {
-            project.ctxfs(command).fails().mentions("the server `s` would give it").mentions(why);
+            project.ctxfs(command).exits(1).mentions("the server `s` would give it").mentions(why);
         }
         project.ctxfs("exec --agent other true").ok();
     }
@@ -88,9 +89,9 @@ fn a_tool_that_is_renamed_while_it_runs_does_not_escape_its_restriction() {
     let project = project("[agents.b]\nallow = ['tools']\nconfirm = ['tools/s/sh']", "");
     let context = project.mount_as("b");
     context.sh("tools/s/sh 'echo shell > tool-name' --confirm").ok();
-    eventually("the old name is gone", || context.sh("test -e tools/s/sh").code != 0);
+    eventually("the old name is gone", || context.sh("stat tools/s/sh").stderr.contains(ENOENT));
     context.sh("tools/s/shell true").exits(127);
-    project.ctxfs("call --agent b tools/s/shell true").fails().mentions("matches nothing");
+    project.ctxfs("call --agent b tools/s/shell true").exits(1).mentions("matches nothing");
 }
 
 #[test]

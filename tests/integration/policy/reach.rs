@@ -1,9 +1,9 @@
 //! No second name for a thing reaches what the view lacks.
 
 use crate::support::Project;
+use crate::support::errno::{ENOENT, refusal_of};
 use crate::support::petstore::{self, ADD_PET, GET_PET};
 
-const ENOENT: &str = "No such file or directory";
 const SALARIES: &str = "knowledge/handbook/payroll/salaries.md";
 
 #[test]
@@ -12,13 +12,13 @@ fn a_symlink_leads_only_where_its_reader_may_go() {
     let project = petstore::project(&api, "");
     let triage = project.mount_as("triage");
     triage.sh(&format!("ln -s ../{SALARIES} pad/pay; ln -s ../{ADD_PET} pad/add")).ok();
-    triage.sh("cat pad/pay").fails().stderr_has(ENOENT);
+    triage.sh("cat pad/pay").exits(1).stderr_has(ENOENT);
     triage.sh("pad/add --name Rex").exits(127);
-    project.ctxfs("cat --agent triage pad/pay").fails().no_stdout();
-    project.ctxfs("call --agent triage pad/add --name Rex").fails();
+    project.ctxfs("cat --agent triage pad/pay").exits(1).stderr_has(ENOENT).no_stdout();
+    project.ctxfs("call --agent triage pad/add --name Rex").exits(2).stderr_has("is not an action");
 
     triage.sh(r#"ln -s "$PROJECT/ctxfs.toml" pad/config"#).ok();
-    project.ctxfs("cat --agent triage pad/config").fails().no_stdout();
+    project.ctxfs("cat --agent triage pad/config").exits(1).stderr_has("leads outside").no_stdout();
     api.assert_received(&[]);
 }
 
@@ -32,12 +32,12 @@ fn hard_links_and_renames_make_nothing_writable_or_visible() {
     let reader = project.mount_as("reader");
     for line in ["ln plan ../../mine", "ln plan ../../../pad/", "mv plan other", "mv ../team ../b"]
     {
-        reader.sh(&format!("cd memory/shared/team; {line}")).fails();
+        reader.sh(&format!("cd memory/shared/team; {line}")).exits(1).stderr_has(refusal_of(line));
     }
     for program in ["ln", "mv"] {
-        reader.sh(&format!("{program} memory/shared/team/hr/pay pad/")).fails().stderr_has(ENOENT);
+        reader.sh(&format!("{program} memory/shared/team/hr/pay pad/")).exits(1).stderr_has(ENOENT);
         let renamed = format!("cd memory/shared/team; {program} plan plan.env");
-        project.mount_as("writer").sh(&renamed).fails().stderr_has("Permission denied");
+        project.mount_as("writer").sh(&renamed).exits(1).stderr_has("Permission denied");
     }
     reader.sh("find pad memory -type f").prints("memory/shared/team/plan\n");
 }
@@ -72,7 +72,11 @@ fn a_symlink_among_documents_never_leads_the_daemon_outside() {
     view.sh("ls knowledge/docs; cat knowledge/docs/inner/key").prints("inner\npublic");
     project.sh("rm -r docs/inner; ln -s ../private docs/inner").ok();
     for path in ["up", "out/key", "inner/key"] {
-        view.sh(&format!("cat knowledge/docs/{path}")).fails().no_stdout();
-        project.ctxfs(&format!("cat knowledge/docs/{path}")).fails().no_stdout();
+        view.sh(&format!("cat knowledge/docs/{path}")).exits(1).stderr_has(ENOENT).no_stdout();
+        project
+            .ctxfs(&format!("cat knowledge/docs/{path}"))
+            .exits(1)
+            .stderr_has(ENOENT)
+            .no_stdout();
     }
 }

@@ -60,7 +60,7 @@ fn a_restriction_that_matches_nothing_keeps_its_agents_from_starting() {
         let (server, project) = start(source, agent);
         project.ctxfs("check").exits(1).stdout_has(nearest);
         for refused in every_way(&project, "tools/api/g/send-money") {
-            refused.fails().mentions("was not started").mentions(nearest);
+            refused.exits(1).mentions("was not started").mentions(nearest);
         }
         server.assert_received(&[]);
         project.ctxfs("exec --agent other true").ok();

@@ -55,7 +55,7 @@ fn arguments_are_masked_and_then_cut() {
     assert_eq!(last["cut"], true);
     assert!(last["args"][0].as_str().unwrap().ends_with("0***"), "{last}");
     assert!(last.to_string().len() < 5000);
-    project.ctxfs("history export").never_mentions("sk-test");
+    project.ctxfs("history export").ok().never_mentions("sk-test");
 }
 
 #[test]
@@ -172,7 +172,7 @@ sys.exit(os.spawnvp(os.P_WAIT, sys.argv[1], sys.argv[1:]))"#;
         project.sh(&format!("python3 supervisor.py {RUN} echo ran"))
     };
     run("").prints("ran\n").stderr_has("no program is recorded or banned: another supervisor");
-    run("ban = ['curl']").fails().no_stdout().stderr_has("bans cannot be kept");
+    run("ban = ['curl']").exits(1).no_stdout().stderr_has("bans cannot be kept");
 }
 
 #[test]
@@ -184,6 +184,6 @@ fn a_ban_that_could_never_match_is_refused() {
         ("ban = ['']", "program's name"),
         ("on_ban = 'end'", "\"stop\""),
     ] {
-        project(keys, "").ctxfs("check").fails().mentions(advice);
+        project(keys, "").ctxfs("check").exits(1).mentions(advice);
     }
 }

@@ -13,11 +13,10 @@ hide = ["knowledge/docs/payroll"]
 may_match_nothing = ["knowledge/docs/payroll"]
 "#;
 
-/// `agent LINE [OPTIONS]` runs a line in a clone. `exits CODE COMMAND` expects that code.
+/// `agent LINE [OPTIONS]` runs a line in a clone.
 const PRELUDE: &str = r#"
     export GIT_CONFIG_GLOBAL=/dev/null
     agent() { ctxfs run --agent a --checkout . "${@:2}" -- bash -ec "$1" < /dev/null; }
-    exits() { local code=0; "${@:2}" || code=$?; [ "$code" = "$1" ] || { echo "exit $code" >&2; exit 1; }; }
     branches() { git for-each-ref --format='%(refname:short)' refs/heads/ctxfs/a; }
     clones() { find data/checkouts -name clone -prune; }
     git init -q -b main
@@ -63,7 +62,7 @@ fn the_clone_has_nothing_but_the_current_branch() {
         agent 'git cat-file --batch-all-objects --batch-check | wc -l
                git for-each-ref | wc -l
                find . -type f -links +1 -o -name alternates
-               ! grep -r -e hunter22 -e ctxfs-test .'
+               grep -r -e hunter22 -e ctxfs-test . || [ $? = 1 ]'
         branches; clones"#;
     for output in run(script) {
         output.prints("5\n1\n").stderr_has("no commits");

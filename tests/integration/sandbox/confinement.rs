@@ -9,8 +9,8 @@ fn the_root_holds_the_system_and_the_view_and_is_read_only() {
     let script = r#"inside <<'END'
         ls / | grep -Ev '^(s?bin|lib.*)$' | xargs
         echo "$PWD $HOME $(id -un) $(uname -n)"
-        for folder in / /usr /etc /dev /home; do refused touch $folder/new; done
-        refused test -e /etc/shadow
+        for folder in / /usr /etc /dev /home; do refused Read-only touch $folder/new; done
+        exits 1 test -e /etc/shadow
         echo tea > /context/memory/facts/user.md
 END
         ctxfs cat --agent a memory/facts/user.md"#;
@@ -64,10 +64,10 @@ fn git_can_be_read_but_not_changed() {
     let script = r#"git init -q work
         inside --workspace work <<'END'
         touch new; git status --short
-        refused touch .git/hooks/pre-commit
-        refused git config core.pager cat
-        refused mv .git old
-        refused unshare -Urm umount .git
+        refused Read-only touch .git/hooks/pre-commit
+        refused Read-only git config core.pager cat
+        refused busy mv .git old
+        refused 'not mounted' unshare -Urm umount .git
 END"#;
     prints("", script, "?? new\n");
 }
@@ -86,7 +86,7 @@ fn the_config_adds_folders_and_variables() {
     let script = r#"mkdir kit out; echo tool > kit/tool
         inside <<'END'
         cd "$AT"; ls | xargs
-        refused touch kit/new
+        refused Read-only touch kit/new
         echo "$(cat kit/tool) $CI" > out/result
 END
         cat out/result"#;
@@ -124,12 +124,12 @@ fn nothing_of_the_host_is_inside() {
     let script = r#"export HOST_ONLY=1 ; ctxfs mount --agent b other 2>/dev/null
         exec 7< ctxfs.toml
         { echo "project='$PROJECT'"; cat <<'END'; } | inside
-        refused test -e "$project"
+        exits 1 test -e "$project"
         env | cut -d= -f1 | sort | xargs
-        refused grep -qs HOST_ONLY /proc/[0-9]*/environ
+        refused '/proc/1/environ: Permission denied' grep -l HOST_ONLY /proc/[0-9]*/environ
         processes=(/proc/[0-9]*); echo ${#processes[@]}
         ls /proc/self/fd | xargs
-        refused readlink /proc/1/fd/0
+        refused 'Permission denied' readlink -v /proc/1/fd/0
         grep -c fuse.ctxfs /proc/mounts
         tail -n +3 /proc/net/dev | cut -d: -f1 | grep -Ex ' *(lo|e.*)' | xargs
 END"#;
@@ -158,8 +158,8 @@ fn the_callers_streams_cannot_be_opened_again() {
 fn the_command_has_no_privilege() {
     let script = r#"inside <<'END'
         grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2 | xargs
-        refused test -w /proc/sys/kernel/core_pattern
-        refused mknod /tmp/device c 1 3
+        exits 1 test -w /proc/sys/kernel/core_pattern
+        refused 'not permitted' mknod /tmp/device c 1 3
 END"#;
     let none = "0".repeat(16);
     prints("", script, &format!("{none} {none} {none} 1 2\n"));
@@ -198,7 +198,7 @@ fn to_the_host_the_command_is_never_root() {
 fn no_file_is_left_that_runs_as_root() {
     let script = r#"mkdir work
         inside --workspace work <<'END'
-        cp /bin/true changed; chmod 6755 changed || true
+        cp /bin/true changed; chmod 6755 changed 2> /tmp/said || grep -q 'not permitted' /tmp/said
         python3 -c '
 import os
 made = lambda name: os.open(name, os.O_CREAT | os.O_RDWR, 0o6755)
@@ -235,9 +235,9 @@ except BlockingIOError:
 fn memory_is_limited() {
     let script = r#"inside <<'END'
         python3 -c 'print(len(bytearray(1 << 20)))'
-        refused python3 -c 'bytearray(200 << 20)'
-        refused fallocate -l 200M /tmp/big
-        refused ulimit -d unlimited
+        refused MemoryError python3 -c 'bytearray(200 << 20)'
+        refused 'No space' fallocate -l 200M /tmp/big
+        refused 'not permitted' ulimit -d unlimited
 END"#;
     prints("memory = '64MB'", script, "1048576\n");
 }

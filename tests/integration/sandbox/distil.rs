@@ -28,7 +28,7 @@ fn agent(project: &Project, line: &str) -> Output {
 }
 
 fn adopt(name: &str) -> String {
-    format!("{GET_PET} 2 || true; {GET_PET} 1; {ADD_PET} --name {name}")
+    format!("{GET_PET} 2 || [ $? = 1 ]; {GET_PET} 1; {ADD_PET} --name {name}")
 }
 
 const COUNT: &str = "ls memory/procedures | wc -l";

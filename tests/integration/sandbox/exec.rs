@@ -54,7 +54,7 @@ fn a_full_pad_still_gives_the_head() {
 #[test]
 fn endless_lines_are_stopped() {
     let project = Project::new("");
-    project.ctxfs("exec 'see /dev/zero'").fails().stdout_has("over 256 MB");
+    project.ctxfs("exec 'see /dev/zero'").exits(2).stdout_has("over 256 MB");
     project.ctxfs("exec 'cat /dev/zero'").exits(125).stdout_has("limit of 16 MB");
     let output = project.ctxfs("exec --timeout 1s 'echo so far; sleep 600'");
     output.exits(124).stdout_has("so far\n[stopped: it reached its timeout of 1s]\n[exit:124 | ");
@@ -63,9 +63,9 @@ fn endless_lines_are_stopped() {
 #[test]
 fn binary_output_is_described() {
     let script = r#"mkdir w; printf '\x89PNG\r\n\x1a\n\0' > w/a.png
-        ctxfs exec --agent operator --workspace w 'cat a.png'; ctxfs exec --agent operator --workspace w 'see a.png; see gone' || :"#;
+        ctxfs exec --agent operator --workspace w 'cat a.png'; exits 2 ctxfs exec --agent operator --workspace w 'see a.png; see gone'"#;
     for output in confined("", script) {
-        output.stdout_has("[stdout is binary, and not shown: a PNG image, 9 bytes]");
+        output.ok().stdout_has("[stdout is binary, and not shown: a PNG image, 9 bytes]");
         output.stdout_has("  see /context/pad/output/").stdout_has("a.png: a PNG image, 9 bytes");
         output.stdout_has("cannot use `gone`").never_mentions("\0");
     }

@@ -59,7 +59,7 @@ fn a_run_can_be_stopped_and_continued() {
 #[test]
 fn nothing_is_left_when_the_command_ends() {
     let script = r#"kill $run; wait $run || echo $?
-        count_is 0; has_no_view; refused grep "$PROJECT.*fuse.ctxfs" /proc/mounts"#;
+        count_is 0; has_no_view; exits 1 grep "$PROJECT.*fuse.ctxfs" /proc/mounts"#;
     prints("", &format!("{START}{script}"), "143\n");
 }
 
@@ -82,7 +82,7 @@ fn a_run_ends_with_the_daemon() {
 
 #[test]
 fn the_history_has_a_runs_start_its_changes_its_episode_and_its_end() {
-    let script = r#"ctxfs run --agent a -- sh -c 'mkdir memory/new; exit 3' || true
+    let script = r#"exits 3 ctxfs run --agent a -- sh -c 'mkdir memory/new; exit 3'
         ctxfs history --format json | jq -sc 'map(select(.agent == "a"))
             | (.[] | [.kind, .event, .command[0], .exit]), (map(.run) | unique | length)'"#;
     let expected = r#"["run","start","sh",null]

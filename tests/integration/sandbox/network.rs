@@ -12,7 +12,7 @@ use crate::support::history::records_of_kind;
 use crate::support::http::{Reply, Server};
 use crate::support::node::NodeServer;
 use crate::support::tls::MAKE_CERTIFICATES;
-use crate::support::users::run_without_root;
+use crate::support::users::{can_test_as_root, run_without_root};
 use crate::support::{Output, Project, system};
 
 const KEY: &str = "sk-test-91c4e07b5a2d";
@@ -23,7 +23,7 @@ type User = fn(&Project, &str) -> Output;
 fn as_each_user(test: impl Fn(User)) {
     system::require_fuse();
     test(Project::sh);
-    if rustix::process::geteuid().is_root() {
+    if can_test_as_root() {
         test(run_without_root);
     }
 }
@@ -70,7 +70,7 @@ fn run_and_keep(user: User, project: Project, script: &str) -> (Output, Project)
 fn the_network_is_off_without_a_grant() {
     as_each_user(|user| {
         let server = hello();
-        let script = format!("env | grep -i _proxy || true; curl -sS {}", server.url());
+        let script = format!("env | grep -i _proxy || [ $? = 1 ]; curl -sS {}", server.url());
         user(&project(""), &confined(&script)).exits(7).no_stdout();
         server.assert_received(&[]);
     });
@@ -85,8 +85,8 @@ fn only_a_granted_host_is_reached_and_all_is_recorded() {
             "curl -sS -H 'Host: elsewhere' -d tea '127.0.0.1:{open}/plain?a=1'
              curl -sS --proxytunnel 127.0.0.1:{open}/tunnel
              curl -sS 127.0.0.1:{shut}
-             curl -s --proxytunnel -w '%{{http_connect}}\n' 127.0.0.1:{shut} || true
-             curl -s --noproxy '*' 127.0.0.1:{open} || echo no way around
+             curl -s --proxytunnel -w '%{{http_connect}}\n' 127.0.0.1:{shut} || [ $? = 56 ]
+             curl -s --noproxy '*' 127.0.0.1:{open} || {{ [ $? = 7 ]; echo no way around; }}
              curl -sS -x $http_proxy ftp://127.0.0.1:{open}/"
         ));
         let (output, project) =
@@ -139,7 +139,8 @@ fn a_grant_that_is_taken_away_ends_open_connections() {
         let server = Server::new(|_| Reply::new(200, "late").after(Duration::from_secs(99)));
         let url = server.url();
         let waits = confined(&format!(
-            "curl -fs {url} || echo cut & curl -fs --proxytunnel {url} || echo cut; wait"
+            "cut() {{ curl -fs $1 {url} || case $? in 22 | 52 | 56) echo cut; esac; }}
+             cut & cut --proxytunnel; wait"
         ));
         let script = format!(
             "{waits} &
@@ -276,7 +277,7 @@ fn nothing_runs_with_a_bad_grant_or_a_key_that_is_missing_or_exposed() {
             (format!("sandbox.env.K = '${{MODEL_KEY}}'\n{usable}"), "its model's key in \"K\""),
         ] {
             let output = user(&project(&keys), &confined("echo ran"));
-            output.fails().no_stdout().stderr_has(complaint).never_mentions(KEY);
+            output.exits(1).no_stdout().stderr_has(complaint).never_mentions(KEY);
         }
     });
 }
@@ -305,7 +306,7 @@ fn a_workspace_cannot_hold_the_models_key_or_certificates() {
             let project = project(&keys);
             project.sh(&format!("{MAKE_CERTIFICATES}\nmkdir work; {content} > work/held")).ok();
             let output = user(&project, "ctxfs run --agent scout --workspace work -- echo ran");
-            output.fails().no_stdout().stderr_has("work/held");
+            output.exits(1).no_stdout().stderr_has("work/held");
         }
     });
 }

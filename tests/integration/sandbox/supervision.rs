@@ -11,7 +11,6 @@ agent() {
     ctxfs run --agent a "$@" -- env "MARK=$PROJECT" bash -c "$(cat)" </dev/null || code=$?
     echo "exit $code"
 }
-await() { for _ in $(seq 1500); do if "$@"; then return; fi; sleep 0.01; done; false; }
 episode() { ctxfs cat --agent a "memory/episodes/$(ctxfs ls --agent a memory/episodes | tail -1)"; }
 tidy() {
     ! grep -qszx "MARK=$PROJECT" /proc/[0-9]*/environ &&
@@ -102,7 +101,8 @@ fn a_run_whose_end_nobody_saw_has_an_episode_too() {
         has() { ctxfs ls --agent a "$1" 2>/dev/null | grep -q .; }
         start one; await has memory/one; kill -9 $!; await has memory/episodes
         episode | grep -c 'outcome: "unknown"'
-        start two; await has memory/two; ctxfs stop; wait $! || ctxfs ls --agent a memory/episodes | wc -l"#;
+        start two; await has memory/two; ctxfs stop; exits 1 wait $!
+        ctxfs ls --agent a memory/episodes | wc -l"#;
     for output in supervised("", script) {
         output.ok().prints("1\n2\n");
     }
@@ -133,8 +133,9 @@ fn no_agent_can_change_an_episode() {
             ctxfs run --agent ${who%:*} -- bash -c 'cd $0; one=$(ls -d episodes/* | head -1)
                 for try in "rm $one" "touch $one" "touch episodes/x" "mv episodes e" "mv $one x" \
                         "ln $one x" "mv note $one" "restore $0/$one --version 1"; do
-                    $try 2>/dev/null && echo "allowed: $try"
-                done; true' ${who#*:}
+                    case $try in ln*) why=cross-device ;; restore*) why=read-only ;; *) why="Permission denied" ;; esac
+                    if said=$($try 2>&1) || [[ $said != *"$why"* ]]; then echo "$try: $said"; fi
+                done' ${who#*:}
         done
         now=$(date -u +%FT%T.%NZ); agent <<< 'echo 2 > memory/note'
         ctxfs call --agent a tools/ctx/restore memory --at "$now" --exact >/dev/null

@@ -92,6 +92,7 @@ fn a_background_reply_counts_once_when_it_is_fetched() {
         "{ curl -s -d '{}' $MODEL/responses; curl -s $MODEL/r1; curl -s $MODEL/r1; } > /dev/null
                   jq .tokens state/agent.json";
     run(&model, "", script).0.prints("510\n");
+    model.assert_received(&["POST /responses", "GET /r1", "GET /r1"]);
 }
 
 #[test]
@@ -100,4 +101,5 @@ fn an_upload_is_no_tokens() {
     let script =
         "seq 9000 | curl -s -F file=@- $MODEL/files > /dev/null; jq .tokens state/agent.json";
     run(&model, "max_tokens = 1000", script).0.prints("0\n");
+    model.assert_received(&["POST /files"]);
 }

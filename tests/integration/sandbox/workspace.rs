@@ -5,10 +5,9 @@ use crate::support::mcp::FAULTY_SERVER;
 use crate::support::users::run_as_each_user;
 use crate::support::{Output, Project, petstore};
 
-/// `agent LINE` runs a line confined, in `ws`. `refused COMMAND` expects a failure.
+/// `agent LINE` runs a line confined, in `ws`.
 const PRELUDE: &str = r#"
     agent() { ctxfs run --agent a --workspace ws -- bash -ec "$1"; }
-    refused() { if "$@"; then echo "not refused: $*" >&2; exit 1; fi; }
     mkdir -p ws
 "#;
 const INSIDE: &str = "export CTXFS_CONFIG=$PROJECT/ws/ctxfs.toml";
@@ -36,11 +35,11 @@ fn assert_refused(files: &[(&str, &str)], words: &[&str]) {
 #[test]
 fn a_folder_with_the_data_folder_is_refused() {
     let script = "mkdir data; export CTXFS_DATA=$PROJECT/ws/deep/data
-                  refused agent 'echo ran'
+                  refused 'overlaps the data folder' agent 'echo ran'
                   ctxfs stop >&2
                   export CTXFS_DATA=$PROJECT/data
                   mkdir data/part
-                  refused ctxfs run --agent a --workspace data/part -- echo ran";
+                  refused 'overlaps the data folder' ctxfs run --agent a --workspace data/part -- echo ran";
     for output in run(&[], script) {
         output.prints("").stderr_has("overlaps the data folder").stderr_has("--data");
     }
@@ -48,7 +47,7 @@ fn a_folder_with_the_data_folder_is_refused() {
 
 #[test]
 fn a_folder_with_a_mounted_view_is_refused() {
-    for output in run(&[], "ctxfs mount ws/context >&2; refused agent 'echo ran'; ctxfs stop >&2") {
+    for output in run(&[], "ctxfs mount ws/context >&2; exits 1 agent 'echo ran'; ctxfs stop >&2") {
         output.prints("").stderr_has("holds the view mounted at").stderr_has("ctxfs unmount");
     }
 }
@@ -94,8 +93,8 @@ fn the_configs_own_folders_are_held_to_the_same_rules() {
                   agents.c.sandbox.read = ['server']";
     let files =
         [("ctxfs.toml", config), ("keys/key", "hunter22"), ("server/main.py", FAULTY_SERVER)];
-    let script = "refused ctxfs run --agent a -- echo a
-                  refused ctxfs run --agent b -- echo b
+    let script = "exits 1 ctxfs run --agent a -- echo a
+                  exits 1 ctxfs run --agent b -- echo b
                   ctxfs run --agent c -- ls $PROJECT/server";
     for output in run(&files, script) {
         output.prints("main.py\n").stderr_has("the secret file").stderr_has("the server `s`");
@@ -148,8 +147,8 @@ fn a_workspace_with_a_servers_code_is_refused_unless_the_source_trusts_it() {
 #[test]
 fn a_repository_that_would_be_writable_is_refused() {
     let script = "git init -q --separate-git-dir ws/repository ws; git init -q other
-                  refused agent 'echo ran'
-                  refused ctxfs run --agent a --workspace other/.git/hooks -- echo ran
+                  exits 1 agent 'echo ran'
+                  exits 1 ctxfs run --agent a --workspace other/.git/hooks -- echo ran
                   mv ws/repository .; echo 'gitdir: ../repository' > ws/.git
                   agent 'echo outside'";
     for output in run(&[], script) {
@@ -164,7 +163,7 @@ fn a_credential_written_into_a_running_agents_config_is_not_accepted() {
         agent 'touch started; until [ -e done ]; do sleep 0.02; done' &
         until [ -e ws/started ]; do sleep 0.02; done
         echo "tools.t = {{ openapi = '../a', headers.X-Api-Key = 'hunter22' }}" >> ws/ctxfs.toml
-        refused ctxfs reload --accept
+        exits 1 ctxfs reload --accept
         touch ws/done; wait $!"#
     );
     for output in run(&[("ws/ctxfs.toml", "agents.a = {}\n")], &script) {
@@ -174,7 +173,7 @@ fn a_credential_written_into_a_running_agents_config_is_not_accepted() {
 
 #[test]
 fn a_change_that_breaks_the_config_is_shown_too() {
-    let script = format!("{INSIDE}; agent 'echo [[[ >> ctxfs.toml'; refused ctxfs reload");
+    let script = format!("{INSIDE}; agent 'echo [[[ >> ctxfs.toml'; exits 1 ctxfs reload");
     for output in run(&[("ws/ctxfs.toml", "[agents.a]\n")], &script) {
         output.ok().stdout_has(" [agents.a]\n+[[[\n");
     }
@@ -212,10 +211,10 @@ fn a_change_to_the_config_waits_to_be_accepted_across_restarts() {
     let script = format!(
         r#"{INSIDE}
         agent 'echo "read = [\"knowledge\"]" >> ctxfs.toml'
-        refused agent 'cat /context/knowledge/docs/faq.md'
-        refused ctxfs reload
+        refused 'No such file' agent 'cat /context/knowledge/docs/faq.md'
+        exits 1 ctxfs reload
         ctxfs stop >&2
-        refused agent 'cat /context/knowledge/docs/faq.md'
+        refused 'No such file' agent 'cat /context/knowledge/docs/faq.md'
         ctxfs reload --accept > /dev/null
         ctxfs stop >&2
         agent 'cat /context/knowledge/docs/faq.md'
@@ -286,8 +285,8 @@ fn a_config_replaced_by_a_symlink_is_a_change_like_any_other() {
         export XDG_STATE_HOME=$PROJECT/state
         trap 'ctxfs stop >&2' EXIT
         agent 'echo "[agents.b]" > other.toml; ln -sf other.toml ctxfs.toml'
-        refused ctxfs ls --agent b
-        refused ctxfs reload"#
+        exits 1 ctxfs ls --agent b
+        exits 1 ctxfs reload"#
     );
     for output in run(&[("ws/ctxfs.toml", "[agents.a]\n")], &script) {
         output.ok().stdout_has("+[agents.b]").stdout_has("It now leads to");
@@ -305,9 +304,9 @@ fn a_folder_replaced_by_a_symlink_does_not_lead_out_of_the_workspace() {
                   agents.b = { read = ['knowledge'], sandbox.read = ['ws/notes'] }";
     let script = "agent 'rm -r notes; ln -s ../docs notes'
                   ctxfs stop >&2
-                  refused ctxfs cat --agent a knowledge/notes/faq.md
-                  refused ctxfs run --agent b -- echo ran
-                  refused ctxfs run --agent a --workspace ws/notes -- echo ran";
+                  refused 'No such file' ctxfs cat --agent a knowledge/notes/faq.md
+                  refused 'leads out of' ctxfs run --agent b -- echo ran
+                  refused 'leads out of' ctxfs run --agent a --workspace ws/notes -- echo ran";
     for output in run(&[("ctxfs.toml", config), ("ws/notes/a.md", "")], script) {
         output.prints("").stderr_has("leads out of");
     }
@@ -318,7 +317,7 @@ fn a_reload_cannot_make_a_running_agents_workspace_a_way_out() {
     let script = "agent 'touch started; until [ -e done ]; do sleep 0.02; done' &
                   until [ -e ws/started ]; do sleep 0.02; done
                   echo \"[tools.s]\nmcp = ['python3', 'ws/server.py']\" >> ctxfs.toml
-                  refused ctxfs reload
+                  exits 1 ctxfs reload
                   ctxfs ls tools
                   touch ws/done
                   wait $!
@@ -339,7 +338,7 @@ fn every_repository_is_read_only_and_the_end_names_what_the_host_would_run() {
     let line = "for git in deep/api/.git bare; do touch $git/hooks/pre-commit; done; rm -rf deep/api/.git/HEAD linked/.git
                 echo new > .envrc; mkdir .vscode; echo {} > .vscode/tasks.json; git init -q fresh; touch notes.md";
     let run = project.ctxfs(&format!("run --agent a --workspace work -- bash -c '{line}'"));
-    project.sh("cd work; ls deep/api/.git/HEAD linked/.git && ! ls deep/api/.git/hooks/pre-commit && ! ls bare/hooks/pre-commit").ok();
+    project.sh("cd work; ls deep/api/.git/HEAD linked/.git; test ! -e deep/api/.git/hooks/pre-commit; test ! -e bare/hooks/pre-commit").ok();
     let named = [".envrc", ".vscode/tasks.json", "fresh/.git"]
         .map(|it| project.path("work").join(it).display().to_string());
     named.iter().for_each(|path| _ = run.ok().stderr_has(&format!("made or changed {path},")));

@@ -24,7 +24,7 @@ fn the_same_fact_is_stored_once() {
         .sh("tools/ctx/remember ' ada  prefers tea.'")
         .prints(&first.ok().stdout)
         .stderr_has("already known");
-    context.sh("for n in {1..8}; do tools/ctx/remember 'Bo is away' & done; wait").ok();
+    context.sh("for n in {1..8}; do tools/ctx/remember 'Bo is away' & calls+=($!); done; for call in ${calls[@]}; do wait $call; done").ok();
     context.sh(COUNT).prints("2\n");
 }
 
@@ -70,7 +70,7 @@ fn remember_takes_for_pinned_whatever_pack_does() {
     for edit in ["s/: true/: True/", "s/: true/:   true # keep/", r"s/$/\r/"] {
         let fact = "tools/ctx/remember 'Ada prefers tea'";
         context.sh(&format!("sed -i '{edit}' \"$({fact} --pin)\"; {pack}")).stdout_has("prefers");
-        context.sh(&format!("{fact} --no-pin")).stderr_has("no longer pinned");
+        context.sh(&format!("{fact} --no-pin")).ok().stderr_has("no longer pinned");
         context.sh(pack).ok().never_mentions("prefers");
     }
     context.sh(COUNT).prints("1\n");

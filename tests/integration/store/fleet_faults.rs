@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::support::cluster::{control, sql};
+use crate::support::errno::EIO;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::relay::{Fault, Relay};
 use crate::support::space::{SPACE, in_space, python};
@@ -32,7 +33,7 @@ while not os.path.exists('{SPACE}/stop'):
         with open(f'{SPACE}/log', 'a') as log: log.write(name + '\\n')
         with open(f'memory/{{name}}', 'w') as file: file.write(name)
         print(name)
-    except OSError: pass
+    except OSError as error: assert error.errno == errno.EIO, error
     n += 1"
     ));
     let writers: Vec<_> = views.iter().chain(&views).map(|view| view.spawn(&load)).collect();
@@ -86,11 +87,11 @@ fn without_its_database_a_host_says_why_sends_nothing_and_then_catches_up() {
         .ok();
         relay.set(fault);
         let began = Instant::now();
-        here.sh("echo lost > memory/note").fails().stderr_has("Input/output error");
+        here.sh("echo lost > memory/note").exits(1).stderr_has("Input/output error");
         assert!(began.elapsed() < Duration::from_secs(22), "{fault:?}: {:?}", began.elapsed());
         let began = Instant::now();
-        here.sh(ADD).fails().stderr_has("database is away");
-        here.sh("cat memory/facts/a.md").fails();
+        here.sh(ADD).exits(4).stderr_has("database is away");
+        here.sh("cat memory/facts/a.md").exits(1).stderr_has(EIO);
         assert!(began.elapsed() < Duration::from_secs(5), "later failures come at once");
         here.sh("jq -c '[.available, .error != null]' state/store.json").prints("[false,true]\n");
         here.sh("ls -l > /dev/null; cat state/errors.log").ok().stdout_has("database is away");
@@ -118,7 +119,7 @@ fn a_lock_lasts_through_a_restart_and_one_that_ended_meanwhile_is_gone() {
     let (_kept, ended) = (hold("kept"), hold("ended"));
     control("stop", fleet.cluster.folder.path());
     drop(ended);
-    in_space(&here, "cat kept").fails();
+    in_space(&here, "cat kept").exits(1).stderr_has(EIO);
     control("start", fleet.cluster.folder.path());
     await_availability(&there, true);
     in_space(&there, "flock -w 10 ended true").ok();
@@ -138,7 +139,7 @@ while not os.path.exists(os.environ['PROJECT'] + '/go'): time.sleep(0.05)
 for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10),
                 lambda: fcntl.flock(count, fcntl.LOCK_UN), lambda: os.close(draft)]:
     try: print(attempt())
-    except OSError: print('refused')",
+    except OSError as error: print(errno.errorcode[error.errno])",
     ));
     there.sh("until test -e pad/held; do sleep 0.01; done; sleep 1").ok();
     relay.set(Fault::Cut);
@@ -150,7 +151,7 @@ for attempt in [lambda: os.write(count, b'stale'), lambda: os.read(big, 10),
     relay.set(Fault::None);
     await_availability(&here, true);
     std::fs::write(fleet.hosts[0].path("go"), "").unwrap();
-    holder.wait().prints(&"refused\n".repeat(4));
+    holder.wait().prints("EIO\nESTALE\nEIO\nEIO\n");
     here.sh("cat pad/count").prints("2\n");
     here.sh("cat state/errors.log").stdout_has("another host");
 }
@@ -162,8 +163,10 @@ fn a_store_that_is_away_never_passes_for_a_missing_file() {
     in_space(&here, "echo precious > kept").ok();
     control("stop", fleet.cluster.folder.path());
     await_availability(&there, false);
-    for line in [&format!("cat {SPACE}/kept"), "ls memory/shared", "cat memory/other"] {
-        there.sh(line).fails().stderr_has("Input/output error");
+    for (line, code) in
+        [(&*format!("cat {SPACE}/kept"), 1), ("ls memory/shared", 2), ("cat memory/other", 1)]
+    {
+        there.sh(line).exits(code).stderr_has("Input/output error");
     }
     control("start", fleet.cluster.folder.path());
 }
@@ -183,7 +186,7 @@ fn a_long_wait_for_a_turn_is_no_outage() {
         (1..=8).map(|n| views[n % 2].spawn(&format!("echo x > memory/{n}/f"))).collect();
     blocker.wait().ok();
     writers.into_iter().for_each(|writer| _ = writer.wait().ok());
-    fleet.hosts[0].sh("cat data/daemon.log").never_mentions("away");
+    fleet.hosts[0].sh("cat data/daemon.log").ok().never_mentions("away");
 }
 
 #[test]

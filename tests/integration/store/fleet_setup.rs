@@ -32,7 +32,7 @@ fn the_password_may_hold_any_character_and_shows_nowhere() {
     let project = project.env("PW", password);
     project.mount().sh("touch memory/a").ok();
     project
-        .sh(r#"ctxfs call tools/ctx/search "$PW" || true; ctxfs status; ctxfs history; cat data/daemon.log"#)
+        .sh(r#"ctxfs call tools/ctx/search "$PW"; ctxfs status; ctxfs history; cat data/daemon.log"#).ok()
         .stdout_has("***")
         .never_mentions(password);
 }
@@ -85,7 +85,7 @@ fn under_the_documented_grants_a_daemon_adds_history_and_cannot_change_it() {
     let work =
         "head -c 9M /dev/zero > pad/a; flock pad/a rm pad/a; echo a > memory/a; mv memory/{a,b}";
     bot.sh(&format!("{work}; {ADD}; sleep 3")).ok();
-    fleet.hosts[0].sh("cat data/daemon.log").never_mentions("WARN");
+    fleet.hosts[0].sh("cat data/daemon.log").ok().never_mentions("WARN");
     for change in
         ["UPDATE ctxfs.records SET line = ''", "DELETE FROM ctxfs.records", "TRUNCATE ctxfs.blobs"]
     {

@@ -140,9 +140,9 @@ db.executescript('PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t V
     eventually("the database is open", || project.path("held").exists());
     let read = python("print(*sqlite3.connect('db').execute('SELECT n FROM t'))");
     in_space(&first, &read).prints("(7,)\n");
-    in_space(&second, &read).fails().stderr_has("disk I/O error");
+    in_space(&second, &read).exits(1).stderr_has("disk I/O error");
     second.sh("cat state/errors.log").stdout_has("db-shm").stdout_has("journal_mode = DELETE");
     holder.signal(Signal::KILL);
-    holder.wait().fails();
+    holder.wait().exits(137);
     in_space(&second, &read).prints("(7,)\n");
 }

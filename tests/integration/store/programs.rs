@@ -121,7 +121,7 @@ fn flock_lets_one_in_at_a_time() {
             for n in {1..10}; do flock lock sh -c 'echo $(($(cat count) + 1)) > count'; done &
         done
         wait
-        flock lock sh -c '! flock -n lock true'"#,
+        flock lock sh -c 'flock -n lock true; [ $? = 1 ]'"#,
         "cat count",
         "40\n",
     );

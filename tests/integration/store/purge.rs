@@ -1,9 +1,8 @@
 //! `ctxfs purge`.
 
 use crate::support::Project;
+use crate::support::errno::ENOENT;
 use crate::support::history::CHECK_CHAIN;
-
-const FIND_SECRET: &str = "grep -r -a -i -l -D skip swordfish data";
 
 #[test]
 fn a_secret_leaves_the_data_folder_under_all_its_names() {
@@ -14,7 +13,7 @@ fn a_secret_leaves_the_data_folder_under_all_its_names() {
             echo swordfish > d/.draft.swp; rm d/.draft.swp
             mv d e; mv e/draft final; ln final twin; echo unrelated > e/draft")
         .ok();
-    project.sh(FIND_SECRET).ok();
+    assert!(project.holds("swordfish"));
     project.ctxfs("purge memory/final").exits(2).stderr_has("--agent");
     project
         .ctxfs("purge --agent operator \"$PROJECT/ann/memory/final\"")
@@ -24,8 +23,8 @@ fn a_secret_leaves_the_data_folder_under_all_its_names() {
         .ok()
         .stdout_has("purged memory/d/draft (3 versions)")
         .stdout_has("purged memory/twin");
-    project.sh(FIND_SECRET).exits(1);
-    ann.sh("cat memory/final").fails();
+    assert!(!project.holds("swordfish"));
+    ann.sh("cat memory/final").exits(1).stderr_has(ENOENT);
     ann.sh("cat memory/.versions/{e/draft,kept}/*").prints("unrelated\nkept\nkept too\n");
     operator
         .sh(r#"jq -r 'select(.kind == "purge") | .path' history/operator/*.jsonl"#)
@@ -38,7 +37,7 @@ fn a_purged_fact_is_not_in_the_history_either() {
     let project = Project::new("");
     let context = project.mount();
     context.sh("ctxfs purge \"$(tools/ctx/remember 'The password is swordfish')\"").ok();
-    project.sh(FIND_SECRET).exits(1);
+    assert!(!project.holds("swordfish"));
     context.sh(CHECK_CHAIN).ok().never_mentions("broken");
 }
 
@@ -51,7 +50,7 @@ fn content_that_moved_on_is_named_and_not_removed() {
     context.sh("cat memory/d/b").prints("swordfish\n");
     project.ctxfs("purge memory").exits(1).stderr_has("whole space");
     project.ctxfs("purge memory/d").ok();
-    project.sh(FIND_SECRET).exits(1);
+    assert!(!project.holds("swordfish"));
 }
 
 #[test]
@@ -63,5 +62,5 @@ fn a_restored_copy_is_named_too() {
         .ok();
     project.ctxfs("purge memory/b").exits(1).stderr_has("purge these too: memory/a");
     project.ctxfs("purge memory/a").ok();
-    project.sh(FIND_SECRET).exits(1);
+    assert!(!project.holds("swordfish"));
 }

@@ -34,7 +34,7 @@ fn every_way_to_grow_fails_at_once_and_deleting_makes_room() {
         "mkdir pad/new; touch pad/new/{1..200}",
         "mkdir pad/new; touch pad/new/0; for n in {1..200}; do ln pad/new/0 pad/new/$n; done",
     ] {
-        worker.sh(line).fails().stderr_has(EXCEEDED);
+        worker.sh(line).exits(1).stderr_has(EXCEEDED);
         worker.sh("rm -rf pad/new").ok();
         eventually("the room is given back", || used(&worker) == AT_FIRST + 4096 + (600 << 10));
     }
@@ -49,8 +49,8 @@ fn a_file_can_be_rewritten_at_the_limit_and_its_versions_do_not_count() {
     let worker = project.mount_as("worker-1");
     let size = (1 << 20) - AT_FIRST - 4096;
     worker.sh(&format!("for n in 1 2 3; do head -c {size} /dev/urandom > memory/full; done")).ok();
-    worker.sh("echo >> memory/full").fails().stderr_has(EXCEEDED);
-    worker.sh("tools/ctx/remember 'prefers tea'").fails().mentions("quota");
+    worker.sh("echo >> memory/full").exits(1).stderr_has(EXCEEDED);
+    worker.sh("tools/ctx/remember 'prefers tea'").exits(1).mentions("quota");
     project.ctxfs("stop").ok();
     let worker = project.mount_as("worker-1");
     assert_eq!(used(&worker), 1 << 20);
@@ -105,8 +105,8 @@ const FULL_DISK: &str = r#"
     until head -c 20M /dev/zero 2> /dev/null > context/pad/again; do sleep 0.5; done
 
     # Now something else takes the last byte.
-    cat /dev/zero 2> /dev/null > disk/other || true
-    (echo more >> context/memory/kept || true) 2>&1 | grep -o 'No space.*' || true
+    cat /dev/zero 2> error > disk/other || grep -q 'No space' error
+    { echo more >> context/memory/kept; } 2> error || grep -o 'No space.*' error
     rm disk/other
     echo last >> context/memory/kept
 

@@ -29,6 +29,7 @@ fn assert_whole(project: &Project, versions: &str) {
     project.mount_as("a");
     let files: Value =
         fs::read_to_string(project.path("project/files.json")).unwrap().parse().unwrap();
+    assert_ne!(files, serde_json::json!({}));
     for (path, hash) in files.as_object().unwrap() {
         let file = project.path("a").join(path);
         let summed = project

@@ -90,7 +90,7 @@ fn stat_and_listings_follow_within_a_second() {
 fn links_and_renames_stay_within_a_space() {
     let project = project();
     let [view] = workers(&project);
-    let cross = "import errno, itertools
+    let cross = "import itertools
 for a, b in itertools.permutations(['pad', 'memory', 'memory/shared/team', 'memory/shared/other'], 2):
     open(a + '/file', 'w').close()
     for move in os.link, os.rename:

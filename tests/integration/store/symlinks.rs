@@ -1,9 +1,8 @@
 //! Another agent's symlink is served only if it stays inside its space.
 
+use crate::support::errno::EACCES;
 use crate::support::eventually;
 use crate::support::space::{in_space, project, workers};
-
-const EACCES: &str = "Permission denied";
 
 #[test]
 fn only_its_author_follows_a_link_out_of_a_space() {
@@ -21,12 +20,13 @@ fn only_its_author_follows_a_link_out_of_a_space() {
         cat up chain through"#;
     in_space(&author, make).prints(&"private\n".repeat(3));
     in_space(&reader, "cat inside; readlink inside").prints("shared\na/b/top/note\n");
-    in_space(&reader, "cat loop").fails().stderr_has("Too many levels");
+    in_space(&reader, "cat loop").exits(1).stderr_has("Too many levels");
     for link in ["up", "absolute", "chain", "through", "borrowed", "twice"] {
-        in_space(&reader, &format!("cat {link}")).fails().no_stdout().stderr_has(EACCES);
+        in_space(&reader, &format!("cat {link}")).exits(1).no_stdout().stderr_has(EACCES);
         project
             .ctxfs(&format!("cat --agent worker-1 memory/shared/team/{link}"))
-            .fails()
+            .exits(1)
+            .stderr_has("may lead out of its space")
             .no_stdout();
     }
     reader
@@ -45,7 +45,7 @@ fn a_link_is_judged_where_it_lies_now() {
     in_space(&mover, "mv a/b/single .; mv a/b .").ok();
     for link in ["b/theirs", "b/own", "single"] {
         eventually("the link is refused", || {
-            in_space(&reader, &format!("cat {link}")).fails().stderr.contains(EACCES)
+            in_space(&reader, &format!("cat {link}")).exits(1).stderr.contains(EACCES)
         });
     }
     in_space(&mover, "mv b a").ok();

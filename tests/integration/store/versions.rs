@@ -1,5 +1,6 @@
 //! `versions`, `memory/.versions`, `restore` and retention.
 
+use crate::support::errno::refusal_of;
 use crate::support::{Project, eventually};
 
 const NOW: &str = "date -u +%FT%T.%NZ";
@@ -36,7 +37,10 @@ fd, name = tempfile.mkstemp(dir="."); os.write(fd, b"7\n"); os.close(fd); os.rep
         .prints("1 2 3 4 5 6 7 8 9\n");
     context.sh("ls -A memory").ok().never_mentions(".versions");
     for change in ["echo x > f/1", "rm -f f/1", "mkdir g", "mv f/1 f/0", "ln f/1 ../g"] {
-        context.sh(&format!("cd memory/.versions; {change}")).fails();
+        context
+            .sh(&format!("cd memory/.versions; {change}"))
+            .exits(1)
+            .stderr_has(refusal_of(change));
     }
 }
 
@@ -55,7 +59,7 @@ fn a_file_comes_back_as_a_new_version_after_a_sweep_and_a_restart() {
     context.sh("tools/ctx/versions memory/f").stdout_has("memory/f  (gone since 20");
     context.sh("tools/ctx/restore memory/f --version 1").prints("memory/f: now version 4\n");
     context
-        .sh(r#"cmp memory/f "$PROJECT/big"; truncate -s +5 memory/f; ! grep -q more memory/f"#)
+        .sh(r#"cmp memory/f "$PROJECT/big"; truncate -s +5 memory/f; exits 1 grep -q more memory/f"#)
         .ok();
     context
         .sh(r#"at=$(tools/ctx/versions memory/f --format json | jq -r '.[2].time')
@@ -72,8 +76,10 @@ fn a_deleted_or_renamed_folder_comes_back_whole() {
         .sh("mkdir -p memory/d/{empty,sub}; cd memory/d; echo a > a; echo b > sub/$'\\xff'
              ln -s a link; chmod 750 a; chmod 700 sub")
         .ok();
-    let (before, then) = (context.sh(describe), context.sh(NOW));
-    let restore = format!("tools/ctx/restore memory/d --at {}", then.stdout.trim());
+    let before = context.sh(describe);
+    before.ok().stdout_has("memory/d/a:a");
+    let then = context.sh(NOW);
+    let restore = format!("tools/ctx/restore memory/d --at {}", then.ok().stdout.trim());
     for harm in
         ["rm -r memory/d", "mv memory/d memory/e", "cd memory/d; mv a ../moved; ln -sf b link"]
     {
@@ -141,7 +147,7 @@ fn versions_reach_no_further_than_the_view() {
         (project.mount_as("outsider"), "plan"),
     ] {
         view.sh(&format!("cat memory/.versions/shared/team/{name}/1"))
-            .fails()
+            .exits(1)
             .stderr_has("No such file");
         view.sh("find memory/.versions").ok().never_mentions(name);
         for action in ["versions", "restore --version 1"] {
@@ -184,7 +190,7 @@ fn retention_removes_old_versions_but_never_the_present_one() {
     eventually("one version is left", || left() == "4\n");
     project
         .sh("echo 'versions.max_count = 0' > ctxfs.toml; ctxfs check")
-        .fails()
+        .exits(1)
         .mentions("above zero");
 }
 

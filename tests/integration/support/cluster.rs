@@ -41,7 +41,7 @@ pub fn new_database(url: &str) -> String {
 
 #[track_caller]
 pub fn sql(url: &str, statement: &str) -> String {
-    output(Command::new("psql").args(["-XAtq", "-c", statement, url]))
+    output(Command::new("timeout").args(["45", "psql", "-XAtq", "-c", statement, url]))
 }
 
 fn script(command: &str, folder: &Path) -> Command {

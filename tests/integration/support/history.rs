@@ -13,6 +13,7 @@ pub const CHECK_CHAIN: &str = r#"
         [ "$(jq -r '"\(.seq) \(.prev)"' <<< "$line")" = "$seq $prev" ] || echo "broken: $line"
         prev=$(printf %s "$line" | sha256sum | cut -d ' ' -f 1)
     done < <(cat history/operator/*.jsonl)
+    [ "$seq" -gt 0 ]
     echo "$seq""#;
 
 /// All records, each checked against the schema, which must also name each of its fields.

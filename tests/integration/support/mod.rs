@@ -1,11 +1,13 @@
 //! The harness. A [`Project`] is a config and a data folder; mounting it gives a view, whose `sh`
-//! runs a line of bash there. Tests reach a mount through `sh`, which has a timeout.
+//! runs a line of bash there. Tests reach a mount through `sh`, which has a timeout and
+//! the checks in `functions.sh`.
 
 pub mod api;
 pub mod capped;
 pub mod cluster;
 pub mod demo;
 pub mod documents;
+pub mod errno;
 pub mod fleet;
 mod guard;
 pub mod history;

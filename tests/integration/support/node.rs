@@ -2,8 +2,10 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::thread;
 
-use super::REPOSITORY;
+use super::shell::TIMEOUT;
+use super::{REPOSITORY, comes_true};
 
 pub struct NodeServer {
     child: Child,
@@ -23,15 +25,23 @@ impl NodeServer {
     #[track_caller]
     pub fn run(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
-        let address = line.expect("the server starts; scripts/test installs its packages").unwrap();
-        Self { child, address }
+        let stdout = BufReader::new(child.stdout.take().unwrap());
+        let first_line = thread::spawn(|| stdout.lines().next());
+        let mut server = Self { child, address: String::new() };
+        assert!(comes_true(TIMEOUT, || first_line.is_finished()), "{command:?} does not listen");
+        let line = first_line.join().unwrap();
+        server.address =
+            line.expect("the server starts; scripts/test installs its packages").unwrap();
+        server
     }
 }
 
 impl Drop for NodeServer {
     fn drop(&mut self) {
-        // Waiting closes its stdin.
+        drop(self.child.stdin.take());
+        if !comes_true(TIMEOUT, || !matches!(self.child.try_wait(), Ok(None))) {
+            self.child.kill().ok();
+        }
         self.child.wait().ok();
     }
 }

@@ -17,6 +17,8 @@ use super::{BINARY, REPOSITORY, system};
 pub struct Project {
     shell: Shell,
     extra_env: Vec<(String, String)>,
+    /// Its URL, if the store is in the shared cluster.
+    database: Option<String>,
     // Declared before the folder, so that nothing is mounted when that is removed.
     guard: Guard,
     _folder: TempDir,
@@ -42,9 +44,10 @@ impl Project {
             guard: Guard::new(shell.clone()),
             shell,
             extra_env: Vec::new(),
+            database: shared_cluster().map(|url| new_database(&url)),
             _folder: folder,
         };
-        let store = shared_cluster().map(|url| format!("store = '{}'\n", new_database(&url)));
+        let store = project.database.as_ref().map(|url| format!("store = '{url}'\n"));
         project.file("ctxfs.toml", &(store.unwrap_or_default() + config))
     }
 
@@ -132,6 +135,26 @@ impl Project {
     #[track_caller]
     pub fn daemon(&self) -> Pid {
         system::pid(&self.status()["pid"])
+    }
+
+    /// Whether `word` is anywhere in the data folder, or in the database that holds the store.
+    #[track_caller]
+    pub fn holds(&self, word: &str) -> bool {
+        let mut line = String::new();
+        let mut places = "data";
+        if let Some(url) = &self.database {
+            line = format!("pg_dump --data-only --file dump.sql {url}; ");
+            places = "data dump.sql";
+        }
+        // A dump has bytes in hex.
+        let hex: String = word.bytes().map(|byte| format!("{byte:02x}")).collect();
+        let found = self.sh(&format!("{line}grep -rail -D skip -e {word} -e {hex} {places}"));
+        let is_found = !found.stdout.is_empty();
+        found.exits(if is_found { 0 } else { 1 }).no_stderr();
+        if is_found {
+            println!("{word} is in {}", found.stdout);
+        }
+        is_found
     }
 
     /// As the kernel has them, dead ones included.

@@ -3,11 +3,9 @@
 use super::users::run_as_each_user;
 use super::{Output, Project};
 
-/// `inside [FLAGS] <<'END'` runs lines confined, as the agent `a`. `refused CMD` must fail.
+/// `inside [FLAGS] <<'END'` runs lines confined, as the agent `a`.
 const PRELUDE: &str = r#"
-refused() { if "$@" 2>/dev/null; then echo "allowed: $*"; fi; }
-inside() { ctxfs run --agent a "$@" -- bash -e -o pipefail -c "$(declare -f refused; cat)"; }
-await() { for _ in $(seq 1500); do if "$@"; then return; fi; sleep 0.01; done; false; }
+inside() { ctxfs run --agent a "$@" -- bash -e -o pipefail -c "$(declare -f exits refused; cat)"; }
 "#;
 
 /// `sandbox` is the content of that table.

@@ -13,7 +13,9 @@ use serde_json::Value;
 
 use super::comes_true;
 
-const TIMEOUT: Duration = Duration::from_secs(45);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(45);
+pub(super) const FUNCTIONS: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/support/functions.sh");
 
 /// Where lines run, and with which variables. A line stops at its first failing command.
 #[derive(Clone)]
@@ -32,7 +34,7 @@ impl Shell {
         // are reset because a test run in the background inherits an ignored SIGINT.
         let mut child = Command::new("env")
             .args(["--default-signal", "bash", "-e", "-o", "pipefail", "-c"])
-            .arg(format!("cd '{}'\n{line}", self.dir.display()))
+            .arg(format!("source '{FUNCTIONS}'; cd '{}'\n{line}", self.dir.display()))
             .envs(self.env.iter().cloned())
             .process_group(0)
             .stdin(Stdio::null())
@@ -136,11 +138,6 @@ impl Output {
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Self {
         self.expect(self.code == code, format_args!("exit code {code}"))
-    }
-
-    #[track_caller]
-    pub fn fails(&self) -> &Self {
-        self.expect(self.code != 0, format_args!("a failure"))
     }
 
     /// Succeeded, and printed exactly this.

@@ -24,7 +24,7 @@ pub fn in_space(view: &View, line: &str) -> Output {
 }
 
 pub fn python(code: &str) -> String {
-    format!("python3 - <<'END'\nimport fcntl, os, sqlite3, struct, time\n{code}\nEND")
+    format!("python3 - <<'END'\nimport errno, fcntl, os, sqlite3, struct, time\n{code}\nEND")
 }
 
 /// Starts a line in every view at the same moment, with its number in `$me`. Gives all they print.

@@ -4,7 +4,7 @@
 pub const MAKE_CERTIFICATES: &str = "
     new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
         -subj /CN=$1 -keyout $1.key -out $1.pem \"${@:2}\"; }
-    new ca && for name in server client; do
+    new ca; for name in server client; do
         new $name -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
-            -addext subjectAltName=IP:127.0.0.1 || exit
+            -addext subjectAltName=IP:127.0.0.1
     done";

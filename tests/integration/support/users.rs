@@ -1,5 +1,6 @@
 //! Scripts run as root, and as an ordinary user.
 
+use super::shell::FUNCTIONS;
 use super::{BINARY, Output, Project, system};
 
 /// Runs `user.sh` as `nobody`. Containers often keep /dev/fuse from ordinary users, so it gets a
@@ -20,7 +21,9 @@ pub fn run_without_root(project: &Project, script: &str) -> Output {
     if !rustix::process::geteuid().is_root() {
         return project.sh(script);
     }
-    std::fs::write(project.path("user.sh"), script).unwrap();
+    // That user may be unable to read the repository.
+    let functions = std::fs::read_to_string(FUNCTIONS).unwrap();
+    std::fs::write(project.path("user.sh"), functions + script).unwrap();
     std::fs::write(project.path("as-nobody.sh"), AS_NOBODY).unwrap();
     // The process namespace takes the daemon with it, however the script ends.
     project.sh(&format!(
@@ -30,12 +33,23 @@ pub fn run_without_root(project: &Project, script: &str) -> Output {
     ))
 }
 
-/// What `script` gave as an ordinary user and, if the tests run as root, as root. Each gets a
-/// project of its own.
+/// Without root, a test that asks fails, unless its caller has agreed to lose the part that needs it.
+#[track_caller]
+pub fn can_test_as_root() -> bool {
+    let is_root = rustix::process::geteuid().is_root();
+    assert!(
+        is_root || std::env::var_os("CTXFS_TEST_WITHOUT_ROOT").is_some(),
+        "a part of this test needs root. Run it as root, or set CTXFS_TEST_WITHOUT_ROOT=1 to leave \
+         that part out, as scripts/test does"
+    );
+    is_root
+}
+
+/// What `script` gave as an ordinary user and as root. Each gets a project of its own.
 #[track_caller]
 pub fn run_as_each_user(project: impl Fn() -> Project, script: &str) -> Vec<Output> {
     let mut outputs = vec![run_without_root(&project(), script)];
-    if rustix::process::geteuid().is_root() {
+    if can_test_as_root() {
         outputs.push(project().sh(script));
     }
     outputs

@@ -86,9 +86,13 @@ mod tests {
         );
         assert_eq!(fit_answer(&json!({"type": "string"}), Some("12")).unwrap(), json!("12"));
         let email = json!({"type": "string", "format": "email"});
-        assert!(fit_answer(&email, Some("nope")).is_err());
-        for unfit in [Some("seven"), None] {
-            assert!(fit_answer(&form("integer"), unfit).is_err());
+        for (schema, unfit, why) in [
+            (email, Some("nope"), r#"is not a "email""#),
+            (form("integer"), Some("seven"), r#"is not of type "integer""#),
+            (form("integer"), None, r#""a" is a required property"#),
+        ] {
+            let error = fit_answer(&schema, unfit).unwrap_err().to_string();
+            assert!(error.contains(why), "{error}");
         }
     }
 }

@@ -67,7 +67,7 @@ mod tests {
             assert_eq!(json(tie).unwrap(), 640_709_420_938_337.0 + 0.25);
         }
         for inexact in ["[1.000000000000000001]", "9007199254740993.0", "1e-999"] {
-            assert!(json(inexact).is_err(), "{inexact}");
+            assert!(json(inexact).unwrap_err().ends_with("does not fit in 64 bits"), "{inexact}");
         }
     }
 }

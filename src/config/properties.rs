@@ -62,7 +62,9 @@ fn variables_expand_once_and_as_in_a_shell() {
             expected =
                 expected.zip(piece).map(|(so_far, piece)| format!("{so_far}{before}.{piece}"));
         }
-        assert_eq!(expanded(&text, &variables, &Secrets::default()).ok(), expected);
+        let value = expanded(&text, &variables, &Secrets::default());
+        assert!(value.as_ref().err().is_none_or(|why| why.to_string().contains("is not set")));
+        assert_eq!(value.ok(), expected);
     });
 }
 

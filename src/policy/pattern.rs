@@ -298,8 +298,16 @@ mod tests {
 
     #[test]
     fn unclear_patterns_are_refused() {
-        for pattern in ["", "/", "tools/../x", "a**b", "tools/[", "a//b"] {
-            assert!(Pattern::new(pattern).is_err(), "{pattern}");
+        for (pattern, why) in [
+            ("", "cannot be empty"),
+            ("/", "cannot be empty"),
+            ("tools/../x", "from the mount's root"),
+            ("a**b", "between slashes"),
+            ("tools/[", "unclosed character class"),
+            ("a//b", "from the mount's root"),
+        ] {
+            let error = Pattern::new(pattern).unwrap_err();
+            assert!(error.contains(why), "{pattern}: {error}");
         }
     }
 }

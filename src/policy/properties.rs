@@ -77,7 +77,9 @@ fn any_text_is_refused_or_is_the_pattern_that_it_prints() {
     const SYNTAX: &[&str] =
         &["a", "b", "/", "/", "*", "?", "[", "]", "!", "{", ",", "}", "\\", "."];
     for_all((text_of(SYNTAX), list(NAMES, 0)), |(text, names)| {
-        let Ok(pattern) = Pattern::new(&text) else { return };
+        let Ok(pattern) = Pattern::new(&text) else {
+            return assert!(text.is_empty() || text.contains(|c: char| !c.is_alphanumeric()));
+        };
         let (again, path) = (Pattern::new(&pattern.to_string()).unwrap(), names.join("/"));
         assert_eq!(again.reach(Path::new(&path)), pattern.reach(Path::new(&path)));
         assert!(!pattern.covers(&path) || pattern.covers(Path::new(&path).join("below")));

@@ -103,17 +103,19 @@ fn serialized_grants_reveal_no_hidden_name() {
 #[test]
 fn hide_may_take_a_whole_writable_tree_but_nothing_inside_one() {
     let grants = grants([&[], &[], &["memory/shared/team*", "memory/agents/bob/inbox"], &[]]);
-    let is_sound = |hide| grants.check_hide(&Pattern::new(hide).unwrap()).is_ok();
+    let check = |hide| grants.check_hide(&Pattern::new(hide).unwrap());
     for hide in "**/*.env knowledge/*/hr memory/shared/team-b memory/shared/team-b/** \
                  memory/shared/news/a memory/agents/bob/facts/a memory/agents"
         .split_whitespace()
     {
-        assert!(is_sound(hide), "{hide}");
+        assert_eq!(check(hide), Ok(()));
     }
     for hide in "pad pad/a memory memory/facts */a memory/**/a memory/shared/team/a \
                  memory/shared/*/a memory/shared/**/a memory/agents/*/inbox/a state tools/ctx/ask"
         .split_whitespace()
     {
-        assert!(!is_sound(hide), "{hide}");
+        let is_fixed = ["state", "tools/ctx/ask"].contains(&hide);
+        let why = if is_fixed { "every agent has it" } else { "which this agent can write" };
+        assert!(check(hide).unwrap_err().contains(why), "{hide}");
     }
 }

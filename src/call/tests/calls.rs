@@ -1,6 +1,7 @@
 use sha2::{Digest, Sha256};
 
 use super::*;
+use crate::policy::Terms;
 use crate::record::hex;
 
 fn bench(effect: Effect) -> Arc<Bench> {
@@ -51,6 +52,36 @@ async fn a_destructive_call_needs_confirming() {
     assert!(refused.stderr.starts_with("POST /act?key=***\n"), "{refused:?}");
     assert_eq!(bench.kinds(), ["denied"]);
     assert_eq!(bench.call(&["--confirm"]).await.exit, 0);
+}
+
+/// Puts an action under terms, as a policy does.
+struct Narrowed(Arc<Action>, Terms);
+
+impl Operation for Narrowed {
+    fn interface(&self) -> Interface {
+        self.0.operation.interface()
+    }
+
+    fn narrows(&self) -> Option<(&Action, &Terms)> {
+        Some((&self.0, &self.1))
+    }
+
+    fn prepare(&self, call: &Call) -> Result<Box<dyn Request>, Failure> {
+        self.0.operation.prepare(call)
+    }
+}
+
+#[tokio::test]
+async fn a_call_waits_a_minute_for_a_person_or_less_if_it_says_so() {
+    let terms = Terms { limits: Vec::new(), confirm: false, ask: true };
+    let narrowed = Narrowed(bench(Effect::Write).action.clone(), terms);
+    let mut bench = bench(Effect::Write);
+    let action = &mut Arc::get_mut(&mut bench).unwrap().action;
+    Arc::get_mut(action).unwrap().operation = Arc::new(narrowed);
+    for words in [&[][..], &["--call-timeout", "5"], &["--call-timeout", "600"]] {
+        assert_eq!(bench.call(words).await.exit, 5, "{words:?}");
+    }
+    assert_eq!(*bench.waits.lock(), [60, 5, 60].map(Duration::from_secs));
 }
 
 #[tokio::test]

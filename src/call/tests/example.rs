@@ -14,7 +14,9 @@ async fn example(schema: &Value) -> (Arc<Bench>, Option<Vec<String>>) {
     });
     let input = json!({"properties": {"x": schema}, "required": ["x"], "$defs": definitions});
     let bench = Bench::new(Effect::Read, input);
-    let help = String::from_utf8(bench.call(&["--help"]).await.stdout).unwrap();
+    let help = bench.call(&["--help"]).await;
+    assert_eq!(help.exit, 0, "{help:?}");
+    let help = String::from_utf8(help.stdout).unwrap();
     let words = help.lines().find_map(|line| line.strip_prefix("Example: ")).map(|line| {
         let split = Command::new("sh").args(["-c", &format!("printf '%s\\n' {line}")]).output();
         let split = String::from_utf8(split.unwrap().stdout).unwrap();

@@ -89,6 +89,8 @@ struct Bench {
     log: Log,
     /// The step of keeping history that fails: `record` or `sync`.
     broken: Mutex<&'static str>,
+    /// How long each call was ready to wait for a person, who never answers.
+    waits: Mutex<Vec<Duration>>,
 }
 
 impl Caller for Bench {
@@ -130,9 +132,10 @@ impl Caller for Bench {
 
     fn consult(
         &self,
-        _: crate::approval::Petition,
+        petition: crate::approval::Petition,
     ) -> futures_util::future::BoxFuture<'_, Result<crate::approval::Verdict>> {
-        unreachable!("no operation here asks")
+        self.waits.lock().push(petition.patience);
+        Box::pin(async { Ok(crate::approval::Verdict::Unanswered) })
     }
 
     fn sync_history(&self) -> Result<()> {
@@ -167,7 +170,14 @@ impl Bench {
             operation: Arc::new(Echo { interface, log: log.clone() }),
             interface: OnceLock::new(),
         });
-        Arc::new(Self { agent: "tester".into(), secrets, action, log, broken: Mutex::new("") })
+        Arc::new(Self {
+            agent: "tester".into(),
+            secrets,
+            action,
+            log,
+            broken: Mutex::new(""),
+            waits: Mutex::default(),
+        })
     }
 
     fn keep(&self, step: &str, record: Record) -> Result<u64> {

@@ -175,6 +175,9 @@ fn a_json_number_keeps_its_value_or_is_refused() {
         |(whole, fraction, text)| {
             let number = format!("{whole}{fraction}");
             let parsed = exact::json(&format!("[{}, {number}]", json!(text)));
+            assert!(
+                parsed.as_ref().err().is_none_or(|why| why.ends_with("does not fit in 64 bits"))
+            );
             if fraction.is_empty() {
                 let fits =
                     (i64::MIN.into()..=u64::MAX.into()).contains(&whole.parse::<i128>().unwrap());

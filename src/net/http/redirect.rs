@@ -90,8 +90,12 @@ mod tests {
 
     #[test]
     fn unsafe_targets_are_refused() {
-        for target in ["http://api.test/", "file:///x", "https://localhost/"] {
-            assert!(after(Method::GET, 302, target).is_err(), "{target}");
+        for (target, why) in [
+            ("http://api.test/", "it leaves HTTPS"),
+            ("file:///x", "its target is not HTTP"),
+            ("https://localhost/", "it points at this machine"),
+        ] {
+            assert_eq!(after(Method::GET, 302, target).unwrap_err(), why);
         }
     }
 }

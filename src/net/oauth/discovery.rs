@@ -197,8 +197,15 @@ mod tests {
     #[test]
     fn a_remote_server_cannot_name_this_machine_or_plain_http() {
         let (pools, url) = (&Pools::default(), &"https://h/mcp".parse().unwrap());
-        let is_followed = |address| Discovery { pools, url }.follow(address).is_ok();
-        assert!(is_followed("https://other/token"));
-        assert!(!["https://localhost/", "http://h/", "file:///x"].into_iter().any(is_followed));
+        let follow = |address| Discovery { pools, url }.follow(address);
+        assert_eq!(follow("https://other/token").unwrap().as_str(), "https://other/token");
+        for (address, why) in [
+            ("https://localhost/", "no remote URL"),
+            ("http://h/", "needs HTTPS"),
+            ("file:///x", "needs HTTPS"),
+        ] {
+            let error = follow(address).unwrap_err().to_string();
+            assert!(error.contains(why), "{error}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{CWD, FileType, Mode, mknodat};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use tempfile::TempDir;
 
 use super::*;
@@ -129,6 +130,14 @@ fn only_what_can_be_read_safely_is_served() {
     fs::set_permissions(fixture.dir.join("sub/b.md"), fs::Permissions::from_mode(0o0)).unwrap();
     let is_readable = fs::read(fixture.dir.join("sub/b.md")).is_ok();
     assert_eq!(fixture.names("sub").len(), usize::from(is_readable));
+    // Root reads anything, except on a thread that has given that power up.
+    let as_any_user = std::thread::spawn(move || {
+        let mut powers = capabilities(None).unwrap();
+        powers.effective = CapabilitySet::empty();
+        set_capabilities(None, powers).unwrap();
+        fixture.names("sub")
+    });
+    assert_eq!(as_any_user.join().unwrap(), [""; 0]);
 }
 
 #[test]
@@ -150,6 +159,7 @@ fn symlinks_are_served_relative_and_only_if_they_stay_inside() {
         let path = format!("sub/{index}");
         symlink(written, fixture.dir.join(&path)).unwrap();
         let target = fixture.node(&path).ok().map(|link| link.read_link().unwrap());
+        assert_eq!(fixture.lacks(&path), served.is_none(), "{written}");
         assert_eq!(target, served.map(PathBuf::from), "{written}");
     }
     assert_eq!(fixture.names("sub"), ["0", "1", "2", "3", "4", "b.md"]);
@@ -161,8 +171,12 @@ fn a_folder_swapped_for_a_symlink_leads_nowhere() {
     let (folder, file) = (fixture.node("sub").unwrap(), fixture.node("sub/b.md").unwrap());
     fs::rename(fixture.dir.join("sub"), fixture.dir.join("../outside")).unwrap();
     symlink("../outside", fixture.dir.join("sub")).unwrap();
-    assert!(folder.list().is_err() && folder.lookup("b.md".as_ref()).is_err());
-    assert!(file.open(OpenMode::READ).is_err());
+    let errors = [
+        folder.list().err(),
+        folder.lookup("b.md".as_ref()).err(),
+        file.open(OpenMode::READ).err(),
+    ];
+    assert_eq!(errors.map(|error| error.map(|it| it.errno)), [Some(libc::ENOENT); 3]);
 }
 
 #[test]

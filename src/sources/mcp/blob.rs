@@ -16,6 +16,6 @@ mod tests {
         for encoded in ["QUJDRA==", "QUJDRA", "QUJD\r\nRA==\n"] {
             assert_eq!(decode(encoded).unwrap(), b"ABCD");
         }
-        assert!(decode("QQ==QQ==").is_err());
+        assert_eq!(decode("QQ==QQ=="), Err(base64::DecodeError::InvalidByte(2, b'=')));
     }
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Proposes a procedure where the same actions have succeeded in several runs.
 
-For an agent's `after`: it reads the new episode on stdin. See docs/learning.md.
+For an agent's `after`: it reads the new episode on stdin. See docs/guide/runs.md.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-//! Holds the source to the table of modules in `docs/architecture.md`.
+//! Holds the source to the table of modules in `docs/internals/architecture.md`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ struct Row {
 }
 
 fn table() -> Vec<Row> {
-    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/internals/architecture.md")).unwrap();
     let quoted = |cell: &str| cell.split('`').skip(1).step_by(2).map(String::from).collect();
     let rows = page.lines().skip_while(|line| !line.starts_with("|---")).skip(1);
     let row = |line: &str| {

@@ -15,5 +15,3 @@ mod responsiveness;
 mod sandbox;
 mod store;
 mod support;
-
-use support::demo;

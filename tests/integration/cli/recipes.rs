@@ -1,4 +1,4 @@
-//! The recipes in docs/agents.md, run as they stand there.
+//! The recipes in docs/guide/agents.md, run as they stand there.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use crate::support::{Project, petstore};
 
 /// The first block in `language` under a heading.
 fn recipe(heading: &str, language: &str) -> &'static str {
-    let (_, section) = include_str!("../../../docs/agents.md").split_once(heading).unwrap();
+    let (_, section) = include_str!("../../../docs/guide/agents.md").split_once(heading).unwrap();
     let (_, block) = section.split_once(&format!("```{language}\n")).unwrap();
     block.split_once("```").unwrap().0
 }

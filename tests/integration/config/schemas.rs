@@ -98,7 +98,7 @@ fn the_ready_configs_and_those_in_the_docs_fit() {
     let mounts = entries("mounts").map(|folder| folder.join("ctxfs.toml"));
     let mut configs: Vec<_> = mounts.filter(|path| path.exists()).map(read).collect();
     assert!(configs.len() >= 8);
-    let pages = entries("docs").filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let pages = ["docs/guide", "docs/reference", "docs/internals"].into_iter().flat_map(entries).filter(|path| path.extension().is_some_and(|it| it == "md"));
     for page in pages.chain([Path::new(REPOSITORY).join("README.md")]).map(read) {
         let blocks = page.split("```toml\n").skip(1);
         configs.extend(blocks.map(|block| block.split_once("```").unwrap().0.to_owned()));
@@ -169,11 +169,11 @@ fn every_spelling_of_a_duration_or_a_size_fits() {
 
 #[test]
 fn every_key_is_in_the_manual() {
-    let page = read(format!("{REPOSITORY}/docs/configuration.md"));
+    let page = read(format!("{REPOSITORY}/docs/reference/config-keys.md"));
     let quoted = page.lines().flat_map(|line| line.split('`').skip(1).step_by(2));
     let words: Vec<_> = quoted.flat_map(|code| code.split(['.', '[', ']'])).collect();
     for Key { table, name, .. } in keys() {
-        assert!(words.contains(&&*name), "docs/configuration.md lacks {table}/{name}");
+        assert!(words.contains(&&*name), "docs/reference/config-keys.md lacks {table}/{name}");
     }
 }
 

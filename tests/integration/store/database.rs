@@ -68,7 +68,7 @@ fn the_manual_s_recipe_recovers_a_file_with_sqlite3() {
          truncate -s 400000 plan.md; echo more >> plan.md; truncate -s 600000 plan.md
          cp plan.md $PROJECT/expected",
     );
-    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/store.md")).unwrap();
+    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/internals/store.md")).unwrap();
     let recipe = manual.split("```").find(|block| block.contains("WITH RECURSIVE")).unwrap();
     project.sh(&format!("cd data\n{}\ncmp recovered ../expected", &recipe["sh".len()..])).ok();
 }

@@ -76,7 +76,7 @@ fn under_the_documented_grants_a_daemon_adds_history_and_cannot_change_it() {
     let fleet = Fleet::reached_by("", as_daemon);
     fleet.hosts[0].ctxfs("ls").exits(1);
     fleet.hosts[1].ctxfs("ls").ok();
-    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/fleet.md")).unwrap();
+    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/guide/fleet.md")).unwrap();
     let grants = manual.split("```sql").nth(1).unwrap().split("```").next().unwrap();
     let password = fs::read_to_string(fleet.cluster.folder.path().join("password")).unwrap();
     sql(&fleet.database, &grants.replace("...", password.trim()));

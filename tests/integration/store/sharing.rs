@@ -101,7 +101,7 @@ for a, b in itertools.permutations(['pad', 'memory', 'memory/shared/team', 'memo
 
 #[test]
 fn the_manuals_task_queue_does_each_task_once() {
-    let blocks = include_str!("../../../docs/sharing.md").split("```sh\n").skip(1);
+    let blocks = include_str!("../../../docs/guide/sharing.md").split("```sh\n").skip(1);
     let recipe: Vec<_> = blocks.filter_map(|block| block.split("```").next()).collect();
     let project = project();
     let views = workers::<8>(&project);

@@ -5,7 +5,7 @@ use std::io;
 use rustix::termios::tcgetwinsize;
 use serde_json::{Value, json};
 
-use super::arguments::Format;
+use super::flags::Format;
 use super::output;
 use super::terminal::client;
 use crate::approval::Waiting;

@@ -4,13 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
 use super::add::AddArguments;
+use super::flags::{Format, host_path};
 use super::history::HistoryArguments;
-use crate::config::expand_home;
 use crate::error::Result;
 use crate::policy::OPERATOR;
 use crate::protocol::Project;
@@ -223,11 +222,6 @@ pub struct RunArguments {
     pub command: Vec<OsString>,
 }
 
-/// No shell expands the `~` in `--flag=~/x`, in an MCP client's config or in a systemd unit.
-pub fn host_path() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| expand_home(&path))
-}
-
 fn duration(text: &str) -> Result<Duration, &'static str> {
     parse_duration(text).ok_or("give a time above zero, such as 30s, 5m or 1h30m")
 }
@@ -268,11 +262,4 @@ pub struct MountArguments {
     /// Where the view will appear, such as in a container
     #[arg(long = "as", value_name = "PATH")]
     pub appears_as: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    Json,
 }

@@ -1,19 +1,23 @@
 //! `index`: gets the models that search needs, and waits until the daemon has indexed everything.
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use super::hub::Hub;
+use indicatif::{DecimalBytes, ProgressBar};
+
 use super::terminal::client;
 use super::{output, progress};
-use crate::config::{Config, ModelSource};
+use crate::daemon::offline::get_models;
 use crate::error::Result;
-use crate::models::{Models, Role};
-use crate::protocol::{BuildIndex, LOADING, Project, variables};
+use crate::protocol::{BuildIndex, LOADING, Project};
 use crate::search::Progress;
 use crate::wording::count;
 
+/// Smaller files come too fast to be worth a line or a bar.
+const NOTABLE_BYTES: u64 = 1 << 20;
+
 pub fn index(project: &Project, fetch_only: bool) -> Result<ExitCode> {
-    let has_models = get_models(&project.load()?);
+    let has_models = get_models(&project.load()?, &*client(project).reporter, &show_download);
     if !fetch_only {
         let Progress { passages, embedded, .. } = await_index(project)?;
         let how = if embedded.is_some() { "words and meaning" } else { "words alone" };
@@ -38,16 +42,19 @@ fn await_index(project: &Project) -> Result<Progress> {
     Ok(progress)
 }
 
-/// Says whether every model works. Why one does not is printed, since words can still be indexed.
-fn get_models(config: &Config) -> bool {
-    let models = Models::default();
-    models.configure(config, &variables(config));
-    let get = |role: Role| {
-        if let Some(ModelSource::Hub(name)) = role.source(config) {
-            Hub::fetch(config, name, role)?;
-        }
-        models.check(role)
-    };
-    let outcomes = [Role::Embedder, Role::Reranker].map(|role| get(role).map_err(output::complain));
-    outcomes.iter().all(Result::is_ok)
+fn show_download(file: &str, bytes: u64) -> Box<dyn Fn(u64)> {
+    let bar = download_bar(file, bytes);
+    Box::new(move |chunk| bar.inc(chunk))
+}
+
+fn download_bar(file: &str, bytes: u64) -> ProgressBar {
+    if bytes < NOTABLE_BYTES {
+        return ProgressBar::hidden();
+    }
+    if !io::stderr().is_terminal() {
+        output::complain(format_args!("downloading {file} ({})", DecimalBytes(bytes)));
+        return ProgressBar::hidden();
+    }
+    let template = "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
+    progress::bar(bytes, template).with_message(file.to_owned())
 }

@@ -4,12 +4,12 @@ use std::env;
 
 use indicatif::{HumanBytes, HumanCount};
 
-use super::backup::make_way;
+use super::terminal::client;
 use super::{output, progress};
 use crate::config::Database;
+use crate::daemon::offline::{self, Destination, Moved};
 use crate::error::{Context, Error, Result};
 use crate::protocol::{Project, variables};
-use crate::store::{self, Moved};
 
 const SQLITE: &str = "sqlite";
 const POSTGRES: &str = "postgres";
@@ -28,13 +28,8 @@ pub fn migrate(project: &Project, to: &str) -> Result<()> {
             .context(|| format!("--to takes `{POSTGRES}`, `{SQLITE}` or a URL"))?,
     };
     let tell = |moved: &Moved| progress::say(format!("Copied {}", amount(moved)));
-    let moved = progress::during("Copying the store", || {
-        make_way(project).and_then(|_lock| match to {
-            SQLITE => store::move_to_sqlite(&database, &project.data, &tell),
-            _ => store::move_to_postgres(&project.data, &database, &tell),
-        })
-    });
-    let moved = moved.context(|| "nothing was moved")?;
+    let destination = if to == SQLITE { Destination::Sqlite } else { Destination::Postgres };
+    let moved = offline::migrate(&client(project), &database, destination, &tell)?;
     output::line(format!("Copied and verified {}. The source is unchanged.", amount(&moved)))?;
     if let Some(aside) = &moved.aside {
         output::line(format!("The SQLite store that it replaced is kept in {}", aside.display()))?;

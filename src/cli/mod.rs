@@ -8,8 +8,8 @@ mod browse;
 mod check;
 mod doctor;
 mod exec;
+mod flags;
 mod history;
-mod hub;
 mod index;
 mod init;
 mod login;
@@ -35,7 +35,7 @@ use self::arguments::{Arguments, Command};
 use crate::daemon;
 use crate::error::Result;
 use crate::harness::sandbox;
-use crate::protocol::{Decision, LOADING, Project};
+use crate::protocol::{Decision, Project};
 
 /// What a shell reports for a program that wrote to a closed pipe.
 const BROKEN_PIPE: u8 = 141;
@@ -65,10 +65,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         reload::warn_of_changes(project)?;
     }
     match command {
-        Command::Check { agent } => {
-            let check = || check::check(&project?, agent.as_deref());
-            return progress::during(LOADING, check);
-        }
+        Command::Check { agent } => return check::check(&project?, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project?, agent.name, &words),
         Command::Run(options) => return run::run(&project?, options),
         Command::Exec(options) => return exec::exec(&project?, options),

@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use super::arguments::MountArguments;
 use super::output;
 use super::terminal::client;
+use crate::daemon::offline::detach;
 use crate::error::{Context, Error, Result};
-use crate::fuse;
 use crate::mount_table::{POINTS_FILE, canonicalize_outside_ctxfs, is_ctxfs, mounts, noted_points};
 use crate::protocol::{GetStatus, MountView, Project, UnmountView, canonical};
 use crate::wording::shell_word;
@@ -65,7 +65,7 @@ fn prepare(project: &Project, point: &Path) -> Result<()> {
                 "another daemon has a view there; run `ctxfs unmount` on it first",
             ));
         }
-        fuse::detach(point)?;
+        detach(point)?;
     }
     canonicalize_outside_ctxfs(point)?;
     if project.data.starts_with(point) {
@@ -113,7 +113,7 @@ pub fn stop(project: &Project) -> Result<()> {
     noted_points(&project.data)?
         .iter()
         .filter(|point| is_dead(point))
-        .try_for_each(|point| fuse::detach(point))
+        .try_for_each(|point| detach(point))
 }
 
 fn needs_sudo(point: &Path) -> Error {
@@ -138,5 +138,5 @@ pub fn unmount(project: &Project, dir: &Path) -> Result<()> {
             point.display()
         )));
     }
-    fuse::detach(&point)
+    detach(&point)
 }

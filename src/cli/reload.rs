@@ -10,10 +10,10 @@ use similar::TextDiff;
 use super::output;
 use super::terminal::client;
 use crate::config::{Input, Inputs, Ledger, Proposal};
+use crate::daemon::offline::propose_inputs;
 use crate::encoding::decode_lossy;
 use crate::error::{Error, Result};
-use crate::protocol::{Project, Reload, Reloaded, variables};
-use crate::sources::survey;
+use crate::protocol::{Project, Reload, Reloaded};
 use crate::wording::{count, spelt_out};
 
 /// After this, a difference is still complete, but longer than it need be.
@@ -25,9 +25,8 @@ pub fn reload(project: &Project, accept: bool) -> Result<()> {
         return apply(project).and_then(report);
     }
     let blank = Ledger { folders: old.folders.clone(), files: BTreeMap::new() };
-    let Proposal { ledger: new, contents } =
-        survey(&project.config, &project.data, blank, variables)
-            .or_else(|error| show_changes(project, &old).and(Err(error)))?;
+    let Proposal { ledger: new, contents } = propose_inputs(project, blank)
+        .or_else(|error| show_changes(project, &old).and(Err(error)))?;
     let mut changed = 0;
     for (path, version) in &new.files {
         let before = old.version(path);

@@ -7,4 +7,4 @@ mod process;
 mod service;
 
 pub use self::process::{run, subprocess};
-pub use self::service::{World, judge_servers, lock};
+pub use self::service::offline;

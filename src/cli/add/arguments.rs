@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use crate::health::SourceKind;
+
 #[derive(Args)]
 #[command(
     override_usage = "ctxfs add [OPTIONS] <NAME> <FILE|URL|DIR>\n       \
@@ -58,15 +60,23 @@ pub enum Kind {
     Openapi,
     Graphql,
     Mcp,
-    #[value(skip)]
-    Folder,
+}
+
+impl From<Kind> for SourceKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Openapi => Self::OpenApi,
+            Kind::Graphql => Self::GraphQl,
+            Kind::Mcp => Self::Mcp,
+        }
+    }
 }
 
 impl AddArguments {
     /// The kind that the flags name or imply.
-    pub fn stated_kind(&self) -> Option<Kind> {
+    pub fn stated_kind(&self) -> Option<SourceKind> {
         let is_openapi = self.base_url.is_some() || !self.auth.is_empty();
-        let implied = self.schema.as_ref().map(|_| Kind::Graphql);
-        self.kind.or(implied).or(is_openapi.then_some(Kind::Openapi))
+        let implied = self.schema.as_ref().map(|_| SourceKind::GraphQl);
+        self.kind.map(Into::into).or(implied).or(is_openapi.then_some(SourceKind::OpenApi))
     }
 }

@@ -7,11 +7,12 @@ use std::path::{self, Path, PathBuf};
 
 use toml_edit::{Array, InlineTable};
 
-use super::arguments::{AddArguments, Kind};
+use super::arguments::AddArguments;
 use super::entry::{Entry, string};
 use crate::cli::spelling;
 use crate::config::{Ledger, expand_home, literal};
 use crate::error::{Context, Error, Result};
+use crate::health::SourceKind;
 
 pub struct Draft<'a> {
     pub arguments: &'a AddArguments,
@@ -22,14 +23,15 @@ pub struct Draft<'a> {
 
 impl Draft<'_> {
     /// `identify` is asked about a URL of no stated kind, in an entry that serves to expand it.
-    pub fn entry(&self, identify: impl FnOnce(&Entry) -> Result<Kind>) -> Result<Entry> {
+    pub fn entry(&self, identify: impl FnOnce(&Entry) -> Result<SourceKind>) -> Result<Entry> {
         let Some(target) = &self.arguments.target else { return self.command() };
         let stated = self.arguments.stated_kind();
         if target.starts_with("file:") {
             return Err(Error::invalid("name a file or folder by its path, without `file:`"));
         }
         if is_url(target) {
-            let kind = stated.map_or_else(|| identify(&self.api(Kind::Graphql, target)?), Ok)?;
+            let kind =
+                stated.map_or_else(|| identify(&self.api(SourceKind::GraphQl, target)?), Ok)?;
             return self.api(kind, target);
         }
         let path = self.find(Path::new(target)).map_err(|error| match error.is_not_found() {
@@ -43,7 +45,7 @@ impl Draft<'_> {
         let is_schema = path.extension().is_some_and(|end| end == "graphql" || end == "gql");
         match stated {
             None if path.is_dir() && self.arguments.headers.is_empty() => {
-                Ok(Entry::new(&self.arguments.name, Kind::Folder, string(&spelt)))
+                Ok(Entry::new(&self.arguments.name, SourceKind::Folder, string(&spelt)))
             }
             _ if path.is_dir() => Err(Error::invalid(format!(
                 "{target} is a folder, and the flags are for an API; leave them out, or name a file"
@@ -51,15 +53,15 @@ impl Draft<'_> {
             None if is_program(&path) => Err(Error::invalid(format!(
                 "{target} is a program; if it is an MCP server, put `--` before it"
             ))),
-            None | Some(Kind::Openapi) if !is_schema => self.api(Kind::Openapi, &spelt),
-            Some(Kind::Mcp) => {
+            None | Some(SourceKind::OpenApi) if !is_schema => self.api(SourceKind::OpenApi, &spelt),
+            Some(SourceKind::Mcp) => {
                 Err(Error::invalid("give the server's URL, or its command after `--`"))
             }
             _ => Err(Error::invalid("give the GraphQL endpoint's URL, and this file as --schema")),
         }
     }
 
-    fn api(&self, kind: Kind, location: &str) -> Result<Entry> {
+    fn api(&self, kind: SourceKind, location: &str) -> Result<Entry> {
         let AddArguments { name, headers, base_url, auth, schema, .. } = self.arguments;
         let schema = schema.as_deref().map(|schema| match is_url(schema) {
             true => Ok(schema.to_owned()),
@@ -90,10 +92,14 @@ impl Draft<'_> {
             true => pair.clone(),
             false => format!("{pair}=${{{pair}}}"),
         };
-        Ok(Entry::new(name, Kind::Mcp, words.iter().map(|word| string(word)).collect::<Array>())
-            .with("env", pairs("--env", '=', &Vec::from_iter(env.iter().map(passed_on)))?)
-            .with("cwd", cwd.map(|cwd| self.path(cwd)).transpose()?.as_deref().map(string))
-            .with("trust_workspace", trust_workspace.then_some(true)))
+        Ok(Entry::new(
+            name,
+            SourceKind::Mcp,
+            words.iter().map(|word| string(word)).collect::<Array>(),
+        )
+        .with("env", pairs("--env", '=', &Vec::from_iter(env.iter().map(passed_on)))?)
+        .with("cwd", cwd.map(|cwd| self.path(cwd)).transpose()?.as_deref().map(string))
+        .with("trust_workspace", trust_workspace.then_some(true)))
     }
 
     fn path(&self, typed: &Path) -> Result<String> {

@@ -2,23 +2,23 @@
 
 use toml_edit::{Document, InlineTable, Key, Table, Value};
 
-use super::arguments::Kind;
 use crate::error::{Error, Result};
+use crate::health::SourceKind;
 
 pub struct Entry {
     pub name: String,
-    pub kind: Kind,
+    pub kind: SourceKind,
     keys: Table,
 }
 
 impl Entry {
     /// `location` is its file, URL, folder or command.
-    pub fn new(name: &str, kind: Kind, location: impl Into<Value>) -> Self {
+    pub fn new(name: &str, kind: SourceKind, location: impl Into<Value>) -> Self {
         let key = match kind {
-            Kind::Openapi => "openapi",
-            Kind::Graphql => "graphql",
-            Kind::Mcp => "mcp",
-            Kind::Folder => "dir",
+            SourceKind::OpenApi => "openapi",
+            SourceKind::GraphQl => "graphql",
+            SourceKind::Mcp => "mcp",
+            SourceKind::Folder => "dir",
         };
         Self { name: name.to_owned(), kind, keys: Table::new() }.with(key, Some(location))
     }
@@ -30,7 +30,7 @@ impl Entry {
 
     /// The config's table that it goes in, which is also its tree in a view.
     fn tree(&self) -> &'static str {
-        if self.kind == Kind::Folder { "knowledge" } else { "tools" }
+        if self.kind == SourceKind::Folder { "knowledge" } else { "tools" }
     }
 
     pub fn path(&self) -> String {
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn every_layout_is_only_added_to() {
-        let entry = Entry::new("a.b", Kind::Folder, string("x\ny"));
+        let entry = Entry::new("a.b", SourceKind::Folder, string("x\ny"));
         let (table, pair) =
             ("[knowledge.\"a.b\"]\ndir = \"x\\ny\"\n", r#""a.b" = { dir = "x\ny" }"#);
         for (before, after) in [

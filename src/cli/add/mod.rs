@@ -4,19 +4,17 @@ mod arguments;
 mod draft;
 mod entry;
 mod file;
-mod probe;
 mod report;
-mod trial;
 
 pub use self::arguments::AddArguments;
-use self::arguments::Kind;
 use self::draft::Draft;
 use self::entry::Entry;
 use self::file::ConfigFile;
-use self::trial::{Found, Trial};
 use super::progress;
 use crate::config::is_credential_name;
+use crate::daemon::offline::{Found, Trial, identify_url};
 use crate::error::{Context, Error, Result};
+use crate::health::SourceKind;
 use crate::protocol::Project;
 use crate::wording::shown;
 
@@ -32,26 +30,22 @@ fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<F
     let draft = Draft { arguments, base: project.config_folder(), ledger: &ledger };
     let entry = draft.entry(|unknown| match arguments.no_check {
         true => Err(Error::invalid("with --no-check, say what the URL is with --kind")),
-        false => Trial::new(project, unknown).and_then(|it| it.identify()).map_err(|error| {
-            // That entry only stands in for one of a kind that is not known yet.
-            let key = format!("tools.{}.graphql: ", arguments.name);
-            Error::invalid(error.to_string().replace(&key, ""))
-        }),
+        false => identify_url(project, &unknown.name, &unknown.text()),
     })?;
-    let trial = Trial::new(project, &entry)?;
+    let trial = Trial::new(project, &entry.name, entry.kind, &entry.text())?;
     trial.check_command(&ledger)?;
     let found = (!arguments.no_check).then(|| load(&trial, entry.kind, arguments)).transpose()?;
     ConfigFile::extend(project, &entry)?;
     Ok((entry, found))
 }
 
-fn load(trial: &Trial, kind: Kind, arguments: &AddArguments) -> Result<Found> {
+fn load(trial: &Trial, kind: SourceKind, arguments: &AddArguments) -> Result<Found> {
     let mut header_names = arguments.headers.iter().filter_map(|header| header.split(':').next());
     match trial.load() {
         Ok(Found::SignIn) if header_names.any(is_credential_name) => {
             Err(Error::denied("the server refused the credentials; check --header"))
         }
-        Err(error) if kind != Kind::Folder => {
+        Err(error) if kind != SourceKind::Folder => {
             Err(Error::io(format!("{error}\n{}", advice(kind, arguments))))
         }
         loaded => loaded,
@@ -59,7 +53,7 @@ fn load(trial: &Trial, kind: Kind, arguments: &AddArguments) -> Result<Found> {
 }
 
 /// The loaders speak of keys in the config, where the user has flags.
-fn advice(kind: Kind, arguments: &AddArguments) -> String {
+fn advice(kind: SourceKind, arguments: &AddArguments) -> String {
     let mut advice = Vec::new();
     if arguments.target.is_some() && arguments.stated_kind().is_none() {
         let title = report::title(kind);
@@ -67,7 +61,8 @@ fn advice(kind: Kind, arguments: &AddArguments) -> String {
             "It was taken for {title}; --kind says otherwise, and a command follows `--`."
         ));
     }
-    if kind == Kind::Openapi && !arguments.headers.is_empty() && arguments.base_url.is_none() {
+    if kind == SourceKind::OpenApi && !arguments.headers.is_empty() && arguments.base_url.is_none()
+    {
         advice.push(
             "A description's own URL gets --header only if --base-url has its origin.".into(),
         );

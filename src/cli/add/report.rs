@@ -1,24 +1,23 @@
 //! Says what was added, and what to do next.
 
-use super::arguments::Kind;
 use super::entry::Entry;
-use super::trial::Found;
 use crate::cli::output;
 use crate::cli::terminal::client;
 use crate::config::{Ledger, credential_in};
+use crate::daemon::offline::{Found, propose_inputs};
 use crate::error::Result;
-use crate::protocol::{GetStatus, Project, variables};
-use crate::sources::survey;
+use crate::health::SourceKind;
+use crate::protocol::{GetStatus, Project};
 use crate::wording::{count, shell_word};
 
 const MAX_PROBLEMS: usize = 5;
 
-pub fn title(kind: Kind) -> &'static str {
+pub fn title(kind: SourceKind) -> &'static str {
     match kind {
-        Kind::Openapi => "an OpenAPI description",
-        Kind::Graphql => "a GraphQL endpoint",
-        Kind::Mcp => "an MCP server",
-        Kind::Folder => "a folder of documents",
+        SourceKind::OpenApi => "an OpenAPI description",
+        SourceKind::GraphQl => "a GraphQL endpoint",
+        SourceKind::Mcp => "an MCP server",
+        SourceKind::Folder => "a folder of documents",
     }
 }
 
@@ -45,7 +44,7 @@ pub fn report(project: &Project, entry: &Entry, found: Option<Found>) -> Result<
              ${{NAME}} there"
         ))?;
     }
-    if entry.kind == Kind::Mcp && entry.text().contains("$${") {
+    if entry.kind == SourceKind::Mcp && entry.text().contains("$${") {
         output::line(
             "  warning: the command gets `${…}` as it is; to have the variable's value put there, \
              change `$${` to `${` in the config",
@@ -79,6 +78,5 @@ fn next_step(project: &Project, entry: &Entry, found: Option<&Found>) -> Result<
 /// Such as a description in a workspace, which naming it to `add` does not vouch for.
 fn has_unaccepted_files(project: &Project) -> Result<bool> {
     let ledger = Ledger::read(&project.data)?;
-    Ok(!ledger.folders.is_empty()
-        && survey(&project.config, &project.data, ledger.clone(), variables)?.ledger != ledger)
+    Ok(!ledger.folders.is_empty() && propose_inputs(project, ledger.clone())?.ledger != ledger)
 }

@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
-use crate::cli::arguments::{Format, host_path};
+use crate::cli::flags::{Format, host_path};
 use crate::record::Kind;
 use crate::store::Selection;
 

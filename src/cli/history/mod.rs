@@ -4,7 +4,6 @@ mod arguments;
 mod describe;
 mod misses;
 pub mod redact;
-mod traces;
 
 use std::fs;
 use std::io::{self, IsTerminal};
@@ -15,16 +14,16 @@ use serde_json::json;
 pub use self::arguments::HistoryArguments;
 use self::arguments::{Filters, HistoryCommand};
 use self::describe::describe;
-use super::arguments::Format;
+use super::flags::Format;
 use super::output;
 use super::terminal::client;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
 use crate::protocol::{
-    ArchiveHistory, DropBlob, GetBlob, GetHeads, Project, ReadHistory, VerifyHistory,
+    ArchiveHistory, Blob, DropBlob, ExportTraces, GetBlob, GetHeads, Project, ReadHistory,
+    VerifyHistory,
 };
-use crate::record::Entry;
-use crate::store::{Archived, Head, Selection};
+use crate::store::{Archived, Head};
 use crate::wording::{count, spelt_out};
 
 const LAST_WHEN_FOLLOWING: usize = 10;
@@ -40,7 +39,7 @@ pub fn history(project: &Project, arguments: HistoryArguments) -> Result<()> {
         None if format == Format::Text => print(project, filters, follow, describe),
         None => print(project, filters, follow, output::escaped_json),
         Some(HistoryCommand::Misses(arguments)) => misses::misses(project, arguments),
-        Some(HistoryCommand::Export { traces: true, filters }) => traces::export(project, filters),
+        Some(HistoryCommand::Export { traces: true, filters }) => print_traces(project, filters),
         Some(HistoryCommand::Export { filters, .. }) if io::stdout().is_terminal() => {
             print(project, filters, false, output::escaped_json)
         }
@@ -75,43 +74,27 @@ fn print(
 ) -> Result<()> {
     let last = filters.last.or((follow && filters.since.is_none()).then_some(LAST_WHEN_FOLLOWING));
     let request = ReadHistory { selection: filters.into(), last, follow };
-    each_page(project, request, |page| {
-        output::write(page.iter().map(|line| show(line) + "\n").collect::<String>().as_bytes())
-    })
-}
-
-fn each_record(
-    project: &Project,
-    selection: Selection,
-    mut take: impl FnMut(Entry) -> Result<()>,
-) -> Result<()> {
-    each_page(project, ReadHistory { selection, last: None, follow: false }, |page| {
-        page.iter().filter_map(Entry::parse).try_for_each(&mut take)
-    })
-}
-
-fn each_page(
-    project: &Project,
-    request: ReadHistory,
-    mut take: impl FnMut(&[String]) -> Result<()>,
-) -> Result<()> {
-    let follows = request.follow;
     let ((), mut pages) = client(project).open(request)?;
     loop {
-        if follows {
+        if follow {
             pages.wait_for_item(io::stdout())?;
         }
         let Some(page) = pages.next_item()? else { return Ok(()) };
-        take(&page)?;
+        output::write(page.iter().map(|line| show(line) + "\n").collect::<String>().as_bytes())?;
     }
 }
 
-fn blob(project: &Project, sha256: String) -> Result<Vec<u8>> {
-    Ok(client(project).request(GetBlob { sha256 })?.0)
+fn print_traces(project: &Project, filters: Filters) -> Result<()> {
+    let request = ExportTraces { last: filters.last, selection: filters.into() };
+    let ((), mut traces) = client(project).open(request)?;
+    while let Some(trace) = traces.next_item()? {
+        output::line(output::escaped_json(&json!(trace).to_string()))?;
+    }
+    Ok(())
 }
 
 fn print_blob(project: &Project, sha256: String) -> Result<()> {
-    let bytes = blob(project, sha256)?;
+    let Blob(bytes) = client(project).request(GetBlob { sha256 })?;
     if io::stdout().is_terminal() {
         return output::line(String::from_utf8_lossy(&bytes).trim_end());
     }

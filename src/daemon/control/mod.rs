@@ -81,6 +81,8 @@ async fn dispatch(service: &Arc<Service>, request: AnyRequest, client: Connectio
         ListApprovals(it) => client.answer(service, *it, Service::list_approvals).await,
         Decide(it) => client.answer(service, *it, Service::decide).await,
         ReadHistory(it) => client.stream(service, *it, Service::read_history).await,
+        RankMisses(it) => client.answer(service, *it, Service::rank_misses).await,
+        ExportTraces(it) => client.stream(service, *it, Service::export_traces).await,
         GetHeads(it) => client.answer(service, *it, Service::history_heads).await,
         VerifyHistory(it) => client.answer(service, *it, Service::verify_history).await,
         ArchiveHistory(it) => client.answer(service, *it, Service::archive_history).await,

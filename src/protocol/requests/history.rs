@@ -1,5 +1,7 @@
 //! Reading, checking and pruning the history.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -22,6 +24,59 @@ impl Request for ReadHistory {
 impl Streaming for ReadHistory {
     /// A page of records, exactly as they are stored.
     type Item = Vec<String>;
+}
+
+/// The paths, flags and commands that agents tried and did not find.
+#[derive(Serialize, Deserialize)]
+pub struct RankMisses {
+    pub agents: Vec<String>,
+    pub since: Option<Timestamp>,
+}
+
+impl Request for RankMisses {
+    /// The most frequent comes first.
+    type Reply = Vec<RankedMiss>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RankedMiss {
+    pub count: usize,
+    pub what: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub agents: BTreeSet<String>,
+    pub last: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExportTraces {
+    /// Its kinds are ignored.
+    pub selection: Selection,
+    pub last: Option<usize>,
+}
+
+impl Request for ExportTraces {
+    type Reply = ();
+}
+
+impl Streaming for ExportTraces {
+    type Item = Trace;
+}
+
+/// A line or a call, with what came of it.
+#[derive(Serialize, Deserialize)]
+pub struct Trace {
+    pub task: Option<String>,
+    /// `None` if a call's arguments are no longer all there.
+    pub command: Option<String>,
+    pub output: Option<String>,
+    pub exit: Option<u8>,
+    pub error: Option<String>,
+    pub agent: String,
+    pub run: Option<String>,
+    pub time: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -77,6 +77,8 @@ any_request! {
     ListApprovals,
     Decide,
     ReadHistory,
+    RankMisses,
+    ExportTraces,
     GetHeads,
     VerifyHistory,
     ArchiveHistory,

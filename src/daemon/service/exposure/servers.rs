@@ -11,7 +11,7 @@ use crate::daemon::service::patterns::Lapse;
 use crate::error::Result;
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::policy::{Access, Policy};
-use crate::sources::Registry;
+use crate::sources::{Capabilities, Registry};
 
 /// With `is_starting`, changes to the config's files in a writable one wait for the operator from now on.
 pub fn judge_servers(
@@ -71,7 +71,8 @@ pub fn written_through_servers(
 }
 
 fn is_judged(config: &Config, policy: &Policy) -> bool {
-    !policy.is_operator() && config.tool_sources().any(|(_, kind)| kind == "mcp")
+    !policy.is_operator()
+        && config.tool_sources().any(|(_, kind)| Capabilities::of(kind).runs_programs)
 }
 
 struct Served<'a> {

@@ -1,4 +1,4 @@
-//! `doctor`: tries all that ctxfs needs, and says how to mend what fails. It starts no daemon.
+//! Tries all that ctxfs needs, and says how to mend what fails. It starts no daemon.
 
 mod data;
 mod kernel;
@@ -8,16 +8,16 @@ mod report;
 mod sandbox;
 mod sources;
 
-use std::process::ExitCode;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use self::report::{Finding, Report, with_spinner};
+pub use self::report::{Finding, Level};
+use self::report::{Report, Sink};
 use crate::config::{Config, Inputs};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::models::Role;
-use crate::protocol::Project;
+use crate::protocol::{Client, Project};
 use crate::wording::duration;
 
 /// For what answers at once when it is well.
@@ -25,13 +25,14 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// For what has to start programs, on a machine that may be busy.
 const TRIAL_PATIENCE: Duration = Duration::from_secs(20);
 
-pub fn doctor(project: &Project) -> Result<ExitCode> {
-    let mut report = Report::default();
+pub fn diagnose(client: &Client, sink: Sink) -> Result<()> {
+    let project = &client.project;
+    let mut report = Report { reporter: &*client.reporter, sink };
     report.check("kernel", kernel::version)?;
     report.check("fuse", kernel::fuse)?;
     report.check("fusermount3", kernel::fusermount)?;
     sandbox::check(&mut report)?;
-    for finding in with_spinner("mounts", || mounts::check(project)) {
+    for finding in report.while_checking("mounts", || mounts::check(project)) {
         report.add("mounts", finding)?;
     }
 
@@ -39,7 +40,7 @@ pub fn doctor(project: &Project) -> Result<ExitCode> {
     report.check("config", || check_config(project, config.as_ref()))?;
     report.check("data", || data::folder(project))?;
     let mut status = None;
-    report.check("daemon", || data::daemon(project, &mut status))?;
+    report.check("daemon", || data::daemon(client, &mut status))?;
     report.check("store", || data::store(project, config.as_ref().ok()))?;
     match &config {
         Ok(config) => {
@@ -55,7 +56,7 @@ pub fn doctor(project: &Project) -> Result<ExitCode> {
             }
         }
     }
-    report.conclude()
+    Ok(())
 }
 
 fn check_config(project: &Project, loaded: Result<&Config, &Error>) -> Finding {
@@ -80,8 +81,8 @@ fn within<T: Send + 'static>(
     limit: Duration,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let silence = Error::new(libc::ETIMEDOUT, format!("no answer within {}", duration(limit)));
+    let silence = Error::io(format!("no answer within {}", duration(limit)));
     let (done, outcome) = mpsc::channel();
     thread::Builder::new().spawn(move || _ = done.send(work()))?;
-    outcome.recv_timeout(limit).unwrap_or(Err(silence))
+    outcome.recv_timeout(limit).unwrap_or(Err(silence.because(Cause::NoAnswer)))
 }

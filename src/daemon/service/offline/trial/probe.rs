@@ -11,18 +11,22 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use url::Url;
 
-use super::arguments::Kind;
 use crate::config::Network;
 use crate::error::{Error, Result};
-use crate::sources::http::{Client, Credentials, Request};
-use crate::sources::oauth::Challenge;
+use crate::health::SourceKind;
+use crate::net::http::{Client, Credentials, Request};
+use crate::net::oauth::Challenge;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// As much of an answer as is looked at.
 const HEAD_BYTES: usize = 64 << 10;
 const ACCEPTED: &str = "application/json, text/event-stream, */*;q=0.5";
 
-pub async fn identify(url: &Url, headers: &[(String, String)], network: &Network) -> Result<Kind> {
+pub async fn identify(
+    url: &Url,
+    headers: &[(String, String)],
+    network: &Network,
+) -> Result<SourceKind> {
     let mut probe =
         Probe { url, client: Client::new(network)?, credentials: Credentials::default() };
     let mut verdict = probe.look().await?;
@@ -35,7 +39,9 @@ pub async fn identify(url: &Url, headers: &[(String, String)], network: &Network
         Err(last) => last,
     };
     let advice = match is_guarded(status) {
-        true if names_oauth_metadata || probe.has_oauth_metadata().await => return Ok(Kind::Mcp),
+        true if names_oauth_metadata || probe.has_oauth_metadata().await => {
+            return Ok(SourceKind::Mcp);
+        }
         true => "give valid credentials with --header",
         false => "check the URL",
     };
@@ -67,15 +73,15 @@ struct Answer {
 
 impl Probe<'_> {
     /// The kind, or else the answer that says the most about why it is unknown.
-    async fn look(&self) -> Result<Result<Kind, Answer>> {
+    async fn look(&self) -> Result<Result<SourceKind, Answer>> {
         let page = self.ask(self.url, None).await?;
-        let by_answer = page.kind().or(page.is_description().then_some(Kind::Openapi));
+        let by_answer = page.kind().or(page.is_description().then_some(SourceKind::OpenApi));
         if let Some(kind) = by_answer.or_else(|| by_name(self.url)) {
             return Ok(Ok(kind));
         }
         if page.is_document() {
             // A description may state its version last. Loading it says what else is wrong.
-            return Ok(Ok(Kind::Openapi));
+            return Ok(Ok(SourceKind::OpenApi));
         }
         let questions = [
             json!({"query": "{ __typename }"}),
@@ -88,7 +94,7 @@ impl Probe<'_> {
             }
             let Ok(answer) = self.ask(self.url, Some(question)).await else { continue };
             let has_query_errors = answer.status.is_success() && answer.has_errors();
-            if let Some(kind) = answer.kind().or(has_query_errors.then_some(Kind::Graphql)) {
+            if let Some(kind) = answer.kind().or(has_query_errors.then_some(SourceKind::GraphQl)) {
                 return Ok(Ok(kind));
             }
             last = answer;
@@ -146,13 +152,13 @@ impl Probe<'_> {
 
 impl Answer {
     /// The protocol that it is unmistakably in.
-    fn kind(&self) -> Option<Kind> {
+    fn kind(&self) -> Option<SourceKind> {
         if self.json["jsonrpc"].is_string() || is_event_stream(&self.media_type) {
-            return Some(Kind::Mcp);
+            return Some(SourceKind::Mcp);
         }
         let is_graphql = self.json["data"]["__typename"].is_string()
             || self.media_type.starts_with("application/graphql-response");
-        is_graphql.then_some(Kind::Graphql)
+        is_graphql.then_some(SourceKind::GraphQl)
     }
 
     fn has_errors(&self) -> bool {
@@ -177,12 +183,12 @@ fn is_event_stream(media_type: &str) -> bool {
 }
 
 /// The customary names, which spare a server the POSTs and a stranger's host the credentials.
-fn by_name(url: &Url) -> Option<Kind> {
+fn by_name(url: &Url) -> Option<SourceKind> {
     let last = url.path().trim_end_matches('/').rsplit('/').next()?.to_ascii_lowercase();
     match (last.as_str(), last.rsplit_once('.')) {
-        ("graphql" | "graphql.json" | "gql", _) => Some(Kind::Graphql),
-        ("mcp" | "sse", _) => Some(Kind::Mcp),
-        (_, Some((_, "json" | "yaml" | "yml"))) => Some(Kind::Openapi),
-        _ => url.domain()?.starts_with("mcp.").then_some(Kind::Mcp),
+        ("graphql" | "graphql.json" | "gql", _) => Some(SourceKind::GraphQl),
+        ("mcp" | "sse", _) => Some(SourceKind::Mcp),
+        (_, Some((_, "json" | "yaml" | "yml"))) => Some(SourceKind::OpenApi),
+        _ => url.domain()?.starts_with("mcp.").then_some(SourceKind::Mcp),
     }
 }

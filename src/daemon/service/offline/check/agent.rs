@@ -1,60 +1,70 @@
-//! `check --agent`: what one agent can see, write and run, and what its limits hide.
+//! What one agent can see, write and run, and what its limits hide.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::action::{Action, CallOption, Effect};
 use crate::call::{hidden_for_lack, offer};
-use crate::cli::output;
-use crate::config::Config;
-use crate::daemon::World;
-use crate::error::Result;
+use crate::daemon::service::patterns::World;
 use crate::policy::{Access, Limit, Pattern, Policy};
 use crate::protocol::variables;
 use crate::secret::Secrets;
 use crate::sources::effect::sounds_like_a_read;
 use crate::wording::count;
 
-pub fn describe(world: &World, policy: &Policy) -> Result<()> {
-    let (agent, grants) = (policy.agent(), policy.grants());
-    let own = ["state".to_owned(), format!("history/{agent}")];
-    let others = grants.granted().filter(|grant| !starts_with(grant, &["tools", "knowledge"]));
-    let seen =
-        own.into_iter().chain(documents(world, policy)).chain(others.map(Pattern::to_string));
-    section(&format!("{agent} can see"), seen)?;
-    section("except", grants.hide.iter().map(Pattern::to_string))?;
-
-    let shared = grants.write.iter().filter(|grant| may_be_memory(grant)).map(Pattern::to_string);
-    section("can write", ["memory", "pad"].map(String::from).into_iter().chain(shared))?;
-
-    let offered = world.actions.iter().filter_map(|action| offer(policy, action));
-    let runnable = offered.map(|action| format!("{} ({})", action.path(), gates(policy, &action)));
-    section("can run", ["tools/ctx (built in)".to_owned()].into_iter().chain(runnable))?;
-
-    section("`read` leaves out", left_out_by_read(world, policy).into_iter())?;
-
-    grants.limits.iter().try_for_each(|limit| {
-        let hidden = world.actions.iter().filter_map(|action| {
-            let path = action.path();
-            let applies = policy.has_action(&path, action.effect) && limit.covers(&path);
-            let rule = applies.then(|| hidden_for_lack(limit, action))??;
-            Some(format!("hides {path}, which lacks `{}`", rule.key))
-        });
-        section(&format!("limit on {}", limit.path), conditions(limit).into_iter().chain(hidden))
-    })
+/// Each list holds lines for a person.
+pub struct AgentAccess {
+    pub agent: Arc<str>,
+    pub visible: Vec<String>,
+    pub hidden: Vec<String>,
+    pub writable: Vec<String>,
+    pub runnable: Vec<String>,
+    pub left_out_by_read: Vec<String>,
+    /// Each limit's pattern, with its conditions and what it hides.
+    pub limits: Vec<(String, Vec<String>)>,
+    /// By a run's network.
+    pub reachable: Vec<String>,
+    pub model_error: Option<String>,
 }
 
-/// What a run of the agent can reach. Gives the number of errors.
-pub fn describe_network(config: &Config, agent: &str, secrets: &Secrets) -> Result<usize> {
-    let model = config.model_settings(agent, &variables(config), secrets);
-    let url = model
-        .iter()
-        .flatten()
-        .map(|model| format!("{} (its model)", secrets.mask(model.url.as_str())));
-    section("can reach", config.host_grants(agent).iter().map(ToString::to_string).chain(url))?;
-    let Err(error) = model else { return Ok(0) };
-    output::line(format_args!("error: {}", secrets.mask(&error.to_string())))?;
-    Ok(1)
+impl AgentAccess {
+    pub(super) fn of(world: &World, policy: &Policy, secrets: &Secrets) -> Self {
+        let agent = policy.agent();
+        let grants = policy.grants();
+        let own = ["state".to_owned(), format!("history/{agent}")];
+        let others = grants.granted().filter(|grant| !starts_with(grant, &["tools", "knowledge"]));
+        let visible =
+            own.into_iter().chain(documents(world, policy)).chain(others.map(Pattern::to_string));
+        let shared = grants.write.iter().filter(|it| may_be_memory(it)).map(Pattern::to_string);
+        let offered = world.actions.iter().filter_map(|action| offer(policy, action));
+        let runnable = offered.map(|it| format!("{} ({})", it.path(), gates(policy, &it)));
+        let limit = |limit: &Limit| (limit.path.to_string(), effects(world, policy, limit));
+        let hosts = world.config.host_grants(agent);
+        let model = world.config.model_settings(agent, &variables(world.config), secrets);
+        let urls = model.iter().flatten().map(|model| secrets.mask(model.url.as_str()));
+        let urls = urls.map(|url| format!("{url} (its model)"));
+        Self {
+            agent: agent.clone(),
+            visible: visible.collect(),
+            hidden: grants.hide.iter().map(Pattern::to_string).collect(),
+            writable: ["memory", "pad"].map(String::from).into_iter().chain(shared).collect(),
+            runnable: ["tools/ctx (built in)".to_owned()].into_iter().chain(runnable).collect(),
+            left_out_by_read: left_out_by_read(world, policy),
+            limits: grants.limits.iter().map(limit).collect(),
+            reachable: hosts.iter().map(ToString::to_string).chain(urls).collect(),
+            model_error: model.err().map(|error| secrets.mask(&error.to_string())),
+        }
+    }
+}
+
+fn effects(world: &World, policy: &Policy, limit: &Limit) -> Vec<String> {
+    let hidden = world.actions.iter().filter_map(|action| {
+        let path = action.path();
+        let applies = policy.has_action(&path, action.effect) && limit.covers(&path);
+        let rule = applies.then(|| hidden_for_lack(limit, action))??;
+        Some(format!("hides {path}, which lacks `{}`", rule.key))
+    });
+    conditions(limit).into_iter().chain(hidden).collect()
 }
 
 /// For each source, the actions that the agent would have if they were reads.
@@ -128,9 +138,4 @@ fn conditions(limit: &Limit) -> Vec<String> {
     let except = limit.except.iter().map(|except| format!("except {except}"));
     let otherwise = limit.asks.then(|| "otherwise a person is asked".to_owned());
     except.chain(rules).chain(caps).chain(otherwise).collect()
-}
-
-fn section(title: &str, lines: impl Iterator<Item = String>) -> Result<()> {
-    let lines: String = lines.map(|line| format!("\n  {line}")).collect();
-    if lines.is_empty() { Ok(()) } else { output::line(format_args!("{title}:{lines}")) }
 }

@@ -1,29 +1,26 @@
 //! Downloads a model from Hugging Face into the cache that its own clients use.
 
 use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use indicatif::{DecimalBytes, ProgressBar};
 use reqwest::{Method, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::{output, progress};
+use super::OnDownload;
 use crate::config::{Config, callers_model_cache};
 use crate::error::{Context, Error, Result};
 use crate::models::cache::{self, Repository, Writer};
 use crate::models::{CONFIG, Role, check_architecture};
-use crate::protocol::variables;
+use crate::net::http::{Pools, cause};
+use crate::protocol::{Reporter, variables};
 use crate::secret::Secrets;
-use crate::sources::http::{Pools, cause};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
-/// Smaller files come too fast to be worth a line or a bar.
-const NOTABLE_BYTES: u64 = 1 << 20;
 
 pub struct Hub<'a> {
     name: &'a str,
@@ -32,6 +29,8 @@ pub struct Hub<'a> {
     pools: Pools,
     /// How long the server may be silent.
     patience: Duration,
+    reporter: &'a dyn Reporter,
+    on_download: OnDownload<'a>,
 }
 
 /// What the hub says of a file.
@@ -56,14 +55,21 @@ impl Entry {
 
 impl<'a> Hub<'a> {
     /// Sends nothing if the model is cached and undamaged.
-    pub fn fetch(config: &Config, name: &'a str, role: Role) -> Result<()> {
+    pub fn fetch(
+        config: &Config,
+        name: &'a str,
+        role: Role,
+        reporter: &'a dyn Reporter,
+        on_download: OnDownload<'a>,
+    ) -> Result<()> {
         let fetch = || {
             let nowhere = || Error::invalid("there is no home folder, and no HF_HOME");
             let cache = callers_model_cache().ok_or_else(nowhere)?;
             if Repository::new(&cache, name).is_intact(role) {
                 return Ok(());
             }
-            Runtime::new()?.block_on(Self::new(config, name)?.fill(&cache, role))
+            Runtime::new()?
+                .block_on(Self::new(config, name, reporter, on_download)?.fill(&cache, role))
         };
         fetch().map_err(|why| {
             let key = role.key();
@@ -74,7 +80,12 @@ impl<'a> Hub<'a> {
         })
     }
 
-    fn new(config: &Config, name: &'a str) -> Result<Self> {
+    fn new(
+        config: &Config,
+        name: &'a str,
+        reporter: &'a dyn Reporter,
+        on_download: OnDownload<'a>,
+    ) -> Result<Self> {
         let offline = setting("HF_HUB_OFFLINE").unwrap_or_default().to_ascii_lowercase();
         if ["1", "on", "yes", "true"].contains(&offline.as_str()) {
             return Err(Error::invalid("it is not whole in the cache, and HF_HUB_OFFLINE is set"));
@@ -88,18 +99,20 @@ impl<'a> Hub<'a> {
             token: setting("HF_TOKEN"),
             pools: Pools::new(&config.callers_network(&variables(config), &Secrets::default())?)?,
             patience: seconds.map_or(DEFAULT_PATIENCE, Duration::from_secs),
+            reporter,
+            on_download,
         })
     }
 
     async fn fill(&self, cache: &Path, role: Role) -> Result<()> {
         let repository = Repository::new(cache, self.name);
-        let say_why = || output::complain(format_args!("another ctxfs is fetching {}", self.name));
+        let say_why = || self.reporter.warn(&format!("another ctxfs is fetching {}", self.name));
         let writer = repository.writer(say_why);
         let writer = writer.context(|| format!("cannot write to {}", cache.display()))?;
         if repository.is_intact(role) {
             return Ok(());
         }
-        output::complain(format_args!("fetching {} into {}", self.name, cache.display()));
+        self.reporter.warn(&format!("fetching {} into {}", self.name, cache.display()));
 
         // All else is asked for by commit, so that the files belong together.
         let entry = self.look_up("main", CONFIG).await?.ok_or_else(|| self.lacks(CONFIG))?;
@@ -198,11 +211,11 @@ impl<'a> Hub<'a> {
         }
         let cannot_save = || format!("cannot save {file}");
         let mut blob = writer.begin_blob().context(cannot_save)?;
-        let bar = download_bar(file, response.content_length().unwrap_or(0));
+        let advance = (self.on_download)(file, response.content_length().unwrap_or(0));
         let broke_off = || format!("{file} broke off");
         while let Some(chunk) = self.wait_for(response.chunk()).await.context(broke_off)? {
             blob.write_all(&chunk).context(cannot_save)?;
-            bar.inc(chunk.len() as u64);
+            advance(chunk.len() as u64);
         }
         let name = writer.finish_blob(blob, checksum).context(cannot_save)?;
         name.ok_or_else(|| Error::io(format!("{file} does not match its checksum")))
@@ -236,16 +249,4 @@ fn refusal(status: StatusCode, file: &str) -> Error {
 
 fn setting(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn download_bar(file: &str, bytes: u64) -> ProgressBar {
-    if bytes < NOTABLE_BYTES {
-        return ProgressBar::hidden();
-    }
-    if !io::stderr().is_terminal() {
-        output::complain(format_args!("downloading {file} ({})", DecimalBytes(bytes)));
-        return ProgressBar::hidden();
-    }
-    let template = "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
-    progress::bar(bytes, template).with_message(file.to_owned())
 }

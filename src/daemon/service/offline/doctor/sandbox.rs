@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-use super::report::{Finding, Report, with_spinner};
+use super::report::{Finding, Report};
 use super::{TRIAL_PATIENCE, within};
 use crate::error::{Error, Result};
 use crate::harness::sandbox::{find_bubblewrap, trial};
 
 pub fn check(report: &mut Report) -> Result<()> {
-    let (bubblewrap, namespaces, confined) = with_spinner("the sandbox", || {
+    let (bubblewrap, namespaces, confined) = report.while_checking("the sandbox", || {
         let confined = within(TRIAL_PATIENCE, trial::confine);
         let namespaces =
             if confined.is_ok() { Ok(()) } else { within(TRIAL_PATIENCE, trial::namespaces) };

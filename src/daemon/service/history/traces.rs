@@ -1,24 +1,34 @@
-//! `history export --traces`: each command with its task, output and exit code.
+//! Each command in the history, with its task, output and exit code.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::arguments::Filters;
-use super::{blob, each_record};
-use crate::cli::output;
+use crate::daemon::service::Service;
+use crate::daemon::service::items::{Items, blocking_stream};
 use crate::error::Result;
-use crate::protocol::Project;
+use crate::protocol::{ExportTraces, Trace};
 use crate::record::{Call, CallResult, Entry, Exec, Kind, Output, Record, Run};
-use crate::store::Selection;
+use crate::store::{Selection, Store};
 use crate::wording::{shell_word, single_quoted};
 
-pub fn export(project: &Project, filters: Filters) -> Result<()> {
-    let last = filters.last;
-    let kinds = vec![Kind::Exec, Kind::Call, Kind::Result];
-    let selection = Selection { kinds, ..filters.into() };
-    let runs = Runs::read(project, &selection)?;
-    let print = |start: &Entry, end: &Record| {
+impl Service {
+    pub async fn export_traces(self: &Arc<Self>, request: ExportTraces) -> Result<Items<Trace>> {
+        let service = self.clone();
+        Ok(blocking_stream(move |send| export(&service, request, send)))
+    }
+}
+
+fn export(
+    service: &Service,
+    ExportTraces { selection, last }: ExportTraces,
+    send: &dyn Fn(Trace) -> Result<()>,
+) -> Result<()> {
+    let store = &*service.services.store;
+    let selection = Selection { kinds: vec![Kind::Exec, Kind::Call, Kind::Result], ..selection };
+    let runs = Runs::read(service, &selection)?;
+    let emit = |start: &Entry, end: &Record| {
         let (output, exit, error) = match end {
             Record::Exec(Exec::Line { output, exit, .. }) => (Some(output), Some(exit), None),
             Record::Result(CallResult::Ended { output, exit, error, .. }) => {
@@ -27,21 +37,20 @@ pub fn export(project: &Project, filters: Filters) -> Result<()> {
             Record::Result(CallResult::CutOff { error, .. }) => (None, None, Some(error)),
             _ => (None, None, None),
         };
-        let trace = json!({
-            "task": start.run.as_ref().and_then(|run| runs.tasks.get(run)),
-            "command": command(project, &start.record)?,
-            "output": output.map(|output| text_of(project, output)).transpose()?,
-            "exit": exit,
-            "error": error,
-            "agent": start.agent,
-            "run": start.run,
-            "time": start.time,
-        });
-        output::line(output::escaped_json(&trace.to_string()))
+        send(Trace {
+            task: start.run.as_ref().and_then(|run| runs.tasks.get(run)).cloned(),
+            command: command(store, &start.record)?,
+            output: output.map(|output| text_of(store, output)).transpose()?.flatten(),
+            exit: exit.copied(),
+            error: error.cloned(),
+            agent: start.agent.clone(),
+            run: start.run.clone(),
+            time: start.time.clone(),
+        })
     };
     let mut open_calls = HashMap::new();
     let mut tail = VecDeque::new();
-    each_record(project, selection, |entry| {
+    service.each_record(selection, |entry| {
         let start = match &entry.record {
             Record::Exec(Exec::Line { .. }) => Some(entry.clone()),
             Record::Result(result) => open_calls.remove(&(entry.agent.clone(), result.call())),
@@ -52,14 +61,14 @@ pub fn export(project: &Project, filters: Filters) -> Result<()> {
             _ => None,
         };
         let Some(start) = start else { return Ok(()) };
-        let Some(last) = last else { return print(&start, &entry.record) };
+        let Some(last) = last else { return emit(&start, &entry.record) };
         tail.push_back((start, entry.record));
         if tail.len() > last {
             tail.pop_front();
         }
         Ok(())
     })?;
-    tail.iter().try_for_each(|(start, end)| print(start, end))
+    tail.iter().try_for_each(|(start, end)| emit(start, end))
 }
 
 #[derive(Default)]
@@ -71,11 +80,11 @@ struct Runs {
 
 impl Runs {
     /// A run may have started, and a line may end, outside the selected time.
-    fn read(project: &Project, selection: &Selection) -> Result<Self> {
+    fn read(service: &Service, selection: &Selection) -> Result<Self> {
         let (agents, run) = (selection.agents.clone(), selection.run.clone());
         let kinds = vec![Kind::Run, Kind::Exec];
         let mut runs = Self::default();
-        each_record(project, Selection { agents, run, kinds, ..Selection::default() }, |entry| {
+        service.each_record(Selection { agents, run, kinds, ..Selection::default() }, |entry| {
             match (entry.run, entry.record) {
                 (Some(run), Record::Run(Run::Start { task: Some(task), .. })) => {
                     runs.tasks.insert(run, task);
@@ -95,7 +104,7 @@ impl Runs {
 
 /// A line as it was given, or a call as one would type it at the mount's root. `None` if the
 /// arguments are no longer all there.
-fn command(project: &Project, record: &Record) -> Result<Option<String>> {
+fn command(store: &Store, record: &Record) -> Result<Option<String>> {
     let Call { path, arguments, confirmed } = match record {
         Record::Exec(Exec::Line { line, .. }) => return Ok(Some(line.clone())),
         Record::Call(call) => call,
@@ -103,7 +112,7 @@ fn command(project: &Project, record: &Record) -> Result<Option<String>> {
     };
     let args = match &arguments.args_sha256 {
         Some(sha256) if arguments.args_kept => {
-            kept(project, sha256)?.and_then(|json| json.parse().ok())
+            kept(store, sha256)?.and_then(|json| json.parse().ok())
         }
         Some(_) => None,
         None => Some(arguments.args.clone()),
@@ -123,16 +132,16 @@ fn command(project: &Project, record: &Record) -> Result<Option<String>> {
     Ok(Some(words.join(" ")))
 }
 
-fn text_of(project: &Project, output: &Output) -> Result<Option<String>> {
+fn text_of(store: &Store, output: &Output) -> Result<Option<String>> {
     match output.digested.blob_name() {
-        Some(sha256) => kept(project, sha256),
+        Some(sha256) => kept(store, sha256),
         None => Ok(output.text.clone()),
     }
 }
 
 /// A blob, if it is text and has not been dropped.
-fn kept(project: &Project, sha256: &str) -> Result<Option<String>> {
-    match blob(project, sha256.to_owned()) {
+fn kept(store: &Store, sha256: &str) -> Result<Option<String>> {
+    match store.blob(sha256) {
         Err(error) if error.errno == libc::EINVAL => Ok(None),
         bytes => Ok(String::from_utf8(bytes?).ok()),
     }

@@ -4,20 +4,18 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use tempfile::TempDir;
 
-use super::report::{Finding, Report, with_spinner};
-use crate::cli::check::with_fresh_sources;
-use crate::cli::login;
-use crate::cli::status::summary;
+use super::report::{Finding, Report};
 use crate::config::Config;
-use crate::error::{Context, Result};
+use crate::daemon::service::offline::sources::{source_summary, with_fresh_sources};
+use crate::error::{Cause, Context, Result};
+use crate::health::Health;
 use crate::protocol::Project;
 use crate::secret::Secrets;
-use crate::sources::{Health, Registry, Severity, Slot};
+use crate::sources::{Registry, Severity, Slot};
 use crate::wording::{count, shell_word};
 
 /// What loading needs of the data folder: the files that were accepted, and the sign-ins.
 const LENT: [&str; 2] = ["accepted", "tokens"];
-const ACCEPTING: &str = "`ctxfs reload --accept`";
 
 /// `served` is how a running daemon has them.
 pub fn check(
@@ -32,7 +30,7 @@ pub fn check(
             Ok(sources.all().iter().map(|slot| judge(sources, slot, served, &secrets)).collect())
         })
     };
-    let findings: Vec<_> = match with_spinner("sources", load) {
+    let findings: Vec<_> = match report.while_checking("sources", load) {
         Ok(findings) => findings,
         Err(error) => {
             let fix = "Set TMPDIR to a folder that you can write";
@@ -60,12 +58,12 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
     let health = sources.health(slot);
     let named = format!("{} ({})", health.name, health.kind);
     if let Some(error) = &health.error {
-        let fix = if login::is_asked_for(&health.name, error) {
-            format!("Run `ctxfs login {}`", shell_word(&health.name))
-        } else if error.contains(ACCEPTING) {
-            format!("Run {ACCEPTING}")
-        } else {
-            format!("Supply what it lacks, or correct `{}` in the config", health.name)
+        let fix = match health.cause {
+            Some(Cause::SignInRequired) => {
+                format!("Run `ctxfs login {}`", shell_word(&health.name))
+            }
+            Some(Cause::NotAccepted) => "Run `ctxfs reload --accept`".to_owned(),
+            _ => format!("Supply what it lacks, or correct `{}` in the config", health.name),
         };
         return Finding::fault(format_args!("{named}: {error}"), fix);
     }
@@ -79,7 +77,7 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
         return Finding::fault(text, "Run `ctxfs reload`");
     }
     let catalog = slot.source.as_ref().map(|source| source.catalog()).unwrap_or_default();
-    let text = format!("{named}: {}", summary(&health));
+    let text = format!("{named}: {}", source_summary(&health));
     let error = catalog.problems.iter().find(|problem| problem.severity != Severity::Warning);
     let Some(worst) = error.or(catalog.problems.first()) else { return Finding::ok(text) };
     let (all, such_as) = (count(catalog.problems.len(), "problem"), secrets.mask(&worst.message));

@@ -3,25 +3,25 @@
 //! That happens in a scratch data folder, where the source's table is the accepted version of the
 //! config. So no other source starts, and no cached copy hides a failure.
 
+mod probe;
+
 use std::collections::BTreeMap;
 
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use super::arguments::Kind;
-use super::entry::Entry;
-use super::probe;
-use crate::cli::login;
 use crate::config::{Config, Inputs, Ledger, Protocol};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::event::Feed;
+use crate::health::SourceKind;
 use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
-use crate::sources::{Failed, Host, Registry, folder};
+use crate::sources::{Capabilities, Failed, Host, Registry, folder};
 
 pub struct Trial<'a> {
     project: &'a Project,
-    entry: &'a Entry,
+    name: &'a str,
+    kind: SourceKind,
     config: Config,
     secrets: Secrets,
     scratch: TempDir,
@@ -38,26 +38,30 @@ pub enum Found {
 }
 
 impl<'a> Trial<'a> {
-    /// Fails if the entry would be an error in a config.
-    pub fn new(project: &'a Project, entry: &'a Entry) -> Result<Self> {
-        project.make_data_dir()?;
-        let scratch = TempDir::with_prefix_in("add.", &project.data)?;
-        Ledger::default().accept(&project.config, entry.text().as_bytes(), scratch.path())?;
-        let config = Config::load(&project.config, &Inputs::accepted(scratch.path())?)
-            .map_err(|error| without_line(project, &error.to_string()))?;
-        Ok(Self { project, entry, config, secrets: Secrets::default(), scratch })
+    /// `table` is the source's, as a config would hold it. Fails if it would be an error there.
+    pub fn new(project: &'a Project, name: &'a str, kind: SourceKind, table: &str) -> Result<Self> {
+        Self::with_placeholder(project, name, kind, table, None)
     }
 
-    /// What is really at the URL of a GraphQL entry.
-    pub fn identify(&self) -> Result<Kind> {
-        let identify = || {
-            let variables = variables(&self.config);
-            let tool = self.config.tool_settings(&self.entry.name, &variables, &self.secrets)?;
-            let Protocol::GraphQl(api) = &tool.protocol else { return Ok(self.entry.kind) };
-            let probing = probe::identify(&api.endpoint, &api.headers, &tool.access.network);
-            Runtime::new()?.block_on(probing)
-        };
-        identify().map_err(|error| self.failure(&error.to_string()))
+    fn with_placeholder(
+        project: &'a Project,
+        name: &'a str,
+        kind: SourceKind,
+        table: &str,
+        placeholder: Option<&str>,
+    ) -> Result<Self> {
+        project.make_data_dir()?;
+        let scratch = TempDir::with_prefix_in("add.", &project.data)?;
+        Ledger::default().accept(&project.config, table.as_bytes(), scratch.path())?;
+        let inputs = Inputs::accepted(scratch.path())?;
+        let config = Config::load_unwritten(&project.config, &inputs, placeholder)?;
+        Ok(Self { project, name, kind, config, secrets: Secrets::default(), scratch })
+    }
+
+    fn identify(&self) -> Result<SourceKind> {
+        let tool = self.config.tool_settings(self.name, &variables(&self.config), &self.secrets)?;
+        let Protocol::GraphQl(api) = &tool.protocol else { return Ok(self.kind) };
+        Runtime::new()?.block_on(probe::identify(&api.endpoint, &api.headers, &tool.access.network))
     }
 
     /// Refuses a command that would run what an agent has written.
@@ -80,20 +84,20 @@ impl<'a> Trial<'a> {
 
     pub fn load(&self) -> Result<Found> {
         let loaded = Runtime::new()?.block_on(async {
-            if self.entry.kind == Kind::Folder {
+            if Capabilities::of(self.kind).has_local_files() {
                 self.load_folder()
             } else {
                 self.load_tool().await
             }
         });
-        loaded.map_err(|error| self.failure(&error.to_string()))
+        loaded.map_err(|error| self.masked(&error))
     }
 
     /// Whether a folder may be served depends on the real data folder.
     fn load_folder(&self) -> Result<Found> {
-        let settings = self.config.folder_settings(&self.entry.name, &BTreeMap::new())?;
+        let settings = self.config.folder_settings(self.name, &BTreeMap::new())?;
         let host = Host { data_dir: self.project.data.clone(), ..self.host() };
-        folder::load(&self.entry.name, &settings, &host).map(|_| Found::Documents)
+        folder::load(self.name, &settings, &host).map(|_| Found::Documents)
     }
 
     async fn load_tool(&self) -> Result<Found> {
@@ -110,9 +114,7 @@ impl<'a> Trial<'a> {
                     .map(|it| self.secrets.mask(&it.message))
                     .collect(),
             }),
-            Err(error) if login::is_asked_for(&self.entry.name, &error.to_string()) => {
-                Ok(Found::SignIn)
-            }
+            Err(error) if error.is(Cause::SignInRequired) => Ok(Found::SignIn),
             Err(error) => Err(error),
         }
     }
@@ -122,13 +124,14 @@ impl<'a> Trial<'a> {
         Host { data_dir, secrets: self.secrets.clone(), feed: Feed::default() }
     }
 
-    fn failure(&self, message: &str) -> Error {
-        without_line(self.project, &self.secrets.mask(message))
+    fn masked(&self, error: &Error) -> Error {
+        error.reworded(self.secrets.mask(&error.to_string()))
     }
 }
 
-/// The config has no such line yet.
-fn without_line(project: &Project, message: &str) -> Error {
-    let placed = message.strip_prefix(&format!("{}:", project.config.display()));
-    Error::invalid(placed.and_then(|rest| rest.split_once(": ")).map_or(message, |(_, why)| why))
+/// What is really at the URL in `table`, which has it under `graphql` only to have it expanded.
+pub fn identify_url(project: &Project, name: &str, table: &str) -> Result<SourceKind> {
+    let key = format!("tools.{name}.graphql");
+    let trial = Trial::with_placeholder(project, name, SourceKind::GraphQl, table, Some(&key))?;
+    trial.identify().map_err(|error| trial.masked(&error))
 }

@@ -1,5 +1,8 @@
 //! The operator's side of the history.
 
+mod misses;
+mod traces;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +18,7 @@ use crate::protocol::{
     ArchiveHistory, Blob, DropBlob, GetBlob, GetHeads, ReadHistory, Redact, RedactReport,
     VerifyHistory,
 };
+use crate::record::Entry;
 use crate::store::{Actor, Archived, Blanker, Findings, Head, Scope, Selection, Timeline};
 
 /// Asking the store, rather than the feed, also sees what another host has recorded.
@@ -65,8 +69,23 @@ impl Service {
         .await
     }
 
+    /// It blocks, and passes over damaged lines.
+    fn each_record(
+        &self,
+        selection: Selection,
+        mut take: impl FnMut(Entry) -> Result<()>,
+    ) -> Result<()> {
+        let mut timeline = self.timeline(selection, None)?;
+        while let page = timeline.next_page()?
+            && !page.is_empty()
+        {
+            page.iter().filter_map(Entry::parse).try_for_each(&mut take)?;
+        }
+        Ok(())
+    }
+
     /// It blocks.
-    pub(super) fn timeline(&self, selection: Selection, last: Option<usize>) -> Result<Timeline> {
+    fn timeline(&self, selection: Selection, last: Option<usize>) -> Result<Timeline> {
         let store = &self.services.store;
         // A misspelt name must not pass for an agent that did nothing.
         let known = store.agents_with_history()?;

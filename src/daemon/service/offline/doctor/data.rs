@@ -7,10 +7,9 @@ use rustix::fs::Access;
 
 use super::report::Finding;
 use super::{PATIENCE, within};
-use crate::cli::terminal::client;
 use crate::config::Config;
 use crate::error::{Cause, Error, Result};
-use crate::protocol::{GetStatus, Project, Status, variables};
+use crate::protocol::{Client, GetStatus, Project, Status, variables};
 use crate::store::{self, NEEDED_FREE_BYTES, REPAIR_ADVICE, Store};
 use crate::wording::{count, shell_word};
 
@@ -57,19 +56,20 @@ fn take_back(data: &Path) -> String {
 }
 
 /// Leaves what a running one says of itself in `status`.
-pub fn daemon(project: &Project, status: &mut Option<Status>) -> Finding {
+pub fn daemon(client: &Client, status: &mut Option<Status>) -> Finding {
+    let project = &client.project;
     if free_bytes(&project.data).is_err() && project.data.exists() {
         return Finding::skipped("needs the data folder");
     }
     let log = project.log_path();
-    let (pid, running) = match ask_daemon(project) {
+    let (pid, running) = match ask_daemon(client) {
         Ok(None) => return Finding::ok("not running; a command starts it when needed"),
         Ok(Some(answer)) => answer,
         Err(error) => return Finding::fault(error, format_args!("See {}", log.display())),
     };
     let running = match running {
         Ok(running) => status.insert(running),
-        Err(error) if error.errno == libc::ETIMEDOUT => {
+        Err(error) if error.is(Cause::NoAnswer) => {
             return Finding::fault(
                 format_args!("pid {pid}: {error}"),
                 format_args!(
@@ -92,9 +92,9 @@ pub fn daemon(project: &Project, status: &mut Option<Status>) -> Finding {
     }
 }
 
-fn ask_daemon(project: &Project) -> Result<Option<(i32, Result<Status>)>> {
-    let first = client(project);
-    let second = first.clone();
+fn ask_daemon(client: &Client) -> Result<Option<(i32, Result<Status>)>> {
+    let first = client.clone();
+    let second = client.clone();
     let Some(pid) = within(PATIENCE, move || first.daemon_pid())? else { return Ok(None) };
     let pid = pid.as_raw_pid();
     let status = within(PATIENCE, move || second.request_if_running(GetStatus));

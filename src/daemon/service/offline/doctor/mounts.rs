@@ -13,7 +13,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_
 
 use super::PATIENCE;
 use super::report::Finding;
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::harness::signals::readable_by;
 use crate::mount_table::{ctxfs_points, noted_points};
 use crate::protocol::Project;
@@ -31,12 +31,14 @@ fn examine(project: &Project) -> Result<Vec<Finding>> {
     let (deadline, mut findings) = (Instant::now() + PATIENCE, Vec::new());
     for (point, knock) in points.iter().zip(knocks) {
         let path = point.to_string_lossy();
-        let (what, command) = match knock.answer(deadline).map_err(|error| error.errno) {
-            Err(libc::ENOTCONN | libc::ECONNABORTED) => {
+        let (what, command) = match knock.answer(deadline) {
+            Err(error) if matches!(error.errno, libc::ENOTCONN | libc::ECONNABORTED) => {
                 ("is dead: its daemon has gone", "ctxfs unmount")
             }
             // `ctxfs unmount` would wait for that daemon.
-            Err(libc::ETIMEDOUT) => ("is stuck: its daemon does not answer", "fusermount3 -uz"),
+            Err(error) if error.is(Cause::NoAnswer) => {
+                ("is stuck: its daemon does not answer", "fusermount3 -uz")
+            }
             _ => continue,
         };
         let fix = format!("Run `{command} {}`, and mount it again", shell_word(&path));
@@ -80,7 +82,7 @@ impl Knock {
         readable_by(&[self.ended.as_fd()], Some(deadline))?;
         let Some((_, status)) = waitpid(Some(self.child), WaitOptions::NOHANG)? else {
             kill_process(self.child, Signal::KILL)?;
-            return Err(Error::plain(libc::ETIMEDOUT));
+            return Err(Error::io("it does not answer").because(Cause::NoAnswer));
         };
         match status.exit_status() {
             None | Some(0) => Ok(()),

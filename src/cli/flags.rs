@@ -1,0 +1,20 @@
+//! The values that the flags of several commands take.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
+use crate::config::expand_home;
+
+/// No shell expands the `~` in `--flag=~/x`, in an MCP client's config or in a systemd unit.
+pub fn host_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| expand_home(&path))
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}

@@ -1,0 +1,139 @@
+//! Loads the config and every source, and finds every problem.
+
+mod agent;
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+pub use self::agent::AgentAccess;
+use super::sources::with_fresh_sources;
+use crate::config::Config;
+use crate::daemon::service::exposure::judge_servers;
+use crate::daemon::service::patterns::World;
+use crate::error::Result;
+use crate::health::Health;
+use crate::policy::{OPERATOR, Policy};
+use crate::protocol::{Project, variables};
+use crate::secret::Secrets;
+use crate::sources::{Catalog, Registry, Severity, Slot};
+use crate::store::Store;
+
+/// Its secrets are masked.
+pub struct CheckReport {
+    /// The name of the config's database, if it has one.
+    pub store: Option<Result<String>>,
+    pub sources: Vec<SourceReport>,
+    /// That of the agent that was asked about.
+    pub access: Option<AgentAccess>,
+    /// In the tables of all agents.
+    pub problems: Vec<Problem>,
+}
+
+pub struct SourceReport {
+    pub health: Health,
+    pub problems: Vec<Problem>,
+    /// The files that are not served, each with what it is.
+    pub left_out: Vec<(PathBuf, String)>,
+    /// Warnings of what its description demands in error.
+    pub flaws: Vec<String>,
+}
+
+pub enum Problem {
+    Error(String),
+    Warning(String),
+}
+
+impl CheckReport {
+    pub fn actions(&self) -> usize {
+        self.sources.iter().map(|source| source.health.actions).sum()
+    }
+
+    pub fn errors(&self) -> usize {
+        let store = self.store.iter().filter(|store| store.is_err());
+        let sources = self.sources.iter().filter(|source| source.health.error.is_some());
+        let model = self.access.iter().filter(|access| access.model_error.is_some());
+        let others = self.all_problems().filter(|it| matches!(it, Problem::Error(_)));
+        store.count() + sources.count() + model.count() + others.count()
+    }
+
+    pub fn warnings(&self) -> usize {
+        let flaws = self.sources.iter().flat_map(|source| &source.flaws);
+        flaws.count() + self.all_problems().filter(|it| matches!(it, Problem::Warning(_))).count()
+    }
+
+    fn all_problems(&self) -> impl Iterator<Item = &Problem> {
+        self.sources.iter().flat_map(|source| &source.problems).chain(&self.problems)
+    }
+}
+
+pub fn check(project: &Project, agent: Option<&str>) -> Result<CheckReport> {
+    let config = project.load()?;
+    let secrets = Secrets::default();
+    let policy = agent.map(|agent| config.policy(agent)).transpose()?;
+    project.make_data_dir()?;
+    with_fresh_sources(&config, &project.data, &secrets, |sources| {
+        let database = config.database(&variables(&config)).transpose();
+        let world = World::new(&config, sources, OPERATOR.into());
+        Ok(CheckReport {
+            store: database.map(|database| Store::probe(&database?)),
+            sources: sources.all().iter().map(|it| check_source(sources, it, &secrets)).collect(),
+            access: policy.map(|policy| AgentAccess::of(&world, &policy, &secrets)),
+            problems: check_agents(&config, &world, &secrets, &project.data)?,
+        })
+    })
+}
+
+fn check_source(sources: &Registry, slot: &Slot, secrets: &Secrets) -> SourceReport {
+    let source = slot.source.as_ref().ok();
+    let catalog = source.map(|source| source.catalog()).unwrap_or_default();
+    let problems = catalog.problems.iter().map(|problem| match problem.severity {
+        Severity::Warning => Problem::Warning(secrets.mask(&problem.message)),
+        Severity::Error | Severity::Lapse => Problem::Error(secrets.mask(&problem.message)),
+    });
+    let withheld = source.into_iter().flat_map(|source| source.withheld());
+    SourceReport {
+        health: sources.health(slot),
+        problems: problems.collect(),
+        left_out: withheld.map(|(path, what)| (path, what.to_string())).collect(),
+        flaws: flaws(&catalog).iter().map(|flaw| secrets.mask(flaw)).collect(),
+    }
+}
+
+/// What the description demands in error. A schema that actions share is reported once.
+fn flaws(catalog: &Catalog) -> Vec<String> {
+    let mut found = IndexMap::<String, Vec<String>>::new();
+    for action in &catalog.actions {
+        for flaw in action.operation.interface().flaws {
+            found.entry(flaw).or_default().push(action.path_in_source());
+        }
+    }
+    let line = |(flaw, actions): (String, Vec<String>)| match actions.len() - 1 {
+        0 => format!("{}: {flaw}", actions[0]),
+        more => format!("{} and {more} more: {flaw}", actions[0]),
+    };
+    found.into_iter().map(line).collect()
+}
+
+fn check_agents(
+    config: &Config,
+    world: &World,
+    secrets: &Secrets,
+    data_dir: &Path,
+) -> Result<Vec<Problem>> {
+    let variables = variables(config);
+    let mut problems = Vec::new();
+    for (agent, grants) in config.agent_grants() {
+        for lapse in world.lapses(agent, grants) {
+            problems.push(Problem::Error(secrets.mask(&lapse.why)));
+        }
+        let policy = Policy::new(agent, grants.clone());
+        for lapse in judge_servers(config, &variables, world.sources, data_dir, &policy, false)? {
+            problems.push(Problem::Error(format!("agents.{agent}: {}", secrets.mask(&lapse.why))));
+        }
+        for warning in world.warnings(grants) {
+            problems.push(Problem::Warning(format!("agents.{agent}.{warning}")));
+        }
+    }
+    Ok(problems)
+}

@@ -1,0 +1,43 @@
+//! Loading sources outside the daemon.
+
+use std::path::Path;
+
+use crate::config::{Config, Ledger, Proposal};
+use crate::error::Result;
+use crate::event::Feed;
+use crate::health::Health;
+use crate::protocol::{Project, variables};
+use crate::secret::Secrets;
+use crate::sources::{Capabilities, Failed, Host, Registry, survey};
+use crate::wording::count;
+
+/// Loads every source, shows them to `look`, and ends the servers that it started.
+pub fn with_fresh_sources<T>(
+    config: &Config,
+    data_dir: &Path,
+    secrets: &Secrets,
+    look: impl FnOnce(&Registry) -> Result<T>,
+) -> Result<T> {
+    let host = Host { data_dir: data_dir.into(), secrets: secrets.clone(), feed: Feed::default() };
+    let sources = Registry::new(host).afresh();
+    tokio::runtime::Runtime::new()?.block_on(async {
+        sources.apply(config, &variables(config), Failed::Retry).await;
+        let seen = look(&sources);
+        sources.shut_down().await;
+        seen
+    })
+}
+
+/// What `ledger` would become if every file that the config and its sources read were accepted.
+pub fn propose_inputs(project: &Project, ledger: Ledger) -> Result<Proposal> {
+    survey(&project.config, &project.data, ledger, variables)
+}
+
+/// How a source is doing, in a few words.
+pub fn source_summary(source: &Health) -> String {
+    match (&source.error, source.actions) {
+        (Some(error), _) => format!("{}: {error}", source.state),
+        (None, 0) if !Capabilities::of(source.kind).offers_actions => "ok".into(),
+        (None, actions) => count(actions, "action"),
+    }
+}

@@ -379,3 +379,14 @@ impl From<Failure> for Error {
         }
     }
 }
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit = match error.errno {
+            libc::EINVAL | libc::ENAMETOOLONG => Exit::BadArguments,
+            libc::EACCES | libc::EPERM => Exit::Refused,
+            _ => Exit::Failed,
+        };
+        Self::new(exit, error.to_string())
+    }
+}

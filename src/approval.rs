@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::record::hex;
 
 /// How long a command waits for a person. Agents' shells give up soon after.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The most that is put to a person at once.
 pub const MAX_QUESTION_KIB: usize = 256;
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -35,14 +35,14 @@ pub enum Verdict {
 
 /// A question on its way into the queue.
 #[derive(Clone)]
-pub struct Petition {
+pub struct ApprovalRequest {
     /// The action that it comes from.
     pub path: String,
     pub question: Question,
     /// How long it stays in the queue.
     pub lifetime: Duration,
     /// How long the caller waits.
-    pub patience: Duration,
+    pub wait: Duration,
     /// With this, it outlasts its caller, and the agent's next petition of the same identity
     /// takes its place in the queue or collects its verdict.
     pub identity: Option<String>,
@@ -50,16 +50,16 @@ pub struct Petition {
     pub is_private: bool,
 }
 
-impl Petition {
+impl ApprovalRequest {
     /// One that outlasts its caller, for a later call with the same `path` and `request`.
-    pub fn lasting(path: &str, question: Question, request: Value, patience: Duration) -> Self {
+    pub fn lasting(path: &str, question: Question, request: Value, wait: Duration) -> Self {
         let mut request = json!([path, request]);
         request.sort_all_objects();
         Self {
             path: path.to_owned(),
             question,
             lifetime: LIFETIME,
-            patience: patience.min(PATIENCE),
+            wait: wait.min(MAX_WAIT),
             identity: Some(hex(&Sha256::digest(request.to_string()))),
             is_private: false,
         }

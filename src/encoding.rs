@@ -99,7 +99,8 @@ fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
         return UTF_8;
     }
     // Other encodings seldom spell a UTF-8 character by chance.
-    let (mut sound, mut broken) = (0, 0);
+    let mut sound = 0;
+    let mut broken = 0;
     for chunk in bytes.utf8_chunks() {
         sound += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
         broken += usize::from(!chunk.invalid().is_empty());

@@ -158,7 +158,8 @@ impl Drop for Process {
 
 /// Reads to the end, and keeps the start.
 async fn start_of(stream: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let (mut stream, mut start) = (stream.ok_or(io::ErrorKind::NotConnected)?, Vec::new());
+    let mut stream = stream.ok_or(io::ErrorKind::NotConnected)?;
+    let mut start = Vec::new();
     (&mut stream).take(MAX_READ_BYTES).read_to_end(&mut start).await?;
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
     Ok(String::from_utf8_lossy(&start).into_owned())

@@ -67,7 +67,8 @@ impl Meter {
     }
 
     fn count_call(&self, agent: &Arc<str>, source: &str, exit: u64, millis: u64) {
-        let (agent, mut counts) = (self.label(agent), self.counts.lock());
+        let agent = self.label(agent);
+        let mut counts = self.counts.lock();
         *counts.calls.entry((agent, source.to_owned(), exit)).or_default() += 1;
         let durations = counts.durations.entry(source.to_owned()).or_default();
         for (within, bound) in durations.within.iter_mut().zip(BUCKET_MILLIS) {
@@ -78,7 +79,8 @@ impl Meter {
     }
 
     fn count_tokens(&self, agent: &Arc<str>, input: u64, output: u64) {
-        let (agent, mut counts) = (self.label(agent), self.counts.lock());
+        let agent = self.label(agent);
+        let mut counts = self.counts.lock();
         for (direction, tokens) in [("input", input), ("output", output)] {
             let total = counts.tokens.entry((agent.clone(), direction)).or_default();
             // A server may report any number.

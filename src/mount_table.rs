@@ -38,7 +38,8 @@ pub fn ctxfs_points() -> Result<Vec<PathBuf>> {
 
 /// The noted points that still hold a mount.
 pub fn noted_points(data_dir: &Path) -> Result<Vec<PathBuf>> {
-    let (noted, table) = (fs::read(data_dir.join(POINTS_FILE)).unwrap_or_default(), mounts()?);
+    let noted = fs::read(data_dir.join(POINTS_FILE)).unwrap_or_default();
+    let table = mounts()?;
     let points =
         noted.split(|&byte| byte == 0).map(|point| PathBuf::from(OsStr::from_bytes(point)));
     Ok(points.filter(|point| is_ctxfs(&table, point)).collect())

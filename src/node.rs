@@ -308,7 +308,8 @@ impl Handle for Bytes {
 
 impl Handle for File {
     fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
-        let (mut bytes, mut filled) = (vec![0; length], 0);
+        let mut bytes = vec![0; length];
+        let mut filled = 0;
         while filled < length {
             match self.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64))? {
                 0 => break,

@@ -51,7 +51,8 @@ impl Clock {
 
 impl RunState {
     pub fn new(kind: Option<Kind>, task: Option<String>) -> Arc<Self> {
-        let (began, zero) = (Instant::now(), Duration::ZERO);
+        let began = Instant::now();
+        let zero = Duration::ZERO;
         let clock = Clock { counted: zero, since: began, last_active: zero, calls: 0, waits: 0 };
         Arc::new(Self {
             kind,

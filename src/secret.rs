@@ -133,8 +133,10 @@ impl Spellings {
     fn mask(&self, input: &[u8], more_to_come: bool) -> (Vec<u8>, usize) {
         let mut masked = Vec::with_capacity(input.len());
         // `settled` is where the bytes begin that are neither copied nor part of a secret.
-        let (mut settled, mut end) = (0, input.len());
-        let (mut group_start, mut group_output) = (0, 0);
+        let mut settled = 0;
+        let mut end = input.len();
+        let mut group_start = 0;
+        let mut group_output = 0;
         for (at, byte) in input.iter().enumerate() {
             let rest = &input[at..];
             if rest.len() > 1 && !self.openings[opening(*byte, rest[1])] {

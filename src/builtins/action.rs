@@ -121,23 +121,13 @@ impl<B: BuiltIn> Request for Prepared<B> {
     }
 
     async fn rehearse(self: Box<Self>) -> Result<String, Failure> {
-        let (preview, view) = (self.preview(), alive(&self.view)?);
+        let preview = self.preview();
+        let view = alive(&self.view)?;
         let outcome = blocking::run(move || self.arguments.rehearse(&view)).await?;
         Ok(format!("{preview}\n{outcome}"))
     }
 
     async fn send(self: Box<Self>, output: &mut dyn Output) -> Result<(), Failure> {
         self.arguments.run(alive(&self.view)?, output).await
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let exit = match error.errno {
-            libc::EINVAL | libc::ENAMETOOLONG => Exit::BadArguments,
-            libc::EACCES | libc::EPERM => Exit::Refused,
-            _ => Exit::Failed,
-        };
-        Self::new(exit, error.to_string())
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::action::BuiltIn;
 use crate::action::{Effect, Exit, Failure, Output};
-use crate::approval::{PATIENCE, Petition, Question, Verdict};
+use crate::approval::{ApprovalRequest, MAX_WAIT, Question, Verdict};
 use crate::view::View;
 
 #[derive(Deserialize)]
@@ -25,7 +25,7 @@ impl BuiltIn for Ask {
     const DETAILS: &str = "Exit 5 means no answer yet: ask the same question again to collect it. \
         Exit 3 means that the person declined.";
     const EFFECT: Effect = Effect::Write;
-    const TIMEOUT: Duration = PATIENCE.saturating_mul(2);
+    const TIMEOUT: Duration = MAX_WAIT.saturating_mul(2);
     const IS_QUESTION: bool = true;
     const REQUIRED: &[&str] = &["question"];
 
@@ -40,8 +40,8 @@ impl BuiltIn for Ask {
             "wait": {
                 "type": "integer",
                 "minimum": 0,
-                "maximum": PATIENCE.as_secs(),
-                "default": PATIENCE.as_secs(),
+                "maximum": MAX_WAIT.as_secs(),
+                "default": MAX_WAIT.as_secs(),
                 "description": "Seconds to wait",
             },
         })
@@ -50,9 +50,10 @@ impl BuiltIn for Ask {
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
         let text = view.secrets().mask(&self.question);
         let question = Question { text, schema: Some(json!({ "type": "string" })) };
-        let patience = self.wait.map_or(PATIENCE, Duration::from_secs);
-        let petition = Petition::lasting("tools/ctx/ask", question, self.question.into(), patience);
-        match view.caller.consult(petition).await? {
+        let wait = self.wait.map_or(MAX_WAIT, Duration::from_secs);
+        let request =
+            ApprovalRequest::lasting("tools/ctx/ask", question, self.question.into(), wait);
+        match view.caller.consult(request).await? {
             Verdict::Answered(Value::String(answer)) => {
                 output.stdout(format!("{answer}\n").as_bytes()).await;
                 Ok(())

@@ -67,7 +67,8 @@ impl BuiltIn for Search {
         if self.query.trim().is_empty() {
             return Err(Error::invalid("the query is empty; say what to look for").into());
         }
-        let (limit, text) = (self.limit.unwrap_or(DEFAULT_LIMIT), self.query.clone());
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        let text = self.query.clone();
         let query = Query { text, limit, rerank: self.rerank };
         let Found { hits, mut notes } =
             blocking::run(move || Searcher(&view).search(&query, &self.within)).await?;

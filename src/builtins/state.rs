@@ -53,8 +53,9 @@ fn limits(view: &View) -> Vec<Value> {
 
 /// Its patterns may spell out hidden names, so the visible actions say where it applies.
 fn describe(view: &View, limit: &Limit) -> Option<Value> {
-    let shelves = view.toolbox().shelves();
-    let paths = shelves.values().flat_map(|shelf| shelf.actions()).map(|action| action.path());
+    let by_source = view.toolbox().by_source();
+    let paths =
+        by_source.values().flat_map(|offered| offered.actions()).map(|action| action.path());
     let paths: Vec<_> = paths.filter(|path| limit.covers(path)).map(PathBuf::from).collect();
     let is_shared = |top: &&Path| paths.iter().all(|path| path.starts_with(top));
     let mut described = json!({

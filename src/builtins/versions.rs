@@ -83,8 +83,9 @@ fn as_table(versions: &[Version]) -> String {
             Kind::Symlink => "@",
             _ => "",
         };
-        let (saved, size, path) =
-            (time(version.saved), version.content.size, spelt_out(&path.to_string_lossy()));
+        let saved = time(version.saved);
+        let size = version.content.size;
+        let path = spelt_out(&path.to_string_lossy());
         table += &format!("{number:>7}  {saved}  {agent:width$}  {size:>10}  {path}{mark}{fate}\n");
     }
     table

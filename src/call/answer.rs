@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{effort, validate};
+use super::{complexity, validate};
 use crate::error::{Error, Result};
 use crate::wording::{brief, spelt_out};
 
@@ -11,7 +11,7 @@ const MAX_PROBLEM_BYTES: usize = 1000;
 /// `text` is JSON, or else the value of the only field that is needed. Defaults fill in the rest.
 /// Without `text`, they have to be enough.
 pub fn fit_answer(schema: &Value, text: Option<&str>) -> Result<Value> {
-    let validator = effort::check_schema(schema)
+    let validator = complexity::check_schema(schema)
         .ok()
         .and_then(|()| jsonschema::options().should_validate_formats(true).build(schema).ok());
     let problems = |value: &Value| -> Vec<String> {

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::streaks::Repeats;
 use crate::action::Action;
-use crate::approval::{Petition, Verdict};
+use crate::approval::{ApprovalRequest, Verdict};
 use crate::error::Result;
 use crate::inspection::{Inspection, Subject};
 use crate::policy::{Cap, Left};
@@ -52,7 +52,7 @@ pub trait Caller: Send + Sync + 'static {
     fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()>;
 
     /// Puts a question in the person's queue, and waits.
-    fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>>;
+    fn consult(&self, request: ApprovalRequest) -> BoxFuture<'_, Result<Verdict>>;
 
     /// Whether no result may be shown before [`Self::verdict_on`] has passed it.
     fn holds_results_back(&self) -> bool {

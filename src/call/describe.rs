@@ -24,7 +24,7 @@ const KEPT: [&str; 9] =
 pub fn schema_json(action: &Action) -> String {
     let interface = action.interface();
     let root = &interface.output;
-    let output = Cutter { root, ancestors: Vec::new(), left: MAX_SCHEMAS, copied: 0 }
+    let output = Truncator { root, ancestors: Vec::new(), left: MAX_SCHEMAS, copied: 0 }
         .cut(root, OUTPUT_DEPTH);
     let description =
         if interface.description.is_empty() { &action.summary } else { &interface.description };
@@ -40,14 +40,14 @@ pub fn schema_json(action: &Action) -> String {
 }
 
 /// Copies a schema with its references written out, down to a depth.
-struct Cutter<'a> {
+struct Truncator<'a> {
     root: &'a Value,
     ancestors: Vec<&'a Value>,
     left: usize,
     copied: usize,
 }
 
-impl<'a> Cutter<'a> {
+impl<'a> Truncator<'a> {
     fn cut(&mut self, schema: &'a Value, depth: usize) -> Value {
         if schema.is_boolean() {
             return schema.clone();

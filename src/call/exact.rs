@@ -8,7 +8,9 @@ pub fn json(text: &str) -> Result<Value, String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let value = serde_json::from_str(text)
         .map_err(|error| format!("not valid JSON: {error}{}", pasting_hint(text, error.line())))?;
-    let (mut in_string, mut escaped, mut keys) = (false, false, 0);
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut keys = 0;
     let mut outside_strings = text.split(|c: char| {
         let separates = in_string || !(c.is_ascii_alphanumeric() || "+-.".contains(c));
         keys += usize::from(c == ':' && !in_string);

@@ -38,7 +38,9 @@ pub async fn fetch(
             format!("it is larger than {MAX_MIB} MiB; run {action} instead"),
         ));
     }
-    let (mut frames, mut output, mut said) = (&frames[..], Vec::new(), Vec::new());
+    let mut frames = &frames[..];
+    let mut output = Vec::new();
+    let mut said = Vec::new();
     let exit = loop {
         match frame::read(&mut frames)? {
             (Kind::Stdout, bytes) => output.extend(bytes),

@@ -118,7 +118,8 @@ async fn upload(
     uploads: &mut Uploads,
 ) -> io::Result<Result<String, String>> {
     let unheld = |error| io::Error::other(format!("cannot take in {}: {error}", shown(path)));
-    let (mut spool, mut size) = (Spool::default(), 0);
+    let mut spool = Spool::default();
+    let mut size = 0;
     channel.ask_for(path).await?;
     loop {
         match channel.incoming.upload_piece().await? {

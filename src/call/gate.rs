@@ -8,7 +8,7 @@ use serde_json::json;
 use super::caller::Caller;
 use super::{history, limits, passwords};
 use crate::action::{Action, Call, Exit, Failure};
-use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
+use crate::approval::{ApprovalRequest, MAX_QUESTION_KIB, Question, Verdict};
 use crate::policy::{Cap, Terms};
 use crate::record::{Denied, Record};
 use crate::wording::{brief, printable};
@@ -75,7 +75,7 @@ impl Gate<'_> {
         &self,
         preview: String,
         reasons: &[String],
-        patience: Duration,
+        wait: Duration,
     ) -> Result<(), Failure> {
         let path = self.action.path();
         if preview.len() > MAX_QUESTION_KIB << 10 {
@@ -89,11 +89,11 @@ impl Gate<'_> {
         let reasons = brief(&reasons.join("; "), MAX_REASONS_BYTES);
         let text = format!("Asked because {reasons}.\n{pages}\n{}", preview.trim_end_matches('\n'));
         let question = Question { text: self.caller.secrets().mask(&text), schema: None };
-        let petition = Petition {
+        let request = ApprovalRequest {
             is_private: !self.action.operation.private_arguments().is_empty(),
-            ..Petition::lasting(&path, question, self.identity(&preview), patience)
+            ..ApprovalRequest::lasting(&path, question, self.identity(&preview), wait)
         };
-        match self.caller.consult(petition).await {
+        match self.caller.consult(request).await {
             Ok(Verdict::Approved) if self.has_same_terms() => Ok(()),
             Ok(Verdict::Approved) => {
                 let message = format!("the grants changed while {path} waited; nothing was sent.");
@@ -134,8 +134,8 @@ impl Gate<'_> {
     }
 
     pub async fn refuse(&self, reason: &str, message: &str) -> Failure {
-        let (path, call) =
-            (self.action.path(), passwords::recordable(&**self.caller, self.action, self.call));
+        let path = self.action.path();
+        let call = passwords::recordable(&**self.caller, self.action, self.call);
         tracing::debug!("{path} is refused to {}: {reason}", call.agent);
         let record = Record::Denied(Denied::Call {
             path: path.clone(),

@@ -24,24 +24,24 @@ pub struct Held {
 
 impl Held {
     pub fn stdout(&mut self, bytes: &[u8]) {
-        if self.has_room_for(bytes) {
+        if self.fits(bytes) {
             self.stdout.extend_from_slice(bytes);
         }
     }
 
     pub fn stderr(&mut self, bytes: &[u8]) {
-        if self.has_room_for(bytes) {
+        if self.fits(bytes) {
             self.stderr.extend_from_slice(bytes);
         }
     }
 
     pub fn file(&mut self, path: PathBuf, bytes: Vec<u8>) {
-        if self.has_room_for(&bytes) {
+        if self.fits(&bytes) {
             self.files.push((path, bytes));
         }
     }
 
-    fn has_room_for(&mut self, bytes: &[u8]) -> bool {
+    fn fits(&mut self, bytes: &[u8]) -> bool {
         self.bytes += bytes.len();
         if self.is_overfull() {
             self.heed(Inspection::too_large());

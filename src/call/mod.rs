@@ -3,8 +3,8 @@
 mod answer;
 mod caller;
 mod channel;
+mod complexity;
 mod describe;
-mod effort;
 mod ending;
 mod exact;
 mod example;

@@ -15,7 +15,7 @@ use super::held::Held;
 use super::history;
 use super::printer::{CHUNK, Print, Printer};
 use crate::action::{Exit, Failure, Output, Request};
-use crate::approval::{MAX_QUESTION_KIB, Petition, Question, Verdict};
+use crate::approval::{ApprovalRequest, MAX_QUESTION_KIB, Question, Verdict};
 use crate::inspection::Subject;
 use crate::record::{Denied, Record, hex};
 use crate::wording::brief;
@@ -35,7 +35,7 @@ pub struct Timeout {
 
 /// What the source does to the timeout.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Pace {
+enum TimerState {
     Working,
     /// Time spent waiting for a person, or for the caller to read, does not count.
     Waiting,
@@ -44,36 +44,37 @@ enum Pace {
 }
 
 /// Stops the timeout's clock for as long as it lives.
-struct Pause<'a>(&'a watch::Sender<Pace>);
+struct Pause<'a>(&'a watch::Sender<TimerState>);
 
 impl<'a> Pause<'a> {
-    fn new(pace: &'a watch::Sender<Pace>) -> Self {
-        pace.send_replace(Pace::Waiting);
-        Self(pace)
+    fn new(timer: &'a watch::Sender<TimerState>) -> Self {
+        timer.send_replace(TimerState::Waiting);
+        Self(timer)
     }
 }
 
 impl Drop for Pause<'_> {
     fn drop(&mut self) {
-        self.0.send_replace(Pace::Working);
+        self.0.send_replace(TimerState::Working);
     }
 }
 
 impl Timeout {
-    async fn run_out(self, mut pace: watch::Receiver<Pace>) {
-        let (mut left, mut was) = (self.limit, Pace::Working);
+    async fn run_out(self, mut timer: watch::Receiver<TimerState>) {
+        let mut left = self.limit;
+        let mut was = TimerState::Working;
         loop {
             let since = Instant::now();
             let changed = match was {
-                Pace::Overflowing => return,
-                Pace::Waiting => Ok(pace.changed().await),
-                Pace::Working => tokio::time::timeout(left, pace.changed()).await,
+                TimerState::Overflowing => return,
+                TimerState::Waiting => Ok(timer.changed().await),
+                TimerState::Working => tokio::time::timeout(left, timer.changed()).await,
             };
             let Ok(Ok(())) = changed else { return };
-            if was == Pace::Working && !self.is_renewable {
+            if was == TimerState::Working && !self.is_renewable {
                 left = left.saturating_sub(since.elapsed());
             }
-            was = *pace.borrow_and_update();
+            was = *timer.borrow_and_update();
         }
     }
 }
@@ -87,16 +88,16 @@ pub async fn send(
     printer: &mut Printer,
 ) -> Ending {
     let (sender, mut backlog) = mpsc::channel(BACKLOG);
-    let (pace, paced) = watch::channel(Pace::Working);
+    let (timer, timer_changes) = watch::channel(TimerState::Working);
     let held = origin.caller.holds_results_back().then(Held::default);
-    let mut output = Streaming { origin, printer, sender, pace, held };
+    let mut output = Streaming { origin, printer, sender, timer, held };
     let ending = tokio::select! {
         biased;
         () = channel.incoming.closed() => Ending::Cancelled,
         outcome = AssertUnwindSafe(request.send(&mut output)).catch_unwind() => {
             outcome.map_or(Ending::Panicked, Ending::Answered)
         }
-        () = timeout.run_out(paced) => Ending::TimedOut,
+        () = timeout.run_out(timer_changes) => Ending::TimedOut,
         () = forward(&mut backlog, &mut channel.outgoing) => Ending::Cancelled,
     };
     while let Ok(frames) = backlog.try_recv() {
@@ -122,7 +123,7 @@ struct Streaming<'a> {
     printer: &'a mut Printer,
     sender: mpsc::Sender<Vec<u8>>,
     origin: Origin<'a>,
-    pace: watch::Sender<Pace>,
+    timer: watch::Sender<TimerState>,
     held: Option<Held>,
 }
 
@@ -130,19 +131,19 @@ impl Streaming<'_> {
     /// Does not return once too much is held: the call is cut off here.
     async fn stop_if_overfull(&mut self) {
         if self.held.as_ref().is_some_and(Held::is_overfull) {
-            self.pace.send_replace(Pace::Overflowing);
+            self.timer.send_replace(TimerState::Overflowing);
             std::future::pending::<()>().await;
         }
     }
 
     async fn print(&mut self, bytes: &[u8], to: Print) {
         for chunk in bytes.chunks(CHUNK) {
-            // Room comes first, so that a timeout cannot lose bytes that were counted as printed.
-            let pause = (self.sender.capacity() == 0).then(|| Pause::new(&self.pace));
-            let Ok(room) = self.sender.reserve().await else { return };
+            // The permit comes first, so that a timeout cannot lose bytes that were counted as printed.
+            let pause = (self.sender.capacity() == 0).then(|| Pause::new(&self.timer));
+            let Ok(permit) = self.sender.reserve().await else { return };
             drop(pause);
             to(self.printer, chunk);
-            room.send(self.printer.take_frames());
+            permit.send(self.printer.take_frames());
         }
     }
 }
@@ -162,11 +163,12 @@ impl Output for Streaming<'_> {
     }
 
     fn progress(&mut self) {
-        self.pace.send_replace(Pace::Working);
+        self.timer.send_replace(TimerState::Working);
     }
 
     async fn next_page(&mut self) -> Result<(), Failure> {
-        let (caps, path) = (self.origin.caps.to_vec(), self.origin.path.to_owned());
+        let caps = self.origin.caps.to_vec();
+        let path = self.origin.path.to_owned();
         if caps.is_empty() {
             return Ok(());
         }
@@ -254,16 +256,17 @@ impl Output for Streaming<'_> {
                 return Verdict::Unanswered;
             }
         }
-        let (lifetime, patience) = (QUESTION_LIFETIME, QUESTION_LIFETIME);
+        let lifetime = QUESTION_LIFETIME;
+        let wait = QUESTION_LIFETIME;
         let waiting = b"Waiting for a person, who finds the question with `ctxfs approvals`.\n";
         self.print(waiting, Printer::stderr).await;
-        let pause = Pause::new(&self.pace);
+        let pause = Pause::new(&self.timer);
         let verdict = caller
-            .consult(Petition {
+            .consult(ApprovalRequest {
                 path: path.into(),
                 question,
                 lifetime,
-                patience,
+                wait,
                 identity: None,
                 is_private: false,
             })

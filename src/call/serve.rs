@@ -18,9 +18,9 @@ use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
 use super::send::{self, Timeout};
-use super::{effort, files, help, limits, passwords, validate, values};
+use super::{complexity, files, help, limits, passwords, validate, values};
 use crate::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
-use crate::approval::PATIENCE;
+use crate::approval::MAX_WAIT;
 use crate::record::{self, CallResult, Record, milliseconds};
 use crate::secret::MASK;
 use crate::sources::effect::repeat_advice;
@@ -125,8 +125,8 @@ impl Conversation {
         }
         reasons.extend(gate.check_caps().await?);
         if !reasons.is_empty() {
-            let patience = line.timeout.unwrap_or(PATIENCE);
-            self.await_approval(&gate, request.preview(), &reasons, patience).await?;
+            let wait = line.timeout.unwrap_or(MAX_WAIT);
+            self.await_approval(&gate, request.preview(), &reasons, wait).await?;
         }
         let timeout = Timeout {
             limit: line.timeout.unwrap_or(action.timeout),
@@ -199,7 +199,7 @@ impl Conversation {
             }
         }
         let values = Value::Object(values);
-        effort::check_names(&values).map_err(|why| Failure::new(Exit::BadArguments, why))?;
+        complexity::check_names(&values).map_err(|why| Failure::new(Exit::BadArguments, why))?;
         problems.extend(validate::problems(original.interface(), names, &values, &spoiled));
         let Value::Object(args) = values else { unreachable!("it was made an object above") };
         let agent = Arc::clone(self.caller.agent());
@@ -225,7 +225,7 @@ impl Conversation {
         gate: &Gate<'_>,
         preview: String,
         reasons: &[String],
-        patience: Duration,
+        wait: Duration,
     ) -> Result<(), Failure> {
         if self.purpose != Purpose::Running {
             let path = gate.action.path();
@@ -239,7 +239,7 @@ impl Conversation {
         tokio::select! {
             biased;
             () = self.channel.incoming.closed() => Err(Failure::still_waiting()),
-            outcome = gate.await_approval(preview, reasons, patience) => outcome,
+            outcome = gate.await_approval(preview, reasons, wait) => outcome,
         }
     }
 
@@ -252,7 +252,8 @@ impl Conversation {
         names: &Names<'_>,
     ) -> Result<u8, Failure> {
         let Gate { action, call, .. } = *gate;
-        let (path, caps) = (action.path(), gate.caps(is_approved));
+        let path = action.path();
+        let caps = gate.caps(is_approved);
         let recordable = passwords::recordable(&*self.caller, action, call);
         let record = Record::Call(record::Call {
             path: path.clone(),
@@ -329,7 +330,8 @@ impl Conversation {
 }
 
 fn unconfirmed(action: &Action, names: &Names) -> String {
-    let (path, confirm) = (action.path(), Reserved::Confirm.flag(names));
+    let path = action.path();
+    let confirm = Reserved::Confirm.flag(names);
     let why =
         if action.effect == Effect::Destructive { "is destructive" } else { "needs confirming" };
     format!("{path} {why}; nothing was sent. To send the request above, add {confirm}.")

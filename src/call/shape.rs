@@ -153,7 +153,8 @@ impl<'a> Shape<'a> {
     pub fn fits(&self, value: &Value) -> bool {
         let name = type_of(value);
         let takes = |schema| {
-            let (types, choices) = (types(schema), choices(schema));
+            let types = types(schema);
+            let choices = choices(schema);
             let typed = types.contains(&name) || (name == "integer" && types.contains(&"number"));
             typed && (choices.is_empty() || choices.contains(&value))
         };

@@ -42,10 +42,10 @@ impl Stdout {
 
     /// Gives what may be passed on now.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let room = START_BYTES - self.start.len();
-        self.start.extend_from_slice(&bytes[..bytes.len().min(room)]);
+        let bytes_left = START_BYTES - self.start.len();
+        self.start.extend_from_slice(&bytes[..bytes.len().min(bytes_left)]);
         if self.binary_since.is_none()
-            && (bytes.iter().any(is_never_text) || room > 0 && is_binary(&self.start))
+            && (bytes.iter().any(is_never_text) || bytes_left > 0 && is_binary(&self.start))
         {
             self.binary_since = Some(Instant::now());
         }

@@ -6,7 +6,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{Draft, ValidationError, Validator};
 use serde_json::{Value, json};
 
-use super::effort;
+use super::complexity;
 use super::names::Names;
 use super::shape::list;
 use crate::action::Interface;
@@ -57,18 +57,18 @@ pub fn errors(
     let check = move || {
         if validator.is_valid(value) {
             Vec::new()
-        } else if effort::can_explain(schema, value) {
+        } else if complexity::can_explain(schema, value) {
             validator.iter_errors(value).flat_map(|error| word(&error)).collect()
         } else {
             vec![TOO_MUCH_TO_EXPLAIN.to_owned()]
         }
     };
-    effort::with_stack_for(value, check)
+    complexity::with_stack_for(value, check)
         .unwrap_or_else(|error| vec![format!("the arguments cannot be checked: {error}")])
 }
 
 pub fn compile(schema: &Value) -> Compiled {
-    effort::check_schema(schema)?;
+    complexity::check_schema(schema)?;
     build(schema).or_else(|_| {
         let mut schema = schema.clone();
         drop_invalid_patterns(&mut schema);

@@ -15,9 +15,9 @@ use fuser::{
     Request, RequestId, TimeOrNow, WriteFlags,
 };
 
-use super::connection::{Connection, Described};
+use super::connection::{Connection, TimedAttr};
 use super::files::Content;
-use super::locks::Asked;
+use super::locks::LockRequest;
 use super::opening::Opening;
 use super::replies::{GENERATION, answer, answer_entry, guarded};
 use crate::error::{Error, Result};
@@ -36,13 +36,13 @@ fn id(inode: INodeNo) -> NodeId {
 
 impl Adapter {
     fn new_node(&self, kind: Kind, mode: u32, owner: Owner) -> NewNode {
-        let (uid, gid) =
-            (self.0.mounter.stored_uid(owner.uid), self.0.mounter.stored_gid(owner.gid));
+        let uid = self.0.mounter.stored_uid(owner.uid);
+        let gid = self.0.mounter.stored_gid(owner.gid);
         NewNode { uid, gid, ..NewNode::new(kind, mode & 0o7777) }
     }
 
     /// After a panic, dropping the reply answers `EIO`.
-    fn set_lock(&self, request: &Request, asked: &Asked, reply: ReplyEmpty) {
+    fn set_lock(&self, request: &Request, asked: &LockRequest, reply: ReplyEmpty) {
         let _ =
             catch_unwind(AssertUnwindSafe(|| self.0.set_lock(request.request_id(), asked, reply)));
     }
@@ -259,7 +259,8 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let (request, length) = (request.request_id(), length as usize);
+        let request = request.request_id();
+        let length = length as usize;
         answer!(reply, self.0.granted_content(handle.0, Access::Read), content => match content {
             Content::File(file) => {
                 answer!(reply, file.read(offset, length), data => reply.data(&data));
@@ -362,9 +363,20 @@ impl Filesystem for Adapter {
         pid: u32,
         reply: ReplyLock,
     ) {
-        let (file, handle, owner, range) = (id(inode), handle.0, owner.0, (first, last));
-        let asked =
-            Asked { file, handle, family: Family::Range, owner, pid, range, kind, waits: false };
+        let file = id(inode);
+        let handle = handle.0;
+        let owner = owner.0;
+        let range = (first, last);
+        let asked = LockRequest {
+            file,
+            handle,
+            family: Family::Range,
+            owner,
+            pid,
+            range,
+            kind,
+            waits: false,
+        };
         answer!(reply, self.0.test_lock(&asked), found => match found {
             Some(lock) => {
                 let kind = if lock.is_exclusive { libc::F_WRLCK } else { libc::F_RDLCK };
@@ -387,10 +399,13 @@ impl Filesystem for Adapter {
         waits: bool,
         reply: ReplyEmpty,
     ) {
-        let (file, handle, owner, range) = (id(inode), handle.0, owner.0, (first, last));
+        let file = id(inode);
+        let handle = handle.0;
+        let owner = owner.0;
+        let range = (first, last);
         self.set_lock(
             request,
-            &Asked { file, handle, family: Family::Range, owner, pid, range, kind, waits },
+            &LockRequest { file, handle, family: Family::Range, owner, pid, range, kind, waits },
             reply,
         );
     }
@@ -406,10 +421,13 @@ impl Filesystem for Adapter {
         waits: bool,
         reply: ReplyEmpty,
     ) {
-        let (file, handle, owner, range) = (id(inode), handle.0, owner.0, (0, u64::MAX));
+        let file = id(inode);
+        let handle = handle.0;
+        let owner = owner.0;
+        let range = (0, u64::MAX);
         self.set_lock(
             request,
-            &Asked { file, handle, family: Family::Flock, owner, pid, range, kind, waits },
+            &LockRequest { file, handle, family: Family::Flock, owner, pid, range, kind, waits },
             reply,
         );
     }
@@ -427,7 +445,7 @@ impl Filesystem for Adapter {
         offset: u64,
         mut reply: ReplyDirectoryPlus,
     ) {
-        let add = |offset, name: &OsStr, found: &Described| {
+        let add = |offset, name: &OsStr, found: &TimedAttr| {
             reply.add(found.attr.ino, offset, name, &found.ttl, &found.attr, GENERATION)
         };
         answer!(reply, self.0.list(id(folder), offset, add));
@@ -440,9 +458,10 @@ impl Filesystem for Adapter {
     /// A block is what one name costs, so there is room for as many files as blocks.
     fn statfs(&self, _: &Request, inode: INodeNo, reply: ReplyStatfs) {
         answer!(reply, self.0.capacity(id(inode)), bytes => {
-            let (total, free) = (bytes.total / NAME_BYTES, bytes.free / NAME_BYTES);
-            let block = NAME_BYTES as u32;
-            reply.statfs(total, free, free, total, free, block, MAX_NAME_BYTES as u32, block);
-        });
+        let total = bytes.total / NAME_BYTES;
+        let free = bytes.free / NAME_BYTES;
+                    let block = NAME_BYTES as u32;
+                    reply.statfs(total, free, free, total, free, block, MAX_NAME_BYTES as u32, block);
+                });
     }
 }

@@ -18,7 +18,7 @@ use super::waits::Waits;
 use crate::error::{Error, Result};
 use crate::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
 use crate::view::locks::Locks;
-use crate::view::{Capacity, Place, Storage, View};
+use crate::view::{Capacity, PathNode, Storage, View};
 
 pub struct Connection {
     pub view: Arc<View>,
@@ -41,13 +41,13 @@ pub struct Connection {
 
 /// The counts of others' changes, taken before something is read.
 #[derive(Clone, Copy)]
-pub struct Moment {
+pub struct ChangeCounts {
     changes: u64,
     pub renames: u64,
 }
 
 /// Attributes, and how long the kernel may keep them.
-pub struct Described {
+pub struct TimedAttr {
     pub attr: FileAttr,
     pub ttl: Duration,
 }
@@ -71,14 +71,14 @@ impl Connection {
         }
     }
 
-    pub fn now(&self) -> Moment {
-        Moment {
+    pub fn now(&self) -> ChangeCounts {
+        ChangeCounts {
             changes: self.changes.load(Ordering::SeqCst),
             renames: self.renames.load(Ordering::SeqCst),
         }
     }
 
-    pub fn place(&self, id: NodeId) -> Result<Place> {
+    pub fn place(&self, id: NodeId) -> Result<PathNode> {
         Ok(self.inodes.lock().get(id)?.place.clone())
     }
 
@@ -90,30 +90,36 @@ impl Connection {
         self.storage().capacity_at(&self.place(id)?)
     }
 
-    pub fn lookup(&self, folder: NodeId, name: &OsStr) -> Result<Described> {
+    pub fn lookup(&self, folder: NodeId, name: &OsStr) -> Result<TimedAttr> {
         let before = self.now();
         self.enter(folder, self.view.seek_in(&self.place(folder)?, name)?, before)
     }
 
     /// Counts a lookup, so the result must reach the kernel or be forgotten again.
-    pub fn enter(&self, folder: NodeId, place: Place, before: Moment) -> Result<Described> {
-        let (id, attr) = (place.node.id(), self.view.attr(&place)?);
+    pub fn enter(
+        &self,
+        folder: NodeId,
+        place: PathNode,
+        before: ChangeCounts,
+    ) -> Result<TimedAttr> {
+        let id = place.node.id();
+        let attr = self.view.attr(&place)?;
         self.inodes.lock().remember(folder, place, attr.stamp, before.renames);
         Ok(self.describe(id, &attr, before))
     }
 
     /// Unlike a lookup or a listing, this holds no folder's lock in the kernel, so it may wait.
-    pub fn stat(&self, id: NodeId) -> Result<Described> {
+    pub fn stat(&self, id: NodeId) -> Result<TimedAttr> {
         self.place(id)?.node.await_size();
         self.attr(id)
     }
 
-    pub fn attr(&self, id: NodeId) -> Result<Described> {
+    pub fn attr(&self, id: NodeId) -> Result<TimedAttr> {
         let before = self.now();
         Ok(self.describe(id, &self.view.attr(&self.place(id)?)?, before))
     }
 
-    fn describe(&self, id: NodeId, attr: &Attr, before: Moment) -> Described {
+    fn describe(&self, id: NodeId, attr: &Attr, before: ChangeCounts) -> TimedAttr {
         if let Ok(known) = self.inodes.lock().get(id)
             && known.stamp != attr.stamp
         {
@@ -126,10 +132,10 @@ impl Connection {
         // The notice of a change that came meanwhile might overtake this answer.
         let is_settled = self.now().changes == before.changes;
         let ttl = if is_settled { time_to_live(attr.cache) } else { Duration::ZERO };
-        Described { attr: self.mounter.present(id, attr), ttl }
+        TimedAttr { attr: self.mounter.present(id, attr), ttl }
     }
 
-    pub fn set_attr(&self, id: NodeId, change: AttrChange) -> Result<Described> {
+    pub fn set_attr(&self, id: NodeId, change: AttrChange) -> Result<TimedAttr> {
         self.view.set_attr(&self.place(id)?, change)?;
         self.attr(id)
     }
@@ -144,7 +150,7 @@ impl Connection {
     }
 
     /// Applies the mode of something in a writable tree. The view judges all the rest.
-    pub fn check_mode(&self, place: &Place, wanted: i32) -> Result<()> {
+    pub fn check_mode(&self, place: &PathNode, wanted: i32) -> Result<()> {
         if self.mounter.is_checked_here()
             && self.view.is_writable(place)
             && !owner_may(&self.view.attr(place)?, wanted)
@@ -155,19 +161,19 @@ impl Connection {
     }
 
     /// A folder whose names are about to change.
-    fn folder_to_change(&self, id: NodeId) -> Result<Place> {
+    fn folder_to_change(&self, id: NodeId) -> Result<PathNode> {
         let folder = self.place(id)?;
         self.check_mode(&folder, libc::W_OK | libc::X_OK)?;
         self.listings.forget(id);
         Ok(folder)
     }
 
-    pub fn make(&self, folder: NodeId, name: &OsStr, new: NewNode) -> Result<Described> {
+    pub fn make(&self, folder: NodeId, name: &OsStr, new: NewNode) -> Result<TimedAttr> {
         let before = self.now();
         self.enter(folder, self.view.make(&self.folder_to_change(folder)?, name, new)?, before)
     }
 
-    pub fn link(&self, existing: NodeId, folder: NodeId, name: &OsStr) -> Result<Described> {
+    pub fn link(&self, existing: NodeId, folder: NodeId, name: &OsStr) -> Result<TimedAttr> {
         let before = self.now();
         let linked =
             self.view.link(&self.folder_to_change(folder)?, name, &self.place(existing)?)?;
@@ -184,9 +190,10 @@ impl Connection {
         to: (NodeId, &OsStr),
         mode: RenameMode,
     ) -> Result<()> {
-        let (source, target) = (self.folder_to_change(from.0)?, self.folder_to_change(to.0)?);
+        let source = self.folder_to_change(from.0)?;
+        let target = self.folder_to_change(to.0)?;
         self.view.rename((&source, from.1), (&target, to.1), mode)?;
-        let arrived = |folder: NodeId, parent: &Place, name| {
+        let arrived = |folder: NodeId, parent: &PathNode, name| {
             let place = self.view.lookup(parent, name).ok()?;
             let is_folder = self.view.attr(&place).ok()?.kind == Kind::Folder;
             Some(Move { id: place.node.id(), folder, path: place.path, is_folder })

@@ -13,7 +13,7 @@ use super::invalidate::Stale;
 use crate::error::{Error, Result};
 use crate::node::{Handle, NodeId};
 use crate::policy::Access;
-use crate::view::Place;
+use crate::view::PathNode;
 
 #[derive(Default)]
 pub struct Files {
@@ -53,7 +53,7 @@ impl Files {
 }
 
 impl Connection {
-    pub fn register(&self, place: &Place, content: Content, refreshed: Option<u64>) -> u64 {
+    pub fn register(&self, place: &PathNode, content: Content, refreshed: Option<u64>) -> u64 {
         let file = OpenFile { id: place.node.id(), path: place.path.clone(), content, refreshed };
         if let Ok(known) = self.inodes.lock().get(file.id) {
             known.open_handles += 1;

@@ -8,14 +8,14 @@ use std::time::Instant;
 
 use crate::error::{Error, Result};
 use crate::node::NodeId;
-use crate::view::Place;
+use crate::view::PathNode;
 
 const MIN_CAPACITY: usize = 1024;
 
-pub struct Inodes(HashMap<NodeId, Known>);
+pub struct Inodes(HashMap<NodeId, KnownInode>);
 
-pub struct Known {
-    pub place: Place,
+pub struct KnownInode {
+    pub place: PathNode,
     pub folder: NodeId,
     lookups: u64,
     pub first_seen: Instant,
@@ -41,18 +41,18 @@ pub struct Move {
 }
 
 impl Inodes {
-    pub fn new(root: Place) -> Self {
+    pub fn new(root: PathNode) -> Self {
         let mut inodes = Self(HashMap::new());
         inodes.remember(NodeId::ROOT, root, 0, 0);
         inodes
     }
 
-    pub fn get(&mut self, id: NodeId) -> Result<&mut Known> {
+    pub fn get(&mut self, id: NodeId) -> Result<&mut KnownInode> {
         self.0.get_mut(&id).ok_or(Error::plain(libc::ESTALE))
     }
 
     /// Counts one more lookup.
-    pub fn remember(&mut self, folder: NodeId, place: Place, stamp: u64, verified_at: u64) {
+    pub fn remember(&mut self, folder: NodeId, place: PathNode, stamp: u64, verified_at: u64) {
         match self.0.entry(place.node.id()) {
             Entry::Occupied(entry) => {
                 let known = entry.into_mut();
@@ -60,7 +60,7 @@ impl Inodes {
                 known.lookups += 1;
             }
             Entry::Vacant(entry) => {
-                entry.insert(Known {
+                entry.insert(KnownInode {
                     place,
                     folder,
                     lookups: 1,
@@ -88,7 +88,7 @@ impl Inodes {
     }
 
     /// The inodes at or below a path, each with its folder.
-    pub fn under(&self, path: &Path) -> Vec<(NodeId, Place)> {
+    pub fn under(&self, path: &Path) -> Vec<(NodeId, PathNode)> {
         let found = self.0.values().filter(|known| known.place.path.starts_with(path));
         found.map(|known| (known.folder, known.place.clone())).collect()
     }
@@ -123,8 +123,8 @@ mod tests {
     use super::*;
     use crate::trees::generated::{Layout, folder};
 
-    fn place(path: &str) -> Place {
-        Place { path: Path::new(path).into(), node: folder(path, Layout::new()) }
+    fn place(path: &str) -> PathNode {
+        PathNode { path: Path::new(path).into(), node: folder(path, Layout::new()) }
     }
 
     #[test]
@@ -148,7 +148,8 @@ mod tests {
         }
         let path = Path::new("b").into();
         inodes.renamed(&[Move { id: a.node.id(), folder: NodeId::ROOT, path, is_folder: true }]);
-        let mut path_of = |place: &Place| inodes.get(place.node.id()).unwrap().place.path.clone();
+        let mut path_of =
+            |place: &PathNode| inodes.get(place.node.id()).unwrap().place.path.clone();
         assert_eq!(
             [&a, &inside, &beside].map(&mut path_of),
             ["b", "b/x", "ab"].map(|path| Path::new(path).into())

@@ -20,7 +20,7 @@ use crate::node::{Kind, NodeId};
 const SETTLING: Duration = Duration::from_millis(100);
 
 /// A notice can itself be waiting for a request, so no request waits long for one.
-const PATIENCE: Duration = Duration::from_millis(100);
+const NOTICE_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Dropping it only waits for the folder's lock.
 const NO_SUCH_NAME: &str = "/";
@@ -76,7 +76,7 @@ impl Connection {
     pub fn await_notices(&self, id: NodeId) -> bool {
         let mut inodes = self.inodes.lock();
         let is_due = |inodes: &mut Inodes| inodes.get(id).is_ok_and(|known| known.notices_due > 0);
-        self.notice_sent.wait_while_for(&mut inodes, is_due, PATIENCE);
+        self.notice_sent.wait_while_for(&mut inodes, is_due, NOTICE_TIMEOUT);
         inodes.get(id).is_ok_and(|known| std::mem::take(&mut known.needs_repeat))
     }
 

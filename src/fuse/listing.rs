@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::connection::{Connection, Described};
+use super::connection::{Connection, TimedAttr};
 use crate::error::Result;
 use crate::node::{NodeId, fingerprint};
-use crate::view::Place;
+use crate::view::PathNode;
 
 /// How long a listing that is being read in parts is used for the next part.
 const KEPT_FOR: Duration = Duration::from_secs(5);
@@ -46,7 +46,7 @@ impl Connection {
         &self,
         id: NodeId,
         offset: u64,
-        mut add: impl FnMut(u64, &OsStr, &Described) -> bool,
+        mut add: impl FnMut(u64, &OsStr, &TimedAttr) -> bool,
     ) -> Result<()> {
         let (folder, above) =
             self.inodes.lock().get(id).map(|known| (known.place.clone(), known.folder))?;
@@ -80,7 +80,7 @@ impl Connection {
         Ok(())
     }
 
-    fn names(&self, id: NodeId, folder: &Place, offset: u64) -> Result<Names> {
+    fn names(&self, id: NodeId, folder: &PathNode, offset: u64) -> Result<Names> {
         if let Some(names) = self.listings.get(id).filter(|_| offset > 0) {
             return Ok(names);
         }

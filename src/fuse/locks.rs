@@ -13,11 +13,11 @@ use super::connection::Connection;
 use super::replies::answer;
 use crate::error::{Error, Result};
 use crate::node::NodeId;
-use crate::view::Place;
+use crate::view::PathNode;
 use crate::view::locks::{Family, Lock, Locks, Owner, Terms};
 
 /// A lock request, as the kernel words it.
-pub struct Asked {
+pub struct LockRequest {
     pub file: NodeId,
     pub handle: u64,
     pub family: Family,
@@ -31,11 +31,11 @@ pub struct Asked {
 
 impl Connection {
     /// Only stored files are the same file in every view.
-    fn locks_of(&self, place: &Place) -> &Locks {
+    fn locks_of(&self, place: &PathNode) -> &Locks {
         if place.stored().is_some() { self.storage().locks() } else { &self.own_locks }
     }
 
-    fn interpret(&self, asked: &Asked, place: &Place) -> (Lock, Terms) {
+    fn interpret(&self, asked: &LockRequest, place: &PathNode) -> (Lock, Terms) {
         let one_view_only = asked.family == Family::Range && database_of(place).is_some();
         let is_exclusive = asked.kind == libc::F_WRLCK;
         let lock = Lock {
@@ -51,9 +51,10 @@ impl Connection {
         (lock, Terms { waits: asked.waits, one_view_only })
     }
 
-    pub fn test_lock(&self, asked: &Asked) -> Result<Option<Lock>> {
+    pub fn test_lock(&self, asked: &LockRequest) -> Result<Option<Lock>> {
         let place = self.place(asked.file)?;
-        let ((wanted, terms), locks) = (self.interpret(asked, &place), self.locks_of(&place));
+        let (wanted, terms) = self.interpret(asked, &place);
+        let locks = self.locks_of(&place);
         if asked.kind == libc::F_UNLCK {
             // So `F_OFD_GETLK` asks for the caller's own lock.
             return Ok(
@@ -68,12 +69,13 @@ impl Connection {
         Ok(blocker.map(|lock| Lock { pid: pid(lock), ..lock }))
     }
 
-    pub fn set_lock(self: &Arc<Self>, request: RequestId, asked: &Asked, reply: ReplyEmpty) {
+    pub fn set_lock(self: &Arc<Self>, request: RequestId, asked: &LockRequest, reply: ReplyEmpty) {
         let (file, place) = match self.place(asked.file) {
             Ok(place) => (asked.file, place),
             Err(error) => return answer!(reply, Err(error)),
         };
-        let ((lock, terms), locks) = (self.interpret(asked, &place), self.locks_of(&place));
+        let (lock, terms) = self.interpret(asked, &place);
+        let locks = self.locks_of(&place);
         let gives_up = |held: &Lock| held.owner == lock.owner && held.overlaps(&lock);
         let saved = match locks.find(file, gives_up) {
             Some(_) if !lock.is_exclusive => self.publish(&place),
@@ -84,7 +86,8 @@ impl Connection {
             return answer!(reply, saved);
         }
         let is_first = locks.find(file, |held| held.owner.view == self.view.id()).is_none();
-        let (this, wanted) = (self.clone(), place.clone());
+        let this = self.clone();
+        let wanted = place.clone();
         let granted = async move {
             saved?;
             tokio::select! {
@@ -131,7 +134,8 @@ impl Connection {
 
     /// For a view that has been closed, and so can take no more.
     pub fn unlock_all(&self) {
-        let (locks, view) = (self.storage().locks(), self.view.id());
+        let locks = self.storage().locks();
+        let view = self.view.id();
         for file in locks.files_locked_by(view) {
             let is_ours = |lock: &Lock| lock.owner.view == view;
             match self.place(file) {
@@ -141,8 +145,9 @@ impl Connection {
         }
     }
 
-    fn end_locks(&self, place: &Place, ends: impl Fn(&Lock) -> bool) {
-        let (locks, file) = (self.locks_of(place), place.node.id());
+    fn end_locks(&self, place: &PathNode, ends: impl Fn(&Lock) -> bool) {
+        let locks = self.locks_of(place);
+        let file = place.node.id();
         if locks.find(file, &ends).is_some() {
             for place in self.companions(place).iter().chain([place]) {
                 // A failure is logged, and a lock must end with its holder all the same.
@@ -152,13 +157,13 @@ impl Connection {
         }
     }
 
-    fn publish(&self, place: &Place) -> Result<()> {
+    fn publish(&self, place: &PathNode) -> Result<()> {
         let saved = place.stored().map_or(Ok(()), |file| file.publish());
         saved.inspect_err(|error| self.view.note_failure("save", &place.path, error))
     }
 
-    fn refresh_for_lock(&self, place: &Place, is_first: bool) -> Result<()> {
-        self.hear_other_hosts(place.node.id())?;
+    fn refresh_for_lock(&self, place: &PathNode, is_first: bool) -> Result<()> {
+        self.sync_with_other_hosts(place.node.id())?;
         let companions = if is_first { self.companions(place) } else { Vec::new() };
         for place in companions.iter().chain([place]) {
             let Some(file) = place.stored() else { continue };
@@ -172,7 +177,7 @@ impl Connection {
     }
 
     /// The lock on a `-shm` file guards the database and its log, so they change hands with it.
-    fn companions(&self, place: &Place) -> Vec<Place> {
+    fn companions(&self, place: &PathNode) -> Vec<PathNode> {
         let Some(database) = database_of(place) else { return Vec::new() };
         let find = |path: Vec<u8>| self.view.resolve(Path::new(OsStr::from_bytes(&path))).ok();
         [database.to_vec(), [database, b"-wal"].concat()].into_iter().filter_map(find).collect()
@@ -180,6 +185,6 @@ impl Connection {
 }
 
 /// The path of the database, if this is named like SQLite's shared memory.
-fn database_of(place: &Place) -> Option<&[u8]> {
+fn database_of(place: &PathNode) -> Option<&[u8]> {
     place.path.as_os_str().as_bytes().strip_suffix(b"-shm")
 }

@@ -9,11 +9,11 @@ use fuser::{FopenFlags, INodeNo};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::connection::{Connection, Described};
+use super::connection::{Connection, TimedAttr};
 use super::files::{Content, Stream};
 use crate::error::{Error, Result};
 use crate::node::{NewNode, NodeId, OpenMode, Opened};
-use crate::view::Place;
+use crate::view::PathNode;
 
 pub enum Opening {
     Ready(u64, FopenFlags),
@@ -33,8 +33,9 @@ impl Retries {
 }
 
 impl Connection {
-    pub fn open(&self, id: NodeId, thread: u32, flags: i32) -> Result<(Place, Opening)> {
-        let (place, mode) = (self.place_to_open(id, thread)?, open_mode(flags));
+    pub fn open(&self, id: NodeId, thread: u32, flags: i32) -> Result<(PathNode, Opening)> {
+        let place = self.place_to_open(id, thread)?;
+        let mode = open_mode(flags);
         self.check_mode(&place, needed_to_open(mode))?;
         self.open_at(&place, mode).map(|opening| (place, opening))
     }
@@ -45,7 +46,7 @@ impl Connection {
         name: &OsStr,
         new: &NewNode,
         flags: i32,
-    ) -> Result<(Described, Opening)> {
+    ) -> Result<(TimedAttr, Opening)> {
         // `O_TRUNC` holds for a new file too, as another view may fill it before this one writes.
         let mode = open_mode(flags);
         let (entry, is_new) = loop {
@@ -66,7 +67,7 @@ impl Connection {
             if is_new {
                 return Ok((entry, self.open_at(&place, mode)?));
             }
-            self.hear_other_hosts(inode)?;
+            self.sync_with_other_hosts(inode)?;
             self.check_mode(&place, needed_to_open(mode))?;
             let opening = self.open_at(&place, mode)?;
             Ok((self.attr(inode)?, opening))
@@ -76,8 +77,8 @@ impl Connection {
 
     /// The place of an inode that the kernel found, perhaps in its cache. `ESTALE` makes it look
     /// the name up again, once.
-    fn place_to_open(&self, id: NodeId, thread: u32) -> Result<Place> {
-        self.hear_other_hosts(id)?;
+    fn place_to_open(&self, id: NodeId, thread: u32) -> Result<PathNode> {
+        self.sync_with_other_hosts(id)?;
         let renames = self.now().renames;
         let (place, verified_at) =
             self.inodes.lock().get(id).map(|known| (known.place.clone(), known.verified_at))?;
@@ -100,13 +101,13 @@ impl Connection {
         }
     }
 
-    pub fn hear_other_hosts(&self, id: NodeId) -> Result<()> {
+    pub fn sync_with_other_hosts(&self, id: NodeId) -> Result<()> {
         let place = self.place(id)?;
-        let heard = self.storage().catch_up(&place);
-        heard.inspect_err(|error| self.view.note_failure("open", &place.path, error))
+        let synced = self.storage().catch_up(&place);
+        synced.inspect_err(|error| self.view.note_failure("open", &place.path, error))
     }
 
-    fn open_at(&self, place: &Place, mode: OpenMode) -> Result<Opening> {
+    fn open_at(&self, place: &PathNode, mode: OpenMode) -> Result<Opening> {
         let mut flags =
             if mode.changes() { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
         let mut refreshed = None;
@@ -135,7 +136,11 @@ impl Connection {
         Ok(Opening::Ready(self.register(place, content, refreshed), flags))
     }
 
-    pub fn open_fetched(&self, place: &Place, content: Result<Bytes>) -> Result<(u64, FopenFlags)> {
+    pub fn open_fetched(
+        &self,
+        place: &PathNode,
+        content: Result<Bytes>,
+    ) -> Result<(u64, FopenFlags)> {
         let content =
             content.inspect_err(|error| self.view.note_failure("open", &place.path, error))?;
         let handle = self.register(place, Content::File(Arc::new(content)), None);

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fuser::{Errno, Generation, ReplyEntry};
 
-use super::connection::Described;
+use super::connection::TimedAttr;
 use crate::error::Result;
 
 /// No inode number is ever used for a second file.
@@ -34,6 +34,6 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Errno> {
     })
 }
 
-pub fn answer_entry(reply: ReplyEntry, work: impl FnOnce() -> Result<Described>) {
+pub fn answer_entry(reply: ReplyEntry, work: impl FnOnce() -> Result<TimedAttr>) {
     answer!(reply, work(), found => reply.entry(&found.ttl, &found.attr, GENERATION));
 }

@@ -153,7 +153,8 @@ impl Pattern {
     /// Whether it may single out something inside a tree that `trees` covers, where no tree's
     /// top is fewer than `min_depth` names deep. In doubt, it may.
     pub(super) fn may_cut_into(&self, trees: &Self, min_depth: usize) -> bool {
-        let (own, other) = (self.anchored(), trees.anchored());
+        let own = self.anchored();
+        let other = trees.anchored();
         let floats_on = self.segments.len() > own.len() + 1;
         (floats_on || own.len() > other.len().max(min_depth))
             && own.iter().zip(other).all(|(a, b)| a.may_overlap(b))

@@ -80,7 +80,8 @@ fn any_text_is_refused_or_is_the_pattern_that_it_prints() {
         let Ok(pattern) = Pattern::new(&text) else {
             return assert!(text.is_empty() || text.contains(|c: char| !c.is_alphanumeric()));
         };
-        let (again, path) = (Pattern::new(&pattern.to_string()).unwrap(), names.join("/"));
+        let again = Pattern::new(&pattern.to_string()).unwrap();
+        let path = names.join("/");
         assert_eq!(again.reach(Path::new(&path)), pattern.reach(Path::new(&path)));
         assert!(!pattern.covers(&path) || pattern.covers(Path::new(&path).join("below")));
     });
@@ -91,8 +92,8 @@ fn a_document_is_readable_if_granted_and_not_hidden_and_so_is_the_way_to_it() {
     for_all((list(SEGMENTS, 1), list(SEGMENTS, 1), list(NAMES, 1)), |(read, hide, names)| {
         let inside = |segments: &[&str]| vec![pattern(&[&["knowledge"], segments].concat())];
         let grants = Grants { read: inside(&read), hide: inside(&hide), ..Grants::default() };
-        let (policy, path) =
-            (Policy::new("a", grants), Path::new("knowledge").join(names.join("/")));
+        let policy = Policy::new("a", grants);
+        let path = Path::new("knowledge").join(names.join("/"));
         let is_readable = policy.access(&path) == Access::Read;
         assert_eq!(is_readable, covers(&read, &names) && !covers(&hide, &names));
         assert!(!is_readable || path.ancestors().all(|up| policy.access(up) != Access::None));

@@ -35,7 +35,8 @@ impl Proxy {
         endpoint: Endpoint,
         method: &Method,
     ) -> Result<TcpStream, Refusal> {
-        let (proxy, record) = (self.clone(), connect_record(&endpoint, method));
+        let proxy = self.clone();
+        let record = connect_record(&endpoint, method);
         let turn = self.dials.clone().acquire_owned().await;
         // A task of its own, so that an agent cannot escape the record by hanging up.
         let task = tokio::spawn(async move {

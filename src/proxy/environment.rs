@@ -14,7 +14,8 @@ impl Proxy {
     /// Adds them to what the config sets, which wins.
     pub(super) fn announce(&self, env: &mut BTreeMap<String, String>) -> Result<()> {
         self.check_holds_no_key(env)?;
-        let (config, agent) = (self.config(), self.view.agent());
+        let config = self.config();
+        let agent = self.view.agent();
         point_at_proxy(env, config.host_grants(agent), config.model_url_var(agent));
         Ok(())
     }
@@ -36,7 +37,8 @@ pub fn point_at_proxy(
     grants: &[HostGrant],
     model_url_var: Option<&str>,
 ) {
-    let (url, direct) = (format!("http://127.0.0.1:{PORT}"), direct(grants));
+    let url = format!("http://127.0.0.1:{PORT}");
+    let direct = direct(grants);
     let to_proxy = TO_PROXY.into_iter().chain(model_url_var);
     let rest = [("no_proxy", &*direct), ("NO_PROXY", &*direct), ("NODE_USE_ENV_PROXY", "1")];
     for (name, value) in to_proxy.map(|name| (name, &*url)).chain(rest) {

@@ -124,9 +124,11 @@ impl Proxy {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Option<TokioIo<Upgraded>> {
         let accepted = Arc::new(Mutex::new(None));
-        let (proxy, slot) = (self.clone(), accepted.clone());
+        let proxy = self.clone();
+        let slot = accepted.clone();
         let service = service_fn(move |request| {
-            let (proxy, slot) = (proxy.clone(), slot.clone());
+            let proxy = proxy.clone();
+            let slot = slot.clone();
             async move {
                 let answer = proxy.answer(request, &slot).await;
                 Ok::<_, Infallible>(answer.unwrap_or_else(|no| no.response(proxy.view.secrets())))
@@ -140,7 +142,8 @@ impl Proxy {
         let near = TokioIo::new(near.await.ok()?);
         let Some((endpoint, far)) = far else { return Some(near) };
         let touch = |_: &[u8]| self.view.run_state.touch();
-        let (mut near, mut far) = (InspectReader::new(near, touch), InspectReader::new(far, touch));
+        let mut near = InspectReader::new(near, touch);
+        let mut far = InspectReader::new(far, touch);
         tokio::select! {
             _ = copy_bidirectional(&mut near, &mut far) => {}
             () = self.clone().revoked(endpoint) => {}

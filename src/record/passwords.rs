@@ -87,7 +87,8 @@ impl Passwords {
     }
 
     pub fn in_text(&mut self, text: &str) -> String {
-        let (mut concealed, mut at) = (String::new(), 0);
+        let mut concealed = String::new();
+        let mut at = 0;
         while let Some(value) = next_value(text, at) {
             self.remember_if_distinct(&text[value.clone()]);
             concealed.extend([&text[at..value.start], MASK]);
@@ -162,7 +163,9 @@ fn next_value(text: &str, mut at: usize) -> Option<Range<usize>> {
     loop {
         let start = at + text[at..].find(is_name_char)?;
         at = text[start..].find(|c| !is_name_char(c)).map_or(text.len(), |length| start + length);
-        let (before, name, rest) = (&text[..start], &text[start..at], &text[at..]);
+        let before = &text[..start];
+        let name = &text[start..at];
+        let rest = &text[at..];
         let enclosed = |end: char, is_allowed: fn(char) -> bool| {
             let length = rest[1..].find(|c| c == end || !is_allowed(c))?;
             let value = &rest[1..=length];
@@ -215,7 +218,8 @@ fn assigned(text: &str, name: &str, rest: &str) -> Option<Range<usize>> {
 /// Where the content of the string at the start of `text` lies.
 fn quoted(before: &str, text: &str) -> Option<Range<usize>> {
     let escapes = text.len() - text.trim_start_matches('\\').len();
-    let (quote, start) = (text[escapes..].chars().next()?, escapes + 1);
+    let quote = text[escapes..].chars().next()?;
+    let start = escapes + 1;
     let content = &text[start..][..quotes(&text[start..], quote, escapes).next()? - escapes];
     // In `grep "token=" f; echo "done"`, the quote after the name closes a string.
     let is_between_strings = || {

@@ -23,7 +23,8 @@ fn encoded(frames: &[(Kind, Vec<u8>)]) -> Vec<u8> {
 
 /// The frames up to the first error, read `step` bytes at a time.
 fn decoded(bytes: &[u8], step: usize) -> (Vec<(Kind, Vec<u8>)>, ErrorKind) {
-    let (mut reader, mut frames) = (BufReader::with_capacity(step, bytes), Vec::new());
+    let mut reader = BufReader::with_capacity(step, bytes);
+    let mut frames = Vec::new();
     loop {
         match frame::read(&mut reader) {
             Ok(frame) => frames.push(frame),

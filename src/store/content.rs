@@ -46,7 +46,8 @@ pub struct Draft {
 
 impl Draft {
     pub fn on(base: Revision) -> Self {
-        let (size, modified) = (base.size, SystemTime::now());
+        let size = base.size;
+        let modified = SystemTime::now();
         Self { base, kept: size, size, chunks: BTreeMap::new(), only_grew: true, modified }
     }
 
@@ -160,7 +161,8 @@ impl Edit<'_> {
     }
 
     pub(super) fn apply(&mut self, mut inode: Inode, draft: &Draft) -> Result<Inode> {
-        let (tx, id) = (self.tx, inode.id);
+        let tx = self.tx;
+        let id = inode.id;
         let only_grew = draft.only_grew && inode.revision == draft.base.number;
         inode.revision += 1;
         let mut ended = 0;
@@ -239,8 +241,10 @@ pub(super) fn read(tx: Tx, revision: Revision, offset: u64, buffer: &mut [u8]) -
                AND born <= ?2 AND (died IS NULL OR died > ?2)";
     let slots = (offset / CHUNK_BYTES, (end - 1) / CHUNK_BYTES);
     let found = tx.all(sql, params![revision.inode, revision.number, slots.0, slots.1], |row| {
-        let (start, data) = (row.int::<u64>(0)? * CHUNK_BYTES, row.bytes(1)?);
-        let (from, to) = (start.max(offset), end.min(start + data.len() as u64));
+        let start = row.int::<u64>(0)? * CHUNK_BYTES;
+        let data = row.bytes(1)?;
+        let from = start.max(offset);
+        let to = end.min(start + data.len() as u64);
         if from < to {
             buffer[(from - offset) as usize..(to - offset) as usize]
                 .copy_from_slice(&data[(from - start) as usize..(to - start) as usize]);

@@ -1,4 +1,4 @@
-//! Room on the disk. Content is refused before the disk is quite full, so that a `write` gets the
+//! Free space on the disk. Content is refused before the disk is quite full, so that a `write` gets the
 //! error and not a later `close`, and so that deleting and recording still work.
 
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::Store;
 use crate::error::{Error, Result};
 
-/// Room for content that was accepted but is only in memory so far.
+/// Space for content that was accepted but is only in memory so far.
 pub struct DiskClaim {
     store: Arc<Store>,
     bytes: u64,
@@ -24,12 +24,12 @@ impl Store {
     }
 
     /// How much more content the store can take.
-    pub fn disk_room(&self) -> Result<u64> {
-        Ok(self.engine.room()?.saturating_sub(self.claimed.0.load(Ordering::Relaxed)))
+    pub fn free_bytes(&self) -> Result<u64> {
+        Ok(self.engine.free_bytes()?.saturating_sub(self.claimed.0.load(Ordering::Relaxed)))
     }
 
     pub(super) fn check_disk(&self, bytes: u64) -> Result<()> {
-        if self.engine.has_room(self.claimed.0.load(Ordering::Relaxed) + bytes)? {
+        if self.engine.has_free_bytes(self.claimed.0.load(Ordering::Relaxed) + bytes)? {
             return Ok(());
         }
         Err(disk_full())

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use super::engine::Turn;
-use super::history::{Chain, Scribe};
+use super::engine::WriteLock;
+use super::history::{Chain, HistoryWriter};
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use crate::error::Result;
@@ -21,7 +21,7 @@ pub struct Edit<'a> {
     /// The caller has reserved room for whatever this adds.
     pub reserved: bool,
     pub by: &'a Actor,
-    scribe: &'a Scribe,
+    history: &'a HistoryWriter,
     changes: Vec<Change>,
     began_day: bool,
     left_garbage: bool,
@@ -34,20 +34,21 @@ impl Store {
         space: &Space,
         mut work: impl FnMut(&mut Edit) -> Result<T>,
     ) -> Result<T> {
-        let turns = [Turn::Space(space.id), Turn::Chain(&by.agent)];
+        let turns = [WriteLock::Space(space.id), WriteLock::Chain(&by.agent)];
         let turns = if space.name.is_scratch() { &turns[..1] } else { &turns };
         self.write_backlog_of(&by.agent);
         let mut growth = 0;
         let outcome = self.engine.write(turns, |tx| {
             self.unreserve(&space.name, std::mem::take(&mut growth));
             let used = space.used(tx)?;
-            let (now, changes) = (SystemTime::now(), Vec::new());
+            let now = SystemTime::now();
+            let changes = Vec::new();
             let mut edit = Edit {
                 tx,
                 space,
                 now,
                 reserved: false,
-                scribe: &self.scribe,
+                history: &self.history,
                 by,
                 changes,
                 began_day: false,
@@ -57,7 +58,7 @@ impl Store {
             if !edit.reserved {
                 growth = self.admit_growth(tx, space, space.used(tx)?.saturating_sub(used))?;
             }
-            edit.changes.iter().for_each(|change| tx.tell(|| change.into()));
+            edit.changes.iter().for_each(|change| tx.notify(|| change.into()));
             Ok((value, edit.changes, edit.began_day, edit.left_garbage))
         });
         self.unreserve(&space.name, growth);
@@ -146,7 +147,7 @@ impl Edit<'_> {
     pub fn record(&mut self, record: impl FnOnce(&Self) -> Result<Record>) -> Result<()> {
         if !self.space.name.is_scratch() {
             let record = record(self)?;
-            let mut chain = Chain::load(self.tx, self.scribe, self.by)?;
+            let mut chain = Chain::load(self.tx, self.history, self.by)?;
             chain.append(&record)?;
             self.began_day |= chain.began_day;
         }

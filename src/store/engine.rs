@@ -11,7 +11,7 @@ use crate::node::NodeId;
 use crate::reports::{EngineKind, StoreHealth};
 
 /// A server does not say how much room it has, and refuses a write when there is none.
-const UNKNOWN_ROOM: u64 = 1 << 40;
+const UNKNOWN_FREE_BYTES: u64 = 1 << 40;
 
 pub enum Engine {
     Sqlite(Sqlite),
@@ -20,7 +20,7 @@ pub enum Engine {
 
 /// What a transaction needs to itself. One that needs several names them in this order.
 #[derive(Clone, Copy)]
-pub enum Turn<'a> {
+pub enum WriteLock<'a> {
     NewSpace,
     Space(i64),
     Chain(&'a str),
@@ -28,7 +28,7 @@ pub enum Turn<'a> {
 }
 
 /// Daemons of different releases share a database, so these words never change.
-impl Display for Turn<'_> {
+impl Display for WriteLock<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NewSpace => f.write_str("new space"),
@@ -66,7 +66,7 @@ impl Engine {
 
     /// Commits all of `work`, or none of it. An attempt that came to nothing may be repeated, so
     /// `work` changes nothing outside the transaction.
-    pub fn write<T>(&self, turns: &[Turn], work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
+    pub fn write<T>(&self, turns: &[WriteLock], work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
         match self {
             // Its one writer has every turn.
             Self::Sqlite(sqlite) => sqlite.write(work),
@@ -74,12 +74,12 @@ impl Engine {
         }
     }
 
-    pub fn has_room(&self, bytes: u64) -> Result<bool> {
-        self.sqlite().map_or(Ok(true), |sqlite| sqlite.has_room(bytes))
+    pub fn has_free_bytes(&self, bytes: u64) -> Result<bool> {
+        self.sqlite().map_or(Ok(true), |sqlite| sqlite.has_free_bytes(bytes))
     }
 
-    pub fn room(&self) -> Result<u64> {
-        self.sqlite().map_or(Ok(UNKNOWN_ROOM), Sqlite::room)
+    pub fn free_bytes(&self) -> Result<u64> {
+        self.sqlite().map_or(Ok(UNKNOWN_FREE_BYTES), Sqlite::free_bytes)
     }
 
     /// Wipes the bytes of deleted rows. On a server, that is for its administrator to do.

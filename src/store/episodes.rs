@@ -10,8 +10,8 @@ use crate::policy::{EPISODES, OPERATOR};
 impl Store {
     /// Saves one, also over the quota, and removes the oldest beyond `kept`. Names sort by time.
     pub fn add_episode(&self, by: &Actor, name: &str, text: &str, kept: usize) -> Result<()> {
-        let (space, folder) =
-            (self.space(SpaceName::Memory(by.agent.clone()))?, Path::new(EPISODES));
+        let space = self.space(SpaceName::Memory(by.agent.clone()))?;
+        let folder = Path::new(EPISODES);
         self.edit(by, &space, |edit| {
             edit.reserved = true;
             let episodes = edit.make_folders(folder)?;
@@ -29,7 +29,8 @@ impl Store {
         let sql = "SELECT DISTINCT chunks.inode, pieces.id, data FROM versions
                    JOIN chunks ON chunks.inode = versions.inode JOIN pieces ON pieces.id = piece
                    WHERE space = ?1 AND path >= ?2 AND path < ?3";
-        let (from, to) = (format!("{EPISODES}/"), format!("{EPISODES}0"));
+        let from = format!("{EPISODES}/");
+        let to = format!("{EPISODES}0");
         let mut count = 0;
         let is_wanted = |it: &SpaceName| matches!(it, SpaceName::Memory(of) if scope.has_agent(of));
         for space in self.spaces()?.iter().filter(|it| is_wanted(&it.name)) {

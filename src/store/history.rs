@@ -23,7 +23,7 @@ use sha2::{Digest, Sha256};
 pub use self::blanking::Blanker;
 pub use self::scope::Scope;
 pub use self::timeline::Timeline;
-use super::engine::Turn;
+use super::engine::WriteLock;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use crate::error::Result;
@@ -32,7 +32,7 @@ use crate::record::{Kind, Passwords, Record, hex};
 use crate::secret::Secrets;
 
 /// What this daemon brings to every chain.
-pub(super) struct Scribe {
+pub(super) struct HistoryWriter {
     pub secrets: Secrets,
     /// By agent.
     passwords: Mutex<HashMap<String, Passwords>>,
@@ -42,7 +42,7 @@ pub(super) struct Scribe {
     backlog: backlog::Backlog,
 }
 
-impl Scribe {
+impl HistoryWriter {
     pub fn new(data_dir: &Path) -> Self {
         let daemon = format!("{:016x}", fastrand::u64(..));
         Self {
@@ -65,7 +65,7 @@ impl Scribe {
 
 /// A record's place in its chain. The default comes before the first record.
 #[derive(Clone, Copy, Default)]
-struct Link {
+struct ChainPosition {
     seq: u64,
     hash: [u8; 32],
 }
@@ -73,31 +73,31 @@ struct Link {
 /// The end of an agent's chain, within a transaction.
 pub(super) struct Chain<'a> {
     tx: Tx<'a>,
-    scribe: &'a Scribe,
+    history: &'a HistoryWriter,
     by: &'a Actor,
     day: String,
     /// The size of the day's file.
     size: u64,
-    end: Link,
+    end: ChainPosition,
     pub began_day: bool,
 }
 
 impl<'a> Chain<'a> {
-    pub fn load(tx: Tx<'a>, scribe: &'a Scribe, by: &'a Actor) -> Result<Self> {
+    pub fn load(tx: Tx<'a>, history: &'a HistoryWriter, by: &'a Actor) -> Result<Self> {
         let sql = "SELECT start, line, day, seq, hash FROM records WHERE agent = ?1
                    ORDER BY day DESC, start DESC LIMIT 1";
         let last = tx.first(sql, params![&*by.agent], |row| {
-            Ok((end_of(row)?, row.text(2)?.to_owned(), link_of(row, 3)?))
+            Ok((end_of(row)?, row.text(2)?.to_owned(), position_of(row, 3)?))
         })?;
         let (size, day, end) = last.unwrap_or_default();
-        Ok(Self { tx, scribe, by, day, size, end, began_day: false })
+        Ok(Self { tx, history, by, day, size, end, began_day: false })
     }
 
     /// Every record passes through here, so this is where secrets are masked.
     pub fn append(&mut self, record: &Record) -> Result<u64> {
         self.track_call(record)?;
-        let record = record.encode().masked(&self.scribe.secrets);
-        let record = self.scribe.with_passwords(&self.by.agent, |known| known.conceal(record));
+        let record = record.encode().masked(&self.history.secrets);
+        let record = self.history.with_passwords(&self.by.agent, |known| known.conceal(record));
         if let Some(blob) = &record.blob {
             blobs::keep(self.tx, blob)?;
         }
@@ -106,7 +106,7 @@ impl<'a> Chain<'a> {
         // If the clock was set back, the newest file goes on, so that the files stay in order.
         if today > self.day {
             (self.day, self.size, self.began_day) = (today, 0, true);
-            self.tx.tell(|| (&new_day()).into());
+            self.tx.notify(|| (&new_day()).into());
         }
         let seq = self.end.seq + 1;
         let mut fields = Map::new();
@@ -118,7 +118,7 @@ impl<'a> Chain<'a> {
         fields.extend(record.fields);
         fields.insert("prev".into(), hex(&self.end.hash).into());
         let line = Value::Object(fields).to_string();
-        self.end = Link { seq, hash: Sha256::digest(&line).into() };
+        self.end = ChainPosition { seq, hash: Sha256::digest(&line).into() };
         self.tx.run(
             "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             params![&*self.by.agent, &*self.day, self.size, seq, &self.end.hash[..], &*line],
@@ -131,17 +131,17 @@ impl<'a> Chain<'a> {
 impl Store {
     /// What is added here is masked in every later record.
     pub fn secrets(&self) -> &Secrets {
-        &self.scribe.secrets
+        &self.history.secrets
     }
 
     /// Masks it in the agent's next records.
     pub fn remember_password(&self, agent: &str, password: &str) {
-        self.scribe.with_passwords(agent, |known| known.remember(password));
+        self.history.with_passwords(agent, |known| known.remember(password));
     }
 
     /// For text that is kept as a record is.
     pub fn without_passwords(&self, agent: &str, text: &str) -> String {
-        self.scribe.with_passwords(agent, |known| known.in_text(text))
+        self.history.with_passwords(agent, |known| known.in_text(text))
     }
 
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.
@@ -153,7 +153,7 @@ impl Store {
         if written.is_err() && !self.health().available {
             // Its call has taken effect, so the history needs it all the same.
             for result in records.into_iter().filter(|record| record.kind() == Kind::Result) {
-                self.scribe.backlog.push(by, result);
+                self.history.backlog.push(by, result);
             }
         }
         written
@@ -166,8 +166,8 @@ impl Store {
         mut work: impl FnMut(Tx, &mut Chain) -> Result<T>,
     ) -> Result<T> {
         self.write_backlog_of(&by.agent);
-        let (value, began_day) = self.engine.write(&[Turn::Chain(&by.agent)], |tx| {
-            let mut chain = Chain::load(tx, &self.scribe, by)?;
+        let (value, began_day) = self.engine.write(&[WriteLock::Chain(&by.agent)], |tx| {
+            let mut chain = Chain::load(tx, &self.history, by)?;
             Ok((work(tx, &mut chain)?, chain.began_day))
         })?;
         if began_day {
@@ -247,8 +247,11 @@ fn day_of(time: Timestamp) -> String {
 }
 
 /// From `seq` at `column` and `hash` after it. A damaged hash is left for `verify` to name.
-fn link_of(row: Row, column: usize) -> Result<Link> {
-    Ok(Link { seq: row.int(column)?, hash: row.bytes(column + 1)?.try_into().unwrap_or_default() })
+fn position_of(row: Row, column: usize) -> Result<ChainPosition> {
+    Ok(ChainPosition {
+        seq: row.int(column)?,
+        hash: row.bytes(column + 1)?.try_into().unwrap_or_default(),
+    })
 }
 
 fn first_text(row: Row) -> Result<String> {

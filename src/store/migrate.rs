@@ -28,9 +28,9 @@ pub type Progress<'a> = &'a dyn Fn(&Moved);
 /// The caller holds the data folder's lock.
 pub fn move_to_postgres(data_dir: &Path, to: &Database, progress: Progress) -> Result<Moved> {
     let source = Sqlite::open_existing(data_dir)?;
-    let link = Postgres::alone(to)?;
-    link.script("BEGIN")?;
-    let target = Tx::Link(&link);
+    let connection = Postgres::alone(to)?;
+    connection.script("BEGIN")?;
+    let target = Tx::Postgres(&connection);
     let moved = source.read(|source| copy(source, target, progress))?;
     for table in FORMAT.tables()?.iter().filter(|table| table.key == ["id"]) {
         let name = &table.name;
@@ -38,14 +38,14 @@ pub fn move_to_postgres(data_dir: &Path, to: &Database, progress: Progress) -> R
             format!("SELECT setval(pg_get_serial_sequence('{name}', 'id'), MAX(id)) FROM {name}");
         target.run(&sql, &[])?;
     }
-    link.script("COMMIT")?;
+    connection.script("COMMIT")?;
     Ok(moved)
 }
 
 /// The caller holds the data folder's lock.
 pub fn move_to_sqlite(from: &Database, data_dir: &Path, progress: Progress) -> Result<Moved> {
-    let link = Postgres::alone(from)?;
-    let source = Tx::Link(&link);
+    let connection = Postgres::alone(from)?;
+    let source = Tx::Postgres(&connection);
     if !source.exists("SELECT 1 FROM spaces UNION ALL SELECT 1 FROM records LIMIT 1", &[])? {
         return Err(Error::invalid("that database holds nothing; check `store` in the config"));
     }
@@ -55,7 +55,8 @@ pub fn move_to_sqlite(from: &Database, data_dir: &Path, progress: Progress) -> R
 
 /// Copies every table, then reads the copy back and compares the two.
 fn copy(source: Tx, target: Tx, progress: Progress) -> Result<Moved> {
-    let (tables, mut moved) = (FORMAT.tables()?, Moved::default());
+    let tables = FORMAT.tables()?;
+    let mut moved = Moved::default();
     for Table { name, .. } in &tables {
         if target.exists(&format!("SELECT 1 FROM {name} LIMIT 1"), &[])? {
             return Err(Error::invalid("that database holds a store already; name an empty one"));
@@ -83,12 +84,15 @@ fn each_page(
     table: &Table,
     mut visit: impl FnMut(&[Vec<Cell>]) -> Result<()>,
 ) -> Result<[u8; 32]> {
-    let (name, columns, key) = (&table.name, table.columns.join(", "), table.key.join(", "));
+    let name = &table.name;
+    let columns = table.columns.join(", ");
+    let key = table.key.join(", ");
     let select = |filter: &str| {
         format!("SELECT {columns} FROM {name} {filter} ORDER BY {key} LIMIT {ROWS_AT_ONCE}")
     };
     let after = format!("WHERE ({key}) > {}", placeholders(0, table.key.len()));
-    let (mut hash, mut page) = (Sha256::new(), Vec::<Vec<Cell>>::new());
+    let mut hash = Sha256::new();
+    let mut page = Vec::<Vec<Cell>>::new();
     loop {
         let last_key = page.last().into_iter().flat_map(|row| table.key_in(row));
         let last_key: Vec<_> = last_key.map(Cell::param).collect();
@@ -104,7 +108,9 @@ fn each_page(
 }
 
 fn insert(tx: Tx, table: &Table, page: &[Vec<Cell>]) -> Result<()> {
-    let (name, columns, width) = (&table.name, table.columns.join(", "), table.columns.len());
+    let name = &table.name;
+    let columns = table.columns.join(", ");
+    let width = table.columns.len();
     let rows: Vec<_> = (0..page.len()).map(|row| placeholders(row * width, width)).collect();
     let values: Vec<_> = page.iter().flatten().map(Cell::param).collect();
     tx.run(&format!("INSERT INTO {name} ({columns}) VALUES {}", rows.join(", ")), &values).map(drop)

@@ -55,7 +55,7 @@ use sqlite::Sqlite;
 pub struct Store {
     engine: Engine,
     feed: Feed,
-    scribe: history::Scribe,
+    history: history::HistoryWriter,
     pins: Arc<Pins>,
     locks: locks::Locks,
     epoch: AtomicU64,
@@ -95,17 +95,25 @@ impl Actor {
 impl Store {
     /// Opens `database`, or else the data folder's own store. The caller holds that folder's lock.
     pub fn open(data_dir: &Path, database: Option<&Database>, feed: Feed) -> Result<Arc<Self>> {
-        let scribe = history::Scribe::new(data_dir);
+        let history = history::HistoryWriter::new(data_dir);
         let engine = match database {
             Some(database) => {
-                Engine::Postgres(Postgres::open(database, scribe.daemon(), &scribe.secrets)?)
+                Engine::Postgres(Postgres::open(database, history.daemon(), &history.secrets)?)
             }
             None => Engine::Sqlite(Sqlite::open(data_dir, &sqlite::FORMAT)?),
         };
         let locks = locks::Locks::new(engine.shared().cloned().map(fleet::Claims::new));
-        let (pins, epoch, verdicts, quotas, claimed) = Default::default();
-        let store =
-            Arc::new(Self { engine, feed, scribe, pins, locks, epoch, quotas, claimed, verdicts });
+        let store = Arc::new(Self {
+            engine,
+            feed,
+            history,
+            pins: Arc::default(),
+            locks,
+            epoch: AtomicU64::default(),
+            quotas: quota::Quotas::default(),
+            claimed: disk::Claimed::default(),
+            verdicts: Default::default(),
+        });
         match store.engine.shared() {
             Some(postgres) => postgres.listen(Arc::<Self>::downgrade(&store)),
             None => store.free_abandoned_pieces()?,
@@ -124,7 +132,7 @@ impl Store {
     }
 
     /// Runs for as long as the daemon does, and wakes only when there is something to do.
-    pub async fn keep_house(self: Arc<Self>) {
+    pub async fn run_maintenance(self: Arc<Self>) {
         tokio::join!(self.clone().keep_sweeping(), self.keep_listing_pins());
     }
 

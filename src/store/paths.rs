@@ -51,7 +51,8 @@ impl Edit<'_> {
         let mut folders = Vec::from_iter(top.is_folder().then(|| (path.to_owned(), top.id)));
         while let Some((path, folder)) = folders.pop() {
             for (name, id) in self.entries(folder)? {
-                let (path, inode) = (path.join(name), Inode::load(self.tx, id)?);
+                let path = path.join(name);
+                let inode = Inode::load(self.tx, id)?;
                 if inode.is_folder() {
                     folders.push((path.clone(), id));
                 }

@@ -7,10 +7,10 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::fleet::News;
+use super::fleet::Notification;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
-use crate::approval::{Petition, Verdict, Waiting};
+use crate::approval::{ApprovalRequest, Verdict, Waiting};
 use crate::error::{Error, Result};
 use crate::record::{Approval, ApprovalState, Record};
 use crate::wording::brief;
@@ -20,13 +20,13 @@ const MAX_RECORDED_BYTES: usize = 2000;
 
 impl Store {
     /// Gives the question's id, and whether it is new to the queue.
-    pub fn ask(&self, by: &Actor, petition: &Petition) -> Result<(u64, bool)> {
+    pub fn ask(&self, by: &Actor, request: &ApprovalRequest) -> Result<(u64, bool)> {
         let now = SystemTime::now();
         self.with_chain(by, |tx, chain| {
             let sql = "UPDATE questions SET question = NULL, verdict = NULL
                        WHERE agent = ?1 AND question IS NOT NULL AND expires < ?2";
             tx.run(sql, params![&*by.agent, now])?;
-            let identity = petition.identity.as_deref();
+            let identity = request.identity.as_deref();
             let sql = "SELECT id FROM questions
                        WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL";
             if let Some(id) = tx.first(sql, params![&*by.agent, identity], |row| row.int(0))? {
@@ -42,13 +42,13 @@ impl Store {
             }
             let sql = "INSERT INTO questions (agent, path, question, identity, asked, expires)
                        VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-            let question = json!(petition.question).to_string();
-            let expires = now + petition.lifetime;
-            let values = params![&*by.agent, &*petition.path, &*question, identity, now, expires];
+            let question = json!(request.question).to_string();
+            let expires = now + request.lifetime;
+            let values = params![&*by.agent, &*request.path, &*question, identity, now, expires];
             let id = tx.insert(sql, values)?.cast_unsigned();
-            let text = if petition.is_private { "(private)" } else { &petition.question.text };
+            let text = if request.is_private { "(private)" } else { &request.question.text };
             let text = brief(text, MAX_RECORDED_BYTES);
-            chain.append(&record(&petition.path, id, ApprovalState::Asked, Some(text)))?;
+            chain.append(&record(&request.path, id, ApprovalState::Asked, Some(text)))?;
             Ok((id, true))
         })
     }
@@ -90,7 +90,7 @@ impl Store {
             };
             let decided = tx.run(sql, params![waiting.id, &*json!(verdict).to_string()])? > 0;
             if decided {
-                tx.tell(|| News::Verdict);
+                tx.notify(|| Notification::Verdict);
                 chain.append(&record(&waiting.path, waiting.id, state, None))?;
             }
             Ok(decided)

@@ -120,7 +120,8 @@ fn used(tx: Tx, account: &SpaceName) -> Result<u64> {
         SpaceName::Memory(agent) => Some(SpaceName::Pad(agent.clone()).to_string()),
         _ => None,
     };
-    let (sql, name) = ("SELECT used FROM spaces WHERE name IN (?1, ?2)", account.to_string());
+    let sql = "SELECT used FROM spaces WHERE name IN (?1, ?2)";
+    let name = account.to_string();
     Ok(tx.all(sql, params![&*name, pad.as_deref()], |row| row.int::<u64>(0))?.iter().sum())
 }
 

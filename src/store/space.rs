@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Store;
-use super::engine::Turn;
+use super::engine::WriteLock;
 use super::inode::{Inode, InodeId};
 use super::sql::{Tx, params};
 use crate::error::Result;
@@ -106,8 +106,9 @@ impl Store {
         if let Some(space) = self.engine.read(|tx| find(tx, &name))? {
             return Ok(space);
         }
-        self.engine
-            .write(&[Turn::NewSpace], |tx| find(tx, &name)?.map_or_else(|| create(tx, &name), Ok))
+        self.engine.write(&[WriteLock::NewSpace], |tx| {
+            find(tx, &name)?.map_or_else(|| create(tx, &name), Ok)
+        })
     }
 
     pub fn spaces(&self) -> Result<Vec<Space>> {

@@ -3,8 +3,8 @@
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 
-use super::fleet::News;
-use super::postgres::{self, Link, Postgres};
+use super::fleet::Notification;
+use super::postgres::{self, Postgres};
 use crate::error::{Error, Result};
 
 pub const SCHEMA: &str = include_str!("../../schemas/store.sql");
@@ -80,7 +80,7 @@ impl ToSql for Param<'_> {
 pub enum Tx<'a> {
     Sqlite(&'a Connection),
     /// A transaction on PostgreSQL.
-    Link(&'a Link),
+    Postgres(&'a postgres::Connection),
     /// PostgreSQL, for reading alone. Each statement may go over another connection.
     Pool(&'a Postgres),
 }
@@ -92,7 +92,7 @@ impl Tx<'_> {
             Self::Sqlite(sqlite) => {
                 Ok(sqlite.prepare_cached(sql)?.execute(params_from_iter(params))?)
             }
-            Self::Link(link) => link.execute(sql, params),
+            Self::Postgres(connection) => connection.execute(sql, params),
             Self::Pool(_) => unreachable!("a change needs a transaction"),
         }
     }
@@ -135,9 +135,9 @@ impl Tx<'_> {
     }
 
     /// Those daemons hear it once this transaction has committed.
-    pub fn tell(self, news: impl FnOnce() -> News) {
-        if let Self::Link(link) = self {
-            link.tell(&serde_json::json!(news()).to_string());
+    pub fn notify(self, notification: impl FnOnce() -> Notification) {
+        if let Self::Postgres(connection) = self {
+            connection.notify(&serde_json::json!(notification()).to_string());
         }
     }
 
@@ -149,12 +149,12 @@ impl Tx<'_> {
         mut read: impl FnMut(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         let rows = match self {
-            Self::Link(link) => link.query(sql, params)?,
+            Self::Postgres(connection) => connection.query(sql, params)?,
             Self::Pool(pool) => pool.query(sql, params)?,
             Self::Sqlite(sqlite) => {
                 let mut statement = sqlite.prepare_cached(sql)?;
-                let (mut rows, mut found) =
-                    (statement.query(params_from_iter(params))?, Vec::new());
+                let mut rows = statement.query(params_from_iter(params))?;
+                let mut found = Vec::new();
                 while found.len() < most
                     && let Some(row) = rows.next()?
                 {

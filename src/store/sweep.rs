@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::engine::Turn;
+use super::engine::WriteLock;
 use super::names::{find, has_entries};
 use super::sql::{Tx, params};
 use super::{Actor, InodeId, Space, SpaceName, Store};
@@ -65,13 +65,15 @@ impl Store {
     fn sweep(&self, found: Vec<Garbage>) -> Result<()> {
         for mut rest in found.chunk_by(|one, next| one.inode.space_id() == next.inode.space_id()) {
             while let [first, ..] = rest {
-                let done = self.engine.write(&[Turn::Space(first.inode.space_id())], |tx| {
-                    let (mut budget, mut done) = (ROWS_AT_ONCE, 0);
-                    while done < rest.len() && budget > 0 {
-                        done += usize::from(self.sweep_inode(tx, rest[done], &mut budget)?);
-                    }
-                    Ok(done)
-                })?;
+                let done =
+                    self.engine.write(&[WriteLock::Space(first.inode.space_id())], |tx| {
+                        let mut budget = ROWS_AT_ONCE;
+                        let mut done = 0;
+                        while done < rest.len() && budget > 0 {
+                            done += usize::from(self.sweep_inode(tx, rest[done], &mut budget)?);
+                        }
+                        Ok(done)
+                    })?;
                 rest = &rest[done..];
             }
         }
@@ -95,7 +97,8 @@ impl Store {
         })?;
         let is_pinned = |lifetime: &Range<u64>| pinned.iter().any(|it| lifetime.contains(it));
         let free: Vec<_> = chunks.iter().filter(|(_, lifetime, _)| !is_pinned(lifetime)).collect();
-        let (all_freed, fits) = (free.len() == chunks.len(), free.len() <= *budget);
+        let all_freed = free.len() == chunks.len();
+        let fits = free.len() <= *budget;
         if let Some(end) = free.iter().map(|(_, lifetime, _)| lifetime.end).max() {
             self.note_swept(tx, id, end, &pinned_here)?;
         }

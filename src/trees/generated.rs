@@ -75,7 +75,8 @@ pub fn page<T: Into<Bytes>>(
     mode: u32,
     render: impl Fn() -> T + Send + Sync + 'static,
 ) -> NodeRef {
-    let (id, render) = (NodeId::of(path.as_ref()), move || render().into());
+    let id = NodeId::of(path.as_ref());
+    let render = move || render().into();
     Arc::new(Page { id, mode, render, rendered: OnceLock::new() })
 }
 

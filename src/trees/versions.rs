@@ -17,17 +17,17 @@ use crate::store::{Pin, Revision, Space, Store, Version};
 pub const FOLDER: &str = "memory/.versions";
 
 pub fn root(store: Arc<Store>, agent: Arc<str>) -> NodeRef {
-    Arc::new(Past { store, agent, path: "memory".into() })
+    Arc::new(VersionsFolder { store, agent, path: "memory".into() })
 }
 
 /// The past of one path of the view.
-struct Past {
+struct VersionsFolder {
     store: Arc<Store>,
     agent: Arc<str>,
     path: PathBuf,
 }
 
-impl Past {
+impl VersionsFolder {
     fn place(&self) -> Result<Option<(Space, PathBuf)>> {
         self.store.locate(&self.agent, &self.path)
     }
@@ -53,7 +53,7 @@ fn has_content(version: &Version) -> bool {
     version.kind != Kind::Folder
 }
 
-impl Node for Past {
+impl Node for VersionsFolder {
     fn id(&self) -> NodeId {
         NodeId::of((FOLDER, &self.path))
     }
@@ -63,9 +63,10 @@ impl Node for Past {
     }
 
     fn lookup(&self, name: &OsStr) -> Result<NodeRef> {
-        let (store, path) = (self.store.clone(), self.path.join(name));
+        let store = self.store.clone();
+        let path = self.path.join(name);
         if let Some(version) = self.version(name)? {
-            return Ok(Arc::new(Saved::new(store, &path, version)));
+            return Ok(Arc::new(VersionFile::new(store, &path, version)));
         }
         let child = Self { store, agent: self.agent.clone(), path };
         let exists = match child.place()? {
@@ -94,20 +95,20 @@ impl Node for Past {
 }
 
 /// One version. That of a symlink is a plain file holding its target, and so leads nowhere.
-struct Saved {
+struct VersionFile {
     id: NodeId,
     store: Arc<Store>,
     version: Version,
 }
 
-impl Saved {
+impl VersionFile {
     fn new(store: Arc<Store>, path: &Path, version: Version) -> Self {
         let id = NodeId::of((FOLDER, path, version.content.inode, version.content.number));
         Self { id, store, version }
     }
 }
 
-impl Node for Saved {
+impl Node for VersionFile {
     fn id(&self) -> NodeId {
         self.id
     }
@@ -118,7 +119,8 @@ impl Node for Saved {
     }
 
     fn open(self: Arc<Self>, _mode: OpenMode) -> Result<Opened> {
-        let (store, content) = (self.store.clone(), self.version.content);
+        let store = self.store.clone();
+        let content = self.version.content;
         let handle: Arc<dyn Handle> = match self.version.kind {
             Kind::Symlink => Arc::new(Bytes::from(
                 store.symlink_target(content.inode)?.into_os_string().into_vec(),

@@ -6,23 +6,27 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, timeout_at};
 
 use super::Services;
-use crate::approval::{Petition, Verdict};
+use crate::approval::{ApprovalRequest, Verdict};
 use crate::blocking;
 use crate::error::Result;
 use crate::store::Actor;
 
 /// Puts a question in the person's queue, and waits.
-pub async fn ask(services: &Arc<Services>, by: &Actor, petition: Petition) -> Result<Verdict> {
-    let deadline = Instant::now() + petition.patience;
+pub async fn ask(
+    services: &Arc<Services>,
+    by: &Actor,
+    request: ApprovalRequest,
+) -> Result<Verdict> {
+    let deadline = Instant::now() + request.wait;
     let mut verdicts = services.store.verdicts();
-    let mut asked = enqueue(services.clone(), by.clone(), petition.clone()).await?;
+    let mut queued = enqueue(services.clone(), by.clone(), request.clone()).await?;
     loop {
         let store = services.store.clone();
-        let id = asked.id;
+        let id = queued.id;
         match blocking::run(move || store.collect(id)).await? {
             // An identical call took the verdict, so this one needs its own.
-            Some(Verdict::Unanswered) if petition.identity.is_some() => {
-                asked = enqueue(services.clone(), by.clone(), petition.clone()).await?;
+            Some(Verdict::Unanswered) if request.identity.is_some() => {
+                queued = enqueue(services.clone(), by.clone(), request.clone()).await?;
             }
             Some(verdict) => return Ok(verdict),
             None => {}
@@ -33,36 +37,40 @@ pub async fn ask(services: &Arc<Services>, by: &Actor, petition: Petition) -> Re
     }
 }
 
-async fn enqueue(services: Arc<Services>, by: Actor, petition: Petition) -> Result<Asked> {
+async fn enqueue(
+    services: Arc<Services>,
+    by: Actor,
+    request: ApprovalRequest,
+) -> Result<QueuedRequest> {
     blocking::run(move || {
-        let (id, is_new) = services.store.ask(&by, &petition)?;
+        let (id, is_new) = services.store.ask(&by, &request)?;
         if is_new {
             services.notify(&format!(
                 "request {id} of {}, from {}, is waiting; see ctxfs approvals",
-                by.agent, petition.path
+                by.agent, request.path
             ));
         }
-        Ok(Asked { services, by, petition, id })
+        Ok(QueuedRequest { services, by, request, id })
     })
     .await
 }
 
 /// Withdraws a question when its caller stops waiting, unless a later call can collect it.
-struct Asked {
+struct QueuedRequest {
     services: Arc<Services>,
     by: Actor,
-    petition: Petition,
+    request: ApprovalRequest,
     id: u64,
 }
 
-impl Drop for Asked {
+impl Drop for QueuedRequest {
     fn drop(&mut self) {
-        if self.petition.identity.is_some() {
+        if self.request.identity.is_some() {
             return;
         }
-        let Self { services, by, petition, id } = self;
+        let Self { services, by, request, id } = self;
         // The caller hears the outcome only afterwards, and no other task waits meanwhile.
-        let withdrawn = block_in_place(|| services.store.withdraw(by, &petition.path, *id));
+        let withdrawn = block_in_place(|| services.store.withdraw(by, &request.path, *id));
         if let Err(error) = withdrawn {
             tracing::warn!("a question that nobody awaits stays in the queue: {error}");
         }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Miss, Recorder, Services, approvals};
 use crate::action::Action;
-use crate::approval::{Petition, Verdict};
+use crate::approval::{ApprovalRequest, Verdict};
 use crate::call::{Caller, Repeats};
 use crate::error::Result;
 use crate::inspection::{Inspection, Subject};
@@ -79,14 +79,15 @@ impl Caller for ViewCaller {
     }
 
     fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()> {
-        let (store, by) = (&self.services.store, self.actor.outside());
+        let store = &self.services.store;
+        let by = self.actor.outside();
         store.put(&by, &store.space(SpaceName::Pad(by.agent.clone()))?, path, data).map(drop)
     }
 
-    fn consult(&self, petition: Petition) -> BoxFuture<'_, Result<Verdict>> {
+    fn consult(&self, request: ApprovalRequest) -> BoxFuture<'_, Result<Verdict>> {
         Box::pin(async move {
             let _waiting = self.run_state.awaiting_person();
-            approvals::ask(&self.services, &self.actor, petition).await
+            approvals::ask(&self.services, &self.actor, request).await
         })
     }
 

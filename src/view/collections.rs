@@ -39,7 +39,8 @@ impl Services {
 
     pub(super) fn folder_collection(&self, source: &Arc<str>) -> Arc<Collection> {
         self.search.collection(Key::Knowledge(source.clone()), || {
-            let (sources, source) = (self.sources.clone(), source.clone());
+            let sources = self.sources.clone();
+            let source = source.clone();
             Files::new(
                 Some(Path::new("knowledge").join(&*source)),
                 self.secrets.clone(),
@@ -54,7 +55,8 @@ impl Services {
             let source = self.sources.source(name);
             source.is_some_and(|source| !Arc::ptr_eq(&source.catalog(), &source.catalog_for(agent)))
         };
-        let (name, agent) = (Arc::<str>::from(name), agent.filter(has_own).cloned());
+        let name = Arc::<str>::from(name);
+        let agent = agent.filter(has_own).cloned();
         self.search.collection(Key::Tools { source: name.clone(), agent: agent.clone() }, || {
             let sources = self.sources.clone();
             Actions::new(move || {

@@ -20,12 +20,12 @@ pub(super) const MAX_SYMLINKS: usize = 40;
 
 /// A node, and the path from the mount's root by which it was reached.
 #[derive(Clone)]
-pub struct Place {
+pub struct PathNode {
     pub path: Arc<Path>,
     pub node: NodeRef,
 }
 
-impl Place {
+impl PathNode {
     fn child_path(&self, name: &OsStr) -> Result<Arc<Path>> {
         if name.len() > MAX_NAME_BYTES {
             return Err(Error::plain(libc::ENAMETOOLONG));
@@ -35,11 +35,11 @@ impl Place {
 }
 
 impl View {
-    pub fn root(&self) -> Place {
-        Place { path: Path::new("").into(), node: self.root.clone() }
+    pub fn root(&self) -> PathNode {
+        PathNode { path: Path::new("").into(), node: self.root.clone() }
     }
 
-    pub fn lookup(&self, folder: &Place, name: &OsStr) -> Result<Place> {
+    pub fn lookup(&self, folder: &PathNode, name: &OsStr) -> Result<PathNode> {
         let path = folder.child_path(name)?;
         let access =
             self.admit(&path).inspect_err(|error| self.errors.add_failure("use", &path, error))?;
@@ -49,7 +49,7 @@ impl View {
             }
             found => found,
         };
-        match node.map(|node| Place { path, node }) {
+        match node.map(|node| PathNode { path, node }) {
             Ok(place) if self.names_the_hidden(&place) => Err(Error::not_found()),
             Ok(place) if self.hides_version(folder, || Some(place.node.attr().ok()?.kind)) => {
                 Err(Error::not_found())
@@ -61,7 +61,7 @@ impl View {
     }
 
     /// A lookup that the agent asked for, so that a failure is a miss.
-    pub fn seek_in(&self, folder: &Place, name: &OsStr) -> Result<Place> {
+    pub fn seek_in(&self, folder: &PathNode, name: &OsStr) -> Result<PathNode> {
         self.lookup(folder, name).inspect_err(|error| {
             if error.is_not_found() {
                 self.recorder.note_miss(Miss::Path(folder.path.join(name)));
@@ -70,22 +70,28 @@ impl View {
     }
 
     /// Walks a path of plain names from the root. It follows no symlink.
-    pub fn resolve(&self, path: &Path) -> Result<Place> {
+    pub fn resolve(&self, path: &Path) -> Result<PathNode> {
         path.iter().try_fold(self.root(), |folder, name| self.lookup(&folder, name))
     }
 
     /// Finds a path that a user gave, absolute or relative to the root, as the kernel would.
-    pub fn find(&self, path: &Path) -> Result<Place> {
+    pub fn find(&self, path: &Path) -> Result<PathNode> {
         self.walk(path, Self::lookup)
     }
 
     /// The same, where a failure is a miss.
-    pub fn seek(&self, path: &Path) -> Result<Place> {
+    pub fn seek(&self, path: &Path) -> Result<PathNode> {
         self.walk(path, Self::seek_in)
     }
 
-    fn walk(&self, path: &Path, step: fn(&Self, &Place, &OsStr) -> Result<Place>) -> Result<Place> {
-        let (mut place, mut rest, mut links) = (self.root(), self.relative(path)?.to_owned(), 0);
+    fn walk(
+        &self,
+        path: &Path,
+        step: fn(&Self, &PathNode, &OsStr) -> Result<PathNode>,
+    ) -> Result<PathNode> {
+        let mut place = self.root();
+        let mut rest = self.relative(path)?.to_owned();
+        let mut links = 0;
         loop {
             let mut components = rest.components();
             let Some(next) = components.next() else { return Ok(place) };
@@ -128,7 +134,7 @@ impl View {
         ))
     }
 
-    pub fn attr(&self, place: &Place) -> Result<Attr> {
+    pub fn attr(&self, place: &PathNode) -> Result<Attr> {
         let access = self.admit(&place.path)?;
         let mut attr = place.node.attr()?;
         if access != Access::Write && attr.kind != Kind::Symlink {
@@ -141,7 +147,7 @@ impl View {
         Ok(attr)
     }
 
-    pub fn list(&self, folder: &Place) -> Result<Vec<Entry>> {
+    pub fn list(&self, folder: &PathNode) -> Result<Vec<Entry>> {
         self.admit(&folder.path)?;
         let mut shown = Vec::new();
         for entry in folder.node.list()? {
@@ -152,11 +158,11 @@ impl View {
         Ok(shown)
     }
 
-    pub fn is_writable(&self, place: &Place) -> bool {
+    pub fn is_writable(&self, place: &PathNode) -> bool {
         self.check_writable(&place.path).is_ok()
     }
 
-    pub fn open(&self, place: &Place, mode: OpenMode) -> Result<Opened> {
+    pub fn open(&self, place: &PathNode, mode: OpenMode) -> Result<Opened> {
         let opened = self.attempt("open", &place.path, || {
             if mode.changes() {
                 self.check_writable(&place.path)?;
@@ -190,29 +196,29 @@ impl View {
     }
 
     /// Up to `limit` bytes of a local file, for the daemon's own use. It is not recorded as a read.
-    pub fn read_start(&self, place: &Place, limit: usize) -> Result<Bytes> {
+    pub fn read_start(&self, place: &PathNode, limit: usize) -> Result<Bytes> {
         self.admit(&place.path)?;
         reading(place.node.clone(), |file| file.read(0, limit))
     }
 
-    pub fn set_attr(&self, place: &Place, change: AttrChange) -> Result<()> {
+    pub fn set_attr(&self, place: &PathNode, change: AttrChange) -> Result<()> {
         self.attempt("change", &place.path, || {
             self.check_writable(&place.path)?;
             place.node.set_attr(change)
         })
     }
 
-    pub fn make(&self, folder: &Place, name: &OsStr, new: NewNode) -> Result<Place> {
+    pub fn make(&self, folder: &PathNode, name: &OsStr, new: NewNode) -> Result<PathNode> {
         let path = folder.child_path(name)?;
         self.recorder.retract_miss(&path);
         let node = self.attempt("create", &path, || {
             self.check_nameable(folder, &path)?;
             folder.node.make(name, new)
         })?;
-        Ok(Place { path, node })
+        Ok(PathNode { path, node })
     }
 
-    pub fn link(&self, folder: &Place, name: &OsStr, existing: &Place) -> Result<Place> {
+    pub fn link(&self, folder: &PathNode, name: &OsStr, existing: &PathNode) -> Result<PathNode> {
         let path = folder.child_path(name)?;
         self.recorder.retract_miss(&path);
         self.attempt("link", &path, || {
@@ -221,11 +227,11 @@ impl View {
             self.check_writable(&existing.path).map_err(|_| Error::plain(libc::EXDEV))?;
             folder.node.link(name, &*existing.node)
         })?;
-        Ok(Place { path, node: existing.node.clone() })
+        Ok(PathNode { path, node: existing.node.clone() })
     }
 
     /// `rmdir` if `is_folder` is set, and otherwise `unlink`.
-    pub fn remove(&self, folder: &Place, name: &OsStr, is_folder: bool) -> Result<()> {
+    pub fn remove(&self, folder: &PathNode, name: &OsStr, is_folder: bool) -> Result<()> {
         let path = folder.child_path(name)?;
         self.attempt("remove", &path, || {
             self.check_removable(folder, &path)?;
@@ -235,11 +241,12 @@ impl View {
 
     pub fn rename(
         &self,
-        from: (&Place, &OsStr),
-        to: (&Place, &OsStr),
+        from: (&PathNode, &OsStr),
+        to: (&PathNode, &OsStr),
         mode: RenameMode,
     ) -> Result<()> {
-        let (old, new) = (from.0.child_path(from.1)?, to.0.child_path(to.1)?);
+        let old = from.0.child_path(from.1)?;
+        let new = to.0.child_path(to.1)?;
         self.recorder.retract_miss(&new);
         self.attempt("rename", &old, || {
             self.check_removable(from.0, &old)?;
@@ -277,7 +284,7 @@ impl View {
         }
     }
 
-    fn check_movable(&self, (folder, name): (&Place, &OsStr), path: &Path) -> Result<()> {
+    fn check_movable(&self, (folder, name): (&PathNode, &OsStr), path: &Path) -> Result<()> {
         if self.policy().pins(path) && folder.node.lookup(name)?.attr()?.kind == Kind::Folder {
             return Err(Error::denied("this agent may not move that folder; copy it instead"));
         }

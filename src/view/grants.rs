@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::{Place, View, channel};
+use super::{PathNode, View, channel};
 use crate::action::Action;
 use crate::error::{Error, Result};
 use crate::health::Health;
@@ -13,9 +13,9 @@ use crate::sources::{Catalog, Severity, folder};
 use crate::trees::tools::{Audience, BUILT_IN};
 use crate::trees::versions;
 
-pub struct Grantee(pub Policy);
+pub struct PolicyAudience(pub Policy);
 
-impl Audience for Grantee {
+impl Audience for PolicyAudience {
     fn offer(&self, action: &Arc<Action>) -> Option<Arc<Action>> {
         crate::call::offer(&self.0, action)
     }
@@ -90,7 +90,8 @@ impl View {
     }
 
     fn is_twin(&self, path: &Path) -> Result<bool> {
-        let (mut names, slots) = (path.iter().skip(1), self.services.sources.all());
+        let mut names = path.iter().skip(1);
+        let slots = self.services.sources.all();
         let source = names.next().unwrap_or_default();
         let slot =
             slots.iter().find(|slot| slot.capabilities.has_local_files() && source == &*slot.name);
@@ -143,7 +144,7 @@ impl View {
     }
 
     /// Whether anything granted lies below a folder that is not granted itself.
-    pub(super) fn leads_anywhere(&self, folder: &Place) -> Result<bool> {
+    pub(super) fn leads_anywhere(&self, folder: &PathNode) -> Result<bool> {
         // Another agent can nest folders deeper than a stack would go.
         let mut todo = vec![folder.clone()];
         while let Some(folder) = todo.pop() {
@@ -151,7 +152,7 @@ impl View {
                 let path = folder.path.join(&entry.name);
                 if entry.kind == Kind::Folder && self.access(&path) == Access::OnTheWay {
                     let node = unless_absent(&path, folder.node.lookup(&entry.name))?;
-                    todo.extend(node.map(|node| Place { path: path.into(), node }));
+                    todo.extend(node.map(|node| PathNode { path: path.into(), node }));
                 } else if self.shows(&folder, &entry)? {
                     return Ok(true);
                 }
@@ -160,7 +161,7 @@ impl View {
         Ok(false)
     }
 
-    pub(super) fn shows(&self, folder: &Place, entry: &Entry) -> Result<bool> {
+    pub(super) fn shows(&self, folder: &PathNode, entry: &Entry) -> Result<bool> {
         let path = folder.path.join(&entry.name);
         Ok(match (self.access(&path), entry.kind) {
             _ if self.hides_version(folder, || Some(entry.kind)) => false,
@@ -175,7 +176,7 @@ impl View {
     /// A grant such as `team/*/*` matches the version `team/plan/1`, but not the file `team/plan`.
     pub(super) fn hides_version(
         &self,
-        folder: &Place,
+        folder: &PathNode,
         kind: impl FnOnce() -> Option<Kind>,
     ) -> bool {
         folder.path.starts_with(versions::FOLDER)
@@ -184,7 +185,7 @@ impl View {
     }
 
     /// Whether this is a symlink among documents whose target spells out a name not granted.
-    pub(super) fn names_the_hidden(&self, place: &Place) -> bool {
+    pub(super) fn names_the_hidden(&self, place: &PathNode) -> bool {
         if !place.path.starts_with("knowledge") {
             return false;
         }
@@ -207,13 +208,13 @@ impl View {
         }
     }
 
-    pub(super) fn check_removable(&self, folder: &Place, path: &Path) -> Result<()> {
+    pub(super) fn check_removable(&self, folder: &PathNode, path: &Path) -> Result<()> {
         self.admit(path)?;
         self.check_writable(if is_episode(path) { path } else { &folder.path })
     }
 
     /// The answer does not depend on whether something hidden has the name.
-    pub(super) fn check_nameable(&self, folder: &Place, path: &Path) -> Result<()> {
+    pub(super) fn check_nameable(&self, folder: &PathNode, path: &Path) -> Result<()> {
         self.check_writable(&folder.path)?;
         self.check_may_make(path)
     }
@@ -228,10 +229,12 @@ impl View {
 
     /// The health of each source that the agent can see.
     pub fn sources(&self) -> Vec<Health> {
-        let (policy, registry) = (self.policy(), &self.services.sources);
+        let policy = self.policy();
+        let registry = &self.services.sources;
         let slots = registry.all();
         let visible = slots.iter().filter_map(|slot| {
-            let actions = self.toolbox.shelf(&slot.name).map_or(0, |shelf| shelf.actions().count());
+            let actions =
+                self.toolbox.actions_of(&slot.name).map_or(0, |offered| offered.actions().count());
             let home = slot.capabilities.root();
             let is_visible = actions > 0
                 || (slot.source.is_err() || policy.is_operator())

@@ -14,9 +14,9 @@ impl Images {
     /// Says whether there was room.
     pub fn add(&self, caption: String, image: Image) -> bool {
         let mut images = self.0.lock();
-        let has_room = images.len() < MAX_IMAGES;
-        images.extend(has_room.then_some((caption, image)));
-        has_room
+        let fits = images.len() < MAX_IMAGES;
+        images.extend(fits.then_some((caption, image)));
+        fits
     }
 
     pub fn take(&self) -> Vec<(String, Image)> {

@@ -26,13 +26,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::caller::ViewCaller;
 pub use self::error_log::ErrorLog;
-pub use self::files::Place;
-use self::grants::Grantee;
+pub use self::files::PathNode;
+use self::grants::PolicyAudience;
 pub use self::images::{Images, MAX_IMAGES};
 pub use self::misses::Miss;
 pub use self::recorder::Recorder;
 pub use self::search::Searcher;
-use self::search::Sights;
+use self::search::VisibilityCache;
 pub use self::services::{BuiltIns, OpenViews, Services};
 pub use self::storage::{Capacity, Storage};
 pub use self::versions::Versions;
@@ -83,7 +83,7 @@ pub struct View {
     policy: Arc<RwLock<Policy>>,
     root: NodeRef,
     toolbox: Arc<Toolbox>,
-    sights: Sights,
+    visibility_cache: VisibilityCache,
     closed: CancellationToken,
 }
 
@@ -98,7 +98,7 @@ impl View {
         let session = Session::new(services.store.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
-        let audience = Arc::new(Grantee(policy.clone()));
+        let audience = Arc::new(PolicyAudience(policy.clone()));
         let policy = Arc::new(RwLock::new(policy));
         let closed = CancellationToken::new();
         let recorder = Arc::new(Recorder::new(services.clone(), actor.clone()));
@@ -159,7 +159,7 @@ impl View {
                 policy,
                 root: folder("", layout),
                 toolbox,
-                sights: Sights::default(),
+                visibility_cache: VisibilityCache::default(),
                 closed,
             }
         }))
@@ -206,7 +206,7 @@ impl View {
     /// Takes effect at once. The kernel's caches follow through the feed.
     pub fn set_policy(&self, policy: Policy) {
         if *self.policy.read() != policy {
-            self.toolbox.set_audience(Arc::new(Grantee(policy.clone())));
+            self.toolbox.set_audience(Arc::new(PolicyAudience(policy.clone())));
             *self.policy.write() = policy;
             self.services.feed.announce(&Change::Tree(PathBuf::new()), None);
         }

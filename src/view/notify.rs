@@ -15,7 +15,8 @@ impl Services {
     /// Returns at once. A failure goes to the daemon's log.
     pub fn notify(&self, text: &str) {
         let Some(notify) = self.config.read().notify_command() else { return };
-        let (program, words) = (notify.command[0].clone(), &notify.command[1..]);
+        let program = notify.command[0].clone();
+        let words = &notify.command[1..];
         // The prefix keeps the text from being taken for an option.
         let line = format!("ctxfs: {}", spelt_out(&brief(&self.secrets.mask(text), MAX_BYTES)));
         let mut command = Command::new(&program);

@@ -16,21 +16,21 @@ use crate::trees::tools::BUILT_IN;
 use crate::wording::shown;
 
 /// How long a search waits for files to be read before it answers from those that have been.
-const PATIENCE: Duration = Duration::from_secs(20);
+const INDEXING_TIMEOUT: Duration = Duration::from_secs(20);
 const USUAL_ROOTS: [&str; 3] = ["knowledge", "memory", "tools"];
 
 /// Which documents of each collection the agent sees, for as long as neither has changed.
 #[derive(Default)]
-pub struct Sights(Mutex<HashMap<Key, Sight>>);
+pub struct VisibilityCache(Mutex<HashMap<Key, Visibility>>);
 
-struct Sight {
+struct Visibility {
     snapshot: u64,
     policy: Policy,
     is_visible: Arc<[bool]>,
 }
 
 /// A collection, and where this view has it.
-type Homed = (Arc<Collection>, PathBuf);
+type MountedCollection = (Arc<Collection>, PathBuf);
 
 pub struct Searcher<'a>(pub &'a View);
 
@@ -86,8 +86,10 @@ impl Searcher<'_> {
     }
 
     /// Those that the agent can see, and that lie above or below one of `tops`.
-    fn collections(&self, tops: &[PathBuf]) -> Result<Vec<Homed>> {
-        let (services, agent, mut found) = (&self.0.services, &self.0.actor.agent, Vec::new());
+    fn collections(&self, tops: &[PathBuf]) -> Result<Vec<MountedCollection>> {
+        let services = &self.0.services;
+        let agent = &self.0.actor.agent;
+        let mut found = Vec::new();
         let mut add = |home: PathBuf, collection: &dyn Fn() -> Option<Arc<Collection>>| {
             if tops.iter().any(|top| within(&home, top).is_some()) && self.0.resolve(&home).is_ok()
             {
@@ -98,7 +100,8 @@ impl Searcher<'_> {
             add(space.name.path_for(agent), &|| services.space_collection(&space.name));
         }
         for slot in services.sources.all().iter() {
-            let (name, is_folder) = (&slot.name, slot.capabilities.has_local_files());
+            let name = &slot.name;
+            let is_folder = slot.capabilities.has_local_files();
             add(Path::new(slot.capabilities.root()).join(&**name), &|| {
                 Some(match is_folder {
                     true => services.folder_collection(name),
@@ -120,12 +123,14 @@ impl Searcher<'_> {
     /// index, that is rebuilt and it runs once more.
     fn with_scope<T>(
         &self,
-        collections: &[Homed],
+        collections: &[MountedCollection],
         tops: &[PathBuf],
         work: impl Fn(&Scope, Vec<String>) -> Result<T>,
     ) -> Result<T> {
         let attempt = || {
-            let (deadline, mut parts, mut notes) = (Instant::now() + PATIENCE, vec![], vec![]);
+            let deadline = Instant::now() + INDEXING_TIMEOUT;
+            let mut parts = vec![];
+            let mut notes = vec![];
             for (collection, home) in collections {
                 let matters = |name: &Path| {
                     let path = home.join(name);
@@ -152,20 +157,23 @@ impl Searcher<'_> {
 
     fn visible(&self, key: &Key, snapshot: &Snapshot, home: &Path) -> Arc<[bool]> {
         if let Key::Tools { source, .. } = key {
-            let shelf = self.0.toolbox.shelf(source);
-            let is_offered = |name: &Path| shelf.as_ref()?.action(name.to_str()?).map(drop);
+            let offered = self.0.toolbox.actions_of(source);
+            let is_offered = |name: &Path| offered.as_ref()?.action(name.to_str()?).map(drop);
             return snapshot.names().map(|name| is_offered(name).is_some()).collect();
         }
-        let (policy, mut sights) = (self.0.policy(), self.0.sights.0.lock());
-        let known =
-            sights.get(key).filter(|it| it.snapshot == snapshot.serial && it.policy == policy);
+        let policy = self.0.policy();
+        let mut visibility_cache = self.0.visibility_cache.0.lock();
+        let known = visibility_cache
+            .get(key)
+            .filter(|it| it.snapshot == snapshot.serial && it.policy == policy);
         if let Some(known) = known {
             return known.is_visible.clone();
         }
         let is_visible: Arc<[bool]> =
             snapshot.names().map(|name| self.0.access(&home.join(name)) >= Access::Read).collect();
-        let sight = Sight { snapshot: snapshot.serial, policy, is_visible: is_visible.clone() };
-        sights.insert(key.clone(), sight);
+        let visibility =
+            Visibility { snapshot: snapshot.serial, policy, is_visible: is_visible.clone() };
+        visibility_cache.insert(key.clone(), visibility);
         is_visible
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Weak;
 
-use super::{Place, View};
+use super::{PathNode, View};
 use crate::error::Result;
 use crate::event::Listener;
 use crate::store::locks::Locks;
@@ -18,9 +18,9 @@ pub struct Storage<'a>(pub &'a View);
 
 impl<'a> Storage<'a> {
     /// What `df` shows: the quota where there is one, and otherwise the disk that holds the store.
-    pub fn capacity_at(&self, place: &Place) -> Result<Capacity> {
+    pub fn capacity_at(&self, place: &PathNode) -> Result<Capacity> {
         let usage = self.usage_at(place)?;
-        let free = self.0.services.store.disk_room()?;
+        let free = self.0.services.store.free_bytes()?;
         if let Some(limit) = usage.limit {
             return Ok(Capacity { total: limit, free: limit.saturating_sub(usage.used).min(free) });
         }
@@ -35,7 +35,7 @@ impl<'a> Storage<'a> {
 
     /// Of the quota that covers `place`. Where the agent cannot write, it gets its own, since
     /// another's would count what is hidden.
-    fn usage_at(&self, place: &Place) -> Result<Usage> {
+    fn usage_at(&self, place: &PathNode) -> Result<Usage> {
         let names: Vec<_> = place.path.iter().take(3).map_while(|name| name.to_str()).collect();
         let space = match names[..] {
             _ if !self.0.is_writable(place) => return self.own_usage(),
@@ -52,7 +52,7 @@ impl<'a> Storage<'a> {
     }
 
     /// What is known of a stored file afterwards is as true as if there were one host.
-    pub fn catch_up(&self, place: &Place) -> Result<()> {
+    pub fn catch_up(&self, place: &PathNode) -> Result<()> {
         place.stored().map_or(Ok(()), |_| self.0.services.store.catch_up())
     }
 

@@ -5,20 +5,20 @@ use std::any::Any;
 use std::path::{Component, PathBuf};
 
 use super::files::MAX_SYMLINKS;
-use super::{Place, View};
+use super::{PathNode, View};
 use crate::error::{Error, Result};
 use crate::node::Kind;
 use crate::store::SpaceName;
 use crate::trees::stored::Stored;
 
-impl Place {
+impl PathNode {
     pub fn stored(&self) -> Option<&Stored> {
         (&*self.node as &dyn Any).downcast_ref()
     }
 }
 
 impl View {
-    pub fn read_link(&self, place: &Place) -> Result<PathBuf> {
+    pub fn read_link(&self, place: &PathNode) -> Result<PathBuf> {
         self.admit(&place.path)?;
         let target = place.node.read_link()?;
         if let Some(link) = place.stored()
@@ -35,12 +35,18 @@ impl View {
 
     /// Where a link leads, if anywhere. It and every link on its way must climb first and then only
     /// descend, since `name/..` can be anywhere once `name` is a link.
-    fn follow(&self, link: &Place, space: &SpaceName, hops: &mut usize) -> Result<Option<Place>> {
+    fn follow(
+        &self,
+        link: &PathNode,
+        space: &SpaceName,
+        hops: &mut usize,
+    ) -> Result<Option<PathNode>> {
         *hops += 1;
         if *hops > MAX_SYMLINKS {
             return Err(Error::plain(libc::ELOOP));
         }
-        let (root, target) = (space.path_for(&self.actor.agent), link.node.read_link()?);
+        let root = space.path_for(&self.actor.agent);
+        let target = link.node.read_link()?;
         let (mut folder, steps) = if target.is_absolute() {
             (&*root, target.strip_prefix(self.path.join(&root)).map_err(|_| leads_out())?)
         } else {

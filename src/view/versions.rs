@@ -33,7 +33,8 @@ impl Versions<'_> {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, Option<u64>)>> {
-        let (store, by) = (&self.0.services.store, self.0.actor.outside());
+        let store = &self.0.services.store;
+        let by = self.0.actor.outside();
         let (space, changed) =
             self.restoring(given, wanted, exact, |space, what| store.restore(&by, space, what))?;
         let numbered = |path: PathBuf| {
@@ -49,7 +50,8 @@ impl Versions<'_> {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, bool)>> {
-        let (store, by) = (&self.0.services.store, self.0.actor.outside());
+        let store = &self.0.services.store;
+        let by = self.0.actor.outside();
         let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
             store.rehearse_restore(&by, space, what)
         })?;

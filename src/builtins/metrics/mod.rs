@@ -90,10 +90,10 @@ fn store(text: &mut Text, store: &Store) {
         .sample(&[("engine", &health.engine)], u8::from(answers.is_some()));
     let Some((waiting, usage)) = answers else { return };
     if health.engine == EngineKind::Sqlite
-        && let Ok(room) = store.disk_room()
+        && let Ok(free) = store.free_bytes()
     {
         text.begin("gauge", "ctxfs_store_free_bytes", "How much more content its disk takes.")
-            .sample(&[], room);
+            .sample(&[], free);
     }
     text.begin("gauge", "ctxfs_store_used_bytes", "All memory and pads, as quotas count them.")
         .sample(&[], usage.iter().map(|(_, usage)| usage.used).sum::<u64>());

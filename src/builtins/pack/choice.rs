@@ -118,7 +118,8 @@ impl<'a> Choice<'a> {
 
     /// Takes each in turn that there is room for.
     fn fill(&mut self, range: Range<usize>) {
-        let (mut size, mut misfits) = (self.size(), 0);
+        let mut size = self.size();
+        let mut misfits = 0;
         for candidate in range {
             let grown = size + self.cost(&self.candidates[candidate]);
             if grown.most() <= self.budget {

@@ -47,7 +47,9 @@ pub struct Item {
 impl Item {
     /// Gives none for a blank text.
     pub fn new(section: Section, mount: &Path, hit: &Hit, text: &str) -> Option<Self> {
-        let (path, line, ordinals) = (&hit.path, hit.line, (hit.ordinal, hit.ordinal));
+        let path = &hit.path;
+        let line = hit.line;
+        let ordinals = (hit.ordinal, hit.ordinal);
         let lines = text.lines().map(|line| line.replace(breaks_out, " ").trim_end().to_owned());
         let lines: Vec<_> = (line..).zip(lines).filter(|(_, line)| !line.is_empty()).collect();
         let mut absolute = String::new();

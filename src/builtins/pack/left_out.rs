@@ -38,7 +38,8 @@ impl Pointers {
             left.partition(|item| item.section == Section::Pinned);
         let mut text = "# Left out\n".to_owned();
         if let Some(first) = pinned.first() {
-            let (number, address) = (pinned.len(), first.address());
+            let number = pinned.len();
+            let address = first.address();
             text += &format!("{number} pinned, first {address}\n{}\n", self.list_pinned);
         }
         let more = if self.is_partial { "+" } else { "" };

@@ -5,7 +5,7 @@ use std::ptr;
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use crate::call::effort::with_stack_for;
+use crate::call::complexity::with_stack_for;
 use crate::call::shape::{list, referent, type_of};
 use crate::call::validate::compile;
 
@@ -53,7 +53,8 @@ impl<'a> Form<'a> {
         if *schema == false || self.parts.len() == MAX_PARTS {
             return None;
         }
-        let (mut form, mut choices) = (self.clone(), choices.to_vec());
+        let mut form = self.clone();
+        let mut choices = choices.to_vec();
         if !self.parts.iter().any(|part| ptr::eq(*part, schema)) {
             form.parts.push(schema);
             let unions = ["oneOf", "anyOf"].map(|union| list(&schema[union]));
@@ -125,7 +126,8 @@ impl<'a> Form<'a> {
             let parts = self.parts.iter().map(move |part| only(part, keywords));
             parts.filter(|part| !part.is_empty()).collect::<Vec<_>>()
         };
-        let (limits, conditions) = (doubts(LIMITS), doubts(CONDITIONS));
+        let limits = doubts(LIMITS);
+        let conditions = doubts(CONDITIONS);
         let mut schema = only(self.root, if conditions.is_empty() { "" } else { "$defs" });
         let doubts = [limits, conditions].concat();
         schema.insert("allOf".to_owned(), json!(doubts));

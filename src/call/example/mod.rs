@@ -1,7 +1,7 @@
 //! Makes up the arguments of a smallest call that an action's schema accepts.
 
 mod form;
-mod maker;
+mod generator;
 mod scalars;
 
 use std::path::Path;
@@ -20,18 +20,20 @@ pub fn words(input: &Value, names: &Names, file: &Path) -> Option<Vec<String>> {
     let with_needed = input.get(NEEDED).and_then(|needed| {
         let mut input = input.clone();
         input["required"] = [list(&input["required"]), list(needed)].concat().into();
-        maker::arguments(&input)
+        generator::arguments(&input)
     });
-    let mut args = with_needed.or_else(|| maker::arguments(input))?;
+    let mut args = with_needed.or_else(|| generator::arguments(input))?;
     let filled_in = |name: &str| {
         names.shape.required().contains(name) && names.shape.property(name).default().is_some()
     };
     args.retain(|name, value| {
         !(filled_in(name) && names.shape.property(name).default() == Some(value))
     });
-    let (mut words, mut as_json) = (Vec::new(), Map::new());
+    let mut words = Vec::new();
+    let mut as_json = Map::new();
     for (name, value) in args {
-        let (flag, shape) = (names.flag(&name), names.shape.property(&name));
+        let flag = names.flag(&name);
+        let shape = names.shape.property(&name);
         let is_reachable = !flag.contains(['=', '\n']) && !flag.contains(is_unsafe) && flag != "--";
         match as_texts(&shape, &value).filter(|_| is_reachable) {
             Some(_) if is_file(&shape) && !names.contains(&format!("{name}-file")) => {

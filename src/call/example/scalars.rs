@@ -65,7 +65,8 @@ fn resized(seed: &str, (least, most): (usize, usize)) -> Vec<String> {
 pub fn numbers(form: &Form) -> impl Iterator<Item = Value> {
     let bounds =
         |keywords: [&'static str; 2]| keywords.into_iter().flat_map(|keyword| form.each(keyword));
-    let (lows, highs) = (["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]);
+    let lows = ["minimum", "exclusiveMinimum"];
+    let highs = ["maximum", "exclusiveMaximum"];
     let low = bounds(lows).filter_map(Value::as_f64).reduce(f64::max);
     let high = bounds(highs).filter_map(Value::as_f64).reduce(f64::min);
     let steps = form.each("multipleOf").filter_map(Value::as_f64).filter(|step| *step > 0.0);

@@ -27,7 +27,8 @@ pub fn action_file(action: &Action, mount: &Path) -> String {
         path.len() + 2 <= MAX_SHEBANG && !path.contains(|c: char| c == ' ' || c.is_control())
     };
     let interpreter = runner.to_str().filter(fits_shebang).unwrap_or("/bin/sh");
-    let (runner, help) = (quoted_path(&runner), help(action, mount));
+    let runner = quoted_path(&runner);
+    let help = help(action, mount);
     format!("#!{interpreter}\nexec {runner} \"$0\" \"$@\"; exit 126\n\n{help}")
 }
 
@@ -83,7 +84,8 @@ fn usage_flags(names: &Names) -> Vec<String> {
     let needed = flags::needed(names);
     let mut words = Vec::new();
     for name in &needed {
-        let (flag, shape) = (names.flag(name), names.shape.property(name));
+        let flag = names.flag(name);
+        let shape = names.shape.property(name);
         words.push(match example::is_file(&shape) {
             true => format!("{} PATH", shell_word(&format!("{flag}-file"))),
             false => format!("{} {}", shell_word(&flag), placeholder(&shape)),

@@ -141,7 +141,8 @@ pub fn joined(items: impl Iterator<Item = String>, separator: &str, limit: usize
         size += item.len() + separator.len();
         size <= limit
     });
-    let (fitting, all) = (fitting.count(), items.len());
+    let fitting = fitting.count();
+    let all = items.len();
     if fitting < all {
         items.truncate(fitting);
         items.push(format!("+{} more", all - fitting));

@@ -87,7 +87,8 @@ pub fn breaches(original: &Action, terms: &Terms, call: &Call) -> Vec<Breach> {
 }
 
 fn misfit(rule: &Rule, bound: &Bound, call: &Call) -> Option<String> {
-    let (name, schema) = (shown(&bound.name), &rule.schema);
+    let name = shown(&bound.name);
+    let schema = &rule.schema;
     if rule.is_empty() {
         return None;
     }

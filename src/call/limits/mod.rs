@@ -13,7 +13,8 @@ use crate::policy::{BUILT_INS, Limit, Policy, Rule, Terms};
 
 /// The action as this agent has it, if at all.
 pub fn offer(policy: &Policy, action: &Arc<Action>) -> Option<Arc<Action>> {
-    let (path, unsuffixed) = (action.path(), action.unsuffixed_path());
+    let path = action.path();
+    let unsuffixed = action.unsuffixed_path();
     let is_hidden = unsuffixed != path && policy.hides(unsuffixed.as_ref());
     if is_hidden || !policy.has_action(&path, action.effect) {
         return None;
@@ -53,7 +54,8 @@ pub fn has_argument(action: &Action, rule: &Rule) -> bool {
 
 /// Whether the rule asks for a type that the action's argument cannot have.
 pub fn has_other_type(action: &Action, rule: &Rule) -> bool {
-    let (input, wanted) = (&action.interface().input, Shape::of(&rule.schema));
+    let input = &action.interface().input;
+    let wanted = Shape::of(&rule.schema);
     let values = wanted.choices().into_iter().chain(rule.constant());
     let types: Vec<_> =
         wanted.types().into_iter().chain(values.map(|value| -> &str { type_of(value) })).collect();

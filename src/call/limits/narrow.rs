@@ -19,7 +19,8 @@ pub fn input(original: &Value, terms: &Terms) -> Value {
 }
 
 fn narrow(input: &mut Value, site: &[Step], rule: &Rule, asks: bool) {
-    let (name, is_top) = (site[0].name.as_str(), site.len() == 1);
+    let name = site[0].name.as_str();
+    let is_top = site.len() == 1;
     let shape = Shape::of(input).property(name);
     let description = shape.keyword("description").and_then(Value::as_str).unwrap_or_default();
     let description = format!("{} {description}", note(rule, is_top, asks)).trim().to_owned();

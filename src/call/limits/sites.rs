@@ -32,7 +32,8 @@ pub fn parts(name: &str) -> Vec<String> {
 /// Only a name that is spelt from the top counts. One deeper down may mean something else, and
 /// holding a call to it would not hold the call.
 pub fn declared(input: &Value, rule: &Rule) -> Vec<Site> {
-    let (shape, key) = (Shape::of(input), parts(&rule.key));
+    let shape = Shape::of(input);
+    let key = parts(&rule.key);
     let mut sites = Vec::new();
     for name in shape.names() {
         let own = parts(name);

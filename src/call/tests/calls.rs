@@ -122,10 +122,12 @@ async fn secrets_reach_neither_caller_nor_history() {
 
 #[tokio::test]
 async fn large_arguments_and_output_are_recorded_by_hash() {
-    let (bench, text) = (bench(Effect::Read), "x".repeat(20_000));
+    let bench = bench(Effect::Read);
+    let text = "x".repeat(20_000);
     let answer = bench.call(&["--text", &text, "--mode", "large"]).await;
     assert!(answer.stdout == vec![0xff; 3 << 20]);
-    let (call, result) = (bench.fields("call"), bench.fields("result"));
+    let call = bench.fields("call");
+    let result = bench.fields("result");
     let args = json!({"text": text, "mode": "large"}).to_string();
     assert_eq!(call["args"], json!({"mode": "large"}));
     assert_eq!(call["args_sha256"], hex(&Sha256::digest(args)));

@@ -132,9 +132,9 @@ impl Caller for Bench {
 
     fn consult(
         &self,
-        petition: crate::approval::Petition,
+        request: crate::approval::ApprovalRequest,
     ) -> futures_util::future::BoxFuture<'_, Result<crate::approval::Verdict>> {
-        self.waits.lock().push(petition.patience);
+        self.waits.lock().push(request.wait);
         Box::pin(async { Ok(crate::approval::Verdict::Unanswered) })
     }
 
@@ -156,7 +156,8 @@ impl Bench {
     }
 
     fn with_interface(effect: Effect, interface: Interface) -> Arc<Self> {
-        let (log, secrets) = (Log::default(), Secrets::default());
+        let log = Log::default();
+        let secrets = Secrets::default();
         secrets.add(SECRET);
         let action = Arc::new(Action {
             unsuffixed: String::new(),

@@ -11,7 +11,7 @@ const LONGEST_EXPIRY_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 impl Service {
     pub fn start_maintenance(self: &Arc<Self>) {
-        tokio::spawn(self.services.store.clone().keep_house());
+        tokio::spawn(self.services.store.clone().run_maintenance());
         tokio::spawn(self.clone().keep_expiring());
     }
 

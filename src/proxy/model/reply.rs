@@ -39,7 +39,8 @@ pub fn masked(
     secrets: &Secrets,
     mut turn: Turn,
 ) -> Result<Response, Refusal> {
-    let (status, mut headers) = (answer.status(), std::mem::take(answer.headers_mut()));
+    let status = answer.status();
+    let mut headers = std::mem::take(answer.headers_mut());
     turn.status = Some(status.as_u16());
     let received = answer.bytes_stream().map_err(io::Error::other);
     let encodings = headers.get_all(CONTENT_ENCODING).iter().filter(|name| *name != "identity");

@@ -66,9 +66,9 @@ struct Body {
 
 impl Body {
     fn add(&mut self, chunk: &[u8]) {
-        let room = MAX_BODY_BYTES - self.bytes.len();
-        self.bytes.extend_from_slice(&chunk[..chunk.len().min(room)]);
-        self.is_cut |= chunk.len() > room;
+        let bytes_left = MAX_BODY_BYTES - self.bytes.len();
+        self.bytes.extend_from_slice(&chunk[..chunk.len().min(bytes_left)]);
+        self.is_cut |= chunk.len() > bytes_left;
     }
 
     /// Of a body that was cut short, an end that may begin a secret is left out.
@@ -179,7 +179,8 @@ impl Turn {
     }
 
     fn settle(&mut self) {
-        let (reported, id) = (self.usage.total(), self.usage.id.take());
+        let reported = self.usage.total();
+        let id = self.usage.id.take();
         match self.cost {
             Cost::Free => {}
             Cost::Charged if reported > 0 && self.is_complete || !self.is_billed() => {

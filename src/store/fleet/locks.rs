@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::News;
+use super::Notification;
 use crate::error::{Error, Result};
 use crate::event::ViewId;
 use crate::node::NodeId;
-use crate::store::engine::Turn;
+use crate::store::engine::WriteLock;
 use crate::store::locks::{Family, Lock, Owner, Terms, blocker};
 use crate::store::postgres::Postgres;
 use crate::store::sql::{Tx, params};
@@ -53,7 +53,7 @@ impl Claims {
         (wanted, terms): (&Lock, Terms),
         (before, after): (&[Lock], &[Lock]),
     ) -> Result<Option<Lock>> {
-        self.postgres.write(&[Turn::Locks(file)], |tx| {
+        self.postgres.write(&[WriteLock::Locks(file)], |tx| {
             let mut table = load(tx, file)?;
             let own = table.remove(self.postgres.daemon()).unwrap_or_default();
             if own.is_empty() && !before.is_empty() {
@@ -68,7 +68,7 @@ impl Claims {
     }
 
     pub fn blocker(&self, file: NodeId, wanted: &Lock, terms: Terms) -> Result<Option<Lock>> {
-        self.postgres.write(&[Turn::Locks(file)], |tx| {
+        self.postgres.write(&[WriteLock::Locks(file)], |tx| {
             let mut table = load(tx, file)?;
             table.remove(self.postgres.daemon());
             self.living_blocker(tx, file, &table, (wanted, terms))
@@ -77,7 +77,7 @@ impl Claims {
 
     /// Lists no more than `held`. What was lost stays lost.
     pub fn reduce(&self, file: NodeId, held: &[Lock]) -> Result<()> {
-        self.postgres.write(&[Turn::Locks(file)], |tx| {
+        self.postgres.write(&[WriteLock::Locks(file)], |tx| {
             let own = load(tx, file)?.remove(self.postgres.daemon());
             own.map_or(Ok(()), |own| self.store(tx, file, &own, held))
         })
@@ -139,7 +139,7 @@ impl Claims {
             run(sql, claim)?;
         }
         if !old.is_subset(&new) {
-            tx.tell(|| News::Unlocked(file.0));
+            tx.notify(|| Notification::Unlocked(file.0));
         }
         Ok(())
     }
@@ -147,7 +147,8 @@ impl Claims {
 
 impl Claim {
     fn of(lock: &Lock) -> Self {
-        let (is_range, last) = (lock.owner.family == Family::Range, lock.last.min(i64::MAX as u64));
+        let is_range = lock.owner.family == Family::Range;
+        let last = lock.last.min(i64::MAX as u64);
         Self { is_range, first: lock.first, last, is_exclusive: lock.is_exclusive }
     }
 
@@ -163,7 +164,8 @@ fn load(tx: Tx, file: NodeId) -> Result<Table> {
     let sql = "SELECT daemon, family, first_byte, last_byte, exclusive FROM locks WHERE inode = ?1";
     let mut table = Table::new();
     tx.all(sql, params![file.0], |row| {
-        let (is_range, is_exclusive) = (row.int::<u8>(1)? == 1, row.int::<u8>(4)? == 1);
+        let is_range = row.int::<u8>(1)? == 1;
+        let is_exclusive = row.int::<u8>(4)? == 1;
         let claim = Claim { is_range, first: row.int(2)?, last: row.int(3)?, is_exclusive };
         table.entry(row.text(0)?.into()).or_default().insert(claim);
         Ok(())

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::locks::Claims;
 use super::Store;
-use super::postgres::{Hearer, Postgres};
+use super::postgres::{NotificationHandler, Postgres};
 use super::sql::{Tx, params};
 use crate::error::Result;
 use crate::event::Change;
@@ -22,7 +22,7 @@ use crate::node::NodeId;
 /// What one daemon tells the others, as a line of JSON. A daemon that cannot read a line acts as
 /// if anything may have changed.
 #[derive(Serialize, Deserialize)]
-pub enum News {
+pub enum Notification {
     Entry(u64, Vec<u8>),
     Node(u64),
     Tree(PathBuf),
@@ -30,7 +30,7 @@ pub enum News {
     Unlocked(u64),
 }
 
-impl From<&Change> for News {
+impl From<&Change> for Notification {
     fn from(change: &Change) -> Self {
         match change {
             Change::Entry { folder, name } => Self::Entry(folder.0, name.clone().into_vec()),
@@ -40,23 +40,23 @@ impl From<&Change> for News {
     }
 }
 
-impl Hearer for Store {
-    fn heard(&self, line: &str) {
+impl NotificationHandler for Store {
+    fn on_notification(&self, line: &str) {
         let change = match serde_json::from_str(line) {
-            Ok(News::Entry(folder, name)) => {
+            Ok(Notification::Entry(folder, name)) => {
                 Change::Entry { folder: NodeId(folder), name: OsString::from_vec(name) }
             }
-            Ok(News::Node(id)) => Change::Node(NodeId(id)),
-            Ok(News::Tree(path)) => Change::Tree(path),
-            Ok(News::Verdict) => return self.verdicts.send_replace(()),
-            Ok(News::Unlocked(file)) => return self.locks.wake(NodeId(file)),
+            Ok(Notification::Node(id)) => Change::Node(NodeId(id)),
+            Ok(Notification::Tree(path)) => Change::Tree(path),
+            Ok(Notification::Verdict) => return self.verdicts.send_replace(()),
+            Ok(Notification::Unlocked(file)) => return self.locks.wake(NodeId(file)),
             Err(_) => return self.doubt_everything(),
         };
         self.advance_epoch();
         self.feed.announce(&change, None);
     }
 
-    fn returned(self: Arc<Self>) {
+    fn on_reconnect(self: Arc<Self>) {
         self.doubt_everything();
         self.pins.ask_for_sweep();
         self.pins.note_change();

@@ -39,7 +39,8 @@ impl Store {
     }
 
     fn list_pins(&self) -> Result<()> {
-        let (held, daemon) = (self.pins.all(), self.scribe.daemon());
+        let held = self.pins.all();
+        let daemon = self.history.daemon();
         let sql = "SELECT inode, revision FROM pins WHERE daemon = ?1";
         let listed = self.engine.read(|tx| {
             tx.all(sql, params![daemon], |row| Ok((InodeId(row.int(0)?), row.int(1)?)))
@@ -67,7 +68,7 @@ impl Store {
             where_intact!(),
             " ON CONFLICT DO NOTHING"
         );
-        tx.run(sql, params![inode, revision, self.scribe.daemon()]).map(drop)
+        tx.run(sql, params![inode, revision, self.history.daemon()]).map(drop)
     }
 
     pub(in crate::store) fn pinned_elsewhere(&self, tx: Tx, inode: InodeId) -> Result<Vec<u64>> {
@@ -75,7 +76,7 @@ impl Store {
             return Ok(Vec::new());
         }
         let sql = "SELECT revision FROM pins WHERE inode = ?1 AND daemon <> ?2";
-        tx.all(sql, params![inode, self.scribe.daemon()], |row| row.int(0))
+        tx.all(sql, params![inode, self.history.daemon()], |row| row.int(0))
     }
 
     /// Notes that revisions below `end` have lost chunks, other than those that are `spared` here.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
 use super::lines::DayReader;
-use super::{Link, day_of, first_text, link_of, new_day};
+use super::{ChainPosition, day_of, first_text, new_day, position_of};
 use crate::error::{Context, Error, Result};
 use crate::record::Record;
 use crate::reports::Archived;
@@ -38,7 +38,7 @@ impl Store {
 
     /// The file is on disk before the rows go, so a crash between the two loses nothing.
     fn archive_day(&self, agent: &str, day: &str, path: &Path) -> Result<usize> {
-        let folder = self.scribe.archives.join(agent);
+        let folder = self.history.archives.join(agent);
         fs::create_dir_all(&folder)?;
         let file = NamedTempFile::new_in(&folder)?;
         let records = self.compress(agent, day, file.as_file(), &BTreeMap::new())?;
@@ -53,7 +53,7 @@ impl Store {
             if tx.run(sql, params![agent, day])? != records {
                 return Err(Error::io("the day changed meanwhile; try again"));
             }
-            tx.tell(|| (&new_day()).into());
+            tx.notify(|| (&new_day()).into());
             file.take()
                 .map(|file| file.persist(path))
                 .transpose()
@@ -72,7 +72,7 @@ impl Store {
         day: &str,
         changed: &BTreeMap<u64, &[u8]>,
     ) -> Result<()> {
-        let folder = self.scribe.archives.join(agent);
+        let folder = self.history.archives.join(agent);
         let file = NamedTempFile::new_in(&folder)?;
         self.compress(agent, day, file.as_file(), changed)?;
         file.persist(self.archive_path(agent, day)).map_err(|failed| failed.error)?;
@@ -88,7 +88,8 @@ impl Store {
         changed: &BTreeMap<u64, &[u8]>,
     ) -> Result<usize> {
         let mut text = BufWriter::new(GzEncoder::new(file, Compression::default()));
-        let (mut reader, mut records) = (DayReader::new(agent, day, 0), 0);
+        let mut reader = DayReader::new(agent, day, 0);
+        let mut records = 0;
         while let Some(line) = reader.next(self)? {
             text.write_all(changed.get(&line.start).copied().unwrap_or(&line.bytes))?;
             text.write_all(b"\n")?;
@@ -99,7 +100,7 @@ impl Store {
     }
 
     pub fn archive_path(&self, agent: &str, day: &str) -> PathBuf {
-        self.scribe.archives.join(agent).join(format!("{day}.jsonl.gz"))
+        self.history.archives.join(agent).join(format!("{day}.jsonl.gz"))
     }
 
     pub(super) fn agents_with_archives(&self) -> Result<Vec<String>> {
@@ -113,8 +114,8 @@ impl Store {
     }
 
     /// The last record of a day, if the day is archived.
-    pub(super) fn archive_end(&self, agent: &str, day: &str) -> Result<Option<Link>> {
+    pub(super) fn archive_end(&self, agent: &str, day: &str) -> Result<Option<ChainPosition>> {
         let sql = "SELECT seq, hash FROM archives WHERE agent = ?1 AND day = ?2";
-        self.engine.read(|tx| tx.first(sql, params![agent, day], |row| link_of(row, 0)))
+        self.engine.read(|tx| tx.first(sql, params![agent, day], |row| position_of(row, 0)))
     }
 }

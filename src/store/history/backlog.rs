@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use super::Chain;
 use crate::error::{Cause, Error, Result};
 use crate::record::{Kind, Record};
-use crate::store::engine::Turn;
+use crate::store::engine::WriteLock;
 use crate::store::{Actor, Store};
 
 const GATHER_FOR: Duration = Duration::from_millis(20);
@@ -102,14 +102,14 @@ impl Store {
 
     /// Takes back what [`Self::record_later`] was given, and says whether that was still possible.
     pub fn retract(&self, by: &Actor, record: &Record) -> bool {
-        let deferred = &mut self.scribe.backlog.state.lock().deferred;
+        let deferred = &mut self.history.backlog.state.lock().deferred;
         let found = deferred.iter().rposition(|it| it.record == *record && is_same_run(&it.by, by));
         found.and_then(|at| deferred.remove(at)).is_some()
     }
 
     /// Writes all that waits of a run, deferred or not.
     pub fn flush_records(&self, by: &Actor) {
-        let mut state = self.scribe.backlog.state.lock();
+        let mut state = self.history.backlog.state.lock();
         for deferred in std::mem::take(&mut state.deferred) {
             if is_same_run(&deferred.by, by) {
                 state.push(by, deferred.record);
@@ -123,7 +123,7 @@ impl Store {
 
     /// A thread runs for as long as records wait, and no longer.
     fn with_flusher(self: &Arc<Self>, add: impl FnOnce(&mut State)) {
-        let mut state = self.scribe.backlog.state.lock();
+        let mut state = self.history.backlog.state.lock();
         add(&mut state);
         if !state.has_flusher {
             let store = self.clone();
@@ -137,7 +137,7 @@ impl Store {
     fn flush_until_idle(&self) {
         loop {
             thread::sleep(GATHER_FOR);
-            let mut state = self.scribe.backlog.state.lock();
+            let mut state = self.history.backlog.state.lock();
             state.release_due();
             if std::mem::take(&mut state.has_news) {
                 drop(state);
@@ -151,7 +151,7 @@ impl Store {
     }
 
     pub(in crate::store) fn write_backlog(&self) {
-        let state = self.scribe.backlog.state.lock();
+        let state = self.history.backlog.state.lock();
         let waiting = state.batches.iter().map(|batch| &batch.by.agent);
         let agents: Vec<_> = waiting.chain(&state.writing).cloned().collect();
         drop(state);
@@ -162,7 +162,7 @@ impl Store {
         if self.engine.shared().is_some_and(|postgres| !postgres.is_reachable()) {
             return;
         }
-        let backlog = &self.scribe.backlog;
+        let backlog = &self.history.backlog;
         let mut state = backlog.state.lock();
         backlog.written.wait_while(&mut state, |state| state.writing.contains(agent));
         let mut batches: Vec<_> =
@@ -209,13 +209,13 @@ impl Store {
             }
         }
         batches.retain(|batch| !batch.records.is_empty());
-        self.scribe.backlog.state.lock().batches.splice(..0, batches);
+        self.history.backlog.state.lock().batches.splice(..0, batches);
     }
 
     /// Says whether they began a day.
     fn write_records(&self, by: &Actor, records: &[Record]) -> Result<bool> {
-        self.engine.write(&[Turn::Chain(&by.agent)], |tx| {
-            let mut chain = Chain::load(tx, &self.scribe, by)?;
+        self.engine.write(&[WriteLock::Chain(&by.agent)], |tx| {
+            let mut chain = Chain::load(tx, &self.history, by)?;
             for record in records {
                 if !chain.has_result_like(record)? {
                     chain.append(record)?;

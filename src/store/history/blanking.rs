@@ -62,7 +62,10 @@ impl Blanker {
             self.finder.may_find(line.as_bytes()) || self.is_thorough && line.contains("_hex\":")
         })?;
         let mut is_hex = false;
-        let (mut blanked, mut rest, mut depth, mut is_open) = (String::new(), line, 0, false);
+        let mut blanked = String::new();
+        let mut rest = line;
+        let mut depth = 0;
+        let mut is_open = false;
         while let Some(first) = rest.chars().next() {
             let (token, after) = rest.split_at(token_length(rest)?);
             depth += i32::from("{[".contains(first)) - i32::from("}]".contains(first));

@@ -5,7 +5,7 @@ use crate::record::{Blob, Record};
 use crate::store::sql::{Tx, params};
 use crate::store::{Actor, Store};
 
-pub enum Kept {
+pub enum StoredBlob {
     Bytes(Vec<u8>),
     Dropped,
 }
@@ -19,8 +19,8 @@ pub fn keep(tx: Tx, blob: &Blob) -> Result<()> {
 impl Store {
     pub fn blob(&self, sha256: &str) -> Result<Vec<u8>> {
         match self.kept(sha256)? {
-            Some(Kept::Bytes(bytes)) => Ok(bytes),
-            Some(Kept::Dropped) => Err(Error::invalid(format!(
+            Some(StoredBlob::Bytes(bytes)) => Ok(bytes),
+            Some(StoredBlob::Dropped) => Err(Error::invalid(format!(
                 "{sha256} was dropped; `ctxfs history --kind drop` says when"
             ))),
             None => Err(never_kept(sha256)),
@@ -38,12 +38,12 @@ impl Store {
         self.engine.scrub()
     }
 
-    pub(super) fn kept(&self, sha256: &str) -> Result<Option<Kept>> {
+    pub(super) fn kept(&self, sha256: &str) -> Result<Option<StoredBlob>> {
         let sql = "SELECT dropped, data FROM blobs WHERE sha256 = ?1";
         self.engine.read(|tx| {
             tx.first(sql, params![sha256], |row| match row.int::<u8>(0)? {
-                0 => Ok(Kept::Bytes(row.bytes(1)?.into())),
-                _ => Ok(Kept::Dropped),
+                0 => Ok(StoredBlob::Bytes(row.bytes(1)?.into())),
+                _ => Ok(StoredBlob::Dropped),
             })
         })
     }

@@ -34,7 +34,9 @@ impl Finder {
         let spelt = |(at, text)| spellings(text).into_iter().map(move |it| (at, it));
         let mut spellings: Vec<_> = texts.into_iter().enumerate().flat_map(spelt).collect();
         spellings.sort_by(|a, b| a.1.cmp(&b.1));
-        let (mut pieces, mut patterns, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut pieces = Vec::new();
+        let mut patterns = Vec::new();
+        let mut taken = HashSet::new();
         for (index, (_, text)) in spellings.iter().enumerate() {
             let starts = (0..text.len() / PIECE_BYTES).map(|at| at * PIECE_BYTES);
             let before = pieces.len();
@@ -71,12 +73,13 @@ impl Finder {
             if found.iter().rev().take(8).any(is_known) {
                 continue;
             }
-            let (left, right) = (spelt[..offset].iter().rev(), spelt[offset..].iter());
+            let left = spelt[..offset].iter().rev();
+            let right = spelt[offset..].iter();
             let (before, after) = bytes.split_at(piece.start());
             let back = left.zip(before.iter().rev()).take_while(|(a, b)| a == b).count();
             let on = right.zip(after).take_while(|(a, b)| a == b).count();
-            let (mut range, is_whole) =
-                (piece.start() - back..piece.start() + on, back + on == spelt.len());
+            let mut range = piece.start() - back..piece.start() + on;
+            let is_whole = back + on == spelt.len();
             // Two characters may begin with the same bytes.
             let is_inside = |at: usize| bytes.get(at).is_some_and(|byte| byte & 0xc0 == 0x80);
             if !is_whole {

@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Link, link_of};
+use super::{ChainPosition, position_of};
 use crate::error::{Context, Result};
 use crate::record::Kind;
 use crate::store::Store;
@@ -23,7 +23,7 @@ pub struct Line {
     /// Without the newline.
     pub bytes: Vec<u8>,
     /// What the store noted as it wrote the line. An archive holds only the lines.
-    pub noted: Option<Link>,
+    pub noted: Option<ChainPosition>,
 }
 
 /// The fields by which records are selected and checked.
@@ -50,7 +50,11 @@ impl Line {
     }
 
     fn from_row(row: Row) -> Result<Self> {
-        Ok(Self { start: row.int(0)?, bytes: row.bytes(1)?.into(), noted: Some(link_of(row, 2)?) })
+        Ok(Self {
+            start: row.int(0)?,
+            bytes: row.bytes(1)?.into(),
+            noted: Some(position_of(row, 2)?),
+        })
     }
 }
 
@@ -100,7 +104,8 @@ impl ArchiveReader {
 
     fn next_from(&mut self, from: u64) -> Result<Option<Line>> {
         loop {
-            let (start, mut bytes) = (self.offset, Vec::new());
+            let start = self.offset;
+            let mut bytes = Vec::new();
             let length = self.text.read_until(b'\n', &mut bytes);
             self.offset += length
                 .context(|| format!("the archive {} is damaged", self.path.display()))?

@@ -15,10 +15,10 @@ impl Chain<'_> {
         match record {
             Record::Call(call) => {
                 let run = self.by.run.as_deref();
-                let path = self.scribe.secrets.mask(&call.path);
+                let path = self.history.secrets.mask(&call.path);
                 let sql = "INSERT INTO open_calls VALUES (?1, ?2, ?3, ?4, ?5)
                            ON CONFLICT (agent, seq) DO NOTHING";
-                let values = params![agent, self.end.seq + 1, self.scribe.daemon(), run, &*path];
+                let values = params![agent, self.end.seq + 1, self.history.daemon(), run, &*path];
                 self.tx.run(sql, values).map(drop)
             }
             Record::Result(result) => {
@@ -46,7 +46,7 @@ impl Store {
         let sql = "SELECT agent, COALESCE(run, ''), seq, path, daemon FROM open_calls
                    WHERE daemon <> ?1 ORDER BY agent, seq";
         let results = self.engine.read(|tx| {
-            tx.all(sql, params![&*self.scribe.daemon], |row| {
+            tx.all(sql, params![&*self.history.daemon], |row| {
                 let run = Some(row.text(1)?).filter(|run| !run.is_empty()).map(Into::into);
                 let by = Actor { run, ..Actor::outside_views(row.text(0)?) };
                 let result = Record::Result(CallResult::CutOff {

@@ -7,7 +7,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::blanking::Blanker;
-use super::blobs::Kept;
+use super::blobs::StoredBlob;
 use super::first_text;
 use super::lines::{DayReader, Line};
 use super::scope::Scope;
@@ -32,7 +32,8 @@ impl Store {
     /// Call [`Self::scrub`] afterwards. An archive that cannot be read keeps no other from its turn.
     pub fn redact(&self, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
         self.write_backlog();
-        let (mut redacted, mut failure) = (Redacted::default(), None);
+        let mut redacted = Redacted::default();
+        let mut failure = None;
         for agent in self.agents_with_history()?.into_iter().filter(|it| scope.has_agent(it)) {
             let earlier = self.redactions(&agent)?;
             for day in self.all_days(&agent)? {
@@ -85,7 +86,8 @@ impl Store {
         blanker: &Blanker,
         earlier: &Redactions,
     ) -> Result<usize> {
-        let (mut reader, mut changes) = (DayReader::new(agent, day, 0), Vec::new());
+        let mut reader = DayReader::new(agent, day, 0);
+        let mut changes = Vec::new();
         while let Some(line) = reader.next(self)? {
             let Some(blanked) = blanker.line(&line.bytes) else { continue };
             let entry = Blanked {
@@ -127,7 +129,7 @@ impl Store {
             .collect();
         let mut count = 0;
         for sha256 in all.into_iter().filter(|it| scope.has_blob(it)) {
-            let Some(Kept::Bytes(bytes)) = self.kept(&sha256)? else { continue };
+            let Some(StoredBlob::Bytes(bytes)) = self.kept(&sha256)? else { continue };
             let Some(blanked) = blanker.bytes(&bytes) else { continue };
             // One that was tampered with must not come to pass for redacted.
             let now = hex(&Sha256::digest(&bytes));

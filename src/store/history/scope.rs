@@ -60,12 +60,15 @@ impl Store {
         blanker: &Blanker,
     ) -> Result<(Scope, Vec<String>)> {
         self.write_backlog();
-        let (mut part, mut others) = (Part::default(), Vec::new());
+        let mut part = Part::default();
+        let mut others = Vec::new();
         for agent in self.agents_with_history()? {
             let top = space.path_for(&agent);
             let is_shared = top.iter().count() > 1;
-            let (mut runs, mut blobs) = (BTreeSet::new(), BTreeSet::new());
-            let (mut is_reader, mut holds_text) = (may_read(&agent), false);
+            let mut runs = BTreeSet::new();
+            let mut blobs = BTreeSet::new();
+            let mut is_reader = may_read(&agent);
+            let mut holds_text = false;
             for day in self.all_days(&agent)? {
                 let mut reader = DayReader::new(&agent, &day, 0);
                 while let Some(line) = reader.next(self)? {

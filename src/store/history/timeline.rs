@@ -43,7 +43,8 @@ impl Timeline {
         for cursor in cursors.iter_mut().filter(|cursor| cursor.next.is_none()) {
             cursor.next = cursor.advance(store, selection)?;
         }
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         while bytes < PAGE_BYTES {
             let ready =
                 cursors.iter_mut().filter_map(|cursor| Some((cursor.next.as_ref()?.0, cursor)));

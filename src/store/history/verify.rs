@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
-use super::blobs::Kept;
+use super::blobs::StoredBlob;
 use super::lines::{DayReader, Header, Line};
 use super::redact::{self, Redactions};
-use super::{Chain, Link};
+use super::{Chain, ChainPosition};
 use crate::error::Result;
 use crate::policy::OPERATOR;
 use crate::record::{Kind, from_hex, hex};
@@ -19,7 +19,7 @@ impl Store {
     pub fn history_heads(&self) -> Result<Vec<Head>> {
         let head = |agent: String| {
             let by = Actor::outside_views(&agent);
-            let end = self.engine.read(|tx| Ok(Chain::load(tx, &self.scribe, &by)?.end))?;
+            let end = self.engine.read(|tx| Ok(Chain::load(tx, &self.history, &by)?.end))?;
             Ok(Head { agent, seq: end.seq, sha256: hex(&end.hash) })
         };
         let heads = self.agents_with_history()?.into_iter().map(head).collect();
@@ -35,7 +35,9 @@ impl Store {
         let mut audit = Audit { blanked_blobs: self.redactions(OPERATOR)?, ..Audit::default() };
         for agent in &agents {
             let heads = against.iter().filter(|head| head.agent == *agent).collect();
-            let (audit, last, gaps) = (&mut audit, Link::default(), Vec::new());
+            let audit = &mut audit;
+            let last = ChainPosition::default();
+            let gaps = Vec::new();
             let redactions = self.redactions(agent)?;
             Walk { store: self, agent, heads, redactions, audit, last, highest: 0, gaps }.run()?;
         }
@@ -67,7 +69,7 @@ struct Walk<'a> {
     heads: Vec<&'a Head>,
     redactions: Redactions,
     audit: &'a mut Audit,
-    last: Link,
+    last: ChainPosition,
     highest: u64,
     /// Numbers that were skipped. They were removed, unless they turn up later.
     gaps: Vec<Range<u64>>,
@@ -86,7 +88,8 @@ impl Walk<'_> {
                 }
             }
         }
-        let (end, promised) = (self.highest, self.heads.iter().map(|head| head.seq).max());
+        let end = self.highest;
+        let promised = self.heads.iter().map(|head| head.seq).max();
         if let Some(seq) = promised.filter(|seq| *seq > end) {
             self.complain(&format!(
                 "the tail was cut: it ends at record {end}, but had reached {seq}"
@@ -98,7 +101,8 @@ impl Walk<'_> {
     fn check_day(&mut self, day: &str) -> Result<()> {
         let archive_end = self.store.archive_end(self.agent, day)?;
         self.audit.findings.archives += usize::from(archive_end.is_some());
-        let (mut reader, mut offset) = (DayReader::new(self.agent, day, 0), 0);
+        let mut reader = DayReader::new(self.agent, day, 0);
+        let mut offset = 0;
         loop {
             let line = match (reader.next(self.store), archive_end) {
                 (Ok(Some(line)), _) => line,
@@ -128,8 +132,8 @@ impl Walk<'_> {
         let claimed = header.as_ref().map(|header| header.seq);
         let hash = self.original_hash(line, claimed);
         let next = self.last.seq.saturating_add(1);
-        let link = line.noted.unwrap_or(Link { seq: claimed.unwrap_or(next), hash });
-        let seq = link.seq;
+        let position = line.noted.unwrap_or(ChainPosition { seq: claimed.unwrap_or(next), hash });
+        let seq = position.seq;
         match header {
             Some(header) if header.seq != seq => {
                 self.complain(&format!(
@@ -137,7 +141,7 @@ impl Walk<'_> {
                     header.seq
                 ));
             }
-            Some(header) if hash == link.hash && header.agent == self.agent => {
+            Some(header) if hash == position.hash && header.agent == self.agent => {
                 if seq == next && header.prev != hex(&self.last.hash) {
                     let before = self.last.seq;
                     self.complain(&match before {
@@ -155,7 +159,7 @@ impl Walk<'_> {
             ));
         }
         self.check_order(seq);
-        self.last = link;
+        self.last = position;
         Ok(())
     }
 
@@ -197,10 +201,10 @@ impl Walk<'_> {
         }
         for sha256 in sha256.filter(|_| kept).into_iter().chain(args_sha256.filter(|_| args_kept)) {
             match self.store.kept(&sha256)? {
-                Some(Kept::Bytes(bytes)) if hex(&Sha256::digest(&bytes)) == sha256 => {
+                Some(StoredBlob::Bytes(bytes)) if hex(&Sha256::digest(&bytes)) == sha256 => {
                     self.audit.findings.blobs += 1;
                 }
-                Some(Kept::Bytes(bytes)) => {
+                Some(StoredBlob::Bytes(bytes)) => {
                     let mut named =
                         redact::all(&self.audit.blanked_blobs, &hex(&Sha256::digest(bytes)), None);
                     let Some(by) =
@@ -216,7 +220,7 @@ impl Walk<'_> {
                         self.agent
                     ));
                 }
-                Some(Kept::Dropped) => {
+                Some(StoredBlob::Dropped) => {
                     _ = self.audit.dropped.insert(sha256, (self.agent.into(), seq))
                 }
                 None => self.complain(&format!("the blob {sha256} of record {seq} was removed")),

@@ -16,14 +16,14 @@ use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::{AsyncMessage, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 use crate::config::Database;
 use crate::error::{Context, Error, Result};
 use crate::secret::Secrets;
 
 /// Either end gives up on a silent host after about eleven seconds. Every query has an index made
 /// for it, which a plan made while the tables were small would pass over. A transaction waits
-/// for two locks in one request, which together must stay within [`PATIENCE`].
+/// for two locks in one request, which together must stay within [`TIMEOUT`].
 const SETTINGS: &str = "
     SET search_path = ctxfs; SET default_transaction_isolation = 'read committed';
     SET lock_timeout = '3s'; SET idle_in_transaction_session_timeout = '10s';
@@ -69,7 +69,7 @@ impl Dialer {
             .keepalives_retries(3);
         if config.get_connect_timeout().is_none() {
             // For each host, so that a dead one leaves time for the next.
-            config.connect_timeout(PATIENCE / 3);
+            config.connect_timeout(TIMEOUT / 3);
         }
         if config.get_application_name().is_none() {
             config.application_name("ctxfs");
@@ -79,17 +79,19 @@ impl Dialer {
         Ok(Self { config, tls: tls(trusted)?, daemon: daemon.into() })
     }
 
-    /// The task serves the connection, passes each notification to `hear` before any later answer,
+    /// The task serves the connection, passes each notification to `on_notification` before any later answer,
     /// and ends with the reason why the connection did.
     pub async fn connect(
         &self,
-        hear: impl Fn(&str) + Send + 'static,
+        on_notification: impl Fn(&str) + Send + 'static,
     ) -> Result<(Client, JoinHandle<Error>), Failure> {
         let (client, mut connection) = answer(self.config.connect(self.tls.clone())).await?;
         let task = tokio::spawn(async move {
             loop {
                 match poll_fn(|context| connection.poll_message(context)).await {
-                    Some(Ok(AsyncMessage::Notification(notice))) => hear(notice.payload()),
+                    Some(Ok(AsyncMessage::Notification(notice))) => {
+                        on_notification(notice.payload())
+                    }
                     Some(Ok(_)) => {}
                     Some(Err(error)) => return explain(&error).0,
                     None => return Error::io("the connection was closed"),
@@ -153,10 +155,10 @@ fn tls(trusted: RootCertStore) -> Result<MakeRustlsConnect> {
 pub async fn answer<T>(
     request: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T, Failure> {
-    match tokio::time::timeout(PATIENCE, request).await {
+    match tokio::time::timeout(TIMEOUT, request).await {
         Ok(answer) => answer.map_err(|error| explain(&error)),
         Err(_) => {
-            let silence = format!("it gave no answer within {} seconds", PATIENCE.as_secs());
+            let silence = format!("it gave no answer within {} seconds", TIMEOUT.as_secs());
             Err((Error::io(silence), Some(Fault::Lost)))
         }
     }
@@ -176,7 +178,8 @@ fn explain(error: &tokio_postgres::Error) -> Failure {
         };
         return (Error::io(words + advice), is_lost.then_some(Fault::Lost));
     };
-    let (code, words) = (refusal.code().code(), refusal.message());
+    let code = refusal.code().code();
+    let words = refusal.message();
     match code {
         "55P03" | "40P01" => {
             let words = "another change has held this part of the store too long; try again";

@@ -1,9 +1,9 @@
 //! The PostgreSQL engine. Transactions take turns through advisory locks, and are tried again
 //! when a connection breaks before they commit.
 
+mod connection;
 mod dial;
 mod format;
-mod link;
 mod pool;
 mod presence;
 mod runtime;
@@ -17,21 +17,21 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+pub use self::connection::Connection;
+use self::connection::Receipt;
 use self::dial::{Dialer, Fault};
-pub use self::link::Link;
-use self::link::Receipt;
 use self::pool::Pool;
-pub use self::presence::Hearer;
+pub use self::presence::NotificationHandler;
 use self::presence::Presence;
 pub use self::values::cell;
-use super::engine::Turn;
+use super::engine::WriteLock;
 use super::sql::{Param, Tx, params};
 use crate::config::Database;
 use crate::error::{Cause, Context, Error, Result};
 use crate::secret::Secrets;
 
 /// How long to wait for an answer, or for a database that has gone to come back.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to wait behind other transactions.
 const LONGEST_QUEUE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(50);
@@ -69,17 +69,23 @@ impl Postgres {
     }
 
     /// A connection that keeps every daemon out while it lasts.
-    pub fn alone(database: &Database) -> Result<Link> {
+    pub fn alone(database: &Database) -> Result<Connection> {
         let dialer = Dialer::new(database, "", &Secrets::default())?;
         let alone = || {
-            let link = Self::prepare(&dialer)?;
+            let connection = Self::prepare(&dialer)?;
             // It waits, since the server notices a daemon's end only a moment later.
-            link.script(&format!("SELECT pg_advisory_lock({})", use_key())).map_err(|error| {
-                let advice = "a daemon is using it; run `ctxfs stop` on every host";
-                if link.fault() == Some(Fault::Busy) { Error::invalid(advice) } else { error }
-            })?;
-            link.script("SET idle_in_transaction_session_timeout = 0")?;
-            Ok::<_, Error>(link)
+            connection.script(&format!("SELECT pg_advisory_lock({})", use_key())).map_err(
+                |error| {
+                    let advice = "a daemon is using it; run `ctxfs stop` on every host";
+                    if connection.fault() == Some(Fault::Busy) {
+                        Error::invalid(advice)
+                    } else {
+                        error
+                    }
+                },
+            )?;
+            connection.script("SET idle_in_transaction_session_timeout = 0")?;
+            Ok::<_, Error>(connection)
         };
         alone().context(|| format!("cannot open the store {dialer}"))
     }
@@ -87,23 +93,24 @@ impl Postgres {
     /// Signs in, looks at the format, and changes nothing. Gives the database's name and place.
     pub fn probe(database: &Database) -> Result<String> {
         let dialer = Dialer::new(database, "", &Secrets::default())?;
-        let checked = Link::open(&dialer, 0).and_then(|link| format::FORMAT.check(&link));
+        let checked =
+            Connection::open(&dialer, 0).and_then(|connection| format::FORMAT.check(&connection));
         checked.context(|| format!("cannot open the store {dialer}"))?;
         Ok(dialer.to_string())
     }
 
-    fn prepare(dialer: &Dialer) -> Result<Link> {
-        let link = Link::open(dialer, 0)?;
-        format::FORMAT.prepare(&link)?;
-        Ok(link)
+    fn prepare(dialer: &Dialer) -> Result<Connection> {
+        let connection = Connection::open(dialer, 0)?;
+        format::FORMAT.prepare(&connection)?;
+        Ok(connection)
     }
 
     pub fn daemon(&self) -> &str {
         &self.dialer.daemon
     }
 
-    pub fn listen(&self, hearer: Weak<dyn Hearer>) {
-        self.presence.listen(hearer);
+    pub fn listen(&self, handler: Weak<dyn NotificationHandler>) {
+        self.presence.listen(handler);
     }
 
     /// Returns once the hearer has been told of all that was committed before this call.
@@ -133,15 +140,19 @@ impl Postgres {
 
     /// For a statement that changes nothing.
     pub fn query(&self, sql: &str, params: &[Param]) -> Result<Vec<tokio_postgres::Row>> {
-        self.persist(|link| link.query(sql, params))
+        self.persist(|connection| connection.query(sql, params))
     }
 
-    pub fn write<T>(&self, turns: &[Turn], mut work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
+    pub fn write<T>(
+        &self,
+        turns: &[WriteLock],
+        mut work: impl FnMut(Tx) -> Result<T>,
+    ) -> Result<T> {
         let began = Instant::now();
         loop {
-            let (value, unanswered) = self.persist(|link| {
-                link.begin(turns.iter().map(key))?;
-                Ok((work(Tx::Link(link))?, link.commit()?))
+            let (value, unanswered) = self.persist(|connection| {
+                connection.begin(turns.iter().map(key))?;
+                Ok((work(Tx::Postgres(connection))?, connection.commit()?))
             })?;
             let Some(receipt) = unanswered else { return Ok(value) };
             let in_doubt = |why| {
@@ -154,36 +165,36 @@ impl Postgres {
             if self.was_applied(receipt).map_err(in_doubt)? {
                 return Ok(value);
             }
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > TIMEOUT {
                 return Err(Error::io("the connection to the store's database keeps breaking"));
             }
         }
     }
 
     fn was_applied(&self, receipt: Receipt) -> Result<bool> {
-        self.persist(|link| {
+        self.persist(|connection| {
             // That transaction holds this lock until it has ended, one way or the other.
-            link.query("SELECT pg_advisory_xact_lock(?1)", params![receipt.link])?;
+            connection.query("SELECT pg_advisory_xact_lock(?1)", params![receipt.connection])?;
             let sql = "SELECT 1 FROM receipts WHERE link = ?1 AND serial = ?2";
-            Tx::Link(link).exists(sql, params![receipt.link, receipt.serial])
+            Tx::Postgres(connection).exists(sql, params![receipt.connection, receipt.serial])
         })
     }
 
     /// Repeats `attempt` for as long as another try has a chance.
-    fn persist<T>(&self, mut attempt: impl FnMut(&Link) -> Result<T>) -> Result<T> {
+    fn persist<T>(&self, mut attempt: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
         let began = Instant::now();
         loop {
-            let mut seat = self.pool.seat(began + LONGEST_QUEUE)?;
+            let mut lease = self.pool.lease(began + LONGEST_QUEUE)?;
             let era = self.presence.await_database(began)?;
-            let (outcome, fault) = match seat.link(&self.dialer, era) {
-                Ok(link) => (attempt(link), link.fault()),
+            let (outcome, fault) = match lease.connection(&self.dialer, era) {
+                Ok(connection) => (attempt(connection), connection.fault()),
                 Err(error) => (Err(error), Some(Fault::Lost)),
             };
-            drop(seat);
+            drop(lease);
             let Err(error) = &outcome else { return outcome };
             match fault {
                 Some(Fault::Busy) if began.elapsed() < LONGEST_QUEUE => {}
-                Some(Fault::Lost) if began.elapsed() < PATIENCE => thread::sleep(PAUSE),
+                Some(Fault::Lost) if began.elapsed() < TIMEOUT => thread::sleep(PAUSE),
                 Some(Fault::Lost) => return Err(self.presence.give_up(era, error)),
                 Some(Fault::Busy) | None => return outcome,
             }

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::connection::Connection;
 use super::dial::Dialer;
-use super::link::Link;
 use crate::error::{Error, Result};
 
 const MAX_LINKS: usize = 12;
@@ -18,18 +18,18 @@ pub struct Pool {
 
 #[derive(Default)]
 struct State {
-    idle: Vec<Link>,
+    idle: Vec<Connection>,
     taken: usize,
 }
 
 /// The right to one connection.
-pub struct Seat<'a> {
+pub struct Lease<'a> {
     pool: &'a Pool,
-    link: Option<Link>,
+    connection: Option<Connection>,
 }
 
 impl Pool {
-    pub fn seat(&self, deadline: Instant) -> Result<Seat<'_>> {
+    pub fn lease(&self, deadline: Instant) -> Result<Lease<'_>> {
         let mut state = self.state.lock();
         let is_full = |state: &mut State| state.taken == MAX_LINKS;
         self.freed.wait_while_until(&mut state, is_full, deadline);
@@ -37,23 +37,23 @@ impl Pool {
             return Err(Error::new(libc::EBUSY, "the store's database is overloaded; try again"));
         }
         state.taken += 1;
-        Ok(Seat { pool: self, link: state.idle.pop() })
+        Ok(Lease { pool: self, connection: state.idle.pop() })
     }
 }
 
-impl Seat<'_> {
+impl Lease<'_> {
     /// A connection from before the last outage may lead nowhere, and is not tried.
-    pub fn link(&mut self, dialer: &Dialer, era: u64) -> Result<&Link> {
-        let kept = self.link.take().filter(|link| link.era == era);
-        Ok(self.link.insert(kept.map_or_else(|| Link::open(dialer, era), Ok)?))
+    pub fn connection(&mut self, dialer: &Dialer, era: u64) -> Result<&Connection> {
+        let kept = self.connection.take().filter(|connection| connection.era == era);
+        Ok(self.connection.insert(kept.map_or_else(|| Connection::open(dialer, era), Ok)?))
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        let link = self.link.take().filter(Link::reset);
+        let connection = self.connection.take().filter(Connection::reset);
         let mut state = self.pool.state.lock();
-        state.idle.extend(link);
+        state.idle.extend(connection);
         state.taken -= 1;
         self.pool.freed.notify_one();
     }

@@ -13,18 +13,18 @@ use tokio_postgres::Client;
 
 use super::dial::{Dialer, Fault, answer};
 use super::runtime::Runtime;
-use super::{PATIENCE, PAUSE, life_key, use_key};
+use super::{PAUSE, TIMEOUT, life_key, use_key};
 use crate::error::{Error, Result};
 
 pub const CHANNEL: &str = "ctxfs";
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Its methods run on the listening thread, so they must not use the database.
-pub trait Hearer: Send + Sync {
+pub trait NotificationHandler: Send + Sync {
     /// A line that another daemon has told.
-    fn heard(&self, line: &str);
+    fn on_notification(&self, line: &str);
     /// The database is back, and any number of lines may have been missed.
-    fn returned(self: Arc<Self>);
+    fn on_reconnect(self: Arc<Self>);
 }
 
 pub struct Presence {
@@ -35,9 +35,9 @@ pub struct Presence {
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
-    returned: Condvar,
+    on_reconnect: Condvar,
     doubted: Notify,
-    hearer: OnceLock<Weak<dyn Hearer>>,
+    handler: OnceLock<Weak<dyn NotificationHandler>>,
 }
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ struct State {
     client: Option<Arc<Client>>,
     /// Counts the returns.
     era: u64,
-    returned: Option<Instant>,
+    on_reconnect: Option<Instant>,
     outage: Option<Outage>,
 }
 
@@ -53,12 +53,13 @@ struct Outage {
     since: Timestamp,
     cause: String,
     /// Until then, operations wait for the database. After it, they fail at once.
-    hope_ends: Instant,
+    retry_until: Instant,
 }
 
 impl Presence {
     pub fn join(dialer: Arc<Dialer>) -> Result<Self> {
-        let (runtime, shared) = (Runtime::threaded()?, Arc::<Shared>::default());
+        let runtime = Runtime::threaded()?;
+        let shared = Arc::<Shared>::default();
         runtime.wait(async {
             let (client, task) = shared.connect(&dialer).await?;
             shared.state.lock().client = Some(Arc::new(client));
@@ -68,19 +69,19 @@ impl Presence {
         Ok(Self { runtime, shared })
     }
 
-    pub fn listen(&self, hearer: Weak<dyn Hearer>) {
-        self.shared.hearer.get_or_init(|| hearer);
+    pub fn listen(&self, handler: Weak<dyn NotificationHandler>) {
+        self.shared.handler.get_or_init(|| handler);
     }
 
     /// For an operation that `began` then. Gives the era.
     pub fn await_database(&self, began: Instant) -> Result<u64> {
         let mut state = self.shared.state.lock();
         while let Some(outage) = &state.outage {
-            let deadline = outage.hope_ends.min(began + PATIENCE);
+            let deadline = outage.retry_until.min(began + TIMEOUT);
             if deadline <= Instant::now() {
                 return Err(away(&outage.cause));
             }
-            self.shared.returned.wait_until(&mut state, deadline);
+            self.shared.on_reconnect.wait_until(&mut state, deadline);
         }
         Ok(state.era)
     }
@@ -94,7 +95,7 @@ impl Presence {
             let client = self.shared.state.lock().client.clone().expect("joining has set it");
             match self.runtime.wait(answer(client.batch_execute(""))) {
                 Ok(()) => return Ok(()),
-                Err((_, Some(Fault::Lost))) if began.elapsed() < PATIENCE => thread::sleep(PAUSE),
+                Err((_, Some(Fault::Lost))) if began.elapsed() < TIMEOUT => thread::sleep(PAUSE),
                 Err((error, _)) => return Err(self.give_up(era, &error)),
             }
         }
@@ -107,8 +108,8 @@ impl Presence {
             if state.outage.is_none() {
                 self.shared.doubted.notify_one();
             }
-            state.note_outage(cause).hope_ends = Instant::now();
-            self.shared.returned.notify_all();
+            state.note_outage(cause).retry_until = Instant::now();
+            self.shared.on_reconnect.notify_all();
         }
         away(&cause.to_string())
     }
@@ -118,20 +119,21 @@ impl Presence {
     }
 
     pub fn returned_within(&self, span: Duration) -> bool {
-        self.shared.state.lock().returned.is_some_and(|time| time.elapsed() < span)
+        self.shared.state.lock().on_reconnect.is_some_and(|time| time.elapsed() < span)
     }
 }
 
 impl Shared {
     async fn connect(self: &Arc<Self>, dialer: &Dialer) -> Result<(Client, JoinHandle<Error>)> {
-        let (this, own_name) = (self.clone(), dialer.daemon.clone());
-        let hear = move |notice: &str| {
+        let this = self.clone();
+        let own_name = dialer.daemon.clone();
+        let on_notification = move |notice: &str| {
             let from_another = notice.split_once(' ').filter(|(teller, _)| *teller != own_name);
-            if let Some(((_, lines), hearer)) = from_another.zip(this.hearer()) {
-                lines.lines().for_each(|line| hearer.heard(line));
+            if let Some(((_, lines), handler)) = from_another.zip(this.handler()) {
+                lines.lines().for_each(|line| handler.on_notification(line));
             }
         };
-        let (client, task) = dialer.connect(hear).await.map_err(|(error, _)| error)?;
+        let (client, task) = dialer.connect(on_notification).await.map_err(|(error, _)| error)?;
         let sql = format!(
             "SELECT pg_advisory_lock_shared({}), pg_advisory_lock_shared({}); LISTEN {CHANNEL}",
             use_key(),
@@ -163,18 +165,19 @@ impl Shared {
             // Only now, as the old connection may still be what keeps this daemon's locks.
             std::mem::replace(&mut task, new_task).abort();
             let mut state = self.state.lock();
-            let (client, returned) = (Some(Arc::new(client)), Some(Instant::now()));
-            *state = State { client, era: state.era + 1, returned, outage: None };
+            let client = Some(Arc::new(client));
+            let on_reconnect = Some(Instant::now());
+            *state = State { client, era: state.era + 1, on_reconnect, outage: None };
             drop(state);
             tracing::info!("the store's database is back");
-            self.returned.notify_all();
+            self.on_reconnect.notify_all();
             // No `catch_up` ends before this has, since its answer needs this thread.
-            self.hearer().into_iter().for_each(Hearer::returned);
+            self.handler().into_iter().for_each(NotificationHandler::on_reconnect);
         }
     }
 
-    fn hearer(&self) -> Option<Arc<dyn Hearer>> {
-        self.hearer.get()?.upgrade()
+    fn handler(&self) -> Option<Arc<dyn NotificationHandler>> {
+        self.handler.get()?.upgrade()
     }
 }
 
@@ -182,8 +185,8 @@ impl State {
     fn note_outage(&mut self, cause: &Error) -> &mut Outage {
         let outage = self.outage.get_or_insert_with(|| {
             tracing::warn!("the store's database is away: {cause}");
-            let hope_ends = Instant::now() + PATIENCE;
-            Outage { since: Timestamp::now(), cause: String::new(), hope_ends }
+            let retry_until = Instant::now() + TIMEOUT;
+            Outage { since: Timestamp::now(), cause: String::new(), retry_until }
         });
         outage.cause = cause.to_string();
         outage

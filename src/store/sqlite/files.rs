@@ -52,7 +52,8 @@ impl Files {
             Err(error) if error.kind() == ErrorKind::NotFound => return self.check_no_remains(),
             file => file?,
         };
-        let (length, mut header) = (file.metadata()?.len(), [0; 100]);
+        let length = file.metadata()?.len();
+        let mut header = [0; 100];
         let cut_short = || damaged(format!("it is cut short, at {length} bytes"));
         file.read_exact_at(&mut header, 0).map_err(|_| cut_short())?;
         if !header.starts_with(MAGIC) {
@@ -86,9 +87,12 @@ impl Files {
 
     /// See "WAL File Format" in <https://sqlite.org/fileformat.html>.
     fn logged_pages(&self, page_bytes: u64) -> Result<HashSet<u64>> {
-        let (log, mut header, mut frame) = (File::open(&self.log)?, [0; 32], [0; 24]);
+        let log = File::open(&self.log)?;
+        let mut header = [0; 32];
+        let mut frame = [0; 24];
         log.read_exact_at(&mut header, 0)?;
-        let (mut pages, mut offset) = (HashSet::new(), header.len() as u64);
+        let mut pages = HashSet::new();
+        let mut offset = header.len() as u64;
         // A frame with another salt is left over from the log's previous use.
         while log.read_exact_at(&mut frame, offset).is_ok() && frame[8..16] == header[16..24] {
             pages.insert(big_endian(&frame[..4]));

@@ -53,7 +53,8 @@ impl Format<'_> {
                 let sql = format!("SELECT name FROM pragma_table_info(?1) {filter}");
                 tx.all(&sql, params![name], |row| Ok(row.text(0)?.to_owned()))
             };
-            let (columns, key) = (names("ORDER BY cid")?, names("WHERE pk > 0 ORDER BY pk")?);
+            let columns = names("ORDER BY cid")?;
+            let key = names("WHERE pk > 0 ORDER BY pk")?;
             Ok(Table { name: name.into(), columns, key })
         })
     }
@@ -63,7 +64,8 @@ impl Format<'_> {
     }
 
     pub fn create(&self, empty: &Connection) -> Result<()> {
-        let (schema, version) = (self.schema, self.version());
+        let schema = self.schema;
+        let version = self.version();
         Ok(empty.execute_batch(&format!(
             "BEGIN; {schema}
              PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}; COMMIT"
@@ -196,8 +198,8 @@ mod tests {
         ] {
             let dir = first_store();
             let bytes = || fs::read(dir.path().join("store.db")).unwrap();
-            let (before, format) =
-                (bytes(), Format { schema: SCHEMA, oldest: 1, migrations: &migrations });
+            let before = bytes();
+            let format = Format { schema: SCHEMA, oldest: 1, migrations: &migrations };
             let refusal = Sqlite::open(dir.path(), &format).err().unwrap().to_string();
             assert!(refusal.contains(complaint), "{refusal}");
             assert!(Sqlite::open(dir.path(), &FIRST).is_ok() && bytes() == before);

@@ -120,12 +120,12 @@ impl Sqlite {
     }
 
     /// Asks the database only when the disk is nearly full.
-    pub fn has_room(&self, bytes: u64) -> Result<bool> {
-        Ok(self.free_on_disk()? >= bytes + NEEDED_FREE_BYTES || self.room()? >= bytes)
+    pub fn has_free_bytes(&self, bytes: u64) -> Result<bool> {
+        Ok(self.free_on_disk()? >= bytes + NEEDED_FREE_BYTES || self.free_bytes()? >= bytes)
     }
 
     /// How much the data can grow, into the disk and into the pages that deleting has freed.
-    pub fn room(&self) -> Result<u64> {
+    pub fn free_bytes(&self) -> Result<u64> {
         let free = self.free_on_disk()? + self.log.metadata()?.len().min(LOG_BYTES);
         if free < LOG_BYTES {
             return Ok(0);
@@ -175,7 +175,8 @@ pub fn replace<T>(
     let store = Sqlite::open(draft.path(), &FORMAT)?;
     let value = store.write(fill)?;
     store.settle()?;
-    let (files, filled) = (Files::within(data_dir), store.path.clone());
+    let files = Files::within(data_dir);
+    let filled = store.path.clone();
     drop(store);
     sync(&filled)?;
     let aside = files.set_aside(&[])?;
@@ -250,15 +251,13 @@ impl Drop for RollbackUnlessCommitted<'_> {
     }
 }
 
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => crate::store::disk::disk_full(),
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                corrupt(format!("the store is damaged ({error})"))
-            }
-            _ => Self::io(format!("the store failed: {error}")),
+pub fn sqlite_error(error: rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => crate::store::disk::disk_full(),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            corrupt(format!("the store is damaged ({error})"))
         }
+        _ => Error::io(format!("the store failed: {error}")),
     }
 }
 

@@ -30,7 +30,8 @@ pub fn pack(archive: &Path, copy: &Connection) -> Result<()> {
 }
 
 fn pack_file(tx: Tx, path: &Path, name: &Path) -> Result<()> {
-    let (file, mut part) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
+    let mut part = Vec::new();
     while (&file).take(PART_BYTES).read_to_end(&mut part)? > 0 {
         let sql = "INSERT INTO packed VALUES (?1, ?2)";
         tx.run(sql, params![name.as_os_str().as_bytes(), &part[..]])?;

@@ -130,7 +130,8 @@ impl Store {
     pub fn versioned_names(&self, space: &Space, folder: &Path) -> Result<BTreeSet<OsString>> {
         let (prefix, end) = below(folder);
         self.engine.read(|tx| {
-            let (mut names, mut from) = (BTreeSet::new(), prefix.clone());
+            let mut names = BTreeSet::new();
+            let mut from = prefix.clone();
             while let Some(path) = first_path(tx, space, &from, &end)? {
                 let rest = &path[prefix.len()..];
                 let name = rest.split(|&byte| byte == b'/').next().unwrap_or(rest);
@@ -185,7 +186,8 @@ fn of_inode(tx: Tx, inode: InodeId) -> Result<Vec<Version>> {
 /// The versions of a path and of all below it, each folder before what it holds.
 fn of_tree(tx: Tx, space: &Space, path: &Path) -> Result<Vec<Version>> {
     let sql = select_versions!("WHERE space = ?1 AND path >= ?2 AND path < ?3 ORDER BY path");
-    let ((from, to), mut versions) = (below(path), of_path(tx, space, path)?);
+    let (from, to) = below(path);
+    let mut versions = of_path(tx, space, path)?;
     versions.extend(tx.all(sql, params![space.id, &from[..], &to[..]], Version::from_row)?);
     Ok(versions)
 }

@@ -19,7 +19,8 @@ const PART_BYTES: usize = 32;
 pub type Passages = BTreeSet<Vec<u8>>;
 
 pub fn passages(tx: Tx, version: &Version) -> Result<Passages> {
-    let (mut found, size) = (Passages::new(), version.content.size);
+    let mut found = Passages::new();
+    let size = version.content.size;
     for start in (0..size).step_by(MAX_BYTES as usize).filter(|_| version.kind == Kind::File) {
         let mut bytes = vec![0; (size - start).min(MAX_BYTES) as usize];
         read(tx, version.content, start, &mut bytes)?;

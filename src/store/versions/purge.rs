@@ -28,7 +28,7 @@ pub struct Purged {
 /// Bounds the memory that looking for them takes.
 const MAX_PASSAGE_BYTES: usize = 32 << 20;
 
-type Doomed = BTreeMap<(PathBuf, u64), Version>;
+type VersionsToPurge = BTreeMap<(PathBuf, u64), Version>;
 
 impl Store {
     /// Removes a file or folder with its versions, also those under its earlier names. Call
@@ -40,11 +40,12 @@ impl Store {
     /// The passages of all that [`Self::purge`] would remove.
     pub fn passages_to_purge(&self, by: &Actor, space: &Space, path: &Path) -> Result<Passages> {
         self.edit(by, space, |edit| {
-            let (mut found, mut bytes) = (Passages::new(), 0);
-            let (doomed, _) = edit.doomed(path)?;
+let mut found = Passages::new();
+let mut bytes = 0;
+            let (to_purge, _) = edit.to_purge(path)?;
             let mut seen = HashSet::new();
             // An earlier size of a file that only grew holds nothing of its own.
-            for version in doomed.values().rev() {
+            for version in to_purge.values().rev() {
                 let inode = Inode::load(edit.tx, version.content.inode)?;
                 if !seen.insert((inode.id, version.content.number.min(inode.rewritten))) {
                     continue;
@@ -64,7 +65,7 @@ impl Store {
 
 impl Edit<'_> {
     /// Also gives [`Purged::namesakes`].
-    fn doomed(&self, path: &Path) -> Result<(Doomed, BTreeSet<PathBuf>)> {
+    fn to_purge(&self, path: &Path) -> Result<(VersionsToPurge, BTreeSet<PathBuf>)> {
         let mut asked = of_tree(self.tx, self.space, path)?;
         let namesakes = self.spare_namesakes(path, &mut asked)?;
         for (_, inode) in self.tree(path)? {
@@ -79,10 +80,13 @@ impl Edit<'_> {
     /// Leaves out the past of a file that was moved away before another took its name.
     fn spare_namesakes(&self, top: &Path, asked: &mut Vec<Version>) -> Result<BTreeSet<PathBuf>> {
         asked.sort_by(|a, b| (&a.path, a.number).cmp(&(&b.path, b.number)));
-        let (mut spared, mut namesakes) = (HashSet::new(), BTreeSet::new());
+        let mut spared = HashSet::new();
+        let mut namesakes = BTreeSet::new();
         for pair in asked.windows(2) {
-            let (earlier, later) = (&pair[0], &pair[1]);
-            let (path, inode) = (&earlier.path, earlier.content.inode);
+            let earlier = &pair[0];
+            let later = &pair[1];
+            let path = &earlier.path;
+            let inode = earlier.content.inode;
             if *path != later.path || inode == later.content.inode || earlier.kind != Kind::File {
                 continue;
             }
@@ -103,8 +107,9 @@ impl Edit<'_> {
     }
 
     fn purge(&mut self, path: &Path) -> Result<Purged> {
-        let (doomed, namesakes) = self.doomed(path)?;
-        let (mut purged, mut inodes) = (Purged { namesakes, ..Purged::default() }, HashSet::new());
+        let (to_purge, namesakes) = self.to_purge(path)?;
+        let mut purged = Purged { namesakes, ..Purged::default() };
+        let mut inodes = HashSet::new();
         for (_, inode) in self.tree(path)?.into_iter().rev() {
             for name in self.paths_of(inode.id)? {
                 self.remove_at(&name, inode.is_folder())?;
@@ -112,7 +117,7 @@ impl Edit<'_> {
             }
             inodes.insert(inode.id);
         }
-        for version in doomed.into_values() {
+        for version in to_purge.into_values() {
             self.forget(&version)?;
             let sql = "DELETE FROM expiries WHERE space = ?1 AND path = ?2";
             self.tx.run(sql, params![self.space.id, key(&version.path)])?;
@@ -144,14 +149,16 @@ impl Edit<'_> {
 
     /// Adds the names that these files had before, each with its versions up to the renaming:
     /// a save may have given the file a new inode while it was there.
-    fn with_earlier_names(&self, mut found: Vec<Version>) -> Result<Doomed> {
-        let mut doomed = Doomed::new();
+    fn with_earlier_names(&self, mut found: Vec<Version>) -> Result<VersionsToPurge> {
+        let mut to_purge = VersionsToPurge::new();
         while !found.is_empty() {
             let mut last_seen = HashMap::<InodeId, SystemTime>::new();
             for version in found.drain(..) {
-                let (inode, saved, kind) = (version.content.inode, version.saved, version.kind);
+                let inode = version.content.inode;
+                let saved = version.saved;
+                let kind = version.kind;
                 let is_new =
-                    doomed.insert((version.path.clone(), version.number), version).is_none();
+                    to_purge.insert((version.path.clone(), version.number), version).is_none();
                 if is_new && kind != Kind::Folder {
                     let last = last_seen.entry(inode).or_insert(saved);
                     *last = saved.max(*last);
@@ -162,14 +169,14 @@ impl Edit<'_> {
                 earlier.retain(|it| {
                     it.saved <= last
                         && it.ended.is_some()
-                        && !doomed.contains_key(&(it.path.clone(), it.number))
+                        && !to_purge.contains_key(&(it.path.clone(), it.number))
                 });
                 for path in earlier.into_iter().map(|it| it.path).collect::<BTreeSet<_>>() {
                     found.extend(self.past_at(&path, inode)?);
                 }
             }
         }
-        Ok(doomed)
+        Ok(to_purge)
     }
 
     /// The versions that a file had under one name, back to when it came there or was made.

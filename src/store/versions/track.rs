@@ -141,7 +141,8 @@ impl Edit<'_> {
     }
 
     fn amend(&mut self, last: &Version, file: &Inode) -> Result<u64> {
-        let (space, path) = (self.space.id, key(&last.path));
+        let space = self.space.id;
+        let path = key(&last.path);
         let sql = "DELETE FROM versions WHERE space = ?1 AND path = ?2 AND number = ?3";
         self.tx.run(sql, params![space, path, last.number])?;
         // The version before it lasts until the save is complete, so that no moment has neither.

@@ -78,7 +78,8 @@ fn passage(action: &Action, catalog: &Catalog) -> Passage {
     };
     let arguments = interface.input["properties"].as_object().into_iter().flat_map(|it| it.keys());
     let arguments = arguments.map(String::as_str).collect::<Vec<_>>().join(" ");
-    let (path, source_summary) = (action.path_in_source(), &catalog.summary);
+    let path = action.path_in_source();
+    let source_summary = &catalog.summary;
     let origin_words = if origin.ends_with(name.as_str()) { "" } else { origin };
     Passage {
         line: FIRST_LINE_OF_HELP,

@@ -90,7 +90,8 @@ impl Files {
                     self.seen.lock().awaited.insert(path.clone());
                 } else if attr.kind == Kind::File && !self.is_stood_in_for(&path) {
                     let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
-                    let (name, written) = (path.clone(), attr.modified);
+                    let name = path.clone();
+                    let written = attr.modified;
                     documents.push(Listed { name, piece: 0, stamp, written });
                 }
                 Ok(())
@@ -155,7 +156,8 @@ impl Corpus for Files {
 
     fn awaited_since(&self, matters: &dyn Fn(&Path) -> bool) -> Option<Instant> {
         let seen = self.seen.lock();
-        let (since, awaited) = (seen.awaited_since, seen.awaited.clone());
+        let since = seen.awaited_since;
+        let awaited = seen.awaited.clone();
         drop(seen);
         since.filter(|_| awaited.iter().any(|path| matters(path)))
     }

@@ -58,7 +58,8 @@ type Record = Map<String, Value>;
 /// Those that start in a range of bytes.
 fn records(day: &dyn Handle, start: u64, length: usize) -> Result<Vec<Record>> {
     // From the byte before, which shows whether a line starts right at `start`.
-    let (from, before) = (start.saturating_sub(1), usize::from(start > 0));
+    let from = start.saturating_sub(1);
+    let before = usize::from(start > 0);
     let mut bytes = day.read(from, before + length)?.to_vec();
     while !bytes.ends_with(b"\n") {
         let more = day.read(from + bytes.len() as u64, 4096)?;
@@ -82,7 +83,8 @@ fn passage(mut record: Record, first: u64) -> Option<Passage> {
         return None;
     }
     record.retain(|key, _| !["prev", "agent", "run"].contains(&key.as_str()));
-    let (record, mut wording) = (Value::Object(record), String::new());
+    let record = Value::Object(record);
+    let mut wording = String::new();
     push_values(&mut wording, &record);
     let text = brief(&record.to_string(), MAX_PASSAGE_BYTES);
     Some(Passage { line, last_line: line, gist: text.clone(), text, wording, title: String::new() })

@@ -20,7 +20,8 @@ const MAX_README_BYTES: usize = 4000;
 
 /// `knowledge/<source>`, if the toolbox offers any of its paths.
 pub fn root(toolbox: &Arc<Toolbox>, caller: &Weak<dyn Caller>, source: &str) -> Option<NodeRef> {
-    let (toolbox, caller) = (toolbox.clone(), caller.clone());
+    let toolbox = toolbox.clone();
+    let caller = caller.clone();
     toolbox.has_resources(source).then(|| {
         Resources { toolbox, caller, source: source.into(), names: Vec::new() }.into_node()
     })
@@ -46,9 +47,9 @@ impl Resources {
 
     /// What is left of each template that leads through this folder, with its summary.
     fn below(&self) -> Vec<(Vec<String>, String)> {
-        let Some(shelf) = self.toolbox.shelf(&self.source) else { return Vec::new() };
+        let Some(offered) = self.toolbox.actions_of(&self.source) else { return Vec::new() };
         let depth = self.names.len();
-        let deeper = shelf.templates().iter().filter(|template| template.names.len() > depth);
+        let deeper = offered.templates().iter().filter(|template| template.names.len() > depth);
         let leading = deeper.filter(|template| template.bind(&self.names).is_some());
         leading
             .map(|template| (template.names[depth..].to_vec(), template.action.summary.clone()))
@@ -56,9 +57,9 @@ impl Resources {
     }
 
     fn file(&self) -> Option<NodeRef> {
-        let shelf = self.toolbox.shelf(&self.source)?;
+        let offered = self.toolbox.actions_of(&self.source)?;
         let whole =
-            shelf.templates().iter().filter(|template| template.names.len() == self.names.len());
+            offered.templates().iter().filter(|template| template.names.len() == self.names.len());
         let bound = whole.filter_map(|template| Some((template, template.bind(&self.names)?)));
         let (template, bindings) = bound.max_by_key(|(template, _)| template.precision())?;
         let arguments = &template.action.interface().input["properties"];

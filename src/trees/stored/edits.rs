@@ -57,7 +57,8 @@ impl Edits {
 
     /// The parts of `range` that were not written.
     pub fn gaps(&self, range: Range<u64>) -> Vec<Range<u64>> {
-        let (mut gaps, mut until) = (Vec::new(), range.end);
+        let mut gaps = Vec::new();
+        let mut until = range.end;
         for (&start, &end) in
             self.written.range(..range.end).rev().take_while(|it| *it.1 > range.start)
         {

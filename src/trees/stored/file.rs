@@ -69,7 +69,8 @@ impl FileState {
         if !self.open.as_ref().is_some_and(disturbs) {
             self.refresh(file);
         }
-        let (row, copy) = (&self.row, self.open.as_ref().map(|open| &open.copy));
+        let row = &self.row;
+        let copy = self.open.as_ref().map(|open| &open.copy);
         let unsaved = copy.and_then(WorkingCopy::modified);
         Ok(Attr {
             kind: row.kind,
@@ -211,7 +212,8 @@ impl FileState {
 
     /// A writer that emptied the file goes on from its own content, not from another view's.
     fn resume_anew(&mut self) -> Result<()> {
-        let (is_dirty, rewritten) = (self.is_dirty(), self.row.rewritten);
+        let is_dirty = self.is_dirty();
+        let rewritten = self.row.rewritten;
         let open = self.opened()?;
         let is_replaced = |own: &mut WorkingCopy| !is_dirty && rewritten > own.base().number;
         let own = open.begun.take_if(is_replaced);
@@ -257,7 +259,8 @@ impl FileState {
 pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
     let mut state = file.state.lock();
     let save = state.acquire(&file, mode.changes())?.save;
-    let (stamp, touched) = (state.stamp, state.row.touched);
+    let stamp = state.stamp;
+    let touched = state.row.touched;
     drop(state);
     let handle = Arc::new(OpenFile { file: file.clone(), mode, save });
     if mode.truncate {
@@ -293,7 +296,8 @@ impl Handle for OpenFile {
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
-        let (file, mut state) = (&*self.file, self.file.state.lock());
+        let file = &*self.file;
+        let mut state = self.file.state.lock();
         if self.appends() {
             state.publish(file)?;
             state.reload(file)?;

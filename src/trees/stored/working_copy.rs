@@ -73,7 +73,8 @@ impl WorkingCopy {
                 }
             };
             let start = slot * CHUNK_BYTES;
-            let (from, to) = (start.max(offset), end.min(start + CHUNK_BYTES));
+            let from = start.max(offset);
+            let to = end.min(start + CHUNK_BYTES);
             let data = data.get((from - start) as usize..).unwrap_or_default();
             let part = &mut buffer[(from - offset) as usize..(to - offset) as usize];
             let (filled, rest) = part.split_at_mut(data.len().min(part.len()));
@@ -162,7 +163,8 @@ impl WorkingCopy {
 
     /// Makes the same changes to what another view has saved meanwhile.
     fn rebase(&mut self, latest: &Inode) -> Result<()> {
-        let (old, new) = (self.base(), latest.content());
+        let old = self.base();
+        let new = latest.content();
         let pin = self.store.pin(new);
         if latest.rewritten <= old.number {
             self.keep_appended(old.size, new)?;

@@ -21,7 +21,7 @@ struct Sources(Arc<Toolbox>);
 
 impl Contents for Sources {
     fn entries(&self) -> Result<Vec<Entry>> {
-        let sources = self.0.shelves().into_keys().map(|name| Entry::new(name, Kind::Folder));
+        let sources = self.0.by_source().into_keys().map(|name| Entry::new(name, Kind::Folder));
         Ok(sources.chain([Entry::new(README, Kind::File)]).collect())
     }
 
@@ -38,7 +38,7 @@ impl Contents for Sources {
             path,
             form: Form::Program,
         };
-        Ok(self.0.shelf(name).map(|_| actions.into_node()))
+        Ok(self.0.actions_of(name).map(|_| actions.into_node()))
     }
 }
 
@@ -50,16 +50,17 @@ struct Types {
 
 impl Contents for Types {
     fn entries(&self) -> Result<Vec<Entry>> {
-        let Some(shelf) = self.toolbox.shelf(&self.source) else { return Ok(Vec::new()) };
-        Ok(shelf.type_files().iter().map(|name| Entry::new(name, Kind::File)).collect())
+        let Some(offered) = self.toolbox.actions_of(&self.source) else { return Ok(Vec::new()) };
+        Ok(offered.type_files().iter().map(|name| Entry::new(name, Kind::File)).collect())
     }
 
     fn child(&self, name: &str) -> Result<Option<NodeRef>> {
-        let shelf = self.toolbox.shelf(&self.source);
-        Ok(shelf.filter(|shelf| shelf.type_files().contains(name)).and_then(|shelf| {
-            let (glossary, file) = (shelf.catalog.glossary.clone()?, name.to_owned());
+        let offered = self.toolbox.actions_of(&self.source);
+        Ok(offered.filter(|offered| offered.type_files().contains(name)).and_then(|offered| {
+            let glossary = offered.catalog.glossary.clone()?;
+            let file = name.to_owned();
             let path = format!("tools/{}/{TYPES}/{name}", self.source);
-            Some(page(path, 0o444, move || glossary.text(&file, &shelf.origins())))
+            Some(page(path, 0o444, move || glossary.text(&file, &offered.origins())))
         }))
     }
 }
@@ -104,21 +105,21 @@ impl Actions {
 
 impl Contents for Actions {
     fn entries(&self) -> Result<Vec<Entry>> {
-        let Some(shelf) = self.toolbox.shelf(&self.source) else { return Ok(Vec::new()) };
-        let names = shelf.groups.get(&self.group).into_iter().flat_map(|group| group.keys());
+        let Some(offered) = self.toolbox.actions_of(&self.source) else { return Ok(Vec::new()) };
+        let names = offered.groups.get(&self.group).into_iter().flat_map(|group| group.keys());
         let mut entries: Vec<_> =
             names.map(|name| Entry::new(format!("{name}{}", self.suffix()), Kind::File)).collect();
         if self.group.is_empty() {
-            entries.extend(shelf.named_groups().map(|(name, _)| Entry::new(name, Kind::Folder)));
+            entries.extend(offered.named_groups().map(|(name, _)| Entry::new(name, Kind::Folder)));
         }
         entries.extend((self.form == Form::Program).then(|| Entry::new(README, Kind::File)));
         Ok(entries)
     }
 
     fn child(&self, name: &str) -> Result<Option<NodeRef>> {
-        let Some(shelf) = self.toolbox.shelf(&self.source) else { return Ok(None) };
+        let Some(offered) = self.toolbox.actions_of(&self.source) else { return Ok(None) };
         let path = format!("{}/{name}", self.path);
-        let action = |name| shelf.groups.get(&self.group)?.get(name).cloned();
+        let action = |name| offered.groups.get(&self.group)?.get(name).cloned();
         if let Some(action) = name.strip_suffix(self.suffix()).and_then(action) {
             return Ok(Some(self.file(path, action)));
         }
@@ -126,17 +127,17 @@ impl Contents for Actions {
         Ok(match (name, self.form) {
             (README, Form::Program) => {
                 let Self { toolbox, source, group, .. } = self.clone();
-                let render = move || readme::of_actions(&toolbox.mount, &source, &shelf, &group);
+                let render = move || readme::of_actions(&toolbox.mount, &source, &offered, &group);
                 Some(page(path, 0o444, render))
             }
             (SCHEMAS, Form::Program) if at_top => {
                 Some(Self { path, form: Form::Schema, ..self.clone() }.into_node())
             }
-            (TYPES, Form::Program) if at_top && shelf.catalog.glossary.is_some() => Some(folder(
+            (TYPES, Form::Program) if at_top && offered.catalog.glossary.is_some() => Some(folder(
                 path,
                 Types { toolbox: self.toolbox.clone(), source: self.source.clone() },
             )),
-            _ if at_top && shelf.groups.contains_key(name) => {
+            _ if at_top && offered.groups.contains_key(name) => {
                 Some(Self { path, group: name.into(), ..self.clone() }.into_node())
             }
             _ => None,

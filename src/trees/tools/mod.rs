@@ -34,20 +34,20 @@ pub struct Toolbox {
     agent: Arc<str>,
     built_in: Arc<Catalog>,
     mount: PathBuf,
-    offer: Mutex<Offer>,
+    offer: Mutex<Offered>,
 }
 
-struct Offer {
+struct Offered {
     audience: Arc<dyn Audience>,
     /// Filled as sources are looked at.
-    shelves: HashMap<String, Arc<Shelf>>,
+    by_source: HashMap<String, Arc<SourceActions>>,
 }
 
 /// Actions by name.
 type Group = BTreeMap<String, Arc<Action>>;
 
 /// What is offered of one catalog.
-pub struct Shelf {
+pub struct SourceActions {
     catalog: Arc<Catalog>,
     /// The actions without a group are under the empty name.
     groups: BTreeMap<String, Group>,
@@ -64,59 +64,60 @@ impl Toolbox {
         mount: &Path,
         audience: Arc<dyn Audience>,
     ) -> Self {
-        let offer = Mutex::new(Offer { audience, shelves: HashMap::new() });
+        let offer = Mutex::new(Offered { audience, by_source: HashMap::new() });
         Self { sources, agent, built_in: Arc::new(built_in), mount: mount.to_owned(), offer }
     }
 
     pub fn set_audience(&self, audience: Arc<dyn Audience>) {
-        *self.offer.lock() = Offer { audience, shelves: HashMap::new() };
+        *self.offer.lock() = Offered { audience, by_source: HashMap::new() };
     }
 
     /// The action at `tools/<source>/[<group>/]<name>`.
     pub fn action(&self, path: &str) -> Option<Arc<Action>> {
         let (source, rest) = path.strip_prefix("tools/")?.split_once('/')?;
-        self.shelf(source)?.action(rest).cloned()
+        self.actions_of(source)?.action(rest).cloned()
     }
 
     /// `None` if the source has nothing to offer.
-    pub fn shelf(&self, source: &str) -> Option<Arc<Shelf>> {
+    pub fn actions_of(&self, source: &str) -> Option<Arc<SourceActions>> {
         let catalog = match source {
             BUILT_IN => self.built_in.clone(),
             _ => self.sources.source(source)?.catalog_for(&self.agent),
         };
         let mut offer = self.offer.lock();
-        let shelf = match offer.shelves.get(source) {
-            Some(shelf) if Arc::ptr_eq(&shelf.catalog, &catalog) => shelf.clone(),
+        let offered = match offer.by_source.get(source) {
+            Some(offered) if Arc::ptr_eq(&offered.catalog, &catalog) => offered.clone(),
             _ => {
-                let shelf = Arc::new(Shelf::new(source, catalog, &*offer.audience));
-                offer.shelves.insert(source.to_owned(), shelf.clone());
-                shelf
+                let offered = Arc::new(SourceActions::new(source, catalog, &*offer.audience));
+                offer.by_source.insert(source.to_owned(), offered.clone());
+                offered
             }
         };
-        (!shelf.groups.is_empty()).then_some(shelf)
+        (!offered.groups.is_empty()).then_some(offered)
     }
 
     /// Every source with something to offer, by name.
-    pub fn shelves(&self) -> BTreeMap<String, Arc<Shelf>> {
+    pub fn by_source(&self) -> BTreeMap<String, Arc<SourceActions>> {
         let slots = self.sources.all();
         let names = slots.iter().map(|slot| &*slot.name).chain([BUILT_IN]);
-        names.filter_map(|name| Some((name.to_owned(), self.shelf(name)?))).collect()
+        names.filter_map(|name| Some((name.to_owned(), self.actions_of(name)?))).collect()
     }
 
     pub fn has_resources(&self, source: &str) -> bool {
         self.sources.source(source).is_some_and(|source| source.catalog().browsable)
-            && self.shelf(source).is_some_and(|shelf| !shelf.templates().is_empty())
+            && self.actions_of(source).is_some_and(|offered| !offered.templates().is_empty())
     }
 
     pub fn failed_sources(&self) -> Vec<Arc<str>> {
-        let (audience, slots) = (self.offer.lock().audience.clone(), self.sources.all());
+        let audience = self.offer.lock().audience.clone();
+        let slots = self.sources.all();
         let failed =
             slots.iter().filter(|slot| slot.source.is_err() && slot.capabilities.offers_actions);
         failed.map(|slot| slot.name.clone()).filter(|name| audience.knows_source(name)).collect()
     }
 }
 
-impl Shelf {
+impl SourceActions {
     fn new(source: &str, catalog: Arc<Catalog>, audience: &dyn Audience) -> Self {
         let mut groups = BTreeMap::<String, Group>::new();
         let admitted = if audience.admits(source, &catalog) { &catalog.actions[..] } else { &[] };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Shelf, Toolbox};
+use super::{SourceActions, Toolbox};
 use crate::action::{Action, Effect};
 use crate::wording::{count, shell_word};
 
@@ -17,42 +17,42 @@ struct Line<'a> {
 }
 
 pub fn of_sources(toolbox: &Toolbox) -> String {
-    let shelves = toolbox.shelves();
-    let offered = shelves.iter().map(|(name, shelf)| Line {
+    let by_source = toolbox.by_source();
+    let listed = by_source.iter().map(|(name, offered)| Line {
         name: format!("{name}/"),
-        note: count(shelf.actions().count(), "action"),
-        summary: &shelf.catalog.summary,
+        note: count(offered.actions().count(), "action"),
+        summary: &offered.catalog.summary,
     });
     let failed = toolbox.failed_sources().into_iter().map(|name| Line {
         name: name.to_string(),
         note: "unavailable; state/sources.json says why".into(),
         summary: "",
     });
-    let actions = shelves.values().map(|shelf| shelf.actions().count()).sum();
-    let totals = format!("{} from {}", count(actions, "action"), count(shelves.len(), "source"));
+    let actions = by_source.values().map(|offered| offered.actions().count()).sum();
+    let totals = format!("{} from {}", count(actions, "action"), count(by_source.len(), "source"));
     let head = "# tools\n\nEach source has a README.md. `cat` an action to see its help.\n\n";
-    fit(head, &offered.chain(failed).collect::<Vec<_>>(), &totals, &toolbox.mount, "tools")
+    fit(head, &listed.chain(failed).collect::<Vec<_>>(), &totals, &toolbox.mount, "tools")
 }
 
 /// For a group, or with an empty `group` for the source.
-pub fn of_actions(mount: &Path, source: &str, shelf: &Shelf, group: &str) -> String {
+pub fn of_actions(mount: &Path, source: &str, offered: &SourceActions, group: &str) -> String {
     let summary_of = |group: &str| {
-        let described = shelf.catalog.group_summaries.iter().find(|(name, _)| name == group);
+        let described = offered.catalog.group_summaries.iter().find(|(name, _)| name == group);
         described.map_or("", |(_, summary)| summary.as_str())
     };
-    let actions = shelf.groups.get(group).into_iter().flat_map(|group| group.values());
+    let actions = offered.groups.get(group).into_iter().flat_map(|group| group.values());
     let mut lines: Vec<_> = actions.map(|action| line_for(action)).collect();
     let (path, summary, totals) = if group.is_empty() {
-        lines.extend(shelf.named_groups().map(|(name, actions)| Line {
+        lines.extend(offered.named_groups().map(|(name, actions)| Line {
             name: format!("{name}/"),
             note: count(actions.len(), "action"),
             summary: summary_of(name),
         }));
-        let mut totals = count(shelf.actions().count(), "action");
-        if let groups @ 1.. = shelf.named_groups().count() {
+        let mut totals = count(offered.actions().count(), "action");
+        if let groups @ 1.. = offered.named_groups().count() {
             totals += &format!(" in {}", count(groups, "group"));
         }
-        (format!("tools/{source}"), shelf.catalog.summary.as_str(), totals)
+        (format!("tools/{source}"), offered.catalog.summary.as_str(), totals)
     } else {
         (format!("tools/{source}/{group}"), summary_of(group), count(lines.len(), "action"))
     };
@@ -61,23 +61,23 @@ pub fn of_actions(mount: &Path, source: &str, shelf: &Shelf, group: &str) -> Str
         _ => format!("# {path}\n\n{summary}\n\n"),
     };
     let readme = fit(&head, &lines, &totals, mount, &path);
-    match instructions(shelf) {
+    match instructions(offered) {
         text if text.is_empty() || !group.is_empty() => readme,
         text => format!("{readme}\n## What the server says\n\n{text}"),
     }
 }
 
 /// Without the lines that name an action which the agent does not have.
-fn instructions(shelf: &Shelf) -> String {
-    let offered: HashSet<_> = shelf.actions().map(|action| &*action.origin).collect();
-    let all = shelf.catalog.actions.iter().map(|action| &*action.origin);
-    let absent = all.chain(shelf.catalog.excluded.iter().map(String::as_str));
-    let absent: HashSet<_> = absent.filter(|origin| !offered.contains(origin)).collect();
+fn instructions(offered: &SourceActions) -> String {
+    let listed: HashSet<_> = offered.actions().map(|action| &*action.origin).collect();
+    let all = offered.catalog.actions.iter().map(|action| &*action.origin);
+    let absent = all.chain(offered.catalog.excluded.iter().map(String::as_str));
+    let absent: HashSet<_> = absent.filter(|origin| !listed.contains(origin)).collect();
     let is_shown = |line: &&str| {
         let mut words = line.split(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
         !words.any(|word| absent.contains(word.trim_end_matches('.')))
     };
-    shelf.catalog.instructions.lines().filter(is_shown).flat_map(|line| [line, "\n"]).collect()
+    offered.catalog.instructions.lines().filter(is_shown).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn line_for(action: &Action) -> Line<'_> {

@@ -50,7 +50,8 @@ impl Ledger {
             return;
         }
         println!("restore version {number} of {path:?}");
-        let (before, wanted) = (last(path), Wanted::Number(*number));
+        let before = last(path);
+        let wanted = Wanted::Number(*number);
         let what = Restoration {
             path,
             wanted,

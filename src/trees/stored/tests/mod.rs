@@ -56,7 +56,8 @@ fn sqlite_does_what_the_model_does() {
 
 #[test]
 fn postgres_does_what_the_model_does() {
-    let (cluster, mut urls) = (Cluster::start(), HashMap::new());
+    let cluster = Cluster::start();
+    let mut urls = HashMap::new();
     check_engine(|dir| {
         let url = urls.entry(dir.to_owned()).or_insert_with(|| new_database(&cluster.url));
         Store::open(dir, Some(&Database::parse(url, dir).unwrap()), Feed::default()).unwrap()

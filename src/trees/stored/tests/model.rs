@@ -34,7 +34,8 @@ pub enum Change {
 impl WorkingCopy {
     /// Its changes, made to what another agent has rewritten since.
     fn replayed_on(&self, theirs: &[u8]) -> Vec<u8> {
-        let (mut own, mut length) = (Vec::<Option<u8>>::new(), self.base_length);
+        let mut own = Vec::<Option<u8>>::new();
+        let mut length = self.base_length;
         let mut kept = theirs.len();
         for change in &self.changes {
             match *change {
@@ -119,7 +120,8 @@ impl Model {
     }
 
     pub fn rename(&mut self, agent: usize, from: &Path, to: &Path) -> Outcome {
-        let (moved, replaced) = (self.find(from)?.ok_or(libc::ENOENT)?, self.find(to)?);
+        let moved = self.find(from)?.ok_or(libc::ENOENT)?;
+        let replaced = self.find(to)?;
         if let Item::File(file) = moved {
             self.publish((agent, file));
         }

@@ -38,8 +38,15 @@ pub struct World {
 impl World {
     pub fn new(store: Arc<Store>, space: SpaceName, seed: u64) -> Self {
         let roots = AGENTS.map(|agent| root(&store, &space, agent));
-        let (open, model, ledger) = Default::default();
-        Self { store, space, roots, open, model, ledger, random: Rng::with_seed(seed) }
+        Self {
+            store,
+            space,
+            roots,
+            open: Default::default(),
+            model: Default::default(),
+            ledger: Default::default(),
+            random: Rng::with_seed(seed),
+        }
     }
 
     /// No file is closed first.
@@ -52,7 +59,8 @@ impl World {
     }
 
     pub fn step(&mut self) {
-        let (agent, path) = (self.random.usize(..AGENTS.len()), self.path());
+        let agent = self.random.usize(..AGENTS.len());
+        let path = self.path();
         let space = self.store.space(self.space.clone()).unwrap();
         match (self.random.u8(..11), self.model.file(&path)) {
             (10, _) => self.ledger.restore(&self.store, &space, &mut self.model, &mut self.random),
@@ -70,7 +78,8 @@ impl World {
     }
 
     fn change_names(&mut self, agent: usize, path: &Path) {
-        let (to, root) = (self.path(), self.roots[agent].clone());
+        let to = self.path();
+        let root = self.roots[agent].clone();
         let here = slot(&root, path);
         let make = |kind| {
             let (folder, name) = here.clone()?;
@@ -102,7 +111,8 @@ impl World {
     }
 
     fn change_content(&mut self, hold: Hold, path: &Path) {
-        let (node, data) = (find(&self.roots[hold.0], path).unwrap(), self.data());
+        let node = find(&self.roots[hold.0], path).unwrap();
+        let data = self.data();
         let mode = self.random.choice([OpenMode::OVERWRITE, APPEND, UPDATE, UPDATE]).unwrap();
         println!("{} opens {path:?} as {hold:?}, {mode:?}, {} bytes", AGENTS[hold.0], data.len());
         let file = OpenFile { hold, handle: open(&node, mode), node };
@@ -122,7 +132,9 @@ impl World {
 
     fn use_handle(&mut self) {
         let file = self.open.swap_remove(self.random.usize(..self.open.len()));
-        let (hold, offset, data) = (file.hold, self.offset(), self.data());
+        let hold = file.hold;
+        let offset = self.offset();
+        let data = self.data();
         assert!(read(&*file.handle) == self.model.content(hold), "{hold:?} reads wrongly");
         match self.random.u8(..8) {
             0..3 => {
@@ -157,7 +169,8 @@ impl World {
     pub fn compare(&self) {
         self.ledger.compare(&self.store);
         let root = root(&self.store, &self.space, "observer");
-        let (mut found, mut folders) = (BTreeSet::new(), vec![PathBuf::new()]);
+        let mut found = BTreeSet::new();
+        let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for entry in find(&root, &folder).unwrap().list().unwrap() {
                 let path = folder.join(entry.name);
@@ -220,7 +233,8 @@ fn find(root: &NodeRef, path: &Path) -> Result<NodeRef> {
 }
 
 fn slot<'a>(root: &NodeRef, path: &'a Path) -> Result<(NodeRef, &'a OsStr)> {
-    let (above, name) = (path.parent().unwrap(), path.file_name().unwrap());
+    let above = path.parent().unwrap();
+    let name = path.file_name().unwrap();
     // By its listing, since asking a file for its attributes would refresh it.
     if let Some((outer, last)) = above.parent().zip(above.file_name()) {
         let entries = find(root, outer)?.list()?;

@@ -19,21 +19,21 @@ const ARGUMENT_DEPTH: usize = 2;
 const MAX_BORROWED: usize = 60;
 
 pub fn arguments(schema: &Value) -> Option<Map<String, Value>> {
-    let mut maker = Maker { root: schema, ancestors: Vec::new(), tries_left: MAX_TRIES };
-    match maker.value("", &[schema], 0)? {
+    let mut generator = Generator { root: schema, ancestors: Vec::new(), tries_left: MAX_TRIES };
+    match generator.value("", &[schema], 0)? {
         Value::Object(arguments) => Some(arguments),
         _ => None,
     }
 }
 
-struct Maker<'a> {
+struct Generator<'a> {
     root: &'a Value,
     /// The schemas of each value that contains the current one.
     ancestors: Vec<Vec<*const Value>>,
     tries_left: usize,
 }
 
-impl<'a> Maker<'a> {
+impl<'a> Generator<'a> {
     /// Each `variant` gives another value, as far as there are any.
     fn value(&mut self, name: &str, schemas: &[&'a Value], variant: usize) -> Option<Value> {
         let identity: Vec<_> = schemas.iter().map(|schema| ptr::from_ref(*schema)).collect();

@@ -16,7 +16,7 @@ use crate::store::sql::Param;
 /// PostgreSQL takes notifications of up to 8,000 bytes.
 const MAX_NOTICE_BYTES: usize = 7000;
 
-pub struct Link {
+pub struct Connection {
     client: Client,
     statements: RefCell<HashMap<String, Statement>>,
     runtime: Runtime,
@@ -31,17 +31,25 @@ pub struct Link {
 /// Names one transaction. A transaction's own id would not do: after a crash, it is used again.
 #[derive(Clone, Copy)]
 pub struct Receipt {
-    pub link: i64,
+    pub connection: i64,
     pub serial: i64,
 }
 
-impl Link {
+impl Connection {
     pub(super) fn open(dialer: &Dialer, era: u64) -> Result<Self> {
         let runtime = Runtime::inline()?;
         let (client, _task) = runtime.wait(dialer.connect(|_| {})).map_err(|(error, _)| error)?;
-        let receipt = Cell::new(Receipt { link: fastrand::i64(0..), serial: 0 });
-        let (statements, in_transaction, fault, notices) = Default::default();
-        Ok(Self { client, statements, runtime, era, receipt, in_transaction, fault, notices })
+        let receipt = Cell::new(Receipt { connection: fastrand::i64(0..), serial: 0 });
+        Ok(Self {
+            client,
+            statements: RefCell::default(),
+            runtime,
+            era,
+            receipt,
+            in_transaction: Cell::default(),
+            fault: Cell::default(),
+            notices: Default::default(),
+        })
     }
 
     pub fn query(&self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
@@ -59,7 +67,7 @@ impl Link {
     }
 
     /// Has every other daemon hear a line of text if this transaction commits.
-    pub fn tell(&self, line: &str) {
+    pub fn notify(&self, line: &str) {
         let mut notices = self.notices.borrow_mut();
         match notices.last_mut().filter(|last| last.len() + line.len() < MAX_NOTICE_BYTES) {
             Some(last) => last.extend(["\n", line]),
@@ -74,7 +82,7 @@ impl Link {
     pub(super) fn begin(&self, keys: impl Iterator<Item = i64>) -> Result<()> {
         self.receipt.update(|last| Receipt { serial: last.serial + 1, ..last });
         self.in_transaction.set(true);
-        let keys = [self.receipt.get().link].into_iter().chain(keys);
+        let keys = [self.receipt.get().connection].into_iter().chain(keys);
         let locks: String =
             keys.map(|key| format!("; SELECT pg_advisory_xact_lock({key})")).collect();
         self.script(&format!("BEGIN{locks}"))
@@ -89,11 +97,12 @@ impl Link {
              SELECT pg_notify('{CHANNEL}', current_setting('ctxfs.daemon') || ' ' || notice)
              FROM unnest(CAST(?3 AS TEXT[])) AS notice"
         );
-        let (last, receipt, notices) =
-            (self.statement(&sql, &[])?, self.receipt.get(), self.notices.take());
+        let last = self.statement(&sql, &[])?;
+        let receipt = self.receipt.get();
+        let notices = self.notices.take();
         // Both go out together. If the first fails, the second rolls back.
         let answered = self.wait(try_join(
-            self.client.execute(&last, &[&receipt.link, &receipt.serial, &notices]),
+            self.client.execute(&last, &[&receipt.connection, &receipt.serial, &notices]),
             self.client.batch_execute("COMMIT"),
         ));
         if self.fault() == Some(Fault::Lost) {

@@ -98,7 +98,7 @@ impl Action {
 
 /// In an input schema, the arguments that a call may lack but nearly always needs: the required
 /// fields of a body that is itself optional.
-pub const NEEDED: &str = "x-needed";
+pub const NEEDED_KEYWORD: &str = "x-needed";
 
 #[derive(Clone, Debug, Default)]
 pub struct Interface {
@@ -263,7 +263,7 @@ pub trait Request: Send {
     fn preview(&self) -> String;
 
     /// What `--dry-run` prints, which may take work to find out.
-    async fn rehearse(self: Box<Self>) -> Result<String, Failure> {
+    async fn dry_run(self: Box<Self>) -> Result<String, Failure> {
         Ok(self.preview())
     }
 

@@ -43,7 +43,7 @@ pub struct ApprovalRequest {
     pub lifetime: Duration,
     /// How long the caller waits.
     pub wait: Duration,
-    /// With this, it outlasts its caller, and the agent's next petition of the same identity
+    /// With this, it outlasts its caller, and the agent's next request of the same identity
     /// takes its place in the queue or collects its verdict.
     pub identity: Option<String>,
     /// Whether its text is kept out of the history, from which nothing can be purged.

@@ -1,7 +1,7 @@
 //! The caller's variables that a local MCP server inherits.
 
 /// The rest may hold other sources' secrets. The last four tell `npx` and `uvx` whom to trust.
-pub const INHERITED: [&str; 13] = [
+pub const INHERITED_VARIABLES: [&str; 13] = [
     "HOME",
     "LANG",
     "LC_ALL",

@@ -1,7 +1,6 @@
 //! How a source is doing, as plain data for `state/sources.json` and the control socket.
 
 use std::fmt::{self, Display};
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
@@ -53,20 +52,6 @@ impl SourceKind {
 impl Display for SourceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-impl PartialEq<&str> for SourceKind {
-    fn eq(&self, name: &&str) -> bool {
-        self.name() == *name
-    }
-}
-
-impl Deref for SourceKind {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        self.name()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs the property tests. `docs/testing.md` says how to make a long fuzz of them.
+//! Runs the property tests. `docs/internals/testing.md` says how to make a long fuzz of them.
 
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -35,7 +35,7 @@ pub enum Kind {
     /// The agent's `after` command.
     After,
     /// What ctxfs itself runs confined around a run, such as git. No ban applies to it.
-    Chore,
+    Internal,
 }
 
 impl Kind {
@@ -101,7 +101,7 @@ impl Cause {
 
 /// What the command line has learnt by the end of a run.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Aftermath {
+pub struct RunSummary {
     pub last_output: String,
     /// Within the workspace.
     pub changed: Vec<PathBuf>,

@@ -158,7 +158,8 @@ impl Spellings {
             }
             if !overlaps {
                 masked.extend_from_slice(&input[settled..at]);
-                (group_start, group_output) = (at, masked.len());
+                group_start = at;
+                group_output = masked.len();
                 masked.extend_from_slice(MASK.as_bytes());
             }
             settled = settled.max(at + spelling.len());

@@ -41,7 +41,7 @@ pub trait BuiltIn: DeserializeOwned + Send + 'static {
     fn take_file(&mut self, _uploads: &Uploads) {}
 
     /// What a dry run prints below the arguments. It may wait for the store.
-    fn rehearse(self, _view: &View) -> Result<String, Error> {
+    fn dry_run(self, _view: &View) -> Result<String, Error> {
         Ok(String::new())
     }
 
@@ -120,10 +120,10 @@ impl<B: BuiltIn> Request for Prepared<B> {
         format!("{} {:#}", B::NAME, self.given)
     }
 
-    async fn rehearse(self: Box<Self>) -> Result<String, Failure> {
+    async fn dry_run(self: Box<Self>) -> Result<String, Failure> {
         let preview = self.preview();
         let view = alive(&self.view)?;
-        let outcome = blocking::run(move || self.arguments.rehearse(&view)).await?;
+        let outcome = blocking::run(move || self.arguments.dry_run(&view)).await?;
         Ok(format!("{preview}\n{outcome}"))
     }
 

@@ -60,8 +60,8 @@ impl BuiltIn for Restore {
         })
     }
 
-    fn rehearse(self, view: &View) -> Result<String> {
-        let changed = Versions(view).rehearse_restore(&self.path, self.wanted()?, self.exact)?;
+    fn dry_run(self, view: &View) -> Result<String> {
+        let changed = Versions(view).preview_restore(&self.path, self.wanted()?, self.exact)?;
         let line = |(path, is_removed): (PathBuf, bool)| {
             let verb = if is_removed { "delete" } else { "write" };
             format!("would {verb} {}\n", spelt_out(&path.to_string_lossy()))

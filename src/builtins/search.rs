@@ -11,7 +11,7 @@ use super::action::BuiltIn;
 use crate::action::{Effect, Failure, Output};
 use crate::blocking;
 use crate::error::Error;
-use crate::search::{Excerpts, Found, Hit, Query};
+use crate::search::{Excerpts, Hit, Query, SearchResults};
 use crate::view::{Searcher, View};
 use crate::wording::spelt_out;
 
@@ -70,7 +70,7 @@ impl BuiltIn for Search {
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
         let text = self.query.clone();
         let query = Query { text, limit, rerank: self.rerank };
-        let Found { hits, mut notes } =
+        let SearchResults { hits, mut notes } =
             blocking::run(move || Searcher(&view).search(&query, &self.within)).await?;
         let excerpts = Excerpts::new(&self.query);
         let results = hits.iter().map(|hit| Shown::new(hit, &excerpts, output.mount_path()));

@@ -117,7 +117,7 @@ impl Conversation {
             if !reasons.is_empty() {
                 self.printer.say(&format!("It would wait for a person: {}.", reasons.join("; ")));
             }
-            return Ok(self.show(&request.rehearse().await?));
+            return Ok(self.show(&request.dry_run().await?));
         }
         if action.needs_confirm() && !line.confirm {
             self.printer.say(&request.preview());

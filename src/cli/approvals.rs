@@ -25,8 +25,8 @@ pub fn list(project: &Project, format: Format) -> Result<()> {
         output::complain("nothing is waiting");
     }
     let columns = tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
-    let room = columns.and_then(|columns| columns.checked_sub(MARK.len())).unwrap_or(usize::MAX);
-    queue.iter().try_for_each(|waiting| output::line(describe(waiting, room)))
+    let width = columns.and_then(|columns| columns.checked_sub(MARK.len())).unwrap_or(usize::MAX);
+    queue.iter().try_for_each(|waiting| output::line(describe(waiting, width)))
 }
 
 pub fn decide(project: &Project, id: u64, decision: Decision) -> Result<()> {
@@ -43,7 +43,7 @@ fn visible_json(value: &Value) -> String {
 }
 
 /// Each line of the asker's text is marked, so that none can pose as another request.
-fn describe(waiting: &Waiting, room: usize) -> String {
+fn describe(waiting: &Waiting, width: usize) -> String {
     let Waiting { id, agent, path, question, expires, .. } = waiting;
     let mut lines: Vec<_> = question.text.split('\n').map(str::to_owned).collect();
     let schema = question.schema.as_ref();
@@ -52,7 +52,7 @@ fn describe(waiting: &Waiting, room: usize) -> String {
     let quoted: String = lines
         .iter()
         .flat_map(|line| line.split('\n'))
-        .flat_map(|line| rows(&spelt_out(line), room))
+        .flat_map(|line| rows(&spelt_out(line), width))
         .map(|row| format!("{MARK}{row}\n"))
         .collect();
     let agree =
@@ -64,12 +64,14 @@ fn describe(waiting: &Waiting, room: usize) -> String {
 }
 
 /// Breaks a line before the terminal does, since the rest would have no mark.
-fn rows(line: &str, room: usize) -> Vec<String> {
-    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+fn rows(line: &str, width: usize) -> Vec<String> {
+    let mut rows = Vec::new();
+    let mut row = String::new();
+    let mut used = 0;
     for c in line.chars() {
         // The most that it can take.
         let columns = if c == '\t' { TAB_COLUMNS } else { c.len_utf8().min(2) };
-        if used + columns > room {
+        if used + columns > width {
             rows.push(std::mem::take(&mut row));
             used = 0;
         }

@@ -10,7 +10,7 @@ use super::{output, progress};
 use crate::daemon::offline::get_models;
 use crate::error::Result;
 use crate::protocol::{BuildIndex, LOADING, Project};
-use crate::search::Progress;
+use crate::reports::Progress;
 use crate::wording::count;
 
 /// Smaller files come too fast to be worth a line or a bar.

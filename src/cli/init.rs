@@ -33,14 +33,16 @@ const EXAMPLES: &str = r#"
 "#;
 
 pub fn init(project: &Project, yes: bool) -> Result<()> {
-    let (config, base) = (&project.config, project.config_folder());
+    let config = &project.config;
+    let base = project.config_folder();
     if config.symlink_metadata().is_ok() {
         let path = config.display();
         return Err(Error::invalid(format!(
             "{path} exists; edit it, or name another with --config"
         )));
     }
-    let (mut lines, mut declined) = (String::new(), false);
+    let mut lines = String::new();
+    let mut declined = false;
     for path in usual_paths(base) {
         let spelling = spelling::portable(&path, base);
         let Some(spelling) = spelling.to_str() else { continue };

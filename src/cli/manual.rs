@@ -47,7 +47,8 @@ pub fn completions(shell: Shell) -> Result<()> {
 
 /// One page, with a section for each command.
 pub fn man() -> Result<()> {
-    let (ctxfs, mut page) = (Arguments::command(), Vec::new());
+    let ctxfs = Arguments::command();
+    let mut page = Vec::new();
     let top = Man::new(ctxfs.clone());
     top.render_title(&mut page)?;
     top.render_name_section(&mut page)?;
@@ -62,7 +63,8 @@ pub fn man() -> Result<()> {
 fn describe_commands(parent: &clap::Command, prefix: &str, page: &mut Vec<u8>) -> Result<()> {
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
         let name = format!("{prefix} {}", command.get_name());
-        let (own, mut text) = (Man::new(command.clone().disable_help_flag(true)), Vec::new());
+        let own = Man::new(command.clone().disable_help_flag(true));
+        let mut text = Vec::new();
         own.render_description_section(&mut text)?;
         own.render_options_section(&mut text)?;
         page.extend(format!(".SS \"{name}\"\n").as_bytes());

@@ -17,7 +17,8 @@ use crate::protocol::{GetStatus, MountView, Project, UnmountView, canonical};
 use crate::wording::shell_word;
 
 pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
-    let (setup, agent) = (project.setup()?, arguments.agent.name);
+    let setup = project.setup()?;
+    let agent = arguments.agent.name;
     project.load()?.policy(&agent)?;
     if arguments.appears_as.as_ref().is_some_and(|path| path.is_relative()) {
         return Err(Error::invalid("--as needs an absolute path, such as /context"));

@@ -103,7 +103,9 @@ fn report(withheld: Vec<String>) -> Result<()> {
 }
 
 fn show(path: &Path, accepted: &[u8], present: &[u8]) -> Result<()> {
-    let (accepted, present, name) = (decode_lossy(accepted), decode_lossy(present), named(path));
+    let accepted = decode_lossy(accepted);
+    let present = decode_lossy(present);
+    let name = named(path);
     let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*accepted, &*present);
     output::line(format_args!("--- {name} (accepted)\n+++ {name} (now)"))?;
     diff.unified_diff().to_string().lines().try_for_each(|line| output::line(spelt_out(line)))

@@ -126,7 +126,8 @@ impl Ledger {
     /// Puts `bytes` in force as the version of `path`, and gives the ledger that says so.
     pub fn accept(&self, path: &Path, bytes: &[u8], data_dir: &Path) -> Result<Self> {
         let input = Input { bytes: bytes.to_vec(), real: self.real_path(path).to_owned() };
-        let (mut new, version) = (self.clone(), input.version());
+        let mut new = self.clone();
+        let version = input.version();
         let contents = [(version.sha256.clone(), input.bytes)].into();
         new.files.insert(path.to_owned(), Some(version));
         new.replace(self, &contents, data_dir)?;

@@ -84,7 +84,8 @@ impl AgentConfig {
         let repeat_limit = RepeatLimit::read(&table)?;
         let network = table.list("network", HostGrant::read)?;
         let model = table.optional("model", ModelConfig::read)?;
-        let (name, supervision) = (item.name.to_owned(), Supervision::read(&table)?);
+        let name = item.name.to_owned();
+        let supervision = Supervision::read(&table)?;
         let bans = Bans::read(&table)?;
         Ok(Self {
             name,

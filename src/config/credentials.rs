@@ -89,7 +89,8 @@ pub fn random_values(text: &str) -> Vec<&str> {
 /// Names are made of words and numbers. Random text changes its kind of character too often for
 /// that, or cannot be pronounced.
 fn looks_random(value: &str) -> bool {
-    let (mut noise, mut all) = (0, 0);
+    let mut noise = 0;
+    let mut all = 0;
     for run in value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes) {
         let is_same_kind = |a: &u8, b: &u8| {
             a.is_ascii_digit() == b.is_ascii_digit()

@@ -35,7 +35,8 @@ impl<'a> Document<'a> {
         let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let root = DeTable::parse(text).map_err(|error| {
             let line = line_at(&line_ends, error.span().map_or(0, |span| span.start));
-            let (why, hint) = (error.message(), crate::wording::pasting_hint(text, line));
+            let why = error.message();
+            let hint = crate::wording::pasting_hint(text, line);
             Error::invalid(format!("{}:{line}: invalid TOML: {why}{hint}", file.display()))
         })?;
         let root = root.into_inner();

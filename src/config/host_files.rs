@@ -32,7 +32,8 @@ impl Config {
         footprint.authorities.extend(database.and_then(|database| database.ca));
         let commands = [("notify", self.notify_command()), ("inspect", self.inspect_command())];
         footprint.programs.extend(commands.into_iter().filter_map(|(key, command)| {
-            let (title, advice) = (format!("the `{key}` command"), Some("move that out".into()));
+            let title = format!("the `{key}` command");
+            let advice = Some("move that out".into());
             Some(Program { title, source: None, command: command?, sandbox: None, advice })
         }));
         for (name, tool) in &self.tools {

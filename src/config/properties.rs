@@ -49,7 +49,8 @@ fn variables_expand_once_and_as_in_a_shell() {
     let default = value().prop_map(|text| text.replace(['{', '}'], ""));
     let part = (value(), prop::option::of(value()), prop::option::of(default));
     for_all(vec(part, 1..4), |parts| {
-        let (mut text, mut variables) = (String::new(), Variables::new());
+        let mut text = String::new();
+        let mut variables = Variables::new();
         let mut expected = Some(String::new());
         for (number, (before, value, default)) in parts.into_iter().enumerate() {
             let fallback = default.as_ref().map(|it| format!(":-{it}")).unwrap_or_default();

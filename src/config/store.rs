@@ -28,7 +28,8 @@ pub struct StoreConfig {
 
 impl StoreConfig {
     pub(super) fn read(item: &Item) -> Result<Self> {
-        let (text, template) = (item.string()?.to_owned(), template(item)?);
+        let text = item.string()?.to_owned();
+        let template = template(item)?;
         if !text.starts_with("${") {
             check_scheme(&text).map_err(|why| item.error(why))?;
         }

@@ -11,7 +11,8 @@ pub fn credentials_in<'a>(text: &'a str, before: &str) -> Vec<&'a str> {
         found.push(text);
     }
     let is_separator = |c: char| c.is_whitespace() || "=:\"',;&?{}".contains(c);
-    let (mut previous, mut is_assigned) = ("", false);
+    let mut previous = "";
+    let mut is_assigned = false;
     for piece in text.split_inclusive(is_separator) {
         let word = piece.trim_end_matches(is_separator);
         if !word.is_empty() {
@@ -19,7 +20,8 @@ pub fn credentials_in<'a>(text: &'a str, before: &str) -> Vec<&'a str> {
             if is_value(word) && (is_named || is_scheme(previous)) {
                 found.push(word);
             }
-            (previous, is_assigned) = (word, false);
+            previous = word;
+            is_assigned = false;
         }
         is_assigned |= piece.ends_with(['=', ':']);
     }

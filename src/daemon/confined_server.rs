@@ -36,8 +36,9 @@ fn confine(command: Vec<OsString>) -> Result<u8> {
         launch.sandbox.network.iter().filter_map(|it| HostGrant::parse(it)).collect();
     let spec = spec(&launch, &grants, command)?;
 
-    let ((stdin, input), (output, stdout), (errors, stderr)) =
-        (io::pipe()?, io::pipe()?, io::pipe()?);
+    let (stdin, input) = io::pipe()?;
+    let (output, stdout) = io::pipe()?;
+    let (errors, stderr) = io::pipe()?;
     let mut sandbox = Sandbox::spawn()?;
     sandbox.start_bare(spec, Stdio::Pipes([stdin.into(), stdout.into(), stderr.into()]))?;
     if let Some(listener) = sandbox.proxy.take() {
@@ -80,9 +81,9 @@ fn spec(launch: &ServerLaunch, grants: &[HostGrant], command: Vec<OsString>) -> 
         private: vec![data_dir.clone(), sandbox.config_folder.clone()],
         ..SandboxSettings::default()
     };
-    let Spec { mut world, mut program } = Spec::new(Identity::for_caller()?, settings, command)?;
-    world.has_view = false;
-    for bind in world.binds.iter_mut().filter(|bind| bind.access == Access::WriteExceptGit) {
+    let Spec { mut layout, mut program } = Spec::new(Identity::for_caller()?, settings, command)?;
+    layout.has_view = false;
+    for bind in layout.binds.iter_mut().filter(|bind| bind.access == Access::WriteExceptGit) {
         let is_its_git = |(git, _): &&(PathBuf, bool)| {
             git.parent().is_some_and(|it| ledger.resolve(it).as_ref() == Ok(&bind.host))
         };
@@ -96,15 +97,17 @@ fn spec(launch: &ServerLaunch, grants: &[HostGrant], command: Vec<OsString>) -> 
     // The folders above a granted one are there, empty, so relative paths keep their meaning.
     let cwd = env::current_dir()?;
     let is_inside =
-        world.binds.iter().any(|it| it.inside.starts_with(&cwd) || cwd.starts_with(&it.inside));
+        layout.binds.iter().any(|it| it.inside.starts_with(&cwd) || cwd.starts_with(&it.inside));
     program.folder = if is_inside { cwd } else { HOME.into() };
-    Ok(Spec { world, program })
+    Ok(Spec { layout, program })
 }
 
 /// Not `io::copy`, whose `splice` holds a pipe's lock while it waits.
 fn relay(from: OwnedFd, to: OwnedFd) -> thread::JoinHandle<io::Result<()>> {
     thread::spawn(move || {
-        let (mut from, mut to, mut buffer) = (File::from(from), File::from(to), vec![0; 64 << 10]);
+        let mut from = File::from(from);
+        let mut to = File::from(to);
+        let mut buffer = vec![0; 64 << 10];
         while let length @ 1.. = from.read(&mut buffer)? {
             to.write_all(&buffer[..length])?;
         }

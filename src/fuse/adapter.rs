@@ -23,7 +23,6 @@ use super::replies::{GENERATION, answer, answer_entry, guarded};
 use crate::error::{Error, Result};
 use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, RenameMode};
 use crate::policy::Access;
-use crate::store::NAME_BYTES;
 use crate::view::locks::Family;
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
@@ -458,10 +457,10 @@ impl Filesystem for Adapter {
     /// A block is what one name costs, so there is room for as many files as blocks.
     fn statfs(&self, _: &Request, inode: INodeNo, reply: ReplyStatfs) {
         answer!(reply, self.0.capacity(id(inode)), bytes => {
-        let total = bytes.total / NAME_BYTES;
-        let free = bytes.free / NAME_BYTES;
-                    let block = NAME_BYTES as u32;
-                    reply.statfs(total, free, free, total, free, block, MAX_NAME_BYTES as u32, block);
-                });
+            let total = bytes.total / bytes.block;
+            let free = bytes.free / bytes.block;
+            let block = bytes.block as u32;
+            reply.statfs(total, free, free, total, free, block, MAX_NAME_BYTES as u32, block);
+        });
     }
 }

@@ -123,7 +123,8 @@ impl Connection {
         if let Ok(known) = self.inodes.lock().get(id)
             && known.stamp != attr.stamp
         {
-            (known.stamp, known.pages_are_stale) = (attr.stamp, true);
+            known.stamp = attr.stamp;
+            known.pages_are_stale = true;
             if known.open_handles > 0 || attr.kind == Kind::Folder {
                 known.notices_due += 1;
                 self.invalidate(Stale::Node(id));

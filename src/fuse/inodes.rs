@@ -56,7 +56,9 @@ impl Inodes {
         match self.0.entry(place.node.id()) {
             Entry::Occupied(entry) => {
                 let known = entry.into_mut();
-                (known.place, known.folder, known.verified_at) = (place, folder, verified_at);
+                known.place = place;
+                known.folder = folder;
+                known.verified_at = verified_at;
                 known.lookups += 1;
             }
             Entry::Vacant(entry) => {

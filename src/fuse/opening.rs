@@ -90,7 +90,8 @@ impl Connection {
             Ok(fresh) if fresh.node.id() == id => {
                 let mut inodes = self.inodes.lock();
                 let known = inodes.get(id)?;
-                (known.place.node, known.verified_at) = (fresh.node.clone(), renames);
+                known.place.node = fresh.node.clone();
+                known.verified_at = renames;
                 Ok(fresh)
             }
             _ if is_retry => Ok(place),

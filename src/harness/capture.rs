@@ -26,7 +26,8 @@ pub struct Capture {
 impl Capture {
     /// Also gives the ends to write to.
     pub fn new() -> Result<(Self, [OwnedFd; 2])> {
-        let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
+        let (stdout, to_stdout) = io::pipe()?;
+        let (stderr, to_stderr) = io::pipe()?;
         let ends = [to_stdout.into(), to_stderr.into()];
         // Another user could not open /dev/stdout. Only its holders can reach a pipe at all.
         ends.iter().try_for_each(|end| rustix::fs::fchmod(end, Mode::from_raw_mode(0o666)))?;
@@ -41,7 +42,8 @@ impl Capture {
     /// Takes what is there. `index` is that of a readable one among [`Self::watched`].
     pub fn read(&mut self, index: usize) -> Result<()> {
         let (stream, pipe) = &self.pipes[index];
-        let (bytes, waiting) = (&mut self.bytes[*stream], ioctl_fionread(pipe)?);
+        let bytes = &mut self.bytes[*stream];
+        let waiting = ioctl_fionread(pipe)?;
         // The line can read its own pipe, so what was waiting may be gone.
         rustix::io::ioctl_fionbio(pipe, true)?;
         match pipe.take(waiting).read_to_end(bytes) {

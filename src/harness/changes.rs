@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 /// Bounds the delay to a run's start. Of a larger workspace, the deepest folders are left out.
 const MAX_ENTRIES: usize = 50_000;
 
-pub struct Survey {
+pub struct Snapshot {
     /// The files in each folder that was looked at.
     folders: BTreeMap<PathBuf, BTreeMap<PathBuf, Stamp>>,
     /// No folder was left out.
@@ -18,10 +18,11 @@ pub struct Survey {
 /// A file's size, and its change time in seconds and nanoseconds.
 type Stamp = (u64, i64, i64);
 
-impl Survey {
+impl Snapshot {
     /// It follows no symlink, and opens no file.
     pub fn of(workspace: &Path) -> Self {
-        let (mut found, mut entries) = (BTreeMap::new(), 0);
+        let mut found = BTreeMap::new();
+        let mut entries = 0;
         let mut folders = VecDeque::from([PathBuf::new()]);
         while let Some(folder) = folders.pop_front_if(|_| entries < MAX_ENTRIES) {
             let mut files = BTreeMap::new();

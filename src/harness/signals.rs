@@ -63,7 +63,8 @@ pub(super) fn block_only(signals: &[Signal]) -> libc::sigset_t {
 
 /// A thread that `work` starts will take no signal that is meant for [`Signals`].
 pub(super) fn with_all_blocked<T>(work: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let mut all = MaybeUninit::uninit();
+    let mut before = MaybeUninit::uninit();
     // SAFETY: each set is filled before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());

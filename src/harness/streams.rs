@@ -49,11 +49,14 @@ impl Streams {
     /// Also gives the ends that go into the sandbox.
     pub fn new() -> Result<(Self, Stdio)> {
         let mut streams = Self::default();
-        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        let stdin = io::stdin();
+        let stdout = io::stdout();
+        let stderr = io::stderr();
         if is_interactive() {
             let errors = (!stderr.is_terminal()).then(|| streams.output(stderr.as_fd()));
             let size = termios::tcgetwinsize(&stdin)?;
-            let (rows, columns) = (size.ws_row, size.ws_col);
+            let rows = size.ws_row;
+            let columns = size.ws_col;
             return Ok((streams, Stdio::Terminal { rows, columns, stderr: errors.transpose()? }));
         }
         let output = streams.output(stdout.as_fd())?;

@@ -70,7 +70,8 @@ pub struct Bert {
 
 impl Bert {
     pub fn load(folder: &Path) -> Result<Self> {
-        let (shape, weights) = (Shape::read(folder)?, Weights::open(folder)?);
+        let shape = Shape::read(folder)?;
+        let weights = Weights::open(folder)?;
         let width = shape.hidden_size.get();
         let table = |name, rows| weights.read(&format!("embeddings.{name}.weight"), &[rows, width]);
         let layers = (0..shape.num_hidden_layers).map(|index| Layer::load(&weights, &shape, index));
@@ -132,7 +133,8 @@ struct Layer {
 
 impl Layer {
     fn load(weights: &Weights, shape: &Shape, index: usize) -> Result<Self> {
-        let (width, wide) = (shape.hidden_size.get(), shape.intermediate_size.get());
+        let width = shape.hidden_size.get();
+        let wide = shape.intermediate_size.get();
         let heads = shape.num_attention_heads.get();
         let name = |part| format!("encoder.layer.{index}.{part}");
         Ok(Self {

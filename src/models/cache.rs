@@ -184,7 +184,8 @@ fn git_name(file: &Path) -> io::Result<String> {
 }
 
 fn digest(mut context: Context, file: &Path) -> io::Result<String> {
-    let (mut file, mut buffer) = (File::open(file)?, vec![0; 1 << 16]);
+    let mut file = File::open(file)?;
+    let mut buffer = vec![0; 1 << 16];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hex(context.finish().as_ref())),

@@ -85,14 +85,17 @@ impl Attention {
 
     /// `input` holds texts of these `lengths` one after another. Each attends only to itself.
     pub fn apply(&self, input: &[f32], lengths: &[usize]) -> Result<Vec<f32>> {
-        let (width, depth) = (self.width, self.width / self.heads);
-        let (queries, keys) = (self.query.apply(input)?, self.key.apply(input)?);
+        let width = self.width;
+        let depth = self.width / self.heads;
+        let queries = self.query.apply(input)?;
+        let keys = self.key.apply(input)?;
         let values = self.value.apply(input)?;
         let scaled = GemmOptions { alpha: (depth as f32).sqrt().recip(), ..GemmOptions::default() };
         let mut output = vec![0.0; input.len()];
         let mut text_start = 0;
         for &length in lengths {
-            let (mut scores, mut mixed) = (vec![0.0; length * length], vec![0.0; length * depth]);
+            let mut scores = vec![0.0; length * length];
+            let mut mixed = vec![0.0; length * depth];
             for start in (text_start..text_start + width).step_by(depth) {
                 let queries = matrix(&queries[start..], [length, depth], [width, 1])?;
                 let keys = matrix(&keys[start..], [depth, length], [1, width])?;

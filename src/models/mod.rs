@@ -150,7 +150,8 @@ impl<M> LazyModel<M> {
         explain: fn(&Choice, &Error) -> Error,
     ) -> Result<Option<Arc<M>>> {
         let Some(chosen) = self.0.lock().clone() else { return Ok(None) };
-        let (choice, mut loaded) = (&chosen.choice, chosen.loaded.lock());
+        let choice = &chosen.choice;
+        let mut loaded = chosen.loaded.lock();
         if loaded.is_none() {
             let model = load(&choice.folder()?, choice).map_err(|why| explain(choice, &why))?;
             *loaded = Some(Arc::new(model));

@@ -15,12 +15,14 @@ pub struct Reranker {
 impl Reranker {
     pub(super) fn load(folder: &Path) -> Result<Self> {
         let encoder = Encoder::load(folder, None)?;
-        let (weights, width) = (&encoder.bert.weights, encoder.bert.width());
+        let weights = &encoder.bert.weights;
+        let width = encoder.bert.width();
         let dense = |name, outputs| {
             Dense::load(weights, name, width, outputs)
                 .context(|| "it is not a cross-encoder with one score")
         };
-        let (pooler, classifier) = (dense("pooler.dense", width)?, dense("classifier", 1)?);
+        let pooler = dense("pooler.dense", width)?;
+        let classifier = dense("classifier", 1)?;
         let reranker = Self { encoder, pooler, classifier };
         // Some faults show only in use.
         reranker.score("", &[""])?;

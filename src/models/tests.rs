@@ -144,7 +144,8 @@ fn an_unusable_model_is_explained_without_its_path() {
 
 #[test]
 fn a_missing_model_is_found_once_it_is_there() {
-    let (folder, models) = (TempDir::new().unwrap(), Models::default());
+    let folder = TempDir::new().unwrap();
+    let models = Models::default();
     let cache = folder.path().join("cache");
     let variables = [(MODEL_CACHE.to_owned(), cache.display().to_string())].into();
     let configure = |keys| models.configure(&config(folder.path(), keys).unwrap(), &variables);

@@ -16,7 +16,7 @@ use super::requests::{
 use super::wire::{Opening, encode, other_release};
 use crate::descriptors;
 use crate::error::{Context, Error, Result};
-use crate::run::{Aftermath, Conclusion, Stop};
+use crate::run::{Conclusion, RunSummary, Stop};
 use crate::runner::frame;
 
 pub struct Connection<R> {
@@ -156,7 +156,7 @@ impl Connection<StartRun> {
         Ok(stop)
     }
 
-    pub fn conclude(mut self, report: Aftermath) -> Result<Conclusion> {
+    pub fn conclude(mut self, report: RunSummary) -> Result<Conclusion> {
         send::<StartRun>(self.stream.get_ref(), &RunEvent::Report(report))?;
         let RunUpdate::Concluded(end) = self.expect_item()? else { return Err(other_release()) };
         Ok(end)

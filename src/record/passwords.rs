@@ -53,7 +53,8 @@ impl Passwords {
         if concealed != text {
             let is_args = record.fields.get("args_sha256").is_some_and(|hash| *hash == blob.sha256);
             let prefix = if is_args { "args_" } else { "" };
-            (blob.sha256, blob.bytes) = (hex(&Sha256::digest(&concealed)), concealed.into_bytes());
+            blob.sha256 = hex(&Sha256::digest(&concealed));
+            blob.bytes = concealed.into_bytes();
             record.fields.insert(format!("{prefix}sha256"), blob.sha256.clone().into());
             record.fields.insert(format!("{prefix}bytes"), blob.bytes.len().into());
         }

@@ -150,7 +150,8 @@ impl Search {
         if let Some(error) = self.failure.lock().take() {
             return Err(error).context(|| "cannot embed");
         }
-        let (collections, mut is_reading) = (self.eager(), false);
+        let collections = self.eager();
+        let mut is_reading = false;
         for collection in &collections {
             is_reading = is_reading || !collection.catch_up(deadline, &|_| true)?;
         }

@@ -40,8 +40,15 @@ impl Collection {
         wakeups: Arc<Wakeups>,
     ) -> Arc<Self> {
         let folder = key.folder().map(|folder| base.join(folder));
-        let (index, snapshot, is_damaged) = Default::default();
-        Arc::new(Self { key, corpus, folder, index, snapshot, is_damaged, wakeups })
+        Arc::new(Self {
+            key,
+            corpus,
+            folder,
+            index: Default::default(),
+            snapshot: Default::default(),
+            is_damaged: Default::default(),
+            wakeups,
+        })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -69,15 +76,16 @@ impl Collection {
         deadline: Instant,
         matters: &dyn Fn(&Path) -> bool,
     ) -> Result<bool> {
-        let mut has_surveyed = false;
+        let mut has_listed = false;
         while let Some(index) = self.index.try_lock_until(deadline) {
             let has_read = |index: &Index| !index.unread().any(matters);
-            if (has_surveyed || !self.has_news()) && index.as_ref().is_some_and(has_read) {
+            if (has_listed || !self.has_news()) && index.as_ref().is_some_and(has_read) {
                 return Ok(true);
             }
             drop(index);
             // On a thread of its own, since even one round may outlast the deadline.
-            let (collection, (done, outcome)) = (self.clone(), mpsc::channel());
+            let collection = self.clone();
+            let (done, outcome) = mpsc::channel();
             thread::Builder::new().name("indexer".into()).spawn(move || {
                 let is_done = collection.round();
                 if is_done == Ok(false) {
@@ -86,7 +94,7 @@ impl Collection {
                 done.send(is_done)
             })?;
             match outcome.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                Ok(outcome) => has_surveyed = outcome.map(|_| true)?,
+                Ok(outcome) => has_listed = outcome.map(|_| true)?,
                 Err(_) => break,
             }
         }

@@ -15,27 +15,27 @@ pub trait Corpus: Send + Sync {
     /// Runs on the announcer's thread, so it must not block.
     fn changed(&self, _change: &Change) {}
 
-    /// Whether a survey may find something new.
+    /// Whether a listing may find something new.
     fn has_news(&self) -> bool;
 
-    /// Lists the parts that may have changed since the last survey, or else the `whole`.
-    fn survey(&self, whole: bool) -> Result<Vec<Survey>>;
+    /// Lists the parts that may have changed since the last listing, or else the `whole`.
+    fn list(&self, whole: bool) -> Result<Vec<Listing>>;
 
     /// Set while documents that matter are on their way, such as twins that are being converted.
     fn awaited_since(&self, _matters: &dyn Fn(&Path) -> bool) -> Option<Instant> {
         None
     }
 
-    fn read(&self, document: &Listed) -> Result<Content>;
+    fn read(&self, document: &ListedDocument) -> Result<Content>;
 }
 
 /// All the documents at or below one path.
-pub struct Survey {
+pub struct Listing {
     pub top: Arc<Path>,
-    pub documents: Vec<Listed>,
+    pub documents: Vec<ListedDocument>,
 }
 
-pub struct Listed {
+pub struct ListedDocument {
     pub name: Arc<Path>,
     /// Tells apart the pieces of a file that is indexed as several documents.
     pub piece: u64,
@@ -65,7 +65,7 @@ pub struct Passage {
     /// What the models read.
     pub gist: String,
     /// What its words are taken from.
-    pub wording: String,
+    pub indexed_text: String,
     /// The words that say what it is about, such as its headings. They count extra.
     pub title: String,
 }

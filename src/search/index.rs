@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::corpus::{Content, Corpus, Listed, Survey};
+use super::corpus::{Content, Corpus, ListedDocument, Listing};
 use super::snapshot::Snapshot;
 use super::text_index::{Document, TextIndex, Writer};
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ pub struct Index {
     /// By name and piece. Those without passages are not on disk.
     documents: BTreeMap<(Arc<Path>, u64), Arc<Document>>,
     /// The newest is read first, from the end, so that a backlog holds up no fresh change.
-    unread: Vec<Listed>,
+    unread: Vec<ListedDocument>,
     next_id: u64,
 }
 
@@ -47,11 +47,12 @@ impl Index {
 
     /// Surveys the corpus, and reads for one round. Says whether there was anything to do.
     pub fn advance(&mut self, corpus: &dyn Corpus, whole: bool) -> Result<bool> {
-        let gone = self.take_up(corpus.survey(whole)?);
+        let gone = self.take_up(corpus.list(whole)?);
         if gone.is_empty() && self.is_complete() {
             return Ok(false);
         }
-        let (writer, start) = (self.text_index.writer()?, Instant::now());
+        let writer = self.text_index.writer()?;
+        let start = Instant::now();
         gone.iter().for_each(|document| writer.remove(document));
         while let Some(listed) = self.unread.pop_if(|_| start.elapsed() < ROUND) {
             match read(corpus, &listed) {
@@ -70,11 +71,11 @@ impl Index {
     }
 
     /// Notes the documents that have to be read, and gives up those that are gone or changed.
-    fn take_up(&mut self, surveys: Vec<Survey>) -> Vec<Arc<Document>> {
-        let tops: HashSet<&Path> = surveys.iter().map(|survey| &*survey.top).collect();
+    fn take_up(&mut self, listings: Vec<Listing>) -> Vec<Arc<Document>> {
+        let tops: HashSet<&Path> = listings.iter().map(|listing| &*listing.top).collect();
         self.unread.retain(|listed| !listed.name.ancestors().any(|top| tops.contains(top)));
         let mut gone = Vec::new();
-        for Survey { top, documents } in surveys {
+        for Listing { top, documents } in listings {
             let mut unchanged = HashSet::new();
             for listed in documents {
                 match self.documents.get(&(listed.name.clone(), listed.piece)) {
@@ -94,7 +95,7 @@ impl Index {
         gone
     }
 
-    fn add(&mut self, writer: &Writer, listed: Listed, content: Content) -> Result<()> {
+    fn add(&mut self, writer: &Writer, listed: ListedDocument, content: Content) -> Result<()> {
         let document = writer.add(self.next_id, listed, content)?;
         self.next_id += 1;
         self.documents.insert((document.name.clone(), document.piece), Arc::new(document));
@@ -103,7 +104,7 @@ impl Index {
 }
 
 /// A panic that went further would be taken for damage, and recur in every rebuilding.
-fn read(corpus: &dyn Corpus, document: &Listed) -> Result<Content> {
+fn read(corpus: &dyn Corpus, document: &ListedDocument) -> Result<Content> {
     catch_unwind(AssertUnwindSafe(|| corpus.read(document)))
         .unwrap_or_else(|_| Err(Error::io("reading it caused a panic")))
 }
@@ -122,17 +123,17 @@ mod tests {
             false
         }
 
-        fn survey(&self, _whole: bool) -> Result<Vec<Survey>> {
-            let documents = ["good", "poison"].map(|name| Listed {
+        fn list(&self, _whole: bool) -> Result<Vec<Listing>> {
+            let documents = ["good", "poison"].map(|name| ListedDocument {
                 name: Path::new(name).into(),
                 piece: 0,
                 stamp: 0,
                 written: SystemTime::UNIX_EPOCH,
             });
-            Ok(vec![Survey { top: Path::new("").into(), documents: documents.into() }])
+            Ok(vec![Listing { top: Path::new("").into(), documents: documents.into() }])
         }
 
-        fn read(&self, document: &Listed) -> Result<Content> {
+        fn read(&self, document: &ListedDocument) -> Result<Content> {
             assert!(!document.name.ends_with("poison"));
             Ok(cut_up(&document.name, "Tea."))
         }

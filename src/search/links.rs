@@ -44,8 +44,10 @@ impl Link {
 
     /// Whether a wikilink names this file.
     pub fn names(&self, path: &Path) -> bool {
-        let (path, target) = (loose(path), loose(&self.target));
-        let (path, target) = (Path::new(&path), Path::new(&target));
+        let path = loose(path);
+        let target = loose(&self.target);
+        let path = Path::new(&path);
+        let target = Path::new(&target);
         self.is_wiki && (path.ends_with(target) || path.with_extension("").ends_with(target))
     }
 }
@@ -76,7 +78,8 @@ mod tests {
     use super::*;
 
     fn first_path(destination: &str) -> Option<PathBuf> {
-        let (from, home) = ("knowledge/docs/a/b.md".as_ref(), "knowledge/docs".as_ref());
+        let from = "knowledge/docs/a/b.md".as_ref();
+        let home = "knowledge/docs".as_ref();
         Link::new(destination, false)?.paths(from, home, "/mnt".as_ref()).into_iter().next()
     }
 
@@ -92,7 +95,8 @@ mod tests {
 
     #[test]
     fn a_wikilink_names_a_file_in_any_folder_and_case() {
-        let (link, file) = (Link::new("On Call#Rota", true).unwrap(), "memory/ops/on-call.md");
+        let link = Link::new("On Call#Rota", true).unwrap();
+        let file = "memory/ops/on-call.md";
         assert!(link.names(file.as_ref()));
         assert_eq!(stem(&link.target), stem(file.as_ref()));
         assert!(!link.names("memory/not-on-call.md".as_ref()));

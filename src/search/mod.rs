@@ -29,7 +29,7 @@ use parking_lot::{Mutex, RwLock};
 
 use self::background::Wakeups;
 pub use self::collection::Collection;
-pub use self::corpus::{Content, Corpus, Listed, Passage, Survey};
+pub use self::corpus::{Content, Corpus, ListedDocument, Listing, Passage};
 pub use self::excerpt::Excerpts;
 pub use self::key::Key;
 pub use self::passages::{MAX_PASSAGE_BYTES, cut_up};
@@ -41,7 +41,7 @@ use crate::error::{Error, Result};
 use crate::event::{Change, Listener, ViewId};
 use crate::models::Models;
 use crate::prune;
-pub use crate::reports::Progress;
+use crate::reports::Progress;
 
 pub struct Query {
     pub text: String,
@@ -63,7 +63,7 @@ pub struct Hit {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct SearchResults {
     /// Best first.
     pub hits: Vec<Hit>,
     /// Why the hits may be worse than they could be.
@@ -88,9 +88,15 @@ pub fn folder(data_dir: &Path) -> PathBuf {
 impl Search {
     pub fn new(data_dir: &Path) -> Arc<Self> {
         let folder = folder(data_dir);
-        let (models, collections, wakeups, failure) = Default::default();
         let vectors = Vectors::new(folder.join("vectors"));
-        Arc::new(Self { folder, models, collections, vectors, wakeups, failure })
+        Arc::new(Self {
+            folder,
+            models: Default::default(),
+            collections: Default::default(),
+            vectors,
+            wakeups: Default::default(),
+            failure: Default::default(),
+        })
     }
 
     /// Finds a collection, making it on first use.

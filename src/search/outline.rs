@@ -47,7 +47,8 @@ impl Outline {
         };
         let title = first_line(&text[start..]).to_owned();
         let mut section = Section { range: start..text.len(), above: joined(&trail), title };
-        let (mut heading, mut body_start) = (None::<String>, start);
+        let mut heading = None::<String>;
+        let mut body_start = start;
         let events = Parser::new_ext(&text[start..], Options::ENABLE_WIKILINKS).into_offset_iter();
         for (event, range) in events {
             let range = start + range.start..start + range.end;
@@ -60,7 +61,8 @@ impl Outline {
                     trail.retain(|(other, _)| *other < Some(level));
                     // Headings with nothing between them begin one section.
                     if !text[body_start..range.start].trim().is_empty() {
-                        let (above, title) = (joined(&trail), String::new());
+                        let above = joined(&trail);
+                        let title = String::new();
                         let next = Section { range: range.start..text.len(), above, title };
                         section.range.end = range.start;
                         outline.sections.push(std::mem::replace(&mut section, next));

@@ -22,19 +22,29 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
     };
     let path = name.with_extension("");
     let stem = name.file_prefix().unwrap_or_default().display();
-    let (mut passages, mut starts) = (Vec::new(), Vec::new());
-    let (mut line, mut counted) = (1, 0);
+    let mut passages = Vec::new();
+    let mut starts = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     for section in &outline.sections {
         for (number, range) in ranges(text, section.range.clone()).into_iter().enumerate() {
             line += newlines(&text[counted..range.start]);
             counted = range.start;
-            let (title, body) = (if number == 0 { "" } else { &section.title }, &text[range]);
+            let title = if number == 0 { "" } else { &section.title };
+            let body = &text[range];
             let gist = format!("{} {title}\n{body}", section.above).trim_start().to_owned();
             let keywords = if passages.is_empty() { &outline.keywords } else { "" };
-            let wording = format!("{} {keywords} {gist}", path.display());
+            let indexed_text = format!("{} {keywords} {gist}", path.display());
             let title = format!("{stem} {} {}", section.above, section.title);
             let last_line = line + newlines(body);
-            passages.push(Passage { line, last_line, text: body.to_owned(), gist, wording, title });
+            passages.push(Passage {
+                line,
+                last_line,
+                text: body.to_owned(),
+                gist,
+                indexed_text,
+                title,
+            });
             starts.push(counted);
         }
     }
@@ -60,7 +70,8 @@ fn newlines(text: &str) -> u32 {
 
 /// Each cut depends only on what is near it, so that most passages survive an edit.
 fn ranges(text: &str, section: Range<usize>) -> Vec<Range<usize>> {
-    let (mut ranges, mut rest) = (Vec::new(), text[section.clone()].trim_end());
+    let mut ranges = Vec::new();
+    let mut rest = text[section.clone()].trim_end();
     let end = section.start + rest.len();
     loop {
         rest = rest.trim_start();
@@ -111,7 +122,10 @@ mod tests {
         let Content { passages, marks } = cut_up("f.md".as_ref(), text);
         assert!(marks.is_pinned && marks.links[0].is_wiki);
         assert_eq!((passages[0].line, passages[0].gist.as_str()), (6, "Tea. See [[Kettle]]."));
-        assert!(passages[0].wording.contains("drinks") && !passages[0].wording.contains("ada"));
+        assert!(
+            passages[0].indexed_text.contains("drinks")
+                && !passages[0].indexed_text.contains("ada")
+        );
     }
 
     #[test]
@@ -145,7 +159,8 @@ mod tests {
     #[test]
     fn appending_changes_only_the_last_passages() {
         let text: String = (0..500).map(|n| format!("Line number {n} says little.\n")).collect();
-        let (before, after) = (passages("log", &text), passages("log", &(text + "One more.\n")));
+        let before = passages("log", &text);
+        let after = passages("log", &(text + "One more.\n"));
         let same = before.iter().zip(&after).filter(|(a, b)| a.gist == b.gist).count();
         assert!(same >= before.len() - 2);
     }

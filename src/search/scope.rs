@@ -32,7 +32,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn new(parts: Vec<Part>, mount: &Path) -> Self {
-        let (mut starts, mut includes) = (Vec::new(), Vec::new());
+        let mut starts = Vec::new();
+        let mut includes = Vec::new();
         for Part { snapshot, is_visible, within, .. } in &parts {
             let start = includes.len();
             starts.push(start);
@@ -58,7 +59,8 @@ impl Scope {
 
     pub(super) fn document_of(&self, passage: usize) -> File<'_> {
         let part = self.starts.partition_point(|&start| start <= passage) - 1;
-        let (start, part) = (self.starts[part], &self.parts[part]);
+        let start = self.starts[part];
+        let part = &self.parts[part];
         File { start, part, number: part.snapshot.rows[passage - start].document }
     }
 
@@ -88,7 +90,8 @@ impl Scope {
         let file @ File { start, part, .. } = self.document_of(passage);
         let span = part.snapshot.span(passage - start);
         let text = part.checked(part.snapshot.text(passage - start))?;
-        let (line, last_line) = (span.line, span.last_line);
+        let line = span.line;
+        let last_line = span.last_line;
         let ordinal = passage - file.passages().start;
         Ok(Hit { path: file.path(), line, last_line, ordinal, score, text })
     }

@@ -41,7 +41,8 @@ pub(super) struct Row {
 impl Snapshot {
     pub(super) fn new(reader: Reader, documents: Vec<Arc<Document>>) -> Result<Self> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
-        let (mut rows, mut first_rows) = (Vec::new(), Vec::with_capacity(documents.len()));
+        let mut rows = Vec::new();
+        let mut first_rows = Vec::with_capacity(documents.len());
         let mut by_id = HashMap::with_capacity(documents.len());
         for (number, document) in documents.iter().enumerate() {
             by_id.insert(document.id, rows.len()..rows.len() + document.spans.len());
@@ -67,9 +68,11 @@ impl Snapshot {
             let row = own.and_then(|mut own| own.nth(location.ordinal)).ok_or_else(mismatch)?;
             let DocAddress { segment_ord, doc_id } = location.address;
             row_at[segment_ord as usize][doc_id as usize] = Some(row as u32);
-            (rows[row].address, rows[row].lengths) = (location.address, location.lengths);
+            rows[row].address = location.address;
+            rows[row].lengths = location.lengths;
         }
-        let (serial, reader) = (SERIAL.fetch_add(1, Ordering::Relaxed), Some(reader));
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        let reader = Some(reader);
         Ok(Self { serial, reader, documents, rows, first_rows, row_at, ..Self::default() })
     }
 

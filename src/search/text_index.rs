@@ -19,7 +19,7 @@ use tantivy::{
     TantivyError, Term,
 };
 
-use super::corpus::{Annotations, Content, Listed};
+use super::corpus::{Annotations, Content, ListedDocument};
 use super::directory::Folder;
 use super::words;
 use crate::error::{Error, Result};
@@ -130,9 +130,9 @@ impl TextIndex {
 pub struct Writer(IndexWriter);
 
 impl Writer {
-    pub fn add(&self, id: u64, listed: Listed, content: Content) -> Result<Document> {
+    pub fn add(&self, id: u64, listed: ListedDocument, content: Content) -> Result<Document> {
         let Content { passages, marks } = content;
-        let Listed { name, piece, stamp, written } = listed;
+        let ListedDocument { name, piece, stamp, written } = listed;
         let spans = passages.iter().map(|passage| Span {
             line: passage.line,
             last_line: passage.last_line,
@@ -150,7 +150,7 @@ impl Writer {
             let mut fields = TantivyDocument::new();
             fields.add_u64(DOCUMENT, id);
             fields.add_u64(ORDINAL, ordinal as u64);
-            fields.add_text(WORDS, words::split(&passage.wording));
+            fields.add_text(WORDS, words::split(&passage.indexed_text));
             fields.add_text(TITLE, words::split(&passage.title));
             fields.add_text(TEXT, passage.text);
             fields.add_text(GIST, passage.gist);

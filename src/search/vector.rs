@@ -75,7 +75,8 @@ mod tests {
     #[test]
     fn a_byte_a_dimension_keeps_the_cosine() {
         for seed in 0..50 {
-            let (a, b) = (unit(seed), unit(seed + 100));
+            let a = unit(seed);
+            let b = unit(seed + 100);
             let exact: f32 = a.iter().zip(&b).map(|(a, b)| a * b).sum();
             assert!((Vector::new(&a).cosine(&Vector::new(&b)) - exact).abs() < 0.01);
         }

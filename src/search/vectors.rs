@@ -76,8 +76,9 @@ impl Vectors {
 
     /// What cannot be read is embedded again.
     fn load(&self, model: u64, dimensions: usize) -> Table {
-        let (mut table, mut record, mut is_whole) =
-            (Table::default(), vec![0; Vector::record_bytes(dimensions)], true);
+        let mut table = Table::default();
+        let mut record = vec![0; Vector::record_bytes(dimensions)];
+        let mut is_whole = true;
         let Ok(file) = File::open(self.path(model)) else { return table };
         let size = file.metadata().map_or(0, |file| file.len());
         let mut file = BufReader::new(file);

@@ -75,7 +75,8 @@ pub fn split(text: &str) -> String {
     } else {
         text.nfkd().filter(|c| !ACCENTS.contains(c)).nfc().collect()
     };
-    let (mut words, mut rest) = (String::with_capacity(text.len()), &*text);
+    let mut words = String::with_capacity(text.len());
+    let mut rest = &*text;
     while let Some(start) = rest.find(char::is_alphanumeric) {
         rest = &rest[start..];
         let is_dense = rest.starts_with(lacks_spaces);

@@ -133,7 +133,7 @@ fn idle_patterns(settings: &ToolSettings, source: &str, paths: &[Paths]) -> Vec<
             let message = format!(
                 "{message}. Correct it, or list it in `may_match_nothing` of [tools.{source}]"
             );
-            Problem { severity: Severity::Lapse, message }
+            Problem { severity: Severity::UnmatchedRestriction, message }
         } else {
             Problem::warning(message)
         })

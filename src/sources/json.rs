@@ -17,7 +17,8 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// Refuses text that would be too large once parsed. The error is a predicate.
 pub fn check_count(json: &[u8]) -> Result<(), String> {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let starts_value = |byte: &&u8| {
         in_string ^= **byte == b'"' && !escaped;
         escaped = **byte == b'\\' && !escaped;

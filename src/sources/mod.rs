@@ -7,6 +7,7 @@ pub mod effect;
 pub mod file_state;
 pub mod folder;
 pub mod graphql;
+mod inputs;
 pub mod json;
 pub mod mcp;
 pub mod names;
@@ -18,7 +19,6 @@ mod raw_json;
 mod registry;
 mod relay;
 mod static_source;
-mod survey;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -31,29 +31,28 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 pub use self::capabilities::{Capabilities, Documents};
-pub use self::registry::{Failed, Registry, Slot};
-pub use self::survey::survey;
+pub use self::inputs::discover_inputs;
+pub use self::registry::{ConfiguredSource, OnFailed, Registry};
 use crate::action::Action;
 use crate::error::Error;
 use crate::event::Feed;
-pub use crate::health::Health;
 use crate::health::Unconverted;
-pub use crate::net::{http, oauth};
+use crate::net::oauth;
 use crate::node::NodeRef;
 use crate::secret::Secrets;
 
 /// What the daemon lends to every source.
 #[derive(Clone)]
-pub struct Host {
+pub struct SourceContext {
     /// For caches and logs.
     pub data_dir: PathBuf,
     pub secrets: Secrets,
     pub feed: Feed,
 }
 
-impl From<&Host> for oauth::TokenStore {
-    fn from(host: &Host) -> Self {
-        Self { data_dir: host.data_dir.clone(), secrets: host.secrets.clone() }
+impl From<&SourceContext> for oauth::TokenStore {
+    fn from(context: &SourceContext) -> Self {
+        Self { data_dir: context.data_dir.clone(), secrets: context.secrets.clone() }
     }
 }
 
@@ -160,5 +159,6 @@ pub enum Severity {
     Warning,
     Error,
     /// A restriction that matches nothing. No agent may have the source.
-    Lapse,
+    #[serde(rename = "lapse")]
+    UnmatchedRestriction,
 }

@@ -113,7 +113,8 @@ mod tests {
 
     #[test]
     fn clashes_are_resolved_whatever_the_order() {
-        let (owls, bats) = ((None, "op", "GET /owls"), (None, "op", "GET /bats"));
+        let owls = (None, "op", "GET /owls");
+        let bats = (None, "op", "GET /bats");
         assert_eq!(resolve(&[owls, bats]), ["op-get-owls", "op-get-bats"]);
         assert_eq!(resolve(&[bats, owls]), ["op-get-bats", "op-get-owls"]);
     }

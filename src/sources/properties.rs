@@ -49,7 +49,8 @@ fn every_action_gets_a_path_of_its_own_and_keeps_a_name_that_is_uncontested() {
     for_all(wanted_names(), |wanted_names| {
         let groups: HashSet<_> =
             wanted_names.iter().filter_map(|wanted_name| Some((None, wanted_name.0?))).collect();
-        let (names, mut taken) = (resolve(&wanted_names), groups.clone());
+        let names = resolve(&wanted_names);
+        let mut taken = groups.clone();
         for (&(group, wanted, _), name) in wanted_names.iter().zip(&names) {
             assert!(taken.insert((group, name)), "{name} is taken");
             let rivals = wanted_names.iter().filter(|other| (other.0, other.1) == (group, wanted));

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use parking_lot::RwLock;
 use tracing::{Instrument, debug, debug_span};
 
-use super::{Capabilities, Host, Source, folder, graphql, mcp, openapi};
+use super::{Capabilities, Source, SourceContext, folder, graphql, mcp, openapi};
 use crate::config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
 use crate::error::{Error, Result};
 use crate::event::Change;
@@ -15,15 +15,14 @@ use crate::health::{Health, SourceKind, SourceState};
 use crate::node::NodeRef;
 
 pub struct Registry {
-    host: Host,
+    context: SourceContext,
     servers: mcp::Options,
-    slots: RwLock<Arc<[Arc<Slot>]>>,
+    slots: RwLock<Arc<[Arc<ConfiguredSource>]>>,
 }
 
-pub struct Slot {
+pub struct ConfiguredSource {
     pub name: Arc<str>,
-    pub kind: &'static str,
-    source_kind: SourceKind,
+    kind: SourceKind,
     pub capabilities: Capabilities,
     /// The error's words are free of secrets.
     pub source: Result<Arc<dyn Source>>,
@@ -38,23 +37,23 @@ enum Settings {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Failed {
+pub enum OnFailed {
     Retry,
     Keep,
 }
 
 impl Registry {
-    pub fn new(host: Host) -> Self {
-        Self { host, servers: mcp::Options::default(), slots: RwLock::default() }
+    pub fn new(context: SourceContext) -> Self {
+        Self { context, servers: mcp::Options::default(), slots: RwLock::default() }
     }
 
     /// Makes it ask every MCP server for its lists, cached or not.
-    pub fn afresh(mut self) -> Self {
+    pub fn ignoring_cache(mut self) -> Self {
         self.servers.ignores_cache = true;
         self
     }
 
-    pub fn all(&self) -> Arc<[Arc<Slot>]> {
+    pub fn all(&self) -> Arc<[Arc<ConfiguredSource>]> {
         self.slots.read().clone()
     }
 
@@ -66,7 +65,7 @@ impl Registry {
         self.source(name)?.documents(agent)
     }
 
-    pub fn health(&self, slot: &Slot) -> Health {
+    pub fn health(&self, slot: &ConfiguredSource) -> Health {
         let (actions, error) = match &slot.source {
             Ok(source) => (
                 source.catalog().actions.len(),
@@ -84,10 +83,10 @@ impl Registry {
         let error = error.map(|error| error.to_string()).or(refusal);
         Health {
             name: slot.name.to_string(),
-            kind: slot.source_kind,
+            kind: slot.kind,
             state,
             actions,
-            error: error.map(|error| self.host.secrets.mask(&error)),
+            error: error.map(|error| self.context.secrets.mask(&error)),
             cause,
             unconverted: slot.source.as_ref().map(|it| it.unconverted()).unwrap_or_default(),
         }
@@ -95,10 +94,10 @@ impl Registry {
 
     /// Loads what is new or changed, side by side, and ends what the config no longer has.
     /// Says whether any source is another than before.
-    pub async fn apply(&self, config: &Config, variables: &Variables, failed: Failed) -> bool {
+    pub async fn apply(&self, config: &Config, variables: &Variables, failed: OnFailed) -> bool {
         self.servers.environment.adopt(variables);
         let tools = config.tool_sources().map(|(name, kind)| {
-            let settings = config.tool_settings(name, variables, &self.host.secrets);
+            let settings = config.tool_settings(name, variables, &self.context.secrets);
             (name, kind, settings.map(Box::new).map(Settings::Tool))
         });
         let folders = config.knowledge.keys().map(|name| {
@@ -108,7 +107,7 @@ impl Registry {
                 config.folder_settings(name, variables).map(Settings::Folder),
             )
         });
-        folder::drop_twins_of_others(&self.host.data_dir, |name| {
+        folder::drop_twins_of_others(&self.context.data_dir, |name| {
             config.knowledge.contains_key(name)
         });
         let wanted: Vec<_> = tools.chain(folders).collect();
@@ -122,9 +121,9 @@ impl Registry {
     /// Loads one source again, if anything is wrong with it.
     pub async fn retry(&self, name: &str) {
         let mut slots = self.all().to_vec();
-        let is_failing = |slot: &Slot| self.health(slot).error.is_some();
+        let is_failing = |slot: &ConfiguredSource| self.health(slot).error.is_some();
         for slot in slots.iter_mut().filter(|slot| *slot.name == *name && is_failing(slot)) {
-            *slot = self.load(name, slot.source_kind, slot.settings.clone()).await;
+            *slot = self.load(name, slot.kind, slot.settings.clone()).await;
         }
         self.replace(slots.into()).await;
     }
@@ -138,12 +137,12 @@ impl Registry {
         name: &str,
         kind: SourceKind,
         settings: Result<Settings>,
-        failed: Failed,
-    ) -> Arc<Slot> {
-        let is_same = |old: &&Arc<Slot>| *old.name == *name && old.settings == settings;
-        let is_kept = |old: &&Arc<Slot>| match &old.source {
+        failed: OnFailed,
+    ) -> Arc<ConfiguredSource> {
+        let is_same = |old: &&Arc<ConfiguredSource>| *old.name == *name && old.settings == settings;
+        let is_kept = |old: &&Arc<ConfiguredSource>| match &old.source {
             Ok(source) => !source.is_outdated(),
-            Err(_) => failed == Failed::Keep,
+            Err(_) => failed == OnFailed::Keep,
         };
         if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
             debug!(source = name, "source kept");
@@ -152,13 +151,18 @@ impl Registry {
         self.load(name, kind, settings).await
     }
 
-    async fn load(&self, name: &str, kind: SourceKind, settings: Result<Settings>) -> Arc<Slot> {
+    async fn load(
+        &self,
+        name: &str,
+        kind: SourceKind,
+        settings: Result<Settings>,
+    ) -> Arc<ConfiguredSource> {
         let is_reload = self.all().iter().any(|old| *old.name == *name);
         debug!(source = name, %kind, is_reload, "source loading");
         let began = Instant::now();
         let source = match &settings {
             Ok(settings) => {
-                let loading = settings.load(name, &self.host, &self.servers);
+                let loading = settings.load(name, &self.context, &self.servers);
                 loading.instrument(debug_span!("load", source = name)).await
             }
             Err(error) => Err(error.clone()),
@@ -176,24 +180,23 @@ impl Registry {
             // Its words may quote a server's answer, and are in the source's health anyway.
             Err(error) => debug!(source = name, cause = ?error.cause(), ?took, "source failed"),
         }
-        let masked = |error: Error| error.reworded(self.host.secrets.mask(&error.to_string()));
-        Arc::new(Slot {
+        let masked = |error: Error| error.reworded(self.context.secrets.mask(&error.to_string()));
+        Arc::new(ConfiguredSource {
             name: name.into(),
-            kind: kind.name(),
-            source_kind: kind,
+            kind,
             capabilities: Capabilities::of(kind),
             source: source.map_err(masked),
             settings,
         })
     }
 
-    async fn replace(&self, slots: Arc<[Arc<Slot>]>) -> bool {
+    async fn replace(&self, slots: Arc<[Arc<ConfiguredSource>]>) -> bool {
         let old = std::mem::replace(&mut *self.slots.write(), slots.clone());
-        let is_kept = |slot: &Arc<Slot>| slots.iter().any(|new| Arc::ptr_eq(new, slot));
+        let is_kept = |slot: &Arc<ConfiguredSource>| slots.iter().any(|new| Arc::ptr_eq(new, slot));
         let has_changed = old.len() != slots.len() || !old.iter().all(is_kept);
         if has_changed {
             for root in ["tools", "knowledge"] {
-                self.host.feed.announce(&Change::Tree(root.into()), None);
+                self.context.feed.announce(&Change::Tree(root.into()), None);
             }
         }
         let ended = old.iter().filter(|slot| !is_kept(slot));
@@ -202,7 +205,7 @@ impl Registry {
     }
 }
 
-impl Slot {
+impl ConfiguredSource {
     async fn shut_down(&self) {
         if let Ok(source) = &self.source {
             source.shut_down().await;
@@ -215,15 +218,15 @@ impl Settings {
     async fn load(
         &self,
         name: &str,
-        host: &Host,
+        context: &SourceContext,
         servers: &mcp::Options,
     ) -> Result<Arc<dyn Source>> {
         match self {
-            Self::Folder(settings) => folder::load(name, settings, host),
+            Self::Folder(settings) => folder::load(name, settings, context),
             Self::Tool(settings) => match &settings.protocol {
-                Protocol::OpenApi(api) => openapi::load(name, settings, api, host).await,
-                Protocol::GraphQl(api) => graphql::load(name, settings, api, host).await,
-                Protocol::Mcp(server) => mcp::load(name, settings, server, host, servers).await,
+                Protocol::OpenApi(api) => openapi::load(name, settings, api, context).await,
+                Protocol::GraphQl(api) => graphql::load(name, settings, api, context).await,
+                Protocol::Mcp(server) => mcp::load(name, settings, server, context, servers).await,
             },
         }
     }

@@ -103,7 +103,8 @@ async fn stream(
     let media_type = response.headers().get(CONTENT_TYPE);
     let is_events = media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
     let mut kept = keeps.then(Vec::new);
-    let (mut length, mut fresh) = (0, 0);
+    let mut length = 0;
+    let mut fresh = 0;
     while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
         output.stdout(&chunk).await;
         length += chunk.len();

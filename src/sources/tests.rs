@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::{Failed, Host, Registry};
+use super::{OnFailed, Registry, SourceContext};
 use crate::config::{Config, Inputs, Ledger, Variables};
 use crate::error::Cause;
 use crate::health::{Health, SourceState};
@@ -30,9 +30,12 @@ async fn health(keys: &str) -> Health {
     ledger.replace(&Ledger::default(), &Default::default(), &data_dir).unwrap();
 
     let config = Config::load(&top.join("ctxfs.toml"), &Inputs::default()).unwrap();
-    let sources =
-        Registry::new(Host { data_dir, secrets: Default::default(), feed: Default::default() });
-    sources.apply(&config, &Variables::new(), Failed::Retry).await;
+    let sources = Registry::new(SourceContext {
+        data_dir,
+        secrets: Default::default(),
+        feed: Default::default(),
+    });
+    sources.apply(&config, &Variables::new(), OnFailed::Retry).await;
     let health = sources.health(&sources.all()[0]);
     sources.shut_down().await;
     health

@@ -1,7 +1,9 @@
 //! File content. A save changes only the chunks that differ, and leaves earlier revisions readable.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
+
+use tracing::debug;
 
 use super::edit::Edit;
 use super::sql::{Tx, params};
@@ -110,7 +112,8 @@ impl Store {
     /// Makes a draft the file's content, and records that. Gives `None`, and saves nothing, if
     /// another view has changed the file since the draft's base.
     pub fn save(&self, by: &Actor, space: &Space, draft: &Draft) -> Result<Option<Inode>> {
-        self.edit(by, space, |edit| {
+        let began = Instant::now();
+        let saved = self.edit(by, space, |edit| {
             edit.reserved = true;
             self.locks.check_kept(edit.tx, draft.base.inode.into())?;
             let inode = Inode::load(edit.tx, draft.base.inode)?;
@@ -122,12 +125,15 @@ impl Store {
             let inode = edit.apply(inode, draft)?;
             edit.written(&inode, |write| write)?;
             Ok(Some(inode))
-        })
+        });
+        log_save(by, draft.base.inode, began, saved.as_ref().map(Option::as_ref));
+        saved
     }
 
     /// Adds `data`, whole, at the file's true end, and records that.
     pub fn append(&self, by: &Actor, space: &Space, id: InodeId, data: &[u8]) -> Result<Inode> {
-        self.edit(by, space, |edit| {
+        let began = Instant::now();
+        let saved = self.edit(by, space, |edit| {
             self.locks.check_kept(edit.tx, id.into())?;
             let inode = Inode::load(edit.tx, id)?;
             let first_slot = inode.size / CHUNK_BYTES;
@@ -143,7 +149,20 @@ impl Store {
             let inode = edit.apply(inode, &draft)?;
             edit.written(&inode, |write| Write { appended: Some(data.len()), ..write })?;
             Ok(inode)
-        })
+        });
+        log_save(by, id, began, saved.as_ref().map(Some));
+        saved
+    }
+}
+
+/// It names the file by its number, since a name may hold a secret.
+fn log_save(by: &Actor, id: InodeId, began: Instant, outcome: Result<Option<&Inode>, &Error>) {
+    let agent = &*by.agent;
+    let took = began.elapsed();
+    match outcome {
+        Ok(Some(file)) => debug!(agent, file = id.0, size = file.size, ?took, "file saved"),
+        Ok(None) => debug!(agent, file = id.0, "another view saved the file first"),
+        Err(error) => debug!(agent, file = id.0, errno = error.errno, ?took, "file not saved"),
     }
 }
 
@@ -193,7 +212,8 @@ impl Edit<'_> {
             let sql = "INSERT INTO chunks VALUES (?1, ?2, ?3, NULL, ?4)";
             tx.run(sql, params![id, slot, inode.revision, piece])?;
         }
-        (inode.size, inode.modified) = (draft.size, draft.modified);
+        inode.size = draft.size;
+        inode.modified = draft.modified;
         self.update(&mut inode)?;
         if ended > 0 {
             self.leave_garbage(&inode)?;

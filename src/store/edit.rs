@@ -93,7 +93,8 @@ impl Store {
 impl Edit<'_> {
     /// Writes an inode back, as changed just now.
     pub fn update(&mut self, inode: &mut Inode) -> Result<()> {
-        (inode.changed, inode.touched) = (self.now, self.now);
+        inode.changed = self.now;
+        inode.touched = self.now;
         self.changes.push(Change::Node(inode.id.into()));
         inode.update(self.tx)
     }

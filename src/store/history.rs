@@ -105,7 +105,9 @@ impl<'a> Chain<'a> {
         let today = day_of(now);
         // If the clock was set back, the newest file goes on, so that the files stay in order.
         if today > self.day {
-            (self.day, self.size, self.began_day) = (today, 0, true);
+            self.day = today;
+            self.size = 0;
+            self.began_day = true;
             self.tx.notify(|| (&new_day()).into());
         }
         let seq = self.end.seq + 1;

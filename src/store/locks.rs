@@ -277,7 +277,8 @@ fn add(held: &mut Vec<Lock>, mut new: Lock) -> Result<()> {
             && (old.last.checked_add(1) == Some(new.first)
                 || new.last.checked_add(1) == Some(old.first));
         if joins {
-            (new.first, new.last) = (new.first.min(old.first), new.last.max(old.last));
+            new.first = new.first.min(old.first);
+            new.last = new.last.max(old.last);
         }
         !joins
     });

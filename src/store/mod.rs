@@ -32,7 +32,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use crate::reports::{Archived, Findings, Head, Redacted, Selection, StoreHealth as Health};
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
 pub use disk::DiskClaim;
 pub use history::{Blanker, Scope, Timeline};
@@ -47,6 +46,7 @@ pub use versions::{Restoration, SaveId, Version, Wanted};
 use crate::config::Database;
 use crate::error::Result;
 use crate::event::{Feed, ViewId};
+use crate::reports::StoreHealth;
 use engine::Engine;
 use pins::Pins;
 use postgres::Postgres;
@@ -127,7 +127,7 @@ impl Store {
     }
 
     /// It asks nothing of the database.
-    pub fn health(&self) -> Health {
+    pub fn health(&self) -> StoreHealth {
         self.engine.health()
     }
 

@@ -5,6 +5,7 @@ use rusqlite::{Connection, ToSql, params_from_iter};
 
 use super::fleet::Notification;
 use super::postgres::{self, Postgres};
+use super::sqlite::sqlite_error;
 use crate::error::{Error, Result};
 
 pub const SCHEMA: &str = include_str!("../../schemas/store.sql");
@@ -89,9 +90,11 @@ impl Tx<'_> {
     /// Gives the number of rows changed.
     pub fn run(self, sql: &str, params: &[Param]) -> Result<usize> {
         match self {
-            Self::Sqlite(sqlite) => {
-                Ok(sqlite.prepare_cached(sql)?.execute(params_from_iter(params))?)
-            }
+            Self::Sqlite(sqlite) => Ok(sqlite
+                .prepare_cached(sql)
+                .map_err(sqlite_error)?
+                .execute(params_from_iter(params))
+                .map_err(sqlite_error)?),
             Self::Postgres(connection) => connection.execute(sql, params),
             Self::Pool(_) => unreachable!("a change needs a transaction"),
         }
@@ -152,11 +155,11 @@ impl Tx<'_> {
             Self::Postgres(connection) => connection.query(sql, params)?,
             Self::Pool(pool) => pool.query(sql, params)?,
             Self::Sqlite(sqlite) => {
-                let mut statement = sqlite.prepare_cached(sql)?;
-                let mut rows = statement.query(params_from_iter(params))?;
+                let mut statement = sqlite.prepare_cached(sql).map_err(sqlite_error)?;
+                let mut rows = statement.query(params_from_iter(params)).map_err(sqlite_error)?;
                 let mut found = Vec::new();
                 while found.len() < most
-                    && let Some(row) = rows.next()?
+                    && let Some(row) = rows.next().map_err(sqlite_error)?
                 {
                     found.push(read(Row::Sqlite(row))?);
                 }
@@ -204,7 +207,7 @@ impl<'a> Row<'a> {
     pub fn cell(self, column: usize) -> Result<Param<'a>> {
         let cell = match self {
             Self::Postgres(row) => postgres::cell(row, column),
-            Self::Sqlite(row) => match row.get_ref(column)? {
+            Self::Sqlite(row) => match row.get_ref(column).map_err(sqlite_error)? {
                 ValueRef::Null => Some(Param::Null),
                 ValueRef::Integer(value) => Some(Param::Int(value)),
                 // A record that was tampered with need not be text, and `verify` has to read it.

@@ -106,7 +106,8 @@ impl View {
                     } else {
                         let target = self.read_link(&child)?;
                         place = if target.is_absolute() { self.root() } else { place };
-                        (remaining, links) = (self.relative(&target)?.join(remaining), links + 1);
+                        remaining = self.relative(&target)?.join(remaining);
+                        links = links + 1;
                     }
                 }
                 Component::ParentDir => {
@@ -141,7 +142,8 @@ impl View {
             attr.mode &= !0o222;
             if attr.kind == Kind::Folder {
                 // These would count what is hidden.
-                (attr.links, attr.size) = (1, 0);
+                attr.links = 1;
+                attr.size = 0;
             }
         }
         Ok(attr)

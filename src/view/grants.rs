@@ -28,14 +28,14 @@ impl Audience for PolicyAudience {
         let actions = catalog.actions.iter().flat_map(|it| [it.path(), it.unsuffixed_path()]);
         let excluded = catalog.excluded_paths.iter().map(|path| format!("{top}/{path}"));
         let paths = actions.chain(excluded);
-        let has_lapsed = |(_, it): &(&str, Pattern)| {
+        let is_unmatched = |(_, it): &(&str, Pattern)| {
             it.literal_prefix().nth(1).is_some()
                 && it.enters(&top)
                 && !(catalog.glossary.is_some() && it.enters(&format!("{top}/.types")))
                 && !paths.clone().any(|path| it.covers(path))
         };
-        catalog.problems.iter().all(|problem| problem.severity != Severity::Lapse)
-            && !self.0.grants().strict_restrictions().iter().any(has_lapsed)
+        catalog.problems.iter().all(|problem| problem.severity != Severity::UnmatchedRestriction)
+            && !self.0.grants().strict_restrictions().iter().any(is_unmatched)
     }
 
     fn knows_source(&self, name: &str) -> bool {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::View;
 use crate::error::{Error, Result};
 use crate::policy::{Access, Policy};
-use crate::search::{Collection, Found, Hit, Key, Part, Query, Scope, Snapshot};
+use crate::search::{Collection, Hit, Key, Part, Query, Scope, SearchResults, Snapshot};
 use crate::sources::folder::twin_name;
 use crate::trees::tools::BUILT_IN;
 use crate::wording::shown;
@@ -36,7 +36,7 @@ pub struct Searcher<'a>(pub &'a View);
 
 impl Searcher<'_> {
     /// `within` has paths as a user gives them; none means knowledge, memory and tools.
-    pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<Found> {
+    pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<SearchResults> {
         let mut tops: Vec<_> =
             within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
         // A document is searched through its twin.

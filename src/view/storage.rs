@@ -6,12 +6,14 @@ use super::{PathNode, View};
 use crate::error::Result;
 use crate::event::Listener;
 use crate::store::locks::Locks;
-use crate::store::{SpaceName, Usage};
+use crate::store::{NAME_BYTES, SpaceName, Usage};
 
 /// In bytes.
 pub struct Capacity {
     pub total: u64,
     pub free: u64,
+    /// What one name costs.
+    pub block: u64,
 }
 
 pub struct Storage<'a>(pub &'a View);
@@ -22,10 +24,14 @@ impl<'a> Storage<'a> {
         let usage = self.usage_at(place)?;
         let free = self.0.services.store.free_bytes()?;
         if let Some(limit) = usage.limit {
-            return Ok(Capacity { total: limit, free: limit.saturating_sub(usage.used).min(free) });
+            return Ok(Capacity {
+                total: limit,
+                free: limit.saturating_sub(usage.used).min(free),
+                block: NAME_BYTES,
+            });
         }
         let disk = rustix::fs::statvfs(&self.0.services.data_dir)?;
-        Ok(Capacity { total: disk.f_blocks * disk.f_frsize, free })
+        Ok(Capacity { total: disk.f_blocks * disk.f_frsize, free, block: NAME_BYTES })
     }
 
     /// Of the quota that covers the agent's memory and pad.

@@ -44,7 +44,7 @@ impl Versions<'_> {
     }
 
     /// Gives each path that would change, and whether it would be removed.
-    pub fn rehearse_restore(
+    pub fn preview_restore(
         &self,
         given: &Path,
         wanted: Wanted,
@@ -53,7 +53,7 @@ impl Versions<'_> {
         let store = &self.0.services.store;
         let by = self.0.actor.outside();
         let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
-            store.rehearse_restore(&by, space, what)
+            store.preview_restore(&by, space, what)
         })?;
         Ok(changed
             .into_iter()

@@ -11,7 +11,8 @@ struct Row {
 }
 
 fn table() -> Vec<Row> {
-    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/internals/architecture.md")).unwrap();
+    let page =
+        fs::read_to_string(Path::new(REPOSITORY).join("docs/internals/architecture.md")).unwrap();
     let quoted = |cell: &str| cell.split('`').skip(1).step_by(2).map(String::from).collect();
     let rows = page.lines().skip_while(|line| !line.starts_with("|---")).skip(1);
     let row = |line: &str| {
@@ -33,7 +34,8 @@ fn rank(table: &[Row], module: &str) -> usize {
 /// Each file's path, its top module, and its code without comments or tests.
 fn sources() -> Vec<(PathBuf, String, String)> {
     let src = Path::new(REPOSITORY).join("src");
-    let (mut unseen, mut sources) = (vec![src.clone()], Vec::new());
+    let mut unseen = vec![src.clone()];
+    let mut sources = Vec::new();
     while let Some(path) = unseen.pop() {
         if ["tests", "tests.rs", "properties.rs", "src/lib.rs", "src/main.rs"]
             .iter()

@@ -60,7 +60,8 @@ fn pages() -> Vec<PathBuf> {
 
 /// Each fenced block of a page, with its language.
 fn blocks(page: &Path) -> Vec<(String, String)> {
-    let (mut blocks, mut open) = (Vec::new(), None);
+    let mut blocks = Vec::new();
+    let mut open = None;
     for event in Parser::new(&fs::read_to_string(page).unwrap()) {
         match (event, &mut open) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), _) => {
@@ -207,7 +208,9 @@ fn every_command_and_config_that_is_shown_is_accepted() {
     let project = [".mcp.json", "team.json"]
         .iter()
         .fold(project, |project, name| project.file(name, r#"{"mcpServers": {}}"#));
-    let (mut commands, mut configs, mut refusals) = (0, 0, Vec::new());
+    let mut commands = 0;
+    let mut configs = 0;
+    let mut refusals = Vec::new();
     for page in pages() {
         for (language, block) in blocks(&page) {
             if language == "toml" {

@@ -8,7 +8,7 @@ use super::item::{Item, Section};
 use crate::builtins::search::MAX_LIMIT;
 use crate::call::synopsis;
 use crate::error::Result;
-use crate::search::{Found, Hit, Query};
+use crate::search::{Hit, Query, SearchResults};
 use crate::view::{Searcher, View};
 
 /// Hardly an item is smaller, with its path.
@@ -29,7 +29,7 @@ impl Candidates {
     pub fn gather(view: &View, pack: &Pack) -> Result<Self> {
         let limit = (pack.budget() / TOKENS_PER_ITEM).clamp(MIN_HITS, MAX_LIMIT);
         let query = Query { text: pack.task.clone(), limit, rerank: pack.rerank };
-        let Found { hits, notes } = Searcher(view).search(&query, &pack.within)?;
+        let SearchResults { hits, notes } = Searcher(view).search(&query, &pack.within)?;
         let is_partial = hits.len() >= limit;
         let (mut matches, weak_tools) = set_weak_tools_apart(hits);
         if is_partial && matches.len() < limit / 2 {

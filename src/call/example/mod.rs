@@ -11,13 +11,13 @@ use serde_json::{Map, Value};
 use super::names::{Names, Reserved};
 use super::shape::{Shape, list};
 use super::values::from_texts;
-use crate::action::NEEDED;
+use crate::action::NEEDED_KEYWORD;
 use crate::wording::{is_unsafe, shell_word};
 
 /// The words that follow the action's path, quoted for a shell. `file` is one that any caller can
 /// read. There are none if no arguments were found that `input` accepts.
 pub fn words(input: &Value, names: &Names, file: &Path) -> Option<Vec<String>> {
-    let with_needed = input.get(NEEDED).and_then(|needed| {
+    let with_needed = input.get(NEEDED_KEYWORD).and_then(|needed| {
         let mut input = input.clone();
         input["required"] = [list(&input["required"]), list(needed)].concat().into();
         generator::arguments(&input)

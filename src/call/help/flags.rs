@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::outline::{joined, kind, obscurity, plain};
 use super::prose::gist;
-use crate::action::NEEDED;
+use crate::action::NEEDED_KEYWORD;
 use crate::call::example::is_file;
 use crate::call::names::Names;
 use crate::call::shape::{Shape, list as members};
@@ -27,7 +27,7 @@ const LONG_TEXTS: &str = "body content contents data description html markdown m
 /// The arguments that a caller has to give. A required one with a default is filled in.
 pub fn needed<'a>(names: &Names<'a>) -> IndexSet<&'a str> {
     let mut required = names.shape.required();
-    let usual = names.shape.keyword(NEEDED).into_iter().flat_map(members);
+    let usual = names.shape.keyword(NEEDED_KEYWORD).into_iter().flat_map(members);
     let has_default = |name: &&str| names.shape.property(name).default().is_some();
     required.retain(|name| !has_default(name));
     required.extend(usual.filter_map(Value::as_str));

@@ -89,8 +89,8 @@ mod tests {
     #[test]
     fn every_layout_is_only_added_to() {
         let entry = Entry::new("a.b", SourceKind::Folder, string("x\ny"));
-        let (table, pair) =
-            ("[knowledge.\"a.b\"]\ndir = \"x\\ny\"\n", r#""a.b" = { dir = "x\ny" }"#);
+        let table = "[knowledge.\"a.b\"]\ndir = \"x\\ny\"\n";
+        let pair = r#""a.b" = { dir = "x\ny" }"#;
         for (before, after) in [
             ("", table.to_owned()),
             ("# note", format!("# note\n\n{table}")),

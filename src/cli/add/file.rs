@@ -25,7 +25,8 @@ pub struct ConfigFile<'a> {
 impl<'a> ConfigFile<'a> {
     /// Fails unless a source called `name` can be added.
     pub fn read(project: &'a Project, name: &str) -> Result<Self> {
-        let (path, ledger) = (&project.config, Ledger::read(&project.data)?);
+        let path = &project.config;
+        let ledger = Ledger::read(&project.data)?;
         let present = match Input::present(path) {
             Err(error) if error.is_not_found() => None,
             present => Some(present.context(|| format!("cannot read {}", path.display()))?),

@@ -12,7 +12,7 @@ use self::entry::Entry;
 use self::file::ConfigFile;
 use super::progress;
 use crate::config::is_credential_name;
-use crate::daemon::offline::{Found, Trial, identify_url};
+use crate::daemon::offline::{Trial, TrialResult, identify_url};
 use crate::error::{Context, Error, Result};
 use crate::health::SourceKind;
 use crate::protocol::Project;
@@ -25,7 +25,7 @@ pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {
     report::report(project, &entry, found)
 }
 
-fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<Found>)> {
+fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<TrialResult>)> {
     let ledger = ConfigFile::read(project, &arguments.name)?.ledger;
     let draft = Draft { arguments, base: project.config_folder(), ledger: &ledger };
     let entry = draft.entry(|unknown| match arguments.no_check {
@@ -39,10 +39,10 @@ fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<F
     Ok((entry, found))
 }
 
-fn load(trial: &Trial, kind: SourceKind, arguments: &AddArguments) -> Result<Found> {
+fn load(trial: &Trial, kind: SourceKind, arguments: &AddArguments) -> Result<TrialResult> {
     let mut header_names = arguments.headers.iter().filter_map(|header| header.split(':').next());
     match trial.load() {
-        Ok(Found::SignIn) if header_names.any(is_credential_name) => {
+        Ok(TrialResult::SignIn) if header_names.any(is_credential_name) => {
             Err(Error::denied("the server refused the credentials; check --header"))
         }
         Err(error) if kind != SourceKind::Folder => {

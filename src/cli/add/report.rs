@@ -4,7 +4,7 @@ use super::entry::Entry;
 use crate::cli::output;
 use crate::cli::terminal::client;
 use crate::config::{Ledger, credential_in};
-use crate::daemon::offline::{Found, propose_inputs};
+use crate::daemon::offline::{TrialResult, propose_inputs};
 use crate::error::Result;
 use crate::health::SourceKind;
 use crate::protocol::{GetStatus, Project};
@@ -22,14 +22,16 @@ pub fn title(kind: SourceKind) -> &'static str {
 }
 
 /// `found` is `None` if the source was not loaded.
-pub fn report(project: &Project, entry: &Entry, found: Option<Found>) -> Result<()> {
-    let (path, config, title) = (entry.path(), project.config.display(), title(entry.kind));
+pub fn report(project: &Project, entry: &Entry, found: Option<TrialResult>) -> Result<()> {
+    let path = entry.path();
+    let config = project.config.display();
+    let title = title(entry.kind);
     let (detail, problems) = match &found {
-        Some(Found::Actions { count: actions, problems }) => {
+        Some(TrialResult::Actions { count: actions, problems }) => {
             (format!(" with {}", count(*actions, "action")), problems.as_slice())
         }
-        Some(Found::SignIn) => (" that wants a sign-in".into(), &[][..]),
-        Some(Found::Documents) | None => (String::new(), &[][..]),
+        Some(TrialResult::SignIn) => (" that wants a sign-in".into(), &[][..]),
+        Some(TrialResult::Documents) | None => (String::new(), &[][..]),
     };
     output::line(format_args!("Added {path} to {config}: {title}{detail}."))?;
     for problem in problems.iter().take(MAX_PROBLEMS) {
@@ -56,14 +58,14 @@ pub fn report(project: &Project, entry: &Entry, found: Option<Found>) -> Result<
     output::line(format_args!("Next, {}.", next_step(project, entry, found.as_ref())?))
 }
 
-fn next_step(project: &Project, entry: &Entry, found: Option<&Found>) -> Result<String> {
+fn next_step(project: &Project, entry: &Entry, found: Option<&TrialResult>) -> Result<String> {
     let status = client(project).request_if_running(GetStatus).ok().flatten();
     Ok(match found {
         _ if has_unaccepted_files(project)? => "run `ctxfs reload --accept`: it shows the files \
             that an agent could have written, which are not used until then"
             .into(),
         None => "run `ctxfs check` to load it".into(),
-        Some(Found::SignIn) => format!(
+        Some(TrialResult::SignIn) => format!(
             "run `ctxfs login {}`. If the server takes a key instead, put that in the source's \
              `headers`. If it is no MCP server, add it with --kind",
             shell_word(&entry.name)

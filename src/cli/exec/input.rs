@@ -28,7 +28,8 @@ pub fn lend() -> Result<(OwnedFd, Option<JoinHandle<Result<()>>>)> {
 }
 
 fn relay(stdin: BorrowedFd, mut pipe: &PipeWriter) -> Result<()> {
-    let (kind, mut page) = (FileType::from_raw_mode(fstat(stdin)?.st_mode), [0; PAGE]);
+    let kind = FileType::from_raw_mode(fstat(stdin)?.st_mode);
+    let mut page = [0; PAGE];
     loop {
         let mut watched =
             [PollFd::new(pipe, PollFlags::empty()), PollFd::new(&stdin, PollFlags::IN)];

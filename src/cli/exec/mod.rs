@@ -18,7 +18,7 @@ use crate::harness::run::{Event, Plan, Running, find_workspace};
 use crate::harness::sandbox::{Stdio, lines};
 use crate::harness::signals::Signals;
 use crate::protocol::Project;
-use crate::run::{Aftermath, Kind};
+use crate::run::{Kind, RunSummary};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub const INTERRUPTIONS: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
@@ -44,7 +44,7 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
 
     // The result stands, whatever becomes of the daemon now.
     run.sandbox.kill();
-    _ = run.end().and_then(|ended| ended.conclude(Aftermath::default()));
+    _ = run.end().and_then(|ended| ended.conclude(RunSummary::default()));
     drop((lender.map(|thread| thread.join()), signals));
     output::write((presented.text + "\n").as_bytes())?;
     Ok(presented.exit.into())

@@ -10,7 +10,7 @@ use jiff::{Span, Timestamp};
 
 use crate::cli::flags::{Format, host_path};
 use crate::record::Kind;
-use crate::store::Selection;
+use crate::reports::Selection;
 
 #[derive(Args)]
 pub struct HistoryArguments {

@@ -23,7 +23,7 @@ use crate::protocol::{
     ArchiveHistory, Blob, DropBlob, ExportTraces, GetBlob, GetHeads, Project, ReadHistory,
     VerifyHistory,
 };
-use crate::store::{Archived, Head};
+use crate::reports::{Archived, Head};
 use crate::wording::{count, spelt_out};
 
 const LAST_WHEN_FOLLOWING: usize = 10;
@@ -108,8 +108,10 @@ fn verify(project: &Project, against: Option<&Path>) -> Result<()> {
     let found = client(project).request(VerifyHistory { against })?;
     found.redactions.iter().try_for_each(|redaction| output::line(spelt_out(redaction)))?;
     if found.problems.is_empty() {
-        let (records, agents) = (count(found.records, "record"), count(found.agents, "agent"));
-        let (archives, blobs) = (count(found.archives, "archive"), count(found.blobs, "blob"));
+        let records = count(found.records, "record");
+        let agents = count(found.agents, "agent");
+        let archives = count(found.archives, "archive");
+        let blobs = count(found.blobs, "blob");
         return output::line(format!(
             "intact: {records} of {agents}, {archives}, {blobs}{vouched}"
         ));

@@ -7,7 +7,7 @@ use crate::cli::terminal::client;
 use crate::encoding::decode;
 use crate::error::{Context, Error, Result};
 use crate::protocol::{Project, Redact, RedactReport};
-use crate::store::Redacted;
+use crate::reports::Redacted;
 use crate::wording::count;
 
 /// A shorter one would be blanked all over the history, and that cannot be undone.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use self::peer::Peer;
-use self::session::{Carried, Session};
+use self::session::{Session, ShellState};
 use super::arguments::Confinement;
 use super::terminal::client;
 use crate::error::Result;
@@ -30,20 +30,22 @@ pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
     };
     // At once, so that a wrong config shows when the client connects.
     let mut session = Some(start()?);
-    let (mut peer, mut carried, mut last_output) = (Peer::new(), Carried::default(), String::new());
+    let mut peer = Peer::new();
+    let mut shell_state = ShellState::default();
+    let mut last_output = String::new();
     loop {
         if let Some(ended) = session.take_if(|session| session.has_ended) {
             if let Some(exit) = ended.end(&client, std::mem::take(&mut last_output)) {
                 return Ok(exit.into());
             }
-            carried.notes = vec![RESTARTED.to_owned()];
+            shell_state.notes = vec![RESTARTED.to_owned()];
         }
         if let Some(call) = peer.next_call() {
             let began = Instant::now();
             let presented = match session.take().map_or_else(start, Ok) {
                 Ok(live) => {
                     let live = session.insert(live);
-                    live.call(&call, &mut carried, &mut peer).unwrap_or_else(|error| {
+                    live.call(&call, &mut shell_state, &mut peer).unwrap_or_else(|error| {
                         live.has_ended = true;
                         present::lost(&error, began.elapsed())
                     })

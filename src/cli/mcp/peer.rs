@@ -45,8 +45,14 @@ pub struct Peer {
 
 impl Peer {
     pub fn new() -> Self {
-        let (unfinished, queue, current, left) = Default::default();
-        Self { stdin: io::stdin(), unfinished, is_skipping: false, queue, current, left }
+        Self {
+            stdin: io::stdin(),
+            unfinished: Default::default(),
+            is_skipping: false,
+            queue: Default::default(),
+            current: Default::default(),
+            left: Default::default(),
+        }
     }
 
     /// What to wait on before [`Self::listen`].
@@ -109,7 +115,8 @@ impl Peer {
     }
 
     fn handle(&mut self, mut message: Value) {
-        let (id, method) = (message["id"].clone(), message["method"].clone());
+        let id = message["id"].clone();
+        let method = message["method"].clone();
         let Some(method) = method.as_str() else {
             if message.get("result").or(message.get("error")).is_none() {
                 self.refuse(&id, BAD_REQUEST, "a request is one object with a `method`");
@@ -127,17 +134,19 @@ impl Peer {
         let supported = [&[STATELESS][..], &WITH_HANDSHAKE].concat();
         let revision = parameters["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str();
         if let Some(unknown) = revision.filter(|revision| !supported.contains(revision)) {
-            let (code, data) =
-                (UNKNOWN_REVISION, json!({ "requested": unknown, "supported": supported }));
+            let code = UNKNOWN_REVISION;
+            let data = json!({ "requested": unknown, "supported": supported });
             let error =
                 json!({ "code": code, "message": "Unsupported protocol version", "data": data });
             return self.send(&json!({ "jsonrpc": "2.0", "id": id, "error": error }));
         }
         let is_stateless = revision == Some(STATELESS) || method == "server/discover";
-        let (ticket, capabilities) = (Ticket { id, is_stateless }, json!({ "tools": {} }));
+        let ticket = Ticket { id, is_stateless };
+        let capabilities = json!({ "tools": {} });
         let cacheable = |mut result: Value| {
             if is_stateless {
-                (result["ttlMs"], result["cacheScope"]) = (CACHE_MS.into(), "public".into());
+                result["ttlMs"] = CACHE_MS.into();
+                result["cacheScope"] = "public".into();
             }
             result
         };
@@ -190,7 +199,8 @@ impl Peer {
     }
 
     fn send(&mut self, message: &Value) {
-        let (line, stdout) = (format!("{message}\n"), io::stdout());
+        let line = format!("{message}\n");
+        let stdout = io::stdout();
         let mut rest = line.as_bytes();
         while !rest.is_empty() {
             match rustix::io::write(&stdout, rest) {

@@ -14,20 +14,20 @@ use super::tool::Call;
 use crate::cli::exec::INTERRUPTIONS;
 use crate::error::Result;
 use crate::harness::capture::Capture;
-use crate::harness::changes::Survey;
+use crate::harness::changes::Snapshot;
 use crate::harness::run::present::{Ending, Presenter};
 use crate::harness::run::{Event, Plan, Running, wind_up};
 use crate::harness::sandbox::Stdio;
-use crate::harness::sandbox::lines::{Done, Lines};
+use crate::harness::sandbox::lines::{LineResult, Lines};
 use crate::harness::signals::Signals;
 use crate::protocol::{Client, Presented};
-use crate::run::{Aftermath, CUT_SHORT, TIMED_OUT};
+use crate::run::{CUT_SHORT, RunSummary, TIMED_OUT};
 use crate::wording::duration;
 
 /// How long a line may go on once the client has closed stdin. Clients wait about two seconds.
 const LAST_ORDERS: Duration = Duration::from_millis(1500);
 /// A sandbox that has not obeyed by then is killed whole.
-const PATIENCE: Duration = Duration::from_secs(3);
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Session {
     run: Running,
@@ -36,13 +36,13 @@ pub struct Session {
     signals: Signals,
     agent: String,
     /// As it was at the start.
-    workspace: Option<(Survey, PathBuf)>,
+    workspace: Option<(Snapshot, PathBuf)>,
     pub has_ended: bool,
 }
 
 /// What passes from one line to the next, even in another sandbox.
 #[derive(Default)]
-pub struct Carried {
+pub struct ShellState {
     pub folder: Option<OsString>,
     pub notes: Vec<String>,
 }
@@ -50,11 +50,12 @@ pub struct Carried {
 impl Session {
     /// The plan's command only names the run in its records.
     pub fn start(client: &Client, plan: Plan) -> Result<Self> {
-        let (name, agent, workspace) =
-            (plan.name.clone(), plan.agent.clone(), plan.workspace.clone());
+        let name = plan.name.clone();
+        let agent = plan.agent.clone();
+        let workspace = plan.workspace.clone();
         let mut granted = plan.request(client)?;
         granted.spec.program.command = Lines::command();
-        let workspace = workspace.map(|folder| (Survey::of(&folder), folder));
+        let workspace = workspace.map(|folder| (Snapshot::of(&folder), folder));
         // Only now, or a daemon that was started for this would hold them back too.
         let signals = Signals::catch(&INTERRUPTIONS)?;
         let (lines, orders) = Lines::new()?;
@@ -80,7 +81,7 @@ impl Session {
     pub fn call(
         &mut self,
         call: &Call,
-        carried: &mut Carried,
+        shell_state: &mut ShellState,
         peer: &mut Peer,
     ) -> Result<Presented> {
         let (mut capture, [stdout, stderr]) = Capture::new()?;
@@ -88,14 +89,14 @@ impl Session {
         stdin.write_all(call.stdin.as_bytes())?;
         stdin.rewind()?;
         let began = Instant::now();
-        self.lines.run(&call.line, carried.folder.clone(), [stdin.into(), stdout, stderr])?;
+        self.lines.run(&call.line, shell_state.folder.clone(), [stdin.into(), stdout, stderr])?;
         let (done, cut) = self.attend(call.timeout, &mut capture, peer)?;
         let took = began.elapsed();
 
         self.has_ended = done.is_none();
         let own = match done {
-            Some(Done { exit, folder }) => {
-                carried.folder = folder;
+            Some(LineResult { exit, folder }) => {
+                shell_state.folder = folder;
                 let refused =
                     |why| Ending::noted(CUT_SHORT, format!("the line did not run: {why}"));
                 exit.map_or_else(refused, Ending::by_itself)
@@ -106,7 +107,7 @@ impl Session {
             }
         };
         let mut ending = self.run.stop.as_ref().map(Ending::stopped).or(cut).unwrap_or(own);
-        ending.notes.append(&mut carried.notes);
+        ending.notes.append(&mut shell_state.notes);
         self.presenter.present(&call.line, ending, took, capture)
     }
 
@@ -116,12 +117,13 @@ impl Session {
         timeout: Duration,
         capture: &mut Capture,
         peer: &mut Peer,
-    ) -> Result<(Option<Done>, Option<Ending>)> {
-        let (began, mut cut) = (Instant::now(), None::<(Ending, Instant)>);
+    ) -> Result<(Option<LineResult>, Option<Ending>)> {
+        let began = Instant::now();
+        let mut cut = None::<(Ending, Instant)>;
         let done = loop {
             let last_orders = peer.left.map(|left| left.max(began) + LAST_ORDERS);
             let deadline = match &cut {
-                Some((_, at)) => *at + PATIENCE,
+                Some((_, at)) => *at + STOP_TIMEOUT,
                 None => last_orders.map_or(began + timeout, |last| last.min(began + timeout)),
             };
             let mut watched = vec![self.lines.as_fd(), self.signals.as_fd()];
@@ -165,16 +167,19 @@ impl Session {
     /// Gives the exit code if ctxfs has stopped the run, which must then not start again.
     pub fn end(mut self, client: &Client, last_output: String) -> Option<u8> {
         self.lines.close();
-        if !matches!(self.run.next(&[], Some(Instant::now() + PATIENCE)), Ok(Event::Ended)) {
+        if !matches!(self.run.next(&[], Some(Instant::now() + STOP_TIMEOUT)), Ok(Event::Ended)) {
             self.run.sandbox.kill();
         }
         let ended = self.run.end().ok()?;
         drop(self.signals);
-        let changed = self.workspace.map(|(before, folder)| before.changes(&Survey::of(&folder)));
-        let aftermath =
-            Aftermath { last_output, changed: changed.unwrap_or_default(), ..Aftermath::default() };
+        let changed = self.workspace.map(|(before, folder)| before.changes(&Snapshot::of(&folder)));
+        let summary = RunSummary {
+            last_output,
+            changed: changed.unwrap_or_default(),
+            ..RunSummary::default()
+        };
         let exit = ended.stop.as_ref().map(|stop| stop.cause.exit());
-        if let Err(error) = wind_up(client, &self.agent, ended, aftermath) {
+        if let Err(error) = wind_up(client, &self.agent, ended, summary) {
             client.reporter.warn(&error.to_string());
         }
         exit

@@ -12,7 +12,8 @@ pub fn read(path: &Path) -> Result<Variables> {
 }
 
 pub fn parse(text: &str) -> Variables {
-    let (text, mut variables) = (text.replace("\r\n", "\n"), Variables::new());
+    let text = text.replace("\r\n", "\n");
+    let mut variables = Variables::new();
     let mut text = text.as_str();
     while !text.is_empty() {
         let (line, mut rest) = text.split_once('\n').unwrap_or((text, ""));

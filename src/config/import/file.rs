@@ -92,7 +92,9 @@ impl ClientConfig {
             _ => {}
         }
 
-        let (path, workspace, inputs) = (path.into(), workspace.into(), root["inputs"].clone());
+        let path = path.into();
+        let workspace = workspace.into();
+        let inputs = root["inputs"].clone();
         let origin = Arc::new(Origin { client, path, workspace, inputs });
         let servers = entries.into_iter().map(|(name, entry)| Server {
             is_enabled: switches.permit(&name)

@@ -28,7 +28,8 @@ fn search(parent: &str, table: &Value) -> Option<String> {
             Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
             other => other.as_str().into_iter().collect(),
         };
-        let (name, is_named) = (key.to_snake_case(), NAMED.contains(&parent));
+        let name = key.to_snake_case();
+        let is_named = NAMED.contains(&parent);
         let is_credential = name == "client_secret"
             || is_named && is_credential_name(key)
             || parent == "auth" && value.is_string() && name != "client_id";

@@ -99,7 +99,8 @@ mod tests {
     #[test]
     fn a_config_tells_which_files_and_variables_it_imported() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, text) = (folder.path().join("a.json"), r#"{"mcpServers":{"a":{"url":"${A}"}}}"#);
+        let path = folder.path().join("a.json");
+        let text = r#"{"mcpServers":{"a":{"url":"${A}"}}}"#;
         std::fs::write(&path, text).unwrap();
         let config = Config::parse(
             &folder.path().join("c.toml"),

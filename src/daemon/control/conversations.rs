@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::protocol::{
     CallAction, MountView, PresentLines, ReadFile, RunEvent, RunUpdate, StartRun,
 };
-use crate::run::Aftermath;
+use crate::run::RunSummary;
 use crate::runner::frame;
 
 pub async fn mount(
@@ -136,7 +136,7 @@ async fn supervise(run: &ActiveRun, client: &mut Connection<StartRun>) -> Option
     }
 }
 
-async fn receive_report(client: &mut Connection<StartRun>) -> Option<Aftermath> {
+async fn receive_report(client: &mut Connection<StartRun>) -> Option<RunSummary> {
     loop {
         if let RunEvent::Report(report) = client.receive().await.ok()? {
             return Some(report);

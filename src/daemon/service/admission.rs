@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Service;
 use super::configure::{Trigger, policy_or_none};
 use super::exposure::judge_servers;
-use super::patterns::{Lapse, World};
+use super::patterns::{Inventory, UnmatchedRestriction};
 use super::registry::{Reservation, Usage, ViewHandle};
 use crate::blocking;
 use crate::config::Variables;
@@ -45,10 +45,12 @@ impl Service {
         let policy = self.config().policy(agent)?;
         // Looking around is how the operator finds the right name.
         if trigger != Trigger::Browse || !policy.is_operator() {
-            let lapses = self.lapses(&policy, variables).await?;
-            if !lapses.is_empty() {
-                let whys: String =
-                    lapses.iter().map(|lapse| format!("\n  {}", lapse.why)).collect();
+            let unmatched = self.unmatched(&policy, variables).await?;
+            if !unmatched.is_empty() {
+                let whys: String = unmatched
+                    .iter()
+                    .map(|restriction| format!("\n  {}", restriction.why))
+                    .collect();
                 let whys = self.services.secrets.mask(&whys);
                 return Err(Error::invalid(format!("{agent} was not started:{whys}")));
             }
@@ -57,22 +59,23 @@ impl Service {
         Ok(self.views.reserve(policy, usage))
     }
 
-    /// Gives every live view its grants, less what a lapse would leave open. Says what was withheld.
+    /// Gives every live view its grants, less what an unmatched restriction would leave open.
+    /// Says what was withheld.
     pub(super) async fn regrant(&self, variables: &Variables) -> Vec<String> {
         let config = self.config();
         let mut withheld = Vec::new();
         for agent in self.views.live_agents() {
             let policy = policy_or_none(&config, &agent);
-            let lapses = self.lapses(&policy, variables).await.unwrap_or_else(|error| {
-                vec![Lapse {
+            let unmatched = self.unmatched(&policy, variables).await.unwrap_or_else(|error| {
+                vec![UnmatchedRestriction {
                     why: error.to_string(),
                     exposes: vec!["tools".into(), "knowledge".into()],
                 }]
             });
-            let exposed = lapses.iter().flat_map(|lapse| &lapse.exposes);
+            let exposed = unmatched.iter().flat_map(|restriction| &restriction.exposes);
             let policy = policy.hiding(exposed.flat_map(|path| Pattern::new(path)));
             self.views.set_policy(&policy);
-            withheld.extend(lapses.iter().map(|Lapse { why, exposes }| {
+            withheld.extend(unmatched.iter().map(|UnmatchedRestriction { why, exposes }| {
                 let line =
                     format!("{} is withheld from {}: {why}", exposes.join(", "), policy.agent());
                 self.services.secrets.mask(&line)
@@ -81,13 +84,19 @@ impl Service {
         withheld
     }
 
-    async fn lapses(&self, policy: &Policy, variables: &Variables) -> Result<Vec<Lapse>> {
-        let (services, config) = (self.services.clone(), self.config());
-        let (policy, variables) = (policy.clone(), variables.clone());
+    async fn unmatched(
+        &self,
+        policy: &Policy,
+        variables: &Variables,
+    ) -> Result<Vec<UnmatchedRestriction>> {
+        let services = self.services.clone();
+        let config = self.config();
+        let policy = policy.clone();
+        let variables = variables.clone();
         blocking::run(move || {
-            let mut lapses =
-                World::new(&config, &services.sources, policy.agent().clone()).lapses_for(&policy);
-            lapses.extend(judge_servers(
+            let mut unmatched = Inventory::new(&config, &services.sources, policy.agent().clone())
+                .unmatched_for(&policy);
+            unmatched.extend(judge_servers(
                 &config,
                 &variables,
                 &services.sources,
@@ -95,7 +104,7 @@ impl Service {
                 &policy,
                 true,
             )?);
-            Ok(lapses)
+            Ok(unmatched)
         })
         .await
     }

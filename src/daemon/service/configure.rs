@@ -15,7 +15,7 @@ use crate::event::Change;
 use crate::policy::{Grants, OPERATOR, Policy};
 use crate::protocol::{Reload, Reloaded, RetrySource, Setup};
 use crate::record::{Record, hex};
-use crate::sources::Failed;
+use crate::sources::OnFailed;
 use crate::store::{Actor, SpaceName, Store};
 
 /// Why a config is applied.
@@ -104,7 +104,7 @@ impl Service {
                 self.services.feed.announce(&Change::Tree(spaces.into()), None);
             }
         }
-        let failed = if is_passing { Failed::Keep } else { Failed::Retry };
+        let failed = if is_passing { OnFailed::Keep } else { OnFailed::Retry };
         let has_new_sources = self.services.sources.apply(&config, variables, failed).await;
         let is_due = is_new || is_reload || has_new_sources;
         let withheld = if is_due { self.regrant(variables).await } else { Vec::new() };

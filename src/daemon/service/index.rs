@@ -10,7 +10,7 @@ use super::items::{Items, blocking_stream};
 use crate::error::Result;
 use crate::policy::OPERATOR;
 use crate::protocol::BuildIndex;
-use crate::search::Progress;
+use crate::reports::Progress;
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 

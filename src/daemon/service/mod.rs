@@ -40,7 +40,7 @@ use crate::error::Result;
 use crate::event::Feed;
 use crate::health::Health;
 use crate::search::Search;
-use crate::sources::{Host, Registry};
+use crate::sources::{Registry, SourceContext};
 use crate::store::Store;
 use crate::view::Services;
 use crate::{blocking, builtins};
@@ -73,8 +73,11 @@ impl Service {
             tracing::warn!("cannot record the calls that were cut off: {error}");
         }
         let secrets = store.secrets().clone();
-        let host =
-            Host { data_dir: data_dir.clone(), secrets: secrets.clone(), feed: feed.clone() };
+        let context = SourceContext {
+            data_dir: data_dir.clone(),
+            secrets: secrets.clone(),
+            feed: feed.clone(),
+        };
         let search = Search::new(&data_dir);
         feed.subscribe(Arc::<Search>::downgrade(&search));
         let views = ViewRegistry::new(Handle::current());
@@ -84,7 +87,7 @@ impl Service {
             store,
             search,
             data_dir,
-            sources: Arc::new(Registry::new(host)),
+            sources: Arc::new(Registry::new(context)),
             feed,
             secrets,
             config: Arc::new(Arc::new(config).into()),

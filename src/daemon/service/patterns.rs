@@ -15,7 +15,7 @@ use crate::view::BuiltIns;
 use crate::walk::{Step, walk};
 
 /// All that a pattern could match.
-pub struct World<'a> {
+pub struct Inventory<'a> {
     pub config: &'a Config,
     pub sources: &'a Registry,
     pub actions: Vec<Arc<Action>>,
@@ -26,13 +26,13 @@ pub struct World<'a> {
 }
 
 /// A restriction that does not hold, and so leaves open what it was meant to close.
-pub struct Lapse {
+pub struct UnmatchedRestriction {
     pub why: String,
     /// What must be withheld from an agent that is running already.
     pub exposes: Vec<String>,
 }
 
-impl<'a> World<'a> {
+impl<'a> Inventory<'a> {
     pub fn new(config: &'a Config, sources: &'a Registry, agent: Arc<str>) -> Self {
         let slots = sources.all();
         let loaded = slots.iter().filter_map(|slot| {
@@ -50,23 +50,26 @@ impl<'a> World<'a> {
     }
 
     /// Those of the agent's own table, and of the sources that it has.
-    pub fn lapses_for(&self, policy: &Policy) -> Vec<Lapse> {
-        let mut lapses = self.lapses(policy.agent(), policy.grants());
+    pub fn unmatched_for(&self, policy: &Policy) -> Vec<UnmatchedRestriction> {
+        let mut unmatched = self.unmatched(policy.agent(), policy.grants());
         for (name, source) in &self.loaded {
             let catalog = source.catalog_for(&self.agent);
-            let problems = catalog.problems.iter().filter(|it| it.severity == Severity::Lapse);
-            lapses.extend(problems.filter(|_| has_any(policy, &catalog)).map(|problem| Lapse {
-                why: format!("tools.{name}: {}", problem.message),
-                exposes: vec![format!("tools/{name}")],
+            let problems =
+                catalog.problems.iter().filter(|it| it.severity == Severity::UnmatchedRestriction);
+            unmatched.extend(problems.filter(|_| has_any(policy, &catalog)).map(|problem| {
+                UnmatchedRestriction {
+                    why: format!("tools.{name}: {}", problem.message),
+                    exposes: vec![format!("tools/{name}")],
+                }
             }));
         }
-        lapses
+        unmatched
     }
 
-    pub fn lapses(&self, agent: &str, grants: &Grants) -> Vec<Lapse> {
+    pub fn unmatched(&self, agent: &str, grants: &Grants) -> Vec<UnmatchedRestriction> {
         let is_excused = |pattern: &Pattern| grants.may_match_nothing.contains(pattern);
         let advice = "Correct it, or list the pattern in that table's `may_match_nothing`";
-        let mut lapses = Vec::new();
+        let mut unmatched = Vec::new();
         for (key, pattern) in &grants.strict_restrictions() {
             if self.has_action(pattern) || *key == "hide" && self.has_file(pattern) {
                 continue;
@@ -74,15 +77,15 @@ impl<'a> World<'a> {
             let hint = self.nearest(pattern).map(|it| format!("; the nearest is `{it}`"));
             let hint = hint.unwrap_or_default();
             let why = format!("agents.{agent}.{key}: `{pattern}` matches nothing{hint}. {advice}");
-            lapses.push(Lapse { why, exposes: self.aim_of(pattern) });
+            unmatched.push(UnmatchedRestriction { why, exposes: self.aim_of(pattern) });
         }
         for limit in grants.limits.iter().filter(|it| !it.hides_lacking && !is_excused(&it.path)) {
-            lapses.extend(self.unknown_arguments(limit).map(|why| Lapse {
+            unmatched.extend(self.unknown_arguments(limit).map(|why| UnmatchedRestriction {
                 why: format!("agents.{agent}.{why}. {advice}"),
                 exposes: self.aim_of(&limit.path),
             }));
         }
-        lapses
+        unmatched
     }
 
     /// Mistakes that leave nothing open.
@@ -207,7 +210,8 @@ impl<'a> World<'a> {
 
     fn has_file(&self, pattern: &Pattern) -> bool {
         let in_source = self.loaded.iter().any(|(name, source)| {
-            let (top, catalog) = (format!("knowledge/{name}"), source.catalog());
+            let top = format!("knowledge/{name}");
+            let catalog = source.catalog();
             let documents = source.documents(&OPERATOR.into());
             catalog.browsable && aims_into(pattern, &top)
                 || catalog.glossary.is_some() && aims_into(pattern, &format!("tools/{name}/.types"))
@@ -261,7 +265,8 @@ fn any_document(
     }
     if let Some(folder) = source.host_folder() {
         return walk(folder, |below, _| {
-            let (path, name) = (top.join(below), below.file_name().unwrap_or_default());
+            let path = top.join(below);
+            let name = below.file_name().unwrap_or_default();
             let twin = twin_name(name);
             match is_wanted(&path) || twin.is_some_and(|twin| is_wanted(&path.with_file_name(twin)))
             {

@@ -12,7 +12,8 @@ use crate::config::random_values;
 use crate::error::{Context, Error, Result};
 use crate::policy::{Access, OPERATOR};
 use crate::protocol::{Purge, PurgeReport};
-use crate::store::{Actor, Blanker, Redacted, SpaceName};
+use crate::reports::Redacted;
+use crate::store::{Actor, Blanker, SpaceName};
 use crate::view::{Services, Versions};
 
 impl Service {
@@ -30,7 +31,8 @@ impl Service {
             if within.as_os_str().is_empty() {
                 return Err(Error::invalid("that is a whole space; name a file or folder in it"));
             }
-            let (store, by) = (&services.store, Actor::outside_views(OPERATOR));
+            let store = &services.store;
+            let by = Actor::outside_views(OPERATOR);
             // The history comes first: while the file is there, a purge that fails can be repeated.
             let passages = store.passages_to_purge(&by, &space, &within)?;
             let (redacted, also_held_by) = blank(&services, &space.name, &within, passages)

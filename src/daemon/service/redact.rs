@@ -3,7 +3,8 @@
 use std::fs;
 
 use crate::error::{Context, Result};
-use crate::store::{Blanker, Redacted, Scope};
+use crate::reports::Redacted;
+use crate::store::{Blanker, Scope};
 use crate::view::Services;
 
 pub const REPORTS: &str = "reports";

@@ -31,7 +31,8 @@ impl Service {
 }
 
 fn describe(mount: &Mount) -> ViewStatus {
-    let (view, point) = (mount.view(), mount.point.display());
+    let view = mount.view();
+    let point = mount.point.display();
     let path = if mount.is_confined {
         format!("{point} in run {}", view.run())
     } else {

@@ -19,8 +19,8 @@ impl Service {
         is_reload: bool,
     ) -> Result<Variables> {
         self.check_store_variables(config, given)?;
-        let (used, wanted) =
-            (self.config().source_variable_names(), config.source_variable_names());
+        let used = self.config().source_variable_names();
+        let wanted = config.source_variable_names();
         let differing = differences(live, given, used.intersection(&wanted));
         let began = Instant::now();
         // Only a command's passing view is waited for.

@@ -66,7 +66,8 @@ impl Git {
     }
 
     pub fn run_within(mut self, limit: Duration) -> Result<()> {
-        let (mut errors, began) = (tempfile::tempfile()?, Instant::now());
+        let mut errors = tempfile::tempfile()?;
+        let began = Instant::now();
         self.0.stdout(Stdio::null()).stderr(errors.try_clone()?);
         let mut child = self.0.spawn().context(|| NEEDS_GIT)?;
         while child.try_wait()?.is_none() {

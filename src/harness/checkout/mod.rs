@@ -158,7 +158,8 @@ impl Repository {
 /// The commit that `head` names, and the file from where its pack starts.
 fn open_bundle(path: &Path, head: &str) -> Result<(String, File)> {
     let mut file = File::open(path)?;
-    let (mut tip, mut length) = (None, 0);
+    let mut tip = None;
+    let mut length = 0;
     for line in BufReader::new((&file).take(MAX_BUNDLE_HEADER)).split(b'\n') {
         let line = line?;
         length += line.len() as u64 + 1;

@@ -8,21 +8,21 @@ use super::confined::{Ended, Plan};
 use crate::error::{Error, Result};
 use crate::harness::sandbox::Stdio;
 use crate::protocol::Client;
-use crate::run::{Aftermath, Conclusion, Kind};
+use crate::run::{Conclusion, Kind, RunSummary};
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// An episode lists far fewer.
 pub const MAX_CHANGED: usize = 10_000;
 
 /// Gives the run's exit code, which `after` has no say in.
-pub fn wind_up(client: &Client, agent: &str, ended: Ended, mut aftermath: Aftermath) -> Result<u8> {
-    aftermath.changed.truncate(MAX_CHANGED);
+pub fn wind_up(client: &Client, agent: &str, ended: Ended, mut summary: RunSummary) -> Result<u8> {
+    summary.changed.truncate(MAX_CHANGED);
     // They reach the daemon as JSON, which takes only UTF-8.
-    aftermath.changed.iter_mut().for_each(|path| *path = (*path.to_string_lossy()).into());
+    summary.changed.iter_mut().for_each(|path| *path = (*path.to_string_lossy()).into());
     let stopped = ended.stop.as_ref().map(|stop| format!("was stopped: {}", stop.why));
-    let unfinished = aftermath.unfinished.as_ref().filter(|_| ended.exit == 0);
+    let unfinished = summary.unfinished.as_ref().filter(|_| ended.exit == 0);
     let verdict = stopped.or(unfinished.map(|why| format!("is unfinished: {why}")));
-    let Conclusion { exit, report, episode, after, warnings } = ended.conclude(aftermath)?;
+    let Conclusion { exit, report, episode, after, warnings } = ended.conclude(summary)?;
     if let Some(verdict) = verdict {
         let see = report.map(|path| format!("; see {}", path.display())).unwrap_or_default();
         client.reporter.warn(&format!("the run {verdict}{see}"));
@@ -41,7 +41,8 @@ fn run_after(client: &Client, agent: &str, command: Vec<String>, episode: String
     let command = command.into_iter().map(Into::into).collect();
     let mut plan = Plan::new(Kind::After, agent.into(), command);
     plan.timeouts.total = Some(TIMEOUT);
-    let ((stdin, mut input), (mut printed, stdout)) = (io::pipe()?, io::pipe()?);
+    let (stdin, mut input) = io::pipe()?;
+    let (mut printed, stdout) = io::pipe()?;
     let streams = [stdin.into(), stdout.try_clone()?.into(), stdout.into()];
     let mut run = plan.request(client)?.start(Stdio::Pipes(streams))?;
     thread::Builder::new().spawn(move || input.write_all(episode.as_bytes()))?;
@@ -49,8 +50,9 @@ fn run_after(client: &Client, agent: &str, command: Vec<String>, episode: String
     run.next(&[], None)?;
     let ended = run.end()?;
     _ = relay.join();
-    let (stop, exit) = (ended.stop.clone(), ended.exit);
-    ended.conclude(Aftermath::default())?;
+    let stop = ended.stop.clone();
+    let exit = ended.exit;
+    ended.conclude(RunSummary::default())?;
     match (stop, exit) {
         (Some(stop), _) => Err(Error::io(stop.why)),
         (None, 0) => Ok(()),

@@ -18,10 +18,10 @@ use crate::config::Ledger;
 use crate::error::{Context, Error, Result};
 use crate::harness::autorun::runs_by_itself;
 use crate::harness::checkout::{GATHER, IGNORED, PARTIAL, Repository, SALVAGED, Withheld};
-use crate::harness::sandbox::{Access, Bind, Stdio, World};
+use crate::harness::sandbox::{Access, Bind, Layout, Stdio};
 use crate::harness::signals::Signals;
 use crate::protocol::{Client, Project, variables};
-use crate::run::{Aftermath, CHECKOUTS, CLONE, Kind};
+use crate::run::{CHECKOUTS, CLONE, Kind, RunSummary};
 use crate::wording::shell_word;
 
 const GATHER_TIMEOUT: Duration = Duration::from_mins(10);
@@ -64,7 +64,8 @@ impl Checkout {
         let withheld = Withheld::new(&plan.agent, &config, &variables(&config), &project.data)?;
         let failing = || format!("cannot check out {}", named.display());
         let repository = open(project, named).context(failing)?;
-        let (agent, run) = (plan.agent.clone(), plan.name.to_string());
+        let agent = plan.agent.clone();
+        let run = plan.name.to_string();
         let folder = project.data.join(CHECKOUTS).join(&agent).join(&run);
         let mut checkout = Self {
             remote: push.then(|| repository.remote()).transpose().context(failing)?,
@@ -97,14 +98,14 @@ impl Checkout {
 
     /// Comes before the agent starts. Git on the host will obey the repository's settings, so they
     /// must be out of the agent's reach.
-    pub fn give(&mut self, world: &World) -> Result<()> {
+    pub fn give(&mut self, layout: &Layout) -> Result<()> {
         let git = self.repository.git_folder()?;
         let reaches = |bind: &&Bind| {
             bind.access != Access::Read
                 && [&git, &self.repository.path].iter().any(|path| path.starts_with(&bind.host))
                 && git != bind.host.join(".git")
         };
-        if let Some(bind) = world.binds.iter().find(reaches) {
+        if let Some(bind) = layout.binds.iter().find(reaches) {
             return Err(Error::denied(format!(
                 "cannot check out {}: the agent can write {}, and so choose what git runs there; \
                  take that folder out of `sandbox.write`",
@@ -116,10 +117,11 @@ impl Checkout {
         Ok(())
     }
 
-    /// Whatever fails here, the work stays somewhere, and `aftermath` says where.
-    pub fn finish(mut self, ended: &Ended, aftermath: &mut Aftermath) {
+    /// Whatever fails here, the work stays somewhere, and `summary` says where.
+    pub fn finish(mut self, ended: &Ended, summary: &mut RunSummary) {
         let has_succeeded = ended.exit == 0 && ended.stop.is_none();
-        let (mut notes, mut is_needed) = (Vec::new(), !has_succeeded);
+        let mut notes = Vec::new();
+        let mut is_needed = !has_succeeded;
         let unfinished = match self.gather() {
             Ok(Gathered { changed, has_commits, has_ignored_files, unfinished }) => {
                 if has_ignored_files {
@@ -130,8 +132,8 @@ impl Checkout {
                     ));
                 }
                 let autoruns = changed.iter().filter(|path| runs_by_itself(path));
-                aftermath.autoruns.extend(autoruns.map(|path| path.to_string_lossy().into_owned()));
-                aftermath.changed = changed;
+                summary.autoruns.extend(autoruns.map(|path| path.to_string_lossy().into_owned()));
+                summary.changed = changed;
                 let mut undelivered = None;
                 if !has_commits {
                     notes.push("the run made no commits, so there is no branch".into());
@@ -154,14 +156,15 @@ impl Checkout {
             notes.push(format!("cannot remove {}: {error}", self.folder.display()));
         }
         self.stage = Stage::Finished;
-        aftermath.unfinished = unfinished.filter(|_| has_succeeded).map(str::to_owned);
+        summary.unfinished = unfinished.filter(|_| has_succeeded).map(str::to_owned);
         notes.iter().for_each(|note| self.client.reporter.warn(note));
-        aftermath.notes.extend(notes);
+        summary.notes.extend(notes);
     }
 
     /// The error is why the run is unfinished.
     fn deliver(&self, is_whole: bool, notes: &mut Vec<String>) -> Result<(), &'static str> {
-        let (branch, repository) = (&self.branch, self.repository.path.display());
+        let branch = &self.branch;
+        let repository = self.repository.path.display();
         if let Err(error) = self.repository.receive(&self.bundle(), branch) {
             notes.push(format!("cannot make the branch {branch} in {repository}: {error}"));
             notes.push(self.way_to_fetch());
@@ -183,11 +186,13 @@ impl Checkout {
     /// Git obeys the clone's hooks and settings, so it runs as confined as the agent did.
     fn gather(&self) -> Result<Gathered> {
         let command = ["bash", "-s", &self.branch, &self.base, &self.run];
-        let mut plan = Plan::new(Kind::Chore, self.agent.clone(), command.map(Into::into).into());
+        let mut plan =
+            Plan::new(Kind::Internal, self.agent.clone(), command.map(Into::into).into());
         plan.workspace = Some(self.clone_path());
         let signals = Signals::catch(&[Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM])?;
-        let ((input, mut script), (printed, out), (complaints, errors)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
+        let (input, mut script) = io::pipe()?;
+        let (printed, out) = io::pipe()?;
+        let (complaints, errors) = io::pipe()?;
         // Bash reads all of a group before it runs any, so no program can eat the script.
         let feeding =
             thread::spawn(move || script.write_all(format!("{{\n{GATHER}\n}}\n").as_bytes()));
@@ -207,8 +212,9 @@ impl Checkout {
             chore.sandbox.kill();
         }
         let ended = chore.end()?;
-        let (exit, stop) = (ended.exit, ended.stop.clone());
-        ended.conclude(Aftermath::default())?;
+        let exit = ended.exit;
+        let stop = ended.stop.clone();
+        ended.conclude(RunSummary::default())?;
         if let Some(why) = cut_short.map(str::to_owned).or(stop.map(|stop| stop.why)) {
             return Err(Error::io(why));
         }
@@ -243,7 +249,8 @@ impl Checkout {
     }
 
     fn way_to_fetch(&self) -> String {
-        let (repository, bundle) = (quoted(&self.repository.path), quoted(&self.bundle()));
+        let repository = quoted(&self.repository.path);
+        let bundle = quoted(&self.bundle());
         format!(
             "to get the work: git -C {repository} -c fetch.fsckObjects=true fetch {bundle} {0}:{0}",
             self.branch

@@ -14,7 +14,7 @@ use crate::harness::autorun::Autoruns;
 use crate::harness::sandbox::{Access, Identity, Sandbox, Spec, Stdio, VIEW};
 use crate::harness::signals::readable_by;
 use crate::protocol::{Client, Connection, Project, Reporter, StartRun};
-use crate::run::{self, Aftermath, Conclusion, Kind, Stop, Timeouts};
+use crate::run::{self, Conclusion, Kind, RunSummary, Stop, Timeouts};
 use crate::wording::spelt_out;
 
 /// From asking a command to stop until it is killed.
@@ -74,7 +74,8 @@ pub struct Ended {
 
 impl Plan {
     pub fn new(kind: Kind, agent: String, command: Vec<OsString>) -> Self {
-        let (name, timeouts) = (run::new_name(), Timeouts::default());
+        let name = run::new_name();
+        let timeouts = Timeouts::default();
         Self { kind, name, agent, command, workspace: None, task: None, timeouts }
     }
 
@@ -132,7 +133,8 @@ impl Granted {
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<Running> {
         let Self { spec, server_folders, mut sandbox, mut daemon, reporter } = self;
-        let writable = spec.world.binds.iter().filter(|bind| bind.access == Access::WriteExceptGit);
+        let writable =
+            spec.layout.binds.iter().filter(|bind| bind.access == Access::WriteExceptGit);
         let autoruns =
             Autoruns::of(writable.map(|bind| bind.host.clone()).collect(), server_folders);
         sandbox.start(spec, stdio, |device| {
@@ -196,16 +198,16 @@ impl Running {
 }
 
 impl Ended {
-    pub fn conclude(self, mut aftermath: Aftermath) -> Result<Conclusion> {
+    pub fn conclude(self, mut summary: RunSummary) -> Result<Conclusion> {
         let named = self.autoruns.iter().map(|path| path.to_string_lossy().into_owned());
-        aftermath.autoruns.extend(named);
-        for path in &aftermath.autoruns {
+        summary.autoruns.extend(named);
+        for path in &summary.autoruns {
             let path = spelt_out(path);
             self.reporter.warn(&format!(
                 "the run made or changed {path}, which tools on the host run by themselves; read it first"
             ));
         }
-        aftermath.autoruns.truncate(MAX_RECORDED_AUTORUNS);
-        self.daemon.conclude(aftermath)
+        summary.autoruns.truncate(MAX_RECORDED_AUTORUNS);
+        self.daemon.conclude(summary)
     }
 }

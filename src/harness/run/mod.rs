@@ -17,12 +17,12 @@ use self::checkout::Checkout;
 use self::confined::{Ended, GRACE, Granted};
 pub use self::confined::{Event, Plan, Running, find_workspace};
 use crate::error::Result;
-use crate::harness::changes::Survey;
+use crate::harness::changes::Snapshot;
 use crate::harness::sandbox::Sandbox;
 use crate::harness::signals::Signals;
 use crate::harness::streams::{Streams, is_interactive};
 use crate::protocol::Client;
-use crate::run::Aftermath;
+use crate::run::RunSummary;
 
 const PASSED_ON: [Signal; 8] = [
     Signal::HUP,
@@ -50,25 +50,25 @@ pub fn run(client: &Client, mut plan: Plan, checkout: Option<CheckoutOptions>) -
     let mut checkout = checkout.map(clone).transpose()?;
     let granted = plan.request(client)?;
     if let Some(checkout) = &mut checkout {
-        checkout.give(&granted.spec.world)?;
+        checkout.give(&granted.spec.layout)?;
     }
-    let before = workspace.as_deref().map(Survey::of);
+    let before = workspace.as_deref().map(Snapshot::of);
     let (ended, mut streams) = attend(granted)?;
     // A reader that has stalled must not keep a stopped run from being concluded.
     let relayed = streams.finish(ended.stop.as_ref().map(|_| Instant::now() + GRACE));
-    let mut aftermath = Aftermath {
+    let mut summary = RunSummary {
         last_output: streams.last_output(),
         is_attended: is_interactive(),
-        ..Aftermath::default()
+        ..RunSummary::default()
     };
     drop(streams);
     if let Some((before, workspace)) = before.zip(workspace) {
-        aftermath.changed = before.changes(&Survey::of(&workspace));
+        summary.changed = before.changes(&Snapshot::of(&workspace));
     }
     if let Some(checkout) = checkout {
-        checkout.finish(&ended, &mut aftermath);
+        checkout.finish(&ended, &mut summary);
     }
-    let exit = wind_up(client, &agent, ended, aftermath)?;
+    let exit = wind_up(client, &agent, ended, summary)?;
     relayed.map(|()| exit)
 }
 

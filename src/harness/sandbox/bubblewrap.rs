@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::spec::{Access, HOME, VIEW, World};
+use super::spec::{Access, HOME, Layout, VIEW};
 use super::staging;
 use super::system::{self, Part};
 use crate::error::{Error, Result};
@@ -22,7 +22,7 @@ pub fn find() -> Result<&'static str> {
 }
 
 /// The program to run inside is still to be added.
-pub fn command(program: &str, world: &World) -> Result<Command> {
+pub fn command(program: &str, layout: &Layout) -> Result<Command> {
     let mut bwrap = Command::new(program);
     bwrap.args(["--unshare-all", "--unshare-user", "--new-session", "--as-pid-1"]);
     bwrap.args(["--cap-drop", "ALL", "--uid", INSIDE_ID, "--gid", INSIDE_ID]);
@@ -32,13 +32,13 @@ pub fn command(program: &str, world: &World) -> Result<Command> {
     for (piece, inside) in own {
         bwrap.args(["--bind", &staging::path(piece), inside]);
     }
-    for part in system::parts(&world.private)? {
+    for part in system::parts(&layout.private)? {
         match part {
             Part::Bind(path) => bwrap.arg("--ro-bind-try").args([&path, &path]),
             Part::Symlink { path, target } => bwrap.arg("--symlink").args([target, path]),
         };
     }
-    for (index, bind) in world.binds.iter().enumerate() {
+    for (index, bind) in layout.binds.iter().enumerate() {
         let option = if bind.access == Access::Read { "--ro-bind" } else { "--bind" };
         bwrap.arg(option).arg(staging::path(index)).arg(&bind.inside);
     }

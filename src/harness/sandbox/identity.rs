@@ -29,7 +29,8 @@ impl Identity {
     /// Root's runs get an id that no other process has, or in a container with few ids, `nobody`.
     pub fn for_caller() -> Result<Self> {
         if !geteuid().is_root() {
-            let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+            let uid = geteuid().as_raw();
+            let gid = getegid().as_raw();
             return Ok(Self { uid, gid, is_borrowed: false });
         }
         let id = [FIRST_UNUSED + std::process::id(), NOBODY]

@@ -16,8 +16,8 @@ use rustix::process::{
 };
 use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
-use super::link::{Launch, Link, Order};
 use super::spec::Program;
+use super::stage_socket::{Instruction, Launch, StageSocket};
 use super::{CANNOT_WATCH, checked, close_the_rest_on_exec, exit_code, seccomp};
 use crate::encoding::script_flaw;
 use crate::error::{Context, Error, Result};
@@ -31,7 +31,7 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 const KILLED: u8 = 137;
 
-pub fn main(link: &Link) -> Result<u8> {
+pub fn main(link: &StageSocket) -> Result<u8> {
     if getpid() != Pid::INIT {
         return Err(Error::invalid("this is a part of `ctxfs run`; use that"));
     }
@@ -142,8 +142,9 @@ fn spawn(
     unsafe { command.pre_exec(prepare) }.spawn().map(|child| Pid::from_child(&child))
 }
 
-fn attend(command: Pid, link: &Link, children: &Signals) -> Result<u8> {
-    let (mut is_stopping, mut exit) = (false, KILLED);
+fn attend(command: Pid, link: &StageSocket, children: &Signals) -> Result<u8> {
+    let mut is_stopping = false;
+    let mut exit = KILLED;
     loop {
         let [has_order, has_ended_child] = readable([link.0.as_fd(), children.as_fd()])?;
         if has_ended_child {
@@ -161,10 +162,10 @@ fn attend(command: Pid, link: &Link, children: &Signals) -> Result<u8> {
         }
         if has_order {
             match link.receive() {
-                Ok((Order::Signal(number), _)) => {
+                Ok((Instruction::Signal(number), _)) => {
                     _ = Signal::from_named_raw(number).map(|it| kill_process_group(command, it));
                 }
-                Ok((Order::Stop, _)) => {
+                Ok((Instruction::Stop, _)) => {
                     is_stopping = true;
                     // Group 1 stands for every other process of this namespace.
                     _ = [Signal::TERM, Signal::CONT].map(|it| kill_process_group(Pid::INIT, it));

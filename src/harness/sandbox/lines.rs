@@ -21,7 +21,7 @@ use rustix::process::{
 use serde::{Deserialize, Serialize};
 
 use super::exit_code;
-use super::link::Link;
+use super::stage_socket::StageSocket;
 use crate::error::{Context, Error, Result};
 use crate::harness::signals::readable;
 
@@ -31,7 +31,7 @@ pub const NAME: &str = "sandbox-line-stage";
 const FIRST_OWN_DESCRIPTOR: i32 = 240;
 
 #[derive(Serialize, Deserialize)]
-enum Order {
+enum Instruction {
     /// Its stdin, stdout and stderr come with it.
     Run {
         line: String,
@@ -41,15 +41,15 @@ enum Order {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Done {
+pub struct LineResult {
     /// An error says why the line did not run.
     pub exit: Result<u8>,
     /// Where the next line is to start.
     pub folder: Option<OsString>,
 }
 
-/// The outside's end. It becomes readable when a line is [`Done`].
-pub struct Lines(Link);
+/// The outside's end. It becomes readable when a line is [`LineResult`].
+pub struct Lines(StageSocket);
 
 /// The command that runs one line.
 pub fn bash(line: &str) -> Vec<OsString> {
@@ -64,20 +64,20 @@ impl Lines {
     /// Also gives the stdin for [`Self::command`].
     pub fn new() -> Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
-        Ok((Self(Link(ours)), theirs.into()))
+        Ok((Self(StageSocket(ours)), theirs.into()))
     }
 
     pub fn run(&self, line: &str, folder: Option<OsString>, streams: [OwnedFd; 3]) -> Result<()> {
-        let order = Order::Run { line: line.to_owned(), folder };
+        let order = Instruction::Run { line: line.to_owned(), folder };
         self.0.send(&order, &streams.each_ref().map(AsFd::as_fd))
     }
 
     /// Ends the line and all that it has started.
     pub fn kill(&self) {
-        _ = self.0.send(&Order::Kill, &[]);
+        _ = self.0.send(&Instruction::Kill, &[]);
     }
 
-    pub fn done(&self) -> Result<Done> {
+    pub fn done(&self) -> Result<LineResult> {
         Ok(self.0.receive()?.0)
     }
 
@@ -93,29 +93,37 @@ impl AsFd for Lines {
     }
 }
 
-pub(super) fn main(link: &Link) -> Result<u8> {
+pub(super) fn main(link: &StageSocket) -> Result<u8> {
     // The lines are the same user, and must not answer in this process's name.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     while let Ok((order, streams)) = link.receive() {
-        let Order::Run { line, folder } = order else { continue };
+        let Instruction::Run { line, folder } = order else { continue };
         let done = match &folder {
             // In any other folder, the line could do harm.
             Some(gone) if rustix::fs::access(&**gone, rustix::fs::Access::EXEC_OK).is_err() => {
-                let (gone, first) = (gone.display(), std::env::current_dir()?);
+                let gone = gone.display();
+                let first = std::env::current_dir()?;
                 let why = format!("{gone} is gone; the next starts in {}", first.display());
-                Done { exit: Err(Error::io(why)), folder: None }
+                LineResult { exit: Err(Error::io(why)), folder: None }
             }
             _ => run(link, &line, folder.clone(), streams)
-                .unwrap_or_else(|error| Done { exit: Err(error), folder }),
+                .unwrap_or_else(|error| LineResult { exit: Err(error), folder }),
         };
         link.send(&done, &[])?;
     }
     Ok(0)
 }
 
-fn run(link: &Link, line: &str, folder: Option<OsString>, streams: Vec<OwnedFd>) -> Result<Done> {
-    let (mut prelude, last_folder) = (inherited_file()?, inherited_file()?);
-    let (from, to) = (prelude.as_raw_fd(), last_folder.as_raw_fd());
+fn run(
+    link: &StageSocket,
+    line: &str,
+    folder: Option<OsString>,
+    streams: Vec<OwnedFd>,
+) -> Result<LineResult> {
+    let mut prelude = inherited_file()?;
+    let last_folder = inherited_file()?;
+    let from = prelude.as_raw_fd();
+    let to = last_folder.as_raw_fd();
     let trap = format!("{{ builtin pwd >&{to} || :; }} 2>/dev/null");
     prelude.write_all(format!("unset BASH_ENV; exec {from}<&-; trap '{trap}' EXIT").as_bytes())?;
     prelude.rewind()?;
@@ -142,7 +150,7 @@ fn run(link: &Link, line: &str, folder: Option<OsString>, streams: Vec<OwnedFd>)
     let length = last_folder.read_at(&mut path, 0)?;
     path.truncate(length);
     let reported = (path.pop() == Some(b'\n')).then(|| OsString::from_vec(path));
-    Ok(Done { exit: Ok(exit), folder: reported.or(folder) })
+    Ok(LineResult { exit: Ok(exit), folder: reported.or(folder) })
 }
 
 fn inherited_file() -> Result<File> {
@@ -152,7 +160,7 @@ fn inherited_file() -> Result<File> {
     Ok(file.into())
 }
 
-fn attend(link: &Link, mut shell: Child) -> Result<u8> {
+fn attend(link: &StageSocket, mut shell: Child) -> Result<u8> {
     let pid = Pid::from_child(&shell);
     let ended = pidfd_open(pid, PidfdFlags::empty())?;
     // The only order that can come now is to kill, and `main` skips it.

@@ -9,10 +9,10 @@ mod bubblewrap;
 mod identity;
 mod inner;
 pub mod lines;
-mod link;
 mod outer;
 mod seccomp;
 mod spec;
+mod stage_socket;
 mod staging;
 mod system;
 pub mod trial;
@@ -31,8 +31,8 @@ use rustix::process::Signal;
 
 pub use self::bubblewrap::find as find_bubblewrap;
 pub use self::identity::Identity;
-use self::link::{Launch, Link, Order};
-pub use self::spec::{Access, Bind, HOME, Program, Spec, VIEW, World};
+pub use self::spec::{Access, Bind, HOME, Layout, Program, Spec, VIEW};
+use self::stage_socket::{Instruction, Launch, StageSocket};
 use self::watch::Watch;
 use crate::error::{Context, Error, Result};
 
@@ -57,7 +57,7 @@ pub enum Stdio {
 /// Dropping it kills all that is inside. Its descriptor becomes readable when the command has ended.
 pub struct Sandbox {
     process: Child,
-    link: Link,
+    link: StageSocket,
     pub terminal: Option<OwnedFd>,
     /// Listens on [`Program::proxy_port`] of the sandbox's loopback.
     pub proxy: Option<TcpListener>,
@@ -84,7 +84,7 @@ impl Sandbox {
             .stderr(process::Stdio::piped())
             .spawn()
             .context(|| "cannot start the sandbox")?;
-        Ok(Self { process, link: Link(ours), terminal: None, proxy: None, watch: None })
+        Ok(Self { process, link: StageSocket(ours), terminal: None, proxy: None, watch: None })
     }
 
     /// `serve` gets the FUSE connection of [`VIEW`], and must have it answered.
@@ -94,16 +94,16 @@ impl Sandbox {
         stdio: Stdio,
         serve: impl FnOnce(OwnedFd) -> Result<()>,
     ) -> Result<()> {
-        let Spec { world, program } = spec;
-        let device = self.ask(&world, &[]).context(|| CANNOT_CONFINE)?.pop();
+        let Spec { layout, program } = spec;
+        let device = self.ask(&layout, &[]).context(|| CANNOT_CONFINE)?.pop();
         serve(device.ok_or_else(|| Error::io("the sandbox gave no connection for its view"))?)?;
-        self.launch(&world, program, stdio).context(|| CANNOT_CONFINE)
+        self.launch(&layout, program, stdio).context(|| CANNOT_CONFINE)
     }
 
     /// For a world without a view, whose programs nobody judges. Says whether they could be watched.
-    pub fn start_bare(&mut self, Spec { world, program }: Spec, stdio: Stdio) -> Result<bool> {
-        self.ask(&world, &[])?;
-        self.launch(&world, program, stdio)?;
+    pub fn start_bare(&mut self, Spec { layout, program }: Spec, stdio: Stdio) -> Result<bool> {
+        self.ask(&layout, &[])?;
+        self.launch(&layout, program, stdio)?;
         let is_watched = self.watch.is_some();
         if is_watched {
             let questions = self.watch_programs()?;
@@ -117,28 +117,29 @@ impl Sandbox {
         Ok(is_watched)
     }
 
-    fn launch(&mut self, world: &World, program: Program, stdio: Stdio) -> Result<()> {
+    fn launch(&mut self, layout: &Layout, program: Program, stdio: Stdio) -> Result<()> {
         let (terminal, streams) = match stdio {
             Stdio::Pipes(streams) => (None, streams.into()),
             Stdio::Terminal { rows, columns, stderr } => {
                 (Some((rows, columns)), Vec::from_iter(stderr))
             }
         };
-        let is_borrowed = world.identity.is_borrowed;
+        let is_borrowed = layout.identity.is_borrowed;
         // Another user could not open /dev/stdout. Only its holders can reach a pipe at all.
         for pipe in streams.iter().filter(|stream| is_borrowed && is_pipe(stream)) {
             rustix::fs::fchmod(pipe, Mode::from_raw_mode(0o666))?;
         }
         let is_id_mapped =
-            is_borrowed && world.binds.iter().any(|bind| bind.access != Access::Read);
-        let (proxy_port, needs_watch) = (program.proxy_port, program.needs_watch);
+            is_borrowed && layout.binds.iter().any(|bind| bind.access != Access::Read);
+        let proxy_port = program.proxy_port;
+        let needs_watch = program.needs_watch;
         let launch = Launch { program, terminal, is_id_mapped };
         let streams: Vec<_> = streams.iter().map(AsFd::as_fd).collect();
         let mut passed = self.ask(&launch, &streams)?.into_iter();
         self.terminal = terminal.and_then(|_| passed.next());
         self.proxy = proxy_port.and_then(|_| passed.next()).map(TcpListener::from);
         self.watch =
-            passed.next().map(|listener| Watch::new(listener, &world.identity, needs_watch));
+            passed.next().map(|listener| Watch::new(listener, &layout.identity, needs_watch));
         Ok(())
     }
 
@@ -158,12 +159,12 @@ impl Sandbox {
     /// Sends it to the command's process group.
     pub fn signal(&self, signal: Signal) {
         // If nobody listens, the command has ended.
-        let _ = self.link.send(&Order::Signal(signal.as_raw()), &[]);
+        let _ = self.link.send(&Instruction::Signal(signal.as_raw()), &[]);
     }
 
     /// Sends SIGTERM to every process inside. The sandbox then lasts until the last has ended.
     pub fn ask_to_stop(&self) {
-        let _ = self.link.send(&Order::Stop, &[]);
+        let _ = self.link.send(&Instruction::Stop, &[]);
     }
 
     pub fn kill(&self) {
@@ -211,14 +212,14 @@ impl Drop for Sandbox {
 
 /// If `name`, the program's first argument, is a stage's, plays that stage.
 pub fn stage(name: &OsStr) -> Option<ExitCode> {
-    let play: fn(&Link) -> Result<u8> = match name.to_str()? {
+    let play: fn(&StageSocket) -> Result<u8> = match name.to_str()? {
         outer::NAME => outer::main,
         inner::NAME => inner::main,
         lines::NAME => lines::main,
         trial::NAME => trial::main,
         _ => return None,
     };
-    let link = Link(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
+    let link = StageSocket(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
     Some(play(&link).map_or_else(
         |error| {
             eprintln!("{error}");

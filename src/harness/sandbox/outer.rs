@@ -6,48 +6,48 @@ use std::os::unix::process::CommandExt;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::link::Link;
-use super::spec::World;
+use super::spec::Layout;
+use super::stage_socket::StageSocket;
 use super::{bubblewrap, close_the_rest_on_exec, inner, staging};
 use crate::error::{Context, Error, Result};
 use crate::mount_table::ctxfs_points;
 
 pub const NAME: &str = "sandbox-outer-stage";
 
-pub fn main(link: &Link) -> Result<u8> {
+pub fn main(link: &StageSocket) -> Result<u8> {
     close_the_rest_on_exec().context(|| "the sandbox needs Linux 5.14 or later")?;
-    let (mut world, _): (World, _) = link.receive()?;
+    let (mut layout, _): (Layout, _) = link.receive()?;
     let program = bubblewrap::find()?;
     let this_program = File::open("/proc/self/exe")?;
 
-    world.identity.enter_namespace()?;
-    keep_views_out(&mut world)?;
-    staging::prepare(&world)?;
-    if world.has_view {
-        let device = staging::mount_view(&staging::path("context"), world.identity)?;
+    layout.identity.enter_namespace()?;
+    keep_views_out(&mut layout)?;
+    staging::prepare(&layout)?;
+    if layout.has_view {
+        let device = staging::mount_view(&staging::path("context"), layout.identity)?;
         link.send(&(), &[device.as_fd()])?;
     } else {
         link.send(&(), &[])?;
     }
 
-    let mut command = bubblewrap::command(program, &world)?;
+    let mut command = bubblewrap::command(program, &layout)?;
     // By descriptor, so that the sandbox need not hold this program.
     fcntl_setfd(&this_program, FdFlags::empty())?;
     command.arg(format!("/proc/self/fd/{}", this_program.as_raw_fd())).arg(inner::NAME);
-    world.identity.assume().context(|| "cannot become an unprivileged user")?;
+    layout.identity.assume().context(|| "cannot become an unprivileged user")?;
     Err(command.exec()).context(|| format!("cannot run {program}"))
 }
 
-fn keep_views_out(world: &mut World) -> Result<()> {
+fn keep_views_out(layout: &mut Layout) -> Result<()> {
     for point in ctxfs_points()? {
-        if let Some(bind) = world.binds.iter().find(|bind| point.starts_with(&bind.host)) {
+        if let Some(bind) = layout.binds.iter().find(|bind| point.starts_with(&bind.host)) {
             return Err(Error::invalid(format!(
                 "{} holds the view at {}; run `ctxfs unmount` on it, and mount it elsewhere",
                 bind.host.display(),
                 point.display()
             )));
         }
-        world.private.push(point);
+        layout.private.push(point);
     }
     Ok(())
 }

@@ -17,12 +17,12 @@ pub const USER: &str = "agent";
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 
 pub struct Spec {
-    pub world: World,
+    pub layout: Layout,
     pub program: Program,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct World {
+pub struct Layout {
     pub identity: Identity,
     /// Without one, [`VIEW`] is an empty folder, and FUSE is not needed.
     pub has_view: bool,
@@ -95,7 +95,7 @@ impl Spec {
         binds.sort_by(|one, other| one.inside.cmp(&other.inside));
         check_nesting(&binds)?;
         Ok(Self {
-            world: World { identity, has_view: true, binds, private, scratch_bytes: memory },
+            layout: Layout { identity, has_view: true, binds, private, scratch_bytes: memory },
             program: Program {
                 command,
                 folder,

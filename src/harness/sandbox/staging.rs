@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags, mount, move_mount, open_tree};
 
 use super::bubblewrap::{INSIDE_ID, namespace_advice};
-use super::spec::{Access, Bind, HOME, USER, World};
+use super::spec::{Access, Bind, HOME, Layout, USER};
 use super::{Identity, checked};
 use crate::error::{Context, Error, Result};
 use crate::fuse_device::device_advice;
@@ -28,15 +28,15 @@ pub fn path(piece: impl std::fmt::Display) -> String {
     format!("/tmp/{piece}")
 }
 
-pub fn prepare(world: &World) -> Result<()> {
-    let Identity { uid, gid, .. } = world.identity;
+pub fn prepare(layout: &Layout) -> Result<()> {
+    let Identity { uid, gid, .. } = layout.identity;
     let using = |bind: &Bind| format!("cannot use {}", bind.host.display());
     // Before `/tmp` is covered, since they may lie there.
     let trees =
-        world.binds.iter().map(|bind| copy_tree(bind, world.identity).context(|| using(bind)));
+        layout.binds.iter().map(|bind| copy_tree(bind, layout.identity).context(|| using(bind)));
     let trees = trees.collect::<Result<Vec<_>>>()?;
 
-    cover_tmp(world.scratch_bytes)?;
+    cover_tmp(layout.scratch_bytes)?;
     for piece in ["context", "etc", "home", "shm", "tmp"].map(path) {
         fs::create_dir(&piece)?;
         // Whatever the caller's umask is.
@@ -48,7 +48,7 @@ pub fn prepare(world: &World) -> Result<()> {
         fs::write(&file, text)?;
         chown(&file, Some(uid), Some(gid))?;
     }
-    for (index, (bind, tree)) in world.binds.iter().zip(trees).enumerate() {
+    for (index, (bind, tree)) in layout.binds.iter().zip(trees).enumerate() {
         attach(&tree, &path(index), bind).context(|| using(bind))?;
     }
     Ok(())
@@ -96,7 +96,8 @@ fn open_fuse() -> Result<File> {
 fn copy_tree(bind: &Bind, identity: Identity) -> Result<OwnedFd> {
     // The path was checked in its canonical form, so a symlink in it has been put there since.
     let source = openat2(CWD, &bind.host, BY_PATH, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-    let (tree, status) = (detached_copy(&source)?, fstat(&source)?);
+    let tree = detached_copy(&source)?;
+    let status = fstat(&source)?;
     let for_all = if FileType::from_raw_mode(status.st_mode).is_dir() { 0o5 } else { 0o4 };
     // What anyone may read needs no owner's rights, which would open its private files too.
     let is_public = bind.access == Access::Read && status.st_mode & for_all == for_all;

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use serde::{Deserialize, Serialize};
 
-use super::link::Link;
-use super::{CANNOT_WATCH, Identity, Program, Sandbox, Spec, Stdio, World, spec, staging};
+use super::stage_socket::StageSocket;
+use super::{CANNOT_WATCH, Identity, Layout, Program, Sandbox, Spec, Stdio, spec, staging};
 use crate::error::{Context, Error, Result};
 
 pub const NAME: &str = "sandbox-trial-stage";
@@ -31,7 +31,7 @@ fn attempt(trial: &Trial) -> Result<()> {
     Sandbox::spawn_stage(NAME)?.ask(trial, &[]).map(drop)
 }
 
-pub(super) fn main(link: &Link) -> Result<u8> {
+pub(super) fn main(link: &StageSocket) -> Result<u8> {
     match link.receive()?.0 {
         Trial::Namespaces(identity) => {
             if identity.is_borrowed {
@@ -54,7 +54,7 @@ pub(super) fn main(link: &Link) -> Result<u8> {
 
 /// Runs `true` in a sandbox that has no view. Gives why its programs cannot be watched, if so.
 pub fn confine() -> Result<Option<&'static str>> {
-    let world = World {
+    let layout = Layout {
         identity: Identity::for_caller()?,
         has_view: false,
         binds: Vec::new(),
@@ -70,10 +70,11 @@ pub fn confine() -> Result<Option<&'static str>> {
         proxy_port: None,
         needs_watch: false,
     };
-    let ((stdin, _), (mut output, stdout)) = (io::pipe()?, io::pipe()?);
+    let (stdin, _) = io::pipe()?;
+    let (mut output, stdout) = io::pipe()?;
     let streams = [stdin.into(), stdout.try_clone()?.into(), stdout.into()];
     let mut sandbox = Sandbox::spawn()?;
-    let is_watched = sandbox.start_bare(Spec { world, program }, Stdio::Pipes(streams))?;
+    let is_watched = sandbox.start_bare(Spec { layout, program }, Stdio::Pipes(streams))?;
     let mut said = String::new();
     output.read_to_string(&mut said)?;
     match sandbox.wait()? {

@@ -18,7 +18,8 @@ pub fn unpacked(response: Response) -> Response {
     }
     let mut plain =
         http::Response::builder().url(response.url().clone()).body(()).unwrap_or_default();
-    (*plain.status_mut(), *plain.headers_mut()) = (response.status(), response.headers().clone());
+    *plain.status_mut() = response.status();
+    *plain.headers_mut() = response.headers().clone();
     plain.headers_mut().remove(CONTENT_ENCODING);
     plain.headers_mut().remove(CONTENT_LENGTH);
 

@@ -43,8 +43,14 @@ pub struct Request {
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
         let is_read = method == Method::GET || method == Method::HEAD;
-        let (headers, credentials) = Default::default();
-        Self { method, url, headers, body: None, credentials, is_read }
+        Self {
+            method,
+            url,
+            headers: Default::default(),
+            body: None,
+            credentials: Default::default(),
+            is_read,
+        }
     }
 
     /// The request as it would be sent, with a mask for each credential.
@@ -64,7 +70,8 @@ impl Request {
     }
 
     fn with(&self, credentials: &Credentials) -> (Url, HeaderMap) {
-        let (mut url, mut headers) = (self.url.clone(), self.headers.clone());
+        let mut url = self.url.clone();
+        let mut headers = self.headers.clone();
         credentials.apply(&mut url, &mut headers);
         (url, headers)
     }

@@ -39,7 +39,9 @@ impl Challenge {
 
 /// Splits at the commas outside quotes, and drops the quotes.
 fn items(line: &str) -> Vec<String> {
-    let (mut items, mut item, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut items = Vec::new();
+    let mut item = String::new();
+    let mut is_quoted = false;
     let mut letters = line.chars();
     while let Some(letter) = letters.next() {
         match letter {

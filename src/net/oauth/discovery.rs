@@ -196,7 +196,8 @@ mod tests {
 
     #[test]
     fn a_remote_server_cannot_name_this_machine_or_plain_http() {
-        let (pools, url) = (&Pools::default(), &"https://h/mcp".parse().unwrap());
+        let pools = &Pools::default();
+        let url = &"https://h/mcp".parse().unwrap();
         let follow = |address| Discovery { pools, url }.follow(address);
         assert_eq!(follow("https://other/token").unwrap().as_str(), "https://other/token");
         for (address, why) in [

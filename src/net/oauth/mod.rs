@@ -19,7 +19,7 @@ use self::endpoint::Form;
 use self::grant::Grant;
 pub use self::provider::{Offer, Provider};
 pub use self::resource::Resource;
-pub use self::sign_in::{Authorization, DeviceCode};
+pub use self::sign_in::Authorization;
 pub use self::store::TokenStore;
 use self::store::{Entry, Locked, Tokens};
 use super::address::encode;
@@ -122,7 +122,8 @@ impl Session {
 
     /// Gives another token than `old`, which a concurrent caller may have obtained already.
     pub async fn replace(self: &Arc<Self>, old: Option<&str>) -> Result<Token> {
-        let (session, old) = (self.clone(), old.map(String::from));
+        let session = self.clone();
+        let old = old.map(String::from);
         // A task of its own: a cancelled call must not lose a refresh token that was rotated.
         let task = tokio::spawn(async move {
             let _turn = session.turn.lock().await;

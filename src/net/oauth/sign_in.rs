@@ -72,7 +72,8 @@ impl Session {
             ("code_challenge_method", "S256"),
         ]);
         url.query_pairs_mut().extend_pairs(self.resource());
-        let (redirect_url, grant) = (redirect_url.to_string(), self.grant.clone());
+        let redirect_url = redirect_url.to_string();
+        let grant = self.grant.clone();
         Ok(Authorization { url, redirect_url, state, verifier, grant })
     }
 

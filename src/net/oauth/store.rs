@@ -117,7 +117,8 @@ impl Locked {
     }
 
     fn save(&self, ending: &str, content: &impl Serialize) -> Result<()> {
-        let (draft, path) = (self.entry.path("new"), self.entry.path(ending));
+        let draft = self.entry.path("new");
+        let path = self.entry.path(ending);
         let write = || {
             let mut file = create_private(&draft)?;
             file.write_all(&serde_json::to_vec(content)?)?;

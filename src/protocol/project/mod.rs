@@ -16,7 +16,7 @@ use crate::config::{
     CERTIFICATE_VARIABLES, CLIENT_FOLDERS, Config, Inputs, Ledger, MODEL_CACHE, Variables,
     callers_model_cache, proxy_variables, symlinks_to,
 };
-use crate::environment::INHERITED;
+use crate::environment::INHERITED_VARIABLES;
 use crate::error::{Context, Error, Result};
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::record::hex;
@@ -87,7 +87,7 @@ impl Project {
 /// or that MCP servers get; and where it keeps models.
 pub fn variables(config: &Config) -> Variables {
     let names = config.variable_names().into_iter().chain(proxy_variables().map(String::from));
-    let names = names.chain(INHERITED.map(String::from));
+    let names = names.chain(INHERITED_VARIABLES.map(String::from));
     let values = names.filter_map(|name| env::var(&name).ok().map(|value| (name, value)));
     // The daemon works in another folder.
     let paths = CERTIFICATE_VARIABLES.into_iter().chain(CLIENT_FOLDERS).filter_map(|name| {

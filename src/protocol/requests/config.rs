@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{LOADING, Request, Streaming};
 use crate::config::Variables;
 use crate::health::Health;
-use crate::search::Progress;
+use crate::reports::Progress;
 
 /// The caller's config, and its values of the variables that the config names.
 #[derive(Serialize, Deserialize)]

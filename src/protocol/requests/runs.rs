@@ -63,7 +63,7 @@ pub enum RunEvent {
     /// Answered with [`RunUpdate::Closed`].
     Exited(u8),
     /// Answered with [`RunUpdate::Concluded`].
-    Report(run::Aftermath),
+    Report(run::RunSummary),
 }
 
 /// To a run's client.

@@ -22,7 +22,7 @@ pub struct Status {
     pub views: Vec<ViewStatus>,
     pub runs: Vec<RunStatus>,
     pub sources: Vec<Health>,
-    pub store: Option<crate::store::Health>,
+    pub store: Option<crate::reports::StoreHealth>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LOADING, Request, Setup};
 use crate::health::Health;
-use crate::store::Redacted;
+use crate::reports::Redacted;
 
 #[derive(Serialize, Deserialize)]
 pub struct MountView {

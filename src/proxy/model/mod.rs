@@ -19,8 +19,8 @@ use super::{Proxy, connect_record};
 use crate::blocking;
 use crate::config::{Endpoint, ModelSettings, Network};
 use crate::error::Result;
+use crate::net::http::{Pools, cause};
 use crate::record::Connect;
-use crate::sources::http::{Pools, cause};
 
 /// Kept from turn to turn, until the certificates or proxies change.
 #[derive(Default)]

@@ -9,12 +9,14 @@ use crate::search::text_index::Zone;
 
 /// For each passage. The best has 1, and one without any of the terms 0.
 pub fn scores(scope: &Scope, zone: Zone, terms: &[String]) -> Result<Vec<f32>> {
-    let (mut passages, mut words) = (0, 0);
+    let mut passages = 0;
+    let mut words = 0;
     for (_, row) in scope.numbered_parts().flat_map(|part| scope.passages(part)) {
         passages += 1;
         words += u64::from(FieldNormReader::id_to_fieldnorm(row.lengths[zone as usize]));
     }
-    let (mut scores, mut matches) = (vec![0.0; scope.includes.len()], Vec::new());
+    let mut scores = vec![0.0; scope.includes.len()];
+    let mut matches = Vec::new();
     for term in terms {
         for (start, part) in scope.numbered_parts() {
             part.checked(part.snapshot.occurrences(zone, term, |row, times| {

@@ -37,7 +37,8 @@ impl<'a> Graph<'a> {
     pub fn new(scope: &'a Scope) -> Self {
         let mut steps = Vec::with_capacity(scope.includes.len());
         for (start, part) in scope.numbered_parts() {
-            let (key, snapshot) = (&part.collection.key, &part.snapshot);
+            let key = &part.collection.key;
+            let snapshot = &part.snapshot;
             let order: Vec<_> = match key {
                 Key::Memory(_) | Key::Shared(_) => snapshot.by_time().into(),
                 Key::Knowledge(_) => (0..snapshot.documents.len()).collect(),
@@ -106,7 +107,8 @@ impl<'a> Graph<'a> {
 
     /// The passages that hold a link to the file.
     fn linking_to(&self, target: File) -> Vec<usize> {
-        let (stem, mut passages) = (links::stem(&target.path()), Vec::new());
+        let stem = links::stem(&target.path());
+        let mut passages = Vec::new();
         for part in self.scope.numbered_parts() {
             for &(document, number) in part.1.snapshot.links_to_stem(&stem) {
                 let Some(file) = self.scope.file(part, document) else { continue };

@@ -1,4 +1,4 @@
-//! Ranks a scope's passages for a query. `docs/search.md` explains the steps.
+//! Ranks a scope's passages for a query. `docs/reference/search.md` explains the steps.
 
 mod bm25;
 mod graph;
@@ -12,7 +12,7 @@ use std::thread;
 use self::graph::Graph;
 use super::text_index::Zone;
 use super::vector::Vector;
-use super::{Found, Query, Scope, Search, words};
+use super::{Query, Scope, Search, SearchResults, words};
 use crate::error::Result;
 use crate::models::{Embedder, Reranker};
 use crate::wording::{brief, count};
@@ -35,8 +35,9 @@ const RERANKER_SHARE: f32 = 0.7;
 type Scored = (usize, f32);
 
 impl Search {
-    pub fn rank(&self, scope: &Scope, query: &Query) -> Result<Found> {
-        let (terms, mut notes) = (words::query_terms(&query.text), Vec::new());
+    pub fn rank(&self, scope: &Scope, query: &Query) -> Result<SearchResults> {
+        let terms = words::query_terms(&query.text);
+        let mut notes = Vec::new();
         let (asked, scores, titles, graph) = thread::scope(|threads| {
             let asked = threads.spawn(|| self.embed(query));
             let [scores, titles] =
@@ -65,7 +66,7 @@ impl Search {
             None => {}
         }
         let hits = best.into_iter().take(query.limit).map(|(it, score)| scope.hit(it, score));
-        Ok(Found { hits: hits.collect::<Result<_>>()?, notes })
+        Ok(SearchResults { hits: hits.collect::<Result<_>>()?, notes })
     }
 
     fn embed(&self, query: &Query) -> Result<Option<(Arc<Embedder>, Vector)>> {
@@ -116,7 +117,8 @@ fn best_first(a: &Scored, b: &Scored) -> std::cmp::Ordering {
 }
 
 fn best(scores: &[f32], count: usize) -> Vec<Scored> {
-    let (mut best, mut floor) = (Vec::new(), 0.0);
+    let mut best = Vec::new();
+    let mut floor = 0.0;
     for (passage, &score) in scores.iter().enumerate() {
         if score > floor {
             best.push((passage, score));
@@ -136,7 +138,8 @@ fn discount_repeats(scope: &Scope, scores: &mut [f32]) {
     const CANDIDATES: usize = 1000;
     /// Past these, the passages of one file keep their order among other files'.
     const DISCOUNTED_REPEATS: i32 = 4;
-    let (candidates, mut seen) = (best(scores, CANDIDATES), HashMap::new());
+    let candidates = best(scores, CANDIDATES);
+    let mut seen = HashMap::new();
     scores.fill(0.0);
     for (passage, score) in candidates {
         let file = scope.document_of(passage);
@@ -155,7 +158,8 @@ fn rerank(graph: &Graph, reranker: &Reranker, query: &str, best: &mut [Scored]) 
     let texts: Vec<_> = gists.iter().map(String::as_str).collect();
     let logits = reranker.score(&brief(query, RERANKED_QUERY_BYTES), &texts)?;
     let mut scores = vec![0.0; graph.scope.includes.len()];
-    let (new, old) = (MinMax::of(logits.iter().copied()), MinMax::of(best.iter().map(|it| it.1)));
+    let new = MinMax::of(logits.iter().copied());
+    let old = MinMax::of(best.iter().map(|it| it.1));
     for (&(passage, score), &logit) in best.iter().zip(&logits) {
         scores[passage] =
             RERANKER_SHARE * new.scale(logit) + (1.0 - RERANKER_SHARE) * old.scale(score);

@@ -45,7 +45,8 @@ impl Root {
 
 /// What the file is, if it is left out. One that cannot be read is served to nobody anyway.
 pub fn withheld(file: &ServedPath, size: u64) -> Option<&'static str> {
-    let (root, path) = (&file.root, &*file.path);
+    let root = &file.root;
+    let path = &*file.path;
     let content = |most: u64| {
         let mut bytes = Vec::new();
         let opened =
@@ -76,7 +77,8 @@ pub fn all_withheld(top: &Arc<ServedPath>) -> Vec<(PathBuf, &'static str)> {
             return if top.find_below(path).is_ok() { Step::Enter } else { Step::Skip };
         }
         let why = || {
-            let (folder, name) = (top.find_below(path.parent()?).ok()?.served, path.file_name()?);
+            let folder = top.find_below(path.parent()?).ok()?.served;
+            let name = path.file_name()?;
             let size = top.root.path.join(path).symlink_metadata().ok()?.len();
             withheld(&folder.named(name), size)
                 .filter(|_| folder.rules().is_ok_and(|it| !it.ignore(name, false)))

@@ -165,7 +165,8 @@ fn compile(folder: &Path, text: &str) -> Option<Arc<Gitignore>> {
 
 /// Git knows no `{a,b}`, but the matcher does.
 fn with_literal_braces(pattern: &str) -> String {
-    let (mut escaped, mut rest) = (String::new(), pattern);
+    let mut escaped = String::new();
+    let mut rest = pattern;
     while let Some(letter) = rest.chars().next() {
         let length = match letter {
             '\\' => rest.ceil_char_boundary(2),

@@ -22,12 +22,12 @@ use self::path::ServedPath;
 use self::root::Root;
 use self::twins::Twins;
 pub use self::twins::{
-    EXCUSE, drop_twins_of_others, has_twin_type, is_being_converted, is_twin, is_unconverted,
-    original_of, twin_name,
+    drop_twins_of_others, has_twin_type, is_being_converted, is_twin, is_unconverted, original_of,
+    twin_name,
 };
 use self::watcher::Watcher;
 use self::watches::Watches;
-use super::{Host, Source};
+use super::{Source, SourceContext};
 use crate::config::FolderSettings;
 use crate::error::{Context, Error, Result};
 use crate::health::Unconverted;
@@ -41,14 +41,18 @@ struct Folder {
     _watcher: Option<Watcher>,
 }
 
-pub fn load(name: &str, settings: &FolderSettings, host: &Host) -> Result<Arc<dyn Source>> {
+pub fn load(
+    name: &str,
+    settings: &FolderSettings,
+    context: &SourceContext,
+) -> Result<Arc<dyn Source>> {
     let serving = || format!("cannot serve `dir` {}", settings.dir.display());
     let watches = Arc::new(Watches::default());
     let ignores = settings.gitignore.then(|| Ignores::new(watches.clone()));
-    let root = Root::find(name, settings, &host.data_dir, ignores);
+    let root = Root::find(name, settings, &context.data_dir, ignores);
     let top = root.and_then(ServedPath::top).context(serving)?;
-    let twins = Twins::new(&top, host);
-    let watcher = Watcher::start(&top, &watches, &twins, &host.feed)
+    let twins = Twins::new(&top, context);
+    let watcher = Watcher::start(&top, &watches, &twins, &context.feed)
         .inspect_err(|why| tracing::warn!("knowledge/{name} is not watched, so is slower: {why}"))
         .ok();
     let node = Document::new(top.probe().context(serving)?, watches, twins.clone());

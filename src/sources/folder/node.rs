@@ -134,7 +134,8 @@ impl Node for Document {
         self.watch()?;
         let served = &self.found.served;
         let mut folder = Dir::new(served.open(OFlags::DIRECTORY).map_err(left_out)?)?;
-        let (rules, mut entries) = (served.rules()?, Vec::new());
+        let rules = served.rules()?;
+        let mut entries = Vec::new();
         while let Some(entry) = folder.read().transpose()? {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let is_file = entry.file_type() == FileType::RegularFile && is_served_name(name);

@@ -61,8 +61,13 @@ impl Resolved {
 impl ServedPath {
     pub fn top(root: Root) -> Result<Arc<Self>> {
         let base = Arc::new(Base { descriptor: RwLock::new(root.open()?), device: None });
-        let (path, below) = Default::default();
-        Ok(Arc::new(Self { root: Arc::new(root), parent: None, path, base, below }))
+        Ok(Arc::new(Self {
+            root: Arc::new(root),
+            parent: None,
+            path: Default::default(),
+            base,
+            below: Default::default(),
+        }))
     }
 
     /// Moves the top on to a folder that has taken its name.
@@ -125,7 +130,8 @@ impl ServedPath {
     }
 
     pub fn open(&self, flags: OFlags) -> rustix::io::Result<OwnedFd> {
-        let (base, flags) = (self.base.descriptor.read(), flags | OFlags::CLOEXEC);
+        let base = self.base.descriptor.read();
+        let flags = flags | OFlags::CLOEXEC;
         if self.below.as_os_str().is_empty() {
             // A base may be a mounted file, which has no `.` to open.
             return rustix::fs::open(proc_path(&base), flags - OFlags::NOFOLLOW, Mode::empty());
@@ -145,12 +151,14 @@ impl ServedPath {
 
     pub fn has_folder(&self, path: &Path) -> bool {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let (base, path) = (self.base.descriptor.read(), self.below.join(path));
+        let base = self.base.descriptor.read();
+        let path = self.below.join(path);
         openat2(&*base, path, flags, Mode::empty(), CONFINED | ResolveFlags::NO_XDEV).is_ok()
     }
 
     fn child(self: &Arc<Self>, name: &OsStr, base: Arc<Base>, below: PathBuf) -> Arc<Self> {
-        let (root, parent) = (self.root.clone(), Some(self.clone()));
+        let root = self.root.clone();
+        let parent = Some(self.clone());
         Arc::new(Self { root, parent, path: self.path.join(name), base, below })
     }
 

@@ -40,7 +40,8 @@ pub fn unless_dead_end(found: Resolved) -> Result<Resolved> {
 
 fn is_dead_end(mut folder: Arc<ServedPath>, target: &Path) -> Result<bool> {
     let backwards = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
-    let (mut names, mut symlinks) = (backwards(target), 1);
+    let mut names = backwards(target);
+    let mut symlinks = 1;
     while let Some(name) = names.pop() {
         if name == ".." {
             folder = folder.parent.clone().ok_or_else(Error::not_found)?;

@@ -25,7 +25,7 @@ impl Listener for Recorder {
 /// A served folder that holds `a.md`, `sub/b.md` and the data folder.
 struct Fixture {
     dir: PathBuf,
-    host: Host,
+    context: SourceContext,
     source: Arc<dyn Source>,
     changes: mpsc::Receiver<Change>,
     _keep: (Arc<dyn Listener>, TempDir),
@@ -39,18 +39,21 @@ impl Fixture {
         fs::create_dir(dir.join("data")).unwrap();
         fs::write(dir.join("a.md"), "alpha").unwrap();
         fs::write(dir.join("sub/b.md"), "beta").unwrap();
-        let (secrets, feed) = Default::default();
-        let host = Host { data_dir: dir.join("data"), secrets, feed };
+        let context = SourceContext {
+            data_dir: dir.join("data"),
+            secrets: Default::default(),
+            feed: Default::default(),
+        };
         let (sender, changes) = mpsc::channel();
         let recorder: Arc<dyn Listener> = Arc::new(Recorder(sender));
-        host.feed.subscribe(Arc::downgrade(&recorder));
+        context.feed.subscribe(Arc::downgrade(&recorder));
         let source = load(
             "docs",
             &FolderSettings { dir: dir.clone(), gitignore: true, ..Default::default() },
-            &host,
+            &context,
         )
         .unwrap();
-        Self { dir, host, source, changes, _keep: (recorder, temporary) }
+        Self { dir, context, source, changes, _keep: (recorder, temporary) }
     }
 
     fn node(&self, path: &str) -> Result<NodeRef> {
@@ -70,7 +73,7 @@ impl Fixture {
     fn refusal(&self, path: &str) -> String {
         let settings =
             FolderSettings { dir: self.dir.join(path), gitignore: true, ..Default::default() };
-        let message = load("other", &settings, &self.host).err().unwrap().to_string();
+        let message = load("other", &settings, &self.context).err().unwrap().to_string();
         assert!(message.contains(settings.dir.to_str().unwrap()), "{message}");
         message
     }
@@ -168,7 +171,8 @@ fn symlinks_are_served_relative_and_only_if_they_stay_inside() {
 #[test]
 fn a_folder_swapped_for_a_symlink_leads_nowhere() {
     let fixture = Fixture::new();
-    let (folder, file) = (fixture.node("sub").unwrap(), fixture.node("sub/b.md").unwrap());
+    let folder = fixture.node("sub").unwrap();
+    let file = fixture.node("sub/b.md").unwrap();
     fs::rename(fixture.dir.join("sub"), fixture.dir.join("../outside")).unwrap();
     symlink("../outside", fixture.dir.join("sub")).unwrap();
     let errors = [

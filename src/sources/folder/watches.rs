@@ -50,8 +50,12 @@ struct Table {
 
 impl Watches {
     pub fn start(&self, inotify: Arc<OwnedFd>) {
-        let (by_path, by_watch, for_rules) = Default::default();
-        *self.table.lock() = Some(Table { inotify, by_path, by_watch, for_rules });
+        *self.table.lock() = Some(Table {
+            inotify,
+            by_path: Default::default(),
+            by_watch: Default::default(),
+            for_rules: Default::default(),
+        });
     }
 
     pub fn stop(&self) {

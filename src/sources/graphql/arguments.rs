@@ -64,7 +64,8 @@ impl<'a> Arguments<'a> {
 
     /// For arguments that fit [`Self::schema`]. Each variable has its argument's name.
     pub fn variables(&self, given: &Map<String, Value>) -> Result<Map<String, Value>, String> {
-        let (mut variables, mut input) = (Map::new(), Map::new());
+        let mut variables = Map::new();
+        let mut input = Map::new();
         for binding in &self.bindings {
             let Some(value) = given.get(&binding.flag) else { continue };
             if self.is_rounded(value, &binding.definition.ty) {

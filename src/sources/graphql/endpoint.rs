@@ -109,7 +109,8 @@ impl Answer {
 
     /// Fails unless the server gave the root field and no errors. Its words go to stderr.
     pub async fn check(&self, root: &str, output: &mut dyn Output) -> Result<(), Failure> {
-        let (errors, data) = (self.errors(), self.data([root]));
+        let errors = self.errors();
+        let data = self.data([root]);
         let message = match (errors, data) {
             _ if !self.status.is_success() => self.refusal.message.clone(),
             (None, Some(_)) => return Ok(()),

@@ -43,7 +43,8 @@ pub async fn schema(
 }
 
 async fn read(path: &Path, data_dir: &Path) -> Result<Loaded> {
-    let (path, data_dir) = (path.to_owned(), data_dir.to_owned());
+    let path = path.to_owned();
+    let data_dir = data_dir.to_owned();
     let input = blocking::run(move || Inputs::accepted(&data_dir)?.read(&path)).await;
     let input = input.map_err(|error| {
         let advice = "check `schema` in the config, which is relative to that file";

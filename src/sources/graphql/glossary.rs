@@ -13,7 +13,8 @@ const SUFFIX: &str = ".graphql";
 impl TypeDocs for Api {
     fn files(&self, origins: &HashSet<&str>) -> BTreeSet<String> {
         let types = &self.types;
-        let (mut shown, mut pending) = (HashSet::new(), Vec::new());
+        let mut shown = HashSet::new();
+        let mut pending = Vec::new();
         for (kind, field) in types.root_fields() {
             if origins.contains(&*origin(kind, field)) {
                 shown.extend(types.schema.root_operation(kind).map(|root| root.as_str()));

@@ -17,7 +17,8 @@ pub fn queries() -> [String; 3] {
 }
 
 fn query(deprecated_inputs: bool, one_of: &str) -> String {
-    let (all, status) = ("(includeDeprecated: true)", "isDeprecated deprecationReason");
+    let all = "(includeDeprecated: true)";
+    let status = "isDeprecated deprecationReason";
     let (all_inputs, input_status) = if deprecated_inputs { (all, status) } else { ("", "") };
     let reference = "kind name ofType { ".repeat(WRAPPERS) + "kind name" + &" }".repeat(WRAPPERS);
     format!(

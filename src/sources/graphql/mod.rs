@@ -27,7 +27,7 @@ use self::operation::RootField;
 use super::draft::{self, Draft};
 use super::file_state::FileState;
 use super::static_source::StaticSource;
-use super::{Catalog, Host, Problem, Source, effect, names, text};
+use super::{Catalog, Problem, Source, SourceContext, effect, names, text};
 use crate::action::Effect;
 use crate::config::{GraphQlSettings, Location, ToolSettings};
 use crate::error::Result;
@@ -37,11 +37,12 @@ pub async fn load(
     name: &str,
     tool: &ToolSettings,
     settings: &GraphQlSettings,
-    host: &Host,
+    context: &SourceContext,
 ) -> Result<Arc<dyn Source>> {
-    let oauth = Session::new(name, &tool.access, &[], host)?;
+    let oauth = Session::new(name, &tool.access, &[], context)?;
     let endpoint = Endpoint::new(tool, settings, oauth.clone())?;
-    let (schema, data_dir) = (settings.schema.as_ref(), &host.data_dir);
+    let schema = settings.schema.as_ref();
+    let data_dir = &context.data_dir;
     let file_states = match schema {
         Some(Location::File(path)) => vec![FileState::of(path), FileState::of_accepted(data_dir)],
         _ => Vec::new(),

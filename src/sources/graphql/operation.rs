@@ -114,7 +114,9 @@ impl Operation for RootField {
             pager.transpose().map_err(|why| refuse(format!("cannot use --all-pages: {why}")))?;
         truncated::ask(&api.types, field, &mut document.root);
         let query = document.validated(&api.types).map_err(invalid)?;
-        let (api, root, is_read) = (api.clone(), field.name.clone(), kind.is_query());
+        let api = api.clone();
+        let root = field.name.clone();
+        let is_read = kind.is_query();
         let relay = Relay { shows_headers: call.options.show_headers };
         Ok(Box::new(Prepared { api, root, query, variables, is_read, pager, relay }))
     }

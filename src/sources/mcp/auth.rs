@@ -14,7 +14,7 @@ use crate::config::{Access, McpRemote};
 use crate::error::{Error, Result};
 use crate::net::http::{Client, Credentials, Request};
 use crate::net::oauth::{Challenge, Resource};
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -23,13 +23,13 @@ pub fn credentials(
     source: &str,
     remote: &McpRemote,
     access: &Access,
-    host: &Host,
+    context: &SourceContext,
 ) -> Result<(Credentials, Option<Arc<Resource>>)> {
     let mut credentials = headers(remote)?;
     if credentials.has_header("authorization") && access.oauth.is_none() {
         return Ok((credentials, None));
     }
-    let resource = Resource::new(source, &remote.url, access, host)?;
+    let resource = Resource::new(source, &remote.url, access, context)?;
     credentials.add_resource(resource.clone())?;
     Ok((credentials, Some(resource)))
 }
@@ -39,9 +39,9 @@ pub async fn ask(
     source: &str,
     remote: &McpRemote,
     access: &Access,
-    host: &Host,
+    context: &SourceContext,
 ) -> Result<(Arc<Resource>, Option<Challenge>)> {
-    let resource = credentials(source, remote, access, host)?.1.ok_or_else(|| {
+    let resource = credentials(source, remote, access, context)?.1.ok_or_else(|| {
         Error::invalid(format!("to sign in, take `Authorization` out of the `headers` of {source}"))
     })?;
     Ok((resource, challenge(&remote.url, &headers(remote)?, access).await?))

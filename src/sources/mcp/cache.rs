@@ -16,7 +16,7 @@ use super::log::folder;
 use crate::config::McpSettings;
 use crate::record::hex;
 use crate::secret::Secrets;
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 #[derive(Serialize, Deserialize)]
 pub struct Cached {
@@ -38,16 +38,16 @@ pub struct CacheFile {
 }
 
 impl CacheFile {
-    pub fn new(source: &str, settings: &McpSettings, host: &Host) -> Self {
+    pub fn new(source: &str, settings: &McpSettings, context: &SourceContext) -> Self {
         let mut digest = Digester::default();
         // What a server lists may depend on what this version of the client can do.
         (env!("CARGO_PKG_VERSION"), settings).hash(&mut digest);
-        let folder = folder(&host.data_dir);
+        let folder = folder(&context.data_dir);
         Self {
             path: folder.join(format!("{source}.json")),
             folder,
             settings: hex(&digest.0.finalize()),
-            secrets: host.secrets.clone(),
+            secrets: context.secrets.clone(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::remote::Remote;
 use crate::config::{McpCommand, McpEndpoint, McpSettings, ToolSettings};
 use crate::error::Result;
 use crate::net::{http, oauth};
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 #[derive(Clone)]
 pub enum Endpoint {
@@ -19,12 +19,12 @@ impl Endpoint {
         source: &str,
         tool: &ToolSettings,
         settings: &McpSettings,
-        host: &Host,
+        context: &SourceContext,
     ) -> Result<Self> {
         Ok(match &settings.endpoint {
             McpEndpoint::Stdio(command) => Self::Stdio(command.clone()),
             McpEndpoint::Remote(remote) => {
-                Self::Remote(Arc::new(Remote::new(source, &tool.access, remote, host)?))
+                Self::Remote(Arc::new(Remote::new(source, &tool.access, remote, context)?))
             }
         })
     }

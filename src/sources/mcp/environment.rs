@@ -6,23 +6,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use crate::config::Variables;
-
-/// The rest may hold other sources' secrets. The last four tell `npx` and `uvx` whom to trust.
-pub const INHERITED: [&str; 13] = [
-    "HOME",
-    "LANG",
-    "LC_ALL",
-    "LOGNAME",
-    "PATH",
-    "SHELL",
-    "TMPDIR",
-    "TZ",
-    "USER",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-];
+use crate::environment::INHERITED_VARIABLES;
 
 /// Clones share their values. It is no part of a source's settings: another `PATH` is for the next
 /// start, and no reason to stop what runs.
@@ -41,5 +25,8 @@ impl Environment {
 }
 
 fn pick(value: impl Fn(&str) -> Option<String>) -> Variables {
-    INHERITED.into_iter().filter_map(|name| Some((name.to_owned(), value(name)?))).collect()
+    INHERITED_VARIABLES
+        .into_iter()
+        .filter_map(|name| Some((name.to_owned(), value(name)?)))
+        .collect()
 }

@@ -44,7 +44,8 @@ impl Service<RoleClient> for Handler {
         match request {
             ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
             _ if request.method() == question::METHOD => {
-                let (origin, request) = (origin(&context), json!(request));
+                let origin = origin(&context);
+                let request = json!(request);
                 let asking = self.question_router.ask(&origin, &request["params"]);
                 let reply = context.ct.run_until_cancelled(asking).await.flatten();
                 let why = "ctxfs cannot tell which agent's call this question belongs to";

@@ -38,7 +38,8 @@ pub async fn listen(session: &Session) -> Infallible {
 
 fn offered(session: &Session) -> Option<SubscriptionFilter> {
     let info = session.peer().peer_info()?;
-    let (offers, mut filter) = (&info.capabilities, SubscriptionFilter::default());
+    let offers = &info.capabilities;
+    let mut filter = SubscriptionFilter::default();
     let wanted = |offered: Option<bool>| offered.filter(|offered| *offered);
     filter.tools_list_changed = offers.tools.as_ref().and_then(|of| wanted(of.list_changed));
     filter.prompts_list_changed = offers.prompts.as_ref().and_then(|of| wanted(of.list_changed));

@@ -86,7 +86,8 @@ impl Lists {
             |page| async {
                 let got = peer.list_resource_templates(page.clone()).await;
                 let got = got.map(|got| (got.resource_templates, got.next_cursor));
-                let (method, key) = ("resources/templates/list", "resourceTemplates");
+                let method = "resources/templates/list";
+                let key = "resourceTemplates";
                 optional(reader.or_one_by_one(got, method, key, page).await)
             },
         );
@@ -202,8 +203,11 @@ async fn gather<T: Serialize, Coming: Future<Output = Page<T>>>(
         return Ok(Vec::new());
     }
     let every_page = async {
-        let (mut all, mut keys, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
-        let (mut request, mut bytes) = (PaginatedRequestParams::default(), 0);
+        let mut all = Vec::new();
+        let mut keys = HashSet::new();
+        let mut cursors = HashSet::new();
+        let mut request = PaginatedRequestParams::default();
+        let mut bytes = 0;
         for _ in 0..MAX_PAGES {
             let got = page(Some(request.clone())).await.map_err(with_cause)?;
             bytes += serde_json::to_vec(&got).map_or(0, |json| json.len());

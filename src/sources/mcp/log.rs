@@ -51,7 +51,8 @@ impl Log {
 
     /// Blocks until `stderr` ends.
     pub(super) fn drain(&self, pid: u32, mut stderr: impl Read, secrets: &Secrets, tail: &Tail) {
-        let (mut masker, mut lines) = (secrets.masker(), Lines::default());
+        let mut masker = secrets.masker();
+        let mut lines = Lines::default();
         let mut chunk = vec![0; CHUNK_BYTES];
         let keep = |lines: Vec<String>| {
             self.append(pid, &lines);

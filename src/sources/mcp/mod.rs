@@ -39,12 +39,12 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use self::endpoint::Endpoint;
-pub use self::environment::{Environment, INHERITED};
+pub use self::environment::Environment;
 use self::lists::Lists;
 pub use self::log::Log;
 use self::process::Launcher;
 use self::server::Server;
-use super::{Catalog, Host, Problem, Severity, Source, draft, text};
+use super::{Catalog, Problem, Severity, Source, SourceContext, draft, text};
 use crate::config::{McpSettings, ToolSettings};
 use crate::error::{Error, Result};
 use crate::node::NodeRef;
@@ -63,14 +63,14 @@ pub async fn load(
     name: &str,
     tool: &ToolSettings,
     settings: &McpSettings,
-    host: &Host,
+    context: &SourceContext,
     options: &Options,
 ) -> Result<Arc<dyn Source>> {
-    let endpoint = Endpoint::new(name, tool, settings, host)?;
+    let endpoint = Endpoint::new(name, tool, settings, context)?;
     let name = Arc::<str>::from(name);
     let launcher =
-        Launcher::new(&name, host, options.environment.clone(), settings.sandbox.clone());
-    let server = Arc::new(Server::new(name.clone(), settings.clone(), endpoint, host, launcher));
+        Launcher::new(&name, context, options.environment.clone(), settings.sandbox.clone());
+    let server = Arc::new(Server::new(name.clone(), settings.clone(), endpoint, context, launcher));
     if (!server.load_cached() || options.ignores_cache)
         && let Err(error) = server.discover().await
     {
@@ -90,7 +90,8 @@ struct McpSource {
 
 impl McpSource {
     fn catalog_of(&self, lists: &Arc<Lists>) -> Arc<Catalog> {
-        let (mut catalogs, key) = (self.catalogs.lock(), Arc::downgrade(lists));
+        let mut catalogs = self.catalogs.lock();
+        let key = Arc::downgrade(lists);
         if let Some((_, catalog)) = catalogs.iter().find(|(other, _)| other.ptr_eq(&key)) {
             return catalog.clone();
         }

@@ -17,7 +17,7 @@ use super::log::{Log, Tail};
 use super::reaper::{self, SIGNALLED};
 use crate::config::{McpCommand, ServerLaunch, ServerSandbox};
 use crate::secret::Secrets;
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 /// How long the exit status and the end of stderr may lag behind a closed stdout.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
@@ -37,18 +37,25 @@ pub struct Launcher {
 impl Launcher {
     pub fn new(
         source: &str,
-        host: &Host,
+        context: &SourceContext,
         environment: Environment,
         sandbox: Option<ServerSandbox>,
     ) -> Self {
         let launch = sandbox.map(|sandbox| ServerLaunch {
             source: source.into(),
             sandbox,
-            data_dir: host.data_dir.clone(),
+            data_dir: context.data_dir.clone(),
         });
-        let (log, secrets) = (Log::of(source, &host.data_dir), host.secrets.clone());
-        let (stop, running) = Default::default();
-        Self { environment, launch, log, secrets, stop, running }
+        let log = Log::of(source, &context.data_dir);
+        let secrets = context.secrets.clone();
+        Self {
+            environment,
+            launch,
+            log,
+            secrets,
+            stop: Default::default(),
+            running: Default::default(),
+        }
     }
 
     pub fn spawn(&self, settings: &McpCommand) -> io::Result<(Process, ChildStdout, ChildStdin)> {
@@ -66,13 +73,16 @@ impl Launcher {
         let (report, exit) = watch::channel(None);
         let process = Process { stop: self.stop.child_token(), exit, stderr: Tail::default() };
 
-        let (log, secrets, tail) = (self.log.clone(), self.secrets.clone(), process.stderr.clone());
+        let log = self.log.clone();
+        let secrets = self.secrets.clone();
+        let tail = process.stderr.clone();
         let (draining, drained) = oneshot::channel::<()>();
         thread::Builder::new().name("mcp-stderr".into()).spawn(move || {
             log.drain(pid, stderr, &secrets, &tail);
             drop(draining);
         })?;
-        let (log, stop) = (self.log.clone(), process.stop.clone());
+        let log = self.log.clone();
+        let stop = process.stop.clone();
         tokio::spawn(async move {
             let status = supervise(child, &stop).await.ok();
             let failure = status.filter(|status| !status.success() && !was_stopped(*status, &stop));

@@ -17,7 +17,8 @@ pub const GROUP: &str = "prompts";
 pub const GROUP_SUMMARY: &str = "Prompt templates; each prints its messages, filled in";
 
 pub fn draft(prompt: &Prompt, server: &Arc<Server>) -> Draft {
-    let (name, prompt) = (prompt.name.clone(), masked(prompt, server.secrets()));
+    let name = prompt.name.clone();
+    let prompt = masked(prompt, server.secrets());
     Draft {
         group: Some(GROUP.into()),
         name: prompt.name.clone(),
@@ -52,7 +53,8 @@ struct PromptOperation {
 
 impl Operation for PromptOperation {
     fn interface(&self) -> Interface {
-        let (mut properties, mut required) = (Map::new(), Vec::new());
+        let mut properties = Map::new();
+        let mut required = Vec::new();
         for argument in self.prompt.arguments.iter().flatten() {
             let mut schema = json!({ "type": "string" });
             if let Some(words) = argument.description.as_ref().or(argument.title.as_ref()) {

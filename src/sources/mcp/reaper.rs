@@ -49,8 +49,8 @@ pub fn main(words: impl Iterator<Item = OsString>) -> ExitCode {
 async fn watch(words: impl Iterator<Item = OsString>) -> io::Result<Descendants> {
     fs::write("/proc/self/comm", NAME).ok();
     process::set_child_subreaper(Some(process::getpid()))?;
-    let (mut child_ended, mut told) =
-        (signal(SignalKind::child())?, signal(SignalKind::terminate())?);
+    let mut child_ended = signal(SignalKind::child())?;
+    let mut told = signal(SignalKind::terminate())?;
     let mut abandoned = stdin_closed()?;
     let mut descendants = Descendants { server: start(words)?, status: None };
     while descendants.status.is_none() {
@@ -119,7 +119,8 @@ impl Descendants {
             thread::sleep(STEP);
         }
         for signal in [Signal::TERM, Signal::KILL] {
-            let (began, mut signalled) = (Instant::now(), HashSet::new());
+            let began = Instant::now();
+            let mut signalled = HashSet::new();
             while self.reap() && began.elapsed() < SIGNAL_GRACE {
                 for child in children().filter(|child| signalled.insert(*child)) {
                     let as_leader = process::kill_process_group(child, signal);

@@ -20,7 +20,7 @@ use crate::config::{Access, McpRemote, McpTransport};
 use crate::net::http::{self, Client, Credentials, Request};
 use crate::net::oauth;
 use crate::secret::Secrets;
-use crate::sources::{Host, json};
+use crate::sources::{SourceContext, json};
 use crate::wording::{brief, printable};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -44,9 +44,9 @@ impl Remote {
         source: &str,
         access: &Access,
         settings: &McpRemote,
-        host: &Host,
+        context: &SourceContext,
     ) -> crate::error::Result<Self> {
-        let (credentials, oauth) = super::auth::credentials(source, settings, access, host)?;
+        let (credentials, oauth) = super::auth::credentials(source, settings, access, context)?;
         Ok(Self {
             url: settings.url.clone(),
             transport: settings.transport.map(OnceLock::from).unwrap_or_default(),
@@ -54,7 +54,7 @@ impl Remote {
             excess: Arc::default(),
             credentials,
             client: Client::new(&access.network)?,
-            secrets: host.secrets.clone(),
+            secrets: context.secrets.clone(),
         })
     }
 
@@ -89,9 +89,11 @@ impl Remote {
     }
 
     pub fn events(&self, response: Response) -> Events {
-        let (unfinished, excess) = (Arc::new(AtomicUsize::new(0)), self.excess.clone());
+        let unfinished = Arc::new(AtomicUsize::new(0));
+        let excess = self.excess.clone();
         let refuse = move |why: String| io::Error::other(excess.lock().insert(why).clone());
-        let (counted, refuse_size) = (unfinished.clone(), refuse.clone());
+        let counted = unfinished.clone();
+        let refuse_size = refuse.clone();
         let bytes = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| io::Error::other(http::cause(error)))?;
             if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_MESSAGE_BYTES {

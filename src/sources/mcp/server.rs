@@ -25,7 +25,7 @@ use crate::config::McpSettings;
 use crate::error::{Error, Result};
 use crate::event::Change;
 use crate::secret::Secrets;
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 /// A call sits out a back-off up to this long, and is refused during a longer one.
 const MAX_BACKOFF_WAIT: Duration = Duration::from_secs(2);
@@ -33,7 +33,7 @@ const MAX_BACKOFF_WAIT: Duration = Duration::from_secs(2);
 pub struct Server {
     source: Arc<str>,
     settings: McpSettings,
-    host: Host,
+    context: SourceContext,
     pub endpoint: Endpoint,
     launcher: Launcher,
     cache: CacheFile,
@@ -67,22 +67,21 @@ impl Server {
         source: Arc<str>,
         settings: McpSettings,
         endpoint: Endpoint,
-        host: &Host,
+        context: &SourceContext,
         launcher: Launcher,
     ) -> Self {
-        let cache = CacheFile::new(&source, &settings, host);
-        let readers = Readers::new(source.clone(), host.clone());
-        let (stop, state) = Default::default();
+        let cache = CacheFile::new(&source, &settings, context);
+        let readers = Readers::new(source.clone(), context.clone());
         Self {
             source,
             settings,
             endpoint,
-            host: host.clone(),
+            context: context.clone(),
             launcher,
             cache,
             readers,
-            stop,
-            state,
+            stop: Default::default(),
+            state: Default::default(),
         }
     }
 
@@ -177,14 +176,17 @@ impl Server {
     fn announce_lists(&self) {
         // The folders above show the source only while it has something to offer.
         for root in ["tools", "knowledge"] {
-            self.host.feed.announce(&Change::Tree(root.into()), None);
+            self.context.feed.announce(&Change::Tree(root.into()), None);
         }
     }
 
     /// Names the server before `predicate`. Its arguments are left out, as they may hold a key.
     pub fn with_name(&self, predicate: impl Display) -> String {
-        let (program, source) = (self.endpoint.name(), &self.source);
-        self.host.secrets.mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
+        let program = self.endpoint.name();
+        let source = &self.source;
+        self.context
+            .secrets
+            .mask(&format!("the MCP server `{program}` of tools.{source} {predicate}"))
     }
 
     /// The same for an error whose message is a predicate.
@@ -193,7 +195,7 @@ impl Server {
     }
 
     pub fn secrets(&self) -> &Secrets {
-        &self.host.secrets
+        &self.context.secrets
     }
 
     pub fn fault(&self) -> Option<Error> {

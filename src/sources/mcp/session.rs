@@ -193,7 +193,8 @@ impl Session {
             }
             ServiceError::McpError(error) => {
                 let data = error.data.map(|data| format!("\n{data}")).unwrap_or_default();
-                let (code, message) = (error.code.0, error.message);
+                let code = error.code.0;
+                let message = error.message;
                 Failure::new(Exit::Failed, format!("answered with error {code}: {message}{data}"))
             }
             ServiceError::TransportClosed | ServiceError::TransportSend(_) => Failure::new(

@@ -51,7 +51,8 @@ impl Transport<RoleClient> for SseTransport {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), TransportFailure>> + Send + 'static {
-        let (remote, forgotten) = (self.remote.clone(), self.forgotten.clone());
+        let remote = self.remote.clone();
+        let forgotten = self.forgotten.clone();
         let request = remote::post(&self.inbox, &message);
         async move {
             let response = remote.send(request?).await?;

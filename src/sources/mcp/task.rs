@@ -87,7 +87,8 @@ fn outcome(mut state: Value) -> Result<Value, Failure> {
         return Ok(state["result"].take());
     }
     let reason = state["error"]["message"].as_str().or(state["statusMessage"].as_str());
-    let (status, reason) = (&state["status"], reason.unwrap_or("it gave no reason"));
+    let status = &state["status"];
+    let reason = reason.unwrap_or("it gave no reason");
     Err(Failure::new(Exit::Failed, format!("ended the task as {status}: {reason}")))
 }
 
@@ -102,7 +103,8 @@ struct Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.has_ended, tokio::runtime::Handle::try_current()) {
-            let (peer, cancel) = (self.peer.clone(), message("tasks/cancel", self.params.take()));
+            let peer = self.peer.clone();
+            let cancel = message("tasks/cancel", self.params.take());
             runtime.spawn(async move { timeout(CANCEL_TIMEOUT, peer.send_request(cancel)).await });
         }
     }

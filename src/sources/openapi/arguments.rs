@@ -8,7 +8,7 @@ use super::document::Document;
 use super::parameter::{Parameter, ParameterLocation};
 use super::schema::{Converter, Fields, Schema};
 use super::style::Format;
-use crate::action::{Call, NEEDED, Options};
+use crate::action::{Call, NEEDED_KEYWORD, Options};
 use crate::sources::json::entries;
 use crate::sources::text;
 
@@ -234,7 +234,7 @@ impl Input {
             schema["format"] == "binary" || schema.get("contentMediaType").is_some()
         };
         if required.is_empty() && own.len() == 1 && fields.properties.values().all(is_file) {
-            self.rules.insert(NEEDED.into(), own.clone().into());
+            self.rules.insert(NEEDED_KEYWORD.into(), own.clone().into());
         }
         self.properties.extend(own.iter().cloned().zip(fields.properties.into_values()));
         self.rules.insert("additionalProperties".into(), fields.others);
@@ -245,7 +245,7 @@ impl Input {
             // The body may be left out, but not sent in part.
             let needs = own.into_iter().map(|argument| (argument, json!(required)));
             self.rules.insert("dependentRequired".into(), Value::Object(needs.collect()));
-            self.rules.insert(NEEDED.into(), required.into());
+            self.rules.insert(NEEDED_KEYWORD.into(), required.into());
         }
     }
 

@@ -14,7 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::net::http::{Credentials, encode};
 use crate::net::oauth::Session;
 use crate::secret::Secrets;
-use crate::sources::Host;
+use crate::sources::SourceContext;
 use crate::sources::json::{entries, items};
 
 pub struct Auth {
@@ -32,7 +32,7 @@ impl Auth {
         document: &Document,
         settings: &OpenApiSettings,
         access: &Access,
-        host: &Host,
+        context: &SourceContext,
     ) -> Result<Self> {
         let mut headers = Credentials::default();
         for (name, value) in &settings.headers {
@@ -41,13 +41,13 @@ impl Auth {
         let mut schemes = IndexMap::new();
         for (name, secret) in &settings.auth {
             let credentials = find_scheme(document, name)
-                .and_then(|scheme| credentials_for(scheme, secret, &host.secrets))
+                .and_then(|scheme| credentials_for(scheme, secret, &context.secrets))
                 .context(|| format!("`auth.{name}` in the config"))?;
             schemes.insert(name.clone(), credentials);
         }
         let mut keys = Credentials::default();
         let api_keys = all_schemes(document).filter(|(_, scheme)| scheme["type"] == "apiKey");
-        for key in api_keys.filter_map(|(_, key)| credentials_for(key, "", &host.secrets).ok()) {
+        for key in api_keys.filter_map(|(_, key)| credentials_for(key, "", &context.secrets).ok()) {
             keys.extend(&key);
         }
         let mut auth = Self { headers, schemes, keys, oauth: None };
@@ -56,7 +56,7 @@ impl Auth {
         let served = auth.oauth_schemes(document, oauth)?;
         let offers =
             served.iter().flat_map(|(_, scheme)| flows::offers(document, scheme, settings));
-        auth.oauth = Session::new(source, access, &offers.collect::<Vec<_>>(), host)?;
+        auth.oauth = Session::new(source, access, &offers.collect::<Vec<_>>(), context)?;
         if let Some(session) = auth.oauth.clone() {
             flows::check_origins(session.provider(), oauth, settings)?;
             // This also refuses an Authorization header that would hide the token.

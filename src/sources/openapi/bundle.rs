@@ -25,7 +25,8 @@ pub fn read(reader: &mut impl Files) -> Result<Value> {
     let (home, mut root) = reader.root()?;
     let mut references = References { home: home.clone(), names: IndexMap::new() };
     references.rewrite(&mut root, &home, "#");
-    let (mut files, mut unread) = (Map::new(), Map::new());
+    let mut files = Map::new();
+    let mut unread = Map::new();
     let mut done = 0;
     while done < references.names.len() {
         if references.names.len() > MAX_FILES {

@@ -72,7 +72,8 @@ impl<'a> Remote<'a> {
 
     fn remote_parts(&mut self, home: &Url, urls: &[Url]) -> Vec<Result<Value>> {
         let is_allowed = |url: &Url| url.scheme() == home.scheme() && url.origin() == home.origin();
-        let (downloader, is_offline) = (&self.downloader, self.is_offline);
+        let downloader = &self.downloader;
+        let is_offline = self.is_offline;
         let downloads = urls.iter().map(|url| async move {
             if is_allowed(url) && !is_offline { Some(downloader.part(url).await) } else { None }
         });

@@ -27,7 +27,8 @@ pub fn offers(document: &Document, scheme: &Value, settings: &OpenApiSettings) -
             let text = scheme["flows"][name][key].as_str().filter(|text| !text.is_empty())?;
             Url::options().base_url(base).parse(text).ok()
         };
-        let (start_url, refresh_url) = (url(start), url("refreshUrl"));
+        let start_url = url(start);
+        let refresh_url = url("refreshUrl");
         Some(Offer { flow, start_url, token_url: url("tokenUrl")?, refresh_url })
     };
     FLOWS.into_iter().filter_map(offer).collect()

@@ -48,7 +48,7 @@ use self::server::Servers;
 use super::draft::{self, Draft};
 use super::file_state::FileState;
 use super::static_source::StaticSource;
-use super::{Catalog, Host, Problem, Source, names, text};
+use super::{Catalog, Problem, Source, SourceContext, names, text};
 use crate::blocking;
 use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
 use crate::error::{Context, Result};
@@ -59,19 +59,21 @@ pub async fn load(
     name: &str,
     tool: &ToolSettings,
     settings: &OpenApiSettings,
-    host: &Host,
+    context: &SourceContext,
 ) -> Result<Arc<dyn Source>> {
     let place = || fetch::describe(&settings.description);
     let client = Arc::new(http::Client::new(&tool.access.network)?);
-    let (name, tool, host) = (Arc::from(name), tool.clone(), host.clone());
+    let name = Arc::from(name);
+    let tool = tool.clone();
+    let context = context.clone();
     let owned = settings.clone();
     let loading = blocking::run(move || {
         let mut file_states = Vec::new();
         if matches!(owned.description, Location::File(_)) || !owned.overlays.is_empty() {
-            file_states.push(FileState::of_accepted(&host.data_dir));
+            file_states.push(FileState::of_accepted(&context.data_dir));
         }
         file_states.extend(owned.overlays.iter().map(|path| FileState::of(path)));
-        let inputs = Inputs::accepted(&host.data_dir)?;
+        let inputs = Inputs::accepted(&context.data_dir)?;
         let (mut bundle, mut warnings) = match &owned.description {
             Location::File(path) => {
                 let mut disk = Disk::new(path, &inputs);
@@ -80,7 +82,7 @@ pub async fn load(
                 (bundle, Vec::new())
             }
             Location::Url(url) => {
-                let mut remote = Remote::new(url, &owned, &client, tool.timeout, &host.data_dir);
+                let mut remote = Remote::new(url, &owned, &client, tool.timeout, &context.data_dir);
                 (bundle::read(&mut remote)?, remote.warnings)
             }
         };
@@ -92,7 +94,7 @@ pub async fn load(
         }
         let document = Document::new(bundle)?;
         crate::allocator::trim();
-        let auth = Auth::new(&name, &document, &owned, &tool.access, &host)?;
+        let auth = Auth::new(&name, &document, &owned, &tool.access, &context)?;
         let oauth = auth.oauth.clone();
         let api =
             Arc::new(Api { document, servers: Servers::new(&owned), auth, client: client.clone() });

@@ -13,7 +13,8 @@ const SECTIONS: [&str; 4] =
 
 pub fn drop_unreached(root: &mut Value) {
     let mut aside = SECTIONS.map(|section| root.pointer_mut(section).map(Value::take));
-    let (mut pending, mut reached) = (Vec::new(), HashSet::new());
+    let mut pending = Vec::new();
+    let mut reached = HashSet::new();
     each_reference(root, &mut |reference| pending.extend(entries_of(reference)));
     while let Some((section, name)) = pending.pop() {
         let Some(entries) = &mut aside[section] else { continue };

@@ -42,7 +42,8 @@ impl<'a> Builder<'a> {
             };
             given(ParameterLocation::Path).map(path_value).collect()
         };
-        let (mut chosen, strict) = (path_values(false), path_values(true));
+        let mut chosen = path_values(false);
+        let strict = path_values(true);
         // A slash or a colon that is left as it is must not turn the call into another action.
         if chosen != strict {
             let has_method = |item| {

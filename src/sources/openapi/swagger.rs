@@ -100,7 +100,9 @@ fn operation(root: &Value, item: &Value, old: &Value) -> Value {
         items(old.get(key).unwrap_or(&root[key])).iter().filter_map(Value::as_str).collect()
     };
     let mut new = subset(old, |key| !matches!(key, "parameters" | "responses"));
-    let (mut parameters, mut fields, mut body) = (Vec::new(), Vec::new(), None);
+    let mut parameters = Vec::new();
+    let mut fields = Vec::new();
+    let mut body = None;
     for scope in [item, old] {
         let list = followed(root, &scope["parameters"]);
         parameters.extend(reference(list).map(|_| list.clone()));
@@ -195,7 +197,9 @@ fn collection_format(old: &Value) -> Map<String, Value> {
 
 fn form(fields: &[&Value], consumes: &[&str]) -> Value {
     let is_file = |field: &Value| field["type"] == "file" || field["items"]["type"] == "file";
-    let (mut properties, mut encoding, mut required) = (Map::new(), Map::new(), Vec::new());
+    let mut properties = Map::new();
+    let mut encoding = Map::new();
+    let mut required = Vec::new();
     for field in fields {
         let Some(name) = field["name"].as_str() else { continue };
         let mut schema = value_schema(field);

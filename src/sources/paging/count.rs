@@ -80,7 +80,8 @@ impl<'a> Counter<'a> {
         let ids: Vec<_> = answer.items.iter().map(|item| id_of(item)).collect::<Option<_>>()?;
         let is_flagged = answer.hints.more.is_some();
         let taker = |names| self.paging.parameter(names).filter(|it| is_flagged || !it.takes_no_id);
-        let (after, before) = (taker(AFTER_ITEM), taker(BEFORE_ITEM));
+        let after = taker(AFTER_ITEM);
+        let before = taker(BEFORE_ITEM);
         let set = |to: &Parameter, id: &str| Next::Set(to.clone(), id.to_owned());
         // Stripe's way backwards, on which each page still runs forwards.
         if let Some(back) = taker("endingbefore").filter(|it| it.get(answer.request).is_some()) {
@@ -91,7 +92,8 @@ impl<'a> Counter<'a> {
         // With a flag, `after` means later in the list. Without one, it means a greater id.
         let Some(numbers) = numbers else { return Some(set(after?, ids.last()?)) };
         let by_size = || numbers.iter().zip(&ids);
-        let (least, greatest) = (by_size().min()?.1, by_size().max()?.1);
+        let least = by_size().min()?.1;
+        let greatest = by_size().max()?.1;
         let is_given = |it: &&Parameter| it.get(answer.request).is_some();
         match (after, before) {
             (Some(after), _) if is_given(&after) => Some(set(after, greatest)),

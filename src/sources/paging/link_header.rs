@@ -20,7 +20,8 @@ pub fn relations(mut header: &str) -> Vec<(String, &str)> {
 }
 
 fn unquoted_split(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let (mut in_quotes, mut escaped) = (false, false);
+    let mut in_quotes = false;
+    let mut escaped = false;
     text.split(move |c| {
         in_quotes ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;

@@ -43,7 +43,8 @@ impl List {
     /// The array of the page's items, as the server wrote it.
     pub fn find<'a>(&mut self, page: &Page<'a>, url: &Url) -> Result<&'a str, Ambiguity> {
         if self.place.is_none() {
-            (self.place, self.is_guessed) = (choose(page, url)?, true);
+            self.place = choose(page, url)?;
+            self.is_guessed = true;
         }
         // An earlier page may have left out the real list, for being empty.
         let is_rival = |field: &&Field| {

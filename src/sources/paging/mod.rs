@@ -166,7 +166,8 @@ impl Paging {
 
     fn failure(&self, Ambiguity { why, rule, or_else }: Ambiguity) -> Failure {
         let advice = rule.map(|rule| {
-            let (source, action) = (&self.source, quoted(&self.action));
+            let source = &self.source;
+            let action = quoted(&self.action);
             format!(
                 "\nThe operator can say how this action pages, under [tools.{source}] in the \
                  config:\n  paging.{action} = {{ {rule} }}{or_else}"

@@ -89,7 +89,8 @@ impl<'a> Pager<'a> {
 
     /// `None` if there is no way on.
     pub fn next(&mut self, answer: &Answer) -> Option<Next> {
-        let (rule, hints) = (&self.paging.rule, &answer.hints);
+        let rule = &self.paging.rule;
+        let hints = &answer.hints;
         self.counter.guess = Guess::Nothing;
         let in_link_header = hints.pointers.iter().any(|it| it.is_header && it.path[0] == "link");
         if hints.is_last && !in_link_header {
@@ -191,7 +192,8 @@ impl<'a> Pager<'a> {
 
     /// Why a page that gives no sign may be cut short all the same, by a size that the server chose.
     pub fn hint_of_more(&self, answer: &Answer) -> Option<Ambiguity> {
-        let (paging, count) = (self.paging, answer.items.len() as u64);
+        let paging = self.paging;
+        let count = answer.items.len() as u64;
         let is_settled = paging.rule.cursor == AnswerField::Absent
             || answer.hints.is_last
             || self.is_led
@@ -220,14 +222,16 @@ impl<'a> Pager<'a> {
     }
 
     pub fn unmet_items(&self) -> Option<String> {
-        let (Total { count, place, .. }, reached) = (self.total.as_ref()?, self.position?);
+        let Total { count, place, .. } = self.total.as_ref()?;
+        let reached = self.position?;
         (reached < *count)
             .then(|| format!("{} is {count}, and {reached} items came", quoted(place)))
     }
 
     fn unmet_total(&self, answer: &Answer) -> Option<String> {
         let pages = || {
-            let (Total { count, place, .. }, reached) = (self.page_total.as_ref()?, self.pages?);
+            let Total { count, place, .. } = self.page_total.as_ref()?;
+            let reached = self.pages?;
             let is_believed = self.paging.rule.total == AnswerField::Unstated;
             (is_believed
                 && self.total.is_none()
@@ -240,7 +244,8 @@ impl<'a> Pager<'a> {
 
     /// What suggests that the list goes on after this page.
     pub fn sign_of_more(&self, answer: &Answer) -> Option<Ambiguity> {
-        let (rule, hints) = (&self.paging.rule, &answer.hints);
+        let rule = &self.paging.rule;
+        let hints = &answer.hints;
         if rule.cursor == AnswerField::Absent {
             return None;
         }

@@ -118,7 +118,8 @@ impl<'a> Walk<'a> {
             return Err(self.relay.refusal(response, output).await);
         }
         self.relay.show_head(&response, output).await;
-        let (base, headers) = (response.url().clone(), response.headers().clone());
+        let base = response.url().clone();
+        let headers = response.headers().clone();
         let text = read(response).await?;
         let text = if status == StatusCode::NO_CONTENT { "null" } else { &text };
         let no_json =

@@ -1,4 +1,4 @@
-//! Whose history a purge may blank. One agent's file must not erase the record of another's deeds.
+//! Whose history a purge may blank. One agent's file must not erase the record of what another did.
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -110,7 +110,8 @@ impl Walk<'_> {
                 (Err(error), None) => return Err(error),
                 (Err(error), Some(end)) => {
                     self.complain(&error.to_string());
-                    (self.last, self.highest) = (end, end.seq);
+                    self.last = end;
+                    self.highest = end.seq;
                     return Ok(());
                 }
             };

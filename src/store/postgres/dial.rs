@@ -190,7 +190,8 @@ fn explain(error: &tokio_postgres::Error) -> Failure {
             (Error::new(libc::ENAMETOOLONG, "the path is too long for the store's database"), None)
         }
         "42501" => {
-            let words = format!("the store's database says: {words}; docs/fleet.md has the grants");
+            let words =
+                format!("the store's database says: {words}; docs/guide/fleet.md has the grants");
             (Error::denied(words), None)
         }
         // The server is going or gone, has ended the session, or has become a standby.

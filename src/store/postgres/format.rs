@@ -92,7 +92,9 @@ fn check_can_create(tx: Tx) -> Result<()> {
                     FROM pg_namespace WHERE nspname = 'ctxfs'),
                    has_database_privilege(current_database(), 'CREATE'))";
     if !tx.exists(sql, &[])? {
-        return Err(Error::denied("permission denied to this role; docs/fleet.md has the grants"));
+        return Err(Error::denied(
+            "permission denied to this role; docs/guide/fleet.md has the grants",
+        ));
     }
     Ok(())
 }

@@ -113,7 +113,7 @@ impl Postgres {
         self.presence.listen(handler);
     }
 
-    /// Returns once the hearer has been told of all that was committed before this call.
+    /// Returns once the handler has been told of all that was committed before this call.
     pub fn catch_up(&self) -> Result<()> {
         self.presence.catch_up()
     }

@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::files::{Files, sync};
 use super::format::{FORMAT, check_pages, tables};
 use super::packed;
+use super::sqlite_error;
 use super::{connect, damaged};
 use crate::error::{Context, Error, Result};
 use crate::record::hex;
@@ -35,7 +36,8 @@ pub fn back_up(data_dir: &Path, to: &Path) -> Result<()> {
     let copy = checked_copy(&database, draft.path())
         .context(|| format!("cannot copy {}", database.display()))?;
     let sum = checksum(&copy)?;
-    copy.execute_batch(&format!("CREATE TABLE {CHECKSUM_TABLE} (sha256 TEXT NOT NULL)"))?;
+    copy.execute_batch(&format!("CREATE TABLE {CHECKSUM_TABLE} (sha256 TEXT NOT NULL)"))
+        .map_err(sqlite_error)?;
     Tx::Sqlite(&copy).run(&format!("INSERT INTO {CHECKSUM_TABLE} VALUES (?1)"), params![&*sum])?;
     drop(copy);
     draft.as_file().sync_all()?;
@@ -74,7 +76,7 @@ fn prepare(backup: &Path, incoming: &Files) -> Result<()> {
     FORMAT.migrate(&copy)?;
     // An approval may have been used since, and must not let its call go a second time.
     questions::close_all(Tx::Sqlite(&copy))?;
-    copy.execute_batch("PRAGMA journal_mode = WAL")?;
+    copy.execute_batch("PRAGMA journal_mode = WAL").map_err(sqlite_error)?;
     drop(copy);
     sync(&incoming.database)
 }
@@ -93,7 +95,7 @@ fn checked_copy(from: &Path, to: &Path) -> Result<Connection> {
         if !Tx::Sqlite(&copy).exists(&sql, params![&*checksum(&copy)?])? {
             return Err(damaged("its content does not match its checksum"));
         }
-        copy.execute_batch(&format!("DROP TABLE {CHECKSUM_TABLE}"))?;
+        copy.execute_batch(&format!("DROP TABLE {CHECKSUM_TABLE}")).map_err(sqlite_error)?;
     } else {
         // A day's file is written before its rows go, so each that the copy names is there by now.
         packed::pack(&Files::within(from.parent().unwrap_or(from)).archive, &copy)?;
@@ -111,12 +113,13 @@ fn checksum(store: &Connection) -> Result<String> {
     };
     for table in tables(store)?.iter().filter(|table| *table != CHECKSUM_TABLE) {
         add(b'T', table.as_bytes());
-        let mut statement = store.prepare(&format!("SELECT * FROM {table} NOT INDEXED"))?;
+        let mut statement =
+            store.prepare(&format!("SELECT * FROM {table} NOT INDEXED")).map_err(sqlite_error)?;
         let columns = statement.column_count();
-        let mut rows = statement.query(())?;
-        while let Some(row) = rows.next()? {
+        let mut rows = statement.query(()).map_err(sqlite_error)?;
+        while let Some(row) = rows.next().map_err(sqlite_error)? {
             for column in 0..columns {
-                match row.get_ref(column)? {
+                match row.get_ref(column).map_err(sqlite_error)? {
                     ValueRef::Null => add(b'n', &[]),
                     ValueRef::Integer(value) => add(b'i', &value.to_be_bytes()),
                     ValueRef::Real(value) => add(b'r', &value.to_be_bytes()),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
+use super::sqlite_error;
 use super::{connect, damaged};
 use crate::error::{Cause, Context, Error, Result};
 use crate::store::sql::{SCHEMA, Tx, params};
@@ -44,7 +45,7 @@ impl Table {
 
 impl Format<'_> {
     pub fn tables(&self) -> Result<Vec<Table>> {
-        let model = Connection::open_in_memory()?;
+        let model = Connection::open_in_memory().map_err(sqlite_error)?;
         self.create(&model)?;
         let tx = Tx::Sqlite(&model);
         tx.all("SELECT name FROM sqlite_schema WHERE type = 'table'", &[], |row| {
@@ -66,10 +67,12 @@ impl Format<'_> {
     pub fn create(&self, empty: &Connection) -> Result<()> {
         let schema = self.schema;
         let version = self.version();
-        Ok(empty.execute_batch(&format!(
-            "BEGIN; {schema}
+        Ok(empty
+            .execute_batch(&format!(
+                "BEGIN; {schema}
              PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}; COMMIT"
-        ))?)
+            ))
+            .map_err(sqlite_error)?)
     }
 
     /// Opens a store of this version or an older one, in a way that cannot change it.
@@ -99,15 +102,20 @@ impl Format<'_> {
         if found == self.version() {
             return Ok(());
         }
-        let transaction = store.unchecked_transaction()?;
+        let transaction = store.unchecked_transaction().map_err(sqlite_error)?;
         for (step, to) in
             self.migrations.iter().zip(self.oldest + 1..).filter(|&(_, to)| to > found)
         {
-            store.execute_batch(step).context(|| format!("cannot migrate it to format {to}"))?;
+            store
+                .execute_batch(step)
+                .map_err(sqlite_error)
+                .context(|| format!("cannot migrate it to format {to}"))?;
         }
-        store.execute_batch(&format!("PRAGMA user_version = {}", self.version()))?;
+        store
+            .execute_batch(&format!("PRAGMA user_version = {}", self.version()))
+            .map_err(sqlite_error)?;
         self.check_tables(store)?;
-        Ok(transaction.commit()?)
+        Ok(transaction.commit().map_err(sqlite_error)?)
     }
 
     /// Checks that each table can be entered, and that one of this version lacks no column.
@@ -118,7 +126,7 @@ impl Format<'_> {
         if number(store, "user_version")? < self.version() {
             return Ok(());
         }
-        let model = Connection::open_in_memory()?;
+        let model = Connection::open_in_memory().map_err(sqlite_error)?;
         self.create(&model)?;
         match columns(&model)?.difference(&columns(store)?).next() {
             Some(column) => Err(damaged(format!("it lacks the column {column}"))),

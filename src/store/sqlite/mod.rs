@@ -72,10 +72,12 @@ impl Sqlite {
             create(files, format)?;
         }
         let writer = connect(&files.database, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        writer.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        writer
+            .execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
              PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;",
-        )?;
+            )
+            .map_err(sqlite_error)?;
         format.migrate(&writer)?;
         let log = File::open(&files.log)?;
         sync(&files.folder)?;
@@ -144,8 +146,11 @@ impl Sqlite {
     /// Rewrites the database and empties the log, as both keep the bytes of deleted rows.
     pub fn scrub(&self) -> Result<()> {
         let writer = self.writer.lock();
-        writer.execute_batch("VACUUM")?;
-        if writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get(0))? {
+        writer.execute_batch("VACUUM").map_err(sqlite_error)?;
+        if writer
+            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get(0))
+            .map_err(sqlite_error)?
+        {
             return Err(Error::new(
                 libc::EBUSY,
                 "something, such as a backup, is reading the store",
@@ -161,8 +166,8 @@ impl Sqlite {
     /// Moves the log into the database, unless a backup is reading it or the disk is full.
     pub fn settle(&self) -> Result<()> {
         let writer = self.writer.lock();
-        writer.busy_timeout(Duration::from_millis(200))?;
-        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        writer.busy_timeout(Duration::from_millis(200)).map_err(sqlite_error)?;
+        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").map_err(sqlite_error)?)
     }
 }
 
@@ -217,9 +222,9 @@ fn check(path: &Path, format: &Format) -> Result<()> {
 fn create(files: &Files, format: &Format) -> Result<()> {
     let draft = tempfile::Builder::new().prefix(".new-store-").tempfile_in(&files.folder)?;
     let store = connect(draft.path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    store.execute_batch("PRAGMA synchronous = OFF")?;
+    store.execute_batch("PRAGMA synchronous = OFF").map_err(sqlite_error)?;
     format.create(&store)?;
-    store.execute_batch("PRAGMA journal_mode = WAL")?;
+    store.execute_batch("PRAGMA journal_mode = WAL").map_err(sqlite_error)?;
     drop(store);
     draft.as_file().sync_all()?;
     draft.persist_noclobber(&files.database).map_err(|failure| failure.error)?;
@@ -231,11 +236,12 @@ pub fn damaged(how: impl Display) -> Error {
 }
 
 pub fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
-    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(Duration::from_secs(10))?;
+    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+        .map_err(sqlite_error)?;
+    connection.busy_timeout(Duration::from_secs(10)).map_err(sqlite_error)?;
     connection.set_prepared_statement_cache_capacity(128);
     // Otherwise a statement whose plan might depend on its values is parsed again for each.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(sqlite_error)?;
     Ok(connection)
 }
 

@@ -10,6 +10,7 @@ use rusqlite::Connection;
 
 use super::damaged;
 use super::files::sync;
+use super::sqlite_error;
 use crate::error::{Context, Result};
 use crate::store::sql::{Tx, params};
 
@@ -17,8 +18,9 @@ const PART_BYTES: u64 = 1 << 20;
 
 /// Takes in each `<agent>/<day>.jsonl.gz` of a folder, which need not exist.
 pub fn pack(archive: &Path, copy: &Connection) -> Result<()> {
-    let transaction = copy.unchecked_transaction()?;
-    copy.execute_batch("CREATE TABLE packed (path BLOB NOT NULL, data BLOB NOT NULL)")?;
+    let transaction = copy.unchecked_transaction().map_err(sqlite_error)?;
+    copy.execute_batch("CREATE TABLE packed (path BLOB NOT NULL, data BLOB NOT NULL)")
+        .map_err(sqlite_error)?;
     for agent in children(archive)? {
         for day in children(&agent)?.iter().filter(|day| day.extension() == Some("gz".as_ref())) {
             let name = day.strip_prefix(archive).unwrap_or(day);
@@ -26,7 +28,7 @@ pub fn pack(archive: &Path, copy: &Connection) -> Result<()> {
                 .context(|| format!("cannot copy {}", day.display()))?;
         }
     }
-    Ok(transaction.commit()?)
+    Ok(transaction.commit().map_err(sqlite_error)?)
 }
 
 fn pack_file(tx: Tx, path: &Path, name: &Path) -> Result<()> {
@@ -55,7 +57,7 @@ pub fn unpack(copy: &Connection, archive: &Path) -> Result<()> {
         file.sync_all()?;
         sync(&folder)
     })?;
-    copy.execute_batch("DROP TABLE packed")?;
+    copy.execute_batch("DROP TABLE packed").map_err(sqlite_error)?;
     sync(archive)
 }
 

@@ -59,7 +59,7 @@ impl Store {
     }
 
     /// Each path that [`Self::restore`] would change, and whether it would be deleted.
-    pub fn rehearse_restore(
+    pub fn preview_restore(
         &self,
         by: &Actor,
         space: &Space,

@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 
 use crate::action::Action;
 use crate::error::{Error, Result};
-use crate::search::{Content, Corpus, Listed, MAX_PASSAGE_BYTES, Passage, Survey, spelt_as_words};
+use crate::search::{
+    Content, Corpus, ListedDocument, Listing, MAX_PASSAGE_BYTES, Passage, spelt_as_words,
+};
 use crate::sources::Catalog;
 use crate::wording::brief;
 
@@ -20,11 +22,11 @@ type Current = Box<dyn Fn() -> Option<Arc<Catalog>> + Send + Sync>;
 
 pub struct Actions {
     current: Current,
-    surveyed: Mutex<Surveyed>,
+    last_listed: Mutex<LastListed>,
 }
 
 #[derive(Default)]
-struct Surveyed {
+struct LastListed {
     catalog: Option<Arc<Catalog>>,
     actions: HashMap<PathBuf, Arc<Action>>,
     count: u64,
@@ -32,36 +34,39 @@ struct Surveyed {
 
 impl Actions {
     pub fn new(current: impl Fn() -> Option<Arc<Catalog>> + Send + Sync + 'static) -> Box<Self> {
-        Box::new(Self { current: Box::new(current), surveyed: Mutex::default() })
+        Box::new(Self { current: Box::new(current), last_listed: Mutex::default() })
     }
 }
 
 impl Corpus for Actions {
     fn has_news(&self) -> bool {
         let current = (self.current)();
-        current.as_ref().map(Arc::as_ptr) != self.surveyed.lock().catalog.as_ref().map(Arc::as_ptr)
+        current.as_ref().map(Arc::as_ptr)
+            != self.last_listed.lock().catalog.as_ref().map(Arc::as_ptr)
     }
 
-    fn survey(&self, _whole: bool) -> Result<Vec<Survey>> {
+    fn list(&self, _whole: bool) -> Result<Vec<Listing>> {
         let catalog = (self.current)();
         let actions = catalog.iter().flat_map(|catalog| &catalog.actions);
         let actions = actions.map(|action| (action.path_in_source().into(), action.clone()));
-        let mut surveyed = self.surveyed.lock();
-        *surveyed = Surveyed { actions: actions.collect(), catalog, count: surveyed.count + 1 };
-        let listed = |name: &PathBuf| Listed {
+        let mut last_listed = self.last_listed.lock();
+        *last_listed =
+            LastListed { actions: actions.collect(), catalog, count: last_listed.count + 1 };
+        let listed = |name: &PathBuf| ListedDocument {
             name: name.as_path().into(),
             piece: 0,
-            stamp: surveyed.count,
+            stamp: last_listed.count,
             written: UNIX_EPOCH,
         };
-        let documents = surveyed.actions.keys().map(listed).collect();
-        Ok(vec![Survey { top: Path::new("").into(), documents }])
+        let documents = last_listed.actions.keys().map(listed).collect();
+        Ok(vec![Listing { top: Path::new("").into(), documents }])
     }
 
-    fn read(&self, document: &Listed) -> Result<Content> {
-        let surveyed = self.surveyed.lock();
-        let found = surveyed.actions.get(&*document.name).cloned().zip(surveyed.catalog.clone());
-        drop(surveyed);
+    fn read(&self, document: &ListedDocument) -> Result<Content> {
+        let last_listed = self.last_listed.lock();
+        let found =
+            last_listed.actions.get(&*document.name).cloned().zip(last_listed.catalog.clone());
+        drop(last_listed);
         let (action, catalog) = found.ok_or(Error::not_found())?;
         Ok(Content { passages: vec![passage(&action, &catalog)], ..Content::default() })
     }
@@ -86,7 +91,9 @@ fn passage(action: &Action, catalog: &Catalog) -> Passage {
         last_line: FIRST_LINE_OF_HELP,
         text: if summary.is_empty() { origin.clone() } else { summary.clone() },
         gist: format!("{} {about}", spelt_as_words(&format!("{source} {origin}"))),
-        wording: format!("{source} {path} {origin_words} {about} {arguments} {source_summary}"),
+        indexed_text: format!(
+            "{source} {path} {origin_words} {about} {arguments} {source_summary}"
+        ),
         title: format!("{source} {name}"),
     }
 }

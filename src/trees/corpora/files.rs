@@ -13,9 +13,9 @@ use crate::encoding::decode_document;
 use crate::error::Result;
 use crate::event::Change;
 use crate::node::{Cache, Kind, NodeId, NodeRef, fingerprint, reading};
-use crate::search::{Content, Corpus, Listed, Survey, cut_up};
+use crate::search::{Content, Corpus, ListedDocument, Listing, cut_up};
 use crate::secret::Secrets;
-use crate::sources::folder::{EXCUSE, has_twin_type, is_being_converted};
+use crate::sources::folder::{has_twin_type, is_being_converted, is_unconverted};
 
 /// Of a larger file, only the start is indexed. That takes ten times its size in memory, and what
 /// an agent writes at such length is data rather than prose.
@@ -66,7 +66,7 @@ impl Files {
         path.iter().try_fold((self.root)()?, |folder, name| folder.lookup(name))
     }
 
-    fn walk(&self, top: Arc<Path>) -> Survey {
+    fn walk(&self, top: Arc<Path>) -> Listing {
         self.seen.lock().forget(&top);
         let mut documents = Vec::new();
         let mut todo = vec![(top.clone(), None::<NodeRef>)];
@@ -92,7 +92,7 @@ impl Files {
                     let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
                     let name = path.clone();
                     let written = attr.modified;
-                    documents.push(Listed { name, piece: 0, stamp, written });
+                    documents.push(ListedDocument { name, piece: 0, stamp, written });
                 }
                 Ok(())
             });
@@ -100,7 +100,7 @@ impl Files {
                 self.seen.lock().note_silent(&path);
             }
         }
-        Survey { top, documents }
+        Listing { top, documents }
     }
 
     /// A twin stands in for its original, and a file for an editor's backup of it.
@@ -137,7 +137,7 @@ impl Corpus for Files {
         !seen.changed.is_empty() || seen.is_due()
     }
 
-    fn survey(&self, whole: bool) -> Result<Vec<Survey>> {
+    fn list(&self, whole: bool) -> Result<Vec<Listing>> {
         let mut seen = self.seen.lock();
         let mut tops = mem::take(&mut seen.changed);
         if seen.is_due() {
@@ -147,11 +147,11 @@ impl Corpus for Files {
         drop(seen);
         let mut tops = Vec::from_iter(tops);
         tops.dedup_by(|later, earlier| later.starts_with(earlier));
-        let surveys = tops.into_iter().map(|top| self.walk(top)).collect();
+        let listings = tops.into_iter().map(|top| self.walk(top)).collect();
         let mut seen = self.seen.lock();
         let since = seen.awaited_since.unwrap_or_else(Instant::now);
         seen.awaited_since = (!seen.awaited.is_empty()).then_some(since);
-        Ok(surveys)
+        Ok(listings)
     }
 
     fn awaited_since(&self, matters: &dyn Fn(&Path) -> bool) -> Option<Instant> {
@@ -162,18 +162,18 @@ impl Corpus for Files {
         since.filter(|_| awaited.iter().any(|path| matters(path)))
     }
 
-    fn read(&self, document: &Listed) -> Result<Content> {
+    fn read(&self, document: &ListedDocument) -> Result<Content> {
         let file = self.find(&document.name)?;
         let most = if self.folder.is_some() { MAX_KNOWLEDGE_BYTES } else { MAX_MEMORY_BYTES };
         let size = file.attr()?.size.min(most) as usize;
-        let bytes = reading(file, |file| {
+        let bytes = reading(file.clone(), |file| {
             let start = file.read(0, size.min(FIRST_BYTES))?;
             if size > FIRST_BYTES && decode_document(&start).is_some() {
                 return file.read(0, size);
             }
             Ok(start)
         })?;
-        let text = decode_document(&bytes).filter(|text| !text.starts_with(EXCUSE));
+        let text = decode_document(&bytes).filter(|_| !is_unconverted(&*file));
         // Once it is cut in two, a secret is no longer recognised.
         Ok(text.map(|text| cut_up(&document.name, &self.secrets.mask(&text))).unwrap_or_default())
     }

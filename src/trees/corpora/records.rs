@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::node::{Handle, NodeRef, reading};
-use crate::search::{Content, Corpus, Listed, MAX_PASSAGE_BYTES, Passage, Survey};
+use crate::search::{Content, Corpus, ListedDocument, Listing, MAX_PASSAGE_BYTES, Passage};
 use crate::wording::brief;
 
 /// A piece has the records that start within it.
@@ -25,13 +25,13 @@ impl Corpus for Records {
         true
     }
 
-    fn survey(&self, _whole: bool) -> Result<Vec<Survey>> {
+    fn list(&self, _whole: bool) -> Result<Vec<Listing>> {
         let mut documents = Vec::new();
         for entry in self.0.list()? {
             let name = Path::new(&entry.name);
             if name.extension() == Some("jsonl".as_ref()) {
                 let size = self.0.lookup(&entry.name)?.attr()?.size;
-                documents.extend((0..size.div_ceil(PIECE_BYTES)).map(|piece| Listed {
+                documents.extend((0..size.div_ceil(PIECE_BYTES)).map(|piece| ListedDocument {
                     name: name.into(),
                     piece,
                     stamp: size.min((piece + 1) * PIECE_BYTES),
@@ -39,10 +39,10 @@ impl Corpus for Records {
                 }));
             }
         }
-        Ok(vec![Survey { top: Path::new("").into(), documents }])
+        Ok(vec![Listing { top: Path::new("").into(), documents }])
     }
 
-    fn read(&self, document: &Listed) -> Result<Content> {
+    fn read(&self, document: &ListedDocument) -> Result<Content> {
         reading(self.0.lookup(document.name.as_os_str())?, |day| {
             let first = records(day, 0, 1)?.first().and_then(seq).ok_or(Error::not_found())?;
             let records = records(day, document.piece * PIECE_BYTES, PIECE_BYTES as usize)?;
@@ -84,10 +84,17 @@ fn passage(mut record: Record, first: u64) -> Option<Passage> {
     }
     record.retain(|key, _| !["prev", "agent", "run"].contains(&key.as_str()));
     let record = Value::Object(record);
-    let mut wording = String::new();
-    push_values(&mut wording, &record);
+    let mut indexed_text = String::new();
+    push_values(&mut indexed_text, &record);
     let text = brief(&record.to_string(), MAX_PASSAGE_BYTES);
-    Some(Passage { line, last_line: line, gist: text.clone(), text, wording, title: String::new() })
+    Some(Passage {
+        line,
+        last_line: line,
+        gist: text.clone(),
+        text,
+        indexed_text,
+        title: String::new(),
+    })
 }
 
 fn push_values(words: &mut String, value: &Value) {

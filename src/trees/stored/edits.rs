@@ -26,7 +26,8 @@ impl Edits {
             self.written.range(..=end).next_back().filter(|it| *it.1 >= start)
         {
             self.written.remove(&other);
-            (start, end) = (start.min(other), end.max(its_end));
+            start = start.min(other);
+            end = end.max(its_end);
         }
         self.written.insert(start, end);
     }

@@ -97,7 +97,8 @@ impl FileState {
     fn reload(&mut self, file: &Stored) -> Result<()> {
         let epoch = Some(file.store().epoch());
         if self.epoch != epoch {
-            (self.row, self.epoch) = (file.store().inode(file.inode)?, epoch);
+            self.row = file.store().inode(file.inode)?;
+            self.epoch = epoch;
         }
         Ok(())
     }
@@ -107,7 +108,8 @@ impl FileState {
         if self.shown == self.row.revision || self.is_dirty() {
             return;
         }
-        (self.shown, self.stamp) = (self.row.revision, new_stamp());
+        self.shown = self.row.revision;
+        self.stamp = new_stamp();
         if let Some(open) = &mut self.open {
             open.copy = WorkingCopy::new(file.store().clone(), self.row.content());
         }
@@ -201,7 +203,9 @@ impl FileState {
                 open.copy.publish(&file.actor().saving(open.save), &file.space)?;
             open.begun = is_anew.then(|| WorkingCopy::new(file.store().clone(), row.content()));
             open.only_emptied = false;
-            (self.shown, self.row, self.epoch) = (row.revision, row, None);
+            self.shown = row.revision;
+            self.row = row;
+            self.epoch = None;
             if is_merged {
                 self.stamp = new_stamp();
             }

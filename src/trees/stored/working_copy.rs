@@ -122,7 +122,8 @@ impl WorkingCopy {
             let overlap = part.len().min(chunk.len() - within);
             chunk[within..within + overlap].copy_from_slice(&part[..overlap]);
             chunk.extend_from_slice(&part[overlap..]);
-            (offset, data) = (offset + part.len() as u64, rest);
+            offset = offset + part.len() as u64;
+            data = rest;
             self.draft.size = self.draft.size.max(offset);
         }
         Ok(())
@@ -174,7 +175,9 @@ impl WorkingCopy {
             }
             self.replay_on(new)?;
         }
-        (self._base, self.draft.base, self.draft.only_grew) = (pin, new, false);
+        self._base = pin;
+        self.draft.base = new;
+        self.draft.only_grew = false;
         self.edits.is_merged = true;
         Ok(())
     }
@@ -242,13 +245,15 @@ impl WorkingCopy {
         }
         let beyond = self.draft.chunks.split_off(&size.div_ceil(CHUNK_BYTES));
         self.discard(beyond.values());
-        (self.draft.kept, self.draft.size) = (kept.size, size);
+        self.draft.kept = kept.size;
+        self.draft.size = size;
         Ok(())
     }
 
     fn mark_changed(&mut self, from: u64) {
         self.draft.only_grew &= from >= self.draft.base.size;
-        (self.dirty, self.draft.modified) = (true, SystemTime::now());
+        self.dirty = true;
+        self.draft.modified = SystemTime::now();
     }
 
     fn kept_base(&self) -> Revision {

@@ -43,7 +43,8 @@ fn a_knowledge_folder_leaves_them_out_and_check_says_so() {
         "prod.env.bak",
         ".netrc",
     ];
-    let (check, context) = (project.ctxfs("check"), project.mount());
+    let check = project.ctxfs("check");
+    let context = project.mount();
     for name in left_out {
         check.stdout_has(&format!("left out: `{name}`"));
         context.sh(&format!("cat knowledge/k/{name}")).exits(1).stderr_has("No such file");

@@ -265,7 +265,8 @@ fn no_escape_or_forged_row_reaches_the_person_who_approves() {
     let padded = format!("{}{ESCAPES}", " ".repeat(56) + "9: bot, from tools/safe");
     let question = json!({"message": padded, "requestedSchema": form});
     fs::write(project.path("question"), question.to_string()).unwrap();
-    let (view, bot) = (mount_capped(&project), project.mount_as("bot"));
+    let view = mount_capped(&project);
+    let bot = project.mount_as("bot");
     let call = "tools/s/a* --json - < $PROJECT/question";
     let _from_a_server = view.spawn(call);
     await_requests(&project, 1);
@@ -301,7 +302,8 @@ fn a_server_s_question_is_bounded_in_its_size_and_its_references() {
     let (_server, project) = asking("ask");
     let long = json!({"message": "x".repeat(300 << 10), "requestedSchema": {"type": "object", "properties": {}}});
     let mut form = linked(3000, |next| json!({"allOf": [next], "minLength": 1}), json!({}));
-    (form["type"], form["properties"]["x"]["type"]) = ("object".into(), "string".into());
+    form["type"] = "object".into();
+    form["properties"]["x"]["type"] = "string".into();
     fs::write(project.path("long"), long.to_string()).unwrap();
     fs::write(
         project.path("chained"),

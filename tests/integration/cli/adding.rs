@@ -54,7 +54,8 @@ fn assert_refused(project: &Project, arguments: &str, why: &str) {
 #[test]
 fn init_add_and_run_work_in_an_empty_folder() {
     for (servers, asked) in [("", "GET /pets/1"), ("servers: [{url: /v2}]\n", "GET /v2/pets/1")] {
-        let (project, api) = (empty_folder(), petstore(servers));
+        let project = empty_folder();
+        let api = petstore(servers);
         project.ctxfs("init").ok().stdout_has("ctxfs add");
         let added = project.ctxfs(&format!("add petstore {}/docs/spec", api.url()));
         added
@@ -165,7 +166,8 @@ fn an_mcp_server_that_wants_oauth_is_added_with_the_way_to_sign_in() {
         }
         _ => Reply::new(401, ""),
     };
-    let (server, project) = (Server::new(challenge), Project::new(""));
+    let server = Server::new(challenge);
+    let project = Project::new("");
     for name in ["a", "b", "mcp"] {
         let added = project.ctxfs(&format!("add {name} {}/{name}", server.url()));
         added.ok().stdout_has("an MCP server").stdout_has(&format!("`ctxfs login {name}`"));
@@ -194,7 +196,8 @@ fn slips_on_the_command_line_are_named() {
 
 #[test]
 fn probing_posts_to_no_resource_and_gives_a_descriptions_host_no_credential() {
-    let (host, project) = (petstore(""), Project::new("").env("TOKEN", TOKEN));
+    let host = petstore("");
+    let project = Project::new("").env("TOKEN", TOKEN);
     assert_refused(
         &project,
         &format!("p {}/pets/1 {BEARER}", host.url()),
@@ -315,7 +318,8 @@ fn an_error_leaves_the_config_as_it_was() {
 
 #[test]
 fn a_source_can_be_added_unloaded_and_a_written_credential_is_pointed_out() {
-    let (server, project) = (Server::script([]), Project::new("[agents.a]"));
+    let server = Server::script([]);
+    let project = Project::new("[agents.a]");
     let flags = format!("--kind mcp --no-check -H 'Authorization: Bearer {TOKEN}'");
     let added = project.ctxfs(&format!("add m {} {flags}", server.url()));
     added.ok().stdout_has("credential written out").stdout_has("`allow`").never_mentions(TOKEN);

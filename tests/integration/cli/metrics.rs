@@ -16,7 +16,8 @@ struct Samples(HashMap<String, f64>);
 impl Samples {
     #[track_caller]
     fn of(view: &View) -> Self {
-        let (output, mut samples) = (view.sh("cat state/metrics"), HashMap::new());
+        let output = view.sh("cat state/metrics");
+        let mut samples = HashMap::new();
         for line in output.ok().stdout.lines().filter(|line| !line.starts_with('#')) {
             let (series, value) = line.rsplit_once(' ').unwrap();
             let series = series.strip_prefix("ctxfs_").unwrap().replace('"', "'");
@@ -37,7 +38,8 @@ impl Samples {
 fn calls_are_counted_and_timed_and_outlast_their_view() {
     let api = petstore::api();
     let project = petstore::project(&api, "[knowledge.gone]\ndir = 'gone'");
-    let (context, triage) = (project.mount(), project.mount_as("triage"));
+    let context = project.mount();
+    let triage = project.mount_as("triage");
     triage.sh(&format!("{GET_PET} 1; {GET_PET} 1; {GET_PET} 2")).exits(1);
     triage.sh(&format!("{GET_PET} 99 --call-timeout 1.1")).exits(4);
     context.sh(&format!("{DELETE_PET} 1")).exits(3);
@@ -74,7 +76,8 @@ fn only_the_operator_has_it_whatever_is_granted() {
 #[test]
 fn a_run_shows_with_its_refusals_tokens_and_waiting_request() {
     let usage = json!({ "usage": { "input_tokens": 7, "output_tokens": 3 } });
-    let (model, other) = (Server::new(move |_| Reply::json(200, usage.clone())), petstore::api());
+    let model = Server::new(move |_| Reply::json(200, usage.clone()));
+    let other = petstore::api();
     let config = format!(
         "[agents.scout]\nban = ['uname']\nmodel = {{ url = '{}', url_var = 'MODEL', record = true }}",
         model.url()
@@ -109,7 +112,8 @@ fn a_run_shows_with_its_refusals_tokens_and_waiting_request() {
 #[test]
 fn a_quota_covers_memory_and_pad_as_the_agent_is_told() {
     let project = Project::new("[agents.ada]\nquota = '1MB'");
-    let (context, ada) = (project.mount(), project.mount_as("ada"));
+    let context = project.mount();
+    let ada = project.mount_as("ada");
     ada.sh("head -c 30000 /dev/zero | tee pad/a > memory/a").ok();
     let quota = ada.sh("jq .quota state/agent.json").json();
     let told = |key: &str| u32::try_from(quota[key].as_u64().unwrap()).unwrap();

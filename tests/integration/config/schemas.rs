@@ -98,7 +98,10 @@ fn the_ready_configs_and_those_in_the_docs_fit() {
     let mounts = entries("mounts").map(|folder| folder.join("ctxfs.toml"));
     let mut configs: Vec<_> = mounts.filter(|path| path.exists()).map(read).collect();
     assert!(configs.len() >= 8);
-    let pages = ["docs/guide", "docs/reference", "docs/internals"].into_iter().flat_map(entries).filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let pages = ["docs/guide", "docs/reference", "docs/internals"]
+        .into_iter()
+        .flat_map(entries)
+        .filter(|path| path.extension().is_some_and(|it| it == "md"));
     for page in pages.chain([Path::new(REPOSITORY).join("README.md")]).map(read) {
         let blocks = page.split("```toml\n").skip(1);
         configs.extend(blocks.map(|block| block.split_once("```").unwrap().0.to_owned()));
@@ -115,8 +118,8 @@ fn the_ready_configs_and_those_in_the_docs_fit() {
 fn ctxfs_and_the_schema_agree_on_the_type_of_every_key() {
     let without_text = json!([true, false, 5, 0, 1.5, [], [5], [{}], {}, { "a": 5 }, { "a": {} }]);
     let with_text = json!(["tools", "30s", "1GB", "postgres://h/d", ["tools"], { "a": "read" }]);
-    let (without_text, with_text) =
-        (without_text.as_array().unwrap(), with_text.as_array().unwrap());
+    let without_text = without_text.as_array().unwrap();
+    let with_text = with_text.as_array().unwrap();
     let judges = Judges::new();
     let every_table: Value = toml::from_str(EVERY_TABLE).unwrap();
     let mut is_usable = BTreeMap::new();

@@ -12,14 +12,16 @@ use crate::support::{Project, eventually};
 #[test]
 fn the_timeline_merges_agents_and_filters() {
     let project = Project::new("[agents.triage]");
-    let (context, triage) = (project.mount(), project.mount_as("triage"));
+    let context = project.mount();
+    let triage = project.mount_as("triage");
     // Records of different agents are ordered by the millisecond.
     for (view, name) in [(&context, "a"), (&triage, "b"), (&context, "c")] {
         view.sh(&format!("mkdir memory/{name}; sleep 0.01")).ok();
     }
     triage.sh("rmdir memory/b").ok();
     let all = project.ctxfs("history --format json | jq -s .").json();
-    let (run, time) = (&all[1]["run"], &all[2]["time"]);
+    let run = &all[1]["run"];
+    let time = &all[2]["time"];
     for (flags, names) in [
         ("", "abcb"),
         ("-n 3", "bcb"),
@@ -82,10 +84,12 @@ fn large_arguments_and_outputs_are_kept_masked_up_to_the_limit() {
         _ => Reply::json(200, json!("x".repeat(1 << 20))),
     });
     let project = petstore::project(&api, "");
-    let (context, long) = (project.mount(), "n".repeat(9000));
+    let context = project.mount();
+    let long = "n".repeat(9000);
     let output = context.sh(&format!("{ADD_PET} --name {long}{TOKEN}"));
     let last = |kind| project.ctxfs(&format!("history export --kind {kind} -n 1")).json();
-    let (args, result) = (last("call")["args_sha256"].clone(), last("result")["sha256"].clone());
+    let args = last("call")["args_sha256"].clone();
+    let result = last("result")["sha256"].clone();
     assert_eq!(project.ctxfs(&format!("history blob {args}")).json()["name"], long + "***");
     project.ctxfs(&format!("history blob {result}")).prints(&output.ok().stdout);
 
@@ -137,7 +141,8 @@ fn cost_of_the_tail(records: u32) -> [u64; 2] {
 
 #[test]
 fn the_tail_costs_the_same_with_a_million_records() {
-    let (few, many) = (cost_of_the_tail(1000), cost_of_the_tail(1_000_000));
+    let few = cost_of_the_tail(1000);
+    let many = cost_of_the_tail(1_000_000);
     println!("microseconds with a thousand records: {few:?}; with a million: {many:?}");
     // Reading a million rows takes far longer than this allowance for a busy machine.
     assert!(few.iter().zip(many).all(|(few, many)| many < 2 * few + 20_000), "{few:?} {many:?}");

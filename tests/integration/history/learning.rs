@@ -46,7 +46,8 @@ fn endless_probing_is_recorded_only_in_part() {
 fn a_trace_has_the_whole_output_and_can_be_pasted() {
     let api = petstore::api();
     let project = petstore::project(&api, "");
-    let (view, name) = (project.mount(), "it's ".repeat(2000));
+    let view = project.mount();
+    let name = "it's ".repeat(2000);
     let added = view.sh(&format!(r#"{ADD_PET} --name "{name}""#));
     view.sh(&format!("{DELETE_PET} 1 --confirm; {GET_PET} 7")).exits(1);
     let traces = project.ctxfs("history export --traces | jq -s .").json();

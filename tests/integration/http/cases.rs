@@ -28,7 +28,8 @@ impl Case {
         let elsewhere = Server::new(|_| Reply::new(200, ""));
         let replies = items(&case["replies"]).iter().map(|it| reply(it, &elsewhere.url()));
         let replies = Mutex::new(replies.collect::<Vec<_>>().into_iter());
-        let (spec_at, description) = (case["serve_spec_at"].clone(), fs::read(&spec).unwrap());
+        let spec_at = case["serve_spec_at"].clone();
+        let description = fs::read(&spec).unwrap();
         let api = Server::new(move |request| match request.line().strip_prefix("GET ") {
             Some(target) if spec_at == target => Reply::new(200, description.clone()),
             _ => replies.lock().next().unwrap_or_else(|| Reply::new(200, "{}")),
@@ -90,7 +91,8 @@ impl Case {
     }
 
     fn check_request(&self, request: &Request) {
-        let (name, expect) = (&self.name, &self.case["expect"]);
+        let name = &self.name;
+        let expect = &self.case["expect"];
         let boundary = request.header("content-type").and_then(|it| it.split_once("boundary="));
         let filled = |value| text(value).replace("{boundary}", boundary.unwrap_or_default().1);
         let line = format!("{} {}", text(&expect["method"]), text(&expect["target"]));

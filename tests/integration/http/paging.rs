@@ -75,7 +75,8 @@ fn discord_in_both_directions() {
 fn box_events() {
     assert_whole("stream_position #limit", "", 4, |request| {
         let (page, more) = cut(request.query("stream_position"));
-        let (size, position) = (page.as_array().unwrap().len(), more.unwrap_or("c5".into()));
+        let size = page.as_array().unwrap().len();
+        let position = more.unwrap_or("c5".into());
         ok(json!({"chunk_size": size, "next_stream_position": position, "entries": page}))
     });
 }
@@ -94,7 +95,8 @@ fn salesforce() {
 fn sentry() {
     assert_whole("cursor", "", 3, |request| {
         let (page, more) = cut(request.query("cursor"));
-        let (address, results) = (request.address(), more.is_some());
+        let address = request.address();
+        let results = more.is_some();
         let cursor = more.unwrap_or("c5".into());
         let link = format!(r#"<{address}?cursor={cursor}>; rel="next"; results="{results}""#);
         ok(page).header("Link", &link)

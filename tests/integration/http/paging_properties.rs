@@ -171,7 +171,8 @@ impl Api {
 }
 
 fn reply(fields: Vec<(&str, Value)>) -> Reply {
-    let (mut body, mut headers) = (Value::Null, Vec::new());
+    let mut body = Value::Null;
+    let mut headers = Vec::new();
     for (place, value) in fields {
         match (place.strip_prefix("header."), value) {
             (Some(_), Value::Null) => {}
@@ -198,7 +199,8 @@ fn all_pages_gives_exactly_the_items_or_does_not_exit_0() {
     let project = project(&server, PARAMETERS.into_iter().map(path).collect(), "");
     let context = project.mount();
 
-    let (rng_seed, failure_persistence) = (RngSeed::Fixed(0), None);
+    let rng_seed = RngSeed::Fixed(0);
+    let failure_persistence = None;
     let usual = Config { cases: 600, rng_seed, failure_persistence, ..Config::default() };
     let outcome = TestRunner::new(contextualize_config(usual)).run(&apis(), |api| {
         *current.lock() = Some(api.clone());

@@ -98,7 +98,9 @@ fn an_object_in_a_form_is_json_unless_its_encoding_says_otherwise() {
 
 #[test]
 fn a_base_url_that_is_the_descriptions_own_server_leaves_the_others_alone() {
-    let (main, uploads, staging) = (server(), server(), server());
+    let main = server();
+    let uploads = server();
+    let staging = server();
     let mut upload = operation("upload", "");
     upload["servers"] = json!([{ "url": uploads.url() }]);
     let description = json!({

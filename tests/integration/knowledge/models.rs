@@ -42,7 +42,8 @@ fn tiny_weights() -> Vec<u8> {
         ("LayerNorm.weight", &[4]),
         ("LayerNorm.bias", &[4]),
     ];
-    let (mut header, mut data) = (Map::new(), Vec::new());
+    let mut header = Map::new();
+    let mut data = Vec::new();
     for (name, shape) in tensors {
         let start = data.len();
         data.extend(1f32.to_le_bytes().repeat(shape.iter().product()));

@@ -59,8 +59,8 @@ fn a_query_is_plain_text_in_any_script() {
         ("倉庫", "ja"),
         ("パッケージ", "ja"),
     ] {
-        let (arguments, path) =
-            (format!("'{query}' --in knowledge"), format!("knowledge/docs/{file}.md"));
+        let arguments = format!("'{query}' --in knowledge");
+        let path = format!("knowledge/docs/{file}.md");
         assert_eq!(paths(&context, &arguments).first(), Some(&path), "{query}");
     }
     context.sh(r#"for query in '(' '"' '*' 'NOT' '[a TO' '\' '^~'; do tools/ctx/search "$query"; done"#).ok();
@@ -93,7 +93,8 @@ fn utf_16_and_windows_1252_are_read_as_such() {
 fn a_tool_is_found_by_its_name_and_summary_if_the_agent_has_it() {
     let api = petstore::api();
     let project = petstore::project(&api, "");
-    let (operator, triage) = (project.mount(), project.mount_as("triage"));
+    let operator = project.mount();
+    let triage = project.mount_as("triage");
     for (query, action) in
         [("getPetById", petstore::GET_PET), ("'remove from the books'", petstore::DELETE_PET)]
     {
@@ -316,7 +317,8 @@ fn reranking_lifts_the_answer_and_drops_nothing() {
     let context = project.mount();
     project.ctxfs("index").ok();
     let query = "'How many people live in Berlin?' --in knowledge";
-    let (plain, reranked) = (hits(&context, query), hits(&context, &format!("{query} --rerank")));
+    let plain = hits(&context, query);
+    let reranked = hits(&context, &format!("{query} --rerank"));
     let lead = |hits: &[Value]| {
         let score = |name: &str| {
             let hit = hits.iter().find(|hit| hit["path"] == format!("knowledge/docs/{name}.md"));

@@ -36,12 +36,14 @@ fn pdf(pages: &[&str]) -> String {
         ));
         objects.push(stream("", &content));
     }
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = "0000000000 65535 f \n".to_owned();
     for (index, object) in objects.iter().enumerate() {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{} 0 obj\n{object}\nendobj\n", index + 1);
     }
-    let (count, start) = (objects.len() + 1, file.len());
+    let count = objects.len() + 1;
+    let start = file.len();
     let trailer = format!("trailer\n<< /Size {count} /Root 1 0 R >>\nstartxref\n{start}\n%%EOF\n");
     format!("{file}xref\n0 {count}\n{table}{trailer}")
 }
@@ -158,7 +160,8 @@ fn what_cannot_be_converted_is_named_and_stops_nothing() {
         .file("docs/locked.pdf", &locked)
         .file("docs/scan.pdf", &pdf(&[""]));
     project.sh("truncate -s 300M docs/huge.pdf").ok();
-    let (view, agent) = (project.mount(), project.mount_as("a"));
+    let view = project.mount();
+    let agent = project.mount_as("a");
     view.sh("grep -r --exclude huge.pdf -h needle knowledge")
         .prints("needle\nneedle\n")
         .no_stderr();

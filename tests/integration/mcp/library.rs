@@ -119,7 +119,8 @@ fn walks_survive_a_dead_server() {
 #[test]
 fn a_link_is_readable_by_its_agent_through_its_own_instance() {
     let project = library("legacy");
-    let (first, second) = (project.mount_as("first"), project.mount_as("second"));
+    let first = project.mount_as("first");
+    let second = project.mount_as("second");
     let follow = "cat \"$(tools/lib/link | grep -o '[^ ]*knowledge/lib/lib/pid')\"";
     let pid = first.sh(follow).json();
     second.sh("cat knowledge/lib/lib/pid").exits(1).stderr_has("No such file");

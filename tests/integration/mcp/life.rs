@@ -73,7 +73,8 @@ fn the_cache_holds_no_secret() {
 fn a_changed_list_shows_within_a_second_to_the_instances_agents_alone() {
     for shared in [false, true] {
         let project = living(&format!("shared = {shared}"));
-        let (one, two) = (project.mount_as("one"), project.mount_as("two"));
+        let one = project.mount_as("one");
+        let two = project.mount_as("two");
         let sees_it =
             |view: &View| view.sh("ls tools/living").ok().stdout.lines().any(|it| it == "grown");
         assert!(!sees_it(&one) && !sees_it(&two));

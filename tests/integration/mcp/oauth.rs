@@ -53,10 +53,11 @@ impl State {
             }),
             "POST /register" => json!({"client_id": "new", "client_secret": "registered-secret"}),
             "GET /authorize" => {
-                let (asked, issuer) =
-                    (fields(query.as_bytes()), told("iss", &format!("{base}/tenant")));
+                let asked = fields(query.as_bytes());
+                let issuer = told("iss", &format!("{base}/tenant"));
                 self.scope.clone_from(&asked["scope"]);
-                let (back, state) = (&asked["redirect_uri"], &asked["state"]);
+                let back = &asked["redirect_uri"];
+                let state = &asked["state"];
                 let location = format!("{back}?code=c&state={state}&iss={issuer}");
                 return Reply::new(302, "").header("Location", &location);
             }

@@ -29,7 +29,8 @@ fn the_filesystem_server_reads_and_writes_within_its_folder() {
     let project =
         ready_config("filesystem", "server-filesystem@2026.8.31", "node_modules", "node_modules");
     let project = project.file("notes/a.txt", "alpha\n").env("FILES", "notes");
-    let (reader, editor) = (project.mount_as("reader"), project.mount_as("editor"));
+    let reader = project.mount_as("reader");
+    let editor = project.mount_as("editor");
     let write = "tools/files/write_file --path $PROJECT/notes/b.txt --content 1234567890.123456";
     reader.sh(write).exits(127);
     editor.sh(write).exits(3);
@@ -49,7 +50,8 @@ fn the_git_server_commits_and_shows_the_log() {
     let project = project.file("repo/a.txt", "alpha\n").env("REPO", "repo");
     let identity = "git config user.name Test && git config user.email test@example.com";
     project.sh(&format!("cd repo && git init -q && {identity}")).ok();
-    let (reader, committer) = (project.mount_as("reader"), project.mount_as("committer"));
+    let reader = project.mount_as("reader");
+    let committer = project.mount_as("committer");
     reader.sh("tools/git/git_status --repo_path $PROJECT/repo").stdout_has("a.txt");
     reader.sh("ls tools/git/git_commit").exits(2).stderr_has(ENOENT);
     committer.sh("tools/git/git_add --repo_path $PROJECT/repo --files a.txt").ok();

@@ -55,7 +55,8 @@ fn agents_have_their_own_instances_unless_the_source_is_shared() {
     for shared in [false, true] {
         let project = Project::new(&format!("{}shared = {shared}{AGENTS}", faulty(&[])));
         let pid_for = |agent| pid_from(project.ctxfs(&format!("call --agent {agent} {PID}")));
-        let (first, second) = (pid_for("one"), pid_for("two"));
+        let first = pid_for("one");
+        let second = pid_for("two");
         assert_eq!(first == second, shared);
         assert_eq!(pid_for("one"), first);
         assert_eq!(received(&project, "faulty", "initialize"), if shared { 1 } else { 2 });
@@ -81,8 +82,8 @@ fn a_server_that_dies_in_mid_call_is_quoted_and_restarted_but_not_asked_again() 
 fn stop_ends_the_server_and_its_children() {
     let project = Project::new(&faulty(&[]));
     let context = project.mount();
-    let (server, child) =
-        (pid_from(context.sh(PID)), pid_from(context.sh("tools/faulty/start-child")));
+    let server = pid_from(context.sh(PID));
+    let child = pid_from(context.sh("tools/faulty/start-child"));
     assert!(system::is_running(child));
     project.ctxfs("stop").ok();
     assert!(!system::is_running(server));

@@ -7,7 +7,8 @@ use crate::support::{Project, mcp};
 #[test]
 fn a_hidden_path_is_missing_even_just_after_the_operator_read_it() {
     let project = petstore::project(&petstore::api(), "");
-    let (operator, triage) = (project.mount(), project.mount_as("triage"));
+    let operator = project.mount();
+    let triage = project.mount_as("triage");
     for path in [
         "knowledge/handbook/payroll/salaries.md",
         "tools/petstore/store/get-inventory",

@@ -65,7 +65,8 @@ struct Grants {
 
 #[test]
 fn a_view_is_the_same_whether_the_hidden_things_exist_or_not() {
-    let (mut shown, mut hidden) = (0, 0);
+    let mut shown = 0;
+    let mut hidden = 0;
     for seed in seeds() {
         let mut rng = Rng::with_seed(seed);
         let whole = random_world(&mut rng);
@@ -226,6 +227,7 @@ fn description(world: &World, home: &str) -> Value {
             paths[route][method] = json!({"tags": [group], "operationId": id, "summary": path});
         }
     }
-    let (info, server) = (json!({"title": home, "version": "1"}), "http://127.0.0.1:9");
+    let info = json!({"title": home, "version": "1"});
+    let server = "http://127.0.0.1:9";
     json!({"openapi": "3.0.3", "info": info, "servers": [{"url": server}], "paths": paths})
 }

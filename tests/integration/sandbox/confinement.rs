@@ -175,7 +175,8 @@ fn calls_that_namespaces_do_not_contain_are_refused() {
         (libc::SYS_ioctl, &format!("-1, {}, 0", libc::TIOCSTI), "EPERM"),
         (libc::SYS_socket, &format!("{}, -1, 0", libc::AF_VSOCK), "EAFNOSUPPORT"),
     ];
-    let (mut program, mut expected) = ("import ctypes, errno\n".to_owned(), String::new());
+    let mut program = "import ctypes, errno\n".to_owned();
+    let mut expected = String::new();
     for (call, arguments, error) in calls {
         program += &format!("ctypes.CDLL(None, use_errno=True).syscall({call}, {arguments})\n");
         program += "print(errno.errorcode[ctypes.get_errno()])\n";

@@ -97,7 +97,8 @@ fn the_python_sdk_drives_it_in_both_eras_and_gets_an_image() {
         let line = format!("'{python}' '{REPOSITORY}/tests/tools/exec_client.py' {mode}");
         let seen = Project::new("").sh(&line).json();
         assert_eq!([&seen["revision"], &seen["tools"]], [&json!(revision), &json!(["run"])]);
-        let (text, image) = (seen["content"][0]["text"].as_str().unwrap(), &seen["content"][1]);
+        let text = seen["content"][0]["text"].as_str().unwrap();
+        let image = &seen["content"][1];
         assert!(text.starts_with("/tmp\na.png: a PNG image, 9 bytes\n[exit:0 | "), "{text}");
         assert_eq!([&image["mimeType"], &image["data"]], ["image/png", "iVBORw0KGgoA"]);
     }

@@ -79,8 +79,10 @@ fn the_network_is_off_without_a_grant() {
 #[test]
 fn only_a_granted_host_is_reached_and_all_is_recorded() {
     as_each_user(|user| {
-        let (granted, other) = (hello(), hello());
-        let (open, shut) = (port(&granted.url()), port(&other.url()));
+        let granted = hello();
+        let other = hello();
+        let open = port(&granted.url());
+        let shut = port(&other.url());
         let script = confined(&format!(
             "curl -sS -H 'Host: elsewhere' -d tea '127.0.0.1:{open}/plain?a=1'
              curl -sS --proxytunnel 127.0.0.1:{open}/tunnel
@@ -117,8 +119,10 @@ fn only_a_granted_host_is_reached_and_all_is_recorded() {
 #[test]
 fn a_local_address_needs_a_grant_by_name() {
     as_each_user(|user| {
-        let (named, unnamed) = (hello(), hello());
-        let (open, shut) = (port(&named.url()), port(&unnamed.url()));
+        let named = hello();
+        let unnamed = hello();
+        let open = port(&named.url());
+        let shut = port(&unnamed.url());
         let script = confined(&format!(
             "curl -sS --noproxy '' localhost:{open} localhost:{shut} 127.0.0.1:{shut}"
         ));

@@ -116,7 +116,8 @@ fn a_lock_lasts_through_a_restart_and_one_that_ended_meanwhile_is_gone() {
         eventually("it is held", || in_space(&there, &format!("flock -n {name} true")).code == 1);
         holder
     };
-    let (_kept, ended) = (hold("kept"), hold("ended"));
+    let _kept = hold("kept");
+    let ended = hold("ended");
     control("stop", fleet.cluster.folder.path());
     drop(ended);
     in_space(&here, "cat kept").exits(1).stderr_has(EIO);

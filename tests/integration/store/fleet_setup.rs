@@ -22,7 +22,8 @@ fn daemons_that_start_together_make_the_tables_once_and_refuse_newer_ones() {
 #[test]
 fn the_password_may_hold_any_character_and_shows_nowhere() {
     let cluster = Cluster::start();
-    let (database, password) = (new_database(&cluster.url), "p@ss/w:rd?#%41 é");
+    let database = new_database(&cluster.url);
+    let password = "p@ss/w:rd?#%41 é";
     let place = database.split_once('@').unwrap().1;
     sql(&database, &format!("CREATE ROLE app LOGIN SUPERUSER PASSWORD '{password}'"));
     let project = Project::new(&format!("store = 'postgres://app:${{PW}}@{place}'"));

@@ -90,7 +90,8 @@ fn waits_hold_no_thread_and_end_on_a_signal_and_locks_end_with_their_process() {
 #[test]
 fn a_readers_lock_holds_until_its_view_is_unmounted() {
     let project = project();
-    let ([writer], reader) = (workers(&project), project.mount_as("auditor"));
+    let [writer] = workers(&project);
+    let reader = project.mount_as("auditor");
     in_space(&writer, "touch lock").ok();
     let hold = format!("f = open('{SPACE}/lock'); fcntl.flock(f, fcntl.LOCK_SH)\n{HOLD}");
     let _holder = reader.spawn(&python(&hold));

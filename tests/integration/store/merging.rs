@@ -30,7 +30,8 @@ fn writes_to_any_parts_are_merged_in_the_order_of_their_saves() {
         let files = paths.each_ref().map(open);
         for (file, letter) in files.iter().zip(*b"AB") {
             for _ in 0..random.usize(1..4) {
-                let (at, length) = (random.usize(..scale), random.usize(1..scale / 2));
+                let at = random.usize(..scale);
+                let length = random.usize(1..scale / 2);
                 file.write_all_at(&vec![letter; length], at as u64).unwrap();
                 expected.resize(expected.len().max(at + length), 0);
                 expected[at..at + length].fill(letter);

@@ -7,7 +7,8 @@ use crate::support::history::CHECK_CHAIN;
 #[test]
 fn a_secret_leaves_the_data_folder_under_all_its_names() {
     let project = Project::new("agents.ann.read = []");
-    let (operator, ann) = (project.mount(), project.mount_as("ann"));
+    let operator = project.mount();
+    let ann = project.mount_as("ann");
     ann.sh("cd memory; mkdir d; echo kept > kept; echo kept too > kept
             { seq 30000; echo swordfish; } > d/draft; echo swordfish >> d/draft; sed -i 1d d/draft
             echo swordfish > d/.draft.swp; rm d/.draft.swp

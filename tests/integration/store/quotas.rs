@@ -64,7 +64,8 @@ fn a_file_can_be_rewritten_at_the_limit_and_its_versions_do_not_count() {
 #[test]
 fn a_space_has_one_quota_for_all_and_counts_what_is_not_saved_yet() {
     let project = Project::new(CONFIG);
-    let (first, _second) = (project.mount_as("worker-1"), project.mount_as("worker-2"));
+    let first = project.mount_as("worker-1");
+    let _second = project.mount_as("worker-2");
     let line = r#"python3 - <<'END'
 import errno, os
 with open("memory/shared/team/first", "wb", buffering=0) as first:

@@ -49,7 +49,8 @@ fn the_store_of_620deaa_opens_on_sqlite() {
 
 #[test]
 fn the_store_of_620deaa_moves_to_postgres_and_opens_in_that_format_too() {
-    let (cluster, (project, versions)) = (Cluster::start(), unpacked());
+    let cluster = Cluster::start();
+    let (project, versions) = unpacked();
     let database = new_database(&cluster.url);
     project.ctxfs(&format!("migrate --to {database}")).ok();
     project.sh(&format!("rm data/store.db*; sed -i \"1i store = '{database}'\" ctxfs.toml")).ok();

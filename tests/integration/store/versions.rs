@@ -119,7 +119,8 @@ fn bad_requests_say_what_to_do() {
 #[test]
 fn two_agents_overwriting_one_file_both_leave_versions() {
     let project = Project::new(SHARING);
-    let (ann, _bob) = (project.mount_as("ann"), project.mount_as("bob"));
+    let ann = project.mount_as("ann");
+    let _bob = project.mount_as("bob");
     ann.sh("f=memory/shared/team/plan; exec 3> $f 4> ../bob/$f
             echo by ann >&3; echo from bob >&4; exec 3>&- 4>&-
             tools/ctx/versions $f --format json | jq -r '.[].agent'
@@ -197,7 +198,8 @@ fn retention_removes_old_versions_but_never_the_present_one() {
 #[test]
 fn real_saves_are_not_folded_away() {
     let project = Project::new(SHARING);
-    let (ann, _bob) = (project.mount_as("ann"), project.mount_as("bob"));
+    let ann = project.mount_as("ann");
+    let _bob = project.mount_as("bob");
     ann.sh("cd memory; echo 1 > log.1; echo 2 > log.1; mv log.1 log; cat .versions/log.1/*")
         .prints("1\n2\n");
     ann.sh("f=memory/shared/team/f; touch $f; echo x >> ../bob/$f

@@ -100,7 +100,9 @@ impl Reply {
     }
 
     fn write(&self, mut stream: &TcpStream) -> io::Result<()> {
-        let (status, headers, length) = (self.status, &self.headers, self.body.len());
+        let status = self.status;
+        let headers = &self.headers;
+        let length = self.body.len();
         let head = format!(
             "HTTP/1.1 {status} \r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n"
         );

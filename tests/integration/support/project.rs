@@ -28,7 +28,8 @@ impl Project {
     pub fn new(config: &str) -> Self {
         let folder = TempDir::with_prefix("ctxfs-test.").unwrap();
         let dir = folder.path().canonicalize().unwrap();
-        let (home, bin) = (dir.display(), Path::new(BINARY).parent().unwrap().display());
+        let home = dir.display();
+        let bin = Path::new(BINARY).parent().unwrap().display();
         let env = [
             ("PROJECT", home.to_string()),
             ("CTXFS_CONFIG", format!("{home}/ctxfs.toml")),

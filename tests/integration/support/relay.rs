@@ -72,7 +72,8 @@ impl Relay {
 }
 
 fn pass_on(from: &TcpStream, to: &TcpStream, state: Arc<Mutex<State>>) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     to.set_nodelay(true).unwrap();
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];

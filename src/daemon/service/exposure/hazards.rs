@@ -36,7 +36,8 @@ pub struct Hazards<'a> {
 
 impl<'a> Hazards<'a> {
     pub fn of(config: &'a Config, variables: &'a Variables, data_dir: &'a Path) -> Result<Self> {
-        let (footprint, mounts) = (config.footprint(variables), ctxfs_points()?);
+        let footprint = config.footprint(variables);
+        let mounts = ctxfs_points()?;
         Ok(Self { config, variables, data_dir, footprint, secrets: OnceLock::new(), mounts })
     }
 
@@ -237,7 +238,8 @@ pub fn folders_in(McpCommand { command, cwd, .. }: &McpCommand) -> Vec<PathBuf> 
     let program = command.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
     let mut words = BTreeSet::new();
     for (at, pair) in command.windows(2).enumerate() {
-        let (before, argument) = (&*pair[0], &*pair[1]);
+        let before = &*pair[0];
+        let argument = &*pair[1];
         let flag = argument.split_once('=').map_or(before, |(flag, _)| flag);
         if at < 4 && is_among(program, LAUNCHERS) && is_among(flag, CODE_FLAGS) {
             continue;

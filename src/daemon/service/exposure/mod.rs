@@ -17,7 +17,7 @@ use crate::blocking;
 use crate::config::{Config, Ledger, Variables};
 use crate::error::{Context, Result};
 use crate::policy::Policy;
-use crate::sources::survey;
+use crate::sources::discover_inputs;
 
 /// What one run can reach. While it lasts, no config is applied that would make it a way out.
 pub struct Exposure {
@@ -80,7 +80,8 @@ impl Service {
         if live.is_empty() {
             return Ok(());
         }
-        let (config, variables) = (config.clone(), variables.clone());
+        let config = config.clone();
+        let variables = variables.clone();
         let data_dir = self.services.data_dir.clone();
         blocking::run(move || {
             let hazards = Hazards::of(&config, &variables, &data_dir)?;
@@ -112,7 +113,7 @@ fn keep_copies(
     if ledger == *old {
         return Ok(());
     }
-    let proposal = survey(&config.path, data_dir, ledger, |_| variables.clone())?;
+    let proposal = discover_inputs(&config.path, data_dir, ledger, |_| variables.clone())?;
     let mut ledger = proposal.ledger;
     // What an agent could already write is the operator's to accept.
     ledger.files.retain(|path, _| old.files.contains_key(path) || old.entry(path).is_none());

@@ -7,7 +7,7 @@ use super::keep_copies;
 use crate::action::Effect;
 use crate::call::offer;
 use crate::config::{Config, Footprint, Ledger, Program, Variables};
-use crate::daemon::service::patterns::Lapse;
+use crate::daemon::service::patterns::UnmatchedRestriction;
 use crate::error::Result;
 use crate::mount_table::canonicalize_outside_ctxfs;
 use crate::policy::{Access, Policy};
@@ -21,12 +21,14 @@ pub fn judge_servers(
     data_dir: &Path,
     policy: &Policy,
     is_starting: bool,
-) -> Result<Vec<Lapse>> {
+) -> Result<Vec<UnmatchedRestriction>> {
     if !is_judged(config, policy) {
         return Ok(Vec::new());
     }
-    let (hazards, old) = (Hazards::of(config, variables, data_dir)?, Ledger::read(data_dir)?);
-    let (mut ledger, mut lapses) = (old.clone(), Vec::new());
+    let hazards = Hazards::of(config, variables, data_dir)?;
+    let old = Ledger::read(data_dir)?;
+    let mut ledger = old.clone();
+    let mut unmatched = Vec::new();
     for Served { program, name, path, is_writable } in served(&hazards.footprint, sources, policy) {
         let judged = old.resolve(&path).and_then(|folder| {
             hazards.check(&folder, is_writable, policy, Some(name)).map(|()| folder)
@@ -40,7 +42,7 @@ pub fn judge_servers(
                 ledger.folders.push(folder)
             }
             Ok(_) => {}
-            Err(why) => lapses.push(Lapse {
+            Err(why) => unmatched.push(UnmatchedRestriction {
                 why: format!(
                     "the server `{name}` would give it {}: {why}{way_out}",
                     path.display()
@@ -52,7 +54,7 @@ pub fn judge_servers(
     if is_starting {
         keep_copies(config, variables, data_dir, &old, ledger)?;
     }
-    Ok(lapses)
+    Ok(unmatched)
 }
 
 /// The folders that the agent can write through its servers. They are canonical.

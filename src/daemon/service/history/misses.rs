@@ -8,7 +8,7 @@ use crate::daemon::service::Service;
 use crate::error::Result;
 use crate::protocol::{RankMisses, RankedMiss};
 use crate::record::{Kind, Record};
-use crate::store::Selection;
+use crate::reports::Selection;
 
 impl Service {
     pub async fn rank_misses(self: &Arc<Self>, request: RankMisses) -> Result<Vec<RankedMiss>> {

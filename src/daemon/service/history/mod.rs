@@ -19,7 +19,8 @@ use crate::protocol::{
     VerifyHistory,
 };
 use crate::record::Entry;
-use crate::store::{Actor, Archived, Blanker, Findings, Head, Scope, Selection, Timeline};
+use crate::reports::{Archived, Findings, Head, Selection};
+use crate::store::{Actor, Blanker, Scope, Timeline};
 
 /// Asking the store, rather than the feed, also sees what another host has recorded.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);

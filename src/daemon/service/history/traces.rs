@@ -10,7 +10,8 @@ use crate::daemon::service::items::{Items, blocking_stream};
 use crate::error::Result;
 use crate::protocol::{ExportTraces, Trace};
 use crate::record::{Call, CallResult, Entry, Exec, Kind, Output, Record, Run};
-use crate::store::{Selection, Store};
+use crate::reports::Selection;
+use crate::store::Store;
 use crate::wording::{shell_word, single_quoted};
 
 impl Service {
@@ -81,7 +82,8 @@ struct Runs {
 impl Runs {
     /// A run may have started, and a line may end, outside the selected time.
     fn read(service: &Service, selection: &Selection) -> Result<Self> {
-        let (agents, run) = (selection.agents.clone(), selection.run.clone());
+        let agents = selection.agents.clone();
+        let run = selection.run.clone();
         let kinds = vec![Kind::Run, Kind::Exec];
         let mut runs = Self::default();
         service.each_record(Selection { agents, run, kinds, ..Selection::default() }, |entry| {

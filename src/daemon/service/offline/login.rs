@@ -17,9 +17,9 @@ use crate::net::http::is_loopback;
 use crate::net::oauth::{Authorization, Provider, Session};
 use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
-use crate::sources::{Host, mcp, openapi};
+use crate::sources::{SourceContext, mcp, openapi};
 
-const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
 
 /// What a sign-in needs of the person.
@@ -55,17 +55,20 @@ pub fn sign_in(
 ) -> Result<()> {
     let config = project.load()?;
     project.make_data_dir()?;
-    let host =
-        Host { data_dir: project.data.clone(), secrets: Secrets::default(), feed: Feed::default() };
-    let tool = config.tool_settings(source, &variables(&config), &host.secrets)?;
-    let signed_in = run_flow(source, &tool, &host, device, prompt);
-    signed_in.map_err(|error| error.reworded(host.secrets.mask(&error.to_string())))
+    let context = SourceContext {
+        data_dir: project.data.clone(),
+        secrets: Secrets::default(),
+        feed: Feed::default(),
+    };
+    let tool = config.tool_settings(source, &variables(&config), &context.secrets)?;
+    let signed_in = run_flow(source, &tool, &context, device, prompt);
+    signed_in.map_err(|error| error.reworded(context.secrets.mask(&error.to_string())))
 }
 
 fn run_flow(
     source: &str,
     tool: &ToolSettings,
-    host: &Host,
+    context: &SourceContext,
     device: bool,
     prompt: &dyn SignInPrompt,
 ) -> Result<()> {
@@ -81,7 +84,7 @@ fn run_flow(
         |flow| (flow == Flow::AuthorizationCode).then(|| listen(configured, prompt)).transpose();
     let (session, flow, redirect) = match &tool.protocol {
         Protocol::Mcp(McpSettings { endpoint: McpEndpoint::Remote(remote), .. }) => {
-            let asked = mcp::auth::ask(source, remote, &tool.access, host);
+            let asked = mcp::auth::ask(source, remote, &tool.access, context);
             let (resource, challenge) = runtime.block_on(asked)?;
             let flow = chosen(resource.flow())?;
             // A registration names the redirect, so the port is taken first.
@@ -95,7 +98,7 @@ fn run_flow(
             )));
         }
         _ => {
-            let session = runtime.block_on(session(source, tool, host))?;
+            let session = runtime.block_on(session(source, tool, context))?;
             let flow = chosen(session.provider().flow)?;
             (session, flow, redirect(flow)?)
         }
@@ -107,12 +110,16 @@ fn run_flow(
     }
 }
 
-async fn session(source: &str, tool: &ToolSettings, host: &Host) -> Result<Arc<Session>> {
+async fn session(
+    source: &str,
+    tool: &ToolSettings,
+    context: &SourceContext,
+) -> Result<Arc<Session>> {
     let session = match (&tool.protocol, &tool.access.oauth) {
         (Protocol::OpenApi(api), Some(oauth)) if !Provider::is_configured(oauth) => {
-            openapi::load(source, tool, api, host).await?.oauth()
+            openapi::load(source, tool, api, context).await?.oauth()
         }
-        _ => Session::new(source, &tool.access, &[], host)?,
+        _ => Session::new(source, &tool.access, &[], context)?,
     };
     session.ok_or_else(|| {
         Error::invalid(format!(
@@ -138,17 +145,20 @@ fn by_browser(
     let (codes, arrivals) = mpsc::channel();
     prompt.open_page(&begun.url, Redirects { begun: begun.clone(), codes: codes.clone() })?;
     if let Some(listener) = listener {
-        let (begun, codes) = (begun.clone(), codes.clone());
+        let begun = begun.clone();
+        let codes = codes.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 // Browsers open connections that they never use.
-                let (begun, codes, base) = (begun.clone(), codes.clone(), redirect_url.clone());
+                let begun = begun.clone();
+                let codes = codes.clone();
+                let base = redirect_url.clone();
                 thread::spawn(move || answer_browser(&stream, &base, &begun, &codes));
             }
         });
     }
     drop(codes);
-    let code = arrivals.recv_timeout(PATIENCE);
+    let code = arrivals.recv_timeout(SIGN_IN_TIMEOUT);
     let code = code.map_err(|_| Error::io("no sign-in arrived; run the command again"))??;
     runtime.block_on(session.finish_authorization(&begun, &code))
 }

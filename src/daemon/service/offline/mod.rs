@@ -17,6 +17,6 @@ pub use self::models::get_models;
 pub use self::sources::{propose_inputs, source_summary};
 pub use self::status::{server_log, status};
 pub use self::store::{Destination, back_up, migrate, restore};
-pub use self::trial::{Found, Trial, identify_url};
+pub use self::trial::{Trial, TrialResult, identify_url};
 pub use crate::fuse::detach;
 pub use crate::store::Moved;

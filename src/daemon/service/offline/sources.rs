@@ -8,7 +8,7 @@ use crate::event::Feed;
 use crate::health::Health;
 use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
-use crate::sources::{Capabilities, Failed, Host, Registry, survey};
+use crate::sources::{Capabilities, OnFailed, Registry, SourceContext, discover_inputs};
 use crate::wording::count;
 
 /// Loads every source, shows them to `look`, and ends the servers that it started.
@@ -18,10 +18,14 @@ pub fn with_fresh_sources<T>(
     secrets: &Secrets,
     look: impl FnOnce(&Registry) -> Result<T>,
 ) -> Result<T> {
-    let host = Host { data_dir: data_dir.into(), secrets: secrets.clone(), feed: Feed::default() };
-    let sources = Registry::new(host).afresh();
+    let context = SourceContext {
+        data_dir: data_dir.into(),
+        secrets: secrets.clone(),
+        feed: Feed::default(),
+    };
+    let sources = Registry::new(context).ignoring_cache();
     tokio::runtime::Runtime::new()?.block_on(async {
-        sources.apply(config, &variables(config), Failed::Retry).await;
+        sources.apply(config, &variables(config), OnFailed::Retry).await;
         let seen = look(&sources);
         sources.shut_down().await;
         seen
@@ -30,7 +34,7 @@ pub fn with_fresh_sources<T>(
 
 /// What `ledger` would become if every file that the config and its sources read were accepted.
 pub fn propose_inputs(project: &Project, ledger: Ledger) -> Result<Proposal> {
-    survey(&project.config, &project.data, ledger, variables)
+    discover_inputs(&project.config, &project.data, ledger, variables)
 }
 
 /// How a source is doing, in a few words.

@@ -14,7 +14,8 @@ pub fn clean(text: &str) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return text.to_owned();
     }
-    let (mut kept, mut rest) = (String::with_capacity(text.len()), text.chars().peekable());
+    let mut kept = String::with_capacity(text.len());
+    let mut rest = text.chars().peekable();
     while let Some(c) = rest.next() {
         match c {
             ' '..='~' | '\n' | '\t' => kept.push(c),

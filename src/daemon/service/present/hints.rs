@@ -47,14 +47,15 @@ pub fn hint(service: &Service, view: &View, name: &str) -> String {
 /// The actions of this name, one slip from it or starting with it, and the source of this name.
 fn named(view: &View, name: &str) -> Vec<(PathBuf, String)> {
     let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
-    let (shelves, wanted) = (view.toolbox().shelves(), plain(name));
-    let mut actions: Vec<_> = shelves.values().flat_map(|shelf| shelf.actions()).collect();
+    let by_source = view.toolbox().by_source();
+    let wanted = plain(name);
+    let mut actions: Vec<_> = by_source.values().flat_map(|source| source.actions()).collect();
     let slips = usize::from(wanted.len() > 4);
     let distance = |name: &str| strsim::osa_distance(&plain(name), &wanted);
     let is_start = |name: &str| slips > 0 && plain(name).starts_with(&wanted);
     actions.retain(|action| distance(&action.name) <= slips || is_start(&action.name));
     actions.sort_by_key(|action| distance(&action.name));
-    let source = shelves.contains_key(name).then(|| {
+    let source = by_source.contains_key(name).then(|| {
         (format!("tools/{name}/README.md").into(), "read this: it lists the actions".to_owned())
     });
     actions

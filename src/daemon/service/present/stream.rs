@@ -13,9 +13,9 @@ use crate::secret::Secrets;
 use crate::view::View;
 use crate::wording::count;
 
-const ROOM: Room = Room { lines: 200, bytes: 50 << 10 };
+const BUDGET: Budget = Budget { lines: 200, bytes: 50 << 10 };
 /// Stderr has this much, however long stdout is.
-const LEAST_FOR_STDERR: Room = Room { lines: 100, bytes: 10 << 10 };
+const LEAST_FOR_STDERR: Budget = Budget { lines: 100, bytes: 10 << 10 };
 
 pub enum Stream {
     Text(String),
@@ -23,7 +23,7 @@ pub enum Stream {
 }
 
 #[derive(Clone, Copy)]
-struct Room {
+struct Budget {
     lines: usize,
     bytes: usize,
 }
@@ -64,12 +64,13 @@ impl Stream {
 
 /// Whole lines. What they leave out is saved in the pad.
 pub fn lay_out(view: &View, stdout: &Stream, stderr: &Stream) -> String {
-    let (out, err) = (stdout.text(), stderr.text());
-    let for_stderr = Room {
-        lines: (ROOM.lines - out.lines().take(ROOM.lines).count()).max(LEAST_FOR_STDERR.lines),
-        bytes: ROOM.bytes.saturating_sub(out.len()).max(LEAST_FOR_STDERR.bytes),
+    let out = stdout.text();
+    let err = stderr.text();
+    let for_stderr = Budget {
+        lines: (BUDGET.lines - out.lines().take(BUDGET.lines).count()).max(LEAST_FOR_STDERR.lines),
+        bytes: BUDGET.bytes.saturating_sub(out.len()).max(LEAST_FOR_STDERR.bytes),
     };
-    let for_stdout = Room { bytes: ROOM.bytes - err.len().min(for_stderr.bytes), ..ROOM };
+    let for_stdout = Budget { bytes: BUDGET.bytes - err.len().min(for_stderr.bytes), ..BUDGET };
     let mut shown = match stdout {
         Stream::Binary(kind, bytes) => describe(view, "stdout", *kind, bytes),
         Stream::Text(_) => shorten(view, "stdout", out, head(out, for_stdout), ""),
@@ -79,7 +80,7 @@ pub fn lay_out(view: &View, stdout: &Stream, stderr: &Stream) -> String {
         Stream::Text(_) if err.is_empty() => {}
         Stream::Text(_) => {
             // The error that matters is as often the last as the first.
-            let half = Room { lines: for_stderr.lines / 2, bytes: for_stderr.bytes / 2 };
+            let half = Budget { lines: for_stderr.lines / 2, bytes: for_stderr.bytes / 2 };
             let fits = head(err, for_stderr).len() == err.len();
             let start = if fits { err } else { head(err, half) };
             shown += "[stderr]\n";
@@ -89,29 +90,30 @@ pub fn lay_out(view: &View, stdout: &Stream, stderr: &Stream) -> String {
     shown
 }
 
-/// It ends in the middle of a line only if whole lines would leave most of the room unused.
-fn head(text: &str, room: Room) -> &str {
-    let most = &text[..text.floor_char_boundary(room.bytes)];
-    match most.match_indices('\n').take(room.lines).enumerate().last() {
-        Some((index, (at, _))) if index + 1 == room.lines => &most[..=at],
-        Some((_, (at, _))) if most.len() < text.len() && at > room.bytes / 2 => &most[..=at],
+/// It ends in the middle of a line only if whole lines would leave most of the budget unused.
+fn head(text: &str, budget: Budget) -> &str {
+    let most = &text[..text.floor_char_boundary(budget.bytes)];
+    match most.match_indices('\n').take(budget.lines).enumerate().last() {
+        Some((index, (at, _))) if index + 1 == budget.lines => &most[..=at],
+        Some((_, (at, _))) if most.len() < text.len() && at > budget.bytes / 2 => &most[..=at],
         _ => most,
     }
 }
 
-fn tail(text: &str, room: Room) -> &str {
-    let most = &text[text.ceil_char_boundary(text.len().saturating_sub(room.bytes))..];
-    let lines = most.split_inclusive('\n').rev().take(room.lines);
+fn tail(text: &str, budget: Budget) -> &str {
+    let most = &text[text.ceil_char_boundary(text.len().saturating_sub(budget.bytes))..];
+    let lines = most.split_inclusive('\n').rev().take(budget.lines);
     &most[most.len() - lines.map(str::len).sum::<usize>()..]
 }
 
 fn shorten(view: &View, name: &str, whole: &str, start: &str, end: &str) -> String {
     let mut shown = ended(start);
     if start.len() + end.len() < whole.len() {
-        let (lines, size) = (count(whole.lines().count(), "line"), media::size(whole.len() as u64));
+        let lines = count(whole.lines().count(), "line");
+        let size = media::size(whole.len() as u64);
         let (part, next) = if start.ends_with('\n') {
             let seen = start.lines().count();
-            (count(seen, "line"), format!("sed -n '{},{}p' FILE", seen + 1, seen + ROOM.lines))
+            (count(seen, "line"), format!("sed -n '{},{}p' FILE", seen + 1, seen + BUDGET.lines))
         } else {
             let next = format!("tail -c +{} FILE | head -c 20000", start.len() + 1);
             (media::size(start.len() as u64), next)

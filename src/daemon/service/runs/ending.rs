@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::deeds::Trail;
+use super::activity::RunRecords;
 use super::episode::{Episode, Outcome, quoted};
 use crate::daemon::service::redact::REPORTS;
 use crate::error::Result;
 use crate::record::{self, Record, Run, milliseconds};
-use crate::run::{Aftermath, CUT_SHORT, Conclusion, Stop};
+use crate::run::{CUT_SHORT, Conclusion, RunSummary, Stop};
 use crate::view::{Services, View};
 use crate::wording::{printable, shell_word};
 
@@ -24,9 +24,9 @@ pub struct Ending {
     pub took: Duration,
     /// The command's own, if the client lived to tell it.
     pub exit: Option<u8>,
-    pub aftermath: Option<Aftermath>,
+    pub summary: Option<RunSummary>,
     /// Set for a run that gets an episode.
-    pub trail: Option<Trail>,
+    pub records: Option<RunRecords>,
 }
 
 impl Ending {
@@ -35,23 +35,23 @@ impl Ending {
         let outcome = self.outcome(view.run_state.stopped());
         let mut conclusion =
             Conclusion { exit: outcome.exit.unwrap_or(CUT_SHORT), ..Conclusion::default() };
-        let trail = self.trail.take();
-        let is_named = trail.is_some() || self.exit.is_none();
-        let autoruns = self.aftermath.as_ref().map(|aftermath| aftermath.autoruns.clone());
+        let records = self.records.take();
+        let is_named = records.is_some() || self.exit.is_none();
+        let autoruns = self.summary.as_ref().map(|summary| summary.autoruns.clone());
         let end = Record::Run(Run::End {
             exit: outcome.exit,
             outcome: is_named.then_some(outcome.kind),
             autoruns: autoruns.unwrap_or_default(),
             ms: milliseconds(self.took),
         });
-        if let Some(trail) = trail {
-            self.sum_up(services, view, trail, &outcome, &mut conclusion);
+        if let Some(records) = records {
+            self.sum_up(services, view, records, &outcome, &mut conclusion);
         }
         view.recorder.record(end).map(|_| conclusion)
     }
 
     fn outcome(&self, stop: Option<&Stop>) -> Outcome {
-        let unfinished = self.aftermath.as_ref().map(|aftermath| aftermath.unfinished.clone());
+        let unfinished = self.summary.as_ref().map(|summary| summary.unfinished.clone());
         let (kind, exit, cause) = match (stop, self.exit, unfinished) {
             (Some(Stop { cause, why }), ..) => {
                 (cause.outcome(), Some(cause.exit()), Some(why.clone()))
@@ -74,15 +74,17 @@ impl Ending {
         self,
         services: &Services,
         view: &View,
-        trail: Trail,
+        records: RunRecords,
         outcome: &Outcome,
         conclusion: &mut Conclusion,
     ) {
-        let (run_state, secrets) = (&view.run_state, view.secrets());
-        let (run, agent, aftermath) =
-            (view.run(), view.agent(), self.aftermath.unwrap_or_default());
+        let run_state = &view.run_state;
+        let secrets = view.secrets();
+        let run = view.run();
+        let agent = view.agent();
+        let summary = self.summary.unwrap_or_default();
         let mut warn = |what: &str, error| conclusion.warnings.push(format!("{what}: {error}"));
-        let deeds = trail.deeds().map_err(|it| warn("cannot read the run's records", it));
+        let activity = records.activity().map_err(|it| warn("cannot read the run's records", it));
         let command = self.command.iter().map(|word| shell_word(&secrets.mask(word)).into_owned());
         let episode = Episode {
             run,
@@ -94,11 +96,12 @@ impl Ending {
             took: self.took,
             tokens: run_state.tokens(),
             outcome,
-            deeds: &deeds.unwrap_or_default(),
-            aftermath: &aftermath,
+            activity: &activity.unwrap_or_default(),
+            summary: &summary,
         };
         let mask = |text: &str| services.store.without_passwords(agent, &secrets.mask(text));
-        let (name, text) = (format!("{run}.md"), mask(&episode.to_string()));
+        let name = format!("{run}.md");
+        let text = mask(&episode.to_string());
         if let Err(error) = services.store.add_episode(&view.actor().outside(), &name, &text, KEPT)
         {
             warn("cannot save the episode", error);
@@ -108,7 +111,7 @@ impl Ending {
             let saved = save_report(&services.data_dir, &name, &report);
             conclusion.report = saved.map_err(|it| warn("cannot save the report", it)).ok();
             let see = conclusion.report.iter().map(|path| format!("; see {}", path.display()));
-            if !aftermath.is_attended {
+            if !summary.is_attended {
                 let see: String = see.collect();
                 services.notify(&format!("run {run} of {agent} failed: {cause}{see}"));
             }
@@ -119,13 +122,13 @@ impl Ending {
 }
 
 fn report(episode: &Episode) -> String {
-    let Episode { run, agent, aftermath, .. } = episode;
+    let Episode { run, agent, summary, .. } = episode;
     let mut report = episode.body();
     let history = format!("`ctxfs history --agent {agent} --run {run}` shows every step.");
     report += "\n## What next\n\n";
-    report.extend(aftermath.notes.iter().chain([&history]).map(|it| printable(it) + "\n"));
-    if !aftermath.last_output.is_empty() {
-        report += &format!("\n## Last output\n\n{}", quoted(&aftermath.last_output, "    "));
+    report.extend(summary.notes.iter().chain([&history]).map(|it| printable(it) + "\n"));
+    if !summary.last_output.is_empty() {
+        report += &format!("\n## Last output\n\n{}", quoted(&summary.last_output, "    "));
     }
     report
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::deeds::{Calls, Deeds};
+use super::activity::{Activity, Calls};
 use crate::record;
-use crate::run::Aftermath;
+use crate::run::RunSummary;
 use crate::wording::{brief, count, duration, printable};
 
 const MAX_TASK_BYTES: usize = 2000;
@@ -35,8 +35,8 @@ pub struct Episode<'a> {
     pub took: Duration,
     pub tokens: u64,
     pub outcome: &'a Outcome,
-    pub deeds: &'a Deeds,
-    pub aftermath: &'a Aftermath,
+    pub activity: &'a Activity,
+    pub summary: &'a RunSummary,
 }
 
 impl Display for Episode<'_> {
@@ -60,8 +60,9 @@ impl Display for Episode<'_> {
 
 impl Episode<'_> {
     pub fn body(&self) -> String {
-        let Self { run, outcome, deeds, .. } = self;
-        let (took, programs) = (duration(self.took), count(deeds.programs, "program"));
+        let Self { run, outcome, activity, .. } = self;
+        let took = duration(self.took);
+        let programs = count(activity.programs, "program");
         let mut text = format!("# Run {run}: {}\n\n", outcome.kind.name());
         text += &format!("It ran for {took}, and started {programs}.\n");
         let facts = [
@@ -77,18 +78,18 @@ impl Episode<'_> {
             let more = if start.len() < task.len() { " [...]" } else { "" };
             text += &format!("\n## Task\n\n{}", quoted(&format!("{start}{more}"), "> "));
         }
-        let calls = deeds.calls.iter().map(|(path, Calls { made, failed })| match failed {
+        let calls = activity.calls.iter().map(|(path, Calls { made, failed })| match failed {
             0 => format!("{path}: {made}"),
             _ => format!("{path}: {made}, of which {failed} failed"),
         });
         let workspace =
-            self.aftermath.changed.iter().map(|it| format!("/workspace/{}", it.display()));
-        let errors = deeds.errors.iter().map(|(error, times)| match times {
+            self.summary.changed.iter().map(|it| format!("/workspace/{}", it.display()));
+        let errors = activity.errors.iter().map(|(error, times)| match times {
             1 => error.clone(),
             _ => format!("{times} times: {error}"),
         });
         text += &list("Calls", calls);
-        text += &list("Files changed", deeds.changed.iter().cloned().chain(workspace));
+        text += &list("Files changed", activity.changed.iter().cloned().chain(workspace));
         text + &list("Errors", errors)
     }
 }

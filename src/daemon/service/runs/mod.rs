@@ -1,7 +1,7 @@
 //! The daemon's side of a run: its view and its supervision, from the grant to the conclusion.
 //! It goes from [`GrantedRun`] through [`ActiveRun`] to [`ClosedRun`].
 
-mod deeds;
+mod activity;
 mod ending;
 mod episode;
 mod programs;
@@ -15,7 +15,7 @@ use std::{fs, io};
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
-use self::deeds::Trail;
+use self::activity::RunRecords;
 use self::ending::Ending;
 use super::Service;
 use super::configure::Trigger;
@@ -29,7 +29,7 @@ use crate::error::{Context, Result};
 use crate::protocol::{RunGranted, StartRun};
 use crate::proxy::{self, Proxy};
 use crate::record::{Record, Run};
-use crate::run::{Aftermath, Conclusion, Kind, Stop, Timeouts};
+use crate::run::{Conclusion, Kind, RunSummary, Stop, Timeouts};
 use crate::run_state::RunState;
 use crate::view::{Services, View, ViewOptions};
 
@@ -50,7 +50,7 @@ pub struct ActiveRun {
     granted: GrantedRun,
     started: Timestamp,
     began: Instant,
-    trail: Option<Trail>,
+    records: Option<RunRecords>,
     unconcluded: CountGuard,
 }
 
@@ -143,10 +143,10 @@ impl GrantedRun {
         let claim = self.service.views.claim(None).await;
         blocking::run(move || {
             let view = &self.view;
-            let trail = self
+            let records = self
                 .kind
                 .has_episode()
-                .then(|| Trail::begin(self.service.services.store.clone(), view))
+                .then(|| RunRecords::begin(self.service.services.store.clone(), view))
                 .transpose()?;
             self.service.mount_confined(claim, view, device, self.owner)?;
             remember_passwords(&*view.caller, &self.command);
@@ -154,7 +154,7 @@ impl GrantedRun {
             view.recorder
                 .record(Record::Run(Run::Start { command: self.command.clone(), task }))?;
             tracing::debug!("run {} of {} started", view.run(), view.agent());
-            Ok(ActiveRun { granted: self, started, began, trail, unconcluded })
+            Ok(ActiveRun { granted: self, started, began, records, unconcluded })
         })
         .await
     }
@@ -194,7 +194,7 @@ impl ActiveRun {
 
     /// `exit` is the command's own, if the client lived to tell it.
     pub async fn close(self, exit: Option<u8>) -> ClosedRun {
-        let Self { granted, started, began, trail, unconcluded } = self;
+        let Self { granted, started, began, records, unconcluded } = self;
         let GrantedRun { service, view: handle, exposure, command, .. } = granted;
         let took = began.elapsed();
         let view = Arc::clone(&handle);
@@ -206,16 +206,16 @@ impl ActiveRun {
         };
         _ = blocking::run(close).await;
         drop(exposure);
-        let ending = Ending { command, started, took, exit, aftermath: None, trail };
+        let ending = Ending { command, started, took, exit, summary: None, records };
         ClosedRun { services, view, ending, unconcluded }
     }
 }
 
 impl ClosedRun {
     /// A daemon that is stopping waits a little for the guard, so that the client can be told.
-    pub async fn conclude(self, report: Option<Aftermath>) -> (Result<Conclusion>, CountGuard) {
+    pub async fn conclude(self, report: Option<RunSummary>) -> (Result<Conclusion>, CountGuard) {
         let Self { services, view, mut ending, unconcluded } = self;
-        ending.aftermath = report;
+        ending.summary = report;
         let conclude = move || {
             let conclusion = ending.conclude(&services, &view);
             tracing::debug!("run {} of {} ended", view.run(), view.agent());

@@ -35,9 +35,10 @@ pub fn serve(services: Arc<Services>, view: Arc<View>, socket: OwnedFd) -> io::R
 }
 
 fn judge(services: &Services, view: &View, start: &Start) -> Option<String> {
-    let (run_state, config) = (&view.run_state, services.config.read().clone());
+    let run_state = &view.run_state;
+    let config = services.config.read().clone();
     let bans = config.bans(view.agent());
-    let rule = bans.against(start).filter(|_| run_state.kind != Some(Kind::Chore));
+    let rule = bans.against(start).filter(|_| run_state.kind != Some(Kind::Internal));
     run_state.touch();
     remember_passwords(
         &*view.caller,
@@ -55,13 +56,15 @@ fn judge(services: &Services, view: &View, start: &Start) -> Option<String> {
 }
 
 fn record(start: &Start, banned: Option<&str>, secrets: &Secrets) -> Record {
-    let (mut args, mut room, mut is_cut) = (Vec::new(), MAX_ARGS_BYTES, false);
+    let mut args = Vec::new();
+    let mut bytes_left = MAX_ARGS_BYTES;
+    let mut is_cut = false;
     for arg in &start.args {
         // Masked first, since a secret that is cut in two would not be known.
         let mut arg = secrets.mask(arg);
-        is_cut = arg.len() + ARG_OVERHEAD > room;
-        arg.truncate(arg.floor_char_boundary(room));
-        room = room.saturating_sub(arg.len() + ARG_OVERHEAD);
+        is_cut = arg.len() + ARG_OVERHEAD > bytes_left;
+        arg.truncate(arg.floor_char_boundary(bytes_left));
+        bytes_left = bytes_left.saturating_sub(arg.len() + ARG_OVERHEAD);
         args.push(arg);
         if is_cut {
             break;

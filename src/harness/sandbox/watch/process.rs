@@ -98,7 +98,8 @@ impl Process {
         if path.starts_with("/proc") || path.starts_with("/dev") {
             return true;
         }
-        let (flags, mode) = (OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let mode = Mode::empty();
         let Ok(root) = open(self.entry("root"), flags, mode) else { return true };
         match openat2(root, path, flags, mode, ResolveFlags::IN_ROOT).and_then(fstat) {
             Ok(file) => {
@@ -109,7 +110,8 @@ impl Process {
     }
 
     fn arguments(&mut self, list_at: u64) -> io::Result<Vec<String>> {
-        let (mut arguments, mut room) = (Vec::new(), MAX_ARGUMENT_BYTES);
+        let mut arguments = Vec::new();
+        let mut bytes_left = MAX_ARGUMENT_BYTES;
         for at in (list_at..u64::MAX).step_by(POINTER).take_while(|_| list_at != 0) {
             let mut pointer = [0; POINTER];
             for (byte, at) in pointer.iter_mut().zip(at..u64::MAX) {
@@ -118,8 +120,8 @@ impl Process {
             if pointer == [0; POINTER] {
                 break;
             }
-            let argument = self.string(u64::from_ne_bytes(pointer), room)?;
-            room = room.checked_sub(argument.len() + POINTER).ok_or(Errno::TOOBIG)?;
+            let argument = self.string(u64::from_ne_bytes(pointer), bytes_left)?;
+            bytes_left = bytes_left.checked_sub(argument.len() + POINTER).ok_or(Errno::TOOBIG)?;
             arguments.push(argument.to_string_lossy().into_owned());
         }
         Ok(arguments)

@@ -94,10 +94,12 @@ fn docx(bytes: &[u8]) -> Result<String, String> {
 /// Takes Markdown's escapes out of the text, so that `grep max_amount` or `AT&T` finds it. Code has
 /// none, and its backslashes stay.
 fn unescaped(markdown: &str) -> String {
-    let (mut text, mut is_in_block) = (String::with_capacity(markdown.len()), false);
+    let mut text = String::with_capacity(markdown.len());
+    let mut is_in_block = false;
     for line in markdown.split_inclusive('\n') {
         is_in_block ^= line.trim_start_matches([' ', '>', '*', '-']).starts_with("```");
-        let (mut rest, mut is_code) = (line, is_in_block);
+        let mut rest = line;
+        let mut is_code = is_in_block;
         while let Some(letter) = rest.chars().next() {
             let is_first = rest.len() == line.len();
             rest = &rest[letter.len_utf8()..];

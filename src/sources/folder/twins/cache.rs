@@ -81,9 +81,11 @@ pub fn drop_twins_of_others(data_dir: &Path, is_configured: impl Fn(&str) -> boo
 }
 
 fn open(path: &Path) -> Option<(Header, OpenFile)> {
-    let (file, mut line) = (File::open(path).ok()?, Vec::new());
+    let file = File::open(path).ok()?;
+    let mut line = Vec::new();
     BufReader::new((&file).take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line).ok()?;
-    let (header, start): (Header, _) = (serde_json::from_slice(&line).ok()?, line.len() as u64);
+    let header: Header = serde_json::from_slice(&line).ok()?;
+    let start = line.len() as u64;
     // A power cut may have cut it short.
     let is_whole = file.metadata().ok()?.len().checked_sub(start) == Some(header.size);
     is_whole.then_some((header, OpenFile { file, start }))

@@ -32,7 +32,7 @@ use super::path::ServedPath;
 use crate::event::{Change, Feed};
 use crate::health::Unconverted;
 use crate::node::{Handle, fingerprint};
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 /// Raise it when the same document would give another text.
 const FORMAT_VERSION: u32 = 2;
@@ -71,11 +71,11 @@ struct Text {
 }
 
 impl Twins {
-    pub fn new(top: &Arc<ServedPath>, host: &Host) -> Arc<Self> {
+    pub fn new(top: &Arc<ServedPath>, context: &SourceContext) -> Arc<Self> {
         Arc::new(Self {
             top: top.clone(),
-            cache: TwinCache::new(&host.data_dir, &top.root.source),
-            feed: host.feed.clone(),
+            cache: TwinCache::new(&context.data_dir, &top.root.source),
+            feed: context.feed.clone(),
             queue: Mutex::default(),
             wait_budget: WaitBudget::default(),
             failures: Mutex::default(),
@@ -85,7 +85,8 @@ impl Twins {
     }
 
     pub fn unconverted(&self) -> Vec<Unconverted> {
-        let (failures, top) = (self.failures.lock().clone(), self.top.root.namespace_path());
+        let failures = self.failures.lock().clone();
+        let top = self.top.root.namespace_path();
         let current = failures.into_iter().filter(|(path, it)| self.is_current(path, it.stamp));
         current.map(|(path, it)| Unconverted { path: top.join(path), cause: it.cause }).collect()
     }
@@ -145,7 +146,8 @@ impl Twins {
         let failed = self.failures.lock().get(original)?.clone();
         (failed.stamp == stamp && Instant::now() < failed.retry_at?).then(|| {
             let text = failure_notice(&failed.cause);
-            let (size, stamp) = (text.len() as u64, fingerprint((stamp, &text)));
+            let size = text.len() as u64;
+            let stamp = fingerprint((stamp, &text));
             Text { handle: Arc::new(text), size, stamp, is_final: false }
         })
     }
@@ -234,14 +236,12 @@ impl Twins {
     }
 
     fn retry_later(&self, original: &Path, stamp: u64, cause: String) -> Bytes {
-        let (text, retry_at) = (failure_notice(&cause), Some(Instant::now() + RETRY_AFTER));
+        let text = failure_notice(&cause);
+        let retry_at = Some(Instant::now() + RETRY_AFTER);
         self.failures.lock().insert(original.into(), FailedConversion { stamp, cause, retry_at });
         text
     }
 }
-
-/// How the twin of a file that cannot be converted begins.
-pub const EXCUSE: &str = "<!-- Not converted: ";
 
 fn twin_stamp(original: u64) -> u64 {
     fingerprint((original, FORMAT_VERSION))
@@ -249,5 +249,5 @@ fn twin_stamp(original: u64) -> u64 {
 
 /// What the twin holds in place of the text. An empty one would pass for an empty document.
 fn failure_notice(cause: &str) -> Bytes {
-    format!("{EXCUSE}{cause} -->\n").into()
+    format!("<!-- Not converted: {cause} -->\n").into()
 }

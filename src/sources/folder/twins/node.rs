@@ -59,7 +59,8 @@ impl Node for Twin {
 
     fn attr(&self) -> Result<Attr> {
         let original = self.original.attr()?;
-        let (stamp, mut last) = (twin_stamp(original.stamp), self.last.lock());
+        let stamp = twin_stamp(original.stamp);
+        let mut last = self.last.lock();
         if let Some(text) = self.twins.text(&self.served.path, stamp) {
             let cache = if text.is_final { original.cache } else { Cache::Never };
             let attr = Attr { size: text.size, stamp: text.stamp, cache, ..original };

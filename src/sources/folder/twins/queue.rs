@@ -38,7 +38,8 @@ impl Queue {
         size: u64,
         reader: Option<oneshot::Sender<Bytes>>,
     ) -> bool {
-        let (path, is_large) = (&original.path, size > MAX_SMALL_BYTES);
+        let path = &original.path;
+        let is_large = size > MAX_SMALL_BYTES;
         if reader.is_some() {
             self.order.push_front(path.clone());
         } else if !self.jobs.contains_key(path) {

@@ -26,7 +26,8 @@ impl Files {
     /// Gives the URI's path.
     pub fn add(&mut self, uri: &str, secrets: &Secrets) -> String {
         let masked = secrets.mask(&resource_path(&secrets.mask(uri)));
-        let (mut path, mut number) = (masked.clone(), 1);
+        let mut path = masked.clone();
+        let mut number = 1;
         // Only URIs that differ in nothing but a secret meet here.
         while self.0.get(&path).is_some_and(|other| other != uri) {
             number += 1;
@@ -71,8 +72,9 @@ impl Index {
         templates: &[ResourceTemplate],
         secrets: &Secrets,
     ) -> Self {
-        let (mut listed, mut patterns, mut folders) =
-            (Files::default(), Vec::new(), BTreeSet::new());
+        let mut listed = Files::default();
+        let mut patterns = Vec::new();
+        let mut folders = BTreeSet::new();
         for resource in resources {
             listed.add(&resource.uri, secrets);
         }
@@ -81,7 +83,8 @@ impl Index {
             let shown = secrets.mask(&described.uri_template);
             let Some(template) = Template::parse(&shown) else { continue };
             let start_of = |text: &str| text.split('{').next().unwrap_or_default().to_owned();
-            let (shown_start, start) = (start_of(&shown), start_of(&described.uri_template));
+            let shown_start = start_of(&shown);
+            let start = start_of(&described.uri_template);
             let names = path::names(&shown_start);
             folders.extend((1..names.len()).map(|depth| names[..depth].join("/")));
             patterns.push(Pattern { template, shown_start, start });

@@ -19,18 +19,18 @@ use self::reader::Reader;
 use super::server::Server;
 use super::session::Session;
 use crate::node::NodeRef;
-use crate::sources::Host;
+use crate::sources::SourceContext;
 
 /// One server's resources, apart for each agent.
 pub struct Readers {
     source: Arc<str>,
-    host: Host,
+    context: SourceContext,
     by_agent: Mutex<HashMap<Arc<str>, Arc<Reader>>>,
 }
 
 impl Readers {
-    pub fn new(source: Arc<str>, host: Host) -> Self {
-        Self { source, host, by_agent: Mutex::default() }
+    pub fn new(source: Arc<str>, context: SourceContext) -> Self {
+        Self { source, context, by_agent: Mutex::default() }
     }
 }
 
@@ -56,7 +56,7 @@ pub fn link(
 }
 
 fn reader(server: &Arc<Server>, agent: &Arc<str>) -> Arc<Reader> {
-    let Readers { source, host, by_agent } = &server.readers;
-    let new = || Arc::new(Reader::new(source.clone(), host.clone(), server, agent.clone()));
+    let Readers { source, context, by_agent } = &server.readers;
+    let new = || Arc::new(Reader::new(source.clone(), context.clone(), server, agent.clone()));
     by_agent.lock().entry(agent.clone()).or_insert_with(new).clone()
 }

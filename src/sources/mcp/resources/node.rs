@@ -33,7 +33,9 @@ impl Node for Folder {
 
     fn lookup(&self, name: &OsStr) -> Result<NodeRef> {
         let name = name.to_str().ok_or(Error::not_found())?;
-        let (reader, timeout, path) = (self.reader.clone(), self.timeout, join(&self.path, name));
+        let reader = self.reader.clone();
+        let timeout = self.timeout;
+        let path = join(&self.path, name);
         if path == README {
             return Ok(Arc::new(Readme(reader)));
         }

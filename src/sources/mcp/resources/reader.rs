@@ -17,7 +17,7 @@ use crate::action::Exit;
 use crate::error::{Error, Result};
 use crate::event::Change;
 use crate::node::{Kind, fingerprint};
-use crate::sources::Host;
+use crate::sources::SourceContext;
 use crate::sources::mcp::lists::Lists;
 use crate::sources::mcp::message::MAX_MESSAGE_BYTES;
 use crate::sources::mcp::server::Server;
@@ -35,7 +35,7 @@ const PAUSE: Duration = Duration::from_secs(10);
 
 pub struct Reader {
     source: Arc<str>,
-    host: Host,
+    context: SourceContext,
     server: Weak<Server>,
     agent: Arc<str>,
     pub made: SystemTime,
@@ -66,10 +66,26 @@ struct Unanswered {
 }
 
 impl Reader {
-    pub fn new(source: Arc<str>, host: Host, server: &Arc<Server>, agent: Arc<str>) -> Self {
-        let (server, made) = (Arc::downgrade(server), SystemTime::now());
-        let (index, links, seen, unanswered, watches) = Default::default();
-        Self { source, host, server, agent, made, index, links, seen, unanswered, watches }
+    pub fn new(
+        source: Arc<str>,
+        context: SourceContext,
+        server: &Arc<Server>,
+        agent: Arc<str>,
+    ) -> Self {
+        let server = Arc::downgrade(server);
+        let made = SystemTime::now();
+        Self {
+            source,
+            context,
+            server,
+            agent,
+            made,
+            index: Default::default(),
+            links: Default::default(),
+            seen: Default::default(),
+            unanswered: Default::default(),
+            watches: Default::default(),
+        }
     }
 
     pub fn home(&self) -> String {
@@ -83,7 +99,7 @@ impl Reader {
         index.take_if(|(old, _)| !Arc::ptr_eq(old, &lists));
         let make = || {
             let new =
-                Index::new(&self.source, &lists.resources, &lists.templates, &self.host.secrets);
+                Index::new(&self.source, &lists.resources, &lists.templates, &self.context.secrets);
             (lists, Arc::new(new))
         };
         index.get_or_insert_with(make).1.clone()
@@ -102,8 +118,9 @@ impl Reader {
     }
 
     pub fn link(&self, uri: &str) -> String {
-        let (index, mut links) = (self.index(), self.links.lock());
-        let mut path = links.files.add(uri, &self.host.secrets);
+        let index = self.index();
+        let mut links = self.links.lock();
+        let mut path = links.files.add(uri, &self.context.secrets);
         let is_new = !links.order.contains(&path);
         if is_new {
             links.order.push_back(path.clone());
@@ -118,7 +135,7 @@ impl Reader {
         }
         drop(links);
         if is_new {
-            self.host.feed.announce(&Change::Tree("knowledge".into()), None);
+            self.context.feed.announce(&Change::Tree("knowledge".into()), None);
         }
         join(&self.home(), &path)
     }
@@ -189,7 +206,8 @@ impl Reader {
     }
 
     fn note_unanswered(&self, why: String) -> Error {
-        let (mut unanswered, error) = (self.unanswered.lock(), Error::io(why));
+        let mut unanswered = self.unanswered.lock();
+        let error = Error::io(why);
         let count = unanswered.as_ref().map_or(0, |unanswered| unanswered.count) + 1;
         *unanswered = Some(Unanswered { count, latest: Instant::now(), error: error.clone() });
         error
@@ -198,8 +216,9 @@ impl Reader {
     /// Masks `content`, and remembers it as what the file holds now.
     fn note(&self, uri: &str, content: &[u8]) -> Result<Bytes> {
         let withheld = || Error::denied("it is binary and holds a secret, so it is withheld");
-        let content = self.host.secrets.mask_if_text(content).ok_or_else(withheld)?;
-        let (size, fingerprint) = (content.len() as u64, fingerprint(&content));
+        let content = self.context.secrets.mask_if_text(content).ok_or_else(withheld)?;
+        let size = content.len() as u64;
+        let fingerprint = fingerprint(&content);
         let mut seen = self.seen.lock();
         if seen.get(uri).is_none_or(|old| old.fingerprint != fingerprint) {
             if seen.len() >= MAX_REMEMBERED {

@@ -44,7 +44,9 @@ impl Template {
 
     /// `folder` is a URI that ends in a slash.
     pub fn below(&self, folder: &str) -> Below {
-        let (folder, mut starts, mut verdict) = (folder.as_bytes(), vec![0], Below::Certainly);
+        let folder = folder.as_bytes();
+        let mut starts = vec![0];
+        let mut verdict = Below::Certainly;
         for part in &self.parts {
             if matches!(part, Part::Value { stops, .. } if !stops.contains(&b'/')) {
                 verdict = Below::Perhaps;

@@ -36,7 +36,9 @@ impl Watches {
         }
         let is_legacy = info.protocol_version <= ProtocolVersion::LATEST_WITH_INITIALIZE;
         let notifications = session.notifications();
-        let (reader, session, uri) = (reader.clone(), Arc::downgrade(session), uri.to_owned());
+        let reader = reader.clone();
+        let session = Arc::downgrade(session);
+        let uri = uri.to_owned();
         tokio::spawn(async move {
             let changed = Notify::new();
             let subscription = async {

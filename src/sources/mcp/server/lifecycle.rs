@@ -69,15 +69,17 @@ impl Server {
     async fn start(&self) -> Result<Arc<Session>> {
         let began = Instant::now();
         let session = self.open().await?;
-        let lists =
-            Lists::read(&session, &self.host.secrets).await.map_err(|why| self.named_error(why))?;
+        let lists = Lists::read(&session, &self.context.secrets)
+            .await
+            .map_err(|why| self.named_error(why))?;
         debug!(source = &*self.source, took = ?began.elapsed(), "server started");
         self.set_common_lists(lists).await;
         Ok(Arc::new(session))
     }
 
     async fn set_common_lists(&self, lists: Lists) {
-        let (lists, cache) = (Arc::new(lists), self.cache.clone());
+        let lists = Arc::new(lists);
+        let cache = self.cache.clone();
         if self.common_lists() != lists {
             self.log_change(&lists);
             self.state.lock().lists = lists.clone();
@@ -93,7 +95,7 @@ impl Server {
     async fn follow_lists(&self, instance: &Arc<Instance>, session: &Session) -> Infallible {
         loop {
             session.lists_changed().await;
-            match Lists::read(session, &self.host.secrets).await {
+            match Lists::read(session, &self.context.secrets).await {
                 Ok(lists) => self.set_lists(instance, lists).await,
                 Err(why) => tracing::warn!("{}", self.with_name(why)),
             }

@@ -70,14 +70,13 @@ impl<'a> Converter<'a> {
     }
 
     fn new(document: &'a Document, direction: Direction) -> Self {
-        let (open, definitions, names) = Default::default();
         Self {
             document,
             direction,
-            open,
+            open: Default::default(),
             own_start: 0,
-            definitions,
-            names,
+            definitions: Default::default(),
+            names: Default::default(),
             converted: 0,
             copied: 0,
             nesting: 0,

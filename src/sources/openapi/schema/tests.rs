@@ -9,7 +9,8 @@ fn document(schemas: Value) -> Document {
 
 /// The schema `Root` as input, with its definitions.
 fn input(schemas: Value) -> Value {
-    let (document, root) = (document(schemas), json!({"$ref": "#/s/Root"}));
+    let document = document(schemas);
+    let root = json!({"$ref": "#/s/Root"});
     let mut converter = Converter::for_input(&document);
     let mut schema = converter.convert(&root);
     let definitions = converter.definitions();
@@ -79,7 +80,8 @@ fn dense_cycles_stay_small() {
     assert_eq!(schema["$defs"].as_object().unwrap().len(), 30);
     assert!(schema.to_string().len() < 200_000);
 
-    let (document, root) = (document(dense_cycle(30)), json!({"$ref": "#/s/Root"}));
+    let document = document(dense_cycle(30));
+    let root = json!({"$ref": "#/s/Root"});
     let output = Value::from(Converter::for_output(&document).convert(&root));
     assert_eq!(output["properties"]["T1"]["properties"]["T2"], json!({CUT_MARK: true}));
 }

@@ -15,7 +15,7 @@ use crate::config::{Location, Protocol};
 struct Fixture {
     tool: ToolSettings,
     settings: OpenApiSettings,
-    host: Host,
+    context: SourceContext,
     folder: tempfile::TempDir,
 }
 
@@ -42,11 +42,14 @@ impl Fixture {
             timeout: Duration::from_secs(10),
             access: Default::default(),
         };
-        let (secrets, feed) = Default::default();
         Self {
             tool,
             settings,
-            host: Host { data_dir: folder.path().into(), secrets, feed },
+            context: SourceContext {
+                data_dir: folder.path().into(),
+                secrets: Default::default(),
+                feed: Default::default(),
+            },
             folder,
         }
     }
@@ -72,7 +75,7 @@ impl Fixture {
     }
 
     async fn catalog(&self) -> Result<Arc<Catalog>> {
-        Ok(load("api", &self.tool, &self.settings, &self.host).await?.catalog())
+        Ok(load("api", &self.tool, &self.settings, &self.context).await?.catalog())
     }
 
     async fn action(&self) -> Arc<Action> {

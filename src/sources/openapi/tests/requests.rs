@@ -119,7 +119,8 @@ async fn a_long_list_is_placed_in_linear_time() {
     let fixture = Fixture::new(json!({"/a": {"get": {"parameters": parameters}}}));
     let list = vec![1; 100_000];
     let pairs = |pair: &str, separator: &str| vec![pair; list.len()].join(separator);
-    let (query, cookie) = (pairs("q=1", "&"), pairs("c=1", "; "));
+    let query = pairs("q=1", "&");
+    let cookie = pairs("c=1", "; ");
     let preview = fixture.preview(json!({"q": list, "c": list})).await;
     assert!(preview == format!("GET http://api.test/v1/a?{query}\ncookie: {cookie}\n"));
 }

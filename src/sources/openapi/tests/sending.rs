@@ -109,7 +109,7 @@ async fn each_kind_of_credential_is_sent_masked_and_kept_from_other_origins() {
         assert_eq!(call(&mut fixture, url).await.1.stdout, b"moved");
         assert!(first.await.unwrap().contains(&format!("{before}{sent}")), "{scheme}");
         assert!(!other.await.unwrap().contains(sent), "{scheme}");
-        assert!(!fixture.host.secrets.mask(sent).contains(sent), "{scheme}");
+        assert!(!fixture.context.secrets.mask(sent).contains(sent), "{scheme}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::action::{Action, CallOption, Effect};
 use crate::call::{hidden_for_lack, offer};
-use crate::daemon::service::patterns::World;
+use crate::daemon::service::patterns::Inventory;
 use crate::policy::{Access, Limit, Pattern, Policy};
 use crate::protocol::variables;
 use crate::secret::Secrets;
@@ -28,19 +28,21 @@ pub struct AgentAccess {
 }
 
 impl AgentAccess {
-    pub(super) fn of(world: &World, policy: &Policy, secrets: &Secrets) -> Self {
+    pub(super) fn of(inventory: &Inventory, policy: &Policy, secrets: &Secrets) -> Self {
         let agent = policy.agent();
         let grants = policy.grants();
         let own = ["state".to_owned(), format!("history/{agent}")];
         let others = grants.granted().filter(|grant| !starts_with(grant, &["tools", "knowledge"]));
-        let visible =
-            own.into_iter().chain(documents(world, policy)).chain(others.map(Pattern::to_string));
+        let visible = own
+            .into_iter()
+            .chain(documents(inventory, policy))
+            .chain(others.map(Pattern::to_string));
         let shared = grants.write.iter().filter(|it| may_be_memory(it)).map(Pattern::to_string);
-        let offered = world.actions.iter().filter_map(|action| offer(policy, action));
+        let offered = inventory.actions.iter().filter_map(|action| offer(policy, action));
         let runnable = offered.map(|it| format!("{} ({})", it.path(), gates(policy, &it)));
-        let limit = |limit: &Limit| (limit.path.to_string(), effects(world, policy, limit));
-        let hosts = world.config.host_grants(agent);
-        let model = world.config.model_settings(agent, &variables(world.config), secrets);
+        let limit = |limit: &Limit| (limit.path.to_string(), effects(inventory, policy, limit));
+        let hosts = inventory.config.host_grants(agent);
+        let model = inventory.config.model_settings(agent, &variables(inventory.config), secrets);
         let urls = model.iter().flatten().map(|model| secrets.mask(model.url.as_str()));
         let urls = urls.map(|url| format!("{url} (its model)"));
         Self {
@@ -49,16 +51,16 @@ impl AgentAccess {
             hidden: grants.hide.iter().map(Pattern::to_string).collect(),
             writable: ["memory", "pad"].map(String::from).into_iter().chain(shared).collect(),
             runnable: ["tools/ctx (built in)".to_owned()].into_iter().chain(runnable).collect(),
-            left_out_by_read: left_out_by_read(world, policy),
-            limits: grants.limits.iter().map(limit).collect(),
+            left_out_by_read: left_out_by_read(inventory, policy),
+            limits: grants.limits.iter().map(|it| limit(it)).collect(),
             reachable: hosts.iter().map(ToString::to_string).chain(urls).collect(),
             model_error: model.err().map(|error| secrets.mask(&error.to_string())),
         }
     }
 }
 
-fn effects(world: &World, policy: &Policy, limit: &Limit) -> Vec<String> {
-    let hidden = world.actions.iter().filter_map(|action| {
+fn effects(inventory: &Inventory, policy: &Policy, limit: &Limit) -> Vec<String> {
+    let hidden = inventory.actions.iter().filter_map(|action| {
         let path = action.path();
         let applies = policy.has_action(&path, action.effect) && limit.covers(&path);
         let rule = applies.then(|| hidden_for_lack(limit, action))??;
@@ -68,12 +70,12 @@ fn effects(world: &World, policy: &Policy, limit: &Limit) -> Vec<String> {
 }
 
 /// For each source, the actions that the agent would have if they were reads.
-fn left_out_by_read(world: &World, policy: &Policy) -> Vec<String> {
+fn left_out_by_read(inventory: &Inventory, policy: &Policy) -> Vec<String> {
     let is_left_out = |action: &&Arc<Action>| {
         !policy.has_action(&action.path(), action.effect)
             && policy.has_action(&action.path(), Effect::Read)
     };
-    let left_out: Vec<_> = world.actions.iter().filter(is_left_out).collect();
+    let left_out: Vec<_> = inventory.actions.iter().filter(is_left_out).collect();
     let line = |actions: &[&Arc<Action>]| {
         let source = &actions[0].source;
         let likely = actions.iter().find(|action| sounds_like_a_read(&action.name));
@@ -95,11 +97,12 @@ fn may_be_memory(pattern: &Pattern) -> bool {
     !starts_with(pattern, &["tools", "knowledge", "history", "state"])
 }
 
-fn documents(world: &World, policy: &Policy) -> Vec<String> {
+fn documents(inventory: &Inventory, policy: &Policy) -> Vec<String> {
     let mut seen = Vec::new();
-    for slot in world.sources.all().iter() {
+    for slot in inventory.sources.all().iter() {
         let Ok(source) = &slot.source else { continue };
-        let (path, catalog) = (format!("knowledge/{}", slot.name), source.catalog());
+        let path = format!("knowledge/{}", slot.name);
+        let catalog = source.catalog();
         if catalog.browsable
             && !policy.hides(Path::new(&path))
             && catalog.actions.iter().any(|action| offer(policy, action).is_some())

@@ -10,13 +10,13 @@ pub use self::agent::AgentAccess;
 use super::sources::with_fresh_sources;
 use crate::config::Config;
 use crate::daemon::service::exposure::judge_servers;
-use crate::daemon::service::patterns::World;
+use crate::daemon::service::patterns::Inventory;
 use crate::error::Result;
 use crate::health::Health;
 use crate::policy::{OPERATOR, Policy};
 use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
-use crate::sources::{Catalog, Registry, Severity, Slot};
+use crate::sources::{Catalog, ConfiguredSource, Registry, Severity};
 use crate::store::Store;
 
 /// Its secrets are masked.
@@ -74,22 +74,24 @@ pub fn check(project: &Project, agent: Option<&str>) -> Result<CheckReport> {
     project.make_data_dir()?;
     with_fresh_sources(&config, &project.data, &secrets, |sources| {
         let database = config.database(&variables(&config)).transpose();
-        let world = World::new(&config, sources, OPERATOR.into());
+        let inventory = Inventory::new(&config, sources, OPERATOR.into());
         Ok(CheckReport {
             store: database.map(|database| Store::probe(&database?)),
             sources: sources.all().iter().map(|it| check_source(sources, it, &secrets)).collect(),
-            access: policy.map(|policy| AgentAccess::of(&world, &policy, &secrets)),
-            problems: check_agents(&config, &world, &secrets, &project.data)?,
+            access: policy.map(|policy| AgentAccess::of(&inventory, &policy, &secrets)),
+            problems: check_agents(&config, &inventory, &secrets, &project.data)?,
         })
     })
 }
 
-fn check_source(sources: &Registry, slot: &Slot, secrets: &Secrets) -> SourceReport {
+fn check_source(sources: &Registry, slot: &ConfiguredSource, secrets: &Secrets) -> SourceReport {
     let source = slot.source.as_ref().ok();
     let catalog = source.map(|source| source.catalog()).unwrap_or_default();
     let problems = catalog.problems.iter().map(|problem| match problem.severity {
         Severity::Warning => Problem::Warning(secrets.mask(&problem.message)),
-        Severity::Error | Severity::Lapse => Problem::Error(secrets.mask(&problem.message)),
+        Severity::Error | Severity::UnmatchedRestriction => {
+            Problem::Error(secrets.mask(&problem.message))
+        }
     });
     let withheld = source.into_iter().flat_map(|source| source.withheld());
     SourceReport {
@@ -117,21 +119,26 @@ fn flaws(catalog: &Catalog) -> Vec<String> {
 
 fn check_agents(
     config: &Config,
-    world: &World,
+    inventory: &Inventory,
     secrets: &Secrets,
     data_dir: &Path,
 ) -> Result<Vec<Problem>> {
     let variables = variables(config);
     let mut problems = Vec::new();
     for (agent, grants) in config.agent_grants() {
-        for lapse in world.lapses(agent, grants) {
-            problems.push(Problem::Error(secrets.mask(&lapse.why)));
+        for restriction in inventory.unmatched(agent, grants) {
+            problems.push(Problem::Error(secrets.mask(&restriction.why)));
         }
         let policy = Policy::new(agent, grants.clone());
-        for lapse in judge_servers(config, &variables, world.sources, data_dir, &policy, false)? {
-            problems.push(Problem::Error(format!("agents.{agent}: {}", secrets.mask(&lapse.why))));
+        for restriction in
+            judge_servers(config, &variables, inventory.sources, data_dir, &policy, false)?
+        {
+            problems.push(Problem::Error(format!(
+                "agents.{agent}: {}",
+                secrets.mask(&restriction.why)
+            )));
         }
-        for warning in world.warnings(grants) {
+        for warning in inventory.warnings(grants) {
             problems.push(Problem::Warning(format!("agents.{agent}.{warning}")));
         }
     }

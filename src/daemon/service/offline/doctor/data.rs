@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use rustix::fs::Access;
 
 use super::report::Finding;
-use super::{PATIENCE, within};
+use super::{TIMEOUT, within};
 use crate::config::Config;
 use crate::error::{Cause, Error, Result};
 use crate::protocol::{Client, GetStatus, Project, Status, variables};
@@ -95,9 +95,9 @@ pub fn daemon(client: &Client, status: &mut Option<Status>) -> Finding {
 fn ask_daemon(client: &Client) -> Result<Option<(i32, Result<Status>)>> {
     let first = client.clone();
     let second = client.clone();
-    let Some(pid) = within(PATIENCE, move || first.daemon_pid())? else { return Ok(None) };
+    let Some(pid) = within(TIMEOUT, move || first.daemon_pid())? else { return Ok(None) };
     let pid = pid.as_raw_pid();
-    let status = within(PATIENCE, move || second.request_if_running(GetStatus));
+    let status = within(TIMEOUT, move || second.request_if_running(GetStatus));
     Ok(status.transpose().map(|status| (pid, status)))
 }
 
@@ -107,7 +107,7 @@ pub fn store(project: &Project, config: Option<&Config>) -> Finding {
             Ok(name) => Finding::ok(format_args!("PostgreSQL, {name}")),
             Err(error) => Finding::fault(
                 error,
-                "Check that the server runs, and `store` in the config; docs/fleet.md has the \
+                "Check that the server runs, and `store` in the config; docs/guide/fleet.md has the \
                  setup",
             ),
         };

@@ -24,7 +24,8 @@ pub fn version() -> Finding {
         return Finding::fault(format_args!("cannot read {RELEASE}"), fix);
     };
     let numbers = release.split(|c: char| !c.is_ascii_digit()).take(2).flat_map(str::parse);
-    let (numbers, linux): (Vec<u32>, _) = (numbers.collect(), format!("Linux {}", release.trim()));
+    let numbers: Vec<u32> = numbers.collect();
+    let linux = format!("Linux {}", release.trim());
     let fix = "Boot Linux 5.14 or later";
     if numbers[..] < [5, 6][..] {
         Finding::fault(format_args!("{linux}, and ctxfs needs 5.6"), fix)

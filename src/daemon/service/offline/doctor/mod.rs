@@ -21,7 +21,7 @@ use crate::protocol::{Client, Project};
 use crate::wording::duration;
 
 /// For what answers at once when it is well.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// For what has to start programs, on a machine that may be busy.
 const TRIAL_PATIENCE: Duration = Duration::from_secs(20);
 

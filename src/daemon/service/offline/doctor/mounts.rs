@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
 
-use super::PATIENCE;
+use super::TIMEOUT;
 use super::report::Finding;
 use crate::error::{Cause, Error, Result};
 use crate::harness::signals::readable_by;
@@ -26,12 +26,14 @@ pub fn check(project: &Project) -> Vec<Finding> {
 }
 
 fn examine(project: &Project) -> Result<Vec<Finding>> {
-    let (points, own) = (BTreeSet::from_iter(ctxfs_points()?), noted_points(&project.data)?);
-    let knocks = points.iter().map(|point| Knock::at(point)).collect::<Result<Vec<_>>>()?;
-    let (deadline, mut findings) = (Instant::now() + PATIENCE, Vec::new());
-    for (point, knock) in points.iter().zip(knocks) {
+    let points = BTreeSet::from_iter(ctxfs_points()?);
+    let own = noted_points(&project.data)?;
+    let knocks = points.iter().map(|point| Probe::at(point)).collect::<Result<Vec<_>>>()?;
+    let deadline = Instant::now() + TIMEOUT;
+    let mut findings = Vec::new();
+    for (point, probe) in points.iter().zip(knocks) {
         let path = point.to_string_lossy();
-        let (what, command) = match knock.answer(deadline) {
+        let (what, command) = match probe.answer(deadline) {
             Err(error) if matches!(error.errno, libc::ENOTCONN | libc::ECONNABORTED) => {
                 ("is dead: its daemon has gone", "ctxfs unmount")
             }
@@ -57,12 +59,12 @@ fn examine(project: &Project) -> Result<Vec<Finding>> {
 
 /// A `statfs`, which the kernel never answers from its cache. It is made by a child process, as a
 /// thread that waits for a stuck daemon can keep its whole process from ending.
-struct Knock {
+struct Probe {
     child: Pid,
     ended: OwnedFd,
 }
 
-impl Knock {
+impl Probe {
     fn at(point: &Path) -> Result<Self> {
         let point = CString::new(point.as_os_str().as_bytes()).map_err(io::Error::from)?;
         // SAFETY: the child only makes system calls, on memory that it has a copy of.

@@ -31,7 +31,7 @@ pub fn check(report: &mut Report) -> Result<()> {
 }
 
 fn fault(error: Error) -> Finding {
-    Finding::explained_fault(error, "See what the sandbox needs in docs/sandbox.md")
+    Finding::explained_fault(error, "See what the sandbox needs in docs/guide/getting-started.md")
 }
 
 /// Its place and version.

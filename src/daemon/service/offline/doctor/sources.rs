@@ -11,7 +11,7 @@ use crate::error::{Cause, Context, Result};
 use crate::health::Health;
 use crate::protocol::Project;
 use crate::secret::Secrets;
-use crate::sources::{Registry, Severity, Slot};
+use crate::sources::{ConfiguredSource, Registry, Severity};
 use crate::wording::{count, shell_word};
 
 /// What loading needs of the data folder: the files that were accepted, and the sign-ins.
@@ -25,7 +25,8 @@ pub fn check(
     served: &[Health],
 ) -> Result<()> {
     let load = || {
-        let (scratch, secrets) = (stand_in(project)?, Secrets::default());
+        let scratch = stand_in(project)?;
+        let secrets = Secrets::default();
         with_fresh_sources(config, scratch.path(), &secrets, |sources| {
             Ok(sources.all().iter().map(|slot| judge(sources, slot, served, &secrets)).collect())
         })
@@ -54,7 +55,12 @@ fn stand_in(project: &Project) -> Result<TempDir> {
     Ok(scratch)
 }
 
-fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) -> Finding {
+fn judge(
+    sources: &Registry,
+    slot: &ConfiguredSource,
+    served: &[Health],
+    secrets: &Secrets,
+) -> Finding {
     let health = sources.health(slot);
     let named = format!("{} ({})", health.name, health.kind);
     if let Some(error) = &health.error {
@@ -80,7 +86,9 @@ fn judge(sources: &Registry, slot: &Slot, served: &[Health], secrets: &Secrets) 
     let text = format!("{named}: {}", source_summary(&health));
     let error = catalog.problems.iter().find(|problem| problem.severity != Severity::Warning);
     let Some(worst) = error.or(catalog.problems.first()) else { return Finding::ok(text) };
-    let (all, such_as) = (count(catalog.problems.len(), "problem"), secrets.mask(&worst.message));
-    let (text, fix) = (format!("{text}, and {all}: {such_as}"), "`ctxfs check` lists each one");
+    let all = count(catalog.problems.len(), "problem");
+    let such_as = secrets.mask(&worst.message);
+    let text = format!("{text}, and {all}: {such_as}");
+    let fix = "`ctxfs check` lists each one";
     if error.is_some() { Finding::fault(text, fix) } else { Finding::warning(text, fix) }
 }

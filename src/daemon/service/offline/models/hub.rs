@@ -19,7 +19,7 @@ use crate::protocol::{Reporter, variables};
 use crate::secret::Secrets;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
 
 pub struct Hub<'a> {
@@ -28,7 +28,7 @@ pub struct Hub<'a> {
     token: Option<String>,
     pools: Pools,
     /// How long the server may be silent.
-    patience: Duration,
+    timeout: Duration,
     reporter: &'a dyn Reporter,
     on_download: OnDownload<'a>,
 }
@@ -98,7 +98,7 @@ impl<'a> Hub<'a> {
             endpoint: endpoint.ok_or_else(|| Error::invalid("HF_ENDPOINT is not an HTTP URL"))?,
             token: setting("HF_TOKEN"),
             pools: Pools::new(&config.callers_network(&variables(config), &Secrets::default())?)?,
-            patience: seconds.map_or(DEFAULT_PATIENCE, Duration::from_secs),
+            timeout: seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
             reporter,
             on_download,
         })
@@ -222,8 +222,8 @@ impl<'a> Hub<'a> {
     }
 
     async fn wait_for<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
-        let silent = |_| Error::io(format!("nothing came for {:?}", self.patience));
-        let result = tokio::time::timeout(self.patience, work).await.map_err(silent)?;
+        let silent = |_| Error::io(format!("nothing came for {:?}", self.timeout));
+        let result = tokio::time::timeout(self.timeout, work).await.map_err(silent)?;
         result.map_err(|error| Error::io(cause(error)))
     }
 

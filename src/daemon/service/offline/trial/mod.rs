@@ -16,7 +16,7 @@ use crate::event::Feed;
 use crate::health::SourceKind;
 use crate::protocol::{Project, variables};
 use crate::secret::Secrets;
-use crate::sources::{Capabilities, Failed, Host, Registry, folder};
+use crate::sources::{Capabilities, OnFailed, Registry, SourceContext, folder};
 
 pub struct Trial<'a> {
     project: &'a Project,
@@ -27,7 +27,7 @@ pub struct Trial<'a> {
     scratch: TempDir,
 }
 
-pub enum Found {
+pub enum TrialResult {
     Actions {
         count: usize,
         problems: Vec<String>,
@@ -68,7 +68,8 @@ impl<'a> Trial<'a> {
     pub fn check_command(&self, ledger: &Ledger) -> Result<()> {
         let programs = self.config.footprint(&variables(&self.config)).programs;
         for program in programs.iter().filter(|program| program.advice.is_some()) {
-            let (words, cwd) = (&program.command.command, &program.command.cwd);
+            let words = &program.command.command;
+            let cwd = &program.command.cwd;
             let named = words.iter().flat_map(|word| word.split('=')).map(|word| cwd.join(word));
             let mut paths = [cwd.clone()].into_iter().chain(named);
             if let Some(folder) = paths.find_map(|path| ledger.entry(&path)) {
@@ -82,7 +83,7 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    pub fn load(&self) -> Result<Found> {
+    pub fn load(&self) -> Result<TrialResult> {
         let loaded = Runtime::new()?.block_on(async {
             if Capabilities::of(self.kind).has_local_files() {
                 self.load_folder()
@@ -94,19 +95,19 @@ impl<'a> Trial<'a> {
     }
 
     /// Whether a folder may be served depends on the real data folder.
-    fn load_folder(&self) -> Result<Found> {
+    fn load_folder(&self) -> Result<TrialResult> {
         let settings = self.config.folder_settings(self.name, &BTreeMap::new())?;
-        let host = Host { data_dir: self.project.data.clone(), ..self.host() };
-        folder::load(self.name, &settings, &host).map(|_| Found::Documents)
+        let context = SourceContext { data_dir: self.project.data.clone(), ..self.context() };
+        folder::load(self.name, &settings, &context).map(|_| TrialResult::Documents)
     }
 
-    async fn load_tool(&self) -> Result<Found> {
-        let sources = Registry::new(self.host());
-        sources.apply(&self.config, &variables(&self.config), Failed::Retry).await;
+    async fn load_tool(&self) -> Result<TrialResult> {
+        let sources = Registry::new(self.context());
+        sources.apply(&self.config, &variables(&self.config), OnFailed::Retry).await;
         let catalog = sources.all()[0].source.clone().map(|source| source.catalog());
         sources.shut_down().await;
         match catalog {
-            Ok(catalog) => Ok(Found::Actions {
+            Ok(catalog) => Ok(TrialResult::Actions {
                 count: catalog.actions.len(),
                 problems: catalog
                     .problems
@@ -114,14 +115,14 @@ impl<'a> Trial<'a> {
                     .map(|it| self.secrets.mask(&it.message))
                     .collect(),
             }),
-            Err(error) if error.is(Cause::SignInRequired) => Ok(Found::SignIn),
+            Err(error) if error.is(Cause::SignInRequired) => Ok(TrialResult::SignIn),
             Err(error) => Err(error),
         }
     }
 
-    fn host(&self) -> Host {
+    fn context(&self) -> SourceContext {
         let data_dir = self.scratch.path().to_owned();
-        Host { data_dir, secrets: self.secrets.clone(), feed: Feed::default() }
+        SourceContext { data_dir, secrets: self.secrets.clone(), feed: Feed::default() }
     }
 
     fn masked(&self, error: &Error) -> Error {

@@ -17,7 +17,7 @@ use crate::health::SourceKind;
 use crate::net::http::{Client, Credentials, Request};
 use crate::net::oauth::Challenge;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 /// As much of an answer as is looked at.
 const HEAD_BYTES: usize = 64 << 10;
 const ACCEPTED: &str = "application/json, text/event-stream, */*;q=0.5";
@@ -121,11 +121,12 @@ impl Probe<'_> {
         request.headers.insert(ACCEPT, HeaderValue::from_static(ACCEPTED));
         if let Some(question) = question {
             request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            (request.method, request.is_read) = (Method::POST, false);
+            request.method = Method::POST;
+            request.is_read = false;
             request.body = Some(question.to_string().into());
         }
-        let late = |_| Error::io(format!("no answer within {PATIENCE:?}; check the URL"));
-        timeout(PATIENCE, self.exchange(request)).await.map_err(late)?
+        let late = |_| Error::io(format!("no answer within {PROBE_TIMEOUT:?}; check the URL"));
+        timeout(PROBE_TIMEOUT, self.exchange(request)).await.map_err(late)?
     }
 
     async fn exchange(&self, request: Request) -> Result<Answer> {

@@ -22,14 +22,14 @@ pub struct Launch {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum Instruction {
     Signal(i32),
     Stop,
 }
 
-pub struct Link(pub UnixStream);
+pub struct StageSocket(pub UnixStream);
 
-impl Link {
+impl StageSocket {
     pub fn send(&self, message: &impl Serialize, with: &[BorrowedFd]) -> Result<()> {
         let json = serde_json::to_vec(message).map_err(io::Error::from)?;
         descriptors::send(&self.0, with)?;

@@ -7,7 +7,7 @@ use crate::config::{Config, Inputs, Ledger, Proposal, Variables};
 use crate::error::Result;
 
 /// `ledger`, with the present version of each file that needs a copy and has none. It blocks.
-pub fn survey(
+pub fn discover_inputs(
     config: &Path,
     data_dir: &Path,
     ledger: Ledger,

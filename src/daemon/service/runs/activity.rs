@@ -7,14 +7,15 @@ use indexmap::IndexMap;
 
 use crate::error::Result;
 use crate::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
-use crate::store::{Selection, Store, Timeline};
+use crate::reports::Selection;
+use crate::store::{Store, Timeline};
 use crate::view::View;
 
 /// Follows the history from a run's start.
-pub struct Trail(Timeline);
+pub struct RunRecords(Timeline);
 
 #[derive(Default)]
-pub struct Deeds {
+pub struct Activity {
     /// By action, in the order of their first use.
     pub calls: IndexMap<String, Calls>,
     pub programs: usize,
@@ -30,25 +31,26 @@ pub struct Calls {
     pub failed: usize,
 }
 
-impl Trail {
+impl RunRecords {
     pub fn begin(store: Arc<Store>, view: &View) -> Result<Self> {
-        let (agents, run) = (vec![view.actor().agent.to_string()], Some(view.run().to_owned()));
+        let agents = vec![view.actor().agent.to_string()];
+        let run = Some(view.run().to_owned());
         let selection = Selection { agents, run, ..Selection::default() };
         Timeline::new(store, selection, Some(0)).map(Self)
     }
 
-    pub fn deeds(mut self) -> Result<Deeds> {
-        let mut deeds = Deeds::default();
+    pub fn activity(mut self) -> Result<Activity> {
+        let mut activity = Activity::default();
         while let page = self.0.next_page()?
             && !page.is_empty()
         {
-            page.iter().filter_map(Entry::parse).for_each(|entry| deeds.add(entry.record));
+            page.iter().filter_map(Entry::parse).for_each(|entry| activity.add(entry.record));
         }
-        Ok(deeds)
+        Ok(activity)
     }
 }
 
-impl Deeds {
+impl Activity {
     fn add(&mut self, record: Record) {
         match record {
             Record::Call(call) => self.calls.entry(call.path).or_default().made += 1,

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::flags::Format;
 use super::output;
 use super::terminal::client;
-use crate::approval::Waiting;
-use crate::error::Result;
-use crate::protocol::{Decide, Decision, ListApprovals, Project};
-use crate::wording::spelt_out;
+use ctxfs_core::approval::Waiting;
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::spelt_out;
+use ctxfs_protocol::{Decide, Decision, ListApprovals, Project};
 
 const MARK: &str = "  | ";
 const TAB_COLUMNS: usize = 8;

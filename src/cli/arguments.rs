@@ -10,10 +10,10 @@ use clap::{Args, Parser, Subcommand};
 use super::add::AddArguments;
 use super::flags::{Format, host_path};
 use super::history::HistoryArguments;
-use crate::error::Result;
-use crate::policy::OPERATOR;
-use crate::protocol::Project;
-use crate::wording::parse_duration;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::OPERATOR;
+use ctxfs_core::wording::parse_duration;
+use ctxfs_protocol::Project;
 
 const DEFAULT_MOUNT: &str = "/context";
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::output;
 use super::terminal::client;
-use crate::daemon::offline;
-use crate::error::Result;
-use crate::protocol::Project;
+use ctxfs_core::error::Result;
+use ctxfs_daemon::offline;
+use ctxfs_protocol::Project;
 
 pub fn back_up(project: &Project, file: &Path) -> Result<()> {
     offline::back_up(&client(project), file)?;

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use super::output;
 use super::terminal::client;
-use crate::error::{Error, Result};
-use crate::protocol::{CallAction, ListFolder, Project, ReadFile, ViewPath};
-use crate::runner;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_protocol::{CallAction, ListFolder, Project, ReadFile, ViewPath};
+use ctxfs_runner as runner;
 
 fn view_path(project: &Project, agent: String, path: OsString) -> Result<ViewPath> {
     Ok(ViewPath { setup: project.setup()?, agent, path })

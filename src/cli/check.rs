@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use super::{output, progress};
-use crate::daemon::offline::{
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::{count, shown};
+use ctxfs_daemon::offline::{
     self, AgentAccess, CheckReport, Problem, SourceReport, source_summary,
 };
-use crate::error::Result;
-use crate::protocol::{LOADING, Project};
-use crate::wording::{count, shown};
+use ctxfs_protocol::{LOADING, Project};
 
 pub fn check(project: &Project, agent: Option<&str>) -> Result<ExitCode> {
     let report = progress::during(LOADING, || offline::check(project, agent))?;

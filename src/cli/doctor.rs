@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use super::output;
 use super::terminal::client;
-use crate::daemon::offline::{self, Finding, Level};
-use crate::error::Result;
-use crate::protocol::Project;
-use crate::wording::count;
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::count;
+use ctxfs_daemon::offline::{self, Finding, Level};
+use ctxfs_protocol::Project;
 
 const LEVEL_WIDTH: usize = 8;
 const SUBJECT_WIDTH: usize = 12;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use crate::config::expand_home;
+use ctxfs_config::expand_home;
 
 /// No shell expands the `~` in `--flag=~/x`, in an MCP client's config or in a systemd unit.
 pub fn host_path() -> impl TypedValueParser<Value = PathBuf> {

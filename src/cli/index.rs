@@ -7,11 +7,11 @@ use indicatif::{DecimalBytes, ProgressBar};
 
 use super::terminal::client;
 use super::{output, progress};
-use crate::daemon::offline::get_models;
-use crate::error::Result;
-use crate::protocol::{BuildIndex, LOADING, Project};
-use crate::reports::Progress;
-use crate::wording::count;
+use ctxfs_core::error::Result;
+use ctxfs_core::reports::Progress;
+use ctxfs_core::wording::count;
+use ctxfs_daemon::offline::get_models;
+use ctxfs_protocol::{BuildIndex, LOADING, Project};
 
 /// Smaller files come too fast to be worth a line or a bar.
 const NOTABLE_BYTES: u64 = 1 << 20;

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use super::{output, schema, spelling};
-use crate::config::{Preview, usual_paths};
-use crate::error::{Context, Error, Result};
-use crate::protocol::Project;
+use ctxfs_config::{Preview, usual_paths};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_protocol::Project;
 
 const HEAD: &str = "\
 # What agents find in their mount. After a change, run `ctxfs check`.

@@ -8,9 +8,9 @@ use url::Url;
 
 use super::output;
 use super::terminal::client;
-use crate::daemon::offline::{self, Redirects, SignInPrompt};
-use crate::error::Result;
-use crate::protocol::{Project, RetrySource};
+use ctxfs_core::error::Result;
+use ctxfs_daemon::offline::{self, Redirects, SignInPrompt};
+use ctxfs_protocol::{Project, RetrySource};
 
 pub fn login(project: &Project, source: &str, device: bool) -> Result<()> {
     offline::sign_in(project, source, device, &TerminalPrompt)?;

@@ -6,7 +6,7 @@ use clap_mangen::Man;
 
 use super::arguments::Arguments;
 use super::output;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 const ENDING: &str = r".SH EXIT STATUS
 A command exits 1 when it fails, 2 when it is misspelt, and 141 when its reader has gone.

@@ -6,10 +6,10 @@ use indicatif::{HumanBytes, HumanCount};
 
 use super::terminal::client;
 use super::{output, progress};
-use crate::config::Database;
-use crate::daemon::offline::{self, Destination, Moved};
-use crate::error::{Context, Error, Result};
-use crate::protocol::{Project, variables};
+use ctxfs_config::Database;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_daemon::offline::{self, Destination, Moved};
+use ctxfs_protocol::{Project, variables};
 
 const SQLITE: &str = "sqlite";
 const POSTGRES: &str = "postgres";

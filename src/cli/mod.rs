@@ -32,16 +32,16 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::arguments::{Arguments, Command};
-use crate::daemon;
-use crate::error::Result;
-use crate::harness::sandbox;
-use crate::protocol::{Decision, Project};
+use ctxfs_core::error::Result;
+use ctxfs_daemon as daemon;
+use ctxfs_protocol::{Decision, Project};
+use ctxfs_sandbox::confinement;
 
 /// What a shell reports for a program that wrote to a closed pipe.
 const BROKEN_PIPE: u8 = 141;
 
 pub fn main() -> ExitCode {
-    let stage = || sandbox::stage(&std::env::args_os().nth(1)?);
+    let stage = || confinement::stage(&std::env::args_os().nth(1)?);
     if let Some(code) = daemon::subprocess().or_else(stage) {
         return code;
     }

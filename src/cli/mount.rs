@@ -10,11 +10,13 @@ use rustix::io::Errno;
 use super::arguments::MountArguments;
 use super::output;
 use super::terminal::client;
-use crate::daemon::offline::detach;
-use crate::error::{Context, Error, Result};
-use crate::mount_table::{POINTS_FILE, canonicalize_outside_ctxfs, is_ctxfs, mounts, noted_points};
-use crate::protocol::{GetStatus, MountView, Project, UnmountView, canonical};
-use crate::wording::shell_word;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::mount_table::{
+    POINTS_FILE, canonicalize_outside_ctxfs, is_ctxfs, mounts, noted_points,
+};
+use ctxfs_core::wording::shell_word;
+use ctxfs_daemon::offline::detach;
+use ctxfs_protocol::{GetStatus, MountView, Project, UnmountView, canonical};
 
 pub fn mount(project: &Project, arguments: MountArguments) -> Result<()> {
     let setup = project.setup()?;

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use super::progress;
-use crate::error::Result;
-use crate::wording::{is_unsafe, printable};
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::{is_unsafe, printable};
 
 pub fn write(bytes: &[u8]) -> Result<()> {
     progress::clear();

@@ -6,9 +6,9 @@ use super::arguments::NamedAgent;
 use super::history::redact;
 use super::output;
 use super::terminal::client;
-use crate::error::{Error, Result};
-use crate::protocol::{Project, Purge, PurgeReport, ViewPath};
-use crate::wording::{count, shown, spelt_out};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::wording::{count, shown, spelt_out};
+use ctxfs_protocol::{Project, Purge, PurgeReport, ViewPath};
 
 pub fn purge(project: &Project, agent: NamedAgent, path: OsString) -> Result<()> {
     let agent = agent.name(project)?;

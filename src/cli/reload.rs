@@ -9,12 +9,12 @@ use similar::TextDiff;
 
 use super::output;
 use super::terminal::client;
-use crate::config::{Input, Inputs, Ledger, Proposal};
-use crate::daemon::offline::propose_inputs;
-use crate::encoding::decode_lossy;
-use crate::error::{Error, Result};
-use crate::protocol::{Project, Reload, Reloaded};
-use crate::wording::{count, spelt_out};
+use ctxfs_config::{Input, Inputs, Ledger, Proposal};
+use ctxfs_core::encoding::decode_lossy;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::wording::{count, spelt_out};
+use ctxfs_daemon::offline::propose_inputs;
+use ctxfs_protocol::{Project, Reload, Reloaded};
 
 /// After this, a difference is still complete, but longer than it need be.
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);

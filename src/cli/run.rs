@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use super::arguments::RunArguments;
 use super::terminal::client;
-use crate::encoding::decode_document;
-use crate::error::{Context, Error, Result};
-use crate::harness::run::{self, CheckoutOptions, Plan, find_workspace};
-use crate::protocol::Project;
-use crate::run::{Kind, Timeouts};
+use ctxfs_core::encoding::decode_document;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::run::{Kind, Timeouts};
+use ctxfs_protocol::Project;
+use ctxfs_sandbox::run::{self, CheckoutOptions, Plan, find_workspace};
 
 /// Bounds a task, which goes into the history.
 const MAX_TASK_BYTES: u64 = 256 << 10;

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use super::output;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const FILE: &str = "ctxfs.schema.json";
 const SCHEMA: &[u8] = include_bytes!("../../schemas/config.schema.json");

@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::flags::Format;
 use super::output;
 use super::terminal::client;
-use crate::daemon::offline::{self, source_summary};
-use crate::error::Result;
-use crate::protocol::{Project, RunStatus, ViewStatus};
-use crate::reports::EngineKind;
-use crate::wording::duration;
+use ctxfs_core::error::Result;
+use ctxfs_core::reports::EngineKind;
+use ctxfs_core::wording::duration;
+use ctxfs_daemon::offline::{self, source_summary};
+use ctxfs_protocol::{Project, RunStatus, ViewStatus};
 
 const QUOTED_LINES: usize = 3;
 

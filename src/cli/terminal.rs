@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{output, progress};
-use crate::protocol::{Client, Project, Reporter};
+use ctxfs_protocol::{Client, Project, Reporter};
 
 pub fn client(project: &Project) -> Client {
     Client { project: project.clone(), reporter: Arc::new(Terminal) }

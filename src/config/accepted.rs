@@ -11,9 +11,9 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::files::Input;
-use crate::error::{Context, Error, Result};
-use crate::mount_table::walk_outside_ctxfs;
-use crate::record::hex;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::mount_table::walk_outside_ctxfs;
+use ctxfs_core::record::hex;
 
 const FOLDER: &str = "accepted";
 const LEDGER: &str = "ledger.json";

@@ -9,7 +9,7 @@ use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::named;
 use super::template::Template;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// Variables that count although no config names them, each in the order of precedence.
 const HTTP_PROXY: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];

@@ -11,8 +11,8 @@ use super::repeats::RepeatLimit;
 use super::sandbox::SandboxConfig;
 use super::supervision::Supervision;
 use super::{bans, limits, model, quota, repeats, sandbox, supervision};
-use crate::error::Result;
-use crate::policy::{Grants, OPERATOR, Pattern};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::{Grants, OPERATOR, Pattern};
 
 pub const KEYS: &[Keys] = &[OWN_KEYS, repeats::KEYS, bans::KEYS, supervision::KEYS];
 const OWN_KEYS: Keys = keys! {

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use super::document::{Item, Table, boolean};
 use super::keys::{Keys, keys};
-use crate::error::Result;
-use crate::policy::Ban;
-use crate::run::Start;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::Ban;
+use ctxfs_core::run::Start;
 
 pub const KEYS: Keys = keys! {
     /// Commands that its runs may not start, such as "npm publish".

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use heck::ToSnakeCase;
 
-use crate::wording::is_among;
+use ctxfs_core::wording::is_among;
 
 const WORDS: [&str; 12] = [
     "auth",

@@ -16,9 +16,9 @@ use super::keys::{Keys, names};
 use super::names::nearest;
 use super::position::Position;
 use super::template::{NamedFiles, Template};
-use crate::error::{Error, Result};
-use crate::policy::Pattern;
-use crate::wording::parse_duration;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::policy::Pattern;
+use ctxfs_core::wording::parse_duration;
 
 pub struct Document<'a> {
     file: Option<Arc<Path>>,
@@ -36,7 +36,7 @@ impl<'a> Document<'a> {
         let root = DeTable::parse(text).map_err(|error| {
             let line = line_at(&line_ends, error.span().map_or(0, |span| span.start));
             let why = error.message();
-            let hint = crate::wording::pasting_hint(text, line);
+            let hint = ctxfs_core::wording::pasting_hint(text, line);
             Error::invalid(format!("{}:{line}: invalid TOML: {why}{hint}", file.display()))
         })?;
         let root = root.into_inner();

@@ -14,8 +14,8 @@ use super::files::read_text;
 use super::secret_files::{SecretFiles, read_secret};
 use super::template::{Part, Template};
 use super::tokens::credentials_in;
-use crate::error::{Context, Error, Result};
-use crate::secret::Secrets;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::secret::Secrets;
 
 /// The caller's values of the variables that a config names.
 pub type Variables = BTreeMap<String, String>;

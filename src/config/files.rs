@@ -5,9 +5,9 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::encoding::decode;
-use crate::error::{Error, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 
 /// More than any reader takes.
 const MAX_MIB: u64 = 256;

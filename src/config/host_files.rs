@@ -9,10 +9,10 @@ use super::import;
 use super::root::Config;
 use super::settings::FolderSettings;
 use super::template::Template;
-use crate::encoding::decode;
-use crate::error::Result;
-use crate::mount_table::canonicalize_outside_ctxfs;
-use crate::secret::Secrets;
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::Result;
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_core::secret::Secrets;
 
 impl Config {
     pub fn footprint(&self, variables: &Variables) -> Footprint {

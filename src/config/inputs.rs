@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::Variables;
 use super::accepted::Ledger;
 use super::files::{Input, text_of};
-use crate::error::{Cause, Error, Result};
+use ctxfs_core::error::{Cause, Error, Result};
 
 #[derive(Default)]
 pub struct Inputs {

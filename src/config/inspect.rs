@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::document::{Table, duration, text};
 use super::keys::{Keys, keys};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: Keys = keys! {
     /// A program and its arguments, which vets every result before an agent sees it.

@@ -41,7 +41,7 @@ macro_rules! keys {
         $(#[doc = $about:literal])+
         $name:ident: $shape:ident $(($($inner:expr),+))? $(= $default:literal)?,
     )+) => {{
-        use $crate::config::keys::{Key, Shape::*};
+        use $crate::keys::{Key, Shape::*};
         &[$(Key {
             name: stringify!($name),
             shape: $shape $(($($inner),+))?,

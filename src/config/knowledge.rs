@@ -5,8 +5,8 @@ use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::settings::FolderSettings;
 use super::template::Template;
-use crate::error::Result;
-use crate::policy::Pattern;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::Pattern;
 
 pub const KEYS: Keys = keys! {
     /// The folder to serve, read-only.

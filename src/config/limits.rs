@@ -9,8 +9,8 @@ use super::document::{Item, Table, count, json};
 use super::keys::{Keys, keys};
 use super::names::nearest;
 use super::patterns::{action_pattern, action_restriction};
-use crate::error::Result;
-use crate::policy::{Cap, Limit, Rule};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::{Cap, Limit, Rule};
 
 pub const KEYS: Keys = keys! {
     /// A pattern for the actions that the limit covers, such as "tools/github".

@@ -13,7 +13,7 @@ use super::settings::{
     McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport, ServerSandbox,
 };
 use super::template::Template;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: &[Keys] = &[OWN_KEYS, COMMAND_KEYS, TRANSPORT_KEYS, HTTP_KEYS, CERTIFICATE_KEYS];
 pub const URL_KEYS: &[Keys] = &[TRANSPORT_KEYS, HTTP_KEYS, CERTIFICATE_KEYS];

@@ -8,7 +8,7 @@ use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::{Named, expand_headers, header};
 use super::template::Template;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: &[Keys] = &[OWN_KEYS, CERTIFICATE_KEYS];
 const OWN_KEYS: Keys = keys! {

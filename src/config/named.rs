@@ -3,7 +3,7 @@
 use super::document::{Item, template};
 use super::expand::Expander;
 use super::template::Template;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub type Named = (String, Template);
 

@@ -1,7 +1,7 @@
 //! The names of agents, sources and spaces, which become file names.
 
 use super::document::Item;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 const MAX_BYTES: usize = 128;
 pub const RESERVED: [&str; 2] = ["ctx", "README.md"];

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use url::Host;
 
 use super::document::Item;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 const DEFAULT_PORTS: [u16; 2] = [80, 443];
 

@@ -2,8 +2,8 @@
 
 use super::document::{Item, boolean, text};
 use super::keys::{Keys, keys};
-use crate::error::Result;
-use crate::policy::Pattern;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::Pattern;
 
 pub const KEYS: Keys = keys! {
     /// Where an answer has its list, as a dotted path such as "data.rows".

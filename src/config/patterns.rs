@@ -2,8 +2,8 @@
 
 use super::document::{Item, pattern, restriction};
 use super::names::{check_name, nearest};
-use crate::error::Result;
-use crate::policy::{Pattern, ROOTS};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::{Pattern, ROOTS};
 
 pub fn action_restriction(item: &Item) -> Result<Pattern> {
     action_pattern(item).and_then(|_| restriction(item))

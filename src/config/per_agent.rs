@@ -13,9 +13,9 @@ use super::repeats::RepeatLimit;
 use super::root::Config;
 use super::sandbox::{SandboxConfig, SandboxSettings};
 use super::supervision::Supervision;
-use crate::error::{Error, Result};
-use crate::policy::{Grants, OPERATOR, Policy};
-use crate::secret::Secrets;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::policy::{Grants, OPERATOR, Policy};
+use ctxfs_core::secret::Secrets;
 
 impl Config {
     pub fn policy(&self, agent: &str) -> Result<Policy> {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::Error;
+use ctxfs_core::error::Error;
 
 #[derive(Clone)]
 pub struct Position {

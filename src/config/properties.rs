@@ -10,11 +10,11 @@ use super::expand::Expander;
 use super::names::check_name;
 use super::template::{Template, literal};
 use super::{Variables, quota};
-use crate::error::Result;
-use crate::policy::Pattern;
-use crate::properties::{for_all, text_of};
-use crate::secret::{MASK, Secrets};
-use crate::wording::{self, parse_duration, shell_word};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::Pattern;
+use ctxfs_core::secret::{MASK, Secrets};
+use ctxfs_core::wording::{self, parse_duration, shell_word};
+use ctxfs_testing::{for_all, text_of};
 
 const SYNTAX: &[&str] = &["$", "${", "$${", "{", "}", "${A}", "A", "B", ":-", ":", "1", " "];
 
@@ -101,7 +101,7 @@ fn an_accepted_name_is_one_visible_file_name_and_a_pattern_for_itself() {
             return assert!(!why.contains(wording::is_unsafe));
         }
         assert!(Path::new(&name).components().eq([Component::Normal(name.as_ref())]));
-        assert!(!name.starts_with(['.', '-']) && name.len() <= crate::node::MAX_NAME_BYTES);
+        assert!(!name.starts_with(['.', '-']) && name.len() <= ctxfs_core::node::MAX_NAME_BYTES);
         assert!(!name.is_ascii() || shell_word(&name) == name);
         assert!(Pattern::new(&name).unwrap().literal_prefix().eq([&name]));
     });

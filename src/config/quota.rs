@@ -3,7 +3,7 @@
 use super::document::Item;
 use super::keys::{Keys, keys};
 use super::names::check_name;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const SPACE_KEYS: Keys = keys! {
     /// The most that the space may hold, whoever writes there, such as "500MB".

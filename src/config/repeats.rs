@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::document::{Item, Table, boolean, count, duration};
 use super::keys::{Keys, keys};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: Keys = keys! {
     /// How often a call may fail in the same way before it is refused, or false for no limit.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::document::{Table, count, duration};
 use super::keys::{Keys, keys};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: Keys = keys! {
     /// How long a version is kept after it was replaced or deleted.

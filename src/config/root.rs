@@ -25,9 +25,9 @@ use super::settings::{McpCommand, ToolSettings};
 use super::store::{Database, StoreConfig};
 use super::template::NamedFiles;
 use super::tools::ToolConfig;
-use crate::error::{Context, Error, Result};
-use crate::health::SourceKind;
-use crate::secret::Secrets;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::health::SourceKind;
+use ctxfs_core::secret::Secrets;
 
 pub const ROOT_KEYS: &[Keys] = &[KEYS, inspect::KEYS];
 const KEYS: Keys = keys! {

@@ -12,8 +12,8 @@ use super::keys::{Keys, keys};
 use super::named::{Named, variable};
 use super::quota;
 use super::template::Template;
-use crate::error::{Context, Result};
-use crate::run::{CHECKOUTS, CLONE};
+use ctxfs_core::error::{Context, Result};
+use ctxfs_core::run::{CHECKOUTS, CLONE};
 
 pub const KEYS: Keys = keys! {
     /// Folders or files that appear read-only, at their paths on the host.

@@ -5,9 +5,15 @@
 use serde_json::{Map, Value, json};
 
 use super::keys::{Key, Keys, Shape, names};
-use super::{ROOT_KEYS, mcp, tools};
+use super::root::ROOT_KEYS;
+use super::{mcp, tools};
 
-pub fn schema() -> Value {
+#[test]
+fn the_config_schema_is_published() {
+    ctxfs_testing::assert_published("config", &schema());
+}
+
+fn schema() -> Value {
     let head = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "ctxfs.toml",

@@ -7,7 +7,7 @@ use super::document::{Item, Table, boolean, text};
 use super::expand::Variables;
 use super::expand::resolve;
 use super::keys::{Keys, keys};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: Keys = keys! {
     /// Matches by meaning: a Hugging Face name, a folder such as "./model", or false for none.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::files::read_text;
-use crate::error::{Context, Error, Result};
-use crate::secret::Secrets;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::secret::Secrets;
 
 /// Clones share what has been read.
 #[derive(Clone, Default)]
@@ -41,7 +41,7 @@ impl SecretFiles {
     pub async fn reread(&self) {
         for (index, (path, _)) in self.files.iter().enumerate() {
             let path = path.clone();
-            if let Ok(value) = crate::blocking::run(move || read_secret(&path)).await {
+            if let Ok(value) = ctxfs_core::blocking::run(move || read_secret(&path)).await {
                 self.register_secret(value.trim());
                 self.latest.lock()[index] = value;
             }

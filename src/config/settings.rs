@@ -10,8 +10,8 @@ use url::Url;
 use super::access::Access;
 use super::expand::Location;
 use super::paging::PagingRule;
-use crate::action::Effect;
-use crate::policy::Pattern;
+use ctxfs_core::action::Effect;
+use ctxfs_core::policy::Pattern;
 
 #[derive(Clone, PartialEq)]
 pub struct ToolSettings {

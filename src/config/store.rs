@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use super::document::{Item, template};
 use super::expand::{Expander, resolve};
 use super::template::{Part, Template};
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 const EXAMPLE: &str = "postgres://USER:${PASSWORD}@HOST/DATABASE";
 

@@ -3,8 +3,8 @@
 use super::document::{Table, duration};
 use super::expand::word_at_home;
 use super::keys::{Keys, keys};
-use crate::error::Result;
-use crate::run::Timeouts;
+use ctxfs_core::error::Result;
+use ctxfs_core::run::Timeouts;
 
 pub const KEYS: Keys = keys! {
     /// Stops a run after this long, such as "2h".

@@ -1,7 +1,7 @@
 //! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
 
 use super::position::Position;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// A string of the config that may hold expansions.
 #[derive(Clone)]

@@ -3,10 +3,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::*;
-use crate::action::Effect;
-use crate::error::Result;
-use crate::policy::{Access, OPERATOR};
-use crate::secret::Secrets;
+use ctxfs_core::action::Effect;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::{Access, OPERATOR};
+use ctxfs_core::secret::Secrets;
 
 fn parse(text: &str) -> Result<Config> {
     Config::parse(Path::new("/site/ctxfs.toml"), text, &Inputs::default())
@@ -48,7 +48,7 @@ fn an_openapi_source_is_expanded_and_its_secrets_are_registered() {
     assert_eq!(settings.timeout, Duration::from_secs(5400));
     assert_eq!(
         settings.effects[1],
-        (crate::policy::Pattern::new("a").unwrap(), Effect::Destructive)
+        (ctxfs_core::policy::Pattern::new("a").unwrap(), Effect::Destructive)
     );
     for secret in
         "url%40password url@password auth-password literal-token literal-key".split_whitespace()

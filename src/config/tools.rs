@@ -12,10 +12,10 @@ use super::named::{Named, expand_each, expand_headers, header, named, one_line};
 use super::paging::{self, PagingRule};
 use super::settings::{GraphQlSettings, OpenApiSettings, Protocol, ToolSettings};
 use super::template::Template;
-use crate::action::Effect;
-use crate::error::Result;
-use crate::health::SourceKind;
-use crate::policy::Pattern;
+use ctxfs_core::action::Effect;
+use ctxfs_core::error::Result;
+use ctxfs_core::health::SourceKind;
+use ctxfs_core::policy::Pattern;
 
 const COMMON_KEYS: Keys = keys! {
     /// Patterns on `[group/]action` to mount. By default every action.

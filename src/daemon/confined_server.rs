@@ -9,10 +9,10 @@ use std::path::{Component, PathBuf};
 use std::process::ExitCode;
 use std::{env, thread};
 
-use crate::config::{GrantedFolder, HostGrant, Ledger, Network, SandboxSettings, ServerLaunch};
-use crate::error::{Context, Error, Result};
-use crate::harness::sandbox::{Access, HOME, Identity, Sandbox, Spec, Stdio};
 use crate::proxy;
+use ctxfs_config::{GrantedFolder, HostGrant, Ledger, Network, SandboxSettings, ServerLaunch};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_sandbox::confinement::{Access, HOME, Identity, Sandbox, Spec, Stdio};
 
 /// These name the operator's, which are not inside.
 const OWN_VARIABLES: [&str; 6] =

@@ -11,12 +11,12 @@ use tracing_subscriber::prelude::*;
 
 use super::service::{Service, lock};
 use super::{confined_server, control};
-use crate::allocator;
-use crate::config::ServerLaunch;
-use crate::error::Result;
-use crate::protocol::{Project, READY, READY_AND_EMPTY, log_level};
-use crate::sources::folder::converter;
-use crate::sources::mcp::reaper;
+use ctxfs_config::ServerLaunch;
+use ctxfs_core::error::Result;
+use ctxfs_core::os::allocator;
+use ctxfs_protocol::{Project, READY, READY_AND_EMPTY, log_level};
+use ctxfs_sources::folder::converter;
+use ctxfs_sources::mcp::reaper;
 
 /// Makes this process the project's daemon, until it is told to stop. Whoever started it reads on
 /// stdout that it is ready, or why it is not.

@@ -20,10 +20,10 @@ use super::files::Content;
 use super::locks::LockRequest;
 use super::opening::Opening;
 use super::replies::{GENERATION, answer, answer_entry, guarded};
-use crate::error::{Error, Result};
-use crate::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, RenameMode};
-use crate::policy::Access;
-use crate::view::locks::Family;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, RenameMode};
+use ctxfs_core::policy::Access;
+use ctxfs_vfs::view::locks::Family;
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fuser::{FileAttr, FileType, INodeNo};
 
-use crate::node::{Attr, Cache, Kind, NodeId};
+use ctxfs_core::node::{Attr, Cache, Kind, NodeId};
 
 const LONG: Duration = Duration::from_secs(60 * 60);
 const BRIEF: Duration = Duration::from_millis(900);

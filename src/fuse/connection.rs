@@ -15,10 +15,10 @@ use super::invalidate::Stale;
 use super::listing::Listings;
 use super::opening::Retries;
 use super::waits::Waits;
-use crate::error::{Error, Result};
-use crate::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
-use crate::view::locks::Locks;
-use crate::view::{Capacity, PathNode, Storage, View};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
+use ctxfs_vfs::view::locks::Locks;
+use ctxfs_vfs::view::{Capacity, PathNode, Storage, View};
 
 pub struct Connection {
     pub view: Arc<View>,

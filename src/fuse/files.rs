@@ -10,10 +10,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
 
 use super::connection::Connection;
 use super::invalidate::Stale;
-use crate::error::{Error, Result};
-use crate::node::{Handle, NodeId};
-use crate::policy::Access;
-use crate::view::PathNode;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Handle, NodeId};
+use ctxfs_core::policy::Access;
+use ctxfs_vfs::view::PathNode;
 
 #[derive(Default)]
 pub struct Files {

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::error::{Error, Result};
-use crate::node::NodeId;
-use crate::view::PathNode;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::NodeId;
+use ctxfs_vfs::view::PathNode;
 
 const MIN_CAPACITY: usize = 1024;
 
@@ -123,7 +123,7 @@ impl Inodes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::trees::generated::{Layout, folder};
+    use ctxfs_vfs::trees::generated::{Layout, folder};
 
     fn place(path: &str) -> PathNode {
         PathNode { path: Path::new(path).into(), node: folder(path, Layout::new()) }

@@ -12,8 +12,8 @@ use tokio::sync::oneshot;
 
 use super::connection::Connection;
 use super::inodes::Inodes;
-use crate::event::{Change, Listener, ViewId};
-use crate::node::{Kind, NodeId};
+use ctxfs_core::event::{Change, Listener, ViewId};
+use ctxfs_core::node::{Kind, NodeId};
 
 /// The kernel ignores a notice about an inode whose lookup it has not taken in yet. So a notice
 /// about one that is younger than this is sent again, this much later.

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::connection::{Connection, TimedAttr};
-use crate::error::Result;
-use crate::node::{NodeId, fingerprint};
-use crate::view::PathNode;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::{NodeId, fingerprint};
+use ctxfs_vfs::view::PathNode;
 
 /// How long a listing that is being read in parts is used for the next part.
 const KEPT_FOR: Duration = Duration::from_secs(5);

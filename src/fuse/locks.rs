@@ -11,10 +11,10 @@ use tokio::task::block_in_place;
 
 use super::connection::Connection;
 use super::replies::answer;
-use crate::error::{Error, Result};
-use crate::node::NodeId;
-use crate::view::PathNode;
-use crate::view::locks::{Family, Lock, Locks, Owner, Terms};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::NodeId;
+use ctxfs_vfs::view::PathNode;
+use ctxfs_vfs::view::locks::{Family, Lock, Locks, Owner, Terms};
 
 /// A lock request, as the kernel words it.
 pub struct LockRequest {

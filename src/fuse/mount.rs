@@ -16,9 +16,9 @@ use super::adapter::Adapter;
 use super::attributes::Mounter;
 use super::connection::Connection;
 use super::invalidate::{self, Stale};
-use crate::error::{Context, Error, Result};
-use crate::fuse_device::device_advice;
-use crate::view::View;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::fuse_device::device_advice;
+use ctxfs_vfs::view::View;
 
 /// More than one, so that a wait for the disk holds up no other request.
 const THREADS: usize = 4;

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 use super::connection::{Connection, TimedAttr};
 use super::files::{Content, Stream};
-use crate::error::{Error, Result};
-use crate::node::{NewNode, NodeId, OpenMode, Opened};
-use crate::view::PathNode;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{NewNode, NodeId, OpenMode, Opened};
+use ctxfs_vfs::view::PathNode;
 
 pub enum Opening {
     Ready(u64, FopenFlags),

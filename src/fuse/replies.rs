@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use fuser::{Errno, Generation, ReplyEntry};
 
 use super::connection::TimedAttr;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// No inode number is ever used for a second file.
 pub const GENERATION: Generation = Generation(0);
@@ -13,7 +13,7 @@ pub const GENERATION: Generation = Generation(0);
 /// Runs `$work`, and answers with its error or as `$then` says. A panic costs this request alone.
 macro_rules! answer {
     ($reply:ident, $work:expr, $value:pat => $then:expr) => {
-        match $crate::fuse::replies::guarded(|| $work) {
+        match $crate::replies::guarded(|| $work) {
             Ok($value) => $then,
             Err(errno) => $reply.error(errno),
         }

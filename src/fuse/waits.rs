@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 pub struct Waits {
     runtime: Handle,

@@ -9,10 +9,10 @@ use url::Url;
 
 use super::address::is_loopback;
 use super::response::cause;
-use crate::action::{Exit, Failure};
-use crate::blocking;
-use crate::config::Network;
-use crate::error::{Error, Result};
+use ctxfs_config::Network;
+use ctxfs_core::action::{Exit, Failure};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const USER_AGENT: &str = concat!("ctxfs/", env!("CARGO_PKG_VERSION"));
@@ -71,7 +71,7 @@ impl Pools {
 
 fn builder() -> ClientBuilder {
     // This fails only when a provider is installed already.
-    let _ = crate::tls::provider().install_default();
+    let _ = ctxfs_core::os::tls::provider().install_default();
     reqwest::Client::builder()
         .user_agent(USER_AGENT)
         .connect_timeout(CONNECT_TIMEOUT)

@@ -16,7 +16,7 @@ use super::project::Project;
 use super::reporter::Reporter;
 use super::requests::Request;
 use super::wire::{Opening, with_socket};
-use crate::error::{Cause, Context, Error, Result};
+use ctxfs_core::error::{Cause, Context, Error, Result};
 
 /// How long to wait for another daemon to finish starting or leaving.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);

@@ -14,10 +14,10 @@ use super::requests::{
     StartRun, Streaming,
 };
 use super::wire::{Opening, encode, other_release};
-use crate::descriptors;
-use crate::error::{Context, Error, Result};
-use crate::run::{Conclusion, RunSummary, Stop};
-use crate::runner::frame;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::descriptors;
+use ctxfs_core::run::{Conclusion, RunSummary, Stop};
+use ctxfs_runner::frame;
 
 pub struct Connection<R> {
     stream: BufReader<UnixStream>,

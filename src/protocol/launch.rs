@@ -10,8 +10,8 @@ use tracing::Level;
 
 use super::project::Project;
 use super::reporter::Reporter;
-use crate::error::{Context, Error, Result};
-use crate::wording::shown;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::wording::shown;
 
 /// The line that the daemon prints once it listens.
 pub const READY: &str = "ready";

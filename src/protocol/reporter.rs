@@ -1,6 +1,6 @@
 //! How work that a command waits for tells the user what is going on.
 
-use crate::health::Health;
+use ctxfs_core::health::Health;
 
 pub trait Reporter: Send + Sync {
     /// Ends the display of the work under way.

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::requests::AnyRequest;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 const SOCKET: &str = "control.sock";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -70,7 +70,7 @@ pub fn other_release() -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::GetStatus;
+    use crate::GetStatus;
 
     #[test]
     fn stop_and_its_reply_keep_their_form() {

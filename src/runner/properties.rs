@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::frame::{self, KINDS, Kind, MAX_PAYLOAD};
-use crate::properties::{for_all, text_of};
+use ctxfs_testing::{for_all, text_of};
 
 const SYNTAX: &[&str] =
     &["arg ", "go ", "exit ", " ", "\n", "0", "1", "0\n", "3\n", "-", "+", "9999"];

@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::vectors::Table;
 use super::{Progress, Search};
-use crate::error::{Context, Result};
+use ctxfs_core::error::{Context, Result};
 
 /// Changes are read once they have paused for this long, or have gone on for the longer time.
 const PAUSE: Duration = Duration::from_secs(1);

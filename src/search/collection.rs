@@ -15,7 +15,7 @@ use super::directory::make_folder;
 use super::index::Index;
 use super::key::Key;
 use super::snapshot::Snapshot;
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// Documents that are on their way are waited for until they have taken this long.
 const MAX_PENDING_WAIT: Duration = Duration::from_secs(3);

@@ -7,8 +7,8 @@ use std::time::{Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::links::Link;
-use crate::error::Result;
-use crate::event::Change;
+use ctxfs_core::error::Result;
+use ctxfs_core::event::Change;
 
 /// A set of documents, each named by its path within the set.
 pub trait Corpus: Send + Sync {

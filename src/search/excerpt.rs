@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::{Hit, words};
-use crate::wording::brief;
+use ctxfs_core::wording::brief;
 
 const MAX_BYTES: usize = 240;
 

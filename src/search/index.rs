@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::corpus::{Content, Corpus, ListedDocument, Listing};
 use super::snapshot::Snapshot;
 use super::text_index::{Document, TextIndex, Writer};
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 /// A long update shows what it has so far, and looks for newer changes, this often.
 const ROUND: Duration = Duration::from_secs(1);
@@ -114,7 +114,7 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::search::cut_up;
+    use crate::cut_up;
 
     struct Poisoned;
 

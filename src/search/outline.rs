@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::links::Link;
-use crate::wording::brief;
+use ctxfs_core::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
 /// The keys of facts and episodes that say nothing of what they are about.

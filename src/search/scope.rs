@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::snapshot::{Row, Snapshot};
 use super::{Collection, Hit};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// What a caller sees of one collection.
 pub struct Part {

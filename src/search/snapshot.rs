@@ -10,7 +10,7 @@ use tantivy::DocAddress;
 
 use super::links;
 use super::text_index::{Document, Reader, Span, Zone};
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Snapshot {

@@ -22,7 +22,7 @@ use tantivy::{
 use super::corpus::{Annotations, Content, ListedDocument};
 use super::directory::Folder;
 use super::words;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 /// Part of the schema. Raise it when passages or words are made differently, and every index is
 /// rebuilt.

@@ -12,8 +12,8 @@ use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use super::directory::make_folder;
 use super::vector::Vector;
-use crate::error::Result;
 use crate::models::Embedder;
+use ctxfs_core::error::Result;
 
 pub type Table = HashMap<u64, Vector, BuildHasherDefault<AlreadyHashed>>;
 

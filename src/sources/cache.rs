@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use crate::net::http::without_secrets;
-use crate::record::hex;
+use ctxfs_core::record::hex;
+use ctxfs_net::http::without_secrets;
 
 pub struct Download {
     /// Where the redirects ended.

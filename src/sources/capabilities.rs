@@ -1,6 +1,6 @@
 //! What each kind of source can do. Nothing here has a default, so a new kind must state it all.
 
-use crate::health::SourceKind;
+use ctxfs_core::health::SourceKind;
 
 /// Known from the config alone, so a source that failed to load has them too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::names::{self, Claim};
 use super::{Catalog, Problem, Severity};
-use crate::action::{Action, Effect, Operation};
-use crate::config::{PagingRule, ToolSettings};
-use crate::policy::Pattern;
+use ctxfs_config::{PagingRule, ToolSettings};
+use ctxfs_core::action::{Action, Effect, Operation};
+use ctxfs_core::policy::Pattern;
 
 /// Below this, a source that is mostly destructive is no sign of careless annotations.
 const MIN_ACTIONS_TO_JUDGE: usize = 3;

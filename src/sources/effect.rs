@@ -1,9 +1,9 @@
 //! What an action does to the world, as far as its name tells.
 
 use super::names::kebab;
-use crate::action::Effect;
-pub use crate::action::repeat_advice;
-use crate::wording::is_among;
+use ctxfs_core::action::Effect;
+pub use ctxfs_core::action::repeat_advice;
+use ctxfs_core::wording::is_among;
 
 const VERBS: &str = "delete destroy purge revoke reset drop remove truncate wipe erase terminate \
     uninstall";
@@ -18,7 +18,7 @@ const REPORTS: &str = "status details detail summary history info report index a
 const ASKING: &str = "get retrieve fetch show describe preview can is has";
 
 /// The effect of an action that its source calls neither a read nor destructive.
-pub fn of_name(name: &str) -> Effect {
+pub(crate) fn of_name(name: &str) -> Effect {
     let is_destructive = |word: &str| {
         let word = word.strip_suffix('s').unwrap_or(word);
         is_among(word, VERBS) || is_among(word, NOUNS)
@@ -27,7 +27,7 @@ pub fn of_name(name: &str) -> Effect {
 }
 
 /// The effect of a GET, which is no read if its name is an order to destroy.
-pub fn of_get(name: &str) -> Effect {
+pub(crate) fn of_get(name: &str) -> Effect {
     let name = kebab(name).replace("drop-off", "dropoff").replace("drop-down", "dropdown");
     let words: Vec<_> = name.split('-').collect();
     let reads = words.iter().any(|word| is_among(word, READING));

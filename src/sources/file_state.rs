@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::config::Ledger;
+use ctxfs_config::Ledger;
 
 /// A local file as it was just before it was read.
 pub struct FileState {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::openapi;
-use crate::config::{Config, Inputs, Ledger, Proposal, Variables};
-use crate::error::Result;
+use ctxfs_config::{Config, Inputs, Ledger, Proposal, Variables};
+use ctxfs_core::error::Result;
 
 /// `ledger`, with the present version of each file that needs a copy and has none. It blocks.
 pub fn discover_inputs(

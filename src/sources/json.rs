@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Real JSON has a value for every 20 to 50 bytes, so it meets a limit on its size first.
-pub const MAX_VALUES: usize = 5_000_000;
+pub(crate) const MAX_VALUES: usize = 5_000_000;
 
 /// The items of an array; none for anything else.
 pub fn items(value: &Value) -> &[Value] {
@@ -11,12 +11,12 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 /// The entries of an object; none for anything else.
-pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
 }
 
 /// Refuses text that would be too large once parsed. The error is a predicate.
-pub fn check_count(json: &[u8]) -> Result<(), String> {
+pub(crate) fn check_count(json: &[u8]) -> Result<(), String> {
     let mut in_string = false;
     let mut escaped = false;
     let starts_value = |byte: &&u8| {

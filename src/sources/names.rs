@@ -7,18 +7,18 @@ use heck::ToKebabCase;
 use sha2::{Digest, Sha256};
 
 use super::text::is_invisible;
-use crate::record::hex;
+use ctxfs_core::record::hex;
 
 /// Leaves room within the kernel's 255 bytes for clash suffixes and `.json`.
 const MAX_NAME_BYTES: usize = 160;
 const MAX_SUFFIX_BYTES: usize = 60;
 
-pub fn kebab(name: &str) -> String {
+pub(crate) fn kebab(name: &str) -> String {
     name.to_kebab_case()
 }
 
 /// `name` as a file name, changed only where it is unsafe.
-pub fn safe(name: &str) -> String {
+pub(crate) fn safe(name: &str) -> String {
     let replace = |c: char| if c == '/' || c.is_whitespace() || is_invisible(c) { '_' } else { c };
     let mut escaped: String = name.chars().map(replace).collect();
     if escaped.is_empty() || escaped.starts_with(['.', '-']) || escaped == "README.md" {
@@ -40,7 +40,7 @@ pub struct Claim<'a> {
 
 /// A name of its own for each claim, whatever their order. All who want the same name get a suffix,
 /// so that a grant never passes from one action to another when a description grows.
-pub fn resolve_clashes(claims: &[Claim]) -> Vec<String> {
+pub(crate) fn resolve_clashes(claims: &[Claim]) -> Vec<String> {
     let mut names: Vec<String> = claims.iter().map(|claim| claim.name.to_owned()).collect();
     for suffix in [origin_words, digest] {
         for index in clashing(claims, &names) {

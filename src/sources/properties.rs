@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::names::{Claim, resolve_clashes, safe};
-use crate::config::tool_pattern;
-use crate::node::MAX_NAME_BYTES;
-use crate::policy::Pattern;
-use crate::properties::{for_all, text_of};
-use crate::wording::is_unsafe;
+use ctxfs_config::tool_pattern;
+use ctxfs_core::node::MAX_NAME_BYTES;
+use ctxfs_core::policy::Pattern;
+use ctxfs_core::wording::is_unsafe;
+use ctxfs_testing::{for_all, text_of};
 
 type Wanted = (Option<&'static str>, &'static str, &'static str);
 

@@ -8,11 +8,11 @@ use parking_lot::RwLock;
 use tracing::{Instrument, debug, debug_span};
 
 use super::{Capabilities, Source, SourceContext, folder, graphql, mcp, openapi};
-use crate::config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
-use crate::error::{Error, Result};
-use crate::event::Change;
-use crate::health::{Health, SourceKind, SourceState};
-use crate::node::NodeRef;
+use ctxfs_config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::event::Change;
+use ctxfs_core::health::{Health, SourceKind, SourceState};
+use ctxfs_core::node::NodeRef;
 
 pub struct Registry {
     context: SourceContext,

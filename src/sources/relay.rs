@@ -6,11 +6,11 @@ use reqwest::header::{CONTENT_TYPE, LOCATION, RANGE};
 use reqwest::{Method, Response, StatusCode};
 
 use super::paging::{MAX_PAGE_MIB, Paging};
-use crate::action::{Exit, Failure, Output};
-use crate::config::is_credential_name;
-use crate::net::http::{Request, cause, wait_for};
-use crate::secret::MASK;
-use crate::wording::printable;
+use ctxfs_config::is_credential_name;
+use ctxfs_core::action::{Exit, Failure, Output};
+use ctxfs_core::secret::MASK;
+use ctxfs_core::wording::printable;
+use ctxfs_net::http::{Request, cause, wait_for};
 
 /// Less than this within a timeout is a trickle, not a download.
 const PROGRESS_BYTES: usize = 64 << 10;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::file_state::FileState;
 use super::{Catalog, Source};
-use crate::net::http::Client;
-use crate::net::oauth::Session;
+use ctxfs_net::http::Client;
+use ctxfs_net::oauth::Session;
 
 pub struct StaticSource {
     pub catalog: Arc<Catalog>,

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::{OnFailed, Registry, SourceContext};
-use crate::config::{Config, Inputs, Ledger, Variables};
-use crate::error::Cause;
-use crate::health::{Health, SourceState};
+use ctxfs_config::{Config, Inputs, Ledger, Variables};
+use ctxfs_core::error::Cause;
+use ctxfs_core::health::{Health, SourceState};
 
 /// Of a source with these keys, beside a folder `work` that an agent could write.
 async fn health(keys: &str) -> Health {

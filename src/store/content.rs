@@ -8,8 +8,8 @@ use tracing::debug;
 use super::edit::Edit;
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
-use crate::error::{Error, Result};
-use crate::record::Write;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::Write;
 
 pub const CHUNK_BYTES: u64 = 64 * 1024;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Store;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 /// Space for content that was accepted but is only in memory so far.
 pub struct DiskClaim {

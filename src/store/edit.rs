@@ -10,9 +10,9 @@ use super::engine::WriteLock;
 use super::history::{Chain, HistoryWriter};
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
-use crate::error::Result;
-use crate::event::Change;
-use crate::record::{Record, RecordPath};
+use ctxfs_core::error::Result;
+use ctxfs_core::event::Change;
+use ctxfs_core::record::{Record, RecordPath};
 
 pub struct Edit<'a> {
     pub tx: Tx<'a>,

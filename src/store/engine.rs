@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::postgres::Postgres;
 use super::sql::Tx;
 use super::sqlite::Sqlite;
-use crate::error::Result;
-use crate::node::NodeId;
-use crate::reports::{EngineKind, StoreHealth};
+use ctxfs_core::error::Result;
+use ctxfs_core::node::NodeId;
+use ctxfs_core::reports::{EngineKind, StoreHealth};
 
 /// A server does not say how much room it has, and refuses a write when there is none.
 const UNKNOWN_FREE_BYTES: u64 = 1 << 40;

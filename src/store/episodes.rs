@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::sql::params;
 use super::{Actor, Blanker, Inode, InodeId, Scope, SpaceName, Store};
-use crate::error::Result;
-use crate::policy::{EPISODES, OPERATOR};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::{EPISODES, OPERATOR};
 
 impl Store {
     /// Saves one, also over the quota, and removes the oldest beyond `kept`. Names sort by time.

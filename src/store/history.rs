@@ -26,10 +26,10 @@ pub use self::timeline::Timeline;
 use super::engine::WriteLock;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
-use crate::error::Result;
-use crate::event::Change;
-use crate::record::{Kind, Passwords, Record, hex};
-use crate::secret::Secrets;
+use ctxfs_core::error::Result;
+use ctxfs_core::event::Change;
+use ctxfs_core::record::{Kind, Passwords, Record, hex};
+use ctxfs_core::secret::Secrets;
 
 /// What this daemon brings to every chain.
 pub(super) struct HistoryWriter {

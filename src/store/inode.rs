@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::sql::{Param, Row, Tx, params};
 use super::{Actor, Revision, Space, Store};
-use crate::error::{Error, Result};
-use crate::node::{AttrChange, Kind, NewNode, NodeId};
-use crate::record::Record;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{AttrChange, Kind, NewNode, NodeId};
+use ctxfs_core::record::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InodeId(pub(super) i64);

@@ -10,9 +10,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::fleet::Claims;
 use super::sql::Tx;
-use crate::error::{Error, Result};
-use crate::event::ViewId;
-use crate::node::NodeId;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::event::ViewId;
+use ctxfs_core::node::NodeId;
 
 /// The kernel reports the last `close` of a file only after `close` has returned. So a lock that
 /// may be ending that way is given this long before it makes another fail.

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use super::postgres::Postgres;
 use super::sql::{Param, Tx};
 use super::sqlite::{self, FORMAT, Sqlite, Table};
-use crate::config::Database;
-use crate::error::{Context, Error, Result};
+use ctxfs_config::Database;
+use ctxfs_core::error::{Context, Error, Result};
 
 /// A row can hold a blob of a megabyte.
 const ROWS_AT_ONCE: usize = 64;

@@ -7,9 +7,9 @@ use super::edit::Edit;
 use super::inode::select_inodes;
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
-use crate::error::{Error, Result};
-use crate::node::{Entry, Kind, NewNode, RenameMode};
-use crate::record::{Record, RecordPath, Rename};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Entry, Kind, NewNode, RenameMode};
+use ctxfs_core::record::{Record, RecordPath, Rename};
 
 /// A name in a folder.
 pub type Slot<'a> = (InodeId, &'a OsStr);

@@ -8,7 +8,7 @@ use super::edit::Edit;
 use super::names::{Slot, find};
 use super::sql::params;
 use super::{Inode, InodeId};
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 impl Edit<'_> {
     pub(super) fn path_in(&self, (folder, name): Slot) -> Result<PathBuf> {

@@ -10,10 +10,10 @@ use tokio::sync::watch;
 use super::fleet::Notification;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
-use crate::approval::{ApprovalRequest, Verdict, Waiting};
-use crate::error::{Error, Result};
-use crate::record::{Approval, ApprovalState, Record};
-use crate::wording::brief;
+use ctxfs_core::approval::{ApprovalRequest, Verdict, Waiting};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::{Approval, ApprovalState, Record};
+use ctxfs_core::wording::brief;
 
 const MAX_WAITING_PER_AGENT: u64 = 100;
 const MAX_RECORDED_BYTES: usize = 2000;

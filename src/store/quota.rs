@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::sql::{Tx, params};
 use super::{Inode, Space, SpaceName, Store};
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 /// What each name costs, so that a quota also bounds the number of files.
 pub const NAME_BYTES: u64 = 4096;

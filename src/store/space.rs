@@ -8,9 +8,9 @@ use super::Store;
 use super::engine::WriteLock;
 use super::inode::{Inode, InodeId};
 use super::sql::{Tx, params};
-use crate::error::Result;
-use crate::node::{Kind, NewNode};
-use crate::policy::EPISODES;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::{Kind, NewNode};
+use ctxfs_core::policy::EPISODES;
 
 const INODE_BITS: u32 = 36;
 

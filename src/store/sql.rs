@@ -6,7 +6,7 @@ use rusqlite::{Connection, ToSql, params_from_iter};
 use super::fleet::Notification;
 use super::postgres::{self, Postgres};
 use super::sqlite::sqlite_error;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 pub const SCHEMA: &str = include_str!("../../schemas/store.sql");
 
@@ -20,7 +20,7 @@ pub enum Param<'a> {
 
 /// The values for `?1`, `?2` and so on.
 macro_rules! params {
-    ($($value:expr),* $(,)?) => { &[$($crate::store::sql::Param::from($value)),*] };
+    ($($value:expr),* $(,)?) => { &[$($crate::sql::Param::from($value)),*] };
 }
 pub(super) use params;
 

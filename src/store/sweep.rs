@@ -10,7 +10,7 @@ use super::engine::WriteLock;
 use super::names::{find, has_entries};
 use super::sql::{Tx, params};
 use super::{Actor, InodeId, Space, SpaceName, Store};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// Long enough for a view that has just looked a file up to open it.
 const GRACE: Duration = Duration::from_secs(2);
@@ -39,7 +39,7 @@ impl Store {
         }
     }
 
-    #[cfg(test)]
+    /// For tests, in which no kernel can be about to open what has just lost its name.
     pub fn sweep_without_grace(&self) -> Result<()> {
         self.sweep(self.garbage()?)
     }

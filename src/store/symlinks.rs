@@ -3,8 +3,8 @@
 use super::edit::Edit;
 use super::sql::params;
 use super::{Inode, InodeId, Store};
-use crate::error::Result;
-use crate::node::Kind;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::Kind;
 
 impl Store {
     pub fn is_link_author(&self, link: InodeId, agent: &str) -> Result<bool> {

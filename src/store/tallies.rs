@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use super::sql::{Param, Tx, params};
 use super::{Actor, Store};
-use crate::error::Result;
-use crate::policy::{Cap, Left};
-use crate::record::Record;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::{Cap, Left};
+use ctxfs_core::record::Record;
 
 const NEVER: i64 = i64::MAX;
 

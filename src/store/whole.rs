@@ -7,8 +7,8 @@ use super::edit::Edit;
 use super::names::find;
 use super::sql::params;
 use super::{Actor, Inode, InodeId, Space, Store};
-use crate::error::{Error, Result};
-use crate::node::{Kind, NewNode};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Kind, NewNode};
 
 impl Store {
     /// Saves `data` at a path of plain names within the space, making its folders.

@@ -1,6 +1,5 @@
 //! Tests of the built `ctxfs` on real mounts. `scripts/test` installs what they need.
 
-mod architecture;
 mod auth;
 mod calls;
 mod cli;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::health::SourceKind;
+use ctxfs_core::health::SourceKind;
 
 #[derive(Args)]
 #[command(

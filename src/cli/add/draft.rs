@@ -10,9 +10,9 @@ use toml_edit::{Array, InlineTable};
 use super::arguments::AddArguments;
 use super::entry::{Entry, string};
 use crate::cli::spelling;
-use crate::config::{Ledger, expand_home, literal};
-use crate::error::{Context, Error, Result};
-use crate::health::SourceKind;
+use ctxfs_config::{Ledger, expand_home, literal};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::health::SourceKind;
 
 pub struct Draft<'a> {
     pub arguments: &'a AddArguments,

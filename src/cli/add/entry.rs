@@ -2,8 +2,8 @@
 
 use toml_edit::{Document, InlineTable, Key, Table, Value};
 
-use crate::error::{Error, Result};
-use crate::health::SourceKind;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::health::SourceKind;
 
 pub struct Entry {
     pub name: String,

@@ -10,10 +10,10 @@ use tempfile::NamedTempFile;
 
 use super::entry::Entry;
 use crate::cli::{init, schema};
-use crate::config::{Input, Ledger};
-use crate::encoding::decode;
-use crate::error::{Context, Error, Result};
-use crate::protocol::Project;
+use ctxfs_config::{Input, Ledger};
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_protocol::Project;
 
 pub struct ConfigFile<'a> {
     project: &'a Project,

@@ -11,12 +11,12 @@ use self::draft::Draft;
 use self::entry::Entry;
 use self::file::ConfigFile;
 use super::progress;
-use crate::config::is_credential_name;
-use crate::daemon::offline::{Trial, TrialResult, identify_url};
-use crate::error::{Context, Error, Result};
-use crate::health::SourceKind;
-use crate::protocol::Project;
-use crate::wording::shown;
+use ctxfs_config::is_credential_name;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::health::SourceKind;
+use ctxfs_core::wording::shown;
+use ctxfs_daemon::offline::{Trial, TrialResult, identify_url};
+use ctxfs_protocol::Project;
 
 pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {
     let name = shown(&arguments.name);

@@ -3,12 +3,12 @@
 use super::entry::Entry;
 use crate::cli::output;
 use crate::cli::terminal::client;
-use crate::config::{Ledger, credential_in};
-use crate::daemon::offline::{TrialResult, propose_inputs};
-use crate::error::Result;
-use crate::health::SourceKind;
-use crate::protocol::{GetStatus, Project};
-use crate::wording::{count, shell_word};
+use ctxfs_config::{Ledger, credential_in};
+use ctxfs_core::error::Result;
+use ctxfs_core::health::SourceKind;
+use ctxfs_core::wording::{count, shell_word};
+use ctxfs_daemon::offline::{TrialResult, propose_inputs};
+use ctxfs_protocol::{GetStatus, Project};
 
 const MAX_PROBLEMS: usize = 5;
 

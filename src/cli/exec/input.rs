@@ -11,7 +11,7 @@ use rustix::io::{ioctl_fionread, pread, read, retry_on_intr};
 use rustix::net::{RecvFlags, recv};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
 
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 /// A pipe of this size can be written only when it is empty.
 const PAGE: usize = 4096;

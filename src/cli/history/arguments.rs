@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
 use crate::cli::flags::{Format, host_path};
-use crate::record::Kind;
-use crate::reports::Selection;
+use ctxfs_core::record::Kind;
+use ctxfs_core::reports::Selection;
 
 #[derive(Args)]
 pub struct HistoryArguments {

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::record::{Exec, Miss, Pack, Record, Turn};
-use crate::wording::{count, shell_word, spelt_out};
+use ctxfs_core::record::{Exec, Miss, Pack, Record, Turn};
+use ctxfs_core::wording::{count, shell_word, spelt_out};
 
 const MAX_VALUE_BYTES: usize = 100;
 

@@ -6,9 +6,9 @@ use super::arguments::MissesArguments;
 use crate::cli::flags::Format;
 use crate::cli::output;
 use crate::cli::terminal::client;
-use crate::error::Result;
-use crate::protocol::{Project, RankMisses, RankedMiss};
-use crate::wording::spelt_out;
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::spelt_out;
+use ctxfs_protocol::{Project, RankMisses, RankedMiss};
 
 pub fn misses(project: &Project, arguments: MissesArguments) -> Result<()> {
     let MissesArguments { agents, since, format } = arguments;

@@ -17,14 +17,14 @@ use self::describe::describe;
 use super::flags::Format;
 use super::output;
 use super::terminal::client;
-use crate::encoding::decode;
-use crate::error::{Context, Error, Result};
-use crate::protocol::{
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::reports::{Archived, Head};
+use ctxfs_core::wording::{count, spelt_out};
+use ctxfs_protocol::{
     ArchiveHistory, Blob, DropBlob, ExportTraces, GetBlob, GetHeads, Project, ReadHistory,
     VerifyHistory,
 };
-use crate::reports::{Archived, Head};
-use crate::wording::{count, spelt_out};
 
 const LAST_WHEN_FOLLOWING: usize = 10;
 

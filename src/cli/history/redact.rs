@@ -4,11 +4,11 @@ use std::io::{self, Read};
 
 use crate::cli::output;
 use crate::cli::terminal::client;
-use crate::encoding::decode;
-use crate::error::{Context, Error, Result};
-use crate::protocol::{Project, Redact, RedactReport};
-use crate::reports::Redacted;
-use crate::wording::count;
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::reports::Redacted;
+use ctxfs_core::wording::count;
+use ctxfs_protocol::{Project, Redact, RedactReport};
 
 /// A shorter one would be blanked all over the history, and that cannot be undone.
 const MIN_BYTES: usize = 4;

@@ -11,11 +11,11 @@ use self::peer::Peer;
 use self::session::{Session, ShellState};
 use super::arguments::Confinement;
 use super::terminal::client;
-use crate::error::Result;
-use crate::harness::run::{Plan, find_workspace, present};
-use crate::harness::signals::readable_by;
-use crate::protocol::Project;
-use crate::run::Kind;
+use ctxfs_core::error::Result;
+use ctxfs_core::run::Kind;
+use ctxfs_protocol::Project;
+use ctxfs_sandbox::run::{Plan, find_workspace, present};
+use ctxfs_sandbox::signals::readable_by;
 
 const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background jobs, are gone";
 

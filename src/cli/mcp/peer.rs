@@ -11,8 +11,8 @@ use rustix::io::Errno;
 use serde_json::{Value, json};
 
 use super::tool::{self, Call};
-use crate::harness::run::present;
-use crate::wording::shown;
+use ctxfs_core::wording::shown;
+use ctxfs_sandbox::run::present;
 
 /// It has no `initialize`: each request names its revision.
 const STATELESS: &str = "2026-07-28";

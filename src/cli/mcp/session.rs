@@ -12,17 +12,17 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::peer::Peer;
 use super::tool::Call;
 use crate::cli::exec::INTERRUPTIONS;
-use crate::error::Result;
-use crate::harness::capture::Capture;
-use crate::harness::changes::Snapshot;
-use crate::harness::run::present::{Ending, Presenter};
-use crate::harness::run::{Event, Plan, Running, wind_up};
-use crate::harness::sandbox::Stdio;
-use crate::harness::sandbox::lines::{LineResult, Lines};
-use crate::harness::signals::Signals;
-use crate::protocol::{Client, Presented};
-use crate::run::{CUT_SHORT, RunSummary, TIMED_OUT};
-use crate::wording::duration;
+use ctxfs_core::error::Result;
+use ctxfs_core::run::{CUT_SHORT, RunSummary, TIMED_OUT};
+use ctxfs_core::wording::duration;
+use ctxfs_protocol::{Client, Presented};
+use ctxfs_sandbox::capture::Capture;
+use ctxfs_sandbox::changes::Snapshot;
+use ctxfs_sandbox::confinement::Stdio;
+use ctxfs_sandbox::confinement::lines::{LineResult, Lines};
+use ctxfs_sandbox::run::present::{Ending, Presenter};
+use ctxfs_sandbox::run::{Event, Plan, Running, wind_up};
+use ctxfs_sandbox::signals::Signals;
 
 /// How long a line may go on once the client has closed stdin. Clients wait about two seconds.
 const LAST_ORDERS: Duration = Duration::from_millis(1500);

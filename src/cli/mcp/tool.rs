@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::cli::exec::DEFAULT_TIMEOUT;
-use crate::protocol::Presented;
+use ctxfs_protocol::Presented;
 
 pub const NAME: &str = "run";
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::config::document::Item;
-use crate::error::Result;
+use crate::document::Item;
+use ctxfs_core::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Client {

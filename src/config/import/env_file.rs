@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::config::Variables;
-use crate::config::files::read_text;
-use crate::error::{Context, Result};
+use crate::Variables;
+use crate::files::read_text;
+use ctxfs_core::error::{Context, Result};
 
 pub fn read(path: &Path) -> Result<Variables> {
     let text = read_text(path).context(|| format!("cannot read the env file {}", path.display()));

@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 
 use super::client::{Client, project_of, up_to_repository};
 use super::entry::{Origin, Server};
-use crate::config::Inputs;
-use crate::error::{Context, Error, Result};
-use crate::wording::pasting_hint;
+use crate::Inputs;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::wording::pasting_hint;
 
 /// Where Claude Code keeps a project's choices about its servers.
 const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];

@@ -3,8 +3,8 @@
 use heck::ToSnakeCase;
 use serde_json::Value;
 
-use crate::config::credentials::is_credential_name;
-use crate::config::tokens::credentials_in;
+use crate::credentials::is_credential_name;
+use crate::tokens::credentials_in;
 
 /// Anything shorter is a switch or a placeholder.
 const MIN_BYTES: usize = 6;

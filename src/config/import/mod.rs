@@ -29,7 +29,7 @@ use super::Inputs;
 use super::document::{Item, Table, boolean};
 use super::expand::resolve;
 use super::keys::{Keys, keys, names};
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub const KEYS: Keys = keys! {
     /// The client's config file.
@@ -94,7 +94,7 @@ fn read_one(item: &Item, base: &Path, inputs: &Inputs) -> Result<ClientConfig> {
 
 #[cfg(test)]
 mod tests {
-    use crate::config::Config;
+    use crate::Config;
 
     #[test]
     fn a_config_tells_which_files_and_variables_it_imported() {

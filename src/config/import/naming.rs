@@ -2,8 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::config::names::{RESERVED, check_name};
-use crate::record::hex;
+use crate::names::{RESERVED, check_name};
+use ctxfs_core::record::hex;
 
 /// Leaves room for the suffixes.
 const MAX_STEM_BYTES: usize = 100;

@@ -6,12 +6,12 @@ use std::path::Path;
 use super::entry::Server;
 use super::file::ClientConfig;
 use super::translate::translate;
-use crate::config::credentials::{is_credential_name, random_values};
-use crate::config::tokens::credentials_in;
-use crate::config::{Inputs, Variables};
-use crate::error::Result;
-use crate::secret::MASK;
-use crate::wording::{is_unsafe, shell_word};
+use crate::credentials::{is_credential_name, random_values};
+use crate::tokens::credentials_in;
+use crate::{Inputs, Variables};
+use ctxfs_core::error::Result;
+use ctxfs_core::secret::MASK;
+use ctxfs_core::wording::{is_unsafe, shell_word};
 
 pub struct Preview {
     pub client: &'static str,

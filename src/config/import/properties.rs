@@ -8,9 +8,9 @@ use super::client::Client;
 use super::env_file;
 use super::naming::source_names;
 use super::syntax::{Piece, pieces};
-use crate::config::Variables;
-use crate::config::names::{RESERVED, check_name};
-use crate::properties::{for_all, text_of};
+use crate::Variables;
+use crate::names::{RESERVED, check_name};
+use ctxfs_testing::{for_all, text_of};
 
 #[test]
 fn every_server_gets_a_valid_name_of_its_own_whatever_the_order() {

@@ -10,16 +10,16 @@ use super::client::Client;
 use super::entry::Server;
 use super::env_file;
 use super::translate::{Translation, translate};
-use crate::config::credentials::secrets_of_variable;
-use crate::config::document::Document;
-use crate::config::expand::{Expander, resolve, word_at_home};
-use crate::config::footprint::{Footprint, Program};
-use crate::config::template::literal;
-use crate::config::tokens::credentials_in;
-use crate::config::tools::ToolConfig;
-use crate::config::{McpCommand, ToolSettings, Variables};
-use crate::error::{Context, Error, Result};
-use crate::secret::Secrets;
+use crate::credentials::secrets_of_variable;
+use crate::document::Document;
+use crate::expand::{Expander, resolve, word_at_home};
+use crate::footprint::{Footprint, Program};
+use crate::template::literal;
+use crate::tokens::credentials_in;
+use crate::tools::ToolConfig;
+use crate::{McpCommand, ToolSettings, Variables};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::secret::Secrets;
 
 impl Server {
     pub fn variable_names(&self) -> BTreeSet<String> {

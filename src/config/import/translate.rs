@@ -11,8 +11,8 @@ use super::client::Client;
 use super::entry::{Origin, Server};
 use super::naming::tool_pattern;
 use super::syntax::{Piece, pieces};
-use crate::config::Variables;
-use crate::config::credentials::secrets_of_variable;
+use crate::Variables;
+use crate::credentials::secrets_of_variable;
 
 #[derive(Default)]
 pub struct Translation {

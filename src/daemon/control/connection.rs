@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
 
-use crate::daemon::service::Items;
-use crate::descriptors;
-use crate::error::{Error, Result};
-use crate::protocol::{Duplex, Opening, Request, Streaming, encode, other_release};
+use crate::service::Items;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::os::descriptors;
+use ctxfs_protocol::{Duplex, Opening, Request, Streaming, encode, other_release};
 
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 

@@ -7,13 +7,13 @@ use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 
 use super::connection::Connection;
-use crate::daemon::service::{ActiveRun, Service};
-use crate::error::Result;
-use crate::protocol::{
+use crate::service::{ActiveRun, Service};
+use ctxfs_core::error::Result;
+use ctxfs_core::run::RunSummary;
+use ctxfs_protocol::{
     CallAction, MountView, PresentLines, ReadFile, RunEvent, RunUpdate, StartRun,
 };
-use crate::run::RunSummary;
-use crate::runner::frame;
+use ctxfs_runner::frame;
 
 pub async fn mount(
     service: &Arc<Service>,

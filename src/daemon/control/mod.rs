@@ -12,8 +12,8 @@ use tokio::net::{UnixListener, UnixStream};
 
 use self::connection::Connection;
 use super::service::Service;
-use crate::error::{Context, Result};
-use crate::protocol::{AnyRequest, Opening, with_socket};
+use ctxfs_core::error::{Context, Result};
+use ctxfs_protocol::{AnyRequest, Opening, with_socket};
 
 pub fn listen(data_dir: &Path) -> Result<UnixListener> {
     let listener = with_socket(data_dir, |socket| {

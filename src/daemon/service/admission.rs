@@ -7,12 +7,12 @@ use super::configure::{Trigger, policy_or_none};
 use super::exposure::judge_servers;
 use super::patterns::{Inventory, UnmatchedRestriction};
 use super::registry::{Reservation, Usage, ViewHandle};
-use crate::blocking;
-use crate::config::Variables;
-use crate::error::{Error, Result};
-use crate::policy::{Pattern, Policy};
-use crate::protocol::Setup;
-use crate::view::{View, ViewOptions};
+use ctxfs_config::Variables;
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::policy::{Pattern, Policy};
+use ctxfs_protocol::Setup;
+use ctxfs_vfs::view::{View, ViewOptions};
 
 impl Service {
     /// Every view is made here. Also gives the variables that it was admitted with.

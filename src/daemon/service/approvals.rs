@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Service;
-use crate::approval::{Verdict, Waiting};
-use crate::call::fit_answer;
-use crate::error::{Error, Result};
-use crate::protocol::{Decide, Decision, ListApprovals};
-use crate::store::Store;
+use ctxfs_core::approval::{Verdict, Waiting};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_protocol::{Decide, Decision, ListApprovals};
+use ctxfs_store::Store;
+use ctxfs_vfs::call::fit_answer;
 
 impl Service {
     pub async fn list_approvals(self: &Arc<Self>, _: ListApprovals) -> Result<Vec<Waiting>> {

@@ -9,14 +9,14 @@ use tokio::task::JoinHandle;
 
 use super::Service;
 use super::variables::differences;
-use crate::config::{Config, Inputs, Variables};
-use crate::error::{Error, Result};
-use crate::event::Change;
-use crate::policy::{Grants, OPERATOR, Policy};
-use crate::protocol::{Reload, Reloaded, RetrySource, Setup};
-use crate::record::{Record, hex};
-use crate::sources::OnFailed;
-use crate::store::{Actor, SpaceName, Store};
+use ctxfs_config::{Config, Inputs, Variables};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::event::Change;
+use ctxfs_core::policy::{Grants, OPERATOR, Policy};
+use ctxfs_core::record::{Record, hex};
+use ctxfs_protocol::{Reload, Reloaded, RetrySource, Setup};
+use ctxfs_sources::OnFailed;
+use ctxfs_store::{Actor, SpaceName, Store};
 
 /// Why a config is applied.
 #[derive(Clone, Copy, PartialEq, Eq)]

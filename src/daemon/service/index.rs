@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::Service;
 use super::configure::Trigger;
 use super::items::{Items, blocking_stream};
-use crate::error::Result;
-use crate::policy::OPERATOR;
-use crate::protocol::BuildIndex;
-use crate::reports::Progress;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::OPERATOR;
+use ctxfs_core::reports::Progress;
+use ctxfs_protocol::BuildIndex;
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 

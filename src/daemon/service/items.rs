@@ -3,8 +3,8 @@
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::mpsc;
 
-use crate::blocking;
-use crate::error::{Error, Result};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
 
 /// It ends after its first error. Dropping it stops the work.
 pub type Items<T> = BoxStream<'static, Result<T>>;

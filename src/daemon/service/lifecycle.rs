@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Cause, Context, Error, Result};
+use ctxfs_core::error::{Cause, Context, Error, Result};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How long the runs that a stop cuts off get to write their episodes.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Service;
-use crate::error::Result;
-use crate::store::Store;
+use ctxfs_core::error::Result;
+use ctxfs_store::Store;
 
 const LONGEST_EXPIRY_INTERVAL: Duration = Duration::from_secs(60 * 60);
 

@@ -35,15 +35,16 @@ use self::lifecycle::Lifecycle;
 pub use self::lifecycle::lock;
 use self::registry::ViewRegistry;
 pub use self::runs::ActiveRun;
-use crate::config::{Config, Inputs, Variables};
-use crate::error::Result;
-use crate::event::Feed;
-use crate::health::Health;
-use crate::search::Search;
-use crate::sources::{Registry, SourceContext};
-use crate::store::Store;
-use crate::view::Services;
-use crate::{blocking, builtins};
+use ctxfs_config::{Config, Inputs, Variables};
+use ctxfs_core::blocking;
+use ctxfs_core::error::Result;
+use ctxfs_core::event::Feed;
+use ctxfs_core::health::Health;
+use ctxfs_search::Search;
+use ctxfs_sources::{Registry, SourceContext};
+use ctxfs_store::Store;
+use ctxfs_vfs::builtins;
+use ctxfs_vfs::view::Services;
 
 pub struct Service {
     services: Arc<Services>,

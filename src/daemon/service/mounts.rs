@@ -7,12 +7,13 @@ use std::sync::Arc;
 use super::Service;
 use super::configure::Trigger;
 use super::registry::{PointClaim, ViewHandle};
-use crate::error::{Error, Result};
-use crate::fuse::{Mount, MountOptions};
-use crate::health::Health;
-use crate::protocol::{MountView, UnmountView};
-use crate::view::{View, ViewOptions};
-use crate::{blocking, mount_table};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::health::Health;
+use ctxfs_core::os::mount_table;
+use ctxfs_fuse::{Mount, MountOptions};
+use ctxfs_protocol::{MountView, UnmountView};
+use ctxfs_vfs::view::{View, ViewOptions};
 
 impl Service {
     pub async fn mount(self: &Arc<Self>, request: MountView) -> Result<(Vec<Health>, Arc<Mount>)> {

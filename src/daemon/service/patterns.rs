@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use crate::action::Action;
-use crate::builtins;
-use crate::call::{has_argument, has_other_type, offer};
-use crate::config::Config;
-use crate::node::{Kind, NodeRef};
-use crate::policy::{Grants, Limit, OPERATOR, Pattern, Policy, Reach};
-use crate::sources::folder::twin_name;
-use crate::sources::{Catalog, Registry, Severity, Source};
-use crate::view::BuiltIns;
-use crate::walk::{Step, walk};
+use ctxfs_config::Config;
+use ctxfs_core::action::Action;
+use ctxfs_core::node::{Kind, NodeRef};
+use ctxfs_core::os::walk::{Step, walk};
+use ctxfs_core::policy::{Grants, Limit, OPERATOR, Pattern, Policy, Reach};
+use ctxfs_sources::folder::twin_name;
+use ctxfs_sources::{Catalog, Registry, Severity, Source};
+use ctxfs_vfs::builtins;
+use ctxfs_vfs::call::{has_argument, has_other_type, offer};
+use ctxfs_vfs::view::BuiltIns;
 
 /// All that a pattern could match.
 pub struct Inventory<'a> {

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::Service;
 use super::configure::{Trigger, policy_or_none};
 use super::redact::{redact, scrub};
-use crate::blocking;
-use crate::config::random_values;
-use crate::error::{Context, Error, Result};
-use crate::policy::{Access, OPERATOR};
-use crate::protocol::{Purge, PurgeReport};
-use crate::reports::Redacted;
-use crate::store::{Actor, Blanker, SpaceName};
-use crate::view::{Services, Versions};
+use ctxfs_config::random_values;
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::policy::{Access, OPERATOR};
+use ctxfs_core::reports::Redacted;
+use ctxfs_protocol::{Purge, PurgeReport};
+use ctxfs_store::{Actor, Blanker, SpaceName};
+use ctxfs_vfs::view::{Services, Versions};
 
 impl Service {
     pub async fn purge(self: &Arc<Self>, Purge(target): Purge) -> Result<PurgeReport> {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use crate::error::{Context, Result};
-use crate::reports::Redacted;
-use crate::store::{Blanker, Scope};
-use crate::view::Services;
+use ctxfs_core::error::{Context, Result};
+use ctxfs_core::reports::Redacted;
+use ctxfs_store::{Blanker, Scope};
+use ctxfs_vfs::view::Services;
 
 pub const REPORTS: &str = "reports";
 

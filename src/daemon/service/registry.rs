@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
-use crate::error::Result;
-use crate::fuse::Mount;
-use crate::policy::Policy;
-use crate::view::{OpenViews, View};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::Policy;
+use ctxfs_fuse::Mount;
+use ctxfs_vfs::view::{OpenViews, View};
 
 pub struct ViewRegistry {
     state: Mutex<State>,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Service;
-use crate::error::Result;
-use crate::fuse::Mount;
-use crate::protocol::{GetStatus, RunStatus, Status, ViewStatus};
-use crate::view::View;
-use crate::wording::brief;
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::brief;
+use ctxfs_fuse::Mount;
+use ctxfs_protocol::{GetStatus, RunStatus, Status, ViewStatus};
+use ctxfs_vfs::view::View;
 
 const MAX_STATUS_BYTES: usize = 200;
 

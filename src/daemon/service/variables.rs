@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Service;
-use crate::config::{Config, Variables};
-use crate::error::{Error, Result};
+use ctxfs_config::{Config, Variables};
+use ctxfs_core::error::{Error, Result};
 
 /// The view of a command that has just returned may take a moment to close.
 const CLOSING_TIME: Duration = Duration::from_secs(1);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use reqwest::{Response, StatusCode};
 
 use super::Request;
-use crate::action::{Exit, Failure};
-use crate::config::Flow;
-use crate::error::Error;
-use crate::net::oauth::{Challenge, Resource, Session, Token};
-use crate::wording::{brief, printable};
+use crate::oauth::{Challenge, Resource, Session, Token};
+use ctxfs_config::Flow;
+use ctxfs_core::action::{Exit, Failure};
+use ctxfs_core::error::Error;
+use ctxfs_core::wording::{brief, printable};
 
 #[derive(Clone)]
 pub struct Bearer {

@@ -7,11 +7,11 @@ use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::bearer::Bearer;
-use crate::config::SecretFiles;
-use crate::error::{Error, Result};
-use crate::net::address::encode;
-use crate::net::oauth::{Resource, Session, Token};
-use crate::secret::MASK;
+use crate::address::encode;
+use crate::oauth::{Resource, Session, Token};
+use ctxfs_config::SecretFiles;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::secret::MASK;
 
 const FORMS: [&str; 2] = ["multipart/", "application/x-www-form-urlencoded"];
 

@@ -21,12 +21,13 @@ pub use self::credentials::{Credentials, append_cookie, append_query};
 pub use self::payload::Payload;
 pub use self::redirect::redirect;
 pub use self::retry::{IDEMPOTENCY_KEY, wait_for};
-pub use super::address::{encode, is_loopback, leads_to_this_machine, origin, without_secrets};
+pub(crate) use super::address::leads_to_this_machine;
+pub use super::address::{encode, is_loopback, origin, without_secrets};
 pub use super::pool::Pools;
 pub use super::response::{cause, read_body};
-use crate::action::{Exit, Failure, repeat_advice};
-use crate::config::{Network, SecretFiles};
-use crate::secret::MASK;
+use ctxfs_config::{Network, SecretFiles};
+use ctxfs_core::action::{Exit, Failure, repeat_advice};
+use ctxfs_core::secret::MASK;
 
 #[derive(Clone)]
 pub struct Request {
@@ -87,7 +88,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(network: &Network) -> crate::error::Result<Self> {
+    pub fn new(network: &Network) -> ctxfs_core::error::Result<Self> {
         let secret_files = network.secret_files.clone();
         Ok(Self { pools: Pools::new(network)?, secret_files, refused_at: Mutex::default() })
     }

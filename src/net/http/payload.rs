@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::Notify;
 
-use crate::upload::Upload;
+use ctxfs_core::upload::Upload;
 
 #[derive(Clone, Default)]
 pub struct Payload {

@@ -5,7 +5,7 @@ use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::{Credentials, Request, leads_to_this_machine, without_secrets};
-use crate::action::{Exit, Failure};
+use ctxfs_core::action::{Exit, Failure};
 
 pub const MAX_HOPS: usize = 10;
 

@@ -9,8 +9,8 @@ use tracing::debug;
 
 use super::redirect::redirect;
 use super::{Client, Request};
-use crate::action::{Exit, Failure, Output};
-use crate::wording::printable;
+use ctxfs_core::action::{Exit, Failure, Output};
+use ctxfs_core::wording::printable;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 

@@ -8,10 +8,10 @@ use url::{Position, Url};
 use super::challenge::Challenge;
 use super::endpoint::exchange;
 use super::provider::check_private;
-use crate::error::{Error, Result};
-use crate::net::address::{leads_to_this_machine, origin};
-use crate::net::pool::Pools;
-use crate::wording::{brief, printable};
+use crate::address::{leads_to_this_machine, origin};
+use crate::pool::Pools;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::wording::{brief, printable};
 
 const MAX_REDIRECTS: usize = 3;
 

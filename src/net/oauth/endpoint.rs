@@ -9,10 +9,10 @@ use url::{Url, form_urlencoded};
 
 use super::Session;
 use super::store::{Tokens, now};
-use crate::error::Error;
-use crate::net::address::{encode, origin};
-use crate::net::response::{cause, read_body};
-use crate::wording::{brief, printable};
+use crate::address::{encode, origin};
+use crate::response::{cause, read_body};
+use ctxfs_core::error::Error;
+use ctxfs_core::wording::{brief, printable};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 1 << 20;

@@ -11,8 +11,8 @@ use super::discovery::{Discovery, ResourceMetadata, ServerMetadata, is_same_issu
 use super::endpoint::exchange;
 use super::provider::Provider;
 use super::sign_in::DEVICE_GRANT;
-use crate::config::{Flow, OAuthSettings};
-use crate::error::{Error, Result};
+use ctxfs_config::{Flow, OAuthSettings};
+use ctxfs_core::error::{Error, Result};
 
 const BASIC: &str = "client_secret_basic";
 const POST: &str = "client_secret_post";

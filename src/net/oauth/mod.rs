@@ -24,11 +24,11 @@ pub use self::store::TokenStore;
 use self::store::{Entry, Locked, Tokens};
 use super::address::encode;
 use super::pool::Pools;
-use crate::blocking;
-use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
-use crate::error::{Cause, Error, Result};
-use crate::secret::Secrets;
-use crate::wording::shell_word;
+use ctxfs_config::{Access, Flow, OAuthSettings, SecretFiles};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::shell_word;
 
 /// One source's sign-in with its authorization server. It keeps no token in memory, so a
 /// sign-in by another process counts at once.

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::rand::{SecureRandom, SystemRandom};
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 pub fn new_state() -> Result<String> {
     random_text::<16>()

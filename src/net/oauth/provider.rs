@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::config::{Flow, OAuthSettings};
-use crate::error::{Error, Result};
-use crate::net::address::{is_loopback, origin};
-use crate::record::hex;
+use crate::address::{is_loopback, origin};
+use ctxfs_config::{Flow, OAuthSettings};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::hex;
 
 /// A flow that a server says it has.
 pub struct Offer {

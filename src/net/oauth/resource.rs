@@ -12,12 +12,12 @@ use super::grant::Grant;
 use super::provider::check_private;
 use super::store::{Entry, TokenStore};
 use super::{Session, needs_login};
-use crate::blocking;
-use crate::config::{Access, Flow, OAuthSettings, SecretFiles};
-use crate::error::{Error, Result};
-use crate::net::pool::Pools;
-use crate::record::hex;
-use crate::secret::Secrets;
+use crate::pool::Pools;
+use ctxfs_config::{Access, Flow, OAuthSettings, SecretFiles};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::hex;
+use ctxfs_core::secret::Secrets;
 
 pub struct Resource {
     source: String,

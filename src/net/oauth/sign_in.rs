@@ -7,8 +7,8 @@ use url::Url;
 use super::endpoint::seconds;
 use super::grant::Grant;
 use super::{Session, pkce, save};
-use crate::config::Flow;
-use crate::error::{Error, Result};
+use ctxfs_config::Flow;
+use ctxfs_core::error::{Error, Result};
 
 pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 /// RFC 8628's default pause between polls, and its step for `slow_down`.

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::challenge::Challenge;
 use super::grant::Grant;
-use crate::error::{Context, Result};
-use crate::secret::Secrets;
+use ctxfs_core::error::{Context, Result};
+use ctxfs_core::secret::Secrets;
 
 /// Where tokens are kept, and the secrets that each joins once it is known.
 pub struct TokenStore {

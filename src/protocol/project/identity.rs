@@ -10,8 +10,8 @@ use rustix::fs::statfs;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use crate::config::Ledger;
-use crate::error::Result;
+use ctxfs_config::Ledger;
+use ctxfs_core::error::Result;
 
 const NOTE: &str = "project.json";
 

@@ -12,14 +12,14 @@ use sha2::{Digest, Sha256};
 
 use self::identity::Identity;
 use super::requests::Setup;
-use crate::config::{
+use ctxfs_config::{
     CERTIFICATE_VARIABLES, CLIENT_FOLDERS, Config, Inputs, Ledger, MODEL_CACHE, Variables,
     callers_model_cache, proxy_variables, symlinks_to,
 };
-use crate::environment::INHERITED_VARIABLES;
-use crate::error::{Context, Error, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
-use crate::record::hex;
+use ctxfs_core::environment::INHERITED_VARIABLES;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_core::record::hex;
 
 #[derive(Clone)]
 pub struct Project {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Request;
-use crate::approval::Waiting;
+use ctxfs_core::approval::Waiting;
 
 #[derive(Serialize, Deserialize)]
 pub struct ListApprovals;

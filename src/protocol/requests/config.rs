@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use super::{LOADING, Request, Streaming};
-use crate::config::Variables;
-use crate::health::Health;
-use crate::reports::Progress;
+use ctxfs_config::Variables;
+use ctxfs_core::health::Health;
+use ctxfs_core::reports::Progress;
 
 /// The caller's config, and its values of the variables that the config names.
 #[derive(Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Request, Streaming};
-use crate::reports::{Archived, Findings, Head, Redacted, Selection};
+use ctxfs_core::reports::{Archived, Findings, Head, Redacted, Selection};
 
 #[derive(Serialize, Deserialize)]
 pub struct ReadHistory {

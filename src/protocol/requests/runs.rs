@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Duplex, LOADING, Request, Setup, Streaming};
-use crate::config::SandboxSettings;
-use crate::health::Health;
-use crate::media::Image;
-use crate::run;
-use crate::wording::printable;
+use ctxfs_config::SandboxSettings;
+use ctxfs_core::health::Health;
+use ctxfs_core::media::Image;
+use ctxfs_core::run;
+use ctxfs_core::wording::printable;
 
 /// After the reply, the client passes the view's FUSE connection. After [`RunUpdate::Mounted`] it
 /// passes the socket for its programs, and that for its proxy if it has one. Events follow.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Request;
-use crate::health::Health;
-use crate::run;
+use ctxfs_core::health::Health;
+use ctxfs_core::run;
 
 #[derive(Serialize, Deserialize)]
 pub struct GetStatus;
@@ -22,7 +22,7 @@ pub struct Status {
     pub views: Vec<ViewStatus>,
     pub runs: Vec<RunStatus>,
     pub sources: Vec<Health>,
-    pub store: Option<crate::reports::StoreHealth>,
+    pub store: Option<ctxfs_core::reports::StoreHealth>,
 }
 
 #[derive(Serialize, Deserialize)]

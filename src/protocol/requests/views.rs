@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use super::{LOADING, Request, Setup};
-use crate::health::Health;
-use crate::reports::Redacted;
+use ctxfs_core::health::Health;
+use ctxfs_core::reports::Redacted;
 
 #[derive(Serialize, Deserialize)]
 pub struct MountView {

@@ -3,9 +3,9 @@
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::query::Bm25Weight;
 
-use crate::error::Result;
-use crate::search::Scope;
-use crate::search::text_index::Zone;
+use crate::Scope;
+use crate::text_index::Zone;
+use ctxfs_core::error::Result;
 
 /// For each passage. The best has 1, and one without any of the terms 0.
 pub fn scores(scope: &Scope, zone: Zone, terms: &[String]) -> Result<Vec<f32>> {

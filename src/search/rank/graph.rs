@@ -5,9 +5,9 @@
 use std::time::Duration;
 
 use super::best;
-use crate::search::links::{self, Link};
-use crate::search::scope::File;
-use crate::search::{Key, Scope};
+use crate::links::{self, Link};
+use crate::scope::File;
+use crate::{Key, Scope};
 
 /// How much of the way a passage is lifted.
 const NEXT: f32 = 0.5;

@@ -3,9 +3,9 @@
 use std::num::NonZero;
 use std::thread;
 
-use crate::search::Scope;
-use crate::search::vector::Vector;
-use crate::search::vectors::Table;
+use crate::Scope;
+use crate::vector::Vector;
+use crate::vectors::Table;
 
 /// The scan waits for memory most of the time, so from this many vectors on it is shared out.
 const VECTORS_PER_THREAD: usize = 20_000;

@@ -13,9 +13,9 @@ use self::graph::Graph;
 use super::text_index::Zone;
 use super::vector::Vector;
 use super::{Query, Scope, Search, SearchResults, words};
-use crate::error::Result;
 use crate::models::{Embedder, Reranker};
-use crate::wording::{brief, count};
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::{brief, count};
 
 /// The share of the embeddings in a score, against that of the words.
 const MEANING_SHARE: f32 = 0.6;

@@ -9,13 +9,13 @@ use rustix::fs::OFlags;
 
 use super::path::ServedPath;
 use super::root::Root;
-use crate::config::credential_in;
-use crate::config::secret_names::{
+use ctxfs_config::credential_in;
+use ctxfs_config::secret_names::{
     holds_private_key, is_config, is_env_file, is_key_store, is_login_file, is_sample,
     may_hold_secret, reads_like_a_config,
 };
-use crate::encoding::decode;
-use crate::walk::{Step, walk};
+use ctxfs_core::encoding::decode;
+use ctxfs_core::os::walk::{Step, walk};
 
 const MAX_KEY_BYTES: u64 = 64 << 10;
 const MAX_CONFIG_BYTES: u64 = 16 << 20;

@@ -15,10 +15,10 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
 use super::path::{CONFINED, ServedPath, left_out};
 use super::watches::Watches;
-use crate::encoding::decode_document;
-use crate::error::{Error, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
-use crate::node::Cache;
+use ctxfs_core::encoding::decode_document;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::Cache;
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

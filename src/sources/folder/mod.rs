@@ -21,17 +21,17 @@ use self::node::Document;
 use self::path::ServedPath;
 use self::root::Root;
 use self::twins::Twins;
+pub(crate) use self::twins::drop_twins_of_others;
 pub use self::twins::{
-    drop_twins_of_others, has_twin_type, is_being_converted, is_twin, is_unconverted, original_of,
-    twin_name,
+    has_twin_type, is_being_converted, is_twin, is_unconverted, original_of, twin_name,
 };
 use self::watcher::Watcher;
 use self::watches::Watches;
 use super::{Source, SourceContext};
-use crate::config::FolderSettings;
-use crate::error::{Context, Error, Result};
-use crate::health::Unconverted;
-use crate::node::NodeRef;
+use ctxfs_config::FolderSettings;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::health::Unconverted;
+use ctxfs_core::node::NodeRef;
 
 struct Folder {
     top: Arc<ServedPath>,

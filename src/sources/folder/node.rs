@@ -16,8 +16,8 @@ use super::credentials::withheld;
 use super::path::{Resolved, is_served_name, left_out};
 use super::twins::{Twin, Twins, original_of, twin_name};
 use super::watches::Watches;
-use crate::error::{Error, Result};
-use crate::node::{
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{
     Attr, Cache, Entry, Handle, Kind, Node, NodeId, NodeRef, OpenMode, Opened, fingerprint,
     read_only,
 };

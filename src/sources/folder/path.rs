@@ -17,9 +17,9 @@ use super::credentials::withheld;
 use super::ignores::Rules;
 use super::root::Root;
 use super::symlinks;
-use crate::error::{Error, Result};
-use crate::mount_table::{is_ctxfs, mounts};
-use crate::node::{Kind, NodeId};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Kind, NodeId};
+use ctxfs_core::os::mount_table::{is_ctxfs, mounts};
 
 pub const CONFINED: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_SYMLINKS);
 

@@ -7,9 +7,9 @@ use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessa
 use rustix::io::Errno;
 
 use super::ignores::Ignores;
-use crate::config::{FolderSettings, Ledger};
-use crate::error::{Error, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_config::{FolderSettings, Ledger};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 
 pub struct Root {
     pub source: String,

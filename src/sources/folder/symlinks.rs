@@ -11,8 +11,8 @@ use std::sync::Arc;
 use rustix::fs::readlinkat;
 
 use super::path::{Resolved, ServedPath, left_out};
-use crate::error::{Error, Result};
-use crate::node::Kind;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::Kind;
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;

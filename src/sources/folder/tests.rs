@@ -9,8 +9,8 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use tempfile::TempDir;
 
 use super::*;
-use crate::event::{Change, Listener, ViewId};
-use crate::node::{Cache, Handle, OpenMode, Opened};
+use ctxfs_core::event::{Change, Listener, ViewId};
+use ctxfs_core::node::{Cache, Handle, OpenMode, Opened};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -107,7 +107,10 @@ fn files_are_read_only_with_exact_sizes() {
     fs::write(fixture.dir.join("a.md"), "alphabet").unwrap();
     assert_ne!(open(&file).1, stamp);
     assert_eq!(file.attr().unwrap().size, 8);
-    assert_eq!(file.open(OpenMode::OVERWRITE).err(), Some(crate::node::read_only()));
+    assert_eq!(
+        file.open(OpenMode { read: false, write: true, append: false, truncate: true }).err(),
+        Some(ctxfs_core::node::read_only())
+    );
 }
 
 #[test]

@@ -19,9 +19,9 @@ use rustix::io::{Errno, retry_on_intr};
 use super::path::{ServedPath, is_served_name};
 use super::twins::{Twins, twin_id, twin_name};
 use super::watches::Watches;
-use crate::error::Result;
-use crate::event::{Change, Feed};
-use crate::mount_table::{self, Mount};
+use ctxfs_core::error::Result;
+use ctxfs_core::event::{Change, Feed};
+use ctxfs_core::os::mount_table::{self, Mount};
 
 /// Events that come within this time of the first are announced together, each change once.
 const DEBOUNCE: Duration = Duration::from_millis(20);

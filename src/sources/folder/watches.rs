@@ -11,7 +11,7 @@ use rustix::fs::inotify::{self, WatchFlags};
 use rustix::fs::{OFlags, fstatfs};
 
 use super::path::{ServedPath, proc_path};
-use crate::node::Cache;
+use ctxfs_core::node::Cache;
 
 const EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::DELETE)

@@ -6,7 +6,7 @@ use apollo_compiler::validation::DiagnosticList;
 use apollo_compiler::{ExecutableDocument, Name, Node};
 
 use super::schema::Types;
-use crate::wording::brief;
+use ctxfs_core::wording::brief;
 
 const MAX_SELECT_BYTES: usize = 32 << 10;
 const MAX_SELECT_DEPTH: usize = 20;

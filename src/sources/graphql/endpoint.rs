@@ -8,13 +8,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use crate::action::{Exit, Failure, Output, repeat_advice};
-use crate::config::{GraphQlSettings, ToolSettings};
-use crate::error::Result;
-use crate::net::http::{self, Client, Credentials, Request};
-use crate::net::oauth::Session;
-use crate::sources::raw_json;
-use crate::sources::relay::{self, Relay};
+use crate::raw_json;
+use crate::relay::{self, Relay};
+use ctxfs_config::{GraphQlSettings, ToolSettings};
+use ctxfs_core::action::{Exit, Failure, Output, repeat_advice};
+use ctxfs_core::error::Result;
+use ctxfs_net::http::{self, Client, Credentials, Request};
+use ctxfs_net::oauth::Session;
 
 /// An answer is held whole, as its `errors` may come last.
 const MAX_MIB: usize = 64;

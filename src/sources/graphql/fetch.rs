@@ -10,12 +10,12 @@ use url::Url;
 use super::endpoint::{Answer, Endpoint};
 use super::introspection;
 use super::schema::Types;
-use crate::blocking;
-use crate::config::{Inputs, Location};
-use crate::error::{Context, Error, Result};
-use crate::net::http::{Request, without_secrets};
-use crate::sources::cache::{Cache, Download};
-use crate::wording::brief;
+use crate::cache::{Cache, Download};
+use ctxfs_config::{Inputs, Location};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::wording::brief;
+use ctxfs_net::http::{Request, without_secrets};
 
 const MAX_MIB: usize = 64;
 /// How long a slow server may hold up a start that a cached copy could serve.

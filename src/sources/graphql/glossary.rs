@@ -6,7 +6,7 @@ use apollo_compiler::ast::FieldDefinition;
 use apollo_compiler::schema::ExtendedType;
 
 use super::api::{Api, origin};
-use crate::sources::{TypeDocs, text};
+use crate::{TypeDocs, text};
 
 const SUFFIX: &str = ".graphql";
 

@@ -3,8 +3,8 @@
 use apollo_compiler::ast::Document;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
-use crate::sources::json::{self, items};
+use crate::json::{self, items};
+use ctxfs_core::error::{Error, Result};
 
 const BUILT_IN: [&str; 5] = ["String", "Int", "Float", "Boolean", "ID"];
 /// Enough for `[[[T!]!]!]!`.

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::schema::Types;
-use crate::sources::{names, text};
+use crate::{names, text};
 
 /// A schema says nothing of a custom scalar's values, so the last word of its name has to.
 const TEXT_WORDS: [&str; 16] = [

@@ -28,10 +28,10 @@ use super::draft::{self, Draft};
 use super::file_state::FileState;
 use super::static_source::StaticSource;
 use super::{Catalog, Problem, Source, SourceContext, effect, names, text};
-use crate::action::Effect;
-use crate::config::{GraphQlSettings, Location, ToolSettings};
-use crate::error::Result;
-use crate::net::oauth::Session;
+use ctxfs_config::{GraphQlSettings, Location, ToolSettings};
+use ctxfs_core::action::Effect;
+use ctxfs_core::error::Result;
+use ctxfs_net::oauth::Session;
 
 pub async fn load(
     name: &str,

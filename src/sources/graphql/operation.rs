@@ -13,9 +13,9 @@ use super::document::{Document, enters_root, parse_selection};
 use super::paging::{Pager, is_pageable};
 use super::truncated::{self, Truncated};
 use super::{selected, selection};
-use crate::action::{Call, CallOption, Exit, Failure, Interface, Operation, Output, Request};
-use crate::sources::relay::Relay;
-use crate::sources::text;
+use crate::relay::Relay;
+use crate::text;
+use ctxfs_core::action::{Call, CallOption, Exit, Failure, Interface, Operation, Output, Request};
 
 pub struct RootField {
     pub api: Arc<Api>,

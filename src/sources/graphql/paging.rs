@@ -11,10 +11,10 @@ use super::document::{Document, by_variable, parse_selection};
 use super::endpoint::{Answer, Endpoint};
 use super::schema::Types;
 use super::truncated::Truncated;
-use crate::action::{Exit, Failure, Output};
-use crate::sources::paging::end_list;
-use crate::sources::raw_json;
-use crate::sources::relay::Relay;
+use crate::paging::end_list;
+use crate::raw_json;
+use crate::relay::Relay;
+use ctxfs_core::action::{Exit, Failure, Output};
 
 /// Names of our own, which leave the caller's selection as it is.
 const CURSOR: Name = name!("ctxfsCursor");

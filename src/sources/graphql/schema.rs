@@ -7,9 +7,9 @@ use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{Name, Schema};
 
 use super::introspection;
-use crate::encoding::decode;
-use crate::error::{Error, Result};
-use crate::wording::brief;
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::wording::brief;
 
 const MAX_DEPTH: usize = 64;
 const MAX_TOKENS: usize = 4_000_000;

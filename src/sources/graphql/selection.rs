@@ -7,7 +7,7 @@ use apollo_compiler::ast::{FieldDefinition, OperationType};
 
 use super::schema::Types;
 use super::selected::Selected;
-use crate::sources::names;
+use crate::names;
 
 /// What people call a thing. A reference has its `id` and the first of each list.
 const LABELS: [&[&str]; 3] =

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::document::parse_selection;
 use super::schema::Types;
-use crate::sources::raw_json::{members, parts};
+use crate::raw_json::{members, parts};
 
 /// A name of our own, under which each connection is asked whether it goes on.
 const MORE: &str = "ctxfsMore";

@@ -10,16 +10,16 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::message::JSON_OR_EVENTS;
-use crate::config::{Access, McpRemote};
-use crate::error::{Error, Result};
-use crate::net::http::{Client, Credentials, Request};
-use crate::net::oauth::{Challenge, Resource};
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_config::{Access, McpRemote};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_net::http::{Client, Credentials, Request};
+use ctxfs_net::oauth::{Challenge, Resource};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The configured headers, and a token unless these hold an `Authorization` of their own.
-pub fn credentials(
+pub(crate) fn credentials(
     source: &str,
     remote: &McpRemote,
     access: &Access,

@@ -13,10 +13,10 @@ use tempfile::NamedTempFile;
 use super::handshake::Handshake;
 use super::lists::Lists;
 use super::log::folder;
-use crate::config::McpSettings;
-use crate::record::hex;
-use crate::secret::Secrets;
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_config::McpSettings;
+use ctxfs_core::record::hex;
+use ctxfs_core::secret::Secrets;
 
 #[derive(Serialize, Deserialize)]
 pub struct Cached {

@@ -10,9 +10,9 @@ use super::handshake::{Handshake, OpenError};
 use super::remote::{Remote, TransportFailure};
 use super::sse::SseTransport;
 use super::streamable;
-use crate::action::Failure;
-use crate::config::McpTransport;
-use crate::error::Error;
+use ctxfs_config::McpTransport;
+use ctxfs_core::action::Failure;
+use ctxfs_core::error::Error;
 
 const ADVICE: &str = "check `mcp` and `transport` in the config";
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::remote::Remote;
-use crate::config::{McpCommand, McpEndpoint, McpSettings, ToolSettings};
-use crate::error::Result;
-use crate::net::{http, oauth};
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_config::{McpCommand, McpEndpoint, McpSettings, ToolSettings};
+use ctxfs_core::error::Result;
+use ctxfs_net::{http, oauth};
 
 #[derive(Clone)]
 pub enum Endpoint {

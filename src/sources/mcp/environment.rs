@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use crate::config::Variables;
-use crate::environment::INHERITED_VARIABLES;
+use ctxfs_config::Variables;
+use ctxfs_core::environment::INHERITED_VARIABLES;
 
 /// Clones share their values. It is no part of a source's settings: another `PATH` is for the next
 /// start, and no reason to stop what runs.

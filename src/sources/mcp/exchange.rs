@@ -12,7 +12,7 @@ use super::question;
 use super::question_router::{Registration, RoutedQuestion};
 use super::server::Server;
 use super::session::Session;
-use crate::action::{Exit, Failure, Output};
+use ctxfs_core::action::{Exit, Failure, Output};
 
 /// How often a server may answer one call with `input_required`.
 const MAX_ROUNDS: usize = 64;

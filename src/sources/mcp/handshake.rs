@@ -3,7 +3,7 @@
 use rmcp::model::ProtocolVersion;
 use rmcp::service::ClientLifecycleMode;
 
-use crate::error::Error;
+use ctxfs_core::error::Error;
 
 /// How a conversation opens.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::lists::Lists;
 use super::session::Session;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Instance {

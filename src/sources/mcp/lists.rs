@@ -14,10 +14,10 @@ use tokio::time::timeout;
 use super::connect::transport_failure_in;
 use super::message::message;
 use super::session::Session;
-use crate::action::Failure;
-use crate::error::{Error, Result};
-use crate::secret::Secrets;
-use crate::wording::brief;
+use ctxfs_core::action::Failure;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::brief;
 
 /// These four are for one list, with all of its pages.
 const TIMEOUT: Duration = Duration::from_secs(30);

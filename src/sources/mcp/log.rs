@@ -11,8 +11,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::secret::Secrets;
-use crate::wording::printable;
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::printable;
 
 /// A log that has grown past this replaces the one before it.
 const MAX_FILE_BYTES: u64 = 256 << 10;

@@ -39,16 +39,16 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use self::endpoint::Endpoint;
-pub use self::environment::Environment;
+pub(crate) use self::environment::Environment;
 use self::lists::Lists;
 pub use self::log::Log;
 use self::process::Launcher;
 use self::server::Server;
 use super::{Catalog, Problem, Severity, Source, SourceContext, draft, text};
-use crate::config::{McpSettings, ToolSettings};
-use crate::error::{Error, Result};
-use crate::node::NodeRef;
-use crate::wording::printable;
+use ctxfs_config::{McpSettings, ToolSettings};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::NodeRef;
+use ctxfs_core::wording::printable;
 
 /// How servers are run, beyond what the config says.
 #[derive(Clone, Default)]
@@ -125,7 +125,7 @@ impl Source for McpSource {
         self.catalog_of(&self.server.lists(agent))
     }
 
-    fn oauth(&self) -> Option<Arc<crate::net::oauth::Session>> {
+    fn oauth(&self) -> Option<Arc<ctxfs_net::oauth::Session>> {
         self.server.endpoint.oauth()
     }
 

@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 use super::environment::Environment;
 use super::log::{Log, Tail};
 use super::reaper::{self, SIGNALLED};
-use crate::config::{McpCommand, ServerLaunch, ServerSandbox};
-use crate::secret::Secrets;
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_config::{McpCommand, ServerLaunch, ServerSandbox};
+use ctxfs_core::secret::Secrets;
 
 /// How long the exit status and the end of stderr may lag behind a closed stdout.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);

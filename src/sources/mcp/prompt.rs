@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::server::Server;
 use super::{exchange, resources, result};
-use crate::action::{Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
-use crate::secret::Secrets;
-use crate::sources::draft::Draft;
-use crate::sources::text;
+use crate::draft::Draft;
+use crate::text;
+use ctxfs_core::action::{Call, Effect, Exit, Failure, Interface, Operation, Output, Request};
+use ctxfs_core::secret::Secrets;
 
 pub const GROUP: &str = "prompts";
 pub const GROUP_SUMMARY: &str = "Prompt templates; each prints its messages, filled in";

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::schema;
-use crate::action::Output;
-use crate::approval::{Question, Verdict};
+use ctxfs_core::action::Output;
+use ctxfs_core::approval::{Question, Verdict};
 
 pub const METHOD: &str = "elicitation/create";
 

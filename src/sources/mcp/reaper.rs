@@ -16,12 +16,12 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::encoding::script_flaw;
+use ctxfs_core::encoding::script_flaw;
 
 /// The name under which the program acts as a reaper. `killall ctxfs` does not match it.
 pub const NAME: &str = "mcp-reaper";
 /// As a shell does, the reaper exits with this plus the signal that ended the server.
-pub const SIGNALLED: i32 = 128;
+pub(crate) const SIGNALLED: i32 = 128;
 const CANNOT_RUN: u8 = 127;
 
 /// For the server to leave by itself, once its stdin is closed.

@@ -15,13 +15,13 @@ use url::Url;
 
 use super::malformed;
 use super::message::{JSON_OR_EVENTS, MAX_MESSAGE_BYTES};
-use crate::action::{Exit, Failure};
-use crate::config::{Access, McpRemote, McpTransport};
-use crate::net::http::{self, Client, Credentials, Request};
-use crate::net::oauth;
-use crate::secret::Secrets;
-use crate::sources::{SourceContext, json};
-use crate::wording::{brief, printable};
+use crate::{SourceContext, json};
+use ctxfs_config::{Access, McpRemote, McpTransport};
+use ctxfs_core::action::{Exit, Failure};
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::{brief, printable};
+use ctxfs_net::http::{self, Client, Credentials, Request};
+use ctxfs_net::oauth;
 
 const EVENT_STREAM: &str = "text/event-stream";
 
@@ -45,7 +45,7 @@ impl Remote {
         access: &Access,
         settings: &McpRemote,
         context: &SourceContext,
-    ) -> crate::error::Result<Self> {
+    ) -> ctxfs_core::error::Result<Self> {
         let (credentials, oauth) = super::auth::credentials(source, settings, access, context)?;
         Ok(Self {
             url: settings.url.clone(),

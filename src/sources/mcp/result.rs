@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{blob, structured};
-use crate::action::{Exit, Failure, Output};
-use crate::wording::brief;
+use ctxfs_core::action::{Exit, Failure, Output};
+use ctxfs_core::wording::brief;
 
 const KINDS: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
 const MAX_QUOTED_BYTES: usize = 4_000;

@@ -20,12 +20,12 @@ use super::lists::Lists;
 use super::process::Launcher;
 use super::resources::Readers;
 use super::session::Session;
-use crate::action::{Exit, Failure};
-use crate::config::McpSettings;
-use crate::error::{Error, Result};
-use crate::event::Change;
-use crate::secret::Secrets;
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_config::McpSettings;
+use ctxfs_core::action::{Exit, Failure};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::event::Change;
+use ctxfs_core::secret::Secrets;
 
 /// A call sits out a back-off up to this long, and is refused during a longer one.
 const MAX_BACKOFF_WAIT: Duration = Duration::from_secs(2);

@@ -20,9 +20,9 @@ use super::message::MAX_MESSAGE_BYTES;
 use super::process::{Launcher, Process};
 use super::question_router::QuestionRouter;
 use super::remote::Remote;
-use crate::action::{Exit, Failure};
-use crate::config::McpCommand;
-use crate::error::Error;
+use ctxfs_config::McpCommand;
+use ctxfs_core::action::{Exit, Failure};
+use ctxfs_core::error::Error;
 
 /// How long a server may take to greet us.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);

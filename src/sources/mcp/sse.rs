@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::remote::{self, Events, Remote, TransportFailure};
-use crate::action::{Exit, Failure};
+use ctxfs_core::action::{Exit, Failure};
 
 pub struct SseTransport {
     remote: Arc<Remote>,

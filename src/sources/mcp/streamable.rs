@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use super::malformed;
 use super::remote::{self, Events, Remote, TransportFailure};
-use crate::net::http::Request;
+use ctxfs_net::http::Request;
 
 const SESSION_ID: &str = "mcp-session-id";
 const MAX_CALLS_AT_ONCE: usize = 256;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sources::json::{entries, items};
+use crate::json::{entries, items};
 
 /// Beyond so many searches of the whole text, what is left counts as lacking.
 const MAX_FULL_SEARCHES: usize = 200;

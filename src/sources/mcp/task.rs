@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::exchange::{Exchange, answer_question};
 use super::message::message;
-use crate::action::{Exit, Failure};
+use ctxfs_core::action::{Exit, Failure};
 
 const USUAL_POLL_MS: u64 = 500;
 const SHORTEST_POLL_MS: u64 = 50;

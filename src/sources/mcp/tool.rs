@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 
 use super::server::Server;
 use super::{exchange, resources, result, schema};
-use crate::action::{Call, CallOption, Effect, Failure, Interface, Operation, Output, Request};
-use crate::sources::draft::Draft;
-use crate::sources::{effect, text};
+use crate::draft::Draft;
+use crate::{effect, text};
+use ctxfs_core::action::{
+    Call, CallOption, Effect, Failure, Interface, Operation, Output, Request,
+};
 
 pub fn draft(tool: Tool, server: &Arc<Server>) -> Draft {
     Draft {

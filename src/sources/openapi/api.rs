@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::auth::Auth;
 use super::document::Document;
 use super::server::Servers;
-use crate::net::http;
+use ctxfs_net::http;
 
 pub struct Api {
     pub document: Document,

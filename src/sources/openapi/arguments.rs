@@ -8,9 +8,9 @@ use super::document::Document;
 use super::parameter::{Parameter, ParameterLocation};
 use super::schema::{Converter, Fields, Schema};
 use super::style::Format;
-use crate::action::{Call, NEEDED_KEYWORD, Options};
-use crate::sources::json::entries;
-use crate::sources::text;
+use crate::json::entries;
+use crate::text;
+use ctxfs_core::action::{Call, NEEDED_KEYWORD, Options};
 
 const BODY: &str = "body";
 

@@ -9,13 +9,13 @@ use serde_json::Value;
 use super::document::Document;
 use super::flows;
 use super::parameter::ParameterLocation;
-use crate::config::{Access, OAuthSettings, OpenApiSettings};
-use crate::error::{Context, Error, Result};
-use crate::net::http::{Credentials, encode};
-use crate::net::oauth::Session;
-use crate::secret::Secrets;
-use crate::sources::SourceContext;
-use crate::sources::json::{entries, items};
+use crate::SourceContext;
+use crate::json::{entries, items};
+use ctxfs_config::{Access, OAuthSettings, OpenApiSettings};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::secret::Secrets;
+use ctxfs_net::http::{Credentials, encode};
+use ctxfs_net::oauth::Session;
 
 pub struct Auth {
     headers: Credentials,

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::document::Document;
-use crate::error::Result;
-use crate::sources::json::entries;
+use crate::json::entries;
+use ctxfs_core::error::Result;
 
 pub struct Body<'a> {
     /// The description's `content`: every media type that is offered.

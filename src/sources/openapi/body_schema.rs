@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::arguments::described;
 use super::body::{Body, Encoding, is_binary};
 use super::schema::{Converter, Fields, Schema};
-use crate::sources::json::items;
+use crate::json::items;
 
 const TEXT_RULES: [&str; 5] = ["minLength", "maxLength", "pattern", "enum", "const"];
 

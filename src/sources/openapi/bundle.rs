@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::document::{FILES, UNREAD, each_reference, pointer_token};
-use crate::error::{Error, Result};
-use crate::sources::json::entries;
+use crate::json::entries;
+use ctxfs_core::error::{Error, Result};
 
 const MAX_FILES: usize = 10_000;
 

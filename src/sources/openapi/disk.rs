@@ -8,9 +8,9 @@ use url::Url;
 use super::bundle::Files;
 use super::fetch::ADVICE;
 use super::syntax::{self, MAX_BYTES, too_large};
-use crate::config::{Input, Inputs};
-use crate::error::{Error, Result};
-use crate::sources::file_state::FileState;
+use crate::file_state::FileState;
+use ctxfs_config::{Input, Inputs};
+use ctxfs_core::error::{Error, Result};
 
 pub struct Disk<'a> {
     first: &'a Path,

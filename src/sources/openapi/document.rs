@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{prune, subtypes, swagger, syntax};
-use crate::error::{Context, Error, Result};
-use crate::sources::json::entries;
+use crate::json::entries;
+use ctxfs_core::error::{Context, Error, Result};
 
 pub const METHODS: [&str; 9] =
     ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];

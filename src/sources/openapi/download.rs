@@ -7,10 +7,10 @@ use reqwest::{Method, Response};
 use url::Url;
 
 use super::syntax::{MAX_BYTES, too_large};
-use crate::config::OpenApiSettings;
-use crate::error::{Error, Result};
-use crate::net::http::{self, Client, Request};
-use crate::sources::cache::Download;
+use crate::cache::Download;
+use ctxfs_config::OpenApiSettings;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_net::http::{self, Client, Request};
 
 /// How long a silent server may hold up a start that a cached copy could serve.
 const TIMEOUT_WHEN_CACHED: Duration = Duration::from_secs(5);

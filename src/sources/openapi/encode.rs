@@ -9,10 +9,10 @@ use super::arguments::BodyLayout;
 use super::body::{Encoding, essence, is_json};
 use super::parameter::ParameterLocation;
 use super::style::{Format, Style, text};
-use crate::action::{Call, Uploads};
-use crate::net::http::{Payload, encode};
-use crate::sources::json::entries;
-use crate::upload::Upload;
+use crate::json::entries;
+use ctxfs_core::action::{Call, Uploads};
+use ctxfs_core::upload::Upload;
+use ctxfs_net::http::{Payload, encode};
 
 const BYTES: &str = "application/octet-stream";
 

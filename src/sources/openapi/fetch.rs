@@ -11,10 +11,10 @@ use url::Url;
 use super::bundle::Files;
 use super::download::Downloader;
 use super::syntax::{self, MAX_BYTES, too_large};
-use crate::config::{Location, OpenApiSettings};
-use crate::error::{Error, Result};
-use crate::net::http::{Client, without_secrets};
-use crate::sources::cache::{Cache, Download};
+use crate::cache::{Cache, Download};
+use ctxfs_config::{Location, OpenApiSettings};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_net::http::{Client, without_secrets};
 
 pub const ADVICE: &str = "check `openapi` in the config";
 const PARALLEL_DOWNLOADS: usize = 8;

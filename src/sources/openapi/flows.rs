@@ -5,10 +5,10 @@ use url::Url;
 
 use super::document::Document;
 use super::server::description_url;
-use crate::config::{Flow, OAuthSettings, OpenApiSettings};
-use crate::error::{Error, Result};
-use crate::net::oauth::{Offer, Provider};
-use crate::sources::json::items;
+use crate::json::items;
+use ctxfs_config::{Flow, OAuthSettings, OpenApiSettings};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_net::oauth::{Offer, Provider};
 
 /// Each flow's name in a description, and the key of the URL at which it begins.
 const FLOWS: [(Flow, &str, &str); 3] = [

@@ -49,11 +49,11 @@ use super::draft::{self, Draft};
 use super::file_state::FileState;
 use super::static_source::StaticSource;
 use super::{Catalog, Problem, Source, SourceContext, names, text};
-use crate::blocking;
-use crate::config::{Inputs, Location, OpenApiSettings, ToolSettings};
-use crate::error::{Context, Result};
-use crate::net::http;
-use crate::sources::json::items;
+use crate::json::items;
+use ctxfs_config::{Inputs, Location, OpenApiSettings, ToolSettings};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Context, Result};
+use ctxfs_net::http;
 
 pub async fn load(
     name: &str,
@@ -93,7 +93,7 @@ pub async fn load(
             warnings.extend(idle.into_iter().map(|why| format!("{}: {why}", named())));
         }
         let document = Document::new(bundle)?;
-        crate::allocator::trim();
+        ctxfs_core::os::allocator::trim();
         let auth = Auth::new(&name, &document, &owned, &tool.access, &context)?;
         let oauth = auth.oauth.clone();
         let api =
@@ -109,7 +109,7 @@ pub async fn load(
 }
 
 /// Reads a local description and every file that it refers to. It blocks.
-pub fn read_files(description: &Path, inputs: &Inputs) -> Result<()> {
+pub(crate) fn read_files(description: &Path, inputs: &Inputs) -> Result<()> {
     bundle::read(&mut Disk::new(description, inputs)).map(drop)
 }
 

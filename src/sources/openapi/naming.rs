@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::action::Effect;
-use crate::sources::effect;
-use crate::sources::names::kebab;
+use crate::effect;
+use crate::names::kebab;
+use ctxfs_core::action::Effect;
 
 pub struct Naming {
     pub group: Option<String>,
@@ -124,7 +124,7 @@ mod properties {
     use serde_json::json;
 
     use super::*;
-    use crate::properties::{for_all, text_of};
+    use ctxfs_testing::{for_all, text_of};
 
     const PIECES: &[&str] =
         &["pet", "Pet", "API", "V1", "v2", "7", "_", "-", ".", "/", "{id}", "é"];

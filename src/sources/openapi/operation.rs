@@ -15,17 +15,17 @@ use super::pages;
 use super::parameter::{Parameter, ParameterLocation};
 use super::request::{Builder, Prepared};
 use super::schema::Converter;
-use crate::action::{
+use crate::draft::{Configured, Draft};
+use crate::json::entries;
+use crate::paging::Paging;
+use crate::relay::Relay;
+use crate::text;
+use ctxfs_config::PagingRule;
+use ctxfs_core::action::{
     Call, CallOption, Effect, Exit, Failure, Interface, Operation, Options, Request,
 };
-use crate::config::PagingRule;
-use crate::error::{Context, Error, Result};
-use crate::net::http;
-use crate::sources::draft::{Configured, Draft};
-use crate::sources::json::entries;
-use crate::sources::paging::Paging;
-use crate::sources::relay::Relay;
-use crate::sources::text;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_net::http;
 
 pub struct Endpoint {
     api: Arc<Api>,

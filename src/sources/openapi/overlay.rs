@@ -4,8 +4,8 @@ use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use super::document::unescape;
-use crate::error::{Context, Error, Result};
-use crate::sources::json::entries;
+use crate::json::entries;
+use ctxfs_core::error::{Context, Error, Result};
 
 const KEYS: [&str; 5] = ["target", "description", "update", "remove", "copy"];
 

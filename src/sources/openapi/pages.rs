@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::arguments::Layout;
 use super::body::Encoding;
 use super::parameter::ParameterLocation;
-use crate::sources::draft::Configured;
-use crate::sources::json::{entries, items};
-use crate::sources::paging::{self, Paging, Parameter};
+use crate::draft::Configured;
+use crate::json::{entries, items};
+use crate::paging::{self, Paging, Parameter};
 
 /// Objects of a body whose members choose the page.
 const PAGING_OBJECTS: [&str; 4] = ["page", "paging", "pagination", "options"];

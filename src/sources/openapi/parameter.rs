@@ -6,8 +6,8 @@ use super::body;
 use super::document::Document;
 use super::style::{Format, Style};
 use super::target::{self, Variable};
-use crate::error::{Error, Result};
-use crate::sources::json::{entries, items};
+use crate::json::{entries, items};
+use ctxfs_core::error::{Error, Result};
 
 /// The standard ignores the first three as parameters. The rest frame the message.
 const RESERVED_HEADERS: [&str; 8] = [

@@ -13,11 +13,11 @@ use super::document::operation;
 use super::encode;
 use super::parameter::ParameterLocation;
 use super::target::{self, PathValue};
-use crate::action::{Call, Failure, Output, Request};
-use crate::net::http::{self, IDEMPOTENCY_KEY};
-use crate::sources::json::entries;
-use crate::sources::paging;
-use crate::sources::relay::Relay;
+use crate::json::entries;
+use crate::paging;
+use crate::relay::Relay;
+use ctxfs_core::action::{Call, Failure, Output, Request};
+use ctxfs_net::http::{self, IDEMPOTENCY_KEY};
 
 pub struct Builder<'a> {
     pub api: &'a Api,

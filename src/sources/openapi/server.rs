@@ -3,9 +3,9 @@
 use serde_json::Value;
 use url::Url;
 
-use crate::config::{Location, OpenApiSettings};
-use crate::error::{Error, Result};
-use crate::sources::json::{entries, items};
+use crate::json::{entries, items};
+use ctxfs_config::{Location, OpenApiSettings};
+use ctxfs_core::error::{Error, Result};
 
 /// Variables beyond it stay as they are, and so the server is refused.
 const MAX_URL_BYTES: usize = 8 << 10;

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
 use super::parameter::ParameterLocation;
-use crate::net::http::encode;
+use ctxfs_net::http::encode;
 
 /// Even with `allowReserved`, a value must not end its own pair or change its meaning.
 const QUERY_SYNTAX: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&').add(b'+');

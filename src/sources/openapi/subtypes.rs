@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::document::{pointer_token, reference, resolve};
-use crate::sources::json::{entries, items};
+use crate::json::{entries, items};
 
 /// The keyword under which [`link`] lists a schema's subtypes.
 pub const SUBTYPES: &str = "x-ctxfs-subtypes";

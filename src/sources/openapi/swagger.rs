@@ -6,7 +6,7 @@
 use serde_json::{Map, Value, json};
 
 use super::document::{METHODS, each_reference, reference, resolve};
-use crate::sources::json::{entries, items};
+use crate::json::{entries, items};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";

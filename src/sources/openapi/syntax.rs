@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::yaml;
-use crate::encoding::decode;
-use crate::error::{Error, Result};
-use crate::sources::json;
+use crate::json;
+use ctxfs_core::encoding::decode;
+use ctxfs_core::error::{Error, Result};
 
 const MAX_MIB: usize = 128;
 pub const MAX_BYTES: usize = MAX_MIB << 20;

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::net::http::append_query;
+use ctxfs_net::http::append_query;
 
 /// The value of one `{name}` in a path.
 #[derive(PartialEq)]

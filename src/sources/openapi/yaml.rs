@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
-use crate::sources::json::MAX_VALUES;
+use crate::json::MAX_VALUES;
 
 /// As deep as `serde_json` reads.
 const MAX_DEPTH: usize = 128;

@@ -5,8 +5,8 @@ use super::hints::PAGE_NUMBERS;
 use super::next::{Answer, Next};
 use super::page::text_of;
 use super::parameter::{AFTER_ITEM, BEFORE_ITEM, OFFSETS, Parameter};
-use crate::net::http::Request;
-use crate::sources::raw_json::member;
+use crate::raw_json::member;
+use ctxfs_net::http::Request;
 
 /// How much was guessed about the page that was last asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]

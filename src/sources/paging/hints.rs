@@ -2,7 +2,7 @@
 
 use super::page::{Field, Page};
 use super::quoted;
-use crate::wording::is_among;
+use ctxfs_core::wording::is_among;
 
 /// Objects whose members are about the answer, and not part of it.
 pub const PAGING_OBJECTS: &str = "meta metadata responsemetadata paging pagination pageinfo \

@@ -7,8 +7,8 @@ use url::Url;
 use super::hints::{PAGING_OBJECTS, is_about_paging, is_pointer_name};
 use super::page::{Field, Page, plain};
 use super::{Ambiguity, quoted};
-use crate::sources::raw_json::parts;
-use crate::wording::is_among;
+use crate::raw_json::parts;
+use ctxfs_core::wording::is_among;
 
 const USUAL: &str = "items data results result value values records entries hits rows elements \
     content contents objects resources list nodes edges docs documents";

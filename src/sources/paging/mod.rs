@@ -18,11 +18,11 @@ use self::next::{Answer, Pager};
 use self::page::{Page, is_blank};
 pub use self::parameter::{Parameter, ParameterLocation};
 pub use self::walk::{all_pages, end_list};
-use crate::action::{Exit, Failure};
-use crate::config::{AnswerField, PagingRule};
-use crate::net::http::Request;
-use crate::sources::raw_json::parts;
-use crate::wording::{brief, is_among};
+use crate::raw_json::parts;
+use ctxfs_config::{AnswerField, PagingRule};
+use ctxfs_core::action::{Exit, Failure};
+use ctxfs_core::wording::{brief, is_among};
+use ctxfs_net::http::Request;
 
 pub const MAX_PAGE_MIB: usize = 64;
 const WHOLE: &str = "\nIf one answer is the whole list: `cursor = false`.";

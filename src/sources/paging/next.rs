@@ -7,9 +7,9 @@ use super::hints::{Hints, PAGE_NUMBERS, PAGE_SIZES, Total};
 use super::page::{Field, Page, is_blank, text_of};
 use super::parameter::{OFFSETS, Parameter, TOKENS};
 use super::{Ambiguity, Paging, WHOLE, quoted};
-use crate::config::AnswerField;
-use crate::net::http::Request;
-use crate::wording::is_among;
+use ctxfs_config::AnswerField;
+use ctxfs_core::wording::is_among;
+use ctxfs_net::http::Request;
 
 const USUAL_PAGE_SIZES: [u64; 11] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 

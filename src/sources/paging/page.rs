@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::link_header;
-use crate::sources::raw_json::{member, members, parts};
+use crate::raw_json::{member, members, parts};
 
 /// How many objects deep a list or a cursor may lie.
 const MAX_DEPTH: usize = 4;

@@ -6,8 +6,8 @@ use url::form_urlencoded;
 
 use super::hints::{PAGE_NUMBERS, PAGE_SIZES};
 use super::page::{plain, text_of};
-use crate::net::http::{Payload, Request, encode};
-use crate::wording::is_among;
+use ctxfs_core::wording::is_among;
+use ctxfs_net::http::{Payload, Request, encode};
 
 /// Parameters that take what an answer gave.
 pub const TOKENS: &str = "cursor pagetoken startcursor pagecursor after pageafter paginationtoken \

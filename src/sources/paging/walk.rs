@@ -13,12 +13,12 @@ use super::list::List;
 use super::next::{Answer, Next, Pager};
 use super::page::Page;
 use super::{Ambiguity, MAX_PAGE_MIB, Paging, WHOLE, parameter, quoted};
-use crate::action::{Exit, Failure, Output};
-use crate::net::http::{Client, Request, cause, read_body, redirect};
-use crate::sources::json;
-use crate::sources::raw_json::{members, parts};
-use crate::sources::relay::Relay;
-use crate::wording::{brief, is_among};
+use crate::json;
+use crate::raw_json::{members, parts};
+use crate::relay::Relay;
+use ctxfs_core::action::{Exit, Failure, Output};
+use ctxfs_core::wording::{brief, is_among};
+use ctxfs_net::http::{Client, Request, cause, read_body, redirect};
 
 /// How many items are remembered, to notice one that comes again.
 const MAX_REMEMBERED: usize = 1_000_000;

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Notification;
-use crate::error::{Error, Result};
-use crate::event::ViewId;
-use crate::node::NodeId;
-use crate::store::engine::WriteLock;
-use crate::store::locks::{Family, Lock, Owner, Terms, blocker};
-use crate::store::postgres::Postgres;
-use crate::store::sql::{Tx, params};
+use crate::engine::WriteLock;
+use crate::locks::{Family, Lock, Owner, Terms, blocker};
+use crate::postgres::Postgres;
+use crate::sql::{Tx, params};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::event::ViewId;
+use ctxfs_core::node::NodeId;
 
 const STRIPES: usize = 64;
 

@@ -15,9 +15,9 @@ pub use self::locks::Claims;
 use super::Store;
 use super::postgres::{NotificationHandler, Postgres};
 use super::sql::{Tx, params};
-use crate::error::Result;
-use crate::event::Change;
-use crate::node::NodeId;
+use ctxfs_core::error::Result;
+use ctxfs_core::event::Change;
+use ctxfs_core::node::NodeId;
 
 /// What one daemon tells the others, as a line of JSON. A daemon that cannot read a line acts as
 /// if anything may have changed.

@@ -7,10 +7,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::blocking;
-use crate::error::{Error, Result};
-use crate::store::sql::{Tx, params};
-use crate::store::{InodeId, Revision, Store};
+use crate::sql::{Tx, params};
+use crate::{InodeId, Revision, Store};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
 
 /// Most files are closed again by then, and cost nothing.
 const GATHER_FOR: Duration = Duration::from_millis(200);
@@ -26,7 +26,7 @@ macro_rules! where_intact {
 }
 
 impl Store {
-    pub(in crate::store) async fn keep_listing_pins(self: Arc<Self>) {
+    pub(crate) async fn keep_listing_pins(self: Arc<Self>) {
         while self.engine.shared().is_some() {
             self.pins.changed().await;
             tokio::time::sleep(GATHER_FOR).await;
@@ -71,7 +71,7 @@ impl Store {
         tx.run(sql, params![inode, revision, self.history.daemon()]).map(drop)
     }
 
-    pub(in crate::store) fn pinned_elsewhere(&self, tx: Tx, inode: InodeId) -> Result<Vec<u64>> {
+    pub(crate) fn pinned_elsewhere(&self, tx: Tx, inode: InodeId) -> Result<Vec<u64>> {
         if !tx.is_shared() {
             return Ok(Vec::new());
         }
@@ -80,7 +80,7 @@ impl Store {
     }
 
     /// Notes that revisions below `end` have lost chunks, other than those that are `spared` here.
-    pub(in crate::store) fn note_swept(
+    pub(crate) fn note_swept(
         &self,
         tx: Tx,
         inode: InodeId,
@@ -99,7 +99,7 @@ impl Store {
 
 impl Revision {
     /// Call it after a read that met a hole.
-    pub(in crate::store) fn check_intact(self, tx: Tx) -> Result<()> {
+    pub(crate) fn check_intact(self, tx: Tx) -> Result<()> {
         let sql = concat!("SELECT 1 ", where_intact!());
         if !tx.is_shared() || tx.exists(sql, params![self.inode, self.number])? {
             return Ok(());

@@ -12,12 +12,12 @@ use tempfile::NamedTempFile;
 
 use super::lines::DayReader;
 use super::{ChainPosition, day_of, first_text, new_day, position_of};
-use crate::error::{Context, Error, Result};
-use crate::record::Record;
-use crate::reports::Archived;
-use crate::store::sql::params;
-use crate::store::sqlite::sync;
-use crate::store::{Actor, Store};
+use crate::sql::params;
+use crate::sqlite::sync;
+use crate::{Actor, Store};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::record::Record;
+use ctxfs_core::reports::Archived;
 
 impl Store {
     /// Archives each day that had ended by `before`, in a transaction of its own.

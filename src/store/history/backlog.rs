@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::Chain;
-use crate::error::{Cause, Error, Result};
-use crate::record::{Kind, Record};
-use crate::store::engine::WriteLock;
-use crate::store::{Actor, Store};
+use crate::engine::WriteLock;
+use crate::{Actor, Store};
+use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::record::{Kind, Record};
 
 const GATHER_FOR: Duration = Duration::from_millis(20);
 /// How long a deferred record can still be retracted.
@@ -150,7 +150,7 @@ impl Store {
         }
     }
 
-    pub(in crate::store) fn write_backlog(&self) {
+    pub(crate) fn write_backlog(&self) {
         let state = self.history.backlog.state.lock();
         let waiting = state.batches.iter().map(|batch| &batch.by.agent);
         let agents: Vec<_> = waiting.chain(&state.writing).cloned().collect();
@@ -158,7 +158,7 @@ impl Store {
         agents.iter().for_each(|agent| self.write_backlog_of(agent));
     }
 
-    pub(in crate::store) fn write_backlog_of(&self, agent: &Arc<str>) {
+    pub(crate) fn write_backlog_of(&self, agent: &Arc<str>) {
         if self.engine.shared().is_some_and(|postgres| !postgres.is_reachable()) {
             return;
         }

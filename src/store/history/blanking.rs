@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::finding::{Finder, escaped};
-use crate::error::Result;
-use crate::record::{CONTENT_FIELDS, from_hex, hex};
-use crate::wording::is_among;
+use ctxfs_core::error::Result;
+use ctxfs_core::record::{CONTENT_FIELDS, from_hex, hex};
+use ctxfs_core::wording::is_among;
 
 /// The fields besides [`CONTENT_FIELDS`] that hold words of the agent's.
 const NAME_FIELDS: &str =

@@ -1,9 +1,9 @@
 //! Arguments and outputs that are too large for a record, kept under their SHA-256.
 
-use crate::error::{Error, Result};
-use crate::record::{Blob, Record};
-use crate::store::sql::{Tx, params};
-use crate::store::{Actor, Store};
+use crate::sql::{Tx, params};
+use crate::{Actor, Store};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::{Blob, Record};
 
 pub enum StoredBlob {
     Bytes(Vec<u8>),

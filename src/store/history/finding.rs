@@ -6,7 +6,7 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 /// A long text is looked for by pieces of this size, and followed from there in both directions.
 const PIECE_BYTES: usize = 32;

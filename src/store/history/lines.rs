@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{ChainPosition, position_of};
-use crate::error::{Context, Result};
-use crate::record::Kind;
-use crate::store::Store;
-use crate::store::sql::{Row, params};
+use crate::Store;
+use crate::sql::{Row, params};
+use ctxfs_core::error::{Context, Result};
+use ctxfs_core::record::Kind;
 
 const ROWS_AT_ONCE: u64 = 256;
 

@@ -1,10 +1,10 @@
 //! The calls that have no result yet, noted in the transactions that record them.
 
 use super::Chain;
-use crate::error::Result;
-use crate::record::{CallResult, Outcome, Record};
-use crate::store::sql::params;
-use crate::store::{Actor, Store};
+use crate::sql::params;
+use crate::{Actor, Store};
+use ctxfs_core::error::Result;
+use ctxfs_core::record::{CallResult, Outcome, Record};
 
 const CUT_OFF: &str = "the daemon ended during this call, which may or may not have taken effect";
 
@@ -39,10 +39,7 @@ impl Chain<'_> {
 
 impl Store {
     /// Gives a result to each call that another daemon, which `is_dead`, left open.
-    pub(in crate::store) fn close_cut_off_calls(
-        &self,
-        is_dead: impl Fn(&str) -> bool,
-    ) -> Result<()> {
+    pub(crate) fn close_cut_off_calls(&self, is_dead: impl Fn(&str) -> bool) -> Result<()> {
         let sql = "SELECT agent, COALESCE(run, ''), seq, path, daemon FROM open_calls
                    WHERE daemon <> ?1 ORDER BY agent, seq";
         let results = self.engine.read(|tx| {

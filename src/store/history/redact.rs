@@ -11,14 +11,14 @@ use super::blobs::StoredBlob;
 use super::first_text;
 use super::lines::{DayReader, Line};
 use super::scope::Scope;
-use crate::error::{Context, Error, Result};
-use crate::node::Kind;
-use crate::policy::{OPERATOR, OUTPUTS};
-use crate::record::{Blanked, Entry, Record, hex};
-use crate::reports::Redacted;
-use crate::store::content::read;
-use crate::store::sql::params;
-use crate::store::{Actor, SpaceName, Store};
+use crate::content::read;
+use crate::sql::params;
+use crate::{Actor, SpaceName, Store};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::node::Kind;
+use ctxfs_core::policy::{OPERATOR, OUTPUTS};
+use ctxfs_core::record::{Blanked, Entry, Record, hex};
+use ctxfs_core::reports::Redacted;
 
 /// What one `redact` record names at most.
 const AT_ONCE: usize = 200;

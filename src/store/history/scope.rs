@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::blanking::Blanker;
 use super::lines::DayReader;
-use crate::error::Result;
-use crate::record::Kind;
-use crate::store::{SpaceName, Store};
+use crate::{SpaceName, Store};
+use ctxfs_core::error::Result;
+use ctxfs_core::record::Kind;
 
 pub enum Scope {
     All,

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use super::day_of;
 use super::lines::{DayReader, Line};
-use crate::error::Result;
-use crate::reports::Selection;
-use crate::store::Store;
+use crate::Store;
+use ctxfs_core::error::Result;
+use ctxfs_core::reports::Selection;
 
 const PAGE_BYTES: usize = 256 << 10;
 

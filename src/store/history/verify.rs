@@ -9,11 +9,11 @@ use super::blobs::StoredBlob;
 use super::lines::{DayReader, Header, Line};
 use super::redact::{self, Redactions};
 use super::{Chain, ChainPosition};
-use crate::error::Result;
-use crate::policy::OPERATOR;
-use crate::record::{Kind, from_hex, hex};
-use crate::reports::{Findings, Head};
-use crate::store::{Actor, Store};
+use crate::{Actor, Store};
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::OPERATOR;
+use ctxfs_core::record::{Kind, from_hex, hex};
+use ctxfs_core::reports::{Findings, Head};
 
 impl Store {
     pub fn history_heads(&self) -> Result<Vec<Head>> {

@@ -10,8 +10,8 @@ use super::dial::{Dialer, Fault, answer};
 use super::presence::CHANNEL;
 use super::runtime::Runtime;
 use super::values::{numbered_with_dollars, references, type_of};
-use crate::error::Result;
-use crate::store::sql::Param;
+use crate::sql::Param;
+use ctxfs_core::error::Result;
 
 /// PostgreSQL takes notifications of up to 8,000 bytes.
 const MAX_NOTICE_BYTES: usize = 7000;

@@ -17,9 +17,9 @@ use tokio_postgres::{AsyncMessage, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::TIMEOUT;
-use crate::config::Database;
-use crate::error::{Context, Error, Result};
-use crate::secret::Secrets;
+use ctxfs_config::Database;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::secret::Secrets;
 
 /// Either end gives up on a silent host after about eleven seconds. Every query has an index made
 /// for it, which a plan made while the tables were small would pass over. A transaction waits
@@ -136,7 +136,7 @@ fn authorities(file: Option<&Path>) -> Result<RootCertStore> {
     };
     let reading = || format!("cannot read the store's sslrootcert {}", file.display());
     let bytes = std::fs::read(file).context(reading)?;
-    let pem = crate::encoding::decode(&bytes).context(reading)?;
+    let pem = ctxfs_core::encoding::decode(&bytes).context(reading)?;
     trusted.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
     if trusted.is_empty() {
         return Err(Error::invalid("it holds no certificate in PEM form")).context(reading);
@@ -145,7 +145,7 @@ fn authorities(file: Option<&Path>) -> Result<RootCertStore> {
 }
 
 fn tls(trusted: RootCertStore) -> Result<MakeRustlsConnect> {
-    let config = ClientConfig::builder_with_provider(Arc::new(crate::tls::provider()))
+    let config = ClientConfig::builder_with_provider(Arc::new(ctxfs_core::os::tls::provider()))
         .with_safe_default_protocol_versions()
         .map_err(|error| Error::io(format!("cannot set up TLS: {error}")))?;
     Ok(MakeRustlsConnect::new(config.with_root_certificates(trusted).with_no_client_auth()))

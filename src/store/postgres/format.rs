@@ -3,8 +3,8 @@
 use super::connection::Connection;
 use super::dial::Fault;
 use super::key;
-use crate::error::{Cause, Context, Error, Result};
-use crate::store::sql::{SCHEMA, Tx};
+use crate::sql::{SCHEMA, Tx};
+use ctxfs_core::error::{Cause, Context, Error, Result};
 
 const OWN_TABLES: &str = include_str!("../../../schemas/postgres.sql");
 /// Each is as long as the server's wait for a lock.

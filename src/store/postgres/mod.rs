@@ -26,9 +26,9 @@ use self::presence::Presence;
 pub use self::values::cell;
 use super::engine::WriteLock;
 use super::sql::{Param, Tx, params};
-use crate::config::Database;
-use crate::error::{Cause, Context, Error, Result};
-use crate::secret::Secrets;
+use ctxfs_config::Database;
+use ctxfs_core::error::{Cause, Context, Error, Result};
+use ctxfs_core::secret::Secrets;
 
 /// How long to wait for an answer, or for a database that has gone to come back.
 const TIMEOUT: Duration = Duration::from_secs(10);

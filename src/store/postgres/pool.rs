@@ -6,7 +6,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::connection::Connection;
 use super::dial::Dialer;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 const MAX_LINKS: usize = 12;
 

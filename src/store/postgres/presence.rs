@@ -14,7 +14,7 @@ use tokio_postgres::Client;
 use super::dial::{Dialer, Fault, answer};
 use super::runtime::Runtime;
 use super::{PAUSE, TIMEOUT, life_key, use_key};
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 pub const CHANNEL: &str = "ctxfs";
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);

@@ -3,7 +3,7 @@
 use tokio::runtime::{Builder, Runtime as Tokio};
 use tokio::task::block_in_place;
 
-use crate::error::Result;
+use ctxfs_core::error::Result;
 
 pub struct Runtime(Option<Tokio>);
 

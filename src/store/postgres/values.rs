@@ -6,7 +6,7 @@ use bytes::BytesMut;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
-use crate::store::sql::Param;
+use crate::sql::Param;
 
 type Converted<T> = Result<T, Box<dyn Error + Sync + Send>>;
 

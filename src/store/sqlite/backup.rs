@@ -14,10 +14,10 @@ use super::format::{FORMAT, check_pages, tables};
 use super::packed;
 use super::sqlite_error;
 use super::{connect, damaged};
-use crate::error::{Context, Error, Result};
-use crate::record::hex;
-use crate::store::questions;
-use crate::store::sql::{Tx, params};
+use crate::questions;
+use crate::sql::{Tx, params};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::record::hex;
 
 const CHECKSUM_TABLE: &str = "\"checksum\"";
 

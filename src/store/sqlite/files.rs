@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use super::damaged;
-use crate::error::{Error, Result};
+use ctxfs_core::error::{Error, Result};
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// SQLite never writes the page that holds this byte.

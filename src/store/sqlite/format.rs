@@ -7,8 +7,8 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::sqlite_error;
 use super::{connect, damaged};
-use crate::error::{Cause, Context, Error, Result};
-use crate::store::sql::{SCHEMA, Tx, params};
+use crate::sql::{SCHEMA, Tx, params};
+use ctxfs_core::error::{Cause, Context, Error, Result};
 
 /// "ctxf", in the header of every store and backup.
 const APPLICATION_ID: i32 = 0x6374_7866;

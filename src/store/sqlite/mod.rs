@@ -22,8 +22,8 @@ use self::files::Files;
 pub use self::files::sync;
 pub use self::format::{FORMAT, Table};
 use self::format::{Format, check_pages, number};
-use crate::error::{Cause, Context, Error, Result};
-use crate::store::sql::Tx;
+use crate::sql::Tx;
+use ctxfs_core::error::{Cause, Context, Error, Result};
 
 /// A larger store is checked only where that costs the same at any size.
 const FULLY_CHECKED_BYTES: i64 = 16 << 20;
@@ -259,7 +259,7 @@ impl Drop for RollbackUnlessCommitted<'_> {
 
 pub fn sqlite_error(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => crate::store::disk::disk_full(),
+        Some(ErrorCode::DiskFull) => crate::disk::disk_full(),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
             corrupt(format!("the store is damaged ({error})"))
         }

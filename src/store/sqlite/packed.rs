@@ -11,8 +11,8 @@ use rusqlite::Connection;
 use super::damaged;
 use super::files::sync;
 use super::sqlite_error;
-use crate::error::{Context, Result};
-use crate::store::sql::{Tx, params};
+use crate::sql::{Tx, params};
+use ctxfs_core::error::{Context, Result};
 
 const PART_BYTES: u64 = 1 << 20;
 

@@ -19,8 +19,8 @@ pub use self::restore::{Restoration, Wanted};
 use super::inode::time_at;
 use super::sql::{Row, Tx, params};
 use super::{InodeId, Revision, Space, SpaceName, Store};
-use crate::error::Result;
-use crate::node::Kind;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::Kind;
 
 #[derive(Clone, Debug)]
 pub struct Version {
@@ -153,7 +153,7 @@ fn key(path: &Path) -> &[u8] {
 fn below(folder: &Path) -> (Vec<u8>, Vec<u8>) {
     match key(folder) {
         // No name is as long as this.
-        [] => (Vec::new(), vec![u8::MAX; crate::node::MAX_NAME_BYTES + 1]),
+        [] => (Vec::new(), vec![u8::MAX; ctxfs_core::node::MAX_NAME_BYTES + 1]),
         folder => ([folder, b"/"].concat(), [folder, &[b'/' + 1]].concat()),
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::Version;
-use crate::encoding::decode_lossy;
-use crate::error::Result;
-use crate::node::Kind;
-use crate::store::content::read;
-use crate::store::sql::Tx;
+use crate::content::read;
+use crate::sql::Tx;
+use ctxfs_core::encoding::decode_lossy;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::Kind;
 
 /// No record or blob holds more of one output, and only a program's end is shown besides its start.
 const MAX_BYTES: u64 = 1 << 20;

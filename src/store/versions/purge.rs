@@ -7,12 +7,12 @@ use std::time::SystemTime;
 use super::passages::{Passages, passages, share_text};
 use super::track::ONE_SAVE;
 use super::{Version, key, of_inode, of_path, of_tree, select_versions};
-use crate::error::{Error, Result};
-use crate::node::Kind;
-use crate::record::{Record, RecordPath};
-use crate::store::edit::Edit;
-use crate::store::sql::params;
-use crate::store::{Actor, Inode, InodeId, Space, Store};
+use crate::edit::Edit;
+use crate::sql::params;
+use crate::{Actor, Inode, InodeId, Space, Store};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::Kind;
+use ctxfs_core::record::{Record, RecordPath};
 
 /// Its paths are within the space.
 #[derive(Default)]
@@ -222,7 +222,7 @@ impl Edit<'_> {
     }
 
     /// Does not wait for the sweeper, which would spare a file that some program holds open.
-    pub(in crate::store) fn erase(&self, inode: InodeId) -> Result<()> {
+    pub(crate) fn erase(&self, inode: InodeId) -> Result<()> {
         let sql = "DELETE FROM pieces WHERE id IN (SELECT piece FROM chunks WHERE inode = ?1)";
         self.tx.run(sql, params![inode])?;
         self.tx.run("DELETE FROM chunks WHERE inode = ?1", params![inode]).map(drop)

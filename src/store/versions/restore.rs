@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Version, numbered, of_tree};
-use crate::error::{Error, Result};
-use crate::node::{Kind, NewNode};
-use crate::record::{Record, RecordPath, Restore, Write};
-use crate::store::edit::Edit;
-use crate::store::sql::params;
-use crate::store::{Actor, Inode, SaveId, Space, Store};
+use crate::edit::Edit;
+use crate::sql::params;
+use crate::{Actor, Inode, SaveId, Space, Store};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Kind, NewNode};
+use ctxfs_core::record::{Record, RecordPath, Restore, Write};
 
 #[derive(Clone, Copy)]
 pub enum Wanted {

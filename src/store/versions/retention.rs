@@ -4,12 +4,12 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::{Version, below, key, select_versions};
-use crate::error::Result;
-use crate::store::edit::Edit;
-use crate::store::inode::time_at;
-use crate::store::sql::params;
-use crate::store::sweep::ROWS_AT_ONCE;
-use crate::store::{Actor, Store};
+use crate::edit::Edit;
+use crate::inode::time_at;
+use crate::sql::params;
+use crate::sweep::ROWS_AT_ONCE;
+use crate::{Actor, Store};
+use ctxfs_core::error::Result;
 
 impl Store {
     /// Removes the versions that ended more than `max_age` ago, and those beyond each path's

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{Version, below, key, latest, temporary};
-use crate::error::Result;
-use crate::node::Kind;
-use crate::record::{Record, RecordPath, Write};
-use crate::store::Inode;
-use crate::store::edit::Edit;
-use crate::store::names::Slot;
-use crate::store::sql::params;
+use crate::Inode;
+use crate::edit::Edit;
+use crate::names::Slot;
+use crate::sql::params;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::Kind;
+use ctxfs_core::record::{Record, RecordPath, Write};
 
 /// The longest that one save is taken to last. A file that stays open, such as a log or a
 /// database, gets a new version this often.
@@ -18,7 +18,7 @@ pub(super) const ONE_SAVE: Duration = Duration::from_secs(60);
 
 impl Edit<'_> {
     /// Makes a file's new content a version under each of its names, and records the write.
-    pub(in crate::store) fn written(
+    pub(crate) fn written(
         &mut self,
         file: &Inode,
         details: impl FnOnce(Write) -> Write,
@@ -48,7 +48,7 @@ impl Edit<'_> {
     }
 
     /// Notes that an inode, with all that it holds, has come to a name. Gives its version there.
-    pub(in crate::store) fn arrived(&mut self, slot: Slot, inode: &Inode) -> Result<Option<u64>> {
+    pub(crate) fn arrived(&mut self, slot: Slot, inode: &Inode) -> Result<Option<u64>> {
         if self.space.name.is_scratch() {
             return Ok(None);
         }
@@ -60,12 +60,7 @@ impl Edit<'_> {
     }
 
     /// Notes that an inode, with all that it holds, has left a name, perhaps for another.
-    pub(in crate::store) fn left(
-        &mut self,
-        slot: Slot,
-        inode: &Inode,
-        to: Option<Slot>,
-    ) -> Result<()> {
+    pub(crate) fn left(&mut self, slot: Slot, inode: &Inode, to: Option<Slot>) -> Result<()> {
         if self.space.name.is_scratch() {
             return Ok(());
         }
@@ -87,7 +82,7 @@ impl Edit<'_> {
     }
 
     /// A change of mode is no save: editors make one after writing. It amends the present version.
-    pub(in crate::store) fn mode_changed(&mut self, inode: &Inode) -> Result<()> {
+    pub(crate) fn mode_changed(&mut self, inode: &Inode) -> Result<()> {
         let sql =
             "UPDATE versions SET mode = ?3 WHERE inode = ?1 AND revision = ?2 AND ended IS NULL";
         let mode = inode.kind.mode_bits() | inode.mode;

@@ -2,10 +2,10 @@
 
 use rustix::process::{Signal, kill_process};
 
-use crate::support::cluster::{Cluster, control, new_database, sql};
 use crate::support::http::{Reply, Server};
 use crate::support::users::{run_as_each_user, run_without_root};
 use crate::support::{BINARY, Output, Project, eventually, mcp, petstore, system};
+use ctxfs_testing::cluster::{Cluster, control, new_database, sql};
 
 /// The first finding of this level about `subject`, with the lines under it.
 #[track_caller]

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::json;
 
-use crate::support::cluster::control;
 use crate::support::errno::ENOENT;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::http::{Reply, Server};
 use crate::support::petstore::{self, DELETE_PET, GET_PET};
 use crate::support::{Project, View, eventually};
+use ctxfs_testing::cluster::control;
 
 struct Samples(HashMap<String, f64>);
 

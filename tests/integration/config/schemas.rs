@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ctxfs::config::{Config, Inputs};
+use ctxfs_config::{Config, Inputs};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 use tempfile::TempDir;

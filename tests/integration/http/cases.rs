@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ctxfs::record::hex;
-use ctxfs::wording::single_quoted;
+use ctxfs_core::record::hex;
+use ctxfs_core::wording::single_quoted;
 use parking_lot::Mutex;
 use serde_json::Value;
 

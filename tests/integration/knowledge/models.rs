@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use ctxfs::record::hex;
+use ctxfs_core::record::hex;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 

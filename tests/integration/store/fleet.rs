@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::support::cluster::sql;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::space::{SPACE, in_space, python, together};
 use crate::support::{eventually, system};
+use ctxfs_testing::cluster::sql;
 
 #[test]
 fn one_agent_appends_from_two_hosts_to_one_file_and_one_chain() {

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use crate::support::cluster::{control, sql};
 use crate::support::errno::EIO;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::relay::{Fault, Relay};
 use crate::support::space::{SPACE, in_space, python};
 use crate::support::{View, eventually};
+use ctxfs_testing::cluster::{control, sql};
 
 /// The first host reaches the database through the relay.
 fn relayed() -> (Fleet, Relay) {

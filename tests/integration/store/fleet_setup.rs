@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::support::cluster::{Cluster, control, new_database, sql};
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::{Project, REPOSITORY};
+use ctxfs_testing::cluster::{Cluster, control, new_database, sql};
 
 #[test]
 fn daemons_that_start_together_make_the_tables_once_and_refuse_newer_ones() {

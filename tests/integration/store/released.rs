@@ -5,8 +5,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::cluster::{Cluster, new_database, sql};
 use crate::support::{Project, REPOSITORY};
+use ctxfs_testing::cluster::{Cluster, new_database, sql};
 
 const VERSIONS: &str = "SELECT count(*) FROM versions WHERE mode & 61440 != 16384";
 
@@ -32,8 +32,10 @@ fn assert_whole(project: &Project, versions: &str) {
     assert_ne!(files, serde_json::json!({}));
     for (path, hash) in files.as_object().unwrap() {
         let file = project.path("a").join(path);
-        let summed = project
-            .sh(&format!("sha256sum < {}", ctxfs::wording::single_quoted(file.to_str().unwrap())));
+        let summed = project.sh(&format!(
+            "sha256sum < {}",
+            ctxfs_core::wording::single_quoted(file.to_str().unwrap())
+        ));
         summed.stdout_has(hash.as_str().unwrap());
     }
     let each = "find memory/.versions -type f -exec cksum {} \\; | wc -l";

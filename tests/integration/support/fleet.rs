@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::cluster::{Cluster, new_database};
 use super::http::{Reply, Server};
 use super::space::SPACE;
 use super::{Project, View};
+use ctxfs_testing::cluster::{Cluster, new_database};
 
 const DESCRIPTION: &str = "openapi: 3.1.0
 paths:

@@ -4,7 +4,6 @@
 
 pub mod api;
 pub mod capped;
-pub mod cluster;
 pub mod demo;
 pub mod documents;
 pub mod errno;

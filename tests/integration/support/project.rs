@@ -8,10 +8,10 @@ use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::cluster::new_database;
 use super::guard::{Guard, SECOND_DATA};
 use super::shell::{Output, Running, Shell};
 use super::{BINARY, REPOSITORY, system};
+use ctxfs_testing::cluster::new_database;
 
 /// Its lines have `ctxfs` on their PATH, pointed at this project, and the folder in `$PROJECT`.
 pub struct Project {

@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::knowledge;
-use crate::config::secret_names::is_env_file;
-use crate::config::{Config, Footprint, Input, Ledger, McpCommand, Variables};
-use crate::encoding::decode_lossy;
-use crate::error::{Error, Result};
-use crate::mount_table::{canonicalize_outside_ctxfs, ctxfs_points, walk_outside_ctxfs};
-use crate::policy::Policy;
-use crate::secret::Secrets;
-use crate::walk::{Step, walk};
-use crate::wording::is_among;
+use ctxfs_config::secret_names::is_env_file;
+use ctxfs_config::{Config, Footprint, Input, Ledger, McpCommand, Variables};
+use ctxfs_core::encoding::decode_lossy;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::os::mount_table::{canonicalize_outside_ctxfs, ctxfs_points, walk_outside_ctxfs};
+use ctxfs_core::os::walk::{Step, walk};
+use ctxfs_core::policy::Policy;
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::is_among;
 
 const ARGUMENT: &str = "an argument";
 /// These programs' flags say where a server's code is, not what it works on.

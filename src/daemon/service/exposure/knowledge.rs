@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::policy::{Access, Policy, Reach};
+use ctxfs_core::policy::{Access, Policy, Reach};
 
 /// A path or pattern of the source `name`, served from `dir`, that only `folder` would show.
 pub fn hidden_part(name: &str, dir: &Path, folder: &Path, policy: &Policy) -> Option<String> {

@@ -13,11 +13,11 @@ use self::hazards::Hazards;
 pub use self::servers::{judge_servers, written_through_servers};
 use super::Service;
 use super::configure::policy_or_none;
-use crate::blocking;
-use crate::config::{Config, Ledger, Variables};
-use crate::error::{Context, Result};
-use crate::policy::Policy;
-use crate::sources::discover_inputs;
+use ctxfs_config::{Config, Ledger, Variables};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Context, Result};
+use ctxfs_core::policy::Policy;
+use ctxfs_sources::discover_inputs;
 
 /// What one run can reach. While it lasts, no config is applied that would make it a way out.
 pub struct Exposure {

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::hazards::{Hazards, folders_in};
 use super::keep_copies;
-use crate::action::Effect;
-use crate::call::offer;
-use crate::config::{Config, Footprint, Ledger, Program, Variables};
-use crate::daemon::service::patterns::UnmatchedRestriction;
-use crate::error::Result;
-use crate::mount_table::canonicalize_outside_ctxfs;
-use crate::policy::{Access, Policy};
-use crate::sources::{Capabilities, Registry};
+use crate::service::patterns::UnmatchedRestriction;
+use ctxfs_config::{Config, Footprint, Ledger, Program, Variables};
+use ctxfs_core::action::Effect;
+use ctxfs_core::error::Result;
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_core::policy::{Access, Policy};
+use ctxfs_sources::{Capabilities, Registry};
+use ctxfs_vfs::call::offer;
 
 /// With `is_starting`, changes to the config's files in a writable one wait for the operator from now on.
 pub fn judge_servers(

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::daemon::service::Service;
-use crate::error::Result;
-use crate::protocol::{RankMisses, RankedMiss};
-use crate::record::{Kind, Record};
-use crate::reports::Selection;
+use crate::service::Service;
+use ctxfs_core::error::Result;
+use ctxfs_core::record::{Kind, Record};
+use ctxfs_core::reports::Selection;
+use ctxfs_protocol::{RankMisses, RankedMiss};
 
 impl Service {
     pub async fn rank_misses(self: &Arc<Self>, request: RankMisses) -> Result<Vec<RankedMiss>> {

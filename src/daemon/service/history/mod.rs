@@ -11,16 +11,16 @@ use futures_util::{StreamExt, stream};
 use super::Service;
 use super::items::Items;
 use super::redact::{redact, scrub};
-use crate::blocking;
-use crate::error::Result;
-use crate::policy::OPERATOR;
-use crate::protocol::{
+use ctxfs_core::blocking;
+use ctxfs_core::error::Result;
+use ctxfs_core::policy::OPERATOR;
+use ctxfs_core::record::Entry;
+use ctxfs_core::reports::{Archived, Findings, Head, Selection};
+use ctxfs_protocol::{
     ArchiveHistory, Blob, DropBlob, GetBlob, GetHeads, ReadHistory, Redact, RedactReport,
     VerifyHistory,
 };
-use crate::record::Entry;
-use crate::reports::{Archived, Findings, Head, Selection};
-use crate::store::{Actor, Blanker, Scope, Timeline};
+use ctxfs_store::{Actor, Blanker, Scope, Timeline};
 
 /// Asking the store, rather than the feed, also sees what another host has recorded.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);

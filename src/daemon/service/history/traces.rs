@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::daemon::service::Service;
-use crate::daemon::service::items::{Items, blocking_stream};
-use crate::error::Result;
-use crate::protocol::{ExportTraces, Trace};
-use crate::record::{Call, CallResult, Entry, Exec, Kind, Output, Record, Run};
-use crate::reports::Selection;
-use crate::store::Store;
-use crate::wording::{shell_word, single_quoted};
+use crate::service::Service;
+use crate::service::items::{Items, blocking_stream};
+use ctxfs_core::error::Result;
+use ctxfs_core::record::{Call, CallResult, Entry, Exec, Kind, Output, Record, Run};
+use ctxfs_core::reports::Selection;
+use ctxfs_core::wording::{shell_word, single_quoted};
+use ctxfs_protocol::{ExportTraces, Trace};
+use ctxfs_store::Store;
 
 impl Service {
     pub async fn export_traces(self: &Arc<Self>, request: ExportTraces) -> Result<Items<Trace>> {

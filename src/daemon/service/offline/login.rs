@@ -10,14 +10,14 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use url::Url;
 
-use crate::config::{Flow, McpEndpoint, McpSettings, Protocol, ToolSettings};
-use crate::error::{Context, Error, Result};
-use crate::event::Feed;
-use crate::net::http::is_loopback;
-use crate::net::oauth::{Authorization, Provider, Session};
-use crate::protocol::{Project, variables};
-use crate::secret::Secrets;
-use crate::sources::{SourceContext, mcp, openapi};
+use ctxfs_config::{Flow, McpEndpoint, McpSettings, Protocol, ToolSettings};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::event::Feed;
+use ctxfs_core::secret::Secrets;
+use ctxfs_net::http::is_loopback;
+use ctxfs_net::oauth::{Authorization, Provider, Session};
+use ctxfs_protocol::{Project, variables};
+use ctxfs_sources::{SourceContext, mcp, openapi};
 
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;

@@ -18,5 +18,5 @@ pub use self::sources::{propose_inputs, source_summary};
 pub use self::status::{server_log, status};
 pub use self::store::{Destination, back_up, migrate, restore};
 pub use self::trial::{Trial, TrialResult, identify_url};
-pub use crate::fuse::detach;
-pub use crate::store::Moved;
+pub use ctxfs_fuse::detach;
+pub use ctxfs_store::Moved;

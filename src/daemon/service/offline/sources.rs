@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::config::{Config, Ledger, Proposal};
-use crate::error::Result;
-use crate::event::Feed;
-use crate::health::Health;
-use crate::protocol::{Project, variables};
-use crate::secret::Secrets;
-use crate::sources::{Capabilities, OnFailed, Registry, SourceContext, discover_inputs};
-use crate::wording::count;
+use ctxfs_config::{Config, Ledger, Proposal};
+use ctxfs_core::error::Result;
+use ctxfs_core::event::Feed;
+use ctxfs_core::health::Health;
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::count;
+use ctxfs_protocol::{Project, variables};
+use ctxfs_sources::{Capabilities, OnFailed, Registry, SourceContext, discover_inputs};
 
 /// Loads every source, shows them to `look`, and ends the servers that it started.
 pub fn with_fresh_sources<T>(

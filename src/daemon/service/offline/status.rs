@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::health::Health;
-use crate::protocol::{Client, GetStatus, Project, Status};
-use crate::sources::Capabilities;
-use crate::sources::mcp::Log;
+use ctxfs_core::error::Result;
+use ctxfs_core::health::Health;
+use ctxfs_protocol::{Client, GetStatus, Project, Status};
+use ctxfs_sources::Capabilities;
+use ctxfs_sources::mcp::Log;
 
 pub struct LogTail {
     pub path: PathBuf,

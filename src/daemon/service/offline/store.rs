@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::config::Database;
-use crate::daemon::service::lock;
-use crate::error::{Context, Error, Result};
-use crate::mount_table::canonicalize_outside_ctxfs;
-use crate::protocol::{Client, GetStatus, Project, canonical};
-use crate::search;
-use crate::store::{self, Moved};
+use crate::service::lock;
+use ctxfs_config::Database;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_protocol::{Client, GetStatus, Project, canonical};
+use ctxfs_search as search;
+use ctxfs_store::{self as store, Moved};
 
 #[derive(Clone, Copy)]
 pub enum Destination {

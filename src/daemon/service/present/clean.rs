@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use crate::wording::is_ignorable;
+use ctxfs_core::wording::is_ignorable;
 
 const ESCAPE: char = '\x1b';
 

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::daemon::service::Service;
-use crate::daemon::service::registry::Usage;
-use crate::error::Result;
-use crate::search::Query;
-use crate::view::{Searcher, View, ViewOptions};
-use crate::wording::{brief, shell_word, shown};
+use crate::service::Service;
+use crate::service::registry::Usage;
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::{brief, shell_word, shown};
+use ctxfs_search::Query;
+use ctxfs_vfs::view::{Searcher, View, ViewOptions};
 
 const MAX_COMMANDS: usize = 3;
 const MAX_HINTS: usize = 3;

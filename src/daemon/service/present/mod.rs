@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use self::stream::Stream;
 use super::Service;
-use crate::action::Exit;
-use crate::blocking;
-use crate::call;
-use crate::error::{Error, Result};
-use crate::inspection::{Inspection, Subject};
-use crate::protocol::{FinishedLine, PresentLines, Presented};
-use crate::record::{Exec, Record};
-use crate::view::{Miss, View};
+use ctxfs_core::action::Exit;
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::{Exec, Record};
+use ctxfs_protocol::{FinishedLine, PresentLines, Presented};
+use ctxfs_vfs::call;
+use ctxfs_vfs::inspection::{Inspection, Subject};
+use ctxfs_vfs::view::{Miss, View};
 
 /// Less is cleaned sooner than it is handed to another thread.
 const SMALL_OUTPUT: usize = 16 << 10;

@@ -6,12 +6,12 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::clean::clean;
-use crate::media::{self, Binary};
-use crate::policy::OUTPUTS;
-use crate::record::hex;
-use crate::secret::Secrets;
-use crate::view::View;
-use crate::wording::count;
+use ctxfs_core::media::{self, Binary};
+use ctxfs_core::policy::OUTPUTS;
+use ctxfs_core::record::hex;
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::count;
+use ctxfs_vfs::view::View;
 
 const BUDGET: Budget = Budget { lines: 200, bytes: 50 << 10 };
 /// Stderr has this much, however long stdout is.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::error::Result;
-use crate::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
-use crate::reports::Selection;
-use crate::store::{Store, Timeline};
-use crate::view::View;
+use ctxfs_core::error::Result;
+use ctxfs_core::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
+use ctxfs_core::reports::Selection;
+use ctxfs_store::{Store, Timeline};
+use ctxfs_vfs::view::View;
 
 /// Follows the history from a run's start.
 pub struct RunRecords(Timeline);

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 
 use super::activity::RunRecords;
 use super::episode::{Episode, Outcome, quoted};
-use crate::daemon::service::redact::REPORTS;
-use crate::error::Result;
-use crate::record::{self, Record, Run, milliseconds};
-use crate::run::{CUT_SHORT, Conclusion, RunSummary, Stop};
-use crate::view::{Services, View};
-use crate::wording::{printable, shell_word};
+use crate::service::redact::REPORTS;
+use ctxfs_core::error::Result;
+use ctxfs_core::record::{self, Record, Run, milliseconds};
+use ctxfs_core::run::{CUT_SHORT, Conclusion, RunSummary, Stop};
+use ctxfs_core::wording::{printable, shell_word};
+use ctxfs_vfs::view::{Services, View};
 
 /// For each agent, and of the reports for all together.
 const KEPT: usize = 300;

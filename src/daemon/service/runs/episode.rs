@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::activity::{Activity, Calls};
-use crate::record;
-use crate::run::RunSummary;
-use crate::wording::{brief, count, duration, printable};
+use ctxfs_core::record;
+use ctxfs_core::run::RunSummary;
+use ctxfs_core::wording::{brief, count, duration, printable};
 
 const MAX_TASK_BYTES: usize = 2000;
 const MAX_ITEMS: usize = 20;

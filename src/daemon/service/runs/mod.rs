@@ -22,16 +22,16 @@ use super::configure::Trigger;
 use super::exposure::{Exposure, written_through_servers};
 use super::lifecycle::CountGuard;
 use super::registry::ViewHandle;
-use crate::blocking;
-use crate::call::remember_passwords;
-use crate::config::Variables;
-use crate::error::{Context, Result};
-use crate::protocol::{RunGranted, StartRun};
 use crate::proxy::{self, Proxy};
-use crate::record::{Record, Run};
-use crate::run::{Conclusion, Kind, RunSummary, Stop, Timeouts};
-use crate::run_state::RunState;
-use crate::view::{Services, View, ViewOptions};
+use ctxfs_config::Variables;
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Context, Result};
+use ctxfs_core::record::{Record, Run};
+use ctxfs_core::run::{Conclusion, Kind, RunSummary, Stop, Timeouts};
+use ctxfs_protocol::{RunGranted, StartRun};
+use ctxfs_vfs::call::remember_passwords;
+use ctxfs_vfs::run_state::RunState;
+use ctxfs_vfs::view::{Services, View, ViewOptions};
 
 /// It waits for its sandbox to mount the view.
 pub struct GrantedRun {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-use crate::call::remember_passwords;
-use crate::record::{Exec, Record};
-use crate::run::{Cause, Kind, Start};
-use crate::secret::Secrets;
-use crate::view::{Services, View};
-use crate::wording::shown;
+use ctxfs_core::record::{Exec, Record};
+use ctxfs_core::run::{Cause, Kind, Start};
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::shown;
+use ctxfs_vfs::call::remember_passwords;
+use ctxfs_vfs::view::{Services, View};
 
 const MAX_ARGS_BYTES: usize = 4 << 10;
 /// What JSON adds to each argument.

@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use htmd::HtmlToMarkdown;
 use htmd::element_handler::{Element, HandlerResult, Handlers};
 
-use crate::encoding::decode_document;
+use ctxfs_core::encoding::decode_document;
 
 /// How far into a page its `<meta charset>` is looked for.
 const HEAD_BYTES: usize = 16 << 10;

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
-pub use self::formats::Format;
-use crate::wording::brief;
+pub(crate) use self::formats::Format;
+use ctxfs_core::wording::brief;
 
 /// The name under which the program acts as a converter.
 pub const NAME: &str = "ctxfs-convert";
@@ -40,7 +40,7 @@ pub enum Failure {
     Transient(String),
 }
 
-pub fn convert(format: Format, document: File) -> Result<Vec<u8>, Failure> {
+pub(crate) fn convert(format: Format, document: File) -> Result<Vec<u8>, Failure> {
     let passing =
         |error: io::Error| Failure::Transient(format!("the converter cannot run: {error}"));
     let mut command = Command::new("/proc/self/exe");

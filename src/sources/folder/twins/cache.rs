@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::prune;
-use crate::record::hex;
-use crate::sources::folder::node::OpenFile;
+use crate::folder::node::OpenFile;
+use ctxfs_core::os::prune;
+use ctxfs_core::record::hex;
 
 const FOLDER: &str = "twins";
 const MAX_HEADER_BYTES: u64 = 64 << 10;

@@ -29,10 +29,10 @@ use self::wait_budget::WaitBudget;
 use super::converter::{self, Failure, Format};
 use super::node::stamp;
 use super::path::ServedPath;
-use crate::event::{Change, Feed};
-use crate::health::Unconverted;
-use crate::node::{Handle, fingerprint};
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_core::event::{Change, Feed};
+use ctxfs_core::health::Unconverted;
+use ctxfs_core::node::{Handle, fingerprint};
 
 /// Raise it when the same document would give another text.
 const FORMAT_VERSION: u32 = 2;

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::node::MAX_NAME_BYTES;
-use crate::sources::folder::converter::Format;
+use crate::folder::converter::Format;
+use ctxfs_core::node::MAX_NAME_BYTES;
 
 const SUFFIX: &str = ".md";
 

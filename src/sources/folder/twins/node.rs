@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{Twins, twin_stamp};
-use crate::error::Result;
-use crate::node::{Attr, Cache, Node, NodeId, NodeRef, OpenMode, Opened};
-use crate::sources::folder::path::ServedPath;
+use crate::folder::path::ServedPath;
+use ctxfs_core::error::Result;
+use ctxfs_core::node::{Attr, Cache, Node, NodeId, NodeRef, OpenMode, Opened};
 
 pub struct Twin {
     served: Arc<ServedPath>,

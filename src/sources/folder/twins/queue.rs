@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use crate::sources::folder::path::ServedPath;
+use crate::folder::path::ServedPath;
 
 const MAX_LARGE_AT_ONCE: usize = 2;
 /// One more, so that a small document need not wait for large ones.

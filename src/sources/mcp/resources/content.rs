@@ -2,7 +2,7 @@
 
 use rmcp::model::ResourceContents;
 
-use crate::sources::mcp::blob;
+use crate::mcp::blob;
 
 /// Parts of one URI follow one another. Parts of several each get a heading, as from `head`.
 pub fn bytes(contents: &[ResourceContents]) -> Result<Vec<u8>, String> {

@@ -8,8 +8,8 @@ use rmcp::model::{Resource, ResourceTemplate};
 use super::path::{self, SELF, resource_path, uri_of};
 use super::readme;
 use super::template::{Below, Template};
-use crate::node::Kind;
-use crate::secret::Secrets;
+use ctxfs_core::node::Kind;
+use ctxfs_core::secret::Secrets;
 
 pub enum Found {
     Folder,

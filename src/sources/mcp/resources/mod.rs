@@ -18,8 +18,8 @@ use parking_lot::Mutex;
 use self::reader::Reader;
 use super::server::Server;
 use super::session::Session;
-use crate::node::NodeRef;
-use crate::sources::SourceContext;
+use crate::SourceContext;
+use ctxfs_core::node::NodeRef;
 
 /// One server's resources, apart for each agent.
 pub struct Readers {

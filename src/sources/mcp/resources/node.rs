@@ -9,8 +9,8 @@ use bytes::Bytes;
 use super::index::{Found, join};
 use super::path::README;
 use super::reader::Reader;
-use crate::error::{Error, Result};
-use crate::node::{Attr, Cache, Entry, Kind, Node, NodeId, NodeRef, OpenMode, Opened};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{Attr, Cache, Entry, Kind, Node, NodeId, NodeRef, OpenMode, Opened};
 
 pub fn root(reader: Arc<Reader>, timeout: Duration) -> NodeRef {
     Arc::new(Folder { reader, timeout, path: String::new() })

@@ -3,8 +3,8 @@
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
-use crate::record::hex;
-use crate::sources::text::is_invisible;
+use crate::text::is_invisible;
+use ctxfs_core::record::hex;
 
 pub const README: &str = "README.md";
 /// In a folder, the resource that has the folder's own URI.

@@ -13,15 +13,15 @@ use super::content;
 use super::index::{Files, Found, Index, join};
 use super::path::SELF;
 use super::watch::Watches;
-use crate::action::Exit;
-use crate::error::{Error, Result};
-use crate::event::Change;
-use crate::node::{Kind, fingerprint};
-use crate::sources::SourceContext;
-use crate::sources::mcp::lists::Lists;
-use crate::sources::mcp::message::MAX_MESSAGE_BYTES;
-use crate::sources::mcp::server::Server;
-use crate::sources::mcp::session::Session;
+use crate::SourceContext;
+use crate::mcp::lists::Lists;
+use crate::mcp::message::MAX_MESSAGE_BYTES;
+use crate::mcp::server::Server;
+use crate::mcp::session::Session;
+use ctxfs_core::action::Exit;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::event::Change;
+use ctxfs_core::node::{Kind, fingerprint};
 
 /// The most that a resource can have. With less, `tar` would store an unread one empty or cut
 /// short, and say nothing.

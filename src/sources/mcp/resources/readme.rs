@@ -2,8 +2,8 @@
 
 use rmcp::model::ResourceTemplate;
 
-use crate::secret::Secrets;
-use crate::sources::text;
+use crate::text;
+use ctxfs_core::secret::Secrets;
 
 const MAX_BYTES: usize = 4000;
 const HOW_TO_FILL: &str = "\nThese are not listed. Read one by name, filling in the {variables}; \

@@ -15,7 +15,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{sleep, timeout};
 
 use super::reader::Reader;
-use crate::sources::mcp::session::Session;
+use crate::mcp::session::Session;
 
 /// Over HTTP, each may hold a request open.
 const MAX_WATCHES: usize = 32;

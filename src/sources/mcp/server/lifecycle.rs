@@ -8,11 +8,11 @@ use tokio::time::sleep;
 use tracing::debug;
 
 use super::{Owner, Server, State};
-use crate::error::{Error, Result};
-use crate::sources::mcp::instance::Instance;
-use crate::sources::mcp::list_changes;
-use crate::sources::mcp::lists::Lists;
-use crate::sources::mcp::session::Session;
+use crate::mcp::instance::Instance;
+use crate::mcp::list_changes;
+use crate::mcp::lists::Lists;
+use crate::mcp::session::Session;
+use ctxfs_core::error::{Error, Result};
 
 /// Between two readings of the lists, however often the server says that they changed.
 const REREAD_INTERVAL: Duration = Duration::from_millis(100);
@@ -86,7 +86,8 @@ impl Server {
             self.announce_lists();
         }
         let handshake = self.state.lock().handshake;
-        if let Err(error) = crate::blocking::run(move || Ok(cache.write(handshake, &lists)?)).await
+        if let Err(error) =
+            ctxfs_core::blocking::run(move || Ok(cache.write(handshake, &lists)?)).await
         {
             tracing::warn!("cannot cache the lists of tools.{}: {error}", self.source);
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Schema;
 use super::keywords::types;
-use crate::sources::json::{entries, items};
+use crate::json::{entries, items};
 
 pub struct Fields {
     /// Those of every variant.

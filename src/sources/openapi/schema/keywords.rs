@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Schema;
-use crate::sources::json::{entries, items};
-use crate::sources::openapi::document::Document;
-use crate::sources::text;
+use crate::json::{entries, items};
+use crate::openapi::document::Document;
+use crate::text;
 
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 

@@ -17,7 +17,7 @@ pub use self::fields::Fields;
 use self::merge::merge;
 use super::document::{Document, reference};
 use super::subtypes::SUBTYPES;
-use crate::sources::json::{entries, footprint, items};
+use crate::json::{entries, footprint, items};
 
 pub type Schema = Map<String, Value>;
 

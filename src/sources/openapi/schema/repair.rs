@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Schema;
 use super::keywords::types;
-use crate::sources::json::items;
+use crate::json::items;
 
 const RANGES: [(&str, &str); 7] = [
     ("minimum", "maximum"),

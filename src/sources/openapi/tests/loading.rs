@@ -1,6 +1,6 @@
 use super::*;
-use crate::action::Effect;
-use crate::policy::Pattern;
+use ctxfs_core::action::Effect;
+use ctxfs_core::policy::Pattern;
 
 fn listing(catalog: &Catalog) -> Vec<String> {
     let line = |action: &Arc<Action>| format!("{} {}", action.path_in_source(), action.effect);

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
-use crate::action::{Action, Call, Exit, Failure, Request};
-use crate::config::{Location, Protocol};
+use ctxfs_config::{Location, Protocol};
+use ctxfs_core::action::{Action, Call, Exit, Failure, Request};
 
 struct Fixture {
     tool: ToolSettings,

@@ -5,7 +5,7 @@ use tokio::task::JoinHandle;
 use url::Url;
 
 use super::*;
-use crate::action::Output;
+use ctxfs_core::action::Output;
 
 #[derive(Default)]
 struct Captured {
@@ -37,11 +37,11 @@ impl Output for Captured {
         &mut self,
         _: &str,
         _: &[u8],
-    ) -> Result<std::path::PathBuf, crate::action::Failure> {
+    ) -> Result<std::path::PathBuf, ctxfs_core::action::Failure> {
         unreachable!("an HTTP answer is never saved")
     }
 
-    async fn ask(&mut self, _: crate::approval::Question) -> crate::approval::Verdict {
+    async fn ask(&mut self, _: ctxfs_core::approval::Question) -> ctxfs_core::approval::Verdict {
         unreachable!("an HTTP call asks nobody")
     }
 

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::action::{Action, CallOption, Effect};
-use crate::call::{hidden_for_lack, offer};
-use crate::daemon::service::patterns::Inventory;
-use crate::policy::{Access, Limit, Pattern, Policy};
-use crate::protocol::variables;
-use crate::secret::Secrets;
-use crate::sources::effect::sounds_like_a_read;
-use crate::wording::count;
+use crate::service::patterns::Inventory;
+use ctxfs_core::action::{Action, CallOption, Effect};
+use ctxfs_core::policy::{Access, Limit, Pattern, Policy};
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::count;
+use ctxfs_protocol::variables;
+use ctxfs_sources::effect::sounds_like_a_read;
+use ctxfs_vfs::call::{hidden_for_lack, offer};
 
 /// Each list holds lines for a person.
 pub struct AgentAccess {

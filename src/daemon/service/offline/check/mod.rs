@@ -8,16 +8,16 @@ use indexmap::IndexMap;
 
 pub use self::agent::AgentAccess;
 use super::sources::with_fresh_sources;
-use crate::config::Config;
-use crate::daemon::service::exposure::judge_servers;
-use crate::daemon::service::patterns::Inventory;
-use crate::error::Result;
-use crate::health::Health;
-use crate::policy::{OPERATOR, Policy};
-use crate::protocol::{Project, variables};
-use crate::secret::Secrets;
-use crate::sources::{Catalog, ConfiguredSource, Registry, Severity};
-use crate::store::Store;
+use crate::service::exposure::judge_servers;
+use crate::service::patterns::Inventory;
+use ctxfs_config::Config;
+use ctxfs_core::error::Result;
+use ctxfs_core::health::Health;
+use ctxfs_core::policy::{OPERATOR, Policy};
+use ctxfs_core::secret::Secrets;
+use ctxfs_protocol::{Project, variables};
+use ctxfs_sources::{Catalog, ConfiguredSource, Registry, Severity};
+use ctxfs_store::Store;
 
 /// Its secrets are masked.
 pub struct CheckReport {

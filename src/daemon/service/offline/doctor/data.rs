@@ -7,11 +7,11 @@ use rustix::fs::Access;
 
 use super::report::Finding;
 use super::{TIMEOUT, within};
-use crate::config::Config;
-use crate::error::{Cause, Error, Result};
-use crate::protocol::{Client, GetStatus, Project, Status, variables};
-use crate::store::{self, NEEDED_FREE_BYTES, REPAIR_ADVICE, Store};
-use crate::wording::{count, shell_word};
+use ctxfs_config::Config;
+use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::wording::{count, shell_word};
+use ctxfs_protocol::{Client, GetStatus, Project, Status, variables};
+use ctxfs_store::{self as store, NEEDED_FREE_BYTES, REPAIR_ADVICE, Store};
 
 const ELSEWHERE: &str = "name another folder with --data";
 

@@ -10,10 +10,10 @@ use rustix::process::geteuid;
 
 use super::report::{Finding, split_advice};
 use super::{TRIAL_PATIENCE, within};
-use crate::error::Error;
-use crate::fuse_device::device_advice;
-use crate::harness::sandbox::trial;
-use crate::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_core::error::Error;
+use ctxfs_core::os::fuse_device::device_advice;
+use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
+use ctxfs_sandbox::confinement::trial;
 
 const RELEASE: &str = "/proc/sys/kernel/osrelease";
 const DEVICE: &str = "/dev/fuse";

@@ -14,11 +14,11 @@ use std::time::Duration;
 
 pub use self::report::{Finding, Level};
 use self::report::{Report, Sink};
-use crate::config::{Config, Inputs};
-use crate::error::{Cause, Error, Result};
-use crate::models::Role;
-use crate::protocol::{Client, Project};
-use crate::wording::duration;
+use ctxfs_config::{Config, Inputs};
+use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::wording::duration;
+use ctxfs_protocol::{Client, Project};
+use ctxfs_search::models::Role;
 
 /// For what answers at once when it is well.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::report::Finding;
-use crate::config::{Config, MODEL_CACHE, ModelSource};
-use crate::models::cache::Repository;
-use crate::models::{Models, Role};
-use crate::protocol::variables;
+use ctxfs_config::{Config, MODEL_CACHE, ModelSource};
+use ctxfs_protocol::variables;
+use ctxfs_search::models::cache::Repository;
+use ctxfs_search::models::{Models, Role};
 
 pub fn check(config: &Config, role: Role) -> Finding {
     let variables = variables(config);

@@ -13,11 +13,11 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_
 
 use super::TIMEOUT;
 use super::report::Finding;
-use crate::error::{Cause, Error, Result};
-use crate::harness::signals::readable_by;
-use crate::mount_table::{ctxfs_points, noted_points};
-use crate::protocol::Project;
-use crate::wording::{count, shell_word};
+use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::os::mount_table::{ctxfs_points, noted_points};
+use ctxfs_core::wording::{count, shell_word};
+use ctxfs_protocol::Project;
+use ctxfs_sandbox::signals::readable_by;
 
 pub fn check(project: &Project) -> Vec<Finding> {
     examine(project).unwrap_or_else(|error| {

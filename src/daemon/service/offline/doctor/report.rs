@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::error::Result;
-use crate::protocol::Reporter;
+use ctxfs_core::error::Result;
+use ctxfs_protocol::Reporter;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use super::report::{Finding, Report};
 use super::{TRIAL_PATIENCE, within};
-use crate::error::{Error, Result};
-use crate::harness::sandbox::{find_bubblewrap, trial};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_sandbox::confinement::{find_bubblewrap, trial};
 
 pub fn check(report: &mut Report) -> Result<()> {
     let (bubblewrap, namespaces, confined) = report.while_checking("the sandbox", || {

@@ -5,14 +5,14 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use tempfile::TempDir;
 
 use super::report::{Finding, Report};
-use crate::config::Config;
-use crate::daemon::service::offline::sources::{source_summary, with_fresh_sources};
-use crate::error::{Cause, Context, Result};
-use crate::health::Health;
-use crate::protocol::Project;
-use crate::secret::Secrets;
-use crate::sources::{ConfiguredSource, Registry, Severity};
-use crate::wording::{count, shell_word};
+use crate::service::offline::sources::{source_summary, with_fresh_sources};
+use ctxfs_config::Config;
+use ctxfs_core::error::{Cause, Context, Result};
+use ctxfs_core::health::Health;
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::{count, shell_word};
+use ctxfs_protocol::Project;
+use ctxfs_sources::{ConfiguredSource, Registry, Severity};
 
 /// What loading needs of the data folder: the files that were accepted, and the sign-ins.
 const LENT: [&str; 2] = ["accepted", "tokens"];

@@ -10,13 +10,13 @@ use tokio::runtime::Runtime;
 use url::Url;
 
 use super::OnDownload;
-use crate::config::{Config, callers_model_cache};
-use crate::error::{Context, Error, Result};
-use crate::models::cache::{self, Repository, Writer};
-use crate::models::{CONFIG, Role, check_architecture};
-use crate::net::http::{Pools, cause};
-use crate::protocol::{Reporter, variables};
-use crate::secret::Secrets;
+use ctxfs_config::{Config, callers_model_cache};
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::secret::Secrets;
+use ctxfs_net::http::{Pools, cause};
+use ctxfs_protocol::{Reporter, variables};
+use ctxfs_search::models::cache::{self, Repository, Writer};
+use ctxfs_search::models::{CONFIG, Role, check_architecture};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);

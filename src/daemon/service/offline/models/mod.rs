@@ -3,10 +3,10 @@
 mod hub;
 
 use self::hub::Hub;
-use crate::config::{Config, ModelSource};
-use crate::error::Result;
-use crate::models::{Models, Role};
-use crate::protocol::{Reporter, variables};
+use ctxfs_config::{Config, ModelSource};
+use ctxfs_core::error::Result;
+use ctxfs_protocol::{Reporter, variables};
+use ctxfs_search::models::{Models, Role};
 
 /// Is told a file's name and size as its download begins. What it gives is told each chunk's size.
 pub type OnDownload<'a> = &'a dyn Fn(&str, u64) -> Box<dyn Fn(u64)>;

@@ -10,13 +10,13 @@ use std::collections::BTreeMap;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::config::{Config, Inputs, Ledger, Protocol};
-use crate::error::{Cause, Error, Result};
-use crate::event::Feed;
-use crate::health::SourceKind;
-use crate::protocol::{Project, variables};
-use crate::secret::Secrets;
-use crate::sources::{Capabilities, OnFailed, Registry, SourceContext, folder};
+use ctxfs_config::{Config, Inputs, Ledger, Protocol};
+use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::event::Feed;
+use ctxfs_core::health::SourceKind;
+use ctxfs_core::secret::Secrets;
+use ctxfs_protocol::{Project, variables};
+use ctxfs_sources::{Capabilities, OnFailed, Registry, SourceContext, folder};
 
 pub struct Trial<'a> {
     project: &'a Project,

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use url::Url;
 
-use crate::config::Network;
-use crate::error::{Error, Result};
-use crate::health::SourceKind;
-use crate::net::http::{Client, Credentials, Request};
-use crate::net::oauth::Challenge;
+use ctxfs_config::Network;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::health::SourceKind;
+use ctxfs_net::http::{Client, Credentials, Request};
+use ctxfs_net::oauth::Challenge;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 /// As much of an answer as is looked at.

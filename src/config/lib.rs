@@ -1,0 +1,74 @@
+//! Reads and checks `ctxfs.toml`, and the configs of other clients that it imports.
+//!
+//! A [`Config`] holds what was written. The settings that it gives for a source or a sandbox have
+//! their variables expanded, and their secrets registered for masking. Nothing here starts a
+//! program or reaches a server.
+
+mod accepted;
+mod access;
+mod agents;
+mod bans;
+mod credentials;
+mod document;
+mod expand;
+mod files;
+mod footprint;
+mod host_files;
+mod import;
+mod inputs;
+mod inspect;
+mod keys;
+mod knowledge;
+mod limits;
+mod mcp;
+mod model;
+mod named;
+mod names;
+mod network;
+mod paging;
+mod patterns;
+mod per_agent;
+mod position;
+#[cfg(test)]
+mod properties;
+mod quota;
+mod repeats;
+mod retention;
+mod root;
+mod sandbox;
+#[cfg(test)]
+mod schema;
+mod search;
+mod secret_files;
+pub mod secret_names;
+mod settings;
+mod store;
+mod supervision;
+mod template;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod tools;
+
+pub use self::accepted::{Ledger, symlinks_to};
+pub use self::access::{
+    Access, CERTIFICATE_VARIABLES, Flow, Network, OAuthSettings, proxy_variables,
+};
+pub use self::credentials::{is_credential_name, random_values};
+pub use self::expand::{Location, Variables, expand_home};
+pub use self::files::Input;
+pub use self::footprint::{Footprint, Program};
+pub use self::host_files::credential_in;
+pub use self::import::{CLIENT_FOLDERS, Preview, tool_pattern, usual_paths};
+pub use self::inputs::{Inputs, Proposal};
+pub use self::model::ModelSettings;
+pub use self::network::{Endpoint, HostGrant};
+pub use self::paging::{AnswerField, PagingRule};
+pub use self::repeats::RepeatLimit;
+pub use self::root::Config;
+pub use self::sandbox::{GrantedFolder, SandboxSettings};
+pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, callers_model_cache};
+pub use self::secret_files::SecretFiles;
+pub use self::settings::*;
+pub use self::store::Database;
+pub use self::template::literal;

@@ -1,0 +1,25 @@
+//! The vocabulary that the other crates share: nodes, actions, policy, records and errors.
+//!
+//! It holds only what several crates mean by the same word. A helper that one crate uses lives in
+//! that crate.
+
+pub mod action;
+pub mod approval;
+pub mod blocking;
+pub mod encoding;
+pub mod environment;
+pub mod error;
+pub mod event;
+pub mod health;
+pub mod media;
+pub mod node;
+pub mod os;
+pub mod policy;
+pub mod record;
+pub mod reports;
+pub mod run;
+#[cfg(test)]
+mod schemas;
+pub mod secret;
+pub mod upload;
+pub mod wording;

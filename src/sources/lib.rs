@@ -1,0 +1,168 @@
+//! Where actions and documents come from: OpenAPI, GraphQL, MCP servers and folders.
+//!
+//! The [`Registry`] loads each configured source as a [`Source`], and keeps it for as long as its
+//! settings stay the same. Other crates ask a source for its [`Capabilities`], never for its kind.
+//! Sources know nothing of grants or of the history.
+
+mod cache;
+mod capabilities;
+mod draft;
+pub mod effect;
+mod file_state;
+pub mod folder;
+mod graphql;
+mod inputs;
+pub mod json;
+pub mod mcp;
+pub mod names;
+pub mod openapi;
+mod paging;
+#[cfg(test)]
+mod properties;
+mod raw_json;
+mod registry;
+mod relay;
+mod static_source;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+pub use self::capabilities::Capabilities;
+pub use self::inputs::discover_inputs;
+pub use self::registry::{ConfiguredSource, OnFailed, Registry};
+use ctxfs_core::action::Action;
+use ctxfs_core::error::Error;
+use ctxfs_core::event::Feed;
+use ctxfs_core::health::Unconverted;
+use ctxfs_core::node::NodeRef;
+use ctxfs_core::secret::Secrets;
+use ctxfs_net::oauth;
+
+/// What the daemon lends to every source.
+#[derive(Clone)]
+pub struct SourceContext {
+    /// For caches and logs.
+    pub data_dir: PathBuf,
+    pub secrets: Secrets,
+    pub feed: Feed,
+}
+
+impl From<&SourceContext> for oauth::TokenStore {
+    fn from(context: &SourceContext) -> Self {
+        Self { data_dir: context.data_dir.clone(), secrets: context.secrets.clone() }
+    }
+}
+
+/// A loaded source. Only [`Source::shut_down`] may wait: the rest runs on FUSE threads.
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// The same `Arc` until the actions change, which the source announces as
+    /// `Change::Tree("tools")`.
+    fn catalog(&self) -> Arc<Catalog> {
+        Arc::default()
+    }
+
+    /// The catalog as it is for `agent`, to whom a source may offer actions of its own.
+    fn catalog_for(&self, _agent: &Arc<str>) -> Arc<Catalog> {
+        self.catalog()
+    }
+
+    /// The folder `knowledge/<source>`, as `agent` reads it.
+    fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
+        None
+    }
+
+    /// The folder of the host that it serves. Canonical.
+    fn host_folder(&self) -> Option<&Path> {
+        None
+    }
+
+    /// The files that it leaves out for their credentials, and what each is. It may wait.
+    fn withheld(&self) -> Vec<(PathBuf, &'static str)> {
+        Vec::new()
+    }
+
+    /// Its sign-in with an OAuth server, if it has one.
+    fn oauth(&self) -> Option<Arc<oauth::Session>> {
+        None
+    }
+
+    /// What is wrong with the source as a whole just now.
+    fn fault(&self) -> Option<Error> {
+        None
+    }
+
+    /// Says so if its server is refusing its credentials.
+    fn refusal(&self) -> Option<String> {
+        None
+    }
+
+    /// Its documents that have no text in their twins.
+    fn unconverted(&self) -> Vec<Unconverted> {
+        Vec::new()
+    }
+
+    /// Whether a local file that it was made from has changed, so that it should be loaded again.
+    fn is_outdated(&self) -> bool {
+        false
+    }
+
+    /// Returns once every process that the source started is gone.
+    async fn shut_down(&self) {}
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    /// One line of plain text about the source.
+    pub summary: String,
+    /// What the source says about its own use.
+    pub instructions: String,
+    /// One line of plain text for each group that the source describes.
+    pub group_summaries: Vec<(String, String)>,
+    /// Each has a path of its own, made of names that are safe as file names.
+    pub actions: Vec<Arc<Action>>,
+    /// The origins of the actions that the config leaves out.
+    pub excluded: Vec<String>,
+    /// Their paths within the source.
+    pub excluded_paths: Vec<String>,
+    pub problems: Vec<Problem>,
+    /// The GET actions can also be read as files under `knowledge/<source>`.
+    pub browsable: bool,
+    pub glossary: Option<Arc<dyn TypeDocs>>,
+}
+
+/// The files of a source's `.types` folder, for an agent who has the actions with these origins.
+pub trait TypeDocs: Send + Sync {
+    fn files(&self, origins: &HashSet<&str>) -> BTreeSet<String>;
+    fn text(&self, file: &str, origins: &HashSet<&str>) -> String;
+}
+
+/// Something for `ctxfs check` to report that does not stop the rest of the source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub severity: Severity,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn warning(message: String) -> Self {
+        Self { severity: Severity::Warning, message }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+    /// A restriction that matches nothing. No agent may have the source.
+    #[serde(rename = "lapse")]
+    UnmatchedRestriction,
+}

@@ -1,0 +1,161 @@
+//! Files and history, in transactions. `schemas/store.sql` describes the format.
+//!
+//! Every public method is a whole operation, such as "save this file and record it". They are
+//! written once, in plain SQL, against the small [`sql::Tx`] that an engine provides.
+
+mod content;
+mod disk;
+mod edit;
+mod engine;
+mod episodes;
+mod fleet;
+mod history;
+mod inode;
+pub mod locks;
+mod migrate;
+mod names;
+mod paths;
+mod pins;
+mod postgres;
+mod questions;
+mod quota;
+mod space;
+mod sql;
+mod sqlite;
+mod sweep;
+mod symlinks;
+mod tallies;
+mod versions;
+mod whole;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
+pub use disk::DiskClaim;
+pub use history::{Blanker, Scope, Timeline};
+pub use inode::{Inode, InodeId};
+pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
+pub use pins::Pin;
+pub use quota::{NAME_BYTES, Reservation, Usage};
+pub use space::{Space, SpaceName};
+pub use sqlite::{NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
+pub use versions::{Restoration, SaveId, Version, Wanted};
+
+use ctxfs_config::Database;
+use ctxfs_core::error::Result;
+use ctxfs_core::event::{Feed, ViewId};
+use ctxfs_core::reports::StoreHealth;
+use engine::Engine;
+use pins::Pins;
+use postgres::Postgres;
+use sqlite::Sqlite;
+
+pub struct Store {
+    engine: Engine,
+    feed: Feed,
+    history: history::HistoryWriter,
+    pins: Arc<Pins>,
+    locks: locks::Locks,
+    epoch: AtomicU64,
+    quotas: quota::Quotas,
+    claimed: disk::Claimed,
+    verdicts: tokio::sync::watch::Sender<()>,
+}
+
+/// Who makes a change.
+#[derive(Clone, Debug)]
+pub struct Actor {
+    pub agent: Arc<str>,
+    /// The view whose kernel asked for the change, and so already knows of it.
+    pub view: Option<ViewId>,
+    /// Names one view's life: a `ctxfs run`, or a mount until it is unmounted.
+    pub run: Option<Arc<str>>,
+    /// Writes that have the same one make one version.
+    pub save: Option<SaveId>,
+}
+
+impl Actor {
+    /// For a change that no kernel asked for, so that every view is told of it.
+    pub fn outside_views(agent: &str) -> Self {
+        Self { agent: agent.into(), view: None, run: None, save: None }
+    }
+
+    pub fn saving(&self, save: SaveId) -> Self {
+        Self { save: Some(save), ..self.clone() }
+    }
+
+    /// The same actor, making a change that its own kernel has to be told of too.
+    pub fn outside(&self) -> Self {
+        Self { view: None, ..self.clone() }
+    }
+}
+
+impl Store {
+    /// Opens `database`, or else the data folder's own store. The caller holds that folder's lock.
+    pub fn open(data_dir: &Path, database: Option<&Database>, feed: Feed) -> Result<Arc<Self>> {
+        let history = history::HistoryWriter::new(data_dir);
+        let engine = match database {
+            Some(database) => {
+                Engine::Postgres(Postgres::open(database, history.daemon(), &history.secrets)?)
+            }
+            None => Engine::Sqlite(Sqlite::open(data_dir, &sqlite::FORMAT)?),
+        };
+        let locks = locks::Locks::new(engine.shared().cloned().map(fleet::Claims::new));
+        let store = Arc::new(Self {
+            engine,
+            feed,
+            history,
+            pins: Arc::default(),
+            locks,
+            epoch: AtomicU64::default(),
+            quotas: quota::Quotas::default(),
+            claimed: disk::Claimed::default(),
+            verdicts: Default::default(),
+        });
+        match store.engine.shared() {
+            Some(postgres) => postgres.listen(Arc::<Self>::downgrade(&store)),
+            None => store.free_abandoned_pieces()?,
+        }
+        Ok(store)
+    }
+
+    /// Tells whether a daemon could use a database, and gives its name and place.
+    pub fn probe(database: &Database) -> Result<String> {
+        Postgres::probe(database)
+    }
+
+    /// It asks nothing of the database.
+    pub fn health(&self) -> StoreHealth {
+        self.engine.health()
+    }
+
+    /// Runs for as long as the daemon does, and wakes only when there is something to do.
+    pub async fn run_maintenance(self: Arc<Self>) {
+        tokio::join!(self.clone().keep_sweeping(), self.keep_listing_pins());
+    }
+
+    /// While this stays the same, no inode has changed, so a copy of one is still true.
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
+    pub fn locks(&self) -> &locks::Locks {
+        &self.locks
+    }
+
+    /// Returns once all that was committed would survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        self.engine.sync()
+    }
+
+    /// For the daemon's end: syncs, and leaves all in the one file where it can.
+    pub fn close(&self) -> Result<()> {
+        self.sync()?;
+        if let Err(error) = self.engine.settle() {
+            tracing::warn!("the latest changes stay in the store's log: {error}");
+        }
+        Ok(())
+    }
+}

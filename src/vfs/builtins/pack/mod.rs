@@ -1,0 +1,109 @@
+//! `pack`: what the agent should know for a task, in one read and within a budget of tokens.
+
+mod candidates;
+mod choice;
+mod item;
+mod left_out;
+mod receipt;
+mod tokens;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use self::candidates::Candidates;
+use self::choice::Choice;
+use self::left_out::Pointers;
+use super::action::BuiltIn;
+use super::search::MAX_QUERY_CHARS;
+use crate::view::View;
+use ctxfs_core::action::{Effect, Failure, Output};
+use ctxfs_core::blocking;
+use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::record::{self, Record};
+
+const DEFAULT_BUDGET: usize = 2_000;
+const MAX_BUDGET: usize = 1_000_000;
+
+#[derive(Deserialize)]
+pub struct Pack {
+    task: String,
+    budget: Option<usize>,
+    #[serde(default, rename = "in")]
+    within: Vec<PathBuf>,
+    #[serde(default)]
+    rerank: bool,
+}
+
+#[async_trait]
+impl BuiltIn for Pack {
+    const NAME: &str = "pack";
+    const SUMMARY: &str = "Print what to know for a task, within a budget of tokens";
+    const DETAILS: &str = "Pinned facts come first, then the most relevant memories, passages \
+        and tools, each after its path and line. The end says what was left out.";
+    const EFFECT: Effect = Effect::Read;
+    const REQUIRED: &[&str] = &["task"];
+    const PRIVATE_OUTPUT: bool = true;
+
+    fn arguments() -> Value {
+        json!({
+            "task": {
+                "type": "string",
+                "maxLength": MAX_QUERY_CHARS,
+                "description": "In plain words",
+                "examples": ["refund a late order"],
+            },
+            "budget": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": MAX_BUDGET,
+                "default": DEFAULT_BUDGET,
+                "description": "The most tokens to print",
+            },
+            "in": {
+                "type": "array",
+                "items": { "type": "string" },
+                "description": "Look only in these folders or files; pinned facts still come",
+            },
+            "rerank": { "type": "boolean", "description": "Rank better, and more slowly" },
+        })
+    }
+
+    async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
+        let (text, notes) = blocking::run(move || self.make(&view)).await?;
+        for note in notes {
+            output.stderr(format!("{}\n", note.trim_end()).as_bytes()).await;
+        }
+        output.stdout(text.as_bytes()).await;
+        Ok(())
+    }
+}
+
+impl Pack {
+    fn budget(&self) -> usize {
+        self.budget.unwrap_or(DEFAULT_BUDGET)
+    }
+
+    /// Gives the pack, once it is recorded, and notes for stderr.
+    fn make(&self, view: &View) -> Result<(String, Vec<String>)> {
+        if self.task.trim().is_empty() {
+            return Err(Error::invalid("the task is empty; say what you are about to do"));
+        }
+        let began = SystemTime::now();
+        let Candidates { passages, is_partial, notes } = Candidates::gather(view, self)?;
+        let pointers = Pointers::new(view, self, passages.len(), is_partial);
+        let choice = Choice::within(self.budget(), passages, &pointers, view.secrets())?;
+        let record = Record::Pack(record::Pack {
+            path: "tools/ctx/pack".to_owned(),
+            items: receipt::items(view, &choice.items(), began)?,
+            budget: self.budget(),
+            tokens: choice.size().most(),
+        });
+        view.recorder.record(record).context(|| "cannot record the pack in the history")?;
+        Ok((choice.text(), notes))
+    }
+}

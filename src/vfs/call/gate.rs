@@ -1,0 +1,154 @@
+//! What stands between a valid call and its sending: grants, limits, `--confirm` and a person.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::caller::Caller;
+use super::{history, limits, passwords};
+use ctxfs_core::action::{Action, Call, Exit, Failure};
+use ctxfs_core::approval::{ApprovalRequest, MAX_QUESTION_KIB, Question, Verdict};
+use ctxfs_core::policy::{Cap, Terms};
+use ctxfs_core::record::{Denied, Record};
+use ctxfs_core::wording::{brief, printable};
+
+const MAX_REASONS_BYTES: usize = 1000;
+
+pub struct Gate<'a> {
+    pub caller: &'a Arc<dyn Caller>,
+    pub action: &'a Action,
+    pub call: &'a Call,
+}
+
+impl Gate<'_> {
+    /// Refuses what no person could allow. Gives the reasons, if any, why one has to agree.
+    pub async fn admit(&self) -> Result<Vec<String>, Failure> {
+        let path = self.action.path();
+        if self.call.options.select.is_some() && !self.caller.may_select(&path) {
+            let message = format!(
+                "this agent may not use --select on {path}; nothing was sent. Leave it out, or ask \
+                 the operator for the `select` grant."
+            );
+            return Err(self.refuse("needs the select grant", &message).await);
+        }
+        let Some((original, terms)) = self.action.operation.narrows() else {
+            return Ok(Vec::new());
+        };
+        let breaches = limits::breaches(original, terms, self.call);
+        let (asking, refusing): (Vec<_>, Vec<_>) = breaches.into_iter().partition(|it| it.asks);
+        if !refusing.is_empty() {
+            let whys: Vec<_> = refusing.into_iter().map(|breach| breach.why).collect();
+            return Err(self.refuse_for_limit(&whys.join("; ")).await);
+        }
+        let always = terms.ask.then(|| "this action always needs approval".to_owned());
+        Ok(always.into_iter().chain(asking.into_iter().map(|breach| breach.why)).collect())
+    }
+
+    /// The same for caps, so that nobody is asked in vain. They count when the call is recorded.
+    pub async fn check_caps(&self) -> Result<Vec<String>, Failure> {
+        let mut reasons = Vec::new();
+        for limit in terms(self.action).into_iter().flat_map(|terms| &terms.limits) {
+            for cap in &limit.caps {
+                let asked = cap.clone();
+                let left = history::write(self.caller, move |caller| caller.calls_left(&asked));
+                let left = left.await.map_err(history::unrecorded)?;
+                match (left.calls, limit.asks) {
+                    (0, true) => reasons.push(left.used_up(cap)),
+                    (0, false) => return Err(self.refuse_for_limit(&left.used_up(cap)).await),
+                    _ => {}
+                }
+            }
+        }
+        Ok(reasons)
+    }
+
+    /// Each cap that the call counts towards, and whether it may refuse the call.
+    pub fn caps(&self, is_approved: bool) -> Vec<(Cap, bool)> {
+        let limits = terms(self.action).into_iter().flat_map(|terms| &terms.limits);
+        let caps = limits.flat_map(|limit| limit.caps.iter().map(move |cap| (cap, limit.asks)));
+        caps.map(|(cap, asks)| (cap.clone(), !(asks && is_approved))).collect()
+    }
+
+    /// Returns once a person has approved this very request.
+    pub async fn await_approval(
+        &self,
+        preview: String,
+        reasons: &[String],
+        wait: Duration,
+    ) -> Result<(), Failure> {
+        let path = self.action.path();
+        if preview.len() > MAX_QUESTION_KIB << 10 {
+            let why =
+                format!("a request for a person's approval holds at most {MAX_QUESTION_KIB} KiB");
+            return Err(self.refuse_for_limit(&why).await);
+        }
+        // The question is recorded before the call is.
+        passwords::recordable(&**self.caller, self.action, self.call);
+        let pages = if self.call.options.all_pages { "It goes on to every page.\n" } else { "" };
+        let reasons = brief(&reasons.join("; "), MAX_REASONS_BYTES);
+        let text = format!("Asked because {reasons}.\n{pages}\n{}", preview.trim_end_matches('\n'));
+        let question = Question { text: self.caller.secrets().mask(&text), schema: None };
+        let request = ApprovalRequest {
+            is_private: !self.action.operation.private_arguments().is_empty(),
+            ..ApprovalRequest::lasting(&path, question, self.identity(&preview), wait)
+        };
+        match self.caller.consult(request).await {
+            Ok(Verdict::Approved) if self.has_same_terms() => Ok(()),
+            Ok(Verdict::Approved) => {
+                let message = format!("the grants changed while {path} waited; nothing was sent.");
+                Err(self.refuse("the grants changed", &message).await)
+            }
+            Ok(Verdict::Unanswered) => Err(Failure::still_waiting()),
+            Ok(Verdict::Denied | Verdict::Answered(_)) => {
+                let message = format!("a person denied this call of {path}; nothing was sent.");
+                Err(self.refuse("denied by a person", &message).await)
+            }
+            Err(error) => {
+                let message = format!("cannot ask a person: {error}; nothing was sent.");
+                Err(self.refuse("cannot ask a person", &message).await)
+            }
+        }
+    }
+
+    /// An upload's label holds the hash of its content. Of the preview, only the line that says
+    /// where it goes counts, since a boundary or a generated key differs each time.
+    fn identity(&self, preview: &str) -> serde_json::Value {
+        let Call { args, options, uploads, .. } = self.call;
+        let mut uploads: Vec<_> = uploads.keys().collect();
+        uploads.sort();
+        json!([self.action.origin, preview.lines().next(), args, options, uploads])
+    }
+
+    fn has_same_terms(&self) -> bool {
+        let path = self.action.path();
+        self.caller.action(&path).is_some_and(|now| terms(&now) == terms(self.action))
+            && (self.call.options.select.is_none() || self.caller.may_select(&path))
+    }
+
+    pub async fn refuse_for_limit(&self, why: &str) -> Failure {
+        let why = brief(why, MAX_REASONS_BYTES);
+        let path = self.action.path();
+        let message = format!("{path} is outside this agent's limits; nothing was sent.\n  {why}");
+        self.refuse("outside a limit", &message).await
+    }
+
+    pub async fn refuse(&self, reason: &str, message: &str) -> Failure {
+        let path = self.action.path();
+        let call = passwords::recordable(&**self.caller, self.action, self.call);
+        tracing::debug!("{path} is refused to {}: {reason}", call.agent);
+        let record = Record::Denied(Denied::Call {
+            path: path.clone(),
+            arguments: Some(history::arguments(&call, self.caller.secrets())),
+            reason: reason.to_owned(),
+        });
+        if let Err(error) = history::write(self.caller, |caller| caller.record(record)).await {
+            tracing::warn!("cannot record the refusal of {path}: {error}");
+        }
+        Failure::new(Exit::Refused, printable(message))
+    }
+}
+
+fn terms(action: &Action) -> Option<&Terms> {
+    action.operation.narrows().map(|(_, terms)| terms)
+}

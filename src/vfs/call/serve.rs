@@ -1,0 +1,365 @@
+//! The steps of one call, in order.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::caller::Caller;
+use super::channel::Channel;
+use super::describe::schema_json;
+use super::ending::{CANCELLED, Ending, Origin};
+use super::flags::{self, CommandLine};
+use super::gate::Gate;
+use super::history::{self, unrecorded};
+use super::names::{Names, Reserved};
+use super::printer::Printer;
+use super::repeats::Attempt;
+use super::send::{self, Timeout};
+use super::{complexity, files, help, limits, passwords, validate, values};
+use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
+use ctxfs_core::approval::MAX_WAIT;
+use ctxfs_core::record::{self, CallResult, Record, milliseconds};
+use ctxfs_core::secret::MASK;
+use ctxfs_core::wording::{printable, shown};
+use ctxfs_sources::effect::repeat_advice;
+
+const MAX_PROBLEMS: usize = 30;
+
+/// Runs the call that arrives on `stream`. The peer cancels it by closing its end.
+/// Gives the HTTP status with which it failed, if it did.
+pub async fn serve(
+    caller: Arc<dyn Caller>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Option<u16> {
+    serve_for(Purpose::Running, caller, stream).await
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Purpose {
+    Running,
+    /// To read this file, which never waits for a person.
+    Browsing(String),
+}
+
+pub async fn serve_for(
+    purpose: Purpose,
+    caller: Arc<dyn Caller>,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Option<u16> {
+    let printer = Printer::new(caller.secrets());
+    let mut conversation = Conversation {
+        purpose,
+        caller,
+        channel: Channel::new(stream),
+        printer,
+        status: None,
+        attempt: None,
+    };
+    let outcome = conversation.run().await;
+    let Conversation { caller, mut channel, mut printer, status, attempt, .. } = conversation;
+    let code = outcome.unwrap_or_else(|failure| {
+        tracing::debug!("a call of {} ends unsent: {:?}", caller.agent(), failure.exit);
+        printer.say(&failure.message);
+        failure.exit as u8
+    });
+    if let Some(warning) = attempt.and_then(|attempt| attempt.end(code)) {
+        printer.say(&warning);
+    }
+    channel.outgoing.queue_frames(&printer.exit(code));
+    // A caller that has left needs no answer.
+    let _ = channel.outgoing.flush().await;
+    status
+}
+
+struct Conversation {
+    purpose: Purpose,
+    caller: Arc<dyn Caller>,
+    channel: Channel,
+    printer: Printer,
+    status: Option<u16>,
+    /// Set if a failure would count against the caller.
+    attempt: Option<Attempt>,
+}
+
+impl Conversation {
+    async fn run(&mut self) -> Result<u8, Failure> {
+        let invocation = self.channel.incoming.invocation().await.map_err(bad_request)?;
+        self.printer.stderr_is_terminal = invocation.stderr_is_terminal;
+        let action = self.find(&invocation.action)?;
+        let names = Names::of_action(&action);
+        tracing::debug!("{} invokes {}", self.caller.agent(), action.path());
+
+        let mut line = flags::parse(&invocation.words, &names);
+        if line.help {
+            return Ok(self.show(&help::help(&action, self.caller.mount_path())));
+        }
+        if line.schema {
+            return Ok(self.show(&schema_json(&action)));
+        }
+        let uploads = files::read(&mut line, &*action.operation, &mut self.channel).await;
+        let uploads = uploads.map_err(bad_request)?;
+        let arguments = values::build(&line, &names);
+        let members = arguments.unknown.iter().map(|name| format!("--{name}"));
+        for flag in line.unknown_flags.iter().cloned().chain(members) {
+            self.caller.note_unknown_flag(action.path(), flag);
+        }
+        self.check_repeats(&action, &invocation.words, &line, &arguments).await?;
+        let call = self.checked_call(&action, &line, &names, arguments, uploads)?;
+        let caller = self.caller.clone();
+        let gate = Gate { caller: &caller, action: &action, call: &call };
+        let mut reasons = gate.admit().await?;
+        let request = action.operation.prepare(&call)?;
+
+        if line.dry_run {
+            if !reasons.is_empty() {
+                self.printer.say(&format!("It would wait for a person: {}.", reasons.join("; ")));
+            }
+            return Ok(self.show(&request.dry_run().await?));
+        }
+        if action.needs_confirm() && !line.confirm {
+            self.printer.say(&request.preview());
+            return Err(gate.refuse("needs --confirm", &unconfirmed(&action, &names)).await);
+        }
+        reasons.extend(gate.check_caps().await?);
+        if !reasons.is_empty() {
+            let wait = line.timeout.unwrap_or(MAX_WAIT);
+            self.await_approval(&gate, request.preview(), &reasons, wait).await?;
+        }
+        let timeout = Timeout {
+            limit: line.timeout.unwrap_or(action.timeout),
+            is_renewable: line.timeout.is_none(),
+        };
+        self.perform(&gate, !reasons.is_empty(), request, timeout, &names).await
+    }
+
+    fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
+        self.caller.action(path).ok_or_else(|| {
+            let index = self.caller.mount_path().join("tools/README.md");
+            let source = path.split('/').nth(1).unwrap_or_default();
+            let message = match self.caller.failure_of(source) {
+                Some(why) => format!("the source {source} failed to load: {why}"),
+                None => format!("{} is not an action; see {}", shown(path), index.display()),
+            };
+            Failure::new(Exit::BadArguments, message)
+        })
+    }
+
+    fn show(&mut self, text: &str) -> u8 {
+        self.printer.stdout(text.as_bytes());
+        if !text.ends_with('\n') {
+            self.printer.stdout(b"\n");
+        }
+        0
+    }
+
+    async fn check_repeats(
+        &mut self,
+        action: &Action,
+        words: &[Vec<u8>],
+        line: &CommandLine<'_>,
+        arguments: &values::Arguments,
+    ) -> Result<(), Failure> {
+        let repeats = self.caller.repeats().filter(|_| self.purpose == Purpose::Running);
+        let Some(repeats) = repeats else { return Ok(()) };
+        let attempt = Attempt::new(repeats, action, words, line, arguments);
+        if let Some(why) = attempt.objection() {
+            let call = Call::new(self.caller.agent().clone(), arguments.values.clone());
+            let call = Call { options: line.options.clone(), ..call };
+            let gate = Gate { caller: &self.caller, action, call: &call };
+            return Err(gate.refuse("keeps failing", &format!("{}: {why}", action.path())).await);
+        }
+        self.attempt = Some(attempt);
+        Ok(())
+    }
+
+    fn checked_call(
+        &self,
+        action: &Action,
+        line: &CommandLine,
+        names: &Names,
+        arguments: values::Arguments,
+        uploads: Uploads,
+    ) -> Result<Call, Failure> {
+        let values::Arguments { mut values, mut problems, mut spoiled, .. } = arguments;
+        // What a limit excludes is refused by the gate, so here the source's own schema judges.
+        let mut original = action;
+        if let Some((own, terms)) = action.operation.narrows() {
+            original = own;
+            limits::fill_in(own, terms, &mut values);
+            for limit in terms.limits.iter().filter(|limit| !limit.asks) {
+                for name in limits::absent(own, limit, &values) {
+                    if !spoiled.contains(&name) {
+                        problems.push(format!("{} is required", names.flag(&name)));
+                        spoiled.push(name);
+                    }
+                }
+            }
+        }
+        let values = Value::Object(values);
+        complexity::check_names(&values).map_err(|why| Failure::new(Exit::BadArguments, why))?;
+        problems.extend(validate::problems(original.interface(), names, &values, &spoiled));
+        let Value::Object(args) = values else { unreachable!("it was made an object above") };
+        let agent = Arc::clone(self.caller.agent());
+        let call = Call { options: line.options.clone(), uploads, ..Call::new(agent, args) };
+        if problems.is_empty() {
+            return Ok(call);
+        }
+        problems.extend(action.operation.problems(&call));
+        let mut message = format!("{}: bad arguments; nothing was sent.\n", action.path());
+        for problem in problems.iter().take(MAX_PROBLEMS) {
+            message += &format!("  {problem}\n");
+        }
+        if problems.len() > MAX_PROBLEMS {
+            message += &format!("  and {} more\n", problems.len() - MAX_PROBLEMS);
+        }
+        message += &help::usage(action, names, self.caller.mount_path());
+        message += &format!("\n{} lists every flag.", Reserved::Help.flag(names));
+        Err(Failure::new(Exit::BadArguments, printable(&message)))
+    }
+
+    async fn await_approval(
+        &mut self,
+        gate: &Gate<'_>,
+        preview: String,
+        reasons: &[String],
+        wait: Duration,
+    ) -> Result<(), Failure> {
+        if self.purpose != Purpose::Running {
+            let path = gate.action.path();
+            let message = format!("reading this needs a person's approval; run {path} instead.");
+            return Err(gate.refuse("needs approval", &message).await);
+        }
+        self.printer.say("Waiting for a person, who finds the request with `ctxfs approvals`.");
+        self.channel.outgoing.queue_frames(&self.printer.take_frames());
+        // A caller that has left is noticed below, and must not use up an approval.
+        let _ = self.channel.outgoing.flush().await;
+        tokio::select! {
+            biased;
+            () = self.channel.incoming.closed() => Err(Failure::still_waiting()),
+            outcome = gate.await_approval(preview, reasons, wait) => outcome,
+        }
+    }
+
+    async fn perform(
+        &mut self,
+        gate: &Gate<'_>,
+        is_approved: bool,
+        request: Box<dyn Request>,
+        timeout: Timeout,
+        names: &Names<'_>,
+    ) -> Result<u8, Failure> {
+        let Gate { action, call, .. } = *gate;
+        let path = action.path();
+        let caps = gate.caps(is_approved);
+        let recordable = passwords::recordable(&*self.caller, action, call);
+        let record = Record::Call(record::Call {
+            path: path.clone(),
+            arguments: history::arguments(&recordable, self.caller.secrets()),
+            confirmed: action.needs_confirm(),
+        });
+        let must_be_durable = action.effect != Effect::Read;
+        let counted = caps.clone();
+        let (seq, synced) = history::write(&self.caller, move |caller| {
+            let seq = caller.record_call(record, &counted)?;
+            Ok((seq, if must_be_durable { caller.sync_history() } else { Ok(()) }))
+        })
+        .await
+        .map_err(unrecorded)?;
+        let seq = match seq {
+            Ok(seq) => seq,
+            Err(used_up) => return Err(gate.refuse_for_limit(&used_up).await),
+        };
+
+        tracing::debug!("call {seq} of {}: {path} is recorded, and is being sent", call.agent);
+        self.printer.fingerprint.is_private = action.operation.has_private_output();
+        let started = Instant::now();
+        let ending = match synced {
+            Ok(()) => {
+                let resource = match &self.purpose {
+                    Purpose::Browsing(file) => Some(file.as_str()),
+                    Purpose::Running => None,
+                };
+                let origin = Origin { caller: &self.caller, path: &path, resource, caps: &caps };
+                send::send(request, origin, timeout, &mut self.channel, &mut self.printer).await
+            }
+            Err(error) => Ending::Answered(Err(unrecorded(error))),
+        };
+        if let Ending::Answered(Err(failure)) = &ending {
+            self.status = failure.status;
+        }
+        self.printer.end_stdout();
+        let (exit, error) = match verdict(ending, action, timeout.limit, names) {
+            (0, _) if self.printer.is_withheld() => (
+                Exit::Withheld as u8,
+                format!(
+                    "{path}: the call was made and succeeded, but its result is withheld: it is \
+                     binary and holds a secret, which cannot be masked without corrupting it."
+                ),
+            ),
+            // A file has no stderr on which to say so.
+            (0, _) if self.printer.is_partial && self.purpose != Purpose::Running => {
+                (Exit::Failed as u8, format!("Run {path} instead."))
+            }
+            outcome => outcome,
+        };
+        if self.printer.is_masked() {
+            self.printer.say(&format!(
+                "note: the result held a secret, which is shown as {MASK}; do not send that back."
+            ));
+        }
+        self.printer.say(&error);
+
+        let ms = milliseconds(started.elapsed());
+        tracing::debug!("call {seq} of {}: {path} exited {exit} after {ms} ms", call.agent);
+        let record = Record::Result(CallResult::Ended {
+            path,
+            call: seq,
+            exit,
+            ms,
+            output: self.printer.fingerprint.output(),
+            error: history::error(&error, self.caller.secrets()),
+        });
+        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
+            self.printer.say(&format!("warning: the history lacks this call's result: {error}"));
+        }
+        Ok(exit)
+    }
+}
+
+fn unconfirmed(action: &Action, names: &Names) -> String {
+    let path = action.path();
+    let confirm = Reserved::Confirm.flag(names);
+    let why =
+        if action.effect == Effect::Destructive { "is destructive" } else { "needs confirming" };
+    format!("{path} {why}; nothing was sent. To send the request above, add {confirm}.")
+}
+
+/// The exit code, and what to say about it.
+fn verdict(ending: Ending, action: &Action, timeout: Duration, names: &Names) -> (u8, String) {
+    let (exit, what) = match ending {
+        Ending::Answered(Ok(())) => return (0, String::new()),
+        Ending::Answered(Err(failure)) => return (failure.exit as u8, failure.message),
+        Ending::Cancelled => (CANCELLED, "was cancelled".to_owned()),
+        Ending::Panicked => (Exit::Unreachable as u8, "met a bug in ctxfs".to_owned()),
+        Ending::TimedOut if action.operation.is_question() => {
+            let Failure { exit, message, .. } = Failure::still_waiting();
+            return (exit as u8, message);
+        }
+        Ending::TimedOut => {
+            let flag = Reserved::CallTimeout.flag(names);
+            (Exit::Unreachable as u8, format!("timed out after {timeout:?} ({flag} allows longer)"))
+        }
+    };
+    (exit, format!("{} {what}. {}", action.path(), repeat_advice(action.effect == Effect::Read)))
+}
+
+fn bad_request(error: io::Error) -> Failure {
+    let why = match error.kind() {
+        ErrorKind::UnexpectedEof => "it ended early".to_owned(),
+        _ => error.to_string(),
+    };
+    Failure::new(Exit::BadArguments, format!("bad request: {why}; nothing was sent."))
+}

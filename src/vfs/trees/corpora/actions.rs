@@ -1,0 +1,99 @@
+//! A source's actions, one passage each.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use parking_lot::Mutex;
+
+use ctxfs_core::action::Action;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::wording::brief;
+use ctxfs_search::{
+    Content, Corpus, ListedDocument, Listing, MAX_PASSAGE_BYTES, Passage, spelt_as_words,
+};
+use ctxfs_sources::Catalog;
+
+/// An action file has two lines of script before its help.
+const FIRST_LINE_OF_HELP: u32 = 3;
+
+type Current = Box<dyn Fn() -> Option<Arc<Catalog>> + Send + Sync>;
+
+pub struct Actions {
+    current: Current,
+    last_listed: Mutex<LastListed>,
+}
+
+#[derive(Default)]
+struct LastListed {
+    catalog: Option<Arc<Catalog>>,
+    actions: HashMap<PathBuf, Arc<Action>>,
+    count: u64,
+}
+
+impl Actions {
+    pub fn new(current: impl Fn() -> Option<Arc<Catalog>> + Send + Sync + 'static) -> Box<Self> {
+        Box::new(Self { current: Box::new(current), last_listed: Mutex::default() })
+    }
+}
+
+impl Corpus for Actions {
+    fn has_news(&self) -> bool {
+        let current = (self.current)();
+        current.as_ref().map(Arc::as_ptr)
+            != self.last_listed.lock().catalog.as_ref().map(Arc::as_ptr)
+    }
+
+    fn list(&self, _whole: bool) -> Result<Vec<Listing>> {
+        let catalog = (self.current)();
+        let actions = catalog.iter().flat_map(|catalog| &catalog.actions);
+        let actions = actions.map(|action| (action.path_in_source().into(), action.clone()));
+        let mut last_listed = self.last_listed.lock();
+        *last_listed =
+            LastListed { actions: actions.collect(), catalog, count: last_listed.count + 1 };
+        let listed = |name: &PathBuf| ListedDocument {
+            name: name.as_path().into(),
+            piece: 0,
+            stamp: last_listed.count,
+            written: UNIX_EPOCH,
+        };
+        let documents = last_listed.actions.keys().map(listed).collect();
+        Ok(vec![Listing { top: Path::new("").into(), documents }])
+    }
+
+    fn read(&self, document: &ListedDocument) -> Result<Content> {
+        let last_listed = self.last_listed.lock();
+        let found =
+            last_listed.actions.get(&*document.name).cloned().zip(last_listed.catalog.clone());
+        drop(last_listed);
+        let (action, catalog) = found.ok_or(Error::not_found())?;
+        Ok(Content { passages: vec![passage(&action, &catalog)], ..Content::default() })
+    }
+}
+
+fn passage(action: &Action, catalog: &Catalog) -> Passage {
+    let Action { source, name, summary, origin, .. } = action;
+    // Not `Action::interface`, which would keep the schemas of every action in memory.
+    let interface = action.operation.interface();
+    let description = brief(&interface.description, MAX_PASSAGE_BYTES);
+    let about = match description.starts_with(summary.trim_end_matches('.')) {
+        true => description,
+        false => format!("{summary} {description}"),
+    };
+    let arguments = interface.input["properties"].as_object().into_iter().flat_map(|it| it.keys());
+    let arguments = arguments.map(String::as_str).collect::<Vec<_>>().join(" ");
+    let path = action.path_in_source();
+    let source_summary = &catalog.summary;
+    let origin_words = if origin.ends_with(name.as_str()) { "" } else { origin };
+    Passage {
+        line: FIRST_LINE_OF_HELP,
+        last_line: FIRST_LINE_OF_HELP,
+        text: if summary.is_empty() { origin.clone() } else { summary.clone() },
+        gist: format!("{} {about}", spelt_as_words(&format!("{source} {origin}"))),
+        indexed_text: format!(
+            "{source} {path} {origin_words} {about} {arguments} {source_summary}"
+        ),
+        title: format!("{source} {name}"),
+    }
+}

@@ -1,0 +1,172 @@
+//! A stored file, folder or symlink.
+
+use std::any::Any;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::file::FileState;
+use super::{Overlay, Session};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::{
+    Attr, AttrChange, Entry, Kind, NewNode, Node, NodeId, NodeRef, OpenMode, Opened, RenameMode,
+};
+use ctxfs_store::{Actor, Inode, InodeId, Space, SpaceName, Store};
+
+pub struct Stored {
+    session: Arc<Session>,
+    pub(super) space: Arc<Space>,
+    pub(super) inode: InodeId,
+    pub(super) kind: Kind,
+    pub(super) state: Mutex<FileState>,
+}
+
+impl Stored {
+    pub(super) fn new(
+        session: Arc<Session>,
+        space: Arc<Space>,
+        inode: Inode,
+        epoch: Option<u64>,
+    ) -> Self {
+        Self {
+            session,
+            space,
+            inode: inode.id,
+            kind: inode.kind,
+            state: Mutex::new(FileState::new(inode, epoch)),
+        }
+    }
+
+    pub(super) fn store(&self) -> &Arc<Store> {
+        &self.session.store
+    }
+
+    pub(super) fn actor(&self) -> &Actor {
+        &self.session.actor
+    }
+
+    pub fn space(&self) -> &SpaceName {
+        &self.space.name
+    }
+
+    /// Whether this view's agent made this symlink, and no other has moved it.
+    pub fn is_own_link(&self) -> Result<bool> {
+        Ok(self.space.name.is_scratch()
+            || self.store().is_link_author(self.inode, &self.actor().agent)?)
+    }
+
+    /// Takes up what other views have saved, unless this one has unsaved changes.
+    pub fn refresh(&self) -> Result<()> {
+        self.state.lock().catch_up(self)
+    }
+
+    /// For the end of a lock. What cannot be saved now never will be.
+    pub fn publish(&self) -> Result<()> {
+        self.state.lock().publish_or_forfeit(self)
+    }
+
+    fn child(&self, name: &OsStr) -> Result<Arc<Self>> {
+        let epoch = self.store().epoch();
+        Ok(self.session.node(&self.space, self.store().lookup((self.inode, name))?, Some(epoch)))
+    }
+
+    /// `other` as a node of the same space, which is as far as links and renames reach.
+    fn neighbour<'a>(&self, other: &'a dyn Node) -> Result<&'a Self> {
+        let other: &dyn Any = other;
+        other
+            .downcast_ref::<Self>()
+            .or_else(|| other.downcast_ref::<Overlay>().map(Overlay::under))
+            .filter(|other| other.space == self.space)
+            .ok_or(Error::plain(libc::EXDEV))
+    }
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        self.session.forget(self.inode);
+    }
+}
+
+impl Node for Stored {
+    fn id(&self) -> NodeId {
+        self.inode.into()
+    }
+
+    fn attr(&self) -> Result<Attr> {
+        self.state.lock().attr(self)
+    }
+
+    fn lookup(&self, name: &OsStr) -> Result<NodeRef> {
+        Ok(self.child(name)?)
+    }
+
+    fn list(&self) -> Result<Vec<Entry>> {
+        self.store().list(self.inode)
+    }
+
+    fn read_link(&self) -> Result<PathBuf> {
+        self.store().symlink_target(self.inode)
+    }
+
+    fn open(self: Arc<Self>, mode: OpenMode) -> Result<Opened> {
+        match self.kind {
+            Kind::File => super::file::open(self, mode),
+            Kind::Folder => Err(Error::plain(libc::EISDIR)),
+            _ => Err(Error::plain(libc::ENXIO)),
+        }
+    }
+
+    fn set_attr(&self, mut change: AttrChange) -> Result<()> {
+        let mut state = self.state.lock();
+        if let Some(size) = change.size.take() {
+            state.resize(self, size)?;
+        }
+        if change != AttrChange::default() {
+            self.store().set_attr(self.actor(), &self.space, self.inode, &change)?;
+            state.keep_modified(change.modified);
+        }
+        Ok(())
+    }
+
+    fn make(&self, name: &OsStr, new: NewNode) -> Result<NodeRef> {
+        let inode = self.store().make(self.actor(), &self.space, (self.inode, name), &new)?;
+        Ok(self.session.node(&self.space, inode, None))
+    }
+
+    fn link(&self, name: &OsStr, existing: &dyn Node) -> Result<()> {
+        let existing = self.neighbour(existing)?;
+        existing.state.lock().publish(existing)?;
+        self.store().link(self.actor(), &self.space, (self.inode, name), existing.inode)
+    }
+
+    fn remove(&self, name: &OsStr, folder: bool) -> Result<()> {
+        self.store().remove(self.actor(), &self.space, (self.inode, name), folder)
+    }
+
+    fn rename(
+        &self,
+        name: &OsStr,
+        to: &dyn Node,
+        new_name: &OsStr,
+        mode: RenameMode,
+    ) -> Result<()> {
+        Overlay::check_target(to, new_name)?;
+        let to = self.neighbour(to)?;
+        // Renaming a temporary file into place is a save, even while the file is still open.
+        let moved = self.child(name)?;
+        moved.state.lock().publish(&moved)?;
+        self.store().rename(
+            self.actor(),
+            &self.space,
+            (self.inode, name),
+            (to.inode, new_name),
+            mode,
+        )
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.store().sync()
+    }
+}

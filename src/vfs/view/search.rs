@@ -1,0 +1,188 @@
+//! Search, as far as the agent's grants reach.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::View;
+use crate::trees::tools::BUILT_IN;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::policy::{Access, Policy};
+use ctxfs_core::wording::shown;
+use ctxfs_search::{Collection, Hit, Key, Part, Query, Scope, SearchResults, Snapshot};
+use ctxfs_sources::folder::twin_name;
+
+/// How long a search waits for files to be read before it answers from those that have been.
+const INDEXING_TIMEOUT: Duration = Duration::from_secs(20);
+const USUAL_ROOTS: [&str; 3] = ["knowledge", "memory", "tools"];
+
+/// Which documents of each collection the agent sees, for as long as neither has changed.
+#[derive(Default)]
+pub struct VisibilityCache(Mutex<HashMap<Key, Visibility>>);
+
+struct Visibility {
+    snapshot: u64,
+    policy: Policy,
+    is_visible: Arc<[bool]>,
+}
+
+/// A collection, and where this view has it.
+type MountedCollection = (Arc<Collection>, PathBuf);
+
+pub struct Searcher<'a>(pub &'a View);
+
+impl Searcher<'_> {
+    /// `within` has paths as a user gives them; none means knowledge, memory and tools.
+    pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<SearchResults> {
+        let mut tops: Vec<_> =
+            within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
+        // A document is searched through its twin.
+        let documents = tops.iter().filter(|top| top.starts_with("knowledge"));
+        let twins = documents.filter_map(|it| Some(it.with_file_name(twin_name(it.file_name()?)?)));
+        tops.extend(twins.collect::<Vec<_>>());
+        if tops.is_empty() {
+            tops = USUAL_ROOTS.map(PathBuf::from).into();
+        }
+        let collections = self.collections(&tops)?;
+        self.with_scope(&collections, &tops, |scope, notes| {
+            let mut found = self.0.services.search.rank(scope, query)?;
+            found.notes.extend(notes);
+            // For those that the config has named since the text was indexed.
+            for hit in &mut found.hits {
+                hit.text = self.0.services.secrets.mask(&hit.text);
+            }
+            Ok(found)
+        })
+    }
+
+    /// The passages of the pinned files in the agent's own memory and its shared spaces.
+    pub fn pinned(&self) -> Result<Vec<Hit>> {
+        let tops = ["memory".into()];
+        let mut collections = self.collections(&tops)?;
+        collections.retain(|(_, home)| !home.starts_with("memory/agents"));
+        self.with_scope(&collections, &tops, |scope, _| scope.pinned())
+    }
+
+    fn searchable(&self, given: &Path) -> Result<PathBuf> {
+        let named = shown(given.as_os_str().as_encoded_bytes());
+        let path = match self.0.find(given) {
+            Ok(place) => place.path.to_path_buf(),
+            Err(error) => {
+                let advice = "give a path from the mount's root, such as memory/facts";
+                return Err(Error::invalid(format!("cannot search {named}: {error}; {advice}")));
+            }
+        };
+        let is_indexed = USUAL_ROOTS.iter().chain(&["history"]).any(|root| path.starts_with(root))
+            && !path.starts_with(crate::trees::versions::FOLDER);
+        if is_indexed || path.as_os_str().is_empty() {
+            return Ok(path);
+        }
+        Err(Error::invalid(format!(
+            "{named} is not indexed; search knowledge, memory, tools or history, or use `grep -r`"
+        )))
+    }
+
+    /// Those that the agent can see, and that lie above or below one of `tops`.
+    fn collections(&self, tops: &[PathBuf]) -> Result<Vec<MountedCollection>> {
+        let services = &self.0.services;
+        let agent = &self.0.actor.agent;
+        let mut found = Vec::new();
+        let mut add = |home: PathBuf, collection: &dyn Fn() -> Option<Arc<Collection>>| {
+            if tops.iter().any(|top| within(&home, top).is_some()) && self.0.resolve(&home).is_ok()
+            {
+                found.extend(collection().map(|collection| (collection, home)));
+            }
+        };
+        for space in services.store.spaces()? {
+            add(space.name.path_for(agent), &|| services.space_collection(&space.name));
+        }
+        for slot in services.sources.all().iter() {
+            let name = &slot.name;
+            let is_folder = slot.capabilities.has_local_files();
+            add(Path::new(slot.capabilities.root()).join(&**name), &|| {
+                Some(match is_folder {
+                    true => services.folder_collection(name),
+                    false => services.tool_collection(name, Some(agent)),
+                })
+            });
+        }
+        add(Path::new("tools").join(BUILT_IN), &|| Some(services.built_in_collection()));
+        if tops.iter().any(|top| top.starts_with("history")) {
+            for other in services.store.agents_with_history()? {
+                let collection = || Some(services.history_collection(other.as_str().into()));
+                add(Path::new("history").join(&other), &collection);
+            }
+        }
+        Ok(found)
+    }
+
+    /// `work` gets a note for each collection that is still being read. If it meets a damaged
+    /// index, that is rebuilt and it runs once more.
+    fn with_scope<T>(
+        &self,
+        collections: &[MountedCollection],
+        tops: &[PathBuf],
+        work: impl Fn(&Scope, Vec<String>) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = || {
+            let deadline = Instant::now() + INDEXING_TIMEOUT;
+            let mut parts = vec![];
+            let mut notes = vec![];
+            for (collection, home) in collections {
+                let matters = |name: &Path| {
+                    let path = home.join(name);
+                    tops.iter().any(|top| path.starts_with(top))
+                        && self.0.access(&path) >= Access::Read
+                };
+                if !collection.catch_up(deadline, &matters)? {
+                    let home = self.0.path.join(home);
+                    notes.push(format!("Still indexing {}, so more may be found", home.display()));
+                }
+                let snapshot = collection.snapshot();
+                parts.push(Part {
+                    is_visible: self.visible(&collection.key, &snapshot, home),
+                    within: tops.iter().filter_map(|top| within(home, top)).collect(),
+                    collection: collection.clone(),
+                    snapshot,
+                    home: home.clone(),
+                });
+            }
+            work(&Scope::new(parts, &self.0.path), notes)
+        };
+        attempt().or_else(|_| attempt())
+    }
+
+    fn visible(&self, key: &Key, snapshot: &Snapshot, home: &Path) -> Arc<[bool]> {
+        if let Key::Tools { source, .. } = key {
+            let offered = self.0.toolbox.actions_of(source);
+            let is_offered = |name: &Path| offered.as_ref()?.action(name.to_str()?).map(drop);
+            return snapshot.names().map(|name| is_offered(name).is_some()).collect();
+        }
+        let policy = self.0.policy();
+        let mut visibility_cache = self.0.visibility_cache.0.lock();
+        let known = visibility_cache
+            .get(key)
+            .filter(|it| it.snapshot == snapshot.serial && it.policy == policy);
+        if let Some(known) = known {
+            return known.is_visible.clone();
+        }
+        let is_visible: Arc<[bool]> =
+            snapshot.names().map(|name| self.0.access(&home.join(name)) >= Access::Read).collect();
+        let visibility =
+            Visibility { snapshot: snapshot.serial, policy, is_visible: is_visible.clone() };
+        visibility_cache.insert(key.clone(), visibility);
+        is_visible
+    }
+}
+
+/// What `top` asks for of the collection at `home`, as a path within that.
+fn within(home: &Path, top: &Path) -> Option<PathBuf> {
+    if home.starts_with(top) {
+        Some(PathBuf::new())
+    } else {
+        Some(top.strip_prefix(home).ok()?.into())
+    }
+}

@@ -67,12 +67,12 @@ impl Format<'_> {
     pub fn create(&self, empty: &Connection) -> Result<()> {
         let schema = self.schema;
         let version = self.version();
-        Ok(empty
+        empty
             .execute_batch(&format!(
                 "BEGIN; {schema}
              PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}; COMMIT"
             ))
-            .map_err(sqlite_error)?)
+            .map_err(sqlite_error)
     }
 
     /// Opens a store of this version or an older one, in a way that cannot change it.
@@ -115,7 +115,7 @@ impl Format<'_> {
             .execute_batch(&format!("PRAGMA user_version = {}", self.version()))
             .map_err(sqlite_error)?;
         self.check_tables(store)?;
-        Ok(transaction.commit().map_err(sqlite_error)?)
+        transaction.commit().map_err(sqlite_error)
     }
 
     /// Checks that each table can be entered, and that one of this version lacks no column.

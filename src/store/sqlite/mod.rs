@@ -167,7 +167,7 @@ impl Sqlite {
     pub fn settle(&self) -> Result<()> {
         let writer = self.writer.lock();
         writer.busy_timeout(Duration::from_millis(200)).map_err(sqlite_error)?;
-        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").map_err(sqlite_error)?)
+        writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").map_err(sqlite_error)
     }
 }
 

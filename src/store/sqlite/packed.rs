@@ -28,7 +28,7 @@ pub fn pack(archive: &Path, copy: &Connection) -> Result<()> {
                 .context(|| format!("cannot copy {}", day.display()))?;
         }
     }
-    Ok(transaction.commit().map_err(sqlite_error)?)
+    transaction.commit().map_err(sqlite_error)
 }
 
 fn pack_file(tx: Tx, path: &Path, name: &Path) -> Result<()> {

@@ -5,6 +5,7 @@ mod commands;
 mod demo;
 mod doctor;
 mod life_cycle;
+mod log;
 mod metrics;
 mod ordinary_user;
 mod recipes;

@@ -238,7 +238,7 @@ pub struct Confinement {
 #[derive(Args)]
 pub struct ExecArguments {
     #[command(flatten)]
-    pub place: Confinement,
+    pub confinement: Confinement,
     /// Stop the line after this long, such as 30s or 5m [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,

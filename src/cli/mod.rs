@@ -69,7 +69,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Call { agent, words } => return browse::call(&project?, agent.name, &words),
         Command::Run(options) => return run::run(&project?, options),
         Command::Exec(options) => return exec::exec(&project?, options),
-        Command::Mcp(place) => return mcp::serve(&project?, place),
+        Command::Mcp(confinement) => return mcp::serve(&project?, confinement),
         Command::Index { fetch_only } => return index::index(&project?, fetch_only),
         Command::Doctor => return doctor::doctor(&project?),
         Command::Add(source) => add::add(&project?, &source),

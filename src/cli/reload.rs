@@ -17,7 +17,7 @@ use ctxfs_daemon::offline::propose_inputs;
 use ctxfs_protocol::{Project, Reload, Reloaded};
 
 /// After this, a difference is still complete, but longer than it need be.
-const DIFF_PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn reload(project: &Project, accept: bool) -> Result<()> {
     let old = Ledger::read(&project.data)?;
@@ -106,7 +106,7 @@ fn show(path: &Path, accepted: &[u8], present: &[u8]) -> Result<()> {
     let accepted = decode_lossy(accepted);
     let present = decode_lossy(present);
     let name = named(path);
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*accepted, &*present);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&*accepted, &*present);
     output::line(format_args!("--- {name} (accepted)\n+++ {name} (now)"))?;
     diff.unified_diff().to_string().lines().try_for_each(|line| output::line(spelt_out(line)))
 }

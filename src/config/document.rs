@@ -13,8 +13,8 @@ use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
 use super::keys::{Keys, names};
-use super::names::nearest;
 use super::position::Position;
+use super::spelling::nearest;
 use super::template::{NamedFiles, Template};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::Pattern;

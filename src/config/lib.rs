@@ -42,6 +42,7 @@ mod search;
 mod secret_files;
 pub mod secret_names;
 mod settings;
+mod spelling;
 mod store;
 mod supervision;
 mod template;

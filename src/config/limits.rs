@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::document::{Item, Table, count, json};
 use super::keys::{Keys, keys};
-use super::names::nearest;
 use super::patterns::{action_pattern, action_restriction};
+use super::spelling::nearest;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::{Cap, Limit, Rule};
 

@@ -1,7 +1,8 @@
 //! The patterns of an agent's grants and limits, which are paths from the mount's root.
 
 use super::document::{Item, pattern, restriction};
-use super::names::{check_name, nearest};
+use super::names::check_name;
+use super::spelling::nearest;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::{Pattern, ROOTS};
 

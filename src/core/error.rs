@@ -12,6 +12,8 @@ pub struct Error {
     pub errno: i32,
     /// What went wrong and what to do next. Empty where the errno says it all.
     message: String,
+    /// What to do next, where a caller shows that apart from the message.
+    advice: Option<Box<str>>,
     cause: Option<Cause>,
 }
 
@@ -35,12 +37,12 @@ pub enum Cause {
 
 impl Error {
     pub fn new(errno: i32, message: impl Into<String>) -> Self {
-        Self { errno, message: message.into(), cause: None }
+        Self { errno, message: message.into(), advice: None, cause: None }
     }
 
     /// An everyday outcome that needs no explanation, such as `ENOTEMPTY`.
     pub const fn plain(errno: i32) -> Self {
-        Self { errno, message: String::new(), cause: None }
+        Self { errno, message: String::new(), advice: None, cause: None }
     }
 
     /// Carries no words, so that a hidden path cannot be told from a missing one.
@@ -64,6 +66,17 @@ impl Error {
         Self { cause: Some(cause), ..self }
     }
 
+    /// It is shown as a sentence of its own, after the message.
+    pub fn with_advice(self, advice: impl Into<Box<str>>) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+
+    /// The error without its advice, and the advice.
+    pub fn split_advice(mut self) -> (Self, Option<Box<str>>) {
+        let advice = self.advice.take();
+        (self, advice)
+    }
+
     pub fn cause(&self) -> Option<Cause> {
         self.cause
     }
@@ -74,7 +87,7 @@ impl Error {
 
     /// The same failure in other words.
     pub fn reworded(&self, message: impl Into<String>) -> Self {
-        Self { errno: self.errno, message: message.into(), cause: self.cause }
+        Self { errno: self.errno, message: message.into(), advice: None, cause: self.cause }
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -89,10 +102,12 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_explained() {
-            return f.write_str(&self.message);
+            f.write_str(&self.message)?;
+        } else {
+            let text = io::Error::from_raw_os_error(self.errno).to_string();
+            f.write_str(text.split(" (os error").next().unwrap_or(&text))?;
         }
-        let text = io::Error::from_raw_os_error(self.errno).to_string();
-        f.write_str(text.split(" (os error").next().unwrap_or(&text))
+        self.advice.iter().try_for_each(|advice| write!(f, ". {advice}"))
     }
 }
 
@@ -121,8 +136,23 @@ pub trait Context<T> {
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
         self.map_err(|error| {
-            let error = error.into();
-            error.reworded(format!("{}: {error}", doing()))
+            let (error, advice) = error.into().split_advice();
+            Error { advice, ..error.reworded(format!("{}: {error}", doing())) }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_follows_the_message_and_stays_apart_under_a_context() {
+        let failed: Result<()> = Err(Error::io("it is in St. Ives").with_advice("Go there"));
+        let error = failed.context(|| "cannot find it").unwrap_err();
+        assert_eq!(error.to_string(), "cannot find it: it is in St. Ives. Go there");
+        let (error, advice) = error.split_advice();
+        assert_eq!(error.to_string(), "cannot find it: it is in St. Ives");
+        assert_eq!(advice.as_deref(), Some("Go there"));
     }
 }

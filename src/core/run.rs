@@ -35,6 +35,7 @@ pub enum Kind {
     /// The agent's `after` command.
     After,
     /// What ctxfs itself runs confined around a run, such as git. No ban applies to it.
+    #[serde(rename = "chore")]
     Internal,
 }
 

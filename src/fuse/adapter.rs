@@ -14,6 +14,7 @@ use fuser::{
     ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite,
     Request, RequestId, TimeOrNow, WriteFlags,
 };
+use tokio::task::block_in_place;
 
 use super::connection::{Connection, TimedAttr};
 use super::files::Content;
@@ -239,7 +240,9 @@ impl Filesystem for Adapter {
             (place, Opening::Fetching(content)) => {
                 let connection = self.0.clone();
                 self.0.waits.answer_when_done(request.request_id(), content, move |content| {
-                    answer!(reply, connection.open_fetched(&place, content), (handle, flags) => {
+                    // A refusal is recorded, which may wait for the store.
+                    let opened = block_in_place(|| connection.open_fetched(&place, content));
+                    answer!(reply, opened, (handle, flags) => {
                         reply.opened(FileHandle(handle), flags);
                     });
                 });

@@ -112,7 +112,7 @@ impl Connection {
                     reply.error(Errno::EAGAIN);
                 }
                 Err(error) => {
-                    this.view.note_failure("lock", &place.path, &error);
+                    block_in_place(|| this.view.note_failure("lock", &place.path, &error));
                     answer!(reply, Err(error));
                 }
             }

@@ -14,7 +14,7 @@ use ctxfs_core::error::Result;
 /// For each stream.
 pub(crate) const MAX_OUTPUT_BYTES: usize = 16 << 20;
 /// How long output is awaited after the shell has ended, as that of `> >(tee log)` comes late.
-const AFTERGLOW: Duration = Duration::from_millis(30);
+const LATE_OUTPUT_WAIT: Duration = Duration::from_millis(30);
 
 pub struct Capture {
     /// Those that have not ended, each with its index in `bytes`.
@@ -68,7 +68,7 @@ impl Capture {
                 self.read(index)?;
             }
         }
-        let deadline = Some(Instant::now() + AFTERGLOW);
+        let deadline = Some(Instant::now() + LATE_OUTPUT_WAIT);
         while !self.pipes.is_empty()
             && let Some(index) = readable_by(&Vec::from_iter(self.watched()), deadline)?
         {

@@ -34,11 +34,11 @@ impl Store {
         space: &Space,
         mut work: impl FnMut(&mut Edit) -> Result<T>,
     ) -> Result<T> {
-        let turns = [WriteLock::Space(space.id), WriteLock::Chain(&by.agent)];
-        let turns = if space.name.is_scratch() { &turns[..1] } else { &turns };
+        let locks = [WriteLock::Space(space.id), WriteLock::Chain(&by.agent)];
+        let locks = if space.name.is_scratch() { &locks[..1] } else { &locks };
         self.write_backlog_of(&by.agent);
         let mut growth = 0;
-        let outcome = self.engine.write(turns, |tx| {
+        let outcome = self.engine.write(locks, |tx| {
             self.unreserve(&space.name, std::mem::take(&mut growth));
             let used = space.used(tx)?;
             let now = SystemTime::now();

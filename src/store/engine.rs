@@ -66,11 +66,11 @@ impl Engine {
 
     /// Commits all of `work`, or none of it. An attempt that came to nothing may be repeated, so
     /// `work` changes nothing outside the transaction.
-    pub fn write<T>(&self, turns: &[WriteLock], work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
+    pub fn write<T>(&self, locks: &[WriteLock], work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
         match self {
-            // Its one writer has every turn.
+            // Its one writer holds every lock.
             Self::Sqlite(sqlite) => sqlite.write(work),
-            Self::Postgres(postgres) => postgres.write(turns, work),
+            Self::Postgres(postgres) => postgres.write(locks, work),
         }
     }
 

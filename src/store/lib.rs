@@ -150,8 +150,9 @@ impl Store {
         self.engine.sync()
     }
 
-    /// For the daemon's end: syncs, and leaves all in the one file where it can.
+    /// For the daemon's end: writes what waits, syncs, and leaves all in the one file where it can.
     pub fn close(&self) -> Result<()> {
+        self.flush_all_records();
         self.sync()?;
         if let Err(error) = self.engine.settle() {
             tracing::warn!("the latest changes stay in the store's log: {error}");

@@ -113,12 +113,12 @@ impl Locks {
 
     /// Gives what is in the way, if anything is.
     fn try_acquire(&self, file: NodeId, wanted: Lock, terms: Terms) -> Result<Option<Lock>> {
-        let turn = self.claims.as_ref().map(|claims| claims.turn(file));
+        let guard = self.claims.as_ref().map(|claims| claims.lock_file(file));
         let found = match self.claim(file, wanted, terms)? {
             None => self.grant(file, wanted, terms)?,
             found => found,
         };
-        drop(turn);
+        drop(guard);
         if found.is_some() && wanted.owner.family == Family::Flock {
             // As on Linux, so that two holders who both upgrade do not wait for one another.
             self.unlock(file, &wanted);
@@ -201,7 +201,7 @@ impl Locks {
     pub(super) fn restate(&self) -> Result<()> {
         let Some(claims) = &self.claims else { return Ok(()) };
         claims.files()?.into_iter().try_for_each(|file| {
-            let _turn = claims.turn(file);
+            let _guard = claims.lock_file(file);
             claims.reduce(file, &self.held(file))
         })
     }
@@ -225,7 +225,7 @@ impl Locks {
     }
 
     fn change(&self, file: NodeId, change: impl FnOnce(&mut Vec<Lock>)) {
-        let _turn = self.claims.as_ref().map(|claims| claims.turn(file));
+        let _guard = self.claims.as_ref().map(|claims| claims.lock_file(file));
         match self.files.lock().entry(file) {
             Entry::Occupied(mut locked) => {
                 let before = locked.get().held.clone();

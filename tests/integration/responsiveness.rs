@@ -5,6 +5,7 @@ use std::{fs, thread};
 
 use rusqlite::Connection;
 
+use crate::support::errno::ENOENT;
 use crate::support::{Project, eventually};
 
 /// Well under the ten seconds for which a write waits for the lock.
@@ -82,7 +83,7 @@ fn a_grant_that_is_revoked_while_a_view_waits_is_not_in_that_view() {
 
     fs::write(project.path("ctxfs.toml"), CONFIG.replace(r#"["knowledge"]"#, "[]")).unwrap();
     let reload = project.spawn("ctxfs reload");
-    eventually("the grant is revoked", || early.sh("ls knowledge/docs").code != 0);
+    eventually("the grant is revoked", || early.sh("ls knowledge/docs").stderr.contains(ENOENT));
 
     drop(lock);
     mount.wait().ok();

@@ -4,6 +4,7 @@ use toml_edit::{Document, InlineTable, Key, Table, Value};
 
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::health::SourceKind;
+use ctxfs_daemon::offline::Capabilities;
 
 pub struct Entry {
     pub name: String,
@@ -30,7 +31,7 @@ impl Entry {
 
     /// The config's table that it goes in, which is also its tree in a view.
     fn tree(&self) -> &'static str {
-        if self.kind == SourceKind::Folder { "knowledge" } else { "tools" }
+        Capabilities::of(self.kind).root()
     }
 
     pub fn path(&self) -> String {

@@ -15,7 +15,7 @@ use ctxfs_config::is_credential_name;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::health::SourceKind;
 use ctxfs_core::wording::shown;
-use ctxfs_daemon::offline::{Trial, TrialResult, identify_url};
+use ctxfs_daemon::offline::{Capabilities, Trial, TrialResult, identify_url};
 use ctxfs_protocol::Project;
 
 pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {
@@ -45,7 +45,7 @@ fn load(trial: &Trial, kind: SourceKind, arguments: &AddArguments) -> Result<Tri
         Ok(TrialResult::SignIn) if header_names.any(is_credential_name) => {
             Err(Error::denied("the server refused the credentials; check --header"))
         }
-        Err(error) if kind != SourceKind::Folder => {
+        Err(error) if !Capabilities::of(kind).has_local_files() => {
             Err(Error::io(format!("{error}\n{}", advice(kind, arguments))))
         }
         loaded => loaded,

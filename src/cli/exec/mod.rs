@@ -24,9 +24,10 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub const INTERRUPTIONS: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
 
 pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
-    let ExecArguments { place, timeout, line } = arguments;
-    let mut plan = Plan::new(Kind::Line, place.agent.name(project)?, lines::bash(&line));
-    plan.workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
+    let ExecArguments { confinement, timeout, line } = arguments;
+    let mut plan = Plan::new(Kind::Line, confinement.agent.name(project)?, lines::bash(&line));
+    plan.workspace =
+        confinement.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     plan.timeouts.total = Some(timeout.unwrap_or(DEFAULT_TIMEOUT));
     let name = plan.name.clone();
     let client = client(project);

@@ -84,7 +84,7 @@ mod tests {
             ),
             (json!({"kind": "miss", "what": "command", "name": "gh"}), "gh (no such command)"),
             (
-                json!({"kind": "pack", "path": "", "items": [{"path": "p", "line": 1, "last_line": 1}], "tokens": 5, "budget": 9}),
+                json!({"kind": "pack", "path": "", "items": [{"path": "p", "****": "**"}], "tokens": 5, "budget": 9}),
                 "1 item, 5 of 9 tokens",
             ),
         ];

@@ -19,9 +19,10 @@ use ctxfs_sandbox::signals::readable_by;
 
 const RESTARTED: &str = "this is a new sandbox: what was in /tmp, and background jobs, are gone";
 
-pub fn serve(project: &Project, place: Confinement) -> Result<ExitCode> {
-    let agent = place.agent.name(project)?;
-    let workspace = place.workspace.map(|named| find_workspace(project, &named)).transpose()?;
+pub fn serve(project: &Project, confinement: Confinement) -> Result<ExitCode> {
+    let agent = confinement.agent.name(project)?;
+    let workspace =
+        confinement.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     let client = client(project);
     let start = || {
         let mut plan = Plan::new(Kind::Server, agent.clone(), vec!["ctxfs".into(), "mcp".into()]);

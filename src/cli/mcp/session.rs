@@ -25,7 +25,7 @@ use ctxfs_sandbox::run::{Event, Plan, Running, wind_up};
 use ctxfs_sandbox::signals::Signals;
 
 /// How long a line may go on once the client has closed stdin. Clients wait about two seconds.
-const LAST_ORDERS: Duration = Duration::from_millis(1500);
+const GRACE_AFTER_EOF: Duration = Duration::from_millis(1500);
 /// A sandbox that has not obeyed by then is killed whole.
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -121,7 +121,7 @@ impl Session {
         let began = Instant::now();
         let mut cut = None::<(Ending, Instant)>;
         let done = loop {
-            let last_orders = peer.left.map(|left| left.max(began) + LAST_ORDERS);
+            let last_orders = peer.left.map(|left| left.max(began) + GRACE_AFTER_EOF);
             let deadline = match &cut {
                 Some((_, at)) => *at + STOP_TIMEOUT,
                 None => last_orders.map_or(began + timeout, |last| last.min(began + timeout)),

@@ -4,6 +4,7 @@ use std::ops::Not;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use strum::IntoStaticStr;
 
 use super::parts::{HEX, RecordPath, SHA256};
@@ -61,7 +62,9 @@ pub struct Pack {
     /// The action's.
     pub path: String,
     /// What the pack held.
-    pub items: Vec<PackItem>,
+    // Untyped, since redacting can put asterisks for any number or name in an item.
+    #[schemars(with = "Vec<PackItem>")]
+    pub items: Vec<Value>,
     /// The tokens that it could use.
     pub budget: usize,
     /// The tokens that it used.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Service;
 use super::configure::Trigger;
-use super::items::{Items, blocking_stream};
+use super::items::Items;
 use super::registry::ViewHandle;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
@@ -41,18 +42,16 @@ impl Service {
     pub async fn read_file(self: &Arc<Self>, request: ReadFile) -> Result<Items<Bytes>> {
         let (view, path) = self.open_path(request.0, Trigger::Browse).await?;
         let file = open(Arc::clone(&view), path.clone()).await.context(|| path.display())?;
-        Ok(blocking_stream(move |send| {
-            let mut offset = 0;
-            while let chunk = file.read(offset, READ_BYTES).context(|| path.display())?
-                && !chunk.is_empty()
-            {
-                offset += chunk.len() as u64;
-                send(chunk)?;
-            }
-            drop(file);
-            drop(view);
-            Ok(())
-        }))
+        // A reader that stalls holds no thread.
+        let next = move |(offset, file, view): (u64, Arc<dyn Handle>, ViewHandle)| {
+            let path = path.clone();
+            blocking::run(move || {
+                let chunk = file.read(offset, READ_BYTES).context(|| path.display())?;
+                let end = offset + chunk.len() as u64;
+                Ok((end > offset).then(|| (chunk, (end, file, view))))
+            })
+        };
+        Ok(stream::try_unfold((0, file, view), next).boxed())
     }
 
     /// Also gives the action's path from the root.

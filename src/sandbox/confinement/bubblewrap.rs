@@ -17,7 +17,8 @@ const PLACES: [&str; 3] = ["/usr/bin/bwrap", "/usr/local/bin/bwrap", "/bin/bwrap
 
 pub fn find() -> Result<&'static str> {
     PLACES.into_iter().find(|place| Path::new(place).is_file()).ok_or_else(|| {
-        Error::io("there is no /usr/bin/bwrap. Install it: `sudo apt install bubblewrap`")
+        Error::io("there is no /usr/bin/bwrap")
+            .with_advice("Install it: `sudo apt install bubblewrap`")
     })
 }
 
@@ -62,7 +63,7 @@ pub fn explain(said: &str) -> Error {
         }
         Some(_) => "Check the folders that `sandbox` grants".to_owned(),
     };
-    Error::io(format!("{}. {advice}", said.trim_end_matches('.')))
+    Error::io(said.trim_end_matches('.')).with_advice(advice)
 }
 
 pub fn namespace_advice() -> String {

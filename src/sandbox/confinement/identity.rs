@@ -38,8 +38,10 @@ impl Identity {
             .find(|&id| exists("uid_map", id) && exists("gid_map", id))
             .ok_or_else(|| {
                 Error::io(
-                    "cannot confine the command: root is the only user in this user namespace. \
-                     Give the container 65536 ids (/etc/subuid), or run as an ordinary user",
+                    "cannot confine the command: root is the only user in this user namespace",
+                )
+                .with_advice(
+                    "Give the container 65536 ids (/etc/subuid), or run as an ordinary user",
                 )
             })?;
         Ok(Self { uid: id, gid: id, is_borrowed: true })
@@ -50,7 +52,7 @@ impl Identity {
         // Private, so that nothing that the host mounts from now on shows inside.
         let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
         self.unshare().and_then(|()| Ok(mount_change("/", private)?)).map_err(|error| {
-            Error::io(format!("cannot make a namespace: {error}. {}", namespace_advice()))
+            Error::io(format!("cannot make a namespace: {error}")).with_advice(namespace_advice())
         })
     }
 

@@ -31,14 +31,14 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 const KILLED: u8 = 137;
 
-pub fn main(link: &StageSocket) -> Result<u8> {
+pub fn main(socket: &StageSocket) -> Result<u8> {
     if getpid() != Pid::INIT {
         return Err(Error::invalid("this is a part of `ctxfs run`; use that"));
     }
     // The command is the same user, and must not reach this process's memory or socket.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     close_the_rest_on_exec()?;
-    let (Launch { program, terminal, is_id_mapped }, mut streams) = link.receive()?;
+    let (Launch { program, terminal, is_id_mapped }, mut streams) = socket.receive()?;
     seccomp::install(is_id_mapped)
         .context(|| "the kernel needs seccomp filters (CONFIG_SECCOMP_FILTER)")?;
     std::env::set_current_dir(&program.folder)
@@ -59,14 +59,12 @@ pub fn main(link: &StageSocket) -> Result<u8> {
     match seccomp::listen_for_programs().context(|| "cannot watch the programs that start")? {
         Some(listener) => for_outside.push(listener),
         None if program.needs_watch => {
-            return Err(Error::io(format!(
-                "the agent's bans cannot be kept: {CANNOT_WATCH}. Run ctxfs outside it, or remove \
-                 `ban` and `on_ban`"
-            )));
+            return Err(Error::io(format!("the agent's bans cannot be kept: {CANNOT_WATCH}"))
+                .with_advice("Run ctxfs outside it, or remove `ban` and `on_ban`"));
         }
         None => {}
     }
-    link.send(&(), &for_outside.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+    socket.report_ready(&for_outside.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     drop(for_outside);
 
     let children = Signals::catch(&[Signal::CHILD])?;
@@ -75,7 +73,7 @@ pub fn main(link: &StageSocket) -> Result<u8> {
     match spawn(&program, streams, terminal.is_some()) {
         Ok(command) => {
             drop(stderr);
-            attend(command, link, &children)
+            attend(command, socket, &children)
         }
         Err(error) => {
             let name =
@@ -142,11 +140,11 @@ fn spawn(
     unsafe { command.pre_exec(prepare) }.spawn().map(|child| Pid::from_child(&child))
 }
 
-fn attend(command: Pid, link: &StageSocket, children: &Signals) -> Result<u8> {
+fn attend(command: Pid, socket: &StageSocket, children: &Signals) -> Result<u8> {
     let mut is_stopping = false;
     let mut exit = KILLED;
     loop {
-        let [has_order, has_ended_child] = readable([link.0.as_fd(), children.as_fd()])?;
+        let [has_instruction, has_ended_child] = readable([socket.0.as_fd(), children.as_fd()])?;
         if has_ended_child {
             children.take()?;
             while let Some(ended) = wait(WaitOptions::NOHANG).transpose() {
@@ -160,8 +158,8 @@ fn attend(command: Pid, link: &StageSocket, children: &Signals) -> Result<u8> {
                 }
             }
         }
-        if has_order {
-            match link.receive() {
+        if has_instruction {
+            match socket.receive() {
                 Ok((Instruction::Signal(number), _)) => {
                     _ = Signal::from_named_raw(number).map(|it| kill_process_group(command, it));
                 }

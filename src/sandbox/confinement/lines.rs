@@ -48,7 +48,7 @@ pub struct LineResult {
     pub folder: Option<OsString>,
 }
 
-/// The outside's end. It becomes readable when a line is [`LineResult`].
+/// The outside's end. It becomes readable when a line has ended.
 pub struct Lines(StageSocket);
 
 /// The command that runs one line.
@@ -68,8 +68,8 @@ impl Lines {
     }
 
     pub fn run(&self, line: &str, folder: Option<OsString>, streams: [OwnedFd; 3]) -> Result<()> {
-        let order = Instruction::Run { line: line.to_owned(), folder };
-        self.0.send(&order, &streams.each_ref().map(AsFd::as_fd))
+        let instruction = Instruction::Run { line: line.to_owned(), folder };
+        self.0.send(&instruction, &streams.each_ref().map(AsFd::as_fd))
     }
 
     /// Ends the line and all that it has started.
@@ -93,11 +93,11 @@ impl AsFd for Lines {
     }
 }
 
-pub(super) fn main(link: &StageSocket) -> Result<u8> {
+pub(super) fn main(socket: &StageSocket) -> Result<u8> {
     // The lines are the same user, and must not answer in this process's name.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    while let Ok((order, streams)) = link.receive() {
-        let Instruction::Run { line, folder } = order else { continue };
+    while let Ok((instruction, streams)) = socket.receive() {
+        let Instruction::Run { line, folder } = instruction else { continue };
         let done = match &folder {
             // In any other folder, the line could do harm.
             Some(gone) if rustix::fs::access(&**gone, rustix::fs::Access::EXEC_OK).is_err() => {
@@ -106,16 +106,16 @@ pub(super) fn main(link: &StageSocket) -> Result<u8> {
                 let why = format!("{gone} is gone; the next starts in {}", first.display());
                 LineResult { exit: Err(Error::io(why)), folder: None }
             }
-            _ => run(link, &line, folder.clone(), streams)
+            _ => run(socket, &line, folder.clone(), streams)
                 .unwrap_or_else(|error| LineResult { exit: Err(error), folder }),
         };
-        link.send(&done, &[])?;
+        socket.send(&done, &[])?;
     }
     Ok(0)
 }
 
 fn run(
-    link: &StageSocket,
+    socket: &StageSocket,
     line: &str,
     folder: Option<OsString>,
     streams: Vec<OwnedFd>,
@@ -144,7 +144,7 @@ fn run(
     // SAFETY: `prepare` only makes system calls, and this process has one thread.
     let shell = unsafe { command.pre_exec(prepare) }.spawn().context(|| "cannot start bash")?;
     drop(command);
-    let exit = attend(link, shell)?;
+    let exit = attend(socket, shell)?;
 
     let mut path = vec![0; libc::PATH_MAX as usize];
     let length = last_folder.read_at(&mut path, 0)?;
@@ -160,11 +160,11 @@ fn inherited_file() -> Result<File> {
     Ok(file.into())
 }
 
-fn attend(link: &StageSocket, mut shell: Child) -> Result<u8> {
+fn attend(socket: &StageSocket, mut shell: Child) -> Result<u8> {
     let pid = Pid::from_child(&shell);
     let ended = pidfd_open(pid, PidfdFlags::empty())?;
     // The only order that can come now is to kill, and `main` skips it.
-    if let [false, _] = readable([ended.as_fd(), link.0.as_fd()])? {
+    if let [false, _] = readable([ended.as_fd(), socket.0.as_fd()])? {
         kill_tree(pid);
     }
     Ok(exit_code(shell.wait()?))

@@ -58,7 +58,7 @@ pub enum Stdio {
 /// Dropping it kills all that is inside. Its descriptor becomes readable when the command has ended.
 pub struct Sandbox {
     process: Child,
-    link: StageSocket,
+    socket: StageSocket,
     pub terminal: Option<OwnedFd>,
     /// Listens on [`Program::proxy_port`] of the sandbox's loopback.
     pub proxy: Option<TcpListener>,
@@ -85,7 +85,7 @@ impl Sandbox {
             .stderr(process::Stdio::piped())
             .spawn()
             .context(|| "cannot start the sandbox")?;
-        Ok(Self { process, link: StageSocket(ours), terminal: None, proxy: None, watch: None })
+        Ok(Self { process, socket: StageSocket(ours), terminal: None, proxy: None, watch: None })
     }
 
     /// `serve` gets the FUSE connection of [`VIEW`], and must have it answered.
@@ -101,7 +101,7 @@ impl Sandbox {
         self.launch(&layout, program, stdio).context(|| CANNOT_CONFINE)
     }
 
-    /// For a world without a view, whose programs nobody judges. Says whether they could be watched.
+    /// For a layout without a view, whose programs nobody judges. Says whether they could be watched.
     pub fn start_bare(&mut self, Spec { layout, program }: Spec, stdio: Stdio) -> Result<bool> {
         self.ask(&layout, &[])?;
         self.launch(&layout, program, stdio)?;
@@ -160,16 +160,16 @@ impl Sandbox {
     /// Sends it to the command's process group.
     pub fn signal(&self, signal: Signal) {
         // If nobody listens, the command has ended.
-        let _ = self.link.send(&Instruction::Signal(signal.as_raw()), &[]);
+        let _ = self.socket.send(&Instruction::Signal(signal.as_raw()), &[]);
     }
 
     /// Sends SIGTERM to every process inside. The sandbox then lasts until the last has ended.
     pub fn ask_to_stop(&self) {
-        let _ = self.link.send(&Instruction::Stop, &[]);
+        let _ = self.socket.send(&Instruction::Stop, &[]);
     }
 
     pub fn kill(&self) {
-        let _ = self.link.0.shutdown(Shutdown::Write);
+        let _ = self.socket.0.shutdown(Shutdown::Write);
     }
 
     /// Returns once every process inside is gone, with the exit code as a shell reports it.
@@ -177,28 +177,30 @@ impl Sandbox {
         Ok(exit_code(self.process.wait()?))
     }
 
-    /// A stage answers with descriptors. One that gives up says why on stderr, as bubblewrap does.
+    /// A stage answers with descriptors, or with why it gives up. Bubblewrap says that on stderr.
     fn ask(
         &mut self,
         question: &impl serde::Serialize,
         with: &[BorrowedFd],
     ) -> Result<Vec<OwnedFd>> {
-        if let Ok(((), passed)) = self.link.send(question, with).and_then(|()| self.link.receive())
-        {
-            return Ok(passed);
-        }
+        let answer = self.socket.send(question, with).and_then(|()| self.socket.receive());
+        let failure: Option<Error> = match answer {
+            Ok((Ok(()), passed)) => return Ok(passed),
+            Ok((Err(error), _)) => Some(error),
+            Err(_) => None,
+        };
         self.kill();
         let mut said = String::new();
         if let Some(mut stderr) = self.process.stderr.take() {
             stderr.read_to_string(&mut said)?;
         }
-        Err(bubblewrap::explain(said.trim()))
+        Err(failure.unwrap_or_else(|| bubblewrap::explain(said.trim())))
     }
 }
 
 impl AsFd for Sandbox {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.link.0.as_fd()
+        self.socket.0.as_fd()
     }
 }
 
@@ -211,19 +213,22 @@ impl Drop for Sandbox {
     }
 }
 
-/// If `name`, the program's first argument, is a stage's, plays that stage.
+/// If `name`, the program's first argument, is a stage's, runs that stage.
 pub fn stage(name: &OsStr) -> Option<ExitCode> {
-    let play: fn(&StageSocket) -> Result<u8> = match name.to_str()? {
+    let main: fn(&StageSocket) -> Result<u8> = match name.to_str()? {
         outer::NAME => outer::main,
         inner::NAME => inner::main,
         lines::NAME => lines::main,
         trial::NAME => trial::main,
         _ => return None,
     };
-    let link = StageSocket(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
-    Some(play(&link).map_or_else(
+    let socket = StageSocket(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
+    Some(main(&socket).map_or_else(
         |error| {
             eprintln!("{error}");
+            if name != lines::NAME {
+                _ = socket.send(&Result::<()>::Err(error), &[]);
+            }
             ExitCode::FAILURE
         },
         ExitCode::from,

@@ -14,9 +14,9 @@ use ctxfs_core::os::mount_table::ctxfs_points;
 
 pub const NAME: &str = "sandbox-outer-stage";
 
-pub fn main(link: &StageSocket) -> Result<u8> {
+pub fn main(socket: &StageSocket) -> Result<u8> {
     close_the_rest_on_exec().context(|| "the sandbox needs Linux 5.14 or later")?;
-    let (mut layout, _): (Layout, _) = link.receive()?;
+    let (mut layout, _): (Layout, _) = socket.receive()?;
     let program = bubblewrap::find()?;
     let this_program = File::open("/proc/self/exe")?;
 
@@ -25,9 +25,9 @@ pub fn main(link: &StageSocket) -> Result<u8> {
     staging::prepare(&layout)?;
     if layout.has_view {
         let device = staging::mount_view(&staging::path("context"), layout.identity)?;
-        link.send(&(), &[device.as_fd()])?;
+        socket.report_ready(&[device.as_fd()])?;
     } else {
-        link.send(&(), &[])?;
+        socket.report_ready(&[])?;
     }
 
     let mut command = bubblewrap::command(program, &layout)?;

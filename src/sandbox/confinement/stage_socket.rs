@@ -36,6 +36,11 @@ impl StageSocket {
         Ok((&self.0).write_all(&[&json.len().to_ne_bytes()[..], &json].concat())?)
     }
 
+    /// A stage's answer, unless it gives up.
+    pub fn report_ready(&self, with: &[BorrowedFd]) -> Result<()> {
+        self.send(&Result::<()>::Ok(()), with)
+    }
+
     pub fn receive<T: DeserializeOwned>(&self) -> Result<(T, Vec<OwnedFd>)> {
         let passed = descriptors::receive(&self.0)?;
         let mut length = [0; size_of::<usize>()];

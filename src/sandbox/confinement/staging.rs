@@ -81,7 +81,8 @@ fn settings_files() -> [(&'static str, String); 3] {
 fn mount_new(kind: &str, point: &str, flags: MountFlags, options: String) -> Result<()> {
     let options = CString::new(options).map_err(std::io::Error::from)?;
     mount("ctxfs", point, kind, flags, options.as_c_str()).map_err(|error| {
-        Error::io(format!("cannot mount {kind}: {}. {}", Error::from(error), namespace_advice()))
+        Error::io(format!("cannot mount {kind}: {}", Error::from(error)))
+            .with_advice(namespace_advice())
     })
 }
 
@@ -103,7 +104,8 @@ fn copy_tree(bind: &Bind, identity: Identity) -> Result<OwnedFd> {
     let is_public = bind.access == Access::Read && status.st_mode & for_all == for_all;
     if identity.is_borrowed && !is_public {
         let owner = identity.standing_in_for(status.st_uid, status.st_gid).map_err(|error| {
-            Error::io(format!("cannot make a user namespace: {error}. {}", namespace_advice()))
+            Error::io(format!("cannot make a user namespace: {error}"))
+                .with_advice(namespace_advice())
         })?;
         set_attribute(&tree, libc::MOUNT_ATTR_IDMAP, Some(&owner)).context(|| {
             "root's runs need an id-mapped mount of it; move it to a filesystem that has \

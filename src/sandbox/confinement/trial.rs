@@ -31,8 +31,8 @@ fn attempt(trial: &Trial) -> Result<()> {
     Sandbox::spawn_stage(NAME)?.ask(trial, &[]).map(drop)
 }
 
-pub(super) fn main(link: &StageSocket) -> Result<u8> {
-    match link.receive()?.0 {
+pub(super) fn main(socket: &StageSocket) -> Result<u8> {
+    match socket.receive()?.0 {
         Trial::Namespaces(identity) => {
             if identity.is_borrowed {
                 identity.enter_namespace()?;
@@ -49,7 +49,7 @@ pub(super) fn main(link: &StageSocket) -> Result<u8> {
             staging::mount_view("/tmp", root)?;
         }
     }
-    link.send(&(), &[]).map(|()| 0)
+    socket.report_ready(&[]).map(|()| 0)
 }
 
 /// Runs `true` in a sandbox that has no view. Gives why its programs cannot be watched, if so.

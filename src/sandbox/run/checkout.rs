@@ -201,17 +201,17 @@ impl Checkout {
         let listening = thread::spawn(move || first_words(complaints));
 
         let stdio = Stdio::Pipes([input.into(), out.into(), errors.into()]);
-        let mut chore = plan.request(&self.client)?.start(stdio)?;
-        let event = chore.next(&[signals.as_fd()], Some(Instant::now() + GATHER_TIMEOUT))?;
+        let mut helper = plan.request(&self.client)?.start(stdio)?;
+        let event = helper.next(&[signals.as_fd()], Some(Instant::now() + GATHER_TIMEOUT))?;
         let cut_short = match event {
             Event::Ended => None,
             Event::Readable(_) => signals.take().map(|_| Some("it was interrupted"))?,
             Event::Deadline => Some("it took too long"),
         };
         if cut_short.is_some() {
-            chore.sandbox.kill();
+            helper.sandbox.kill();
         }
-        let ended = chore.end()?;
+        let ended = helper.end()?;
         let exit = ended.exit;
         let stop = ended.stop.clone();
         ended.conclude(RunSummary::default())?;

@@ -101,10 +101,8 @@ impl Choice {
             ModelSource::Folder(folder) => format!("in {}", folder.display()),
         };
         let key = self.role.key();
-        Error::invalid(format!(
-            "cannot use the model {model}: {why}. \
-             Set `{key}` under [search] to another, or to false"
-        ))
+        Error::invalid(format!("cannot use the model {model}: {why}"))
+            .with_advice(format!("Set `{key}` under [search] to another, or to false"))
     }
 
     fn unusable(&self, why: &Error) -> Error {

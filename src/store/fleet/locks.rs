@@ -41,7 +41,7 @@ impl Claims {
     }
 
     /// Hold it while a file's locks change, so that the table sees the changes in their order.
-    pub fn turn(&self, file: NodeId) -> MutexGuard<'_, ()> {
+    pub fn lock_file(&self, file: NodeId) -> MutexGuard<'_, ()> {
         let stripe = &self.stripes[file.0 as usize % STRIPES];
         stripe.try_lock().unwrap_or_else(|| tokio::task::block_in_place(|| stripe.lock()))
     }

@@ -37,7 +37,7 @@ struct State {
     batches: Vec<Batch>,
     /// The agents whose batches are being written, which no later record may overtake.
     writing: Vec<Arc<str>>,
-    /// Whether a record has joined the batches since the flusher last looked.
+    /// Whether the flusher has something to try that it has not tried yet.
     has_news: bool,
     has_flusher: bool,
 }
@@ -119,6 +119,16 @@ impl Store {
         }
         drop(state);
         self.write_backlog_of(&by.agent);
+    }
+
+    /// For the daemon's end: writes all that waits, of every run.
+    pub(crate) fn flush_all_records(&self) {
+        let mut state = self.history.backlog.state.lock();
+        for deferred in std::mem::take(&mut state.deferred) {
+            state.push(&deferred.by, deferred.record);
+        }
+        drop(state);
+        self.write_backlog();
     }
 
     /// A thread runs for as long as records wait, and no longer.
@@ -209,7 +219,10 @@ impl Store {
             }
         }
         batches.retain(|batch| !batch.records.is_empty());
-        self.history.backlog.state.lock().batches.splice(..0, batches);
+        let mut state = self.history.backlog.state.lock();
+        state.batches.splice(..0, batches);
+        // Nothing announces the end of another writer's transaction, so the flusher tries again.
+        state.has_news |= error.errno == libc::EBUSY;
     }
 
     /// Says whether they began a day.
@@ -234,5 +247,23 @@ impl Drop for Writing<'_> {
     fn drop(&mut self) {
         self.0.state.lock().writing.retain(|agent| **agent != *self.1);
         self.0.written.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ctxfs_core::record::RecordPath;
+
+    #[tokio::test]
+    async fn closing_the_store_writes_what_waits_of_every_agent() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), None, Default::default()).unwrap();
+        for agent in ["ada", "bob"] {
+            let read = Record::Read(RecordPath::new("knowledge/a"));
+            store.record_later(&Actor::outside_views(agent), read);
+        }
+        store.close().unwrap();
+        assert_eq!(store.agents_with_history().unwrap(), ["ada", "bob"]);
     }
 }

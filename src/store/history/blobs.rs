@@ -27,6 +27,14 @@ impl Store {
         }
     }
 
+    /// `None` if it was dropped, or never kept.
+    pub fn blob_if_kept(&self, sha256: &str) -> Result<Option<Vec<u8>>> {
+        Ok(match self.kept(sha256)? {
+            Some(StoredBlob::Bytes(bytes)) => Some(bytes),
+            Some(StoredBlob::Dropped) | None => None,
+        })
+    }
+
     pub fn drop_blob(&self, by: &Actor, sha256: &str) -> Result<()> {
         self.with_chain(by, |tx, chain| {
             let sql = "UPDATE blobs SET dropped = 1, data = ?2 WHERE sha256 = ?1";

@@ -19,6 +19,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::TIMEOUT;
 use ctxfs_config::Database;
 use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::os::tls::is_unknown_issuer;
 use ctxfs_core::secret::Secrets;
 
 /// Either end gives up on a silent host after about eleven seconds. Every query has an index made
@@ -170,7 +171,10 @@ fn explain(error: &tokio_postgres::Error) -> Failure {
         let is_lost = error.is_closed() || error.source().is_some_and(|it| it.is::<io::Error>());
         let words = with_causes(error);
         let advice = match &words {
-            words if words.contains("UnknownIssuer") => "; add sslrootcert=FILE to the URL",
+            _ if error.source().is_some_and(is_unknown_issuer) => {
+                "; add sslrootcert=FILE to the URL"
+            }
+            // The client library tells this one by its words alone.
             words if words.contains("does not support TLS") => {
                 "; turn on `ssl` there, or add sslmode=disable to the URL"
             }

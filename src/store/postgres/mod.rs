@@ -145,13 +145,13 @@ impl Postgres {
 
     pub fn write<T>(
         &self,
-        turns: &[WriteLock],
+        locks: &[WriteLock],
         mut work: impl FnMut(Tx) -> Result<T>,
     ) -> Result<T> {
         let began = Instant::now();
         loop {
             let (value, unanswered) = self.persist(|connection| {
-                connection.begin(turns.iter().map(key))?;
+                connection.begin(locks.iter().map(key))?;
                 Ok((work(Tx::Postgres(connection))?, connection.commit()?))
             })?;
             let Some(receipt) = unanswered else { return Ok(value) };

@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::dial::Dialer;
 use ctxfs_core::error::{Error, Result};
 
-const MAX_LINKS: usize = 12;
+const MAX_CONNECTIONS: usize = 12;
 
 #[derive(Default)]
 pub struct Pool {
@@ -31,7 +31,7 @@ pub struct Lease<'a> {
 impl Pool {
     pub fn lease(&self, deadline: Instant) -> Result<Lease<'_>> {
         let mut state = self.state.lock();
-        let is_full = |state: &mut State| state.taken == MAX_LINKS;
+        let is_full = |state: &mut State| state.taken == MAX_CONNECTIONS;
         self.freed.wait_while_until(&mut state, is_full, deadline);
         if is_full(&mut state) {
             return Err(Error::new(libc::EBUSY, "the store's database is overloaded; try again"));

@@ -49,14 +49,11 @@ impl Sqlite {
     pub fn open(data_dir: &Path, format: &Format) -> Result<Self> {
         let files = Files::within(data_dir);
         Self::open_or_create(&files, format).map_err(|error| {
-            let advice = match error.errno {
-                _ if error.is(Cause::StoreCorrupt) => {
-                    format!(". It was left as it is. {REPAIR_ADVICE}")
-                }
-                _ => String::new(),
-            };
-            let path = files.database.display();
-            error.reworded(format!("cannot open the store {path}: {error}{advice}"))
+            let opening = format!("cannot open the store {}: {error}", files.database.display());
+            if error.is(Cause::StoreCorrupt) {
+                return error.reworded(format!("{opening}. It was left as it is. {REPAIR_ADVICE}"));
+            }
+            error.reworded(opening)
         })
     }
 

@@ -1,5 +1,6 @@
 //! `remember`: one fact in one file, under `memory/facts`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,8 +25,14 @@ const KNOWN: &str = "This fact was already known.\n";
 const NOW_PINNED: &str = "This fact was already known, and is now pinned; --no-pin undoes that.\n";
 const NOW_UNPINNED: &str = "This fact was already known, and is no longer pinned.\n";
 
-/// Held from looking for a fact until it is stored, or two calls would both find it missing.
-static KEEPING: Mutex<()> = Mutex::new(());
+/// An agent's lock is held from looking for a fact until it is stored, or two calls would both find
+/// it missing.
+fn lock_of(agent: &Arc<str>) -> Arc<Mutex<()>> {
+    static LOCKS: Mutex<BTreeMap<Arc<str>, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    let mut locks = LOCKS.lock();
+    locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+    locks.entry(agent.clone()).or_default().clone()
+}
 
 #[derive(Deserialize)]
 pub struct Remember {
@@ -78,7 +85,8 @@ impl Remember {
         if text.is_empty() {
             return Err(Error::invalid("the fact is empty; say what to remember"));
         }
-        let _keeping = KEEPING.lock();
+        let lock = lock_of(view.agent());
+        let _held = lock.lock();
         let outdated = self.replaces.as_deref().map(|path| fact_at(view, path)).transpose()?;
         let folder = self.folder()?;
         let is_refiled = |(path, _): &(PathBuf, String)| {

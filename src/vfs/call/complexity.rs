@@ -91,17 +91,17 @@ impl<'a> Walk<'a> {
         Self { root, open: Vec::new(), left: BUDGET }
     }
 
-    /// The last `chain` of the open subschemas apply to `value` too. `place` is the cost of saying
+    /// The last `chain` of the open subschemas apply to `value` too. `path_cost` is the cost of saying
     /// where it is.
     fn apply(
         &mut self,
         schema: &'a Value,
         value: &Value,
         chain: usize,
-        place: usize,
+        path_cost: usize,
     ) -> Option<()> {
         let errors = 1 + list(&schema["required"]).len();
-        self.left = self.left.checked_sub(errors * place + list(&schema["enum"]).len())?;
+        self.left = self.left.checked_sub(errors * path_cost + list(&schema["enum"]).len())?;
         if self.open.iter().rev().take(chain).any(|open| ptr::eq(*open, schema)) {
             return Some(());
         }
@@ -111,26 +111,26 @@ impl<'a> Walk<'a> {
         self.open.push(schema);
         let further = subschemas(schema, &APPLICATORS).chain(members(&schema["dependentSchemas"]));
         for next in further.chain(referent(self.root, schema)) {
-            self.apply(next, value, chain + 1, place + 1)?;
+            self.apply(next, value, chain + 1, path_cost + 1)?;
         }
-        self.apply_inside(schema, value, place + 1)?;
+        self.apply_inside(schema, value, path_cost + 1)?;
         self.open.pop().map(drop)
     }
 
-    fn apply_inside(&mut self, schema: &'a Value, value: &Value, place: usize) -> Option<()> {
+    fn apply_inside(&mut self, schema: &'a Value, value: &Value, path_cost: usize) -> Option<()> {
         for (index, item) in list(value).iter().enumerate() {
             self.left = self.left.checked_sub(1)?;
             for next in subschemas(schema, &FOR_ANY_ITEM).chain(schema["prefixItems"].get(index)) {
-                self.apply(next, item, 0, place)?;
+                self.apply(next, item, 0, path_cost)?;
             }
         }
         for (name, member) in value.as_object().into_iter().flatten() {
-            let place = place + name.len() / NAME_BYTES_PER_UNIT;
-            self.left = self.left.checked_sub(place)?;
+            let path_cost = path_cost + name.len() / NAME_BYTES_PER_UNIT;
+            self.left = self.left.checked_sub(path_cost)?;
             let any = subschemas(schema, &FOR_ANY_MEMBER);
             let any = any.chain(members(&schema["patternProperties"]));
             for next in any.chain(schema["properties"].get(name)) {
-                self.apply(next, member, 0, place)?;
+                self.apply(next, member, 0, path_cost)?;
             }
         }
         Some(())

@@ -143,8 +143,5 @@ fn text_of(store: &Store, output: &Output) -> Result<Option<String>> {
 
 /// A blob, if it is text and has not been dropped.
 fn kept(store: &Store, sha256: &str) -> Result<Option<String>> {
-    match store.blob(sha256) {
-        Err(error) if error.errno == libc::EINVAL => Ok(None),
-        bytes => Ok(String::from_utf8(bytes?).ok()),
-    }
+    Ok(store.blob_if_kept(sha256)?.and_then(|bytes| String::from_utf8(bytes).ok()))
 }

@@ -19,4 +19,5 @@ pub use self::status::{server_log, status};
 pub use self::store::{Destination, back_up, migrate, restore};
 pub use self::trial::{Trial, TrialResult, identify_url};
 pub use ctxfs_fuse::detach;
+pub use ctxfs_sources::Capabilities;
 pub use ctxfs_store::Moved;

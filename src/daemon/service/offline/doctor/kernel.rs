@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use rustix::fs::Access;
 use rustix::process::geteuid;
 
-use super::report::{Finding, split_advice};
-use super::{TRIAL_PATIENCE, within};
+use super::report::Finding;
+use super::{TRIAL_TIMEOUT, within};
 use ctxfs_core::error::Error;
 use ctxfs_core::os::fuse_device::device_advice;
 use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
@@ -49,10 +49,10 @@ pub fn fuse() -> Finding {
     if !geteuid().is_root() {
         return Finding::ok(format_args!("{DEVICE} opens"));
     }
-    match within(TRIAL_PATIENCE, trial::mount_as_root) {
+    match within(TRIAL_TIMEOUT, trial::mount_as_root) {
         Ok(()) => Finding::ok(format_args!("{DEVICE} opens, and root can mount it")),
         Err(error) => Finding::fault(
-            format_args!("{DEVICE} opens, but root {}", split_advice(&error.to_string()).0),
+            format_args!("{DEVICE} opens, but root {}", error.split_advice().0),
             "Give the container `--cap-add SYS_ADMIN --security-opt apparmor=unconfined`",
         ),
     }

@@ -23,7 +23,7 @@ use ctxfs_search::models::Role;
 /// For what answers at once when it is well.
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// For what has to start programs, on a machine that may be busy.
-const TRIAL_PATIENCE: Duration = Duration::from_secs(20);
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn diagnose(client: &Client, sink: Sink) -> Result<()> {
     let project = &client.project;

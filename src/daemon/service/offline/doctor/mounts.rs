@@ -28,10 +28,10 @@ pub fn check(project: &Project) -> Vec<Finding> {
 fn examine(project: &Project) -> Result<Vec<Finding>> {
     let points = BTreeSet::from_iter(ctxfs_points()?);
     let own = noted_points(&project.data)?;
-    let knocks = points.iter().map(|point| Probe::at(point)).collect::<Result<Vec<_>>>()?;
+    let probes = points.iter().map(|point| Probe::at(point)).collect::<Result<Vec<_>>>()?;
     let deadline = Instant::now() + TIMEOUT;
     let mut findings = Vec::new();
-    for (point, probe) in points.iter().zip(knocks) {
+    for (point, probe) in points.iter().zip(probes) {
         let path = point.to_string_lossy();
         let (what, command) = match probe.answer(deadline) {
             Err(error) if matches!(error.errno, libc::ENOTCONN | libc::ECONNABORTED) => {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use ctxfs_core::error::Result;
+use ctxfs_core::error::{Error, Result};
 use ctxfs_protocol::Reporter;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,20 +37,11 @@ impl Finding {
         Self { level: Level::Fault, text: text.to_string(), fix: Some(fix.to_string()) }
     }
 
-    /// For a message that may hold its own fix.
-    pub fn explained_fault(message: impl Display, otherwise: &str) -> Self {
-        let message = message.to_string();
-        let (text, advice) = split_advice(&message);
-        Self::fault(text, advice.unwrap_or(otherwise))
+    /// `otherwise` is the fix for an error that has no advice of its own.
+    pub fn explained_fault(error: Error, otherwise: &str) -> Self {
+        let (error, advice) = error.split_advice();
+        Self::fault(error, advice.as_deref().unwrap_or(otherwise))
     }
-}
-
-/// An error's first sentence says what went wrong, and any others what to do.
-pub fn split_advice(message: &str) -> (&str, Option<&str>) {
-    let mut splits =
-        message.match_indices(". ").map(|(at, _)| (&message[..at], &message[at + 2..]));
-    let split = splits.find(|(_, rest)| rest.starts_with(char::is_uppercase));
-    split.map_or((message, None), |(text, advice)| (text, Some(advice)))
 }
 
 /// Is given each finding, with its subject, as soon as it is made.

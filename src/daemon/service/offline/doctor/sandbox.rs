@@ -3,16 +3,16 @@
 use std::process::Command;
 
 use super::report::{Finding, Report};
-use super::{TRIAL_PATIENCE, within};
+use super::{TRIAL_TIMEOUT, within};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_sandbox::confinement::{find_bubblewrap, trial};
 
 pub fn check(report: &mut Report) -> Result<()> {
     let (bubblewrap, namespaces, confined) = report.while_checking("the sandbox", || {
-        let confined = within(TRIAL_PATIENCE, trial::confine);
+        let confined = within(TRIAL_TIMEOUT, trial::confine);
         let namespaces =
-            if confined.is_ok() { Ok(()) } else { within(TRIAL_PATIENCE, trial::namespaces) };
-        (within(TRIAL_PATIENCE, bubblewrap), namespaces, confined)
+            if confined.is_ok() { Ok(()) } else { within(TRIAL_TIMEOUT, trial::namespaces) };
+        (within(TRIAL_TIMEOUT, bubblewrap), namespaces, confined)
     });
     let sandbox = match confined {
         Ok(None) => Finding::ok("a command ran in one"),
@@ -39,7 +39,8 @@ fn bubblewrap() -> Result<String> {
     let program = find_bubblewrap()?;
     let output = Command::new(program).arg("--version").env_clear().output().ok();
     let output = output.filter(|output| output.status.success()).ok_or_else(|| {
-        Error::io(format!("{program} does not run. Run `sudo apt install --reinstall bubblewrap`"))
+        Error::io(format!("{program} does not run"))
+            .with_advice("Run `sudo apt install --reinstall bubblewrap`")
     })?;
     Ok(format!("{program} ({})", String::from_utf8_lossy(&output.stdout).trim()))
 }

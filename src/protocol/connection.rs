@@ -140,10 +140,12 @@ impl Connection<StartRun> {
         Ok(Heartbeat(self.stream.get_ref().try_clone()?))
     }
 
-    /// The daemon sends nothing else while the command runs.
+    /// While the command runs, the daemon sends nothing else, unless it is itself stopping.
     pub fn receive_stop(&mut self) -> Result<Stop> {
-        let RunUpdate::Stop(stop) = self.expect_item()? else { return Err(other_release()) };
-        Ok(stop)
+        match self.expect_item()? {
+            RunUpdate::Stop(stop) => Ok(stop),
+            _ => Err(disconnected::<StartRun>()),
+        }
     }
 
     /// Returns once the view is closed, with any order to stop that crossed this message.

@@ -48,7 +48,7 @@ impl Service {
             blocking::run(move || {
                 let chunk = file.read(offset, READ_BYTES).context(|| path.display())?;
                 let end = offset + chunk.len() as u64;
-                Ok((end > offset).then(|| (chunk, (end, file, view))))
+                Ok((end > offset).then_some((chunk, (end, file, view))))
             })
         };
         Ok(stream::try_unfold((0, file, view), next).boxed())

@@ -194,10 +194,12 @@ fn spellings(secret: &str) -> Vec<String> {
 
 /// The part of its Base64 that is the same whatever stands around it, at each of three offsets.
 fn in_base64(secret: &str) -> impl Iterator<Item = String> {
-    let whole_groups =
-        (0..3).filter_map(|skip| secret.as_bytes().get(skip..)).map(|it| &it[..it.len() / 3 * 3]);
-    let distinct = whole_groups.filter(|groups| groups.len() >= MIN_SECRET_BYTES);
-    distinct.flat_map(|groups| [BASE64_STANDARD.encode(groups), BASE64_URL_SAFE.encode(groups)])
+    (0..3).flat_map(|offset| {
+        let bytes = [&vec![0; offset], secret.as_bytes()].concat();
+        // A character holds six bits, and those at the edges also hold some of the neighbours'.
+        let own = (offset * 8).div_ceil(6)..bytes.len() * 8 / 6;
+        [BASE64_STANDARD, BASE64_URL_SAFE].map(|engine| engine.encode(&bytes)[own.clone()].into())
+    })
 }
 
 fn unicode_escaped(text: &str, needs_escape: fn(char) -> bool) -> String {
@@ -217,6 +219,15 @@ mod tests {
         let secrets = Secrets::default();
         values.iter().for_each(|value| secrets.add(value));
         secrets
+    }
+
+    #[test]
+    fn no_whole_byte_of_a_secret_is_left_in_base64() {
+        let secrets = secrets(&["SEKRETccc333"]);
+        for (before, masked) in [("", "***"), ("u", "dV***w=="), ("u:", "dTp***M=")] {
+            let encoded = BASE64_STANDARD.encode(format!("{before}SEKRETccc333"));
+            assert_eq!(secrets.mask(&encoded), masked);
+        }
     }
 
     #[test]

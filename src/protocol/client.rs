@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::connection::Connection;
+use super::connection::{Connection, Exchange};
 use super::launch;
 use super::project::Project;
 use super::reporter::Reporter;
@@ -42,11 +42,14 @@ impl Client {
 
     fn open_quietly<R: Request>(&self, request: R) -> Result<(R::Reply, Connection<R>)> {
         let opening = Opening::of(request);
-        // A daemon that was just leaving has done nothing, so the next can be asked.
         for _ in 0..2 {
             let mut connection = Connection::new(self.connect_or_start()?);
-            if let Some(reply) = connection.exchange(&opening)? {
-                return Ok((reply, connection));
+            match connection.exchange(&opening)? {
+                Exchange::Replied(reply) => return Ok((reply, connection)),
+                // A daemon that was just leaving has done nothing, so the next can be asked.
+                Exchange::Unread => {}
+                // Asking the next would undo a `ctxfs stop`, and might do the work twice.
+                Exchange::Unanswered => break,
             }
         }
         let log = self.project.log_path();
@@ -56,7 +59,10 @@ impl Client {
     /// `None` if no daemon is running.
     pub fn request_if_running<R: Request>(&self, request: R) -> Result<Option<R::Reply>> {
         let Some(stream) = self.connect()? else { return Ok(None) };
-        Connection::<R>::new(stream).exchange(&Opening::of(request))
+        Ok(match Connection::<R>::new(stream).exchange(&Opening::of(request))? {
+            Exchange::Replied(reply) => Some(reply),
+            Exchange::Unread | Exchange::Unanswered => None,
+        })
     }
 
     /// It is the socket's, so it is known even of a daemon that is silent.

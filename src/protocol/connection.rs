@@ -24,17 +24,33 @@ pub struct Connection<R> {
     request: PhantomData<fn(R)>,
 }
 
+/// What became of a connection's first message.
+pub(super) enum Exchange<T> {
+    Replied(T),
+    /// The daemon left without reading it.
+    Unread,
+    /// The daemon read it, and was stopped or died.
+    Unanswered,
+}
+
 impl<R> Connection<R> {
     pub(super) fn new(stream: UnixStream) -> Self {
         Self { stream: BufReader::new(stream), request: PhantomData }
     }
 
-    /// `None` if the daemon went away instead of replying.
-    pub(super) fn exchange<T: DeserializeOwned>(&mut self, opening: &Opening) -> Result<Option<T>> {
-        if self.stream.get_mut().write_all(&encode(opening)?).is_err() {
-            return Ok(None);
+    pub(super) fn exchange<T: DeserializeOwned>(
+        &mut self,
+        opening: &Opening,
+    ) -> Result<Exchange<T>> {
+        if self.stream.get_mut().write_all(&encode(opening)?).is_err() || self.is_reset() {
+            return Ok(Exchange::Unread);
         }
-        self.receive()
+        Ok(self.receive()?.map_or(Exchange::Unanswered, Exchange::Replied))
+    }
+
+    /// Waits for the reply. The kernel resets a connection that is closed with a message unread.
+    fn is_reset(&mut self) -> bool {
+        self.stream.fill_buf().is_err_and(|error| error.kind() == io::ErrorKind::ConnectionReset)
     }
 
     /// `None` if the daemon went away.

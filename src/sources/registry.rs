@@ -177,8 +177,10 @@ impl Registry {
                     "source loaded"
                 );
             }
-            // Its words may quote a server's answer, and are in the source's health anyway.
-            Err(error) => debug!(source = name, cause = ?error.cause(), ?took, "source failed"),
+            Err(error) => {
+                let why = self.context.secrets.mask(&error.to_string());
+                debug!(source = name, ?why, ?took, "source failed");
+            }
         }
         let masked = |error: Error| error.reworded(self.context.secrets.mask(&error.to_string()));
         Arc::new(ConfiguredSource {

@@ -156,7 +156,12 @@ impl Store {
 }
 
 /// It names the file by its number, since a name may hold a secret.
-fn log_save(by: &Actor, id: InodeId, began: Instant, outcome: Result<Option<&Inode>, &Error>) {
+pub(super) fn log_save(
+    by: &Actor,
+    id: InodeId,
+    began: Instant,
+    outcome: Result<Option<&Inode>, &Error>,
+) {
     let agent = &*by.agent;
     let took = began.elapsed();
     match outcome {

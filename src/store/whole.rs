@@ -1,8 +1,10 @@
 //! Whole files by their paths, for what the daemon writes itself.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::content::Draft;
+use super::content::log_save;
 use super::edit::Edit;
 use super::names::find;
 use super::sql::params;
@@ -24,12 +26,14 @@ impl Store {
         old: Option<&Path>,
         new: Option<(PathBuf, &[u8])>,
     ) -> Result<()> {
-        self.edit(by, space, |edit| {
-            if let Some((path, data)) = &new {
-                edit.put(path, data)?;
-            }
-            old.map_or(Ok(()), |old| edit.remove_at(old, false))
-        })
+        let began = Instant::now();
+        let saved = self.edit(by, space, |edit| {
+            let file = new.as_ref().map(|(path, data)| edit.put(path, data)).transpose()?;
+            old.map_or(Ok(()), |old| edit.remove_at(old, false))?;
+            Ok(file)
+        })?;
+        saved.inspect(|file| log_save(by, file.id, began, Ok(Some(file))));
+        Ok(())
     }
 }
 

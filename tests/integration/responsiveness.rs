@@ -6,7 +6,7 @@ use std::{fs, thread};
 use rusqlite::Connection;
 
 use crate::support::errno::ENOENT;
-use crate::support::{Project, eventually};
+use crate::support::{Output, Project, eventually};
 
 /// Well under the ten seconds for which a write waits for the lock.
 const AT_ONCE: Duration = Duration::from_secs(3);
@@ -123,12 +123,25 @@ fn a_mount_that_a_stop_overtakes_leaves_nothing_mounted() {
 
     drop(lock);
     stop.wait().ok();
-    let mounted = mount.wait();
-    // If the daemon left without a word, the command has asked the next.
-    if mounted.code == 0 {
-        project.sh("cat late/knowledge/docs/plan.md").prints("tea\n");
-    } else {
-        mounted.stderr_has("the daemon is stopping");
-        assert!(project.mounts().is_empty());
-    }
+    assert_was_stopped(&project, &mount.wait());
+}
+
+#[test]
+fn a_command_that_waits_for_a_source_does_not_outlast_a_stop() {
+    let project = Project::new(
+        "[tools.slow]
+mcp = ['sh', '-c', 'touch started; sleep 20']",
+    );
+    let mount = project.spawn("ctxfs mount context");
+    eventually("the source is loading", || project.path("started").exists());
+    project.ctxfs("stop").ok();
+    assert_was_stopped(&project, &mount.wait());
+}
+
+#[track_caller]
+fn assert_was_stopped(project: &Project, mount: &Output) {
+    // Which it says depends on whether the daemon lived to reply.
+    let words = ["the daemon is stopping", "the daemon ended without an answer"];
+    assert!(words.iter().any(|it| mount.exits(1).stderr.contains(it)), "{}", mount.stderr);
+    assert!(project.mounts().is_empty());
 }

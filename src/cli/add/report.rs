@@ -73,6 +73,10 @@ fn next_step(project: &Project, entry: &Entry, found: Option<&TrialResult>) -> R
         _ if status.is_some_and(|status| !status.views.is_empty()) => {
             "run `ctxfs reload` to show it in the views that are live".into()
         }
+        _ if project.load()?.agent_grants().next().is_some() => format!(
+            "run `ctxfs run --agent operator` for a shell that has it at /context/{}",
+            entry.path()
+        ),
         _ => format!("run `ctxfs run` for a shell that has it at /context/{}", entry.path()),
     })
 }

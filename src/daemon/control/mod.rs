@@ -31,7 +31,13 @@ pub async fn accept(service: &Arc<Service>, listener: &UnixListener) {
             Ok((stream, _))
                 if stream.peer_cred().is_ok_and(|peer| [0, owner].contains(&peer.uid())) =>
             {
-                tokio::spawn(serve(service.clone(), stream));
+                // At once, or the daemon could find itself idle with this request unanswered.
+                let in_use = service.lifecycle.keep_alive();
+                let served = serve(service.clone(), stream);
+                tokio::spawn(async move {
+                    let _in_use = in_use;
+                    served.await
+                });
             }
             Ok(_) => tracing::warn!("refused a connection from another user"),
             Err(error) => {
@@ -44,7 +50,6 @@ pub async fn accept(service: &Arc<Service>, listener: &UnixListener) {
 
 /// Fails only if the client leaves early.
 async fn serve(service: Arc<Service>, stream: UnixStream) -> Result<()> {
-    let _in_use = service.lifecycle.keep_alive();
     let mut client = Connection::new(stream);
     match client.opening().await {
         Err(error) => client.reply_to_opening(Err(error)).await,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tracing::Instrument;
 
 use super::caller::Caller;
 use super::channel::Channel;
@@ -283,7 +284,9 @@ impl Conversation {
                     Purpose::Running => None,
                 };
                 let origin = Origin { caller: &self.caller, path: &path, resource, caps: &caps };
-                send::send(request, origin, timeout, &mut self.channel, &mut self.printer).await
+                let sent =
+                    send::send(request, origin, timeout, &mut self.channel, &mut self.printer);
+                sent.instrument(tracing::debug_span!("call", agent = &*call.agent, seq)).await
             }
             Err(error) => Ending::Answered(Err(unrecorded(error))),
         };

@@ -31,7 +31,8 @@ impl<'a> Storage<'a> {
             });
         }
         let disk = rustix::fs::statvfs(&self.0.services.data_dir)?;
-        Ok(Capacity { total: disk.f_blocks * disk.f_frsize, free, block: NAME_BYTES })
+        // A database on another host may have more free than this disk holds.
+        Ok(Capacity { total: free.max(disk.f_blocks * disk.f_frsize), free, block: NAME_BYTES })
     }
 
     /// Of the quota that covers the agent's memory and pad.

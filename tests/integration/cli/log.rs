@@ -12,6 +12,8 @@ fn log_at(level: &str) -> String {
     let api = petstore::api();
     let server = format!(
         "[tools.living]\nmcp = ['python3', '{REPOSITORY}/tests/tools/living_mcp.py', '']\n\
+         env = {{ API_KEY = '${{KEY}}' }}\n\
+         [tools.broken]\nmcp = ['sh', '-c', 'echo bad key $API_KEY >&2; exit 3']\n\
          env = {{ API_KEY = '${{KEY}}' }}"
     );
     let project = petstore::project(&api, &server).env("KEY", SERVER_KEY).env("CTXFS_LOG", level);
@@ -44,7 +46,7 @@ fn at_debug_it_follows_a_source_a_call_and_a_save_and_holds_no_secret() {
         ] {
             rest = rest.split_once(step).unwrap_or_else(|| panic!("no {step:?} in turn: {log}")).1;
         }
-        assert!(log.contains("server started"), "{log}");
+        assert!(log.contains("server started") && log.contains("bad key ***"), "{log}");
         for secret in [TOKEN, SERVER_KEY, PRIVATE] {
             assert!(!log.contains(secret), "{log}");
         }

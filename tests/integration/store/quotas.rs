@@ -83,6 +83,12 @@ END"#;
 }
 
 #[test]
+fn without_a_quota_no_more_is_free_than_there_is() {
+    let project = Project::new("");
+    project.mount().sh("test $(stat -f -c '%f -le %b' .)").ok();
+}
+
+#[test]
 fn a_quota_that_is_no_size_is_named() {
     for value in ["5", "\"5\"", "\"0GB\"", "\"-1GB\"", "\"1 parsec\"", "\"99999999999TB\""] {
         let project = Project::new(&format!("[spaces.team]\nquota = {value}"));

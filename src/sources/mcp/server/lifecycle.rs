@@ -39,7 +39,7 @@ impl Server {
             .unwrap_or_else(|| Err(Error::io(self.with_name("was stopped while it started"))));
         self.state.lock().fault = started.as_ref().err().cloned();
         if let Err(why) = &started {
-            debug!(source, cause = ?why.cause(), "server did not start");
+            debug!(source, why = ?self.context.secrets.mask(&why.to_string()), "server did not start");
             self.note_failure(&instance, why.clone());
         }
         instance.report_start(started.clone());

@@ -12,8 +12,9 @@ use tracing_subscriber::prelude::*;
 use super::service::{Service, lock};
 use super::{confined_server, control};
 use ctxfs_config::ServerLaunch;
-use ctxfs_core::error::Result;
+use ctxfs_core::error::{Context, Result};
 use ctxfs_core::os::allocator;
+use ctxfs_fuse::Watchdog;
 use ctxfs_protocol::{Project, READY, READY_AND_EMPTY, log_level};
 use ctxfs_sources::folder::converter;
 use ctxfs_sources::mcp::reaper;
@@ -50,6 +51,8 @@ pub fn run(project: &Project) -> Result<()> {
 
 fn lock_and_serve(data_dir: &Path, config: &Path) -> Result<()> {
     let lock = lock(data_dir)?;
+    // SAFETY: the runtime, below, starts the first other thread.
+    let _watchdog = unsafe { Watchdog::start() }.context(|| "cannot start the watchdog")?;
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(serve(data_dir, config));
     // Only the process's end may release the lock, or let `stop` return.

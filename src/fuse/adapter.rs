@@ -26,7 +26,7 @@ use ctxfs_core::node::{AttrChange, Kind, MAX_NAME_BYTES, NewNode, NodeId, Rename
 use ctxfs_core::policy::Access;
 use ctxfs_vfs::view::locks::Family;
 
-const MAX_WRITE_BYTES: u32 = 1 << 20;
+pub const MAX_WRITE_BYTES: u32 = 1 << 20;
 
 pub struct Adapter(pub Arc<Connection>);
 

@@ -22,5 +22,7 @@ mod mount;
 mod opening;
 mod replies;
 mod waits;
+mod watchdog;
 
 pub use self::mount::{Mount, MountOptions, detach};
+pub use self::watchdog::Watchdog;

@@ -69,7 +69,9 @@ fn open_channel(mount: &Path) -> Result<File, String> {
             ErrorKind::ReadOnlyFilesystem => {
                 "it is mounted read-only, and a call writes to it. Bind it read-write".to_owned()
             }
-            ErrorKind::NotConnected => "its daemon is gone. Run `ctxfs mount` again".to_owned(),
+            ErrorKind::NotConnected | ErrorKind::ConnectionAborted => {
+                "its daemon is gone. Run `ctxfs mount` again".to_owned()
+            }
             _ => error.to_string(),
         };
         format!("cannot call through {}: {reason}. Nothing was sent.", mount.display())

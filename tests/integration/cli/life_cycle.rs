@@ -25,6 +25,7 @@ fn after_a_crash_mount_clears_the_dead_mount_and_nothing_is_lost() {
         .sh("echo tea > memory/facts/user.md; echo new > memory/a; mv memory/a memory/b")
         .ok();
     system::end(project.daemon(), Signal::KILL);
+    eventually("the mount is dead", || project.sh("stat -f context").code == 1);
     project.sh("cat context/memory/b").exits(1).stderr_has("not connected");
     assert_eq!(project.mounts(), [project.path("context")]);
 

@@ -1,6 +1,7 @@
 //! Files in `memory` and `pad`, and the database that holds them.
 
 mod backup;
+mod crash;
 mod database;
 mod facts;
 mod fleet;

@@ -19,7 +19,6 @@ from counterparts import (
     mcp_source,
     openapi_source,
 )
-
 from harness import (
     TOOLS,
     Project,

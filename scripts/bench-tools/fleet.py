@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import median
 
 from counterparts import api_for
-
 from harness import NO_MODELS, ROOT, Row, expect, project, run, seconds
 
 AGENTS = 8

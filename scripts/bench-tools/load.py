@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 
 from counterparts import BODY, Api, api_for
-
 from harness import (
     TIMEOUT_SECONDS,
     Row,

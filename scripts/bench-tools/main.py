@@ -16,7 +16,6 @@ import fleet
 import growth
 import load
 import tokens
-
 from harness import Row, run
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {

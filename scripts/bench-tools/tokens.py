@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 
 from counterparts import EVERYTHING, GITHUB, mcp_source, openapi_source
-
 from harness import TOOLS, Project, Row, project, run
 
 TASKS = Path(__file__).with_name("token-tasks.toml")

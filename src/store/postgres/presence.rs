@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Its methods run on the listening thread, so they must not use the database.
 pub trait NotificationHandler: Send + Sync {
-    /// A line that another daemon has told.
+    /// A line that another daemon has sent.
     fn on_notification(&self, line: &str);
     /// The database is back, and any number of lines may have been missed.
     fn on_reconnect(self: Arc<Self>);
@@ -35,7 +35,7 @@ pub struct Presence {
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
-    on_reconnect: Condvar,
+    reconnected: Condvar,
     doubted: Notify,
     handler: OnceLock<Weak<dyn NotificationHandler>>,
 }
@@ -45,7 +45,7 @@ struct State {
     client: Option<Arc<Client>>,
     /// Counts the returns.
     era: u64,
-    on_reconnect: Option<Instant>,
+    reconnected_at: Option<Instant>,
     outage: Option<Outage>,
 }
 
@@ -81,7 +81,7 @@ impl Presence {
             if deadline <= Instant::now() {
                 return Err(away(&outage.cause));
             }
-            self.shared.on_reconnect.wait_until(&mut state, deadline);
+            self.shared.reconnected.wait_until(&mut state, deadline);
         }
         Ok(state.era)
     }
@@ -109,7 +109,7 @@ impl Presence {
                 self.shared.doubted.notify_one();
             }
             state.note_outage(cause).retry_until = Instant::now();
-            self.shared.on_reconnect.notify_all();
+            self.shared.reconnected.notify_all();
         }
         away(&cause.to_string())
     }
@@ -119,7 +119,7 @@ impl Presence {
     }
 
     pub fn returned_within(&self, span: Duration) -> bool {
-        self.shared.state.lock().on_reconnect.is_some_and(|time| time.elapsed() < span)
+        self.shared.state.lock().reconnected_at.is_some_and(|time| time.elapsed() < span)
     }
 }
 
@@ -128,7 +128,7 @@ impl Shared {
         let this = self.clone();
         let own_name = dialer.daemon.clone();
         let on_notification = move |notice: &str| {
-            let from_another = notice.split_once(' ').filter(|(teller, _)| *teller != own_name);
+            let from_another = notice.split_once(' ').filter(|(sender, _)| *sender != own_name);
             if let Some(((_, lines), handler)) = from_another.zip(this.handler()) {
                 lines.lines().for_each(|line| handler.on_notification(line));
             }
@@ -166,11 +166,11 @@ impl Shared {
             std::mem::replace(&mut task, new_task).abort();
             let mut state = self.state.lock();
             let client = Some(Arc::new(client));
-            let on_reconnect = Some(Instant::now());
-            *state = State { client, era: state.era + 1, on_reconnect, outage: None };
+            let reconnected_at = Some(Instant::now());
+            *state = State { client, era: state.era + 1, reconnected_at, outage: None };
             drop(state);
             tracing::info!("the store's database is back");
-            self.on_reconnect.notify_all();
+            self.reconnected.notify_all();
             // No `catch_up` ends before this has, since its answer needs this thread.
             self.handler().into_iter().for_each(NotificationHandler::on_reconnect);
         }

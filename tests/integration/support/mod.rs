@@ -28,7 +28,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use project::{Project, View};
-pub use shell::Output;
+pub use shell::{Output, Running};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ctxfs");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");

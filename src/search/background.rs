@@ -11,13 +11,18 @@ use parking_lot::{Condvar, Mutex};
 
 use super::vectors::Table;
 use super::{Progress, Search};
+use crate::models::Cores;
 use ctxfs_core::error::{Context, Result};
+use ctxfs_core::os::allocator;
 
 /// Changes are read once they have paused for this long, or have gone on for the longer time.
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 /// Passages embedded between two looks at what is most urgent.
 const BATCH: usize = 16;
+/// The same while a person waits, which is for this long after each look at the progress.
+const AWAITED_BATCH: usize = 128;
+const AWAITED_FOR: Duration = Duration::from_secs(2);
 /// The vectors of texts that are gone stay until they outnumber the others by this many, since a
 /// text often comes back: with a branch, say.
 const SPARE_VECTORS: usize = 10_000;
@@ -75,6 +80,8 @@ impl Search {
                 search.wakeups.passages.wait();
                 let outcome = search.embed_all();
                 *search.failure.lock() = outcome.clone().err();
+                // Indexing is over too by now, and both leave much that is free.
+                allocator::trim();
                 outcome
             })
         })?;
@@ -116,14 +123,17 @@ impl Search {
         }
         // A search says what is wrong with the model.
         while let Ok(Some(embedder)) = self.models.embedder() {
-            if !self.vectors.add(&embedder, |table| self.next_batch(table))? {
+            let is_awaited = self.awaited_at.lock().is_some_and(|at| at.elapsed() < AWAITED_FOR);
+            let (cores, size) =
+                if is_awaited { (Cores::All, AWAITED_BATCH) } else { (Cores::One, BATCH) };
+            if !self.vectors.add(&embedder, cores, |table| self.next_batch(table, size))? {
                 break;
             }
         }
         Ok(())
     }
 
-    fn next_batch(&self, table: &Table) -> Vec<(u64, String)> {
+    fn next_batch(&self, table: &Table, size: usize) -> Vec<(u64, String)> {
         let mut batch: Vec<(u64, String)> = Vec::new();
         for collection in self.eager() {
             let snapshot = collection.snapshot();
@@ -137,7 +147,7 @@ impl Search {
                     break;
                 };
                 batch.push((row.gist, gist));
-                if batch.len() == BATCH {
+                if batch.len() == size {
                     return batch;
                 }
             }
@@ -147,6 +157,7 @@ impl Search {
 
     /// Sets all outstanding work going, and waits for the reading until `deadline`.
     pub fn progress(&self, deadline: Instant) -> Result<Progress> {
+        *self.awaited_at.lock() = Some(Instant::now());
         if let Some(error) = self.failure.lock().take() {
             return Err(error).context(|| "cannot embed");
         }

@@ -25,6 +25,7 @@ mod words;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -79,6 +80,8 @@ pub struct Search {
     wakeups: Arc<Wakeups>,
     /// Why embedding last stopped short.
     failure: Mutex<Option<Error>>,
+    /// When someone last asked how far embedding has got.
+    awaited_at: Mutex<Option<Instant>>,
 }
 
 /// Where the index of a data folder lies.
@@ -97,6 +100,7 @@ impl Search {
             vectors,
             wakeups: Default::default(),
             failure: Default::default(),
+            awaited_at: Default::default(),
         })
     }
 

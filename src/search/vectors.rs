@@ -12,7 +12,7 @@ use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use super::directory::make_folder;
 use super::vector::Vector;
-use crate::models::Embedder;
+use crate::models::{Cores, Embedder};
 use ctxfs_core::error::Result;
 
 pub type Table = HashMap<u64, Vector, BuildHasherDefault<AlreadyHashed>>;
@@ -100,6 +100,7 @@ impl Vectors {
     pub fn add(
         &self,
         embedder: &Embedder,
+        cores: Cores,
         choose: impl FnOnce(&Table) -> Vec<(u64, String)>,
     ) -> Result<bool> {
         let _writing = self.writing.lock();
@@ -108,7 +109,7 @@ impl Vectors {
             return Ok(false);
         }
         let texts: Vec<_> = gists.iter().map(|(_, text)| text.as_str()).collect();
-        let vectors = embedder.embed_passages(&texts)?;
+        let vectors = embedder.embed_passages(&texts, cores)?;
         let new: Vec<_> =
             gists.iter().zip(&vectors).map(|(it, v)| (it.0, Vector::new(v))).collect();
         let records: Vec<_> = new.iter().flat_map(|(gist, vector)| vector.record(*gist)).collect();

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokenizers::Encoding;
 
+use super::dense::Dense;
 use super::files::{self, CONFIG, TOKENIZER, damaged};
-use super::layers::{Attention, Dense, LayerNorm, add};
+use super::layers::{Attention, LayerNorm, add};
 use super::weights::{Tensor, Weights};
 use ctxfs_core::error::{Error, Result};
 

@@ -66,21 +66,21 @@ impl Embedder {
 
     /// Of unit length. It takes one core, at the calling thread's priority.
     pub fn embed_query(&self, text: &str) -> Result<Vec<f32>> {
-        Ok(self.embed(&self.query_prefix, &[text])?.concat())
+        Ok(self.embed(&self.query_prefix, &[text], Cores::One)?.concat())
     }
 
-    /// As [`Self::embed_query`].
-    pub fn embed_passages(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        self.embed(&self.passage_prefix, texts)
+    /// Of unit length too, and at the calling thread's priority.
+    pub fn embed_passages(&self, texts: &[&str], cores: Cores) -> Result<Vec<Vec<f32>>> {
+        self.embed(&self.passage_prefix, texts, cores)
     }
 
-    fn embed(&self, prefix: &str, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+    fn embed(&self, prefix: &str, texts: &[&str], cores: Cores) -> Result<Vec<Vec<f32>>> {
         let tokenize = |text: &&str| {
             let text = [prefix, self.encoder.head(text)].concat();
             self.encoder.tokenize(if self.lower_case { text.to_lowercase() } else { text })
         };
         let texts = texts.iter().map(tokenize).collect::<Result<Vec<_>>>()?;
-        self.encoder.run(&texts, Cores::One, |rows| self.pool(rows))
+        self.encoder.run(&texts, cores, |rows| self.pool(rows))
     }
 
     fn pool(&self, rows: &[f32]) -> Result<Vec<f32>> {

@@ -1,38 +1,13 @@
 //! The arithmetic of a transformer. Values are row-major, with one row for each token.
 
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_simd::SimdOp;
 use rten_tensor::Matrix;
 use rten_vecmath::{Normalize, NormalizeOptions, Softmax, Sum, SumSquareSub};
 
+use super::dense::{Dense, Quantized};
 use super::weights::Weights;
 use ctxfs_core::error::{Error, Result};
-
-pub struct Dense {
-    weight: PackedBMatrix<f32>,
-    bias: Vec<f32>,
-}
-
-impl Dense {
-    pub fn load(weights: &Weights, name: &str, inputs: usize, outputs: usize) -> Result<Self> {
-        let weight = weights.read(&format!("{name}.weight"), &[outputs, inputs])?;
-        let transposed = matrix(&weight, [inputs, outputs], [1, inputs])?;
-        Ok(Self {
-            weight: GemmExecutor::<f32>::new().prepack_b(transposed),
-            bias: weights.read(&format!("{name}.bias"), &[outputs])?,
-        })
-    }
-
-    pub fn apply(&self, input: &[f32]) -> Result<Vec<f32>> {
-        let width = self.weight.rows();
-        let rows = input.len() / width;
-        let mut output = self.bias.repeat(rows);
-        let input = matrix(input, [rows, width], [width, 1])?;
-        let onto_bias = GemmOptions { beta: 1.0, ..GemmOptions::default() };
-        multiply(&mut output, input, GemmInputB::Packed(&self.weight), onto_bias)?;
-        Ok(output)
-    }
-}
 
 pub struct LayerNorm {
     scale: Vec<f32>,
@@ -87,9 +62,10 @@ impl Attention {
     pub fn apply(&self, input: &[f32], lengths: &[usize]) -> Result<Vec<f32>> {
         let width = self.width;
         let depth = self.width / self.heads;
-        let queries = self.query.apply(input)?;
-        let keys = self.key.apply(input)?;
-        let values = self.value.apply(input)?;
+        let rows = Quantized::new(input, width);
+        let queries = self.query.apply_to(&rows)?;
+        let keys = self.key.apply_to(&rows)?;
+        let values = self.value.apply_to(&rows)?;
         let scaled = GemmOptions { alpha: (depth as f32).sqrt().recip(), ..GemmOptions::default() };
         let mut output = vec![0.0; input.len()];
         let mut text_start = 0;
@@ -122,7 +98,7 @@ pub fn add(sums: &mut [f32], values: &[f32]) {
     }
 }
 
-fn matrix(values: &[f32], shape: [usize; 2], strides: [usize; 2]) -> Result<Matrix<'_, f32>> {
+pub fn matrix<T>(values: &[T], shape: [usize; 2], strides: [usize; 2]) -> Result<Matrix<'_, T>> {
     Matrix::from_slice_with_strides(shape, values, strides).map_err(mismatch)
 }
 
@@ -136,6 +112,6 @@ fn multiply(
     GemmExecutor::<f32>::new().gemm(product, left, right, options).map_err(mismatch)
 }
 
-fn mismatch(why: impl std::fmt::Display) -> Error {
+pub fn mismatch(why: impl std::fmt::Display) -> Error {
     Error::io(format!("the model's layers do not fit together: {why}"))
 }

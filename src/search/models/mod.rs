@@ -2,6 +2,7 @@
 
 mod bert;
 pub mod cache;
+mod dense;
 mod embedder;
 mod encoder;
 mod files;
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 pub use self::bert::check_architecture;
 use self::cache::Repository;
 pub(crate) use self::embedder::Embedder;
+pub(crate) use self::encoder::Cores;
 pub use self::files::{CONFIG, Role};
 pub(crate) use self::reranker::Reranker;
 use ctxfs_config::{Config, MODEL_CACHE, ModelSource, Prefixes, Variables};

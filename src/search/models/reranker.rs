@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::dense::Dense;
 use super::encoder::{Cores, Encoder, finite};
-use super::layers::Dense;
 use ctxfs_core::error::{Context, Result};
 
 pub struct Reranker {

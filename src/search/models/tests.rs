@@ -11,6 +11,8 @@ use super::*;
 use ctxfs_config::Inputs;
 
 const CACHE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/test-tools/models");
+/// The references were computed in 32-bit floats.
+const INT8_TOLERANCE: f32 = 0.008;
 const QUESTION: &str = "How do I get my money back?";
 
 /// A caller's variables that lead to the default models.
@@ -62,7 +64,7 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
 }
 
 #[test]
-fn embeddings_are_those_of_onnxruntime_alone_and_in_a_batch() {
+fn embeddings_are_near_those_of_onnxruntime_and_the_same_alone_and_in_a_batch() {
     let embedder = embedder(&models(""));
     let too_long = "refund policy ".repeat(5000);
     let cases = [
@@ -70,13 +72,13 @@ fn embeddings_are_those_of_onnxruntime_alone_and_in_a_batch() {
         (&too_long, [-0.04590, -0.07000, 0.00927, -0.04856]),
         ("Café déjà vu: 退款 takes 5 days.", [-0.01933, 0.00671, 0.03207, -0.04697]),
     ];
-    let vectors = embedder.embed_passages(&cases.map(|(text, _)| text)).unwrap();
+    let vectors = embedder.embed_passages(&cases.map(|(text, _)| text), Cores::All).unwrap();
     assert_eq!((vectors.len(), embedder.dimensions()), (3, 384));
     for (vector, (_, expected)) in vectors.iter().zip(cases) {
-        assert_close(&[0, 1, 200, 383].map(|index| vector[index]), &expected, 2e-5);
+        assert_close(&[0, 1, 200, 383].map(|index| vector[index]), &expected, INT8_TOLERANCE);
     }
     assert_close(&embedder.embed_query(QUESTION).unwrap(), &vectors[0], 1e-5);
-    assert!(embedder.embed_passages(&[]).unwrap().is_empty());
+    assert!(embedder.embed_passages(&[], Cores::All).unwrap().is_empty());
 }
 
 #[test]
@@ -88,7 +90,7 @@ fn the_reranker_gives_the_logits_of_a_numpy_reference() {
         "Berlin is well known for its museums.",
     ];
     let scores = reranker.score("How many people live in Berlin?", &texts).unwrap();
-    assert_close(&scores, &[8.60714, -4.32008], 1e-3);
+    assert_close(&scores, &[8.60714, -4.32008], 0.15);
 }
 
 #[test]
@@ -97,7 +99,10 @@ fn prompts_come_from_the_model_unless_the_config_has_its_own() {
     let folder = folder_with(PROMPTS, r#"{"prompts": {"query": "ask: ", "passage": "tell: "}}"#);
     let prompted = embedder(&models_in(folder.path(), "model = '.'"));
     assert_eq!(prompted.embed_query("why"), plain.embed_query("ask: why"));
-    assert_eq!(prompted.embed_passages(&["so"]), plain.embed_passages(&["tell: so"]));
+    assert_eq!(
+        prompted.embed_passages(&["so"], Cores::All),
+        plain.embed_passages(&["tell: so"], Cores::All)
+    );
     assert_ne!(prompted.identity(), plain.identity());
 
     let keys = "model = '.'\nquery_prefix = 'query: '\npassage_prefix = ''";
@@ -113,7 +118,7 @@ fn a_model_may_pool_by_its_first_token() {
     assert_close(
         &[0, 1, 200, 383].map(|index| vector[index]),
         &[-0.02945, 0.04595, -0.01391, -0.02701],
-        2e-5,
+        INT8_TOLERANCE,
     );
 }
 

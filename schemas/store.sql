@@ -9,7 +9,12 @@ CREATE TABLE spaces (
     last_inode BIGINT NOT NULL,
     -- What counts towards its quota: the size of each inode that has a name, and 4096 for each
     -- name and for the root.
-    used       BIGINT NOT NULL DEFAULT 0
+    used       BIGINT NOT NULL DEFAULT 0,
+    -- What it takes with its past: its pieces, 64 for each chunk, and for each version 256, its
+    -- path and a symlink's target.
+    stored     BIGINT NOT NULL DEFAULT 0,
+    -- How much of that past is from before it had a bound, and so is allowed on top of it.
+    inherited  BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE inodes (
@@ -50,11 +55,28 @@ CREATE TABLE link_authors (
     agent TEXT NOT NULL
 );
 
--- Content, in pieces of at most 64 KiB.
+-- Content, in pieces of at most 64 KiB. One that has a `base` is a patch to that piece: its length,
+-- and then runs of an offset, a length and bytes. Each number is 4 bytes, big-endian. Only old
+-- versions have patches.
 CREATE TABLE pieces (
     id   INTEGER PRIMARY KEY,
-    data BLOB NOT NULL
+    data BLOB NOT NULL,
+    base BIGINT
 );
+
+-- The pieces that can be shared within their space. Any other has exactly one use.
+CREATE TABLE refcounts (
+    piece   INTEGER PRIMARY KEY,
+    space   BIGINT NOT NULL,
+    -- Of its content. NULL once it is a patch.
+    sha256  BLOB,
+    -- The rows of `chunks` and `staged` that name it.
+    uses    BIGINT NOT NULL,
+    -- The pieces whose base it is, and the longest chain of them that there has been.
+    patches BIGINT NOT NULL,
+    depth   BIGINT NOT NULL
+);
+CREATE INDEX pieces_by_content ON refcounts (space, sha256) WHERE sha256 IS NOT NULL;
 
 -- Revision r of a file holds, at byte slot * 65536, the piece with born <= r < died
 -- (died is NULL while the piece is current). Bytes that no piece holds are zeros, and bytes
@@ -91,6 +113,7 @@ CREATE TABLE versions (
     PRIMARY KEY (space, path, number)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_inode ON versions (inode, revision);
+CREATE INDEX versions_by_source ON versions (source) WHERE source IS NOT NULL;
 
 -- Retention has removed versions of `path` that lasted until `until`, so what it held before then
 -- is not known. The empty path stands for the whole space.
@@ -103,13 +126,19 @@ CREATE TABLE expiries (
 
 -- Pieces of large writes that are not saved yet. What a crash leaves here is freed at the next start.
 CREATE TABLE staged (
-    piece INTEGER PRIMARY KEY
+    id    INTEGER PRIMARY KEY,
+    space BIGINT NOT NULL,
+    piece BIGINT NOT NULL,
+    -- What it added to the store, which `spaces.stored` does not count yet.
+    bytes BIGINT NOT NULL
 );
 
 -- Inodes that lost chunks or their last name, up to the given revision, and are yet to be swept.
 CREATE TABLE garbage (
     inode    INTEGER PRIMARY KEY,
-    revision BIGINT NOT NULL
+    revision BIGINT NOT NULL,
+    -- Changes with each loss, so that a sweep can tell whether it has seen them all.
+    mark     BIGINT NOT NULL DEFAULT 0
 );
 
 -- history/<agent>/<day>.jsonl holds `line` and a newline at byte `start`.
@@ -138,8 +167,19 @@ CREATE TABLE archives (
 CREATE TABLE blobs (
     sha256  TEXT PRIMARY KEY,
     dropped BIGINT NOT NULL,
-    data    BLOB NOT NULL
+    data    BLOB NOT NULL,
+    -- The row of `history_usage` that counts it, if any does.
+    agent   TEXT,
+    account TEXT
 );
+
+-- What counts towards an agent's bounds: its 'blobs', and the arguments of its 'refusals'.
+CREATE TABLE history_usage (
+    agent   TEXT NOT NULL,
+    account TEXT NOT NULL,
+    bytes   BIGINT NOT NULL,
+    PRIMARY KEY (agent, account)
+) WITHOUT ROWID;
 
 -- `call` records that have no `result` yet. `daemon` names one life of one daemon.
 CREATE TABLE open_calls (
@@ -149,6 +189,15 @@ CREATE TABLE open_calls (
     run    TEXT,
     path   TEXT NOT NULL,
     PRIMARY KEY (agent, seq)
+) WITHOUT ROWID;
+
+-- The same for runs that have no `end` record yet.
+CREATE TABLE open_runs (
+    agent  TEXT NOT NULL,
+    run    TEXT NOT NULL,
+    daemon TEXT NOT NULL,
+    began  BIGINT NOT NULL,
+    PRIMARY KEY (agent, run)
 ) WITHOUT ROWID;
 
 -- The person's queue. Closed rows lose their texts but stay, so that no id is used twice.

@@ -1,24 +1,28 @@
 //! `purge`
 
 use std::ffi::OsString;
+use std::os::fd::AsFd;
 
 use super::arguments::NamedAgent;
+use super::exec::INTERRUPTIONS;
 use super::history::redact;
 use super::output;
 use super::terminal::client;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::wording::{count, shown, spelt_out};
-use ctxfs_protocol::{Project, Purge, PurgeReport, ViewPath};
+use ctxfs_protocol::{GetStatus, Project, Purge, PurgeReport, ViewPath};
+use ctxfs_sandbox::signals::{Signals, readable_by};
 
 pub fn purge(project: &Project, agent: NamedAgent, path: OsString) -> Result<()> {
     let agent = agent.name(project)?;
     let nothing = format!(
-        "{} has neither content nor versions in the view of {agent}; check the path and --agent",
+        "{} has neither content nor versions in the view of {agent}; unless it was purged \
+         already, check the path and --agent",
         shown(path.as_encoded_bytes())
     );
     let request = Purge(ViewPath { setup: project.setup()?, agent, path });
     let PurgeReport { paths, survivors, namesakes, redacted, also_held_by } =
-        client(project).request(request)?;
+        request_to_the_end(project, request)?;
     if paths.is_empty() {
         return Err(Error::new(libc::ENOENT, nothing));
     }
@@ -45,4 +49,25 @@ pub fn purge(project: &Project, agent: NamedAgent, path: OsString) -> Result<()>
         "some of the content had moved on, and is still there; purge these too: {}",
         survivors.join(", ")
     )))
+}
+
+/// The daemon does not stop halfway because this command has left, so that is said.
+fn request_to_the_end(project: &Project, request: Purge) -> Result<PurgeReport> {
+    let client = client(project);
+    // A daemon must not inherit the signals that are held back below.
+    client.request(GetStatus)?;
+    let signals = Signals::catch(&INTERRUPTIONS)?;
+    let (ended, end) = std::io::pipe()?;
+    std::thread::scope(|scope| {
+        let purging = scope.spawn(|| (client.request_if_running(request), drop(end)).0);
+        if readable_by(&[ended.as_fd(), signals.as_fd()], None)? == Some(1) {
+            output::complain(
+                "interrupted, but the daemon goes on; run the purge again to be sure of its end",
+            );
+            drop(signals);
+        }
+        purging.join().unwrap_or(Ok(None))?.ok_or_else(|| {
+            Error::io("the daemon ended during the purge, which may be partly done; run it again")
+        })
+    })
 }

@@ -34,7 +34,8 @@ const OWN_KEYS: Keys = keys! {
     limits: List(&Table(&[limits::KEYS])),
     /// Those of `hide`, `confirm`, `ask` and the limits' paths that need not match anything.
     may_match_nothing: List(&Text),
-    /// The most that its `memory` and `pad` may hold together, such as "500MB".
+    /// The most that its `memory` and `pad` may hold together, such as "500MB". Its old versions, blobs
+    /// and uploads are bounded by it too.
     quota: Size,
     /// Folders, variables and limits for its runs.
     sandbox: Table(&[sandbox::KEYS]),

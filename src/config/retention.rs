@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::document::{Table, count, duration};
 use super::keys::{Keys, keys};
+use super::quota;
 use ctxfs_core::error::Result;
 
 pub const KEYS: Keys = keys! {
@@ -11,6 +12,8 @@ pub const KEYS: Keys = keys! {
     max_age: Duration = "90d",
     /// The most versions to keep of each path. By default there is no limit.
     max_count: Count,
+    /// The most that the old versions of one memory or shared space may take. By default that is four times its quota, or else a tenth of the disk.
+    max_size: Size,
 };
 
 #[derive(Clone, Copy)]
@@ -19,6 +22,8 @@ pub struct Retention {
     pub max_age: Duration,
     /// For each path. There is none by default, or a burst of saves could push out the good one.
     pub max_count: Option<u64>,
+    /// In bytes, for each space.
+    pub max_size: Option<u64>,
 }
 
 impl Retention {
@@ -27,6 +32,7 @@ impl Retention {
         Ok(Self {
             max_age: table.or_default(KEYS, "max_age", duration)?,
             max_count: table.optional("max_count", count)?,
+            max_size: table.optional("max_size", quota::size)?,
         })
     }
 }

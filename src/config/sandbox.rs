@@ -25,7 +25,7 @@ pub const KEYS: Keys = keys! {
     /// Keeps the home folder between runs.
     keep_home: Boolean = false,
     /// The most processes and threads in one run.
-    processes: Count,
+    processes: Count = 2048,
     /// The most private memory of each process, such as "4GB".
     memory: Size,
 };
@@ -75,7 +75,7 @@ impl SandboxConfig {
             write: table.list("write", template)?,
             env: table.entries("env", variable)?,
             keep_home: table.or_default(KEYS, "keep_home", boolean)?,
-            processes: table.optional("processes", count)?,
+            processes: Some(table.or_default(KEYS, "processes", count)?),
             memory: table.optional("memory", quota::size)?,
         })
     }

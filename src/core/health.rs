@@ -60,6 +60,8 @@ impl Display for SourceKind {
 pub enum SourceState {
     Ok,
     Failed,
+    /// It has neither loaded nor failed yet.
+    Loading,
     /// Its server refuses its credential.
     Refused,
 }
@@ -69,6 +71,7 @@ impl Display for SourceState {
         f.write_str(match self {
             Self::Ok => "ok",
             Self::Failed => "failed",
+            Self::Loading => "loading",
             Self::Refused => "refused",
         })
     }
@@ -99,7 +102,9 @@ mod tests {
         for kind in [OpenApi, GraphQl, Mcp, Folder] {
             assert_eq!(json!(kind), kind.to_string());
         }
-        for state in [SourceState::Ok, SourceState::Failed, SourceState::Refused] {
+        for state in
+            [SourceState::Ok, SourceState::Failed, SourceState::Loading, SourceState::Refused]
+        {
             assert_eq!(json!(state), state.to_string());
         }
     }

@@ -21,5 +21,6 @@ pub mod run;
 #[cfg(test)]
 mod schemas;
 pub mod secret;
+pub mod share;
 pub mod upload;
 pub mod wording;

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -17,6 +17,17 @@ use tokio::io::DuplexStream;
 use crate::error::{Error, Result};
 
 pub const MAX_NAME_BYTES: usize = 255;
+/// From a mount's root. Each version and record of a file repeats its path.
+pub const MAX_PATH_BYTES: usize = 4095;
+
+/// For a path that is about to be made.
+pub fn check_path(path: &Path) -> Result<()> {
+    if path.as_os_str().len() <= MAX_PATH_BYTES {
+        return Ok(());
+    }
+    let message = format!("a path can have at most {MAX_PATH_BYTES} bytes; use fewer folders");
+    Err(Error::new(libc::ENAMETOOLONG, message))
+}
 
 pub type NodeRef = Arc<dyn Node>;
 
@@ -31,6 +42,11 @@ impl NodeId {
     /// Bit 62 keeps it clear of the store's inode numbers.
     pub fn of(key: impl Hash) -> Self {
         Self(fingerprint(key) >> 2 | 1 << 62)
+    }
+
+    /// That of a folder which ctxfs makes up, by its path from the mount's root.
+    pub fn of_folder(path: &Path) -> Self {
+        if path.as_os_str().is_empty() { Self::ROOT } else { Self::of((path, Kind::Folder)) }
     }
 }
 

@@ -13,6 +13,9 @@ pub const TIMED_OUT: u8 = 124;
 /// For any other run that ctxfs ended, or does not count as done.
 pub const CUT_SHORT: u8 = 125;
 
+/// From asking a command to stop until it is killed.
+pub const GRACE: Duration = Duration::from_secs(5);
+
 /// A run's clone is `checkouts/AGENT/RUN/clone` in the data folder.
 pub const CHECKOUTS: &str = "checkouts";
 pub const CLONE: &str = "clone";

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::record::hex;
 
 /// Smaller files stay in memory.
-const IN_MEMORY: usize = 1 << 20;
+pub const IN_MEMORY: usize = 1 << 20;
 const CHUNK: u64 = 256 << 10;
 /// Unlike `/tmp`, it is seldom backed by memory.
 const SPOOL_FOLDER: &str = "/var/tmp";

@@ -28,6 +28,9 @@ use ctxfs_vfs::view::locks::Family;
 
 pub const MAX_WRITE_BYTES: u32 = 1 << 20;
 
+/// A write to a call may have to wait, and takes no more than this meanwhile.
+const MAX_WAITING_BYTES: usize = 128 << 10;
+
 pub struct Adapter(pub Arc<Connection>);
 
 fn id(inode: INodeNo) -> NodeId {
@@ -71,6 +74,15 @@ impl Filesystem for Adapter {
     }
 
     fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        if let Some(load) = self.0.load_for(id(folder), name) {
+            let connection = self.0.clone();
+            let name = name.to_owned();
+            return self.0.waits.answer_when_done(request.request_id(), load, move |loaded| {
+                let lookup = || block_in_place(|| connection.lookup(id(folder), &name));
+                answer_entry(reply, || loaded.and_then(|()| lookup()));
+            });
+        }
+        let _turn = self.0.polling.turn();
         // An `open` that is being retried ends here, if the name is gone.
         answer_entry(reply, || {
             self.0.lookup(id(folder), name).inspect_err(|_| _ = self.0.retries.end(request.pid()))
@@ -82,6 +94,7 @@ impl Filesystem for Adapter {
     }
 
     fn getattr(&self, _: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        let _turn = self.0.polling.turn();
         answer!(reply, self.0.stat(id(inode)), found => reply.attr(&found.ttl, &found.attr));
     }
 
@@ -186,6 +199,7 @@ impl Filesystem for Adapter {
     }
 
     fn unlink(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        let _turn = self.0.polling.turn();
         answer!(reply, self.0.remove(id(folder), name, false));
     }
 
@@ -225,6 +239,7 @@ impl Filesystem for Adapter {
         owner: Owner,
         reply: ReplyCreate,
     ) {
+        let _turn = self.0.polling.turn();
         let new = self.new_node(Kind::File, mode, owner);
         answer!(reply, self.0.create(id(folder), name, &new, flags), created => match created {
             (entry, Opening::Ready(handle, flags)) => {
@@ -235,6 +250,7 @@ impl Filesystem for Adapter {
     }
 
     fn open(&self, request: &Request, inode: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        let _turn = self.0.polling.turn();
         answer!(reply, self.0.open(id(inode), request.pid(), flags.0), opened => match opened {
             (_, Opening::Ready(handle, flags)) => reply.opened(FileHandle(handle), flags),
             (place, Opening::Fetching(content)) => {
@@ -265,6 +281,7 @@ impl Filesystem for Adapter {
         let length = length as usize;
         answer!(reply, self.0.granted_content(handle.0, Access::Read), content => match content {
             Content::File(file) => {
+                let _turn = self.0.polling.turn();
                 answer!(reply, file.read(offset, length), data => reply.data(&data));
             }
             Content::Stream(stream) => {
@@ -288,11 +305,12 @@ impl Filesystem for Adapter {
         reply: ReplyWrite,
     ) {
         if let Ok(Content::Stream(stream)) = self.0.files.content(handle.0) {
-            let written = stream.write(data.to_vec());
+            let written = stream.write(data[..data.len().min(MAX_WAITING_BYTES)].to_vec());
             return self.0.waits.answer_when_done(request.request_id(), written, |taken| {
                 answer!(reply, taken, taken => reply.written(taken as u32));
             });
         }
+        let _turn = self.0.polling.turn();
         let write = || {
             self.0.change(handle.0, |file| match flags.contains(WriteFlags::FUSE_WRITE_CACHE) {
                 true => file.write_pages(offset, data),
@@ -326,6 +344,7 @@ impl Filesystem for Adapter {
         owner: LockOwner,
         reply: ReplyEmpty,
     ) {
+        let _turn = self.0.polling.turn();
         let saved = guarded(|| self.0.save(handle.0, |file| file.flush()));
         answer!(reply, {
             self.0.unlock_at_flush(id(inode), handle.0, owner.0);
@@ -347,6 +366,7 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
+        let _turn = self.0.polling.turn();
         answer!(reply, {
             self.0.unlock_at_release(id(inode), handle.0);
             self.0.release(handle.0)

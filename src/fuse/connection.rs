@@ -14,6 +14,7 @@ use super::inodes::{Inodes, Move};
 use super::invalidate::Stale;
 use super::listing::Listings;
 use super::opening::Retries;
+use super::polling::Polling;
 use super::waits::Waits;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{Attr, AttrChange, Kind, NewNode, NodeId, RenameMode};
@@ -30,6 +31,7 @@ pub struct Connection {
     pub retries: Retries,
     pub listings: Listings,
     pub waits: Waits,
+    pub polling: Polling,
     /// The locks on files outside the store, which concern this view alone.
     pub own_locks: Locks,
     pub notifier: OnceLock<Notifier>,
@@ -63,6 +65,7 @@ impl Connection {
             files: Files::default(),
             retries: Retries::default(),
             listings: Listings::default(),
+            polling: Polling::default(),
             own_locks: Locks::default(),
             notifier: OnceLock::new(),
             stale,
@@ -93,6 +96,20 @@ impl Connection {
     pub fn lookup(&self, folder: NodeId, name: &OsStr) -> Result<TimedAttr> {
         let before = self.now();
         self.enter(folder, self.view.seek_in(&self.place(folder)?, name)?, before)
+    }
+
+    /// The load of a source that may yet bring a name which is missing now.
+    pub fn load_for(
+        &self,
+        folder: NodeId,
+        name: &OsStr,
+    ) -> Option<impl Future<Output = Result<()>> + use<>> {
+        let folder = self.place(folder).ok()?;
+        let load = self.view.load_at(&folder.path.join(name))?;
+        self.view.lookup(&folder, name).is_err().then_some(async move {
+            load.ended().await;
+            Ok(())
+        })
     }
 
     /// Counts a lookup, so the result must reach the kernel or be forgotten again.

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
 
 use super::connection::Connection;
@@ -13,11 +14,17 @@ use super::invalidate::Stale;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{Handle, NodeId};
 use ctxfs_core::policy::Access;
+use ctxfs_core::share::Claim;
+use ctxfs_vfs::shares::Memory;
 use ctxfs_vfs::view::PathNode;
+
+/// The kernel tells of a last `close` a moment after it.
+const RELEASE_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Files {
     open: Mutex<HashMap<u64, OpenFile>>,
+    released: Condvar,
     next: AtomicU64,
 }
 
@@ -28,6 +35,9 @@ struct OpenFile {
     content: Content,
     /// The stamp for which this opening made the kernel drop its pages.
     refreshed: Option<u64>,
+    /// It is a program's, from its start to its end.
+    is_running: bool,
+    _claims: Arc<(Claim, Memory)>,
 }
 
 #[derive(Clone)]
@@ -46,6 +56,17 @@ impl Files {
         Ok(self.get(handle)?.content)
     }
 
+    pub fn note_running(&self, handle: u64) {
+        self.open.lock().entry(handle).and_modify(|file| file.is_running = true);
+    }
+
+    /// Whether the file is a program that is running, and has not just ended.
+    pub fn stays_running(&self, id: NodeId) -> bool {
+        let is_running =
+            |open: &mut HashMap<_, OpenFile>| open.values().any(|it| it.id == id && it.is_running);
+        self.released.wait_while_for(&mut self.open.lock(), is_running, RELEASE_DELAY).timed_out()
+    }
+
     /// A handle is missing only once the daemon has closed it on its way out.
     fn get(&self, handle: u64) -> Result<OpenFile> {
         self.open.lock().get(&handle).cloned().ok_or(Error::plain(libc::ENOTCONN))
@@ -53,8 +74,21 @@ impl Files {
 }
 
 impl Connection {
-    pub fn register(&self, place: &PathNode, content: Content, refreshed: Option<u64>) -> u64 {
-        let file = OpenFile { id: place.node.id(), path: place.path.clone(), content, refreshed };
+    pub fn register(
+        &self,
+        place: &PathNode,
+        content: Content,
+        refreshed: Option<u64>,
+        claims: (Claim, Memory),
+    ) -> u64 {
+        let file = OpenFile {
+            id: place.node.id(),
+            path: place.path.clone(),
+            content,
+            refreshed,
+            is_running: false,
+            _claims: claims.into(),
+        };
         if let Ok(known) = self.inodes.lock().get(file.id) {
             known.open_handles += 1;
         }
@@ -87,6 +121,7 @@ impl Connection {
     pub fn release(&self, handle: u64) -> Result<()> {
         let saved = self.save(handle, |content| content.release());
         let Some(file) = self.files.open.lock().remove(&handle) else { return saved };
+        self.files.released.notify_all();
         if let Ok(known) = self.inodes.lock().get(file.id) {
             known.open_handles = known.open_handles.saturating_sub(1);
             // Only now is it certain that the kernel has acted on the answer to `open`.

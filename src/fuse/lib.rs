@@ -20,6 +20,7 @@ mod listing;
 mod locks;
 mod mount;
 mod opening;
+mod polling;
 mod replies;
 mod waits;
 mod watchdog;

@@ -1,7 +1,7 @@
 //! Mounting a view and taking it away again.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
@@ -86,6 +86,7 @@ impl Mount {
         let connection = Arc::new(Connection::new(view, mounter, stale));
         connection.storage().subscribe(Arc::downgrade(&connection) as _);
         let session = connect(Adapter(connection.clone()))?;
+        _ = connection.polling.device.set(session.as_fd().try_clone_to_owned()?);
         let kernel = connection.notifier.get_or_init(|| session.notifier()).clone();
 
         let served = connection.clone();

@@ -15,6 +15,9 @@ use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{NewNode, NodeId, OpenMode, Opened};
 use ctxfs_vfs::view::PathNode;
 
+/// The kernel's `__FMODE_EXEC`, with which `execve` opens a file.
+const FOR_RUNNING: i32 = 0x20;
+
 pub enum Opening {
     Ready(u64, FopenFlags),
     /// Pass the content to [`Connection::open_fetched`].
@@ -37,7 +40,15 @@ impl Connection {
         let place = self.place_to_open(id, thread)?;
         let mode = open_mode(flags);
         self.check_mode(&place, needed_to_open(mode))?;
-        self.open_at(&place, mode).map(|opening| (place, opening))
+        // The kernel refuses this to a running program too, but only after we would have emptied it.
+        if mode.truncate && !mode.write && self.files.stays_running(id) {
+            return Err(Error::plain(libc::ETXTBSY));
+        }
+        let opening = self.open_at(&place, mode)?;
+        if let (Opening::Ready(handle, _), true) = (&opening, flags & FOR_RUNNING != 0) {
+            self.files.note_running(*handle);
+        }
+        Ok((place, opening))
     }
 
     pub fn create(
@@ -112,6 +123,7 @@ impl Connection {
         let mut flags =
             if mode.changes() { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
         let mut refreshed = None;
+        let claim = self.view.claim_to_open(place)?;
         let content = match self.view.open(place, mode)? {
             Opened::Cached { handle, stamp } => {
                 if self.cache_is_current(place.node.id(), stamp)? {
@@ -134,7 +146,10 @@ impl Connection {
             }
             Opened::Fetched(content) => return Ok(Opening::Fetching(content)),
         };
-        Ok(Opening::Ready(self.register(place, content, refreshed), flags))
+        Ok(Opening::Ready(
+            self.register(place, content, refreshed, (claim, self.view.shares.memory())),
+            flags,
+        ))
     }
 
     pub fn open_fetched(
@@ -142,9 +157,12 @@ impl Connection {
         place: &PathNode,
         content: Result<Bytes>,
     ) -> Result<(u64, FopenFlags)> {
+        let mut memory = self.view.shares.memory();
+        let content = content.and_then(|content| memory.grow(content.len()).map(|()| content));
         let content =
             content.inspect_err(|error| self.view.note_failure("open", &place.path, error))?;
-        let handle = self.register(place, Content::File(Arc::new(content)), None);
+        let claims = (self.view.claim_to_open(place)?, memory);
+        let handle = self.register(place, Content::File(Arc::new(content)), None, claims);
         Ok((handle, FopenFlags::FOPEN_DIRECT_IO | FopenFlags::FOPEN_NOFLUSH))
     }
 

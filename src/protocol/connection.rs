@@ -147,9 +147,14 @@ impl Connection<StartRun> {
         Ok(())
     }
 
-    /// On the first the daemon judges each program, and on the second it serves the proxy.
-    pub fn pass_sockets(&self, programs: BorrowedFd, proxy: Option<BorrowedFd>) -> Result<()> {
-        [programs].into_iter().chain(proxy).try_for_each(|socket| self.pass(socket))
+    /// On these the daemon judges each program, stops the command, and serves the proxy.
+    pub fn pass_sockets(
+        &self,
+        programs: BorrowedFd,
+        brake: BorrowedFd,
+        proxy: Option<BorrowedFd>,
+    ) -> Result<()> {
+        [programs, brake].into_iter().chain(proxy).try_for_each(|socket| self.pass(socket))
     }
 
     pub fn heartbeat(&self) -> Result<Heartbeat> {

@@ -1,6 +1,6 @@
 //! How work that a command waits for tells the user what is going on.
 
-use ctxfs_core::health::Health;
+use ctxfs_core::health::{Health, SourceState};
 
 pub trait Reporter: Send + Sync {
     /// Ends the display of the work under way.
@@ -23,7 +23,11 @@ impl dyn Reporter + '_ {
 
     pub fn warn_of_failed(&self, sources: &[Health]) {
         for source in sources {
-            let verb = if source.is_refused() { "is refused" } else { "failed" };
+            let verb = match source.state {
+                SourceState::Refused => "is refused",
+                SourceState::Loading => "is not ready",
+                SourceState::Ok | SourceState::Failed => "failed",
+            };
             if let Some(error) = &source.error {
                 self.warn(&format!("the source {} {verb}: {error}", source.name));
             }

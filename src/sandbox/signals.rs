@@ -25,6 +25,10 @@ impl Signals {
         }
     }
 
+    pub fn has_come(&self) -> bool {
+        poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&Default::default())) == Ok(1)
+    }
+
     pub fn take(&self) -> Result<Option<Signal>> {
         let mut info = [0; mem::size_of::<libc::signalfd_siginfo>()];
         rustix::io::read(&self.0, &mut info)?;

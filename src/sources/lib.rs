@@ -36,12 +36,12 @@ use serde::Serialize;
 
 pub use self::capabilities::Capabilities;
 pub use self::inputs::discover_inputs;
-pub use self::registry::{ConfiguredSource, OnFailed, Registry};
+pub use self::registry::{ConfiguredSource, Load, Loading, Registry};
 use ctxfs_core::action::Action;
 use ctxfs_core::error::Error;
-use ctxfs_core::event::Feed;
+use ctxfs_core::event::{Change, Feed};
 use ctxfs_core::health::Unconverted;
-use ctxfs_core::node::NodeRef;
+use ctxfs_core::node::{NodeId, NodeRef};
 use ctxfs_core::secret::Secrets;
 use ctxfs_net::oauth;
 
@@ -52,6 +52,18 @@ pub struct SourceContext {
     pub data_dir: PathBuf,
     pub secrets: Secrets,
     pub feed: Feed,
+}
+
+impl SourceContext {
+    /// Tells every view that a source offers other actions or documents than before.
+    fn announce(&self, source: &str) {
+        let knowledge = Path::new("knowledge");
+        let folder = NodeId::of_folder(knowledge);
+        // The README of `tools` counts the actions of all sources.
+        self.feed.announce(&Change::Tree("tools".into()), None);
+        self.feed.announce(&Change::Tree(knowledge.join(source)), None);
+        self.feed.announce(&Change::Entry { folder, name: source.into() }, None);
+    }
 }
 
 impl From<&SourceContext> for oauth::TokenStore {

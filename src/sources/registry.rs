@@ -1,16 +1,17 @@
-//! The configured sources, loaded or failed.
+//! The configured sources: loaded, failed, or on their way.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::join_all;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
+use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, debug_span};
 
 use super::{Capabilities, Source, SourceContext, folder, graphql, mcp, openapi};
 use ctxfs_config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::event::Change;
 use ctxfs_core::health::{Health, SourceKind, SourceState};
 use ctxfs_core::node::NodeRef;
 
@@ -18,6 +19,8 @@ pub struct Registry {
     context: SourceContext,
     servers: mcp::Options,
     slots: RwLock<Arc<[Arc<ConfiguredSource>]>>,
+    /// By name. Its lock is also held while `slots` is changed.
+    loads: Mutex<HashMap<Arc<str>, Load>>,
 }
 
 pub struct ConfiguredSource {
@@ -27,6 +30,8 @@ pub struct ConfiguredSource {
     /// The error's words are free of secrets.
     pub source: Result<Arc<dyn Source>>,
     settings: Result<Settings>,
+    /// It only holds the place of one that is loading.
+    pub is_pending: bool,
 }
 
 /// All that a source was made from. While it stays the same, the source is kept.
@@ -36,15 +41,35 @@ enum Settings {
     Folder(FolderSettings),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OnFailed {
-    Retry,
-    Keep,
+/// One attempt to load a source. Pass it to [`Registry::load`], and then to [`Registry::finish`].
+#[derive(Clone)]
+pub struct Load {
+    kind: SourceKind,
+    settings: Settings,
+    pub loading: Loading,
+}
+
+/// A load, for those who wait for it.
+#[derive(Clone)]
+pub struct Loading {
+    pub name: Arc<str>,
+    pub began: Instant,
+    /// The source has failed with these settings before.
+    pub is_retry: bool,
+    ended: CancellationToken,
+}
+
+impl Loading {
+    /// Returns when it has been finished, or another has taken its place.
+    pub async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
 }
 
 impl Registry {
     pub fn new(context: SourceContext) -> Self {
-        Self { context, servers: mcp::Options::default(), slots: RwLock::default() }
+        let servers = mcp::Options::default();
+        Self { context, servers, slots: RwLock::default(), loads: Mutex::default() }
     }
 
     /// Makes it ask every MCP server for its lists, cached or not.
@@ -75,6 +100,7 @@ impl Registry {
         };
         let refusal = slot.source.as_ref().ok().and_then(|source| source.refusal());
         let state = match (&error, &refusal) {
+            _ if slot.is_pending => SourceState::Loading,
             (Some(_), _) => SourceState::Failed,
             (None, Some(_)) => SourceState::Refused,
             (None, None) => SourceState::Ok,
@@ -92,127 +118,218 @@ impl Registry {
         }
     }
 
-    /// Loads what is new or changed, side by side, and ends what the config no longer has.
-    /// Says whether any source is another than before.
-    pub async fn apply(&self, config: &Config, variables: &Variables, failed: OnFailed) -> bool {
+    /// Loads all of a config's sources, side by side, for a command that has no daemon.
+    pub async fn load_all(&self, config: &Config, variables: &Variables) {
+        let (loads, _) = self.configure(config, variables, false);
+        let run = async |load| self.finish(load, self.load(load).await);
+        join_all(loads.iter().map(run).collect::<Vec<_>>()).await;
+    }
+
+    /// Takes up a config, and waits for nothing. Gives the loads that it calls for, and the sources
+    /// that are to be shut down. With `is_in_use`, a source serves until its successor is there.
+    pub fn configure(
+        &self,
+        config: &Config,
+        variables: &Variables,
+        is_in_use: bool,
+    ) -> (Vec<Load>, Vec<Arc<ConfiguredSource>>) {
         self.servers.environment.adopt(variables);
         let tools = config.tool_sources().map(|(name, kind)| {
             let settings = config.tool_settings(name, variables, &self.context.secrets);
             (name, kind, settings.map(Box::new).map(Settings::Tool))
         });
         let folders = config.knowledge.keys().map(|name| {
-            (
-                name,
-                SourceKind::Folder,
-                config.folder_settings(name, variables).map(Settings::Folder),
-            )
+            let settings = config.folder_settings(name, variables);
+            (name, SourceKind::Folder, settings.map(Settings::Folder))
         });
+        let wanted: Vec<_> = tools.chain(folders).collect();
         folder::drop_twins_of_others(&self.context.data_dir, |name| {
             config.knowledge.contains_key(name)
         });
-        let wanted: Vec<_> = tools.chain(folders).collect();
-        let loads = wanted
-            .into_iter()
-            .map(|(name, kind, settings)| self.slot(name, kind, settings, failed));
-        let slots = join_all(loads.collect::<Vec<_>>()).await;
-        self.replace(slots.into()).await
+        let mut loads = self.loads.lock();
+        let is_wanted = |load: &Load| {
+            wanted.iter().any(|(name, _, settings)| {
+                ***name == *load.loading.name && settings.as_ref() == Ok(&load.settings)
+            })
+        };
+        loads.extract_if(|_, load| !is_wanted(load)).for_each(|(_, it)| it.loading.ended.cancel());
+        let old = self.all();
+        let mut begun = Vec::new();
+        let slots = wanted.into_iter().map(|(name, kind, settings)| {
+            let name = Arc::<str>::from(name.as_str());
+            let old = old.iter().find(|old| old.name == name && old.kind == kind);
+            let is_good = |old: &&Arc<ConfiguredSource>| {
+                old.settings == settings && !old.source.as_ref().is_ok_and(|it| it.is_outdated())
+            };
+            if let Some(old) = old.filter(|old| loads.contains_key(&name) || is_good(old)) {
+                debug!(source = &*name, "source kept");
+                return old.clone();
+            }
+            let settings = match settings {
+                Ok(settings) => settings,
+                Err(error) => return self.slot(name, kind, Err(error.clone()), Err(error)).into(),
+            };
+            let load = Load::new(name.clone(), kind, settings.clone(), false);
+            loads.insert(name.clone(), load.clone());
+            begun.push(load);
+            old.filter(|old| is_in_use && old.source.is_ok()).cloned().unwrap_or_else(|| {
+                let why = Error::io("it is still loading, and a call to it waits for that");
+                ConfiguredSource {
+                    is_pending: true,
+                    ..self.slot(name, kind, Ok(settings), Err(why))
+                }
+                .into()
+            })
+        });
+        let ended = self.replace(slots.collect());
+        (begun, ended)
     }
 
-    /// Loads one source again, if anything is wrong with it.
-    pub async fn retry(&self, name: &str) {
-        let mut slots = self.all().to_vec();
-        let is_failing = |slot: &ConfiguredSource| self.health(slot).error.is_some();
-        for slot in slots.iter_mut().filter(|slot| *slot.name == *name && is_failing(slot)) {
-            *slot = self.load(name, slot.kind, slot.settings.clone()).await;
+    /// `None` if it is loading already, or if its settings are at fault.
+    pub fn begin_retry(&self, slot: &Arc<ConfiguredSource>) -> Option<Load> {
+        let mut loads = self.loads.lock();
+        let is_current = self.all().iter().any(|other| Arc::ptr_eq(other, slot));
+        let settings = slot.settings.clone().ok();
+        let settings = settings.filter(|_| is_current && !loads.contains_key(&slot.name))?;
+        let load = Load::new(slot.name.clone(), slot.kind, settings, true);
+        loads.insert(slot.name.clone(), load.clone());
+        Some(load)
+    }
+
+    /// The source, if it has failed with the settings of `load`.
+    pub fn failed_as(&self, load: &Load) -> Option<Arc<ConfiguredSource>> {
+        let slots = self.all();
+        let slot = slots.iter().find(|slot| slot.name == load.loading.name)?;
+        (slot.source.is_err() && slot.settings.as_ref() == Ok(&load.settings)).then(|| slot.clone())
+    }
+
+    pub fn loading(&self, name: &str) -> Option<Loading> {
+        self.loads.lock().get(name).map(|load| load.loading.clone())
+    }
+
+    pub fn all_loading(&self) -> Vec<Loading> {
+        self.loads.lock().values().map(|load| load.loading.clone()).collect()
+    }
+
+    /// `None` if the load was given up, or failed as the one before it did.
+    pub async fn load(&self, load: &Load) -> Option<Arc<ConfiguredSource>> {
+        let Load { kind, settings, loading: Loading { name, began, is_retry, ended } } = load;
+        debug!(source = &**name, %kind, is_retry, "source loading");
+        let loading = settings.load(name, &self.context, &self.servers);
+        let source = ended
+            .run_until_cancelled(loading.instrument(debug_span!("load", source = &**name)))
+            .await?;
+        let slot = self.slot(name.clone(), *kind, Ok(settings.clone()), source);
+        let took = began.elapsed();
+        match &slot.source {
+            Ok(source) => {
+                let actions = source.catalog().actions.len();
+                debug!(source = &**name, actions, ?took, "source loaded");
+            }
+            Err(error) => {
+                debug!(source = &**name, why = ?error.to_string(), ?took, "source failed")
+            }
         }
-        self.replace(slots.into()).await;
+        let is_repeated = |old: &Arc<ConfiguredSource>| {
+            *is_retry
+                && old.name == *name
+                && slot.source.is_err()
+                && old.source.as_ref().err() == slot.source.as_ref().err()
+        };
+        (!self.all().iter().any(is_repeated)).then(|| slot.into())
+    }
+
+    /// The sources as they will be with `slot`, so that it can be judged before any view has it.
+    pub fn preview(&self, slot: &Arc<ConfiguredSource>) -> Self {
+        Self { slots: self.slots_with(slot).into(), ..Self::new(self.context.clone()) }
+    }
+
+    /// Puts what a load gave in service. Gives the sources that are to be shut down.
+    pub fn finish(
+        &self,
+        load: &Load,
+        slot: Option<Arc<ConfiguredSource>>,
+    ) -> Vec<Arc<ConfiguredSource>> {
+        let mut loads = self.loads.lock();
+        if !load.is_wanted() {
+            return Vec::from_iter(slot);
+        }
+        let ended = slot.map(|slot| self.replace(self.slots_with(&slot)));
+        loads.remove(&load.loading.name);
+        load.loading.ended.cancel();
+        ended.unwrap_or_default()
     }
 
     pub async fn shut_down(&self) {
-        self.replace(Arc::default()).await;
+        let ended = {
+            let mut loads = self.loads.lock();
+            loads.drain().for_each(|(_, load)| load.loading.ended.cancel());
+            self.replace(Arc::default())
+        };
+        ConfiguredSource::shut_down(ended).await;
     }
 
-    async fn slot(
+    fn slot(
         &self,
-        name: &str,
+        name: Arc<str>,
         kind: SourceKind,
         settings: Result<Settings>,
-        failed: OnFailed,
-    ) -> Arc<ConfiguredSource> {
-        let is_same = |old: &&Arc<ConfiguredSource>| *old.name == *name && old.settings == settings;
-        let is_kept = |old: &&Arc<ConfiguredSource>| match &old.source {
-            Ok(source) => !source.is_outdated(),
-            Err(_) => failed == OnFailed::Keep,
-        };
-        if let Some(old) = self.all().iter().find(is_same).filter(is_kept) {
-            debug!(source = name, "source kept");
-            return old.clone();
-        }
-        self.load(name, kind, settings).await
-    }
-
-    async fn load(
-        &self,
-        name: &str,
-        kind: SourceKind,
-        settings: Result<Settings>,
-    ) -> Arc<ConfiguredSource> {
-        let is_reload = self.all().iter().any(|old| *old.name == *name);
-        debug!(source = name, %kind, is_reload, "source loading");
-        let began = Instant::now();
-        let source = match &settings {
-            Ok(settings) => {
-                let loading = settings.load(name, &self.context, &self.servers);
-                loading.instrument(debug_span!("load", source = name)).await
-            }
-            Err(error) => Err(error.clone()),
-        };
-        let took = began.elapsed();
-        match &source {
-            Ok(source) => {
-                debug!(
-                    source = name,
-                    actions = source.catalog().actions.len(),
-                    ?took,
-                    "source loaded"
-                );
-            }
-            Err(error) => {
-                let why = self.context.secrets.mask(&error.to_string());
-                debug!(source = name, ?why, ?took, "source failed");
-            }
-        }
+        source: Result<Arc<dyn Source>>,
+    ) -> ConfiguredSource {
         let masked = |error: Error| error.reworded(self.context.secrets.mask(&error.to_string()));
-        Arc::new(ConfiguredSource {
-            name: name.into(),
+        let capabilities = Capabilities::of(kind);
+        ConfiguredSource {
+            name,
             kind,
-            capabilities: Capabilities::of(kind),
+            capabilities,
             source: source.map_err(masked),
             settings,
-        })
+            is_pending: false,
+        }
     }
 
-    async fn replace(&self, slots: Arc<[Arc<ConfiguredSource>]>) -> bool {
+    fn slots_with(&self, new: &Arc<ConfiguredSource>) -> Arc<[Arc<ConfiguredSource>]> {
+        self.all().iter().map(|old| if old.name == new.name { new } else { old }.clone()).collect()
+    }
+
+    /// Gives those that are gone.
+    fn replace(&self, slots: Arc<[Arc<ConfiguredSource>]>) -> Vec<Arc<ConfiguredSource>> {
         let old = std::mem::replace(&mut *self.slots.write(), slots.clone());
-        let is_kept = |slot: &Arc<ConfiguredSource>| slots.iter().any(|new| Arc::ptr_eq(new, slot));
-        let has_changed = old.len() != slots.len() || !old.iter().all(is_kept);
-        if has_changed {
-            for root in ["tools", "knowledge"] {
-                self.context.feed.announce(&Change::Tree(root.into()), None);
-            }
+        let only_in = |one: &[Arc<ConfiguredSource>], other: &[Arc<ConfiguredSource>]| {
+            let is_in_other = |slot: &&_| other.iter().any(|it| Arc::ptr_eq(it, slot));
+            one.iter().filter(|slot| !is_in_other(slot)).cloned().collect::<Vec<_>>()
+        };
+        let ended = only_in(&old, &slots);
+        let changed = ended.iter().cloned().chain(only_in(&slots, &old));
+        for name in changed.map(|slot| slot.name.clone()).collect::<BTreeSet<_>>() {
+            self.context.announce(&name);
         }
-        let ended = old.iter().filter(|slot| !is_kept(slot));
-        join_all(ended.map(|slot| slot.shut_down()).collect::<Vec<_>>()).await;
-        has_changed
+        ended
+    }
+}
+
+impl Load {
+    fn new(name: Arc<str>, kind: SourceKind, settings: Settings, is_retry: bool) -> Self {
+        let ended = CancellationToken::new();
+        Self { kind, settings, loading: Loading { name, began: Instant::now(), is_retry, ended } }
+    }
+
+    /// If not, the config has moved on.
+    pub fn is_wanted(&self) -> bool {
+        !self.loading.ended.is_cancelled()
     }
 }
 
 impl ConfiguredSource {
-    async fn shut_down(&self) {
-        if let Ok(source) = &self.source {
-            source.shut_down().await;
-            debug!(source = &*self.name, "source shut down");
-        }
+    /// Ends them side by side.
+    pub async fn shut_down(slots: Vec<Arc<Self>>) {
+        let shut_down = async |slot: Arc<Self>| {
+            if let Ok(source) = &slot.source {
+                source.shut_down().await;
+                debug!(source = &*slot.name, "source shut down");
+            }
+        };
+        join_all(slots.into_iter().map(shut_down).collect::<Vec<_>>()).await;
     }
 }
 

@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::{OnFailed, Registry, SourceContext};
+use super::{Registry, SourceContext};
 use ctxfs_config::{Config, Inputs, Ledger, Variables};
 use ctxfs_core::error::Cause;
 use ctxfs_core::health::{Health, SourceState};
@@ -35,7 +35,7 @@ async fn health(keys: &str) -> Health {
         secrets: Default::default(),
         feed: Default::default(),
     });
-    sources.apply(&config, &Variables::new(), OnFailed::Retry).await;
+    sources.load_all(&config, &Variables::new()).await;
     let health = sources.health(&sources.all()[0]);
     sources.shut_down().await;
     health

@@ -5,13 +5,18 @@ use std::time::{Instant, SystemTime};
 
 use tracing::debug;
 
+use super::chunks::{self, ChunkRow, read};
 use super::edit::Edit;
-use super::sql::{Tx, params};
+use super::pieces::CHUNK_ROW_BYTES;
+use super::sql::params;
+use super::staging::{self, StagedId};
 use super::{Actor, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::Write;
 
 pub const CHUNK_BYTES: u64 = 64 * 1024;
+/// A save of more chunks than this first lets the log catch up.
+const FEW_CHUNKS: usize = 2;
 
 /// A file's content at one moment. It stays readable for as long as it is pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,15 +26,12 @@ pub struct Revision {
     pub size: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PieceId(i64);
-
 /// The whole content of one slot; what it lacks of [`CHUNK_BYTES`] is zeros.
 #[derive(Debug)]
 pub enum Chunk {
     Held(Vec<u8>),
     /// Already in the store, though part of no file yet.
-    Staged(PieceId),
+    Staged(StagedId),
 }
 
 /// New content, as its difference from a revision.
@@ -72,60 +74,30 @@ impl Store {
         self.engine.read(|tx| read(tx, revision, offset, buffer))
     }
 
-    /// Moves a draft's chunks out of memory, so that a large file needs neither much memory nor
-    /// one long transaction.
-    pub fn stage<'a>(&self, chunks: impl Iterator<Item = &'a mut Chunk>) -> Result<()> {
-        let chunks: Vec<_> = chunks.collect();
-        let pieces = self.engine.write(&[], |tx| {
-            let stage = |chunk: &&mut Chunk| match chunk {
-                Chunk::Held(data) => stage_piece(tx, data),
-                Chunk::Staged(piece) => Ok(*piece),
-            };
-            chunks.iter().map(stage).collect::<Result<Vec<_>>>()
-        })?;
-        for (chunk, piece) in chunks.into_iter().zip(pieces) {
-            *chunk = Chunk::Staged(piece);
-        }
-        Ok(())
-    }
-
-    pub fn read_staged(&self, piece: PieceId) -> Result<Vec<u8>> {
-        let sql = "SELECT data FROM pieces WHERE id = ?1";
-        let data = self
-            .engine
-            .read(|tx| tx.first(sql, params![piece.0], |row| Ok(row.bytes(0)?.to_vec())))?;
-        data.ok_or_else(lost_piece)
-    }
-
-    /// Frees staged pieces that will not be saved.
-    pub fn discard(&self, pieces: &[PieceId]) -> Result<()> {
-        self.engine.write(&[], |tx| {
-            for piece in pieces {
-                if tx.run("DELETE FROM staged WHERE piece = ?1", params![piece.0])? > 0 {
-                    tx.run("DELETE FROM pieces WHERE id = ?1", params![piece.0])?;
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// Makes a draft the file's content, and records that. Gives `None`, and saves nothing, if
     /// another view has changed the file since the draft's base.
     pub fn save(&self, by: &Actor, space: &Space, draft: &Draft) -> Result<Option<Inode>> {
         let began = Instant::now();
-        let saved = self.edit(by, space, |edit| {
-            edit.reserved = true;
-            self.locks.check_kept(edit.tx, draft.base.inode.into())?;
-            let inode = Inode::load(edit.tx, draft.base.inode)?;
-            if inode.revision != draft.base.number {
-                return Ok(None);
-            }
-            // Only `append` adds at the true end. This may have written anywhere.
-            let inode = Inode { rewritten: inode.revision + 1, ..inode };
-            let inode = edit.apply(inode, draft)?;
-            edit.written(&inode, |write| write)?;
-            Ok(Some(inode))
-        });
+        let save = || {
+            self.edit(by, space, |edit| {
+                edit.reserved = true;
+                self.locks.check_kept(edit.tx, draft.base.inode.into())?;
+                let inode = Inode::load(edit.tx, draft.base.inode)?;
+                if inode.revision != draft.base.number {
+                    return Ok(None);
+                }
+                // Only `append` adds at the true end. This may have written anywhere.
+                let inode = Inode { rewritten: inode.revision + 1, ..inode };
+                let inode = edit.apply(inode, draft)?;
+                edit.written(&inode, |write| write)?;
+                Ok(Some(inode))
+            })
+        };
+        if draft.chunks.len() > FEW_CHUNKS {
+            self.engine.keep_pace();
+        }
+        let only_cuts = draft.size < draft.base.size && draft.size == draft.kept;
+        let saved = if only_cuts { self.freeing(save) } else { save() };
         log_save(by, draft.base.inode, began, saved.as_ref().map(Option::as_ref));
         saved
     }
@@ -175,106 +147,71 @@ impl Edit<'_> {
     /// A draft that replaces `base` with the content of `source`. It holds one chunk at a time.
     pub(super) fn copy_of(&self, source: Revision, base: Revision) -> Result<Draft> {
         let mut draft = Draft { size: source.size, ..Draft::replacing(base, &[]) };
-        for slot in slots(self.tx, source)? {
+        for ChunkRow { slot, .. } in chunks::of(self.tx, source, 0)? {
             let start = slot * CHUNK_BYTES;
             let mut data = vec![0; source.size.saturating_sub(start).min(CHUNK_BYTES) as usize];
             read(self.tx, source, start, &mut data)?;
-            draft.chunks.insert(slot, Chunk::Staged(stage_piece(self.tx, &data)?));
+            let staged = staging::stage(self.tx, &self.pieces, self.space, &data)?;
+            draft.chunks.insert(slot, Chunk::Staged(staged));
         }
         Ok(draft)
     }
 
     pub(super) fn apply(&mut self, mut inode: Inode, draft: &Draft) -> Result<Inode> {
         let tx = self.tx;
-        let id = inode.id;
+        let old = inode.content();
         let only_grew = draft.only_grew && inode.revision == draft.base.number;
         inode.revision += 1;
-        let mut ended = 0;
+        let mut replaced = BTreeMap::new();
         if !only_grew {
             inode.rewritten = inode.revision;
-            let sql =
-                "UPDATE chunks SET died = ?2 WHERE inode = ?1 AND slot >= ?3 AND died IS NULL";
-            ended += tx.run(sql, params![id, inode.revision, draft.kept.div_ceil(CHUNK_BYTES)])?;
+            let cut = chunks::of(tx, old, draft.kept.div_ceil(CHUNK_BYTES))?;
+            replaced.extend(cut.into_iter().map(|chunk| (chunk.slot, chunk)));
         }
         for (&slot, chunk) in &draft.chunks {
-            if slot * CHUNK_BYTES < draft.kept {
-                if only_grew && extend_in_place(tx, id, slot, chunk)? {
+            if slot * CHUNK_BYTES < draft.kept
+                && let Some(current) = chunks::current(tx, inode.id, slot)?
+            {
+                // Earlier revisions end before the added bytes, so they can go on sharing the
+                // piece. That keeps the cost of many small appends in proportion to their bytes.
+                if let (true, Chunk::Held(data)) = (only_grew, chunk)
+                    && self.pieces.extend(current.piece, data)?
+                {
                     continue;
                 }
-                let sql =
-                    "UPDATE chunks SET died = ?2 WHERE inode = ?1 AND slot = ?3 AND died IS NULL";
-                ended += tx.run(sql, params![id, inode.revision, slot])?;
+                replaced.insert(slot, current);
             }
-            let piece = match chunk {
-                Chunk::Held(data) => add_piece(tx, data)?,
-                Chunk::Staged(piece) => {
-                    if tx.run("DELETE FROM staged WHERE piece = ?1", params![piece.0])? == 0 {
-                        return Err(lost_piece());
-                    }
-                    piece.0
-                }
-            };
+            let piece = self.piece_for(chunk, replaced.get(&slot))?;
             let sql = "INSERT INTO chunks VALUES (?1, ?2, ?3, NULL, ?4)";
-            tx.run(sql, params![id, slot, inode.revision, piece])?;
+            tx.run(sql, params![inode.id, slot, inode.revision, piece])?;
+            self.pieces.count(CHUNK_ROW_BYTES);
+        }
+        for chunk in replaced.values() {
+            let sql = "UPDATE chunks SET died = ?4 WHERE inode = ?1 AND slot = ?2 AND born = ?3";
+            tx.run(sql, params![inode.id, chunk.slot, chunk.born, inode.revision])?;
         }
         inode.size = draft.size;
         inode.modified = draft.modified;
         self.update(&mut inode)?;
-        if ended > 0 {
+        if inode.links == 0 {
             self.leave_garbage(&inode)?;
+        } else if !replaced.is_empty() {
+            self.superseded.push(old);
         }
         Ok(inode)
     }
-}
 
-/// Earlier revisions end before the added bytes, so they can go on sharing the piece. That keeps
-/// the cost of many small appends in proportion to their bytes.
-fn extend_in_place(tx: Tx, inode: InodeId, slot: u64, chunk: &Chunk) -> Result<bool> {
-    let Chunk::Held(data) = chunk else { return Ok(false) };
-    let sql = "UPDATE pieces SET data = ?3 WHERE id =
-               (SELECT piece FROM chunks WHERE inode = ?1 AND slot = ?2 AND died IS NULL)";
-    Ok(tx.run(sql, params![inode, slot, &data[..]])? > 0)
-}
-
-fn slots(tx: Tx, revision: Revision) -> Result<Vec<u64>> {
-    let sql =
-        "SELECT slot FROM chunks WHERE inode = ?1 AND born <= ?2 AND (died IS NULL OR died > ?2)";
-    tx.all(sql, params![revision.inode, revision.number], |row| row.int(0))
-}
-
-fn add_piece(tx: Tx, data: &[u8]) -> Result<i64> {
-    tx.insert("INSERT INTO pieces (data) VALUES (?1)", params![data])
-}
-
-fn stage_piece(tx: Tx, data: &[u8]) -> Result<PieceId> {
-    let piece = add_piece(tx, data)?;
-    tx.run("INSERT INTO staged (piece) VALUES (?1)", params![piece])?;
-    Ok(PieceId(piece))
-}
-
-fn lost_piece() -> Error {
-    Error::io("the store lost part of a file that was being written; write it again")
-}
-
-pub(super) fn read(tx: Tx, revision: Revision, offset: u64, buffer: &mut [u8]) -> Result<()> {
-    let end = revision.size.min(offset + buffer.len() as u64);
-    if offset >= end {
-        return Ok(());
-    }
-    let sql = "SELECT slot, data FROM chunks JOIN pieces ON id = piece
-               WHERE inode = ?1 AND slot BETWEEN ?3 AND ?4
-               AND born <= ?2 AND (died IS NULL OR died > ?2)";
-    let slots = (offset / CHUNK_BYTES, (end - 1) / CHUNK_BYTES);
-    let found = tx.all(sql, params![revision.inode, revision.number, slots.0, slots.1], |row| {
-        let start = row.int::<u64>(0)? * CHUNK_BYTES;
-        let data = row.bytes(1)?;
-        let from = start.max(offset);
-        let to = end.min(start + data.len() as u64);
-        if from < to {
-            buffer[(from - offset) as usize..(to - offset) as usize]
-                .copy_from_slice(&data[(from - start) as usize..(to - start) as usize]);
+    fn piece_for(&self, chunk: &Chunk, replaced: Option<&ChunkRow>) -> Result<i64> {
+        let data = match chunk {
+            Chunk::Held(data) => data,
+            Chunk::Staged(id) => {
+                return staging::take(self.tx, &self.pieces, *id)?.ok_or_else(staging::lost);
+            }
+        };
+        let piece = self.pieces.add(data)?;
+        if let Some(old) = replaced.filter(|_| !self.space.name.is_scratch()) {
+            self.pieces.shrink(old.piece, piece, data)?;
         }
-        Ok(())
-    })?;
-    if found.len() as u64 > slots.1 - slots.0 { Ok(()) } else { revision.check_intact(tx) }
+        Ok(piece)
+    }
 }

@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use super::engine::WriteLock;
-use super::history::{Chain, HistoryWriter};
+use super::history::Chain;
+use super::pieces::Pieces;
 use super::sql::{Tx, params};
-use super::{Actor, Inode, InodeId, Space, Store};
+use super::{Actor, Inode, InodeId, Revision, Space, Store};
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
 use ctxfs_core::record::{Record, RecordPath};
@@ -21,7 +22,10 @@ pub struct Edit<'a> {
     /// The caller has reserved room for whatever this adds.
     pub reserved: bool,
     pub by: &'a Actor,
-    history: &'a HistoryWriter,
+    pub pieces: Pieces<'a>,
+    /// Revisions that have lost chunks.
+    pub superseded: Vec<Revision>,
+    pub store: &'a Store,
     changes: Vec<Change>,
     began_day: bool,
     left_garbage: bool,
@@ -40,29 +44,19 @@ impl Store {
         let mut growth = 0;
         let outcome = self.engine.write(locks, |tx| {
             self.unreserve(&space.name, std::mem::take(&mut growth));
-            let used = space.used(tx)?;
-            let now = SystemTime::now();
-            let changes = Vec::new();
-            let mut edit = Edit {
-                tx,
-                space,
-                now,
-                reserved: false,
-                history: &self.history,
-                by,
-                changes,
-                began_day: false,
-                left_garbage: false,
-            };
+            let before = space.totals(tx)?;
+            let mut edit = Edit::new(self, tx, by, space);
             let value = work(&mut edit)?;
+            edit.finish()?;
+            let after = space.totals(tx)?;
             if !edit.reserved {
-                growth = self.admit_growth(tx, space, space.used(tx)?.saturating_sub(used))?;
+                growth = self.admit_growth(tx, space, after.used.saturating_sub(before.used))?;
             }
             edit.changes.iter().for_each(|change| tx.notify(|| change.into()));
-            Ok((value, edit.changes, edit.began_day, edit.left_garbage))
+            Ok((value, after, edit.changes, edit.began_day, edit.left_garbage))
         });
         self.unreserve(&space.name, growth);
-        let (value, changes, began_day, left_garbage) = outcome?;
+        let (value, totals, changes, began_day, left_garbage) = outcome?;
         self.advance_epoch();
         for change in &changes {
             self.feed.announce(change, by.view);
@@ -70,10 +64,21 @@ impl Store {
         if began_day {
             self.announce_new_day();
         }
-        if left_garbage {
+        self.note_totals(space, totals);
+        if left_garbage || self.is_crowded(space) {
             self.pins.ask_for_sweep();
         }
         Ok(value)
+    }
+
+    /// For work that looks around as a change would, and makes none. It holds up no writer.
+    pub(super) fn survey<T>(
+        &self,
+        by: &Actor,
+        space: &Space,
+        work: impl FnOnce(&Edit) -> Result<T>,
+    ) -> Result<T> {
+        self.engine.read(|tx| work(&Edit::new(self, tx, by, space)))
     }
 
     /// Gives back the bytes, which it has reserved.
@@ -86,11 +91,37 @@ impl Store {
     }
 
     pub(super) fn advance_epoch(&self) {
-        self.epoch.fetch_add(1, Ordering::Release);
+        self.epoch.fetch_add(1, Ordering::SeqCst);
     }
 }
 
-impl Edit<'_> {
+impl<'a> Edit<'a> {
+    fn new(store: &'a Store, tx: Tx<'a>, by: &'a Actor, space: &'a Space) -> Self {
+        Self {
+            tx,
+            space,
+            now: SystemTime::now(),
+            reserved: false,
+            by,
+            pieces: Pieces::new(tx, space.id),
+            superseded: Vec::new(),
+            store,
+            changes: Vec::new(),
+            began_day: false,
+            left_garbage: false,
+        }
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        for old in std::mem::take(&mut self.superseded) {
+            // A version keeps every chunk of its revision, which leaves nothing to sweep.
+            if !old.has_version(self.tx)? {
+                self.leave_garbage(&Inode::load(self.tx, old.inode)?)?;
+            }
+        }
+        self.pieces.save_growth().map(drop)
+    }
+
     /// Writes an inode back, as changed just now.
     pub fn update(&mut self, inode: &mut Inode) -> Result<()> {
         inode.changed = self.now;
@@ -114,9 +145,9 @@ impl Edit<'_> {
     /// Leaves it to the sweeper to free what `inode` no longer needs, as a view may still read it.
     pub fn leave_garbage(&mut self, inode: &Inode) -> Result<()> {
         self.left_garbage = true;
-        let sql = "INSERT INTO garbage VALUES (?1, ?2)
-                   ON CONFLICT (inode) DO UPDATE SET revision = excluded.revision";
-        self.tx.run(sql, params![inode.id, inode.revision]).map(drop)
+        let sql = "INSERT INTO garbage VALUES (?1, ?2, ?3) ON CONFLICT (inode)
+                   DO UPDATE SET revision = excluded.revision, mark = excluded.mark";
+        self.tx.run(sql, params![inode.id, inode.revision, fastrand::i64(..)]).map(drop)
     }
 
     /// The path of an inode within its space; `None` once it has no name.
@@ -148,7 +179,7 @@ impl Edit<'_> {
     pub fn record(&mut self, record: impl FnOnce(&Self) -> Result<Record>) -> Result<()> {
         if !self.space.name.is_scratch() {
             let record = record(self)?;
-            let mut chain = Chain::load(self.tx, self.history, self.by)?;
+            let mut chain = Chain::load(self.tx, self.store, self.by)?;
             chain.append(&record)?;
             self.began_day |= chain.began_day;
         }

@@ -12,6 +12,8 @@ use ctxfs_core::reports::{EngineKind, StoreHealth};
 
 /// A server does not say how much room it has, and refuses a write when there is none.
 const UNKNOWN_FREE_BYTES: u64 = 1 << 40;
+/// What its disk is taken to hold, where a bound is a share of that.
+const ASSUMED_DISK_BYTES: u64 = 100_000_000_000;
 
 pub enum Engine {
     Sqlite(Sqlite),
@@ -80,6 +82,23 @@ impl Engine {
 
     pub fn free_bytes(&self) -> Result<u64> {
         self.sqlite().map_or(Ok(UNKNOWN_FREE_BYTES), Sqlite::free_bytes)
+    }
+
+    pub fn disk_bytes(&self) -> u64 {
+        self.sqlite().map_or(ASSUMED_DISK_BYTES, Sqlite::disk_bytes)
+    }
+
+    /// Whoever is about to write much calls this first, and so waits for the disk in others' place.
+    pub fn keep_pace(&self) {
+        self.sqlite().inspect(|sqlite| sqlite.keep_pace());
+    }
+
+    /// If `work` finds the disk full, it is repeated with more of the reserve, down to `floor` bytes.
+    pub fn with_reserve<T>(&self, floor: u64, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        match self.sqlite() {
+            Some(sqlite) => sqlite.with_reserve(floor, work),
+            None => work(),
+        }
     }
 
     /// Wipes the bytes of deleted rows. On a server, that is for its administrator to do.

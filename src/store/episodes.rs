@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::edit::Edit;
+use super::pieces;
 use super::sql::params;
 use super::{Actor, Blanker, Inode, InodeId, Scope, SpaceName, Store};
 use ctxfs_core::error::Result;
@@ -26,37 +28,40 @@ impl Store {
 
     /// An episode quotes its run's records, so it loses what they do, in every version. Gives how many did.
     pub(super) fn redact_episodes(&self, blanker: &Blanker, scope: &Scope) -> Result<usize> {
-        let sql = "SELECT DISTINCT chunks.inode, pieces.id, data FROM versions
-                   JOIN chunks ON chunks.inode = versions.inode JOIN pieces ON pieces.id = piece
+        let sql = "SELECT DISTINCT chunks.inode, slot, born, piece FROM versions
+                   JOIN chunks ON chunks.inode = versions.inode
                    WHERE space = ?1 AND path >= ?2 AND path < ?3";
         let from = format!("{EPISODES}/");
         let to = format!("{EPISODES}0");
         let mut count = 0;
         let is_wanted = |it: &SpaceName| matches!(it, SpaceName::Memory(of) if scope.has_agent(of));
         for space in self.spaces()?.iter().filter(|it| is_wanted(&it.name)) {
-            count += self.edit(&Actor::outside_views(OPERATOR), space, |edit| {
-                let found =
-                    edit.tx.all(sql, params![space.id, from.as_bytes(), to.as_bytes()], |row| {
-                        Ok((InodeId(row.int(0)?), row.int::<i64>(1)?, blanker.bytes(row.bytes(2)?)))
-                    })?;
-                let mut count = 0;
-                for (inode, piece, blanked) in found {
-                    let Some(blanked) = blanked else { continue };
-                    edit.tx.run(
-                        "UPDATE pieces SET data = ?2 WHERE id = ?1",
-                        params![piece, &*blanked],
-                    )?;
+            let chunks = self.engine.read(|tx| {
+                tx.all(sql, params![space.id, from.as_bytes(), to.as_bytes()], |row| {
+                    Ok((InodeId(row.int(0)?), row.int::<u64>(1)?, row.int::<u64>(2)?, row.int(3)?))
+                })
+            })?;
+            for (inode, slot, born, piece) in chunks {
+                let text = self.engine.read(|tx| pieces::content(tx, piece))?;
+                let Some(blanked) = blanker.bytes(&text) else { continue };
+                let replace = |edit: &mut Edit| {
+                    edit.reserved = true;
+                    // A new piece, since a copy of the episode may share the old one.
+                    let new = edit.pieces.add(&blanked)?;
+                    let sql = "UPDATE chunks SET piece = ?5
+                               WHERE inode = ?1 AND slot = ?2 AND born = ?3 AND piece = ?4";
+                    if edit.tx.run(sql, params![inode, slot, born, piece, new])? == 0 {
+                        return edit.pieces.release(new);
+                    }
+                    edit.pieces.release(piece)?;
                     // A new revision, so that no view goes on serving what it has cached.
                     let old = Inode::load(edit.tx, inode)?;
-                    edit.update(&mut Inode {
-                        revision: old.revision + 1,
-                        rewritten: old.revision + 1,
-                        ..old
-                    })?;
-                    count += 1;
-                }
-                Ok(count)
-            })?;
+                    let revision = old.revision + 1;
+                    edit.update(&mut Inode { revision, rewritten: revision, ..old })
+                };
+                self.freeing(|| self.edit(&Actor::outside_views(OPERATOR), space, replace))?;
+                count += 1;
+            }
         }
         Ok(count)
     }
@@ -72,11 +77,19 @@ impl SpaceName {
 mod tests {
     use super::*;
 
+    struct OneByte;
+
+    impl crate::Bounds for OneByte {
+        fn quota(&self, _: &SpaceName) -> Option<u64> {
+            Some(1)
+        }
+    }
+
     #[test]
     fn the_newest_are_kept_whatever_the_quota() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), None, Default::default()).unwrap();
-        store.set_quotas(|_| Some(1));
+        store.set_bounds(OneByte);
         for name in ["1", "2", "3", "4"] {
             store.add_episode(&Actor::outside_views("a"), name, "text", 2).unwrap();
         }

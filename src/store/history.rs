@@ -7,6 +7,7 @@ mod blobs;
 mod finding;
 mod lines;
 mod open_calls;
+mod open_runs;
 mod redact;
 mod scope;
 mod timeline;
@@ -26,10 +27,13 @@ pub use self::timeline::Timeline;
 use super::engine::WriteLock;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
-use ctxfs_core::error::Result;
+use ctxfs_core::error::{Error, Result};
 use ctxfs_core::event::Change;
 use ctxfs_core::record::{Kind, Passwords, Record, hex};
 use ctxfs_core::secret::Secrets;
+
+/// An agent may record this much in a day, however little room the disk has.
+const SMALL_DAY_BYTES: u64 = 8 << 20;
 
 /// What this daemon brings to every chain.
 pub(super) struct HistoryWriter {
@@ -40,6 +44,8 @@ pub(super) struct HistoryWriter {
     daemon: String,
     archives: PathBuf,
     backlog: backlog::Backlog,
+    /// Held by an archiving or a redaction, each of which would undo the other's work.
+    rewriting: Mutex<()>,
 }
 
 impl HistoryWriter {
@@ -51,6 +57,7 @@ impl HistoryWriter {
             daemon,
             archives: data_dir.join("archive"),
             backlog: backlog::Backlog::default(),
+            rewriting: Mutex::default(),
         }
     }
 
@@ -73,7 +80,7 @@ struct ChainPosition {
 /// The end of an agent's chain, within a transaction.
 pub(super) struct Chain<'a> {
     tx: Tx<'a>,
-    history: &'a HistoryWriter,
+    store: &'a Store,
     by: &'a Actor,
     day: String,
     /// The size of the day's file.
@@ -83,24 +90,26 @@ pub(super) struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn load(tx: Tx<'a>, history: &'a HistoryWriter, by: &'a Actor) -> Result<Self> {
+    pub fn load(tx: Tx<'a>, store: &'a Store, by: &'a Actor) -> Result<Self> {
         let sql = "SELECT start, line, day, seq, hash FROM records WHERE agent = ?1
                    ORDER BY day DESC, start DESC LIMIT 1";
         let last = tx.first(sql, params![&*by.agent], |row| {
             Ok((end_of(row)?, row.text(2)?.to_owned(), position_of(row, 3)?))
         })?;
         let (size, day, end) = last.unwrap_or_default();
-        Ok(Self { tx, history, by, day, size, end, began_day: false })
+        Ok(Self { tx, store, by, day, size, end, began_day: false })
     }
 
     /// Every record passes through here, so this is where secrets are masked.
     pub fn append(&mut self, record: &Record) -> Result<u64> {
+        self.check_share_of_disk(record.kind())?;
         self.track_call(record)?;
-        let record = record.encode().masked(&self.history.secrets);
-        let record = self.history.with_passwords(&self.by.agent, |known| known.conceal(record));
-        if let Some(blob) = &record.blob {
-            blobs::keep(self.tx, blob)?;
-        }
+        self.track_run(record)?;
+        let history = &self.store.history;
+        let is_refusal = record.kind() == Kind::Denied;
+        let record = record.encode().masked(&history.secrets);
+        let mut record = history.with_passwords(&self.by.agent, |known| known.conceal(record));
+        self.keep_what_fits(&mut record, is_refusal)?;
         let now = Timestamp::now();
         let today = day_of(now);
         // If the clock was set back, the newest file goes on, so that the files stay in order.
@@ -128,6 +137,31 @@ impl<'a> Chain<'a> {
         self.size += line.len() as u64 + 1;
         Ok(seq)
     }
+
+    /// No record is ever removed, so an agent that floods its history is stopped before it has
+    /// taken the disk from the others. It can still finish what it began, and delete.
+    fn check_share_of_disk(&self, kind: Kind) -> Result<()> {
+        let is_exempt = matches!(
+            kind,
+            Kind::Result
+                | Kind::Run
+                | Kind::Delete
+                | Kind::Purge
+                | Kind::Drop
+                | Kind::Archive
+                | Kind::Redact
+        );
+        if is_exempt
+            || self.size < SMALL_DAY_BYTES
+            || self.day < day_of(Timestamp::now())
+            || self.store.engine.has_free_bytes(self.size)?
+        {
+            return Ok(());
+        }
+        let message = "this agent's records of today take more than the disk has left; \
+                       the operator has to free some space";
+        Err(Error::new(libc::ENOSPC, message))
+    }
 }
 
 impl Store {
@@ -149,10 +183,14 @@ impl Store {
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.
     pub fn record(&self, by: &Actor, records: impl IntoIterator<Item = Record>) -> Result<u64> {
         let records: Vec<_> = records.into_iter().collect();
-        let written = self.with_chain(by, |_, chain| {
-            records.iter().try_fold(chain.end.seq, |_, record| chain.append(record))
-        });
-        if written.is_err() && !self.health().available {
+        let write = || {
+            self.with_chain(by, |_, chain| {
+                records.iter().try_fold(chain.end.seq, |_, record| chain.append(record))
+            })
+        };
+        let is_of_run = records.iter().all(|record| record.kind() == Kind::Run);
+        let written = if is_of_run { self.starting_or_ending(write) } else { write() };
+        if written.as_ref().is_err_and(|it| it.errno == libc::ENOSPC || !self.health().available) {
             // Its call has taken effect, so the history needs it all the same.
             for result in records.into_iter().filter(|record| record.kind() == Kind::Result) {
                 self.history.backlog.push(by, result);
@@ -169,7 +207,7 @@ impl Store {
     ) -> Result<T> {
         self.write_backlog_of(&by.agent);
         let (value, began_day) = self.engine.write(&[WriteLock::Chain(&by.agent)], |tx| {
-            let mut chain = Chain::load(tx, &self.history, by)?;
+            let mut chain = Chain::load(tx, self, by)?;
             Ok((work(tx, &mut chain)?, chain.began_day))
         })?;
         if began_day {
@@ -189,6 +227,14 @@ impl Store {
 
     /// The days of an agent that are not archived, as `YYYY-MM-DD`, oldest first.
     pub fn history_days(&self, agent: &str) -> Result<Vec<String>> {
+        let mut days = self.days_with_rows(agent)?;
+        let archived = self.archived_days(agent)?;
+        days.retain(|day| archived.binary_search(day).is_err());
+        Ok(days)
+    }
+
+    /// The rows of a day that has been archived take a while to go.
+    fn days_with_rows(&self, agent: &str) -> Result<Vec<String>> {
         let sql = "SELECT day FROM records WHERE agent = ?1 AND day > ?2 ORDER BY day LIMIT 1";
         self.engine
             .read(|tx| each_distinct(|after| tx.first(sql, params![agent, after], first_text)))
@@ -197,6 +243,7 @@ impl Store {
     /// The size of a day's file and the time of its last record, if it has any.
     pub fn history_end(&self, agent: &str, day: &str) -> Result<Option<(u64, Timestamp)>> {
         let sql = "SELECT start, line FROM records WHERE agent = ?1 AND day = ?2
+                   AND NOT EXISTS (SELECT 1 FROM archives WHERE agent = ?1 AND day = ?2)
                    ORDER BY start DESC LIMIT 1";
         self.engine.read(|tx| {
             tx.first(sql, params![agent, day], |row| Ok((end_of(row)?, time_of(row.text(1)?))))

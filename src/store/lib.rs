@@ -3,6 +3,7 @@
 //! Every public method is a whole operation, such as "save this file and record it". They are
 //! written once, in plain SQL, against the small [`sql::Tx`] that an engine provides.
 
+mod chunks;
 mod content;
 mod disk;
 mod edit;
@@ -14,14 +15,19 @@ mod inode;
 pub mod locks;
 mod migrate;
 mod names;
+mod pad_expiry;
+mod patch;
 mod paths;
+mod pieces;
 mod pins;
 mod postgres;
+mod pressure;
 mod questions;
 mod quota;
 mod space;
 mod sql;
 mod sqlite;
+mod staging;
 mod sweep;
 mod symlinks;
 mod tallies;
@@ -37,16 +43,17 @@ pub use disk::DiskClaim;
 pub use history::{Blanker, Scope, Timeline};
 pub use inode::{Inode, InodeId};
 pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
-pub use pins::Pin;
-pub use quota::{NAME_BYTES, Reservation, Usage};
+pub use pins::{Pin, Ticket};
+pub use quota::{Bounds, NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
-pub use sqlite::{NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
+pub use sqlite::{IsInterrupted, NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
 pub use versions::{Restoration, SaveId, Version, Wanted};
 
 use ctxfs_config::Database;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::{Feed, ViewId};
 use ctxfs_core::reports::StoreHealth;
+use ctxfs_core::share::Share;
 use engine::Engine;
 use pins::Pins;
 use postgres::Postgres;
@@ -60,7 +67,11 @@ pub struct Store {
     locks: locks::Locks,
     epoch: AtomicU64,
     quotas: quota::Quotas,
-    claimed: disk::Claimed,
+    /// Of the disk, by content that is only in memory so far.
+    claimed: Share,
+    crowded: pressure::Crowded,
+    /// What was left unsaved by the last daemon, which had a SQLite store to itself.
+    abandoned: parking_lot::Mutex<Vec<(i64, staging::StagedId)>>,
     verdicts: tokio::sync::watch::Sender<()>,
 }
 
@@ -103,6 +114,12 @@ impl Store {
             None => Engine::Sqlite(Sqlite::open(data_dir, &sqlite::FORMAT)?),
         };
         let locks = locks::Locks::new(engine.shared().cloned().map(fleet::Claims::new));
+        let abandoned = match engine.shared() {
+            Some(_) => Vec::new(),
+            None => {
+                engine.read(|tx| tx.all("SELECT space, id FROM staged", &[], staging::from_row))?
+            }
+        };
         let store = Arc::new(Self {
             engine,
             feed,
@@ -111,12 +128,13 @@ impl Store {
             locks,
             epoch: AtomicU64::default(),
             quotas: quota::Quotas::default(),
-            claimed: disk::Claimed::default(),
+            claimed: Share::default(),
+            crowded: pressure::Crowded::default(),
+            abandoned: abandoned.into(),
             verdicts: Default::default(),
         });
-        match store.engine.shared() {
-            Some(postgres) => postgres.listen(Arc::<Self>::downgrade(&store)),
-            None => store.free_abandoned_pieces()?,
+        if let Some(postgres) = store.engine.shared() {
+            postgres.listen(Arc::<Self>::downgrade(&store));
         }
         Ok(store)
     }
@@ -138,7 +156,7 @@ impl Store {
 
     /// While this stays the same, no inode has changed, so a copy of one is still true.
     pub fn epoch(&self) -> u64 {
-        self.epoch.load(Ordering::Acquire)
+        self.epoch.load(Ordering::SeqCst)
     }
 
     pub fn locks(&self) -> &locks::Locks {

@@ -2,13 +2,14 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use super::edit::Edit;
 use super::inode::select_inodes;
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::node::{Entry, Kind, NewNode, RenameMode};
+use ctxfs_core::node::{Entry, Kind, NewNode, RenameMode, check_path};
 use ctxfs_core::record::{Record, RecordPath, Rename};
 
 /// A name in a folder.
@@ -30,10 +31,12 @@ impl Store {
     }
 
     pub fn make(&self, by: &Actor, space: &Space, slot: Slot, new: &NewNode) -> Result<Inode> {
+        self.make_room(space)?;
         self.edit(by, space, |edit| edit.make(slot, new))
     }
 
     pub fn link(&self, by: &Actor, space: &Space, slot: Slot, existing: InodeId) -> Result<()> {
+        self.make_room(space)?;
         self.edit(by, space, |edit| {
             vacant(edit.tx, slot)?;
             let inode = Inode::load(edit.tx, existing)?;
@@ -50,7 +53,7 @@ impl Store {
 
     /// `rmdir` if `folder` is set, and otherwise `unlink`.
     pub fn remove(&self, by: &Actor, space: &Space, slot: Slot, folder: bool) -> Result<()> {
-        self.edit(by, space, |edit| edit.remove(slot, folder))
+        self.freeing(|| self.edit(by, space, |edit| edit.remove(slot, folder)))
     }
 
     pub fn rename(
@@ -61,6 +64,7 @@ impl Store {
         to: Slot,
         mode: RenameMode,
     ) -> Result<()> {
+        self.make_room(space)?;
         self.edit(by, space, |edit| edit.rename(from, to, mode))
     }
 }
@@ -161,12 +165,25 @@ impl Edit<'_> {
         if inode.is_folder() && lies_within(self.tx, to.0, inode.id)? {
             return Err(Error::plain(libc::EINVAL));
         }
+        if inode.is_folder() {
+            self.check_paths_below(&inode, from, to)?;
+        }
         add_entry(self.tx, to.0, to.1, inode.id)?;
         self.disown_moved_links(&inode)?;
         self.update(&mut inode)?;
         self.entry_changed(from.0, from.1, -i64::from(inode.is_folder()))?;
         self.entry_changed(to.0, to.1, inode.is_folder().into())?;
         self.arrived(to, &inode)
+    }
+
+    /// The view has checked the folder's own new path.
+    fn check_paths_below(&self, folder: &Inode, from: Slot, to: Slot) -> Result<()> {
+        let length = |path: &Path| path.as_os_str().len();
+        let new = self.shown_path(to.0, to.1)?;
+        if length(&new) > length(&self.shown_path(from.0, from.1)?) {
+            self.descendants(&new, folder)?.iter().try_for_each(|(path, _)| check_path(path))?;
+        }
+        Ok(())
     }
 
     fn record_creation(&mut self, slot: Slot, r#type: &str) -> Result<()> {

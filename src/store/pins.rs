@@ -2,18 +2,28 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::engine::WriteLock;
 use super::{InodeId, Revision, Store};
+use ctxfs_core::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Pins {
     by_inode: Mutex<HashMap<InodeId, Pinned>>,
     sweep_wanted: Notify,
     changed: Notify,
+    ticket: Mutex<Ticket>,
+    /// So that a second sweeper also waits for the tickets that the first has taken out of use.
+    awaiting: Mutex<()>,
 }
+
+/// Whoever reads a file's row in order to pin its revision holds one meanwhile.
+#[derive(Clone, Default)]
+pub struct Ticket(Arc<()>);
 
 #[derive(Default)]
 struct Pinned {
@@ -28,8 +38,21 @@ pub struct Pin {
 }
 
 impl Store {
-    /// The sweeper waits a while before it frees anything, so it is safe to pin a revision that
-    /// was current a moment ago.
+    pub fn ticket(&self) -> Ticket {
+        self.pins.ticket.lock().clone()
+    }
+
+    /// Fails if the revision has stopped being a version.
+    pub fn pin_version(&self, revision: Revision) -> Result<Pin> {
+        let pin = self.pin(revision);
+        // A transaction that was removing it just now has ended by the time that this one begins.
+        let space = [WriteLock::Space(revision.inode.space_id())];
+        let is_there = self.engine.write(&space, |tx| revision.has_version(tx))?;
+        is_there.then_some(pin).ok_or(Error::plain(libc::ESTALE))
+    }
+
+    /// The sweeper waits for the holders of a [`Ticket`] before it frees anything, so it is safe to
+    /// pin a revision that was current a moment ago.
     pub fn pin(&self, revision: Revision) -> Pin {
         self.pins
             .by_inode
@@ -44,6 +67,16 @@ impl Store {
 }
 
 impl Pins {
+    /// Waits until those that are out now have been dropped. It holds up no new one.
+    pub fn await_tickets(&self, timeout: Duration) {
+        let _in_turn = self.awaiting.lock();
+        let Ticket(old) = std::mem::take(&mut *self.ticket.lock());
+        let deadline = Instant::now() + timeout;
+        while Arc::strong_count(&old) > 1 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     pub fn ask_for_sweep(&self) {
         self.sweep_wanted.notify_one();
     }

@@ -13,14 +13,39 @@ use ctxfs_core::error::{Error, Result};
 
 /// What each name costs, so that a quota also bounds the number of files.
 pub const NAME_BYTES: u64 = 4096;
-
-type Limits = Box<dyn Fn(&SpaceName) -> Option<u64> + Send + Sync>;
+/// Old versions may take this many times the quota, and so may blobs.
+const TIMES_QUOTA: u64 = 4;
+/// Where there is no quota, they may take one part in this many of the disk.
+const PARTS_OF_DISK: u64 = 10;
 
 #[derive(Default)]
 pub struct Quotas {
-    limits: RwLock<Option<Limits>>,
+    config: RwLock<Option<Box<dyn Bounds>>>,
     /// Growth that is promised but not yet committed, by [`account`].
     reserved: Mutex<HashMap<SpaceName, u64>>,
+}
+
+/// What the config says on how much is kept.
+pub trait Bounds: Send + Sync + 'static {
+    fn quota(&self, space: &SpaceName) -> Option<u64>;
+
+    /// The most that a space's old versions may take, if it is not the usual.
+    fn max_version_bytes(&self) -> Option<u64> {
+        None
+    }
+
+    /// The most versions that a path may have.
+    fn max_versions(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// A space's `used`, `stored` and `inherited`.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub used: u64,
+    pub stored: i64,
+    pub inherited: i64,
 }
 
 /// In bytes.
@@ -39,8 +64,18 @@ pub struct Reservation {
 
 impl Store {
     /// A limit may change at any time. Lowering it below what is used only stops growth.
-    pub fn set_quotas(&self, limits: impl Fn(&SpaceName) -> Option<u64> + Send + Sync + 'static) {
-        *self.quotas.limits.write() = Some(Box::new(limits));
+    pub fn set_bounds(&self, bounds: impl Bounds) {
+        *self.quotas.config.write() = Some(Box::new(bounds));
+    }
+
+    pub(super) fn bound(&self, read: impl FnOnce(&dyn Bounds) -> Option<u64>) -> Option<u64> {
+        self.quotas.config.read().as_deref().and_then(read)
+    }
+
+    /// What may be kept of the past beside a space's files, unless the config says otherwise.
+    pub(super) fn allowance(&self, space: &SpaceName) -> u64 {
+        let of_disk = self.engine.disk_bytes() / PARTS_OF_DISK;
+        self.limit(space).map_or(of_disk, |quota| quota.saturating_mul(TIMES_QUOTA))
     }
 
     pub fn usage(&self, space: &SpaceName) -> Result<Usage> {
@@ -110,8 +145,8 @@ impl Store {
         }
     }
 
-    fn limit(&self, account: &SpaceName) -> Option<u64> {
-        self.quotas.limits.read().as_ref().and_then(|limits| limits(account))
+    pub(super) fn limit(&self, space: &SpaceName) -> Option<u64> {
+        self.bound(|bounds| bounds.quota(&account(space)))
     }
 }
 
@@ -168,9 +203,12 @@ impl Inode {
 }
 
 impl Space {
-    pub(super) fn used(&self, tx: Tx) -> Result<u64> {
-        let sql = "SELECT used FROM spaces WHERE id = ?1";
-        Ok(tx.first(sql, params![self.id], |row| row.int(0))?.unwrap_or(0))
+    pub(super) fn totals(&self, tx: Tx) -> Result<Totals> {
+        let sql = "SELECT used, stored, inherited FROM spaces WHERE id = ?1";
+        let totals = tx.first(sql, params![self.id], |row| {
+            Ok(Totals { used: row.int(0)?, stored: row.int(1)?, inherited: row.int(2)? })
+        })?;
+        Ok(totals.unwrap_or_default())
     }
 }
 

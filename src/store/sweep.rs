@@ -1,21 +1,47 @@
-//! Freeing what nothing refers to any more, and expiring the pad.
+//! Freeing what nothing refers to any more.
 
-use std::ffi::OsStr;
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use super::chunks::ChunkRow;
 use super::engine::WriteLock;
-use super::names::{find, has_entries};
+use super::pieces::{CHUNK_ROW_BYTES, Pieces};
 use super::sql::{Tx, params};
-use super::{Actor, InodeId, Space, SpaceName, Store};
+use super::{InodeId, Space, Store};
+use ctxfs_core::blocking;
 use ctxfs_core::error::Result;
 
-/// Long enough for a view that has just looked a file up to open it.
+/// Long enough for a view, on any host, that has just looked a file up to open it.
 const GRACE: Duration = Duration::from_secs(2);
+/// The same where writers are waiting, and all views are this daemon's.
+const SHORT_GRACE: Duration = Duration::from_millis(50);
 /// Keeps each transaction short, so that writers hardly wait for the sweeper.
-pub(super) const ROWS_AT_ONCE: usize = 256;
+pub(super) const ROWS_AT_ONCE: usize = 64;
+/// The same, since what is freed is overwritten.
+const BYTES_AT_ONCE: i64 = 512 << 10;
+
+/// What is left of one short transaction.
+pub struct Budget(i64);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(BYTES_AT_ONCE)
+    }
+}
+
+impl Budget {
+    pub fn is_left(&self) -> bool {
+        self.0 > 0
+    }
+
+    /// Charges for one row, or for the bytes that `work` frees if they cost more.
+    pub fn spend_on<T>(&mut self, pieces: &Pieces, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let before = pieces.growth();
+        let value = work()?;
+        self.0 -= (before - pieces.growth()).max(BYTES_AT_ONCE / ROWS_AT_ONCE as i64);
+        Ok(value)
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Garbage {
@@ -24,15 +50,45 @@ struct Garbage {
     up_to: u64,
     /// When it was found. If it has lost its last name since, that has had no grace yet.
     had_name: bool,
+    mark: i64,
+}
+
+/// How far a sweep has got with a list of inodes.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    inode: usize,
+    chunk: usize,
+    /// A chunk of this inode had to stay, because it is open.
+    has_spared: bool,
+}
+
+/// What keeps an inode's chunks, besides its versions.
+pub(super) struct Holders {
+    inode: InodeId,
+    pinned_here: Vec<u64>,
+    pinned: Vec<u64>,
+    has_name: bool,
+}
+
+impl Holders {
+    pub fn is_in_use(&self) -> bool {
+        self.has_name || !self.pinned.is_empty()
+    }
+
+    pub fn keep(&self, chunk: &ChunkRow) -> bool {
+        chunk.died.is_none() && self.is_in_use() || self.pinned.iter().any(|it| chunk.is_in(*it))
+    }
 }
 
 impl Store {
     pub(super) async fn keep_sweeping(self: Arc<Self>) {
         loop {
             let store = self.clone();
-            let found = store.garbage();
+            let found = blocking::run(move || store.garbage(0, i64::MAX)).await;
             tokio::time::sleep(GRACE).await;
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || store.sweep(found?)).await {
+            let store = self.clone();
+            let sweep = move || store.sweep(&found?).and_then(|_| store.clear_crowded());
+            if let Err(error) = blocking::run(sweep).await {
                 tracing::warn!("cannot free unused content: {error}");
             }
             self.pins.sweep_wanted().await;
@@ -41,144 +97,171 @@ impl Store {
 
     /// For tests, in which no kernel can be about to open what has just lost its name.
     pub fn sweep_without_grace(&self) -> Result<()> {
-        self.sweep(self.garbage()?)
+        self.sweep(&self.garbage(0, i64::MAX)?).map(drop)
     }
 
     /// Frees all that is garbage now, and returns when that is done.
     pub(super) fn sweep_now(&self) -> Result<()> {
-        let found = self.garbage()?;
+        let found = self.garbage(0, i64::MAX)?;
         std::thread::sleep(GRACE);
-        self.sweep(found)
+        self.sweep(&found).map(drop)
     }
 
-    fn garbage(&self) -> Result<Vec<Garbage>> {
-        let sql = "SELECT inode, garbage.revision, COALESCE(links, 0)
-                   FROM garbage LEFT JOIN inodes ON id = inode ORDER BY inode";
+    /// The same for one space, as soon as is safe. Gives the bytes that it freed.
+    pub(super) fn sweep_in_haste(&self, space: &Space) -> Result<i64> {
+        let found = self.garbage(space.root().0, space.end().0)?;
+        std::thread::sleep(if self.engine.shared().is_some() { GRACE } else { SHORT_GRACE });
+        self.await_pinning();
+        self.sweep(&found)
+    }
+
+    /// From its return on, no view of this daemon pins a revision that was replaced before the call.
+    pub(super) fn await_pinning(&self) {
+        self.advance_epoch();
+        self.pins.await_tickets(GRACE);
+    }
+
+    /// One short transaction that frees something in a space.
+    pub(super) fn free_in<T>(
+        &self,
+        space: i64,
+        mut work: impl FnMut(Tx, &Pieces) -> Result<T>,
+    ) -> Result<T> {
+        self.engine.keep_pace();
+        self.freeing(|| {
+            self.engine.write(&[WriteLock::Space(space)], |tx| {
+                let pieces = Pieces::new(tx, space);
+                let value = work(tx, &pieces)?;
+                pieces.save_growth().map(|_| value)
+            })
+        })
+    }
+
+    /// Among the inodes from `first` up to `end`.
+    fn garbage(&self, first: i64, end: i64) -> Result<Vec<Garbage>> {
+        let sql = "SELECT inode, garbage.revision, COALESCE(links, 0), mark
+                   FROM garbage LEFT JOIN inodes ON id = inode
+                   WHERE inode >= ?1 AND inode < ?2 ORDER BY inode";
         self.engine.read(|tx| {
-            tx.all(sql, &[], |row| {
-                let had_name = row.int::<u64>(2)? > 0;
-                Ok(Garbage { inode: InodeId(row.int(0)?), up_to: row.int(1)?, had_name })
+            tx.all(sql, params![first, end], |row| {
+                Ok(Garbage {
+                    inode: InodeId(row.int(0)?),
+                    up_to: row.int(1)?,
+                    had_name: row.int::<u64>(2)? > 0,
+                    mark: row.int(3)?,
+                })
             })
         })
     }
 
-    fn sweep(&self, found: Vec<Garbage>) -> Result<()> {
-        for mut rest in found.chunk_by(|one, next| one.inode.space_id() == next.inode.space_id()) {
-            while let [first, ..] = rest {
-                let done =
-                    self.engine.write(&[WriteLock::Space(first.inode.space_id())], |tx| {
-                        let mut budget = ROWS_AT_ONCE;
-                        let mut done = 0;
-                        while done < rest.len() && budget > 0 {
-                            done += usize::from(self.sweep_inode(tx, rest[done], &mut budget)?);
-                        }
-                        Ok(done)
-                    })?;
-                rest = &rest[done..];
-            }
-        }
-        Ok(())
-    }
-
-    /// Says whether it got through the inode within the budget.
-    fn sweep_inode(&self, tx: Tx, garbage: Garbage, budget: &mut usize) -> Result<bool> {
-        let Garbage { inode: id, up_to, had_name } = garbage;
-        let pinned_here = self.pins.in_the_way(id);
-        let pinned = [&pinned_here[..], &self.pinned_elsewhere(tx, id)?].concat();
-        let named = tx.exists("SELECT 1 FROM inodes WHERE id = ?1 AND links > 0", params![id])?;
-        let in_use = named || had_name || !pinned.is_empty();
-        let sql =
-            "SELECT slot, born, died, piece FROM chunks WHERE inode = ?1 AND (died <= ?2 OR ?3 = 0)
-                   AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.inode = ?1
-                                   AND revision >= born AND revision < COALESCE(died, ?4))";
-        let chunks = tx.all(sql, params![id, up_to, in_use, i64::MAX], |row| {
-            let lifetime = row.int::<u64>(1)?..row.maybe_int(2)?.unwrap_or(u64::MAX);
-            Ok((row.int::<u64>(0)?, lifetime, row.int::<i64>(3)?))
-        })?;
-        let is_pinned = |lifetime: &Range<u64>| pinned.iter().any(|it| lifetime.contains(it));
-        let free: Vec<_> = chunks.iter().filter(|(_, lifetime, _)| !is_pinned(lifetime)).collect();
-        let all_freed = free.len() == chunks.len();
-        let fits = free.len() <= *budget;
-        if let Some(end) = free.iter().map(|(_, lifetime, _)| lifetime.end).max() {
-            self.note_swept(tx, id, end, &pinned_here)?;
-        }
-        for (slot, lifetime, piece) in free.into_iter().take(*budget) {
-            *budget -= 1;
-            let sql = "DELETE FROM chunks WHERE inode = ?1 AND slot = ?2 AND born = ?3";
-            tx.run(sql, params![id, *slot, lifetime.start])?;
-            tx.run("DELETE FROM pieces WHERE id = ?1", params![*piece])?;
-        }
-        if !fits {
-            return Ok(false);
-        }
-        if !in_use {
-            if !tx.exists("SELECT 1 FROM versions WHERE inode = ?1 LIMIT 1", params![id])? {
-                tx.run("DELETE FROM inodes WHERE id = ?1", params![id])?;
-                tx.run("DELETE FROM link_authors WHERE inode = ?1", params![id])?;
-                if tx.is_shared() {
-                    tx.run("DELETE FROM swept WHERE inode = ?1", params![id])?;
-                }
-            }
-            tx.run("DELETE FROM garbage WHERE inode = ?1", params![id])?;
-        } else if named && all_freed {
-            tx.run("DELETE FROM garbage WHERE inode = ?1 AND revision = ?2", params![id, up_to])?;
-        }
-        *budget = budget.saturating_sub(1);
-        Ok(true)
-    }
-
-    pub(super) fn free_abandoned_pieces(&self) -> Result<()> {
-        self.engine.write(&[], |tx| {
-            tx.run("DELETE FROM pieces WHERE id IN (SELECT piece FROM staged)", &[])?;
-            tx.run("DELETE FROM staged", &[]).map(drop)
-        })
-    }
-
-    /// Removes what has lain in any pad, unused and not open, for longer than `ttl`.
-    pub fn expire_pads(&self, ttl: Duration) -> Result<()> {
-        let Some(cutoff) = SystemTime::now().checked_sub(ttl) else { return Ok(()) };
-        for space in self.spaces()? {
-            if let SpaceName::Pad(agent) = &space.name {
-                let by = Actor::outside_views(agent);
-                // Each pass can leave folders empty for the next.
-                while self.expire_once(&by, &space, cutoff)? > 0 {}
-            }
-        }
-        Ok(())
-    }
-
-    fn expire_once(&self, by: &Actor, space: &Space, cutoff: SystemTime) -> Result<usize> {
-        let sql = "SELECT folder, name FROM inodes JOIN entries ON inode = id
-                   WHERE id > ?1 AND id < ?2 AND touched < ?3";
-        let old = self.engine.read(|tx| {
-            tx.all(sql, params![space.root(), space.end(), cutoff], |row| {
-                Ok((InodeId(row.int(0)?), OsStr::from_bytes(row.bytes(1)?).to_owned()))
-            })
-        })?;
-        let mut removed = 0;
-        for batch in old.chunks(ROWS_AT_ONCE) {
-            removed += self.edit(by, space, |edit| {
-                let mut removed = 0;
-                for (folder, name) in batch {
-                    let Some(inode) = find(edit.tx, (*folder, name))? else { continue };
-                    if inode.touched >= cutoff
-                        || self.pins.holds(inode.id)
-                        || !self.pinned_elsewhere(edit.tx, inode.id)?.is_empty()
-                        || has_entries(edit.tx, inode.id)?
-                    {
-                        continue;
-                    }
-                    let is_folder = inode.is_folder();
-                    edit.unlink((*folder, name), inode, is_folder)?;
-                    // Expiry is no use of the folder, so its own clock keeps running.
-                    let sql = "UPDATE inodes SET links = links - ?2 WHERE id = ?1";
-                    edit.tx.run(sql, params![*folder, is_folder])?;
-                    edit.announce_entry(*folder, name);
-                    removed += 1;
-                }
-                Ok(removed)
+    /// Gives the bytes that it freed.
+    fn sweep(&self, found: &[Garbage]) -> Result<i64> {
+        let spaces = found.chunk_by(|one, next| one.inode.space_id() == next.inode.space_id());
+        let mut freed = 0;
+        for batch in spaces.flat_map(|garbage| garbage.chunks(ROWS_AT_ONCE)) {
+            // Looking takes as long as the file's past, so it is done while others can write.
+            let unversioned = self.engine.read(|tx| {
+                batch.iter().map(|it| unversioned(tx, it)).collect::<Result<Vec<_>>>()
             })?;
+            let mut place = Place::default();
+            while place.inode < batch.len() {
+                let (reached, growth) = self.free_in(batch[0].inode.space_id(), |tx, pieces| {
+                    let mut place = place;
+                    let mut budget = Budget::default();
+                    while place.inode < batch.len() && budget.is_left() {
+                        let job = (&batch[place.inode], &unversioned[place.inode][..]);
+                        place = self.sweep_inode(tx, pieces, job, place, &mut budget)?;
+                    }
+                    Ok((place, pieces.growth()))
+                })?;
+                place = reached;
+                freed -= growth;
+            }
         }
-        Ok(removed)
+        Ok(freed)
     }
+
+    fn sweep_inode(
+        &self,
+        tx: Tx,
+        pieces: &Pieces,
+        (garbage, chunks): (&Garbage, &[ChunkRow]),
+        mut place: Place,
+        budget: &mut Budget,
+    ) -> Result<Place> {
+        let Garbage { inode, had_name, mark, .. } = *garbage;
+        let holders = self.holders(tx, inode)?;
+        let is_in_use = had_name || holders.is_in_use();
+        if !is_in_use {
+            budget.spend_on(pieces, || self.remove_if_unversioned(tx, inode))?;
+        }
+        for chunk in &chunks[place.chunk..] {
+            if !budget.is_left() {
+                return Ok(place);
+            }
+            if holders.keep(chunk) {
+                place.has_spared = true;
+            } else {
+                budget.spend_on(pieces, || self.free_chunk(tx, pieces, &holders, chunk))?;
+            }
+            place.chunk += 1;
+        }
+        if !is_in_use || holders.has_name && !place.has_spared {
+            let sql = "DELETE FROM garbage WHERE inode = ?1 AND mark = ?2";
+            budget.spend_on(pieces, || tx.run(sql, params![inode, mark]))?;
+        }
+        Ok(Place { inode: place.inode + 1, ..Place::default() })
+    }
+
+    pub(super) fn holders(&self, tx: Tx, inode: InodeId) -> Result<Holders> {
+        let pinned_here = self.pins.in_the_way(inode);
+        let pinned = [&pinned_here[..], &self.pinned_elsewhere(tx, inode)?].concat();
+        let has_name =
+            tx.exists("SELECT 1 FROM inodes WHERE id = ?1 AND links > 0", params![inode])?;
+        Ok(Holders { inode, pinned_here, pinned, has_name })
+    }
+
+    /// Leaves it if a version names it.
+    pub(super) fn free_chunk(
+        &self,
+        tx: Tx,
+        pieces: &Pieces,
+        holders: &Holders,
+        chunk: &ChunkRow,
+    ) -> Result<()> {
+        let sql = "DELETE FROM chunks WHERE inode = ?1 AND slot = ?2 AND born = ?3
+                   AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.inode = ?1
+                                   AND revision >= ?3 AND revision < ?4)
+                   RETURNING piece";
+        let end = chunk.died.unwrap_or(u64::MAX);
+        let values = params![holders.inode, chunk.slot, chunk.born, end];
+        let Some(piece) = tx.first(sql, values, |row| row.int(0))? else { return Ok(()) };
+        self.note_swept(tx, holders.inode, end, &holders.pinned_here)?;
+        pieces.count(-CHUNK_ROW_BYTES);
+        pieces.release(piece)
+    }
+
+    /// It goes before its chunks do, so that nobody can open what is partly freed.
+    pub(super) fn remove_if_unversioned(&self, tx: Tx, inode: InodeId) -> Result<()> {
+        let sql = "DELETE FROM inodes WHERE id = ?1
+                   AND NOT EXISTS (SELECT 1 FROM versions WHERE inode = ?1)";
+        if tx.run(sql, params![inode])? > 0 {
+            tx.run("DELETE FROM link_authors WHERE inode = ?1", params![inode])?;
+            if tx.is_shared() {
+                tx.run("DELETE FROM swept WHERE inode = ?1", params![inode])?;
+            }
+            self.advance_epoch();
+        }
+        Ok(())
+    }
+}
+
+/// The chunks that are garbage, unless they are open.
+fn unversioned(tx: Tx, garbage: &Garbage) -> Result<Vec<ChunkRow>> {
+    let sql =
+        "SELECT slot, born, died, piece FROM chunks WHERE inode = ?1 AND (died <= ?2 OR ?3 = 0)
+               AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.inode = ?1
+                               AND revision >= born AND revision < COALESCE(died, ?4))";
+    let values = params![garbage.inode, garbage.up_to, garbage.had_name, i64::MAX];
+    tx.all(sql, values, ChunkRow::from_row)
 }

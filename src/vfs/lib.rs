@@ -10,5 +10,6 @@ pub mod inspection;
 mod inspector;
 mod metrics;
 pub mod run_state;
+pub mod shares;
 pub mod trees;
 pub mod view;

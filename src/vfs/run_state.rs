@@ -78,6 +78,14 @@ impl RunState {
         _ = self.tokens.try_update(Relaxed, Relaxed, |used| Some(used.saturating_add(tokens)));
     }
 
+    /// For when the command starts. What went before does not count towards its timeouts.
+    pub fn start_clock(&self) {
+        let mut clock = self.clock.lock();
+        clock.since = Instant::now();
+        clock.counted = Duration::ZERO;
+        clock.last_active = Duration::ZERO;
+    }
+
     /// Notes a sign of life.
     pub fn touch(&self) {
         let mut clock = self.clock.lock();

@@ -9,6 +9,7 @@ mod http;
 mod knowledge;
 mod manual;
 mod mcp;
+mod neighbours;
 mod policy;
 mod responsiveness;
 mod sandbox;

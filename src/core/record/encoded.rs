@@ -1,6 +1,7 @@
 //! A record as JSON. Secrets are masked in this form, so that no new field can be overlooked.
 
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{Blob, Record, from_hex, hex};
 use crate::secret::Secrets;
@@ -24,6 +25,28 @@ impl Record {
 }
 
 impl Encoded {
+    /// The size of the arguments that it holds itself.
+    pub fn argument_bytes(&self) -> usize {
+        let held = ["args", "options"].iter().filter_map(|key| self.fields.get(*key));
+        held.map(|value| value.to_string().len()).sum()
+    }
+
+    /// The blob's hash and size stay.
+    pub fn leave_out_blob(&mut self) {
+        self.blob = None;
+        self.fields.retain(|key, _| key != "kept" && key != "args_kept");
+        self.fields.insert("trimmed".into(), true.into());
+    }
+
+    /// Their hash and size stay.
+    pub fn leave_out_arguments(&mut self) {
+        self.leave_out_blob();
+        self.fields.shift_remove("options");
+        let args = self.fields.insert("args".into(), json!({})).unwrap_or_default().to_string();
+        self.fields.entry("args_sha256").or_insert_with(|| hex(&Sha256::digest(&args)).into());
+        self.fields.entry("args_bytes").or_insert(args.len().into());
+    }
+
     /// Counts and hashes are ctxfs's own, and would only be spoilt by a chance likeness.
     pub fn masked(mut self, secrets: &Secrets) -> Self {
         for (key, value) in &mut self.fields {

@@ -19,7 +19,7 @@ use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
 
 pub use self::calls::{Approval, ApprovalState, Arguments, Call, CallResult, Denied, Output};
 pub use self::encoded::CONTENT_FIELDS;
-pub(crate) use self::encoded::Encoded;
+pub use self::encoded::Encoded;
 pub use self::files::{Miss, Missing, Pack, PackItem, Rename, Restore, Write};
 use self::parts::SHA256;
 pub use self::parts::{Blanked, Blob, Digested, RecordPath};
@@ -43,6 +43,9 @@ pub struct Entry {
     /// The SHA-256 of the line before, without its newline. All zeros in the first.
     #[schemars(pattern(SHA256))]
     pub prev: String,
+    /// Arguments or output were left out, as the agent's quota or the disk had no room for them.
+    #[serde(default)]
+    pub trimmed: bool,
     #[serde(flatten)]
     pub record: Record,
 }

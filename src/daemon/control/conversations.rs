@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
+use rustix::net::SendFlags;
 use tokio::io::AsyncWriteExt;
 
 use super::connection::Connection;
@@ -117,6 +118,7 @@ pub async fn run(
 async fn supervise(run: &ActiveRun, client: &mut Connection<StartRun>) -> Option<u8> {
     client.send(Ok(RunUpdate::Mounted)).await.ok()?;
     run.judge_programs(client.descriptor().await.ok()?).ok()?;
+    let brake = client.descriptor().await.ok()?;
     if run.has_proxy() {
         run.serve_proxy(client.descriptor().await.ok()?).ok()?;
     }
@@ -127,6 +129,8 @@ async fn supervise(run: &ActiveRun, client: &mut Connection<StartRun>) -> Option
             stop = run.must_stop(), if !has_sent_stop => {
                 has_sent_stop = true;
                 client.send(Ok(RunUpdate::Stop(stop))).await.ok()?;
+                // Not through the client, which may have been stopped with Ctrl-Z.
+                _ = rustix::net::send(&brake, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
             }
             event = client.receive() => match event.ok()? {
                 RunEvent::Exited(exit) => return Some(exit),

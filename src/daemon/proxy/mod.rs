@@ -33,7 +33,6 @@ pub use self::hosts::serve_hosts;
 use self::message::{Refusal, Request, Response};
 use self::upstream::Upstream;
 use ctxfs_config::{Config, Endpoint, Variables};
-use ctxfs_core::blocking;
 use ctxfs_core::error::Result;
 use ctxfs_core::record::{Connect, Record};
 use ctxfs_vfs::view::View;
@@ -197,7 +196,10 @@ impl Proxy {
     /// Nothing may be sent if this fails.
     async fn record(&self, record: Connect) -> Result<(), Refusal> {
         let view = self.view.clone();
-        blocking::run(move || view.recorder.record(Record::Connect(record)).map(drop))
+        self.view
+            .shares
+            .store
+            .run(move || view.recorder.record(Record::Connect(record)).map(drop))
             .await
             .map_err(|error| {
                 let why = format!("cannot record the connection, so nothing was sent: {error}");

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use super::Service;
 use super::configure::{Trigger, policy_or_none};
 use super::exposure::judge_servers;
+use super::loading::{self, Patience};
 use super::patterns::{Inventory, UnmatchedRestriction};
-use super::registry::{Reservation, Usage, ViewHandle};
+use super::registry::{Usage, ViewHandle};
 use ctxfs_config::Variables;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::{Pattern, Policy};
 use ctxfs_protocol::Setup;
+use ctxfs_sources::Registry;
 use ctxfs_vfs::view::{View, ViewOptions};
 
 impl Service {
@@ -21,31 +23,36 @@ impl Service {
         setup: Setup,
         agent: &str,
         trigger: Trigger,
+        patience: Patience,
         options: impl FnOnce(Policy) -> ViewOptions + Send + 'static,
     ) -> Result<(ViewHandle, Variables)> {
         let mut state = self.config_state.lock().await;
         let applied = self.apply(&mut state, setup, agent, trigger).await?;
-        // Before another command can change the config or the variables.
+        let policy = self.config().policy(agent)?;
+        let usage = if trigger == Trigger::Start { Usage::Mount } else { Usage::Request };
+        let loads = self.awaited(&policy, &patience);
+        // From here on, no other command can change the variables.
+        let reservation = self.views.reserve(policy, usage);
+        if !loads.is_empty() {
+            drop(state);
+            loading::wait_for(loads).await;
+            state = self.config_state.lock().await;
+        }
         let admitted = self.admit(agent, trigger, &state.variables).await;
         let variables = state.variables.clone();
         drop(state);
         self.await_effects(applied.effects).await;
-        let reservation = admitted?;
+        admitted?;
         let services = self.services.clone();
         let open = move || reservation.open(|policy| View::new(services, options(policy)));
         Ok((blocking::run(open).await?, variables))
     }
 
-    async fn admit(
-        &self,
-        agent: &str,
-        trigger: Trigger,
-        variables: &Variables,
-    ) -> Result<Reservation> {
+    async fn admit(&self, agent: &str, trigger: Trigger, variables: &Variables) -> Result<()> {
         let policy = self.config().policy(agent)?;
         // Looking around is how the operator finds the right name.
         if trigger != Trigger::Browse || !policy.is_operator() {
-            let unmatched = self.unmatched(&policy, variables).await?;
+            let unmatched = self.unmatched(&self.services.sources, &policy, variables).await?;
             if !unmatched.is_empty() {
                 let whys: String = unmatched
                     .iter()
@@ -55,23 +62,27 @@ impl Service {
                 return Err(Error::invalid(format!("{agent} was not started:{whys}")));
             }
         }
-        let usage = if trigger == Trigger::Start { Usage::Mount } else { Usage::Request };
-        Ok(self.views.reserve(policy, usage))
+        Ok(())
     }
 
     /// Gives every live view its grants, less what an unmatched restriction would leave open.
     /// Says what was withheld.
-    pub(super) async fn regrant(&self, variables: &Variables) -> Vec<String> {
+    pub(super) async fn regrant(
+        &self,
+        sources: &Arc<Registry>,
+        variables: &Variables,
+    ) -> Vec<String> {
         let config = self.config();
         let mut withheld = Vec::new();
         for agent in self.views.live_agents() {
             let policy = policy_or_none(&config, &agent);
-            let unmatched = self.unmatched(&policy, variables).await.unwrap_or_else(|error| {
-                vec![UnmatchedRestriction {
-                    why: error.to_string(),
-                    exposes: vec!["tools".into(), "knowledge".into()],
-                }]
-            });
+            let unmatched =
+                self.unmatched(sources, &policy, variables).await.unwrap_or_else(|error| {
+                    vec![UnmatchedRestriction {
+                        why: error.to_string(),
+                        exposes: vec!["tools".into(), "knowledge".into()],
+                    }]
+                });
             let exposed = unmatched.iter().flat_map(|restriction| &restriction.exposes);
             let policy = policy.hiding(exposed.flat_map(|path| Pattern::new(path)));
             self.views.set_policy(&policy);
@@ -86,20 +97,22 @@ impl Service {
 
     async fn unmatched(
         &self,
+        sources: &Arc<Registry>,
         policy: &Policy,
         variables: &Variables,
     ) -> Result<Vec<UnmatchedRestriction>> {
         let services = self.services.clone();
+        let sources = sources.clone();
         let config = self.config();
         let policy = policy.clone();
         let variables = variables.clone();
         blocking::run(move || {
-            let mut unmatched = Inventory::new(&config, &services.sources, policy.agent().clone())
-                .unmatched_for(&policy);
+            let mut unmatched =
+                Inventory::new(&config, &sources, policy.agent().clone()).unmatched_for(&policy);
             unmatched.extend(judge_servers(
                 &config,
                 &variables,
-                &services.sources,
+                &sources,
                 &services.data_dir,
                 &policy,
                 true,

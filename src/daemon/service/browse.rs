@@ -1,6 +1,6 @@
 //! `ls`, `cat` and `call` through a view that is not mounted.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::Service;
 use super::configure::Trigger;
 use super::items::Items;
+use super::loading::Patience;
 use super::registry::ViewHandle;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
@@ -18,6 +19,7 @@ use ctxfs_core::node::{Handle, Kind, OpenMode, Opened};
 use ctxfs_fuse::Mount;
 use ctxfs_protocol::{CallAction, ListFolder, ReadFile, ViewPath};
 use ctxfs_vfs::call;
+use ctxfs_vfs::trees::tools::BUILT_IN;
 use ctxfs_vfs::view::{View, ViewOptions};
 
 const PATH: &str = "/context";
@@ -75,17 +77,33 @@ impl Service {
         trigger: Trigger,
     ) -> Result<(ViewHandle, PathBuf)> {
         let options = |policy| ViewOptions::new(policy, PATH.into());
-        let (view, _) = self.open_view(setup, &agent, trigger, options).await?;
         let path = Path::new(&path);
         // A path under one of the mounts can be pasted into a command too.
         let within = self.mount_holding(path).and_then(|it| path.strip_prefix(&it.point).ok());
-        Ok((view, within.unwrap_or(path).to_owned()))
+        let path = within.unwrap_or(path);
+        let (view, _) = self.open_view(setup, &agent, trigger, patience_for(path), options).await?;
+        Ok((view, path.to_owned()))
     }
 
     /// A run's view is mounted only inside its sandbox, so no path on the host leads there.
     pub(super) fn mount_holding(&self, path: &Path) -> Option<Arc<Mount>> {
         let mut mounts = self.views.mounts().into_iter();
         mounts.find(|mount| !mount.is_confined && path.starts_with(&mount.point))
+    }
+}
+
+/// By what the path shows of the sources.
+fn patience_for(path: &Path) -> Patience {
+    let path = path.strip_prefix(PATH).unwrap_or(path);
+    let names: Option<Vec<_>> =
+        path.iter().filter(|name| *name != ".").map(OsStr::to_str).collect();
+    match names.as_deref().filter(|names| !names.contains(&"..")) {
+        Some(["history" | "memory" | "pad", ..]) => Patience::None,
+        Some([] | ["tools", BUILT_IN, ..]) => Patience::Brief,
+        Some(["tools" | "knowledge", source, ..]) if *source != "README.md" => {
+            Patience::For((*source).to_owned())
+        }
+        _ => Patience::Full,
     }
 }
 

@@ -7,16 +7,16 @@ use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::Service;
 use super::variables::differences;
+use super::{Service, loading};
 use ctxfs_config::{Config, Inputs, Variables};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::event::Change;
 use ctxfs_core::policy::{Grants, OPERATOR, Policy};
 use ctxfs_core::record::{Record, hex};
 use ctxfs_protocol::{Reload, Reloaded, RetrySource, Setup};
-use ctxfs_sources::OnFailed;
-use ctxfs_store::{Actor, SpaceName, Store};
+use ctxfs_sources::ConfiguredSource;
+use ctxfs_store::{Actor, Bounds, SpaceName, Store};
 
 /// Why a config is applied.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +39,9 @@ pub struct ConfigState {
 
 #[derive(Default)]
 pub struct Applied {
-    withheld: Vec<String>,
     changed: Vec<String>,
+    /// Ends once the sources that the config no longer has are gone.
+    shut_down: Option<JoinHandle<()>>,
     pub effects: Effects,
 }
 
@@ -53,7 +54,8 @@ pub struct Effects {
 }
 
 impl Service {
-    /// Brings the sources and every live view in line with the config as it is now. An error changes nothing.
+    /// Brings the sources and every live view in line with the config as it is now. It waits for no
+    /// source. An error changes nothing.
     pub(super) async fn apply(
         self: &Arc<Self>,
         state: &mut ConfigState,
@@ -79,7 +81,7 @@ impl Service {
         if config.store_text() != self.config().store_text() {
             return Err(Error::invalid("`store` has changed; run `ctxfs stop`, and try again"));
         }
-        config.policy(agent)?;
+        let policy = config.policy(agent)?;
         let is_reload = trigger == Trigger::Reload;
         let settled =
             self.settle_variables(&config, variables, &setup.variables, is_reload).await?;
@@ -92,10 +94,6 @@ impl Service {
         *variables = settled;
         let old = std::mem::replace(&mut *self.services.config.write(), config.clone());
         apply_quotas(&self.services.store, config.clone());
-        if is_new {
-            // At once, since the sources may take long to load.
-            self.regrant(variables).await;
-        }
         let record = (is_new || !changed.is_empty())
             .then(|| self.record_config(&config, changed.clone(), last_record));
         if old.text != config.text {
@@ -104,14 +102,26 @@ impl Service {
                 self.services.feed.announce(&Change::Tree(spaces.into()), None);
             }
         }
-        let failed = if is_passing { OnFailed::Keep } else { OnFailed::Retry };
-        let has_new_sources = self.services.sources.apply(&config, variables, failed).await;
-        let is_due = is_new || is_reload || has_new_sources;
-        let withheld = if is_due { self.regrant(variables).await } else { Vec::new() };
-        withheld.iter().for_each(|line| tracing::warn!("{line}"));
+        let sources = &self.services.sources;
+        let (loads, ended) = sources.configure(&config, variables, self.views.has_live_views());
+        let has_changed = is_new || !ended.is_empty();
+        if has_changed {
+            let withheld = self.regrant(sources, variables).await;
+            withheld.iter().filter(|_| !is_reload).for_each(|line| tracing::warn!("{line}"));
+        }
+        loads.into_iter().for_each(|load| self.start_load(load));
+        if !is_passing {
+            self.retry_failed(&policy);
+        }
         self.services.search.models.configure(&config, variables);
         self.services.search.wake();
-        Ok(Applied { withheld, changed, effects: Effects { record, invalidates_caches: true } })
+        let shut_down =
+            (!ended.is_empty()).then(|| tokio::spawn(ConfiguredSource::shut_down(ended)));
+        Ok(Applied {
+            changed,
+            shut_down,
+            effects: Effects { record, invalidates_caches: has_changed },
+        })
     }
 
     pub(super) async fn await_effects(&self, effects: Effects) {
@@ -147,11 +157,21 @@ impl Service {
 
     pub async fn reload(self: &Arc<Self>, request: Reload) -> Result<Reloaded> {
         let mut state = self.config_state.lock().await;
-        let Applied { withheld, changed, effects } =
+        let Applied { changed, shut_down, effects } =
             self.apply(&mut state, request.setup, OPERATOR, Trigger::Reload).await?;
         self.services.streaks.clear_all();
         drop(state);
-        self.await_effects(effects).await;
+        let sources = &self.services.sources;
+        // It reports how each has fared.
+        loading::wait_for(sources.all_loading().into_iter().map(|it| (it, None)).collect()).await;
+        if let Some(shut_down) = shut_down {
+            _ = shut_down.await;
+        }
+        let state = self.config_state.lock().await;
+        let withheld = self.regrant(sources, &state.variables).await;
+        withheld.iter().for_each(|line| tracing::warn!("{line}"));
+        drop(state);
+        self.await_effects(Effects { invalidates_caches: true, ..effects }).await;
         self.blocking(|service| {
             Ok(Reloaded { sources: service.source_health(), withheld, changed })
         })
@@ -159,10 +179,22 @@ impl Service {
     }
 
     pub async fn retry_source(self: &Arc<Self>, request: RetrySource) -> Result<()> {
-        let state = self.config_state.lock().await;
-        self.services.sources.retry(&request.source).await;
-        self.regrant(&state.variables).await;
-        drop(state);
+        let sources = &self.services.sources;
+        let await_load = async || {
+            if let Some(load) = sources.loading(&request.source) {
+                load.ended().await;
+            }
+        };
+        // One that is under way may have begun before what has just been mended.
+        await_load().await;
+        let slots = sources.all();
+        let slot = slots
+            .iter()
+            .find(|it| *it.name == request.source && sources.health(it).error.is_some());
+        if let Some(load) = slot.and_then(|slot| sources.begin_retry(slot)) {
+            self.retry_once(load);
+        }
+        await_load().await;
         self.catch_up().await;
         Ok(())
     }
@@ -182,10 +214,26 @@ impl Service {
 }
 
 pub fn apply_quotas(store: &Store, config: Arc<Config>) {
-    store.set_quotas(move |space| match space {
-        SpaceName::Memory(agent) | SpaceName::Pad(agent) => config.agent_quota(agent),
-        SpaceName::Shared(name) => config.space_quota(name),
-    });
+    store.set_bounds(ConfiguredBounds(config));
+}
+
+struct ConfiguredBounds(Arc<Config>);
+
+impl Bounds for ConfiguredBounds {
+    fn quota(&self, space: &SpaceName) -> Option<u64> {
+        match space {
+            SpaceName::Memory(agent) | SpaceName::Pad(agent) => self.0.agent_quota(agent),
+            SpaceName::Shared(name) => self.0.space_quota(name),
+        }
+    }
+
+    fn max_version_bytes(&self) -> Option<u64> {
+        self.0.retention.max_size
+    }
+
+    fn max_versions(&self) -> Option<u64> {
+        self.0.retention.max_count
+    }
 }
 
 /// An agent that the config no longer has keeps only what every agent has.

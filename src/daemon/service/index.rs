@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use super::Service;
 use super::configure::Trigger;
 use super::items::{Items, blocking_stream};
+use super::loading::{self, Patience};
 use ctxfs_core::error::Result;
-use ctxfs_core::policy::OPERATOR;
+use ctxfs_core::policy::{OPERATOR, Policy};
 use ctxfs_core::reports::Progress;
 use ctxfs_protocol::BuildIndex;
 
@@ -19,6 +20,7 @@ impl Service {
         let mut state = self.config_state.lock().await;
         let applied = self.apply(&mut state, request.setup, OPERATOR, Trigger::Start).await?;
         drop(state);
+        loading::wait_for(self.awaited(&Policy::operator(), &Patience::Full)).await;
         self.await_effects(applied.effects).await;
         let services = self.services.clone();
         Ok(blocking_stream(move |send| {

@@ -13,10 +13,12 @@ impl Service {
     pub fn start_maintenance(self: &Arc<Self>) {
         tokio::spawn(self.services.store.clone().run_maintenance());
         tokio::spawn(self.clone().keep_expiring());
+        self.finish_scrubbing();
     }
 
     async fn keep_expiring(self: Arc<Self>) {
         loop {
+            self.try_with_store("clear up after other daemons", Store::clear_up).await;
             let ttl = self.config().pad_ttl;
             self.try_with_store("expire the pads", move |store| store.expire_pads(ttl)).await;
             let keep = self.config().retention;
@@ -25,7 +27,6 @@ impl Service {
             let interval = (ttl.min(keep.max_age) / 4)
                 .clamp(Duration::from_millis(100), LONGEST_EXPIRY_INTERVAL);
             let _ = tokio::time::timeout(interval, self.config_changed.notified()).await;
-            self.try_with_store("clear up after other daemons", Store::clear_up).await;
         }
     }
 

@@ -10,6 +10,7 @@ mod history;
 mod index;
 mod items;
 mod lifecycle;
+mod loading;
 mod maintenance;
 mod mounts;
 pub mod offline;
@@ -39,16 +40,17 @@ use ctxfs_config::{Config, Inputs, Variables};
 use ctxfs_core::blocking;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Feed;
-use ctxfs_core::health::Health;
+use ctxfs_core::health::{Health, SourceState};
+use ctxfs_core::policy::Policy;
 use ctxfs_search::Search;
 use ctxfs_sources::{Registry, SourceContext};
 use ctxfs_store::Store;
 use ctxfs_vfs::builtins;
-use ctxfs_vfs::view::Services;
+use ctxfs_vfs::view::{Services, may_use_source};
 
 pub struct Service {
     services: Arc<Services>,
-    /// Its lock lets one config be applied at a time, so it is held while sources load.
+    /// Its lock lets one config be applied at a time, or one source be put in service.
     config_state: Mutex<ConfigState>,
     config_changed: Notify,
     /// Those that the store was opened with.
@@ -70,8 +72,8 @@ impl Service {
         let database = config.database(&store_variables)?;
         let store = Store::open(&data_dir, database.as_ref(), feed.clone())?;
         // On a full disk, the daemon has to start all the same; the next start tries again.
-        if let Err(error) = store.clear_up() {
-            tracing::warn!("cannot record the calls that were cut off: {error}");
+        if let Err(error) = store.close_cut_off() {
+            tracing::warn!("cannot record the calls and runs that were cut off: {error}");
         }
         let secrets = store.secrets().clone();
         let context = SourceContext {
@@ -85,6 +87,7 @@ impl Service {
         let services = Services {
             streaks: Arc::default(),
             meter: Default::default(),
+            uploads: Default::default(),
             store,
             search,
             data_dir,
@@ -133,6 +136,13 @@ impl Service {
     fn source_health(&self) -> Vec<Health> {
         let sources = &self.services.sources;
         sources.all().iter().map(|slot| sources.health(slot)).collect()
+    }
+
+    /// The same, less those that are still loading and are not for this agent.
+    fn source_health_for(&self, policy: &Policy) -> Vec<Health> {
+        let mut all = self.source_health();
+        all.retain(|it| it.state != SourceState::Loading || may_use_source(policy, &it.name));
+        all
     }
 
     /// Does `work` off the async workers.

@@ -3,9 +3,13 @@
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
 
 use super::Service;
 use super::configure::Trigger;
+use super::loading::Patience;
 use super::registry::{PointClaim, ViewHandle};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
@@ -15,13 +19,18 @@ use ctxfs_fuse::{Mount, MountOptions};
 use ctxfs_protocol::{MountView, UnmountView};
 use ctxfs_vfs::view::{View, ViewOptions};
 
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
+
 impl Service {
     pub async fn mount(self: &Arc<Self>, request: MountView) -> Result<(Vec<Health>, Arc<Mount>)> {
         let MountView { setup, agent, point, appears_as, allow_other, attached } = request;
         let point = PathBuf::from(point);
         let path = appears_as.map_or_else(|| point.clone(), PathBuf::from);
         let options = |policy| ViewOptions::new(policy, path);
-        let (view, _) = self.open_view(setup, &agent, Trigger::Start, options).await?;
+        let (view, _) =
+            self.open_view(setup, &agent, Trigger::Start, Patience::Full, options).await?;
+        // The view may be mounted already, with what a source had before it loaded in its cache.
+        self.catch_up().await;
         let claim = self.views.claim(Some(point.clone())).await;
         self.blocking(move |service| {
             // After the claim: a stop that begins later waits for it, and then finds the mount.
@@ -38,7 +47,7 @@ impl Service {
                 }
             };
             drop(claim);
-            Ok((service.source_health(), mount))
+            Ok((service.source_health_for(&view.policy()), mount))
         })
         .await
     }
@@ -139,11 +148,12 @@ impl Service {
         _ = blocking::run(unmount).await;
     }
 
-    /// Returns once every kernel has been told of every change so far.
+    /// Returns once every kernel has been told of every change so far, but for one that is stuck
+    /// behind a request of its own view.
     pub(super) async fn catch_up(&self) {
-        for mount in self.views.mounts() {
-            mount.catch_up().await;
-        }
+        let mounts = self.views.mounts();
+        let all = join_all(mounts.iter().map(|mount| mount.catch_up()).collect::<Vec<_>>());
+        _ = tokio::time::timeout(CATCH_UP_TIMEOUT, all).await;
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Service;
 use super::configure::{Trigger, policy_or_none};
-use super::redact::{redact, scrub};
+use super::redact::{redact, scrubbing};
 use ctxfs_config::random_values;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
@@ -35,11 +35,13 @@ impl Service {
             let by = Actor::outside_views(OPERATOR);
             // The history comes first: while the file is there, a purge that fails can be repeated.
             let passages = store.passages_to_purge(&by, &space, &within)?;
-            let (redacted, also_held_by) = blank(&services, &space.name, &within, passages)
-                .context(|| "nothing was purged")?;
-            let purged = store.purge(&by, &space, &within)?;
-            // Also when nothing was found, so that a purge that was cut short can be finished.
-            scrub(&services)?;
+            let (purged, (redacted, also_held_by)) = scrubbing(&services, || {
+                let blanked = blank(&services, &space.name, &within, passages)
+                    .context(|| "nothing was purged")?;
+                let purged =
+                    store.purge(&by, &space, &within).context(|| "only a part was purged")?;
+                Ok((purged, blanked))
+            })?;
             let shown =
                 |path: &Path| Versions(&view).path_of(&space, path).to_string_lossy().into_owned();
             Ok(PurgeReport {

@@ -1,15 +1,21 @@
 //! Blanks text in the history, and in all that is made from it.
 
-use std::fs;
+use std::fs::{self, File};
+use std::sync::Arc;
 
+use super::Service;
 use ctxfs_core::error::{Context, Result};
 use ctxfs_core::reports::Redacted;
+use ctxfs_core::run;
 use ctxfs_store::{Blanker, Scope};
 use ctxfs_vfs::view::Services;
 
 pub const REPORTS: &str = "reports";
 
-/// Call [`scrub`] afterwards, also if this fails.
+/// While a file whose name begins so is in the data folder, removed text may still be there too.
+const UNSCRUBBED: &str = "unscrubbed-";
+
+/// Call it within [`scrubbing`].
 pub fn redact(services: &Services, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
     let mut reports = 0;
     for report in fs::read_dir(services.data_dir.join(REPORTS)).into_iter().flatten().flatten() {
@@ -25,8 +31,40 @@ pub fn redact(services: &Services, blanker: &Blanker, scope: &Scope) -> Result<R
     Ok(Redacted { summaries: redacted.summaries + reports, ..redacted })
 }
 
-/// Takes what is gone out of the store's files and the search index.
-pub fn scrub(services: &Services) -> Result<()> {
+/// Does `work`, and then takes what that has removed out of the store's files and the search index.
+pub fn scrubbing<T>(services: &Services, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    until_scrubbed(services, || {
+        let outcome = work();
+        scrub(services).map(|()| outcome)
+    })?
+}
+
+/// For work that ends with a scrub. If it fails, or the daemon ends first, the next daemon scrubs.
+pub fn until_scrubbed<T>(services: &Services, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let mark = services.data_dir.join(format!("{UNSCRUBBED}{}", run::new_name()));
+    // A disk that is too full for the mark must not keep anything from being removed.
+    _ = File::create(&mark).and_then(|_| File::open(&services.data_dir)?.sync_all());
+    work().inspect(|_| _ = fs::remove_file(mark))
+}
+
+impl Service {
+    /// Call it before serving any request.
+    pub(super) fn finish_scrubbing(self: &Arc<Self>) {
+        let files = fs::read_dir(&self.services.data_dir).into_iter().flatten().flatten();
+        let marks = files.filter(|it| it.file_name().to_string_lossy().starts_with(UNSCRUBBED));
+        let marks: Vec<_> = marks.map(|mark| mark.path()).collect();
+        if marks.is_empty() {
+            return;
+        }
+        let services = self.services.clone();
+        tokio::task::spawn_blocking(move || match scrub(&services) {
+            Ok(()) => marks.iter().for_each(|mark| _ = fs::remove_file(mark)),
+            Err(error) => tracing::warn!("cannot finish a purge that was cut off: {error}"),
+        });
+    }
+}
+
+fn scrub(services: &Services) -> Result<()> {
     services.store.scrub()?;
     services.gather_collections()?;
     let failed = || "it has left the store, but not the folder `search` beside it; delete that";

@@ -12,7 +12,7 @@ use ctxfs_core::run;
 use ctxfs_core::wording::printable;
 
 /// After the reply, the client passes the view's FUSE connection. After [`RunUpdate::Mounted`] it
-/// passes the socket for its programs, and that for its proxy if it has one. Events follow.
+/// passes the socket for its programs, its brake, and the socket for any proxy. Events follow.
 #[derive(Serialize, Deserialize)]
 pub struct StartRun {
     pub setup: Setup,
@@ -70,7 +70,7 @@ pub enum RunEvent {
 #[derive(Serialize, Deserialize)]
 pub enum RunUpdate {
     Mounted,
-    /// The client is to end the command.
+    /// Why the daemon is ending the command.
     Stop(run::Stop),
     Closed,
     Concluded(run::Conclusion),

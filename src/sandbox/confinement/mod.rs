@@ -15,6 +15,7 @@ mod spec;
 mod stage_socket;
 mod staging;
 mod system;
+mod tracer;
 pub mod trial;
 mod watch;
 
@@ -33,7 +34,7 @@ pub use self::bubblewrap::find as find_bubblewrap;
 pub use self::identity::Identity;
 pub use self::spec::{Access, HOME, Spec};
 pub(crate) use self::spec::{Bind, Layout, Program, VIEW};
-use self::stage_socket::{Instruction, Launch, StageSocket};
+use self::stage_socket::{Launch, StageSocket};
 use self::watch::Watch;
 use ctxfs_core::error::{Context, Error, Result};
 
@@ -62,6 +63,8 @@ pub struct Sandbox {
     pub terminal: Option<OwnedFd>,
     /// Listens on [`Program::proxy_port`] of the sandbox's loopback.
     pub proxy: Option<TcpListener>,
+    /// A byte on it sends SIGTERM to every process inside, and kills them after the grace.
+    pub brake: Option<OwnedFd>,
     watch: Option<Watch>,
 }
 
@@ -85,7 +88,14 @@ impl Sandbox {
             .stderr(process::Stdio::piped())
             .spawn()
             .context(|| "cannot start the sandbox")?;
-        Ok(Self { process, socket: StageSocket(ours), terminal: None, proxy: None, watch: None })
+        Ok(Self {
+            process,
+            socket: StageSocket(ours),
+            terminal: None,
+            proxy: None,
+            brake: None,
+            watch: None,
+        })
     }
 
     /// `serve` gets the FUSE connection of [`VIEW`], and must have it answered.
@@ -139,8 +149,10 @@ impl Sandbox {
         let mut passed = self.ask(&launch, &streams)?.into_iter();
         self.terminal = terminal.and_then(|_| passed.next());
         self.proxy = proxy_port.and_then(|_| passed.next()).map(TcpListener::from);
-        self.watch =
-            passed.next().map(|listener| Watch::new(listener, &layout.identity, needs_watch));
+        self.brake = passed.next();
+        self.watch = passed.next().zip(passed.next()).map(|(listener, tracer)| {
+            Watch::new(listener, StageSocket(tracer.into()), &layout.identity, needs_watch)
+        });
         Ok(())
     }
 
@@ -160,12 +172,7 @@ impl Sandbox {
     /// Sends it to the command's process group.
     pub fn signal(&self, signal: Signal) {
         // If nobody listens, the command has ended.
-        let _ = self.socket.send(&Instruction::Signal(signal.as_raw()), &[]);
-    }
-
-    /// Sends SIGTERM to every process inside. The sandbox then lasts until the last has ended.
-    pub fn ask_to_stop(&self) {
-        let _ = self.socket.send(&Instruction::Stop, &[]);
+        let _ = self.socket.send(&signal.as_raw(), &[]);
     }
 
     pub fn kill(&self) {

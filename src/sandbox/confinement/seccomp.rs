@@ -93,13 +93,19 @@ pub fn install(is_id_mapped: bool) -> Result<()> {
     Ok(add_filter(&mut code, 0).map(drop)?)
 }
 
-/// Every `execve` will wait for an answer on the descriptor. `None` if there is a listener already.
+/// Every `execve`, and every `ptrace` that begins to trace, will wait for an answer on the
+/// descriptor. `None` if there is a listener already.
 /// Other architectures' calls are left to the filter of [`install`], whose verdict outranks this.
 pub fn listen_for_programs() -> Result<Option<OwnedFd>> {
     let mut code = [
         load(NUMBER_AT),
-        jump(BPF_JEQ, libc::SYS_execve as u32, 2, 0),
-        jump(BPF_JEQ, libc::SYS_execveat as u32, 1, 0),
+        jump(BPF_JEQ, libc::SYS_execve as u32, 7, 0),
+        jump(BPF_JEQ, libc::SYS_execveat as u32, 6, 0),
+        jump(BPF_JEQ, libc::SYS_ptrace as u32, 0, 4),
+        load(ARGUMENTS_AT),
+        jump(BPF_JEQ, libc::PTRACE_TRACEME, 3, 0),
+        jump(BPF_JEQ, libc::PTRACE_ATTACH, 2, 0),
+        jump(BPF_JEQ, libc::PTRACE_SEIZE, 1, 0),
         verdict(libc::SECCOMP_RET_ALLOW),
         verdict(libc::SECCOMP_RET_USER_NOTIF),
     ];

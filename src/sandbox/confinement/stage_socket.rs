@@ -11,7 +11,8 @@ use super::spec::Program;
 use ctxfs_core::error::Result;
 use ctxfs_core::os::descriptors;
 
-/// The inner stage's first message. The command's streams come with it.
+/// The inner stage's first message. The command's streams come with it. Each later one is
+/// the number of a signal for the command.
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub program: Program,
@@ -19,12 +20,6 @@ pub struct Launch {
     pub terminal: Option<(u16, u16)>,
     /// What the command writes in a granted folder may belong to the host's root.
     pub is_id_mapped: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Instruction {
-    Signal(i32),
-    Stop,
 }
 
 pub struct StageSocket(pub UnixStream);

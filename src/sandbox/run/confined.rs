@@ -17,8 +17,6 @@ use ctxfs_core::run::{self, Conclusion, Kind, RunSummary, Stop, Timeouts};
 use ctxfs_core::wording::spelt_out;
 use ctxfs_protocol::{Client, Connection, Project, Reporter, StartRun};
 
-/// From asking a command to stop until it is killed.
-pub const GRACE: Duration = Duration::from_secs(5);
 /// The daemon hears of output no more often than this.
 const TELL_EVERY: Duration = Duration::from_millis(50);
 const MAX_RECORDED_AUTORUNS: usize = 100;
@@ -46,9 +44,8 @@ pub struct Granted {
 
 pub struct Running {
     pub sandbox: Sandbox,
-    /// Set once the daemon has ordered it to end.
+    /// Set once the daemon has begun to end it.
     pub stop: Option<Stop>,
-    kill_at: Option<Instant>,
     autoruns: Autoruns,
     daemon: Connection<StartRun>,
     reporter: Arc<dyn Reporter>,
@@ -142,8 +139,9 @@ impl Granted {
         })?;
         let programs = sandbox.watch_programs()?;
         let proxy = sandbox.proxy.take();
-        daemon.pass_sockets(programs.as_fd(), proxy.as_ref().map(AsFd::as_fd))?;
-        Ok(Running { sandbox, stop: None, kill_at: None, autoruns, daemon, reporter })
+        let brake = sandbox.brake.take().ok_or(Error::plain(libc::EBADF))?;
+        daemon.pass_sockets(programs.as_fd(), brake.as_fd(), proxy.as_ref().map(AsFd::as_fd))?;
+        Ok(Running { sandbox, stop: None, autoruns, daemon, reporter })
     }
 }
 
@@ -161,31 +159,21 @@ impl Running {
         })
     }
 
-    /// Waits for the next event. Meanwhile it carries out the daemon's order to stop.
+    /// Waits for the next event. Meanwhile it hears why the daemon stops the command, if it does.
     pub fn next(&mut self, others: &[BorrowedFd], deadline: Option<Instant>) -> Result<Event> {
         loop {
-            if self.daemon.has_buffered_item() {
-                self.obey()?;
-            }
-            let watched = [&[self.sandbox.as_fd(), self.daemon.as_fd()], others].concat();
-            match readable_by(&watched, deadline.into_iter().chain(self.kill_at).min())? {
-                Some(0) => return Ok(Event::Ended),
-                Some(1) => self.obey()?,
-                Some(index) => return Ok(Event::Readable(index - 2)),
-                None if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() => {
-                    self.sandbox.kill();
+            if !self.daemon.has_buffered_item() {
+                // The daemon comes first, since it says why before it ends the command.
+                let watched = [&[self.daemon.as_fd(), self.sandbox.as_fd()], others].concat();
+                match readable_by(&watched, deadline)? {
+                    Some(0) => {}
+                    Some(1) => return Ok(Event::Ended),
+                    Some(index) => return Ok(Event::Readable(index - 2)),
+                    None => return Ok(Event::Deadline),
                 }
-                None => return Ok(Event::Deadline),
             }
+            self.stop = Some(self.daemon.receive_stop()?);
         }
-    }
-
-    fn obey(&mut self) -> Result<()> {
-        let stop = self.daemon.receive_stop()?;
-        self.sandbox.ask_to_stop();
-        self.stop = Some(stop);
-        self.kill_at = Some(Instant::now() + GRACE);
-        Ok(())
     }
 
     /// Returns once every process inside is gone, and the view is closed.

@@ -14,14 +14,14 @@ use rustix::process::{Signal, getpid, kill_process};
 
 pub use self::after::wind_up;
 use self::checkout::Checkout;
-use self::confined::{Ended, GRACE, Granted};
+use self::confined::{Ended, Granted};
 pub use self::confined::{Event, Plan, Running, find_workspace};
 use crate::changes::Snapshot;
 use crate::confinement::Sandbox;
 use crate::signals::Signals;
 use crate::streams::{Streams, is_interactive};
 use ctxfs_core::error::Result;
-use ctxfs_core::run::RunSummary;
+use ctxfs_core::run::{GRACE, RunSummary};
 use ctxfs_protocol::Client;
 
 const PASSED_ON: [Signal; 8] = [

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::pace::Pace;
 use ctxfs_core::secret::Secrets;
 use ctxfs_core::wording::printable;
 
@@ -53,6 +54,7 @@ impl Log {
     pub(super) fn drain(&self, pid: u32, mut stderr: impl Read, secrets: &Secrets, tail: &Tail) {
         let mut masker = secrets.masker();
         let mut lines = Lines::default();
+        let mut pace = Pace::new();
         let mut chunk = vec![0; CHUNK_BYTES];
         let keep = |lines: Vec<String>| {
             self.append(pid, &lines);
@@ -63,7 +65,11 @@ impl Log {
         };
         loop {
             match stderr.read(&mut chunk) {
-                Ok(count @ 1..) => keep(lines.push(&masker.push(&chunk[..count]))),
+                Ok(count @ 1..) => {
+                    keep(lines.push(&masker.push(&chunk[..count])));
+                    pace.note(count, false);
+                    std::thread::sleep(pace.delay());
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 _ => return keep(lines.push(&[masker.finish(), b"\n".into()].concat())),
             }

@@ -13,21 +13,33 @@ use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::message::MAX_MESSAGE_BYTES;
+use super::pace::Pace;
+use ctxfs_core::blocking;
 
 /// Marks those errors. Their message is the cause.
 pub const CODE: ErrorCode = ErrorCode(i32::MIN);
 const CHUNK_BYTES: usize = 16 << 10;
 
-/// `None` for a sound message, and for one that answers no request.
-pub fn replacement(message: &[u8]) -> Option<String> {
-    #[derive(Deserialize)]
-    #[expect(dead_code, reason = "only whether they can be read matters")]
-    struct Answer {
-        result: Option<Value>,
-        error: Option<ErrorData>,
-        params: Option<Value>,
-    }
-    let cause = serde_json::from_slice::<Answer>(message).err()?;
+#[derive(Deserialize)]
+struct Answer {
+    result: Option<Value>,
+    error: Option<ErrorData>,
+    #[expect(dead_code, reason = "only whether it can be read matters")]
+    params: Option<Value>,
+}
+
+/// `None` for a sound message, and for one that answers no request. Each is noted in `pace`.
+pub fn replacement(message: &[u8], pace: &mut Pace) -> Option<String> {
+    blocking::if_large(message.len(), || {
+        let read = serde_json::from_slice::<Answer>(message);
+        let is_answer = read.as_ref().is_ok_and(|it| it.result.is_some() || it.error.is_some());
+        let replacement = read.err().and_then(|cause| replace(message, &cause));
+        pace.note(message.len(), is_answer || replacement.is_some());
+        replacement
+    })
+}
+
+fn replace(message: &[u8], cause: &serde_json::Error) -> Option<String> {
     let mended = str::from_utf8(message).ok().map(without_lone_surrogates);
     if let Some(mended) = mended.filter(|it| serde_json::from_str::<Answer>(it).is_ok()) {
         return Some(mended);
@@ -60,24 +72,27 @@ fn without_lone_surrogates(mut json: &str) -> String {
 /// A server's stdout, with a replacement after each line that needs one.
 pub fn with_replacements(stdout: impl AsyncRead + Send + Unpin) -> impl AsyncRead + Send + Unpin {
     let mut line = Vec::new();
-    StreamReader::new(ReaderStream::with_capacity(stdout, CHUNK_BYTES).map_ok(move |chunk| {
-        let mut passed = Vec::with_capacity(chunk.len());
-        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-            passed.extend(piece);
-            if line.len() <= MAX_MESSAGE_BYTES {
-                line.extend(piece);
+    let mut pace = Pace::new();
+    StreamReader::new(Box::pin(ReaderStream::with_capacity(stdout, CHUNK_BYTES).and_then(
+        move |chunk| {
+            let mut passed = Vec::with_capacity(chunk.len());
+            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+                passed.extend(piece);
+                if line.len() <= MAX_MESSAGE_BYTES {
+                    line.extend(piece);
+                }
+                // rmcp itself reports a line that is too long.
+                if piece.ends_with(b"\n")
+                    && let whole = mem::take(&mut line)
+                    && whole.len() <= MAX_MESSAGE_BYTES
+                    && let Some(error) = replacement(&whole, &mut pace)
+                {
+                    passed.extend(error.bytes().chain([b'\n']));
+                }
             }
-            // rmcp itself reports a line that is too long.
-            if piece.ends_with(b"\n")
-                && let whole = mem::take(&mut line)
-                && whole.len() <= MAX_MESSAGE_BYTES
-                && let Some(error) = replacement(&whole)
-            {
-                passed.extend(error.bytes().chain([b'\n']));
-            }
-        }
-        Bytes::from(passed)
-    }))
+            pace.delayed(Ok(Bytes::from(passed)))
+        },
+    )))
 }
 
 #[derive(Default)]

@@ -16,6 +16,7 @@ mod lists;
 mod log;
 mod malformed;
 mod message;
+mod pace;
 mod process;
 mod prompt;
 mod question;

@@ -15,6 +15,7 @@ use url::Url;
 
 use super::malformed;
 use super::message::{JSON_OR_EVENTS, MAX_MESSAGE_BYTES};
+use super::pace::Pace;
 use crate::{SourceContext, json};
 use ctxfs_config::{Access, McpRemote, McpTransport};
 use ctxfs_core::action::{Exit, Failure};
@@ -101,14 +102,17 @@ impl Remote {
             }
             Ok(chunk)
         });
+        let mut pace = Pace::new();
         SseStream::from_bytes_stream(bytes)
-            .map(move |event| {
+            .then(move |event| {
                 unfinished.store(0, Ordering::Relaxed);
-                let mut event = event?;
-                let data = event.data.as_deref().unwrap_or_default().as_bytes();
-                check_count(data).map_err(|why| sse_stream::Error::Body(refuse(why).into()))?;
-                event.data = malformed::replacement(data).or(event.data);
-                Ok(event)
+                let event = event.and_then(|mut event| {
+                    let data = event.data.as_deref().unwrap_or_default().as_bytes();
+                    check_count(data).map_err(|why| sse_stream::Error::Body(refuse(why).into()))?;
+                    event.data = malformed::replacement(data, &mut pace).or(event.data);
+                    Ok(event)
+                });
+                pace.delayed(event)
             })
             .boxed()
     }

@@ -24,7 +24,6 @@ use crate::SourceContext;
 use ctxfs_config::McpSettings;
 use ctxfs_core::action::{Exit, Failure};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::event::Change;
 use ctxfs_core::secret::Secrets;
 
 /// A call sits out a back-off up to this long, and is refused during a longer one.
@@ -95,7 +94,11 @@ impl Server {
 
     /// Starts an instance to read the lists. It goes to the first agent that calls.
     pub async fn discover(self: &Arc<Self>) -> Result<()> {
-        self.claim(Owner::Nobody)?.started().await.map(drop)
+        // A load that is given up must not leave the server running.
+        let stop = self.stop.clone().drop_guard();
+        self.claim(Owner::Nobody)?.started().await?;
+        stop.disarm();
+        Ok(())
     }
 
     /// What a fresh instance offers. It is the same `Arc` until that changes.
@@ -174,10 +177,7 @@ impl Server {
     }
 
     fn announce_lists(&self) {
-        // The folders above show the source only while it has something to offer.
-        for root in ["tools", "knowledge"] {
-            self.context.feed.announce(&Change::Tree(root.into()), None);
-        }
+        self.context.announce(&self.source);
     }
 
     /// Names the server before `predicate`. Its arguments are left out, as they may hold a key.

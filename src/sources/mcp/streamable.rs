@@ -15,6 +15,7 @@ use rmcp::transport::streamable_http_client::{
 use serde::Deserialize;
 
 use super::malformed;
+use super::pace::Pace;
 use super::remote::{self, Events, Remote, TransportFailure};
 use ctxfs_net::http::Request;
 
@@ -134,8 +135,9 @@ impl StreamableHttpClient for Streamable {
             return Ok(Answer::Sse(self.0.events(response), session));
         }
         let body = remote::body(response).await?;
-        let replacement =
-            |error| serde_json::from_str(&malformed::replacement(&body).ok_or(error)?);
+        let replacement = |error| {
+            serde_json::from_str(&malformed::replacement(&body, &mut Pace::new()).ok_or(error)?)
+        };
         let answer = serde_json::from_slice(&body).or_else(replacement).map_err(|error| {
             TransportFailure::unusable(format!("the answer is not MCP ({error})"))
         })?;

@@ -63,7 +63,8 @@ impl Document {
         }
         subtypes::link(&mut root);
         prune::drop_unreached(&mut root);
-        Ok(Self { root })
+        // A copy has no room to spare, and does not lie scattered among what was dropped.
+        Ok(Self { root: root.clone() })
     }
 
     #[cfg(test)]

@@ -15,6 +15,7 @@ pub use self::locks::Claims;
 use super::Store;
 use super::postgres::{NotificationHandler, Postgres};
 use super::sql::{Tx, params};
+use super::staging;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
 use ctxfs_core::node::NodeId;
@@ -75,26 +76,42 @@ impl Store {
         self.engine.shared().map_or(Ok(()), |postgres| postgres.catch_up())
     }
 
-    /// Closes the calls that dead daemons left open, and frees what they held.
+    /// Closes the calls and runs that dead daemons left open.
+    pub fn close_cut_off(&self) -> Result<()> {
+        // Whoever holds a SQLite store holds it alone.
+        let dead = self.engine.shared().map(|postgres| dead_daemons(postgres)).transpose()?;
+        let is_dead =
+            |it: &str| dead.as_ref().is_none_or(|dead| dead.iter().any(|dead| dead == it));
+        let runs = self.cut_off_runs(is_dead)?;
+        self.starting_or_ending(|| {
+            self.close_cut_off_calls(is_dead)?;
+            runs.iter().try_for_each(|run| self.end_cut_off_run(run))
+        })
+    }
+
+    /// The same, and frees what those daemons held.
     pub fn clear_up(&self) -> Result<()> {
-        let Some(postgres) = self.engine.shared() else {
-            // Whoever holds a SQLite store holds it alone.
-            return self.close_cut_off_calls(|_| true);
-        };
+        self.discard_abandoned(std::mem::take(&mut self.abandoned.lock()))?;
+        self.close_cut_off()?;
+        let Some(postgres) = self.engine.shared() else { return self.finish_archiving() };
         let dead = dead_daemons(postgres)?;
-        self.close_cut_off_calls(|daemon| dead.iter().any(|dead| dead == daemon))?;
-        postgres.write(&[], |tx| {
+        let staged = postgres.write(&[], |tx| {
+            let mut staged = Vec::new();
             for daemon in &dead {
                 if postgres.is_dead(tx, daemon)? {
-                    free_holdings(tx, daemon)?;
+                    tx.run("DELETE FROM locks WHERE daemon = ?1", params![&**daemon])?;
+                    tx.run("DELETE FROM pins WHERE daemon = ?1", params![&**daemon])?;
+                    let sql = "SELECT space, id FROM staged WHERE daemon = ?1";
+                    staged.extend(tx.all(sql, params![&**daemon], staging::from_row)?);
                 }
             }
-            tx.run("DELETE FROM receipts WHERE made < now() - INTERVAL '1 day'", &[])
+            tx.run("DELETE FROM receipts WHERE made < now() - INTERVAL '1 day'", &[])?;
+            Ok(staged)
         })?;
         if !dead.is_empty() {
             self.pins.ask_for_sweep();
         }
-        Ok(())
+        self.discard_abandoned(staged)
     }
 
     fn doubt_everything(&self) {
@@ -108,7 +125,8 @@ impl Store {
 
 /// Those that have left something behind.
 fn dead_daemons(postgres: &Postgres) -> Result<Vec<String>> {
-    let sql = "SELECT daemon COLLATE \"C\" FROM open_calls UNION SELECT daemon FROM staged
+    let sql = "SELECT daemon COLLATE \"C\" FROM open_calls
+               UNION SELECT daemon FROM open_runs UNION SELECT daemon FROM staged
                UNION SELECT daemon FROM locks UNION SELECT daemon FROM pins";
     let tx = Tx::Pool(postgres);
     let daemons = tx.all(sql, &[], |row| {
@@ -116,15 +134,4 @@ fn dead_daemons(postgres: &Postgres) -> Result<Vec<String>> {
         Ok(postgres.is_dead(tx, daemon)?.then(|| daemon.to_owned()))
     })?;
     Ok(daemons.into_iter().flatten().collect())
-}
-
-fn free_holdings(tx: Tx, daemon: &str) -> Result<()> {
-    let statements = [
-        // As one statement, it spares a piece that a save is taking over just now.
-        "WITH freed AS (DELETE FROM staged WHERE daemon = ?1 RETURNING piece)
-         DELETE FROM pieces WHERE id IN (SELECT piece FROM freed)",
-        "DELETE FROM locks WHERE daemon = ?1",
-        "DELETE FROM pins WHERE daemon = ?1",
-    ];
-    statements.iter().try_for_each(|sql| tx.run(sql, params![daemon]).map(drop))
 }

@@ -89,7 +89,8 @@ impl Store {
     ) -> Result<()> {
         if tx.is_shared() {
             spared.iter().try_for_each(|&revision| self.list_pin(tx, inode, revision))?;
-            let sql = "INSERT INTO swept VALUES (?1, ?2) ON CONFLICT (inode)
+            let sql =
+                "INSERT INTO swept SELECT id, ?2 FROM inodes WHERE id = ?1 ON CONFLICT (inode)
                        DO UPDATE SET revision = GREATEST(swept.revision, excluded.revision)";
             tx.run(sql, params![inode, end])?;
         }

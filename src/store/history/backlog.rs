@@ -1,5 +1,5 @@
 //! The one batcher of the records that nobody waits for. They are written together, and before
-//! any later record of their agent. While the database is away, they wait for it.
+//! any later record of their agent. While the database is away or full, they wait for it.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,7 +21,8 @@ const DEFER_FOR: Duration = Duration::from_secs(1);
 /// Deferred records come due in groups, so that a stream of them costs few transactions.
 const DEFERRAL_STEP: Duration = Duration::from_millis(200);
 /// Keeps each transaction short, so that other writers hardly wait.
-const RECORDS_AT_ONCE: usize = 500;
+const RECORDS_AT_ONCE: usize = 100;
+/// With so many waiting, a run may do nothing more that would be recorded here.
 const MAX_RECORDS_PER_RUN: usize = 100_000;
 
 #[derive(Default)]
@@ -70,11 +71,16 @@ impl State {
         let Some(batch) = self.batches.iter_mut().rfind(|batch| is_same_run(&batch.by, by)) else {
             return self.batches.push(Batch { by: by.clone(), records: vec![record] });
         };
-        // Results are no more than the calls that were under way, and nothing may crowd them out.
-        if batch.records.len() < MAX_RECORDS_PER_RUN || record.kind() == Kind::Result {
-            batch.records.push(record);
-        } else {
-            tracing::warn!("a record of {} is lost, as too many wait", by.agent);
+        batch.records.push(record);
+    }
+
+    fn release(&mut self, is_wanted: impl Fn(&Actor) -> bool) {
+        for deferred in std::mem::take(&mut self.deferred) {
+            if is_wanted(&deferred.by) {
+                self.push(&deferred.by, deferred.record);
+            } else {
+                self.deferred.push_back(deferred);
+            }
         }
     }
 
@@ -109,26 +115,24 @@ impl Store {
 
     /// Writes all that waits of a run, deferred or not.
     pub fn flush_records(&self, by: &Actor) {
-        let mut state = self.history.backlog.state.lock();
-        for deferred in std::mem::take(&mut state.deferred) {
-            if is_same_run(&deferred.by, by) {
-                state.push(by, deferred.record);
-            } else {
-                state.deferred.push_back(deferred);
-            }
-        }
-        drop(state);
+        self.history.backlog.state.lock().release(|other| is_same_run(other, by));
         self.write_backlog_of(&by.agent);
     }
 
     /// For the daemon's end: writes all that waits, of every run.
     pub(crate) fn flush_all_records(&self) {
-        let mut state = self.history.backlog.state.lock();
-        for deferred in std::mem::take(&mut state.deferred) {
-            state.push(&deferred.by, deferred.record);
-        }
-        drop(state);
+        self.history.backlog.state.lock().release(|_| true);
         self.write_backlog();
+    }
+
+    /// Ask before doing what only [`Self::record_soon`] or [`Self::record_later`] will tell of.
+    pub fn check_backlog(&self, by: &Actor) -> Result<()> {
+        let state = self.history.backlog.state.lock();
+        let own = state.batches.iter().filter(|batch| is_same_run(&batch.by, by));
+        if own.map(|batch| batch.records.len()).sum::<usize>() < MAX_RECORDS_PER_RUN {
+            return Ok(());
+        }
+        Err(Error::io("too many of this run's records are waiting for the store; try again later"))
     }
 
     /// A thread runs for as long as records wait, and no longer.
@@ -205,7 +209,9 @@ impl Store {
     /// `error` came of the first `tried` records.
     fn keep_for_later(&self, mut batches: Vec<Batch>, mut tried: usize, error: &Error) {
         let is_in_doubt = error.is(Cause::CommitInDoubt);
-        let will_pass = is_in_doubt || error.errno == libc::EBUSY || !self.health().available;
+        let will_pass = is_in_doubt
+            || matches!(error.errno, libc::EBUSY | libc::ENOSPC)
+            || !self.health().available;
         let mut can_wait = |record: &Record| {
             let may_be_written = is_in_doubt && tried > 0;
             tried = tried.saturating_sub(1);
@@ -228,7 +234,7 @@ impl Store {
     /// Says whether they began a day.
     fn write_records(&self, by: &Actor, records: &[Record]) -> Result<bool> {
         self.engine.write(&[WriteLock::Chain(&by.agent)], |tx| {
-            let mut chain = Chain::load(tx, &self.history, by)?;
+            let mut chain = Chain::load(tx, self, by)?;
             for record in records {
                 if !chain.has_result_like(record)? {
                     chain.append(record)?;

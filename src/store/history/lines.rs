@@ -76,7 +76,8 @@ impl DayReader {
     pub fn next(&mut self, store: &Store) -> Result<Option<Line>> {
         if self.rows.is_empty() && self.archive.is_none() {
             self.rows = store.lines_from(&self.agent, &self.day, self.from)?.into();
-            if self.rows.is_empty() && store.archive_end(&self.agent, &self.day)?.is_some() {
+            // Asked second: the rows begin to go once the day is archived.
+            if store.archive_end(&self.agent, &self.day)?.is_some() {
                 let path = store.archive_path(&self.agent, &self.day);
                 self.archive = Some(ArchiveReader::open(path)?);
             }
@@ -138,7 +139,7 @@ impl Store {
     /// Archived or not, oldest first.
     pub(super) fn all_days(&self, agent: &str) -> Result<Vec<String>> {
         // In this order, a day that is being archived is seen twice rather than never.
-        let mut days = self.history_days(agent)?;
+        let mut days = self.days_with_rows(agent)?;
         days.extend(self.archived_days(agent)?);
         days.sort();
         days.dedup();

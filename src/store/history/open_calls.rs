@@ -15,10 +15,11 @@ impl Chain<'_> {
         match record {
             Record::Call(call) => {
                 let run = self.by.run.as_deref();
-                let path = self.history.secrets.mask(&call.path);
+                let path = self.store.history.secrets.mask(&call.path);
                 let sql = "INSERT INTO open_calls VALUES (?1, ?2, ?3, ?4, ?5)
                            ON CONFLICT (agent, seq) DO NOTHING";
-                let values = params![agent, self.end.seq + 1, self.history.daemon(), run, &*path];
+                let values =
+                    params![agent, self.end.seq + 1, self.store.history.daemon(), run, &*path];
                 self.tx.run(sql, values).map(drop)
             }
             Record::Result(result) => {

@@ -11,9 +11,10 @@ use super::blobs::StoredBlob;
 use super::first_text;
 use super::lines::{DayReader, Line};
 use super::scope::Scope;
-use crate::content::read;
-use crate::sql::params;
-use crate::{Actor, SpaceName, Store};
+use crate::chunks::read;
+use crate::sql::{Tx, params};
+use crate::sweep::Budget;
+use crate::{Actor, Inode, SpaceName, Store};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::node::Kind;
 use ctxfs_core::policy::{OPERATOR, OUTPUTS};
@@ -31,6 +32,8 @@ pub type Redactions = BTreeMap<String, Vec<(Blanked, u64)>>;
 impl Store {
     /// Call [`Self::scrub`] afterwards. An archive that cannot be read keeps no other from its turn.
     pub fn redact(&self, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
+        let _alone = self.history.rewriting.lock();
+        self.remove_archived_rows()?;
         self.write_backlog();
         let mut redacted = Redacted::default();
         let mut failure = None;
@@ -98,7 +101,7 @@ impl Store {
         }
         let is_archived = changes.iter().any(|(line, ..)| line.noted.is_none());
         for batch in changes.chunks(AT_ONCE) {
-            self.with_chain(&Actor::outside_views(agent), |tx, chain| {
+            self.freeing(|| self.with_chain(&Actor::outside_views(agent), |tx, chain| {
                 for (line, blanked, _) in batch.iter().filter(|_| !is_archived) {
                     let sql = "UPDATE records SET line = ?4 WHERE agent = ?1 AND day = ?2 AND start = ?3 AND line = ?5";
                     let old = String::from_utf8_lossy(&line.bytes);
@@ -107,7 +110,7 @@ impl Store {
                     }
                 }
                 chain.append(&naming(batch.iter().map(|(.., entry)| entry)))
-            })?;
+            }))?;
         }
         if is_archived {
             // After its records are on disk, so that a crash leaves no blank that none names.
@@ -136,12 +139,14 @@ impl Store {
             let was = if find(&earlier, &now, None).is_some() { sha256.clone() } else { now };
             let entry =
                 Blanked { seq: None, sha256: was, blanked_sha256: hex(&Sha256::digest(&blanked)) };
-            self.with_chain(&by, |tx, chain| {
-                tx.run(
-                    "UPDATE blobs SET data = ?2 WHERE sha256 = ?1 AND dropped = 0",
-                    params![&*sha256, &*blanked],
-                )?;
-                chain.append(&naming([&entry].into_iter()))
+            self.freeing(|| {
+                self.with_chain(&by, |tx, chain| {
+                    tx.run(
+                        "UPDATE blobs SET data = ?2 WHERE sha256 = ?1 AND dropped = 0",
+                        params![&*sha256, &*blanked],
+                    )?;
+                    chain.append(&naming([&entry].into_iter()))
+                })
             })?;
             count += 1;
         }
@@ -153,25 +158,29 @@ impl Store {
         let is_wanted =
             |name: &SpaceName| matches!(name, SpaceName::Pad(of) if scope.has_agent(of));
         let mut count = 0;
+        let by = Actor::outside_views(OPERATOR);
+        let blanked = |tx: Tx, file: &Inode| {
+            if file.kind != Kind::File || file.size > MAX_OUTPUT_BYTES {
+                return Ok::<_, Error>(None);
+            }
+            let mut bytes = vec![0; file.size as usize];
+            read(tx, file.content(), 0, &mut bytes)?;
+            Ok(blanker.bytes(&bytes))
+        };
         for space in self.spaces()?.iter().filter(|it| is_wanted(&it.name)) {
-            count += self.edit(&Actor::outside_views(OPERATOR), space, |edit| {
-                edit.reserved = true;
-                let mut count = 0;
-                for (path, file) in edit.tree(Path::new(OUTPUTS))? {
-                    if file.kind != Kind::File || file.size > MAX_OUTPUT_BYTES {
-                        continue;
-                    }
-                    let mut bytes = vec![0; file.size as usize];
-                    read(edit.tx, file.content(), 0, &mut bytes)?;
-                    if let Some(blanked) = blanker.bytes(&bytes) {
-                        edit.remove_at(&path, false)?;
-                        edit.erase(file.id)?;
-                        edit.put(&path, &blanked)?;
-                        count += 1;
-                    }
+            for (path, file) in self.survey(&by, space, |edit| edit.tree(Path::new(OUTPUTS)))? {
+                if self.engine.read(|tx| blanked(tx, &file))?.is_none() {
+                    continue;
                 }
-                Ok(count)
-            })?;
+                count += self.edit(&by, space, |edit| {
+                    edit.reserved = true;
+                    let Some(file) = edit.inode_at(&path)? else { return Ok(0) };
+                    let Some(blanked) = blanked(edit.tx, &file)? else { return Ok(0) };
+                    edit.remove_at(&path, false)?;
+                    while !edit.erase(file.id, &mut Budget::default())? {}
+                    edit.put(&path, &blanked).map(|_| 1)
+                })?;
+            }
         }
         Ok(count)
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::day_of;
 use super::lines::{DayReader, Line};
-use crate::Store;
+use super::{Chain, day_of};
+use crate::{Actor, Store};
 use ctxfs_core::error::Result;
 use ctxfs_core::reports::Selection;
 
@@ -34,6 +34,19 @@ impl Timeline {
             timeline.surplus = found.saturating_sub(last);
         }
         Ok(timeline)
+    }
+
+    /// Begins after the agent's last record, and reads none before that.
+    pub fn from_now(store: Arc<Store>, agent: &str, run: &str) -> Result<Self> {
+        let by = Actor::outside_views(agent);
+        let reader = store.engine.read(|tx| {
+            let chain = Chain::load(tx, &store, &by)?;
+            Ok(DayReader::new(agent, &chain.day, chain.size))
+        })?;
+        let cursors = vec![Cursor { agent: agent.to_owned(), reader, next: None }];
+        let agents = vec![agent.to_owned()];
+        let selection = Selection { agents, run: Some(run.to_owned()), ..Selection::default() };
+        Ok(Self { store, selection, cursors, surplus: 0 })
     }
 
     /// Lines without their newlines. Empty at the end; asked again, it gives what has come since.
@@ -63,6 +76,9 @@ impl Timeline {
 
     fn meet_new_agents(&mut self) -> Result<()> {
         let wanted = &self.selection.agents;
+        if !wanted.is_empty() && wanted.len() == self.cursors.len() {
+            return Ok(());
+        }
         for agent in self.store.agents_with_history()? {
             let is_new = self.cursors.iter().all(|cursor| cursor.agent != agent);
             if is_new && (wanted.is_empty() || wanted.contains(&agent)) {

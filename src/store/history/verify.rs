@@ -19,7 +19,7 @@ impl Store {
     pub fn history_heads(&self) -> Result<Vec<Head>> {
         let head = |agent: String| {
             let by = Actor::outside_views(&agent);
-            let end = self.engine.read(|tx| Ok(Chain::load(tx, &self.history, &by)?.end))?;
+            let end = self.engine.read(|tx| Ok(Chain::load(tx, self, &by)?.end))?;
             Ok(Head { agent, seq: end.seq, sha256: hex(&end.hash) })
         };
         let heads = self.agents_with_history()?.into_iter().map(head).collect();

@@ -13,10 +13,14 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 /// SQLite never writes the page that holds this byte.
 const LOCK_BYTE: u64 = 1 << 30;
 
+/// How the name of a store that is being made begins.
+pub const DRAFT: &str = ".new-store-";
+
 pub struct Files {
     pub folder: PathBuf,
     pub database: PathBuf,
     pub log: PathBuf,
+    pub reserve: PathBuf,
     pub archive: PathBuf,
     /// A folder in which a backup is made ready to become the store.
     pub incoming: PathBuf,
@@ -28,8 +32,18 @@ impl Files {
             folder: folder.to_owned(),
             database: folder.join("store.db"),
             log: folder.join("store.db-wal"),
+            reserve: folder.join("reserve"),
             archive: folder.join("archive"),
             incoming: folder.join("store.db.restoring"),
+        }
+    }
+
+    /// What a killed restore or migration left. The caller holds the folder's lock, and has found the store.
+    pub fn remove_drafts(&self) {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let drafts = entries.filter(|it| it.file_name().to_string_lossy().starts_with(DRAFT));
+        for draft in drafts.map(|entry| entry.path()).chain([self.incoming.clone()]) {
+            _ = fs::remove_dir_all(&draft).or_else(|_| fs::remove_file(&draft));
         }
     }
 

@@ -22,14 +22,18 @@ pub struct Format<'a> {
     pub migrations: &'a [&'a str],
 }
 
-pub const FORMAT: Format = Format { schema: SCHEMA, oldest: 2, migrations: &[ADD_EXPIRIES] };
-
-const ADD_EXPIRIES: &str = "CREATE TABLE expiries (
-    space BIGINT NOT NULL,
-    path  BLOB NOT NULL,
-    until BIGINT NOT NULL,
-    PRIMARY KEY (space, path)
-) WITHOUT ROWID";
+pub const FORMAT: Format = Format {
+    schema: SCHEMA,
+    oldest: 2,
+    migrations: &[
+        include_str!("../../../schemas/migrations/expiries.sql"),
+        // See `scrub.rs`.
+        concat!(
+            include_str!("../../../schemas/migrations/bounds.sql"),
+            "CREATE TABLE unscrubbed (unused BIGINT);"
+        ),
+    ],
+};
 
 pub struct Table {
     pub name: String,

@@ -4,24 +4,32 @@
 //! power cut. [`Sqlite::sync`] then syncs the log without holding up the writer.
 
 mod backup;
+mod checkpoint;
 mod files;
 mod format;
 mod packed;
+mod reserve;
+mod scrub;
 
 use std::fmt::Display;
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-pub use self::backup::{back_up, restore};
-use self::files::Files;
+pub use self::backup::{IsInterrupted, back_up, restore};
 pub use self::files::sync;
+use self::files::{DRAFT, Files};
 pub use self::format::{FORMAT, Table};
 use self::format::{Format, check_pages, number};
+pub use self::reserve::RESERVE_BYTES;
+use self::reserve::Reserve;
 use crate::sql::Tx;
 use ctxfs_core::error::{Cause, Context, Error, Result};
 
@@ -37,12 +45,36 @@ const SPARE_BYTES: u64 = 64 << 20;
 /// With less than this free on its disk, content may be refused.
 pub const NEEDED_FREE_BYTES: u64 = SPARE_BYTES + LOG_BYTES;
 
+/// A checkpoint holds up the writer, so it hardly waits for readers.
+const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(5);
+
 pub struct Sqlite {
     path: PathBuf,
     readers: Mutex<Vec<Connection>>,
+    database: Arc<Database>,
+    checkpoints: Option<JoinHandle<()>>,
+    disk_bytes: u64,
+    page_bytes: u64,
+}
+
+/// What the thread for checkpoints has too.
+struct Database {
+    /// Its lock is taken before the writer's.
+    checkpointer: Mutex<Connection>,
     writer: Mutex<Connection>,
+    progress: Arc<checkpoint::Progress>,
+    reserve: Reserve,
     /// SQLite holds no lock on the log, so a second descriptor cannot release one.
     log: File,
+    /// Closing this one does release its locks, so it comes after the connections.
+    file: File,
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        self.database.progress.close();
+        self.checkpoints.take().map(JoinHandle::join);
+    }
 }
 
 impl Sqlite {
@@ -63,26 +95,55 @@ impl Sqlite {
     }
 
     fn open_or_create(files: &Files, format: &Format) -> Result<Self> {
+        let reserve = Reserve::open(files);
         if files.check_length()? {
             check(&files.database, format)?;
         } else {
             create(files, format)?;
         }
-        let writer = connect(&files.database, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        writer
-            .execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-             PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;",
-            )
-            .map_err(sqlite_error)?;
+        files.remove_drafts();
+        let file = File::options().read(true).write(true).open(&files.database)?;
+        let open = || {
+            let connection = connect(&files.database, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+                            PRAGMA journal_size_limit = 67108864;";
+            connection.execute_batch(settings).map_err(sqlite_error)?;
+            Ok::<_, Error>(connection)
+        };
+        let mut writer = open()?;
         format.migrate(&writer)?;
+        let checkpointer = open()?;
+        checkpointer.busy_timeout(CHECKPOINT_PATIENCE).map_err(sqlite_error)?;
+        let progress = Arc::<checkpoint::Progress>::default();
+        let noted = progress.clone();
+        // It takes the place of SQLite's own checkpoints.
+        let hook = move |_: &mut _, pages: i32| {
+            noted.note(pages.unsigned_abs().into());
+            Ok(())
+        };
+        writer.wal_hook(Some(hook)).map_err(sqlite_error)?;
+        let page_bytes = number(&writer, "page_size")?.cast_unsigned();
         let log = File::open(&files.log)?;
         sync(&files.folder)?;
+        _ = reserve.fill();
+        let disk = rustix::fs::fstatvfs(&log)?;
+        let database = Arc::new(Database {
+            checkpointer: checkpointer.into(),
+            writer: writer.into(),
+            progress,
+            reserve,
+            log,
+            file,
+        });
+        let shared = database.clone();
+        let checkpoints = thread::Builder::new().name("checkpoints".into());
         Ok(Self {
             path: files.database.clone(),
             readers: Mutex::default(),
-            writer: Mutex::new(writer),
-            log,
+            checkpoints: Some(checkpoints.spawn(move || checkpoint::run(&shared))?),
+            database,
+            disk_bytes: disk.f_blocks * disk.f_frsize,
+            page_bytes,
         })
     }
 
@@ -101,21 +162,58 @@ impl Sqlite {
 
     /// For a row or two. Each commit empties the readers' caches, but not the writer's.
     pub fn glance<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
-        match self.writer.try_lock() {
+        match self.database.writer.try_lock() {
             Some(writer) => work(Tx::Sqlite(&writer)),
             None => self.read(work),
         }
     }
 
     /// Commits all of `work`, or none of it.
-    pub fn write<T>(&self, work: impl FnOnce(Tx) -> Result<T>) -> Result<T> {
-        let writer = self.writer.lock();
-        let tx = Tx::Sqlite(&writer);
-        tx.run("BEGIN IMMEDIATE", &[])?;
-        let _rollback = RollbackUnlessCommitted(&writer);
-        let value = work(tx)?;
-        tx.run("COMMIT", &[])?;
-        Ok(value)
+    pub fn write<T>(&self, mut work: impl FnMut(Tx) -> Result<T>) -> Result<T> {
+        let mut has_no_log = false;
+        let mut attempt = |has_no_log: &mut bool| {
+            let Database { writer, reserve, file, .. } = &*self.database;
+            let writer = writer.lock();
+            let tx = Tx::Sqlite(&writer);
+            tx.run("BEGIN IMMEDIATE", &[])?;
+            let _rollback = RollbackUnlessCommitted(&writer);
+            let value = work(tx)?;
+            let pages = tx.first("PRAGMA page_count", &[], |row| row.int::<u64>(0))?;
+            reserve.allocate(file, pages.unwrap_or(0) * self.page_bytes)?;
+            tx.run("COMMIT", &[]).inspect_err(|error| *has_no_log = error.errno == libc::ENOSPC)?;
+            Ok(value)
+        };
+        match attempt(&mut has_no_log) {
+            // The log cannot grow, but it can start over.
+            Err(_) if has_no_log => {
+                self.database.checkpoint(&self.database.checkpointer.lock(), "RESTART")?;
+                attempt(&mut has_no_log)
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub fn keep_pace(&self) {
+        self.database.checkpoint_if_due();
+    }
+
+    pub fn with_reserve<T>(&self, floor: u64, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        let is_full =
+            |outcome: &Result<T>| outcome.as_ref().is_err_and(|it| it.errno == libc::ENOSPC);
+        let mut outcome = work();
+        if is_full(&outcome) {
+            let drawing = self.database.reserve.draw();
+            _ = self.database.checkpoint(&self.database.checkpointer.lock(), "RESTART");
+            outcome = work();
+            while is_full(&outcome) && drawing.take_step(floor) {
+                outcome = work();
+            }
+        }
+        outcome
+    }
+
+    pub fn disk_bytes(&self) -> u64 {
+        self.disk_bytes
     }
 
     /// Asks the database only when the disk is nearly full.
@@ -125,55 +223,38 @@ impl Sqlite {
 
     /// How much the data can grow, into the disk and into the pages that deleting has freed.
     pub fn free_bytes(&self) -> Result<u64> {
-        let free = self.free_on_disk()? + self.log.metadata()?.len().min(LOG_BYTES);
+        let free = self.free_on_disk()? + self.database.log.metadata()?.len().min(LOG_BYTES);
         if free < LOG_BYTES {
             return Ok(0);
         }
         let sql = "SELECT (page_count - freelist_count) * page_size
                    FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
         let live = self.read(|tx| tx.first(sql, &[], |row| row.int::<u64>(0)))?.unwrap_or(0);
-        Ok((free + self.path.metadata()?.len()).saturating_sub(live + SPARE_BYTES))
+        Ok((free + self.database.file.metadata()?.blocks() * 512)
+            .saturating_sub(live + SPARE_BYTES))
     }
 
     fn free_on_disk(&self) -> Result<u64> {
-        let disk = rustix::fs::fstatvfs(&self.log)?;
+        let disk = rustix::fs::fstatvfs(&self.database.log)?;
         Ok(disk.f_bavail * disk.f_frsize)
     }
 
-    /// Rewrites the database and empties the log, as both keep the bytes of deleted rows.
-    pub fn scrub(&self) -> Result<()> {
-        let writer = self.writer.lock();
-        writer.execute_batch("VACUUM").map_err(sqlite_error)?;
-        if writer
-            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get(0))
-            .map_err(sqlite_error)?
-        {
-            return Err(Error::new(
-                libc::EBUSY,
-                "something, such as a backup, is reading the store",
-            ));
-        }
-        self.sync()
-    }
-
     pub fn sync(&self) -> Result<()> {
-        self.log.sync_data().context(|| "cannot sync the store")
+        self.database.log.sync_data().context(|| "cannot sync the store")
     }
 
-    /// Moves the log into the database, unless a backup is reading it or the disk is full.
+    /// Moves the log into the database, unless a backup is reading it.
     pub fn settle(&self) -> Result<()> {
-        let writer = self.writer.lock();
-        writer.busy_timeout(Duration::from_millis(200)).map_err(sqlite_error)?;
-        writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").map_err(sqlite_error)
+        self.database.empty_log(Duration::from_millis(200))
     }
 }
 
 /// Fills a new store, which then takes the place of the folder's. Gives where that was set aside.
 pub fn replace<T>(
     data_dir: &Path,
-    fill: impl FnOnce(Tx) -> Result<T>,
+    fill: impl FnMut(Tx) -> Result<T>,
 ) -> Result<(T, Option<PathBuf>)> {
-    let draft = tempfile::Builder::new().prefix(".new-store-").tempdir_in(data_dir)?;
+    let draft = tempfile::Builder::new().prefix(DRAFT).tempdir_in(data_dir)?;
     let store = Sqlite::open(draft.path(), &FORMAT)?;
     let value = store.write(fill)?;
     store.settle()?;
@@ -217,7 +298,7 @@ fn check(path: &Path, format: &Format) -> Result<()> {
 
 /// The store appears whole or not at all, so that an empty file is always a damaged one.
 fn create(files: &Files, format: &Format) -> Result<()> {
-    let draft = tempfile::Builder::new().prefix(".new-store-").tempfile_in(&files.folder)?;
+    let draft = tempfile::Builder::new().prefix(DRAFT).tempfile_in(&files.folder)?;
     let store = connect(draft.path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     store.execute_batch("PRAGMA synchronous = OFF").map_err(sqlite_error)?;
     format.create(&store)?;
@@ -236,7 +317,8 @@ pub fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .map_err(sqlite_error)?;
     connection.busy_timeout(Duration::from_secs(10)).map_err(sqlite_error)?;
-    connection.set_prepared_statement_cache_capacity(128);
+    connection.set_prepared_statement_cache_capacity(192);
+    connection.execute_batch("PRAGMA secure_delete = ON").map_err(sqlite_error)?;
     // Otherwise a statement whose plan might depend on its values is parsed again for each.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(sqlite_error)?;
     Ok(connection)
@@ -256,6 +338,7 @@ impl Drop for RollbackUnlessCommitted<'_> {
 
 pub fn sqlite_error(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
+        Some(ErrorCode::OperationInterrupted) => Error::new(libc::EINTR, "it was interrupted"),
         Some(ErrorCode::DiskFull) => crate::disk::disk_full(),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
             corrupt(format!("the store is damaged ({error})"))

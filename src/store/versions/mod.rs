@@ -2,11 +2,13 @@
 //!
 //! A version holds no content. It names a revision of an inode, which the sweeper then keeps.
 
+mod lineage;
 mod passages;
 mod purge;
 mod restore;
 mod retention;
 mod temporary;
+mod thinning;
 mod track;
 
 use std::collections::BTreeSet;
@@ -60,6 +62,19 @@ macro_rules! select_versions {
     };
 }
 use select_versions;
+
+/// What a version counts for, apart from its content.
+fn row_bytes(path: &Path, kind: Kind, size: u64) -> i64 {
+    let target = if kind == Kind::Symlink { size } else { 0 };
+    (256 + key(path).len() as u64 + target).cast_signed()
+}
+
+impl Revision {
+    pub(crate) fn has_version(self, tx: Tx) -> Result<bool> {
+        let sql = "SELECT 1 FROM versions WHERE inode = ?1 AND revision = ?2 LIMIT 1";
+        tx.exists(sql, params![self.inode, self.number])
+    }
+}
 
 impl Version {
     fn from_row(row: Row) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Version;
-use crate::content::read;
+use crate::chunks::read;
 use crate::sql::Tx;
 use ctxfs_core::encoding::decode_lossy;
 use ctxfs_core::error::Result;

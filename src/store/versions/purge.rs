@@ -1,14 +1,15 @@
-//! Removing content for good, with all its versions.
+//! Removing content for good, with all its versions. It goes in short transactions, in an order
+//! that lets a purge which was cut off find the rest when it is run again.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use super::passages::{Passages, passages, share_text};
-use super::track::ONE_SAVE;
-use super::{Version, key, of_inode, of_path, of_tree, select_versions};
+use super::passages::{Passages, passages};
+use super::{Version, key, of_inode, select_versions};
 use crate::edit::Edit;
+use crate::pieces::CHUNK_ROW_BYTES;
 use crate::sql::params;
+use crate::sweep::{Budget, ROWS_AT_ONCE};
 use crate::{Actor, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
@@ -28,20 +29,90 @@ pub struct Purged {
 /// Bounds the memory that looking for them takes.
 const MAX_PASSAGE_BYTES: usize = 32 << 20;
 
-type VersionsToPurge = BTreeMap<(PathBuf, u64), Version>;
+/// A few names to remove, or versions to forget, in one transaction.
+const STEPS_AT_ONCE: usize = 16;
+
+enum Step {
+    Forget(Version),
+    /// With every version that the file has there, also those saved since the purge began.
+    Remove(PathBuf),
+}
+
+/// What one transaction took: a path, its inode, and how many versions.
+type Taken = Vec<(PathBuf, InodeId, usize)>;
 
 impl Store {
     /// Removes a file or folder with its versions, also those under its earlier names. Call
     /// [`Self::scrub`] afterwards.
     pub fn purge(&self, by: &Actor, space: &Space, path: &Path) -> Result<Purged> {
-        self.edit(by, space, |edit| edit.purge(path))
+        let (steps, namesakes) = self.survey(by, space, |edit| edit.plan_purge(path))?;
+        let mut purged = Purged { namesakes, ..Purged::default() };
+        let mut inodes = HashSet::new();
+        let outcome = steps.chunks(STEPS_AT_ONCE).try_for_each(|steps| {
+            let take = |edit: &mut Edit| {
+                let mut taken = Taken::new();
+                steps.iter().try_for_each(|step| edit.take(step, &mut taken)).map(|()| taken)
+            };
+            self.engine.keep_pace();
+            for (path, inode, versions) in self.freeing(|| self.edit(by, space, take))? {
+                *purged.paths.entry(path).or_default() += versions;
+                inodes.insert(inode);
+            }
+            Ok(())
+        });
+        if !purged.paths.is_empty() {
+            let record = Record::Purge {
+                path: RecordPath::new(space.name.path_for(&by.agent).join(path)),
+                paths: purged.paths.len(),
+                versions: purged.paths.values().sum(),
+            };
+            self.freeing(|| self.edit(by, space, |edit| edit.record(|_| Ok(record.clone()))))?;
+        }
+        for inodes in Vec::from_iter(inodes).chunks(STEPS_AT_ONCE) {
+            purged.survivors.extend(self.erase_unnamed(by, space, inodes)?);
+        }
+        outcome.map(|()| purged)
+    }
+
+    /// Gives the paths that still have, or once had, the content of any.
+    fn erase_unnamed(&self, by: &Actor, space: &Space, inodes: &[InodeId]) -> Result<Vec<PathBuf>> {
+        let mut survivors = Vec::new();
+        let mut unnamed = Vec::new();
+        self.survey(by, space, |edit| {
+            for &inode in inodes {
+                let mut names = edit.paths_of(inode)?;
+                names.extend(of_inode(edit.tx, inode)?.into_iter().map(|version| version.path));
+                unnamed.extend(names.is_empty().then_some(inode));
+                let copies = select_versions!("WHERE source = ?1");
+                let copies = edit.tx.all(copies, params![inode], Version::from_row)?;
+                names.extend(copies.into_iter().map(|copy| copy.path));
+                if !Inode::load(edit.tx, inode).is_ok_and(|it| it.kind == Kind::Folder) {
+                    survivors.extend(names);
+                }
+            }
+            Ok(())
+        })?;
+        let mut rest = &unnamed[..];
+        while !rest.is_empty() {
+            let erase = |edit: &mut Edit| {
+                let mut budget = Budget::default();
+                let mut done = 0;
+                while done < rest.len() && edit.erase(rest[done], &mut budget)? {
+                    done += 1;
+                }
+                Ok(done)
+            };
+            self.engine.keep_pace();
+            rest = &rest[self.freeing(|| self.edit(by, space, erase))?..];
+        }
+        Ok(survivors)
     }
 
     /// The passages of all that [`Self::purge`] would remove.
     pub fn passages_to_purge(&self, by: &Actor, space: &Space, path: &Path) -> Result<Passages> {
-        self.edit(by, space, |edit| {
-let mut found = Passages::new();
-let mut bytes = 0;
+        self.survey(by, space, |edit| {
+            let mut found = Passages::new();
+            let mut bytes = 0;
             let (to_purge, _) = edit.to_purge(path)?;
             let mut seen = HashSet::new();
             // An earlier size of a file that only grew holds nothing of its own.
@@ -55,7 +126,9 @@ let mut bytes = 0;
                     found.insert(passage);
                 }
                 if bytes > MAX_PASSAGE_BYTES {
-                    return Err(Error::new(libc::EFBIG, "nothing was purged: it holds too much text to look for in the history; purge its files one at a time"));
+                    let why = "nothing was purged: it holds too much text to look for in the \
+                               history; purge its files one at a time";
+                    return Err(Error::new(libc::EFBIG, why));
                 }
             }
             Ok(found)
@@ -64,167 +137,62 @@ let mut bytes = 0;
 }
 
 impl Edit<'_> {
+    /// A file's earlier names are found from its later ones, so the oldest versions go first.
     /// Also gives [`Purged::namesakes`].
-    fn to_purge(&self, path: &Path) -> Result<(VersionsToPurge, BTreeSet<PathBuf>)> {
-        let mut asked = of_tree(self.tx, self.space, path)?;
-        let namesakes = self.spare_namesakes(path, &mut asked)?;
-        for (_, inode) in self.tree(path)? {
-            // A hard link is the same file.
-            for name in self.paths_of(inode.id)?.iter().filter(|name| !name.starts_with(path)) {
-                asked.extend(self.past_at(name, inode.id)?);
-            }
-        }
-        Ok((self.with_earlier_names(asked)?, namesakes))
+    fn plan_purge(&self, path: &Path) -> Result<(Vec<Step>, BTreeSet<PathBuf>)> {
+        let (versions, namesakes) = self.to_purge(path)?;
+        let (mut past, present): (Vec<_>, Vec<_>) =
+            versions.into_values().partition(|version| version.ended.is_some());
+        past.sort_by_key(|version| version.saved);
+        let removals = self.tree(path)?.into_iter().rev().map(|(path, _)| Step::Remove(path));
+        let steps = past.into_iter().map(Step::Forget).chain(removals);
+        Ok((steps.chain(present.into_iter().map(Step::Forget)).collect(), namesakes))
     }
 
-    /// Leaves out the past of a file that was moved away before another took its name.
-    fn spare_namesakes(&self, top: &Path, asked: &mut Vec<Version>) -> Result<BTreeSet<PathBuf>> {
-        asked.sort_by(|a, b| (&a.path, a.number).cmp(&(&b.path, b.number)));
-        let mut spared = HashSet::new();
-        let mut namesakes = BTreeSet::new();
-        for pair in asked.windows(2) {
-            let earlier = &pair[0];
-            let later = &pair[1];
-            let path = &earlier.path;
-            let inode = earlier.content.inode;
-            if *path != later.path || inode == later.content.inode || earlier.kind != Kind::File {
-                continue;
+    fn take(&mut self, step: &Step, taken: &mut Taken) -> Result<()> {
+        let path = match step {
+            Step::Forget(version) => return self.forget_for_good(version, taken),
+            Step::Remove(path) => path,
+        };
+        let Some(inode) = self.inode_at(path)? else { return Ok(()) };
+        for name in self.paths_of(inode.id)? {
+            self.remove_at(&name, inode.is_folder()).map_err(|error| match error.errno {
+                libc::ENOTEMPTY => error.reworded("files were added meanwhile; run it again"),
+                _ => error,
+            })?;
+            for version in of_inode(self.tx, inode.id)?.iter().filter(|it| it.path == name) {
+                self.forget_for_good(version, taken)?;
             }
-            let onward = of_inode(self.tx, inode)?.into_iter();
-            let onward = onward.filter(|it| it.path != *path && it.saved >= earlier.saved);
-            let names: Vec<_> = onward.map(|it| it.path).collect();
-            // `x.bak` and `x~` are what a save leaves of the same file.
-            let is_own = |name: &PathBuf| name.starts_with(top) || key(name).starts_with(key(path));
-            if names.is_empty() || names.iter().any(is_own) || share_text(self.tx, earlier, later)?
-            {
-                continue;
-            }
-            spared.extend(self.past_at(path, inode)?.into_iter().map(|it| (it.path, it.number)));
-            namesakes.extend(names);
+            taken.push((name, inode.id, 0));
         }
-        asked.retain(|it| !spared.contains(&(it.path.clone(), it.number)));
-        Ok(namesakes)
+        Ok(())
     }
 
-    fn purge(&mut self, path: &Path) -> Result<Purged> {
-        let (to_purge, namesakes) = self.to_purge(path)?;
-        let mut purged = Purged { namesakes, ..Purged::default() };
-        let mut inodes = HashSet::new();
-        for (_, inode) in self.tree(path)?.into_iter().rev() {
-            for name in self.paths_of(inode.id)? {
-                self.remove_at(&name, inode.is_folder())?;
-                purged.paths.insert(name, 0);
-            }
-            inodes.insert(inode.id);
-        }
-        for version in to_purge.into_values() {
-            self.forget(&version)?;
+    fn forget_for_good(&mut self, version: &Version, taken: &mut Taken) -> Result<()> {
+        if self.forget(version)? {
             let sql = "DELETE FROM expiries WHERE space = ?1 AND path = ?2";
             self.tx.run(sql, params![self.space.id, key(&version.path)])?;
-            inodes.insert(version.content.inode);
-            *purged.paths.entry(version.path).or_default() += 1;
+            taken.push((version.path.clone(), version.content.inode, 1));
         }
-        for inode in inodes {
-            let mut names = self.paths_of(inode)?;
-            names.extend(of_inode(self.tx, inode)?.into_iter().map(|version| version.path));
-            if names.is_empty() {
-                self.erase(inode)?;
-            }
-            let copies = select_versions!("WHERE source = ?1");
-            let copies = self.tx.all(copies, params![inode], Version::from_row)?;
-            names.extend(copies.into_iter().map(|copy| copy.path));
-            if Inode::load(self.tx, inode)?.kind != Kind::Folder {
-                purged.survivors.extend(names);
-            }
-        }
-        if !purged.paths.is_empty() {
-            let versions: usize = purged.paths.values().sum();
-            self.record(|edit| {
-                let path = RecordPath::new(edit.shown(path.to_owned()));
-                Ok(Record::Purge { path, paths: purged.paths.len(), versions })
-            })?;
-        }
-        Ok(purged)
-    }
-
-    /// Adds the names that these files had before, each with its versions up to the renaming:
-    /// a save may have given the file a new inode while it was there.
-    fn with_earlier_names(&self, mut found: Vec<Version>) -> Result<VersionsToPurge> {
-        let mut to_purge = VersionsToPurge::new();
-        while !found.is_empty() {
-            let mut last_seen = HashMap::<InodeId, SystemTime>::new();
-            for version in found.drain(..) {
-                let inode = version.content.inode;
-                let saved = version.saved;
-                let kind = version.kind;
-                let is_new =
-                    to_purge.insert((version.path.clone(), version.number), version).is_none();
-                if is_new && kind != Kind::Folder {
-                    let last = last_seen.entry(inode).or_insert(saved);
-                    *last = saved.max(*last);
-                }
-            }
-            for (inode, last) in last_seen {
-                let mut earlier = of_inode(self.tx, inode)?;
-                earlier.retain(|it| {
-                    it.saved <= last
-                        && it.ended.is_some()
-                        && !to_purge.contains_key(&(it.path.clone(), it.number))
-                });
-                for path in earlier.into_iter().map(|it| it.path).collect::<BTreeSet<_>>() {
-                    found.extend(self.past_at(&path, inode)?);
-                }
-            }
-        }
-        Ok(to_purge)
-    }
-
-    /// The versions that a file had under one name, back to when it came there or was made.
-    fn past_at(&self, path: &Path, inode: InodeId) -> Result<Vec<Version>> {
-        let mut versions = of_path(self.tx, self.space, path)?;
-        versions.truncate(
-            versions.iter().rposition(|it| it.content.inode == inode).map_or(0, |at| at + 1),
-        );
-        let mut start = versions.iter().position(|it| it.content.inode == inode).unwrap_or(0);
-        while start > 0 && self.is_saved_as(&versions[start - 1], &versions[start])? {
-            start -= 1;
-        }
-        let is_other = |it: &Version| it.content.inode != inode;
-        let mut own = versions.split_off(start);
-        // Between two stays of this file, another may have had the name.
-        let first = own.iter().position(|it| !is_other(it)).unwrap_or(0);
-        let later = own.split_off(first);
-        own.extend(later.into_iter().filter(|it| !is_other(it)));
-        Ok(own)
-    }
-
-    /// Whether two versions of a path are of one file, though a save may have given it a new inode.
-    fn is_saved_as(&self, earlier: &Version, later: &Version) -> Result<bool> {
-        if earlier.content.inode == later.content.inode {
-            return Ok(true);
-        }
-        let ended = earlier.ended.unwrap_or(later.saved);
-        let elsewhere = |of: &Version| -> Result<Vec<Version>> {
-            Ok(of_inode(self.tx, of.content.inode)?
-                .into_iter()
-                .filter(|it| it.path != of.path)
-                .collect())
-        };
-        let has_moved_on = elsewhere(earlier)?.iter().any(|it| it.saved >= ended);
-        if has_moved_on || later.began >= ended + ONE_SAVE {
-            return Ok(false);
-        }
-        // A temporary file has no versions, and takes the name in one step.
-        let has_moved_in = elsewhere(later)?.iter().any(|it| it.saved <= later.saved);
-        // Some editors remove a file and make it anew. Only the content tells that from a new file.
-        Ok(!has_moved_in && ended == later.saved && later.save.is_none()
-            || share_text(self.tx, earlier, later)?)
+        Ok(())
     }
 
     /// Does not wait for the sweeper, which would spare a file that some program holds open.
-    pub(crate) fn erase(&self, inode: InodeId) -> Result<()> {
-        let sql = "DELETE FROM pieces WHERE id IN (SELECT piece FROM chunks WHERE inode = ?1)";
-        self.tx.run(sql, params![inode])?;
-        self.tx.run("DELETE FROM chunks WHERE inode = ?1", params![inode]).map(drop)
+    /// Says whether it got to the end.
+    pub(crate) fn erase(&self, inode: InodeId, budget: &mut Budget) -> Result<bool> {
+        let sql = "SELECT slot, born, piece FROM chunks WHERE inode = ?1 LIMIT ?2";
+        let chunks = self.tx.all(sql, params![inode, ROWS_AT_ONCE as u64], |row| {
+            Ok((row.int::<u64>(0)?, row.int::<u64>(1)?, row.int(2)?))
+        })?;
+        for &(slot, born, piece) in &chunks {
+            if !budget.is_left() {
+                return Ok(false);
+            }
+            let sql = "DELETE FROM chunks WHERE inode = ?1 AND slot = ?2 AND born = ?3";
+            self.tx.run(sql, params![inode, slot, born])?;
+            self.pieces.count(-CHUNK_ROW_BYTES);
+            budget.spend_on(&self.pieces, || self.pieces.release(piece))?;
+        }
+        Ok(chunks.len() < ROWS_AT_ONCE)
     }
 }

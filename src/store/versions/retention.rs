@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Version, below, key, select_versions};
+use super::{Version, below, key, numbered, select_versions};
 use crate::edit::Edit;
 use crate::inode::time_at;
 use crate::sql::params;
@@ -25,28 +25,36 @@ impl Store {
             let old = self.engine.read(|tx| tx.all(sql, values, Version::from_row))?;
             let by = Actor::outside_views(space.name.owner());
             for batch in old.chunks(ROWS_AT_ONCE) {
-                self.edit(&by, &space, |edit| {
-                    batch.iter().try_for_each(|old| edit.expire(old, cutoff))
-                })?;
+                let expire = |edit: &mut Edit| {
+                    batch.iter().try_for_each(|old| edit.expire(old, old.ended < cutoff))
+                };
+                self.freeing(|| self.edit(&by, &space, expire))?;
             }
         }
-        Ok(())
+        self.settle_inherited()
     }
 }
 
 impl Edit<'_> {
-    fn expire(&mut self, version: &Version, cutoff: Option<SystemTime>) -> Result<()> {
-        let is_by_age = version.ended < cutoff;
-        if is_by_age {
+    /// Removes what `max_count` leaves no room for, now that a path has the version `number`.
+    pub(super) fn expire_surplus(&mut self, path: &Path, number: u64) -> Result<()> {
+        let most = self.store.bound(|bounds| bounds.max_versions());
+        let Some(surplus) = most.and_then(|most| number.checked_sub(most)) else { return Ok(()) };
+        numbered(self.tx, self.space, path, surplus)?.map_or(Ok(()), |old| self.expire(&old, false))
+    }
+
+    /// Notes until when the past of its path is unknown, or with `is_for_all` that of the space.
+    pub(super) fn expire(&mut self, version: &Version, is_for_all: bool) -> Result<()> {
+        if is_for_all {
             let sql = "DELETE FROM expiries WHERE space = ?1 AND path = ?2 AND until <= ?3";
             self.tx.run(sql, params![self.space.id, key(&version.path), version.ended])?;
         }
         // One row covers all that has grown old, so that no name outlasts its versions.
-        let path = if is_by_age { &[][..] } else { key(&version.path) };
+        let path = if is_for_all { &[][..] } else { key(&version.path) };
         let sql = "INSERT INTO expiries VALUES (?1, ?2, ?3) ON CONFLICT (space, path)
                    DO UPDATE SET until = excluded.until WHERE expiries.until < excluded.until";
         self.tx.run(sql, params![self.space.id, path, version.ended])?;
-        self.forget(version)
+        self.forget(version).map(drop)
     }
 
     /// The earliest time from which on all that a file or folder held is known.

@@ -2,8 +2,8 @@
 
 use std::ffi::OsStr;
 
-/// An editor's swap, backup, lock or probe file. It never has versions.
-pub fn is_editors(name: &OsStr) -> bool {
+/// An editor's swap, backup, lock or probe file, or SQLite's journal. It never has versions.
+pub fn is_side_file(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     let is_vim_swap = name.starts_with('.')
         && matches!(
@@ -16,6 +16,9 @@ pub fn is_editors(name: &OsStr) -> bool {
         || name.starts_with(".#")
         || name.starts_with('#') && name.ends_with('#')
         || [".kate-swp", "___jb_tmp___", "___jb_old___"].iter().any(|end| name.ends_with(end))
+        || name.strip_suffix("-journal").is_some_and(|database| {
+            [".db", ".sqlite", ".sqlite3"].iter().any(|end| database.ends_with(end))
+        })
 }
 
 /// A name under which content is prepared before it gets its real one, `target`. People use such
@@ -42,16 +45,25 @@ mod tests {
 
     #[test]
     fn ordinary_names_are_not_taken_for_temporary_ones() {
-        for name in [".a.md.swp", ".a.swo", ".a.swpx", "a~", "4913", ".#a", "#a#"] {
-            assert!(is_editors(name.as_ref()), "{name}");
+        for name in [".a.md.swp", ".a.swo", ".a.swpx", "a~", "4913", ".#a", "#a#", "a.db-journal"] {
+            assert!(is_side_file(name.as_ref()), "{name}");
         }
         for name in
             ["sedAb3xYz", "XXTW7kr3", "tmpk2_x9a", ".a.md.Xy12Zq", "a.md.8412", "index.lock"]
         {
             assert!(is_staging(name.as_ref(), Some("a.md".as_ref())), "{name}");
         }
-        for name in ["movie.swf", "#channel", "49130", "sedans.md", "template", "a.mdx", ".a.md"] {
-            assert!(!is_editors(name.as_ref()), "{name}");
+        for name in [
+            "movie.swf",
+            "my-journal",
+            "#channel",
+            "49130",
+            "sedans.md",
+            "template",
+            "a.mdx",
+            ".a.md",
+        ] {
+            assert!(!is_side_file(name.as_ref()), "{name}");
             assert!(!is_staging(name.as_ref(), Some("a.md".as_ref())), "{name}");
         }
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Version, below, key, latest, temporary};
+use super::{Version, below, key, latest, row_bytes, temporary};
 use crate::Inode;
 use crate::edit::Edit;
 use crate::names::Slot;
@@ -89,15 +89,18 @@ impl Edit<'_> {
         self.tx.run(sql, params![inode.id, inode.revision, mode]).map(drop)
     }
 
-    /// Removes a version, and leaves what only it needed to the sweeper.
-    pub(super) fn forget(&mut self, version: &Version) -> Result<()> {
+    /// Removes a version, and leaves what only it needed to the sweeper. Says whether it was there.
+    pub(super) fn forget(&mut self, version: &Version) -> Result<bool> {
         let sql =
             "DELETE FROM versions WHERE space = ?1 AND path = ?2 AND number = ?3 AND inode = ?4";
-        let Version { path, number, content, .. } = version;
-        if self.tx.run(sql, params![self.space.id, key(path), *number, content.inode])? > 0 {
+        let Version { path, number, content, kind, .. } = version;
+        let was_there =
+            self.tx.run(sql, params![self.space.id, key(path), *number, content.inode])? > 0;
+        if was_there {
+            self.pieces.count(-row_bytes(path, *kind, content.size));
             self.leave_garbage(&Inode::load(self.tx, content.inode)?)?;
         }
-        Ok(())
+        Ok(was_there)
     }
 
     /// Forgets that a file was at `path`, if this run has only just made it, in one save.
@@ -106,7 +109,7 @@ impl Edit<'_> {
         let is_new = versions.iter().all(|version| self.is_own_and_recent(version));
         versions.retain(|version| version.path == path);
         match &versions[..] {
-            [only] if is_new => self.forget(only),
+            [only] if is_new => self.forget(only).map(drop),
             _ => Ok(()),
         }
     }
@@ -114,7 +117,7 @@ impl Edit<'_> {
     fn begin_version(&mut self, path: &Path, inode: &Inode) -> Result<Option<u64>> {
         let is_kept = match inode.kind {
             Kind::Folder => true,
-            Kind::File | Kind::Symlink => !path.file_name().is_some_and(temporary::is_editors),
+            Kind::File | Kind::Symlink => !path.file_name().is_some_and(temporary::is_side_file),
             _ => false,
         };
         if !is_kept {
@@ -124,6 +127,8 @@ impl Edit<'_> {
         last.as_ref().map_or(Ok(()), |last| self.end(last))?;
         let number = last.map_or(1, |last| last.number + 1);
         self.insert(path, number, inode, self.moment())?;
+        self.pieces.count(row_bytes(path, inode.kind, inode.size));
+        self.expire_surplus(path, number)?;
         Ok(Some(number))
     }
 

@@ -14,7 +14,6 @@ use crate::view::View;
 use ctxfs_core::action::{
     Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request, Uploads,
 };
-use ctxfs_core::blocking;
 use ctxfs_core::error::Error;
 
 #[async_trait]
@@ -123,7 +122,7 @@ impl<B: BuiltIn> Request for Prepared<B> {
     async fn dry_run(self: Box<Self>) -> Result<String, Failure> {
         let preview = self.preview();
         let view = alive(&self.view)?;
-        let outcome = blocking::run(move || self.arguments.dry_run(&view)).await?;
+        let outcome = view.shares.work.clone().run(move || self.arguments.dry_run(&view)).await?;
         Ok(format!("{preview}\n{outcome}"))
     }
 

@@ -13,7 +13,6 @@ use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
 use crate::view::{Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::node::Kind;
 use ctxfs_core::wording::shown;
@@ -70,7 +69,7 @@ impl BuiltIn for Remember {
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        let (path, note) = blocking::run(move || self.keep(&view)).await?;
+        let (path, note) = view.shares.work.clone().run(move || self.keep(&view)).await?;
         output.stderr(note.as_bytes()).await;
         let line = format!("{}\n", output.mount_path().join(path).display());
         output.stdout(line.as_bytes()).await;

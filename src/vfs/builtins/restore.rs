@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use crate::view::{Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::wording::{shown, spelt_out};
 use ctxfs_store::Wanted;
@@ -75,8 +74,12 @@ impl BuiltIn for Restore {
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
         let wanted = self.wanted()?;
-        let changed =
-            blocking::run(move || Versions(&view).restore(&self.path, wanted, self.exact)).await?;
+        let changed = view
+            .shares
+            .work
+            .clone()
+            .run(move || Versions(&view).restore(&self.path, wanted, self.exact))
+            .await?;
         if changed.is_empty() {
             output.stderr(b"It is already as it was then.\n").await;
         }

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::blocking;
 use ctxfs_core::error::Error;
 use ctxfs_core::wording::spelt_out;
 use ctxfs_search::{Excerpts, Hit, Query, SearchResults};
@@ -70,8 +69,12 @@ impl BuiltIn for Search {
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
         let text = self.query.clone();
         let query = Query { text, limit, rerank: self.rerank };
-        let SearchResults { hits, mut notes } =
-            blocking::run(move || Searcher(&view).search(&query, &self.within)).await?;
+        let SearchResults { hits, mut notes } = view
+            .shares
+            .work
+            .clone()
+            .run(move || Searcher(&view).search(&query, &self.within))
+            .await?;
         let excerpts = Excerpts::new(&self.query);
         let results = hits.iter().map(|hit| Shown::new(hit, &excerpts, output.mount_path()));
         let text = match self.format.as_deref() {

@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use crate::view::{self, View};
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::blocking;
 use ctxfs_core::node::Kind;
 use ctxfs_core::wording::spelt_out;
 use ctxfs_store::Version;
@@ -44,7 +43,8 @@ impl BuiltIn for Versions {
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        let versions = blocking::run(move || view::Versions(&view).list(&self.path)).await?;
+        let versions =
+            view.shares.work.clone().run(move || view::Versions(&view).list(&self.path)).await?;
         let text = match self.format.as_deref() {
             Some("json") => format!("{}\n", versions.iter().map(as_json).collect::<Value>()),
             _ => as_table(&versions),

@@ -7,12 +7,14 @@ use futures_util::future::BoxFuture;
 
 use super::streaks::Repeats;
 use crate::inspection::{Inspection, Subject};
+use crate::shares::Shares;
 use ctxfs_core::action::Action;
 use ctxfs_core::approval::{ApprovalRequest, Verdict};
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::{Cap, Left};
 use ctxfs_core::record::Record;
 use ctxfs_core::secret::Secrets;
+use ctxfs_sources::Loading;
 
 pub trait Caller: Send + Sync + 'static {
     fn agent(&self) -> &Arc<str>;
@@ -21,6 +23,18 @@ pub trait Caller: Send + Sync + 'static {
     fn mount_path(&self) -> &Path;
 
     fn secrets(&self) -> &Secrets;
+
+    fn shares(&self) -> &Arc<Shares>;
+
+    /// In bytes.
+    fn quota(&self) -> Option<u64> {
+        None
+    }
+
+    /// The load under way of the source that an action's path names.
+    fn load_at(&self, _path: &str) -> Option<Loading> {
+        None
+    }
 
     /// The action at a path relative to the mount's root, if the caller has one there.
     fn action(&self, path: &str) -> Option<Arc<Action>>;

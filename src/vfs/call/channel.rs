@@ -5,6 +5,7 @@ use std::pin::Pin;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
+use crate::shares::Memory;
 use ctxfs_runner::frame::{self, Kind};
 
 /// For all of a call's arguments together, with the files that they name.
@@ -23,10 +24,10 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Self {
+    pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static, memory: Memory) -> Self {
         let (reader, writer) = tokio::io::split(stream);
         Self {
-            incoming: Incoming { reader: BufReader::new(Box::pin(reader)), received: 0 },
+            incoming: Incoming { reader: BufReader::new(Box::pin(reader)), received: 0, memory },
             outgoing: Outgoing { writer: Box::pin(writer), queued: Vec::new(), written: 0 },
         }
     }
@@ -51,7 +52,10 @@ impl Channel {
 
 pub struct Incoming {
     reader: BufReader<Pin<Box<dyn AsyncRead + Send>>>,
-    received: usize,
+    /// How many bytes of the request are in memory.
+    pub received: usize,
+    /// What the call holds until it ends.
+    pub memory: Memory,
 }
 
 impl Incoming {
@@ -76,7 +80,7 @@ impl Incoming {
     pub async fn upload_piece(&mut self) -> io::Result<Result<Option<Vec<u8>>, String>> {
         let received = std::mem::take(&mut self.received);
         let piece = self.file_piece().await;
-        self.received = received;
+        self.memory.shrink(std::mem::replace(&mut self.received, received));
         piece
     }
 
@@ -104,6 +108,7 @@ impl Incoming {
             let limit = MAX_REQUEST_BYTES >> 20;
             return Err(frame::malformed(format!("arguments and their files exceed {limit} MiB")));
         }
+        self.memory.grow(line.len() + length).map_err(|why| io::Error::other(why.to_string()))?;
         let mut payload = vec![0; length];
         self.reader.read_exact(&mut payload).await?;
         Ok((kind, payload))

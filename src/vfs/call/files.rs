@@ -10,13 +10,20 @@ use super::flags::{CommandLine, Given};
 use super::shape::Shape;
 use ctxfs_core::action::{Operation, Uploads};
 use ctxfs_core::encoding::decode;
-use ctxfs_core::upload::Spool;
+use ctxfs_core::share::Claim;
+use ctxfs_core::upload::{IN_MEMORY, Spool};
 use ctxfs_core::wording::shown;
 
 /// Each holds some memory or a file descriptor.
 const MAX_UPLOADS: usize = 100;
 /// For a file that is only looked at, which may be a device without end.
 const MAX_LOOKED_AT_MIB: u64 = 256;
+
+/// What a call's uploads take until it ends, and what all of its agent's may.
+pub struct Spooled {
+    pub claim: Claim,
+    pub quota: Option<u64>,
+}
 
 /// What an action does with a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +39,7 @@ pub async fn read(
     line: &mut CommandLine<'_>,
     operation: &dyn Operation,
     channel: &mut Channel,
+    spooled: &mut Spooled,
 ) -> io::Result<Uploads> {
     let mut mistaken = Vec::new();
     let json = line.json.iter_mut().map(|given| ("--json", Use::Text, given));
@@ -70,7 +78,7 @@ pub async fn read(
             Err(format!("a call takes at most {MAX_UPLOADS} files"))
         } else if is_upload {
             let most_mib = (usage == Use::LookedAt).then_some(MAX_LOOKED_AT_MIB);
-            upload(path, most_mib, channel, &mut uploads).await?
+            upload(path, most_mib, channel, spooled, &mut uploads).await?
         } else {
             let text =
                 |bytes: Vec<u8>| decode(&bytes).map(Into::into).map_err(|why| why.to_string());
@@ -115,6 +123,7 @@ async fn upload(
     path: &[u8],
     most_mib: Option<u64>,
     channel: &mut Channel,
+    spooled: &mut Spooled,
     uploads: &mut Uploads,
 ) -> io::Result<Result<String, String>> {
     let unheld = |error| io::Error::other(format!("cannot take in {}: {error}", shown(path)));
@@ -124,7 +133,20 @@ async fn upload(
     loop {
         match channel.incoming.upload_piece().await? {
             Ok(Some(bytes)) => {
+                let held = bytes.len().min(IN_MEMORY.saturating_sub(size as usize));
+                channel
+                    .incoming
+                    .memory
+                    .grow(held)
+                    .map_err(|why| unheld(io::Error::other(why.to_string())))?;
                 size += bytes.len() as u64;
+                let quota = spooled.quota.unwrap_or(u64::MAX);
+                if !spooled.claim.grow(bytes.len() as u64, quota) {
+                    return Err(unheld(io::Error::other(format!(
+                        "this agent's uploads in flight would exceed its quota of {quota} bytes; \
+                         send less at once, or ask the operator to raise `quota`"
+                    ))));
+                }
                 if let Some(most) = most_mib.filter(|most| size > most << 20) {
                     return Err(unheld(io::Error::other(format!(
                         "it is over {most} MB; try `ls -l`"

@@ -9,8 +9,9 @@ use super::caller::Caller;
 use super::{history, limits, passwords};
 use ctxfs_core::action::{Action, Call, Exit, Failure};
 use ctxfs_core::approval::{ApprovalRequest, MAX_QUESTION_KIB, Question, Verdict};
+use ctxfs_core::blocking;
 use ctxfs_core::policy::{Cap, Terms};
-use ctxfs_core::record::{Denied, Record};
+use ctxfs_core::record::{Arguments, Denied, Record};
 use ctxfs_core::wording::{brief, printable};
 
 const MAX_REASONS_BYTES: usize = 1000;
@@ -19,6 +20,8 @@ pub struct Gate<'a> {
     pub caller: &'a Arc<dyn Caller>,
     pub action: &'a Action,
     pub call: &'a Call,
+    /// The size of the request.
+    pub bytes: usize,
 }
 
 impl Gate<'_> {
@@ -126,6 +129,13 @@ impl Gate<'_> {
             && (self.call.options.select.is_none() || self.caller.may_select(&path))
     }
 
+    pub fn recorded_arguments(&self) -> Arguments {
+        blocking::if_large(self.bytes, || {
+            let call = passwords::recordable(&**self.caller, self.action, self.call);
+            history::arguments(&call, self.caller.secrets())
+        })
+    }
+
     pub async fn refuse_for_limit(&self, why: &str) -> Failure {
         let why = brief(why, MAX_REASONS_BYTES);
         let path = self.action.path();
@@ -135,11 +145,10 @@ impl Gate<'_> {
 
     pub async fn refuse(&self, reason: &str, message: &str) -> Failure {
         let path = self.action.path();
-        let call = passwords::recordable(&**self.caller, self.action, self.call);
-        tracing::debug!("{path} is refused to {}: {reason}", call.agent);
+        tracing::debug!("{path} is refused to {}: {reason}", self.call.agent);
         let record = Record::Denied(Denied::Call {
             path: path.clone(),
-            arguments: Some(history::arguments(&call, self.caller.secrets())),
+            arguments: Some(self.recorded_arguments()),
             reason: reason.to_owned(),
         });
         if let Err(error) = history::write(self.caller, |caller| caller.record(record)).await {

@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 
 use super::caller::Caller;
 use ctxfs_core::action::{Call, Exit, Failure};
-use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::{Arguments, Blob, Digested, Output, hex};
 use ctxfs_core::secret::Secrets;
@@ -98,8 +97,8 @@ pub async fn write<T: Send + 'static>(
     caller: &Arc<dyn Caller>,
     work: impl FnOnce(&dyn Caller) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let caller = Arc::clone(caller);
-    blocking::run(move || work(&*caller)).await
+    let own = Arc::clone(caller);
+    caller.shares().store.run(move || work(&*own)).await
 }
 
 pub fn unrecorded(error: Error) -> Failure {

@@ -12,6 +12,7 @@ use super::caller::Caller;
 use super::channel::Channel;
 use super::describe::schema_json;
 use super::ending::{CANCELLED, Ending, Origin};
+use super::files::Spooled;
 use super::flags::{self, CommandLine};
 use super::gate::Gate;
 use super::history::{self, unrecorded};
@@ -19,9 +20,10 @@ use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
 use super::send::{self, Timeout};
-use super::{complexity, files, help, limits, passwords, validate, values};
+use super::{complexity, files, help, limits, validate, values};
 use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use ctxfs_core::approval::MAX_WAIT;
+use ctxfs_core::blocking;
 use ctxfs_core::record::{self, CallResult, Record, milliseconds};
 use ctxfs_core::secret::MASK;
 use ctxfs_core::wording::{printable, shown};
@@ -53,8 +55,8 @@ pub async fn serve_for(
     let printer = Printer::new(caller.secrets());
     let mut conversation = Conversation {
         purpose,
+        channel: Channel::new(stream, caller.shares().memory()),
         caller,
-        channel: Channel::new(stream),
         printer,
         status: None,
         attempt: None,
@@ -89,6 +91,9 @@ impl Conversation {
     async fn run(&mut self) -> Result<u8, Failure> {
         let invocation = self.channel.incoming.invocation().await.map_err(bad_request)?;
         self.printer.stderr_is_terminal = invocation.stderr_is_terminal;
+        while let Some(load) = self.caller.load_at(&invocation.action) {
+            self.unless_left(load.ended()).await?;
+        }
         let action = self.find(&invocation.action)?;
         let names = Names::of_action(&action);
         tracing::debug!("{} invokes {}", self.caller.agent(), action.path());
@@ -100,19 +105,28 @@ impl Conversation {
         if line.schema {
             return Ok(self.show(&schema_json(&action)));
         }
-        let uploads = files::read(&mut line, &*action.operation, &mut self.channel).await;
+        let shares = self.caller.shares().clone();
+        let turn = self.unless_left(shares.turn_to_call()).await?;
+        let _turn = turn
+            .map_err(|why| Failure::new(Exit::Unreachable, format!("{why}. Nothing was sent.")))?;
+        let mut spooled = Spooled { claim: shares.uploads.claim(), quota: self.caller.quota() };
+        let uploads =
+            files::read(&mut line, &*action.operation, &mut self.channel, &mut spooled).await;
         let uploads = uploads.map_err(bad_request)?;
-        let arguments = values::build(&line, &names);
+        let bytes = self.channel.incoming.received;
+        let arguments = blocking::if_large(bytes, || values::build(&line, &names));
         let members = arguments.unknown.iter().map(|name| format!("--{name}"));
         for flag in line.unknown_flags.iter().cloned().chain(members) {
             self.caller.note_unknown_flag(action.path(), flag);
         }
         self.check_repeats(&action, &invocation.words, &line, &arguments).await?;
-        let call = self.checked_call(&action, &line, &names, arguments, uploads)?;
+        let call = blocking::if_large(bytes, || {
+            self.checked_call(&action, &line, &names, arguments, uploads)
+        })?;
         let caller = self.caller.clone();
-        let gate = Gate { caller: &caller, action: &action, call: &call };
+        let gate = Gate { caller: &caller, action: &action, call: &call, bytes };
         let mut reasons = gate.admit().await?;
-        let request = action.operation.prepare(&call)?;
+        let request = blocking::if_large(bytes, || action.operation.prepare(&call))?;
 
         if line.dry_run {
             if !reasons.is_empty() {
@@ -134,6 +148,14 @@ impl Conversation {
             is_renewable: line.timeout.is_none(),
         };
         self.perform(&gate, !reasons.is_empty(), request, timeout, &names).await
+    }
+
+    async fn unless_left<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            outcome = wait => Ok(outcome),
+            () = self.channel.incoming.closed() => Err(bad_request(ErrorKind::UnexpectedEof.into())),
+        }
     }
 
     fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
@@ -169,7 +191,8 @@ impl Conversation {
         if let Some(why) = attempt.objection() {
             let call = Call::new(self.caller.agent().clone(), arguments.values.clone());
             let call = Call { options: line.options.clone(), ..call };
-            let gate = Gate { caller: &self.caller, action, call: &call };
+            let bytes = self.channel.incoming.received;
+            let gate = Gate { caller: &self.caller, action, call: &call, bytes };
             return Err(gate.refuse("keeps failing", &format!("{}: {why}", action.path())).await);
         }
         self.attempt = Some(attempt);
@@ -255,10 +278,9 @@ impl Conversation {
         let Gate { action, call, .. } = *gate;
         let path = action.path();
         let caps = gate.caps(is_approved);
-        let recordable = passwords::recordable(&*self.caller, action, call);
         let record = Record::Call(record::Call {
             path: path.clone(),
-            arguments: history::arguments(&recordable, self.caller.secrets()),
+            arguments: gate.recorded_arguments(),
             confirmed: action.needs_confirm(),
         });
         let must_be_durable = action.effect != Effect::Read;

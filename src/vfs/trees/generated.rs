@@ -26,10 +26,7 @@ pub struct Folder<C> {
 }
 
 pub fn folder(path: impl AsRef<Path>, contents: impl Contents) -> NodeRef {
-    let path = path.as_ref();
-    let id =
-        if path.as_os_str().is_empty() { NodeId::ROOT } else { NodeId::of((path, Kind::Folder)) };
-    Arc::new(Folder { id, contents })
+    Arc::new(Folder { id: NodeId::of_folder(path.as_ref()), contents })
 }
 
 impl<C: Contents> Node for Folder<C> {

@@ -8,5 +8,5 @@ pub(crate) mod memory;
 pub(crate) mod resources;
 pub(crate) mod status;
 pub(crate) mod stored;
-pub(crate) mod tools;
+pub mod tools;
 pub(crate) mod versions;

@@ -125,7 +125,7 @@ impl Node for VersionFile {
             Kind::Symlink => Arc::new(Bytes::from(
                 store.symlink_target(content.inode)?.into_os_string().into_vec(),
             )),
-            _ => Arc::new(Reader { _pin: store.pin(content), store, content }),
+            _ => Arc::new(Reader { _pin: store.pin_version(content)?, store, content }),
         };
         Ok(Opened::Cached { handle, stamp: 0 })
     }

@@ -7,11 +7,12 @@ use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{Miss, Recorder, Services, approvals};
+use super::{Miss, Recorder, Services, approvals, loading};
 use crate::call::{Caller, Repeats};
 use crate::inspection::{Inspection, Subject};
 use crate::inspector::Inspector;
 use crate::run_state::RunState;
+use crate::shares::Shares;
 use crate::trees::tools::Toolbox;
 use ctxfs_core::action::Action;
 use ctxfs_core::approval::{ApprovalRequest, Verdict};
@@ -21,6 +22,7 @@ use ctxfs_core::policy::{Cap, Left, Policy};
 use ctxfs_core::record::Record;
 use ctxfs_core::run;
 use ctxfs_core::secret::Secrets;
+use ctxfs_sources::Loading;
 use ctxfs_store::{Actor, SpaceName};
 
 pub struct ViewCaller {
@@ -32,6 +34,7 @@ pub struct ViewCaller {
     pub recorder: Arc<Recorder>,
     pub inspector: Arc<Inspector>,
     pub run_state: Arc<RunState>,
+    pub shares: Arc<Shares>,
     pub closed: CancellationToken,
 }
 
@@ -50,6 +53,18 @@ impl Caller for ViewCaller {
 
     fn secrets(&self) -> &Secrets {
         &self.services.secrets
+    }
+
+    fn shares(&self) -> &Arc<Shares> {
+        &self.shares
+    }
+
+    fn quota(&self) -> Option<u64> {
+        self.services.config.read().agent_quota(self.agent())
+    }
+
+    fn load_at(&self, path: &str) -> Option<Loading> {
+        loading::load_at(&self.services.sources, &self.policy.read(), Path::new(path))
     }
 
     fn action(&self, path: &str) -> Option<Arc<Action>> {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::grants::unless_absent;
-use super::{Miss, View};
+use super::{Miss, View, channel};
+use crate::shares::FileKind;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{
     Attr, AttrChange, Entry, Kind, MAX_NAME_BYTES, NewNode, NodeRef, OpenMode, Opened, RenameMode,
@@ -15,6 +16,7 @@ use ctxfs_core::node::{
 };
 use ctxfs_core::policy::Access;
 use ctxfs_core::record::{Denied, Record, RecordPath};
+use ctxfs_core::share::Claim;
 
 pub(super) const MAX_SYMLINKS: usize = 40;
 
@@ -164,12 +166,25 @@ impl View {
         self.check_writable(&place.path).is_ok()
     }
 
+    /// Hold it for as long as the file is open.
+    pub fn claim_to_open(&self, place: &PathNode) -> Result<Claim> {
+        let kind = match &place.path {
+            path if path.starts_with("knowledge") => FileKind::Document,
+            path if channel::is_call(path) => FileKind::Call,
+            _ => FileKind::Other,
+        };
+        self.attempt("open", &place.path, || self.shares.open(kind))
+    }
+
     pub fn open(&self, place: &PathNode, mode: OpenMode) -> Result<Opened> {
         let opened = self.attempt("open", &place.path, || {
             if mode.changes() {
                 self.check_writable(&place.path)?;
             } else {
                 self.admit(&place.path)?;
+            }
+            if mode.read {
+                self.recorder.check_read(&place.path)?;
             }
             place.node.clone().open(mode)
         })?;

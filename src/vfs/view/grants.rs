@@ -9,7 +9,7 @@ use crate::trees::versions;
 use ctxfs_core::action::Action;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::health::Health;
-use ctxfs_core::node::{Entry, Kind, read_only};
+use ctxfs_core::node::{Entry, Kind, check_path, read_only};
 use ctxfs_core::policy::{Access, Pattern, Policy, is_episode};
 use ctxfs_sources::{Catalog, Severity, folder};
 
@@ -44,7 +44,7 @@ impl Audience for PolicyAudience {
 }
 
 /// A wildcard that merely might reach into a source does not tell the agent that it exists.
-fn names_source(policy: &Policy, root: &str, name: &str) -> bool {
+pub(super) fn names_source(policy: &Policy, root: &str, name: &str) -> bool {
     match policy.access(&Path::new(root).join(name)) {
         Access::None => false,
         Access::OnTheWay => {
@@ -221,6 +221,7 @@ impl View {
 
     /// For a file that the daemon writes on the agent's behalf, with any folders on the way.
     pub fn check_may_make(&self, path: &Path) -> Result<()> {
+        check_path(path)?;
         if self.policy.read().may_make(path) {
             return self.check_writable(path);
         }

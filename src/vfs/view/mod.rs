@@ -8,6 +8,7 @@ mod error_log;
 mod files;
 mod grants;
 mod images;
+mod loading;
 mod misses;
 mod notify;
 mod recorder;
@@ -29,6 +30,7 @@ pub(crate) use self::error_log::ErrorLog;
 pub use self::files::PathNode;
 use self::grants::PolicyAudience;
 pub(crate) use self::images::{Images, MAX_IMAGES};
+pub use self::loading::may_use_source;
 pub use self::misses::Miss;
 pub(crate) use self::recorder::Recorder;
 pub use self::search::Searcher;
@@ -39,6 +41,7 @@ pub use self::versions::Versions;
 use crate::call::Caller;
 use crate::inspector::Inspector;
 use crate::run_state::RunState;
+use crate::shares::Shares;
 use crate::trees::generated::{Layout, folder};
 use crate::trees::stored::Session;
 use crate::trees::tools::{self, Toolbox};
@@ -81,6 +84,7 @@ pub struct View {
     pub run_state: Arc<RunState>,
     pub errors: Arc<ErrorLog>,
     pub images: Images,
+    pub shares: Arc<Shares>,
     id: ViewId,
     services: Arc<Services>,
     actor: Actor,
@@ -105,6 +109,7 @@ impl View {
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
         let audience = Arc::new(PolicyAudience(policy.clone()));
         let policy = Arc::new(RwLock::new(policy));
+        let shares = Arc::new(Shares::new(services.uploads.of(&agent)));
         let closed = CancellationToken::new();
         let recorder = Arc::new(Recorder::new(services.clone(), actor.clone()));
         let errors = Arc::new(ErrorLog::new(services.secrets.clone()));
@@ -135,6 +140,7 @@ impl View {
                 recorder: recorder.clone(),
                 inspector: inspector.clone(),
                 run_state: run_state.clone(),
+                shares: shares.clone(),
                 closed: closed.clone(),
             });
             let knowledge =
@@ -157,6 +163,7 @@ impl View {
                 run_state,
                 errors,
                 images: Images::default(),
+                shares,
                 id,
                 services,
                 actor,

@@ -45,9 +45,18 @@ impl Recorder {
         self.services.store.record_soon(&self.actor, record);
     }
 
+    /// Fails if too many records wait for the store already.
+    pub fn check_backlog(&self) -> Result<()> {
+        self.services.store.check_backlog(&self.actor)
+    }
+
+    /// Fails if a read could not be recorded.
+    pub fn check_read(&self, path: &Path) -> Result<()> {
+        if is_watched(path) { self.check_backlog() } else { Ok(()) }
+    }
+
     pub fn note_read(&self, path: &Arc<Path>) {
-        let is_watched = path.starts_with("knowledge") || path.starts_with("memory");
-        if is_watched && self.reads.lock().insert(path) {
+        if is_watched(path) && self.reads.lock().insert(path) {
             self.services.store.record_later(&self.actor, Record::Read(RecordPath::new(path)));
         }
     }
@@ -71,6 +80,10 @@ impl Recorder {
     pub fn flush(&self) {
         self.services.store.flush_records(&self.actor);
     }
+}
+
+fn is_watched(path: &Path) -> bool {
+    path.starts_with("knowledge") || path.starts_with("memory")
 }
 
 /// What was noted within [`AGAIN_AFTER`].

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::View;
+use super::grants::names_source;
 use crate::trees::tools::BUILT_IN;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::{Access, Policy};
@@ -49,7 +50,7 @@ impl Searcher<'_> {
         let collections = self.collections(&tops)?;
         self.with_scope(&collections, &tops, |scope, notes| {
             let mut found = self.0.services.search.rank(scope, query)?;
-            found.notes.extend(notes);
+            found.notes.extend(notes.into_iter().chain(self.notes_on_loading(&tops)));
             // For those that the config has named since the text was indexed.
             for hit in &mut found.hits {
                 hit.text = self.0.services.secrets.mask(&hit.text);
@@ -64,6 +65,21 @@ impl Searcher<'_> {
         let mut collections = self.collections(&tops)?;
         collections.retain(|(_, home)| !home.starts_with("memory/agents"));
         self.with_scope(&collections, &tops, |scope, _| scope.pinned())
+    }
+
+    fn notes_on_loading(&self, tops: &[PathBuf]) -> Vec<String> {
+        let slots = self.0.services.sources.all();
+        let pending = slots.iter().filter(|slot| slot.is_pending);
+        let homes = pending.filter_map(|slot| {
+            let root = slot.capabilities.root();
+            names_source(&self.0.policy(), root, &slot.name)
+                .then(|| Path::new(root).join(&*slot.name))
+        });
+        let searched = homes.filter(|home| tops.iter().any(|top| within(home, top).is_some()));
+        let note = |home| {
+            format!("Still loading {}, so more may be found", self.0.path.join(home).display())
+        };
+        searched.map(note).collect()
     }
 
     fn searchable(&self, given: &Path) -> Result<PathBuf> {

@@ -9,6 +9,7 @@ use super::View;
 use crate::call::Streaks;
 use crate::metrics::Meter;
 use crate::run_state::RunState;
+use crate::shares::Uploads;
 use crate::trees::generated::Layout;
 use ctxfs_config::Config;
 use ctxfs_core::event::Feed;
@@ -27,6 +28,7 @@ pub struct Services {
     pub secrets: Secrets,
     pub streaks: Arc<Streaks>,
     pub meter: Meter,
+    pub uploads: Uploads,
     pub config: Arc<RwLock<Arc<Config>>>,
     pub built_ins: Box<dyn BuiltIns>,
     pub views: Weak<dyn OpenViews>,

@@ -207,8 +207,9 @@ fn a_rate_renews_in_a_store_of_an_older_format() {
     let (api, project) = limited("path = 'tools/hub'\ncalls_per_hour = 1");
     let call = || project.ctxfs("call --agent bot tools/hub/vault/peek");
     let edit_store = |sql: &str| project.sh(&format!("ctxfs stop; sqlite3 data/store.db '{sql}'"));
-    project.ctxfs("ls memory").ok();
-    edit_store("DROP TABLE expiries; PRAGMA user_version = 2").ok();
+    project
+        .sh(&format!("tar xf {}/tests/released/620deaa.tar.gz data", crate::support::REPOSITORY))
+        .ok();
     call().ok();
     call().exits(3).stderr_has("calls_per_hour = 1 is used up for the next 3");
     edit_store("UPDATE tallies SET expires = expires - 3600000000000").ok();

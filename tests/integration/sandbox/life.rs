@@ -48,7 +48,7 @@ fn signals_pass_through() {
 
 #[test]
 fn a_run_can_be_stopped_and_continued() {
-    let script = r#"stopped_is() { [ "$(pgrep -c -r T -f "^$name")" = "$1" ]; }
+    let script = r#"stopped_is() { [ "$(pgrep -c -r T,t -f "^$name")" = "$1" ]; }
         kill -TSTP $run; await stopped_is 1
         await grep -q stopped /proc/$run/status
         kill -CONT $run; await stopped_is 0

@@ -103,13 +103,13 @@ const FULL_DISK: &str = r#"
     ctxfs mount context >&2
     seq 100000 > context/memory/kept
 
-    dd if=/dev/zero of=context/pad/large bs=64K count=2000 2> error || true
+    dd if=/dev/urandom iflag=fullblock of=context/pad/large bs=64K count=2000 2> error || true
     grep -o 'error writing.*\|closing.*' error
     written=$(sed -n 's/ bytes .* copied.*//p' error)
     [ "$written" -gt 20000000 ]
     [ "$(stat -c %s context/pad/large)" = "$written" ]
     rm context/pad/large
-    until head -c 20M /dev/zero 2> /dev/null > context/pad/again; do sleep 0.5; done
+    until head -c 20M /dev/urandom 2> /dev/null > context/pad/again; do sleep 0.5; done
 
     # Now something else takes the last byte.
     cat /dev/zero 2> error > disk/other || grep -q 'No space' error

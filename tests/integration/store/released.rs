@@ -10,6 +10,17 @@ use ctxfs_testing::cluster::{Cluster, new_database, sql};
 
 const VERSIONS: &str = "SELECT count(*) FROM versions WHERE mode & 61440 != 16384";
 
+/// Takes from PostgreSQL's tables all that they have gained since that release.
+const BACK_TO_FORMAT_1: &str = "SET search_path = ctxfs;
+    DROP TABLE expiries, refcounts, history_usage, open_runs;
+    DROP INDEX versions_by_source;
+    ALTER TABLE staged DROP id, DROP space, DROP bytes, ADD PRIMARY KEY (piece);
+    ALTER TABLE spaces DROP stored, DROP inherited;
+    ALTER TABLE pieces DROP base;
+    ALTER TABLE garbage DROP mark;
+    ALTER TABLE blobs DROP agent, DROP account;
+    UPDATE format SET version = 1";
+
 /// Also gives how many versions of files it holds.
 fn unpacked() -> (Project, String) {
     let project = Project::new("");
@@ -56,8 +67,21 @@ fn the_store_of_620deaa_moves_to_postgres_and_opens_in_that_format_too() {
     let database = new_database(&cluster.url);
     project.ctxfs(&format!("migrate --to {database}")).ok();
     project.sh(&format!("rm data/store.db*; sed -i \"1i store = '{database}'\" ctxfs.toml")).ok();
-    // That release's format on PostgreSQL lacks only this table.
-    sql(&database, "DROP TABLE ctxfs.expiries; UPDATE ctxfs.format SET version = 1");
+    sql(&database, BACK_TO_FORMAT_1);
     assert_whole(&project, &versions);
     assert_eq!(sql(&database, "SELECT count(*) FROM ctxfs.expiries").trim(), "0");
+}
+
+#[test]
+fn an_older_stores_versions_stay_whatever_the_new_bound_is_and_its_first_purge_is_thorough() {
+    let (project, versions) = unpacked();
+    // What that release freed was not overwritten.
+    let leave_traces = "PRAGMA secure_delete = OFF; CREATE TABLE t AS
+        SELECT replace(hex(zeroblob(90000)), '00', 'SECRET-5c1'); DROP TABLE t";
+    project.sh(&format!("sqlite3 data/store.db \"{leave_traces}\"")).ok();
+    project.sh("sed -i \"1i versions.max_size = '4KB'\" ctxfs.toml").ok();
+    project.ctxfs("ls pad; sleep 3").ok();
+    assert_whole(&project, &versions);
+    project.sh("echo SECRET-5c1 > a/memory/secret; ctxfs purge --agent a memory/secret").ok();
+    assert!(!project.holds("SECRET-5c1"));
 }

@@ -18,7 +18,7 @@ pub struct Project {
     shell: Shell,
     extra_env: Vec<(String, String)>,
     /// Its URL, if the store is in the shared cluster.
-    database: Option<String>,
+    pub database: Option<String>,
     // Declared before the folder, so that nothing is mounted when that is removed.
     guard: Guard,
     _folder: TempDir,

@@ -12,6 +12,7 @@ use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 use ctxfs_core::policy::{Access, Policy};
 use ctxfs_sources::{Capabilities, Registry};
 use ctxfs_vfs::call::offer;
+use ctxfs_vfs::view::may_use_source;
 
 /// With `is_starting`, changes to the config's files in a writable one wait for the operator from now on.
 pub fn judge_servers(
@@ -29,7 +30,9 @@ pub fn judge_servers(
     let old = Ledger::read(data_dir)?;
     let mut ledger = old.clone();
     let mut unmatched = Vec::new();
-    for Served { program, name, path, is_writable } in served(&hazards.footprint, sources, policy) {
+    for Served { program, name, path, is_writable } in
+        served(&hazards.footprint, |name| use_of(name, sources, policy))
+    {
         let judged = old.resolve(&path).and_then(|folder| {
             hazards.check(&folder, is_writable, policy, Some(name)).map(|()| folder)
         });
@@ -68,7 +71,12 @@ pub fn written_through_servers(
         return Vec::new();
     }
     let footprint = config.footprint(variables);
-    let writable = served(&footprint, sources, policy).into_iter().filter(|it| it.is_writable);
+    // One that has not loaded may do so while the agent runs.
+    let usage = |name: &str| match sources.source(name) {
+        Some(_) => use_of(name, sources, policy),
+        None => may_use_source(policy, name).then_some(true),
+    };
+    let writable = served(&footprint, usage).into_iter().filter(|it| it.is_writable);
     writable.flat_map(|it| canonicalize_outside_ctxfs(&it.path)).collect()
 }
 
@@ -84,11 +92,11 @@ struct Served<'a> {
     is_writable: bool,
 }
 
-fn served<'a>(footprint: &'a Footprint, sources: &Registry, policy: &Policy) -> Vec<Served<'a>> {
+fn served(footprint: &Footprint, usage: impl Fn(&str) -> Option<bool>) -> Vec<Served<'_>> {
     let mut found = Vec::new();
     for program in &footprint.programs {
         let Some(name) = program.source.as_deref() else { continue };
-        let Some(can_write) = use_of(name, sources, policy) else { continue };
+        let Some(can_write) = usage(name) else { continue };
         let folders = match &program.sandbox {
             Some(sandbox) => sandbox.outer_folders().cloned().collect::<Vec<_>>(),
             None => folders_in(&program.command).into_iter().map(|folder| (folder, true)).collect(),

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 
 use super::Service;
 use super::items::Items;
-use super::redact::{redact, scrub};
+use super::redact::{redact, scrubbing, until_scrubbed};
 use ctxfs_core::blocking;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::OPERATOR;
@@ -55,7 +55,11 @@ impl Service {
 
     pub async fn drop_blob(self: &Arc<Self>, request: DropBlob) -> Result<()> {
         let by = Actor::outside_views(OPERATOR);
-        self.with_store(move |store| store.drop_blob(&by, &request.sha256)).await
+        self.blocking(move |service| {
+            let services = &service.services;
+            until_scrubbed(services, || services.store.drop_blob(&by, &request.sha256))
+        })
+        .await
     }
 
     pub async fn redact(self: &Arc<Self>, Redact { texts }: Redact) -> Result<RedactReport> {
@@ -63,9 +67,9 @@ impl Service {
         blocking::run(move || {
             let count = texts.len();
             let blanker = Blanker::of_texts(texts)?;
-            let redacted = redact(&services, &blanker, &Scope::All);
+            let redacted = scrubbing(&services, || redact(&services, &blanker, &Scope::All))?;
             let missing = (0..count).filter(|it| !blanker.has_found(*it)).collect();
-            Ok(RedactReport { redacted: scrub(&services).and(redacted)?, missing })
+            Ok(RedactReport { redacted, missing })
         })
         .await
     }

@@ -9,7 +9,7 @@ use ctxfs_core::health::Health;
 use ctxfs_core::secret::Secrets;
 use ctxfs_core::wording::count;
 use ctxfs_protocol::{Project, variables};
-use ctxfs_sources::{Capabilities, OnFailed, Registry, SourceContext, discover_inputs};
+use ctxfs_sources::{Capabilities, Registry, SourceContext, discover_inputs};
 
 /// Loads every source, shows them to `look`, and ends the servers that it started.
 pub fn with_fresh_sources<T>(
@@ -25,7 +25,7 @@ pub fn with_fresh_sources<T>(
     };
     let sources = Registry::new(context).ignoring_cache();
     tokio::runtime::Runtime::new()?.block_on(async {
-        sources.apply(config, &variables(config), OnFailed::Retry).await;
+        sources.load_all(config, &variables(config)).await;
         let seen = look(&sources);
         sources.shut_down().await;
         seen

@@ -9,7 +9,7 @@ use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 use ctxfs_protocol::{Client, GetStatus, Project, canonical};
 use ctxfs_search as search;
-use ctxfs_store::{self as store, Moved};
+use ctxfs_store::{self as store, IsInterrupted, Moved};
 
 #[derive(Clone, Copy)]
 pub enum Destination {
@@ -17,22 +17,29 @@ pub enum Destination {
     Postgres,
 }
 
-pub fn back_up(client: &Client, file: &Path) -> Result<()> {
+pub fn back_up(client: &Client, file: &Path, is_interrupted: &IsInterrupted) -> Result<()> {
     let Client { project, reporter } = client;
     check_is_local(project)?;
     // Inside a view, it would hand one agent the memory and history of all.
     canonicalize_outside_ctxfs(&canonical(file)?)
-        .and_then(|file| reporter.during("Backing up", || store::back_up(&project.data, &file)))
+        .and_then(|file| {
+            reporter.during("Backing up", || store::back_up(&project.data, &file, is_interrupted))
+        })
         .context(|| format!("cannot back up to {}", file.display()))
 }
 
 /// Gives where the store that it replaced is kept, if there was one.
-pub fn restore(client: &Client, file: &Path) -> Result<Option<PathBuf>> {
+pub fn restore(
+    client: &Client,
+    file: &Path,
+    is_interrupted: &IsInterrupted,
+) -> Result<Option<PathBuf>> {
     let Client { project, reporter } = client;
     check_is_local(project)?;
     let restore = |_lock| {
-        let aside =
-            reporter.during("Restoring", || store::restore(&project.data, &canonical(file)?))?;
+        let aside = reporter.during("Restoring", || {
+            store::restore(&project.data, &canonical(file)?, is_interrupted)
+        })?;
         // It tells of the store that was replaced.
         _ = fs::remove_dir_all(search::folder(&project.data));
         Ok(aside)

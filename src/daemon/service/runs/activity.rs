@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 
 use ctxfs_core::error::Result;
 use ctxfs_core::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
-use ctxfs_core::reports::Selection;
 use ctxfs_store::{Store, Timeline};
 use ctxfs_vfs::view::View;
 
@@ -33,10 +32,7 @@ pub struct Calls {
 
 impl RunRecords {
     pub fn begin(store: Arc<Store>, view: &View) -> Result<Self> {
-        let agents = vec![view.actor().agent.to_string()];
-        let run = Some(view.run().to_owned());
-        let selection = Selection { agents, run, ..Selection::default() };
-        Timeline::new(store, selection, Some(0)).map(Self)
+        Timeline::from_now(store, view.agent(), view.run()).map(Self)
     }
 
     pub fn activity(mut self) -> Result<Activity> {

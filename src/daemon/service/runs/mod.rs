@@ -21,6 +21,7 @@ use super::Service;
 use super::configure::Trigger;
 use super::exposure::{Exposure, written_through_servers};
 use super::lifecycle::CountGuard;
+use super::loading::Patience;
 use super::registry::ViewHandle;
 use crate::proxy::{self, Proxy};
 use ctxfs_config::Variables;
@@ -86,7 +87,8 @@ impl Service {
             let run_state = RunState::new(Some(kind), task.map(|task| secrets.mask(&task)));
             ViewOptions { policy, path: appears_as, run: name.into(), run_state }
         };
-        let (view, mut shared) = self.open_view(setup, &agent, Trigger::Start, options).await?;
+        let (view, mut shared) =
+            self.open_view(setup, &agent, Trigger::Start, Patience::Brief, options).await?;
         let names = self.config().source_variable_names();
         shared.retain(|name, _| names.contains(name));
         let mut variables = callers.clone();
@@ -123,7 +125,7 @@ impl Service {
             written_through_servers(&config, &variables, &services.sources, &view.policy());
         let proxy = Proxy::for_run(view, services.config.clone(), variables, &mut sandbox.env)?;
         let proxy_port = proxy.is_some().then_some(proxy::PORT);
-        let sources = self.source_health();
+        let sources = self.source_health_for(&view.policy());
         Ok((RunGranted { sandbox, server_folders, proxy_port, sources }, proxy))
     }
 
@@ -162,7 +164,9 @@ impl GrantedRun {
 
 impl ActiveRun {
     /// On this socket the sandbox asks about each program that is to start.
+    /// The command's own is the first, so the run's clock starts here.
     pub fn judge_programs(&self, socket: OwnedFd) -> io::Result<()> {
+        self.granted.view.run_state.start_clock();
         programs::serve(
             self.granted.service.services.clone(),
             Arc::clone(&self.granted.view),

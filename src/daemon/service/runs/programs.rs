@@ -40,6 +40,9 @@ fn judge(services: &Services, view: &View, start: &Start) -> Option<String> {
     let bans = config.bans(view.agent());
     let rule = bans.against(start).filter(|_| run_state.kind != Some(Kind::Internal));
     run_state.touch();
+    if let Err(why) = view.recorder.check_backlog() {
+        return Some(format!("{} did not run: {why}.", shown(&start.program)));
+    }
     remember_passwords(
         &*view.caller,
         &[std::slice::from_ref(&start.program), &start.args].concat(),

@@ -10,14 +10,30 @@ use crate::confinement::checked;
 
 pub struct Listener(pub OwnedFd);
 
-/// An `execve` or `execveat` that waits for its answer.
+/// A system call that waits for its answer.
 pub struct Attempt {
     id: u64,
     pub thread: u32,
+    pub call: Call,
+}
+
+pub enum Call {
+    Run(Program),
+    /// A `ptrace` that begins to trace this thread, or with `None` its caller.
+    Trace(Option<i32>),
+}
+
+/// The arguments of an `execve` or `execveat`.
+pub struct Program {
     /// The descriptor that a relative path starts from, if not the working folder.
     pub base: Option<i32>,
     pub path_at: u64,
     pub arguments_at: u64,
+}
+
+pub enum Answer {
+    Continue,
+    Fail(i32),
 }
 
 impl Listener {
@@ -47,10 +63,10 @@ impl Listener {
         unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { attempt.id }) }.is_ok()
     }
 
-    pub fn answer(&self, attempt: &Attempt, may_run: bool) {
-        let (error, flags) = match may_run {
-            true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            false => (-libc::EPERM, 0),
+    pub fn answer(&self, attempt: &Attempt, answer: Answer) {
+        let (error, flags) = match answer {
+            Answer::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Answer::Fail(errno) => (-errno, 0),
         };
         let mut answer = libc::seccomp_notif_resp { id: attempt.id, val: 0, error, flags };
         // SAFETY: this request takes that type. It fails only if the caller has left.
@@ -67,10 +83,18 @@ impl Listener {
 impl From<libc::seccomp_notif> for Attempt {
     fn from(libc::seccomp_notif { id, pid: thread, data, .. }: libc::seccomp_notif) -> Self {
         let [first, second, third, ..] = data.args;
-        if libc::c_long::from(data.nr) == libc::SYS_execve {
-            return Self { id, thread, base: None, path_at: first, arguments_at: second };
-        }
-        let base = Some(first as i32).filter(|base| *base != libc::AT_FDCWD);
-        Self { id, thread, base, path_at: second, arguments_at: third }
+        let call = match libc::c_long::from(data.nr) {
+            libc::SYS_ptrace => {
+                Call::Trace((first as u32 != libc::PTRACE_TRACEME).then_some(second as i32))
+            }
+            libc::SYS_execve => {
+                Call::Run(Program { base: None, path_at: first, arguments_at: second })
+            }
+            _ => {
+                let base = Some(first as i32).filter(|base| *base != libc::AT_FDCWD);
+                Call::Run(Program { base, path_at: second, arguments_at: third })
+            }
+        };
+        Self { id, thread, call }
     }
 }

@@ -7,22 +7,30 @@
 mod listener;
 mod process;
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::OwnedFd;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Gid, Uid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
-use self::listener::{Attempt, Listener};
+use self::listener::{Answer, Attempt, Call, Listener, Program};
 use self::process::Process;
-use super::Identity;
-use crate::signals::with_all_blocked;
+use super::stage_socket::StageSocket;
+use super::{Identity, tracer};
+use crate::signals::{readable_by, with_all_blocked};
+use ctxfs_core::error::Result;
 use ctxfs_core::run::Start;
+
+/// A thread that waits for this watch, or for the disk, cannot be let go meanwhile.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Watch {
     listener: Listener,
+    /// To process 1, which traces the others.
+    tracer: StageSocket,
     /// The owner of the sandbox's user namespace, if that is not the caller.
     borrowed: Option<(Uid, Gid)>,
     is_required: bool,
@@ -32,11 +40,16 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(listener: OwnedFd, owner: &Identity, is_required: bool) -> Self {
+    pub(super) fn new(
+        listener: OwnedFd,
+        tracer: StageSocket,
+        owner: &Identity,
+        is_required: bool,
+    ) -> Self {
         let borrowed =
             owner.is_borrowed.then(|| (Uid::from_raw(owner.uid), Gid::from_raw(owner.gid)));
         let listener = Listener(listener);
-        Self { listener, borrowed, is_required, has_warned: false, last_refused: None }
+        Self { listener, tracer, borrowed, is_required, has_warned: false, last_refused: None }
     }
 
     /// Its thread ends with the sandbox or the daemon. From then on no program can start.
@@ -50,21 +63,53 @@ impl Watch {
             }
             let mut daemon = BufReader::new(daemon);
             while let Some(attempt) = self.listener.next()? {
-                let may_run = self.decide(&attempt, &mut daemon)?;
-                self.listener.answer(&attempt, may_run);
+                let answer = match &attempt.call {
+                    Call::Run(program) if self.decide(&attempt, program, &mut daemon)? => {
+                        Answer::Continue
+                    }
+                    Call::Run(_) => Answer::Fail(libc::EPERM),
+                    Call::Trace(traced) => {
+                        self.make_way(&attempt, *traced).unwrap_or(Answer::Continue)
+                    }
+                };
+                self.listener.answer(&attempt, answer);
             }
             Ok(())
         };
         with_all_blocked(|| thread::Builder::new().name("watch".into()).spawn(attend)).map(drop)
     }
 
+    /// Has process 1 let go of a thread that a debugger is about to trace.
+    fn make_way(&self, attempt: &Attempt, traced: Option<i32>) -> Result<Answer> {
+        let thread = match (&Process::new(attempt.thread).inner_numbers()?[..], traced) {
+            // Process 1 itself, which cannot be asked while it waits here.
+            ([] | [1], _) => return Ok(Answer::Continue),
+            ([caller, ..], None) => Some(*caller),
+            ([_], traced) => traced,
+            // The number is that of a namespace further in, and could mean any.
+            _ => None,
+        };
+        let (mut done, its_end) = io::pipe()?;
+        self.tracer.send(&thread, &[its_end.as_fd()])?;
+        drop(its_end);
+        let deadline = Some(Instant::now() + RELEASE_TIMEOUT);
+        while readable_by(&[done.as_fd()], deadline)?.is_some() && done.read(&mut [0])? > 0 {
+            if traced.is_none() {
+                // It can be let go only between two calls, so it has to make this one again.
+                return Ok(Answer::Fail(tracer::RESTART as i32));
+            }
+        }
+        Ok(Answer::Continue)
+    }
+
     fn decide(
         &mut self,
         attempt: &Attempt,
+        program: &Program,
         daemon: &mut BufReader<UnixStream>,
     ) -> io::Result<bool> {
         let mut process = Process::new(attempt.thread);
-        let start = process.start(attempt);
+        let start = process.start(program);
         if !self.listener.is_waiting(attempt) {
             return Ok(false);
         }

@@ -13,7 +13,7 @@ use rustix::fs::{FileType, Mode, OFlags, ResolveFlags, fstat, open, openat2};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::listener::Attempt;
+use super::listener::Program;
 use crate::confinement::checked;
 use ctxfs_core::run::Start;
 
@@ -36,7 +36,7 @@ impl Process {
     }
 
     /// `None` if there is no such program, as for most steps of a search of `PATH`.
-    pub fn start(&mut self, attempt: &Attempt) -> io::Result<Option<Start>> {
+    pub fn start(&mut self, attempt: &Program) -> io::Result<Option<Start>> {
         let named = PathBuf::from(self.string(attempt.path_at, MAX_PATH_BYTES)?);
         let folder = self.link("cwd");
         let base = match attempt.base.filter(|_| named.is_relative()) {
@@ -69,6 +69,21 @@ impl Process {
             rustix::io::write(&stderr, line.as_bytes())?;
         }
         Ok(())
+    }
+
+    /// Its number in each PID namespace below this process's, outermost first.
+    pub fn inner_numbers(&self) -> io::Result<Vec<i32>> {
+        let numbers = |status: &str| {
+            let status = fs::read(status)?;
+            let status = String::from_utf8_lossy(&status);
+            let line =
+                status.lines().find_map(|line| line.strip_prefix("NSpid:")).unwrap_or_default();
+            io::Result::Ok(line.split_whitespace().flat_map(str::parse).collect::<Vec<i32>>())
+        };
+        Ok(numbers(&self.entry("status"))?
+            .into_iter()
+            .skip(numbers("/proc/self/status")?.len())
+            .collect())
     }
 
     /// A copy of it. `/proc` does not show those of an undumpable process.

@@ -22,7 +22,6 @@ use super::action::BuiltIn;
 use super::search::MAX_QUERY_CHARS;
 use crate::view::View;
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::record::{self, Record};
 
@@ -74,7 +73,7 @@ impl BuiltIn for Pack {
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        let (text, notes) = blocking::run(move || self.make(&view)).await?;
+        let (text, notes) = view.shares.work.clone().run(move || self.make(&view)).await?;
         for note in notes {
             output.stderr(format!("{}\n", note.trim_end()).as_bytes()).await;
         }

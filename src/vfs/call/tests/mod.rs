@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::{Caller, serve};
+use crate::shares::Shares;
 use ctxfs_core::action::{
     Action, Call, Effect, Exit, Failure, Interface, Operation, Output, Request,
 };
@@ -25,6 +26,7 @@ use ctxfs_core::policy::{Cap, Left};
 use ctxfs_core::record::Record;
 use ctxfs_core::secret::Secrets;
 use ctxfs_runner::frame::{self, Kind};
+use std::sync::LazyLock;
 
 const PATH: &str = "tools/api/act";
 const SECRET: &str = "s3cret-token";
@@ -106,6 +108,12 @@ impl Caller for Bench {
 
     fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    fn shares(&self) -> &Arc<Shares> {
+        static SHARES: LazyLock<Arc<Shares>> =
+            LazyLock::new(|| Shares::new(Default::default()).into());
+        &SHARES
     }
 
     fn action(&self, path: &str) -> Option<Arc<Action>> {

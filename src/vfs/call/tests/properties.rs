@@ -199,7 +199,10 @@ fn the_daemon_reads_a_request_whole_or_not_at_all() {
         words.iter().for_each(|word| frame::encode(&mut bytes, Kind::Arg, word));
         frame::encode(&mut bytes, Kind::Go, b"");
         let read = |bytes: &[u8]| {
-            let mut channel = Channel::new(std::io::Cursor::new(bytes.to_vec()));
+            let mut channel = Channel::new(
+                std::io::Cursor::new(bytes.to_vec()),
+                crate::shares::Shares::new(Default::default()).memory(),
+            );
             let invocation = channel.incoming.invocation().now_or_never().unwrap();
             invocation.ok().map(|it| (it.action, it.words))
         };

@@ -111,7 +111,7 @@ impl FileState {
         self.shown = self.row.revision;
         self.stamp = new_stamp();
         if let Some(open) = &mut self.open {
-            open.copy = WorkingCopy::new(file.store().clone(), self.row.content());
+            open.copy = file.working_copy(self.row.content());
         }
     }
 
@@ -126,7 +126,7 @@ impl FileState {
     fn acquire(&mut self, file: &Stored, writer: bool) -> Result<&mut Open> {
         self.catch_up(file)?;
         let open = self.open.get_or_insert_with(|| Open {
-            copy: WorkingCopy::new(file.store().clone(), self.row.content()),
+            copy: file.working_copy(self.row.content()),
             quota: file.store().reservation(&file.space),
             handles: 0,
             writers: 0,
@@ -199,9 +199,8 @@ impl FileState {
             let open = self.opened()?;
             open.forfeited.clone().map_or(Ok(()), Err)?;
             let is_anew = open.copy.is_anew();
-            let (row, is_merged) =
-                open.copy.publish(&file.actor().saving(open.save), &file.space)?;
-            open.begun = is_anew.then(|| WorkingCopy::new(file.store().clone(), row.content()));
+            let (row, is_merged) = open.copy.publish(&file.actor().saving(open.save))?;
+            open.begun = is_anew.then(|| file.working_copy(row.content()));
             open.only_emptied = false;
             self.shown = row.revision;
             self.row = row;
@@ -261,14 +260,18 @@ impl FileState {
 }
 
 pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
-    let mut state = file.state.lock();
+    if mode.truncate {
+        // Emptying a file must work even if there is no room.
+        _ = file.make_room();
+    }
+    let mut state = file.lock();
     let save = state.acquire(&file, mode.changes())?.save;
     let stamp = state.stamp;
     let touched = state.row.touched;
     drop(state);
     let handle = Arc::new(OpenFile { file: file.clone(), mode, save });
     if mode.truncate {
-        let mut state = file.state.lock();
+        let mut state = file.lock();
         let open = state.opened()?;
         open.copy.resize(0)?;
         open.only_emptied = true;
@@ -296,12 +299,13 @@ impl OpenFile {
 
 impl Handle for OpenFile {
     fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
-        self.file.state.lock().opened()?.copy.read(offset, length).map(Bytes::from)
+        self.file.lock().opened()?.copy.read(offset, length).map(Bytes::from)
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
         let file = &*self.file;
-        let mut state = self.file.state.lock();
+        file.make_room()?;
+        let mut state = self.file.lock();
         if self.appends() {
             state.publish(file)?;
             state.reload(file)?;
@@ -328,11 +332,14 @@ impl Handle for OpenFile {
 
     fn write_pages(&self, offset: u64, data: &[u8]) -> Result<()> {
         let end = offset.saturating_add(data.len() as u64);
-        self.file.state.lock().change(&self.file, end, |copy| copy.write_pages(offset, data))
+        // Its program was told long ago that it had written this.
+        _ = self.file.make_room();
+        self.file.lock().change(&self.file, end, |copy| copy.write_pages(offset, data))
     }
 
     fn extend(&self, size: u64) -> Result<()> {
-        let mut state = self.file.state.lock();
+        self.file.make_room()?;
+        let mut state = self.file.lock();
         state.catch_up(&self.file)?;
         if size <= state.opened()?.copy.size() {
             return Ok(());
@@ -341,7 +348,7 @@ impl Handle for OpenFile {
     }
 
     fn flush(&self) -> Result<()> {
-        let mut state = self.file.state.lock();
+        let mut state = self.file.lock();
         if !self.mode.changes() || state.opened()?.only_emptied {
             return Ok(());
         }
@@ -349,12 +356,12 @@ impl Handle for OpenFile {
     }
 
     fn sync(&self) -> Result<()> {
-        self.file.state.lock().publish(&self.file)?;
+        self.file.lock().publish(&self.file)?;
         self.file.store().sync()
     }
 
     fn release(&self) -> Result<()> {
-        let mut state = self.file.state.lock();
+        let mut state = self.file.lock();
         let open = state.opened()?;
         if !self.mode.changes() || open.only_emptied && open.writers > 1 {
             return Ok(());
@@ -365,6 +372,6 @@ impl Handle for OpenFile {
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        self.file.state.lock().let_go(self.mode.changes());
+        self.file.lock().let_go(self.mode.changes());
     }
 }

@@ -17,18 +17,21 @@ pub use node::Stored;
 pub use overlay::Overlay;
 
 use ctxfs_core::error::Result;
+use ctxfs_core::share::Share;
 use ctxfs_store::{Actor, Inode, InodeId, Space, SpaceName, Store};
 
 /// One view's use of the store. It has one node, and so one working copy, for each file.
 pub struct Session {
     store: Arc<Store>,
     actor: Actor,
+    /// The chunks that its working copies have in memory.
+    held: Share,
     nodes: Mutex<HashMap<InodeId, Weak<Stored>>>,
 }
 
 impl Session {
     pub fn new(store: Arc<Store>, actor: Actor) -> Arc<Self> {
-        Arc::new(Self { store, actor, nodes: Mutex::default() })
+        Arc::new(Self { store, actor, held: Share::default(), nodes: Mutex::default() })
     }
 
     pub fn store(&self) -> &Arc<Store> {

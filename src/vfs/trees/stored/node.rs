@@ -2,25 +2,47 @@
 
 use std::any::Any;
 use std::ffi::OsStr;
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::file::FileState;
+use super::working_copy::WorkingCopy;
 use super::{Overlay, Session};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{
     Attr, AttrChange, Entry, Kind, NewNode, Node, NodeId, NodeRef, OpenMode, Opened, RenameMode,
 };
-use ctxfs_store::{Actor, Inode, InodeId, Space, SpaceName, Store};
+use ctxfs_store::{Actor, Inode, InodeId, Revision, Space, SpaceName, Store, Ticket};
 
 pub struct Stored {
     session: Arc<Session>,
     pub(super) space: Arc<Space>,
     pub(super) inode: InodeId,
     pub(super) kind: Kind,
-    pub(super) state: Mutex<FileState>,
+    state: Mutex<FileState>,
+}
+
+/// A file's state, in which any revision that is read stays until it can be pinned.
+pub(super) struct Locked<'a> {
+    state: MutexGuard<'a, FileState>,
+    _ticket: Ticket,
+}
+
+impl Deref for Locked<'_> {
+    type Target = FileState;
+
+    fn deref(&self) -> &FileState {
+        &self.state
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut FileState {
+        &mut self.state
+    }
 }
 
 impl Stored {
@@ -43,6 +65,19 @@ impl Stored {
         &self.session.store
     }
 
+    pub(super) fn lock(&self) -> Locked<'_> {
+        Locked { state: self.state.lock(), _ticket: self.store().ticket() }
+    }
+
+    /// For before a change, with no lock held. It may wait.
+    pub(super) fn make_room(&self) -> Result<()> {
+        self.store().make_room(&self.space)
+    }
+
+    pub(super) fn working_copy(&self, base: Revision) -> WorkingCopy {
+        WorkingCopy::new(self.store().clone(), self.space.clone(), self.session.held.claim(), base)
+    }
+
     pub(super) fn actor(&self) -> &Actor {
         &self.session.actor
     }
@@ -59,12 +94,12 @@ impl Stored {
 
     /// Takes up what other views have saved, unless this one has unsaved changes.
     pub fn refresh(&self) -> Result<()> {
-        self.state.lock().catch_up(self)
+        self.lock().catch_up(self)
     }
 
     /// For the end of a lock. What cannot be saved now never will be.
     pub fn publish(&self) -> Result<()> {
-        self.state.lock().publish_or_forfeit(self)
+        self.lock().publish_or_forfeit(self)
     }
 
     fn child(&self, name: &OsStr) -> Result<Arc<Self>> {
@@ -95,7 +130,7 @@ impl Node for Stored {
     }
 
     fn attr(&self) -> Result<Attr> {
-        self.state.lock().attr(self)
+        self.lock().attr(self)
     }
 
     fn lookup(&self, name: &OsStr) -> Result<NodeRef> {
@@ -119,7 +154,9 @@ impl Node for Stored {
     }
 
     fn set_attr(&self, mut change: AttrChange) -> Result<()> {
-        let mut state = self.state.lock();
+        // Cutting a file short must work even if there is no room.
+        _ = self.make_room();
+        let mut state = self.lock();
         if let Some(size) = change.size.take() {
             state.resize(self, size)?;
         }
@@ -137,7 +174,7 @@ impl Node for Stored {
 
     fn link(&self, name: &OsStr, existing: &dyn Node) -> Result<()> {
         let existing = self.neighbour(existing)?;
-        existing.state.lock().publish(existing)?;
+        existing.lock().publish(existing)?;
         self.store().link(self.actor(), &self.space, (self.inode, name), existing.inode)
     }
 
@@ -156,7 +193,7 @@ impl Node for Stored {
         let to = self.neighbour(to)?;
         // Renaming a temporary file into place is a save, even while the file is still open.
         let moved = self.child(name)?;
-        moved.state.lock().publish(&moved)?;
+        moved.lock().publish(&moved)?;
         self.store().rename(
             self.actor(),
             &self.space,

@@ -6,18 +6,23 @@ use std::time::SystemTime;
 
 use super::edits::Edits;
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::share::Claim;
 use ctxfs_store::{
     Actor, CHUNK_BYTES, Chunk, DiskClaim, Draft, Inode, Pin, Revision, Space, Store,
 };
 
 /// Beyond this many chunks in memory, they are staged in the store.
-const MAX_HELD_CHUNKS: usize = 64;
+const MAX_HELD_CHUNKS: u64 = 32;
+/// The same for all of a view's files together.
+const MAX_HELD_IN_VIEW: u64 = 1024;
 const MAX_FILE_BYTES: u64 = 1 << 44;
 
 pub struct WorkingCopy {
     store: Arc<Store>,
+    space: Arc<Space>,
     draft: Draft,
-    held: usize,
+    /// How many chunks it has in memory.
+    held: Claim,
     disk: DiskClaim,
     dirty: bool,
     edits: Edits,
@@ -25,13 +30,14 @@ pub struct WorkingCopy {
 }
 
 impl WorkingCopy {
-    pub fn new(store: Arc<Store>, base: Revision) -> Self {
+    pub fn new(store: Arc<Store>, space: Arc<Space>, held: Claim, base: Revision) -> Self {
         Self {
             _base: store.pin(base),
             disk: store.disk_claim(),
             store,
+            space,
             draft: Draft::on(base),
-            held: 0,
+            held,
             dirty: false,
             edits: Edits::default(),
         }
@@ -112,7 +118,7 @@ impl WorkingCopy {
         self.stage_if_large()?;
         let slots = offset / CHUNK_BYTES..(offset + data.len() as u64).div_ceil(CHUNK_BYTES);
         let to_hold = slots.filter(|&slot| !self.is_held(slot)).count();
-        self.disk.grow_to((self.held + to_hold) as u64 * CHUNK_BYTES)?;
+        self.disk.grow_to((self.held.amount() + to_hold as u64) * CHUNK_BYTES)?;
         self.mark_changed(offset);
         while !data.is_empty() {
             let within = (offset % CHUNK_BYTES) as usize;
@@ -125,6 +131,10 @@ impl WorkingCopy {
             offset += part.len() as u64;
             data = rest;
             self.draft.size = self.draft.size.max(offset);
+        }
+        // The write stands either way, and the next one meets the error.
+        if self.held.share().used() > MAX_HELD_IN_VIEW {
+            _ = self.stage_if_large();
         }
         Ok(())
     }
@@ -146,11 +156,11 @@ impl WorkingCopy {
     }
 
     /// Saves its changes. Also says whether they were merged with those of another view.
-    pub fn publish(&mut self, by: &Actor, space: &Space) -> Result<(Inode, bool)> {
+    pub fn publish(&mut self, by: &Actor) -> Result<(Inode, bool)> {
         let inode = loop {
             // This view's kernel has not seen the other's part either, so it must be told too.
             let by = if self.edits.is_merged { by.outside() } else { by.clone() };
-            match self.store.save(&by, space, &self.draft)? {
+            match self.store.save(&by, &self.space, &self.draft)? {
                 Some(inode) => break inode,
                 None => self.rebase(&self.store.inode(self.base().inode)?)?,
             }
@@ -158,7 +168,12 @@ impl WorkingCopy {
         // The staged pieces now belong to the file.
         self.draft.chunks.clear();
         let is_merged = self.edits.is_merged;
-        *self = Self::new(self.store.clone(), inode.content());
+        *self = Self::new(
+            self.store.clone(),
+            self.space.clone(),
+            self.held.share().claim(),
+            inode.content(),
+        );
         Ok((inode, is_merged))
     }
 
@@ -270,7 +285,7 @@ impl WorkingCopy {
             let data = self.read(slot * CHUNK_BYTES, CHUNK_BYTES as usize)?;
             let replaced = self.draft.chunks.insert(slot, Chunk::Held(data));
             self.discard(replaced.iter());
-            self.held += 1;
+            self.held.set(self.held.amount() + 1);
         }
         match self.draft.chunks.get_mut(&slot) {
             Some(Chunk::Held(data)) => Ok(data),
@@ -279,9 +294,9 @@ impl WorkingCopy {
     }
 
     fn stage_if_large(&mut self) -> Result<()> {
-        if self.held >= MAX_HELD_CHUNKS {
-            self.store.stage(self.draft.chunks.values_mut())?;
-            self.held = 0;
+        if self.held.amount() >= MAX_HELD_CHUNKS || self.held.share().used() > MAX_HELD_IN_VIEW {
+            self.store.stage(&self.space, self.draft.chunks.values_mut())?;
+            self.held.set(0);
             self.disk.release();
         }
         Ok(())
@@ -294,7 +309,7 @@ impl WorkingCopy {
         });
         let staged: Vec<_> = staged.collect();
         if !staged.is_empty()
-            && let Err(error) = self.store.discard(&staged)
+            && let Err(error) = self.store.discard(&self.space, &staged)
         {
             tracing::warn!("unsaved content stays in the store until the next start: {error}");
         }

@@ -16,7 +16,7 @@ use ctxfs_core::event::Feed;
 use ctxfs_core::health::SourceKind;
 use ctxfs_core::secret::Secrets;
 use ctxfs_protocol::{Project, variables};
-use ctxfs_sources::{Capabilities, OnFailed, Registry, SourceContext, folder};
+use ctxfs_sources::{Capabilities, Registry, SourceContext, folder};
 
 pub struct Trial<'a> {
     project: &'a Project,
@@ -103,7 +103,7 @@ impl<'a> Trial<'a> {
 
     async fn load_tool(&self) -> Result<TrialResult> {
         let sources = Registry::new(self.context());
-        sources.apply(&self.config, &variables(&self.config), OnFailed::Retry).await;
+        sources.load_all(&self.config, &variables(&self.config)).await;
         let catalog = sources.all()[0].source.clone().map(|source| source.catalog());
         sources.shut_down().await;
         match catalog {

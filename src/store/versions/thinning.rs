@@ -1,0 +1,121 @@
+//! Which old versions go when a space has too many, and freeing them at once.
+
+use std::time::SystemTime;
+
+use super::track::ONE_SAVE;
+use super::{Version, latest};
+use crate::chunks;
+use crate::edit::Edit;
+use crate::sql::params;
+use crate::sweep::Budget;
+use crate::{Actor, Space, Store};
+use ctxfs_core::error::Result;
+
+/// So many of each path's versions are its recent ones.
+const RECENT: u64 = 10;
+/// Bounds the memory that choosing takes. What is left waits for the next round.
+const MAX_CHOSEN: u64 = 50_000;
+
+/// How far thinning has got with its list.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    version: usize,
+    slot: u64,
+    freed: i64,
+}
+
+impl Store {
+    /// Removes versions that ended before `before`, until `wanted` bytes are free.
+    pub(crate) fn thin(
+        &self,
+        space: &Space,
+        wanted: i64,
+        allowance: i64,
+        before: SystemTime,
+    ) -> Result<()> {
+        let chosen = self.in_order_of_going(space, allowance, before)?;
+        self.await_pinning();
+        let by = Actor::outside_views(space.name.owner());
+        let is_due = |place: &Place| {
+            place.version < chosen.len() && (place.freed < wanted || place.slot > 0)
+        };
+        let mut place = Place::default();
+        while is_due(&place) {
+            let step = |edit: &mut Edit| {
+                let mut place = place;
+                let mut budget = Budget::default();
+                while is_due(&place) && budget.is_left() {
+                    place = edit.thin(&chosen[place.version], place, &mut budget)?;
+                }
+                Ok(place)
+            };
+            self.engine.keep_pace();
+            place = self.freeing(|| self.edit(&by, space, step))?;
+        }
+        Ok(())
+    }
+
+    /// First go those that could never fit. Next, of those that are not recent, the ones that were
+    /// soon replaced, and then the others. Last go the recent ones, down to the version before
+    /// each file's present one and each deleted file's last. Among equals, the oldest goes first.
+    ///
+    /// Each comes with its file's present revision.
+    fn in_order_of_going(
+        &self,
+        space: &Space,
+        allowance: i64,
+        before: SystemTime,
+    ) -> Result<Vec<(Version, u64)>> {
+        let sql = "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''),
+                          saved, ended, began, save, (SELECT revision FROM inodes WHERE id = inode)
+                   FROM (SELECT *, (SELECT MAX(number) FROM versions
+                                    WHERE space = ?1 AND path = this.path) - number AS newer
+                         FROM versions AS this WHERE space = ?1 AND ended < ?2) AS old
+                   ORDER BY CASE
+                       WHEN size > ?3 THEN 0
+                       WHEN newer >= ?4 AND ended - began < ?5 THEN 1
+                       WHEN newer >= ?4 THEN 2
+                       WHEN newer > 1 THEN 3 + ?4 - newer
+                       ELSE 3 + ?4 END, ended, path, number
+                   LIMIT ?6";
+        let brief = ONE_SAVE.as_nanos() as u64;
+        let values = params![space.id, before, allowance, RECENT, brief, MAX_CHOSEN];
+        self.engine
+            .read(|tx| tx.all(sql, values, |row| Ok((Version::from_row(row)?, row.int(12)?))))
+    }
+}
+
+impl Edit<'_> {
+    /// The version's own row goes first, so the sweeper would finish what a crash cuts short.
+    fn thin(
+        &mut self,
+        (version, present): &(Version, u64),
+        mut place: Place,
+        budget: &mut Budget,
+    ) -> Result<Place> {
+        let Self { tx, store, .. } = *self;
+        let before = self.pieces.growth();
+        if place.slot == 0 {
+            let last = latest(tx, self.space, &version.path)?;
+            self.expire(version, last.is_some_and(|last| last.number == version.number))?;
+        }
+        let pieces = &self.pieces;
+        let holders = budget.spend_on(pieces, || store.holders(tx, version.content.inode))?;
+        if !holders.is_in_use() {
+            store.remove_if_unversioned(tx, version.content.inode)?;
+        }
+        let mut rest = chunks::of(tx, version.content, place.slot)?.into_iter().peekable();
+        while let Some(chunk) = rest.next() {
+            // Someone may be about to pin what was replaced since.
+            if !holders.keep(&chunk) && chunk.died.is_none_or(|died| died <= *present) {
+                budget.spend_on(pieces, || store.free_chunk(tx, pieces, &holders, &chunk))?;
+            }
+            place.slot = chunk.slot + 1;
+            if !budget.is_left() && rest.peek().is_some() {
+                return Ok(Place { freed: place.freed + before - pieces.growth(), ..place });
+            }
+        }
+        let freed = place.freed + before - pieces.growth();
+        Ok(Place { version: place.version + 1, slot: 0, freed })
+    }
+}

@@ -71,7 +71,7 @@ def mcp_action(binary: Path) -> Iterator[Row]:
         )
         (theirs,) = medians(11, process(*rival))
     work = "One action: `echo` on a warm server-everything"
-    yield at_most(2.5, work, called, "`/bin/true` + the raw call", spawned + asked)
+    yield at_most(1.7, work, called, "`/bin/true` + the raw call", spawned + asked)
     yield Row(
         "The same",
         f"{milliseconds(called)}, {theirs / called:.0f} times faster",
@@ -165,7 +165,7 @@ def mount_github(binary: Path) -> Iterator[Row]:
         ours.settle()
         resident["once indexed, with the search models"] = ours.resident_mb()
     for when, size in resident.items():
-        yield Row(f"Resident {when}", f"{size:.0f} MB", "", "150 MB", size <= 150)
+        yield Row(f"Resident {when}", f"{size:.0f} MB", "", "120 MB", size <= 120)
 
 
 def confined_line(binary: Path) -> Iterator[Row]:
@@ -177,7 +177,7 @@ def confined_line(binary: Path) -> Iterator[Row]:
         line = ours.command("exec", "--agent", "bench")
         expect("the line's output", run(*line, "echo $CONTEXT").split()[0], "/context")
         confined, bare = medians(100, process(*line, "true"), process(*bwrap))
-        yield at_most(4, "`ctxfs exec true`, daemon running", confined, "`bwrap`", bare)
+        yield at_most(3, "`ctxfs exec true`, daemon running", confined, "`bwrap`", bare)
 
         with mcp_client(ours.command("mcp", "--agent", "bench")) as client:
             output = client.call("run", command="echo $CONTEXT")

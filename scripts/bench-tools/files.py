@@ -95,7 +95,8 @@ def reading(binary: Path) -> Iterator[Row]:
             ours, theirs = medians_of_trials(
                 ROUNDS, partial(grep, view / tree), partial(grep, host)
             )
-            yield at_most(4.5, f"`grep -r`, {where}, warm", ours, disk, theirs)
+            target = 4 if tree.startswith("knowledge") else 4.5
+            yield at_most(target, f"`grep -r`, {where}, warm", ours, disk, theirs)
 
             listed = run("ls", "-lR", view / tree).count(".md\n")
             expect("files listed", listed, TREE_FILES)
@@ -134,7 +135,7 @@ def creating(binary: Path) -> Iterator[Row]:
         [theirs] = medians_of_trials(ROUNDS, creator(made.home))
         [ours] = medians_of_trials(ROUNDS, creator(made.mount() / "memory"))
         work = f"Create {CREATED_FILES:,} files of 1 KiB in `memory`"
-        yield at_most(15, work, ours, filesystem(made.home), theirs)
+        yield at_most(10, work, ours, filesystem(made.home), theirs)
 
 
 @contextmanager

@@ -11,10 +11,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import calls
+import embedding
 import files
 import fleet
 import growth
 import load
+import neighbours
 import tokens
 from harness import Row, run
 
@@ -22,6 +24,8 @@ GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **calls.GROUPS,
     **files.GROUPS,
     **tokens.GROUPS,
+    **embedding.GROUPS,
+    **neighbours.GROUPS,
     **load.GROUPS,
     **growth.GROUPS,
     **fleet.GROUPS,

@@ -35,8 +35,8 @@ def onnxruntime_rate(texts: list[str]) -> float:
     tokenizer = tokenizers.Tokenizer.from_file(
         hub.hf_hub_download(MODEL, "tokenizer.json")
     )
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
+    tokenizer.padding = tokenizer.truncation = None
+    compiled = tokenizer.compile()
     options = ort.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     weights = hub.hf_hub_download(MODEL, "onnx/model_quantized.onnx")
@@ -44,7 +44,7 @@ def onnxruntime_rate(texts: list[str]) -> float:
 
     def embed(batch: int) -> None:
         for start in range(0, len(texts), batch):
-            encoded = tokenizer.encode_batch(texts[start : start + batch])
+            encoded = compiled.encode_batch(texts[start : start + batch])
             ids = numpy.array([text.ids for text in encoded])
             expect("tokens", ids.shape[1], TOKENS)
             inputs = {

@@ -25,6 +25,7 @@ pub fn find() -> Result<&'static str> {
 /// The program to run inside is still to be added.
 pub fn command(program: &str, layout: &Layout) -> Result<Command> {
     let mut bwrap = Command::new(program);
+    bwrap.env_clear();
     bwrap.args(["--unshare-all", "--unshare-user", "--new-session", "--as-pid-1"]);
     bwrap.args(["--cap-drop", "ALL", "--uid", INSIDE_ID, "--gid", INSIDE_ID]);
     bwrap.args(["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]);

@@ -77,7 +77,20 @@ impl Sandbox {
     fn spawn_stage(name: &str) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         // The terminal's signals are for the command, and would only kill bubblewrap.
-        let process = Command::new("/proc/self/exe")
+        let mut command = Command::new("/proc/self/exe");
+        if name == outer::NAME && has_one_thread() {
+            // Loading this program again takes longer than the stage's work does.
+            // SAFETY: with one thread, the child may do whatever its parent could. It never returns,
+            // so nothing uses the descriptors that it closes, which also lets `spawn` return.
+            unsafe {
+                command.pre_exec(|| {
+                    checked(libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0))?;
+                    stage(outer::NAME.as_ref());
+                    libc::_exit(1)
+                })
+            };
+        }
+        let process = command
             .arg0("ctxfs")
             .arg(name)
             .env_clear()
@@ -240,6 +253,10 @@ pub fn stage(name: &OsStr) -> Option<ExitCode> {
         },
         ExitCode::from,
     ))
+}
+
+fn has_one_thread() -> bool {
+    std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
 }
 
 /// A named pipe is not one: it is a file of the host.

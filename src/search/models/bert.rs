@@ -15,6 +15,9 @@ use super::layers::{Attention, LayerNorm, add};
 use super::weights::{Tensor, Weights};
 use ctxfs_core::error::{Error, Result};
 
+/// After attention each token is on its own, and so few stay in the processor's cache.
+const TOKENS_AT_ONCE: usize = 64;
+
 #[derive(Debug, Deserialize)]
 pub struct Shape {
     hidden_size: NonZeroUsize,
@@ -149,13 +152,16 @@ impl Layer {
     }
 
     fn apply(&self, state: &mut [f32], lengths: &[usize]) -> Result<()> {
-        let attended = self.projection.apply(&self.attention.apply(state, lengths)?)?;
-        add(state, &attended);
-        self.attention_norm.apply(state);
-        let mut wide = self.widen.apply(state)?;
-        Gelu {}.map_mut(&mut wide);
-        add(state, &self.narrow.apply(&wide)?);
-        self.output_norm.apply(state);
+        let attended = self.attention.apply(state, lengths)?;
+        let block = TOKENS_AT_ONCE * state.len() / lengths.iter().sum::<usize>();
+        for (state, attended) in state.chunks_mut(block).zip(attended.chunks(block)) {
+            add(state, &self.projection.apply(attended)?);
+            self.attention_norm.apply(state);
+            let mut wide = self.widen.apply(state)?;
+            Gelu {}.map_mut(&mut wide);
+            add(state, &self.narrow.apply(&wide)?);
+            self.output_norm.apply(state);
+        }
         Ok(())
     }
 }

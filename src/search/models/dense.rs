@@ -6,15 +6,18 @@
 use rten_gemm::{
     GemmExecutor, GemmInputA, GemmInputB, GemmUninitOptions, PackedBMatrix, QuantParams,
 };
-use rten_simd::SimdOp;
-use rten_vecmath::{ExtendInit, MinMax, Quantize, Sum};
+use rten_simd::{Isa, SimdOp};
+use rten_vecmath::{MinMax, Sum};
 
 use super::files::{WEIGHTS, damaged};
 use super::layers::{matrix, mismatch};
 use super::weights::Weights;
 use ctxfs_core::error::Result;
 
-type Gemm = GemmExecutor<u8, i8, i32>;
+thread_local! {
+    /// Making one asks the processor what it can do, which is slow in a virtual machine.
+    static GEMM: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
+}
 
 pub struct Dense {
     weight: PackedBMatrix<i8>,
@@ -31,16 +34,13 @@ pub struct Quantized {
 
 impl Quantized {
     pub fn new(values: &[f32], width: usize) -> Self {
-        let mut rows =
-            Self { bytes: Vec::with_capacity(values.len()), zeros: vec![], scales: vec![] };
-        for row in values.chunks_exact(width) {
+        let mut rows = Self { bytes: vec![0; values.len()], zeros: vec![], scales: vec![] };
+        for (row, bytes) in values.chunks_exact(width).zip(rows.bytes.chunks_exact_mut(width)) {
             let (least, most) = MinMax::new(row).dispatch();
             let least = least.min(0.0);
             let scale = ((most.max(0.0) - least) / 255.0).max(f32::MIN_POSITIVE);
             let zero = (-least / scale).round() as u8;
-            rows.bytes.extend_init(|bytes| {
-                &*Quantize::new(row, &mut bytes[..width], scale.recip(), zero).dispatch()
-            });
+            Quantize { row, bytes, scale, zero }.dispatch();
             rows.zeros.push(zero);
             rows.scales.push(scale);
         }
@@ -54,22 +54,20 @@ impl Dense {
         if !Sum::new(&weight).dispatch().is_finite() {
             return Err(damaged(WEIGHTS, "it yields no numbers"));
         }
-        let gemm = Gemm::new();
         // Without VNNI, an x86 processor adds pairs of products in 16 bits.
-        let largest = if gemm.may_saturate() { 63.0 } else { 127.0 };
-        let mut bytes = Vec::with_capacity(weight.len());
+        let largest = if GEMM.with(GemmExecutor::may_saturate) { 63.0 } else { 127.0 };
+        let mut bytes = vec![0; weight.len()];
         let mut scales = Vec::with_capacity(outputs);
-        for row in weight.chunks_exact(inputs) {
+        for (row, bytes) in weight.chunks_exact(inputs).zip(bytes.chunks_exact_mut(inputs)) {
             let (least, most) = MinMax::new(row).dispatch();
             let scale = (most.max(-least) / largest).max(f32::MIN_POSITIVE);
-            bytes.extend_init(|bytes| {
-                &*Quantize::new(row, &mut bytes[..inputs], scale.recip(), 128_u8).dispatch()
-            });
+            Quantize { row, bytes, scale, zero: 128 }.dispatch();
             scales.push(scale);
         }
         let bytes: Vec<_> = bytes.into_iter().map(|byte: u8| (byte ^ 128).cast_signed()).collect();
+        let weight = matrix(&bytes, [inputs, outputs], [1, inputs])?;
         Ok(Self {
-            weight: gemm.prepack_b(matrix(&bytes, [inputs, outputs], [1, inputs])?),
+            weight: GEMM.with(|gemm| gemm.prepack_b(weight)),
             scales,
             bias: weights.read(&format!("{name}.bias"), &[outputs])?,
         })
@@ -88,14 +86,58 @@ impl Dense {
         let options = GemmUninitOptions { a_quant, ..GemmUninitOptions::default() };
         let mut room = Vec::<i32>::with_capacity(count);
         let room = &mut room.spare_capacity_mut()[..count];
-        let sums = Gemm::new().gemm_uninit(room, left, GemmInputB::Packed(&self.weight), options);
-        let mut output = Vec::with_capacity(count);
-        for (sums, row) in
-            sums.map_err(mismatch)?.chunks_exact(self.scales.len()).zip(&input.scales)
-        {
-            let columns = sums.iter().zip(&self.scales).zip(&self.bias);
-            output.extend(columns.map(|((sum, column), bias)| *sum as f32 * (row * column) + bias));
+        let sums = GEMM
+            .with(|gemm| gemm.gemm_uninit(room, left, GemmInputB::Packed(&self.weight), options));
+        let sums = sums.map_err(mismatch)?;
+        Ok(Dequantize { sums, rows: &input.scales, layer: self }.dispatch())
+    }
+}
+
+// These two are plain loops, which `dispatch` has the compiler vectorize for the processor at hand.
+
+/// rten-vecmath has one too, but its inner closure is not inlined, which makes it ten times slower.
+struct Quantize<'a> {
+    row: &'a [f32],
+    bytes: &'a mut [u8],
+    scale: f32,
+    zero: u8,
+}
+
+impl SimdOp for Quantize<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, _: I) {
+        /// Added to a small number, it leaves that, rounded, in the lowest bits.
+        const ROUNDER: f32 = 8_388_608.0;
+        let (factor, zero) = (self.scale.recip(), f32::from(self.zero));
+        for (byte, value) in self.bytes.iter_mut().zip(self.row) {
+            *byte = ((value * factor + zero).clamp(0.0, 255.0) + ROUNDER).to_bits() as u8;
         }
-        Ok(output)
+    }
+}
+
+struct Dequantize<'a> {
+    sums: &'a [i32],
+    rows: &'a [f32],
+    layer: &'a Dense,
+}
+
+impl SimdOp for Dequantize<'_> {
+    type Output = Vec<f32>;
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, _: I) -> Vec<f32> {
+        let Dense { scales, bias, .. } = self.layer;
+        let width = scales.len();
+        let mut output = vec![0.0; self.sums.len()];
+        let rows = output.chunks_exact_mut(width).zip(self.sums.chunks_exact(width));
+        for ((output, sums), row) in rows.zip(self.rows) {
+            for (((output, sum), column), bias) in output.iter_mut().zip(sums).zip(scales).zip(bias)
+            {
+                *output = *sum as f32 * (row * column) + bias;
+            }
+        }
+        output
     }
 }

@@ -1,10 +1,13 @@
 //! What both kinds of model do: cut texts into tokens, and run them through BERT in batches.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{iter, thread};
 
-use rayon::ThreadPoolBuilder;
-use rayon::prelude::*;
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokenizers::{EncodeInput, Encoding, Tokenizer, TruncationParams};
 
 use super::bert::Bert;
@@ -12,7 +15,7 @@ use super::files::{self, TOKENIZER, WEIGHTS, damaged};
 use ctxfs_core::error::{Error, Result};
 
 /// Enough to pay for a pass over the weights, and few enough to stay in the processor's cache.
-const BATCH_TOKENS: usize = 256;
+const BATCH_TOKENS: usize = 128;
 const MIN_TOKENS: usize = 8;
 /// Text beyond this many bytes for each token that fits is not even tokenized.
 const MAX_BYTES_A_TOKEN: usize = 32;
@@ -80,15 +83,40 @@ impl Encoder {
             });
             results.collect::<Result<Vec<T>>>()
         };
-        let pool = match cores {
-            Cores::One => ThreadPoolBuilder::new().num_threads(1),
-            Cores::All => ThreadPoolBuilder::new(),
+        let threads = match cores {
+            Cores::One => 1,
+            Cores::All => thread::available_parallelism().map_or(1, usize::from),
         };
-        let pool =
-            pool.build().map_err(|why| Error::io(format!("cannot start a thread: {why}")))?;
-        let results: Result<Vec<_>> =
-            pool.install(|| batches(texts).into_par_iter().map(run_batch).collect());
+        let batches = batches(texts);
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let numbers = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let taken = numbers.map_while(|number| Some((number, *batches.get(number)?)));
+            taken.map(|(number, batch)| (number, run_batch(batch))).collect::<Vec<_>>()
+        };
+        // A product that is split among threads packs its input once for each, so each thread has
+        // a pool of its own.
+        let pools = (0..threads.min(batches.len()))
+            .map(|_| ThreadPoolBuilder::new().num_threads(1).build());
+        let pools: Result<Vec<_>, _> = pools.collect();
+        let pools = pools.map_err(|why| Error::io(format!("cannot start a thread: {why}")))?;
+        let results = Mutex::new(BTreeMap::new());
+        work_in(&pools, &|| {
+            let done = work();
+            results.lock().extend(done);
+        });
+        let results: Result<Vec<_>> = results.into_inner().into_values().collect();
         Ok(results?.into_iter().flatten().collect())
+    }
+}
+
+/// Runs `work` in all pools at once, and waits for them.
+fn work_in(pools: &[ThreadPool], work: &(impl Fn() + Sync)) {
+    if let [pool, others @ ..] = pools {
+        pool.in_place_scope(|scope| {
+            scope.spawn(|_| work());
+            work_in(others, work);
+        });
     }
 }
 

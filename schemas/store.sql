@@ -63,6 +63,7 @@ CREATE TABLE pieces (
     data BLOB NOT NULL,
     base BIGINT
 );
+CREATE INDEX pieces_by_base ON pieces (base) WHERE base IS NOT NULL;
 
 -- The pieces that can be shared within their space. Any other has exactly one use.
 CREATE TABLE refcounts (
@@ -116,11 +117,12 @@ CREATE INDEX versions_by_inode ON versions (inode, revision);
 CREATE INDEX versions_by_source ON versions (source) WHERE source IS NOT NULL;
 
 -- Retention has removed versions of `path` that lasted until `until`, so what it held before then
--- is not known. The empty path stands for the whole space.
+-- is not known. The empty path stands for the whole space. `number` is that of the last to end.
 CREATE TABLE expiries (
-    space BIGINT NOT NULL,
-    path  BLOB NOT NULL,
-    until BIGINT NOT NULL,
+    space  BIGINT NOT NULL,
+    path   BLOB NOT NULL,
+    until  BIGINT NOT NULL,
+    number BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (space, path)
 ) WITHOUT ROWID;
 

@@ -35,6 +35,8 @@ CREATE TABLE open_runs (
 
 CREATE INDEX versions_by_source ON versions (source) WHERE source IS NOT NULL;
 ALTER TABLE pieces ADD COLUMN base BIGINT;
+CREATE INDEX pieces_by_base ON pieces (base) WHERE base IS NOT NULL;
+ALTER TABLE expiries ADD COLUMN number BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE garbage ADD COLUMN mark BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE blobs ADD COLUMN agent TEXT;
 ALTER TABLE blobs ADD COLUMN account TEXT;

@@ -69,7 +69,7 @@ impl Config {
         data_dir: &Path,
         variables: &Variables,
     ) -> Result<SandboxSettings> {
-        let bare = SandboxConfig::default();
+        let bare = SandboxConfig::bare()?;
         let secrets = Secrets::default();
         let sandbox = if agent == OPERATOR { &bare } else { &self.agent(agent)?.sandbox };
         let expander = self.expander(variables, &secrets);

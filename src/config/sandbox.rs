@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::accepted::Ledger;
-use super::document::{Table, boolean, count, template};
+use super::document::{Document, Table, boolean, count, template};
 use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::{Named, variable};
@@ -30,7 +30,7 @@ pub const KEYS: Keys = keys! {
     memory: Size,
 };
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct SandboxConfig {
     read: Vec<Template>,
     write: Vec<Template>,
@@ -68,6 +68,11 @@ pub struct GrantedFolder {
 }
 
 impl SandboxConfig {
+    /// With every key at its default.
+    pub fn bare() -> Result<Self> {
+        Self::read(&Document::generated("")?.root())
+    }
+
     pub fn read(agent: &Table) -> Result<Self> {
         let table = agent.section("sandbox", KEYS)?;
         Ok(Self {

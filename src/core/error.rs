@@ -30,6 +30,8 @@ pub enum Cause {
     NoAnswer,
     /// A commit may have taken effect. After any other error of the store, nothing was changed.
     CommitInDoubt,
+    /// The disk has room, but not for this agent.
+    OverShare,
     StoreCorrupt,
     /// The store was written by a later release.
     StoreTooNew,

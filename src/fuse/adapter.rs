@@ -281,8 +281,10 @@ impl Filesystem for Adapter {
         let length = length as usize;
         answer!(reply, self.0.granted_content(handle.0, Access::Read), content => match content {
             Content::File(file) => {
-                let _turn = self.0.polling.turn();
                 answer!(reply, file.read(offset, length), data => reply.data(&data));
+                // It must not stay open while this thread stands by.
+                drop(file);
+                drop(self.0.polling.turn());
             }
             Content::Stream(stream) => {
                 self.0.waits.answer_when_done(request, stream.read(length), |data| {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::time::Duration;
 
 use fuser::{FileAttr, Notifier};
@@ -32,6 +32,8 @@ pub struct Connection {
     pub listings: Listings,
     pub waits: Waits,
     pub polling: Polling,
+    /// The folders in which lookups wait for a source. The kernel keeps each locked meanwhile.
+    pub waiting_in: Mutex<Vec<Weak<NodeId>>>,
     /// The locks on files outside the store, which concern this view alone.
     pub own_locks: Locks,
     pub notifier: OnceLock<Notifier>,
@@ -66,6 +68,7 @@ impl Connection {
             retries: Retries::default(),
             listings: Listings::default(),
             polling: Polling::default(),
+            waiting_in: Mutex::default(),
             own_locks: Locks::default(),
             notifier: OnceLock::new(),
             stale,
@@ -104,10 +107,16 @@ impl Connection {
         folder: NodeId,
         name: &OsStr,
     ) -> Option<impl Future<Output = Result<()>> + use<>> {
-        let folder = self.place(folder).ok()?;
-        let load = self.view.load_at(&folder.path.join(name))?;
-        self.view.lookup(&folder, name).is_err().then_some(async move {
+        let place = self.place(folder).ok()?;
+        let load = self.view.load_at(&place.path.join(name))?;
+        self.view.lookup(&place, name).err()?;
+        let waiting = (Arc::new(folder), self.view.run_state.busy());
+        let mut all = self.waiting_in.lock();
+        all.retain(|folder| folder.strong_count() > 0);
+        all.push(Arc::downgrade(&waiting.0));
+        Some(async move {
             load.ended().await;
+            drop(waiting);
             Ok(())
         })
     }

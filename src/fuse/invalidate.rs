@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Weak;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -89,7 +90,8 @@ impl Connection {
 }
 
 pub fn run(connection: &Connection, kernel: &Notifier, queue: &Receiver<Stale>) {
-    let mut invalidator = Invalidator { connection, kernel, young: HashSet::new() };
+    let mut invalidator =
+        Invalidator { connection, kernel, young: HashSet::new(), put_off: HashSet::new() };
     let mut again_at = None::<Instant>;
     loop {
         let next = match again_at {
@@ -106,7 +108,7 @@ pub fn run(connection: &Connection, kernel: &Notifier, queue: &Receiver<Stale>) 
         if again_at.take_if(|time| *time <= Instant::now()).is_some() {
             invalidator.repeat_notices();
         }
-        if !invalidator.young.is_empty() {
+        if !invalidator.young.is_empty() || !invalidator.put_off.is_empty() {
             again_at.get_or_insert_with(|| Instant::now() + SETTLING);
         }
     }
@@ -117,11 +119,16 @@ struct Invalidator<'a> {
     connection: &'a Connection,
     kernel: &'a Notifier,
     young: HashSet<NodeId>,
+    /// Names in folders that a waiting lookup keeps locked.
+    put_off: HashSet<(NodeId, OsString)>,
 }
 
 impl Invalidator<'_> {
     /// A locked file's notice waits, for the reason given at [`Connection::await_notices`].
     fn repeat_notices(&mut self) {
+        for (folder, name) in std::mem::take(&mut self.put_off) {
+            self.name(folder, &name);
+        }
         let view = &self.connection.view;
         for id in std::mem::take(&mut self.young) {
             match self.connection.storage().locks().find(id, |lock| lock.owner.view == view.id()) {
@@ -163,7 +170,12 @@ impl Invalidator<'_> {
     /// Dropping a name waits for the folder's lock, and so for any listing that is under way.
     /// The folder's cached listing is dropped after that, or it could come back stale.
     fn name(&mut self, folder: NodeId, name: &OsStr) {
-        let _ = self.kernel.inval_entry(INodeNo(folder.0), name);
+        let is_this = |waiting: &Weak<NodeId>| waiting.upgrade().is_some_and(|it| *it == folder);
+        if self.connection.waiting_in.lock().iter().any(is_this) {
+            self.put_off.insert((folder, name.to_owned()));
+        } else {
+            let _ = self.kernel.inval_entry(INodeNo(folder.0), name);
+        }
         self.node(folder);
     }
 

@@ -60,6 +60,8 @@ impl Connection {
     ) -> Result<(TimedAttr, Opening)> {
         // `O_TRUNC` holds for a new file too, as another view may fill it before this one writes.
         let mode = open_mode(flags);
+        // So that no file is left of an attempt that is refused.
+        drop(self.view.claim_to_open(&self.place(folder)?)?);
         let (entry, is_new) = loop {
             match self.make(folder, name, new.clone()) {
                 // Another view made it since the kernel looked, and may remove it again.

@@ -126,7 +126,8 @@ impl Registry {
     }
 
     /// Takes up a config, and waits for nothing. Gives the loads that it calls for, and the sources
-    /// that are to be shut down. With `is_in_use`, a source serves until its successor is there.
+    /// that are to be shut down. With `is_in_use`, a source serves until its successor is there,
+    /// or until [`Self::retire_predecessor`].
     pub fn configure(
         &self,
         config: &Config,
@@ -172,17 +173,29 @@ impl Registry {
             let load = Load::new(name.clone(), kind, settings.clone(), false);
             loads.insert(name.clone(), load.clone());
             begun.push(load);
-            old.filter(|old| is_in_use && old.source.is_ok()).cloned().unwrap_or_else(|| {
-                let why = Error::io("it is still loading, and a call to it waits for that");
-                ConfiguredSource {
-                    is_pending: true,
-                    ..self.slot(name, kind, Ok(settings), Err(why))
-                }
-                .into()
-            })
+            let serving = old.filter(|old| is_in_use && old.source.is_ok()).cloned();
+            serving.unwrap_or_else(|| self.pending(name, kind, settings))
         });
         let ended = self.replace(slots.collect());
         (begun, ended)
+    }
+
+    /// Takes a source's former self out of service while `load` goes on, and gives it.
+    pub fn retire_predecessor(&self, load: &Load) -> Vec<Arc<ConfiguredSource>> {
+        let _loads = self.loads.lock();
+        if !load.is_wanted() || self.source(&load.loading.name).is_none() {
+            return Vec::new();
+        }
+        let pending = self.pending(load.loading.name.clone(), load.kind, load.settings.clone());
+        self.replace(self.slots_with(&pending))
+    }
+
+    /// Gives up an attempt at a source that has failed, so that another can begin.
+    pub fn abandon_retry(&self, name: &str) {
+        let mut loads = self.loads.lock();
+        if loads.get(name).is_some_and(|load| load.loading.is_retry) {
+            loads.remove(name).inspect(|load| load.loading.ended.cancel());
+        }
     }
 
     /// `None` if it is loading already, or if its settings are at fault.
@@ -286,6 +299,17 @@ impl Registry {
             settings,
             is_pending: false,
         }
+    }
+
+    fn pending(
+        &self,
+        name: Arc<str>,
+        kind: SourceKind,
+        settings: Settings,
+    ) -> Arc<ConfiguredSource> {
+        let why = Error::io("it is still loading, and a call to it waits for that");
+        ConfiguredSource { is_pending: true, ..self.slot(name, kind, Ok(settings), Err(why)) }
+            .into()
     }
 
     fn slots_with(&self, new: &Arc<ConfiguredSource>) -> Arc<[Arc<ConfiguredSource>]> {

@@ -64,8 +64,7 @@ impl Store {
         if began_day {
             self.announce_new_day();
         }
-        self.note_totals(space, totals);
-        if left_garbage || self.is_crowded(space) {
+        if self.note_totals(space, totals) || left_garbage {
             self.pins.ask_for_sweep();
         }
         Ok(value)

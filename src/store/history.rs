@@ -27,7 +27,7 @@ pub use self::timeline::Timeline;
 use super::engine::WriteLock;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
-use ctxfs_core::error::{Error, Result};
+use ctxfs_core::error::{Cause, Error, Result};
 use ctxfs_core::event::Change;
 use ctxfs_core::record::{Kind, Passwords, Record, hex};
 use ctxfs_core::secret::Secrets;
@@ -160,7 +160,7 @@ impl<'a> Chain<'a> {
         }
         let message = "this agent's records of today take more than the disk has left; \
                        the operator has to free some space";
-        Err(Error::new(libc::ENOSPC, message))
+        Err(Error::new(libc::ENOSPC, message).because(Cause::OverShare))
     }
 }
 

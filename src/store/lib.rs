@@ -11,6 +11,7 @@ mod engine;
 mod episodes;
 mod fleet;
 mod history;
+mod holdings;
 mod inode;
 pub mod locks;
 mod migrate;

@@ -31,12 +31,12 @@ impl Store {
     }
 
     pub fn make(&self, by: &Actor, space: &Space, slot: Slot, new: &NewNode) -> Result<Inode> {
-        self.make_room(space)?;
+        self.make_room(space, &by.agent)?;
         self.edit(by, space, |edit| edit.make(slot, new))
     }
 
     pub fn link(&self, by: &Actor, space: &Space, slot: Slot, existing: InodeId) -> Result<()> {
-        self.make_room(space)?;
+        self.make_room(space, &by.agent)?;
         self.edit(by, space, |edit| {
             vacant(edit.tx, slot)?;
             let inode = Inode::load(edit.tx, existing)?;
@@ -64,7 +64,7 @@ impl Store {
         to: Slot,
         mode: RenameMode,
     ) -> Result<()> {
-        self.make_room(space)?;
+        self.make_room(space, &by.agent)?;
         self.edit(by, space, |edit| edit.rename(from, to, mode))
     }
 }

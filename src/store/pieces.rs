@@ -89,7 +89,34 @@ impl<'a> Pieces<'a> {
 
     /// Ends one use, and frees what nothing needs any more.
     pub fn release(&self, piece: i64) -> Result<()> {
-        let mut next = Some((piece, 1_i64, 0_i64));
+        self.let_go(piece, 1, 0)
+    }
+
+    /// Makes a patch independent of the bases that are there only for its sake.
+    pub fn rebase(&self, piece: i64) -> Result<()> {
+        let Some(old) = self.size_and_base(piece)?.1 else { return Ok(()) };
+        let mut base = Some(old);
+        while let Some(unused) = base
+            && self.refcount(unused)?.is_some_and(|it| it.uses == 0)
+        {
+            base = self.size_and_base(unused)?.1;
+        }
+        let mut data = content(self.tx, piece)?;
+        if let Some(base) = base {
+            data = patch::between(&content(self.tx, base)?, &data);
+            self.tx.run(
+                "UPDATE refcounts SET patches = patches + 1 WHERE piece = ?1",
+                params![base],
+            )?;
+        }
+        self.count(data.len() as i64 - self.size_and_base(piece)?.0);
+        let sql = "UPDATE pieces SET data = ?2, base = ?3 WHERE id = ?1";
+        self.tx.run(sql, params![piece, &data[..], base])?;
+        self.let_go(old, 0, 1)
+    }
+
+    fn let_go(&self, piece: i64, uses: i64, patches: i64) -> Result<()> {
+        let mut next = Some((piece, uses, patches));
         while let Some((piece, uses, patches)) = next {
             let sql = "UPDATE refcounts SET uses = uses - ?2, patches = patches - ?3
                        WHERE piece = ?1 AND uses + patches > 1";

@@ -27,14 +27,16 @@ pub struct Ticket(Arc<()>);
 
 #[derive(Default)]
 struct Pinned {
-    revisions: Vec<u64>,
+    /// Each with the agent that holds it.
+    revisions: Vec<(u64, Arc<str>)>,
     holds_garbage: bool,
 }
 
 /// Keeps a revision readable, even after its file is replaced or deleted.
 pub struct Pin {
     pins: Arc<Pins>,
-    revision: Revision,
+    pub revision: Revision,
+    pub agent: Arc<str>,
 }
 
 impl Store {
@@ -43,8 +45,9 @@ impl Store {
     }
 
     /// Fails if the revision has stopped being a version.
-    pub fn pin_version(&self, revision: Revision) -> Result<Pin> {
-        let pin = self.pin(revision);
+    pub fn pin_version(&self, agent: &Arc<str>, revision: Revision) -> Result<Pin> {
+        self.check_holdings(revision.inode.space_id(), agent)?;
+        let pin = self.pin(agent, revision);
         // A transaction that was removing it just now has ended by the time that this one begins.
         let space = [WriteLock::Space(revision.inode.space_id())];
         let is_there = self.engine.write(&space, |tx| revision.has_version(tx))?;
@@ -53,16 +56,11 @@ impl Store {
 
     /// The sweeper waits for the holders of a [`Ticket`] before it frees anything, so it is safe to
     /// pin a revision that was current a moment ago.
-    pub fn pin(&self, revision: Revision) -> Pin {
-        self.pins
-            .by_inode
-            .lock()
-            .entry(revision.inode)
-            .or_default()
-            .revisions
-            .push(revision.number);
+    pub fn pin(&self, agent: &Arc<str>, revision: Revision) -> Pin {
+        let pinned = (revision.number, agent.clone());
+        self.pins.by_inode.lock().entry(revision.inode).or_default().revisions.push(pinned);
         self.pins.note_change();
-        Pin { pins: self.pins.clone(), revision }
+        Pin { pins: self.pins.clone(), revision, agent: agent.clone() }
     }
 }
 
@@ -94,11 +92,13 @@ impl Pins {
     }
 
     pub fn all(&self) -> HashSet<(InodeId, u64)> {
+        self.with_holders().into_iter().map(|(_, pin)| pin).collect()
+    }
+
+    pub fn with_holders(&self) -> Vec<(Arc<str>, (InodeId, u64))> {
         let by_inode = self.by_inode.lock();
-        by_inode
-            .iter()
-            .flat_map(|(id, it)| it.revisions.iter().map(|&number| (*id, number)))
-            .collect()
+        let all = by_inode.iter().flat_map(|(id, it)| it.revisions.iter().map(|it| (*id, it)));
+        all.map(|(id, (number, agent))| (agent.clone(), (id, *number))).collect()
     }
 
     pub fn holds(&self, inode: InodeId) -> bool {
@@ -109,7 +109,7 @@ impl Pins {
     pub fn in_the_way(&self, inode: InodeId) -> Vec<u64> {
         self.by_inode.lock().get_mut(&inode).map_or_else(Vec::new, |pinned| {
             pinned.holds_garbage = true;
-            pinned.revisions.clone()
+            pinned.revisions.iter().map(|(number, _)| *number).collect()
         })
     }
 }
@@ -118,9 +118,8 @@ impl Drop for Pin {
     fn drop(&mut self) {
         let mut by_inode = self.pins.by_inode.lock();
         let Some(pinned) = by_inode.get_mut(&self.revision.inode) else { return };
-        if let Some(index) =
-            pinned.revisions.iter().position(|&number| number == self.revision.number)
-        {
+        let own = (self.revision.number, self.agent.clone());
+        if let Some(index) = pinned.revisions.iter().position(|it| *it == own) {
             pinned.revisions.swap_remove(index);
         }
         self.pins.note_change();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::holdings::Holdings;
 use super::quota::Totals;
 use super::sql::params;
 use super::{Space, Store};
@@ -26,50 +27,63 @@ pub struct Crowded(Mutex<HashMap<i64, Crowding>>);
 struct Crowding {
     space: Space,
     must_wait: bool,
+    /// As it was when the space was last cleared. Removing versions would free none of it.
+    held: Arc<Holdings>,
     /// Two threads that cleared it together would each remove the whole excess.
     clearing: Arc<Mutex<()>>,
 }
 
 impl Store {
     /// Call it before adding to a space, with no lock held. It may wait.
-    pub fn make_room(&self, space: &Space) -> Result<()> {
+    pub fn make_room(&self, space: &Space, agent: &str) -> Result<()> {
         for _ in 0..TRIES {
-            let crowding = self.crowded.0.lock().get(&space.id).filter(|it| it.must_wait).cloned();
-            let Some(crowding) = crowding else { return Ok(()) };
-            if self.clear(&crowding)? {
-                return Ok(());
-            }
+            let Some(crowding) = self.crowding(space.id).filter(|it| it.must_wait) else { break };
+            self.clear(&crowding)?;
         }
-        // Without a quota, only the disk refuses a write.
-        self.limit(&space.name).map_or(Ok(()), |_| {
-            let message = "deleted or replaced files that are still open take all the room that \
-                           the quota leaves them; close them";
-            Err(Error::new(libc::EDQUOT, message))
-        })
+        self.check_holdings(space.id, agent)
+    }
+
+    /// Whether an agent may open more files of a space. Without a quota, it always may.
+    pub fn check_holdings(&self, space: i64, agent: &str) -> Result<()> {
+        let Some(Crowding { space, held, .. }) = self.crowding(space) else { return Ok(()) };
+        let most = self.limit(&space.name).map(|_| self.allowance(&space.name));
+        let is_too_much = |held: &Holdings| {
+            most.zip(held.by_agent.get(agent)).is_some_and(|(most, own)| own.unsigned_abs() > most)
+        };
+        // It may have closed them since.
+        if is_too_much(&held) && is_too_much(&self.engine.read(|tx| self.holdings(tx, &space))?) {
+            let message = "the deleted or replaced files that this agent still has open take all \
+                           the room that the quota leaves them; close them";
+            return Err(Error::new(libc::EDQUOT, message));
+        }
+        Ok(())
     }
 
     pub(super) fn clear_crowded(&self) -> Result<()> {
         let all: Vec<_> = self.crowded.0.lock().values().cloned().collect();
-        all.iter().try_for_each(|crowding| self.clear(crowding).map(drop))
+        all.iter().try_for_each(|crowding| self.clear(crowding))
     }
 
-    /// Says whether writers may go on.
+    /// Says whether the space is past its allowance.
     pub(super) fn note_totals(&self, space: &Space, totals: Totals) -> bool {
         let (excess, allowance) = self.excess(space, totals);
-        let must_wait = excess > MIN_LEEWAY_BYTES.max(allowance / 4);
         let mut crowded = self.crowded.0.lock();
         if excess <= 0 {
             crowded.remove(&space.id);
-            return true;
+            return false;
         }
-        let new = || Crowding { space: space.clone(), must_wait, clearing: Arc::default() };
-        crowded.entry(space.id).or_insert_with(new).must_wait = must_wait;
-        !must_wait
+        let crowding = crowded.entry(space.id).or_insert_with(|| Crowding {
+            space: space.clone(),
+            must_wait: false,
+            held: Arc::default(),
+            clearing: Arc::default(),
+        });
+        crowding.must_wait = excess - crowding.held.total > MIN_LEEWAY_BYTES.max(allowance / 4);
+        true
     }
 
-    /// Whether the space is past its allowance.
-    pub(super) fn is_crowded(&self, space: &Space) -> bool {
-        self.crowded.0.lock().contains_key(&space.id)
+    fn crowding(&self, space: i64) -> Option<Crowding> {
+        self.crowded.0.lock().get(&space).cloned()
     }
 
     /// How far the space is past its allowance, and that allowance.
@@ -87,19 +101,28 @@ impl Store {
         )
     }
 
-    /// Frees garbage, and then as many versions as it takes. Says whether writers may go on.
-    fn clear(&self, Crowding { space, clearing, .. }: &Crowding) -> Result<bool> {
+    /// Frees garbage, and then as many versions as it takes.
+    fn clear(&self, Crowding { space, clearing, .. }: &Crowding) -> Result<()> {
         let _alone = clearing.lock();
         let totals = || self.engine.read(|tx| space.totals(tx));
         let (excess, allowance) = self.excess(space, totals()?);
         if excess > 0 {
             let began = std::time::SystemTime::now();
+            // What becomes garbage meanwhile is no reason to remove a version.
             let excess = excess - self.sweep_in_haste(space)?;
+            let held = Arc::new(self.engine.read(|tx| self.holdings(tx, space))?);
+            // Others may be freeing too: the sweeper, or another host.
+            let excess_now = |totals| self.excess(space, totals).0 - held.total;
+            let excess = (excess - held.total).min(excess_now(totals()?));
             if excess > 0 && !space.name.is_scratch() {
-                self.thin(space, excess + allowance / PARTS_TO_SPARE, allowance, began)?;
+                let spare = allowance / PARTS_TO_SPARE;
+                let wanted = |totals, freed: i64| (excess - freed).min(excess_now(totals)) + spare;
+                self.thin(space, wanted, allowance, began)?;
             }
+            self.crowded.0.lock().entry(space.id).and_modify(|it| it.held = held);
         }
-        Ok(self.note_totals(space, totals()?))
+        self.note_totals(space, totals()?);
+        Ok(())
     }
 
     /// What an older store brought along is allowed only for as long as that much is there.

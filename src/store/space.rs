@@ -77,7 +77,7 @@ pub struct Space {
 }
 
 impl InodeId {
-    pub(super) fn space_id(self) -> i64 {
+    pub fn space_id(self) -> i64 {
         self.0 >> INODE_BITS
     }
 }

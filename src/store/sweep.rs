@@ -107,7 +107,23 @@ impl Store {
         self.sweep(&found).map(drop)
     }
 
-    /// The same for one space, as soon as is safe. Gives the bytes that it freed.
+    /// Frees the pieces that stay only as others' bases, since their content was to be gone.
+    pub(super) fn free_unused_bases(&self) -> Result<()> {
+        const PATCHES_AT_ONCE: usize = 8;
+        let sql = "SELECT space, id FROM refcounts JOIN pieces ON base = piece WHERE uses = 0
+                   AND NOT EXISTS (SELECT 1 FROM refcounts AS own WHERE own.piece = id AND own.uses = 0)
+                   ORDER BY space";
+        let patches: Vec<(i64, i64)> =
+            self.engine.read(|tx| tx.all(sql, &[], |row| Ok((row.int(0)?, row.int(1)?))))?;
+        let spaces = patches.chunk_by(|one, next| one.0 == next.0);
+        spaces.flat_map(|patches| patches.chunks(PATCHES_AT_ONCE)).try_for_each(|batch| {
+            self.free_in(batch[0].0, |_, pieces| {
+                batch.iter().try_for_each(|it| pieces.rebase(it.1))
+            })
+        })
+    }
+
+    /// Frees one space's garbage as soon as is safe. Gives the bytes that it freed.
     pub(super) fn sweep_in_haste(&self, space: &Space) -> Result<i64> {
         let found = self.garbage(space.root().0, space.end().0)?;
         std::thread::sleep(if self.engine.shared().is_some() { GRACE } else { SHORT_GRACE });

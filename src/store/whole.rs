@@ -15,7 +15,7 @@ use ctxfs_core::node::{Kind, NewNode};
 impl Store {
     /// Saves `data` at a path of plain names within the space, making its folders.
     pub fn put(&self, by: &Actor, space: &Space, path: &Path, data: &[u8]) -> Result<Inode> {
-        self.make_room(space)?;
+        self.make_room(space, &by.agent)?;
         self.edit(by, space, |edit| edit.put(path, data))
     }
 
@@ -28,7 +28,7 @@ impl Store {
         new: Option<(PathBuf, &[u8])>,
     ) -> Result<()> {
         let began = Instant::now();
-        self.make_room(space)?;
+        self.make_room(space, &by.agent)?;
         let saved = self.edit(by, space, |edit| {
             let file = new.as_ref().map(|(path, data)| edit.put(path, data)).transpose()?;
             old.map_or(Ok(()), |old| edit.remove_at(old, false))?;

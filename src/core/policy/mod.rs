@@ -48,11 +48,13 @@ pub enum Access {
 pub struct Policy {
     agent: Arc<str>,
     grants: Arc<Grants>,
+    /// Granted, but hidden while a restriction fails to match there.
+    withheld: Arc<[String]>,
 }
 
 impl Policy {
     pub fn new(agent: &str, grants: Grants) -> Self {
-        Self { agent: agent.into(), grants: Arc::new(grants) }
+        Self { agent: agent.into(), grants: Arc::new(grants), withheld: Arc::default() }
     }
 
     pub fn operator() -> Self {
@@ -132,11 +134,17 @@ impl Policy {
         self.grants.hide.iter().any(|hide| hide.floats() && hide.depends_on(folder))
     }
 
-    /// The same, with these hidden too.
-    pub fn hiding(&self, more: impl IntoIterator<Item = Pattern>) -> Self {
+    /// The same, with these patterns hidden too.
+    pub fn withholding(&self, patterns: Vec<String>) -> Self {
         let mut grants = Grants::clone(&self.grants);
-        grants.hide.extend(more);
-        Self::new(&self.agent, grants)
+        grants.hide.extend(patterns.iter().flat_map(|pattern| Pattern::new(pattern)));
+        let was_granted = |path: &String| self.access(Path::new(path)) != Access::None;
+        let withheld = patterns.into_iter().filter(was_granted).collect();
+        Self { withheld, ..Self::new(&self.agent, grants) }
+    }
+
+    pub fn withheld(&self) -> &[String] {
+        &self.withheld
     }
 
     /// Whether the agent can see and run the action at `tools/<source>/[<group>/]<action>`.

@@ -11,7 +11,7 @@ use super::registry::{Usage, ViewHandle};
 use ctxfs_config::Variables;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::policy::{Pattern, Policy};
+use ctxfs_core::policy::Policy;
 use ctxfs_protocol::Setup;
 use ctxfs_sources::Registry;
 use ctxfs_vfs::view::{View, ViewOptions};
@@ -84,7 +84,7 @@ impl Service {
                     }]
                 });
             let exposed = unmatched.iter().flat_map(|restriction| &restriction.exposes);
-            let policy = policy.hiding(exposed.flat_map(|path| Pattern::new(path)));
+            let policy = policy.withholding(exposed.cloned().collect());
             self.views.set_policy(&policy);
             withheld.extend(unmatched.iter().map(|UnmatchedRestriction { why, exposes }| {
                 let line =

@@ -111,7 +111,7 @@ impl Service {
         }
         loads.into_iter().for_each(|load| self.start_load(load));
         if !is_passing {
-            self.retry_failed(&policy);
+            self.retry_failed(&policy, is_reload);
         }
         self.services.search.models.configure(&config, variables);
         self.services.search.wake();

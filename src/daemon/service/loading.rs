@@ -17,6 +17,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 /// From the start of a source's first load, a command that may never use it waits no longer.
 const BRIEFLY: Duration = Duration::from_secs(3);
 
+/// A changed source's former self serves no longer than this, so no command that waits meets it.
+const HANDOVER: Duration = Duration::from_secs(2);
+
 /// How long a command waits for the sources of its agent.
 #[derive(Clone)]
 pub enum Patience {
@@ -34,14 +37,18 @@ impl Service {
         tokio::spawn(self.clone().keep_loading(load));
     }
 
-    /// Tries at once each failed source that the agent may use.
-    pub(super) fn retry_failed(self: &Arc<Self>, policy: &Policy) {
+    /// Tries at once each failed source that the agent may use. With `starts_over`, also one that is
+    /// being tried.
+    pub(super) fn retry_failed(self: &Arc<Self>, policy: &Policy, starts_over: bool) {
         let sources = &self.services.sources;
         let slots = sources.all();
         let failed =
             slots.iter().filter(|it| it.source.is_err() && may_use_source(policy, &it.name));
-        for load in failed.filter_map(|slot| sources.begin_retry(slot)) {
-            self.retry_once(load);
+        for slot in failed {
+            if starts_over {
+                sources.abandon_retry(&slot.name);
+            }
+            sources.begin_retry(slot).into_iter().for_each(|load| self.retry_once(load));
         }
     }
 
@@ -72,7 +79,7 @@ impl Service {
     }
 
     async fn keep_loading(self: Arc<Self>, load: Load) {
-        self.run_load(&load).await;
+        tokio::join!(self.run_load(&load), self.hand_over(&load));
         let sources = &self.services.sources;
         let mut pause = FIRST_PAUSE;
         while sources.failed_as(&load).is_some() {
@@ -82,6 +89,19 @@ impl Service {
                 self.run_load(&retry).await;
             }
         }
+    }
+
+    async fn hand_over(&self, load: &Load) {
+        if tokio::time::timeout(HANDOVER, load.loading.ended()).await.is_ok() {
+            return;
+        }
+        let state = self.config_state.lock().await;
+        let ended = self.services.sources.retire_predecessor(load);
+        if !ended.is_empty() {
+            self.regrant(&self.services.sources, &state.variables).await;
+        }
+        drop(state);
+        ConfiguredSource::shut_down(ended).await;
     }
 
     async fn run_load(self: &Arc<Self>, load: &Load) {

@@ -22,7 +22,7 @@ use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
 use super::spec::Program;
 use super::stage_socket::{Launch, StageSocket};
-use super::tracer::{self, Tracer};
+use super::tracer::Tracer;
 use super::{CANNOT_WATCH, checked, close_the_rest_on_exec, exit_code, seccomp};
 use crate::signals::{Signals, block_only, readable_by};
 use ctxfs_core::encoding::script_flaw;
@@ -81,7 +81,7 @@ pub fn main(socket: &StageSocket) -> Result<u8> {
 
     let children = Signals::catch(&[Signal::CHILD])?;
     let streams: [OwnedFd; 3] = streams.try_into().map_err(|_| Error::plain(libc::EBADF))?;
-    let command = spawn(&program, streams, terminal.is_some(), watch.is_some())?;
+    let command = spawn(&program, streams, terminal.is_some())?;
     attend(command, socket, &children, Some(brake), watch)
 }
 
@@ -104,31 +104,18 @@ fn open_terminal((rows, columns): (u16, u16)) -> Result<(OwnedFd, OwnedFd)> {
     Ok((outside, inside))
 }
 
-fn spawn(
-    program: &Program,
-    streams: [OwnedFd; 3],
-    has_terminal: bool,
-    is_watched: bool,
-) -> Result<Pid> {
-    let (mut until_ready, ready) = io::pipe()?;
+/// It does not wait for the `execve`, which may need this process to answer the watch.
+fn spawn(program: &Program, streams: [OwnedFd; 3], has_terminal: bool) -> Result<Pid> {
+    // The command is the same user, and must not reach this process's memory or sockets.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // SAFETY: this process has one thread, so its child may do whatever it could.
     let child = unsafe { libc::fork() };
     checked(child)?;
-    let Some(child) = Pid::from_raw(child) else {
-        drop(ready);
-        // With nothing to read, its parent has failed.
-        let code =
-            until_ready.read_exact(&mut [0]).and_then(|()| run(program, streams, has_terminal));
+    Ok(Pid::from_raw(child).unwrap_or_else(|| {
+        let code = run(program, streams, has_terminal).unwrap_or(CANNOT_RUN);
         // SAFETY: it ends the child without running anything of the parent's.
-        unsafe { libc::_exit(code.unwrap_or(CANNOT_RUN).into()) }
-    };
-    if is_watched {
-        tracer::follow(child);
-    }
-    // The command is the same user, and must not reach this process's memory or sockets.
-    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    (&ready).write_all(&[0])?;
-    Ok(child)
+        unsafe { libc::_exit(code.into()) }
+    }))
 }
 
 /// Returns only if the command cannot be run, having said why.
@@ -176,7 +163,7 @@ fn become_command(
     Err(unsafe { command.pre_exec(limit) }.exec())
 }
 
-/// A byte on `brake` stops the run. On `watch` come the threads that a debugger wants.
+/// A byte on `brake` stops the run. On `watch` come the orders for the tracer.
 fn attend(
     command: Pid,
     socket: &StageSocket,
@@ -191,8 +178,8 @@ fn attend(
         let own = socket.0.as_fd();
         // One that has closed is replaced by the first, which always wins.
         let braking = brake.as_ref().map_or(own, AsFd::as_fd);
-        let releasing = watch.as_ref().map_or(own, |watch| watch.0.as_fd());
-        match readable_by(&[own, braking, releasing, children.as_fd()], kill_at)? {
+        let ordering = watch.as_ref().map_or(own, |watch| watch.0.as_fd());
+        match readable_by(&[own, braking, ordering, children.as_fd()], kill_at)? {
             None => return Ok(exit),
             Some(0) => {
                 let Ok((number, _)) = socket.receive() else { return Ok(exit) };
@@ -206,8 +193,8 @@ fn attend(
                 }
             }
             Some(2) => match watch.as_ref().map(StageSocket::receive) {
-                Some(Ok((thread, mut done))) => {
-                    _ = done.pop().map(|it| tracer.release(thread, it.into()))
+                Some(Ok((order, mut done))) => {
+                    _ = done.pop().map(|it| tracer.obey(order, it.into()))
                 }
                 Some(Err(_)) => watch = None,
                 None => {}

@@ -93,15 +93,43 @@ pub fn install(is_id_mapped: bool) -> Result<()> {
     Ok(add_filter(&mut code, 0).map(drop)?)
 }
 
-/// Every `execve`, and every `ptrace` that begins to trace, will wait for an answer on the
-/// descriptor. `None` if there is a listener already.
+/// In `ptrace`'s unused fifth argument, it lets the tracer's own calls pass, since the watch is
+/// waiting for them. A debugger that copied it would only find a process already traced.
+pub const OWN_REQUEST: u32 = u32::from_be_bytes(*b"ctxf");
+
+/// The calls that may wait for the watch.
+#[cfg(target_arch = "x86_64")]
+pub const WATCHED: [libc::c_long; 5] = [
+    libc::SYS_execve,
+    libc::SYS_execveat,
+    libc::SYS_ptrace,
+    libc::SYS_rt_sigaction,
+    libc::SYS_setitimer,
+];
+
+/// Every `execve` will wait for an answer on the descriptor, and so will the calls that decide whom
+/// the [tracer](super::tracer) follows. `None` if there is a listener already.
 /// Other architectures' calls are left to the filter of [`install`], whose verdict outranks this.
 pub fn listen_for_programs() -> Result<Option<OwnedFd>> {
+    // Elsewhere the kernel has settled a call's fate before a tracer sees the signal.
+    let unless_traceable = if cfg!(target_arch = "x86_64") { 0 } else { 15 };
     let mut code = [
         load(NUMBER_AT),
-        jump(BPF_JEQ, libc::SYS_execve as u32, 7, 0),
-        jump(BPF_JEQ, libc::SYS_execveat as u32, 6, 0),
-        jump(BPF_JEQ, libc::SYS_ptrace as u32, 0, 4),
+        jump(BPF_JEQ, libc::SYS_execve as u32, 17, 0),
+        jump(BPF_JEQ, libc::SYS_execveat as u32, 16, unless_traceable),
+        jump(BPF_JEQ, libc::SYS_setitimer as u32, 15, 0),
+        // A new action for SIGCHLD.
+        jump(BPF_JEQ, libc::SYS_rt_sigaction as u32, 0, 6),
+        load(ARGUMENTS_AT),
+        jump(BPF_JEQ, libc::SIGCHLD as u32, 0, 11),
+        load(ARGUMENTS_AT + 8),
+        jump(BPF_JEQ, 0, 0, 10),
+        load(ARGUMENTS_AT + 12),
+        jump(BPF_JEQ, 0, 7, 8),
+        // A debugger that begins to trace.
+        jump(BPF_JEQ, libc::SYS_ptrace as u32, 0, 6),
+        load(ARGUMENTS_AT + 32),
+        jump(BPF_JEQ, OWN_REQUEST, 4, 0),
         load(ARGUMENTS_AT),
         jump(BPF_JEQ, libc::PTRACE_TRACEME, 3, 0),
         jump(BPF_JEQ, libc::PTRACE_ATTACH, 2, 0),

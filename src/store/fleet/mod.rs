@@ -93,7 +93,8 @@ impl Store {
     pub fn clear_up(&self) -> Result<()> {
         self.discard_abandoned(std::mem::take(&mut self.abandoned.lock()))?;
         self.close_cut_off()?;
-        let Some(postgres) = self.engine.shared() else { return self.finish_archiving() };
+        self.finish_archiving()?;
+        let Some(postgres) = self.engine.shared() else { return Ok(()) };
         let dead = dead_daemons(postgres)?;
         let staged = postgres.write(&[], |tx| {
             let mut staged = Vec::new();

@@ -15,7 +15,7 @@ use super::{ChainPosition, day_of, end_of, first_text, new_day, position_of};
 use crate::sql::params;
 use crate::sqlite::sync;
 use crate::{Actor, Store};
-use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::error::{Cause, Context, Error, Result};
 use ctxfs_core::record::Record;
 use ctxfs_core::reports::Archived;
 
@@ -99,6 +99,10 @@ impl Store {
                 tx.notify(|| (&new_day()).into());
                 Ok(())
             })
+        })
+        // No redaction would find a file that no row names.
+        .inspect_err(|error| {
+            _ = (!error.is(Cause::CommitInDoubt)).then(|| fs::remove_file(path))
         })?;
         self.announce_new_day();
         self.remove_archived_rows()?;

@@ -57,7 +57,8 @@ impl Store {
 
     /// Takes what has been removed or overwritten out of the database's files.
     pub fn scrub(&self) -> Result<()> {
-        self.sweep_now().and_then(|()| self.engine.scrub()).context(
+        let freed = self.sweep_now().and_then(|()| self.free_unused_bases());
+        freed.and_then(|()| self.engine.scrub()).context(
             || "the content is out of reach, but may still be in the store's files; run this again",
         )
     }

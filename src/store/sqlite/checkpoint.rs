@@ -71,6 +71,7 @@ pub fn run(database: &Arc<Database>) {
                 if database.log.metadata().is_ok_and(|log| log.len() > LARGE_LOG_BYTES) {
                     _ = database.empty_log(Duration::ZERO);
                 }
+                _ = database.reserve.fill();
             });
         }
     }

@@ -198,8 +198,9 @@ impl Sqlite {
     }
 
     pub fn with_reserve<T>(&self, floor: u64, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        let is_full =
-            |outcome: &Result<T>| outcome.as_ref().is_err_and(|it| it.errno == libc::ENOSPC);
+        let is_full = |outcome: &Result<T>| {
+            outcome.as_ref().is_err_and(|it| it.errno == libc::ENOSPC && !it.is(Cause::OverShare))
+        };
         let mut outcome = work();
         if is_full(&outcome) {
             let drawing = self.database.reserve.draw();

@@ -57,7 +57,7 @@ impl Reserve {
         }
         let end = bytes.next_multiple_of(STEP_BYTES);
         // What was given up for freeing comes back before anything else takes new space.
-        if file.blocks() * 512 < end && self.drawing.load(SeqCst) == 0 {
+        if file.blocks() * 512 < end {
             self.fill()?;
         }
         let start = file.len().max(self.allocated.load(SeqCst));
@@ -72,7 +72,8 @@ impl Reserve {
     }
 
     pub fn fill(&self) -> Result<()> {
-        let Some(spare) = &self.spare else { return Ok(()) };
+        let is_in_use = self.drawing.load(SeqCst) > 0;
+        let Some(spare) = self.spare.as_ref().filter(|_| !is_in_use) else { return Ok(()) };
         let length = spare.metadata()?.len();
         if length >= RESERVE_BYTES {
             return Ok(());

@@ -6,9 +6,10 @@ use std::time::SystemTime;
 
 use super::passages::share_text;
 use super::track::ONE_SAVE;
-use super::{Version, key, of_inode, of_path, of_tree};
-use crate::InodeId;
+use super::{Version, key, of_inode, of_path, of_tree, select_versions};
 use crate::edit::Edit;
+use crate::sql::params;
+use crate::{InodeId, Revision};
 use ctxfs_core::error::Result;
 use ctxfs_core::node::Kind;
 
@@ -89,6 +90,37 @@ impl Edit<'_> {
         Ok(to_purge)
     }
 
+    /// The older versions that a purge could no longer trace once this one has gone, oldest first.
+    /// Retention removes them before it.
+    pub(super) fn reached_through(&self, version: &Version) -> Result<Vec<Version>> {
+        let Version { path, number, content: Revision { inode, .. }, .. } = version;
+        let sql = "SELECT 1 FROM versions WHERE inode = ?1 AND path = ?2 AND number <> ?3 LIMIT 1";
+        if version.kind == Kind::Folder
+            || self.tx.exists(sql, params![*inode, key(path), *number])?
+        {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT 1 FROM versions WHERE inode = ?1 AND path <> ?2 AND saved >= ?3 LIMIT 1";
+        if !self.tx.exists(sql, params![*inode, key(path), version.ended])? {
+            let sql =
+                select_versions!("WHERE inode = ?1 AND path <> ?2 AND ended <= ?3 ORDER BY saved");
+            return self.tx.all(sql, params![*inode, key(path), version.saved], Version::from_row);
+        }
+        // It was renamed, and so ties its earlier saves to the new name.
+        let sql = select_versions!(
+            "WHERE space = ?1 AND path = ?2 AND number < ?3 ORDER BY number DESC LIMIT 1"
+        );
+        let mut earlier = Vec::new();
+        loop {
+            let later = earlier.last().unwrap_or(version);
+            let values = params![self.space.id, key(path), later.number];
+            match self.tx.first(sql, values, Version::from_row)? {
+                Some(before) if self.is_saved_as(&before, later)? => earlier.push(before),
+                _ => return Ok(earlier.into_iter().rev().collect()),
+            }
+        }
+    }
+
     /// The versions that a file had under one name, back to when it came there or was made.
     fn past_at(&self, path: &Path, inode: InodeId) -> Result<Vec<Version>> {
         let mut versions = of_path(self.tx, self.space, path)?;
@@ -121,6 +153,10 @@ impl Edit<'_> {
                 .collect())
         };
         let has_moved_on = elsewhere(earlier)?.iter().any(|it| it.saved >= ended);
+        // What has been thinned out between them may have joined them.
+        if !has_moved_on && later.number > earlier.number + 1 {
+            return Ok(true);
+        }
         if has_moved_on || later.began >= ended + ONE_SAVE {
             return Ok(false);
         }

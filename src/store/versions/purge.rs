@@ -1,11 +1,12 @@
 //! Removing content for good, with all its versions. It goes in short transactions, in an order
 //! that lets a purge which was cut off find the rest when it is run again.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::passages::{Passages, passages};
-use super::{Version, key, of_inode, select_versions};
+use super::{Version, below, key, of_inode, select_versions};
 use crate::edit::Edit;
 use crate::pieces::CHUNK_ROW_BYTES;
 use crate::sql::params;
@@ -60,6 +61,12 @@ impl Store {
             }
             Ok(())
         });
+        self.free_in(space.id, |tx, _| {
+            let sql = "DELETE FROM expiries WHERE space = ?1 AND path > ?2
+                       AND (path = ?3 OR path >= ?4 AND path < ?5)";
+            let (from, to) = below(path);
+            tx.run(sql, params![space.id, &b""[..], key(path), &from[..], &to[..]])
+        })?;
         if !purged.paths.is_empty() {
             let record = Record::Purge {
                 path: RecordPath::new(space.name.path_for(&by.agent).join(path)),
@@ -141,12 +148,23 @@ impl Edit<'_> {
     /// Also gives [`Purged::namesakes`].
     fn plan_purge(&self, path: &Path) -> Result<(Vec<Step>, BTreeSet<PathBuf>)> {
         let (versions, namesakes) = self.to_purge(path)?;
-        let (mut past, present): (Vec<_>, Vec<_>) =
-            versions.into_values().partition(|version| version.ended.is_some());
+        // Those that lead to a survivor go last, so that a second attempt names it too.
+        let mut lives_on = HashMap::new();
+        for inode in versions.values().filter(|it| it.ended.is_some()).map(|it| it.content.inode) {
+            if let Entry::Vacant(entry) = lives_on.entry(inode) {
+                let all = of_inode(self.tx, inode)?;
+                entry.insert(
+                    all.into_iter().any(|it| !versions.contains_key(&(it.path, it.number))),
+                );
+            }
+        }
+        let (mut past, last): (Vec<_>, Vec<_>) = versions
+            .into_values()
+            .partition(|it| it.ended.is_some() && !lives_on[&it.content.inode]);
         past.sort_by_key(|version| version.saved);
         let removals = self.tree(path)?.into_iter().rev().map(|(path, _)| Step::Remove(path));
         let steps = past.into_iter().map(Step::Forget).chain(removals);
-        Ok((steps.chain(present.into_iter().map(Step::Forget)).collect(), namesakes))
+        Ok((steps.chain(last.into_iter().map(Step::Forget)).collect(), namesakes))
     }
 
     fn take(&mut self, step: &Step, taken: &mut Taken) -> Result<()> {

@@ -39,7 +39,7 @@ impl Store {
         space: &Space,
         what: &Restoration,
     ) -> Result<Option<Vec<PathBuf>>> {
-        self.make_room(space)?;
+        self.make_room(space, &by.agent)?;
         self.edit(&by.saving(SaveId::unique()), space, |edit| {
             let Some(changed) = edit.restore(what)? else { return Ok(None) };
             let changed = changed.into_iter().map(|(path, _)| path).collect();

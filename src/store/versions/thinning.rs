@@ -1,11 +1,13 @@
 //! Which old versions go when a space has too many, and freeing them at once.
 
+use std::collections::{HashMap, VecDeque};
 use std::time::SystemTime;
 
+use super::Version;
 use super::track::ONE_SAVE;
-use super::{Version, latest};
 use crate::chunks;
 use crate::edit::Edit;
+use crate::quota::Totals;
 use crate::sql::params;
 use crate::sweep::Budget;
 use crate::{Actor, Space, Store};
@@ -25,34 +27,47 @@ struct Place {
 }
 
 impl Store {
-    /// Removes versions that ended before `before`, until `wanted` bytes are free.
+    /// Removes versions that ended before `before`. `wanted` says how many more bytes are to be
+    /// freed, given the space's totals and what has been freed so far.
     pub(crate) fn thin(
         &self,
         space: &Space,
-        wanted: i64,
+        wanted: impl Fn(Totals, i64) -> i64,
         allowance: i64,
         before: SystemTime,
     ) -> Result<()> {
         let chosen = self.in_order_of_going(space, allowance, before)?;
+        let present: HashMap<_, _> = chosen.iter().map(|it| (it.0.content.inode, it.1)).collect();
+        let mut queue: VecDeque<_> = chosen.into_iter().map(|(version, _)| version).collect();
         self.await_pinning();
         let by = Actor::outside_views(space.name.owner());
-        let is_due = |place: &Place| {
-            place.version < chosen.len() && (place.freed < wanted || place.slot > 0)
-        };
         let mut place = Place::default();
-        while is_due(&place) {
+        loop {
             let step = |edit: &mut Edit| {
                 let mut place = place;
                 let mut budget = Budget::default();
-                while is_due(&place) && budget.is_left() {
-                    place = edit.thin(&chosen[place.version], place, &mut budget)?;
+                let goal = place.freed + wanted(space.totals(edit.tx)?, place.freed);
+                while let Some(version) = queue.get(place.version)
+                    && (place.freed < goal || place.slot > 0)
+                {
+                    let first =
+                        if place.slot == 0 { edit.reached_through(version)? } else { vec![] };
+                    if !first.is_empty() || !budget.is_left() {
+                        return Ok(Some((place, first)));
+                    }
+                    let present = present.get(&version.content.inode).copied().unwrap_or(0);
+                    place = edit.thin(version, present, place, &mut budget)?;
                 }
-                Ok(place)
+                Ok(None)
             };
             self.engine.keep_pace();
-            place = self.freeing(|| self.edit(&by, space, step))?;
+            let Some((reached, first)) = self.freeing(|| self.edit(&by, space, step))? else {
+                return Ok(());
+            };
+            queue.drain(..reached.version);
+            first.into_iter().rev().for_each(|version| queue.push_front(version));
+            place = Place { version: 0, ..reached };
         }
-        Ok(())
     }
 
     /// First go those that could never fit. Next, of those that are not recent, the ones that were
@@ -69,13 +84,16 @@ impl Store {
         let sql = "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''),
                           saved, ended, began, save, (SELECT revision FROM inodes WHERE id = inode)
                    FROM (SELECT *, (SELECT MAX(number) FROM versions
-                                    WHERE space = ?1 AND path = this.path) - number AS newer
+                                    WHERE space = ?1 AND path = this.path) - number AS newer,
+                                (SELECT CASE WHEN ended IS NULL THEN 1 ELSE 0 END FROM versions
+                                 WHERE space = ?1 AND path = this.path
+                                 ORDER BY number DESC LIMIT 1) AS present
                          FROM versions AS this WHERE space = ?1 AND ended < ?2) AS old
                    ORDER BY CASE
                        WHEN size > ?3 THEN 0
                        WHEN newer >= ?4 AND ended - began < ?5 THEN 1
                        WHEN newer >= ?4 THEN 2
-                       WHEN newer > 1 THEN 3 + ?4 - newer
+                       WHEN newer > present THEN 3 + ?4 - newer
                        ELSE 3 + ?4 END, ended, path, number
                    LIMIT ?6";
         let brief = ONE_SAVE.as_nanos() as u64;
@@ -89,15 +107,15 @@ impl Edit<'_> {
     /// The version's own row goes first, so the sweeper would finish what a crash cuts short.
     fn thin(
         &mut self,
-        (version, present): &(Version, u64),
+        version: &Version,
+        present: u64,
         mut place: Place,
         budget: &mut Budget,
     ) -> Result<Place> {
         let Self { tx, store, .. } = *self;
         let before = self.pieces.growth();
         if place.slot == 0 {
-            let last = latest(tx, self.space, &version.path)?;
-            self.expire(version, last.is_some_and(|last| last.number == version.number))?;
+            self.expire(version, false)?;
         }
         let pieces = &self.pieces;
         let holders = budget.spend_on(pieces, || store.holders(tx, version.content.inode))?;
@@ -107,7 +125,7 @@ impl Edit<'_> {
         let mut rest = chunks::of(tx, version.content, place.slot)?.into_iter().peekable();
         while let Some(chunk) = rest.next() {
             // Someone may be about to pin what was replaced since.
-            if !holders.keep(&chunk) && chunk.died.is_none_or(|died| died <= *present) {
+            if !holders.keep(&chunk) && chunk.died.is_none_or(|died| died <= present) {
                 budget.spend_on(pieces, || store.free_chunk(tx, pieces, &holders, &chunk))?;
             }
             place.slot = chunk.slot + 1;

@@ -125,7 +125,10 @@ impl Edit<'_> {
         }
         let last = latest(self.tx, self.space, path)?;
         last.as_ref().map_or(Ok(()), |last| self.end(last))?;
-        let number = last.map_or(1, |last| last.number + 1);
+        let number = 1 + match last {
+            Some(last) if last.ended.is_none() => last.number,
+            last => self.last_expired(path)?.max(last.map_or(0, |last| last.number)),
+        };
         self.insert(path, number, inode, self.moment())?;
         self.pieces.count(row_bytes(path, inode.kind, inode.size));
         self.expire_surplus(path, number)?;
@@ -148,7 +151,12 @@ impl Edit<'_> {
         // The version before it lasts until the save is complete, so that no moment has neither.
         let sql = "UPDATE versions SET ended = ?5
                    WHERE space = ?1 AND path = ?2 AND number = ?3 AND ended = ?4";
-        self.tx.run(sql, params![space, path, last.number - 1, last.saved, self.moment()])?;
+        let values = params![space, path, last.number - 1, last.saved, self.moment()];
+        if last.number > 1 && self.tx.run(sql, values)? == 0 {
+            let sql =
+                "UPDATE expiries SET until = ?4 WHERE space = ?1 AND path = ?2 AND until = ?3";
+            self.tx.run(sql, params![space, path, last.saved, self.moment()])?;
+        }
         let began = if last.content.number == 0 { self.moment() } else { last.began };
         self.insert(&last.path, last.number, file, began)?;
         Ok(last.number)

@@ -66,7 +66,7 @@ impl Node for VersionsFolder {
         let store = self.store.clone();
         let path = self.path.join(name);
         if let Some(version) = self.version(name)? {
-            return Ok(Arc::new(VersionFile::new(store, &path, version)));
+            return Ok(Arc::new(VersionFile::new(store, self.agent.clone(), &path, version)));
         }
         let child = Self { store, agent: self.agent.clone(), path };
         let exists = match child.place()? {
@@ -98,13 +98,14 @@ impl Node for VersionsFolder {
 struct VersionFile {
     id: NodeId,
     store: Arc<Store>,
+    agent: Arc<str>,
     version: Version,
 }
 
 impl VersionFile {
-    fn new(store: Arc<Store>, path: &Path, version: Version) -> Self {
+    fn new(store: Arc<Store>, agent: Arc<str>, path: &Path, version: Version) -> Self {
         let id = NodeId::of((FOLDER, path, version.content.inode, version.content.number));
-        Self { id, store, version }
+        Self { id, store, agent, version }
     }
 }
 
@@ -125,7 +126,9 @@ impl Node for VersionFile {
             Kind::Symlink => Arc::new(Bytes::from(
                 store.symlink_target(content.inode)?.into_os_string().into_vec(),
             )),
-            _ => Arc::new(Reader { _pin: store.pin_version(content)?, store, content }),
+            _ => {
+                Arc::new(Reader { _pin: store.pin_version(&self.agent, content)?, store, content })
+            }
         };
         Ok(Opened::Cached { handle, stamp: 0 })
     }

@@ -3,12 +3,13 @@
 use std::path::{Component, Path};
 use std::sync::Arc;
 
+use super::loading::WITHHELD;
 use super::{PathNode, View, channel};
 use crate::trees::tools::{Audience, BUILT_IN};
 use crate::trees::versions;
 use ctxfs_core::action::Action;
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::health::Health;
+use ctxfs_core::health::{Health, SourceState};
 use ctxfs_core::node::{Entry, Kind, check_path, read_only};
 use ctxfs_core::policy::{Access, Pattern, Policy, is_episode};
 use ctxfs_sources::{Catalog, Severity, folder};
@@ -237,6 +238,17 @@ impl View {
             let actions =
                 self.toolbox.actions_of(&slot.name).map_or(0, |offered| offered.actions().count());
             let home = slot.capabilities.root();
+            if policy.withheld().contains(&format!("{home}/{}", slot.name)) {
+                let error = Some(format!("it {WITHHELD}"));
+                let state = SourceState::Failed;
+                return Some(Health {
+                    state,
+                    actions: 0,
+                    error,
+                    unconverted: vec![],
+                    ..registry.health(slot)
+                });
+            }
             let is_visible = actions > 0
                 || (slot.source.is_err() || policy.is_operator())
                     && names_source(&policy, home, &slot.name)

@@ -69,7 +69,8 @@ impl Searcher<'_> {
 
     fn notes_on_loading(&self, tops: &[PathBuf]) -> Vec<String> {
         let slots = self.0.services.sources.all();
-        let pending = slots.iter().filter(|slot| slot.is_pending);
+        let is_loading = |name| self.0.services.sources.loading(name).is_some();
+        let pending = slots.iter().filter(|slot| slot.source.is_err() && is_loading(&slot.name));
         let homes = pending.filter_map(|slot| {
             let root = slot.capabilities.root();
             names_source(&self.0.policy(), root, &slot.name)

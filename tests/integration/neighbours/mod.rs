@@ -6,6 +6,7 @@ mod interruptions;
 mod past;
 mod shares;
 mod sources;
+mod thinning;
 
 use std::time::{Duration, Instant};
 

@@ -66,7 +66,7 @@ except OSError as error:
     );
     let view = project.mount_as("a");
     view.sh(&hoard).prints("EDQUOT True\n");
-    view.sh("grep -c 'still open' state/errors.log; echo again > pad/f; cat pad/f")
+    view.sh("grep -c 'still has open' state/errors.log; echo again > pad/f; cat pad/f")
         .prints("1\nagain\n");
 }
 

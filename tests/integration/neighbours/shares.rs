@@ -127,6 +127,7 @@ for root in 'memory', 'pad':
 #[test]
 fn a_run_has_a_cap_on_processes_unless_it_names_another() {
     prints("", "inside <<< 'ulimit -u'", "2049\n");
+    Project::new("").ctxfs("run -- bash -c 'ulimit -u'").prints("2049\n");
     prints("processes = 3000", "inside <<< 'ulimit -u'", "3001\n");
 }
 
@@ -147,4 +148,21 @@ os.close(os.open('pad/sleep', os.O_RDONLY | os.O_TRUNC))
 print(os.path.getsize('pad/sleep'))",
     );
     project.mount().sh(&code).prints("0\n");
+}
+
+#[test]
+fn a_file_that_is_emptied_right_after_a_writer_has_closed_it_stays_empty() {
+    let code = python(
+        "import os, time
+paths = [f'{root}/{n}' for root in ['memory', 'pad'] for n in range(300)]
+for n, path in enumerate(paths):
+    with open(path, 'w') as file: file.write('old')
+    with open(path, 'r+') as file: file.read()
+    os.truncate(path, 0) if n % 2 else open(path, 'w').close()
+time.sleep(0.5)",
+    );
+    let project = Project::new("");
+    project.mount().sh(&code).ok();
+    project.ctxfs("stop").ok();
+    project.mount().sh("find memory pad -type f -name '[0-9]*' -size +0").prints("");
 }

@@ -108,3 +108,72 @@ fn a_server_that_floods_is_read_at_its_share_and_loses_nothing() {
     let took = time_of(|| view.sh("tools/m/flood --count 4000").prints("done\n").ok().stdout.len());
     assert!(took > Duration::from_millis(2500), "{took:?}");
 }
+
+#[test]
+fn a_call_that_waits_for_its_source_holds_up_nothing_else_in_its_run() {
+    let server = server(|| description().after(Duration::from_secs(600)));
+    let project = project(&server, AGENTS);
+    let line = "exec --agent with 'timeout 2 tools/slow/g/ping & sleep 0.5; /bin/echo $((SECONDS < 2)); wait $!'";
+    project.ctxfs(line).exits(124).stdout_has("1\n").stdout_has("tools/slow is still loading");
+}
+
+#[test]
+fn a_lookup_that_waits_for_a_source_does_not_keep_its_view_stale() {
+    let is_hanging = Arc::new(AtomicBool::new(false));
+    let told = is_hanging.clone();
+    let server = server(move || match told.load(SeqCst) {
+        true => description().after(Duration::from_secs(600)),
+        false => Reply::new(404, ""),
+    });
+    let project = project(&server, "[tools.other]\nmcp = ['false']\n");
+    let view = project.mount();
+    let other = project.mount_with("", "other");
+    view.sh("echo old > memory/f; ls -l memory tools").ok();
+    is_hanging.store(true, SeqCst);
+    let before = server.requests().len();
+    eventually("a retry hangs", || server.requests().len() > before);
+    let _call = view.spawn("tools/slow/g/ping");
+    project.sh("sleep 0.3; sed -i 's/false/true/' ctxfs.toml; ctxfs ls memory").ok();
+    other.sh("rm memory/f").ok();
+    eventually("the view knows", || !view.sh("ls memory").stdout.contains("f\n"));
+}
+
+#[test]
+fn a_run_never_meets_the_former_self_of_a_changed_source() {
+    let quick = server(description);
+    let slow = server(|| {
+        let paths = json!({"/ping": {"get": api::operation("renamed", "")}});
+        Reply::json(200, json!({"openapi": "3.0.3", "paths": paths})).after(Duration::from_secs(5))
+    });
+    let project =
+        project(&quick, "[agents.with]\nallow = ['tools/slow']\nask = ['tools/slow/g/ping']\n");
+    project.mount_as("with");
+    let edit =
+        format!("sed -i 's,{},{},g; s,g/ping,g/renamed,' ctxfs.toml", quick.url(), slow.url());
+    project.sh(&edit).ok();
+    project.ctxfs("run --agent with -- ls /context/tools/slow/g").ok().stdout_has("renamed\n");
+}
+
+#[test]
+fn a_source_that_is_withheld_once_it_has_loaded_is_named() {
+    let server = server(|| description().after(Duration::from_secs(5)));
+    let project =
+        project(&server, "[agents.a]\nallow = ['tools/slow']\nconfirm = ['tools/slow/g/pong']\n");
+    let line = "run --agent a -- bash -c 'cd /context; tools/slow/g/ping; jq -r .[].error state/sources.json'";
+    project.ctxfs(line).stdout_has("it is withheld").stderr_has("tools/slow is withheld");
+}
+
+#[test]
+fn reload_does_not_wait_for_an_earlier_attempt_that_hangs() {
+    let asked = std::sync::atomic::AtomicUsize::new(0);
+    let server = server(move || match asked.fetch_add(1, SeqCst) {
+        0 => Reply::new(404, ""),
+        1 => description().after(Duration::from_secs(600)),
+        _ => description(),
+    });
+    let project = project(&server, AGENTS);
+    project.ctxfs("ls memory").ok();
+    eventually("a retry hangs", || server.requests().len() == 2);
+    project.ctxfs("reload").ok().never_mentions("failed");
+    project.ctxfs("call --agent with tools/slow/g/ping").prints("pong\n");
+}

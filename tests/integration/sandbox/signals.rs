@@ -24,6 +24,31 @@ END"#;
 }
 
 #[test]
+fn a_repeating_timer_never_fails_an_execve() {
+    let script = r#"inside <<'END'
+        python3 -c '
+import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+for _ in range(2000):
+    try: os.execv("/nowhere", ["x"])
+    except FileNotFoundError: pass
+signal.setitimer(signal.ITIMER_REAL, 0); print("ok")'
+END"#;
+    prints("", script, "ok\n");
+}
+
+#[test]
+fn an_ordinary_program_is_not_traced_so_a_childs_end_cuts_no_write_short() {
+    let script = r#"inside <<'END'
+        dash -c 'grep TracerPid /proc/self/status; python3 -uc "
+import subprocess
+subprocess.Popen([\"sleep\", \"0.2\"]); print(\"x\" * 999999)" | (sleep 1; wc -c)'
+END"#;
+    prints("", script, "TracerPid:\t0\n1000000\n");
+}
+
+#[test]
 fn a_handled_signal_still_ends_a_wait_and_an_ignored_one_does_not() {
     let script = r#"inside <<'END'
         python3 -c '
@@ -46,7 +71,7 @@ END"#;
 #[test]
 fn a_stopped_process_stays_stopped_until_it_is_continued() {
     let script = r#"inside <<'END'
-        (sleep 0.2; echo late) & kill -STOP $!
+        dash -c 'sleep 0.4; echo late' & sleep 0.2; kill -STOP $!
         sleep 0.6; echo early; kill -CONT $!; wait
 END"#;
     prints("", script, "early\nlate\n");
@@ -59,6 +84,7 @@ fn a_debugger_can_start_a_program_or_attach_to_one_and_it_is_still_recorded() {
         python3 -c '
 import ctypes, os, signal, time
 libc = ctypes.CDLL(None)
+signal.signal(signal.SIGCHLD, lambda *_: None)
 if (child := os.fork()) == 0:
     os._exit(libc.ptrace(0, 0, 0, 0))
 print(os.waitpid(child, 0)[1])

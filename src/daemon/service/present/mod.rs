@@ -51,6 +51,7 @@ async fn present(
         move || Ok([Stream::new(&raw[0], &secrets), Stream::of_errors(&raw[1], &secrets)]);
     let is_small = finished.lengths.iter().sum::<usize>() < SMALL_OUTPUT;
     let [stdout, stderr] = if is_small { make_safe() } else { blocking::run(make_safe).await }?;
+    finished.notes.extend(view.notes_on_absent_sources());
     let mut images = view.images.take();
     let [stdout, stderr] = match view
         .inspector

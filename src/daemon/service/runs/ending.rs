@@ -83,6 +83,7 @@ impl Ending {
         let run = view.run();
         let agent = view.agent();
         let summary = self.summary.unwrap_or_default();
+        conclusion.warnings.extend(view.notes_on_withheld());
         let mut warn = |what: &str, error| conclusion.warnings.push(format!("{what}: {error}"));
         let activity = records.activity().map_err(|it| warn("cannot read the run's records", it));
         let command = self.command.iter().map(|word| shell_word(&secrets.mask(word)).into_owned());

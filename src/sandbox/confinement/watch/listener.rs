@@ -8,7 +8,7 @@ use rustix::io::retry_on_intr;
 
 use crate::confinement::checked;
 
-pub struct Listener(pub OwnedFd);
+pub struct Listener(OwnedFd);
 
 /// A system call that waits for its answer.
 pub struct Attempt {
@@ -21,6 +21,10 @@ pub enum Call {
     Run(Program),
     /// A `ptrace` that begins to trace this thread, or with `None` its caller.
     Trace(Option<i32>),
+    /// A `sigaction` for SIGCHLD, with the address of the new action.
+    HandleChildren(u64),
+    /// A `setitimer`, with the address of the new setting.
+    SetTimer(u64),
 }
 
 /// The arguments of an `execve` or `execveat`.
@@ -37,6 +41,16 @@ pub enum Answer {
 }
 
 impl Listener {
+    pub fn new(descriptor: OwnedFd) -> Self {
+        const SYNC_WAKE_UP: libc::c_ulong = 1;
+        // Since Linux 6.6 a caller can hand its core straight to the watch, and so hardly waits.
+        // SAFETY: this request takes a number.
+        unsafe {
+            libc::ioctl(descriptor.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+        };
+        Self(descriptor)
+    }
+
     /// `None` once no process is left.
     pub fn next(&self) -> io::Result<Option<Attempt>> {
         loop {
@@ -87,6 +101,8 @@ impl From<libc::seccomp_notif> for Attempt {
             libc::SYS_ptrace => {
                 Call::Trace((first as u32 != libc::PTRACE_TRACEME).then_some(second as i32))
             }
+            libc::SYS_rt_sigaction => Call::HandleChildren(second),
+            libc::SYS_setitimer => Call::SetTimer(second),
             libc::SYS_execve => {
                 Call::Run(Program { base: None, path_at: first, arguments_at: second })
             }

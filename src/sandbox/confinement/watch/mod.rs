@@ -18,8 +18,9 @@ use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
 use self::listener::{Answer, Attempt, Call, Listener, Program};
 use self::process::Process;
+use super::Identity;
 use super::stage_socket::StageSocket;
-use super::{Identity, tracer};
+use super::tracer::{self, Order};
 use crate::signals::{readable_by, with_all_blocked};
 use ctxfs_core::error::Result;
 use ctxfs_core::run::Start;
@@ -29,7 +30,7 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Watch {
     listener: Listener,
-    /// To process 1, which traces the others.
+    /// To process 1, which is the tracer.
     tracer: StageSocket,
     /// The owner of the sandbox's user namespace, if that is not the caller.
     borrowed: Option<(Uid, Gid)>,
@@ -48,7 +49,7 @@ impl Watch {
     ) -> Self {
         let borrowed =
             owner.is_borrowed.then(|| (Uid::from_raw(owner.uid), Gid::from_raw(owner.gid)));
-        let listener = Listener(listener);
+        let listener = Listener::new(listener);
         Self { listener, tracer, borrowed, is_required, has_warned: false, last_refused: None }
     }
 
@@ -71,6 +72,10 @@ impl Watch {
                     Call::Trace(traced) => {
                         self.make_way(&attempt, *traced).unwrap_or(Answer::Continue)
                     }
+                    Call::HandleChildren(_) | Call::SetTimer(_) => {
+                        _ = self.consider_tracing(&attempt);
+                        Answer::Continue
+                    }
                 };
                 self.listener.answer(&attempt, answer);
             }
@@ -79,19 +84,47 @@ impl Watch {
         with_all_blocked(|| thread::Builder::new().name("watch".into()).spawn(attend)).map(drop)
     }
 
+    /// Has a process traced while it handles SIGCHLD without `SA_RESTART`, or has a repeating timer.
+    fn consider_tracing(&self, attempt: &Attempt) -> Result<()> {
+        let mut process = Process::new(attempt.thread);
+        let is_exposed = match attempt.call {
+            Call::HandleChildren(at) => {
+                let [handler, flags] = process.words(at)?;
+                handler > libc::SIG_IGN as u64 && flags & libc::SA_RESTART as u64 == 0
+            }
+            // It begins with its interval.
+            Call::SetTimer(at) if process.words(at)? != [0, 0] => true,
+            _ => return Ok(()),
+        };
+        if !is_exposed && !process.is_traced()? {
+            return Ok(());
+        }
+        // Process 1 itself cannot be asked while it waits here.
+        let [thread @ (2..), ..] = process.inner_numbers()?[..] else { return Ok(()) };
+        let done =
+            self.order(if is_exposed { Order::Follow(thread) } else { Order::Leave(thread) })?;
+        // One that is let go first has to return from this call.
+        if is_exposed {
+            readable_by(&[done.as_fd()], Some(Instant::now() + RELEASE_TIMEOUT))?;
+        }
+        Ok(())
+    }
+
+    fn order(&self, order: Order) -> Result<io::PipeReader> {
+        let (done, its_end) = io::pipe()?;
+        self.tracer.send(&order, &[its_end.as_fd()]).map(|()| done)
+    }
+
     /// Has process 1 let go of a thread that a debugger is about to trace.
     fn make_way(&self, attempt: &Attempt, traced: Option<i32>) -> Result<Answer> {
         let thread = match (&Process::new(attempt.thread).inner_numbers()?[..], traced) {
-            // Process 1 itself, which cannot be asked while it waits here.
-            ([] | [1], _) => return Ok(Answer::Continue),
+            ([], _) => return Ok(Answer::Continue),
             ([caller, ..], None) => Some(*caller),
             ([_], traced) => traced,
             // The number is that of a namespace further in, and could mean any.
             _ => None,
         };
-        let (mut done, its_end) = io::pipe()?;
-        self.tracer.send(&thread, &[its_end.as_fd()])?;
-        drop(its_end);
+        let mut done = self.order(Order::Yield(thread))?;
         let deadline = Some(Instant::now() + RELEASE_TIMEOUT);
         while readable_by(&[done.as_fd()], deadline)?.is_some() && done.read(&mut [0])? > 0 {
             if traced.is_none() {

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::listener::Program;
-use crate::confinement::checked;
+use crate::confinement::{VIEW, checked};
 use ctxfs_core::run::Start;
 
 /// No page is smaller, so a block can be read whole or not at all.
@@ -86,6 +86,20 @@ impl Process {
             .collect())
     }
 
+    pub fn is_traced(&self) -> io::Result<bool> {
+        let status = fs::read(self.entry("status"))?;
+        Ok(!String::from_utf8_lossy(&status).lines().any(|line| line == "TracerPid:\t0"))
+    }
+
+    /// So many 64-bit words of its memory.
+    pub fn words<const N: usize>(&mut self, at: u64) -> io::Result<[u64; N]> {
+        let mut words = [[0; POINTER]; N];
+        for (byte, at) in words.as_flattened_mut().iter_mut().zip(at..u64::MAX) {
+            *byte = self.bytes_from(at)?[0];
+        }
+        Ok(words.map(u64::from_ne_bytes))
+    }
+
     /// A copy of it. `/proc` does not show those of an undumpable process.
     fn descriptor(&self, number: i32) -> io::Result<OwnedFd> {
         let status = fs::read(self.entry("status"))?;
@@ -110,7 +124,7 @@ impl Process {
     /// When in doubt it is, so that no ban is passed over.
     fn may_be_program(&self, path: &Path) -> bool {
         // These mean something else to each process.
-        if path.starts_with("/proc") || path.starts_with("/dev") {
+        if path.starts_with("/proc") || path.starts_with("/dev") || self.may_be_loading(path) {
             return true;
         }
         let flags = OFlags::PATH | OFlags::CLOEXEC;
@@ -124,18 +138,23 @@ impl Process {
         }
     }
 
+    /// A look into a source that is still loading waits, which would hold up every other start.
+    fn may_be_loading(&self, path: &Path) -> bool {
+        let mut names = path.strip_prefix(VIEW).into_iter().flatten();
+        let (Some(top), Some(source)) = (names.next(), names.next()) else { return false };
+        let is_listed = || {
+            let folder = fs::read_dir(Path::new(&self.entry(&format!("root{VIEW}"))).join(top));
+            folder.into_iter().flatten().flatten().any(|entry| entry.file_name() == source)
+        };
+        (top == "tools" || top == "knowledge") && source != "ctx" && !is_listed()
+    }
+
     fn arguments(&mut self, list_at: u64) -> io::Result<Vec<String>> {
         let mut arguments = Vec::new();
         let mut bytes_left = MAX_ARGUMENT_BYTES;
         for at in (list_at..u64::MAX).step_by(POINTER).take_while(|_| list_at != 0) {
-            let mut pointer = [0; POINTER];
-            for (byte, at) in pointer.iter_mut().zip(at..u64::MAX) {
-                *byte = self.bytes_from(at)?[0];
-            }
-            if pointer == [0; POINTER] {
-                break;
-            }
-            let argument = self.string(u64::from_ne_bytes(pointer), bytes_left)?;
+            let [pointer @ (1..)] = self.words(at)? else { break };
+            let argument = self.string(pointer, bytes_left)?;
             bytes_left = bytes_left.checked_sub(argument.len() + POINTER).ok_or(Errno::TOOBIG)?;
             arguments.push(argument.to_string_lossy().into_owned());
         }

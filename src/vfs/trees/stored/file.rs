@@ -1,7 +1,7 @@
 //! When a stored file's working copy is refreshed from the store, and when it is published.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
@@ -145,11 +145,17 @@ impl FileState {
         Ok(open)
     }
 
-    fn let_go(&mut self, writer: bool) {
+    /// In the same hold of the lock as its last save, or another could leave a change for it to save.
+    fn stop_writing(&mut self) {
+        if let Some(open) = &mut self.open {
+            open.writers -= 1;
+            open.begun.take_if(|_| open.writers == 0);
+        }
+    }
+
+    fn let_go(&mut self) {
         if let Some(open) = &mut self.open {
             open.handles -= 1;
-            open.writers -= usize::from(writer);
-            open.begun.take_if(|_| open.writers == 0);
             if open.handles == 0 {
                 if self.is_dirty() {
                     // The kernel has cached content that could not be saved.
@@ -247,7 +253,10 @@ impl FileState {
         if no_flush_will_come {
             result = result.and_then(|()| self.publish(file));
         }
-        self.let_go(false);
+        if let Some(open) = self.open.as_mut().filter(|open| open.writers == 0) {
+            open.begun = None;
+        }
+        self.let_go();
         result
     }
 
@@ -264,12 +273,14 @@ pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
         // Emptying a file must work even if there is no room.
         _ = file.make_room();
     }
+    file.store().check_holdings(file.inode.space_id(), &file.actor().agent)?;
     let mut state = file.lock();
     let save = state.acquire(&file, mode.changes())?.save;
     let stamp = state.stamp;
     let touched = state.row.touched;
     drop(state);
-    let handle = Arc::new(OpenFile { file: file.clone(), mode, save });
+    let handle =
+        Arc::new(OpenFile { file: file.clone(), mode, save, is_writer: mode.changes().into() });
     if mode.truncate {
         let mut state = file.lock();
         let open = state.opened()?;
@@ -289,6 +300,8 @@ struct OpenFile {
     file: Arc<Stored>,
     mode: OpenMode,
     save: SaveId,
+    /// Until it is released.
+    is_writer: AtomicBool,
 }
 
 impl OpenFile {
@@ -363,15 +376,22 @@ impl Handle for OpenFile {
     fn release(&self) -> Result<()> {
         let mut state = self.file.lock();
         let open = state.opened()?;
-        if !self.mode.changes() || open.only_emptied && open.writers > 1 {
+        if !self.is_writer.swap(false, Ordering::Relaxed) {
             return Ok(());
         }
-        state.publish(&self.file)
+        let is_left_to_another = open.only_emptied && open.writers > 1;
+        let saved = if is_left_to_another { Ok(()) } else { state.publish(&self.file) };
+        state.stop_writing();
+        saved
     }
 }
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        self.file.lock().let_go(self.mode.changes());
+        let mut state = self.file.lock();
+        if *self.is_writer.get_mut() {
+            state.stop_writing();
+        }
+        state.let_go();
     }
 }

@@ -71,11 +71,12 @@ impl Stored {
 
     /// For before a change, with no lock held. It may wait.
     pub(super) fn make_room(&self) -> Result<()> {
-        self.store().make_room(&self.space)
+        self.store().make_room(&self.space, &self.actor().agent)
     }
 
     pub(super) fn working_copy(&self, base: Revision) -> WorkingCopy {
-        WorkingCopy::new(self.store().clone(), self.space.clone(), self.session.held.claim(), base)
+        let pin = self.store().pin(&self.actor().agent, base);
+        WorkingCopy::new(self.store().clone(), self.space.clone(), self.session.held.claim(), pin)
     }
 
     pub(super) fn actor(&self) -> &Actor {

@@ -26,13 +26,14 @@ pub struct WorkingCopy {
     disk: DiskClaim,
     dirty: bool,
     edits: Edits,
-    _base: Pin,
+    pin: Pin,
 }
 
 impl WorkingCopy {
-    pub fn new(store: Arc<Store>, space: Arc<Space>, held: Claim, base: Revision) -> Self {
+    pub fn new(store: Arc<Store>, space: Arc<Space>, held: Claim, pin: Pin) -> Self {
+        let base = pin.revision;
         Self {
-            _base: store.pin(base),
+            pin,
             disk: store.disk_claim(),
             store,
             space,
@@ -172,7 +173,7 @@ impl WorkingCopy {
             self.store.clone(),
             self.space.clone(),
             self.held.share().claim(),
-            inode.content(),
+            self.store.pin(&self.pin.agent, inode.content()),
         );
         Ok((inode, is_merged))
     }
@@ -181,7 +182,7 @@ impl WorkingCopy {
     fn rebase(&mut self, latest: &Inode) -> Result<()> {
         let old = self.base();
         let new = latest.content();
-        let pin = self.store.pin(new);
+        let pin = self.store.pin(&self.pin.agent, new);
         if latest.rewritten <= old.number {
             self.keep_appended(old.size, new)?;
         } else {
@@ -190,7 +191,7 @@ impl WorkingCopy {
             }
             self.replay_on(new)?;
         }
-        self._base = pin;
+        self.pin = pin;
         self.draft.base = new;
         self.draft.only_grew = false;
         self.edits.is_merged = true;

@@ -62,6 +62,14 @@ need_postgres() {
   need psql:postgresql-client setpriv:util-linux
 }
 
+need_office() {
+  local part
+  for part in writer calc impress; do
+    compgen -G "/usr/lib*/libreoffice/share/registry/$part.xcd" >/dev/null ||
+      install_packages "libreoffice-$part-nogui" fonts-dejavu-core
+  done
+}
+
 in_root() { (cd "$root" && "$@"); }
 
 # build_ctxfs [CARGO FLAG...]: prints the path of the binary.

@@ -73,6 +73,12 @@ pub enum Command {
         #[arg(long)]
         fetch_only: bool,
     },
+    /// Fetch what has changed in the sources that have `git`, `rclone` or `web`
+    Sync {
+        /// Only these sources
+        #[arg(value_name = "NAME")]
+        sources: Vec<String>,
+    },
     /// Apply the config as it is now to the live views
     Reload {
         /// Also take the changes to files that an agent could have written

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use super::{output, progress};
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::{count, shown};
+use ctxfs_core::health::Unconverted;
+use ctxfs_core::wording::{count, printable, shown};
 use ctxfs_daemon::offline::{
     self, AgentAccess, CheckReport, Problem, SourceReport, source_summary,
 };
@@ -34,7 +35,8 @@ fn print(report: &CheckReport) -> Result<()> {
     output::line(totals.join(", "))
 }
 
-fn print_source(SourceReport { health, problems, left_out, flaws }: &SourceReport) -> Result<()> {
+fn print_source(report: &SourceReport) -> Result<()> {
+    let SourceReport { health, problems, left_out, flaws, unconverted_so_far } = report;
     output::line(format_args!("{} ({}): {}", health.name, health.kind, source_summary(health)))?;
     problems
         .iter()
@@ -43,7 +45,32 @@ fn print_source(SourceReport { health, problems, left_out, flaws }: &SourceRepor
         let path = shown(path.as_os_str().as_encoded_bytes());
         output::line(format_args!("  left out: {path}, {what}; `serve_secrets` brings it back"))?;
     }
+    print_unread(&health.unconverted)?;
+    if *unconverted_so_far > 0 {
+        let documents = count(*unconverted_so_far, "document");
+        output::line(format_args!(
+            "  {documents} still to be converted; run `ctxfs index`, and check again"
+        ))?;
+    }
     flaws.iter().try_for_each(|flaw| output::line(format_args!("  warning: {flaw}")))
+}
+
+fn print_unread(files: &[Unconverted]) -> Result<()> {
+    const MAX_NAMED: usize = 20;
+    if !files.is_empty() {
+        output::line(format_args!("  {} cannot be read in full:", count(files.len(), "file")))?;
+    }
+    for Unconverted { path, cause } in files.iter().take(MAX_NAMED) {
+        output::line(format_args!(
+            "    {}: {}",
+            shown(path.as_os_str().as_encoded_bytes()),
+            printable(cause)
+        ))?;
+    }
+    if files.len() > MAX_NAMED {
+        output::line("    `ctxfs cat state/sources.json` names the rest, once they are indexed")?;
+    }
+    Ok(())
 }
 
 fn print_access(access: &AgentAccess) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{output, progress};
 use ctxfs_core::error::Result;
 use ctxfs_core::reports::Progress;
 use ctxfs_core::wording::count;
-use ctxfs_daemon::offline::get_models;
+use ctxfs_daemon::offline::{get_models, lacks_models};
 use ctxfs_protocol::{BuildIndex, LOADING, Project};
 
 /// Smaller files come too fast to be worth a line or a bar.
@@ -24,6 +24,19 @@ pub fn index(project: &Project, fetch_only: bool) -> Result<ExitCode> {
         output::line(format!("Indexed {} by {how}", count(passages, "passage")))?;
     }
     Ok(if has_models { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Asks whether to download the models, if any is missing and someone is there to answer.
+pub fn offer_models(project: &Project) -> Result<()> {
+    let Some(config) = project.load().ok().filter(lacks_models) else { return Ok(()) };
+    let purpose = "To match by meaning too, search needs its models (about 180 MB by default).";
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return output::line(format_args!("{purpose} `ctxfs index` downloads them."));
+    }
+    if output::confirm(&format!("{purpose} Download them now?"))? {
+        get_models(&config, &*client(project).reporter, &show_download);
+    }
+    Ok(())
 }
 
 fn await_index(project: &Project) -> Result<Progress> {

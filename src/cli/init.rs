@@ -65,7 +65,8 @@ pub fn init(project: &Project, yes: bool) -> Result<()> {
     }
     output::line("To tell an agent of its context, add these lines to AGENTS.md or CLAUDE.md:\n")?;
     output::line(include_str!("instructions.md"))?;
-    output::line("Next, add a source with `ctxfs add NAME FILE|URL|DIR`, then run `ctxfs run`.")
+    output::line("Next, add a source with `ctxfs add NAME FILE|URL|DIR`, then run `ctxfs run`.")?;
+    super::index::offer_models(project)
 }
 
 /// `imports` are the lines of its `import` list.

@@ -25,6 +25,7 @@ mod run;
 mod schema;
 mod spelling;
 mod status;
+mod sync;
 mod terminal;
 
 use std::process::ExitCode;
@@ -71,6 +72,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Exec(options) => return exec::exec(&project?, options),
         Command::Mcp(confinement) => return mcp::serve(&project?, confinement),
         Command::Index { fetch_only } => return index::index(&project?, fetch_only),
+        Command::Sync { sources } => return sync::sync(&project?, sources),
         Command::Doctor => return doctor::doctor(&project?),
         Command::Add(source) => add::add(&project?, &source),
         Command::Init { yes } => init::init(&project?, yes),

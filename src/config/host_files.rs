@@ -1,16 +1,17 @@
 //! Finds a config's footprint. One value that cannot be expanded hides no other.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::expand::Variables;
 use super::files::Input;
 use super::footprint::{Footprint, Program};
 use super::import;
 use super::root::Config;
-use super::settings::FolderSettings;
+use super::settings::{FolderSettings, MirrorSettings};
 use super::template::Template;
 use ctxfs_core::encoding::decode;
 use ctxfs_core::error::Result;
+use ctxfs_core::health::SourceKind;
 use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 use ctxfs_core::secret::Secrets;
 
@@ -63,6 +64,26 @@ impl Config {
     }
 
     /// They name the config's own files and secrets that lie in the folder, which it withholds.
+    pub fn has_mirrors(&self) -> bool {
+        self.knowledge.values().any(|source| source.kind != SourceKind::Folder)
+    }
+
+    /// The folder or file of the host that a source of documents serves. A mirror has none.
+    pub fn knowledge_path(&self, name: &str, variables: &Variables) -> Result<Option<PathBuf>> {
+        let folder = self.knowledge.get(name).ok_or_else(|| self.lacks("knowledge", name))?;
+        folder.host_path(&self.expander(variables, &Secrets::default()))
+    }
+
+    pub fn mirror_settings(
+        &self,
+        name: &str,
+        variables: &Variables,
+        secrets: &Secrets,
+    ) -> Result<MirrorSettings> {
+        let mirror = self.knowledge.get(name).ok_or_else(|| self.lacks("knowledge", name))?;
+        mirror.mirror_settings(&self.expander(variables, secrets))
+    }
+
     pub fn folder_settings(&self, name: &str, variables: &Variables) -> Result<FolderSettings> {
         let folder = self.knowledge.get(name).ok_or_else(|| self.lacks("knowledge", name))?;
         let real = |path: &Path| canonicalize_outside_ctxfs(path).unwrap_or_else(|_| path.into());

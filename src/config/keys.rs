@@ -43,7 +43,7 @@ macro_rules! keys {
     )+) => {{
         use $crate::keys::{Key, Shape::*};
         &[$(Key {
-            name: stringify!($name),
+            name: $crate::keys::unraw(stringify!($name)),
             shape: $shape $(($($inner),+))?,
             about: concat!($($about),+),
             default: keys!(@default $($default)?),
@@ -53,6 +53,11 @@ macro_rules! keys {
     (@default $default:literal) => { Some(stringify!($default)) };
 }
 pub(super) use keys;
+
+/// A key that is one of Rust's words is declared as `r#word`.
+pub const fn unraw(name: &'static str) -> &'static str {
+    if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
+}
 
 pub fn names(groups: &[Keys]) -> Vec<&'static str> {
     groups.iter().copied().flatten().map(|key| key.name).collect()

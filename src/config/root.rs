@@ -44,7 +44,7 @@ const KEYS: Keys = keys! {
     /// Tool sources, by name. Each has one of `openapi`, `graphql` and `mcp`.
     tools: Map(&Tool),
     /// Folders of documents, by name.
-    knowledge: Map(&Table(&[knowledge::KEYS])),
+    knowledge: Map(&Table(&[knowledge::KEYS, super::access::CERTIFICATE_KEYS])),
     /// What each agent may reach, by its name or a glob such as "worker-*".
     agents: Map(&Table(agents::KEYS)),
     /// Shared spaces under `memory/shared`, by name.

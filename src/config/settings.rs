@@ -1,13 +1,14 @@
 //! A source's settings once they are checked: variables are expanded and paths are absolute.
 //! They hold secrets, so none of them is `Debug`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::access::Access;
+use super::access::{Access, Network};
 use super::expand::Location;
 use super::paging::PagingRule;
 use ctxfs_core::action::Effect;
@@ -138,6 +139,12 @@ pub enum McpTransport {
 #[derive(Clone, Default, PartialEq)]
 pub struct FolderSettings {
     pub dir: PathBuf,
+    /// The one file in it that is served, if it is not all.
+    pub only: Option<OsString>,
+    /// It lies in the data folder, which no other may.
+    pub is_mirror: bool,
+    /// Patterns on paths within the folder, in the config's order.
+    pub convert: Vec<(Pattern, ConverterProgram)>,
     /// Leave out what git ignores.
     pub gitignore: bool,
     /// These three are on paths within the folder.
@@ -145,4 +152,49 @@ pub struct FolderSettings {
     pub secret_files: Vec<PathBuf>,
     /// The config and its imports.
     pub configs: Vec<PathBuf>,
+}
+
+/// A program that prints a file's text.
+#[derive(Clone, PartialEq, Hash, Serialize, Deserialize)]
+pub struct ConverterProgram {
+    /// Never empty. `{}` stands for the file.
+    pub command: Vec<String>,
+    pub readable: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+    pub timeout: Duration,
+    pub config_folder: PathBuf,
+}
+
+/// What the daemon tells the process that confines one, in the variable [`Self::VARIABLE`].
+#[derive(Serialize, Deserialize)]
+pub struct ConverterLaunch {
+    pub program: ConverterProgram,
+    /// What the program's copy of the file is called.
+    pub name: String,
+    pub data_dir: PathBuf,
+}
+
+impl ConverterLaunch {
+    /// The first argument of that process.
+    pub const STAGE: &str = "sandbox-converter-stage";
+    pub const VARIABLE: &str = "CTXFS_CONVERTER_LAUNCH";
+}
+
+#[derive(Clone, PartialEq)]
+pub struct MirrorSettings {
+    pub origin: Origin,
+    pub refresh: Duration,
+    pub max_size: u64,
+    pub headers: Vec<(String, String)>,
+    pub env: Vec<(String, String)>,
+    pub network: Network,
+    /// How its copy is served.
+    pub folder: FolderSettings,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Origin {
+    Git { url: String, reference: Option<String>, path: PathBuf },
+    Rclone { remote: String },
+    Web { url: Url, max_pages: u64 },
 }

@@ -6,7 +6,8 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::error::{Error, Result};
 
@@ -41,11 +42,14 @@ fn ascii_in_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-/// Reads a document in UTF-8, UTF-16 or Windows-1252, which may be damaged or cut off
-/// mid-character, and drops a byte-order mark. `None` if it is not text.
+/// Reads a document in any common encoding, which may be cut off mid-character, and drops a
+/// byte-order mark. `None` if it is not text.
 pub fn decode_document(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (likely_encoding(bytes), 0));
-    let (text, _) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    let text = decode(bytes).unwrap_or_else(|_| {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, false);
+        detector.guess(None, Utf8Detection::Allow).decode(bytes).0
+    });
     let start = head(text.as_bytes());
     match count_zeros(start) {
         0 => (count_controls(start) <= 1 + start.len() / 32).then_some(text),
@@ -69,43 +73,6 @@ fn count_controls(bytes: &[u8]) -> usize {
 /// Whether one NUL is all that is odd, in enough text to tell.
 fn has_stray_zero(bytes: &[u8]) -> bool {
     bytes.len() >= 16 && count_zeros(bytes) == 1 && count_controls(bytes) == 0
-}
-
-/// UTF-16 that does not start in ASCII still shows in its spaces and line ends.
-fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    let start = head(bytes);
-    if !start.contains(&0) || (has_stray_zero(start) && str::from_utf8(bytes).is_ok()) {
-        return None;
-    }
-    [UTF_16LE, UTF_16BE].into_iter().find(|encoding| {
-        let (text, _) = encoding.decode_without_bom_handling(start);
-        // The last character may be cut off.
-        let text = text.strip_suffix('\u{fffd}').unwrap_or(&text);
-        let is_odd = |letter: char| {
-            (letter.is_control() && !letter.is_ascii_whitespace())
-                || matches!(letter, '\u{e000}'..='\u{f8ff}' | '\u{fffd}'..='\u{ffff}')
-        };
-        let spaces = text.bytes().filter(u8::is_ascii_whitespace).count();
-        let is_mostly_ascii = text.bytes().filter(u8::is_ascii).count() * 4 > start.len();
-        (spaces > start.len() / 1024 || is_mostly_ascii) && !text.contains(is_odd)
-    })
-}
-
-fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
-    if let Some(encoding) = unmarked_utf16(bytes).or(ascii_in_utf16(bytes)) {
-        return encoding;
-    }
-    if str::from_utf8(bytes).is_ok() {
-        return UTF_8;
-    }
-    // Other encodings seldom spell a UTF-8 character by chance.
-    let mut sound = 0;
-    let mut broken = 0;
-    for chunk in bytes.utf8_chunks() {
-        sound += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
-        broken += usize::from(!chunk.invalid().is_empty());
-    }
-    if sound >= broken { UTF_8 } else { WINDOWS_1252 }
 }
 
 /// Why the kernel cannot start a script, if that lies in how it was saved. Its own error misleads.
@@ -155,14 +122,19 @@ mod tests {
     }
 
     #[test]
-    fn unmarked_utf16_and_a_stray_zero_are_text() {
-        for text in ["Émile a dit\n", "Привет, мир", "日本語の文書です。\n", "éa=1", "🦀 crab"]
-        {
-            for unit in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes: Vec<_> = text.encode_utf16().flat_map(unit).collect();
-                assert_eq!(decode_document(&bytes).as_deref(), Some(text));
-            }
+    fn a_legacy_encoding_is_recognised() {
+        for (label, text) in [
+            ("shift_jis", "返品は商品到着後、三十日以内に受け付けます。"),
+            ("windows-1251", "Возврат товара возможен в течение тридцати дней."),
+            ("gbk", "退货申请须在收到商品后三十天内提出。"),
+        ] {
+            let bytes = Encoding::for_label(label.as_bytes()).unwrap().encode(text).0;
+            assert_eq!(decode_document(&bytes).as_deref(), Some(text));
         }
+    }
+
+    #[test]
+    fn a_stray_zero_leaves_it_text() {
         assert_eq!(decode_document(b"one line of a log\n\0\0\0\0"), None);
         assert_eq!(decode_document(b"one line of my log\n\0").unwrap(), "one line of my log\n ");
         assert_eq!(

@@ -2,10 +2,13 @@
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::Cause;
+use crate::wording::duration;
 
 /// One entry of `state/sources.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +23,9 @@ pub struct Health {
     pub cause: Option<Cause>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unconverted: Vec<Unconverted>,
+    /// Set for a mirror.
+    #[serde(rename = "mirror", default, skip_serializing_if = "Option::is_none")]
+    pub freshness: Option<Freshness>,
 }
 
 impl Health {
@@ -36,6 +42,9 @@ pub enum SourceKind {
     GraphQl,
     Mcp,
     Folder,
+    Git,
+    Rclone,
+    Web,
 }
 
 impl SourceKind {
@@ -45,6 +54,9 @@ impl SourceKind {
             Self::GraphQl => "graphql",
             Self::Mcp => "mcp",
             Self::Folder => "folder",
+            Self::Git => "git",
+            Self::Rclone => "rclone",
+            Self::Web => "web",
         }
     }
 }
@@ -77,7 +89,50 @@ impl Display for SourceState {
     }
 }
 
-/// A document that could not be converted.
+/// How old a mirror's copy is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Freshness {
+    /// When its last good refresh began, if there has been one.
+    pub synced: Option<Timestamp>,
+    pub age_seconds: Option<u64>,
+    /// Why the last refresh failed.
+    pub failure: Option<String>,
+}
+
+impl Freshness {
+    pub fn new(synced: Option<Timestamp>, failure: Option<String>) -> Self {
+        let age = |time| Timestamp::now().duration_since(time).as_secs().max(0).cast_unsigned();
+        Self { synced, age_seconds: synced.map(age), failure }
+    }
+
+    pub fn is_doubtful(&self) -> bool {
+        self.synced.is_none() || self.failure.is_some()
+    }
+}
+
+/// What follows the source's name in a sentence.
+impl Display for Freshness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.age_seconds {
+            Some(age) => {
+                let age = Duration::from_secs(if age < 60 { age } else { age / 60 * 60 });
+                write!(f, "is a copy from {} ago", duration(age))?;
+            }
+            None => f.write_str("has not been fetched yet")?,
+        }
+        self.failure.iter().try_for_each(|why| write!(f, "; its last refresh failed: {why}"))
+    }
+}
+
+/// What a mirror's refresh did, in files.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Synced {
+    pub files: usize,
+    pub fetched: usize,
+    pub removed: usize,
+}
+
+/// A file whose text is missing, in whole or in part.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unconverted {
     /// From the mount's root.
@@ -119,6 +174,7 @@ mod tests {
             error: Some("nobody is signed in".into()),
             cause: Some(Cause::SignInRequired),
             unconverted: Vec::new(),
+            freshness: None,
         };
         assert_eq!(
             json!(health).to_string(),

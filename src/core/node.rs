@@ -232,8 +232,10 @@ pub trait Node: Any + Send + Sync {
 
     fn attr(&self) -> Result<Attr>;
 
-    /// Comes before the `attr` that answers a `stat`. It may wait briefly for a size to be known.
-    fn await_size(&self) {}
+    /// Set while `attr` cannot tell the size yet. A `stat` waits for it.
+    fn size_to_come(&self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
 
     /// Also finds unlisted names.
     fn lookup(&self, _name: &OsStr) -> Result<NodeRef> {

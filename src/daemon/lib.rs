@@ -1,6 +1,7 @@
 //! The daemon: one for each data folder. `service` does all that can be asked of it, and knows no
 //! socket; `control` adapts that to the control socket; `process` starts and ends both.
 
+mod confined_converter;
 mod confined_server;
 mod control;
 mod process;

@@ -11,11 +11,14 @@ use tracing_subscriber::prelude::*;
 
 use super::service::{Service, lock};
 use super::{confined_server, control};
+use crate::confined_converter;
+use ctxfs_config::ConverterLaunch;
 use ctxfs_config::ServerLaunch;
 use ctxfs_core::error::{Context, Result};
 use ctxfs_core::os::allocator;
 use ctxfs_fuse::Watchdog;
 use ctxfs_protocol::{Project, READY, READY_AND_EMPTY, log_level};
+use ctxfs_sandbox::confinement::allow_only_computing;
 use ctxfs_sources::folder::converter;
 use ctxfs_sources::mcp::reaper;
 
@@ -85,7 +88,10 @@ pub fn subprocess() -> Option<ExitCode> {
     let mut words = std::env::args_os();
     match words.next()? {
         name if name == reaper::NAME => Some(reaper::main(words)),
-        name if name == converter::NAME => Some(converter::main(words)),
-        _ => (words.next()? == ServerLaunch::STAGE).then(|| confined_server::main(words)),
+        name if name == converter::NAME => Some(converter::main(words, allow_only_computing)),
+        _ => match words.next()? {
+            stage if stage == ServerLaunch::STAGE => Some(confined_server::main(words)),
+            stage => (stage == ConverterLaunch::STAGE).then(confined_converter::main),
+        },
     }
 }

@@ -14,6 +14,7 @@ use fuser::{
     ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite,
     Request, RequestId, TimeOrNow, WriteFlags,
 };
+use futures_util::FutureExt;
 use tokio::task::block_in_place;
 
 use super::connection::{Connection, TimedAttr};
@@ -93,9 +94,23 @@ impl Filesystem for Adapter {
         self.0.inodes.lock().forget(id(inode), lookups);
     }
 
-    fn getattr(&self, _: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+    fn getattr(&self, request: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        // Unlike a lookup or a listing, this holds no folder's lock in the kernel, so it may wait.
+        if let Some(size) = self.0.place(id(inode)).ok().and_then(|it| it.node.size_to_come()) {
+            let connection = self.0.clone();
+            let busy = connection.view.run_state.busy();
+            return self.0.waits.answer_when_done(
+                request.request_id(),
+                size.map(Ok),
+                move |known| {
+                    let attr = known.and_then(|()| block_in_place(|| connection.attr(id(inode))));
+                    answer!(reply, attr, found => reply.attr(&found.ttl, &found.attr));
+                    drop(busy);
+                },
+            );
+        }
         let _turn = self.0.polling.turn();
-        answer!(reply, self.0.stat(id(inode)), found => reply.attr(&found.ttl, &found.attr));
+        answer!(reply, self.0.attr(id(inode)), found => reply.attr(&found.ttl, &found.attr));
     }
 
     fn setattr(

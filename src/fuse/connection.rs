@@ -134,12 +134,6 @@ impl Connection {
         Ok(self.describe(id, &attr, before))
     }
 
-    /// Unlike a lookup or a listing, this holds no folder's lock in the kernel, so it may wait.
-    pub fn stat(&self, id: NodeId) -> Result<TimedAttr> {
-        self.place(id)?.node.await_size();
-        self.attr(id)
-    }
-
     pub fn attr(&self, id: NodeId) -> Result<TimedAttr> {
         let before = self.now();
         Ok(self.describe(id, &self.view.attr(&self.place(id)?)?, before))

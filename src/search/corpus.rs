@@ -7,6 +7,7 @@ use std::time::{Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::links::Link;
+use super::setting::Setting;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
 
@@ -55,6 +56,9 @@ pub struct Content {
 pub struct Annotations {
     pub is_pinned: bool,
     pub links: Vec<Link>,
+    /// Why its text, or a part of it, is not indexed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<String>,
 }
 
 pub struct Passage {
@@ -68,4 +72,5 @@ pub struct Passage {
     pub indexed_text: String,
     /// The words that say what it is about, such as its headings. They count extra.
     pub title: String,
+    pub setting: Setting,
 }

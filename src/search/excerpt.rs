@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use super::setting::{is_row, is_rule};
 use super::{Hit, words};
 use ctxfs_core::wording::brief;
 
@@ -35,6 +36,21 @@ impl Excerpts {
     }
 }
 
+impl Hit {
+    /// The headings of the table that this line of the file is a row of.
+    pub fn header_for(&self, line: u32) -> Option<String> {
+        let lines: Vec<_> =
+            self.text.lines().take(line.checked_sub(self.line)? as usize + 1).collect();
+        let rows = &lines[lines.iter().rposition(|it| !is_row(it)).map_or(0, |at| at + 1)..];
+        if let Some(pair) = rows.windows(2).find(|pair| is_rule(pair[1])) {
+            return Some(brief(pair[0], MAX_BYTES));
+        }
+        let (at, header) = self.setting.header.as_ref()?;
+        (*at < line && (rows.len() == lines.len() || !is_row(header)))
+            .then(|| brief(header, MAX_BYTES))
+    }
+}
+
 /// Cuts a line that is too long to show, after sentences or else after words.
 fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
@@ -60,6 +76,7 @@ mod tests {
             ordinal: 0,
             score: 1.0,
             text: text.into(),
+            setting: Default::default(),
         };
         Excerpts::new(query).of(&hit)
     }

@@ -66,8 +66,7 @@ impl Index {
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let documents = self.documents.values().filter(|document| !document.spans.is_empty());
-        Snapshot::new(self.text_index.reader()?, documents.cloned().collect())
+        Snapshot::new(self.text_index.reader()?, self.documents.values().cloned().collect())
     }
 
     /// Notes the documents that have to be read, and gives up those that are gone or changed.

@@ -16,6 +16,7 @@ mod outline;
 mod passages;
 mod rank;
 mod scope;
+mod setting;
 mod snapshot;
 mod text_index;
 mod vector;
@@ -36,6 +37,7 @@ pub use self::excerpt::Excerpts;
 pub use self::key::Key;
 pub use self::passages::{MAX_PASSAGE_BYTES, cut_up};
 pub use self::scope::{Part, Scope};
+pub use self::setting::Setting;
 pub use self::snapshot::Snapshot;
 use self::vectors::Vectors;
 pub use self::words::spelt_as_words;
@@ -62,6 +64,7 @@ pub struct Hit {
     pub score: f32,
     /// The whole passage, or an action's summary.
     pub text: String,
+    pub setting: Setting,
 }
 
 #[derive(Default)]

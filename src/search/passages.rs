@@ -6,6 +6,7 @@ use std::path::Path;
 use super::corpus::{Annotations, Content, Passage};
 use super::links::Link;
 use super::outline::Outline;
+use super::setting::{self, is_row, place_in};
 
 /// About the 256 tokens that the default model reads.
 pub const MAX_PASSAGE_BYTES: usize = 1000;
@@ -26,13 +27,32 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
     let mut starts = Vec::new();
     let mut line = 1;
     let mut counted = 0;
+    let mut settings = setting::Reader::new(name, text);
+    let mut last_end = 0;
     for section in &outline.sections {
-        for (number, range) in ranges(text, section.range.clone()).into_iter().enumerate() {
+        let parts = by_place(text, section.range.clone()).into_iter();
+        let ranges: Vec<_> = parts.flat_map(|part| ranges(text, part, settings.is_csv)).collect();
+        for (number, range) in ranges.into_iter().enumerate() {
             line += newlines(&text[counted..range.start]);
             counted = range.start;
             let title = if number == 0 { "" } else { &section.title };
-            let body = &text[range];
-            let gist = format!("{} {title}\n{body}", section.above).trim_start().to_owned();
+            let gap = &text[std::mem::replace(&mut last_end, range.end)..range.start];
+            let mut body = &text[range];
+            let setting = settings.next(gap, line, body);
+            // The setting has the mark.
+            let (first, rest) = body.split_once('\n').unwrap_or((body, ""));
+            if place_in(first).is_some() {
+                let skipped = body.len() - rest.trim_start().len();
+                line += newlines(&body[..skipped]);
+                counted += skipped;
+                body = &body[skipped..];
+                if body.is_empty() {
+                    continue;
+                }
+            }
+            let header = setting.header.as_ref().filter(|(at, _)| *at < line);
+            let header = header.map(|(_, header)| format!("{header}\n")).unwrap_or_default();
+            let gist = format!("{} {title}\n{header}{body}", section.above).trim_start().to_owned();
             let keywords = if passages.is_empty() { &outline.keywords } else { "" };
             let indexed_text = format!("{} {keywords} {gist}", path.display());
             let title = format!("{stem} {} {}", section.above, section.title);
@@ -44,6 +64,7 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
                 gist,
                 indexed_text,
                 title,
+                setting,
             });
             starts.push(counted);
         }
@@ -54,7 +75,7 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
     });
     Content {
         passages,
-        marks: Annotations { is_pinned: outline.is_pinned, links: links.collect() },
+        marks: Annotations { is_pinned: outline.is_pinned, links: links.collect(), unread: None },
     }
 }
 
@@ -68,8 +89,17 @@ fn newlines(text: &str) -> u32 {
     text.bytes().filter(|&byte| byte == b'\n').count() as u32
 }
 
+/// No passage lies on two pages.
+fn by_place(text: &str, section: Range<usize>) -> Vec<Range<usize>> {
+    let marks =
+        text[section.clone()].match_indices("\n<!-- ").map(|(at, _)| section.start + at + 1);
+    let marks = marks.filter(|at| text[*at..].lines().next().and_then(place_in).is_some());
+    let cuts: Vec<_> = [section.start].into_iter().chain(marks).chain([section.end]).collect();
+    cuts.windows(2).map(|pair| pair[0]..pair[1]).collect()
+}
+
 /// Each cut depends only on what is near it, so that most passages survive an edit.
-fn ranges(text: &str, section: Range<usize>) -> Vec<Range<usize>> {
+fn ranges(text: &str, section: Range<usize>, is_csv: bool) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let mut rest = text[section.clone()].trim_end();
     let end = section.start + rest.len();
@@ -78,14 +108,14 @@ fn ranges(text: &str, section: Range<usize>) -> Vec<Range<usize>> {
         if rest.is_empty() {
             return ranges;
         }
-        let length = first_length(rest);
+        let length = first_length(rest, is_csv);
         let start = end - rest.len();
         ranges.push(start..start + rest[..length].trim_end().len());
         rest = &rest[length..];
     }
 }
 
-fn first_length(text: &str) -> usize {
+fn first_length(text: &str, is_csv: bool) -> usize {
     if text.len() <= MAX_PASSAGE_BYTES {
         return text.len();
     }
@@ -93,6 +123,13 @@ fn first_length(text: &str) -> usize {
     let least = MAX_PASSAGE_BYTES / 3;
     let most = text.floor_char_boundary(MAX_PASSAGE_BYTES.min(text.len() - least));
     let after = |mark: &&str| Some(text[..most].rfind(mark)? + mark.len());
+    // A table is cut between its rows, but not right after its headings.
+    let row = after(&"\n").filter(|at| is_csv || is_row(&text[*at..]));
+    if let Some(row) =
+        row.filter(|at| !text[*at..].starts_with("| ---") && !text[*at..].starts_with("|---"))
+    {
+        return row;
+    }
     BREAKS.iter().filter_map(after).find(|&length| length >= least).unwrap_or(most)
 }
 

@@ -90,10 +90,11 @@ impl Scope {
         let file @ File { start, part, .. } = self.document_of(passage);
         let span = part.snapshot.span(passage - start);
         let text = part.checked(part.snapshot.text(passage - start))?;
+        let setting = part.checked(part.snapshot.setting(passage - start))?;
         let line = span.line;
         let last_line = span.last_line;
         let ordinal = passage - file.passages().start;
-        Ok(Hit { path: file.path(), line, last_line, ordinal, score, text })
+        Ok(Hit { path: file.path(), line, last_line, ordinal, score, text, setting })
     }
 
     /// The passages of the pinned files, newest file first.

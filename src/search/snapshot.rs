@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use tantivy::DocAddress;
 
 use super::links;
+use super::setting::Setting;
 use super::text_index::{Document, Reader, Span, Zone};
 use ctxfs_core::error::{Error, Result};
 
@@ -19,6 +20,8 @@ pub struct Snapshot {
     reader: Option<Reader>,
     /// By name.
     pub(super) documents: Vec<Arc<Document>>,
+    /// Those that are not indexed in full, with or without passages.
+    unread: Vec<Arc<Document>>,
     /// The passages of each document in turn.
     pub(super) rows: Vec<Row>,
     first_rows: Vec<usize>,
@@ -39,7 +42,9 @@ pub(super) struct Row {
 }
 
 impl Snapshot {
-    pub(super) fn new(reader: Reader, documents: Vec<Arc<Document>>) -> Result<Self> {
+    pub(super) fn new(reader: Reader, mut documents: Vec<Arc<Document>>) -> Result<Self> {
+        let unread = documents.iter().filter(|it| it.marks.unread.is_some()).cloned().collect();
+        documents.retain(|document| !document.spans.is_empty());
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let mut rows = Vec::new();
         let mut first_rows = Vec::with_capacity(documents.len());
@@ -73,11 +78,16 @@ impl Snapshot {
         }
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let reader = Some(reader);
-        Ok(Self { serial, reader, documents, rows, first_rows, row_at, ..Self::default() })
+        Ok(Self { serial, reader, documents, unread, rows, first_rows, row_at, ..Self::default() })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Path> {
         self.documents.iter().map(|document| &*document.name)
+    }
+
+    /// Each with why.
+    pub fn unread(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.unread.iter().filter_map(|it| Some((&*it.name, it.marks.unread.as_deref()?)))
     }
 
     /// The documents at or below a path.
@@ -98,6 +108,10 @@ impl Snapshot {
 
     pub(super) fn text(&self, row: usize) -> Result<String> {
         self.reader.as_ref().ok_or(Error::not_found())?.text(self.rows[row].address)
+    }
+
+    pub(super) fn setting(&self, row: usize) -> Result<Setting> {
+        self.reader.as_ref().ok_or(Error::not_found())?.setting(self.rows[row].address)
     }
 
     pub(super) fn gist(&self, row: usize) -> Result<String> {

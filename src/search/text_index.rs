@@ -21,12 +21,13 @@ use tantivy::{
 
 use super::corpus::{Annotations, Content, ListedDocument};
 use super::directory::Folder;
+use super::setting::Setting;
 use super::words;
 use ctxfs_core::error::{Error, Result};
 
 /// Part of the schema. Raise it when passages or words are made differently, and every index is
 /// rebuilt.
-const ANALYZER: &str = "ctxfs-1";
+const ANALYZER: &str = "ctxfs-2";
 const WRITER_BYTES: usize = 32 << 20;
 
 /// In the order in which [`schema`] adds them.
@@ -37,6 +38,7 @@ const TITLE: Field = Field::from_field_id(3);
 const TEXT: Field = Field::from_field_id(4);
 const GIST: Field = Field::from_field_id(5);
 const HEADER: Field = Field::from_field_id(6);
+const SETTING: Field = Field::from_field_id(7);
 
 /// The two sets of words that a passage has.
 #[derive(Clone, Copy)]
@@ -55,7 +57,7 @@ fn schema() -> Schema {
     for name in ["words", "title"] {
         schema.add_text_field(name, TextOptions::default().set_indexing_options(indexing.clone()));
     }
-    for name in ["text", "gist", "header"] {
+    for name in ["text", "gist", "header", "setting"] {
         schema.add_text_field(name, STORED);
     }
     schema.build()
@@ -154,6 +156,9 @@ impl Writer {
             fields.add_text(TITLE, words::split(&passage.title));
             fields.add_text(TEXT, passage.text);
             fields.add_text(GIST, passage.gist);
+            if passage.setting != Setting::default() {
+                fields.add_text(SETTING, serde_json::to_string(&passage.setting).map_err(damaged)?);
+            }
             if ordinal == 0 {
                 fields.add_text(HEADER, serde_json::to_string(&document).map_err(damaged)?);
             }
@@ -221,6 +226,10 @@ impl Reader {
 
     pub fn text(&self, address: DocAddress) -> Result<String> {
         self.stored(address, TEXT)
+    }
+
+    pub fn setting(&self, address: DocAddress) -> Result<Setting> {
+        Ok(serde_json::from_str(&self.stored(address, SETTING)?).unwrap_or_default())
     }
 
     pub fn gist(&self, address: DocAddress) -> Result<String> {

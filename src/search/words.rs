@@ -73,7 +73,11 @@ pub fn split(text: &str) -> String {
     let text: Cow<str> = if text.is_ascii() {
         text.into()
     } else {
-        text.nfkd().filter(|c| !ACCENTS.contains(c)).nfc().collect()
+        // So that 10⁶ is not found as 106.
+        let spaced = text
+            .chars()
+            .flat_map(|c| "⁰¹²³⁴⁵⁶⁷⁸⁹".contains(c).then_some(' ').into_iter().chain([c]));
+        spaced.nfkd().filter(|c| !ACCENTS.contains(c)).nfc().collect()
     };
     let mut words = String::with_capacity(text.len());
     let mut rest = &*text;

@@ -18,6 +18,8 @@ pub enum Documents {
     None,
     /// A folder of the host. They have twins, and search indexes them.
     LocalFiles,
+    /// The same, but it is a copy of what a server has.
+    Mirrored,
     /// Reading one calls an action, whose result is inspected as that of any call.
     FetchedByCalls,
     /// The source itself gets them from a server.
@@ -43,6 +45,9 @@ impl Capabilities {
                 documents: Documents::LocalFiles,
                 runs_programs: false,
             },
+            SourceKind::Git | SourceKind::Rclone | SourceKind::Web => {
+                Self { offers_actions: false, documents: Documents::Mirrored, runs_programs: false }
+            }
         }
     }
 
@@ -52,7 +57,11 @@ impl Capabilities {
     }
 
     pub const fn has_local_files(self) -> bool {
-        matches!(self.documents, Documents::LocalFiles)
+        matches!(self.documents, Documents::LocalFiles | Documents::Mirrored)
+    }
+
+    pub const fn is_mirror(self) -> bool {
+        matches!(self.documents, Documents::Mirrored)
     }
 
     /// Whether a document goes before the `inspect` command when it is read. Only a declared
@@ -69,7 +78,7 @@ mod tests {
     #[test]
     fn a_document_is_inspected_unless_its_source_says_why_not() {
         let is_inspected = |kind| Capabilities::of(kind).needs_document_inspection();
-        assert!(is_inspected(SourceKind::Mcp));
+        assert!(is_inspected(SourceKind::Mcp) && is_inspected(SourceKind::Web));
         assert!(is_inspected(SourceKind::GraphQl), "it declares none, so any would be a surprise");
         assert!(!is_inspected(SourceKind::OpenApi));
         assert!(!is_inspected(SourceKind::Folder));

@@ -1,4 +1,4 @@
-//! Where actions and documents come from: OpenAPI, GraphQL, MCP servers and folders.
+//! Where actions and documents come from: OpenAPI, GraphQL, MCP servers, folders and mirrors.
 //!
 //! The [`Registry`] loads each configured source as a [`Source`], and keeps it for as long as its
 //! settings stay the same. Other crates ask a source for its [`Capabilities`], never for its kind.
@@ -14,6 +14,7 @@ mod graphql;
 mod inputs;
 pub mod json;
 pub mod mcp;
+pub mod mirror;
 pub mod names;
 pub mod openapi;
 mod paging;
@@ -33,14 +34,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
 pub use self::capabilities::Capabilities;
 pub use self::inputs::discover_inputs;
 pub use self::registry::{ConfiguredSource, Load, Loading, Registry};
 use ctxfs_core::action::Action;
-use ctxfs_core::error::Error;
+use ctxfs_core::error::{Error, Result};
 use ctxfs_core::event::{Change, Feed};
-use ctxfs_core::health::Unconverted;
+use ctxfs_core::health::{Freshness, Synced, Unconverted};
 use ctxfs_core::node::{NodeId, NodeRef};
 use ctxfs_core::secret::Secrets;
 use ctxfs_net::oauth;
@@ -72,7 +74,7 @@ impl From<&SourceContext> for oauth::TokenStore {
     }
 }
 
-/// A loaded source. Only [`Source::shut_down`] may wait: the rest runs on FUSE threads.
+/// A loaded source. Its methods run on FUSE threads, unless they are async or say that they may wait.
 #[async_trait]
 pub trait Source: Send + Sync {
     /// The same `Arc` until the actions change, which the source announces as
@@ -116,9 +118,34 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// Its documents that have no text in their twins.
+    /// Whether a file at this path of [`Self::host_folder`] gets a twin.
+    fn has_twin(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Its documents whose text is known to be missing, in whole or in part.
     fn unconverted(&self) -> Vec<Unconverted> {
         Vec::new()
+    }
+
+    /// The same after a look at every file, and how many took too long to tell. It may wait.
+    fn survey(&self) -> (Vec<Unconverted>, usize) {
+        (Vec::new(), 0)
+    }
+
+    /// Set for a mirror.
+    fn freshness(&self) -> Option<Freshness> {
+        None
+    }
+
+    /// Refreshes a mirror now.
+    async fn sync(&self) -> Option<Result<Synced>> {
+        None
+    }
+
+    /// Set if it only holds the place. Once this is cancelled, it should be loaded again.
+    fn outdating(&self) -> Option<CancellationToken> {
+        None
     }
 
     /// Whether a local file that it was made from has changed, so that it should be loaded again.

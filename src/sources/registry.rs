@@ -9,8 +9,8 @@ use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, debug_span};
 
-use super::{Capabilities, Source, SourceContext, folder, graphql, mcp, openapi};
-use ctxfs_config::{Config, FolderSettings, Protocol, ToolSettings, Variables};
+use super::{Capabilities, Source, SourceContext, folder, graphql, mcp, mirror, openapi};
+use ctxfs_config::{Config, FolderSettings, MirrorSettings, Protocol, ToolSettings, Variables};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::health::{Health, SourceKind, SourceState};
 use ctxfs_core::node::NodeRef;
@@ -39,6 +39,7 @@ pub struct ConfiguredSource {
 enum Settings {
     Tool(Box<ToolSettings>),
     Folder(FolderSettings),
+    Mirror(Box<MirrorSettings>),
 }
 
 /// One attempt to load a source. Pass it to [`Registry::load`], and then to [`Registry::finish`].
@@ -98,9 +99,13 @@ impl Registry {
             ),
             Err(error) => (0, Some(error.clone())),
         };
+        let freshness = slot.source.as_ref().ok().and_then(|source| source.freshness());
+        let doubt = freshness.as_ref().filter(|it| it.is_doubtful());
+        let is_first_fetch = doubt.is_some_and(|it| it.failure.is_none());
+        let error = error.or(doubt.map(|it| Error::io(format!("it {it}"))));
         let refusal = slot.source.as_ref().ok().and_then(|source| source.refusal());
         let state = match (&error, &refusal) {
-            _ if slot.is_pending => SourceState::Loading,
+            _ if slot.is_pending || is_first_fetch => SourceState::Loading,
             (Some(_), _) => SourceState::Failed,
             (None, Some(_)) => SourceState::Refused,
             (None, None) => SourceState::Ok,
@@ -115,6 +120,7 @@ impl Registry {
             error: error.map(|error| self.context.secrets.mask(&error)),
             cause,
             unconverted: slot.source.as_ref().map(|it| it.unconverted()).unwrap_or_default(),
+            freshness,
         }
     }
 
@@ -139,14 +145,20 @@ impl Registry {
             let settings = config.tool_settings(name, variables, &self.context.secrets);
             (name, kind, settings.map(Box::new).map(Settings::Tool))
         });
-        let folders = config.knowledge.keys().map(|name| {
-            let settings = config.folder_settings(name, variables);
-            (name, SourceKind::Folder, settings.map(Settings::Folder))
+        let folders = config.knowledge.iter().map(|(name, source)| {
+            let settings = match source.kind {
+                SourceKind::Folder => config.folder_settings(name, variables).map(Settings::Folder),
+                _ => config
+                    .mirror_settings(name, variables, &self.context.secrets)
+                    .map(Box::new)
+                    .map(Settings::Mirror),
+            };
+            (name, source.kind, settings)
         });
         let wanted: Vec<_> = tools.chain(folders).collect();
-        folder::drop_twins_of_others(&self.context.data_dir, |name| {
-            config.knowledge.contains_key(name)
-        });
+        let is_configured = |name: &str| config.knowledge.contains_key(name);
+        folder::drop_twins_of_others(&self.context.data_dir, is_configured);
+        mirror::drop_mirrors_of_others(&self.context.data_dir, is_configured);
         let mut loads = self.loads.lock();
         let is_wanted = |load: &Load| {
             wanted.iter().any(|(name, _, settings)| {
@@ -366,6 +378,10 @@ impl Settings {
     ) -> Result<Arc<dyn Source>> {
         match self {
             Self::Folder(settings) => folder::load(name, settings, context),
+            Self::Mirror(settings) => {
+                mirror::load(name, settings, context, &servers.environment, !servers.ignores_cache)
+                    .await
+            }
             Self::Tool(settings) => match &settings.protocol {
                 Protocol::OpenApi(api) => openapi::load(name, settings, api, context).await,
                 Protocol::GraphQl(api) => graphql::load(name, settings, api, context).await,

@@ -14,12 +14,13 @@ use ctxfs_core::health::SourceKind;
                   it is and expanded whenever the source loads. Give it in single quotes."
 )]
 pub struct AddArguments {
-    /// The source appears as tools/NAME, or as knowledge/NAME if it is a folder
+    /// The source appears as tools/NAME, or as knowledge/NAME if it has documents
     pub name: String,
-    /// An OpenAPI description, the URL of a GraphQL endpoint or an MCP server, or a folder
+    /// An OpenAPI description, the URL of a GraphQL endpoint or an MCP server; or a folder, a
+    /// document, a Git repository, an rclone remote or a website
     #[arg(value_name = "FILE|URL|DIR", required_unless_present = "command")]
     pub target: Option<String>,
-    /// What the URL is, where ctxfs cannot tell
+    /// What it is, where ctxfs cannot tell
     #[arg(long, value_enum)]
     pub kind: Option<Kind>,
     /// Send this with each call, such as 'Authorization: Bearer ${TOKEN}'
@@ -34,6 +35,12 @@ pub struct AddArguments {
     /// The schema of a GraphQL endpoint that has no introspection
     #[arg(long, value_name = "FILE|URL")]
     pub schema: Option<String>,
+    /// A Git repository's branch, tag or commit
+    #[arg(long = "ref", value_name = "REF")]
+    pub reference: Option<String>,
+    /// The folder of a Git repository to serve
+    #[arg(long, value_name = "DIR")]
+    pub path: Option<String>,
     /// Set a variable for the command; NAME alone passes on yours
     #[arg(long, short, value_name = "NAME[=VALUE]", conflicts_with = "target")]
     pub env: Vec<String>,
@@ -50,7 +57,7 @@ pub struct AddArguments {
     #[arg(
         last = true,
         value_name = "CMD",
-        conflicts_with_all = ["target", "kind", "headers", "base_url", "auth", "schema"]
+        conflicts_with_all = ["target", "kind", "headers", "base_url", "auth", "schema", "reference", "path"]
     )]
     pub command: Vec<String>,
 }
@@ -60,6 +67,10 @@ pub enum Kind {
     Openapi,
     Graphql,
     Mcp,
+    Git,
+    Rclone,
+    Web,
+    File,
 }
 
 impl From<Kind> for SourceKind {
@@ -68,6 +79,10 @@ impl From<Kind> for SourceKind {
             Kind::Openapi => Self::OpenApi,
             Kind::Graphql => Self::GraphQl,
             Kind::Mcp => Self::Mcp,
+            Kind::Git => Self::Git,
+            Kind::Rclone => Self::Rclone,
+            Kind::Web => Self::Web,
+            Kind::File => Self::Folder,
         }
     }
 }
@@ -77,6 +92,8 @@ impl AddArguments {
     pub fn stated_kind(&self) -> Option<SourceKind> {
         let is_openapi = self.base_url.is_some() || !self.auth.is_empty();
         let implied = self.schema.as_ref().map(|_| SourceKind::GraphQl);
+        let implied =
+            implied.or(self.reference.as_ref().or(self.path.as_ref()).map(|_| SourceKind::Git));
         self.kind.map(Into::into).or(implied).or(is_openapi.then_some(SourceKind::OpenApi))
     }
 }

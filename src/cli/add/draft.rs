@@ -1,6 +1,7 @@
 //! From the command line to a source's table.
 
 use std::env;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{self, Path, PathBuf};
@@ -25,7 +26,12 @@ impl Draft<'_> {
     /// `identify` is asked about a URL of no stated kind, in an entry that serves to expand it.
     pub fn entry(&self, identify: impl FnOnce(&Entry) -> Result<SourceKind>) -> Result<Entry> {
         let Some(target) = &self.arguments.target else { return self.command() };
-        let stated = self.arguments.stated_kind();
+        let stated = self.arguments.stated_kind().or_else(|| mirror_by_name(target));
+        if stated == Some(SourceKind::Rclone)
+            || stated == Some(SourceKind::Git) && target.contains(':')
+        {
+            return self.api(stated.unwrap_or(SourceKind::Git), target);
+        }
         if target.starts_with("file:") {
             return Err(Error::invalid("name a file or folder by its path, without `file:`"));
         }
@@ -43,7 +49,13 @@ impl Draft<'_> {
         })?;
         let spelt = self.spell(Path::new(target), &path)?;
         let is_schema = path.extension().is_some_and(|end| end == "graphql" || end == "gql");
+        let is_description =
+            |end| ["json", "yaml", "yml"].iter().any(|it| OsStr::eq_ignore_ascii_case(end, it));
+        let is_document = !is_schema
+            && self.arguments.headers.is_empty()
+            && path.extension().is_some_and(|it| !is_description(it));
         match stated {
+            Some(SourceKind::Git) => self.api(SourceKind::Git, &spelt),
             None if path.is_dir() && self.arguments.headers.is_empty() => {
                 Ok(Entry::new(&self.arguments.name, SourceKind::Folder, string(&spelt)))
             }
@@ -53,6 +65,9 @@ impl Draft<'_> {
             None if is_program(&path) => Err(Error::invalid(format!(
                 "{target} is a program; if it is an MCP server, put `--` before it"
             ))),
+            Some(SourceKind::Folder) => Ok(Entry::of_file(&self.arguments.name, &spelt)),
+            None if is_document => Ok(Entry::of_file(&self.arguments.name, &spelt)),
+            Some(SourceKind::Web) => Err(Error::invalid("give the site's URL")),
             None | Some(SourceKind::OpenApi) if !is_schema => self.api(SourceKind::OpenApi, &spelt),
             Some(SourceKind::Mcp) => {
                 Err(Error::invalid("give the server's URL, or its command after `--`"))
@@ -62,12 +77,15 @@ impl Draft<'_> {
     }
 
     fn api(&self, kind: SourceKind, location: &str) -> Result<Entry> {
-        let AddArguments { name, headers, base_url, auth, schema, .. } = self.arguments;
+        let AddArguments { name, headers, base_url, auth, schema, reference, path, .. } =
+            self.arguments;
         let schema = schema.as_deref().map(|schema| match is_url(schema) {
             true => Ok(schema.to_owned()),
             false => self.path(Path::new(schema)),
         });
         Ok(Entry::new(name, kind, string(location))
+            .with("ref", reference.as_deref().map(string))
+            .with("path", path.as_deref().map(string))
             .with("base_url", base_url.as_deref().map(string))
             .with("schema", schema.transpose()?.as_deref().map(string))
             .with("headers", pairs("--header", ':', headers)?)
@@ -127,6 +145,28 @@ impl Draft<'_> {
         };
         let unfit = || Error::invalid(format!("{} is not UTF-8; rename it", path.display()));
         spelt.to_str().map(literal).ok_or_else(unfit)
+    }
+}
+
+/// The kinds of mirror that show in how they are written.
+fn mirror_by_name(target: &str) -> Option<SourceKind> {
+    let (start, rest) = target.split_once(':').filter(|_| !Path::new(target).exists())?;
+    let last = rest.trim_end_matches('/').rsplit('/').next()?;
+    match start {
+        "git" | "ssh" | "git+ssh" if rest.starts_with("//") => Some(SourceKind::Git),
+        _ if last.ends_with(".git") || start.contains('@') && !rest.starts_with("//") => {
+            Some(SourceKind::Git)
+        }
+        _ if rest.starts_with("//") => {
+            ["llms.txt", "sitemap.xml"].contains(&last).then_some(SourceKind::Web)
+        }
+        _ if start == "file"
+            || start.contains(['/', '$'])
+            || rest.starts_with(|it: char| it.is_ascii_digit()) && start == "localhost" =>
+        {
+            None
+        }
+        _ => Some(SourceKind::Rclone),
     }
 }
 

@@ -16,12 +16,19 @@ impl Entry {
     /// `location` is its file, URL, folder or command.
     pub fn new(name: &str, kind: SourceKind, location: impl Into<Value>) -> Self {
         let key = match kind {
-            SourceKind::OpenApi => "openapi",
-            SourceKind::GraphQl => "graphql",
-            SourceKind::Mcp => "mcp",
             SourceKind::Folder => "dir",
+            other => other.name(),
         };
         Self { name: name.to_owned(), kind, keys: Table::new() }.with(key, Some(location))
+    }
+
+    pub fn of_file(name: &str, path: &str) -> Self {
+        Self { name: name.to_owned(), kind: SourceKind::Folder, keys: Table::new() }
+            .with("file", Some(string(path)))
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.keys.contains_key("file")
     }
 
     pub fn with(mut self, key: &str, value: Option<impl Into<Value>>) -> Self {

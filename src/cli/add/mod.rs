@@ -15,14 +15,15 @@ use ctxfs_config::is_credential_name;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::health::SourceKind;
 use ctxfs_core::wording::shown;
-use ctxfs_daemon::offline::{Capabilities, Trial, TrialResult, identify_url};
+use ctxfs_daemon::offline::{Trial, TrialResult, identify_url};
 use ctxfs_protocol::Project;
 
 pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {
     let name = shown(&arguments.name);
     let (entry, found) = progress::during(&format!("Loading {name}"), || write(project, arguments))
         .context(|| format!("{name} was not added"))?;
-    report::report(project, &entry, found)
+    report::report(project, &entry, found)?;
+    super::index::offer_models(project)
 }
 
 fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<TrialResult>)> {
@@ -45,7 +46,7 @@ fn load(trial: &Trial, kind: SourceKind, arguments: &AddArguments) -> Result<Tri
         Ok(TrialResult::SignIn) if header_names.any(is_credential_name) => {
             Err(Error::denied("the server refused the credentials; check --header"))
         }
-        Err(error) if !Capabilities::of(kind).has_local_files() => {
+        Err(error) if kind != SourceKind::Folder => {
             Err(Error::io(format!("{error}\n{}", advice(kind, arguments))))
         }
         loaded => loaded,

@@ -18,6 +18,9 @@ pub fn title(kind: SourceKind) -> &'static str {
         SourceKind::GraphQl => "a GraphQL endpoint",
         SourceKind::Mcp => "an MCP server",
         SourceKind::Folder => "a folder of documents",
+        SourceKind::Git => "a Git repository",
+        SourceKind::Rclone => "an rclone remote",
+        SourceKind::Web => "a website",
     }
 }
 
@@ -25,7 +28,7 @@ pub fn title(kind: SourceKind) -> &'static str {
 pub fn report(project: &Project, entry: &Entry, found: Option<TrialResult>) -> Result<()> {
     let path = entry.path();
     let config = project.config.display();
-    let title = title(entry.kind);
+    let title = if entry.is_file() { "a document" } else { title(entry.kind) };
     let (detail, problems) = match &found {
         Some(TrialResult::Actions { count: actions, problems }) => {
             (format!(" with {}", count(*actions, "action")), problems.as_slice())

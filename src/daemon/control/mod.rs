@@ -74,6 +74,7 @@ async fn dispatch(service: &Arc<Service>, request: AnyRequest, client: Connectio
         GetStatus(it) => client.answer(service, *it, Service::status).await,
         Reload(it) => client.answer(service, *it, Service::reload).await,
         RetrySource(it) => client.answer(service, *it, Service::retry_source).await,
+        SyncMirrors(it) => client.answer(service, *it, Service::sync).await,
         BuildIndex(it) => client.stream(service, *it, Service::build_index).await,
         MountView(it) => conversations::mount(service, *it, client.typed()).await,
         UnmountView(it) => client.answer(service, *it, Service::unmount).await,

@@ -22,6 +22,7 @@ impl Service {
         drop(state);
         loading::wait_for(self.awaited(&Policy::operator(), &Patience::Full)).await;
         self.await_effects(applied.effects).await;
+        self.fetch_first_copies().await;
         let services = self.services.clone();
         Ok(blocking_stream(move |send| {
             loop {

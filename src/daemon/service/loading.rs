@@ -89,6 +89,19 @@ impl Service {
                 self.run_load(&retry).await;
             }
         }
+        self.follow_placeholder(&load.loading.name).await;
+    }
+
+    /// A mirror's first copy is loaded like a new source, so that restrictions are judged against it.
+    async fn follow_placeholder(self: &Arc<Self>, name: &str) {
+        let sources = &self.services.sources;
+        let slot = sources.all().iter().find(|slot| *slot.name == *name).cloned();
+        let outdating = slot.as_ref().and_then(|slot| slot.source.as_ref().ok()?.outdating());
+        let Some((slot, outdating)) = slot.zip(outdating) else { return };
+        outdating.cancelled().await;
+        if let Some(load) = sources.begin_retry(&slot) {
+            self.run_load(&load).await;
+        }
     }
 
     async fn hand_over(&self, load: &Load) {

@@ -21,6 +21,7 @@ mod redact;
 mod registry;
 mod runs;
 mod status;
+mod sync;
 mod variables;
 
 use std::path::{Path, PathBuf};

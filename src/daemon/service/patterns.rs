@@ -37,8 +37,10 @@ impl<'a> Inventory<'a> {
         let slots = sources.all();
         let loaded = slots.iter().filter_map(|slot| {
             let source = slot.source.clone().ok()?;
-            let is_blank =
-                source.catalog().actions.is_empty() && sources.health(slot).error.is_some();
+            let is_blank = match source.freshness() {
+                Some(freshness) => freshness.synced.is_none(),
+                None => source.catalog().actions.is_empty() && sources.health(slot).error.is_some(),
+            };
             (!is_blank).then(|| (slot.name.clone(), source))
         });
         let loaded: Vec<_> = loaded.collect();
@@ -267,7 +269,7 @@ fn any_document(
         return walk(folder, |below, _| {
             let path = top.join(below);
             let name = below.file_name().unwrap_or_default();
-            let twin = twin_name(name);
+            let twin = twin_name(name).filter(|_| source.has_twin(below));
             match is_wanted(&path) || twin.is_some_and(|twin| is_wanted(&path.with_file_name(twin)))
             {
                 true => Step::Stop,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LOADING, Request, Streaming};
 use ctxfs_config::Variables;
-use ctxfs_core::health::Health;
+use ctxfs_core::health::{Health, Synced};
 use ctxfs_core::reports::Progress;
 
 /// The caller's config, and its values of the variables that the config names.
@@ -43,6 +43,24 @@ pub struct RetrySource {
 
 impl Request for RetrySource {
     type Reply = ();
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SyncMirrors {
+    pub setup: Setup,
+    /// None means all.
+    pub sources: Vec<String>,
+}
+
+impl Request for SyncMirrors {
+    type Reply = Vec<SyncedMirror>;
+    const ACTIVITY: Option<&str> = Some("Fetching");
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SyncedMirror {
+    pub name: String,
+    pub outcome: ctxfs_core::error::Result<Synced>,
 }
 
 /// Its stream ends once everything is indexed.

@@ -65,6 +65,7 @@ any_request! {
     GetStatus,
     Reload,
     RetrySource,
+    SyncMirrors,
     BuildIndex,
     MountView,
     UnmountView,

@@ -31,7 +31,9 @@ impl Withheld {
                 continue;
             }
             let unknown = || format!("cannot tell which files are those of knowledge/{name}");
-            let dir = config.folder_settings(name, variables).context(unknown)?.dir;
+            let Some(dir) = config.knowledge_path(name, variables).context(unknown)? else {
+                continue;
+            };
             knowledge.push((Ledger::default().resolve(&dir).context(unknown)?, top));
         }
         let secrets = config.footprint(variables).secrets;

@@ -32,6 +32,7 @@ use rustix::process::Signal;
 
 pub use self::bubblewrap::find as find_bubblewrap;
 pub use self::identity::Identity;
+pub use self::seccomp::allow_only_computing;
 pub use self::spec::{Access, HOME, Spec};
 pub(crate) use self::spec::{Bind, Layout, Program, VIEW};
 use self::stage_socket::{Launch, StageSocket};

@@ -93,6 +93,61 @@ pub fn install(is_id_mapped: bool) -> Result<()> {
     Ok(add_filter(&mut code, 0).map(drop)?)
 }
 
+/// From now on this process can write to what it has open, and take memory and threads, but
+/// can reach no file, socket or other process. Without seccomp in the kernel, nothing changes.
+pub fn allow_only_computing() {
+    const ALLOWED: [c_long; 22] = [
+        libc::SYS_brk,
+        libc::SYS_clock_gettime,
+        libc::SYS_clock_nanosleep,
+        libc::SYS_close,
+        libc::SYS_exit,
+        libc::SYS_exit_group,
+        libc::SYS_futex,
+        libc::SYS_getpid,
+        libc::SYS_getrandom,
+        libc::SYS_gettid,
+        libc::SYS_madvise,
+        libc::SYS_mmap,
+        libc::SYS_mprotect,
+        libc::SYS_mremap,
+        libc::SYS_munmap,
+        libc::SYS_rseq,
+        libc::SYS_rt_sigaction,
+        libc::SYS_rt_sigprocmask,
+        libc::SYS_rt_sigreturn,
+        libc::SYS_sched_yield,
+        libc::SYS_sigaltstack,
+        libc::SYS_write,
+    ];
+    let allow = verdict(libc::SECCOMP_RET_ALLOW);
+    let mut code = vec![
+        load(ARCHITECTURE_AT),
+        jump(BPF_JEQ, ARCHITECTURE, 1, 0),
+        verdict(libc::SECCOMP_RET_KILL_PROCESS),
+        load(NUMBER_AT),
+    ];
+    code.extend(ALLOWED.iter().flat_map(|call| [jump(BPF_JEQ, *call as u32, 0, 1), allow]));
+    // It may start a thread, and signal itself, as `abort` does.
+    let own = [
+        (libc::SYS_clone, BPF_JSET, libc::CLONE_THREAD as u32),
+        (libc::SYS_tgkill, BPF_JEQ, std::process::id()),
+    ];
+    for (call, comparison, value) in own {
+        let first = load(ARGUMENTS_AT);
+        code.extend([
+            jump(BPF_JEQ, call as u32, 0, 4),
+            first,
+            jump(comparison, value, 0, 1),
+            allow,
+            failure(libc::EPERM),
+        ]);
+    }
+    code.push(failure(libc::ENOSYS));
+    _ = rustix::thread::set_no_new_privs(true);
+    _ = add_filter(&mut code, libc::SECCOMP_FILTER_FLAG_TSYNC);
+}
+
 /// In `ptrace`'s unused fifth argument, it lets the tracer's own calls pass, since the watch is
 /// waiting for them. A debugger that copied it would only find a process already traced.
 pub const OWN_REQUEST: u32 = u32::from_be_bytes(*b"ctxf");
@@ -150,7 +205,7 @@ pub fn listen_for_programs() -> Result<Option<OwnedFd>> {
 
 fn add_filter(code: &mut [sock_filter], flags: libc::c_ulong) -> io::Result<RawFd> {
     let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
-    // SAFETY: the program outlives the call. Bubblewrap has set `no_new_privs`, which it needs.
+    // SAFETY: the program outlives the call. It needs `no_new_privs`, which is set by now.
     let returned = unsafe {
         libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
     };

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use self::bert::check_architecture;
-use self::cache::Repository;
+pub use self::cache::Repository;
 pub(crate) use self::embedder::Embedder;
 pub(crate) use self::encoder::Cores;
 pub use self::files::{CONFIG, Role};

@@ -42,6 +42,8 @@ pub enum Rules {
     Matching(Arc<Path>, Arc<[Arc<Gitignore>]>),
     /// The folder is ignored itself, though someone still holds it.
     Everything,
+    /// The source is this one file.
+    AllBut(OsString),
 }
 
 impl Rules {
@@ -50,6 +52,7 @@ impl Rules {
             Self::Nothing => false,
             Self::Matching(folder, files) => is_ignored(files, &folder.join(name), is_folder),
             Self::Everything => true,
+            Self::AllBut(only) => is_folder || name != only,
         }
     }
 }

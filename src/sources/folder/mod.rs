@@ -6,6 +6,7 @@ mod ignores;
 mod node;
 mod path;
 mod root;
+mod survey;
 mod symlinks;
 #[cfg(test)]
 mod tests;
@@ -18,13 +19,13 @@ use std::sync::Arc;
 
 use self::ignores::Ignores;
 use self::node::Document;
+pub use self::node::has_twin;
 use self::path::ServedPath;
 use self::root::Root;
+pub use self::survey::NOT_TEXT;
 use self::twins::Twins;
 pub(crate) use self::twins::drop_twins_of_others;
-pub use self::twins::{
-    has_twin_type, is_being_converted, is_twin, is_unconverted, original_of, twin_name,
-};
+pub use self::twins::{Gap, gap_in, is_being_converted, is_twin, original_of, twin_name};
 use self::watcher::Watcher;
 use self::watches::Watches;
 use super::{Source, SourceContext};
@@ -81,6 +82,14 @@ impl Source for Folder {
 
     fn unconverted(&self) -> Vec<Unconverted> {
         self.twins.unconverted()
+    }
+
+    fn survey(&self) -> (Vec<Unconverted>, usize) {
+        survey::survey(self.top.root.namespace_path(), self.node.clone())
+    }
+
+    fn has_twin(&self, path: &Path) -> bool {
+        self.top.root.twin_name(path).is_some()
     }
 
     fn fault(&self) -> Option<Error> {

@@ -1,5 +1,6 @@
 //! The folder's files, folders and symlinks as nodes.
 
+use std::any::Any;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::BorrowedFd;
@@ -14,7 +15,7 @@ use rustix::fs::{Access, AtFlags, Dir, FileType, OFlags, Stat, StatxFlags, fstat
 
 use super::credentials::withheld;
 use super::path::{Resolved, is_served_name, left_out};
-use super::twins::{Twin, Twins, original_of, twin_name};
+use super::twins::{Twin, Twins, original_of};
 use super::watches::Watches;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{
@@ -40,6 +41,13 @@ struct LastSeen {
     looked_up: Option<Instant>,
 }
 
+/// Whether it is a document that has a twin.
+pub fn has_twin(node: &dyn Node) -> bool {
+    (node as &dyn Any).downcast_ref::<Document>().is_some_and(|Document { found, .. }| {
+        found.kind == Kind::File && found.served.root.twin_name(&found.served.path).is_some()
+    })
+}
+
 impl Document {
     pub fn new(found: Resolved, watches: Arc<Watches>, twins: Arc<Twins>) -> Arc<Self> {
         let seen = Mutex::new(LastSeen { stat: found.stat, looked_up: Some(Instant::now()) });
@@ -61,7 +69,7 @@ impl Document {
     fn twin(&self, name: &OsStr) -> Result<NodeRef> {
         let original = original_of(name.as_ref()).ok_or_else(Error::not_found)?;
         let original = self.child(original.as_os_str())?;
-        if original.found.kind != Kind::File {
+        if !has_twin(&*original) {
             return Err(Error::not_found());
         }
         Ok(Twin::new(original.found.served.clone(), original, self.twins.clone()))
@@ -153,7 +161,8 @@ impl Node for Document {
             }
         }
         let files = entries.iter().filter(|entry| entry.kind == Kind::File);
-        let twins: Vec<_> = files.filter_map(|file| twin_name(&file.name)).collect();
+        let twins: Vec<_> =
+            files.filter_map(|file| served.root.twin_name(&served.path.join(&file.name))).collect();
         entries.extend(twins.into_iter().map(|name| Entry::new(name, Kind::File)));
         // The sort is stable, so a real name comes before a twin's and stays.
         entries.sort_by(|a, b| a.name.cmp(&b.name));

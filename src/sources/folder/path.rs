@@ -116,6 +116,9 @@ impl ServedPath {
 
     /// What git ignores in this folder.
     pub fn rules(self: &Arc<Self>) -> Result<Rules> {
+        if let Some(only) = &self.root.settings.only {
+            return Ok(Rules::AllBut(only.clone()));
+        }
         self.root.ignores.as_ref().map_or_else(|| Ok(Rules::default()), |all| all.rules(self))
     }
 

@@ -1,12 +1,15 @@
 //! The configured folder: where it really is, and whether it may be served.
 
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat, accessat, openat2};
 use rustix::io::Errno;
 
+use super::converter::Converter;
 use super::ignores::Ignores;
+use super::twins::twin_name;
 use ctxfs_config::{FolderSettings, Ledger};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
@@ -31,7 +34,7 @@ impl Root {
         ignores: Option<Ignores>,
     ) -> Result<Self> {
         let path = Ledger::read(data_dir)?.resolve(&settings.dir)?;
-        if path.starts_with(canonicalize_outside_ctxfs(data_dir)?) {
+        if !settings.is_mirror && path.starts_with(canonicalize_outside_ctxfs(data_dir)?) {
             return Err(Error::invalid(format!(
                 "it lies in ctxfs's data folder {}; name a folder outside it",
                 data_dir.display()
@@ -59,6 +62,11 @@ impl Root {
         Ok(folder)
     }
 
+    /// The name of the twin of the file at `path`, if it has one.
+    pub fn twin_name(&self, path: &Path) -> Option<OsString> {
+        Converter::of(&self.settings, path).and_then(|_| twin_name(path.file_name()?))
+    }
+
     pub fn is_data_dir(&self, stat: &Stat) -> bool {
         self.data_dir.is_some_and(|data| (data.st_dev, data.st_ino) == (stat.st_dev, stat.st_ino))
     }
@@ -72,7 +80,7 @@ impl Root {
 fn explain(errno: Errno) -> Error {
     let message = match errno {
         Errno::NOENT => "it does not exist; make it, or correct the config",
-        Errno::NOTDIR => "it is not a folder; name the folder that holds the documents",
+        Errno::NOTDIR => "it is not a folder; for a single file, write `file`",
         Errno::NOSYS => "this system lacks openat2, which came with Linux 5.6",
         _ => return errno.into(),
     };

@@ -17,7 +17,7 @@ use rustix::fs::inotify::{self, CreateFlags, Event, ReadFlags, WatchFlags};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::path::{ServedPath, is_served_name};
-use super::twins::{Twins, twin_id, twin_name};
+use super::twins::{Twins, twin_id};
 use super::watches::Watches;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::{Change, Feed};
@@ -217,7 +217,7 @@ impl EventLoop {
             self.forget_rules();
             self.trees.push(path.clone());
         }
-        let twin = twin_name(name);
+        let twin = self.top.root.twin_name(&path);
         if twin.is_some() {
             self.twins.drop_if_outdated(&path);
         }

@@ -1,12 +1,12 @@
-//! The little of the user's environment that a server gets.
+//! The little of the user's environment that a server, git or rclone gets.
 
 use std::env;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use ctxfs_config::Variables;
-use ctxfs_core::environment::INHERITED_VARIABLES;
+use ctxfs_config::{Variables, proxy_variables};
+use ctxfs_core::environment::{INHERITED_VARIABLES, is_for_fetchers};
 
 /// Clones share their values. It is no part of a source's settings: another `PATH` is for the next
 /// start, and no reason to stop what runs.
@@ -15,18 +15,27 @@ pub struct Environment(Arc<RwLock<Option<Variables>>>);
 
 impl Environment {
     pub fn adopt(&self, variables: &Variables) {
-        *self.0.write() = Some(pick(|name| variables.get(name).cloned()));
+        *self.0.write() = Some(variables.clone());
     }
 
     /// This process's own, until a caller's are adopted.
     pub fn variables(&self) -> Variables {
-        self.0.read().clone().unwrap_or_else(|| pick(|name| env::var(name).ok()))
+        self.pick(|_| false)
     }
-}
 
-fn pick(value: impl Fn(&str) -> Option<String>) -> Variables {
-    INHERITED_VARIABLES
-        .into_iter()
-        .filter_map(|name| Some((name.to_owned(), value(name)?)))
-        .collect()
+    /// For git and rclone.
+    pub fn for_fetchers(&self) -> Variables {
+        self.pick(|name| is_for_fetchers(name) || proxy_variables().any(|it| it == name))
+    }
+
+    fn pick(&self, is_also_wanted: impl Fn(&str) -> bool) -> Variables {
+        let own = || {
+            env::vars_os()
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+                .collect()
+        };
+        let mut all: Variables = self.0.read().clone().unwrap_or_else(own);
+        all.retain(|name, _| INHERITED_VARIABLES.contains(&&**name) || is_also_wanted(name));
+        all
+    }
 }

@@ -40,7 +40,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use self::endpoint::Endpoint;
-pub(crate) use self::environment::Environment;
+pub use self::environment::Environment;
 use self::lists::Lists;
 pub use self::log::Log;
 use self::process::Launcher;

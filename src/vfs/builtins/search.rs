@@ -95,20 +95,37 @@ struct Shown {
     line: u32,
     score: f32,
     text: String,
+    place: Option<String>,
+    header: Option<String>,
 }
 
 impl Shown {
     fn new(hit: &Hit, excerpts: &Excerpts, mount: &Path) -> Self {
         let (line, text) = excerpts.of(hit);
-        Self { path: mount.join(&hit.path).display().to_string(), line, score: hit.score, text }
+        let path = mount.join(&hit.path).display().to_string();
+        Self {
+            path,
+            line,
+            score: hit.score,
+            text,
+            place: hit.setting.place.clone(),
+            header: hit.header_for(line),
+        }
     }
 
     fn into_line(self) -> String {
-        format!("{}:{}: {}\n", spelt_out(&self.path), self.line, self.text)
+        let place = self.place.map(|place| format!("[{place}] ")).unwrap_or_default();
+        let header = self.header.map(|header| format!("[columns: {header}] ")).unwrap_or_default();
+        format!("{}:{}: {place}{header}{}\n", spelt_out(&self.path), self.line, self.text)
     }
 
     fn into_json(self) -> Value {
         let score = (f64::from(self.score) * 1e4).round() / 1e4;
-        json!({ "path": self.path, "line": self.line, "score": score, "text": self.text })
+        let mut hit =
+            json!({ "path": self.path, "line": self.line, "score": score, "text": self.text });
+        for (key, value) in [("place", self.place), ("header", self.header)] {
+            value.inspect(|value| hit[key] = json!(value));
+        }
+        hit
     }
 }

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use super::grants::unless_absent;
 use super::{Miss, View, channel};
 use crate::shares::FileKind;
+use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{
     Attr, AttrChange, Entry, Kind, MAX_NAME_BYTES, NewNode, NodeRef, OpenMode, Opened, RenameMode,
@@ -17,6 +18,10 @@ use ctxfs_core::node::{
 use ctxfs_core::policy::Access;
 use ctxfs_core::record::{Denied, Record, RecordPath};
 use ctxfs_core::share::Claim;
+use ctxfs_sources::folder::has_twin;
+
+/// A mirrored document is held in memory while it is inspected and read.
+pub(super) const MAX_INSPECTED_BYTES: u64 = 64 << 20;
 
 pub(super) const MAX_SYMLINKS: usize = 40;
 
@@ -191,6 +196,21 @@ impl View {
         if mode.read && !mode.truncate {
             self.recorder.note_read(&place.path);
         }
+        if has_twin(&*place.node) {
+            *self.last_document.lock() = Some(place.clone());
+        }
+        let opened = match opened {
+            Opened::Cached { handle, .. }
+                if self.needs_inspection(&place.path) && self.is_mirrored(&place.path) =>
+            {
+                let size = place.node.attr()?.size;
+                Opened::Fetched(Box::pin(blocking::run(move || match size {
+                    ..=MAX_INSPECTED_BYTES => handle.read(0, size as usize),
+                    _ => Err(Error::denied("it is too large to be inspected")),
+                })))
+            }
+            opened => opened,
+        };
         Ok(match opened {
             Opened::Fetched(content) if self.needs_inspection(&place.path) => {
                 let inspector = self.inspector.clone();
@@ -201,6 +221,16 @@ impl View {
             }
             opened => opened,
         })
+    }
+
+    pub(super) fn is_mirrored(&self, path: &Path) -> bool {
+        let source =
+            path.strip_prefix("knowledge").ok().and_then(|it| it.iter().next()).unwrap_or_default();
+        self.services
+            .sources
+            .all()
+            .iter()
+            .any(|it| source == &*it.name && it.capabilities.is_mirror())
     }
 
     /// A source that has gone meanwhile has declared no exemption.

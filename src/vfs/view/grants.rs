@@ -255,7 +255,9 @@ impl View {
                 || self.resolve(&Path::new("knowledge").join(&*slot.name)).is_ok();
             is_visible.then(|| {
                 let mut health = Health { actions, ..registry.health(slot) };
-                health.unconverted.retain(|file| self.access(&file.path) >= Access::Read);
+                if slot.capabilities.has_local_files() {
+                    self.complete_unconverted(&mut health);
+                }
                 health
             })
         });

@@ -4,6 +4,7 @@ mod approvals;
 mod caller;
 mod channel;
 mod collections;
+mod documents;
 mod error_log;
 mod files;
 mod grants;
@@ -93,6 +94,8 @@ pub struct View {
     root: NodeRef,
     toolbox: Arc<Toolbox>,
     visibility_cache: VisibilityCache,
+    /// The last that was opened of those that have a twin.
+    last_document: parking_lot::Mutex<Option<PathNode>>,
     closed: CancellationToken,
 }
 
@@ -172,6 +175,7 @@ impl View {
                 root: folder("", layout),
                 toolbox,
                 visibility_cache: VisibilityCache::default(),
+                last_document: Default::default(),
                 closed,
             }
         }))

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::View;
+use super::files::MAX_INSPECTED_BYTES;
 use super::grants::names_source;
 use crate::trees::tools::BUILT_IN;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::{Access, Policy};
-use ctxfs_core::wording::shown;
+use ctxfs_core::wording::{count, shown};
 use ctxfs_search::{Collection, Hit, Key, Part, Query, Scope, SearchResults, Snapshot};
 use ctxfs_sources::folder::twin_name;
 
@@ -51,9 +52,15 @@ impl Searcher<'_> {
         self.with_scope(&collections, &tops, |scope, notes| {
             let mut found = self.0.services.search.rank(scope, query)?;
             found.notes.extend(notes.into_iter().chain(self.notes_on_loading(&tops)));
+            found.notes.extend(self.drop_withheld(&mut found.hits));
+            let paths: Vec<_> = found.hits.iter().map(|hit| &*hit.path).collect();
+            found.notes.extend(self.0.notes_on_documents(&tops, &paths));
+            found.notes.extend(self.note_on_long_memories(&collections, &tops));
             // For those that the config has named since the text was indexed.
-            for hit in &mut found.hits {
-                hit.text = self.0.services.secrets.mask(&hit.text);
+            for Hit { text, setting, .. } in &mut found.hits {
+                for text in [text].into_iter().chain(setting.header.as_mut().map(|it| &mut it.1)) {
+                    *text = self.0.services.secrets.mask(text);
+                }
             }
             Ok(found)
         })
@@ -65,6 +72,47 @@ impl Searcher<'_> {
         let mut collections = self.collections(&tops)?;
         collections.retain(|(_, home)| !home.starts_with("memory/agents"));
         self.with_scope(&collections, &tops, |scope, _| scope.pinned())
+    }
+
+    /// What `inspect` withholds of a mirror is not shown in part either.
+    fn drop_withheld(&self, hits: &mut Vec<Hit>) -> Option<String> {
+        let view = self.0;
+        let passes = |path: &Path| match view.resolve(path).and_then(|it| {
+            view.read_start(&it, it.node.attr()?.size.min(MAX_INSPECTED_BYTES) as usize)
+        }) {
+            Ok(text) => {
+                view.runtime().block_on(view.inspector.inspect_document(path, Ok(text))).is_ok()
+            }
+            Err(_) => false,
+        };
+        let mut verdicts = HashMap::new();
+        hits.retain(|hit| {
+            !view.inspector.is_configured()
+                || !view.is_mirrored(&hit.path)
+                || *verdicts.entry(hit.path.clone()).or_insert_with(|| passes(&hit.path))
+        });
+        let withheld = verdicts.values().filter(|passes| !**passes).count();
+        (withheld > 0).then(|| {
+            format!("Left out, as withheld by inspection: {}", count(withheld, "document"))
+        })
+    }
+
+    fn note_on_long_memories(
+        &self,
+        collections: &[MountedCollection],
+        tops: &[PathBuf],
+    ) -> Option<String> {
+        collections.iter().filter(|(_, home)| home.starts_with("memory")).find_map(
+            |(collection, home)| {
+                let snapshot = collection.snapshot();
+                let mut long = snapshot.unread().map(|(name, why)| (home.join(name), why));
+                let (path, why) = long.find(|(path, _)| {
+                    tops.iter().any(|top| path.starts_with(top))
+                        && self.0.access(path) >= Access::Read
+                })?;
+                Some(format!("{}: {why}", shown(path.as_os_str().as_encoded_bytes())))
+            },
+        )
     }
 
     fn notes_on_loading(&self, tops: &[PathBuf]) -> Vec<String> {

@@ -1,6 +1,8 @@
 //! Folders of documents, their twins, and search.
 
+mod formats;
 mod gitignore;
+mod mirrors;
 mod models;
 mod pack;
 mod search;

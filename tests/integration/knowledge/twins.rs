@@ -1,10 +1,11 @@
-//! PDF, DOCX and HTML files have their text beside them.
+//! Documents have their text beside them.
 
 use std::fs;
 
 use serde_json::Value;
 
 use crate::support::errno::{EACCES, ENOENT};
+use crate::support::http::{Reply, Server};
 use crate::support::{Project, View, eventually};
 
 const CONFIG: &str = "knowledge.docs.dir = 'docs'\n";
@@ -86,11 +87,13 @@ fn grep_finds_the_text_straight_after_mount() {
         "# Terms\n\nA refund of max_amount ![logo]()\nA refund for the café, order_id 7\n\
          written by hand\n",
     );
-    view.sh("cat knowledge/docs/cover.pdf.md").stdout_has("may be missing: 1 ");
+    view.sh("cat knowledge/docs/cover.pdf.md")
+        .stdout_has("<!-- Incomplete: these pages are pictures");
     view.sh("cd knowledge/docs; test $(stat -c %s Report.PDF.md) = $(cat Report.PDF.md | wc -c)")
         .ok();
     view.sh("echo > knowledge/docs/Report.PDF.md").exits(1).stderr_has(EACCES);
-    assert_eq!(unconverted(&view), []);
+    let named = unconverted(&view);
+    assert!(named.len() == 1 && named[0].0.ends_with("cover.pdf"), "{named:?}");
 }
 
 #[test]
@@ -232,8 +235,9 @@ fn the_first_search_finds_twins_but_not_their_originals_or_excuses() {
         .file("docs/report.pdf", &pdf(&["A walrus was converted."]))
         .file("docs/page.html", "<p>One more walrus.</p>")
         .file("docs/broken.pdf", "walrus");
-    let found = "tools/ctx/search 'walrus converted' --in knowledge | grep -o '[^/]*:1:' | sort";
-    project.mount().sh(found).ok().prints("page.html.md:1:\nreport.pdf.md:1:\n");
+    let found =
+        "tools/ctx/search 'walrus converted' --in knowledge | grep -o '[^/]*:[0-9]:' | sort";
+    project.mount().sh(found).ok().prints("page.html.md:1:\nreport.pdf.md:3:\n");
 }
 
 #[test]
@@ -251,7 +255,7 @@ fn slow_documents_hold_up_neither_a_listing_nor_a_small_one() {
     let project =
         (0..20).fold(Project::new(CONFIG), |it, n| it.file(&format!("docs/{n}.html"), &slow));
     let view = project.mount();
-    view.sh("timeout 12 ls -l knowledge/docs").ok();
+    view.sh("timeout 5 ls knowledge/docs && timeout 5 find knowledge -type f").ok();
     fs::write(project.path("docs/small.html"), "quick").unwrap();
     view.sh("timeout 8 cat knowledge/docs/small.html.md").prints("quick\n");
     assert_eq!(unconverted(&view), [], "the slow ones are still being converted");
@@ -277,4 +281,52 @@ fn a_search_in_a_document_looks_into_its_twin() {
     let search = "tools/ctx/search refund --in knowledge/docs/report.pdf --format json";
     let found = project.mount().sh(&format!("{search} | jq -r '.[].text'"));
     found.ok().stdout_has("ten days").never_mentions("a week");
+}
+
+#[test]
+fn a_twin_that_takes_long_has_its_true_size() {
+    let config = format!("{CONFIG}knowledge.docs.convert.'*.slow' = ['sh', '-c', 'sleep 3; cat']");
+    let project = Project::new(&config).file("docs/a.slow", "at last");
+    project.mount().sh("tar c knowledge/docs | tar xO --wildcards '*.md'").prints("at last\n");
+}
+
+#[test]
+fn a_converter_of_the_user_has_no_network_and_no_other_files() {
+    let server = Server::new(|_| Reply::new(200, "reached"));
+    let project = Project::new("").file("docs/a.note", "own").file("private.txt", "private");
+    let script = format!(
+        "cat {{}} {}; curl -s {}; touch docs/x; true",
+        project.path("private.txt").display(),
+        server.url()
+    );
+    let command = serde_json::json!(["sh", "-c", script]);
+    let config =
+        format!("{CONFIG}knowledge.docs.convert = {{ '*.note' = {command}, '*.bad' = ['false'] }}");
+    let project = project.file("ctxfs.toml", &config).file("docs/b.bad", "");
+    let view = project.mount();
+    view.sh("cat knowledge/docs/a.note.md").prints("own\n");
+    view.sh("cat knowledge/docs/b.bad.md").stdout_has("exited with 1");
+    server.assert_received(&[]);
+    assert!(!project.path("docs/x").exists());
+}
+
+#[test]
+fn what_is_no_text_is_counted_named_and_mentioned() {
+    let project =
+        Project::new(CONFIG).file("docs/a.md", "walrus").file("docs/plan.dwg", "AC\0\0\0\x01\0");
+    project.ctxfs("check").ok().stdout_has("1 file cannot be read").stdout_has("plan.dwg");
+    let view = project.mount();
+    view.sh("tools/ctx/search walrus").ok().stderr_has("knowledge/docs/plan.dwg");
+    assert_eq!(unconverted(&view)[0].0, "knowledge/docs/plan.dwg");
+}
+
+#[test]
+fn cat_of_a_document_under_exec_points_to_its_twin() {
+    let project = Project::new(CONFIG).file("docs/a.pdf", &pdf(&["Alpha"]));
+    write_docx(&project, "docs/b.docx", "Beta");
+    for name in ["a.pdf", "b.docx"] {
+        let path = format!("/context/knowledge/docs/{name}");
+        project.ctxfs(&format!("exec 'cat {path}'")).ok().stdout_has(&format!("cat {path}.md"));
+    }
+    project.ctxfs("exec 'wc -c /context/knowledge/docs/a.pdf'").ok().never_mentions(".md");
 }

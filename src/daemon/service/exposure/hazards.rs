@@ -137,12 +137,12 @@ impl<'a> Hazards<'a> {
         let folders = Vec::from_iter(writable.then(|| folder.to_owned()));
         let ledger = Ledger { folders, ..Ledger::default() };
         for name in self.config.knowledge.keys() {
-            let Ok(settings) = self.config.folder_settings(name, self.variables) else { continue };
+            let Ok(Some(path)) = self.config.knowledge_path(name, self.variables) else { continue };
             // A path that leads nowhere fails its own source, and shows nothing.
-            if canonicalize_outside_ctxfs(&settings.dir).is_err() {
+            if canonicalize_outside_ctxfs(&path).is_err() {
                 continue;
             }
-            let dir = ledger.resolve(&settings.dir)?;
+            let dir = ledger.resolve(&path)?;
             if let Some(hidden) = knowledge::hidden_part(name, &dir, folder, policy) {
                 return refuse(
                     format!(

@@ -13,7 +13,7 @@ mod trial;
 pub use self::check::{AgentAccess, CheckReport, Problem, SourceReport, check};
 pub use self::doctor::{Finding, Level, diagnose};
 pub use self::login::{Redirects, SignInPrompt, sign_in};
-pub use self::models::get_models;
+pub use self::models::{get_models, lacks_models};
 pub use self::sources::{propose_inputs, source_summary};
 pub use self::status::{server_log, status};
 pub use self::store::{Destination, back_up, migrate, restore};

@@ -41,6 +41,7 @@ pub fn propose_inputs(project: &Project, ledger: Ledger) -> Result<Proposal> {
 pub fn source_summary(source: &Health) -> String {
     match (&source.error, source.actions) {
         (Some(error), _) => format!("{}: {error}", source.state),
+        (None, _) if let Some(freshness) = &source.freshness => format!("ok; it {freshness}"),
         (None, 0) if !Capabilities::of(source.kind).offers_actions => "ok".into(),
         (None, actions) => count(actions, "action"),
     }

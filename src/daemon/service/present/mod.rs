@@ -12,6 +12,7 @@ use ctxfs_core::action::Exit;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::{Exec, Record};
+use ctxfs_core::wording::shell_word;
 use ctxfs_protocol::{FinishedLine, PresentLines, Presented};
 use ctxfs_vfs::call;
 use ctxfs_vfs::inspection::{Inspection, Subject};
@@ -52,6 +53,7 @@ async fn present(
     let is_small = finished.lengths.iter().sum::<usize>() < SMALL_OUTPUT;
     let [stdout, stderr] = if is_small { make_safe() } else { blocking::run(make_safe).await }?;
     finished.notes.extend(view.notes_on_absent_sources());
+    let twin = view.twin_instead_of(stdout.bytes(), matches!(stdout, Stream::Binary(..)));
     let mut images = view.images.take();
     let [stdout, stderr] = match view
         .inspector
@@ -76,6 +78,12 @@ async fn present(
     let service = service.clone();
     blocking::run(move || {
         let mut text = stream::lay_out(&view, &stdout, &stderr);
+        if let Some(twin) = twin {
+            text += &format!(
+                "[That is the document as it is stored. For its text: cat {}]\n",
+                shell_word(&twin.to_string_lossy())
+            );
+        }
         for name in hints::unknown_commands(&finished.line, stdout.text(), stderr.text()) {
             view.recorder.note_miss(Miss::Command(name.to_owned()));
             text += &hints::hint(&service, &view, name);

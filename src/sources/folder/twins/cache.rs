@@ -30,7 +30,10 @@ pub struct Header {
     pub path: OsString,
     pub stamp: u64,
     pub size: u64,
+    /// Why its text is missing, or with `is_partial` a part of it.
     pub failure: Option<String>,
+    #[serde(default)]
+    pub is_partial: bool,
 }
 
 impl TwinCache {

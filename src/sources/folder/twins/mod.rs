@@ -5,7 +5,6 @@ mod cache;
 mod names;
 mod node;
 mod queue;
-mod wait_budget;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -22,11 +21,10 @@ use tokio::sync::oneshot;
 
 pub use self::cache::drop_twins_of_others;
 use self::cache::{Header, TwinCache};
-pub use self::names::{has_twin_type, original_of, twin_name};
-pub use self::node::{Twin, is_being_converted, is_twin, is_unconverted, twin_id};
+pub use self::names::{original_of, twin_name};
+pub use self::node::{Gap, Twin, gap_in, is_being_converted, is_twin, twin_id};
 use self::queue::Queue;
-use self::wait_budget::WaitBudget;
-use super::converter::{self, Failure, Format};
+use super::converter::{Converted, Converter, Failure};
 use super::node::stamp;
 use super::path::ServedPath;
 use crate::SourceContext;
@@ -35,7 +33,7 @@ use ctxfs_core::health::Unconverted;
 use ctxfs_core::node::{Handle, fingerprint};
 
 /// Raise it when the same document would give another text.
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 
 /// How long a failure that was not the file's fault stands.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -45,10 +43,10 @@ const SWEEP_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Twins {
     top: Arc<ServedPath>,
+    data_dir: PathBuf,
     cache: TwinCache,
     feed: Feed,
     queue: Mutex<Queue>,
-    wait_budget: WaitBudget,
     /// By the original's path.
     failures: Mutex<BTreeMap<PathBuf, FailedConversion>>,
     is_sweep_due: AtomicBool,
@@ -74,10 +72,10 @@ impl Twins {
     pub fn new(top: &Arc<ServedPath>, context: &SourceContext) -> Arc<Self> {
         Arc::new(Self {
             top: top.clone(),
+            data_dir: context.data_dir.clone(),
             cache: TwinCache::new(&context.data_dir, &top.root.source),
             feed: context.feed.clone(),
             queue: Mutex::default(),
-            wait_budget: WaitBudget::default(),
             failures: Mutex::default(),
             is_sweep_due: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
@@ -134,7 +132,9 @@ impl Twins {
     }
 
     fn is_current(&self, original: &Path, known: u64) -> bool {
-        self.top.find_below(original).is_ok_and(|now| twin_stamp(stamp(&now.stat)) == known)
+        self.top
+            .find_below(original)
+            .is_ok_and(|now| self.stamp(original, stamp(&now.stat)) == known)
     }
 
     /// The text for this stamp, if it needs no conversion.
@@ -152,12 +152,23 @@ impl Twins {
         })
     }
 
-    /// Whether the text for this stamp is only a notice of failure.
-    fn has_failed(&self, original: &Path, stamp: u64) -> bool {
+    /// What the text for this stamp lacks.
+    fn gap(&self, original: &Path, stamp: u64) -> Option<Gap> {
         match self.cache.get(original).filter(|(header, _)| header.stamp == stamp) {
-            Some((header, _)) => header.failure.is_some(),
-            None => self.failures.lock().get(original).is_some_and(|failed| failed.stamp == stamp),
+            Some((header, _)) => {
+                Some(Gap { cause: header.failure?, is_partial: header.is_partial })
+            }
+            None => {
+                let failed =
+                    self.failures.lock().get(original).filter(|it| it.stamp == stamp)?.clone();
+                Some(Gap { cause: failed.cause, is_partial: false })
+            }
         }
+    }
+
+    /// That of the twin, for an original with this one.
+    fn stamp(&self, original: &Path, stamp: u64) -> u64 {
+        fingerprint((stamp, FORMAT_VERSION, Converter::of(&self.top.root.settings, original)))
     }
 
     fn note(&self, header: &Header) {
@@ -203,17 +214,20 @@ impl Twins {
         let path = &original.path;
         let file = File::from(original.open(OFlags::NONBLOCK | OFlags::NOCTTY).ok()?);
         let stat = fstat(&file).ok().filter(|it| FileType::from_raw_mode(it.st_mode).is_file())?;
-        let stamp = twin_stamp(stamp(&stat));
+        let stamp = self.stamp(path, stamp(&stat));
         if let Some(text) = self.text(path, stamp) {
             return text.handle.read(0, text.size as usize).ok();
         }
-        let text = match converter::convert(Format::of(path)?, file) {
-            Ok(text) => self.keep(path, stamp, text.into(), None),
-            Err(Failure::Permanent(cause)) => {
-                self.keep(path, stamp, failure_notice(&cause), Some(cause))
-            }
-            Err(Failure::Transient(cause)) => self.retry_later(path, stamp, cause),
-        };
+        let text =
+            match Converter::of(&self.top.root.settings, path)?.run(path, file, &self.data_dir) {
+                Ok(Converted { text, gaps }) => {
+                    self.keep(path, stamp, text, gaps.into_iter().next())
+                }
+                Err(Failure::Permanent(cause)) => {
+                    self.keep(path, stamp, String::new(), Some(cause))
+                }
+                Err(Failure::Transient(cause)) => self.retry_later(path, stamp, cause),
+            };
         self.drop_if_outdated(path);
         if let Ok(found) = original.probe() {
             self.feed.announce(&Change::Node(twin_id(found.id())), None);
@@ -221,8 +235,15 @@ impl Twins {
         Some(text)
     }
 
-    fn keep(&self, original: &Path, stamp: u64, text: Bytes, failure: Option<String>) -> Bytes {
-        let header = Header { path: original.into(), stamp, size: text.len() as u64, failure };
+    fn keep(&self, original: &Path, stamp: u64, text: String, failure: Option<String>) -> Bytes {
+        let is_partial = failure.is_some() && !text.is_empty();
+        let text = match &failure {
+            Some(cause) if is_partial => format!("{text}\n<!-- Incomplete: {cause} -->\n").into(),
+            Some(cause) => failure_notice(cause),
+            None => Bytes::from(text),
+        };
+        let header =
+            Header { path: original.into(), stamp, size: text.len() as u64, failure, is_partial };
         self.failures.lock().remove(original);
         self.note(&header);
         match self.cache.put(&header, &text) {
@@ -241,10 +262,6 @@ impl Twins {
         self.failures.lock().insert(original.into(), FailedConversion { stamp, cause, retry_at });
         text
     }
-}
-
-fn twin_stamp(original: u64) -> u64 {
-    fingerprint((original, FORMAT_VERSION))
 }
 
 /// What the twin holds in place of the text. An empty one would pass for an empty document.

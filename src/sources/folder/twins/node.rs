@@ -1,13 +1,14 @@
-//! A twin as a node. `open` waits for the conversion, holding no thread; `attr` never waits.
+//! A twin as a node. `open` and `stat` wait for the conversion, holding no thread; `attr` never waits.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{Twins, twin_stamp};
+use super::Twins;
 use crate::folder::path::ServedPath;
 use ctxfs_core::error::Result;
 use ctxfs_core::node::{Attr, Cache, Node, NodeId, NodeRef, OpenMode, Opened};
@@ -33,16 +34,25 @@ pub fn is_being_converted(node: &dyn Node, attr: &Attr) -> bool {
     is_twin(node) && attr.cache == Cache::Never && attr.size == 0
 }
 
-/// Whether it is a twin that says why its original could not be converted, in place of the text.
-pub fn is_unconverted(node: &dyn Node) -> bool {
-    let Some(twin) = (node as &dyn Any).downcast_ref::<Twin>() else { return false };
-    let stamp = twin.original.attr().map(|original| twin_stamp(original.stamp));
-    stamp.is_ok_and(|stamp| twin.twins.has_failed(&twin.served.path, stamp))
+/// What a twin lacks of its original's text.
+pub struct Gap {
+    pub cause: String,
+    /// If not, the twin holds only the cause.
+    pub is_partial: bool,
+}
+
+pub fn gap_in(node: &dyn Node) -> Option<Gap> {
+    let twin = (node as &dyn Any).downcast_ref::<Twin>()?;
+    twin.twins.gap(&twin.served.path, twin.stamp(twin.original.attr().ok()?.stamp))
 }
 
 impl Twin {
     pub fn new(served: Arc<ServedPath>, original: NodeRef, twins: Arc<Twins>) -> Arc<Self> {
         Arc::new(Self { served, original, twins, last: Mutex::default() })
+    }
+
+    fn stamp(&self, original: u64) -> u64 {
+        self.twins.stamp(&self.served.path, original)
     }
 
     fn ask_for_text(&self, original_size: u64) -> oneshot::Receiver<Bytes> {
@@ -59,7 +69,7 @@ impl Node for Twin {
 
     fn attr(&self) -> Result<Attr> {
         let original = self.original.attr()?;
-        let stamp = twin_stamp(original.stamp);
+        let stamp = self.stamp(original.stamp);
         let mut last = self.last.lock();
         if let Some(text) = self.twins.text(&self.served.path, stamp) {
             let cache = if text.is_final { original.cache } else { Cache::Never };
@@ -72,18 +82,18 @@ impl Node for Twin {
         Ok(Attr { size, stamp, cache: Cache::Never, ..original })
     }
 
-    fn await_size(&self) {
-        if let Ok(original) = self.original.attr()
-            && self.twins.text(&self.served.path, twin_stamp(original.stamp)).is_none()
-        {
-            self.twins.wait_budget.wait_for(|| self.ask_for_text(original.size));
-        }
+    fn size_to_come(&self) -> Option<BoxFuture<'static, ()>> {
+        let original = self.original.attr().ok()?;
+        self.twins.text(&self.served.path, self.stamp(original.stamp)).is_none().then(|| {
+            let text = self.ask_for_text(original.size);
+            Box::pin(async { _ = text.await }) as BoxFuture<_>
+        })
     }
 
     fn open(self: Arc<Self>, mode: OpenMode) -> Result<Opened> {
         // This refuses what the original refuses, and gives its true stamp.
         if let Opened::Cached { stamp, .. } = self.original.clone().open(mode)?
-            && let Some(text) = self.twins.text(&self.served.path, twin_stamp(stamp))
+            && let Some(text) = self.twins.text(&self.served.path, self.stamp(stamp))
         {
             return Ok(Opened::Cached { handle: text.handle, stamp: text.stamp });
         }

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use ctxfs_core::wording::is_unsafe;
-use ctxfs_search::Hit;
+use ctxfs_search::{Hit, Setting};
 
 /// From a passage's last line to its neighbour's first. A blank line may lie between.
 const NEIGHBOURING: u32 = 2;
@@ -38,6 +38,7 @@ pub struct Item {
     /// From the mount's root.
     pub path: PathBuf,
     absolute: String,
+    setting: Setting,
     /// Those of its first and last passage. A long line has many.
     ordinals: (usize, usize),
     /// Those that are not blank, with their numbers. There is at least one.
@@ -60,6 +61,7 @@ impl Item {
             section,
             path: path.to_owned(),
             absolute,
+            setting: hit.setting.clone(),
             ordinals,
             lines,
         })
@@ -83,6 +85,7 @@ impl Item {
 
     pub fn is_beside(&self, other: &Self) -> bool {
         (self.section, &self.path) == (other.section, &other.path)
+            && self.setting.place == other.setting.place
             && (self.ordinals.1 + 1 == other.ordinals.0 || other.ordinals.1 + 1 == self.ordinals.0)
             && self.line() <= other.last_line().saturating_add(NEIGHBOURING)
             && other.line() <= self.last_line().saturating_add(NEIGHBOURING)
@@ -120,7 +123,15 @@ impl Item {
 
 impl Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.address(), Body(&self.lines))
+        write!(f, "{}: ", self.address())?;
+        if let Some(place) = &self.setting.place {
+            write!(f, "[{place}] ")?;
+        }
+        if let Some((_, header)) = self.setting.header.as_ref().filter(|(at, _)| *at < self.line())
+        {
+            write!(f, "[columns: {header}] ")?;
+        }
+        write!(f, "{}", Body(&self.lines))
     }
 }
 
@@ -171,7 +182,15 @@ mod tests {
     fn printed(passages: &[(usize, u32, &str)]) -> Vec<String> {
         let item = |&(ordinal, line, text): &(usize, u32, &str)| {
             let path = "a\nb".into();
-            let hit = Hit { path, line, last_line: line, ordinal, score: 1.0, text: text.into() };
+            let hit = Hit {
+                path,
+                line,
+                last_line: line,
+                ordinal,
+                score: 1.0,
+                text: text.into(),
+                setting: Setting::default(),
+            };
             Item::new(Section::Passages, "/m".as_ref(), &hit, text).unwrap()
         };
         let passages: Vec<_> = passages.iter().map(item).collect();

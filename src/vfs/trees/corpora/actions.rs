@@ -95,5 +95,6 @@ fn passage(action: &Action, catalog: &Catalog) -> Passage {
             "{source} {path} {origin_words} {about} {arguments} {source_summary}"
         ),
         title: format!("{source} {name}"),
+        setting: Default::default(),
     }
 }

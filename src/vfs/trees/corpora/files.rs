@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use ctxfs_core::encoding::decode_document;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
-use ctxfs_core::node::{Cache, Kind, NodeId, NodeRef, fingerprint, reading};
+use ctxfs_core::node::{Cache, Handle, Kind, Node, NodeId, NodeRef, fingerprint, reading};
 use ctxfs_core::secret::Secrets;
 use ctxfs_search::{Content, Corpus, ListedDocument, Listing, cut_up};
-use ctxfs_sources::folder::{has_twin_type, is_being_converted, is_unconverted};
+use ctxfs_sources::folder::{NOT_TEXT, gap_in, has_twin, is_being_converted};
 
-/// Of a larger file, only the start is indexed. That takes ten times its size in memory, and what
-/// an agent writes at such length is data rather than prose.
-const MAX_KNOWLEDGE_BYTES: u64 = 16 << 20;
-const MAX_MEMORY_BYTES: u64 = 2 << 20;
+/// Of a larger file, the middle is left out, as indexing takes ten times its size in memory.
+const MAX_KNOWLEDGE_BYTES: u64 = 32 << 20;
+const MAX_MEMORY_BYTES: u64 = 16 << 20;
 /// Enough to tell a binary file, and all that most text files have.
 const FIRST_BYTES: usize = 32 << 10;
 /// A search looks again at what announces no changes, if the last look is older than this.
@@ -88,7 +88,7 @@ impl Files {
                     todo.extend(children.map(|it| (path.join(it.name).into(), Some(node.clone()))));
                 } else if is_being_converted(&*node, &attr) {
                     self.seen.lock().awaited.insert(path.clone());
-                } else if attr.kind == Kind::File && !self.is_stood_in_for(&path) {
+                } else if attr.kind == Kind::File && !is_stood_in_for(&path, &*node) {
                     let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
                     let name = path.clone();
                     let written = attr.modified;
@@ -102,12 +102,11 @@ impl Files {
         }
         Listing { top, documents }
     }
+}
 
-    /// A twin stands in for its original, and a file for an editor's backup of it.
-    fn is_stood_in_for(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default();
-        self.folder.is_some() && has_twin_type(name) || name.as_encoded_bytes().ends_with(b"~")
-    }
+/// A twin stands in for its original, and a file for an editor's backup of it.
+fn is_stood_in_for(path: &Path, node: &dyn Node) -> bool {
+    has_twin(node) || path.as_os_str().as_encoded_bytes().ends_with(b"~")
 }
 
 impl Corpus for Files {
@@ -165,18 +164,62 @@ impl Corpus for Files {
     fn read(&self, document: &ListedDocument) -> Result<Content> {
         let file = self.find(&document.name)?;
         let most = if self.folder.is_some() { MAX_KNOWLEDGE_BYTES } else { MAX_MEMORY_BYTES };
-        let size = file.attr()?.size.min(most) as usize;
-        let bytes = reading(file.clone(), |file| {
-            let start = file.read(0, size.min(FIRST_BYTES))?;
-            if size > FIRST_BYTES && decode_document(&start).is_some() {
-                return file.read(0, size);
+        let size = file.attr()?.size;
+        let (bytes, skip) = reading(file.clone(), |file| {
+            let start = file.read(0, FIRST_BYTES.min(size as usize))?;
+            if size <= FIRST_BYTES as u64 || decode_document(&start).is_none() {
+                Ok((start, None))
+            } else if size <= most {
+                Ok((file.read(0, size as usize)?, None))
+            } else {
+                both_ends(file, size, most / 2).map(|(bytes, skip)| (bytes, Some(skip)))
             }
-            Ok(start)
         })?;
-        let text = decode_document(&bytes).filter(|_| !is_unconverted(&*file));
+        let gap = gap_in(&*file);
+        let text = decode_document(&bytes).filter(|_| gap.as_ref().is_none_or(|it| it.is_partial));
         // Once it is cut in two, a secret is no longer recognised.
-        Ok(text.map(|text| cut_up(&document.name, &self.secrets.mask(&text))).unwrap_or_default())
+        let content = text.as_ref().map(|text| cut_up(&document.name, &self.secrets.mask(text)));
+        let mut content = content.unwrap_or_default();
+        content.marks.unread = match (gap, &skip) {
+            (Some(gap), _) => Some(gap.cause),
+            (_, Some(_)) => {
+                Some(format!("only its first and last {} MiB are searched; use grep", most >> 21))
+            }
+            _ => (text.is_none() && self.folder.is_some()).then(|| NOT_TEXT.to_owned()),
+        };
+        for passage in &mut content.passages {
+            for line in [&mut passage.line, &mut passage.last_line] {
+                *line = line
+                    .saturating_add(skip.filter(|it| *line > it.after).map_or(0, |it| it.lines));
+            }
+        }
+        Ok(content)
     }
+}
+
+/// The lines that were left out of a file.
+#[derive(Clone, Copy)]
+struct Skip {
+    after: u32,
+    lines: u32,
+}
+
+/// About `half` bytes from each end, in whole lines.
+fn both_ends(file: &dyn Handle, size: u64, half: u64) -> Result<(Bytes, Skip)> {
+    const STEP: u64 = 1 << 20;
+    // Past this, counting them would hold up other work, and a file that is all holes has none.
+    const MAX_COUNTED_BYTES: u64 = 4 << 30;
+    let newlines = |bytes: &[u8]| bytes.iter().filter(|it| **it == b'\n').count() as u32;
+    let start = file.read(0, half as usize)?;
+    let end = file.read(size - half, half as usize)?;
+    let kept = start.iter().rposition(|it| *it == b'\n').map_or(start.len(), |at| at + 1);
+    let dropped = end.iter().position(|it| *it == b'\n').map_or(0, |at| at + 1);
+    let mut lines = newlines(&end[..dropped]);
+    for at in (half..MAX_COUNTED_BYTES.min(size - half)).step_by(STEP as usize) {
+        lines =
+            lines.saturating_add(newlines(&file.read(at, STEP.min(size - half - at) as usize)?));
+    }
+    Ok(([&start[..kept], &end[dropped..]].concat().into(), Skip { after: newlines(&start), lines }))
 }
 
 fn everything() -> Arc<Path> {

@@ -32,6 +32,8 @@ pub struct CheckReport {
 
 pub struct SourceReport {
     pub health: Health,
+    /// How many documents took too long to tell whether they can be read.
+    pub unconverted_so_far: usize,
     pub problems: Vec<Problem>,
     /// The files that are not served, each with what it is.
     pub left_out: Vec<(PathBuf, String)>,
@@ -94,8 +96,11 @@ fn check_source(sources: &Registry, slot: &ConfiguredSource, secrets: &Secrets) 
         }
     });
     let withheld = source.into_iter().flat_map(|source| source.withheld());
+    let (unconverted, unconverted_so_far) =
+        source.map(|source| source.survey()).unwrap_or_default();
     SourceReport {
-        health: sources.health(slot),
+        health: Health { unconverted, ..sources.health(slot) },
+        unconverted_so_far,
         problems: problems.collect(),
         left_out: withheld.map(|(path, what)| (path, what.to_string())).collect(),
         flaws: flaws(&catalog).iter().map(|flaw| secrets.mask(flaw)).collect(),

@@ -5,8 +5,6 @@
 
 mod probe;
 
-use std::collections::BTreeMap;
-
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -16,7 +14,7 @@ use ctxfs_core::event::Feed;
 use ctxfs_core::health::SourceKind;
 use ctxfs_core::secret::Secrets;
 use ctxfs_protocol::{Project, variables};
-use ctxfs_sources::{Capabilities, Registry, SourceContext, folder};
+use ctxfs_sources::{Capabilities, Registry, SourceContext, folder, mirror};
 
 pub struct Trial<'a> {
     project: &'a Project,
@@ -85,7 +83,9 @@ impl<'a> Trial<'a> {
 
     pub fn load(&self) -> Result<TrialResult> {
         let loaded = Runtime::new()?.block_on(async {
-            if Capabilities::of(self.kind).has_local_files() {
+            if Capabilities::of(self.kind).is_mirror() {
+                self.load_mirror().await
+            } else if Capabilities::of(self.kind).has_local_files() {
                 self.load_folder()
             } else {
                 self.load_tool().await
@@ -96,9 +96,18 @@ impl<'a> Trial<'a> {
 
     /// Whether a folder may be served depends on the real data folder.
     fn load_folder(&self) -> Result<TrialResult> {
-        let settings = self.config.folder_settings(self.name, &BTreeMap::new())?;
+        let settings = self.config.folder_settings(self.name, &variables(&self.config))?;
         let context = SourceContext { data_dir: self.project.data.clone(), ..self.context() };
         folder::load(self.name, &settings, &context).map(|_| TrialResult::Documents)
+    }
+
+    /// Its first copy is made where it will be served from.
+    async fn load_mirror(&self) -> Result<TrialResult> {
+        let settings =
+            self.config.mirror_settings(self.name, &variables(&self.config), &self.secrets)?;
+        let context = SourceContext { data_dir: self.project.data.clone(), ..self.context() };
+        mirror::load(self.name, &settings, &context, &Default::default(), false).await?;
+        Ok(TrialResult::Documents)
     }
 
     async fn load_tool(&self) -> Result<TrialResult> {

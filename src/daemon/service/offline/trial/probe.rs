@@ -47,7 +47,7 @@ pub async fn identify(
     };
     Err(Error::invalid(format!(
         "cannot tell what the URL is, as it answers HTTP {status}; {advice}, or say what it is \
-         with --kind openapi, graphql or mcp"
+         with --kind openapi, graphql, mcp, git or web"
     )))
 }
 
@@ -75,9 +75,21 @@ impl Probe<'_> {
     /// The kind, or else the answer that says the most about why it is unknown.
     async fn look(&self) -> Result<Result<SourceKind, Answer>> {
         let page = self.ask(self.url, None).await?;
-        let by_answer = page.kind().or(page.is_description().then_some(SourceKind::OpenApi));
+        let is_description = page.is_description() && !page.is_web_page();
+        let by_answer = page.kind().or(is_description.then_some(SourceKind::OpenApi));
         if let Some(kind) = by_answer.or_else(|| by_name(self.url)) {
             return Ok(Ok(kind));
+        }
+        let may_be_repository =
+            page.is_web_page() || page.status.is_client_error() && !is_guarded(page.status);
+        if may_be_repository && self.is_repository().await {
+            return Ok(Ok(SourceKind::Git));
+        }
+        // A page that shows an API's description is not what its user means to add.
+        let is_api_console =
+            ["swagger-ui", "swaggerui", "<redoc"].iter().any(|it| page.head.contains(it));
+        if page.is_document() && page.is_web_page() && !is_api_console {
+            return Ok(Ok(SourceKind::Web));
         }
         if page.is_document() {
             // A description may state its version last. Loading it says what else is wrong.
@@ -100,6 +112,13 @@ impl Probe<'_> {
             last = answer;
         }
         Ok(Err(last))
+    }
+
+    async fn is_repository(&self) -> bool {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}/info/refs", self.url.path().trim_end_matches('/')));
+        url.set_query(Some("service=git-upload-pack"));
+        self.ask(&url, None).await.is_ok_and(|it| it.media_type.starts_with("application/x-git-"))
     }
 
     /// An MCP server that wants OAuth publishes this (RFC 9728), and few others do.
@@ -171,6 +190,14 @@ impl Answer {
         let is_console = self.head.trim_start().starts_with('<')
             && ["graphql", "graphiql"].iter().any(|word| self.head.contains(word));
         self.status.is_success() && !self.has_errors() && !is_console
+    }
+
+    fn is_web_page(&self) -> bool {
+        self.media_type.starts_with("text/html")
+            && self
+                .head
+                .trim_start_matches(|it| it != '<' && it != '{' && it != ':')
+                .starts_with('<')
     }
 
     fn is_description(&self) -> bool {

@@ -48,7 +48,12 @@ pub fn decode_document(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let text = decode(bytes).unwrap_or_else(|_| {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes, false);
-        detector.guess(None, Utf8Detection::Allow).decode(bytes).0
+        // A last byte alone is no sign of UTF-8 that was cut off.
+        let has_utf8 = bytes.utf8_chunks().next().is_some_and(|it| !it.valid().is_ascii());
+        detector
+            .guess(None, if has_utf8 { Utf8Detection::Allow } else { Utf8Detection::Deny })
+            .decode(bytes)
+            .0
     });
     let start = head(text.as_bytes());
     match count_zeros(start) {

@@ -96,5 +96,14 @@ fn csv_header(text: &str) -> Option<(u32, String)> {
         *fields >= usual.div_ceil(2).max(usual.min(2)) && !line.starts_with('#')
     };
     let at = lines.iter().position(is_header)?;
-    Some((at as u32 + 1, brief(lines[at].1, MAX_HEADER_BYTES)))
+    // Headings of groups of columns have those of the columns below them.
+    let is_second = |(fields, line): &&(usize, &str)| {
+        lines[at].0 + 1 < *fields && !line.contains(|it: char| it.is_ascii_digit())
+    };
+    Some(match lines.get(at + 1).filter(is_second) {
+        Some((_, second)) => {
+            (at as u32 + 2, brief(&format!("{} / {second}", lines[at].1), MAX_HEADER_BYTES))
+        }
+        None => (at as u32 + 1, brief(lines[at].1, MAX_HEADER_BYTES)),
+    })
 }

@@ -199,6 +199,8 @@ fn a_web_page_keeps_spans_row_headers_and_styles() {
 fn search_reads_legacy_encodings_and_gives_a_row_its_header() {
     let rows: String = (0..200).map(|row| format!("part {row},{row}\n")).collect();
     let project = library(&[("parts.csv", &format!("name,weight\n{rows}anvil,55\n"))]);
+    let project =
+        project.file("docs/two.csv", "Who,,Sums,\nname,city,net,tax\nZed,Graz,5,1\nAl,Linz,6,2\n");
     let texts = [
         ("SHIFT_JIS", "出張の経費は、翌月の給与と一緒に支払われます。"),
         ("CP1251", "Расходы на поездку возмещаются вместе с зарплатой."),
@@ -213,6 +215,7 @@ fn search_reads_legacy_encodings_and_gives_a_row_its_header() {
         view.sh(&format!("tools/ctx/search '{text}' --in knowledge/docs/{encoding}.txt"))
             .stdout_has(text);
     }
+    view.sh("tools/ctx/search Zed").stdout_has("[columns: Who,,Sums, / name,city,net,tax] Zed");
     view.sh("tools/ctx/search anvil").stdout_has("[columns: name,weight] anvil,55");
 }
 

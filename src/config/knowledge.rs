@@ -55,7 +55,7 @@ pub const KEYS: Keys = keys! {
     convert_timeout: Duration = "10m",
 };
 
-const PLACES: [(&str, SourceKind); 5] = [
+pub(super) const PLACES: [(&str, SourceKind); 5] = [
     ("dir", SourceKind::Folder),
     ("file", SourceKind::Folder),
     ("git", SourceKind::Git),
@@ -64,7 +64,7 @@ const PLACES: [(&str, SourceKind); 5] = [
 ];
 const MIRRORS: &[&str] = &["git", "rclone", "web"];
 /// The keys that go with only some of [`PLACES`].
-const PARTICULAR: [(&str, &[&str]); 11] = [
+pub(super) const PARTICULAR: [(&str, &[&str]); 11] = [
     ("gitignore", &["dir"]),
     ("ref", &["git"]),
     ("path", &["git"]),

@@ -5,6 +5,7 @@
 use serde_json::{Map, Value, json};
 
 use super::keys::{Key, Keys, Shape, names};
+use super::knowledge::{PARTICULAR, PLACES};
 use super::root::ROOT_KEYS;
 use super::{mcp, tools};
 
@@ -19,7 +20,19 @@ fn schema() -> Value {
         "title": "ctxfs.toml",
         "description": "The sources that ctxfs mounts, and what each agent may reach.",
     });
-    merged(head, table(ROOT_KEYS))
+    let mut schema = merged(head, table(ROOT_KEYS));
+    schema["properties"]["knowledge"]["additionalProperties"]["anyOf"] = places();
+    schema
+}
+
+/// A source of documents has one place, and only the keys that go with it.
+fn places() -> Value {
+    let place = |key: &'static str| {
+        let others = PLACES.iter().map(|it| it.0).filter(|other| *other != key);
+        let strays = PARTICULAR.iter().filter(|it| !it.1.contains(&key)).map(|it| it.0);
+        merged(json!({ "required": [key] }), without(others.chain(strays)))
+    };
+    PLACES.iter().map(|it| place(it.0)).collect()
 }
 
 fn of(shape: &Shape) -> Value {

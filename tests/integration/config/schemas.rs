@@ -19,6 +19,10 @@ versions = {}
 search = {}
 spaces.s = {}
 knowledge.k = { dir = '.' }
+knowledge.git = { git = 'x' }
+knowledge.rclone = { rclone = 'x:' }
+knowledge.web = { web = 'http://127.0.0.1/', client_cert = 'x' }
+knowledge.file = { file = 'x' }
 tools.openapi = { openapi = 'x', client_cert = 'x', oauth = { client_id = 'x' } }
 tools.graphql = { graphql = 'x', client_cert = 'x' }
 tools.remote = { mcp = 'http://127.0.0.1/', client_cert = 'x' }

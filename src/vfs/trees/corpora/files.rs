@@ -21,6 +21,8 @@ use ctxfs_sources::folder::{NOT_TEXT, gap_in, has_twin, is_being_converted};
 /// Of a larger file, the middle is left out, as indexing takes ten times its size in memory.
 const MAX_KNOWLEDGE_BYTES: u64 = 32 << 20;
 const MAX_MEMORY_BYTES: u64 = 16 << 20;
+/// A larger memory is seldom prose, and any agent can write one.
+const MEMORY_END_BYTES: u64 = 1 << 20;
 /// Enough to tell a binary file, and all that most text files have.
 const FIRST_BYTES: usize = 32 << 10;
 /// A search looks again at what announces no changes, if the last look is older than this.
@@ -163,7 +165,10 @@ impl Corpus for Files {
 
     fn read(&self, document: &ListedDocument) -> Result<Content> {
         let file = self.find(&document.name)?;
-        let most = if self.folder.is_some() { MAX_KNOWLEDGE_BYTES } else { MAX_MEMORY_BYTES };
+        let (most, end) = match self.folder {
+            Some(_) => (MAX_KNOWLEDGE_BYTES, MAX_KNOWLEDGE_BYTES / 2),
+            None => (MAX_MEMORY_BYTES, MEMORY_END_BYTES),
+        };
         let size = file.attr()?.size;
         let (bytes, skip) = reading(file.clone(), |file| {
             let start = file.read(0, FIRST_BYTES.min(size as usize))?;
@@ -172,7 +177,7 @@ impl Corpus for Files {
             } else if size <= most {
                 Ok((file.read(0, size as usize)?, None))
             } else {
-                both_ends(file, size, most / 2).map(|(bytes, skip)| (bytes, Some(skip)))
+                both_ends(file, size, end).map(|(bytes, skip)| (bytes, Some(skip)))
             }
         })?;
         let gap = gap_in(&*file);
@@ -183,7 +188,7 @@ impl Corpus for Files {
         content.marks.unread = match (gap, &skip) {
             (Some(gap), _) => Some(gap.cause),
             (_, Some(_)) => {
-                Some(format!("only its first and last {} MiB are searched; use grep", most >> 21))
+                Some(format!("only its first and last {} MiB are searched; use grep", end >> 20))
             }
             _ => (text.is_none() && self.folder.is_some()).then(|| NOT_TEXT.to_owned()),
         };

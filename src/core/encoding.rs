@@ -46,20 +46,28 @@ fn ascii_in_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
 /// byte-order mark. `None` if it is not text.
 pub fn decode_document(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let text = decode(bytes).unwrap_or_else(|_| {
+        if is_damaged_utf8(bytes) {
+            return UTF_8.decode(bytes).0;
+        }
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes, false);
-        // A last byte alone is no sign of UTF-8 that was cut off.
-        let has_utf8 = bytes.utf8_chunks().next().is_some_and(|it| !it.valid().is_ascii());
-        detector
-            .guess(None, if has_utf8 { Utf8Detection::Allow } else { Utf8Detection::Deny })
-            .decode(bytes)
-            .0
+        detector.guess(None, Utf8Detection::Deny).decode(bytes).0
     });
     let start = head(text.as_bytes());
     match count_zeros(start) {
         0 => (count_controls(start) <= 1 + start.len() / 32).then_some(text),
         _ => has_stray_zero(start).then(|| text.replace('\0', " ").into()),
     }
+}
+
+/// The detector rules out UTF-8 at one bad byte, which would garble every other letter of a file.
+/// Legacy text forms UTF-8 characters only by chance, and far fewer than it breaks.
+fn is_damaged_utf8(bytes: &[u8]) -> bool {
+    let whole = |text: &str| text.chars().filter(|c| !c.is_ascii()).count();
+    let (whole, chunks) =
+        bytes.utf8_chunks().fold((0, 0), |(sum, count), it| (sum + whole(it.valid()), count + 1));
+    // Damage at the very end parts no chunks: the text was only cut off.
+    whole > 2 * (chunks - 1)
 }
 
 /// The part that a file is judged by.
@@ -117,6 +125,7 @@ mod tests {
             (&b"\x93caf\xE9\x94 \x805"[..], Some("“café” €5")),
             (b"caf\xE9", Some("café")),
             (b"caf\xC3\xA9 \xE6\x97", Some("café \u{fffd}")),
+            (b"\xC3\xA9t\xC3\xA9 \xFF caf\xC3\xA9", Some("été \u{fffd} café")),
             (b"\xFF\xFEa\0b", Some("a\u{fffd}")),
             (b"", Some("")),
             (b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR", None),

@@ -17,13 +17,11 @@ import fleet
 import growth
 import load
 import neighbours
-import tokens
 from harness import Row, run
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **calls.GROUPS,
     **files.GROUPS,
-    **tokens.GROUPS,
     **embedding.GROUPS,
     **neighbours.GROUPS,
     **load.GROUPS,

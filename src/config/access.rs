@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use super::document::{Item, Table, authority_file, secret_file, template, text};
+use super::document::{Item, Table, authority_file, credential, secret_file, template, text};
 use super::expand::Expander;
 use super::keys::{Keys, keys};
 use super::named::named;
@@ -67,12 +67,14 @@ pub fn proxy_variables() -> impl Iterator<Item = &'static str> {
 #[derive(Clone, Default, PartialEq)]
 pub struct Access {
     pub oauth: Option<OAuthSettings>,
+    /// The credentials are an agent's own, so no stored sign-in may stand in for them.
+    pub is_agents_own: bool,
     pub network: Network,
 }
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Network {
-    pub secret_files: super::SecretFiles,
+    pub renewable: super::Renewable,
     /// PEM, trusted on top of the system's authorities.
     pub ca: Option<Vec<u8>>,
     /// PEM: a client's certificate and its key.
@@ -117,6 +119,7 @@ pub enum Flow {
 #[derive(Clone, Default)]
 pub struct AccessConfig {
     oauth: Option<OAuthConfig>,
+    is_agents_own: bool,
     ca_file: Option<Template>,
     client_cert: Option<Template>,
     client_key: Option<Template>,
@@ -131,10 +134,15 @@ impl AccessConfig {
         let certificate = if table.get("client_key").is_some() { template } else { secret_file };
         Ok(Self {
             oauth: table.optional("oauth", OAuthConfig::read)?,
+            is_agents_own: false,
             ca_file: table.optional("ca_file", authority_file)?,
             client_cert: table.optional("client_cert", certificate)?,
             client_key: table.optional("client_key", secret_file)?,
         })
+    }
+
+    pub fn without_sign_in(&self) -> Self {
+        Self { oauth: None, is_agents_own: true, ..self.clone() }
     }
 
     /// `credentials` are the source's own, besides those of OAuth.
@@ -145,7 +153,7 @@ impl AccessConfig {
         let key = pem(&self.client_key)?.unwrap_or_default();
         let [file, dirs] = CERTIFICATE_VARIABLES.map(|name| expander.first_set(&[name]));
         let network = Network {
-            secret_files: expander.secret_files(credentials.into_iter().chain(client_secret))?,
+            renewable: expander.renewable(credentials.into_iter().chain(client_secret), true)?,
             ca: pem(&self.ca_file)?,
             identity: pem(&self.client_cert)?.map(|cert| [&cert[..], b"\n", &key].concat()),
             system_ca_file: file.map(Into::into),
@@ -155,7 +163,7 @@ impl AccessConfig {
             no_proxy: expander.first_set(&NO_PROXY),
         };
         let oauth = self.oauth.as_ref().map(|oauth| oauth.settings(expander)).transpose()?;
-        Ok(Access { oauth, network })
+        Ok(Access { oauth, is_agents_own: self.is_agents_own, network })
     }
 }
 
@@ -186,7 +194,7 @@ impl OAuthConfig {
             client_id,
             client_metadata_url: table.optional("client_metadata_url", template)?,
             issuer: table.optional("issuer", template)?,
-            client_secret: table.optional("client_secret", template)?,
+            client_secret: table.optional("client_secret", credential)?,
             flow: table.optional("flow", flow)?,
             scopes: table.list("scopes", text)?,
             scheme: table.optional("scheme", text)?,

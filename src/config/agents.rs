@@ -41,6 +41,8 @@ const OWN_KEYS: Keys = keys! {
     sandbox: Table(&[sandbox::KEYS]),
     /// The hosts that its runs may reach, such as "*.example.com" or "localhost:8080".
     network: List(&Text),
+    /// Its own credentials, by source, so that a service's log names this agent.
+    credentials: Map(&Table(&[super::own_credentials::KEYS])),
     /// Its model's API, which its runs reach without holding the key.
     model: Table(model::KEYS),
 };

@@ -258,7 +258,20 @@ pub fn pattern(item: &Item) -> Result<Pattern> {
 }
 
 pub fn template(item: &Item) -> Result<Template> {
+    let template = credential(item)?;
+    if template.commands().next().is_some() {
+        return Err(item.error(
+            "`${cmd:...}` gives a secret, and so works only in `headers`, `auth`, \
+             `oauth.client_secret` and a source's `env`",
+        ));
+    }
+    Ok(template)
+}
+
+/// A template that may also hold `${cmd:...}`.
+pub fn credential(item: &Item) -> Result<Template> {
     let template = Template::parse(item.string()?, item.position.clone())?;
+    item.document.named_files.borrow_mut().commands.extend(template.commands().cloned());
     item.document.variables.borrow_mut().extend(template.variable_names().map(String::from));
     item.document.named_files.borrow_mut().secrets.extend(template.files());
     Ok(template)

@@ -11,7 +11,8 @@ use super::credentials::{
     is_credential_name, is_identity_name, random_values, secrets_of_variable, token_after_scheme,
 };
 use super::files::read_text;
-use super::secret_files::{SecretFiles, read_secret};
+use super::renewable::{Origin, Renewable, read_secret};
+use super::secret_command::{SecretCommand, placeholder};
 use super::template::{Part, Template};
 use super::tokens::credentials_in;
 use ctxfs_core::error::{Context, Error, Result};
@@ -124,17 +125,27 @@ impl Expander<'_> {
         Ok(expanded.text)
     }
 
-    /// What the files in these templates hold now.
-    pub fn secret_files<'t>(
+    /// The files and programs in these templates. `is_for_http` says that they are headers.
+    pub fn renewable<'t>(
         &self,
         templates: impl Iterator<Item = &'t Template>,
-    ) -> Result<SecretFiles> {
-        let mut files = Vec::new();
-        for path in templates.flat_map(Template::files) {
-            let path = self.path(&path)?;
-            files.push((path.clone(), read_secret(&path)?));
+        is_for_http: bool,
+    ) -> Result<Renewable> {
+        let mut origins = Vec::new();
+        for template in templates {
+            for path in template.files() {
+                let path = self.path(&path)?;
+                origins.push((Origin::File(path.clone()), read_secret(&path)?));
+            }
+            for words in template.commands() {
+                let located =
+                    host_command(self.base, words).map_err(|why| template.position.error(why))?;
+                let command = SecretCommand::new(located, is_for_http, self.variables);
+                let origin = (Origin::Command(command), placeholder(words));
+                origins.extend((!origins.contains(&origin)).then_some(origin));
+            }
         }
-        Ok(SecretFiles::new(files, self.secrets))
+        Ok(Renewable::new(origins, self.secrets))
     }
 
     fn register_credential(&self, Expanded { text, yielded }: &Expanded) {
@@ -188,6 +199,7 @@ impl Expander<'_> {
                 }
                 Part::Variable { name, default } => self.variable(name, default.as_deref()),
                 Part::File(path) => self.file(path),
+                Part::Command(words) => Ok(placeholder(words)),
             };
             let piece = piece.map_err(|why| template.position.error(why))?;
             expanded.text.push_str(&piece);
@@ -237,6 +249,15 @@ pub fn resolve(base: &Path, path: &str) -> Result<PathBuf> {
         return Err(Error::invalid("the path is empty; write `.` for the config's folder"));
     }
     Ok(base.join(expand_home(path.as_ref())?).components().collect())
+}
+
+/// With the program's path made absolute, if it has a slash.
+pub fn host_command(base: &Path, words: &[String]) -> Result<Vec<String>> {
+    let mut command: Vec<_> = words.iter().map(|word| word_at_home(word)).collect();
+    if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
+        *program = resolve(base, program)?.to_string_lossy().into_owned();
+    }
+    Ok(command)
 }
 
 /// Puts the home folder for a leading `~`, where no shell has.

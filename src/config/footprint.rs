@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::credentials::is_credential_name;
-use super::settings::{McpCommand, ServerSandbox};
+use super::settings::{Invocation, ServerSandbox};
 
 #[derive(Default)]
 pub struct Footprint {
@@ -24,9 +24,9 @@ pub struct Footprint {
 pub struct Program {
     /// As in "the server `git`".
     pub title: String,
-    /// Set if it is an MCP server.
+    /// Set if it is an MCP server, or a source's command.
     pub source: Option<String>,
-    pub command: McpCommand,
+    pub command: Invocation,
     pub sandbox: Option<ServerSandbox>,
     /// What to do about a workspace that it depends on. `None` if it trusts workspaces.
     pub advice: Option<String>,
@@ -34,7 +34,7 @@ pub struct Program {
 
 impl Footprint {
     pub(super) fn add_program(&mut self, program: Program) {
-        let McpCommand { command, env, cwd } = &program.command;
+        let Invocation { command, env, cwd } = &program.command;
         let is_credential = |name: &str| is_credential_name(name.trim_end_matches("_FILE"));
         let named = env.iter().filter(|(name, _)| is_credential(name));
         self.secrets.extend(named.map(|(_, value)| cwd.join(value)).filter(|file| file.is_file()));

@@ -32,13 +32,20 @@ impl Config {
         let database = self.database(variables).ok().flatten();
         footprint.authorities.extend(database.and_then(|database| database.ca));
         let commands = [("notify", self.notify_command()), ("inspect", self.inspect_command())];
-        footprint.programs.extend(commands.into_iter().filter_map(|(key, command)| {
-            let title = format!("the `{key}` command");
-            let advice = Some("move that out".into());
-            Some(Program { title, source: None, command: command?, sandbox: None, advice })
-        }));
+        let for_secrets = self.named_files.commands.iter();
+        let for_secrets = for_secrets.map(|words| ("${cmd:...}", self.host_command(words)));
+        footprint.programs.extend(commands.into_iter().chain(for_secrets).filter_map(
+            |(key, command)| {
+                let title = format!("the `{key}` command");
+                let advice = Some("move that out".into());
+                Some(Program { title, source: None, command: command?, sandbox: None, advice })
+            },
+        ));
         for (name, tool) in &self.tools {
             tool.add_footprint(name, &expander, &mut footprint);
+        }
+        for own in &self.credentials {
+            own.tool.add_footprint(&own.source, &expander, &mut footprint);
         }
         for (name, server) in &self.imports.servers {
             server.add_footprint(name, variables, &mut footprint);

@@ -7,7 +7,7 @@ use super::access::{AccessConfig, CERTIFICATE_KEYS};
 use super::document::{Item, Table, boolean, count, duration, pattern, template, text};
 use super::expand::Expander;
 use super::keys::{Keys, keys};
-use super::named::{Named, expand_each, expand_headers, header, variable};
+use super::named::{Named, expand_each, expand_headers, header, source_variable, values, variable};
 use super::quota::size;
 use super::settings::{ConverterProgram, FolderSettings, MirrorSettings, Origin};
 use super::template::Template;
@@ -139,7 +139,7 @@ impl FolderConfig {
             max_size: table.or_default(KEYS, "max_size", size)?,
             max_pages: table.or_default(KEYS, "max_pages", count)?,
             headers: table.entries("headers", header)?,
-            env: table.entries("env", variable)?,
+            env: table.entries("env", source_variable)?,
             access: AccessConfig::read(&table)?,
         })
     }
@@ -206,7 +206,8 @@ impl FolderConfig {
             max_size: self.max_size,
             headers: expand_headers(&self.headers, expander)?,
             env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
-            network: self.access.settings(expander, Vec::new())?.network,
+            env_secrets: expander.renewable(values(&self.env), false)?,
+            network: self.access.settings(expander, values(&self.headers).collect())?.network,
             folder: self.settings(expander)?,
         })
     }

@@ -1,13 +1,15 @@
 //! Reads and checks `ctxfs.toml`, and the configs of other clients that it imports.
 //!
 //! A [`Config`] holds what was written. The settings that it gives for a source or a sandbox have
-//! their variables expanded, and their secrets registered for masking. Nothing here starts a
-//! program or reaches a server.
+//! their variables expanded, and their secrets registered for masking. Nothing here reaches a
+//! server, and only a [`Renewable`] that is asked for its secrets starts a program.
 
 mod accepted;
 mod access;
 mod agents;
 mod bans;
+mod command_word;
+mod commands;
 mod credentials;
 mod document;
 mod expand;
@@ -25,6 +27,7 @@ mod model;
 mod named;
 mod names;
 mod network;
+mod own_credentials;
 mod paging;
 mod patterns;
 mod per_agent;
@@ -32,6 +35,7 @@ mod position;
 #[cfg(test)]
 mod properties;
 mod quota;
+mod renewable;
 mod repeats;
 mod retention;
 mod root;
@@ -39,7 +43,7 @@ mod sandbox;
 #[cfg(test)]
 mod schema;
 mod search;
-mod secret_files;
+mod secret_command;
 pub mod secret_names;
 mod settings;
 mod spelling;
@@ -64,12 +68,13 @@ pub use self::import::{CLIENT_FOLDERS, Preview, tool_pattern, usual_paths};
 pub use self::inputs::{Inputs, Proposal};
 pub use self::model::ModelSettings;
 pub use self::network::{Endpoint, HostGrant};
+pub use self::own_credentials::AgentSet;
 pub use self::paging::{AnswerField, PagingRule};
+pub use self::renewable::Renewable;
 pub use self::repeats::RepeatLimit;
 pub use self::root::Config;
 pub use self::sandbox::{GrantedFolder, SandboxSettings};
 pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, callers_model_cache};
-pub use self::secret_files::SecretFiles;
 pub use self::settings::*;
 pub use self::store::Database;
 pub use self::template::literal;

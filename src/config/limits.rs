@@ -87,7 +87,7 @@ fn rule(item: &Item) -> Result<Rule> {
 
 /// Closes the two ways in which a schema admits more than it seems to: a mistyped keyword is
 /// ignored, and `maximum = 100` admits the string `"5000"`.
-fn tighten(schema: &mut Value) -> Result<(), String> {
+pub fn tighten(schema: &mut Value) -> Result<(), String> {
     let Some(keywords) = schema.as_object_mut() else {
         return Err(r#"expected a JSON Schema, such as { const = "acme" }"#.into());
     };

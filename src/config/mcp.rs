@@ -8,9 +8,9 @@ use super::document::{Item, Table, boolean, duration, template, text};
 use super::expand::Expander;
 use super::footprint::Program;
 use super::keys::{Keys, keys, names};
-use super::named::{Named, expand_each, expand_headers, header, variable};
+use super::named::{Named, expand_each, expand_headers, header, source_variable};
 use super::settings::{
-    McpCommand, McpEndpoint, McpRemote, McpSettings, McpTransport, ServerSandbox,
+    Invocation, McpEndpoint, McpRemote, McpSettings, McpTransport, ServerSandbox,
 };
 use super::template::Template;
 use ctxfs_core::error::Result;
@@ -28,18 +28,18 @@ const OWN_KEYS: Keys = keys! {
 };
 
 pub const COMMAND_KEYS: Keys = keys! {
-    /// Variables to set for the MCP server's program.
+    /// Variables to set for the program.
     env: Map(&Text),
-    /// The working folder of the MCP server's program. By default the config's folder.
+    /// The working folder of the program. By default the config's folder.
     cwd: Text,
-    /// Lets an agent write a folder that the MCP server's program takes code from.
+    /// Lets an agent write a folder that the program takes code from.
     trust_workspace: Boolean = false,
-    /// Confines the MCP server's program as an agent is confined.
+    /// Confines the program as an agent is confined.
     sandbox: Table(&[SANDBOX_KEYS]),
 };
 
 pub const SANDBOX_KEYS: Keys = keys! {
-    /// Folders or files that the server may read, at their paths on the host.
+    /// Folders or files that the program may read, at their paths on the host.
     read: List(&Text),
     /// Folders or files that it may write.
     write: List(&Text),
@@ -48,14 +48,14 @@ pub const SANDBOX_KEYS: Keys = keys! {
 };
 
 #[derive(Clone)]
-struct SandboxConfig {
+pub struct SandboxConfig {
     read: Vec<Template>,
     write: Vec<Template>,
     network: Vec<String>,
 }
 
 impl SandboxConfig {
-    fn read(item: &Item) -> Result<Self> {
+    pub fn read(item: &Item) -> Result<Self> {
         let table = item.table_of(&[SANDBOX_KEYS])?;
         Ok(Self {
             read: table.list("read", template)?,
@@ -65,7 +65,7 @@ impl SandboxConfig {
         })
     }
 
-    fn settings(&self, expander: &Expander) -> Result<ServerSandbox> {
+    pub fn settings(&self, expander: &Expander) -> Result<ServerSandbox> {
         let read = self.read.iter().map(|path| Ok((expander.path(path)?, false)));
         let write = self.write.iter().map(|path| Ok((expander.path(path)?, true)));
         let upstream = AccessConfig::default().settings(expander, Vec::new())?.network;
@@ -87,10 +87,10 @@ const TRANSPORT_KEYS: Keys = keys! {
 pub struct McpConfig {
     /// A server has either this or a command.
     url: Option<Template>,
-    headers: Vec<Named>,
+    pub headers: Vec<Named>,
     transport: Option<McpTransport>,
     command: Vec<Template>,
-    env: Vec<Named>,
+    pub env: Vec<Named>,
     cwd: Option<Template>,
     trusts_workspace: bool,
     sandbox: Option<SandboxConfig>,
@@ -121,17 +121,13 @@ impl McpConfig {
             headers: table.entries("headers", header)?,
             transport: table.optional("transport", transport)?,
             command: if is_url { Vec::new() } else { server.list(template)? },
-            env: table.entries("env", variable)?,
+            env: table.entries("env", source_variable)?,
             cwd: table.optional("cwd", template)?,
             trusts_workspace: table.or_default(COMMAND_KEYS, "trust_workspace", boolean)?,
             sandbox: table.optional("sandbox", SandboxConfig::read)?,
             shared: table.or_default(OWN_KEYS, "shared", boolean)?,
             idle_timeout: table.or_default(OWN_KEYS, "idle_timeout", duration)?,
         })
-    }
-
-    pub fn headers(&self) -> &[Named] {
-        &self.headers
     }
 
     pub fn is_command(&self) -> bool {
@@ -153,11 +149,11 @@ impl McpConfig {
     }
 
     /// Without the values that cannot be expanded.
-    fn command_so_far(&self, expander: &Expander) -> McpCommand {
+    fn command_so_far(&self, expander: &Expander) -> Invocation {
         let words = || self.command.iter().filter_map(|word| expander.text(word).ok()).collect();
         let variable = |(name, value): &Named| Some((name.clone(), expander.text(value).ok()?));
         let cwd = self.cwd.as_ref().and_then(|cwd| expander.path(cwd).ok());
-        McpCommand {
+        Invocation {
             command: expander.command(&self.command).unwrap_or_else(|_| words()),
             env: self.env.iter().filter_map(variable).collect(),
             cwd: cwd.unwrap_or_else(|| expander.base.into()),
@@ -171,7 +167,7 @@ impl McpConfig {
                 headers: expand_headers(&self.headers, expander)?,
                 transport: self.transport,
             }),
-            None => McpEndpoint::Stdio(McpCommand {
+            None => McpEndpoint::Stdio(Invocation {
                 command: expander.command(&self.command)?,
                 env: expand_each(&self.env, |name, value| expander.named_value(name, value))?,
                 cwd: self

@@ -6,7 +6,7 @@ use super::access::{AccessConfig, CERTIFICATE_KEYS, Network};
 use super::document::{Item, boolean, count, template};
 use super::expand::Expander;
 use super::keys::{Keys, keys};
-use super::named::{Named, expand_headers, header};
+use super::named::{Named, expand_headers, header, values};
 use super::template::Template;
 use ctxfs_core::error::Result;
 
@@ -47,7 +47,7 @@ impl ModelConfig {
         Ok(ModelSettings {
             url: expander.url(&self.url)?,
             headers: expand_headers(&self.headers, expander)?,
-            network: self.access.settings(expander, Vec::new())?.network,
+            network: self.access.settings(expander, values(&self.headers).collect())?.network,
             max_tokens: self.max_tokens,
             is_recorded: self.is_recorded,
         })

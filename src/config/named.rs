@@ -1,6 +1,6 @@
 //! Values under names that the user chooses: headers, variables and credentials.
 
-use super::document::{Item, template};
+use super::document::{Item, credential, template};
 use super::expand::Expander;
 use super::template::Template;
 use ctxfs_core::error::Result;
@@ -11,19 +11,32 @@ pub fn named(item: &Item) -> Result<Named> {
     Ok((item.name.to_owned(), template(item)?))
 }
 
+pub fn named_credential(item: &Item) -> Result<Named> {
+    Ok((item.name.to_owned(), credential(item)?))
+}
+
 pub fn header(item: &Item) -> Result<Named> {
     let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
     if item.name.is_empty() || !item.name.chars().all(is_token) {
         return Err(item.error("this cannot be a header's name; use letters, digits and `-`"));
     }
-    named(item)
+    named_credential(item)
 }
 
 pub fn variable(item: &Item) -> Result<Named> {
+    source_variable(item).and_then(|_| named(item))
+}
+
+/// It may hold `${cmd:...}`.
+pub fn source_variable(item: &Item) -> Result<Named> {
     if item.name.is_empty() || item.name.contains(['=', '\0']) {
         return Err(item.error("this cannot be a variable's name; use letters, digits and `_`"));
     }
-    named(item)
+    named_credential(item)
+}
+
+pub fn values(entries: &[Named]) -> impl Iterator<Item = &Template> {
+    entries.iter().map(|(_, value)| value)
 }
 
 pub fn expand_headers(headers: &[Named], expander: &Expander) -> Result<Vec<(String, String)>> {

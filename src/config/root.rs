@@ -17,11 +17,12 @@ use super::inspect::{self, InspectConfig};
 use super::keys::{self, Keys, keys};
 use super::knowledge::{self, FolderConfig};
 use super::names::source_name;
+use super::own_credentials::{self, OwnCredentials};
 use super::quota;
 use super::repeats::RepeatLimit;
 use super::retention::{self, Retention};
 use super::search::{self, SearchSettings};
-use super::settings::{McpCommand, ToolSettings};
+use super::settings::{Invocation, ToolSettings};
 use super::store::{Database, StoreConfig};
 use super::template::NamedFiles;
 use super::tools::ToolConfig;
@@ -41,7 +42,7 @@ const KEYS: Keys = keys! {
     pad_ttl: Duration = "24h",
     /// How long memory's earlier versions are kept.
     versions: Table(&[retention::KEYS]),
-    /// Tool sources, by name. Each has one of `openapi`, `graphql` and `mcp`.
+    /// Tool sources, by name. Each has one of `openapi`, `graphql`, `mcp` and `commands`.
     tools: Map(&Tool),
     /// Folders of documents, by name.
     knowledge: Map(&Table(&[knowledge::KEYS, super::access::CERTIFICATE_KEYS])),
@@ -68,6 +69,7 @@ pub struct Config {
     pub search: SearchSettings,
     pub(super) tools: IndexMap<String, ToolConfig>,
     pub(super) imports: Imports,
+    pub(super) credentials: Vec<OwnCredentials>,
     /// No tool source has one of these names.
     pub knowledge: IndexMap<String, FolderConfig>,
     pub(super) agents: Vec<AgentConfig>,
@@ -112,10 +114,12 @@ impl Config {
         let tool_names: Vec<_> = tools.keys().map(String::as_str).collect();
         let folder_names: Vec<_> = knowledge.keys().map(String::as_str).collect();
         let base = path.parent().unwrap_or(path);
+        let credentials = own_credentials::read_all(&root, &tools)?;
         Ok(Self {
             source_variable_names: document.variables(),
             path: path.to_owned(),
             imports: Imports::read(&root, base, &tool_names, &folder_names, inputs)?,
+            credentials,
             text: text.to_owned(),
             notify: root.list("notify", document::text)?,
             inspect: InspectConfig::read(&root)?,
@@ -189,7 +193,10 @@ impl Config {
     /// Those of every source and model that can be expanded.
     pub fn secrets(&self, variables: &Variables) -> Secrets {
         let secrets = Secrets::default();
-        self.tool_sources().for_each(|(name, _)| _ = self.tool_settings(name, variables, &secrets));
+        for (name, _) in self.tool_sources() {
+            _ = self.tool_settings(name, variables, &secrets);
+            self.variants(name, variables, &secrets);
+        }
         self.agents.iter().filter_map(|agent| agent.model.as_ref()).for_each(|model| {
             _ = model.settings(&self.expander(variables, &secrets));
         });
@@ -202,7 +209,7 @@ impl Config {
         secrets
     }
 
-    pub fn notify_command(&self) -> Option<McpCommand> {
+    pub fn notify_command(&self) -> Option<Invocation> {
         self.host_command(&self.notify)
     }
 
@@ -211,7 +218,7 @@ impl Config {
     }
 
     /// Also `None` if its path cannot be worked out.
-    pub fn inspect_command(&self) -> Option<McpCommand> {
+    pub fn inspect_command(&self) -> Option<Invocation> {
         self.host_command(&self.inspect.command)
     }
 
@@ -220,14 +227,13 @@ impl Config {
     }
 
     /// It runs in `/`, since the config's folder may be an agent's workspace.
-    fn host_command(&self, words: &[String]) -> Option<McpCommand> {
-        let mut command: Vec<_> = words.iter().map(|word| expand::word_at_home(word)).collect();
-        let program = command.first_mut()?;
-        if program.contains('/') {
-            let path = expand::resolve(self.path.parent()?, program).ok()?;
-            *program = path.to_string_lossy().into_owned();
-        }
-        Some(McpCommand { command, env: Vec::new(), cwd: "/".into() })
+    pub(super) fn host_command(&self, words: &[String]) -> Option<Invocation> {
+        let command = expand::host_command(self.path.parent()?, words).ok()?;
+        (!command.is_empty()).then(|| Invocation { command, env: Vec::new(), cwd: "/".into() })
+    }
+
+    pub fn has_secret_commands(&self) -> bool {
+        !self.named_files.commands.is_empty()
     }
 
     /// `None` if the store is the data folder's.

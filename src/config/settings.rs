@@ -6,12 +6,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::access::{Access, Network};
 use super::expand::Location;
+use super::own_credentials::AgentSet;
 use super::paging::PagingRule;
+use super::renewable::Renewable;
 use ctxfs_core::action::Effect;
+use ctxfs_core::error::Result;
 use ctxfs_core::policy::Pattern;
 
 #[derive(Clone, PartialEq)]
@@ -24,9 +28,23 @@ pub struct ToolSettings {
     /// In the config's order; the last match wins.
     pub effects: Vec<(Pattern, Effect)>,
     pub paging: Vec<(Pattern, PagingRule)>,
+    /// Each of the vendor's words, with the team's words for it.
+    pub words: Vec<(String, Vec<String>)>,
     pub browse: bool,
     pub timeout: Duration,
     pub access: Access,
+}
+
+impl ToolSettings {
+    /// Runs each `${cmd:...}` now, which otherwise waits for the first call.
+    pub async fn fetch_secrets(&self) -> Result<()> {
+        if let Protocol::Commands(all) = &self.protocol {
+            for command in &all.commands {
+                command.env_secrets.fetch().await?;
+            }
+        }
+        self.access.network.renewable.fetch().await
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -34,6 +52,48 @@ pub enum Protocol {
     OpenApi(OpenApiSettings),
     GraphQl(GraphQlSettings),
     Mcp(McpSettings),
+    Commands(CommandsSettings),
+}
+
+/// A source as it is for the agents of one table, which gives them credentials of their own.
+#[derive(Clone, PartialEq)]
+pub struct Variant {
+    /// The table's name under `[agents]`.
+    pub table: String,
+    pub agents: AgentSet,
+    pub settings: Result<ToolSettings>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct CommandsSettings {
+    pub description: String,
+    pub commands: Vec<CommandSettings>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct CommandSettings {
+    pub name: String,
+    pub description: String,
+    pub program: String,
+    pub words: Vec<Word>,
+    /// The JSON Schema of each.
+    pub arguments: Map<String, Value>,
+    pub effect: Option<Effect>,
+    pub env: Vec<(String, Word)>,
+    pub env_secrets: Renewable,
+    pub cwd: PathBuf,
+    pub stdin: Option<Word>,
+    pub timeout: Option<Duration>,
+    pub sandbox: Option<ServerSandbox>,
+}
+
+/// A text of a command, into which a call's arguments go.
+pub type Word = Vec<Piece>;
+
+#[derive(Clone, PartialEq)]
+pub enum Piece {
+    Text(String),
+    Argument(String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -41,6 +101,8 @@ pub struct OpenApiSettings {
     pub description: Location,
     pub overlays: Vec<PathBuf>,
     pub base_url: Option<Url>,
+    /// The description's URL gets the headers, whatever its origin.
+    pub is_behind_login: bool,
     pub headers: Vec<(String, String)>,
     /// By the name of a security scheme.
     pub auth: Vec<(String, String)>,
@@ -108,12 +170,12 @@ impl ServerLaunch {
 
 #[derive(Clone, PartialEq, Hash)]
 pub enum McpEndpoint {
-    Stdio(McpCommand),
+    Stdio(Invocation),
     Remote(McpRemote),
 }
 
 #[derive(Clone, PartialEq, Hash)]
-pub struct McpCommand {
+pub struct Invocation {
     /// The program and its arguments; never empty.
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
@@ -187,6 +249,7 @@ pub struct MirrorSettings {
     pub max_size: u64,
     pub headers: Vec<(String, String)>,
     pub env: Vec<(String, String)>,
+    pub env_secrets: Renewable,
     pub network: Network,
     /// How its copy is served.
     pub folder: FolderSettings,

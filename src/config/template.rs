@@ -1,4 +1,4 @@
-//! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
+//! The syntax of `${VAR}`, `${VAR:-default}`, `${file:PATH}` and `${cmd:PROGRAM ARGS}`.
 
 use super::position::Position;
 use ctxfs_core::error::Result;
@@ -13,8 +13,13 @@ pub struct Template {
 #[derive(Clone)]
 pub enum Part {
     Text(String),
-    Variable { name: String, default: Option<String> },
+    Variable {
+        name: String,
+        default: Option<String>,
+    },
     File(String),
+    /// A program and its arguments; never empty.
+    Command(Vec<String>),
 }
 
 /// Paths as the config has them.
@@ -22,6 +27,8 @@ pub enum Part {
 pub struct NamedFiles {
     pub secrets: Vec<Template>,
     pub authorities: Vec<Template>,
+    /// The words of each `${cmd:...}`.
+    pub commands: Vec<Vec<String>>,
 }
 
 impl Template {
@@ -29,7 +36,7 @@ impl Template {
         match parse_parts(text) {
             Ok(parts) => Ok(Self { parts, position }),
             Err(why) => Err(position.error(format_args!(
-                "{why}; write ${{VAR}}, ${{VAR:-default}} or ${{file:PATH}}, \
+                "{why}; write ${{VAR}}, ${{VAR:-default}}, ${{file:PATH}} or ${{cmd:PROGRAM}}, \
                  or $${{ for a literal ${{"
             ))),
         }
@@ -42,6 +49,13 @@ impl Template {
                 parts: vec![Part::Text(path.clone())],
                 position: self.position.clone(),
             }),
+            _ => None,
+        })
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Command(words) => Some(words),
             _ => None,
         })
     }
@@ -81,6 +95,14 @@ fn parse_expansion(inside: &str) -> Result<Part, &'static str> {
     }
     if let Some(path) = inside.strip_prefix("file:").filter(|path| !path.is_empty()) {
         return Ok(Part::File(path.into()));
+    }
+    if let Some(line) = inside.strip_prefix("cmd:") {
+        let words = shlex::split(line).filter(|words| !words.is_empty());
+        let words = words.ok_or("a `${cmd:...}` names no program, or has an unclosed quote")?;
+        if words.iter().any(|word| ["|", "||", "&&", ";", ">", "<"].contains(&&**word)) {
+            return Err("no shell runs a `${cmd:...}`, so put its pipeline in a script");
+        }
+        return Ok(Part::Command(words));
     }
     let (name, default) = match inside.split_once(":-") {
         Some((name, default)) => (name, Some(default.into())),

@@ -146,6 +146,11 @@ pub trait Operation: Send + Sync {
         None
     }
 
+    /// Set if it has one of its own, in place of its source's.
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
+
     /// The reserved flags that it takes, besides those of every action.
     fn options(&self) -> Vec<CallOption> {
         Vec::new()

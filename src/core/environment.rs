@@ -1,4 +1,4 @@
-//! The caller's variables that a local MCP server, git or rclone inherits.
+//! The caller's variables that the programs which the daemon runs inherit.
 
 /// The rest may hold other sources' secrets. The last four tell `npx` and `uvx` whom to trust.
 pub const INHERITED_VARIABLES: [&str; 13] = [
@@ -23,4 +23,13 @@ pub fn is_for_fetchers(name: &str) -> bool {
         ["GIT_CONFIG_GLOBAL", "GOOGLE_APPLICATION_CREDENTIALS", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"];
     const PREFIXES: [&str; 5] = ["AWS_", "AZURE_", "GIT_SSH", "GIT_SSL_", "RCLONE_"];
     NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether a `${cmd:...}` gets this variable too. Secret managers find their server and login by it.
+pub fn is_for_vaults(name: &str) -> bool {
+    const NAMES: [&str; 4] =
+        ["DBUS_SESSION_BUS_ADDRESS", "GNUPGHOME", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG"];
+    const PREFIXES: &str = "AWS_ AZURE_ BAO_ BW_ BWS_ CLOUDSDK_ DOPPLER_ GH_ INFISICAL_ OP_ \
+        PASSWORD_STORE_ SOPS_ VAULT_ XDG_";
+    NAMES.contains(&name) || PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix))
 }

@@ -22,6 +22,8 @@ pub struct Error {
 pub enum Cause {
     /// A source shows nothing until somebody runs `ctxfs login`.
     SignInRequired,
+    /// The server of a description wants credentials for it.
+    DescriptionGuarded,
     /// A file of the config was within an agent's reach, and its change has not been accepted.
     NotAccepted,
     /// Another daemon, or a restore, has the data folder.

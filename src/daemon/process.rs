@@ -20,7 +20,7 @@ use ctxfs_fuse::Watchdog;
 use ctxfs_protocol::{Project, READY, READY_AND_EMPTY, log_level};
 use ctxfs_sandbox::confinement::allow_only_computing;
 use ctxfs_sources::folder::converter;
-use ctxfs_sources::mcp::reaper;
+use ctxfs_sources::process::reaper::{self, Role};
 
 /// Makes this process the project's daemon, until it is told to stop. Whoever started it reads on
 /// stdout that it is ready, or why it is not.
@@ -87,7 +87,8 @@ async fn serve(data_dir: &Path, config: &Path) -> Result<()> {
 pub fn subprocess() -> Option<ExitCode> {
     let mut words = std::env::args_os();
     match words.next()? {
-        name if name == reaper::NAME => Some(reaper::main(words)),
+        name if name == Role::Server.name() => Some(reaper::main(Role::Server, words)),
+        name if name == Role::Command.name() => Some(reaper::main(Role::Command, words)),
         name if name == converter::NAME => Some(converter::main(words, allow_only_computing)),
         _ => match words.next()? {
             stage if stage == ServerLaunch::STAGE => Some(confined_server::main(words)),

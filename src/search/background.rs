@@ -138,16 +138,21 @@ impl Search {
         for collection in self.eager() {
             let snapshot = collection.snapshot();
             for (number, row) in snapshot.rows.iter().enumerate() {
-                if table.contains_key(&row.gist) || batch.iter().any(|it| it.0 == row.gist) {
-                    continue;
-                }
-                let Ok(gist) = snapshot.gist(number) else {
-                    collection.distrust();
-                    self.wake();
-                    break;
+                let is_due = |hash, batch: &[(u64, String)]| {
+                    !table.contains_key(&hash) && batch.iter().all(|it| it.0 != hash)
                 };
-                batch.push((row.gist, gist));
-                if batch.len() == size {
+                // Before the gist, whose vector marks the passage as embedded.
+                let headline = snapshot.headline(row).filter(|(hash, _)| is_due(*hash, &batch));
+                batch.extend(headline.map(|(hash, text)| (hash, text.to_owned())));
+                if is_due(row.gist, &batch) {
+                    let Ok(gist) = snapshot.gist(number) else {
+                        collection.distrust();
+                        self.wake();
+                        break;
+                    };
+                    batch.push((row.gist, gist));
+                }
+                if batch.len() >= size {
                     return batch;
                 }
             }
@@ -170,7 +175,8 @@ impl Search {
         let rows = || snapshots.iter().flat_map(|snapshot| &snapshot.rows);
         let embedded = self.models.embedder().ok().flatten().map(|embedder| {
             let table = self.vectors.table(&embedder);
-            rows().filter(|row| table.contains_key(&row.gist)).count()
+            let hashes = snapshots.iter().flat_map(|it| it.rows.iter().map(|row| it.hashes(row)));
+            hashes.map(|mut all| usize::from(all.all(|hash| table.contains_key(&hash)))).sum()
         });
         self.wake_embedder();
         Ok(Progress { passages: rows().count(), embedded, is_reading })

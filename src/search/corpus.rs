@@ -6,6 +6,7 @@ use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::action::ActionFacts;
 use super::links::Link;
 use super::setting::Setting;
 use ctxfs_core::error::Result;
@@ -59,6 +60,9 @@ pub struct Annotations {
     /// Why its text, or a part of it, is not indexed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unread: Option<String>,
+    /// Actions are indexed in memory alone.
+    #[serde(skip)]
+    pub action: Option<Box<ActionFacts>>,
 }
 
 pub struct Passage {
@@ -72,5 +76,7 @@ pub struct Passage {
     pub indexed_text: String,
     /// The words that say what it is about, such as its headings. They count extra.
     pub title: String,
+    /// Words that count little, such as what an action says of its arguments.
+    pub details: String,
     pub setting: Setting,
 }

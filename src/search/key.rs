@@ -23,6 +23,13 @@ impl Key {
         !matches!(self, Self::History(_))
     }
 
+    pub(super) fn tool_source(&self) -> Option<&str> {
+        match self {
+            Self::Tools { source, .. } => Some(source),
+            _ => None,
+        }
+    }
+
     pub fn is_memory(&self) -> bool {
         matches!(self, Self::Memory(_) | Self::Shared(_))
     }

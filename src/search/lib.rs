@@ -3,6 +3,7 @@
 //! Each knowledge folder, memory space, tool source and history is a [`Collection`] with an index
 //! of its own. A search covers the [`Part`]s of them that its caller can see.
 
+mod action;
 mod background;
 mod collection;
 mod corpus;
@@ -15,10 +16,12 @@ pub mod models;
 mod outline;
 mod passages;
 mod rank;
+mod request;
 mod scope;
 mod setting;
 mod snapshot;
 mod text_index;
+mod usage;
 mod vector;
 mod vectors;
 mod words;
@@ -30,15 +33,17 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 
+pub use self::action::ActionFacts;
 use self::background::Wakeups;
 pub use self::collection::Collection;
-pub use self::corpus::{Content, Corpus, ListedDocument, Listing, Passage};
+pub use self::corpus::{Annotations, Content, Corpus, ListedDocument, Listing, Passage};
 pub use self::excerpt::Excerpts;
 pub use self::key::Key;
 pub use self::passages::{MAX_PASSAGE_BYTES, cut_up};
 pub use self::scope::{Part, Scope};
 pub use self::setting::Setting;
 pub use self::snapshot::Snapshot;
+pub use self::usage::Usage;
 use self::vectors::Vectors;
 pub use self::words::spelt_as_words;
 use crate::models::Models;
@@ -155,7 +160,8 @@ impl Search {
     fn gists(&self) -> HashSet<u64> {
         let mut gists = HashSet::new();
         for collection in self.eager() {
-            gists.extend(collection.snapshot().rows.iter().map(|row| row.gist));
+            let snapshot = collection.snapshot();
+            gists.extend(snapshot.rows.iter().flat_map(|row| snapshot.hashes(row)));
         }
         gists
     }

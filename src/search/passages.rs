@@ -64,6 +64,7 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
                 gist,
                 indexed_text,
                 title,
+                details: String::new(),
                 setting,
             });
             starts.push(counted);
@@ -75,7 +76,11 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
     });
     Content {
         passages,
-        marks: Annotations { is_pinned: outline.is_pinned, links: links.collect(), unread: None },
+        marks: Annotations {
+            is_pinned: outline.is_pinned,
+            links: links.collect(),
+            ..Annotations::default()
+        },
     }
 }
 

@@ -9,6 +9,7 @@ use super::{Collection, Hit};
 use ctxfs_core::error::Result;
 
 /// What a caller sees of one collection.
+#[derive(Clone)]
 pub struct Part {
     pub collection: Arc<Collection>,
     pub snapshot: Arc<Snapshot>,
@@ -43,6 +44,15 @@ impl Scope {
             }
         }
         Self { parts, mount: mount.into(), starts, includes }
+    }
+
+    pub(super) fn only_actions(&self) -> Self {
+        let parts = self.parts.iter().filter(|part| part.collection.key.tool_source().is_some());
+        Self::new(parts.cloned().collect(), &self.mount)
+    }
+
+    pub(super) fn included(&self) -> impl Iterator<Item = usize> {
+        (0..self.includes.len()).filter(|passage| self.includes[*passage])
     }
 
     /// Each part, with the number of its first passage.

@@ -37,7 +37,7 @@ pub(super) struct Row {
     pub document: usize,
     pub gist: u64,
     pub has_question: bool,
-    pub lengths: [u8; 2],
+    pub lengths: [u8; 3],
     address: DocAddress,
 }
 
@@ -57,7 +57,7 @@ impl Snapshot {
                 document: number,
                 gist: span.gist,
                 has_question: span.has_question,
-                lengths: [0; 2],
+                lengths: [0; 3],
                 address,
             };
             rows.extend(document.spans.iter().map(row));
@@ -104,6 +104,17 @@ impl Snapshot {
     pub(super) fn span(&self, row: usize) -> Span {
         let document = self.rows[row].document;
         self.documents[document].spans[row - self.first_rows[document]]
+    }
+
+    /// The hash and the text of an action's second vector.
+    pub(super) fn headline(&self, row: &Row) -> Option<(u64, &str)> {
+        let facts = self.documents[row.document].marks.action.as_ref()?;
+        Some((facts.headline_hash, &facts.headline))
+    }
+
+    /// Of all that is embedded for a passage.
+    pub(super) fn hashes(&self, row: &Row) -> impl Iterator<Item = u64> + use<> {
+        [row.gist].into_iter().chain(self.headline(row).map(|(hash, _)| hash))
     }
 
     pub(super) fn text(&self, row: usize) -> Result<String> {

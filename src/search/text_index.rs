@@ -39,12 +39,14 @@ const TEXT: Field = Field::from_field_id(4);
 const GIST: Field = Field::from_field_id(5);
 const HEADER: Field = Field::from_field_id(6);
 const SETTING: Field = Field::from_field_id(7);
+const DETAILS: Field = Field::from_field_id(8);
 
-/// The two sets of words that a passage has.
+/// The sets of words that a passage has.
 #[derive(Clone, Copy)]
 pub enum Zone {
     Whole,
     Title,
+    Details,
 }
 
 fn schema() -> Schema {
@@ -60,6 +62,7 @@ fn schema() -> Schema {
     for name in ["text", "gist", "header", "setting"] {
         schema.add_text_field(name, STORED);
     }
+    schema.add_text_field("details", TextOptions::default().set_indexing_options(indexing));
     schema.build()
 }
 
@@ -84,6 +87,10 @@ pub struct Span {
     /// A hash of what the models read.
     pub gist: u64,
     pub has_question: bool,
+}
+
+pub fn hash_of(text: &str) -> u64 {
+    u64::from_le_bytes(Sha256::digest(text).as_chunks().0[0])
 }
 
 fn write_name<S: serde::Serializer>(name: &Path, to: S) -> Result<S::Ok, S::Error> {
@@ -138,7 +145,7 @@ impl Writer {
         let spans = passages.iter().map(|passage| Span {
             line: passage.line,
             last_line: passage.last_line,
-            gist: u64::from_le_bytes(Sha256::digest(&passage.gist).as_chunks().0[0]),
+            gist: hash_of(&passage.gist),
             has_question: passage
                 .text
                 .split_whitespace()
@@ -154,6 +161,7 @@ impl Writer {
             fields.add_u64(ORDINAL, ordinal as u64);
             fields.add_text(WORDS, words::split(&passage.indexed_text));
             fields.add_text(TITLE, words::split(&passage.title));
+            fields.add_text(DETAILS, words::split(&passage.details));
             fields.add_text(TEXT, passage.text);
             fields.add_text(GIST, passage.gist);
             if passage.setting != Setting::default() {
@@ -186,7 +194,7 @@ pub struct Location {
     pub document: u64,
     pub ordinal: usize,
     /// tantivy's code for the number of words in each [`Zone`].
-    pub lengths: [u8; 2],
+    pub lengths: [u8; 3],
 }
 
 impl Reader {
@@ -203,6 +211,7 @@ impl Reader {
             let lengths = [
                 segment.get_fieldnorms_reader(WORDS).map_err(unusable)?,
                 segment.get_fieldnorms_reader(TITLE).map_err(unusable)?,
+                segment.get_fieldnorms_reader(DETAILS).map_err(unusable)?,
             ];
             locations.extend(segment.doc_ids_alive().filter_map(|doc| {
                 Some(Location {
@@ -248,7 +257,7 @@ impl Reader {
         term: &str,
         mut each: impl FnMut(DocAddress, u32),
     ) -> Result<()> {
-        let term = Term::from_field_text([WORDS, TITLE][zone as usize], term);
+        let term = Term::from_field_text([WORDS, TITLE, DETAILS][zone as usize], term);
         for (number, segment) in self.0.segment_readers().iter().enumerate() {
             let words = segment.inverted_index(term.field()).map_err(unusable)?;
             let Some(mut postings) = words.read_postings(&term, IndexRecordOption::WithFreqs)?

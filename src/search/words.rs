@@ -46,13 +46,16 @@ pub fn query_start(query: &str) -> &str {
 /// Each once.
 pub fn query_terms(query: &str) -> Vec<String> {
     let words = split(query_start(query));
-    let is_telling =
-        |word: &&str| !FUNCTION_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    let is_telling = |word: &&str| !is_function_word(word);
     let telling = words.split_whitespace().filter(is_telling).collect::<Vec<_>>().join(" ");
     let mut terms = stems(if telling.is_empty() { &words } else { &telling });
     terms.sort();
     terms.dedup();
     terms
+}
+
+pub fn is_function_word(word: &str) -> bool {
+    FUNCTION_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word))
 }
 
 fn stems(words: &str) -> Vec<String> {

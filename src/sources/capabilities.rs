@@ -8,7 +8,7 @@ pub struct Capabilities {
     /// It has a folder under `tools`. Any other source is found under `knowledge` alone.
     pub offers_actions: bool,
     pub documents: Documents,
-    /// It may start programs on the host, and keeps a log of their stderr.
+    /// It may start programs on the host, and may keep a log of their stderr.
     pub runs_programs: bool,
 }
 
@@ -39,6 +39,9 @@ impl Capabilities {
             }
             SourceKind::Mcp => {
                 Self { offers_actions: true, documents: Documents::Remote, runs_programs: true }
+            }
+            SourceKind::Commands => {
+                Self { offers_actions: true, documents: Documents::None, runs_programs: true }
             }
             SourceKind::Folder => Self {
                 offers_actions: false,

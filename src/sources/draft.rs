@@ -66,6 +66,7 @@ pub fn catalog_with<O>(
         let paging = paging.map(|(_, rule)| rule.clone()).unwrap_or_default();
         let configured =
             Configured { source: source.clone(), path: paths.0[1].clone(), effect, paging };
+        let operation = finish(draft.operation, configured);
         actions.push(Arc::new(Action {
             source: source.clone(),
             group: draft.group,
@@ -74,16 +75,26 @@ pub fn catalog_with<O>(
             summary: draft.summary,
             origin: draft.origin,
             effect,
-            timeout: settings.timeout,
-            operation: finish(draft.operation, configured),
+            timeout: operation.timeout().unwrap_or(settings.timeout),
+            operation,
             interface: OnceLock::new(),
         }));
     }
 
     let mut problems = idle_patterns(settings, source, &paths);
+    problems.extend(idle_words(settings, &actions).map(Problem::warning));
     problems.extend(mostly_destructive(settings, source, &actions).map(Problem::warning));
     let browsable = settings.browse;
-    Catalog { actions, excluded, excluded_paths, problems, browsable, ..Catalog::default() }
+    let team_words = settings.words.clone();
+    Catalog {
+        actions,
+        excluded,
+        excluded_paths,
+        problems,
+        browsable,
+        team_words,
+        ..Catalog::default()
+    }
 }
 
 impl<O> Draft<O> {
@@ -139,6 +150,26 @@ fn idle_patterns(settings: &ToolSettings, source: &str, paths: &[Paths]) -> Vec<
         })
     };
     include.chain(exclude).chain(effects).chain(paging).filter_map(problem).collect()
+}
+
+/// It goes by how words begin, which is near enough to the stems that search compares.
+fn idle_words<'a>(
+    settings: &'a ToolSettings,
+    actions: &'a [Arc<Action>],
+) -> impl Iterator<Item = String> + 'a {
+    let is_in = |word: &str, action: &Action| {
+        let text = names::kebab(&format!("{} {}", action.path_in_source(), action.summary));
+        names::kebab(word)
+            .split('-')
+            .all(|part| text.contains(part.trim_end_matches(['e', 's', 'y'])))
+    };
+    let idle =
+        settings.words.iter().filter(move |(word, _)| !actions.iter().any(|it| is_in(word, it)));
+    idle.map(|(word, _)| {
+        format!(
+            "`{word}` in `words` is in no action's name or summary; put the vendor's word first"
+        )
+    })
 }
 
 fn mostly_destructive(

@@ -1,4 +1,4 @@
-//! Where actions and documents come from: OpenAPI, GraphQL, MCP servers, folders and mirrors.
+//! Where actions and documents come from: OpenAPI, GraphQL, MCP servers, commands, folders and mirrors.
 //!
 //! The [`Registry`] loads each configured source as a [`Source`], and keeps it for as long as its
 //! settings stay the same. Other crates ask a source for its [`Capabilities`], never for its kind.
@@ -6,6 +6,7 @@
 
 mod cache;
 mod capabilities;
+mod commands;
 mod draft;
 pub mod effect;
 mod file_state;
@@ -18,9 +19,11 @@ pub mod mirror;
 pub mod names;
 pub mod openapi;
 mod paging;
+mod per_agent;
+pub mod process;
 #[cfg(test)]
 mod properties;
-mod raw_json;
+pub mod raw_json;
 mod registry;
 mod relay;
 mod static_source;
@@ -39,6 +42,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::capabilities::Capabilities;
 pub use self::inputs::discover_inputs;
 pub use self::registry::{ConfiguredSource, Load, Loading, Registry};
+use ctxfs_config::ToolSettings;
 use ctxfs_core::action::Action;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::event::{Change, Feed};
@@ -88,6 +92,11 @@ pub trait Source: Send + Sync {
         self.catalog()
     }
 
+    /// The same source under an agent's own credentials. `label` tells its files from the others'.
+    fn variant(&self, _tool: &ToolSettings, _label: &str) -> Result<Arc<dyn Source>> {
+        Err(Error::invalid("this source takes no credentials"))
+    }
+
     /// The folder `knowledge/<source>`, as `agent` reads it.
     fn documents(&self, _agent: &Arc<str>) -> Option<NodeRef> {
         None
@@ -116,6 +125,11 @@ pub trait Source: Send + Sync {
     /// Says so if its server is refusing its credentials.
     fn refusal(&self) -> Option<String> {
         None
+    }
+
+    /// What keeps agents from using it with their own credentials. It is for the operator alone.
+    fn problems_of_agents(&self) -> Vec<Problem> {
+        Vec::new()
     }
 
     /// Whether a file at this path of [`Self::host_folder`] gets a twin.
@@ -157,7 +171,7 @@ pub trait Source: Send + Sync {
     async fn shut_down(&self) {}
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     /// One line of plain text about the source.
     pub summary: String,
@@ -165,6 +179,8 @@ pub struct Catalog {
     pub instructions: String,
     /// One line of plain text for each group that the source describes.
     pub group_summaries: Vec<(String, String)>,
+    /// Each of the vendor's words, with the team's words for it.
+    pub team_words: Vec<(String, Vec<String>)>,
     /// Each has a path of its own, made of names that are safe as file names.
     pub actions: Vec<Arc<Action>>,
     /// The origins of the actions that the config leaves out.

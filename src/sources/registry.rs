@@ -9,8 +9,12 @@ use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, debug_span};
 
-use super::{Capabilities, Source, SourceContext, folder, graphql, mcp, mirror, openapi};
-use ctxfs_config::{Config, FolderSettings, MirrorSettings, Protocol, ToolSettings, Variables};
+use super::{
+    Capabilities, Source, SourceContext, commands, folder, graphql, mcp, mirror, openapi, per_agent,
+};
+use ctxfs_config::{
+    Config, FolderSettings, MirrorSettings, Protocol, ToolSettings, Variables, Variant,
+};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::health::{Health, SourceKind, SourceState};
 use ctxfs_core::node::NodeRef;
@@ -37,7 +41,7 @@ pub struct ConfiguredSource {
 /// All that a source was made from. While it stays the same, the source is kept.
 #[derive(Clone, PartialEq)]
 enum Settings {
-    Tool(Box<ToolSettings>),
+    Tool(Box<ToolSettings>, Vec<Variant>),
     Folder(FolderSettings),
     Mirror(Box<MirrorSettings>),
 }
@@ -143,7 +147,8 @@ impl Registry {
         self.servers.environment.adopt(variables);
         let tools = config.tool_sources().map(|(name, kind)| {
             let settings = config.tool_settings(name, variables, &self.context.secrets);
-            (name, kind, settings.map(Box::new).map(Settings::Tool))
+            let variants = config.variants(name, variables, &self.context.secrets);
+            (name, kind, settings.map(|tool| Settings::Tool(tool.into(), variants)))
         });
         let folders = config.knowledge.iter().map(|(name, source)| {
             let settings = match source.kind {
@@ -382,11 +387,27 @@ impl Settings {
                 mirror::load(name, settings, context, &servers.environment, !servers.ignores_cache)
                     .await
             }
-            Self::Tool(settings) => match &settings.protocol {
-                Protocol::OpenApi(api) => openapi::load(name, settings, api, context).await,
-                Protocol::GraphQl(api) => graphql::load(name, settings, api, context).await,
-                Protocol::Mcp(server) => mcp::load(name, settings, server, context, servers).await,
-            },
+            Self::Tool(tool, variants) => {
+                let mut variants = variants.clone();
+                // It is being checked, so all that could fail later is tried now.
+                if servers.ignores_cache {
+                    tool.fetch_secrets().await?;
+                    for Variant { settings, .. } in &mut variants {
+                        if let Ok(own) = settings.clone() {
+                            *settings = own.fetch_secrets().await.map(|()| own);
+                        }
+                    }
+                }
+                let common = match &tool.protocol {
+                    Protocol::OpenApi(api) => openapi::load(name, tool, api, context).await,
+                    Protocol::GraphQl(api) => graphql::load(name, tool, api, context).await,
+                    Protocol::Mcp(server) => mcp::load(name, tool, server, context, servers).await,
+                    Protocol::Commands(_) => {
+                        commands::load(name, tool, context, &servers.environment)
+                    }
+                };
+                Ok(per_agent::with_variants(common?, &variants, context))
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ mod finding;
 mod lines;
 mod open_calls;
 mod open_runs;
+mod recent;
 mod redact;
 mod scope;
 mod timeline;
@@ -22,6 +23,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub use self::blanking::Blanker;
+pub use self::recent::Bookmark;
 pub use self::scope::Scope;
 pub use self::timeline::Timeline;
 use super::engine::WriteLock;

@@ -41,7 +41,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
 pub use disk::DiskClaim;
-pub use history::{Blanker, Scope, Timeline};
+pub use history::{Blanker, Bookmark, Scope, Timeline};
 pub use inode::{Inode, InodeId};
 pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::{Pin, Ticket};

@@ -12,7 +12,7 @@ use self::entry::Entry;
 use self::file::ConfigFile;
 use super::progress;
 use ctxfs_config::is_credential_name;
-use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::error::{Cause, Context, Error, Result};
 use ctxfs_core::health::SourceKind;
 use ctxfs_core::wording::shown;
 use ctxfs_daemon::offline::{Trial, TrialResult, identify_url};
@@ -29,13 +29,22 @@ pub fn add(project: &Project, arguments: &AddArguments) -> Result<()> {
 fn write(project: &Project, arguments: &AddArguments) -> Result<(Entry, Option<TrialResult>)> {
     let ledger = ConfigFile::read(project, &arguments.name)?.ledger;
     let draft = Draft { arguments, base: project.config_folder(), ledger: &ledger };
-    let entry = draft.entry(|unknown| match arguments.no_check {
+    let mut entry = draft.entry(|unknown| match arguments.no_check {
         true => Err(Error::invalid("with --no-check, say what the URL is with --kind")),
         false => identify_url(project, &unknown.name, &unknown.text()),
     })?;
-    let trial = Trial::new(project, &entry.name, entry.kind, &entry.text())?;
+    let name = &arguments.name;
+    let trial = Trial::new(project, name, entry.kind, &entry.text())?;
     trial.check_command(&ledger)?;
-    let found = (!arguments.no_check).then(|| load(&trial, entry.kind, arguments)).transpose()?;
+    let mut found = (!arguments.no_check).then(|| load(&trial, entry.kind, arguments)).transpose();
+    // The headers go to the description's host only once it has asked, as it may be a third party's.
+    let may_log_in = !arguments.headers.is_empty() && arguments.base_url.is_none();
+    if may_log_in && found.as_ref().is_err_and(|error| error.is(Cause::DescriptionGuarded)) {
+        entry = entry.with("behind_login", Some(true));
+        let trial = Trial::new(project, name, entry.kind, &entry.text())?;
+        found = load(&trial, entry.kind, arguments).map(Some);
+    }
+    let found = found?;
     ConfigFile::extend(project, &entry)?;
     Ok((entry, found))
 }
@@ -47,7 +56,7 @@ fn load(trial: &Trial, kind: SourceKind, arguments: &AddArguments) -> Result<Tri
             Err(Error::denied("the server refused the credentials; check --header"))
         }
         Err(error) if kind != SourceKind::Folder => {
-            Err(Error::io(format!("{error}\n{}", advice(kind, arguments))))
+            Err(error.reworded(format!("{error}\n{}", advice(kind, arguments))))
         }
         loaded => loaded,
     }
@@ -62,11 +71,9 @@ fn advice(kind: SourceKind, arguments: &AddArguments) -> String {
             "It was taken for {title}; --kind says otherwise, and a command follows `--`."
         ));
     }
-    if kind == SourceKind::OpenApi && !arguments.headers.is_empty() && arguments.base_url.is_none()
+    if kind == SourceKind::OpenApi && !arguments.headers.is_empty() && arguments.base_url.is_some()
     {
-        advice.push(
-            "A description's own URL gets --header only if --base-url has its origin.".into(),
-        );
+        advice.push("With --base-url, only a description at its origin gets --header.".into());
     }
     advice.push("--no-check adds a source without loading it.".into());
     advice.join("\n")

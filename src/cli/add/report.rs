@@ -17,6 +17,7 @@ pub fn title(kind: SourceKind) -> &'static str {
         SourceKind::OpenApi => "an OpenAPI description",
         SourceKind::GraphQl => "a GraphQL endpoint",
         SourceKind::Mcp => "an MCP server",
+        SourceKind::Commands => "a set of commands",
         SourceKind::Folder => "a folder of documents",
         SourceKind::Git => "a Git repository",
         SourceKind::Rclone => "an rclone remote",

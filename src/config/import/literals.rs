@@ -11,9 +11,9 @@ const MIN_BYTES: usize = 6;
 /// Tables whose keys are the names of headers, variables or parameters.
 const NAMED: [&str; 4] = ["headers", "http_headers", "env", "params"];
 /// Keys whose values are addresses or commands.
-const LINES: [&str; 12] = [
+const LINES: [&str; 13] = [
     "args", "base_url", "command", "graphql", "httpUrl", "inspect", "mcp", "notify", "openapi",
-    "schema", "store", "url",
+    "run", "schema", "store", "url",
 ];
 
 /// The key that holds one.

@@ -17,7 +17,7 @@ use crate::footprint::{Footprint, Program};
 use crate::template::literal;
 use crate::tokens::credentials_in;
 use crate::tools::ToolConfig;
-use crate::{McpCommand, ToolSettings, Variables};
+use crate::{Invocation, ToolSettings, Variables};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::secret::Secrets;
 
@@ -49,7 +49,7 @@ impl Server {
             title: format!("the server `{name}`"),
             source: Some(name.into()),
             sandbox: None,
-            command: McpCommand {
+            command: Invocation {
                 command: server.command.iter().map(|word| word_at_home(word)).collect(),
                 env: server.env.into_iter().collect(),
                 cwd: path(server.cwd).unwrap_or_else(|| workspace.clone()),

@@ -91,6 +91,7 @@ impl Service {
             uploads: Default::default(),
             store,
             search,
+            usage: Default::default(),
             data_dir,
             sources: Arc::new(Registry::new(context)),
             feed,

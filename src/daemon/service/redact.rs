@@ -65,6 +65,7 @@ impl Service {
 }
 
 fn scrub(services: &Services) -> Result<()> {
+    services.usage.forget();
     services.store.scrub()?;
     services.gather_collections()?;
     let failed = || "it has left the store, but not the folder `search` beside it; delete that";

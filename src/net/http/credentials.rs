@@ -9,7 +9,7 @@ use url::Url;
 use super::bearer::Bearer;
 use crate::address::encode;
 use crate::oauth::{Resource, Session, Token};
-use ctxfs_config::SecretFiles;
+use ctxfs_config::Renewable;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::secret::MASK;
 
@@ -102,8 +102,8 @@ impl Credentials {
             && self.cookies.is_empty()
     }
 
-    /// Puts each new value of a file where its old one stands.
-    pub(super) fn substitute(&mut self, changes: &[(String, String)], files: &SecretFiles) {
+    /// Puts each renewed secret where its old one stands.
+    pub(super) fn substitute(&mut self, changes: &[(String, String)], renewable: &Renewable) {
         for (old, new) in changes {
             for (name, value) in &mut self.headers {
                 let text = String::from_utf8_lossy(value.as_bytes());
@@ -111,8 +111,11 @@ impl Credentials {
                     text.strip_prefix("Basic ").and_then(|it| BASE64_STANDARD.decode(it).ok());
                 let text = match pair.and_then(|pair| String::from_utf8(pair).ok()) {
                     Some(pair) if pair.contains(old) => {
-                        let encoded = BASE64_STANDARD.encode(pair.replace(old, new));
-                        files.register_secret(&encoded);
+                        // A program's secret may be the whole pair, which was not known before.
+                        let is_whole = new.contains(':') && pair.strip_suffix(':') == Some(old);
+                        let pair = if is_whole { new.clone() } else { pair.replace(old, new) };
+                        let encoded = BASE64_STANDARD.encode(pair);
+                        renewable.register_secret(&encoded);
                         format!("Basic {encoded}")
                     }
                     _ => text.replace(old, new),

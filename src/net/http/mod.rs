@@ -25,7 +25,7 @@ pub(crate) use super::address::leads_to_this_machine;
 pub use super::address::{encode, is_loopback, origin, without_secrets};
 pub use super::pool::Pools;
 pub use super::response::{cause, read_body};
-use ctxfs_config::{Network, SecretFiles};
+use ctxfs_config::{Network, Renewable};
 use ctxfs_core::action::{Exit, Failure, repeat_advice};
 use ctxfs_core::secret::MASK;
 
@@ -82,15 +82,15 @@ impl Request {
 #[derive(Default)]
 pub struct Client {
     pools: Pools,
-    secret_files: SecretFiles,
+    renewable: Renewable,
     /// When the server last refused the credentials, if it has accepted none since.
     refused_at: Mutex<Option<Timestamp>>,
 }
 
 impl Client {
     pub fn new(network: &Network) -> ctxfs_core::error::Result<Self> {
-        let secret_files = network.secret_files.clone();
-        Ok(Self { pools: Pools::new(network)?, secret_files, refused_at: Mutex::default() })
+        let renewable = network.renewable.clone();
+        Ok(Self { pools: Pools::new(network)?, renewable, refused_at: Mutex::default() })
     }
 
     /// Says so if the server is refusing the source's credentials.
@@ -102,10 +102,12 @@ impl Client {
     /// Sends `request` and follows its redirects. Any status is an answer.
     async fn send_once(&self, mut request: Request) -> Result<Response, Failure> {
         let is_read = request.is_read;
+        self.renewable.fetch().await.map_err(|why| Failure::unsent(Exit::Unreachable, why))?;
         bearer::authorize(&mut request).await?;
+        let mut is_renewed = false;
         let configured = request.credentials.clone();
-        let mut changes = self.secret_files.changes();
-        request.credentials.substitute(&changes, &self.secret_files);
+        let mut changes = self.renewable.changes();
+        request.credentials.substitute(&changes, &self.renewable);
         for hop in 0..=redirect::MAX_HOPS {
             let pool =
                 self.pools.for_hop(&request.url, request.credentials.is_cross_origin).await?;
@@ -125,25 +127,26 @@ impl Client {
             let status = response.status().as_u16();
             debug!(method, status, hop, took = ?began.elapsed(), "HTTP request answered");
             let is_refused = self.note_refusal(&request, &response);
-            if is_refused {
-                self.secret_files.reread().await;
+            // A program may print another token each time.
+            if is_refused && !std::mem::replace(&mut is_renewed, true) {
+                self.renewable.renew().await;
             }
             if bearer::renew(&mut request, &mut response).await? {
                 debug!(why = "a new token", "HTTP request to be repeated");
                 continue;
             }
-            let latest = self.secret_files.changes();
+            let latest = self.renewable.changes();
             if is_refused && latest != changes {
                 *self.refused_at.lock() = None;
                 if !is_read {
-                    let message = "HTTP 401 Unauthorized: the credential has been read again from \
-                        its file, and has changed. Only a read is repeated for you; run it again.";
+                    let message = "HTTP 401 Unauthorized: the credential has been fetched again, \
+                        and has changed. Only a read is repeated for you; run it again.";
                     return Err(Failure::new(Exit::Failed, message).with_status(401));
                 }
-                debug!(why = "a credential's file changed", "HTTP request to be repeated");
+                debug!(why = "a credential changed", "HTTP request to be repeated");
                 changes = latest;
                 request.credentials.clone_from(&configured);
-                request.credentials.substitute(&changes, &self.secret_files);
+                request.credentials.substitute(&changes, &self.renewable);
                 continue;
             }
             if !redirect::follow(&mut request, &response)? {
@@ -162,6 +165,14 @@ impl Client {
             *self.refused_at.lock() = is_refused.then(Timestamp::now);
         }
         has_any && is_refused
+    }
+
+    /// For a request that does not go through [`Self::send`].
+    pub async fn fill_in(
+        &self,
+        headers: &[(String, String)],
+    ) -> ctxfs_core::error::Result<Vec<(String, String)>> {
+        self.renewable.fill_in(headers).await
     }
 
     /// The pool that serves `url`. It follows no redirects.

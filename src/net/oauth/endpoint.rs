@@ -70,12 +70,13 @@ impl Session {
         Ok(tokens)
     }
 
-    /// A refused secret may have been renewed in its file meanwhile.
+    /// A refused secret may have been renewed meanwhile.
     pub(super) async fn post(&self, url: &Url, form: &Form<'_>) -> Result<Value, Refusal> {
+        self.renewable.fetch().await.map_err(|why| Refusal::unanswered(why.to_string()))?;
         let secret = || {
             let renew = |secret: String, (old, new): (String, String)| secret.replace(&old, &new);
             Some(
-                self.secret_files
+                self.renewable
                     .changes()
                     .into_iter()
                     .fold(self.settings.client_secret.clone()?, renew),
@@ -84,7 +85,7 @@ impl Session {
         let first = secret();
         let outcome = self.post_as_client(url, form, first.as_deref()).await;
         if outcome.as_ref().is_err_and(Refusal::blames_the_client) {
-            self.secret_files.reread().await;
+            self.renewable.renew().await;
             if secret() != first {
                 return self.post_as_client(url, form, secret().as_deref()).await;
             }

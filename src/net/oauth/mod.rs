@@ -24,7 +24,7 @@ pub use self::store::TokenStore;
 use self::store::{Entry, Locked, Tokens};
 use super::address::encode;
 use super::pool::Pools;
-use ctxfs_config::{Access, Flow, OAuthSettings, SecretFiles};
+use ctxfs_config::{Access, Flow, OAuthSettings, Renewable};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Cause, Error, Result};
 use ctxfs_core::secret::Secrets;
@@ -41,7 +41,7 @@ pub struct Session {
     entry: Entry,
     pools: Arc<Pools>,
     secrets: Secrets,
-    secret_files: SecretFiles,
+    renewable: Renewable,
     /// Keeps all but one of this process's tasks from tying up a thread on the store's lock.
     turn: tokio::sync::Mutex<()>,
 }
@@ -76,7 +76,7 @@ impl Session {
             grant: None,
             pools: Arc::new(Pools::new(&access.network)?),
             secrets,
-            secret_files: access.network.secret_files.clone(),
+            renewable: access.network.renewable.clone(),
             turn: Default::default(),
         };
         session.with_secrets_registered().map(Some)

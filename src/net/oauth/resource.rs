@@ -13,7 +13,7 @@ use super::provider::check_private;
 use super::store::{Entry, TokenStore};
 use super::{Session, needs_login};
 use crate::pool::Pools;
-use ctxfs_config::{Access, Flow, OAuthSettings, SecretFiles};
+use ctxfs_config::{Access, Flow, OAuthSettings, Renewable};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::hex;
@@ -26,7 +26,7 @@ pub struct Resource {
     pub(super) pools: Arc<Pools>,
     entry: Entry,
     secrets: Secrets,
-    secret_files: SecretFiles,
+    renewable: Renewable,
     /// For the grant that was stored when we last looked.
     session: Mutex<Option<Arc<Session>>>,
 }
@@ -58,7 +58,7 @@ impl Resource {
             pools: Arc::new(Pools::new(&access.network)?),
             entry: Entry::new(&data_dir, name),
             secrets,
-            secret_files: access.network.secret_files.clone(),
+            renewable: access.network.renewable.clone(),
             session: Mutex::default(),
         };
         // Stored tokens are masked from the start.
@@ -149,7 +149,7 @@ impl Resource {
             entry: self.entry.clone(),
             pools: self.pools.clone(),
             secrets: self.secrets.clone(),
-            secret_files: self.secret_files.clone(),
+            renewable: self.renewable.clone(),
             turn: Default::default(),
         };
         session.with_secrets_registered()

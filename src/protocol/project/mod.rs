@@ -16,7 +16,7 @@ use ctxfs_config::{
     CERTIFICATE_VARIABLES, CLIENT_FOLDERS, Config, Inputs, Ledger, MODEL_CACHE, Variables,
     callers_model_cache, proxy_variables, symlinks_to,
 };
-use ctxfs_core::environment::{INHERITED_VARIABLES, is_for_fetchers};
+use ctxfs_core::environment::{INHERITED_VARIABLES, is_for_fetchers, is_for_vaults};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::os::mount_table::canonicalize_outside_ctxfs;
 use ctxfs_core::record::hex;
@@ -89,7 +89,10 @@ pub fn variables(config: &Config) -> Variables {
     let names = config.variable_names().into_iter().chain(proxy_variables().map(String::from));
     let names = names.chain(INHERITED_VARIABLES.map(String::from));
     let own = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let names = names.chain(own.filter(|name| config.has_mirrors() && is_for_fetchers(name)));
+    let names = names.chain(own.filter(|name| {
+        config.has_mirrors() && is_for_fetchers(name)
+            || config.has_secret_commands() && is_for_vaults(name)
+    }));
     let values = names.filter_map(|name| env::var(&name).ok().map(|value| (name, value)));
     // The daemon works in another folder.
     let paths = CERTIFICATE_VARIABLES.into_iter().chain(CLIENT_FOLDERS).filter_map(|name| {

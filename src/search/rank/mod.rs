@@ -1,5 +1,6 @@
 //! Ranks a scope's passages for a query. `docs/reference/search.md` explains the steps.
 
+mod actions;
 mod bm25;
 mod graph;
 mod meaning;
@@ -9,10 +10,11 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
+use self::actions::{Actions, Meaning};
 use self::graph::Graph;
 use super::text_index::Zone;
 use super::vector::Vector;
-use super::{Query, Scope, Search, SearchResults, words};
+use super::{Query, Scope, Search, SearchResults, Usage, words};
 use crate::models::{Embedder, Reranker};
 use ctxfs_core::error::Result;
 use ctxfs_core::wording::{brief, count};
@@ -35,27 +37,38 @@ const RERANKER_SHARE: f32 = 0.7;
 type Scored = (usize, f32);
 
 impl Search {
-    pub fn rank(&self, scope: &Scope, query: &Query) -> Result<SearchResults> {
+    pub fn rank(&self, scope: &Scope, query: &Query, usage: &Usage) -> Result<SearchResults> {
         let terms = words::query_terms(&query.text);
         let mut notes = Vec::new();
         let (asked, scores, titles, graph) = thread::scope(|threads| {
-            let asked = threads.spawn(|| self.embed(query));
+            let asked = threads.spawn(|| self.embed(&query.text));
             let [scores, titles] =
                 [Zone::Whole, Zone::Title].map(|it| bm25::scores(scope, it, &terms));
             let graph = Graph::new(scope);
             (asked.join().unwrap_or_else(|panic| resume_unwind(panic)), scores, titles, graph)
         });
         let mut scores = scores?;
-        match asked {
-            Ok(Some((embedder, asked))) => {
-                notes.extend(self.add_meaning(scope, &embedder, &asked, &mut scores));
-            }
-            Ok(None) => {}
-            Err(why) => notes.push(format!("Searched by words alone: {why}")),
+        let asked = asked.unwrap_or_else(|why| {
+            notes.push(format!("Searched by words alone: {why}"));
+            None
+        });
+        if let Some((embedder, asked)) = &asked {
+            notes.extend(self.add_meaning(scope, embedder, asked, &mut scores));
         }
         let mut scores = graph.hop(&scores);
         for (score, title) in scores.iter_mut().zip(titles?) {
             *score = (*score + TITLE_BONUS * title) / (1.0 + TITLE_BONUS);
+        }
+        if let Some(actions) = Actions::of(scope, &query.text) {
+            let is_reworded = asked.is_some() && actions.request.text != query.text;
+            let reworded = if is_reworded { self.embed(&actions.request.text)? } else { None };
+            let table = asked.as_ref().map(|(embedder, _)| self.vectors.table(embedder));
+            let meaning = asked.as_ref().zip(table.as_deref()).map(|((_, query), table)| Meaning {
+                query,
+                request: reworded.as_ref().map_or(query, |(_, request)| request),
+                table,
+            });
+            actions.reorder(&query.text, meaning, usage, &mut scores)?;
         }
         discount_repeats(scope, &mut scores);
         let mut best = best(&scores, query.limit.max(RERANKED));
@@ -69,9 +82,9 @@ impl Search {
         Ok(SearchResults { hits: hits.collect::<Result<_>>()?, notes })
     }
 
-    fn embed(&self, query: &Query) -> Result<Option<(Arc<Embedder>, Vector)>> {
+    fn embed(&self, query: &str) -> Result<Option<(Arc<Embedder>, Vector)>> {
         let Some(embedder) = self.models.embedder()? else { return Ok(None) };
-        let asked = Vector::new(&embedder.embed_query(words::query_start(&query.text))?);
+        let asked = Vector::new(&embedder.embed_query(words::query_start(query))?);
         Ok(Some((embedder, asked)))
     }
 

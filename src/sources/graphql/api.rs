@@ -9,7 +9,7 @@ use super::schema::Types;
 
 pub struct Api {
     pub name: Arc<str>,
-    pub types: Types,
+    pub types: Arc<Types>,
     pub endpoint: Endpoint,
 }
 

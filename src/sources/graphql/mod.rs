@@ -26,9 +26,9 @@ use self::endpoint::Endpoint;
 use self::operation::RootField;
 use super::draft::{self, Draft};
 use super::file_state::FileState;
-use super::static_source::StaticSource;
+use super::static_source::{Parts, StaticSource};
 use super::{Catalog, Problem, Source, SourceContext, effect, names, text};
-use ctxfs_config::{GraphQlSettings, Location, ToolSettings};
+use ctxfs_config::{GraphQlSettings, Location, Protocol, ToolSettings};
 use ctxfs_core::action::Effect;
 use ctxfs_core::error::Result;
 use ctxfs_net::oauth::Session;
@@ -48,14 +48,22 @@ pub async fn load(
         _ => Vec::new(),
     };
     let (types, warnings) = fetch::schema(schema, &endpoint, tool.timeout, data_dir).await?;
-    let client = endpoint.client.clone();
-    let api = Arc::new(Api { name: name.into(), types, endpoint });
-    Ok(Arc::new(StaticSource {
-        catalog: Arc::new(catalog(&api, tool, warnings)),
-        file_states,
-        oauth,
-        client,
-    }))
+    let (name, types, context) = (Arc::<str>::from(name), Arc::new(types), context.clone());
+    let source = name.clone();
+    let make = move |tool: &ToolSettings, endpoint: Endpoint, oauth| {
+        let client = endpoint.client.clone();
+        let api = Arc::new(Api { name: name.clone(), types: types.clone(), endpoint });
+        Parts { catalog: Arc::new(catalog(&api, tool, warnings.clone())), oauth, client }
+    };
+    let parts = make(tool, endpoint, oauth);
+    let remake = move |tool: &ToolSettings| {
+        let Protocol::GraphQl(settings) = &tool.protocol else {
+            unreachable!("a source keeps its kind")
+        };
+        let oauth = Session::new(&source, &tool.access, &[], &context)?;
+        Ok(make(tool, Endpoint::new(tool, settings, oauth.clone())?, oauth))
+    };
+    Ok(Arc::new(StaticSource { parts, file_states, remake: Arc::new(remake) }))
 }
 
 fn catalog(api: &Arc<Api>, tool: &ToolSettings, mut warnings: Vec<String>) -> Catalog {

@@ -26,7 +26,7 @@ pub(crate) fn credentials(
     context: &SourceContext,
 ) -> Result<(Credentials, Option<Arc<Resource>>)> {
     let mut credentials = headers(remote)?;
-    if credentials.has_header("authorization") && access.oauth.is_none() {
+    if access.is_agents_own || credentials.has_header("authorization") && access.oauth.is_none() {
         return Ok((credentials, None));
     }
     let resource = Resource::new(source, &remote.url, access, context)?;

@@ -6,7 +6,6 @@ mod blob;
 mod cache;
 mod connect;
 mod endpoint;
-mod environment;
 mod exchange;
 mod handler;
 mod handshake;
@@ -21,7 +20,6 @@ mod process;
 mod prompt;
 mod question;
 mod question_router;
-pub mod reaper;
 mod remote;
 mod resources;
 mod result;
@@ -40,13 +38,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use self::endpoint::Endpoint;
-pub use self::environment::Environment;
 use self::lists::Lists;
 pub use self::log::Log;
 use self::process::Launcher;
 use self::server::Server;
 use super::{Catalog, Problem, Severity, Source, SourceContext, draft, text};
-use ctxfs_config::{McpSettings, ToolSettings};
+use crate::process::Environment;
+use ctxfs_config::{McpSettings, Protocol, ToolSettings};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::NodeRef;
 use ctxfs_core::wording::printable;
@@ -67,29 +65,51 @@ pub async fn load(
     context: &SourceContext,
     options: &Options,
 ) -> Result<Arc<dyn Source>> {
-    let endpoint = Endpoint::new(name, tool, settings, context)?;
-    let name = Arc::<str>::from(name);
-    let launcher =
-        Launcher::new(&name, context, options.environment.clone(), settings.sandbox.clone());
-    let server = Arc::new(Server::new(name.clone(), settings.clone(), endpoint, context, launcher));
+    let source = McpSource::new(name.into(), "", tool, settings, context, &options.environment)?;
+    let server = &source.server;
     if (!server.load_cached() || options.ignores_cache)
         && let Err(error) = server.discover().await
     {
         server.shut_down().await;
         return Err(error);
     }
-    Ok(Arc::new(McpSource { name, tool: tool.clone(), server, catalogs: Mutex::default() }))
+    Ok(Arc::new(source))
 }
 
 struct McpSource {
     name: Arc<str>,
     tool: ToolSettings,
     server: Arc<Server>,
+    context: SourceContext,
+    environment: Environment,
     /// One for each snapshot of the lists that is still in use.
     catalogs: Mutex<Vec<(Weak<Lists>, Arc<Catalog>)>>,
 }
 
 impl McpSource {
+    fn new(
+        name: Arc<str>,
+        label: &str,
+        tool: &ToolSettings,
+        settings: &McpSettings,
+        context: &SourceContext,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let endpoint = Endpoint::new(&name, tool, settings, context)?;
+        let launcher =
+            Launcher::new(&name, label, context, environment.clone(), settings.sandbox.clone());
+        let server =
+            Server::new(name.clone(), label, settings.clone(), endpoint, context, launcher);
+        Ok(Self {
+            name,
+            tool: tool.clone(),
+            server: server.into(),
+            context: context.clone(),
+            environment: environment.clone(),
+            catalogs: Mutex::default(),
+        })
+    }
+
     fn catalog_of(&self, lists: &Arc<Lists>) -> Arc<Catalog> {
         let mut catalogs = self.catalogs.lock();
         let key = Arc::downgrade(lists);
@@ -126,6 +146,19 @@ impl Source for McpSource {
         self.catalog_of(&self.server.lists(agent))
     }
 
+    /// It starts nothing: until its first call, it lists what it did last time, or else what this does.
+    fn variant(&self, tool: &ToolSettings, label: &str) -> Result<Arc<dyn Source>> {
+        let Protocol::Mcp(settings) = &tool.protocol else {
+            unreachable!("a source keeps its kind")
+        };
+        let variant =
+            Self::new(self.name.clone(), label, tool, settings, &self.context, &self.environment)?;
+        if !variant.server.load_cached() {
+            variant.server.assume_lists(self.server.common_lists());
+        }
+        Ok(Arc::new(variant))
+    }
+
     fn oauth(&self) -> Option<Arc<ctxfs_net::oauth::Session>> {
         self.server.endpoint.oauth()
     }
@@ -141,7 +174,7 @@ impl Source for McpSource {
     fn refusal(&self) -> Option<String> {
         match &self.server.endpoint {
             Endpoint::Remote(remote) => remote.client.refusal(),
-            Endpoint::Stdio(_) => None,
+            Endpoint::Stdio(..) => None,
         }
     }
 

@@ -64,12 +64,13 @@ struct State {
 impl Server {
     pub fn new(
         source: Arc<str>,
+        label: &str,
         settings: McpSettings,
         endpoint: Endpoint,
         context: &SourceContext,
         launcher: Launcher,
     ) -> Self {
-        let cache = CacheFile::new(&source, &settings, context);
+        let cache = CacheFile::new(&format!("{source}{label}"), &settings, context);
         let readers = Readers::new(source.clone(), context.clone());
         Self {
             source,
@@ -90,6 +91,10 @@ impl Server {
         let mut state = self.state.lock();
         state.handshake = cached.handshake;
         cached.lists.map(|lists| state.lists = Arc::new(lists)).is_some()
+    }
+
+    pub fn assume_lists(&self, lists: Arc<Lists>) {
+        self.state.lock().lists = lists;
     }
 
     /// Starts an instance to read the lists. It goes to the first agent that calls.
@@ -165,10 +170,11 @@ impl Server {
     /// Opens a session, the other way if the server rejects the one that worked last.
     async fn open(&self) -> Result<Session> {
         let mut handshake = self.state.lock().handshake;
-        let mut opened = Session::open(&self.launcher, &self.endpoint, handshake).await;
+        let endpoint = self.endpoint.with_fresh_secrets().await?;
+        let mut opened = Session::open(&self.launcher, &endpoint, handshake).await;
         if let Err(OpenError::Rejected(_)) = opened {
             handshake = handshake.other();
-            opened = Session::open(&self.launcher, &self.endpoint, handshake).await;
+            opened = Session::open(&self.launcher, &endpoint, handshake).await;
         }
         let session = opened
             .map_err(|(OpenError::Rejected(why) | OpenError::Fatal(why))| self.named_error(why))?;

@@ -20,7 +20,7 @@ use super::message::MAX_MESSAGE_BYTES;
 use super::process::{Launcher, Process};
 use super::question_router::QuestionRouter;
 use super::remote::Remote;
-use ctxfs_config::McpCommand;
+use ctxfs_config::Invocation;
 use ctxfs_core::action::{Exit, Failure};
 use ctxfs_core::error::Error;
 
@@ -66,7 +66,7 @@ impl Session {
         handshake: Handshake,
     ) -> Result<Self, OpenError> {
         let session = match endpoint {
-            Endpoint::Stdio(settings) => Self::spawn(launcher, settings, handshake).await?,
+            Endpoint::Stdio(settings, _) => Self::spawn(launcher, settings, handshake).await?,
             Endpoint::Remote(remote) => {
                 let silent = |_| {
                     OpenError::Fatal(Error::io(format!(
@@ -86,7 +86,7 @@ impl Session {
 
     async fn spawn(
         launcher: &Launcher,
-        settings: &McpCommand,
+        settings: &Invocation,
         handshake: Handshake,
     ) -> Result<Self, OpenError> {
         let (process, stdout, stdin) = launcher.spawn(settings).map_err(|error| {

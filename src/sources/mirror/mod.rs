@@ -19,7 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub use self::copy::drop_mirrors_of_others;
 use self::copy::{Copy, Status};
 use self::program::Programs;
-use crate::mcp::Environment;
+use crate::process::Environment;
 use crate::{Source, SourceContext, folder};
 use ctxfs_config::{FolderSettings, MirrorSettings, Origin};
 use ctxfs_core::blocking;
@@ -122,12 +122,23 @@ impl Refresher {
         }
     }
 
+    async fn with_fresh_secrets(&self) -> Result<MirrorSettings> {
+        let mut settings = self.settings.clone();
+        let MirrorSettings { headers, network, env, env_secrets, .. } = &mut settings;
+        for (entries, secrets) in [(headers, &network.renewable), (env, env_secrets)] {
+            secrets.renew_if_used().await;
+            *entries = secrets.fill_in(entries).await?;
+        }
+        Ok(settings)
+    }
+
     /// Nothing that is served changes until all has been fetched.
     async fn refresh(&self) -> Result<Synced> {
         let turn = self.copy.await_turn().await?;
         let MirrorSettings { origin, max_size, .. } = &self.settings;
-        let programs = Programs::new(&self.environment, &self.settings);
         let fetch = async {
+            let settings = self.with_fresh_secrets().await?;
+            let programs = Programs::new(&self.environment, &settings);
             let mut update = self.copy.begin(*max_size)?;
             match origin {
                 Origin::Git { url, reference, path } => {
@@ -135,7 +146,7 @@ impl Refresher {
                 }
                 Origin::Rclone { remote } => rclone::fetch(&mut update, programs, remote).await?,
                 Origin::Web { url, max_pages } => {
-                    web::fetch(&mut update, &self.settings, url, *max_pages).await?
+                    web::fetch(&mut update, &settings, url, *max_pages).await?
                 }
             }
             Ok::<_, Error>(update)

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::mcp::Environment;
+use crate::process::Environment;
 use ctxfs_config::{MirrorSettings, Variables};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::wording::{brief, duration};

@@ -8,7 +8,7 @@ use super::server::Servers;
 use ctxfs_net::http;
 
 pub struct Api {
-    pub document: Document,
+    pub document: Arc<Document>,
     pub servers: Servers,
     pub auth: Auth,
     pub client: Arc<http::Client>,

@@ -8,8 +8,8 @@ use url::Url;
 
 use super::syntax::{MAX_BYTES, too_large};
 use crate::cache::Download;
-use ctxfs_config::OpenApiSettings;
-use ctxfs_core::error::{Error, Result};
+use ctxfs_config::{Location, OpenApiSettings};
+use ctxfs_core::error::{Cause, Error, Result};
 use ctxfs_net::http::{self, Client, Request};
 
 /// How long a silent server may hold up a start that a cached copy could serve.
@@ -45,10 +45,13 @@ impl<'a> Downloader<'a> {
     /// A URL that the description chose, so not even a redirect leads to another origin.
     pub async fn part(&self, url: &Url) -> Result<Download> {
         let pool = self.client.pool(url).await?;
+        let headers = self.headers_for(url);
+        let headers =
+            if headers.is_empty() { Vec::new() } else { self.client.fill_in(headers).await? };
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let headers = self.headers_for(url).iter();
-            let request = headers.fold(pool.get(next.clone()), |get, (k, v)| get.header(k, v));
+            let request =
+                headers.iter().fold(pool.get(next.clone()), |get, (k, v)| get.header(k, v));
             let answer = async { request.send().await.map_err(|e| Error::io(http::cause(e))) };
             let response = within(self.timeout, answer).await?;
             let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
@@ -63,10 +66,11 @@ impl<'a> Downloader<'a> {
 
     /// An API may guard its own description, but a third party's host gets no credential.
     fn headers_for(&self, url: &Url) -> &[(String, String)] {
-        match &self.settings.base_url {
-            Some(base) if base.origin() == url.origin() => &self.settings.headers,
-            _ => &[],
-        }
+        let OpenApiSettings { base_url, description, is_behind_login, headers, .. } = self.settings;
+        let is_here = |other: &Url| other.origin() == url.origin();
+        let is_guarded =
+            *is_behind_login && matches!(description, Location::Url(it) if is_here(it));
+        if is_guarded || base_url.as_ref().is_some_and(is_here) { headers } else { &[] }
     }
 }
 
@@ -77,7 +81,9 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 
 async fn body(mut response: Response) -> Result<Download> {
     if !response.status().is_success() {
-        return Err(Error::io(format!("HTTP {}", response.status())));
+        let error = Error::io(format!("HTTP {}", response.status()));
+        let is_guarded = matches!(response.status().as_u16(), 401 | 403);
+        return Err(if is_guarded { error.because(Cause::DescriptionGuarded) } else { error });
     }
     if response.content_length().is_some_and(|length| length > MAX_BYTES as u64) {
         return Err(too_large());

@@ -13,7 +13,7 @@ use super::download::Downloader;
 use super::syntax::{self, MAX_BYTES, too_large};
 use crate::cache::{Cache, Download};
 use ctxfs_config::{Location, OpenApiSettings};
-use ctxfs_core::error::{Error, Result};
+use ctxfs_core::error::{Cause, Error, Result};
 use ctxfs_net::http::{Client, without_secrets};
 
 pub const ADVICE: &str = "check `openapi` in the config";
@@ -32,9 +32,14 @@ pub struct Remote<'a> {
 impl Files for Remote<'_> {
     fn root(&mut self) -> Result<(Url, Value)> {
         let download = self.downloader.root(self.url, self.cache.has(self.url));
-        let fresh = Handle::current()
-            .block_on(download)
-            .map_err(|error| Error::io(format!("{error}; {ADVICE}")));
+        let fresh = Handle::current().block_on(download).map_err(|error| {
+            match error.is(Cause::DescriptionGuarded) {
+                true => {
+                    error.reworded(format!("{error}; {ADVICE}, and `headers` with `behind_login`"))
+                }
+                false => Error::io(format!("{error}; {ADVICE}")),
+            }
+        });
         let found = self.fresh_or_cached(self.url, fresh, syntax::description)?;
         self.is_offline = !self.warnings.is_empty();
         Ok(found)

@@ -47,10 +47,10 @@ use self::operation::Endpoint;
 use self::server::Servers;
 use super::draft::{self, Draft};
 use super::file_state::FileState;
-use super::static_source::StaticSource;
+use super::static_source::{Parts, StaticSource};
 use super::{Catalog, Problem, Source, SourceContext, names, text};
 use crate::json::items;
-use ctxfs_config::{Inputs, Location, OpenApiSettings, ToolSettings};
+use ctxfs_config::{Inputs, Location, OpenApiSettings, Protocol, ToolSettings};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Result};
 use ctxfs_net::http;
@@ -63,7 +63,7 @@ pub async fn load(
 ) -> Result<Arc<dyn Source>> {
     let place = || fetch::describe(&settings.description);
     let client = Arc::new(http::Client::new(&tool.access.network)?);
-    let name = Arc::from(name);
+    let name = Arc::<str>::from(name);
     let tool = tool.clone();
     let context = context.clone();
     let owned = settings.clone();
@@ -92,18 +92,27 @@ pub async fn load(
             let idle = overlay.and_then(|it| overlay::apply(&it, &mut bundle)).context(named)?;
             warnings.extend(idle.into_iter().map(|why| format!("{}: {why}", named())));
         }
-        let document = Document::new(bundle)?;
+        let document = Arc::new(Document::new(bundle)?);
         ctxfs_core::os::allocator::trim();
-        let auth = Auth::new(&name, &document, &owned, &tool.access, &context)?;
-        let oauth = auth.oauth.clone();
-        let api =
-            Arc::new(Api { document, servers: Servers::new(&owned), auth, client: client.clone() });
-        Ok(StaticSource {
-            catalog: Arc::new(catalog(&api, &name, &tool, warnings)),
-            file_states,
-            oauth,
-            client,
-        })
+        let make = move |tool: &ToolSettings, client: Arc<http::Client>| {
+            let Protocol::OpenApi(settings) = &tool.protocol else {
+                unreachable!("a source keeps its kind")
+            };
+            let auth = Auth::new(&name, &document, settings, &tool.access, &context)?;
+            let oauth = auth.oauth.clone();
+            let servers = Servers::new(settings);
+            let api =
+                Arc::new(Api { document: document.clone(), servers, auth, client: client.clone() });
+            Ok(Parts {
+                catalog: Arc::new(catalog(&api, &name, tool, warnings.clone())),
+                oauth,
+                client,
+            })
+        };
+        let parts = make(&ToolSettings { protocol: Protocol::OpenApi(owned), ..tool }, client)?;
+        let remake =
+            move |tool: &ToolSettings| make(tool, http::Client::new(&tool.access.network)?.into());
+        Ok(StaticSource { parts, file_states, remake: Arc::new(remake) })
     });
     Ok(Arc::new(loading.await.context(place)?))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,16 +12,20 @@ use super::action::BuiltIn;
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::Error;
-use ctxfs_core::wording::spelt_out;
+use ctxfs_core::wording::{brief, shown, spelt_out};
 use ctxfs_search::{Excerpts, Hit, Query, SearchResults};
 
 const DEFAULT_LIMIT: usize = 10;
+/// For each of several queries.
+const DEFAULT_LIMIT_EACH: usize = 5;
+const MAX_QUERIES: usize = 10;
+const HEADING_BYTES: usize = 80;
 pub const MAX_LIMIT: usize = 1000;
 pub const MAX_QUERY_CHARS: usize = 1 << 20;
 
 #[derive(Deserialize)]
 pub struct Search {
-    query: String,
+    query: Queries,
     #[serde(default, rename = "in")]
     within: Vec<PathBuf>,
     limit: Option<usize>,
@@ -29,11 +34,19 @@ pub struct Search {
     format: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Queries {
+    One(String),
+    Several(Vec<String>),
+}
+
 #[async_trait]
 impl BuiltIn for Search {
     const NAME: &str = "search";
     const SUMMARY: &str = "Find documents, memories and actions by their words or meaning";
-    const DETAILS: &str = "Prints `path:line: text`, best first. The query is plain text.";
+    const DETAILS: &str = "Prints `path:line: text`, best first. A query is plain text, in quotes. \
+        Give one for each step of a task.";
     const EFFECT: Effect = Effect::Read;
     const REQUIRED: &[&str] = &["query"];
     const PRIVATE_OUTPUT: bool = true;
@@ -41,8 +54,11 @@ impl BuiltIn for Search {
     fn arguments() -> Value {
         json!({
             "query": {
-                "type": "string",
+                "type": ["string", "array"],
                 "maxLength": MAX_QUERY_CHARS,
+                "items": { "type": "string", "maxLength": MAX_QUERY_CHARS },
+                "minItems": 1,
+                "maxItems": MAX_QUERIES,
                 "examples": ["close an issue"],
             },
             "in": {
@@ -55,7 +71,9 @@ impl BuiltIn for Search {
                 "type": "integer",
                 "minimum": 1,
                 "maximum": MAX_LIMIT,
-                "default": DEFAULT_LIMIT,
+                "description": format!(
+                    "For each query. Default: {DEFAULT_LIMIT}, or {DEFAULT_LIMIT_EACH} with several"
+                ),
             },
             "rerank": { "type": "boolean", "description": "Slower, and often better" },
             "format": { "type": "string", "enum": ["text", "json"], "default": "text" },
@@ -63,26 +81,46 @@ impl BuiltIn for Search {
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        if self.query.trim().is_empty() {
+        let Self { query, within, limit, rerank, format } = self;
+        let texts = match query {
+            Queries::One(text) => vec![text],
+            Queries::Several(texts) => texts,
+        };
+        if texts.iter().any(|text| text.trim().is_empty()) {
             return Err(Error::invalid("the query is empty; say what to look for").into());
         }
-        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
-        let text = self.query.clone();
-        let query = Query { text, limit, rerank: self.rerank };
-        let SearchResults { hits, mut notes } = view
-            .shares
-            .work
-            .clone()
-            .run(move || Searcher(&view).search(&query, &self.within))
-            .await?;
-        let excerpts = Excerpts::new(&self.query);
-        let results = hits.iter().map(|hit| Shown::new(hit, &excerpts, output.mount_path()));
-        let text = match self.format.as_deref() {
-            Some("json") => format!("{}\n", results.map(Shown::into_json).collect::<Value>()),
-            _ => results.map(Shown::into_line).collect(),
-        };
-        output.stdout(text.as_bytes()).await;
-        notes.extend(hits.is_empty().then(|| "Nothing was found; try other words".to_owned()));
+        let are_several = texts.len() > 1;
+        let limit = limit.unwrap_or(if are_several { DEFAULT_LIMIT_EACH } else { DEFAULT_LIMIT });
+        let mut lines = String::new();
+        let mut objects = Vec::new();
+        let mut notes = IndexSet::new();
+        if are_several && !texts.iter().any(|text| text.contains(' ')) {
+            notes.insert("Each word was a query of its own; for one query, quote them".to_owned());
+        }
+        for text in texts {
+            let query = Query { text: text.clone(), limit, rerank };
+            let (searched, within) = (view.clone(), within.clone());
+            let search = move || Searcher(&searched).search(&query, &within);
+            let SearchResults { hits, notes: new } = view.shares.work.clone().run(search).await?;
+            notes.extend(new);
+            if hits.is_empty() {
+                let which =
+                    if are_several { format!(" for {}", shown(&text)) } else { String::new() };
+                notes.insert(format!("Nothing was found{which}; try other words"));
+            }
+            let excerpts = Excerpts::new(&text);
+            let results = hits.iter().map(|hit| Shown::new(hit, &excerpts, output.mount_path()));
+            if format.as_deref() == Some("json") {
+                objects.extend(results.map(|it| it.into_json(are_several.then_some(&text))));
+            } else {
+                lines.extend(are_several.then(|| format!("# {}\n", brief(&text, HEADING_BYTES))));
+                lines.extend(results.map(Shown::into_line));
+            }
+        }
+        if format.as_deref() == Some("json") {
+            lines = format!("{}\n", Value::from(objects));
+        }
+        output.stdout(lines.as_bytes()).await;
         for note in notes {
             output.stderr(format!("{note}\n").as_bytes()).await;
         }
@@ -119,11 +157,13 @@ impl Shown {
         format!("{}:{}: {place}{header}{}\n", spelt_out(&self.path), self.line, self.text)
     }
 
-    fn into_json(self) -> Value {
+    fn into_json(self, query: Option<&String>) -> Value {
         let score = (f64::from(self.score) * 1e4).round() / 1e4;
         let mut hit =
             json!({ "path": self.path, "line": self.line, "score": score, "text": self.text });
-        for (key, value) in [("place", self.place), ("header", self.header)] {
+        for (key, value) in
+            [("place", self.place), ("header", self.header), ("query", query.cloned())]
+        {
             value.inspect(|value| hit[key] = json!(value));
         }
         hit

@@ -4,6 +4,7 @@ use std::iter::Peekable;
 use std::slice;
 use std::time::Duration;
 
+use super::help::{keys, kind};
 use super::names::{ARGUMENT_PREFIX, Names, RESERVED_PREFIX, Reserved, Target};
 use ctxfs_core::action::{CallOption, Options};
 use ctxfs_core::wording::{parse_duration, shown};
@@ -110,12 +111,24 @@ impl<'a, 'p> Parser<'a, 'p> {
                     return Ok(());
                 }
                 None => match self.names.nearest_flag(&name) {
-                    Some(right) => format!("unknown flag {}; did you mean {right}?", shown(&flag)),
+                    Some(right) => {
+                        format!(
+                            "unknown flag {}; did you mean {right}?{}",
+                            shown(&flag),
+                            self.keys_above(&name)
+                        )
+                    }
+                    None if name == "arg" => {
+                        format!("--arg goes with {}", Reserved::Help.flag(self.names))
+                    }
                     None if matches!(&*name, "agent" | "config" | "data") => {
                         format!(
                             "unknown flag {}; `ctxfs call` takes it before the action's path",
                             shown(&flag)
                         )
+                    }
+                    None if name.contains('.') => {
+                        format!("unknown flag {}.{}", shown(&flag), self.keys_above(&name))
                     }
                     None => format!("unknown flag {}", shown(&flag)),
                 },
@@ -129,6 +142,24 @@ impl<'a, 'p> Parser<'a, 'p> {
             self.words.next_if(|next| !next.starts_with(b"--"));
         }
         Err(problem)
+    }
+
+    /// A sentence on what the deepest known part of a dotted flag holds.
+    fn keys_above(&self, name: &str) -> String {
+        let mut heads = name.rmatch_indices('.').map(|(dot, _)| &name[..dot]);
+        let known = heads.find_map(|head| Some((head, self.names.resolve(head, false)?.shape)));
+        match known {
+            Some((head, shape)) if !shape.names().is_empty() => {
+                format!(" --{head} has: {}", keys(&shape))
+            }
+            Some((head, shape)) if shape.names_type("array") => {
+                format!(
+                    " --{head} is a list: repeat it, each time with one {} as JSON",
+                    kind(&shape.items())
+                )
+            }
+            _ => String::new(),
+        }
     }
 
     /// A name that the schema lists wins over `no-` and `-file`, and those over an unlisted name.

@@ -39,4 +39,5 @@ pub use self::history::recorded_output;
 pub use self::limits::{has_argument, has_other_type, hidden_for_lack, offer};
 pub use self::passwords::remember_passwords;
 pub use self::serve::serve;
+pub(crate) use self::shape::Shape;
 pub(crate) use self::streaks::{Repeats, Streaks};

@@ -114,7 +114,7 @@ impl<'a> Names<'a> {
         self.exact.contains(name)
     }
 
-    fn find(&self, spelling: &str) -> Option<&'a str> {
+    pub fn find(&self, spelling: &str) -> Option<&'a str> {
         self.exact.get(spelling).copied().or_else(|| *self.kebab.get(spelling)?)
     }
 

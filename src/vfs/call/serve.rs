@@ -100,7 +100,12 @@ impl Conversation {
 
         let mut line = flags::parse(&invocation.words, &names);
         if line.help {
-            return Ok(self.show(&help::help(&action, self.caller.mount_path())));
+            let text = match help::asked_about(&invocation.words) {
+                Some(path) => help::explain(&names, &path)
+                    .map_err(|why| Failure::new(Exit::BadArguments, why))?,
+                None => help::help(&action, self.caller.mount_path()),
+            };
+            return Ok(self.show(&text));
         }
         if line.schema {
             return Ok(self.show(&schema_json(&action)));

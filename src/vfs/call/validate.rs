@@ -7,8 +7,9 @@ use jsonschema::{Draft, ValidationError, Validator};
 use serde_json::{Value, json};
 
 use super::complexity;
+use super::help::{keys, kind};
 use super::names::Names;
-use super::shape::list;
+use super::shape::{Shape, list};
 use ctxfs_core::action::Interface;
 use ctxfs_core::wording::{brief, shown};
 
@@ -109,11 +110,20 @@ fn explain(error: &ValidationError, names: &Names) -> Vec<String> {
     let value = || brief(&error.instance().to_string(), 60);
     let problem = match error.kind() {
         Kind::Required { property } => {
-            format!("{} is required", self::place(error, property.as_str(), names))
+            let missing = self::place(error, property.as_str(), names);
+            match property.as_str().filter(|_| !error.instance_path().is_empty()) {
+                Some(name) => format!(
+                    "{missing} is required: {}",
+                    kind(&shape_at(error, names).property(name))
+                ),
+                None => format!("{missing} is required"),
+            }
         }
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            let unknown = |name| format!("{place} has no member {}", shown(name));
-            return unexpected.iter().map(unknown).collect();
+            let unknown: Vec<_> = unexpected.iter().take(MAX_CHOICES).map(shown).collect();
+            let shape = shape_at(error, names);
+            let known = (!shape.names().is_empty()).then(|| format!("; it has: {}", keys(&shape)));
+            format!("{place} has no member {}{}", unknown.join(" or "), known.unwrap_or_default())
         }
         Kind::Enum { options } => {
             let options = list(options);
@@ -123,6 +133,15 @@ fn explain(error: &ValidationError, names: &Names) -> Vec<String> {
         }
         Kind::Type { .. } | Kind::AnyOf { .. } if error.instance().as_str() == Some("null") => {
             format!("{place}: the word `null` does not fit; a null can only be given in --json")
+        }
+        Kind::Type { .. }
+            if !error.instance().is_object() && is_structured(&shape_at(error, names)) =>
+        {
+            format!(
+                "{place}: {}; it takes {}",
+                brief(&error.masked_with(value()).to_string(), 300),
+                kind(&shape_at(error, names))
+            )
         }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
             return explain_union(error, context, names);
@@ -161,11 +180,26 @@ fn explain_union(
     vec![format!("no allowed form fits {place}: {}", brief(&forms.join("; or "), 600))]
 }
 
+fn is_structured(shape: &Shape) -> bool {
+    !shape.names().is_empty() || !shape.items().names().is_empty()
+}
+
+fn steps<'a>(error: &'a ValidationError) -> impl Iterator<Item = String> + 'a {
+    let steps = error.instance_path().as_str().split('/').skip(1);
+    steps.map(|step| step.replace("~1", "/").replace("~0", "~"))
+}
+
+/// What the schema wants where an error is.
+fn shape_at<'a>(error: &ValidationError, names: &Names<'a>) -> Shape<'a> {
+    steps(error).fold(names.shape.clone(), |shape, step| match step.parse() {
+        Ok(index) if shape.names_type("array") => shape.item_at(index),
+        _ => shape.property(&step),
+    })
+}
+
 /// Where an error is, or its `member`, as in `--owner.tags[2]`.
 fn place(error: &ValidationError, member: Option<&str>, names: &Names) -> String {
-    let steps = error.instance_path().as_str().split('/').skip(1);
-    let steps = steps.map(|step| step.replace("~1", "/").replace("~0", "~"));
-    let mut steps = steps.chain(member.map(str::to_owned));
+    let mut steps = steps(error).chain(member.map(str::to_owned));
     let Some(argument) = steps.next() else { return "the arguments".to_owned() };
     steps.fold(names.flag(&argument), |place, step| match step.parse::<usize>() {
         Ok(index) => format!("{place}[{index}]"),

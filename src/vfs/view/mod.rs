@@ -17,6 +17,7 @@ mod search;
 mod services;
 mod storage;
 mod symlinks;
+mod usage;
 mod versions;
 
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ pub use self::search::Searcher;
 use self::search::VisibilityCache;
 pub use self::services::{BuiltIns, OpenViews, Services};
 pub use self::storage::{Capacity, Storage};
+pub use self::usage::UsageLog;
 pub use self::versions::Versions;
 use crate::call::Caller;
 use crate::inspector::Inspector;

@@ -14,7 +14,7 @@ use crate::trees::tools::BUILT_IN;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::{Access, Policy};
 use ctxfs_core::wording::{count, shown};
-use ctxfs_search::{Collection, Hit, Key, Part, Query, Scope, SearchResults, Snapshot};
+use ctxfs_search::{Collection, Hit, Key, Part, Query, Scope, SearchResults, Snapshot, Usage};
 use ctxfs_sources::folder::twin_name;
 
 /// How long a search waits for files to be read before it answers from those that have been.
@@ -49,8 +49,13 @@ impl Searcher<'_> {
             tops = USUAL_ROOTS.map(PathBuf::from).into();
         }
         let collections = self.collections(&tops)?;
+        let services = &self.0.services;
+        let usage = match collections.iter().any(|(_, home)| home.starts_with("tools")) {
+            true => services.usage.of(&services.store, &self.0.actor.agent)?,
+            false => Usage::default(),
+        };
         self.with_scope(&collections, &tops, |scope, notes| {
-            let mut found = self.0.services.search.rank(scope, query)?;
+            let mut found = services.search.rank(scope, query, &usage)?;
             found.notes.extend(notes.into_iter().chain(self.notes_on_loading(&tops)));
             found.notes.extend(self.drop_withheld(&mut found.hits));
             let paths: Vec<_> = found.hits.iter().map(|hit| &*hit.path).collect();

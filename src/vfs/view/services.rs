@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
 
-use super::View;
+use super::{UsageLog, View};
 use crate::call::Streaks;
 use crate::metrics::Meter;
 use crate::run_state::RunState;
@@ -24,6 +24,7 @@ pub struct Services {
     pub store: Arc<Store>,
     pub sources: Arc<Registry>,
     pub search: Arc<Search>,
+    pub usage: UsageLog,
     pub feed: Feed,
     pub secrets: Secrets,
     pub streaks: Arc<Streaks>,

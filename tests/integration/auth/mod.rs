@@ -4,5 +4,7 @@ mod credential_files;
 mod credentials;
 mod masking;
 mod oauth;
+mod own_credentials;
 mod refused;
+mod secret_commands;
 mod secrets;

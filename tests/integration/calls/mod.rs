@@ -3,8 +3,12 @@
 mod actions;
 mod bounds;
 mod browsing;
+mod commands;
+mod finding;
 mod help;
 mod hostile;
 mod inspect;
+mod nested;
 mod repeats;
 mod slow_calls;
+mod sql;

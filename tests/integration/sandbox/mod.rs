@@ -8,6 +8,7 @@ mod exec;
 mod exec_mcp;
 mod life;
 mod network;
+mod outline;
 mod signals;
 mod supervision;
 mod tokens;

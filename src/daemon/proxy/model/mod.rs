@@ -16,7 +16,7 @@ use self::turn::Turn;
 
 use super::message::{Refusal, Request, Response, announce_body};
 use super::{Proxy, connect_record};
-use ctxfs_config::{Endpoint, ModelSettings, Network};
+use ctxfs_config::{Endpoint, ModelSettings, Network, Renewable};
 use ctxfs_core::blocking;
 use ctxfs_core::error::Result;
 use ctxfs_core::record::Connect;
@@ -27,14 +27,15 @@ use ctxfs_net::http::{Pools, cause};
 pub struct Connections(Mutex<Option<(Network, Arc<Pools>)>>);
 
 impl Connections {
-    pub fn pools(&self, network: &Network) -> Result<Arc<Pools>> {
+    /// With the secrets that programs have given so far.
+    pub fn pools(&self, network: &Network) -> Result<(Arc<Pools>, Renewable)> {
         let mut kept = self.0.lock();
-        if let Some((_, pools)) = kept.as_ref().filter(|(used, _)| used == network) {
-            return Ok(pools.clone());
+        if let Some((used, pools)) = kept.as_ref().filter(|(used, _)| used == network) {
+            return Ok((pools.clone(), used.renewable.clone()));
         }
         let pools = Arc::new(Pools::new(network)?);
         *kept = Some((network.clone(), pools.clone()));
-        Ok(pools)
+        Ok((pools, network.renewable.clone()))
     }
 }
 
@@ -63,10 +64,10 @@ impl Proxy {
         let url = url?;
 
         let (head, body) = request.into_parts();
-        let pools = self.model.pools(&model.network).map_err(unusable)?;
+        let (pools, secrets) = self.model.pools(&model.network).map_err(unusable)?;
+        let fixed = secrets.fill_in(&model.headers).await.map_err(unusable)?;
         let client = pools.own(&url).await.map_err(|failure| unusable(failure.message))?;
-        let mut headers =
-            request::headers(head.headers.clone(), &model.headers).map_err(unusable)?;
+        let mut headers = request::headers(head.headers.clone(), &fixed).map_err(unusable)?;
         announce_body(&mut headers, &body);
         let mut turn = Turn::new(&self.view, &model, &head, self.charges.clone());
         let keep = turn.request_keeper();
@@ -82,6 +83,9 @@ impl Proxy {
             }
             Refusal::unreachable(format!("the model gave no answer: {}", cause(error)))
         })?;
+        if answer.status() == StatusCode::UNAUTHORIZED {
+            secrets.renew().await;
+        }
         reply::redirect_to_proxy(&mut answer, &model.url);
         reply::masked(answer, self.view.secrets(), turn)
     }

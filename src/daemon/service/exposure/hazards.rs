@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use super::knowledge;
 use ctxfs_config::secret_names::is_env_file;
-use ctxfs_config::{Config, Footprint, Input, Ledger, McpCommand, Variables};
+use ctxfs_config::{Config, Footprint, Input, Invocation, Ledger, Variables};
 use ctxfs_core::encoding::decode_lossy;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::os::mount_table::{canonicalize_outside_ctxfs, ctxfs_points, walk_outside_ctxfs};
@@ -234,7 +234,7 @@ fn is_break(c: char) -> bool {
 }
 
 /// The folders that a command's arguments give it to work on.
-pub fn folders_in(McpCommand { command, cwd, .. }: &McpCommand) -> Vec<PathBuf> {
+pub fn folders_in(Invocation { command, cwd, .. }: &Invocation) -> Vec<PathBuf> {
     let program = command.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
     let mut words = BTreeSet::new();
     for (at, pair) in command.windows(2).enumerate() {
@@ -265,8 +265,8 @@ fn module_path(word: &str) -> Option<PathBuf> {
 }
 
 /// Every path that a command may take code from, whether or not anything is there yet.
-fn parts_of(command: &McpCommand, variables: &Variables) -> Vec<(&'static str, PathBuf)> {
-    let McpCommand { command, env, cwd } = command;
+fn parts_of(command: &Invocation, variables: &Variables) -> Vec<(&'static str, PathBuf)> {
+    let Invocation { command, env, cwd } = command;
     let mut parts = Vec::new();
     let inherited = variables.get("PATH").filter(|_| env.iter().all(|(name, _)| name != "PATH"));
     let lists = env.iter().filter(|(name, _)| name.ends_with("PATH")).map(|(_, list)| list);

@@ -2,6 +2,7 @@
 
 mod clean;
 mod hints;
+mod outline;
 mod stream;
 
 use std::sync::Arc;

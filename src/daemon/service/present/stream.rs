@@ -6,6 +6,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::clean::clean;
+use super::outline::{self, Outline};
 use ctxfs_core::media::{self, Binary};
 use ctxfs_core::policy::OUTPUTS;
 use ctxfs_core::record::hex;
@@ -73,7 +74,12 @@ pub fn lay_out(view: &View, stdout: &Stream, stderr: &Stream) -> String {
     let for_stdout = Budget { bytes: BUDGET.bytes - err.len().min(for_stderr.bytes), ..BUDGET };
     let mut shown = match stdout {
         Stream::Binary(kind, bytes) => describe(view, "stdout", *kind, bytes),
-        Stream::Text(_) => shorten(view, "stdout", out, head(out, for_stdout), ""),
+        Stream::Text(_) => match outline::of(out) {
+            Some(Outline { text, reader }) => {
+                text + &save(view, out.as_bytes(), "json", &[&reader])
+            }
+            None => shorten(view, "stdout", out, head(out, for_stdout), ""),
+        },
     };
     match stderr {
         Stream::Binary(kind, bytes) => shown += &describe(view, "stderr", *kind, bytes),
@@ -145,7 +151,9 @@ fn save(view: &View, bytes: &[u8], extension: &str, readers: &[&str]) -> String 
         }
     };
     for reader in readers {
-        _ = writeln!(said, "  {}", reader.replace("FILE", &path));
+        // The last, since a filter may have the word too.
+        let (before, after) = reader.rsplit_once("FILE").unwrap_or((reader, ""));
+        _ = writeln!(said, "  {before}{path}{after}");
     }
     said
 }

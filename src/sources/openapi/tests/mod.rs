@@ -28,6 +28,7 @@ impl Fixture {
             description: Location::File(file),
             overlays: Vec::new(),
             base_url: None,
+            is_behind_login: false,
             headers: Vec::new(),
             auth: Vec::new(),
         };
@@ -39,6 +40,7 @@ impl Fixture {
             may_match_nothing: Vec::new(),
             effects: Vec::new(),
             paging: Vec::new(),
+            words: Vec::new(),
             timeout: Duration::from_secs(10),
             access: Default::default(),
         };

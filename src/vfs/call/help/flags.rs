@@ -14,9 +14,10 @@ use ctxfs_core::wording::{brief, shell_word};
 
 /// Descriptions are cut to the first of these widths, for required and for optional flags, that
 /// keeps the list in budget.
-const WIDTHS: [(usize, usize); 6] =
-    [(240, 240), (160, 130), (120, 90), (120, 60), (100, 40), (70, 0)];
+const WIDTHS: [(usize, usize); 5] = [(240, 240), (160, 130), (120, 90), (120, 60), (100, 45)];
 const LIST_BYTES: usize = 1_400;
+/// Where even the last width is too much, this many optional flags keep their descriptions.
+const LEAST_DESCRIBED: usize = 8;
 /// Further optional flags are only named.
 const MAX_OPTIONAL_ROWS: usize = 30;
 const NAMES_BYTES: usize = 600;
@@ -43,17 +44,21 @@ pub fn list(names: &Names) -> Vec<String> {
     optional.sort_by_key(|name| is_deprecated(&names.shape.property(name)));
     let (optional, only_named) = optional.split_at(optional.len().min(MAX_OPTIONAL_ROWS));
     let needed: Vec<_> = needed.iter().map(|name| Row::of(names, name)).collect();
-    let optional: Vec<_> = optional.iter().map(|name| Row::of(names, name)).collect();
+    let mut optional: Vec<_> = optional.iter().map(|name| Row::of(names, name)).collect();
 
-    let mut lines = Vec::new();
-    for (needed_width, optional_width) in WIDTHS {
-        lines = section("Required:", &needed, needed_width);
+    let lay_out = |optional: &[Row], (needed_width, optional_width)| {
+        let mut lines = section("Required:", &needed, needed_width);
         lines.extend(alternatives(names));
-        lines.extend(section("Optional:", &optional, optional_width));
-        if lines.iter().map(String::len).sum::<usize>() < LIST_BYTES {
-            break;
-        }
-    }
+        lines.extend(section("Optional:", optional, optional_width));
+        lines
+    };
+    let fits = |lines: &Vec<String>| lines.iter().map(String::len).sum::<usize>() < LIST_BYTES;
+    let fitting = WIDTHS.into_iter().map(|widths| lay_out(&optional, widths)).find(fits);
+    let mut lines = fitting.unwrap_or_else(|| {
+        let described = optional.iter_mut().filter(|row| !row.description.is_empty());
+        described.skip(LEAST_DESCRIBED).for_each(|row| row.description = "");
+        lay_out(&optional, WIDTHS[WIDTHS.len() - 1])
+    });
     if !only_named.is_empty() {
         let flags = only_named.iter().map(|name| spelled(names, name));
         lines.push(format!("  {}", joined(flags, " ", NAMES_BYTES)));
@@ -63,6 +68,19 @@ pub fn list(names: &Names) -> Vec<String> {
         lines.push("  --NAME VALUE  any other argument".to_owned());
     }
     lines
+}
+
+/// A line for each key of an object, unless that takes more than `limit` bytes.
+pub fn describe_members(shape: &Shape, limit: usize) -> Option<String> {
+    let required = shape.first_choice().required();
+    let row = |name: &str| {
+        let member = shape.property(name);
+        let mark = if required.contains(name) { "" } else { "?" };
+        Row::with_head(format!("{name}{mark} {}", kind(&member)), &member)
+    };
+    let rows: Vec<_> = shape.names().into_iter().map(row).collect();
+    let laid_out = |width| rows.iter().map(|row| row.line(width)).collect::<Vec<_>>().join("\n");
+    [130, 70, 45, 0].into_iter().map(laid_out).find(|text| text.len() <= limit)
 }
 
 fn section(title: &str, rows: &[Row], width: usize) -> Vec<String> {
@@ -100,14 +118,18 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn of(names: &Names<'a>, name: &str) -> Self {
         let shape = names.shape.property(name);
-        let mut head = match is_file(&shape) {
+        let head = match is_file(&shape) {
             true => format!("{} PATH", shell_word(&format!("{}-file", names.flag(name)))),
             false => format!("{} {}", spelled(names, name), kind(&shape)),
         };
+        Self::with_head(head, &shape)
+    }
+
+    fn with_head(mut head: String, shape: &Shape<'a>) -> Self {
         if let Some(default) = shape.default() {
             head += &format!(" (default {})", brief(&plain(default), 40));
         }
-        if is_deprecated(&shape) {
+        if is_deprecated(shape) {
             head += " (deprecated)";
         }
         let description = shape.keyword("description").and_then(Value::as_str);

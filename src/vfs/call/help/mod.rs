@@ -1,5 +1,6 @@
 //! An action's file and its help, which is short because a model pays for every byte.
 
+mod argument;
 mod flags;
 mod outline;
 mod prose;
@@ -7,6 +8,8 @@ mod prose;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+pub use self::argument::{asked_about, explain};
+pub use self::outline::{keys, kind};
 use super::example;
 use super::names::{Names, Reserved};
 use super::shape::Shape;
@@ -171,6 +174,9 @@ fn further_flags(action: &Action, names: &Names) -> Vec<String> {
         flags.push(format!("{} '{{ARGS}}'", Reserved::Json.flag(names)));
     }
     flags.push(Reserved::DryRun.flag(names));
+    if names.iter().next().is_some() {
+        flags.push(format!("{} --arg NAME", Reserved::Help.flag(names)));
+    }
     flags.push(format!("{} (all details)", Reserved::Schema.flag(names)));
     flags
 }

@@ -8,6 +8,7 @@ use crate::call::shape::{Shape, type_of};
 
 const CHOICES_BYTES: usize = 160;
 const MEMBERS_BYTES: usize = 110;
+const KEYS_BYTES: usize = 2000;
 const RESULT_BYTES: usize = 280;
 const MAX_ARRAY_DEPTH: usize = 2;
 /// String, number, boolean, object and array.
@@ -46,6 +47,17 @@ fn kind_at(shape: &Shape, depth: usize) -> String {
         types if types.is_empty() || types.len() >= JSON_TYPES => "any".to_owned(),
         types => types.into_iter().map(describe).collect::<Vec<_>>().join("|"),
     }
+}
+
+/// All of an object's keys, as in `name, size?`.
+pub fn keys(shape: &Shape) -> String {
+    let required = shape.first_choice().required();
+    let optional = shape.names().into_iter().filter(|name| !required.contains(name));
+    let all = required
+        .iter()
+        .map(|name| (*name).to_owned())
+        .chain(optional.map(|name| format!("{name}?")));
+    joined(all, ", ", KEYS_BYTES)
 }
 
 /// Whether a member of its union takes this type without listing choices.

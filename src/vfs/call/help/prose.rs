@@ -1,11 +1,16 @@
 //! Cuts a vendor's Markdown down to what a model needs from it.
 
-use ctxfs_core::wording::brief;
+use ctxfs_core::wording::{brief, is_among};
 
 /// Bounds the work on a long text, of which only the start is shown.
 const MAX_READ: usize = 4_000;
 const POINTERS: [&str; 5] =
     ["For more information", "For more details", "More info", "Learn more", "Related guide"];
+const STOPS: [char; 9] = ['.', '!', '?', ':', ';', ',', '…', '。', '：'];
+/// Text is wrapped at a width between this and twice this.
+const WRAPPED_BYTES: usize = 60;
+/// No sentence ends in one of these.
+const LEADING_WORDS: &str = "a an and as at by for from in is of on or the to with";
 
 /// One line of about `limit` bytes at most, in whole sentences unless that would lose too much.
 pub fn gist(markdown: &str, limit: usize) -> String {
@@ -22,11 +27,37 @@ pub fn gist(markdown: &str, limit: usize) -> String {
 fn without_markup(markdown: &str) -> String {
     let lines = markdown.lines().map(|line| line.trim_start_matches(['>', ' ']));
     let is_alert = |line: &str| line.starts_with("[!") && line.trim_end().ends_with(']');
-    let lines = lines
-        .filter(|line| !is_alert(line))
-        .map(|line| line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line).trim_end());
-    let text = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    let mut text = String::new();
+    let mut before = "";
+    let mut is_after_gap = false;
+    for line in lines.filter(|line| !is_alert(line)).map(str::trim_end) {
+        if line.is_empty() {
+            is_after_gap = true;
+            continue;
+        }
+        if !text.is_empty() {
+            let is_closed = text.trim_end_matches(['*', '_', '"', ')']).ends_with(STOPS);
+            let is_apart = is_after_gap || starts_anew(before, line);
+            text += if is_apart && !is_closed { ". " } else { " " };
+        }
+        is_after_gap = false;
+        text += line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line);
+        before = line;
+    }
     without_pointers(&without_bold(&without_links(&text)))
+}
+
+/// Whether a line is a heading, an item or a sentence of its own, and not the rest of a wrapped one.
+fn starts_anew(before: &str, line: &str) -> bool {
+    let is_numbered = line
+        .split_once(['.', ')', ':'])
+        .is_some_and(|it| it.0.parse::<u16>().is_ok() && it.1.starts_with(' '));
+    let is_item = is_numbered || ["- ", "* ", "+ "].iter().any(|mark| line.starts_with(mark));
+    let is_label = line.ends_with(':') && line.len() < WRAPPED_BYTES;
+    let is_unfinished = before.rsplit(' ').next().is_some_and(|word| is_among(word, LEADING_WORDS));
+    let is_sentence = line.starts_with(char::is_uppercase)
+        && (is_label || before.len() < WRAPPED_BYTES || before.len() > 2 * WRAPPED_BYTES);
+    is_item || before.starts_with('#') || line.starts_with('#') || is_sentence && !is_unfinished
 }
 
 fn without_bold(text: &str) -> String {
@@ -62,4 +93,22 @@ fn without_links(mut text: &str) -> String {
         }
     }
     out + text
+}
+
+#[test]
+fn lines_that_stand_apart_do_not_run_together() {
+    let wrapped =
+        "Each token that is made here can be used with any of the installed\nGitHub Apps.";
+    for (markdown, line) in [
+        (
+            "Get a page\nError Responses:\n400: Bad request\n404: Gone",
+            "Get a page. Error Responses: 400: Bad request. 404: Gone",
+        ),
+        ("## Limits\nten a day\n\nsee below", "Limits. ten a day. see below"),
+        ("One of:\n- fast\n- slow", "One of: - fast. - slow"),
+        ("It is **final.**\n\nAsk the\nOwner", "It is final. Ask the Owner"),
+        (wrapped, &wrapped.replace('\n', " ")),
+    ] {
+        assert_eq!(gist(markdown, 400), line);
+    }
 }

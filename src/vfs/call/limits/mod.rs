@@ -5,6 +5,7 @@ mod narrow;
 mod sites;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub(super) use self::enforce::{absent, breaches, fill_in};
 use super::shape::{Shape, type_of};
@@ -94,6 +95,10 @@ impl Operation for Narrowed {
 
     fn narrows(&self) -> Option<(&Action, &Terms)> {
         Some((&self.original, &self.terms))
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.original.operation.timeout()
     }
 
     fn options(&self) -> Vec<CallOption> {

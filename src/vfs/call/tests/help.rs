@@ -53,7 +53,7 @@ Optional:
   --state open|closed (default open)
 Returns: [{id, mate{}}]
 Example: /context/tools/api/act --pet-id 5 --code aaa --tags TAGS --owner '{"name":"NAME"}'
-Also: repeat --tags for each item, --owner JSON or --owner.KEY VALUE, --json '{ARGS}', --dry-run, --schema (all details)
+Also: repeat --tags for each item, --owner JSON or --owner.KEY VALUE, --json '{ARGS}', --dry-run, --help --arg NAME, --schema (all details)
 "#;
     assert_eq!(action_file(&bench().action, Path::new("/context")), expected);
 }

@@ -6,17 +6,23 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
+use crate::call::Shape;
 use ctxfs_core::action::Action;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::wording::brief;
 use ctxfs_search::{
-    Content, Corpus, ListedDocument, Listing, MAX_PASSAGE_BYTES, Passage, spelt_as_words,
+    ActionFacts, Annotations, Content, Corpus, ListedDocument, Listing, MAX_PASSAGE_BYTES, Passage,
+    spelt_as_words,
 };
 use ctxfs_sources::Catalog;
 
 /// An action file has two lines of script before its help.
 const FIRST_LINE_OF_HELP: u32 = 3;
+/// How much of each argument is indexed: the start of its description, and its first values.
+const ARGUMENT_BYTES: usize = 120;
+const ARGUMENT_VALUES: usize = 20;
 
 type Current = Box<dyn Fn() -> Option<Arc<Catalog>> + Send + Sync>;
 
@@ -68,11 +74,11 @@ impl Corpus for Actions {
             last_listed.actions.get(&*document.name).cloned().zip(last_listed.catalog.clone());
         drop(last_listed);
         let (action, catalog) = found.ok_or(Error::not_found())?;
-        Ok(Content { passages: vec![passage(&action, &catalog)], ..Content::default() })
+        Ok(content(&action, &catalog))
     }
 }
 
-fn passage(action: &Action, catalog: &Catalog) -> Passage {
+fn content(action: &Action, catalog: &Catalog) -> Content {
     let Action { source, name, summary, origin, .. } = action;
     // Not `Action::interface`, which would keep the schemas of every action in memory.
     let interface = action.operation.interface();
@@ -81,20 +87,40 @@ fn passage(action: &Action, catalog: &Catalog) -> Passage {
         true => description,
         false => format!("{summary} {description}"),
     };
-    let arguments = interface.input["properties"].as_object().into_iter().flat_map(|it| it.keys());
-    let arguments = arguments.map(String::as_str).collect::<Vec<_>>().join(" ");
+    let input = Shape::of(&interface.input);
+    let names = Vec::from_iter(input.names());
+    let required = Vec::from_iter(input.required());
+    let facts = ActionFacts::new(action, &about, names.len(), &required, &catalog.team_words);
+    let arguments = names.join(" ");
+    let team_words = facts.team_words().collect::<Vec<_>>().join(" ");
     let path = action.path_in_source();
     let source_summary = &catalog.summary;
     let origin_words = if origin.ends_with(name.as_str()) { "" } else { origin };
-    Passage {
+    let passage = Passage {
         line: FIRST_LINE_OF_HELP,
         last_line: FIRST_LINE_OF_HELP,
         text: if summary.is_empty() { origin.clone() } else { summary.clone() },
         gist: format!("{} {about}", spelt_as_words(&format!("{source} {origin}"))),
         indexed_text: format!(
-            "{source} {path} {origin_words} {about} {arguments} {source_summary}"
+            "{source} {path} {origin_words} {about} {arguments} {source_summary} {team_words}"
         ),
         title: format!("{source} {name}"),
+        details: names.iter().map(|name| details(name, &input)).collect(),
         setting: Default::default(),
+    };
+    let marks = Annotations { action: Some(facts.into()), ..Annotations::default() };
+    Content { passages: vec![passage], marks }
+}
+
+fn details(name: &str, input: &Shape) -> String {
+    let shape = input.property(name);
+    let description = shape.keyword("description").and_then(Value::as_str).unwrap_or_default();
+    let sentence = description.split(". ").next().unwrap_or_default();
+    let mut words = vec![name];
+    words.extend(shape.choices().into_iter().filter_map(Value::as_str).take(ARGUMENT_VALUES));
+    // A GraphQL mutation has all that it can set in one required object.
+    if input.required().contains(name) {
+        words.extend(shape.names());
     }
+    format!("{} {} ", words.join(" "), brief(sentence, ARGUMENT_BYTES))
 }

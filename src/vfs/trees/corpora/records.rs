@@ -94,6 +94,7 @@ fn passage(mut record: Record, first: u64) -> Option<Passage> {
         text,
         indexed_text,
         title: String::new(),
+        details: String::new(),
         setting: Default::default(),
     })
 }

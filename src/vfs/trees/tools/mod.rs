@@ -2,6 +2,7 @@
 
 mod folders;
 mod readme;
+mod subjects;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};

@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{SourceActions, Toolbox};
+use super::{SourceActions, Toolbox, subjects};
 use ctxfs_core::action::{Action, Effect};
-use ctxfs_core::wording::{count, shell_word};
+use ctxfs_core::wording::{brief, count, shell_word};
 
 const MAX_BYTES: usize = 4000;
+/// A list of groups has no other place, so it may be longer, and its summaries are cut to fit.
+const MAX_GROUPS_BYTES: usize = 6000;
+const GROUP_WIDTHS: [usize; 4] = [usize::MAX, 80, 55, 35];
 
 /// A name, what is always said of it, and the summary that is said where there is room.
-struct Line<'a> {
+struct Line {
     name: String,
     note: String,
-    summary: &'a str,
+    summary: String,
 }
 
 pub fn of_sources(toolbox: &Toolbox) -> String {
@@ -21,12 +24,12 @@ pub fn of_sources(toolbox: &Toolbox) -> String {
     let listed = by_source.iter().map(|(name, offered)| Line {
         name: format!("{name}/"),
         note: count(offered.actions().count(), "action"),
-        summary: &offered.catalog.summary,
+        summary: offered.catalog.summary.clone(),
     });
     let failed = toolbox.failed_sources().into_iter().map(|name| Line {
         name: name.to_string(),
         note: "unavailable; state/sources.json says why".into(),
-        summary: "",
+        summary: String::new(),
     });
     let actions = by_source.values().map(|offered| offered.actions().count()).sum();
     let totals = format!("{} from {}", count(actions, "action"), count(by_source.len(), "source"));
@@ -38,7 +41,9 @@ pub fn of_sources(toolbox: &Toolbox) -> String {
 pub fn of_actions(mount: &Path, source: &str, offered: &SourceActions, group: &str) -> String {
     let summary_of = |group: &str| {
         let described = offered.catalog.group_summaries.iter().find(|(name, _)| name == group);
-        described.map_or("", |(_, summary)| summary.as_str())
+        let derived =
+            || offered.groups.get(group).map(|actions| subjects::of_group(group, actions));
+        described.map(|(_, summary)| summary.clone()).or_else(derived).unwrap_or_default()
     };
     let actions = offered.groups.get(group).into_iter().flat_map(|group| group.values());
     let mut lines: Vec<_> = actions.map(|action| line_for(action)).collect();
@@ -52,11 +57,11 @@ pub fn of_actions(mount: &Path, source: &str, offered: &SourceActions, group: &s
         if let groups @ 1.. = offered.named_groups().count() {
             totals += &format!(" in {}", count(groups, "group"));
         }
-        (format!("tools/{source}"), offered.catalog.summary.as_str(), totals)
+        (format!("tools/{source}"), offered.catalog.summary.clone(), totals)
     } else {
         (format!("tools/{source}/{group}"), summary_of(group), count(lines.len(), "action"))
     };
-    let head = match summary {
+    let head = match &*summary {
         "" => format!("# {path}\n\n"),
         _ => format!("# {path}\n\n{summary}\n\n"),
     };
@@ -80,18 +85,26 @@ fn instructions(offered: &SourceActions) -> String {
     offered.catalog.instructions.lines().filter(is_shown).flat_map(|line| [line, "\n"]).collect()
 }
 
-fn line_for(action: &Action) -> Line<'_> {
+fn line_for(action: &Action) -> Line {
     let note = match action.effect {
         Effect::Read => String::new(),
         effect => effect.to_string(),
     };
-    Line { name: action.name.clone(), note, summary: &action.summary }
+    Line { name: action.name.clone(), note, summary: action.summary.clone() }
 }
 
 fn fit(head: &str, lines: &[Line], totals: &str, mount: &Path, path: &str) -> String {
-    let whole = lines.iter().fold(head.to_owned(), |text, line| text + &line.to_text());
-    if whole.len() <= MAX_BYTES {
-        return whole;
+    let has_groups = lines.iter().any(|line| line.name.ends_with('/'));
+    let (limit, widths) = if has_groups {
+        (MAX_GROUPS_BYTES, &GROUP_WIDTHS[..])
+    } else {
+        (MAX_BYTES, &GROUP_WIDTHS[..1])
+    };
+    let whole = |width: &usize| {
+        lines.iter().fold(head.to_owned(), |text, line| text + &line.to_text(*width))
+    };
+    if let Some(text) = widths.iter().map(whole).find(|text| text.len() <= limit) {
+        return text;
     }
     let [search, folder] = ["tools/ctx/search", path]
         .map(|path| shell_word(&mount.join(path).to_string_lossy()).into_owned());
@@ -101,10 +114,10 @@ fn fit(head: &str, lines: &[Line], totals: &str, mount: &Path, path: &str) -> St
     )
 }
 
-impl Line<'_> {
-    fn to_text(&self) -> String {
+impl Line {
+    fn to_text(&self, width: usize) -> String {
         let note = if self.note.is_empty() { String::new() } else { format!(" ({})", self.note) };
         let colon = if self.summary.is_empty() { "" } else { ": " };
-        format!("- {}{note}{colon}{}\n", self.name, self.summary)
+        format!("- {}{note}{colon}{}\n", self.name, brief(&self.summary, width))
     }
 }

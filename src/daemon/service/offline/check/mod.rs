@@ -89,12 +89,14 @@ pub fn check(project: &Project, agent: Option<&str>) -> Result<CheckReport> {
 fn check_source(sources: &Registry, slot: &ConfiguredSource, secrets: &Secrets) -> SourceReport {
     let source = slot.source.as_ref().ok();
     let catalog = source.map(|source| source.catalog()).unwrap_or_default();
-    let problems = catalog.problems.iter().map(|problem| match problem.severity {
-        Severity::Warning => Problem::Warning(secrets.mask(&problem.message)),
-        Severity::Error | Severity::UnmatchedRestriction => {
-            Problem::Error(secrets.mask(&problem.message))
-        }
-    });
+    let of_agents = source.map(|source| source.problems_of_agents()).unwrap_or_default();
+    let problems =
+        catalog.problems.iter().chain(&of_agents).map(|problem| match problem.severity {
+            Severity::Warning => Problem::Warning(secrets.mask(&problem.message)),
+            Severity::Error | Severity::UnmatchedRestriction => {
+                Problem::Error(secrets.mask(&problem.message))
+            }
+        });
     let withheld = source.into_iter().flat_map(|source| source.withheld());
     let (unconverted, unconverted_so_far) =
         source.map(|source| source.survey()).unwrap_or_default();

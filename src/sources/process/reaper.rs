@@ -1,5 +1,5 @@
-//! The small process between the daemon and a server. Every orphan below it becomes its child, so
-//! it can end them all: when told to, when the server exits, and when the daemon's pipe closes.
+//! The small process between the daemon and a source's program. Every orphan below it becomes its
+//! child, so it can end them all: when told to, when the program exits, and when the daemon's pipe closes.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -18,8 +18,23 @@ use tokio::sync::oneshot;
 
 use ctxfs_core::encoding::script_flaw;
 
-/// The name under which the program acts as a reaper. `killall ctxfs` does not match it.
-pub const NAME: &str = "mcp-reaper";
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Server,
+    /// Its stdin ends early, so it is by stderr that the reaper knows the daemon to be there.
+    Command,
+}
+
+impl Role {
+    /// The name under which ctxfs acts as a reaper. `killall ctxfs` does not match it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Server => "mcp-reaper",
+            Self::Command => "command-reaper",
+        }
+    }
+}
+
 /// As a shell does, the reaper exits with this plus the signal that ended the server.
 pub(crate) const SIGNALLED: i32 = 128;
 const CANNOT_RUN: u8 = 127;
@@ -31,11 +46,11 @@ const SIGNAL_GRACE: Duration = Duration::from_secs(2);
 const STEP: Duration = Duration::from_millis(10);
 
 /// `words` are the program's path and its arguments.
-pub fn main(words: impl Iterator<Item = OsString>) -> ExitCode {
+pub fn main(role: Role, words: impl Iterator<Item = OsString>) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-    match runtime.and_then(|runtime| runtime.block_on(watch(words))) {
+    match runtime.and_then(|runtime| runtime.block_on(watch(role, words))) {
         Ok(mut descendants) => {
-            descendants.end();
+            descendants.end(if role == Role::Server { EXIT_GRACE } else { Duration::ZERO });
             ExitCode::from(descendants.status.and_then(|code| code.try_into().ok()).unwrap_or(1))
         }
         Err(error) => {
@@ -46,12 +61,12 @@ pub fn main(words: impl Iterator<Item = OsString>) -> ExitCode {
 }
 
 /// Starts the server, and returns when it is time to end it and all that it started.
-async fn watch(words: impl Iterator<Item = OsString>) -> io::Result<Descendants> {
-    fs::write("/proc/self/comm", NAME).ok();
+async fn watch(role: Role, words: impl Iterator<Item = OsString>) -> io::Result<Descendants> {
+    fs::write("/proc/self/comm", role.name()).ok();
     process::set_child_subreaper(Some(process::getpid()))?;
     let mut child_ended = signal(SignalKind::child())?;
     let mut told = signal(SignalKind::terminate())?;
-    let mut abandoned = stdin_closed()?;
+    let mut abandoned = daemon_gone(role)?;
     let mut descendants = Descendants { server: start(words)?, status: None };
     while descendants.status.is_none() {
         tokio::select! {
@@ -79,11 +94,12 @@ fn start(mut words: impl Iterator<Item = OsString>) -> io::Result<Pid> {
 }
 
 /// Resolves once the daemon's end of the pipe is closed. It reads nothing: that is for the server.
-fn stdin_closed() -> io::Result<oneshot::Receiver<()>> {
+fn daemon_gone(role: Role) -> io::Result<oneshot::Receiver<()>> {
     let (closed, is_closed) = oneshot::channel();
     thread::Builder::new().spawn(move || {
-        let stdin = io::stdin();
-        while poll(&mut [PollFd::new(&stdin, PollFlags::empty())], None) == Err(Errno::INTR) {}
+        let pipe =
+            if role == Role::Server { rustix::stdio::stdin() } else { rustix::stdio::stderr() };
+        while poll(&mut [PollFd::new(&pipe, PollFlags::empty())], None) == Err(Errno::INTR) {}
         closed.send(()).ok();
     })?;
     Ok(is_closed)
@@ -113,9 +129,9 @@ impl Descendants {
 
     /// Only children and the groups that they lead are signalled: until they are reaped, their ids
     /// cannot have gone to a stranger. The death of each hands over the next generation.
-    fn end(&mut self) {
+    fn end(&mut self, grace: Duration) {
         let began = Instant::now();
-        while self.reap() && self.status.is_none() && began.elapsed() < EXIT_GRACE {
+        while self.reap() && self.status.is_none() && began.elapsed() < grace {
             thread::sleep(STEP);
         }
         for signal in [Signal::TERM, Signal::KILL] {

@@ -1,0 +1,264 @@
+//! Puts the actions of a scope in order among themselves.
+//!
+//! They keep the scores that they had as passages, and only trade places, so that they crowd out
+//! no more documents than before.
+
+use std::collections::HashMap;
+
+use super::{MinMax, Scored, best_first, bm25};
+use crate::action::ActionFacts;
+use crate::request::Request;
+use crate::text_index::Zone;
+use crate::usage::Usage;
+use crate::vector::Vector;
+use crate::vectors::Table;
+use crate::{Scope, words};
+use ctxfs_core::error::Result;
+
+// The weights were fitted together: `docs/reference/performance.md` says on what.
+const WORDS: f32 = 0.27;
+const MEANING: f32 = 0.36;
+const HEADLINE_MEANING: f32 = 0.41;
+const ARGUMENT_WORDS: f32 = 0.09;
+/// For the share of its name that the query has, and against the rarity of the rest.
+const NAME_COVERED: f32 = 0.13;
+const NAME_UNCOVERED: f32 = 0.006;
+const SAME_VERB: f32 = 0.1;
+const SAME_EFFECT: f32 = 0.05;
+const READ_FOR_QUESTION: f32 = 0.26;
+const WRITE_FOR_ORDER: f32 = 0.17;
+const NAMED_SOURCE: f32 = 0.3;
+const BEST_OF_SOURCE: f32 = 0.16;
+const TEAM_WORD: f32 = 0.5;
+const SIDELINED: f32 = 0.17;
+/// These four are for a logarithm. A plain action has a short name made of its source's common
+/// nouns, and many arguments. One of few is likelier meant than one of many.
+const NAME_LENGTH: f32 = 0.05;
+const COMMON_NOUNS: f32 = 0.03;
+const ARGUMENTS: f32 = 0.045;
+const SOURCE_SIZE: f32 = 0.04;
+
+/// So many of the best actions bring along the one that finds an id they need, this much of the way.
+const BRINGERS: usize = 5;
+const BROUGHT: f32 = 0.9;
+/// How far above the best action one that was learnt may rise, and the least that it may rise to.
+const LEARNT_MARGIN: f32 = 0.1;
+const LEARNT_FLOOR: f32 = 0.5;
+
+/// The vectors of the query and of its [`Request::text`], and those of the passages.
+pub struct Meaning<'a> {
+    pub query: &'a Vector,
+    pub request: &'a Vector,
+    pub table: &'a Table,
+}
+
+pub struct Actions<'a> {
+    scope: &'a Scope,
+    all: Vec<Candidate<'a>>,
+    sources: Vec<&'a str>,
+    pub request: Request,
+}
+
+struct Candidate<'a> {
+    passage: usize,
+    /// Its index in `sources`. The actions of a source stand together.
+    source: usize,
+    gist: u64,
+    facts: &'a ActionFacts,
+}
+
+impl<'a> Actions<'a> {
+    /// `None` if the scope has no action.
+    pub fn of(scope: &'a Scope, query: &str) -> Option<Self> {
+        let mut all = Vec::new();
+        let mut sources = Vec::new();
+        for (start, part) in scope.numbered_parts() {
+            let Some(name) = part.collection.key.tool_source() else { continue };
+            let before = all.len();
+            all.extend(scope.passages((start, part)).filter_map(|(passage, row)| {
+                let facts = part.snapshot.documents[row.document].marks.action.as_deref()?;
+                Some(Candidate { passage, source: sources.len(), gist: row.gist, facts })
+            }));
+            sources.extend((all.len() > before).then_some(name));
+        }
+        let request = (!all.is_empty()).then(|| Request::new(query, sources.iter().copied()))?;
+        Some(Self { scope, all, sources, request })
+    }
+
+    /// `scores` has one for each passage of the scope.
+    pub fn reorder(
+        &self,
+        query: &str,
+        meaning: Option<Meaning>,
+        usage: &Usage,
+        scores: &mut [f32],
+    ) -> Result<()> {
+        let only_actions = self.scope.only_actions();
+        let by_words = |zone, terms: &[String]| -> Result<Vec<f32>> {
+            let scores = bm25::scores(&only_actions, zone, terms)?;
+            Ok(only_actions.included().map(|passage| scores[passage]).collect())
+        };
+        let words = by_words(Zone::Whole, &words::query_terms(query))?;
+        let arguments = by_words(Zone::Details, &self.request.terms)?;
+        let titles = by_words(Zone::Title, &self.request.terms)?;
+        let mut own = self.by_text(&words, &titles, meaning);
+        self.add_by_source(&mut own);
+        self.add_by_name(&mut own);
+        let mut matches: Vec<Scored> = Vec::new();
+        for (index, action) in self.all.iter().enumerate() {
+            own[index] += ARGUMENT_WORDS * arguments[index] + self.by_intent(action.facts);
+            if scores[action.passage] > 0.0 || arguments[index] > 0.0 || titles[index] > 0.0 {
+                matches.push((index, own[index]));
+            }
+        }
+        self.bring_finders(&mut matches, &own);
+        self.hand_out(&matches, scores);
+        self.lift_learnt(usage, &own, scores);
+        Ok(())
+    }
+
+    /// What has no vector yet goes by its words.
+    fn by_text(&self, words: &[f32], titles: &[f32], meaning: Option<Meaning>) -> Vec<f32> {
+        let scaled = |hash: fn(&Candidate) -> u64, asked: Option<&Vector>, otherwise: &[f32]| {
+            let cosine = |action| Some(meaning.as_ref()?.table.get(&hash(action))?.cosine(asked?));
+            let cosines: Vec<_> = self.all.iter().map(cosine).collect();
+            let range = MinMax::of(cosines.iter().flatten().copied());
+            let either =
+                |(cosine, other): (Option<f32>, &f32)| cosine.map_or(*other, |it| range.scale(it));
+            cosines.into_iter().zip(otherwise).map(either).collect::<Vec<_>>()
+        };
+        let whole = scaled(|it| it.gist, meaning.as_ref().map(|it| it.query), words);
+        let headline =
+            scaled(|it| it.facts.headline_hash, meaning.as_ref().map(|it| it.request), titles);
+        let sum =
+            |at: usize| WORDS * words[at] + MEANING * whole[at] + HEADLINE_MEANING * headline[at];
+        (0..words.len()).map(sum).collect()
+    }
+
+    fn add_by_source(&self, mut own: &mut [f32]) {
+        for actions in self.all.chunk_by(|a, b| a.source == b.source) {
+            let (own_of_source, rest) = own.split_at_mut(actions.len());
+            own = rest;
+            let is_named =
+                self.request.sources.iter().any(|it| it == self.sources[actions[0].source]);
+            let common = BEST_OF_SOURCE * own_of_source.iter().copied().fold(0.0, f32::max)
+                + if is_named { NAMED_SOURCE } else { 0.0 }
+                - SOURCE_SIZE * ln(actions.len());
+            let counts = count_nouns(actions);
+            let plainness = |Candidate { facts, .. }: &Candidate| {
+                let rarest = facts.nouns.iter().map(|noun| counts[noun.as_str()]).min();
+                COMMON_NOUNS * ln(rarest.unwrap_or(1)) + ARGUMENTS * ln(1 + facts.arguments)
+                    - NAME_LENGTH * ln(facts.name_words)
+            };
+            // Vendors differ in style, so an action is plain only beside those of its own source.
+            let plainness: Vec<_> = actions.iter().map(plainness).collect();
+            let usual = plainness.iter().sum::<f32>() / actions.len() as f32;
+            for (score, plainness) in own_of_source.iter_mut().zip(plainness) {
+                *score += common + plainness - usual;
+            }
+        }
+    }
+
+    fn add_by_name(&self, own: &mut [f32]) {
+        let counts = count_nouns(&self.all);
+        let rarity =
+            |noun: &String| ln(self.all.len() + 1) - (counts[noun.as_str()] as f32 + 0.5).ln();
+        for (score, Candidate { facts, .. }) in own.iter_mut().zip(&self.all) {
+            let mut used = facts.synonyms.iter().filter(|it| self.request.has_all(&it.theirs));
+            let is_asked = |noun: &&String| {
+                self.request.terms.contains(noun)
+                    || used.clone().any(|it| it.vendors.contains(noun))
+            };
+            let all: f32 = facts.nouns.iter().map(rarity).sum();
+            let asked: f32 = facts.nouns.iter().filter(is_asked).map(rarity).sum();
+            *score +=
+                NAME_COVERED * asked / all.max(f32::MIN_POSITIVE) - NAME_UNCOVERED * (all - asked);
+            *score += used.next().map_or(0.0, |_| TEAM_WORD);
+        }
+    }
+
+    fn by_intent(&self, facts: &ActionFacts) -> f32 {
+        let verbs = self.request.verb.zip(facts.verb);
+        let parts = [
+            (SAME_VERB, verbs.is_some_and(|(asked, own)| asked == own)),
+            (SAME_EFFECT, verbs.is_some_and(|(asked, own)| asked.is_read() == own.is_read())),
+            (READ_FOR_QUESTION, self.request.wants_read == Some(true) && facts.is_read),
+            (WRITE_FOR_ORDER, self.request.wants_read == Some(false) && !facts.is_read),
+            (-SIDELINED, facts.is_sidelined),
+        ];
+        parts.into_iter().filter(|(_, holds)| *holds).map(|(weight, _)| weight).sum()
+    }
+
+    /// Leaves `matches` in order.
+    fn bring_finders(&self, matches: &mut Vec<Scored>, own: &[f32]) {
+        matches.sort_by(best_first);
+        for (index, score) in matches[..matches.len().min(BRINGERS)].to_vec() {
+            let Candidate { source, facts, .. } = self.all[index];
+            for noun in &facts.needed_ids {
+                let finders = self.all.iter().enumerate();
+                let finders = finders.filter(|(_, it)| it.source == source && it.facts.finds(noun));
+                let Some((finder, _)) = finders.min_by_key(|(_, it)| it.facts.nouns.len()) else {
+                    continue;
+                };
+                let lifted = own[finder] + BROUGHT * (score - own[finder]);
+                match matches.iter_mut().find(|(index, _)| *index == finder) {
+                    Some((_, score)) => *score = score.max(lifted),
+                    None => matches.push((finder, lifted)),
+                }
+            }
+        }
+        matches.sort_by(best_first);
+    }
+
+    /// Gives the best match the best of the actions' scores, and so on down.
+    fn hand_out(&self, matches: &[Scored], scores: &mut [f32]) {
+        const LEAST: f32 = 1e-3;
+        let mut places: Vec<_> =
+            self.all.iter().map(|it| std::mem::take(&mut scores[it.passage])).collect();
+        places.sort_by(|a, b| b.total_cmp(a));
+        let mut last = 1.0_f32;
+        for ((index, _), place) in matches.iter().zip(places) {
+            last = place.max(LEAST).min(last.next_down());
+            scores[self.all[*index].passage] = last;
+        }
+    }
+
+    fn lift_learnt(&self, usage: &Usage, own: &[f32], scores: &mut [f32]) {
+        let best = self.all.iter().map(|it| scores[it.passage]).fold(0.0, f32::max);
+        let ceiling = (best + LEARNT_MARGIN).clamp(LEARNT_FLOOR, 1.0);
+        let mut shares = HashMap::<usize, f32>::new();
+        for lesson in &usage.lessons {
+            let likeness = lesson.likeness(&self.request, &self.sources);
+            let files = lesson
+                .actions
+                .iter()
+                .filter(|_| likeness > 0.0)
+                .filter_map(|path| self.scope.file_at(path));
+            let index_of = |passage| self.all.binary_search_by_key(&passage, |it| it.passage).ok();
+            let mut called: Vec<_> =
+                files.filter_map(|file| index_of(file.passages().start)).collect();
+            // The call that fits the query was its aim. The others were steps on the way.
+            called.sort_by(|&a, &b| own[b].total_cmp(&own[a]));
+            for (place, index) in called.into_iter().enumerate() {
+                let share = shares.entry(self.all[index].passage).or_default();
+                *share = share.max(likeness / (1 + 2 * place) as f32);
+            }
+        }
+        for (passage, share) in shares {
+            scores[passage] += share * (ceiling - scores[passage]);
+        }
+    }
+}
+
+/// How many of the actions have each.
+fn count_nouns<'a>(actions: &[Candidate<'a>]) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    for noun in actions.iter().flat_map(|action| &action.facts.nouns) {
+        *counts.entry(noun.as_str()).or_default() += 1;
+    }
+    counts
+}
+
+fn ln(count: usize) -> f32 {
+    (count as f32).ln()
+}

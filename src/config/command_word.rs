@@ -1,15 +1,10 @@
-//! The `{name}` in a command's words, and the places where one must not stand.
+//! The `{name}` in a command's words.
 
 use serde_json::{Map, Value};
 
 use super::settings::{Piece, Word};
 use super::template::{Part, Template};
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::is_among;
-
-/// These take code after a flag that ends in this letter.
-const INTERPRETERS: [(&str, char); 2] =
-    [("sh bash dash zsh ksh ash fish python", 'c'), ("node nodejs perl ruby", 'e')];
 
 /// The arguments are found before anything is expanded, so no variable's value can add one.
 #[derive(Clone)]
@@ -101,46 +96,17 @@ impl Text {
         self.chunks.iter().map(piece).collect()
     }
 
-    /// As it was written, if it has no expansion.
-    fn written(&self) -> &str {
-        match &self.template.parts[..] {
-            [Part::Text(text)] => text,
-            _ => "",
-        }
-    }
-}
-
-/// `run` is the program and its words.
-pub fn check_words(run: &[Text], arguments: &Map<String, Value>) -> Result<()> {
-    for (index, word) in run.iter().enumerate() {
-        let Some(name) = word.arguments().next() else { continue };
-        let lists = word.arguments().filter(|name| arguments[*name]["type"] == "array");
-        let why = if index == 0 {
-            "an argument cannot choose the program; make a command for each".to_owned()
-        } else if is_code(&run[..index]) {
-            format!(
-                r#"a value would become code here; pass it after the code, as in ["sh", "-c", 'echo "$1"', "sh", "{{{name}}}"]"#
-            )
-        } else if lists.count() > 1 {
-            "a word is repeated for each item of a list, so it can hold only one list".to_owned()
-        } else {
-            continue;
+    /// With each variable as its default, or else as its name.
+    pub fn outline(&self) -> String {
+        let part = |part: &Part| match part {
+            Part::Text(text) | Part::Variable { default: Some(text), .. } => text.clone(),
+            Part::Variable { name, .. } => name.to_lowercase(),
+            Part::File(_) | Part::Command(_) => String::new(),
         };
-        return Err(word.template.position.error(why));
+        self.template.parts.iter().map(part).collect()
     }
-    Ok(())
-}
 
-/// Whether the word after these is code for an interpreter.
-fn is_code(before: &[Text]) -> bool {
-    let program = |word: &Text| {
-        let name = word.written().rsplit('/').next().unwrap_or_default();
-        name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_owned()
-    };
-    let flag = before.last().map_or("", Text::written);
-    INTERPRETERS.iter().any(|(names, letter)| {
-        let takes_code =
-            flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with(*letter);
-        takes_code && before.iter().any(|word| is_among(&program(word), names))
-    })
+    pub fn is_one_argument(&self) -> bool {
+        matches!(self.chunks[..], [Chunk::Argument(_)])
+    }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::command_word::{Text, check_words};
+use super::command_checks::{check_no_secret, check_words};
+use super::command_word::Text;
 use super::document::{Item, Table, boolean, duration, json, template, text};
 use super::expand::{Expander, host_command, word_at_home};
 use super::footprint::Program;
@@ -110,6 +111,7 @@ impl CommandConfig {
             )));
         }
         env.extend(own);
+        run.iter().chain(&stdin).try_for_each(|text| check_no_secret(text, &env))?;
         Ok(Self {
             name: item.name.to_owned(),
             description: description
@@ -174,6 +176,7 @@ impl CommandConfig {
         Program {
             title: format!("the command `{source}/{}`", self.name),
             source: Some(source.into()),
+            serves_its_folders: false,
             command: Invocation {
                 command: host_command(expander.base, &words).unwrap_or(words),
                 env: self.env.iter().filter_map(variable).collect(),

@@ -128,6 +128,15 @@ fn is_word(letters: &[u8]) -> bool {
         && letters.split(is_vowel).all(|consonants| consonants.len() < 5)
 }
 
+/// The lines of a key or a credentials file that are secret by themselves, as a program may print one.
+pub fn secret_lines(secret: &str) -> impl Iterator<Item = &str> {
+    let lines = secret.lines().map(str::trim).filter(|_| secret.trim().contains('\n'));
+    lines.flat_map(|line| {
+        let is_solid = line.len() >= MIN_RANDOM_CHARS && !line.contains([' ', ':']);
+        random_values(line).into_iter().chain(is_solid.then_some(line))
+    })
+}
+
 /// The `abc` of `Bearer abc`, which a server may echo on its own.
 pub fn token_after_scheme(value: &str) -> Option<&str> {
     let (scheme, token) = value.trim().split_once(' ')?;

@@ -8,7 +8,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::credentials::{
-    is_credential_name, is_identity_name, random_values, secrets_of_variable, token_after_scheme,
+    is_credential_name, is_identity_name, random_values, secret_lines, secrets_of_variable,
+    token_after_scheme,
 };
 use super::files::read_text;
 use super::renewable::{Origin, Renewable, read_secret};
@@ -149,7 +150,11 @@ impl Expander<'_> {
     }
 
     fn register_credential(&self, Expanded { text, yielded }: &Expanded) {
-        self.secrets.add(text.trim());
+        // What is left of `Bearer ${EMPTY}` is an ordinary word.
+        if text.trim().eq_ignore_ascii_case("bearer") {
+            return;
+        }
+        secret_lines(text).chain([text.trim()]).for_each(|secret| self.secrets.add(secret));
         let (user, password) = text.split_once(':').unwrap_or(("", ""));
         // Some APIs take their key as the user's name, with a token password or none.
         let has_password = password.len() > 1;
@@ -174,7 +179,7 @@ impl Expander<'_> {
                 Some(name) => {
                     secrets_of_variable(name, text).iter().for_each(|it| self.secrets.add(it))
                 }
-                None => self.secrets.add(text),
+                None => secret_lines(text).chain([&**text]).for_each(|it| self.secrets.add(it)),
             }
         }
     }

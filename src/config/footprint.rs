@@ -26,6 +26,8 @@ pub struct Program {
     pub title: String,
     /// Set if it is an MCP server, or a source's command.
     pub source: Option<String>,
+    /// An agent may ask it for anything in the folders that its arguments name.
+    pub serves_its_folders: bool,
     pub command: Invocation,
     pub sandbox: Option<ServerSandbox>,
     /// What to do about a workspace that it depends on. `None` if it trusts workspaces.

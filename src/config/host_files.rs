@@ -38,7 +38,14 @@ impl Config {
             |(key, command)| {
                 let title = format!("the `{key}` command");
                 let advice = Some("move that out".into());
-                Some(Program { title, source: None, command: command?, sandbox: None, advice })
+                Some(Program {
+                    title,
+                    source: None,
+                    serves_its_folders: false,
+                    command: command?,
+                    sandbox: None,
+                    advice,
+                })
             },
         ));
         for (name, tool) in &self.tools {

@@ -8,6 +8,7 @@ mod accepted;
 mod access;
 mod agents;
 mod bans;
+mod command_checks;
 mod command_word;
 mod commands;
 mod credentials;

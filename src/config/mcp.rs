@@ -142,6 +142,7 @@ impl McpConfig {
         Program {
             title: format!("the server `{name}`"),
             source: Some(name.into()),
+            serves_its_folders: true,
             command: self.command_so_far(expander),
             sandbox: self.sandbox.as_ref().and_then(|sandbox| sandbox.settings(expander).ok()),
             advice: (!self.trusts_workspace).then_some(advice),

@@ -1,6 +1,7 @@
 //! `[agents.<name>.credentials.<source>]`
 
 use indexmap::IndexMap;
+use url::Url;
 
 use super::credentials::is_credential_name;
 use super::document::{Item, Table};
@@ -8,10 +9,11 @@ use super::expand::Variables;
 use super::keys::{Keys, keys};
 use super::named::{Named, header, named_credential, source_variable};
 use super::root::Config;
-use super::settings::Variant;
+use super::settings::{McpEndpoint, McpSettings, Protocol, ToolSettings, Variant};
 use super::spelling::nearest;
+use super::tokens::credentials_in;
 use super::tools::ToolConfig;
-use ctxfs_core::error::Result;
+use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::{OPERATOR, Pattern};
 use ctxfs_core::secret::Secrets;
 
@@ -85,7 +87,9 @@ fn read(agent: &str, item: &Item, tools: &IndexMap<String, ToolConfig>) -> Resul
     if kinds.iter().all(|(_, own, _)| own.is_empty()) {
         return Err(item.error("this gives no credential; add `headers`, `auth` or `env`"));
     }
-    let is_credential = |key: &str, name: &str| key == "auth" || is_credential_name(name);
+    let is_credential = |key: &str, (name, value): &Named| {
+        key == "auth" || is_credential_name(name) || value.has_secret()
+    };
     let is_same = |key: &str, one: &str, other: &str| {
         one == other || key == "headers" && one.eq_ignore_ascii_case(other)
     };
@@ -95,7 +99,7 @@ fn read(agent: &str, item: &Item, tools: &IndexMap<String, ToolConfig>) -> Resul
         if let Some(stray) = table.get(key).filter(|_| slots.is_empty()) {
             return Err(stray.error(format_args!("the source `{}` takes no `{key}`", item.name)));
         }
-        for (name, _) in own.iter().filter(|(name, _)| is_credential(key, name)) {
+        for (name, _) in own.iter().filter(|entry| is_credential(key, entry)) {
             brings_one = true;
             replaces_one |= slots.iter().any(|it| it.iter().any(|it| is_same(key, &it.0, name)));
         }
@@ -104,9 +108,11 @@ fn read(agent: &str, item: &Item, tools: &IndexMap<String, ToolConfig>) -> Resul
     let drops_common = brings_one && !replaces_one;
     for (key, own, slots) in kinds {
         for slot in slots {
-            slot.retain(|(name, _)| {
-                !(drops_common && is_credential(key, name)
-                    || own.iter().any(|it| is_same(key, &it.0, name)))
+            // Each of the schemes is an identity.
+            let drops = drops_common || brings_one && key == "auth";
+            slot.retain(|entry| {
+                !(drops && is_credential(key, entry)
+                    || own.iter().any(|it| is_same(key, &it.0, &entry.0)))
             });
             slot.extend(own.iter().cloned());
         }
@@ -115,6 +121,26 @@ fn read(agent: &str, item: &Item, tools: &IndexMap<String, ToolConfig>) -> Resul
         tool.drop_sign_in();
     }
     Ok(OwnCredentials { table: agent.to_owned(), source: item.name.to_owned(), tool })
+}
+
+/// A credential in the source's URL would go with every agent's calls.
+fn check_url(tool: ToolSettings) -> Result<ToolSettings> {
+    let url = match &tool.protocol {
+        Protocol::OpenApi(api) => api.base_url.as_ref(),
+        Protocol::GraphQl(api) => Some(&api.endpoint),
+        Protocol::Mcp(McpSettings { endpoint: McpEndpoint::Remote(remote), .. }) => {
+            Some(&remote.url)
+        }
+        Protocol::Mcp(_) | Protocol::Commands(_) => None,
+    };
+    let has_credential =
+        |url: &Url| !url.username().is_empty() || !credentials_in(url.as_str(), "").is_empty();
+    if tool.access.is_agents_own && url.is_some_and(has_credential) {
+        return Err(Error::invalid(
+            "the source's URL holds a credential; move that to its `headers` or `auth`",
+        ));
+    }
+    Ok(tool)
 }
 
 impl Config {
@@ -129,7 +155,7 @@ impl Config {
             Variant {
                 table: own.table.clone(),
                 agents: AgentSet { name: own.table.clone(), glob, named },
-                settings: own.tool.settings(&self.expander(variables, secrets)),
+                settings: own.tool.settings(&self.expander(variables, secrets)).and_then(check_url),
             }
         };
         self.credentials.iter().filter(|own| own.source == source).map(variant).collect()

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
+use super::credentials::{secret_lines, token_after_scheme};
 use super::files::read_text;
 use super::secret_command::SecretCommand;
 use ctxfs_core::error::{Context, Error, Result};
@@ -20,6 +22,7 @@ pub struct Renewable {
     latest: Arc<Mutex<Vec<String>>>,
     /// Held while programs run, so that a burst of calls runs each once.
     asking: Arc<tokio::sync::Mutex<()>>,
+    is_doubted: Arc<AtomicBool>,
     secrets: Secrets,
 }
 
@@ -38,7 +41,13 @@ impl PartialEq for Renewable {
 impl Renewable {
     pub(super) fn new(origins: Vec<(Origin, String)>, secrets: &Secrets) -> Self {
         let latest = Mutex::new(origins.iter().map(|(_, value)| value.clone()).collect()).into();
-        Self { origins, latest, asking: Arc::default(), secrets: secrets.clone() }
+        Self {
+            origins,
+            latest,
+            asking: Arc::default(),
+            is_doubted: Arc::default(),
+            secrets: secrets.clone(),
+        }
     }
 
     /// Each text in the settings that is out of date, with the one to use in its place.
@@ -49,6 +58,9 @@ impl Renewable {
 
     /// Runs the programs that have not given their secret yet. It comes before any use.
     pub async fn fetch(&self) -> Result<()> {
+        if self.is_doubted.swap(false, Ordering::Relaxed) {
+            self.renew().await;
+        }
         for (index, (origin, placeholder)) in self.origins.iter().enumerate() {
             let Origin::Command(command) = origin else { continue };
             let _one_at_a_time = self.asking.lock().await;
@@ -77,8 +89,9 @@ impl Renewable {
         if *self.latest.lock() != before {
             return;
         }
-        for (index, (origin, _)) in self.origins.iter().enumerate() {
+        for (index, (origin, first)) in self.origins.iter().enumerate() {
             let value = match origin.clone() {
+                Origin::Command(_) if before[index] == *first => continue,
                 Origin::File(path) => ctxfs_core::blocking::run(move || read_secret(&path)).await,
                 Origin::Command(command) => command.run().await,
             };
@@ -86,12 +99,9 @@ impl Renewable {
         }
     }
 
-    /// The same, but a secret that has never been fetched is left to [`Self::fetch`].
-    pub async fn renew_if_used(&self) {
-        let has_programs = self.origins.iter().any(|it| matches!(it.0, Origin::Command(_)));
-        if !has_programs || !self.changes().is_empty() {
-            self.renew().await;
-        }
+    /// Has the next use renew them.
+    pub fn doubt(&self) {
+        self.is_doubted.store(true, Ordering::Relaxed);
     }
 
     fn keep(&self, index: usize, value: String) {
@@ -101,9 +111,13 @@ impl Renewable {
 
     /// For a secret that was made from a new value.
     pub fn register_secret(&self, secret: &str) {
-        let parts =
-            [super::credentials::token_after_scheme(secret), secret.split_once(':').map(|it| it.1)];
-        parts.into_iter().flatten().chain([secret]).for_each(|part| self.secrets.add(part));
+        let parts = [token_after_scheme(secret), secret.split_once(':').map(|it| it.1)];
+        parts
+            .into_iter()
+            .flatten()
+            .chain(secret_lines(secret))
+            .chain([secret])
+            .for_each(|part| self.secrets.add(part));
     }
 }
 

@@ -97,7 +97,9 @@ impl Config {
     }
 
     pub(super) fn parse(path: &Path, text: &str, inputs: &Inputs) -> Result<Self> {
-        Self::read(path, text, &Document::parse(path, text)?, inputs)
+        // A script in a multi-line string must be the same however the file ends its lines.
+        let plain = text.replace("\r\n", "\n");
+        Self::read(path, text, &Document::parse(path, &plain)?, inputs)
     }
 
     fn read(path: &Path, text: &str, document: &Document, inputs: &Inputs) -> Result<Self> {

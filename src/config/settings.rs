@@ -36,14 +36,20 @@ pub struct ToolSettings {
 }
 
 impl ToolSettings {
+    pub fn renewables(&self) -> impl Iterator<Item = &Renewable> {
+        let commands = match &self.protocol {
+            Protocol::Commands(all) => &all.commands[..],
+            _ => &[],
+        };
+        commands.iter().map(|it| &it.env_secrets).chain([&self.access.network.renewable])
+    }
+
     /// Runs each `${cmd:...}` now, which otherwise waits for the first call.
     pub async fn fetch_secrets(&self) -> Result<()> {
-        if let Protocol::Commands(all) = &self.protocol {
-            for command in &all.commands {
-                command.env_secrets.fetch().await?;
-            }
+        for secrets in Vec::from_iter(self.renewables()) {
+            secrets.fetch().await?;
         }
-        self.access.network.renewable.fetch().await
+        Ok(())
     }
 }
 

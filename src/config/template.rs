@@ -1,5 +1,6 @@
 //! The syntax of `${VAR}`, `${VAR:-default}`, `${file:PATH}` and `${cmd:PROGRAM ARGS}`.
 
+use super::credentials::is_credential_name;
 use super::position::Position;
 use ctxfs_core::error::Result;
 
@@ -50,6 +51,14 @@ impl Template {
                 position: self.position.clone(),
             }),
             _ => None,
+        })
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.parts.iter().any(|part| match part {
+            Part::Variable { name, .. } => is_credential_name(name),
+            Part::File(_) | Part::Command(_) => true,
+            Part::Text(_) => false,
         })
     }
 

@@ -16,7 +16,7 @@ pub struct ActionFacts {
     /// The terms of its path that say what it works on.
     pub(super) nouns: Vec<String>,
     pub(super) verb: Option<Verb>,
-    pub(super) is_read: bool,
+    pub(super) effect: Effect,
     /// Deprecated, internal or a preview.
     pub(super) is_sidelined: bool,
     pub(super) name_words: usize,
@@ -51,7 +51,7 @@ impl ActionFacts {
             headline,
             nouns: nouns_of(&path),
             verb: verb_of(action, &name),
-            is_read: action.effect == Effect::Read,
+            effect: action.effect,
             is_sidelined: NOTICES.iter().any(|it| notice.contains(it))
                 || path.split(' ').any(is_preview_version),
             name_words: name.split(' ').count(),
@@ -63,6 +63,10 @@ impl ActionFacts {
 
     pub fn team_words(&self) -> impl Iterator<Item = &str> {
         self.synonyms.iter().map(|it| it.phrase.as_str())
+    }
+
+    pub(super) fn is_read(&self) -> bool {
+        self.effect == Effect::Read
     }
 
     /// Whether it gives the id of a `noun` to a caller that has none.

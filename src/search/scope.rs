@@ -17,11 +17,14 @@ pub struct Part {
     pub home: PathBuf,
     /// For each of [`Snapshot::names`].
     pub is_visible: Arc<[bool]>,
+    /// The numbers of the actions whose arguments a limit has narrowed, and so hidden in part.
+    pub narrowed: Vec<usize>,
     /// The paths in it that were asked for. The empty one is all of it.
     pub within: Vec<PathBuf>,
 }
 
 /// It numbers the passages of all its parts in one sequence, hidden ones included.
+#[derive(Clone)]
 pub struct Scope {
     pub(super) parts: Vec<Part>,
     /// Where the view appears.
@@ -49,6 +52,17 @@ impl Scope {
     pub(super) fn only_actions(&self) -> Self {
         let parts = self.parts.iter().filter(|part| part.collection.key.tool_source().is_some());
         Self::new(parts.cloned().collect(), &self.mount)
+    }
+
+    /// It numbers the passages in the same way.
+    pub(super) fn without_narrowed(&self) -> Self {
+        let mut scope = self.clone();
+        for (start, part) in self.numbered_parts() {
+            for document in &part.narrowed {
+                scope.includes[start..][part.snapshot.rows_of(*document)].fill(false);
+            }
+        }
+        scope
     }
 
     pub(super) fn included(&self) -> impl Iterator<Item = usize> {

@@ -70,7 +70,9 @@ impl Source for PerAgent {
     }
 
     fn refusal(&self) -> Option<String> {
-        self.common.refusal()
+        // Every agent reads this, so it names none.
+        let own = || self.variants.iter().find_map(|(_, source)| source.refusal());
+        self.common.refusal().or_else(|| Some(format!("for an agent that has its own, {}", own()?)))
     }
 
     fn problems_of_agents(&self) -> Vec<Problem> {

@@ -13,7 +13,7 @@ use super::{
     Capabilities, Source, SourceContext, commands, folder, graphql, mcp, mirror, openapi, per_agent,
 };
 use ctxfs_config::{
-    Config, FolderSettings, MirrorSettings, Protocol, ToolSettings, Variables, Variant,
+    Config, FolderSettings, MirrorSettings, Protocol, Renewable, ToolSettings, Variables, Variant,
 };
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::health::{Health, SourceKind, SourceState};
@@ -195,6 +195,15 @@ impl Registry {
         });
         let ended = self.replace(slots.collect());
         (begun, ended)
+    }
+
+    /// Has each `${cmd:...}` run again before its secret is next used.
+    pub fn doubt_secrets(&self) {
+        for slot in self.all().iter() {
+            let Ok(Settings::Tool(tool, variants)) = &slot.settings else { continue };
+            let all = variants.iter().flat_map(|it| &it.settings).chain([&**tool]);
+            all.flat_map(ToolSettings::renewables).for_each(Renewable::doubt);
+        }
     }
 
     /// Takes a source's former self out of service while `load` goes on, and gives it.

@@ -71,9 +71,10 @@ fn advice(kind: SourceKind, arguments: &AddArguments) -> String {
             "It was taken for {title}; --kind says otherwise, and a command follows `--`."
         ));
     }
-    if kind == SourceKind::OpenApi && !arguments.headers.is_empty() && arguments.base_url.is_some()
-    {
-        advice.push("With --base-url, only a description at its origin gets --header.".into());
+    if kind == SourceKind::OpenApi && !arguments.headers.is_empty() {
+        advice.push(
+            "A description gets --header if --base-url has its origin, or with no --base-url after a 401 or 403.".into(),
+        );
     }
     advice.push("--no-check adds a source without loading it.".into());
     advice.join("\n")

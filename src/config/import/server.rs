@@ -46,6 +46,7 @@ impl Server {
             return;
         }
         to.add_program(Program {
+            serves_its_folders: true,
             title: format!("the server `{name}`"),
             source: Some(name.into()),
             sandbox: None,

@@ -104,6 +104,9 @@ impl Service {
         }
         let sources = &self.services.sources;
         let (loads, ended) = sources.configure(&config, variables, self.views.has_live_views());
+        if is_reload {
+            sources.doubt_secrets();
+        }
         let has_changed = is_new || !ended.is_empty();
         if has_changed {
             let withheld = self.regrant(sources, variables).await;

@@ -7,12 +7,13 @@ use std::collections::HashMap;
 
 use super::{MinMax, Scored, best_first, bm25};
 use crate::action::ActionFacts;
-use crate::request::Request;
+use crate::request::{Request, Verb};
 use crate::text_index::Zone;
 use crate::usage::Usage;
 use crate::vector::Vector;
 use crate::vectors::Table;
 use crate::{Scope, words};
+use ctxfs_core::action::Effect;
 use ctxfs_core::error::Result;
 
 // The weights were fitted together: `docs/reference/performance.md` says on what.
@@ -94,13 +95,14 @@ impl<'a> Actions<'a> {
         scores: &mut [f32],
     ) -> Result<()> {
         let only_actions = self.scope.only_actions();
-        let by_words = |zone, terms: &[String]| -> Result<Vec<f32>> {
-            let scores = bm25::scores(&only_actions, zone, terms)?;
+        let by_words = |scope, zone, terms: &[String]| -> Result<Vec<f32>> {
+            let scores = bm25::scores(scope, zone, terms)?;
             Ok(only_actions.included().map(|passage| scores[passage]).collect())
         };
-        let words = by_words(Zone::Whole, &words::query_terms(query))?;
-        let arguments = by_words(Zone::Details, &self.request.terms)?;
-        let titles = by_words(Zone::Title, &self.request.terms)?;
+        let words = by_words(&only_actions, Zone::Whole, &words::query_terms(query))?;
+        let titles = by_words(&only_actions, Zone::Title, &self.request.terms)?;
+        let not_narrowed = only_actions.without_narrowed();
+        let arguments = by_words(&not_narrowed, Zone::Details, &self.request.terms)?;
         let mut own = self.by_text(&words, &titles, meaning);
         self.add_by_source(&mut own);
         self.add_by_name(&mut own);
@@ -182,8 +184,8 @@ impl<'a> Actions<'a> {
         let parts = [
             (SAME_VERB, verbs.is_some_and(|(asked, own)| asked == own)),
             (SAME_EFFECT, verbs.is_some_and(|(asked, own)| asked.is_read() == own.is_read())),
-            (READ_FOR_QUESTION, self.request.wants_read == Some(true) && facts.is_read),
-            (WRITE_FOR_ORDER, self.request.wants_read == Some(false) && !facts.is_read),
+            (READ_FOR_QUESTION, self.request.wants_read == Some(true) && facts.is_read()),
+            (WRITE_FOR_ORDER, self.request.wants_read == Some(false) && !facts.is_read()),
             (-SIDELINED, facts.is_sidelined),
         ];
         parts.into_iter().filter(|(_, holds)| *holds).map(|(weight, _)| weight).sum()
@@ -192,7 +194,8 @@ impl<'a> Actions<'a> {
     /// Leaves `matches` in order.
     fn bring_finders(&self, matches: &mut Vec<Scored>, own: &[f32]) {
         matches.sort_by(best_first);
-        for (index, score) in matches[..matches.len().min(BRINGERS)].to_vec() {
+        let bringers: Vec<_> = matches.iter().take(BRINGERS).copied().collect();
+        for (index, score) in bringers {
             let Candidate { source, facts, .. } = self.all[index];
             for noun in &facts.needed_ids {
                 let finders = self.all.iter().enumerate();
@@ -223,6 +226,31 @@ impl<'a> Actions<'a> {
         }
     }
 
+    /// An agent may search for one thing and then go on to another, and that teaches nothing.
+    fn may_be_meant(&self, facts: &ActionFacts, is_indirect: bool) -> bool {
+        let Request { verb, terms, .. } = &self.request;
+        let nouns = || terms.iter().filter(|term| Verb::of(term).is_none());
+        let is_named = |it: &Candidate| {
+            it.facts.verb == *verb
+                && nouns().count() > 0
+                && nouns().all(|noun| it.facts.nouns.contains(noun))
+        };
+        let is_unrelated = !nouns().any(|noun| facts.nouns.contains(noun));
+        let is_other_effect = match (verb, facts.effect) {
+            (Some(Verb::Delete), Effect::Destructive) | (None, Effect::Read | Effect::Write) => {
+                false
+            }
+            (None, Effect::Destructive) => is_indirect,
+            (Some(verb), Effect::Destructive) => verb.is_read() || is_indirect,
+            (Some(verb), Effect::Read) => !verb.is_read(),
+            // Many a read is a POST, or an MCP tool that does not say what it is.
+            (Some(verb), Effect::Write) => {
+                verb.is_read() && facts.verb.is_some_and(|own| !own.is_read())
+            }
+        };
+        !(is_other_effect || is_unrelated && verb.is_some() && self.all.iter().any(is_named))
+    }
+
     fn lift_learnt(&self, usage: &Usage, own: &[f32], scores: &mut [f32]) {
         let best = self.all.iter().map(|it| scores[it.passage]).fold(0.0, f32::max);
         let ceiling = (best + LEARNT_MARGIN).clamp(LEARNT_FLOOR, 1.0);
@@ -237,6 +265,7 @@ impl<'a> Actions<'a> {
             let index_of = |passage| self.all.binary_search_by_key(&passage, |it| it.passage).ok();
             let mut called: Vec<_> =
                 files.filter_map(|file| index_of(file.passages().start)).collect();
+            called.retain(|index| self.may_be_meant(self.all[*index].facts, lesson.is_indirect));
             // The call that fits the query was its aim. The others were steps on the way.
             called.sort_by(|&a, &b| own[b].total_cmp(&own[a]));
             for (place, index) in called.into_iter().enumerate() {

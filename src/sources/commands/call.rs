@@ -4,7 +4,6 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -13,7 +12,7 @@ use tokio::process::Child;
 use super::Program;
 use super::words::Filled;
 use crate::process::reaper::Role;
-use crate::process::{command, ending, is_in_view, supervise};
+use crate::process::{command, is_in_view, supervise};
 use ctxfs_config::{Invocation, Piece, is_credential_name};
 use ctxfs_core::action::{Exit, Failure, Output, Request};
 use ctxfs_core::blocking;
@@ -96,16 +95,14 @@ impl Request for Prepared {
             return Ok(());
         }
         // A program has no 401 with which to say that its secret has run out.
-        program.is_doubted.store(true, Ordering::Relaxed);
-        Err(Failure::new(Exit::Failed, format!("`{name}` failed: {}.", ending(status))))
+        program.settings.env_secrets.doubt();
+        let code = status.code().unwrap_or(-1);
+        Err(Failure::new(Exit::Failed, format!("`{name}` failed with exit status {code}.")))
     }
 }
 
 async fn start(program: &Arc<Program>, filled: &Filled) -> Result<Child> {
     let secrets = &program.settings.env_secrets;
-    if program.is_doubted.swap(false, Ordering::Relaxed) {
-        secrets.renew().await;
-    }
     secrets.fetch().await?;
     let changes = secrets.changes();
     // Not in the call's own values, where a placeholder would draw the secret out.

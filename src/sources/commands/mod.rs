@@ -4,7 +4,6 @@ mod call;
 mod words;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -62,12 +61,7 @@ impl Commands {
                 sandbox,
                 data_dir: host.context.data_dir.clone(),
             });
-            let program = Program {
-                settings: command.clone(),
-                launch,
-                host: host.clone(),
-                is_doubted: false.into(),
-            };
+            let program = Program { settings: command.clone(), launch, host: host.clone() };
             Draft::<Arc<dyn Operation>> {
                 group: None,
                 name: command.name.clone(),
@@ -104,8 +98,6 @@ struct Program {
     settings: CommandSettings,
     /// Set if it is confined.
     launch: Option<ServerLaunch>,
-    /// It has failed since its secrets were last asked for.
-    is_doubted: AtomicBool,
     host: Arc<Host>,
 }
 

@@ -72,6 +72,10 @@ fn joined(word: &[Piece], arguments: &Arguments) -> String {
         Piece::Text(text) => text.clone(),
         Piece::Argument(name) => match arguments.get(name) {
             Some(Value::String(text)) => text.clone(),
+            // An integer may have been written as `1e3`.
+            Some(Value::Number(it)) if it.is_f64() => {
+                it.to_string().trim_end_matches(".0").to_owned()
+            }
             other => other.map(Value::to_string).unwrap_or_default(),
         },
     };

@@ -35,7 +35,7 @@ impl Endpoint {
     /// A program cannot be given another secret later, so each start asks anew.
     pub async fn with_fresh_secrets(&self) -> Result<Self> {
         let Self::Stdio(command, secrets) = self else { return Ok(self.clone()) };
-        secrets.renew_if_used().await;
+        secrets.doubt();
         let env = secrets.fill_in(&command.env).await?;
         Ok(Self::Stdio(Invocation { env, ..command.clone() }, secrets.clone()))
     }

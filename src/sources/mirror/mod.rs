@@ -126,7 +126,7 @@ impl Refresher {
         let mut settings = self.settings.clone();
         let MirrorSettings { headers, network, env, env_secrets, .. } = &mut settings;
         for (entries, secrets) in [(headers, &network.renewable), (env, env_secrets)] {
-            secrets.renew_if_used().await;
+            secrets.doubt();
             *entries = secrets.fill_in(entries).await?;
         }
         Ok(settings)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use indexmap::IndexSet;
@@ -97,10 +98,11 @@ impl BuiltIn for Search {
         if are_several && !texts.iter().any(|text| text.contains(' ')) {
             notes.insert("Each word was a query of its own; for one query, quote them".to_owned());
         }
+        let began = Instant::now();
         for text in texts {
             let query = Query { text: text.clone(), limit, rerank };
             let (searched, within) = (view.clone(), within.clone());
-            let search = move || Searcher(&searched).search(&query, &within);
+            let search = move || Searcher(&searched).search_since(began, &query, &within);
             let SearchResults { hits, notes: new } = view.shares.work.clone().run(search).await?;
             notes.extend(new);
             if hits.is_empty() {

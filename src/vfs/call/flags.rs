@@ -5,7 +5,7 @@ use std::slice;
 use std::time::Duration;
 
 use super::help::{keys, kind};
-use super::names::{ARGUMENT_PREFIX, Names, RESERVED_PREFIX, Reserved, Target};
+use super::names::{ARGUMENT_PREFIX, Names, RESERVED_PREFIX, Reserved, Target, nearest};
 use ctxfs_core::action::{CallOption, Options};
 use ctxfs_core::wording::{parse_duration, shown};
 
@@ -110,14 +110,11 @@ impl<'a, 'p> Parser<'a, 'p> {
                     self.assign(flag, target, form, inline);
                     return Ok(());
                 }
+                None if let Some(inside) = self.hint_inside(&name) => {
+                    format!("unknown flag {}{inside}", shown(&flag))
+                }
                 None => match self.names.nearest_flag(&name) {
-                    Some(right) => {
-                        format!(
-                            "unknown flag {}; did you mean {right}?{}",
-                            shown(&flag),
-                            self.keys_above(&name)
-                        )
-                    }
+                    Some(right) => format!("unknown flag {}; did you mean {right}?", shown(&flag)),
                     None if name == "arg" => {
                         format!("--arg goes with {}", Reserved::Help.flag(self.names))
                     }
@@ -126,9 +123,6 @@ impl<'a, 'p> Parser<'a, 'p> {
                             "unknown flag {}; `ctxfs call` takes it before the action's path",
                             shown(&flag)
                         )
-                    }
-                    None if name.contains('.') => {
-                        format!("unknown flag {}.{}", shown(&flag), self.keys_above(&name))
                     }
                     None => format!("unknown flag {}", shown(&flag)),
                 },
@@ -144,22 +138,21 @@ impl<'a, 'p> Parser<'a, 'p> {
         Err(problem)
     }
 
-    /// A sentence on what the deepest known part of a dotted flag holds.
-    fn keys_above(&self, name: &str) -> String {
-        let mut heads = name.rmatch_indices('.').map(|(dot, _)| &name[..dot]);
-        let known = heads.find_map(|head| Some((head, self.names.resolve(head, false)?.shape)));
-        match known {
-            Some((head, shape)) if !shape.names().is_empty() => {
-                format!(" --{head} has: {}", keys(&shape))
-            }
-            Some((head, shape)) if shape.names_type("array") => {
-                format!(
-                    " --{head} is a list: repeat it, each time with one {} as JSON",
-                    kind(&shape.items())
-                )
-            }
-            _ => String::new(),
+    /// What the deepest known part of a dotted flag holds.
+    fn hint_inside(&self, name: &str) -> Option<String> {
+        let mut splits = name.rmatch_indices('.').map(|(dot, _)| (&name[..dot], &name[dot + 1..]));
+        let (head, tail, shape) = splits
+            .find_map(|(head, tail)| Some((head, tail, self.names.resolve(head, false)?.shape)))?;
+        if shape.names().is_empty() {
+            let item = shape.names_type("array").then(|| kind(&shape.items()))?;
+            return Some(format!(
+                ". --{head} is a list: repeat it, each time with one {item} as JSON"
+            ));
         }
+        let right = nearest(tail.split('.').next()?, shape.names().into_iter());
+        let hint =
+            right.map_or(".".to_owned(), |right| format!("; did you mean --{head}.{right}?"));
+        Some(format!("{hint} --{head} has: {}", keys(&shape)))
     }
 
     /// A name that the schema lists wins over `no-` and `-file`, and those over an unlisted name.

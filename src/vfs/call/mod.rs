@@ -27,6 +27,7 @@ mod stdout;
 mod streaks;
 #[cfg(test)]
 mod tests;
+mod unlisted;
 mod validate;
 mod values;
 

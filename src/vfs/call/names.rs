@@ -185,11 +185,6 @@ impl<'a> Names<'a> {
         {
             return Some(flag);
         }
-        if let Some((head, _)) = spelling.rsplit_once('.')
-            && let Some(parent) = self.resolve(head, false)
-        {
-            flags.extend(parent.shape.names().iter().map(|name| format!("--{head}.{name}")));
-        }
         let reserved = RESERVED.iter().filter_map(|(_, name)| self.reserved(name));
         flags.extend(reserved.map(|flag| flag.flag(self)));
         nearest(spelling, flags.iter().map(String::as_str)).map(str::to_owned)

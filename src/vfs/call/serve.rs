@@ -20,7 +20,7 @@ use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
 use super::send::{self, Timeout};
-use super::{complexity, files, help, limits, validate, values};
+use super::{complexity, files, help, limits, unlisted, validate, values};
 use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
 use ctxfs_core::approval::MAX_WAIT;
 use ctxfs_core::blocking;
@@ -132,6 +132,10 @@ impl Conversation {
         let gate = Gate { caller: &caller, action: &action, call: &call, bytes };
         let mut reasons = gate.admit().await?;
         let request = blocking::if_large(bytes, || action.operation.prepare(&call))?;
+
+        for note in unlisted::notes(&names, &call.args) {
+            self.printer.say(&printable(&note));
+        }
 
         if line.dry_run {
             if !reasons.is_empty() {

@@ -135,6 +135,18 @@ impl<'a> Shape<'a> {
         self.schemas().flat_map(choices).collect()
     }
 
+    /// Whether a member of its union takes this type without listing choices.
+    pub fn takes_any(&self, name: &str) -> bool {
+        self.parts.iter().any(|Part { schema, reach }| {
+            let leads_on =
+                ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|key| schema.get(key).is_some());
+            *reach != Reach::Certain
+                && !leads_on
+                && types(schema).contains(&name)
+                && choices(schema).is_empty()
+        })
+    }
+
     /// The types other than null that it names or implies. None means any.
     pub fn types(&self) -> IndexSet<&'a str> {
         self.schemas().flat_map(types).filter(|name| *name != "null").collect()

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use jsonschema::error::ValidationErrorKind as Kind;
-use jsonschema::{Draft, ValidationError, Validator};
+use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
+use jsonschema::{Draft, JsonType, ValidationError, Validator};
 use serde_json::{Value, json};
 
 use super::complexity;
@@ -128,7 +128,8 @@ fn explain(error: &ValidationError, names: &Names) -> Vec<String> {
         Kind::Enum { options } => {
             let options = list(options);
             let first: Vec<_> = options.iter().take(MAX_CHOICES).map(Value::to_string).collect();
-            let more = if options.len() > MAX_CHOICES { ", ..." } else { "" };
+            let more =
+                if options.len() > MAX_CHOICES { ", ... (--help --arg lists all)" } else { "" };
             format!("{place}: {} is not one of {}{more}", value(), first.join(", "))
         }
         Kind::Type { .. } | Kind::AnyOf { .. } if error.instance().as_str() == Some("null") => {
@@ -167,7 +168,10 @@ fn explain_union(
     let mut meant: Vec<_> =
         members.iter().filter(|errors| !errors.iter().any(is_other_type)).collect();
     if meant.is_empty() {
-        meant.extend(members);
+        let takes_only_null = |error: &ValidationError| {
+            matches!(error.kind(), Kind::Type { kind: TypeKind::Single(JsonType::Null) })
+        };
+        meant.extend(members.iter().filter(|errors| !errors.iter().any(takes_only_null)));
     }
     let mut complaints: Vec<Vec<String>> = (meant.iter())
         .map(|errors| errors.iter().flat_map(|error| explain(error, names)).collect())

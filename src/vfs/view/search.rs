@@ -39,6 +39,16 @@ pub struct Searcher<'a>(pub &'a View);
 impl Searcher<'_> {
     /// `within` has paths as a user gives them; none means knowledge, memory and tools.
     pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<SearchResults> {
+        self.search_since(Instant::now(), query, within)
+    }
+
+    /// For one of several, which together wait for the index no longer than one would from `began`.
+    pub fn search_since(
+        &self,
+        began: Instant,
+        query: &Query,
+        within: &[PathBuf],
+    ) -> Result<SearchResults> {
         let mut tops: Vec<_> =
             within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
         // A document is searched through its twin.
@@ -54,7 +64,7 @@ impl Searcher<'_> {
             true => services.usage.of(&services.store, &self.0.actor.agent)?,
             false => Usage::default(),
         };
-        self.with_scope(&collections, &tops, |scope, notes| {
+        self.with_scope(began, &collections, &tops, |scope, notes| {
             let mut found = services.search.rank(scope, query, &usage)?;
             found.notes.extend(notes.into_iter().chain(self.notes_on_loading(&tops)));
             found.notes.extend(self.drop_withheld(&mut found.hits));
@@ -76,7 +86,7 @@ impl Searcher<'_> {
         let tops = ["memory".into()];
         let mut collections = self.collections(&tops)?;
         collections.retain(|(_, home)| !home.starts_with("memory/agents"));
-        self.with_scope(&collections, &tops, |scope, _| scope.pinned())
+        self.with_scope(Instant::now(), &collections, &tops, |scope, _| scope.pinned())
     }
 
     /// What `inspect` withholds of a mirror is not shown in part either.
@@ -193,12 +203,13 @@ impl Searcher<'_> {
     /// index, that is rebuilt and it runs once more.
     fn with_scope<T>(
         &self,
+        began: Instant,
         collections: &[MountedCollection],
         tops: &[PathBuf],
         work: impl Fn(&Scope, Vec<String>) -> Result<T>,
     ) -> Result<T> {
-        let attempt = || {
-            let deadline = Instant::now() + INDEXING_TIMEOUT;
+        let attempt = |began: Instant| {
+            let deadline = began + INDEXING_TIMEOUT;
             let mut parts = vec![];
             let mut notes = vec![];
             for (collection, home) in collections {
@@ -214,6 +225,7 @@ impl Searcher<'_> {
                 let snapshot = collection.snapshot();
                 parts.push(Part {
                     is_visible: self.visible(&collection.key, &snapshot, home),
+                    narrowed: self.narrowed(&collection.key, &snapshot),
                     within: tops.iter().filter_map(|top| within(home, top)).collect(),
                     collection: collection.clone(),
                     snapshot,
@@ -222,7 +234,18 @@ impl Searcher<'_> {
             }
             work(&Scope::new(parts, &self.0.path), notes)
         };
-        attempt().or_else(|_| attempt())
+        attempt(began).or_else(|_| attempt(Instant::now()))
+    }
+
+    fn narrowed(&self, key: &Key, snapshot: &Snapshot) -> Vec<usize> {
+        let Key::Tools { source, .. } = key else { return Vec::new() };
+        let offered = self.0.toolbox.actions_of(source);
+        let has_rules = |name: &Path| {
+            let (_, terms) = offered.as_ref()?.action(name.to_str()?)?.operation.narrows()?;
+            Some(terms.limits.iter().any(|limit| !limit.rules.is_empty()))
+        };
+        let names = snapshot.names().enumerate();
+        names.filter(|(_, name)| has_rules(name) == Some(true)).map(|(number, _)| number).collect()
     }
 
     fn visible(&self, key: &Key, snapshot: &Snapshot, home: &Path) -> Arc<[bool]> {

@@ -51,11 +51,10 @@ fn note(usage: &mut Usage, entry: &Entry) {
     match &entry.record {
         Record::Run(Run::Start { .. }) => usage.run_began(run),
         Record::Run(Run::End { .. }) => usage.run_ended(run),
-        Record::Call(call) => {
-            for query in queries(&call.path, &call.arguments.args) {
-                usage.asked(run, time, query);
-            }
-        }
+        Record::Call(call) => match &queries(&call.path, &call.arguments.args)[..] {
+            [] => {}
+            queries => usage.asked(run, time, queries),
+        },
         Record::Result(CallResult::Ended { path, exit: 0, .. }) if !path.starts_with(BUILT_INS) => {
             usage.succeeded(run, time, Path::new(path));
         }

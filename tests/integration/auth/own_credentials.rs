@@ -109,3 +109,23 @@ fn credentials_that_would_not_apply_are_refused() {
         Project::new(&config).ctxfs("check").exits(1).mentions(why);
     }
 }
+
+#[test]
+fn no_request_has_two_identities_and_a_refusal_shows() {
+    let server = Server::new(|_| Reply::new(401, ""));
+    let paths = json!({ "/x": { "post": operation("go", "") } });
+    let keys = format!(
+        "{COMMON}\n[tools.g]\ngraphql = '{}/?token=common-token'\nschema = 's'\n\
+         [agents.a]\nallow = ['tools']\ncredentials.api.headers.X-Login = '${{file:login}}'\n\
+         credentials.g.headers.Authorization = 'Bearer of-a'",
+        server.url()
+    );
+    let project = api::project(&server, paths, &keys)
+        .file("login", "a's own")
+        .file("s", "type Query { n: Int }");
+    let view = project.mount_as("a");
+    view.sh("tools/g/query/n").exits(4).stderr_has("URL holds a credential");
+    view.sh("tools/api/g/go").exits(1);
+    assert_eq!(server.last_request().header("authorization"), None);
+    project.ctxfs("status").stdout_has("refused");
+}

@@ -133,3 +133,15 @@ fn add_fetches_a_description_behind_a_login_and_gives_a_public_host_nothing() {
     project.sh("grep -c behind_login ctxfs.toml").prints("1\n");
     project.mount().sh("tools/private/g/get").ok();
 }
+
+#[test]
+fn a_reload_asks_again_and_each_line_of_a_key_is_masked() {
+    let config = "[tools.t]\nenv.KEY = '${cmd:sh -c \"cat $VAULT_HOME/key\"}'\n\
+        commands.last = { description = 'Last', run = ['sh', '-c', 'echo \"$KEY\" | tail -2'] }";
+    let project =
+        with_vault(Project::new(config)).file("key", "head\nMIIEvQIBADANBgkqhkiG9w0B\none\n");
+    let view = project.mount();
+    view.sh("tools/t/last").prints("***\none\n");
+    project.sh("sed -i s/one/two/ key; ctxfs reload").ok();
+    view.sh("tools/t/last").prints("***\ntwo\n");
+}

@@ -147,9 +147,21 @@ fn a_slip_in_the_config_is_refused() {
         ("run = ['echo', '{name}']\nargs.name.pattern = '('", "not a valid JSON Schema"),
         ("run = ['echo', '{name}']\nargs.name = { enum = ['a'], default = 'b' }", "does not fit"),
         ("run = ['echo', '${cmd:date}']", "works only in"),
+        ("run = ['${SHELL}', '-c', 'echo {name}']\nargs.name = {}", "would become code"),
+        ("run = ['sh', '-c', 'echo ${name:-x}']", "write $${name}"),
+        ("run = ['curl', '-u', '${API_TOKEN}']", "give it in `env`"),
+        ("run = ['grep', '-e', '{all}', 'x']\nargs.all.type = 'array'", "join the two"),
         ("run = 'echo hi'", "expected a list"),
     ] {
         let config = format!("[tools.t.commands.c]\ndescription = 'C'\n{keys}");
         Project::new(&config).ctxfs("check").exits(1).mentions(why);
     }
+}
+
+#[test]
+fn a_dot_among_its_words_and_crlf_in_its_script_change_nothing() {
+    let config = "[tools.t]\ncwd = '/'\n[tools.t.commands.go]\ndescription = 'Go'\nargs.n.type = 'integer'\n\
+        run = ['sh', '-c', \"\"\"\necho $0 $1\n\"\"\", '.', '{n}']\n[agents.a]\nallow = ['tools']";
+    let project = Project::new(&config.replace('\n', "\r\n"));
+    project.mount_as("a").sh("tools/t/go 1e3").prints(". 1000\n");
 }

@@ -28,8 +28,7 @@ fn shop(keys: &str) -> (Server, Project) {
         let mut operation =
             json!({ "operationId": name, "summary": summary, "tags": [path.split('/').nth(1)] });
         if name == "listArchive" {
-            let state =
-                json!({ "name": "state", "in": "query", "schema": { "enum": ["chargeback"] } });
+            let state = json!({ "name": "state", "in": "query", "schema": { "enum": ["chargeback", "paid"] } });
             operation["parameters"] = json!([state]);
         }
         paths.entry(path).or_insert(json!({}))[method] = operation;
@@ -107,6 +106,29 @@ fn a_readme_says_what_each_group_is_for_by_what_the_reader_has() {
         .mount()
         .sh("cat tools/api/README.md")
         .stdout_has("- notes/ (1 action): Create a note\n");
+    project
+        .sh("cat context/tools/api/README.md")
+        .stdout_has("(3 actions): read and change charges, overrides\n");
     let readme = project.mount_as("a").sh("cat tools/api/README.md");
     readme.stdout_has("- charges/ (1 action): List charges\n").never_mentions("Create");
+}
+
+#[test]
+fn a_call_that_has_nothing_to_do_with_the_query_teaches_nothing() {
+    let (_server, project) = shop("");
+    let view = project.mount();
+    view.sh(
+        "tools/ctx/search 'list charges'; tools/api/archive/list*; tools/api/notes/create-note",
+    )
+    .ok();
+    assert_eq!(found(&view, "list charges")[0], "list-charges");
+    assert!(!found(&view, "list charges").contains(&"create-note".into()));
+}
+
+#[test]
+fn a_value_that_a_limit_removes_finds_nothing() {
+    let (_server, project) = shop(
+        "[agents.a]\nread = ['tools']\n[[agents.a.limits]]\npath = 'tools/api/archive'\nargs.state.const = 'paid'",
+    );
+    assert_eq!(found(&project.mount_as("a"), "chargeback"), [""; 0]);
 }

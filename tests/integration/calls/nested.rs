@@ -19,7 +19,10 @@ fn project() -> (Server, Project) {
         "type": "object", "additionalProperties": false,
         "properties": { "openPorts": { "type": "array", "items": port }, "replicas": { "type": "integer" } },
     });
-    let mut properties = Map::from_iter([("spec".to_owned(), spec)]);
+    let session = json!({ "anyOf": [{ "type": "boolean" }, { "type": "string", "enum": ["once", "often"] }] });
+    let labels = json!({ "type": "object", "additionalProperties": { "type": "string" } });
+    let owner = json!({ "properties": { "name": {}, "session": session, "labels": labels } });
+    let mut properties = Map::from_iter([("spec".to_owned(), spec), ("owner".to_owned(), owner)]);
     for number in 0..29 {
         let about =
             format!("Sets option {number} of the deployment, which is explained at length.");
@@ -54,6 +57,9 @@ fn one_argument_is_explained_to_any_depth() {
     view.sh(&format!("{DEPLOY} --help"))
         .stdout_has("Sets option 0")
         .stdout_has("--help --arg NAME");
+    help("owner").stdout_has("session? boolean|once|often\n");
+    help("owner.session").stdout_has("Values: once|often, or any boolean\n");
+    help("owner.labels.app").prints("--owner.labels.app string (optional)\n");
     server.assert_received(&[]);
 }
 
@@ -74,4 +80,14 @@ fn an_error_inside_names_what_is_valid_there() {
     ] {
         view.sh(&format!("{DEPLOY} {flags}")).exits(2).stderr_has(said);
     }
+}
+
+#[test]
+fn a_key_that_the_description_tolerates_but_lacks_is_named() {
+    let (_server, project) = project();
+    let view = project.mount();
+    view.sh(&format!(r#"{DEPLOY} --owner '{{"nmae": 1}}'"#))
+        .ok()
+        .stderr_has("no `nmae` in --owner");
+    view.sh(&format!(r#"{DEPLOY} --owner '{{"labels": {{"any": "x"}}}}'"#)).ok().no_stderr();
 }

@@ -14,9 +14,11 @@ fn sqlite_can_be_read_and_nothing_more() {
     let project = project.env("SQLITE_FILE", &file);
     project.sh(&format!(r#"sqlite3 shop.db "{TABLE}"; cp shop.db before.db"#)).ok();
     let view = project.mount_as("reader");
-    view.sh("tools/sqlite/query 'SELECT * FROM orders'").prints("id,note\n1,tea\n2,NULL\n");
+    view.sh("tools/sqlite/query 'SELECT * FROM orders'").prints("id,note\n1,tea\n2,\\N\n");
     view.sh(r#"tools/sqlite/query "SELECT name FROM pragma_table_info('orders')""#)
         .prints("name\nid\nnote\n");
+    view.sh(r#"tools/sqlite/query "SELECT 'a' || char(13) AS x, '\N' AS y, x'ff' AS z""#)
+        .prints("x,y,z\n\"a\r\",\"\\N\",\\xff\n");
     view.sh("tools/sqlite/tables").prints("orders\n");
     view.sh("tools/sqlite/schema orders").ok().stdout_has("note text");
     view.sh("tools/sqlite/schema nothing").exits(1).stderr_has("no such table");
@@ -61,8 +63,8 @@ fn postgresql_can_be_read_and_nothing_more() {
     let project = as_user("agent", "pw-5e1f77a2");
     let view = project.mount_as("reader");
     view.sh(r#"tools/postgres/query "SELECT *, ':sql' AS x FROM orders ORDER BY 1;""#)
-        .prints("id,note,x\n1,tea,:sql\n2,NULL,:sql\n");
-    view.sh("tools/postgres/tables").ok().stdout_has("public,orders");
+        .prints("id,note,x\n1,tea,:sql\n2,\\N,:sql\n");
+    view.sh("tools/postgres/tables").prints("orders\n");
     view.sh("tools/postgres/schema orders").ok().stdout_has("note|text").stdout_has("PRIMARY KEY");
     view.sh("tools/postgres/schema nothing").exits(1).stderr_has("does not exist");
     for statement in [

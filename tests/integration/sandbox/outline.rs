@@ -26,9 +26,13 @@ fn it_comes_as_an_outline_whose_jq_line_works() {
         "{shown}"
     );
     assert!(next.starts_with("{\"id\":0,\"title\":\"t0\"}\n{\"id\":1,"), "{next}");
+    let (shown, _) = outline(&project, "[(range(2000) | {id: .}), {error: 1}]");
+    assert!(shown.contains("with the keys id?, error?"), "{shown}");
     for (filter, wanted) in [
         (r#"[range(900) | {metadata: {name: "pod-\(.)"}}]"#, r#"{"name":"pod-1"}"#),
         (r#"{"it's FILE": [range(900) | {"if": ., "a b": "some more text"}]}"#, r#"{"if":1}"#),
+        (r#"[{m: {name: "a"}}, (range(2000) | {m: 1})]"#, "{\"name\":\"a\"}\n{\"name\":null}"),
+        (r#"[{id: 1}, (range(2000) | {id: 1234567890123456})]"#, "{\"id\":1}\n{\"id\":\"(too long"),
         (r#"[range(9000), "mixed", null]"#, "0\n1\n"),
         (r#"[{only: [range(9000)]}]"#, "0\n1\n"),
         (r#"[range(2000) | {key: "k\(.)", value: .}] | from_entries"#, "k0\nk1\n"),

@@ -46,10 +46,7 @@ pub fn judge_servers(
             }
             Ok(_) => {}
             Err(why) => unmatched.push(UnmatchedRestriction {
-                why: format!(
-                    "the server `{name}` would give it {}: {why}{way_out}",
-                    path.display()
-                ),
+                why: format!("{} would give it {}: {why}{way_out}", program.title, path.display()),
                 exposes: ["tools", "knowledge"].map(|root| format!("{root}/{name}")).into(),
             }),
         }
@@ -99,6 +96,7 @@ fn served(footprint: &Footprint, usage: impl Fn(&str) -> Option<bool>) -> Vec<Se
         let Some(can_write) = usage(name) else { continue };
         let folders = match &program.sandbox {
             Some(sandbox) => sandbox.outer_folders().cloned().collect::<Vec<_>>(),
+            None if !program.serves_its_folders => Vec::new(),
             None => folders_in(&program.command).into_iter().map(|folder| (folder, true)).collect(),
         };
         found.extend(folders.into_iter().map(|(path, is_writable)| Served {

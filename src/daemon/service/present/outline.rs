@@ -15,11 +15,12 @@ const SHAPE_BYTES: usize = 900;
 const SAMPLE_BYTES: usize = 1500;
 /// How deep the main list is looked for.
 const MAX_DEPTH: usize = 5;
-/// The keys of so many items make the shape.
-const ITEMS_READ: usize = 200;
 const ITEMS_SHOWN: usize = 30;
 /// Keys that tell items apart, the most telling first.
 const TELLING_KEYS: &str = "id number identifier key name login title email path state status type";
+/// Older versions of jq round a number of more digits.
+const EXACT_DIGITS: usize = 15;
+const MARK_INEXACT: &str = r#" | walk(if type == "number" and fabs >= 1e15 then "(too long for jq: use grep)" else . end)"#;
 const MAX_TELLING: usize = 4;
 /// Ever shorter ways to show a value: levels of nesting, and bytes of a string.
 const CUTS: [(usize, usize); 5] = [(8, 400), (3, 200), (2, 100), (1, 100), (1, 40)];
@@ -45,22 +46,30 @@ pub fn of(text: &str) -> Option<Outline> {
         lines.push(format!("Top: {}", sample(json, Some(main).filter(|_| !path.is_empty()))));
     }
     let reader = if main.starts_with('[') {
-        let total = parts(main).count();
-        let items: Vec<_> = parts(main).take(ITEMS_READ).collect();
+        let items: Vec<_> = parts(main).collect();
+        let total = items.len();
         let shape = shape(&items);
         let with =
             if shape.is_empty() { String::new() } else { format!(", with the keys {shape}") };
         lines.push(format!("{place} has {}{with}", count(total, "item")));
         lines.extend(items.first().map(|first| format!("First: {}", sample(first, None))));
-        let are_objects = parts(main).all(|item| item.starts_with('{'));
+        let are_objects = items.iter().all(|item| item.starts_with('{'));
         let fields = items.first().filter(|_| are_objects).and_then(|first| telling_fields(first));
         let slice = if total > ITEMS_SHOWN { format!("[:{ITEMS_SHOWN}]") } else { String::new() };
+        let guard = if items.iter().take(ITEMS_SHOWN).any(|it| has_long_number(it)) {
+            MARK_INEXACT
+        } else {
+            ""
+        };
         match fields {
-            Some(fields) => jq("-c", &format!("{place}{slice}[] | {fields}")),
-            None => jq("-c", &format!("{place}{slice}[]")) + " | cut -c -300",
+            Some(fields) => jq("-c", &format!("{place}{slice}[] | {fields}{guard}")),
+            None => jq("-c", &format!("{place}{slice}[]{guard}")) + " | cut -c -300",
         }
     } else if main.starts_with('{') {
         lines.push(format!("{place} has {}", count(members(main).count(), "key")));
+        let first =
+            members(main).next().map(|(key, value)| (Value::from(key), sample(value, None)));
+        lines.extend(first.map(|(key, value)| format!("First: {key}: {value}")));
         jq("-r", &format!("{place} | keys_unsorted[:{}][]", 5 * ITEMS_SHOWN))
     } else {
         lines.push(format!("{place} is a value of {}", media::size(main.len() as u64)));
@@ -69,11 +78,20 @@ pub fn of(text: &str) -> Option<Outline> {
     Some(Outline { text: lines.join("\n") + "\n", reader })
 }
 
+fn has_long_number(json: &str) -> bool {
+    let is_long = |word: &str| {
+        word.trim_start_matches('-').split('.').next().is_some_and(|it| {
+            it.len() > EXACT_DIGITS && it.bytes().all(|byte| byte.is_ascii_digit())
+        })
+    };
+    json.split(|c: char| c.is_whitespace() || "[]{},:".contains(c)).any(is_long)
+}
+
 fn jq(flag: &str, filter: &str) -> String {
     format!("jq {flag} {} FILE", single_quoted(filter))
 }
 
-/// The value that is most of the text, and its path for jq. A list is not looked into, unless it
+/// The largest value that is a good part of the text, and its path for jq. A list is not looked into, unless it
 /// only wraps one item.
 fn bulk(mut json: &str) -> (String, &str) {
     let mut path = String::new();
@@ -82,7 +100,7 @@ fn bulk(mut json: &str) -> (String, &str) {
             || parts(json).next().filter(|_| json.starts_with('[') && parts(json).nth(1).is_none());
         let largest = members(json).max_by_key(|(_, value)| value.len());
         let largest =
-            largest.filter(|(key, value)| 2 * value.len() > json.len() && key.len() < 100);
+            largest.filter(|(key, value)| 3 * value.len() > json.len() && key.len() < 100);
         (path, json) = match (largest, only_item()) {
             (Some((key, value)), _) => (step(&path, &key), value),
             (None, Some(item)) => {
@@ -178,11 +196,7 @@ fn abridged(json: &str, depth: usize, bytes: usize, omitted: Option<&str>, limit
 
 /// A filter for the few short values that say which item this is, such as `{id, name: .meta.name}`.
 fn telling_fields(item: &str) -> Option<String> {
-    // jq would round a larger number.
-    let is_short = |value: &str| {
-        let is_inexact = value.parse::<f64>().is_ok_and(|number| number.abs() > 9e15);
-        !value.starts_with(['{', '[']) && value.len() <= 200 && !is_inexact
-    };
+    let is_short = |value: &str| !value.starts_with(['{', '[']) && value.len() <= 200;
     let own: Vec<_> = members(item).collect();
     let has = |json, key: &str| members(json).any(|it| it.0 == key && is_short(it.1));
     let telling = || TELLING_KEYS.split(' ');
@@ -190,7 +204,7 @@ fn telling_fields(item: &str) -> Option<String> {
     if fields.is_empty() {
         fields.extend(telling().filter_map(|key| {
             let (parent, _) = own.iter().find(|(_, value)| has(value, key))?;
-            Some(format!("{key}: {}.{key}?", step("", parent)))
+            Some(format!("{key}: (try {}.{key} catch null)", step("", parent)))
         }));
     }
     if fields.len() < 2 {

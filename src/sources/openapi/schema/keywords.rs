@@ -27,6 +27,11 @@ pub fn plain(source: &Value, document: &Document) -> Schema {
             schema.insert(exclusive.into(), limit);
         }
     }
+    // Swagger has no union of types, so Kubernetes says it by a format.
+    if source["format"] == "int-or-string" {
+        schema.insert("type".into(), json!(["integer", "string"]));
+        schema.shift_remove("format");
+    }
     schema
 }
 

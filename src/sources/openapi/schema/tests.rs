@@ -85,3 +85,9 @@ fn dense_cycles_stay_small() {
     let output = Value::from(Converter::for_output(&document).convert(&root));
     assert_eq!(output["properties"]["T1"]["properties"]["T2"], json!({CUT_MARK: true}));
 }
+
+#[test]
+fn a_port_of_kubernetes_may_be_a_number_or_a_name() {
+    let port = json!({"Root": {"type": "string", "format": "int-or-string"}});
+    assert_eq!(input(port), json!({"type": ["integer", "string"]}));
+}

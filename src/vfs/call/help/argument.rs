@@ -6,10 +6,11 @@ use super::flags::describe_members;
 use super::outline::{joined, keys, kind, plain};
 use super::prose::gist;
 use crate::call::names::{ARGUMENT_PREFIX, Names, Reserved, nearest};
-use crate::call::shape::Shape;
+use crate::call::shape::{Shape, type_of};
 use ctxfs_core::wording::{brief, printable, shell_word, shown};
 
-const DESCRIPTION_BYTES: usize = 240;
+/// For an argument with keys to list too, and for one without.
+const DESCRIPTION_BYTES: [usize; 2] = [240, 900];
 /// Members get a line each if that takes no more, and are otherwise only named.
 const MEMBERS_BYTES: usize = 600;
 /// Every value is listed, since a caller has no other short way to learn it.
@@ -50,12 +51,18 @@ pub fn explain(names: &Names, path: &str) -> Result<String, String> {
     }));
     let mut lines = vec![format!("--{spelling} {outline} ({})", notes.join(", "))];
     let description = shape.keyword("description").or(inner.keyword("description"));
-    lines.extend(description.and_then(Value::as_str).map(|text| gist(text, DESCRIPTION_BYTES)));
+    lines.extend(description.and_then(Value::as_str).map(|text| {
+        let start = gist(text, DESCRIPTION_BYTES[usize::from(!has_members)]);
+        let is_cut = !start.ends_with("...") && start != gist(text, usize::MAX);
+        start + if is_cut { " ..." } else { "" }
+    }));
     if let choices @ [_, _, ..] = &inner.choices()[..] {
-        lines.push(format!(
-            "Values: {}",
-            joined(choices.iter().map(|it| plain(it)), "|", CHOICES_BYTES)
-        ));
+        let is_open =
+            |name: &&str| inner.takes_any(name) || choices.iter().all(|it| type_of(it) != *name);
+        let others =
+            inner.types().into_iter().filter(is_open).map(|name| format!(", or any {name}"));
+        let listed = joined(choices.iter().map(|it| plain(it)), "|", CHOICES_BYTES);
+        lines.push(format!("Values: {listed}{}", others.collect::<String>()));
     }
     if has_members {
         let title = if shape.names_type("array") { "Keys of each item" } else { "Keys" };
@@ -93,7 +100,14 @@ fn find<'a>(names: &Names<'a>, path: &str) -> Result<Place<'a>, String> {
         let Some((name, end)) =
             ends.into_iter().find_map(|end| Some((here.find(&rest[..end])?, end)))
         else {
-            return Err(not_found(&place, &here, rest));
+            if place.spelling.is_empty()
+                || !here.shape.allows_type("object")
+                || !here.shape.is_open()
+            {
+                return Err(not_found(&place, &here, rest));
+            }
+            let spelling = format!("{}.{rest}", place.spelling);
+            return Ok(Place { spelling, shape: here.shape.property(rest), is_required: false });
         };
         place = Place {
             spelling: match &*place.spelling {

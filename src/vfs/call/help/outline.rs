@@ -37,7 +37,7 @@ fn kind_at(shape: &Shape, depth: usize) -> String {
         _ => {
             let own = choices.iter().filter(|choice| type_of(choice) == name);
             let mut own: IndexSet<_> = own.map(|choice| plain(choice)).collect();
-            if own.is_empty() || takes_any(shape, name) {
+            if own.is_empty() || shape.takes_any(name) {
                 own.insert(scalar(shape, name));
             }
             joined(own.into_iter(), "|", CHOICES_BYTES)
@@ -58,14 +58,6 @@ pub fn keys(shape: &Shape) -> String {
         .map(|name| (*name).to_owned())
         .chain(optional.map(|name| format!("{name}?")));
     joined(all, ", ", KEYS_BYTES)
-}
-
-/// Whether a member of its union takes this type without listing choices.
-fn takes_any(shape: &Shape, name: &str) -> bool {
-    let members = shape.keyword("anyOf").and_then(Value::as_array).into_iter().flatten();
-    let is_free = |member: &Value| member.get("enum").or(member.get("const")).is_none();
-    shape.first_choice().choices().is_empty()
-        || members.into_iter().any(|member| member["type"] == name && is_free(member))
 }
 
 /// A type's name, with the range or format that a caller could not guess.

@@ -51,7 +51,11 @@ impl Corpus for Actions {
             != self.last_listed.lock().catalog.as_ref().map(Arc::as_ptr)
     }
 
-    fn list(&self, _whole: bool) -> Result<Vec<Listing>> {
+    fn list(&self, whole: bool) -> Result<Vec<Listing>> {
+        // A listing has all read anew, and each round of a long reading asks for one.
+        if !whole && !self.has_news() {
+            return Ok(Vec::new());
+        }
         let catalog = (self.current)();
         let actions = catalog.iter().flat_map(|catalog| &catalog.actions);
         let actions = actions.map(|action| (action.path_in_source().into(), action.clone()));
@@ -123,4 +127,15 @@ fn details(name: &str, input: &Shape) -> String {
         words.extend(shape.names());
     }
     format!("{} {} ", words.join(" "), brief(sentence, ARGUMENT_BYTES))
+}
+
+#[test]
+fn a_catalog_is_listed_again_only_once_it_has_changed() {
+    let catalog = Arc::new(Mutex::new(Arc::<Catalog>::default()));
+    let current = catalog.clone();
+    let corpus = Actions::new(move || Some(current.lock().clone()));
+    let listings = |whole| corpus.list(whole).unwrap().len();
+    assert_eq!([listings(true), listings(false)], [1, 0]);
+    *catalog.lock() = Arc::default();
+    assert_eq!([listings(false), listings(false), listings(true)], [1, 0, 1]);
 }

@@ -41,8 +41,7 @@ pub fn of_sources(toolbox: &Toolbox) -> String {
 pub fn of_actions(mount: &Path, source: &str, offered: &SourceActions, group: &str) -> String {
     let summary_of = |group: &str| {
         let described = offered.catalog.group_summaries.iter().find(|(name, _)| name == group);
-        let derived =
-            || offered.groups.get(group).map(|actions| subjects::of_group(group, actions));
+        let derived = || offered.groups.get(group).map(subjects::of_group);
         described.map(|(_, summary)| summary.clone()).or_else(derived).unwrap_or_default()
     };
     let actions = offered.groups.get(group).into_iter().flat_map(|group| group.values());

@@ -10,6 +10,7 @@ use htmd::node::Node;
 use crate::css::Classes;
 use crate::grid::{Grid, is_blank, spanned};
 use crate::marks::Mark;
+use crate::numbering::ordered_list;
 use crate::{Cause, damaged};
 use ctxfs_core::encoding::decode_document;
 
@@ -26,6 +27,7 @@ pub fn from_text(page: &str) -> Result<String, Cause> {
     let converter = HtmlToMarkdown::builder()
         .skip_tags(vec!["script", "style", "template", "iframe"])
         .add_handler(vec!["table"], table)
+        .add_handler(vec!["ol"], ordered_list)
         .add_handler(vec!["sup", "sub", "ins", "del", "s", "strike"], marked)
         .add_handler(vec!["option", "button", "label", "legend", "rt", "text"], spaced)
         .scripting_enabled(false)

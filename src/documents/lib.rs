@@ -9,6 +9,7 @@ mod html;
 mod mail;
 mod marks;
 mod notebook;
+mod numbering;
 mod office;
 mod pdf;
 

@@ -183,6 +183,11 @@ def layouts():
         form.acroForm.textfield(
             name=f"f{height}", value=value, x=200, y=height - 5, height=20
         )
+    for height, label, is_ticked in [(620, "Pets", False), (580, "Parking", True)]:
+        form.drawString(72, height, label)
+        form.acroForm.checkbox(
+            name=f"f{height}", checked=is_ticked, x=200, y=height - 5
+        )
     form.save()
 
 

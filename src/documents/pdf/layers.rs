@@ -1,4 +1,5 @@
-//! What pdf-inspector misses in a PDF: the hidden text of a scan, raised text, and comments.
+//! What pdf-inspector misses in a PDF: the hidden text of a scan, raised text, empty checkboxes
+//! and comments.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -17,6 +18,25 @@ impl Layers {
     pub fn open(bytes: &[u8]) -> Option<Self> {
         let document = Document::load_mem(bytes).ok()?;
         Some(Self { pages: document.get_pages(), document })
+    }
+
+    /// The document with `No` as the value of each empty checkbox, whose label would otherwise read
+    /// as a statement. `None` if it has none.
+    pub fn with_empty_boxes_named(&mut self) -> Option<Vec<u8>> {
+        const RADIO_OR_PUSH_BUTTON: i64 = 0b11 << 15;
+        let mut has_any = false;
+        for field in self.document.objects.values_mut().filter_map(|it| it.as_dict_mut().ok()) {
+            let name = |key: &[u8]| field.get(key).and_then(Object::as_name).ok();
+            let flags = field.get(b"Ff").and_then(Object::as_i64).unwrap_or_default();
+            // Without a value of its own, it may have its parent's.
+            let is_empty = name(b"V") == Some(b"Off") || !field.has(b"V") && !field.has(b"Parent");
+            if name(b"FT") == Some(b"Btn") && flags & RADIO_OR_PUSH_BUTTON == 0 && is_empty {
+                field.set("V", Object::Name(b"No".into()));
+                has_any = true;
+            }
+        }
+        let mut bytes = Vec::new();
+        (has_any && self.document.save_to(&mut bytes).is_ok()).then_some(bytes)
     }
 
     /// OCR lays its text over the picture in a mode that draws nothing, `3 Tr`, which pdf-inspector

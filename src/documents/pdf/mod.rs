@@ -39,11 +39,13 @@ struct Page {
 
 pub fn convert(bytes: &[u8]) -> Result<Converted, Cause> {
     let verdicts = pdf_inspector::extract_pages_markdown_mem(bytes, None).map_err(explain)?.pages;
-    let mut pages = read(bytes, None)?;
+    let mut layers = layers::Layers::open(bytes);
+    let with_boxes = layers.as_mut().and_then(layers::Layers::with_empty_boxes_named);
+    let mut pages =
+        with_boxes.and_then(|it| read(&it, None).ok()).map_or_else(|| read(bytes, None), Ok)?;
     let may_be_scans =
         pages.iter().filter(|(_, page)| page.picture_area > 0.0 && page.has_little_text());
     let may_be_scans: HashSet<_> = may_be_scans.map(|(number, _)| *number).collect();
-    let mut layers = layers::Layers::open(bytes);
     let mut recognised = HashSet::new();
     if let Some(shown) = layers
         .as_mut()

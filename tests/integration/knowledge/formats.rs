@@ -115,7 +115,11 @@ fn each_value_of_a_pdf_stays_with_what_it_belongs_to() {
         &["<!-- page 2 -->", "| Text | Debit | Credit |", "| Entry 59 |  | 9.50 |"],
     );
     says(&view, "bills.pdf", &["Total 300", "Total 300", "Total 840", "Total 300"]);
-    says(&view, "form.pdf", &["Rent", "810", "Deposit", "1620"]);
+    says(
+        &view,
+        "form.pdf",
+        &["Rent", "810", "Deposit", "1620", "Pets", ": No", "Parking", ": Yes"],
+    );
 }
 
 #[test]

@@ -17,7 +17,7 @@ from harness import TOOLS, Project, Row, project, run
 from main import VERDICTS, print_cells
 
 TASKS = Path(__file__).with_name("tasks")
-HALVES = ["development", "held-out"]
+SETS = ["development", "tuning", "held-out"]
 # The share of tasks whose right action is among the first so many.
 TARGETS = {("request", 5): 0.65, ("query", 5): 0.90, ("query", 1): 0.70}
 FORMS = {"request": "requests in everyday words", "query": "short queries"}
@@ -98,8 +98,8 @@ def search(view: Path, words: str) -> Search:
     return Search(text, [line[start:].split(":")[0] for line in text.splitlines()])
 
 
-def try_tasks(view: Path, half: str) -> list[Task]:
-    file = TASKS / f"{half}.toml"
+def try_tasks(view: Path, part: str) -> list[Task]:
+    file = TASKS / f"{part}.toml"
     tasks = tomllib.loads(file.read_text(encoding="utf-8"))["tasks"]
     for action in (action for task in tasks for action in task["actions"]):
         if not (view / "tools" / action).is_file():
@@ -115,15 +115,15 @@ def try_tasks(view: Path, half: str) -> list[Task]:
     ]
 
 
-def hits(half: str, tasks: list[Task]) -> Iterator[Row]:
+def hits(part: str, tasks: list[Task]) -> Iterator[Row]:
     for form, name in FORMS.items():
         for first in 5, 1:
             found = (t.searches[form].right_among(first, t.actions) for t in tasks)
             share = fmean(map(bool, found))
-            target = TARGETS.get((form, first)) if half == "held-out" else None
+            target = TARGETS.get((form, first)) if part == "held-out" else None
             place = "first" if first == 1 else f"among the first {first}"
             yield Row(
-                f"{len(tasks)} {half} {name}: the right action is {place}",
+                f"{len(tasks)} {part} {name}: the right action is {place}",
                 f"{share:.0%}",
                 "",
                 f"{target:.0%}" if target else "",
@@ -160,16 +160,16 @@ def indexed(ours: Project) -> None:
     subprocess.run(ours.command("index"), check=True, stdout=subprocess.DEVNULL)
 
 
-def rows(binary: Path, apis: Path, halves: list[str]) -> Iterator[Row]:
+def rows(binary: Path, apis: Path, sets: list[str]) -> Iterator[Row]:
     with project(binary, preamble="") as ours:
         config = all_sources(ours.home, apis)
         ours.configure(config)
         view = ours.mount()
         indexed(ours)
-        for half in halves:
-            tasks = try_tasks(view, half)
-            yield from hits(half, tasks)
-        if half != "held-out":
+        for part in sets:
+            tasks = try_tasks(view, part)
+            yield from hits(part, tasks)
+        if part != "held-out":
             return
         actions = actions_in(view)
         everything = sum(count_tokens([definition(action) for action in actions]))
@@ -183,7 +183,7 @@ def rows(binary: Path, apis: Path, halves: list[str]) -> Iterator[Row]:
         ours.configure(config + server)
         ours.ctxfs("reload")
         indexed(ours)
-        counts = tokens(view, try_tasks(view, half), ["query"])
+        counts = tokens(view, try_tasks(view, part), ["query"])
         yield token_row("The first, with GitHub Enterprise mounted too", counts, "")
 
 
@@ -195,11 +195,11 @@ def main() -> int:
         "--development", action="store_true", help="leave the held-out half alone"
     )
     options = parser.parse_args()
-    halves = HALVES[:1] if options.development else HALVES
+    sets = SETS[:-1] if options.development else SETS
     print_cells("Work", "Measured", "Baseline", "Target", "Met")
     print("|---|---|---|---|---|", flush=True)
     has_missed = False
-    for row in rows(options.binary.resolve(), options.apis.resolve(), halves):
+    for row in rows(options.binary.resolve(), options.apis.resolve(), sets):
         verdict = VERDICTS[row.is_met]
         print_cells(row.work, row.measured, row.baseline, row.target, verdict)
         has_missed |= row.is_met is False

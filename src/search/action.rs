@@ -1,6 +1,6 @@
 //! What ranking knows of an action, besides its text.
 
-use super::request::{Verb, nouns_of};
+use super::request::{Verb, is_plural, nouns_of};
 use super::text_index::hash_of;
 use super::words::{self, spelt_as_words};
 use ctxfs_core::action::{Action, Effect};
@@ -13,8 +13,18 @@ pub struct ActionFacts {
     /// Its name and summary alone, which get a vector of their own.
     pub(super) headline: String,
     pub(super) headline_hash: u64,
+    /// Its path in its source, as words.
+    pub(super) path: String,
     /// The terms of its path that say what it works on.
     pub(super) nouns: Vec<String>,
+    /// Those of them before any `for`, which only says where.
+    pub(super) main_nouns: Vec<String>,
+    /// The terms of its path and its summary, with spaces between.
+    pub(super) terms: String,
+    /// Those of its path, and the first of its summary.
+    pub(super) openings: String,
+    /// The names in its HTTP path.
+    pub(super) depth: usize,
     pub(super) verb: Option<Verb>,
     pub(super) effect: Effect,
     /// Deprecated, internal or a preview.
@@ -50,6 +60,14 @@ impl ActionFacts {
             headline_hash: hash_of(&headline),
             headline,
             nouns: nouns_of(&path),
+            main_nouns: nouns_of(path.split(" for ").next().unwrap_or_default()),
+            terms: words::query_terms(&format!("{path} {}", action.summary)).join(" "),
+            openings: words::terms(&format!(
+                "{path} {}",
+                action.summary.split(' ').next().unwrap_or_default()
+            ))
+            .join(" "),
+            depth: action.origin.split('/').skip(1).filter(|step| !step.starts_with('{')).count(),
             verb: verb_of(action, &name),
             effect: action.effect,
             is_sidelined: NOTICES.iter().any(|it| notice.contains(it))
@@ -58,6 +76,7 @@ impl ActionFacts {
             arguments,
             needed_ids: required.iter().filter_map(|name| identified_by(name)).collect(),
             synonyms: synonyms(&format!("{path} {}", action.summary), team_words),
+            path,
         }
     }
 
@@ -107,6 +126,7 @@ fn verb_of(action: &Action, name: &str) -> Option<Verb> {
         |text: &str| Vec::from_iter(words::terms(text).iter().filter_map(|it| Verb::of(it)));
     let opening: Vec<_> = action.summary.split_whitespace().take(4).collect();
     let named = verbs(name);
+    let described = opening.first().and_then(|word| verbs(word).first().copied());
     let is_in_search = action.group.as_deref() == Some("search");
     let method = action.origin.split(' ').next().unwrap_or_default();
     match (method, action.effect) {
@@ -115,14 +135,14 @@ fn verb_of(action: &Action, name: &str) -> Option<Verb> {
         (_, Effect::Read) => {
             let lists = named.first() == Some(&Verb::List)
                 || verbs(&opening.join(" ")).contains(&Verb::List)
-                || method == "query" && name.ends_with('s');
+                || matches!(method, "GET" | "query") && is_plural(&action.origin);
             Some(if lists { Verb::List } else { Verb::Get })
         }
         ("PATCH" | "PUT", _) if named.is_empty() => Some(Verb::Update),
         // A name that only repeats the method says nothing of what the call does.
         ("POST", _) if name.split(' ').next() == Some("post") => {
-            verbs(opening.first()?).first().copied()
+            described.or(action.origin.ends_with('}').then_some(Verb::Update))
         }
-        _ => named.first().copied(),
+        _ => named.first().copied().or(described),
     }
 }

@@ -63,6 +63,10 @@ impl Verb {
     }
 }
 
+pub fn is_plural(text: &str) -> bool {
+    text.ends_with('s') && !text.ends_with("ss") && !text.ends_with("us")
+}
+
 /// The terms of a name that are not its verb.
 pub fn nouns_of(name: &str) -> Vec<String> {
     let is_noun = |term: &String| {
@@ -77,6 +81,12 @@ pub struct Request {
     /// The query without its values and the names of sources, neither of which says what to do.
     pub text: String,
     pub terms: Vec<String>,
+    /// The term of its first telling word, which in a short query is its verb.
+    pub opening: String,
+    /// It is a few words that end in a plural.
+    pub wants_list: bool,
+    /// It is a few words that begin with a verb such as `suspend`, which acts on what is there.
+    pub wants_change: bool,
     /// The first that it has.
     pub verb: Option<Verb>,
     /// Those of the given sources that it names.
@@ -99,7 +109,22 @@ impl Request {
         let text = if kept.is_empty() { query.to_owned() } else { kept.join(" ") };
         let verb = words::terms(&text).iter().find_map(|term| Verb::of(term));
         let wants_read = wants_read(&query.to_lowercase(), verb);
-        Self { terms: words::query_terms(&text), text, verb, sources: named, wants_read }
+        let telling: Vec<_> =
+            text.split(' ').filter(|word| !words::is_function_word(word)).collect();
+        let opening = telling.first().and_then(|word| words::terms(word).pop()).unwrap_or_default();
+        let is_short = telling.len() < MIN_SENTENCE_WORDS;
+        let wants_list = is_short && telling.last().is_some_and(|word| is_plural(word));
+        let wants_change = is_short && Verb::of(&opening).is_none() && wants_read != Some(true);
+        Self {
+            terms: words::query_terms(&text),
+            opening,
+            wants_list,
+            wants_change,
+            text,
+            verb,
+            sources: named,
+            wants_read,
+        }
     }
 
     pub fn has_all(&self, terms: &[String]) -> bool {

@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use super::{MinMax, Scored, best_first, bm25};
+use super::weights::*;
+use super::{MinMax, Scored, best_first, bm25, compounds};
 use crate::action::ActionFacts;
 use crate::request::{Request, Verb};
 use crate::text_index::Zone;
@@ -15,29 +16,6 @@ use crate::vectors::Table;
 use crate::{Scope, words};
 use ctxfs_core::action::Effect;
 use ctxfs_core::error::Result;
-
-// The weights were fitted together: `docs/reference/performance.md` says on what.
-const WORDS: f32 = 0.27;
-const MEANING: f32 = 0.36;
-const HEADLINE_MEANING: f32 = 0.41;
-const ARGUMENT_WORDS: f32 = 0.09;
-/// For the share of its name that the query has, and against the rarity of the rest.
-const NAME_COVERED: f32 = 0.13;
-const NAME_UNCOVERED: f32 = 0.006;
-const SAME_VERB: f32 = 0.1;
-const SAME_EFFECT: f32 = 0.05;
-const READ_FOR_QUESTION: f32 = 0.26;
-const WRITE_FOR_ORDER: f32 = 0.17;
-const NAMED_SOURCE: f32 = 0.3;
-const BEST_OF_SOURCE: f32 = 0.16;
-const TEAM_WORD: f32 = 0.5;
-const SIDELINED: f32 = 0.17;
-/// These four are for a logarithm. A plain action has a short name made of its source's common
-/// nouns, and many arguments. One of few is likelier meant than one of many.
-const NAME_LENGTH: f32 = 0.05;
-const COMMON_NOUNS: f32 = 0.03;
-const ARGUMENTS: f32 = 0.045;
-const SOURCE_SIZE: f32 = 0.04;
 
 /// So many of the best actions bring along the one that finds an id they need, this much of the way.
 const BRINGERS: usize = 5;
@@ -57,6 +35,8 @@ pub struct Actions<'a> {
     scope: &'a Scope,
     all: Vec<Candidate<'a>>,
     sources: Vec<&'a str>,
+    /// With its compounds spelt out.
+    query: String,
     pub request: Request,
 }
 
@@ -82,14 +62,15 @@ impl<'a> Actions<'a> {
             }));
             sources.extend((all.len() > before).then_some(name));
         }
-        let request = (!all.is_empty()).then(|| Request::new(query, sources.iter().copied()))?;
-        Some(Self { scope, all, sources, request })
+        let facts: Vec<_> = all.iter().map(|it| it.facts).collect();
+        let query = (!all.is_empty()).then(|| compounds::spelt_out(query, &facts))?;
+        let request = Request::new(&query, sources.iter().copied());
+        Some(Self { scope, all, sources, query, request })
     }
 
     /// `scores` has one for each passage of the scope.
     pub fn reorder(
         &self,
-        query: &str,
         meaning: Option<Meaning>,
         usage: &Usage,
         scores: &mut [f32],
@@ -99,7 +80,7 @@ impl<'a> Actions<'a> {
             let scores = bm25::scores(scope, zone, terms)?;
             Ok(only_actions.included().map(|passage| scores[passage]).collect())
         };
-        let words = by_words(&only_actions, Zone::Whole, &words::query_terms(query))?;
+        let words = by_words(&only_actions, Zone::Whole, &words::query_terms(&self.query))?;
         let titles = by_words(&only_actions, Zone::Title, &self.request.terms)?;
         let not_narrowed = only_actions.without_narrowed();
         let arguments = by_words(&not_narrowed, Zone::Details, &self.request.terms)?;
@@ -146,11 +127,10 @@ impl<'a> Actions<'a> {
             let common = BEST_OF_SOURCE * own_of_source.iter().copied().fold(0.0, f32::max)
                 + if is_named { NAMED_SOURCE } else { 0.0 }
                 - SOURCE_SIZE * ln(actions.len());
-            let counts = count_nouns(actions);
             let plainness = |Candidate { facts, .. }: &Candidate| {
-                let rarest = facts.nouns.iter().map(|noun| counts[noun.as_str()]).min();
-                COMMON_NOUNS * ln(rarest.unwrap_or(1)) + ARGUMENTS * ln(1 + facts.arguments)
+                ARGUMENTS * ln(1 + facts.arguments)
                     - NAME_LENGTH * ln(facts.name_words)
+                    - DEPTH * ln(facts.depth.max(1))
             };
             // Vendors differ in style, so an action is plain only beside those of its own source.
             let plainness: Vec<_> = actions.iter().map(plainness).collect();
@@ -162,26 +142,47 @@ impl<'a> Actions<'a> {
     }
 
     fn add_by_name(&self, own: &mut [f32]) {
-        let counts = count_nouns(&self.all);
-        let rarity =
-            |noun: &String| ln(self.all.len() + 1) - (counts[noun.as_str()] as f32 + 0.5).ln();
+        let mut counts = HashMap::<&str, usize>::new();
+        for term in self.all.iter().flat_map(|action| action.facts.terms.split(' ')) {
+            *counts.entry(term).or_default() += 1;
+        }
+        let rarity = |term: &str| {
+            ln(self.all.len() + 1) - (counts.get(term).map_or(0.0, |it| *it as f32) + 0.5).ln()
+        };
+        let nouns = self.request.terms.iter().filter(|term| Verb::of(term).is_none());
+        let asked: HashMap<_, _> = nouns.map(|term| (term.as_str(), rarity(term))).collect();
+        // In the terms' order, so that the sum is the same each time.
+        let whole: f32 =
+            self.request.terms.iter().filter_map(|term| asked.get(term.as_str())).sum();
         for (score, Candidate { facts, .. }) in own.iter_mut().zip(&self.all) {
             let mut used = facts.synonyms.iter().filter(|it| self.request.has_all(&it.theirs));
-            let is_asked = |noun: &&String| {
-                self.request.terms.contains(noun)
-                    || used.clone().any(|it| it.vendors.contains(noun))
+            let is_lacking = |noun: &&String| {
+                !asked.contains_key(noun.as_str())
+                    && !used.clone().any(|it| it.vendors.contains(noun))
             };
-            let all: f32 = facts.nouns.iter().map(rarity).sum();
-            let asked: f32 = facts.nouns.iter().filter(is_asked).map(rarity).sum();
+            let covered: f32 = facts.terms.split(' ').filter_map(|term| asked.get(term)).sum();
+            let lacking: f32 = facts.nouns.iter().filter(is_lacking).map(|noun| rarity(noun)).sum();
             *score +=
-                NAME_COVERED * asked / all.max(f32::MIN_POSITIVE) - NAME_UNCOVERED * (all - asked);
+                QUERY_COVERED * covered / whole.max(f32::MIN_POSITIVE) - NAME_UNCOVERED * lacking;
+            if !facts.main_nouns.is_empty()
+                && !facts.main_nouns.iter().any(|noun| is_lacking(&noun))
+            {
+                *score += NAME_COVERED;
+            }
             *score += used.next().map_or(0.0, |_| TEAM_WORD);
         }
     }
 
     fn by_intent(&self, facts: &ActionFacts) -> f32 {
         let verbs = self.request.verb.zip(facts.verb);
+        let Request { opening, wants_list, wants_change, .. } = &self.request;
         let parts = [
+            (SAME_OPENING, facts.openings.split(' ').any(|term| term == opening)),
+            (LIST_FOR_PLURAL, *wants_list && matches!(facts.verb, Some(Verb::List | Verb::Search))),
+            (
+                CHANGE_FOR_OTHER_VERB,
+                *wants_change && !facts.is_read() && facts.verb != Some(Verb::Create),
+            ),
             (SAME_VERB, verbs.is_some_and(|(asked, own)| asked == own)),
             (SAME_EFFECT, verbs.is_some_and(|(asked, own)| asked.is_read() == own.is_read())),
             (READ_FOR_QUESTION, self.request.wants_read == Some(true) && facts.is_read()),
@@ -277,15 +278,6 @@ impl<'a> Actions<'a> {
             scores[passage] += share * (ceiling - scores[passage]);
         }
     }
-}
-
-/// How many of the actions have each.
-fn count_nouns<'a>(actions: &[Candidate<'a>]) -> HashMap<&'a str, usize> {
-    let mut counts = HashMap::new();
-    for noun in actions.iter().flat_map(|action| &action.facts.nouns) {
-        *counts.entry(noun.as_str()).or_default() += 1;
-    }
-    counts
 }
 
 fn ln(count: usize) -> f32 {

@@ -2,8 +2,10 @@
 
 mod actions;
 mod bm25;
+mod compounds;
 mod graph;
 mod meaning;
+mod weights;
 
 use std::collections::HashMap;
 use std::panic::resume_unwind;
@@ -68,7 +70,7 @@ impl Search {
                 request: reworded.as_ref().map_or(query, |(_, request)| request),
                 table,
             });
-            actions.reorder(&query.text, meaning, usage, &mut scores)?;
+            actions.reorder(meaning, usage, &mut scores)?;
         }
         discount_repeats(scope, &mut scores);
         let mut best = best(&scores, query.limit.max(RERANKED));

@@ -13,8 +13,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from counterparts import EVERYTHING, GITHUB, mcp_source, openapi_source
-from harness import TOOLS, Project, Row, project, run
-from main import VERDICTS, print_cells
+from harness import TOOLS, Project, Row, print_table, project, run
 
 TASKS = Path(__file__).with_name("tasks")
 SETS = ["development", "tuning", "held-out"]
@@ -196,14 +195,7 @@ def main() -> int:
     )
     options = parser.parse_args()
     sets = SETS[:-1] if options.development else SETS
-    print_cells("Work", "Measured", "Baseline", "Target", "Met")
-    print("|---|---|---|---|---|", flush=True)
-    has_missed = False
-    for row in rows(options.binary.resolve(), options.apis.resolve(), sets):
-        verdict = VERDICTS[row.is_met]
-        print_cells(row.work, row.measured, row.baseline, row.target, verdict)
-        has_missed |= row.is_met is False
-    return int(has_missed)
+    return print_table(rows(options.binary.resolve(), options.apis.resolve(), sets))
 
 
 if __name__ == "__main__":

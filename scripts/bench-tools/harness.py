@@ -33,6 +33,23 @@ class Row:
     is_met: bool | None
 
 
+def print_table(rows: Iterator[Row]) -> int:
+    """Prints each as it comes, and gives the exit code: 1 if a target is missed."""
+
+    def print_cells(*cells: str) -> None:
+        escaped = (cell.replace("|", r"\|") for cell in cells)
+        print(f"| {' | '.join(escaped)} |", flush=True)
+
+    print_cells("Work", "Measured", "Baseline", "Target", "Met")
+    print("|---|---|---|---|---|", flush=True)
+    has_missed = False
+    for row in rows:
+        verdict = {True: "yes", False: "**no**", None: ""}[row.is_met]
+        print_cells(row.work, row.measured, row.baseline, row.target, verdict)
+        has_missed |= row.is_met is False
+    return int(has_missed)
+
+
 def milliseconds(seconds: float) -> str:
     decimals = 3 if seconds < 0.001 else 2 if seconds < 0.01 else 0
     return f"{seconds * 1000:.{decimals}f} ms"

@@ -17,7 +17,7 @@ import fleet
 import growth
 import load
 import neighbours
-from harness import Row, run
+from harness import Row, print_table, run
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **calls.GROUPS,
@@ -28,7 +28,6 @@ GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **growth.GROUPS,
     **fleet.GROUPS,
 }
-VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
 def machine(binary: Path) -> str:
@@ -41,11 +40,6 @@ def machine(binary: Path) -> str:
         f" {files.filesystem(Path(tempfile.gettempdir()))}."
         f" Load average at the start: {os.getloadavg()[0]:.2f}."
     )
-
-
-def print_cells(*cells: str) -> None:
-    escaped = (cell.replace("|", r"\|") for cell in cells)
-    print(f"| {' | '.join(escaped)} |", flush=True)
 
 
 def rows(group: str, binary: Path) -> Iterator[Row]:
@@ -73,15 +67,8 @@ def main() -> int:
         parser.error(f"cannot run {binary}; set CTXFS_BIN to the path of a ctxfs")
 
     print(machine(binary), end="\n\n")
-    print_cells("Work", "Measured", "Baseline", "Target", "Met")
-    print("|---|---|---|---|---|", flush=True)
-    has_missed = False
-    for group in options.groups or GROUPS:
-        for row in rows(group, binary):
-            verdict = VERDICTS[row.is_met]
-            print_cells(row.work, row.measured, row.baseline, row.target, verdict)
-            has_missed |= row.is_met is False
-    return int(has_missed)
+    groups = options.groups or GROUPS
+    return print_table(row for group in groups for row in rows(group, binary))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,22 @@ pub struct Action {
 }
 
 impl Action {
+    /// The same file, with something else behind it.
+    pub fn with_operation(&self, operation: impl Operation + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            source: self.source.clone(),
+            group: self.group.clone(),
+            name: self.name.clone(),
+            unsuffixed: self.unsuffixed.clone(),
+            summary: self.summary.clone(),
+            origin: self.origin.clone(),
+            effect: self.effect,
+            timeout: self.timeout,
+            operation: Arc::new(operation),
+            interface: OnceLock::new(),
+        })
+    }
+
     /// `[<group>/]<name>`
     pub fn path_in_source(&self) -> String {
         match &self.group {

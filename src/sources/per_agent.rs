@@ -1,6 +1,6 @@
 //! A source for which some agents have credentials of their own.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
@@ -103,18 +103,7 @@ impl Unusable {
     fn new(common: &Catalog, why: String) -> Self {
         let why = Arc::<str>::from(why);
         let refusing = |action: &Arc<Action>| {
-            Arc::new(Action {
-                source: action.source.clone(),
-                group: action.group.clone(),
-                name: action.name.clone(),
-                unsuffixed: action.unsuffixed.clone(),
-                summary: action.summary.clone(),
-                origin: action.origin.clone(),
-                effect: action.effect,
-                timeout: action.timeout,
-                operation: Arc::new(Refusing { action: action.clone(), why: why.clone() }),
-                interface: OnceLock::new(),
-            })
+            action.with_operation(Refusing { action: action.clone(), why: why.clone() })
         };
         let actions = common.actions.iter().map(refusing).collect();
         Self { catalog: Arc::new(Catalog { actions, ..common.clone() }), why }

@@ -4,7 +4,7 @@ mod enforce;
 mod narrow;
 mod sites;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) use self::enforce::{absent, breaches, fill_in};
@@ -29,18 +29,7 @@ pub fn offer(policy: &Policy, action: &Arc<Action>) -> Option<Arc<Action>> {
     if terms.limits.iter().any(|limit| hidden_for_lack(limit, action).is_some()) {
         return None;
     }
-    Some(Arc::new(Action {
-        source: action.source.clone(),
-        group: action.group.clone(),
-        name: action.name.clone(),
-        unsuffixed: action.unsuffixed.clone(),
-        summary: action.summary.clone(),
-        origin: action.origin.clone(),
-        effect: action.effect,
-        timeout: action.timeout,
-        operation: Arc::new(Narrowed { original: action.clone(), terms }),
-        interface: OnceLock::new(),
-    }))
+    Some(action.with_operation(Narrowed { original: action.clone(), terms }))
 }
 
 /// The rule for whose argument a limit hides an action that it covers.

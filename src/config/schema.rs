@@ -22,6 +22,8 @@ fn schema() -> Value {
     });
     let mut schema = merged(head, table(ROOT_KEYS));
     schema["properties"]["knowledge"]["additionalProperties"]["anyOf"] = places();
+    let agent = &mut schema["properties"]["agents"]["additionalProperties"];
+    agent["properties"]["credentials"]["additionalProperties"]["minProperties"] = 1.into();
     schema
 }
 
@@ -90,6 +92,9 @@ fn tool() -> Value {
     schema["anyOf"] = tools::KINDS.iter().map(|kind| json!({ "required": [kind.key] })).collect();
     schema["dependencies"] = tools::KINDS.iter().map(|kind| (kind.key, only(kind))).collect();
     schema["properties"]["mcp"]["minItems"] = 1.into();
+    let commands = &mut schema["properties"]["commands"];
+    commands["minProperties"] = 1.into();
+    commands["additionalProperties"]["properties"]["run"]["minItems"] = 1.into();
     let by_form = json!({
         "if": { "properties": { "mcp": { "type": "string" } } },
         "then": without(names(&[mcp::COMMAND_KEYS])),

@@ -68,14 +68,17 @@ fn the_deepest_arguments_are_checked_against_the_longest_chains() {
         "wide": linked(0, |next| next, json!({"anyOf": [inside, inside, {"type": "null"}]})),
     }));
     let view = mount_capped(&project);
-    for tool in ["long", "wide"] {
+    for (tool, why) in [
+        ("long", r#"--x[0][0]: "wrong" is not of type "array""#),
+        ("wide", "no allowed form fits --x"),
+    ] {
         let call = |levels, innermost| {
             let arguments = json!({"x": nested(levels, innermost, |inner| json!([inner]))});
             view.sh(&format!("tools/s/{tool} --json '{arguments}'"))
         };
         call(120, Value::Null).prints("called\n");
         call(120, json!("wrong")).exits(2).stderr_has("too deeply nested to say where");
-        call(2, json!("wrong")).exits(2).stderr_has("no allowed form fits --x");
+        call(2, json!("wrong")).exits(2).stderr_has(why);
     }
     assert_unharmed(&project, &view);
 }

@@ -27,7 +27,10 @@ tools.openapi = { openapi = 'x', client_cert = 'x', oauth = { client_id = 'x' } 
 tools.graphql = { graphql = 'x', client_cert = 'x' }
 tools.remote = { mcp = 'http://127.0.0.1/', client_cert = 'x' }
 tools.local = { mcp = ['x'] }
+tools.programs.commands.c = { description = 'x', run = ['x'] }
 [agents.a]
+credentials.openapi.headers.A = 'x'
+credentials.local.env.A = 'x'
 sandbox = {}
 model = { url = 'x', client_cert = 'x' }
 limits = [{ path = 'tools', max_calls = 1, calls_per_day = 1 }]";
@@ -118,6 +121,12 @@ fn the_ready_configs_and_those_in_the_docs_fit() {
     }
 }
 
+/// A schema cannot see what one key says of another.
+fn is_about_other_key(why: &str) -> bool {
+    let words = ["there is no [tools.", "` takes no `", "gives no credential", "goes nowhere"];
+    words.iter().any(|it| why.contains(it))
+}
+
 #[test]
 fn ctxfs_and_the_schema_agree_on_the_type_of_every_key() {
     let without_text = json!([true, false, 5, 0, 1.5, [], [5], [{}], {}, { "a": 5 }, { "a": {} }]);
@@ -138,7 +147,10 @@ fn ctxfs_and_the_schema_agree_on_the_type_of_every_key() {
                 let is_text = with_text.contains(value) || name == "client" && value.is_string();
                 is_text && !of_the_form.iter().any(|words| why.contains(words))
             };
-            let agree = fits == refusal.is_none() || refusal.as_ref().is_some_and(is_about_text);
+            let agree = fits == refusal.is_none()
+                || refusal
+                    .as_ref()
+                    .is_some_and(|why| is_about_text(why) || is_about_other_key(why));
             assert!(agree, "{table}/{name} = {value}: fits is {fits}; ctxfs says {refusal:?}");
             *is_usable.entry(format!("{name}: {schema}")).or_insert(false) |= refusal.is_none();
         }
@@ -153,7 +165,8 @@ fn ctxfs_and_the_schema_agree_on_missing_and_unknown_keys() {
     let judges = Judges::new();
     for Key { table, name, .. } in keys() {
         let (refusal, fits) = judges.judge(&table, &name, None);
-        assert_eq!(fits, refusal.is_none(), "without {table}/{name}: {refusal:?}");
+        let agree = fits == refusal.is_none() || refusal.as_deref().is_some_and(is_about_other_key);
+        assert!(agree, "without {table}/{name}: fits is {fits}; ctxfs says {refusal:?}");
         let (refusal, fits) = judges.judge(&table, &format!("{name}x"), Some(&true.into()));
         assert!(!fits && refusal.unwrap().contains("unknown key"), "{table}/{name}x");
     }

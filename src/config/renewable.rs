@@ -56,6 +56,11 @@ impl Renewable {
         first.zip(self.latest.lock().clone()).filter(|(old, new)| old != new).collect()
     }
 
+    /// A text from the settings, with each secret as it is now.
+    pub fn current(&self, text: &str) -> String {
+        self.changes().iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
+    }
+
     /// Runs the programs that have not given their secret yet. It comes before any use.
     pub async fn fetch(&self) -> Result<()> {
         if self.is_doubted.swap(false, Ordering::Relaxed) {
@@ -74,12 +79,7 @@ impl Renewable {
     /// Headers or variables, with each secret as it is now.
     pub async fn fill_in(&self, entries: &[(String, String)]) -> Result<Vec<(String, String)>> {
         self.fetch().await?;
-        let changes = self.changes();
-        let renew = |text: String, (old, new): &(String, String)| text.replace(old, new);
-        let filled = |(name, text): &(String, String)| {
-            (name.clone(), changes.iter().fold(text.clone(), renew))
-        };
-        Ok(entries.iter().map(filled).collect())
+        Ok(entries.iter().map(|(name, text)| (name.clone(), self.current(text))).collect())
     }
 
     /// Reads the files and runs the programs again. One that fails keeps its value.

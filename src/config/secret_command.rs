@@ -3,7 +3,6 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
@@ -12,6 +11,7 @@ use ctxfs_core::encoding::decode;
 use ctxfs_core::environment::{INHERITED_VARIABLES, is_for_vaults};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::fingerprint;
+use ctxfs_core::process_group::ProcessGroup;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 64 << 10;
@@ -66,7 +66,7 @@ impl SecretCommand {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         let cannot = |error| format!("cannot be run ({error})");
         let mut child = command.spawn().map_err(cannot)?;
-        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        let mut group = ProcessGroup::of(&child);
         let mut bytes = Vec::new();
         if let Some(stdout) = child.stdout.take() {
             stdout.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).await.map_err(cannot)?;
@@ -75,7 +75,7 @@ impl SecretCommand {
             return Err(format!("printed more than {} KiB", MAX_BYTES >> 10));
         }
         let status = child.wait().await.map_err(cannot)?;
-        group.0 = None;
+        group.release();
         if status.success() { Ok(bytes) } else { Err(format!("failed ({status})")) }
     }
 
@@ -88,14 +88,5 @@ impl SecretCommand {
             _ if secret.contains(is_unfit) => Err("printed more than the secret's one line".into()),
             _ => Ok(secret.to_owned()),
         }
-    }
-}
-
-/// Ends a program that was given up on, with what it started.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.0.inspect(|leader| _ = kill_process_group(*leader, Signal::KILL));
     }
 }

@@ -15,6 +15,7 @@ pub mod media;
 pub mod node;
 pub mod os;
 pub mod policy;
+pub mod process_group;
 pub mod record;
 pub mod reports;
 pub mod run;

@@ -141,7 +141,6 @@ impl Search {
                 let is_due = |hash, batch: &[(u64, String)]| {
                     !table.contains_key(&hash) && batch.iter().all(|it| it.0 != hash)
                 };
-                // Before the gist, whose vector marks the passage as embedded.
                 let headline = snapshot.headline(row).filter(|(hash, _)| is_due(*hash, &batch));
                 batch.extend(headline.map(|(hash, text)| (hash, text.to_owned())));
                 if is_due(row.gist, &batch) {

@@ -73,15 +73,7 @@ impl Session {
     /// A refused secret may have been renewed meanwhile.
     pub(super) async fn post(&self, url: &Url, form: &Form<'_>) -> Result<Value, Refusal> {
         self.renewable.fetch().await.map_err(|why| Refusal::unanswered(why.to_string()))?;
-        let secret = || {
-            let renew = |secret: String, (old, new): (String, String)| secret.replace(&old, &new);
-            Some(
-                self.renewable
-                    .changes()
-                    .into_iter()
-                    .fold(self.settings.client_secret.clone()?, renew),
-            )
-        };
+        let secret = || self.settings.client_secret.as_deref().map(|it| self.renewable.current(it));
         let first = secret();
         let outcome = self.post_as_client(url, form, first.as_deref()).await;
         if outcome.as_ref().is_err_and(Refusal::blames_the_client) {

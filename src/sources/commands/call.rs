@@ -17,6 +17,7 @@ use ctxfs_config::{Invocation, Piece, is_credential_name};
 use ctxfs_core::action::{Exit, Failure, Output, Request};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::secret::MASK;
 use ctxfs_core::wording::shell_word;
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -35,7 +36,7 @@ impl Request for Prepared {
         for (name, pieces) in env.iter().filter(|(_, pieces)| pieces.iter().any(|it| !it.1)) {
             let is_shown = |is_configured: bool| !is_configured || !is_credential_name(name);
             let value: String =
-                pieces.iter().map(|it| if is_shown(it.1) { &*it.0 } else { "***" }).collect();
+                pieces.iter().map(|it| if is_shown(it.1) { &*it.0 } else { MASK }).collect();
             _ = write!(text, "{name}={} ", shell_word(&value));
         }
         // Masked before it is quoted, which could split a secret.
@@ -104,13 +105,9 @@ impl Request for Prepared {
 async fn start(program: &Arc<Program>, filled: &Filled) -> Result<Child> {
     let secrets = &program.settings.env_secrets;
     secrets.fetch().await?;
-    let changes = secrets.changes();
     // Not in the call's own values, where a placeholder would draw the secret out.
     let piece = |(text, is_configured): &(String, bool)| {
-        changes
-            .iter()
-            .filter(|_| *is_configured)
-            .fold(text.clone(), |text, (old, new)| text.replace(old, new))
+        if *is_configured { secrets.current(text) } else { text.clone() }
     };
     let env =
         filled.env.iter().map(|(name, pieces)| (name.clone(), pieces.iter().map(piece).collect()));

@@ -3,13 +3,13 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::process::Environment;
 use ctxfs_config::{MirrorSettings, Variables};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::process_group::ProcessGroup;
 use ctxfs_core::wording::{brief, duration};
 
 /// For any one step. A transfer that stalls is given up much sooner, by the program itself.
@@ -20,9 +20,6 @@ pub struct Programs<'a> {
     pub variables: Variables,
     pub headers: &'a [(String, String)],
 }
-
-/// Dropped, it ends a program with all that it started.
-pub struct Group(pub Option<Pid>);
 
 impl<'a> Programs<'a> {
     pub fn new(environment: &Environment, settings: &'a MirrorSettings) -> Self {
@@ -35,7 +32,11 @@ impl<'a> Programs<'a> {
         self.variables.insert(name.into(), value.into());
     }
 
-    pub fn start(&self, program: &str, words: &[&str]) -> Result<(tokio::process::Child, Group)> {
+    pub fn start(
+        &self,
+        program: &str,
+        words: &[&str],
+    ) -> Result<(tokio::process::Child, ProcessGroup)> {
         let mut command = Command::new(program);
         command.args(words).env_clear().envs(&self.variables).current_dir("/").process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -45,7 +46,7 @@ impl<'a> Programs<'a> {
             }
             _ => Error::io(format!("cannot run {program}: {error}")),
         })?;
-        let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        let group = ProcessGroup::of(&child);
         Ok((child, group))
     }
 
@@ -62,8 +63,7 @@ impl<'a> Programs<'a> {
             tokio::time::timeout(TIMEOUT, async { tokio::join!(feed, child.wait_with_output()).1 });
         let late = |_| Error::io(format!("{program} took over {}", duration(TIMEOUT)));
         let output = ended.await.map_err(late)??;
-        // Its number may be another's now.
-        group.0 = None;
+        group.release();
         if output.status.success() {
             return Ok(output.stdout);
         }
@@ -76,11 +76,5 @@ impl<'a> Programs<'a> {
             "{program} failed: {}",
             brief(whole.map_or(last, |it| it.1), MAX_COMPLAINT_BYTES)
         )))
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.0.inspect(|group| _ = kill_process_group(*group, Signal::KILL));
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::flags::describe_members;
+use super::flags::{describe_members, is_deprecated};
 use super::outline::{joined, keys, kind, plain};
 use super::prose::gist;
 use crate::call::names::{ARGUMENT_PREFIX, Names, Reserved, nearest};
@@ -43,8 +43,7 @@ pub fn explain(names: &Names, path: &str) -> Result<String, String> {
     };
     let mut notes = vec![if is_required { "required" } else { "optional" }.to_owned()];
     notes.extend(shape.default().map(|default| format!("default {}", brief(&plain(default), 80))));
-    notes
-        .extend(shape.keyword("deprecated").filter(|it| **it == true).map(|_| "deprecated".into()));
+    notes.extend(is_deprecated(&shape).then(|| "deprecated".into()));
     notes.extend(BOUNDS.split_whitespace().filter_map(|bound| {
         let value = shape.keyword(bound).or(inner.keyword(bound))?;
         Some(format!("{bound} {}", brief(&plain(value), 200)))

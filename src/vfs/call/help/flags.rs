@@ -105,7 +105,7 @@ fn spelled(names: &Names, name: &str) -> String {
     shell_word(&names.flag(name)).replace('\n', " ")
 }
 
-fn is_deprecated(shape: &Shape) -> bool {
+pub fn is_deprecated(shape: &Shape) -> bool {
     shape.keyword("deprecated").is_some_and(|deprecated| *deprecated == true)
 }
 

@@ -26,12 +26,8 @@ fn kind_at(shape: &Shape, depth: usize) -> String {
     let describe = |name: &str| match name {
         "array" if depth < MAX_ARRAY_DEPTH => format!("[{}]", kind_at(&shape.items(), depth + 1)),
         "object" if !shape.names().is_empty() => {
-            let required = shape.first_choice().required();
             let all = telling_first(&shape.names(), MEMBERS_BYTES);
-            let optional = all.into_iter().filter(|name| !required.contains(name));
-            let members = required.iter().map(|name| (*name).to_owned());
-            let members = members.chain(optional.map(|name| format!("{name}?")));
-            format!("{{{}}}", joined(members, ", ", MEMBERS_BYTES))
+            format!("{{{}}}", required_first(shape, all, MEMBERS_BYTES))
         }
         "string" if is_file(shape) => "file".to_owned(),
         _ => {
@@ -51,13 +47,14 @@ fn kind_at(shape: &Shape, depth: usize) -> String {
 
 /// All of an object's keys, as in `name, size?`.
 pub fn keys(shape: &Shape) -> String {
+    required_first(shape, shape.names().into_iter().collect(), KEYS_BYTES)
+}
+
+fn required_first(shape: &Shape, names: Vec<&str>, limit: usize) -> String {
     let required = shape.first_choice().required();
-    let optional = shape.names().into_iter().filter(|name| !required.contains(name));
-    let all = required
-        .iter()
-        .map(|name| (*name).to_owned())
-        .chain(optional.map(|name| format!("{name}?")));
-    joined(all, ", ", KEYS_BYTES)
+    let optional = names.into_iter().filter(|name| !required.contains(name));
+    let members = required.iter().map(|name| (*name).to_owned());
+    joined(members.chain(optional.map(|name| format!("{name}?"))), ", ", limit)
 }
 
 /// A type's name, with the range or format that a caller could not guess.

@@ -34,11 +34,12 @@ pub fn ordered_list(handlers: &dyn Handlers, list: &Element) -> Option<HandlerRe
     let mut number = start.map_or(if is_reversed { items.len() as i64 } else { 1 }, i64::from);
     let mut lines = Vec::new();
     for child in children.iter() {
-        let content = handlers.walk_children_content(&child, list.context);
         if child.tag_name() != Some("li") {
-            lines.extend(Some(content.trim().to_owned()).filter(|it| !it.is_empty()));
+            let whole = handlers.handle(&child, list.context);
+            lines.extend(whole.map(|it| it.content.trim().to_owned()).filter(|it| !it.is_empty()));
             continue;
         }
+        let content = handlers.walk_children_content(&child, list.context);
         number = child
             .attr("value")
             .and_then(|it| it.trim().parse::<i32>().ok())
@@ -75,6 +76,7 @@ fn items_have_the_labels_that_a_browser_shows() {
         ("<ol type=a start=26><li>x<li>y</ol>", "z. x\naa. y"),
         ("<ol type=I><li>x<li value=14>y<li>z</ol>", "I. x\nXIV. y\nXV. z"),
         ("<ol reversed><li>x<li>y</ol>", "2. x\n1. y"),
+        ("<ol type=a>Either:<li>x</li>or<li>y</li></ol>", "Either:\na. x\nor\nb. y"),
     ] {
         assert_eq!(crate::html::from_text(list).unwrap().trim(), text);
     }

@@ -8,11 +8,13 @@ use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand};
 
 use super::add::AddArguments;
-use super::flags::{Format, host_path};
+use super::flags::{Format, duration, host_path};
 use super::history::HistoryArguments;
+use super::review::ReviewCommand;
+use super::run::RunArguments;
+use super::undo::UndoArguments;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::OPERATOR;
-use ctxfs_core::wording::parse_duration;
 use ctxfs_protocol::Project;
 
 const DEFAULT_MOUNT: &str = "/context";
@@ -62,6 +64,10 @@ pub enum Command {
     Exec(ExecArguments),
     /// Serve `exec` as a single MCP tool over stdio
     Mcp(Confinement),
+    /// Take back a run's changes to memory and shared spaces
+    Undo(UndoArguments),
+    #[command(flatten)]
+    Review(ReviewCommand),
     /// End one view
     Unmount {
         #[arg(default_value = DEFAULT_MOUNT, value_parser = host_path())]
@@ -199,37 +205,6 @@ impl NamedAgent {
         }
         Ok(self.given.unwrap_or_else(|| OPERATOR.into()))
     }
-}
-
-#[derive(Args)]
-pub struct RunArguments {
-    #[command(flatten)]
-    pub agent: NamedAgent,
-    /// A folder that the command may change, at /workspace
-    #[arg(long, value_name = "DIR", value_parser = host_path())]
-    pub workspace: Option<PathBuf>,
-    /// A file that says what to do, shown as state/task.md; `-` is stdin
-    #[arg(long, value_name = "FILE", value_parser = host_path())]
-    pub task: Option<PathBuf>,
-    /// Stop the run after this long, such as 90s or 2h, and exit 124
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub timeout: Option<Duration>,
-    /// The same once it has had no output, command or call for this long
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub idle_timeout: Option<Duration>,
-    /// Work in a private clone of this repository, and bring the commits back as a branch
-    #[arg(long, value_name = "REPO", value_parser = host_path(), conflicts_with = "workspace")]
-    pub checkout: Option<PathBuf>,
-    /// Send that branch to the repository's remote
-    #[arg(long, requires = "checkout")]
-    pub push: bool,
-    /// The program and its arguments
-    #[arg(trailing_var_arg = true, value_name = "CMD", default_value = "bash")]
-    pub command: Vec<OsString>,
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    parse_duration(text).ok_or("give a time above zero, such as 30s, 5m or 1h30m")
 }
 
 #[derive(Args)]

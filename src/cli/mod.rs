@@ -21,12 +21,15 @@ mod output;
 mod progress;
 mod purge;
 mod reload;
+mod review;
 mod run;
 mod schema;
 mod spelling;
 mod status;
 mod sync;
+mod tasks;
 mod terminal;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -69,6 +72,8 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Check { agent } => return check::check(&project?, agent.as_deref()),
         Command::Call { agent, words } => return browse::call(&project?, agent.name, &words),
         Command::Run(options) => return run::run(&project?, options),
+        Command::Undo(options) => return undo::undo(&project?, options),
+        Command::Review(command) => return review::review(&project?, command),
         Command::Exec(options) => return exec::exec(&project?, options),
         Command::Mcp(confinement) => return mcp::serve(&project?, confinement),
         Command::Index { fetch_only } => return index::index(&project?, fetch_only),

@@ -9,6 +9,13 @@ pub fn client(project: &Project) -> Client {
     Client { project: project.clone(), reporter: Arc::new(Terminal) }
 }
 
+/// Who is at this terminal, for the record of a decision.
+pub fn person() -> String {
+    let names = ["SUDO_USER", "USER", "LOGNAME"].into_iter().flat_map(std::env::var);
+    let mut names = names.filter(|name| !name.is_empty());
+    names.next().unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+}
+
 struct Terminal;
 
 impl Reporter for Terminal {

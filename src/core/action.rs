@@ -18,8 +18,8 @@ use crate::policy::Terms;
 use crate::record::hex;
 use crate::upload::Upload;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(inline)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     Read,
@@ -260,7 +260,8 @@ pub enum CallOption {
 }
 
 /// What a call says with the flags in [`Operation::options`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Options {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub all_pages: bool,
@@ -300,6 +301,9 @@ pub trait Output: Send {
 
     /// Says that a long transfer is getting on, which starts the source's timeout anew.
     fn progress(&mut self) {}
+
+    /// Notes the HTTP status of an answer, for the history. The last one counts.
+    fn status(&mut self, _status: u16) {}
 
     /// Comes before each page but the first, which counts towards the caller's limits as a call.
     async fn next_page(&mut self) -> Result<(), Failure> {

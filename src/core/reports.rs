@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use crate::action::Effect;
 use crate::record::Kind;
 
 const MAX_PROBLEMS: usize = 100;
@@ -31,6 +32,11 @@ pub struct Selection {
     pub agents: Vec<String>,
     pub run: Option<String>,
     pub kinds: Vec<Kind>,
+    /// Only calls and results have one.
+    pub effects: Vec<Effect>,
+    /// A pattern, as in a grant.
+    pub path: Option<String>,
+    pub only_failures: bool,
     pub since: Option<Timestamp>,
     /// Exclusive.
     pub until: Option<Timestamp>,

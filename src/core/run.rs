@@ -26,8 +26,9 @@ pub fn new_name() -> Arc<str> {
     format!("{now}-{:06x}", fastrand::u32(..1 << 24)).into()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "Mode")]
 pub enum Kind {
     /// `ctxfs run`
     Program,
@@ -37,7 +38,7 @@ pub enum Kind {
     Line,
     /// The agent's `after` command.
     After,
-    /// What ctxfs itself runs confined around a run, such as git. No ban applies to it.
+    /// What ctxfs itself runs confined around a run, such as git. It is no run, and no ban applies.
     #[serde(rename = "chore")]
     Internal,
 }
@@ -83,13 +84,15 @@ pub enum Cause {
     Idle,
     Ban,
     Tokens,
+    Cost,
+    Kill,
 }
 
 impl Cause {
     pub fn exit(self) -> u8 {
         match self {
             Self::Timeout | Self::Idle => TIMED_OUT,
-            Self::Ban | Self::Tokens => CUT_SHORT,
+            Self::Ban | Self::Tokens | Self::Cost | Self::Kill => CUT_SHORT,
         }
     }
 
@@ -99,6 +102,8 @@ impl Cause {
             Self::Idle => Outcome::Idle,
             Self::Ban => Outcome::Banned,
             Self::Tokens => Outcome::MaxTokens,
+            Self::Cost => Outcome::MaxCost,
+            Self::Kill => Outcome::Killed,
         }
     }
 }
@@ -106,7 +111,6 @@ impl Cause {
 /// What the command line has learnt by the end of a run.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RunSummary {
-    pub last_output: String,
     /// Within the workspace.
     pub changed: Vec<PathBuf>,
     /// The new or changed files that tools on the host run by themselves.
@@ -115,6 +119,9 @@ pub struct RunSummary {
     pub unfinished: Option<String>,
     /// For the person who reads the report, such as where a clone was kept.
     pub notes: Vec<String>,
+    /// What a checkout came back as.
+    pub branch: Option<String>,
+    pub commit: Option<String>,
     /// Whether a person was at its terminal, and so needs no notice.
     pub is_attended: bool,
 }

@@ -147,18 +147,16 @@ impl Connection<StartRun> {
         Ok(())
     }
 
-    /// On these the daemon judges each program, stops the command, and serves the proxy.
+    /// On these the daemon judges each program, stops the command, hears its output, and serves
+    /// the proxy.
     pub fn pass_sockets(
         &self,
         programs: BorrowedFd,
         brake: BorrowedFd,
+        output: BorrowedFd,
         proxy: Option<BorrowedFd>,
     ) -> Result<()> {
-        [programs, brake].into_iter().chain(proxy).try_for_each(|socket| self.pass(socket))
-    }
-
-    pub fn heartbeat(&self) -> Result<Heartbeat> {
-        Ok(Heartbeat(self.stream.get_ref().try_clone()?))
+        [programs, brake, output].into_iter().chain(proxy).try_for_each(|socket| self.pass(socket))
     }
 
     /// While the command runs, the daemon sends nothing else, unless it is itself stopping.
@@ -187,14 +185,5 @@ impl Connection<StartRun> {
 
     fn pass(&self, descriptor: BorrowedFd) -> Result<()> {
         descriptors::send(self, &[descriptor]).map_err(|_| disconnected::<StartRun>())
-    }
-}
-
-/// Tells the daemon, from any thread, that a run is not idle.
-pub struct Heartbeat(UnixStream);
-
-impl Heartbeat {
-    pub fn send(&self) {
-        _ = send::<StartRun>(&self.0, &RunEvent::Active);
     }
 }

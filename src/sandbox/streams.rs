@@ -4,14 +4,12 @@
 //! a folder would lead out, a terminal would give away what is typed later, and a pipe from which
 //! the caller's shell reads its script could be fed more lines.
 
-use std::collections::VecDeque;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::fstat;
 use rustix::io::{Errno, retry_on_intr};
@@ -21,9 +19,6 @@ use rustix::termios::{self, OptionalActions, Termios};
 use super::confinement::Stdio;
 use ctxfs_core::error::{Context, Result};
 
-/// How much of the output is kept for a report.
-const TAIL_BYTES: usize = 8 << 10;
-
 /// Dropping it waits for the last output and restores the terminal, so end the sandbox first.
 #[derive(Default)]
 pub struct Streams {
@@ -31,7 +26,6 @@ pub struct Streams {
     input: Option<(OwnedFd, OwnedFd)>,
     outputs: Vec<(OwnedFd, OwnedFd)>,
     relays: Vec<JoinHandle<Result<(), Errno>>>,
-    tail: Arc<Mutex<VecDeque<u8>>>,
     /// The sandbox's terminal, and the settings that ours had.
     terminal: Option<(OwnedFd, Termios)>,
 }
@@ -83,12 +77,8 @@ impl Streams {
         Ok(writer.into())
     }
 
-    /// `on_output` is called whenever the command has printed something.
-    pub fn relay(
-        &mut self,
-        terminal: Option<OwnedFd>,
-        on_output: impl Fn() + Send + Sync + 'static,
-    ) -> Result<()> {
+    /// `witness` gets a copy of all that the command prints.
+    pub fn relay(&mut self, terminal: Option<OwnedFd>, witness: Option<PipeWriter>) -> Result<()> {
         if let Some(terminal) = terminal {
             self.input = Some((io::stdin().as_fd().try_clone_to_owned()?, terminal.try_clone()?));
             self.outputs.push((terminal.try_clone()?, io::stdout().as_fd().try_clone_to_owned()?));
@@ -102,13 +92,9 @@ impl Streams {
         if let Some((from, to)) = self.input.take() {
             thread::Builder::new().spawn(move || copy(&from, &to, await_turn, |_| ()))?;
         }
-        let tail = self.tail.clone();
         let note = Arc::new(move |printed: &[u8]| {
-            on_output();
-            let mut tail = tail.lock();
-            tail.extend(&printed[printed.len().saturating_sub(TAIL_BYTES)..]);
-            let surplus = tail.len().saturating_sub(TAIL_BYTES);
-            tail.drain(..surplus);
+            // If the daemon has gone, the run is ending, and says so.
+            _ = witness.as_ref().map(|mut witness| witness.write_all(printed));
         });
         // A failure closes both ends, which is how the command learns of it.
         let start = |(from, to)| {
@@ -133,15 +119,6 @@ impl Streams {
             Some(error) => Err(error).context(|| "cannot write the command's output"),
             None => Ok(()),
         }
-    }
-
-    /// Of both streams, from the start of a word.
-    pub fn last_output(&self) -> String {
-        let mut tail = self.tail.lock();
-        let is_cut = tail.len() == TAIL_BYTES;
-        let text = String::from_utf8_lossy(tail.make_contiguous());
-        let rest = text.split_once(char::is_whitespace).filter(|_| is_cut);
-        rest.map_or(&*text, |(_, rest)| rest).to_owned()
     }
 
     /// Gives the sandbox's terminal the size of ours.

@@ -140,7 +140,7 @@ fn close(tx: Tx, id: u64) -> Result<bool> {
 }
 
 fn record(path: &str, id: u64, state: ApprovalState, text: Option<String>) -> Record {
-    Record::Approval(Approval { path: path.to_owned(), id, state, text })
+    Record::Approval(Approval { text, ..Approval::new(path, id, state) })
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {

@@ -11,5 +11,6 @@ mod inspector;
 mod metrics;
 pub mod run_state;
 pub mod shares;
+pub mod transcript;
 pub mod trees;
 pub mod view;

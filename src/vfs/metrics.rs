@@ -104,6 +104,8 @@ mod tests {
 
     fn result(millis: u64) -> Record {
         Record::Result(CallResult::Ended {
+            effect: None,
+            status: None,
             path: "tools/pets/get".into(),
             call: 1,
             exit: 0,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
+use crate::transcript::Transcript;
 use crate::trees::status::Status;
 use ctxfs_core::run::{Cause, Kind, Stop, Timeouts};
 
@@ -18,9 +19,11 @@ pub struct RunState {
     pub kind: Option<Kind>,
     pub task: Option<String>,
     pub status: Arc<Status>,
+    pub output: Mutex<Transcript>,
     began: Instant,
     clock: Mutex<Clock>,
     tokens: AtomicU64,
+    cost: Mutex<Option<f64>>,
     stop: SetOnce<Stop>,
 }
 
@@ -58,9 +61,11 @@ impl RunState {
             kind,
             task,
             status: Status::new(),
+            output: Mutex::default(),
             began,
             clock: clock.into(),
             tokens: 0.into(),
+            cost: Mutex::default(),
             stop: SetOnce::new(),
         })
     }
@@ -76,6 +81,15 @@ impl RunState {
 
     pub fn add_tokens(&self, tokens: u64) {
         _ = self.tokens.try_update(Relaxed, Relaxed, |used| Some(used.saturating_add(tokens)));
+    }
+
+    /// `None` until a turn has had a price.
+    pub fn cost(&self) -> Option<f64> {
+        *self.cost.lock()
+    }
+
+    pub fn add_cost(&self, cost: f64) {
+        *self.cost.lock().get_or_insert_default() += cost;
     }
 
     /// For when the command starts. What went before does not count towards its timeouts.

@@ -10,6 +10,7 @@ mod knowledge;
 mod manual;
 mod mcp;
 mod neighbours;
+mod overnight;
 mod policy;
 mod responsiveness;
 mod sandbox;

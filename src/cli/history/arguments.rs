@@ -107,7 +107,7 @@ pub struct Filters {
 
 impl From<Filters> for Selection {
     fn from(Filters { agents, run, kinds, since, until, .. }: Filters) -> Self {
-        Self { agents, run, kinds, since, until }
+        Self { agents, run, kinds, since, until, ..Self::default() }
     }
 }
 

@@ -33,10 +33,9 @@ pub fn serve(project: &Project, confinement: Confinement) -> Result<ExitCode> {
     let mut session = Some(start()?);
     let mut peer = Peer::new();
     let mut shell_state = ShellState::default();
-    let mut last_output = String::new();
     loop {
         if let Some(ended) = session.take_if(|session| session.has_ended) {
-            if let Some(exit) = ended.end(&client, std::mem::take(&mut last_output)) {
+            if let Some(exit) = ended.end(&client) {
                 return Ok(exit.into());
             }
             shell_state.notes = vec![RESTARTED.to_owned()];
@@ -56,13 +55,9 @@ pub fn serve(project: &Project, confinement: Confinement) -> Result<ExitCode> {
                     present::failure(&why, began.elapsed())
                 }
             };
-            last_output.clone_from(&presented.text);
             peer.finish_call(tool::result(presented));
         } else if peer.left.is_some() {
-            return Ok(session
-                .and_then(|session| session.end(&client, last_output))
-                .unwrap_or(0)
-                .into());
+            return Ok(session.and_then(|session| session.end(&client)).unwrap_or(0).into());
         } else if let Some(session) = &mut session {
             session.idle(&mut peer);
         } else {

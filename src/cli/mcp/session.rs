@@ -165,7 +165,7 @@ impl Session {
     }
 
     /// Gives the exit code if ctxfs has stopped the run, which must then not start again.
-    pub fn end(mut self, client: &Client, last_output: String) -> Option<u8> {
+    pub fn end(mut self, client: &Client) -> Option<u8> {
         self.lines.close();
         if !matches!(self.run.next(&[], Some(Instant::now() + STOP_TIMEOUT)), Ok(Event::Ended)) {
             self.run.sandbox.kill();
@@ -173,11 +173,7 @@ impl Session {
         let ended = self.run.end().ok()?;
         drop(self.signals);
         let changed = self.workspace.map(|(before, folder)| before.changes(&Snapshot::of(&folder)));
-        let summary = RunSummary {
-            last_output,
-            changed: changed.unwrap_or_default(),
-            ..RunSummary::default()
-        };
+        let summary = RunSummary { changed: changed.unwrap_or_default(), ..RunSummary::default() };
         let exit = ended.stop.as_ref().map(|stop| stop.cause.exit());
         if let Err(error) = wind_up(client, &self.agent, ended, summary) {
             client.reporter.warn(&error.to_string());

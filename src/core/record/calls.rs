@@ -8,16 +8,26 @@ use serde_json::{Map, Value};
 
 use super::Outcome;
 use super::parts::{Blob, Digested, RecordPath, SHA256};
+use crate::action::Effect;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     /// The action's.
     pub path: String,
+    /// What a call of the action may do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    /// What the source calls the action, such as `POST /pets`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     #[serde(flatten)]
     pub arguments: Arguments,
     /// The call needed `--confirm`.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub confirmed: bool,
+    /// It was not sent: its result is that of the run which is being replayed.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub replayed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,8 +59,14 @@ pub enum CallResult {
         path: String,
         /// The `seq` of the call.
         call: u64,
+        /// What a call of the action may do.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        effect: Option<Effect>,
         /// The exit code.
         exit: u8,
+        /// The HTTP status of the last answer.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<u16>,
         /// How long it took, in milliseconds.
         ms: u64,
         #[serde(flatten)]
@@ -123,6 +139,26 @@ pub struct Approval {
     /// What was asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// Who decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why it was denied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Until when the agent's other calls of the action are approved too.
+    #[schemars(extend("format" = "date-time"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// The question whose standing approval let this one through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<u64>,
+}
+
+impl Approval {
+    pub fn new(path: &str, id: u64, state: ApprovalState) -> Self {
+        let path = path.to_owned();
+        Self { path, id, state, text: None, by: None, reason: None, until: None, standing: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -133,4 +169,6 @@ pub enum ApprovalState {
     Denied,
     Answered,
     Withdrawn,
+    Collected,
+    Revoked,
 }

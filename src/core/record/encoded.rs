@@ -7,8 +7,20 @@ use super::{Blob, Record, from_hex, hex};
 use crate::secret::Secrets;
 
 /// The fields that quote what an agent said or was told. The others say what happened.
-pub const CONTENT_FIELDS: [&str; 10] =
-    ["args", "options", "output", "error", "line", "command", "task", "text", "request", "reply"];
+pub const CONTENT_FIELDS: [&str; 12] = [
+    "args",
+    "options",
+    "output",
+    "error",
+    "line",
+    "command",
+    "task",
+    "text",
+    "request",
+    "reply",
+    "cause",
+    "last_status",
+];
 
 pub struct Encoded {
     pub kind: Value,

@@ -24,7 +24,7 @@ pub use self::files::{Miss, Missing, Pack, PackItem, Rename, Restore, Write};
 use self::parts::SHA256;
 pub use self::parts::{Blanked, Blob, Digested, RecordPath};
 pub use self::passwords::Passwords;
-pub use self::runs::{Connect, Exec, Outcome, Run, Turn};
+pub use self::runs::{Connect, Exec, Outcome, Review, Run, RunEnd, RunStart, Turn, Undo};
 
 /// Readers should pass over kinds and fields that they do not know.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -124,6 +124,10 @@ pub enum Record {
     },
     /// A run started or ended.
     Run(Run),
+    /// A run's changes to memory were taken back.
+    Undo(Undo),
+    /// A run's changes to its workspace were applied or discarded.
+    Review(Review),
     /// A confined run asked for a connection.
     Connect(Connect),
     /// A config was applied.
@@ -162,6 +166,21 @@ impl Record {
         self.into()
     }
 
+    /// Whether it tells of something that failed or was refused.
+    pub fn is_failure(&self) -> bool {
+        match self {
+            Self::Result(CallResult::Ended { exit, .. }) | Self::Exec(Exec::Line { exit, .. }) => {
+                *exit != 0
+            }
+            Self::Result(CallResult::CutOff { .. }) | Self::Denied(_) => true,
+            Self::Exec(Exec::Program { banned, .. }) => banned.is_some(),
+            Self::Connect(connect) => !connect.allowed || connect.error.is_some(),
+            Self::Turn(turn) => turn.status.is_none_or(|status| status >= 400),
+            Self::Run(Run::End(end)) => end.exit != Some(0),
+            _ => false,
+        }
+    }
+
     /// What the store has to keep beside it.
     fn blob(&self) -> Option<&Blob> {
         match self {
@@ -170,6 +189,7 @@ impl Record {
                 arguments.blob.as_ref()
             }
             Self::Result(CallResult::Ended { output, .. })
+            | Self::Run(Run::End(RunEnd { output, .. }))
             | Self::Exec(Exec::Line { output, .. }) => output.digested.blob.as_ref(),
             Self::Turn(turn) => turn.digested.blob.as_ref(),
             _ => None,

@@ -119,6 +119,7 @@ async fn supervise(run: &ActiveRun, client: &mut Connection<StartRun>) -> Option
     client.send(Ok(RunUpdate::Mounted)).await.ok()?;
     run.judge_programs(client.descriptor().await.ok()?).ok()?;
     let brake = client.descriptor().await.ok()?;
+    run.keep_output(client.descriptor().await.ok()?).ok()?;
     if run.has_proxy() {
         run.serve_proxy(client.descriptor().await.ok()?).ok()?;
     }
@@ -132,9 +133,8 @@ async fn supervise(run: &ActiveRun, client: &mut Connection<StartRun>) -> Option
                 // Not through the client, which may have been stopped with Ctrl-Z.
                 _ = rustix::net::send(&brake, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
             }
-            event = client.receive() => match event.ok()? {
-                RunEvent::Exited(exit) => return Some(exit),
-                RunEvent::Active | RunEvent::Report(_) => run.note_activity(),
+            event = client.receive() => if let RunEvent::Exited(exit) = event.ok()? {
+                return Some(exit);
             },
         }
     }

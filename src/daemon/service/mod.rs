@@ -19,9 +19,11 @@ mod present;
 mod purge;
 mod redact;
 mod registry;
+mod review;
 mod runs;
 mod status;
 mod sync;
+mod undo;
 mod variables;
 
 use std::path::{Path, PathBuf};

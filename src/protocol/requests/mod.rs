@@ -3,8 +3,11 @@
 mod approvals;
 mod config;
 mod history;
+mod past_runs;
+mod review;
 mod runs;
 mod status;
+mod undo;
 mod views;
 
 use serde::de::DeserializeOwned;
@@ -13,8 +16,11 @@ use serde::{Deserialize, Serialize};
 pub use self::approvals::*;
 pub use self::config::*;
 pub use self::history::*;
+pub use self::past_runs::*;
+pub use self::review::*;
 pub use self::runs::*;
 pub use self::status::*;
+pub use self::undo::*;
 pub use self::views::*;
 
 /// The activity of every request that may apply a config.
@@ -75,6 +81,10 @@ any_request! {
     Purge,
     StartRun,
     PresentLines,
+    DiffRun,
+    ApplyRun,
+    DiscardRun,
+    UndoRun,
     ListApprovals,
     Decide,
     ReadHistory,

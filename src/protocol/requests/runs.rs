@@ -12,13 +12,18 @@ use ctxfs_core::run;
 use ctxfs_core::wording::printable;
 
 /// After the reply, the client passes the view's FUSE connection. After [`RunUpdate::Mounted`] it
-/// passes the socket for its programs, its brake, and the socket for any proxy. Events follow.
+/// passes the socket for its programs, its brake, a pipe with a copy of its output, and the socket
+/// for any proxy. Events follow.
 #[derive(Serialize, Deserialize)]
 pub struct StartRun {
     pub setup: Setup,
     pub kind: run::Kind,
     pub name: String,
     pub task: Option<String>,
+    /// Lines of one session are one run, which has the name of the first.
+    pub session: Option<String>,
+    /// The run whose task and recorded results this one gets.
+    pub replay: Option<String>,
     pub timeouts: run::Timeouts,
     pub agent: String,
     /// A canonical path.
@@ -58,8 +63,6 @@ pub struct RunGranted {
 /// From a run's client.
 #[derive(Serialize, Deserialize)]
 pub enum RunEvent {
-    /// There was output.
-    Active,
     /// Answered with [`RunUpdate::Closed`].
     Exited(u8),
     /// Answered with [`RunUpdate::Concluded`].

@@ -1,12 +1,11 @@
 //! A confined command and the daemon that serves it, from the grant to the conclusion.
 
 use std::ffi::OsString;
+use std::io::{self, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
+use std::time::Instant;
 
 use crate::autorun::Autoruns;
 use crate::confinement::{Access, Identity, Sandbox, Spec, Stdio, VIEW};
@@ -17,8 +16,6 @@ use ctxfs_core::run::{self, Conclusion, Kind, RunSummary, Stop, Timeouts};
 use ctxfs_core::wording::spelt_out;
 use ctxfs_protocol::{Client, Connection, Project, Reporter, StartRun};
 
-/// The daemon hears of output no more often than this.
-const TELL_EVERY: Duration = Duration::from_millis(50);
 const MAX_RECORDED_AUTORUNS: usize = 100;
 
 pub struct Plan {
@@ -29,6 +26,8 @@ pub struct Plan {
     /// From [`find_workspace`].
     pub workspace: Option<PathBuf>,
     pub task: Option<String>,
+    pub session: Option<String>,
+    pub replay: Option<String>,
     /// They override the config's.
     pub timeouts: Timeouts,
 }
@@ -46,6 +45,8 @@ pub struct Running {
     pub sandbox: Sandbox,
     /// Set once the daemon has begun to end it.
     pub stop: Option<Stop>,
+    /// What is written here, the daemon keeps as the run's output.
+    pub output: Option<PipeWriter>,
     autoruns: Autoruns,
     daemon: Connection<StartRun>,
     reporter: Arc<dyn Reporter>,
@@ -73,11 +74,21 @@ impl Plan {
     pub fn new(kind: Kind, agent: String, command: Vec<OsString>) -> Self {
         let name = run::new_name();
         let timeouts = Timeouts::default();
-        Self { kind, name, agent, command, workspace: None, task: None, timeouts }
+        Self {
+            kind,
+            name,
+            agent,
+            command,
+            workspace: None,
+            task: None,
+            session: None,
+            replay: None,
+            timeouts,
+        }
     }
 
     pub fn request(self, client: &Client) -> Result<Granted> {
-        let Self { kind, name, agent, command, workspace, task, timeouts } = self;
+        let Self { kind, name, agent, command, workspace, task, session, replay, timeouts } = self;
         let Client { project, reporter } = client;
         let identity = Identity::for_caller()?;
         // It loads while the daemon makes the view.
@@ -89,6 +100,8 @@ impl Plan {
             agent,
             workspace,
             task,
+            session,
+            replay,
             timeouts,
             config_links: project.config_links.clone(),
             appears_as: VIEW.into(),
@@ -140,25 +153,14 @@ impl Granted {
         let programs = sandbox.watch_programs()?;
         let proxy = sandbox.proxy.take();
         let brake = sandbox.brake.take().ok_or(Error::plain(libc::EBADF))?;
-        daemon.pass_sockets(programs.as_fd(), brake.as_fd(), proxy.as_ref().map(AsFd::as_fd))?;
-        Ok(Running { sandbox, stop: None, autoruns, daemon, reporter })
+        let (printed, output) = io::pipe()?;
+        let proxy = proxy.as_ref().map(AsFd::as_fd);
+        daemon.pass_sockets(programs.as_fd(), brake.as_fd(), printed.as_fd(), proxy)?;
+        Ok(Running { sandbox, stop: None, output: Some(output), autoruns, daemon, reporter })
     }
 }
 
 impl Running {
-    /// Tells the daemon that the run is not idle. Any thread may call it, however often.
-    pub fn sign_of_life(&self) -> Result<impl Fn() + Send + Sync + use<>> {
-        let heartbeat = self.daemon.heartbeat()?;
-        let last = Mutex::new(None::<Instant>);
-        Ok(move || {
-            let mut last = last.lock();
-            if last.is_none_or(|last| last.elapsed() > TELL_EVERY) {
-                *last = Some(Instant::now());
-                heartbeat.send();
-            }
-        })
-    }
-
     /// Waits for the next event. Meanwhile it hears why the daemon stops the command, if it does.
     pub fn next(&mut self, others: &[BorrowedFd], deadline: Option<Instant>) -> Result<Event> {
         loop {
@@ -178,7 +180,8 @@ impl Running {
 
     /// Returns once every process inside is gone, and the view is closed.
     pub fn end(self) -> Result<Ended> {
-        let Self { mut sandbox, stop, mut daemon, autoruns, reporter, .. } = self;
+        let Self { mut sandbox, stop, output, mut daemon, autoruns, reporter } = self;
+        drop(output);
         let exit = sandbox.wait()?;
         let stop = daemon.report_exit(exit)?.or(stop);
         Ok(Ended { exit, stop, autoruns: autoruns.changes(), daemon, reporter })

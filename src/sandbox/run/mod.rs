@@ -56,11 +56,7 @@ pub fn run(client: &Client, mut plan: Plan, checkout: Option<CheckoutOptions>) -
     let (ended, mut streams) = attend(granted)?;
     // A reader that has stalled must not keep a stopped run from being concluded.
     let relayed = streams.finish(ended.stop.as_ref().map(|_| Instant::now() + GRACE));
-    let mut summary = RunSummary {
-        last_output: streams.last_output(),
-        is_attended: is_interactive(),
-        ..RunSummary::default()
-    };
+    let mut summary = RunSummary { is_attended: is_interactive(), ..RunSummary::default() };
     drop(streams);
     if let Some((before, workspace)) = before.zip(workspace) {
         summary.changed = before.changes(&Snapshot::of(&workspace));
@@ -83,7 +79,7 @@ fn attend(mut granted: Granted) -> Result<(Ended, Streams)> {
     let (mut streams, stdio) = Streams::new()?;
     let signals = Signals::catch(&PASSED_ON)?;
     let mut run = granted.start(stdio)?;
-    streams.relay(run.sandbox.terminal.take(), run.sign_of_life()?)?;
+    streams.relay(run.sandbox.terminal.take(), run.output.take())?;
     while let Event::Readable(_) = run.next(&[signals.as_fd()], None)? {
         match signals.take()? {
             Some(Signal::WINCH) => streams.resize(),

@@ -7,7 +7,7 @@ use crate::inode::time_at;
 use crate::sql::params;
 use crate::{Actor, Store};
 use ctxfs_core::error::Result;
-use ctxfs_core::record::{Outcome, Record, Run, milliseconds};
+use ctxfs_core::record::{Outcome, Record, Run, RunEnd, milliseconds};
 
 impl Chain<'_> {
     /// `record` is about to be appended.
@@ -17,12 +17,12 @@ impl Chain<'_> {
         };
         let agent = &*self.by.agent;
         match event {
-            Run::Start { .. } => {
+            Run::Start(_) => {
                 let sql = "INSERT INTO open_runs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
                 self.tx
                     .run(sql, params![agent, run, self.store.history.daemon(), SystemTime::now()])
             }
-            Run::End { .. } => self
+            Run::End(_) => self
                 .tx
                 .run("DELETE FROM open_runs WHERE agent = ?1 AND run = ?2", params![agent, run]),
         }
@@ -63,12 +63,12 @@ impl Store {
     }
 
     pub(crate) fn end_cut_off_run(&self, run: &CutOffRun) -> Result<()> {
-        let end = Record::Run(Run::End {
-            exit: None,
+        let end = Record::Run(Run::End(RunEnd {
             outcome: Some(Outcome::Unknown),
-            autoruns: Vec::new(),
+            cause: Some("its daemon ended while it ran".to_owned()),
             ms: milliseconds(run.last_seen.duration_since(run.began).unwrap_or_default()),
-        });
+            ..RunEnd::default()
+        }));
         self.with_chain(&run.by, |tx, chain| {
             // Another daemon may be clearing up too.
             let sql = "SELECT 1 FROM open_runs WHERE agent = ?1 AND run = ?2";

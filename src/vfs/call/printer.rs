@@ -21,6 +21,8 @@ pub struct Printer {
     /// Whether the source said that there is more than it gave.
     pub is_partial: bool,
     pub saved_masked_file: bool,
+    /// Of the source's last HTTP answer.
+    pub status: Option<u16>,
     /// Of stdout, as the caller gets it.
     pub fingerprint: Fingerprint,
     frames: Vec<u8>,
@@ -35,6 +37,7 @@ impl Printer {
             stderr_in_mid_line: false,
             is_partial: false,
             saved_masked_file: false,
+            status: None,
             fingerprint: Fingerprint::default(),
             frames: Vec::new(),
         }

@@ -166,6 +166,10 @@ impl Output for Streaming<'_> {
         self.timer.send_replace(TimerState::Working);
     }
 
+    fn status(&mut self, status: u16) {
+        self.printer.status = Some(status);
+    }
+
     async fn next_page(&mut self) -> Result<(), Failure> {
         let caps = self.origin.caps.to_vec();
         let path = self.origin.path.to_owned();

@@ -289,8 +289,11 @@ impl Conversation {
         let caps = gate.caps(is_approved);
         let record = Record::Call(record::Call {
             path: path.clone(),
+            effect: Some(action.effect),
+            origin: Some(action.origin.clone()),
             arguments: gate.recorded_arguments(),
             confirmed: action.needs_confirm(),
+            replayed: false,
         });
         let must_be_durable = action.effect != Effect::Read;
         let counted = caps.clone();
@@ -351,7 +354,9 @@ impl Conversation {
         let record = Record::Result(CallResult::Ended {
             path,
             call: seq,
+            effect: Some(action.effect),
             exit,
+            status: self.status.or(self.printer.status),
             ms,
             output: self.printer.fingerprint.output(),
             error: history::error(&error, self.caller.secrets()),

@@ -49,8 +49,8 @@ fn note(usage: &mut Usage, entry: &Entry) {
     let run = entry.run.as_deref().unwrap_or_default();
     let time = entry.time.parse().unwrap_or(Timestamp::UNIX_EPOCH).as_duration().unsigned_abs();
     match &entry.record {
-        Record::Run(Run::Start { .. }) => usage.run_began(run),
-        Record::Run(Run::End { .. }) => usage.run_ended(run),
+        Record::Run(Run::Start(_)) => usage.run_began(run),
+        Record::Run(Run::End(_)) => usage.run_ended(run),
         Record::Call(call) => match &queries(&call.path, &call.arguments.args)[..] {
             [] => {}
             queries => usage.asked(run, time, queries),

@@ -75,7 +75,7 @@ impl Service {
     }
 
     /// It blocks, and passes over damaged lines.
-    fn each_record(
+    pub(super) fn each_record(
         &self,
         selection: Selection,
         mut take: impl FnMut(Entry) -> Result<()>,

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::service::Service;
 use crate::service::items::{Items, blocking_stream};
 use ctxfs_core::error::Result;
-use ctxfs_core::record::{Call, CallResult, Entry, Exec, Kind, Output, Record, Run};
+use ctxfs_core::record::{Call, CallResult, Entry, Exec, Kind, Output, Record, Run, RunStart};
 use ctxfs_core::reports::Selection;
 use ctxfs_core::wording::{shell_word, single_quoted};
 use ctxfs_protocol::{ExportTraces, Trace};
@@ -88,7 +88,7 @@ impl Runs {
         let mut runs = Self::default();
         service.each_record(Selection { agents, run, kinds, ..Selection::default() }, |entry| {
             match (entry.run, entry.record) {
-                (Some(run), Record::Run(Run::Start { task: Some(task), .. })) => {
+                (Some(run), Record::Run(Run::Start(RunStart { task: Some(task), .. }))) => {
                     runs.tasks.insert(run, task);
                 }
                 (Some(run), Record::Exec(Exec::Line { .. })) => _ = runs.with_lines.insert(run),
@@ -107,7 +107,7 @@ impl Runs {
 /// A line as it was given, or a call as one would type it at the mount's root. `None` if the
 /// arguments are no longer all there.
 fn command(store: &Store, record: &Record) -> Result<Option<String>> {
-    let Call { path, arguments, confirmed } = match record {
+    let Call { path, arguments, confirmed, .. } = match record {
         Record::Exec(Exec::Line { line, .. }) => return Ok(Some(line.clone())),
         Record::Call(call) => call,
         _ => return Ok(None),

@@ -13,6 +13,7 @@ use ctxfs_core::action::Exit;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::{Exec, Record};
+use ctxfs_core::run::Kind;
 use ctxfs_core::wording::shell_word;
 use ctxfs_protocol::{FinishedLine, PresentLines, Presented};
 use ctxfs_vfs::call;
@@ -98,6 +99,10 @@ async fn present(
 /// The line has run, so a history that cannot be written is no reason to keep its result back.
 fn conclude(view: &View, finished: &FinishedLine, body: String) -> String {
     let text = view.secrets().mask(&(body + &finished.footer()));
+    if view.run_state.kind == Some(Kind::Server) {
+        let printed = format!("$ {}\n{text}\n", finished.line);
+        view.run_state.output.lock().add(printed.as_bytes(), view.secrets());
+    }
     let record = Record::Exec(Exec::Line {
         line: finished.line.clone(),
         exit: finished.exit,

@@ -10,13 +10,17 @@ use super::activity::RunRecords;
 use super::episode::{Episode, Outcome, quoted};
 use crate::service::redact::REPORTS;
 use ctxfs_core::error::Result;
-use ctxfs_core::record::{self, Record, Run, milliseconds};
+use ctxfs_core::record::{self, Output, Record, Run, RunEnd, milliseconds};
 use ctxfs_core::run::{CUT_SHORT, Conclusion, RunSummary, Stop};
-use ctxfs_core::wording::{printable, shell_word};
+use ctxfs_core::wording::{brief, printable, shell_word};
+use ctxfs_vfs::call::recorded_output;
 use ctxfs_vfs::view::{Services, View};
 
 /// For each agent, and of the reports for all together.
 const KEPT: usize = 300;
+const MAX_RECORDED_CHANGES: usize = 200;
+const MAX_STATUS_BYTES: usize = 200;
+const REPORTED_OUTPUT_BYTES: usize = 8 << 10;
 
 pub struct Ending {
     pub command: Vec<String>,
@@ -37,13 +41,32 @@ impl Ending {
             Conclusion { exit: outcome.exit.unwrap_or(CUT_SHORT), ..Conclusion::default() };
         let records = self.records.take();
         let is_named = records.is_some() || self.exit.is_none();
-        let autoruns = self.summary.as_ref().map(|summary| summary.autoruns.clone());
-        let end = Record::Run(Run::End {
+        let printed = {
+            let mut transcript = view.run_state.output.lock();
+            transcript.finish();
+            transcript.bytes()
+        };
+        let summary = self.summary.take().unwrap_or_default();
+        let changed = summary.changed.iter().map(|path| path.to_string_lossy().into_owned());
+        let status = view.secrets().mask(&view.run_state.status.line());
+        let end = Record::Run(Run::End(RunEnd {
             exit: outcome.exit,
             outcome: is_named.then_some(outcome.kind),
-            autoruns: autoruns.unwrap_or_default(),
+            cause: outcome.cause.clone().filter(|_| is_named),
+            autoruns: summary.autoruns.clone(),
             ms: milliseconds(self.took),
-        });
+            last_status: Some(brief(&status, MAX_STATUS_BYTES)).filter(|it| !it.is_empty()),
+            changed: changed.take(MAX_RECORDED_CHANGES).collect(),
+            more_changed: summary
+                .changed
+                .len()
+                .checked_sub(MAX_RECORDED_CHANGES + 1)
+                .map(|n| n + 1),
+            branch: summary.branch.clone(),
+            commit: summary.commit.clone(),
+            output: if printed.is_empty() { Output::default() } else { recorded_output(&printed) },
+        }));
+        self.summary = Some(summary);
         if let Some(records) = records {
             self.sum_up(services, view, records, &outcome, &mut conclusion);
         }
@@ -108,7 +131,7 @@ impl Ending {
             warn("cannot save the episode", error);
         }
         if let Some(cause) = &outcome.cause {
-            let report = mask(&report(&episode));
+            let report = mask(&report(&episode, &run_state.output.lock().bytes()));
             let saved = save_report(&services.data_dir, &name, &report);
             conclusion.report = saved.map_err(|it| warn("cannot save the report", it)).ok();
             let see = conclusion.report.iter().map(|path| format!("; see {}", path.display()));
@@ -122,14 +145,18 @@ impl Ending {
     }
 }
 
-fn report(episode: &Episode) -> String {
+fn report(episode: &Episode, printed: &[u8]) -> String {
     let Episode { run, agent, summary, .. } = episode;
     let mut report = episode.body();
-    let history = format!("`ctxfs history --agent {agent} --run {run}` shows every step.");
+    let history = format!(
+        "`ctxfs show {run}` tells the run, and `ctxfs history --agent {agent} --run {run}` shows every step."
+    );
     report += "\n## What next\n\n";
     report.extend(summary.notes.iter().chain([&history]).map(|it| printable(it) + "\n"));
-    if !summary.last_output.is_empty() {
-        report += &format!("\n## Last output\n\n{}", quoted(&summary.last_output, "    "));
+    if !printed.is_empty() {
+        let last = &printed[printed.len().saturating_sub(REPORTED_OUTPUT_BYTES)..];
+        report +=
+            &format!("\n## Last output\n\n{}", quoted(&String::from_utf8_lossy(last), "    "));
     }
     report
 }

@@ -4,16 +4,21 @@
 mod activity;
 mod ending;
 mod episode;
+mod finding;
 mod programs;
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
+use tokio::net::unix::pipe;
+use tokio::task::JoinHandle;
 
 use self::activity::RunRecords;
 use self::ending::Ending;
@@ -27,12 +32,14 @@ use crate::proxy::{self, Proxy};
 use ctxfs_config::Variables;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Result};
-use ctxfs_core::record::{Record, Run};
+use ctxfs_core::record::{Record, Run, RunStart};
 use ctxfs_core::run::{Conclusion, Kind, RunSummary, Stop, Timeouts};
 use ctxfs_protocol::{RunGranted, StartRun};
 use ctxfs_vfs::call::remember_passwords;
 use ctxfs_vfs::run_state::RunState;
 use ctxfs_vfs::view::{Services, View, ViewOptions};
+
+const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
 
 /// It waits for its sandbox to mount the view.
 pub struct GrantedRun {
@@ -52,6 +59,8 @@ pub struct ActiveRun {
     started: Timestamp,
     began: Instant,
     records: Option<RunRecords>,
+    /// To its output.
+    listening: Mutex<Option<JoinHandle<()>>>,
     unconcluded: CountGuard,
 }
 
@@ -60,6 +69,7 @@ pub struct ClosedRun {
     services: Arc<Services>,
     view: Arc<View>,
     ending: Ending,
+    listening: Option<JoinHandle<()>>,
     unconcluded: CountGuard,
 }
 
@@ -73,6 +83,8 @@ impl Service {
             kind,
             name,
             task,
+            session: _,
+            replay: _,
             timeouts: given,
             agent,
             workspace,
@@ -153,10 +165,20 @@ impl GrantedRun {
             self.service.mount_confined(claim, view, device, self.owner)?;
             remember_passwords(&*view.caller, &self.command);
             let task = view.run_state.task.clone();
-            view.recorder
-                .record(Record::Run(Run::Start { command: self.command.clone(), task }))?;
+            view.recorder.record(Record::Run(Run::Start(RunStart {
+                command: self.command.clone(),
+                task,
+                ..RunStart::default()
+            })))?;
             tracing::debug!("run {} of {} started", view.run(), view.agent());
-            Ok(ActiveRun { granted: self, started, began, records, unconcluded })
+            Ok(ActiveRun {
+                granted: self,
+                started,
+                began,
+                records,
+                listening: Mutex::default(),
+                unconcluded,
+            })
         })
         .await
     }
@@ -187,8 +209,18 @@ impl ActiveRun {
         Ok(())
     }
 
-    pub fn note_activity(&self) {
-        self.granted.view.run_state.touch();
+    /// The pipe has a copy of all that the command prints, each piece of which is a sign of life.
+    pub fn keep_output(&self, pipe: OwnedFd) -> io::Result<()> {
+        let mut pipe = pipe::Receiver::from_owned_fd(pipe)?;
+        let view = Arc::clone(&self.granted.view);
+        *self.listening.lock() = Some(tokio::spawn(async move {
+            let mut buffer = vec![0; 64 << 10];
+            while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+                view.run_state.touch();
+                view.run_state.output.lock().add(&buffer[..length], view.secrets());
+            }
+        }));
+        Ok(())
     }
 
     /// Returns when the run has to end.
@@ -198,7 +230,7 @@ impl ActiveRun {
 
     /// `exit` is the command's own, if the client lived to tell it.
     pub async fn close(self, exit: Option<u8>) -> ClosedRun {
-        let Self { granted, started, began, records, unconcluded } = self;
+        let Self { granted, started, began, records, listening, unconcluded } = self;
         let GrantedRun { service, view: handle, exposure, command, .. } = granted;
         let took = began.elapsed();
         let view = Arc::clone(&handle);
@@ -211,14 +243,19 @@ impl ActiveRun {
         _ = blocking::run(close).await;
         drop(exposure);
         let ending = Ending { command, started, took, exit, summary: None, records };
-        ClosedRun { services, view, ending, unconcluded }
+        ClosedRun { services, view, ending, listening: listening.into_inner(), unconcluded }
     }
 }
 
 impl ClosedRun {
     /// A daemon that is stopping waits a little for the guard, so that the client can be told.
     pub async fn conclude(self, report: Option<RunSummary>) -> (Result<Conclusion>, CountGuard) {
-        let Self { services, view, mut ending, unconcluded } = self;
+        let Self { services, view, mut ending, listening, unconcluded } = self;
+        if let Some(mut listening) = listening {
+            // The pipe stays open if the client is still stuck on a reader that has stalled.
+            _ = tokio::time::timeout(LAST_OUTPUT_WAIT, &mut listening).await;
+            listening.abort();
+        }
         ending.summary = report;
         let conclude = move || {
             let conclusion = ending.conclude(&services, &view);

@@ -1,0 +1,1 @@
+//! `run --tasks`: a folder of task files, each in a run of its own.

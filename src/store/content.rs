@@ -19,7 +19,7 @@ pub const CHUNK_BYTES: u64 = 64 * 1024;
 const FEW_CHUNKS: usize = 2;
 
 /// A file's content at one moment. It stays readable for as long as it is pinned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Revision {
     pub inode: InodeId,
     pub number: u64,

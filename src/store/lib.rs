@@ -26,6 +26,7 @@ mod pressure;
 mod questions;
 mod quota;
 mod space;
+mod spending;
 mod sql;
 mod sqlite;
 mod staging;
@@ -48,7 +49,9 @@ pub use pins::{Pin, Ticket};
 pub use quota::{Bounds, NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
 pub use sqlite::{IsInterrupted, NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
-pub use versions::{Restoration, SaveId, Version, Wanted};
+pub use versions::{
+    Interference, PathState, PathUndo, Restoration, SaveId, Undo, UndoVerdict, Version, Wanted,
+};
 
 use ctxfs_config::Database;
 use ctxfs_core::error::Result;

@@ -55,7 +55,7 @@ use ctxfs_core::node::{Kind, NodeRef};
 use ctxfs_core::policy::Policy;
 use ctxfs_core::secret::Secrets;
 pub use ctxfs_store::locks;
-use ctxfs_store::{Actor, SpaceName};
+use ctxfs_store::{Actor, SpaceName, Store};
 
 pub struct ViewOptions {
     pub policy: Policy,
@@ -209,6 +209,10 @@ impl View {
     }
 
     /// The one that its calls and fetches run on.
+    pub fn store(&self) -> &Arc<Store> {
+        &self.services.store
+    }
+
     pub fn runtime(&self) -> &Handle {
         &self.services.runtime
     }

@@ -18,6 +18,7 @@ pub enum Shape {
     Text,
     Boolean,
     Count,
+    Money,
     Duration,
     Size,
     /// One of these.

@@ -33,6 +33,7 @@ mod paging;
 mod patterns;
 mod per_agent;
 mod position;
+mod prices;
 #[cfg(test)]
 mod properties;
 mod quota;
@@ -71,6 +72,7 @@ pub use self::model::ModelSettings;
 pub use self::network::{Endpoint, HostGrant};
 pub use self::own_credentials::AgentSet;
 pub use self::paging::{AnswerField, PagingRule};
+pub use self::prices::{Price, Prices};
 pub use self::renewable::Renewable;
 pub use self::repeats::RepeatLimit;
 pub use self::root::Config;

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::keys::{Key, Keys, Shape, names};
 use super::knowledge::{PARTICULAR, PLACES};
+use super::prices::MAX_MONEY;
 use super::root::ROOT_KEYS;
 use super::{mcp, tools};
 
@@ -42,6 +43,7 @@ fn of(shape: &Shape) -> Value {
         Shape::Text => json!({ "type": "string" }),
         Shape::Boolean => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": "integer", "minimum": 1, "maximum": u32::MAX }),
+        Shape::Money => json!({ "type": "number", "minimum": 0, "maximum": MAX_MONEY as u64 }),
         // Durations have many spellings, so this asks only for ISO 8601 or a number with a unit.
         Shape::Duration => {
             json!({ "type": "string", "pattern": r"^[Pp][Tt0-9]|[0-9]\s*[wdhmsuµn:]" })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use ctxfs_core::record::{CallResult, Connect, Denied, Exec, Record};
+use ctxfs_core::record::{CallResult, Connect, Denied, Exec, Record, Turn};
 
 /// The upper bounds of a call's duration.
 pub const BUCKET_MILLIS: [u64; 10] = [5, 25, 100, 250, 500, 1000, 2500, 10_000, 30_000, 120_000];
@@ -30,8 +30,10 @@ pub struct Counts {
     pub durations: BTreeMap<String, Durations>,
     /// By agent, and what kind of thing was refused.
     pub refusals: BTreeMap<(Arc<str>, &'static str), u64>,
-    /// By agent, and `input` or `output`.
+    /// By agent, and `input`, `cached` or `output`.
     pub tokens: BTreeMap<(Arc<str>, &'static str), u64>,
+    /// By agent, in millionths of the currency.
+    pub costs: BTreeMap<Arc<str>, u64>,
 }
 
 #[derive(Clone, Default)]
@@ -53,9 +55,7 @@ impl Meter {
                 let source = path.split('/').nth(1).unwrap_or("");
                 return self.count_call(agent, source, (*exit).into(), *ms);
             }
-            Record::Turn(turn) => {
-                return self.count_tokens(agent, turn.input_tokens, turn.output_tokens);
-            }
+            Record::Turn(turn) => return self.count_turn(agent, turn),
             Record::Denied(Denied::Call { .. }) => "call",
             Record::Denied(Denied::File { .. }) => "file",
             Record::Connect(Connect { allowed: false, .. }) => "connection",
@@ -78,13 +78,21 @@ impl Meter {
         durations.millis += millis;
     }
 
-    fn count_tokens(&self, agent: &Arc<str>, input: u64, output: u64) {
+    fn count_turn(&self, agent: &Arc<str>, turn: &Turn) {
         let agent = self.label(agent);
         let mut counts = self.counts.lock();
-        for (direction, tokens) in [("input", input), ("output", output)] {
+        for (direction, tokens) in [
+            ("input", turn.input_tokens),
+            ("cached", turn.cached_tokens),
+            ("output", turn.output_tokens),
+        ] {
             let total = counts.tokens.entry((agent.clone(), direction)).or_default();
             // A server may report any number.
             *total = total.saturating_add(tokens);
+        }
+        if let Some(cost) = turn.cost {
+            let total = counts.costs.entry(agent).or_default();
+            *total = total.saturating_add((cost * 1e6).round() as u64);
         }
     }
 

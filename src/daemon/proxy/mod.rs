@@ -52,6 +52,7 @@ pub struct Proxy {
     dials: Arc<Semaphore>,
     model: model::Connections,
     charges: Arc<model::Charges>,
+    spending: Arc<model::Spending>,
 }
 
 /// A `CONNECT` that was accepted.
@@ -87,6 +88,7 @@ impl Proxy {
             dials,
             model,
             charges: Arc::default(),
+            spending: model::Spending::new(view.clone(), view.store().clone()),
         };
         proxy.announce(env)?;
         Ok(Some(Arc::new(proxy)))

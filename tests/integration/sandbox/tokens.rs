@@ -44,7 +44,8 @@ fn tokens_are_counted_and_turns_recorded_without_secrets() {
     let kept = project.ctxfs(&format!("history blob {}", turns[1]["sha256"])).json();
     let reply = format!("{STARTED}data: ***\n\n");
     assert_eq!(kept, json!({ "request": "0".repeat(5000), "reply": reply }));
-    assert_eq!((&turns[2]["cut"], &turns[2]["input_tokens"]), (&json!(true), &json!(1005)));
+    let cut = ["cut", "input_tokens", "cached_tokens"].map(|name| turns[2][name].clone());
+    assert_eq!(Value::from_iter(cut), json!([true, 5, 1000]));
     project.ctxfs("history verify").ok();
 }
 
@@ -55,7 +56,11 @@ fn max_tokens_ends_the_run_and_refuses_further_requests() {
     let (output, project) = run(&model, "max_tokens = 150", script);
     output.exits(125).stdout_has("it has used 200 tokens, and its `max_tokens` is 150");
     model.assert_received(&["POST /chat"; 2]);
-    assert_eq!(records_of_kind(&project, "turn"), Vec::<Value>::new());
+    let turns = records_of_kind(&project, "turn");
+    assert_eq!(
+        (turns.len(), &turns[0]["input_tokens"], turns[0].get("reply")),
+        (2, &json!(70), None)
+    );
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod reply;
 mod request;
+mod spending;
+mod tokens;
 mod turn;
 mod usage;
 
@@ -11,6 +13,7 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 
+pub use self::spending::Spending;
 pub use self::turn::Charges;
 use self::turn::Turn;
 
@@ -53,8 +56,10 @@ impl Proxy {
             port: model.url.port_or_known_default().unwrap_or_default(),
         };
         let record = Connect { model: true, ..connect_record(&endpoint, request.method()) };
+        let admitted = self.spending.admit(model.max_cost_per_day).await;
         let url = turn::enforce_limit(&self.view, model.max_tokens)
             .map_err(|why| Refusal::forbidden(format!("the run is over: {why}")))
+            .and(admitted)
             .and_then(|()| request::url(&model.url, request.uri()));
         self.record(match &url {
             Ok(_) => Connect { allowed: true, ..record },
@@ -69,7 +74,8 @@ impl Proxy {
         let client = pools.own(&url).await.map_err(|failure| unusable(failure.message))?;
         let mut headers = request::headers(head.headers.clone(), &fixed).map_err(unusable)?;
         announce_body(&mut headers, &body);
-        let mut turn = Turn::new(&self.view, &model, &head, self.charges.clone());
+        let mut turn =
+            Turn::new(&self.view, &model, &head, self.charges.clone(), self.spending.clone());
         let keep = turn.request_keeper();
         let body = body.map_frame(move |frame| {
             frame.data_ref().inspect(|chunk| keep(chunk));

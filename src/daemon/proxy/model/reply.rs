@@ -83,7 +83,7 @@ fn chunks(
     stream::try_unfold(Some((plain, masker, turn)), |state| async move {
         let Some((mut plain, mut masker, mut turn)) = state else { return Ok(None) };
         let Some(chunk) = plain.try_next().await? else {
-            turn.complete();
+            turn.complete().await;
             return Ok(Some((Bytes::from(masker.finish()), None)));
         };
         turn.receive(&chunk);

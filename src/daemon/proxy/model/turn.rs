@@ -1,4 +1,4 @@
-//! One request to the model and its reply: counted, and recorded if the config asks for that.
+//! One request to the model and its reply: counted, priced and recorded.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,13 +9,17 @@ use http::Method;
 use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use serde_json::json;
 
+use super::spending::{Spending, money};
+use super::tokens::Tokens;
 use super::usage::{BYTES_PER_TOKEN, Usage};
-use ctxfs_config::ModelSettings;
+use ctxfs_config::{ModelSettings, Price, Prices};
 use ctxfs_core::record::{self, Digested, Record, milliseconds};
 use ctxfs_core::run::Cause;
 use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::shown;
 use ctxfs_vfs::run_state::ClockGuard;
 use ctxfs_vfs::view::View;
 
@@ -28,6 +32,12 @@ const COUNTING: [&str; 4] = ["/count_tokens", "/count-tokens", ":countTokens", "
 pub struct Turn {
     view: Arc<View>,
     max_tokens: Option<u64>,
+    prices: Prices,
+    max_cost: Option<u64>,
+    spending: Arc<Spending>,
+    method: Method,
+    endpoint: String,
+    began: Instant,
     cost: Cost,
     charges: Arc<Charges>,
     request_bytes: Arc<AtomicU64>,
@@ -47,13 +57,11 @@ enum Cost {
     Charged,
 }
 
-/// What each of a run's replies that reported no usage has been charged, by its id.
-pub type Charges = Mutex<HashMap<String, u64>>;
+/// What each of a run's replies that reported no usage has been charged, by its id: tokens, and
+/// millionths of the currency.
+pub type Charges = Mutex<HashMap<String, (u64, u64)>>;
 
 struct Transcript {
-    method: String,
-    endpoint: String,
-    began: Instant,
     request: Arc<Mutex<Body>>,
     reply: Body,
 }
@@ -97,19 +105,23 @@ impl Turn {
         model: &ModelSettings,
         request: &Parts,
         charges: Arc<Charges>,
+        spending: Arc<Spending>,
     ) -> Self {
         // No secret could be masked in a compressed request.
         let is_cut = request.headers.contains_key(CONTENT_ENCODING);
         let transcript = model.is_recorded.then(|| Transcript {
-            method: request.method.to_string(),
-            endpoint: request.uri.path().to_owned(),
-            began: Instant::now(),
             request: Arc::new(Mutex::new(Body { bytes: Vec::new(), is_cut })),
             reply: Body::default(),
         });
         Self {
             view: view.clone(),
             max_tokens: model.max_tokens,
+            prices: model.prices.clone(),
+            max_cost: model.max_cost_per_day,
+            spending,
+            method: request.method.clone(),
+            endpoint: request.uri.path().to_owned(),
+            began: Instant::now(),
             cost: match request.uri.path() {
                 path if COUNTING.iter().any(|end| path.ends_with(end)) => Cost::Free,
                 // An upload is paid for by the turn that uses it.
@@ -149,11 +161,18 @@ impl Turn {
     pub fn receive(&mut self, chunk: &[u8]) {
         self.usage.push(chunk);
         if self.cost == Cost::Charged {
-            self.charge(self.usage.total());
+            let reported = self.usage.tokens();
+            self.charge(reported.total());
             // A stream without end would never report. An estimate is no reason to stop sooner.
-            let unreported = self.usage.estimated_output().saturating_sub(self.usage.output());
+            let unreported = self.usage.estimated_output().saturating_sub(reported.output);
             if self.is_billed() && self.max_tokens.is_some_and(|most| unreported >= most) {
-                self.charge(self.estimate());
+                self.charge(self.estimate().total());
+            }
+            if let Some(most) = self.max_cost.filter(|_| self.is_billed()) {
+                let written = Tokens { output: unreported, ..Tokens::default() };
+                if written.cost(self.price().unwrap_or_else(|_| self.prices.highest())) >= most {
+                    self.spending.stop("one reply has cost all of its `max_cost_per_day`".into());
+                }
             }
         }
         if let Some(transcript) = &mut self.transcript {
@@ -161,8 +180,14 @@ impl Turn {
         }
     }
 
-    pub fn complete(mut self) {
+    /// Returns once the store has its cost, so that the next run knows of it.
+    pub async fn complete(mut self) {
         self.is_complete = true;
+        let spending = (!self.prices.is_empty()).then(|| self.spending.clone());
+        drop(self);
+        if let Some(spending) = spending {
+            spending.saved().await;
+        }
     }
 
     fn is_billed(&self) -> bool {
@@ -170,35 +195,83 @@ impl Turn {
     }
 
     /// What was reported, with the bytes standing in for the rest.
-    fn estimate(&self) -> u64 {
-        let input = match self.usage.input() {
-            0 => self.request_bytes.load(Ordering::Relaxed).div_ceil(BYTES_PER_TOKEN),
-            reported => reported,
-        };
-        input.saturating_add(self.usage.output().max(self.usage.estimated_output())).max(1)
+    fn estimate(&self) -> Tokens {
+        let mut tokens = self.usage.tokens();
+        tokens.output = tokens.output.max(self.usage.estimated_output());
+        if tokens.input() == 0 && tokens.cached == 0 {
+            let sent = self.request_bytes.load(Ordering::Relaxed).div_ceil(BYTES_PER_TOKEN);
+            tokens.fresh = sent.max((tokens.output == 0).into());
+        }
+        tokens
     }
 
-    fn settle(&mut self) {
-        let reported = self.usage.total();
+    /// Of the model that the reply names, or else the path. The error is a name that has none.
+    fn price(&self) -> Result<Price, String> {
+        match self.usage.model.clone().or_else(|| model_in(&self.endpoint)) {
+            Some(model) => self.prices.of(&model).ok_or(model),
+            None => Ok(self.prices.highest()),
+        }
+    }
+
+    /// Gives the reported tokens that no other turn has, and what this one cost if that is known.
+    fn settle(&mut self) -> (Tokens, Option<u64>) {
+        let reported = self.usage.tokens();
+        let is_reported = reported.total() > 0;
         let id = self.usage.id.take();
+        let is_estimated =
+            self.cost == Cost::Charged && self.is_billed() && !(is_reported && self.is_complete);
+        let mut paid = 0;
         match self.cost {
-            Cost::Free => {}
-            Cost::Charged if reported > 0 && self.is_complete || !self.is_billed() => {
-                self.charge(reported)
-            }
-            Cost::Charged => {
-                self.charge(self.estimate());
-                self.charges.lock().extend(id.map(|id| (id, self.counted)));
-            }
+            Cost::Charged => {}
+            Cost::Free => return Default::default(),
             Cost::Deferred => {
-                let id = id.filter(|_| reported > 0);
-                let Some(charged) = id.and_then(|id| self.charges.lock().remove(&id)) else {
-                    return;
+                let id = id.as_ref().filter(|_| is_reported);
+                let Some(charged) = id.and_then(|id| self.charges.lock().remove(id)) else {
+                    return Default::default();
                 };
-                self.counted = charged;
-                self.charge(reported);
+                (self.counted, paid) = charged;
             }
         }
+        let billed = if is_estimated { self.estimate() } else { reported };
+        self.charge(billed.total());
+        let cost = self.cost_of(billed).map(|cost| cost.saturating_sub(paid));
+        self.spending.add(cost.unwrap_or(0));
+        if is_estimated {
+            self.charges.lock().extend(id.map(|id| (id, (self.counted, cost.unwrap_or(0)))));
+        }
+        let has_ended = self.is_complete || self.usage.has_ended;
+        if self.max_cost.is_some()
+            && is_estimated
+            && !is_reported
+            && has_ended
+            && self.method == Method::POST
+        {
+            self.spending.stop(format!(
+                "the reply to {} reported no usage, so `max_cost_per_day` cannot be kept; have the \
+                 agent ask for it, as with OpenAI's `stream_options.include_usage`",
+                shown(self.view.secrets().mask(&self.endpoint))
+            ));
+        }
+        (reported, cost)
+    }
+
+    /// Under a bound, a model without a price ends the run, and counts as the dearest.
+    fn cost_of(&self, tokens: Tokens) -> Option<u64> {
+        if self.prices.is_empty() || tokens.total() == 0 {
+            return None;
+        }
+        let price = match self.price() {
+            Ok(price) => price,
+            Err(model) => {
+                self.max_cost?;
+                self.spending.stop(format!(
+                    "the model {} has no price, so `max_cost_per_day` cannot be kept; add it to `prices`",
+                    shown(self.view.secrets().mask(&model))
+                ));
+                self.prices.highest()
+            }
+        };
+        Some(tokens.cost(price))
     }
 
     fn charge(&mut self, total: u64) {
@@ -208,19 +281,22 @@ impl Turn {
         }
     }
 
-    fn record(&self, transcript: Transcript) -> record::Turn {
-        let Transcript { method, endpoint, began, request, reply } = transcript;
-        let request = request.lock();
+    fn record(&self, tokens: Tokens, cost: Option<u64>) -> record::Turn {
         let turn = record::Turn {
-            method,
-            endpoint,
+            method: self.method.to_string(),
+            endpoint: self.endpoint.clone(),
             status: self.status,
-            ms: milliseconds(began.elapsed()),
-            input_tokens: self.usage.input(),
-            output_tokens: self.usage.output(),
-            cut: request.is_cut || reply.is_cut || !self.is_complete,
+            ms: milliseconds(self.began.elapsed()),
+            input_tokens: tokens.input(),
+            cached_tokens: tokens.cached,
+            output_tokens: tokens.output,
+            cost: cost.map(money),
+            cut: !self.is_complete,
             ..record::Turn::default()
         };
+        let Some(Transcript { request, reply }) = &self.transcript else { return turn };
+        let request = request.lock();
+        let turn = record::Turn { cut: turn.cut || request.is_cut || reply.is_cut, ..turn };
         let request = request.text(self.view.secrets(), self.status.is_some());
         let reply = reply.text(self.view.secrets(), self.is_complete);
         if request.len() + reply.len() <= MAX_INLINE_BYTES {
@@ -231,12 +307,19 @@ impl Turn {
     }
 }
 
+/// Gemini's `/models/NAME:generateContent`, or Bedrock's `/model/NAME/converse`.
+fn model_in(path: &str) -> Option<String> {
+    let gemini = || Some(path.split_once("/models/")?.1.rsplit_once(':')?.0);
+    let bedrock = || Some(path.split_once("/model/")?.1.rsplit_once('/')?.0);
+    Some(percent_decode_str(gemini().or_else(bedrock)?).decode_utf8_lossy().into_owned())
+}
+
 impl Drop for Turn {
     fn drop(&mut self) {
         self.usage.finish();
-        self.settle();
-        if let Some(transcript) = self.transcript.take() {
-            self.view.recorder.record_soon(Record::Turn(self.record(transcript)));
+        let (tokens, cost) = self.settle();
+        if self.transcript.is_some() || tokens.total() > 0 || cost.is_some() {
+            self.view.recorder.record_soon(Record::Turn(self.record(tokens, cost)));
         }
     }
 }

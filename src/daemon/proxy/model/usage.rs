@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::tokens::{Reported, Tokens};
+
 /// Of a longer value or event only the end is kept, which is where its usage is.
 const MAX_HELD_BYTES: usize = 16 << 20;
 /// Gemini's is the second.
@@ -20,43 +22,25 @@ const ENVELOPE: [&str; 9] = [
     "obfuscation",
 ];
 
-/// A part of the count, by the names that vendors give it.
-const INPUT: [&[&str]; 4] = [
-    &["input_tokens", "prompt_tokens", "inputTokens", "promptTokenCount"],
-    &["cache_creation_input_tokens", "cacheWriteInputTokens"],
-    &["cache_read_input_tokens", "cacheReadInputTokens"],
-    &["toolUsePromptTokenCount"],
-];
-const OUTPUT: [&[&str]; 2] = [
-    &["output_tokens", "completion_tokens", "outputTokens", "candidatesTokenCount"],
-    &["thoughtsTokenCount"],
-];
-
 #[derive(Default)]
 pub struct Usage {
     held: Vec<u8>,
     /// Known from the first byte that is not a space, since servers mislabel their replies.
     is_json: Option<bool>,
-    input: [u64; INPUT.len()],
-    output: [u64; OUTPUT.len()],
+    reported: Reported,
     /// The bytes that the model seems to have written.
     written: u64,
     /// By which the reply can be fetched again.
     pub id: Option<String>,
+    /// The one that answered.
+    pub model: Option<String>,
+    /// The stream has said that it is over.
+    pub has_ended: bool,
 }
 
 impl Usage {
-    /// With what was read from a cache, or written to one.
-    pub fn input(&self) -> u64 {
-        self.input.into_iter().fold(0, u64::saturating_add)
-    }
-
-    pub fn output(&self) -> u64 {
-        self.output.into_iter().fold(0, u64::saturating_add)
-    }
-
-    pub fn total(&self) -> u64 {
-        self.input().saturating_add(self.output())
+    pub fn tokens(&self) -> Tokens {
+        self.reported.tokens()
     }
 
     pub fn estimated_output(&self) -> u64 {
@@ -85,6 +69,7 @@ impl Usage {
         if text.starts_with(b"event:") {
             return;
         }
+        self.has_ended |= text == b"[DONE]";
         // Gemini streams one array, and Ollama one value a line.
         let mut values = serde_json::Deserializer::from_slice(text).into_iter::<Value>();
         while let Some(Ok(value)) = values.next() {
@@ -103,7 +88,7 @@ impl Usage {
                 && let Some(Ok(usage)) =
                     serde_json::Deserializer::from_slice(rest).into_iter().next()
             {
-                self.note(&usage);
+                self.reported.note(&usage);
             }
         }
     }
@@ -111,19 +96,14 @@ impl Usage {
     fn read(&mut self, event: &Value) {
         self.written += written(event);
         for holder in [event, &event["message"], &event["response"]] {
-            USAGE.iter().for_each(|name| self.note(&holder[name]));
+            USAGE.iter().for_each(|name| self.reported.note(&holder[name]));
+            let model = ["model", "modelVersion"].iter().find_map(|name| holder[name].as_str());
+            if let Some(model) =
+                model.filter(|it| !it.is_empty() && self.model.as_deref() != Some(it))
+            {
+                self.model = Some(model.to_owned());
+            }
             self.id = self.id.take().or_else(|| Some(holder["id"].as_str()?.to_owned()));
-        }
-    }
-
-    /// A stream repeats its counts as they grow. Anthropic counts compaction only among `iterations`.
-    fn note(&mut self, usage: &Value) {
-        let steps = usage["iterations"].as_array().map_or(&[][..], Vec::as_slice);
-        let counts = self.input.iter_mut().zip(INPUT).chain(self.output.iter_mut().zip(OUTPUT));
-        for (count, names) in counts {
-            let of =
-                |usage: &Value| names.iter().find_map(|name| usage[name].as_u64()).unwrap_or(0);
-            *count = steps.iter().map(of).fold(0, u64::saturating_add).max(of(usage)).max(*count);
         }
     }
 }
@@ -168,7 +148,8 @@ mod tests {
                 let mut usage = Usage::default();
                 reply.as_bytes().chunks(size).for_each(|chunk| usage.push(chunk));
                 usage.finish();
-                assert_eq!((usage.input(), usage.output()), expected, "{reply}");
+                let tokens = usage.tokens();
+                assert_eq!((tokens.input() + tokens.cached, tokens.output), expected, "{reply}");
             }
         }
     }

@@ -49,9 +49,13 @@ fn agents(text: &mut Text, counts: &Counts) {
     for ((agent, kind), refusals) in &counts.refusals {
         text.sample(&[("agent", agent), ("kind", kind)], refusals);
     }
-    text.begin("counter", "ctxfs_model_tokens_total", "Tokens, as recorded turns report them.");
+    text.begin("counter", "ctxfs_model_tokens_total", "Tokens, as the model reported them.");
     for ((agent, direction), tokens) in &counts.tokens {
         text.sample(&[("agent", agent), ("direction", direction)], tokens);
+    }
+    text.begin("counter", "ctxfs_model_cost_total", "What they cost, in the currency of `prices`.");
+    for (agent, millionths) in &counts.costs {
+        text.sample(&[("agent", agent)], *millionths as f64 / 1e6);
     }
 }
 

@@ -3,17 +3,134 @@
 use std::process::ExitCode;
 
 use clap::Args;
+use serde_json::json;
 
+use super::flags::Format;
+use super::output;
 use super::terminal::{client, person};
 use ctxfs_core::error::Result;
-use ctxfs_protocol::{Project, UndoRun};
+use ctxfs_core::wording::{brief, count, spelt_out};
+use ctxfs_protocol::{
+    Difference, FileUndo, FileVerdict, MemoryChange, OthersChange, OutsideWrite, Project,
+    UndoReport, UndoRun,
+};
 
 #[derive(Args)]
 pub struct UndoArguments {
     /// Its name, or `last`
     run: String,
+    /// Change nothing, and show the differences
+    #[arg(long)]
+    dry_run: bool,
+    /// Also take back the files that someone else has changed
+    #[arg(long)]
+    force: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
-pub fn undo(project: &Project, UndoArguments { run }: UndoArguments) -> Result<ExitCode> {
-    client(project).request(UndoRun { run, by: person() }).map(|()| ExitCode::SUCCESS)
+pub fn undo(project: &Project, arguments: UndoArguments) -> Result<ExitCode> {
+    let UndoArguments { run, dry_run, force, format } = arguments;
+    let report = client(project).request(UndoRun { run, by: person(), dry_run, force })?;
+    match format {
+        Format::Json => output::json(&json!(report))?,
+        Format::Text => print(&report)?,
+    }
+    let left = report.files.iter().filter(|it| it.verdict.is_left_alone()).count();
+    if left == 0 {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let advice = match report.files.iter().any(|it| it.verdict == FileVerdict::Changed) {
+        true => "--force also takes back what others have changed",
+        false => "change them by hand; `tools/ctx/versions PATH` lists what is still kept",
+    };
+    let (is, was) = if dry_run { ("would not be", "would be") } else { ("is not", "had to be") };
+    let left = count(left, "path");
+    output::complain(format_args!("the undo {is} whole, as {left} {was} left alone; {advice}"));
+    Ok(ExitCode::FAILURE)
+}
+
+fn print(report: &UndoReport) -> Result<()> {
+    let UndoReport { run, agent, live, dry_run, files, outside, outside_count } = report;
+    for file in files {
+        output::line(summary(file, *dry_run))?;
+        if let Some(Difference { text, omitted }) = &file.undo_diff {
+            text.split_terminator('\n')
+                .try_for_each(|line| output::line(format!("    {}", spelt_out(line))))?;
+            omitted.iter().try_for_each(|why| output::line(format!("    ({why})")))?;
+        }
+    }
+    let undone = count(files.iter().filter(|it| it.verdict == FileVerdict::Undone).count(), "path");
+    let run = format!("{run} of {agent}{}", if *live { ", which is still going on" } else { "" });
+    output::line(match (files.is_empty(), dry_run) {
+        (true, _) => format!("There is nothing to take back in memory for run {run}."),
+        (false, true) => format!("{undone} would be taken back for run {run}."),
+        (false, false) => format!("Took back {undone} for run {run}."),
+    })?;
+    if *outside_count == 0 {
+        return output::line("It made no outside call but reads.");
+    }
+    output::line(format!("\n{} cannot be taken back:", count(*outside_count, "outside call")))?;
+    outside.iter().try_for_each(|call| output::line(format!("  {}", outside_call(call))))?;
+    match outside_count - outside.len() {
+        0 => Ok(()),
+        more => {
+            output::line(format!("  and {more} more; see `ctxfs history --run {}`", report.run))
+        }
+    }
+}
+
+fn summary(file: &FileUndo, dry_run: bool) -> String {
+    let mut deed = match file.change {
+        MemoryChange::Created => "created".to_owned(),
+        MemoryChange::Edited => "edited".to_owned(),
+        MemoryChange::Deleted => "deleted".to_owned(),
+        MemoryChange::Renamed => {
+            format!("renamed from {}", spelt_out(file.renamed_from.as_deref().unwrap_or_default()))
+        }
+        MemoryChange::Mode | MemoryChange::Unknown => "changed".to_owned(),
+    };
+    deed.extend(file.modes.iter().map(|(old, new)| format!(", mode {old} to {new}")));
+    let why = match file.verdict {
+        FileVerdict::Lost => Some("what it held before the run has expired or was purged"),
+        FileVerdict::Unversioned => Some("it has no versions"),
+        FileVerdict::NotEmpty => Some("it holds something that stays"),
+        FileVerdict::NoFolder => Some("its folder cannot come back"),
+        FileVerdict::OldNameStuck => Some("its old name is left alone"),
+        FileVerdict::Undone | FileVerdict::AlreadyUndone | FileVerdict::Changed => None,
+    };
+    let why = why.map(String::from).or_else(|| file.changed_by.as_ref().map(others_change));
+    let verdict = match file.verdict {
+        FileVerdict::Undone if dry_run => "would undo",
+        FileVerdict::Undone => "undone",
+        FileVerdict::AlreadyUndone => "already undone",
+        _ => "left alone",
+    };
+    let slash = if file.r#type.as_deref() == Some("folder") { "/" } else { "" };
+    let why = why.map(|why| format!(": {why}")).unwrap_or_default();
+    format!("{verdict:14}  {}{slash} ({deed}){why}", spelt_out(&file.path))
+}
+
+fn others_change(OthersChange { agent, run, time, deleted, between }: &OthersChange) -> String {
+    let mut text = match (agent, deleted) {
+        (None, false) => "someone else may have changed it".to_owned(),
+        (Some(agent), false) => format!("{agent} changed it"),
+        (_, true) => {
+            format!("{} removed it or its folder", agent.as_deref().unwrap_or("someone else"))
+        }
+    };
+    text += if *between { " between two of the run's changes" } else { " since" };
+    text.extend(run.iter().map(|run| format!(", in run {run}")));
+    text.extend(time.iter().map(|time| format!(", at {time}")));
+    text
+}
+
+fn outside_call(call: &OutsideWrite) -> String {
+    let end = match (call.exit, call.status) {
+        (None, _) => "no result".to_owned(),
+        (Some(exit), None) => format!("exit {exit}"),
+        (Some(exit), Some(status)) => format!("exit {exit}, HTTP {status}"),
+    };
+    let args = spelt_out(&brief(&json!(call.args).to_string(), 200));
+    format!("{}  {} {args}  ({end})", call.time, spelt_out(&call.path))
 }

@@ -1,5 +1,6 @@
 //! One change to one space: its rows and its record commit together, and only then is it announced.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -38,34 +39,57 @@ impl Store {
         space: &Space,
         mut work: impl FnMut(&mut Edit) -> Result<T>,
     ) -> Result<T> {
-        let locks = [WriteLock::Space(space.id), WriteLock::Chain(&by.agent)];
-        let locks = if space.name.is_scratch() { &locks[..1] } else { &locks };
+        self.edit_all(by, std::slice::from_ref(space), |edits| work(&mut edits[0]))
+    }
+
+    /// One transaction for several spaces. `work` gets their edits in the same order.
+    pub(super) fn edit_all<T>(
+        &self,
+        by: &Actor,
+        spaces: &[Space],
+        mut work: impl FnMut(&mut [Edit]) -> Result<T>,
+    ) -> Result<T> {
+        // Always in one order, so that two such changes cannot wait for each other.
+        let ids: BTreeSet<_> = spaces.iter().map(|space| space.id).collect();
+        let is_recorded = spaces.iter().any(|space| !space.name.is_scratch());
+        let chain = is_recorded.then_some(WriteLock::Chain(&by.agent));
+        let locks: Vec<_> = ids.into_iter().map(WriteLock::Space).chain(chain).collect();
         self.write_backlog_of(&by.agent);
-        let mut growth = 0;
-        let outcome = self.engine.write(locks, |tx| {
-            self.unreserve(&space.name, std::mem::take(&mut growth));
-            let before = space.totals(tx)?;
-            let mut edit = Edit::new(self, tx, by, space);
-            let value = work(&mut edit)?;
-            edit.finish()?;
-            let after = space.totals(tx)?;
-            if !edit.reserved {
-                growth = self.admit_growth(tx, space, after.used.saturating_sub(before.used))?;
+        let mut growth = Vec::new();
+        let unreserve = |growth: &mut Vec<(&Space, u64)>| {
+            growth.drain(..).for_each(|(space, bytes)| self.unreserve(&space.name, bytes));
+        };
+        let outcome = self.engine.write(&locks, |tx| {
+            unreserve(&mut growth);
+            let before: Vec<_> = spaces.iter().map(|it| it.totals(tx)).collect::<Result<_>>()?;
+            let mut edits: Vec<_> = spaces.iter().map(|it| Edit::new(self, tx, by, it)).collect();
+            let value = work(&mut edits)?;
+            let mut effects = Vec::new();
+            for ((space, mut edit), before) in spaces.iter().zip(edits).zip(before) {
+                edit.finish()?;
+                let after = space.totals(tx)?;
+                if !edit.reserved {
+                    let grown = after.used.saturating_sub(before.used);
+                    growth.push((space, self.admit_growth(tx, space, grown)?));
+                }
+                edit.changes.iter().for_each(|change| tx.notify(|| change.into()));
+                effects.push((after, edit.changes, edit.began_day, edit.left_garbage));
             }
-            edit.changes.iter().for_each(|change| tx.notify(|| change.into()));
-            Ok((value, after, edit.changes, edit.began_day, edit.left_garbage))
+            Ok((value, effects))
         });
-        self.unreserve(&space.name, growth);
-        let (value, totals, changes, began_day, left_garbage) = outcome?;
+        unreserve(&mut growth);
+        let (value, effects) = outcome?;
         self.advance_epoch();
-        for change in &changes {
-            self.feed.announce(change, by.view);
-        }
-        if began_day {
-            self.announce_new_day();
-        }
-        if self.note_totals(space, totals) || left_garbage {
-            self.pins.ask_for_sweep();
+        for (space, (totals, changes, began_day, left_garbage)) in spaces.iter().zip(effects) {
+            for change in &changes {
+                self.feed.announce(change, by.view);
+            }
+            if began_day {
+                self.announce_new_day();
+            }
+            if self.note_totals(space, totals) || left_garbage {
+                self.pins.ask_for_sweep();
+            }
         }
         Ok(value)
     }

@@ -2,15 +2,107 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Request;
+use super::{OutsideWrite, Request};
 
 #[derive(Serialize, Deserialize)]
 pub struct UndoRun {
     pub run: String,
     /// Who decides.
     pub by: String,
+    /// Changes nothing, and gives the differences. The run may be live.
+    pub dry_run: bool,
+    /// Also takes back a file that someone else has changed.
+    pub force: bool,
 }
 
 impl Request for UndoRun {
-    type Reply = ();
+    type Reply = UndoReport;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct UndoReport {
+    pub run: String,
+    pub agent: String,
+    pub live: bool,
+    pub dry_run: bool,
+    pub files: Vec<FileUndo>,
+    /// The first of the calls that cannot be taken back.
+    pub outside: Vec<OutsideWrite>,
+    /// How many of those there are in all.
+    pub outside_count: usize,
+}
+
+/// A path that the run changed.
+#[derive(Serialize, Deserialize)]
+pub struct FileUndo {
+    /// As the run's agent sees it.
+    pub path: String,
+    pub r#type: Option<String>,
+    pub change: MemoryChange,
+    pub renamed_from: Option<String>,
+    /// Before the run and after it, in octal, if they differ.
+    pub modes: Option<(String, String)>,
+    pub verdict: FileVerdict,
+    pub changed_by: Option<OthersChange>,
+    /// From before the run to after it. Only a dry run has it.
+    pub diff: Option<Difference>,
+    /// From now to before the run. Only a dry run has it.
+    pub undo_diff: Option<Difference>,
+}
+
+/// What the run did to a path, all in all.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemoryChange {
+    Created,
+    Edited,
+    Deleted,
+    Renamed,
+    Mode,
+    Unknown,
+}
+
+/// What the undo did with a path, or would do.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileVerdict {
+    Undone,
+    AlreadyUndone,
+    /// Someone else changed it, or removed its folder.
+    Changed,
+    /// The version from before the run has expired or was purged.
+    Lost,
+    Unversioned,
+    /// A folder that would have to go, and holds something that stays.
+    NotEmpty,
+    /// Its folder cannot come back.
+    NoFolder,
+    /// It was renamed, and its old name cannot be given back.
+    OldNameStuck,
+}
+
+impl FileVerdict {
+    pub fn is_left_alone(self) -> bool {
+        !matches!(self, Self::Undone | Self::AlreadyUndone)
+    }
+}
+
+/// Who made it and when, as far as that is still known.
+#[derive(Serialize, Deserialize)]
+pub struct OthersChange {
+    pub agent: Option<String>,
+    pub run: Option<String>,
+    pub time: Option<String>,
+    /// It, or a folder above it, was deleted or moved away.
+    pub deleted: bool,
+    /// The run changed the path again afterwards.
+    pub between: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Difference {
+    /// The hunks of a unified diff, with secrets masked. It is an agent's text.
+    pub text: String,
+    /// Why some or all of it is missing.
+    pub omitted: Option<String>,
 }

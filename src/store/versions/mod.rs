@@ -10,6 +10,7 @@ mod retention;
 mod temporary;
 mod thinning;
 mod track;
+mod undo;
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub use self::restore::{Restoration, Wanted};
+pub use self::undo::{Interference, PathState, PathUndo, Undo, UndoVerdict};
 use super::inode::time_at;
 use super::sql::{Row, Tx, params};
 use super::{InodeId, Revision, Space, SpaceName, Store};
@@ -100,12 +102,8 @@ impl Store {
     /// The space of a path under `memory` in an agent's view, and the path within that space.
     /// It checks no grant.
     pub fn locate(&self, agent: &str, path: &Path) -> Result<Option<(Space, PathBuf)>> {
-        let leads_out = path.starts_with("memory/shared") || path.starts_with("memory/agents");
-        Ok(self.spaces()?.into_iter().find_map(|space| {
-            let is_own = matches!(&space.name, SpaceName::Memory(owner) if **owner == *agent);
-            let within = path.strip_prefix(space.name.path_for(agent)).ok()?.to_owned();
-            (!space.name.is_scratch() && is_own != leads_out).then_some((space, within))
-        }))
+        let mut spaces = self.spaces()?.into_iter();
+        Ok(spaces.find_map(|space| within(&space, agent, path).map(|path| (space, path))))
     }
 
     /// The number of the version that a path holds now, at the cost of one index lookup.
@@ -158,6 +156,14 @@ impl Store {
             Ok(names)
         })
     }
+}
+
+/// A path of an agent's view as one within a space that has versions, if it lies there.
+fn within(space: &Space, agent: &str, path: &Path) -> Option<PathBuf> {
+    let leads_out = path.starts_with("memory/shared") || path.starts_with("memory/agents");
+    let is_own = matches!(&space.name, SpaceName::Memory(owner) if **owner == *agent);
+    let within = path.strip_prefix(space.name.path_for(agent)).ok()?;
+    (!space.name.is_scratch() && is_own != leads_out).then(|| within.to_owned())
 }
 
 fn key(path: &Path) -> &[u8] {

@@ -168,6 +168,11 @@ impl Edit<'_> {
             }
             found => self.make_again(version, found.is_some(), what)?,
         };
+        self.fill(inode, version).map(|()| true)
+    }
+
+    /// Gives an inode of a version's kind that version's mode and content.
+    pub(super) fn fill(&mut self, inode: Inode, version: &Version) -> Result<()> {
         let mut inode = Inode { mode: version.mode, ..inode };
         self.update(&mut inode)?;
         if inode.kind == Kind::File {
@@ -179,7 +184,7 @@ impl Edit<'_> {
         } else {
             self.mode_changed(&inode)?;
         }
-        Ok(true)
+        Ok(())
     }
 
     fn make_again(
@@ -189,9 +194,8 @@ impl Edit<'_> {
         what: &Restoration,
     ) -> Result<Inode> {
         let path = &*version.path;
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(Error::not_found())?;
         (what.may_name)(path)?;
-        for folder in folder.ancestors() {
+        for folder in path.ancestors().skip(1) {
             if self.inode_at(folder)?.is_none() {
                 (what.may_name)(folder)?;
             }
@@ -199,6 +203,13 @@ impl Edit<'_> {
         if is_taken {
             self.remove_at(path, false)?;
         }
+        self.make_like(version)
+    }
+
+    /// Puts an inode of a version's kind at its path, which is vacant. [`Self::fill`] completes it.
+    pub(super) fn make_like(&mut self, version: &Version) -> Result<Inode> {
+        let path = &*version.path;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(Error::not_found())?;
         let slot = (self.make_folders(folder)?, name);
         let old = Inode::load(self.tx, version.content.inode)?;
         if old.kind == Kind::Symlink {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Version, below, key, latest, row_bytes, temporary};
+use super::{Version, below, key, latest, numbered, row_bytes, select_versions, temporary};
 use crate::Inode;
 use crate::edit::Edit;
 use crate::names::Slot;
@@ -81,12 +81,24 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// A change of mode is no save: editors make one after writing. It amends the present version.
+    /// A change of mode is no save: editors make one after writing. It amends the present version,
+    /// unless that is another run's, since an undo would then not know the mode that it had.
     pub(crate) fn mode_changed(&mut self, inode: &Inode) -> Result<()> {
-        let sql =
-            "UPDATE versions SET mode = ?3 WHERE inode = ?1 AND revision = ?2 AND ended IS NULL";
         let mode = inode.kind.mode_bits() | inode.mode;
-        self.tx.run(sql, params![inode.id, inode.revision, mode]).map(drop)
+        let sql =
+            select_versions!("WHERE inode = ?1 AND revision = ?2 AND ended IS NULL AND mode <> ?3");
+        for last in self.tx.all(sql, params![inode.id, inode.revision, mode], Version::from_row)? {
+            let is_own = last.run.as_deref() == self.by.run.as_deref()
+                && (last.run.is_some() || last.save == self.by.save);
+            if is_own {
+                let sql =
+                    "UPDATE versions SET mode = ?4 WHERE space = ?1 AND path = ?2 AND number = ?3";
+                self.tx.run(sql, params![self.space.id, key(&last.path), last.number, mode])?;
+            } else {
+                self.begin_version(&last.path, inode)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes a version, and leaves what only it needed to the sweeper. Says whether it was there.
@@ -108,10 +120,13 @@ impl Edit<'_> {
         let mut versions = super::of_inode(self.tx, file.id)?;
         let is_new = versions.iter().all(|version| self.is_own_and_recent(version));
         versions.retain(|version| version.path == path);
-        match &versions[..] {
-            [only] if is_new => self.forget(only).map(drop),
-            _ => Ok(()),
+        let ([only], true) = (&versions[..], is_new) else { return Ok(()) };
+        // Nothing else would say who replaced what was there.
+        let earlier = numbered(self.tx, self.space, path, only.number - 1)?;
+        if earlier.is_some_and(|it| it.ended == Some(only.saved)) {
+            return Ok(());
         }
+        self.forget(only).map(drop)
     }
 
     fn begin_version(&mut self, path: &Path, inode: &Inode) -> Result<Option<u64>> {

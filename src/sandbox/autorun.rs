@@ -87,7 +87,7 @@ impl Autoruns {
     }
 }
 
-fn is_settings_folder(path: &Path) -> bool {
+pub fn is_settings_folder(path: &Path) -> bool {
     let folders = FILES.split_whitespace().filter_map(|file| Some(file.split_once('/')?.0));
     folders.into_iter().any(|folder| path.ends_with(folder))
 }

@@ -51,8 +51,18 @@ impl Drop for Signals {
     }
 }
 
+/// As `nohup` leaves SIGHUP. [`Signals`] would get it all the same.
+pub fn is_ignored(signal: Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: this only reads the action, and zeroes are a valid one.
+    unsafe {
+        libc::sigaction(signal.as_raw(), ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Safe to call between `fork` and `exec`.
-pub(super) fn block_only(signals: &[Signal]) -> libc::sigset_t {
+pub fn block_only(signals: &[Signal]) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
     // SAFETY: `sigemptyset` initialises the set before the rest use it.
     unsafe {

@@ -138,14 +138,14 @@ impl Repository {
     }
 
     /// Makes `branch`, which must be new, from an untrusted bundle. This is `git fetch` in its
-    /// steps, since that checks the objects of a bundle only from Git 2.46 on.
-    pub fn receive(&self, bundle: &Path, branch: &str) -> Result<()> {
+    /// steps, since that checks the objects of a bundle only from Git 2.46 on. Gives its commit.
+    pub fn receive(&self, bundle: &Path, branch: &str) -> Result<String> {
         let head = format!("refs/heads/{branch}");
         let (tip, pack) = open_bundle(bundle, &head).context(|| "cannot read the bundle")?;
         let git = |words: &[&str]| Git::new(&self.path, words);
         git(&["index-pack", "--stdin", "--fix-thin", "--strict"]).stdin(pack).run()?;
         git(&["rev-list", "--quiet", "--objects", &tip, "--not", "--all"]).run()?;
-        git(&["update-ref", "-m", "ctxfs run", &head, &tip, ""]).run()
+        git(&["update-ref", "-m", "ctxfs run", &head, &tip, ""]).run().map(|()| tip)
     }
 
     pub fn push(&self, remote: &str, branch: &str) -> Result<()> {

@@ -40,6 +40,8 @@ pub struct Bind {
     pub host: PathBuf,
     pub inside: PathBuf,
     pub access: Access,
+    /// A folder that takes all changes in its place, in [`super::UPPER`].
+    pub overlay: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,13 +86,18 @@ impl Spec {
         for folder in folders {
             check_is_free(&folder.named)?;
             let access = if folder.is_writable { Access::WriteExceptGit } else { Access::Read };
-            binds.push(Bind { host: folder.path, inside: folder.named, access });
+            binds.push(Bind { host: folder.path, inside: folder.named, access, overlay: None });
         }
         let folder = if workspace.is_some() { WORKSPACE } else { VIEW }.into();
         let access = if is_checkout { Access::Write } else { Access::WriteExceptGit };
         let own = [(workspace, WORKSPACE, access), (home, HOME, Access::Write)];
         for (host, inside, access) in own {
-            binds.extend(host.map(|host| Bind { host, inside: inside.into(), access }));
+            binds.extend(host.map(|host| Bind {
+                host,
+                inside: inside.into(),
+                access,
+                overlay: None,
+            }));
         }
         binds.sort_by(|one, other| one.inside.cmp(&other.inside));
         check_nesting(&binds)?;

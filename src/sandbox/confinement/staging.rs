@@ -14,7 +14,7 @@ use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags, mount, move_mount
 
 use super::bubblewrap::{INSIDE_ID, namespace_advice};
 use super::spec::{Access, Bind, HOME, Layout, USER};
-use super::{Identity, checked};
+use super::{Identity, checked, overlay};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::os::fuse_device::device_advice;
 use ctxfs_core::os::walk::{Step, walk};
@@ -32,8 +32,10 @@ pub fn prepare(layout: &Layout) -> Result<()> {
     let Identity { uid, gid, .. } = layout.identity;
     let using = |bind: &Bind| format!("cannot use {}", bind.host.display());
     // Before `/tmp` is covered, since they may lie there.
-    let trees =
-        layout.binds.iter().map(|bind| copy_tree(bind, layout.identity).context(|| using(bind)));
+    let trees = layout.binds.iter().map(|bind| {
+        let layer = bind.overlay.as_deref().map(|layer| detached_copy(&open_canonical(layer)?));
+        Ok((copy_tree(bind, layout.identity).context(|| using(bind))?, layer.transpose()?))
+    });
     let trees = trees.collect::<Result<Vec<_>>>()?;
 
     cover_tmp(layout.scratch_bytes)?;
@@ -48,8 +50,12 @@ pub fn prepare(layout: &Layout) -> Result<()> {
         fs::write(&file, text)?;
         chown(&file, Some(uid), Some(gid))?;
     }
-    for (index, (bind, tree)) in layout.binds.iter().zip(trees).enumerate() {
-        attach(&tree, &path(index), bind).context(|| using(bind))?;
+    for (index, (bind, (tree, layer))) in layout.binds.iter().zip(trees).enumerate() {
+        match layer {
+            Some(layer) => attach_overlay(&tree, &layer, &path(index), layout.identity),
+            None => attach(&tree, &path(index), bind),
+        }
+        .context(|| using(bind))?;
     }
     Ok(())
 }
@@ -94,9 +100,13 @@ fn open_fuse() -> Result<File> {
         .map_err(|error| Error::io(device_advice(error.kind())))
 }
 
+/// The path was checked in its canonical form, so a symlink in it has been put there since.
+fn open_canonical(path: &Path) -> Result<OwnedFd> {
+    Ok(openat2(CWD, path, BY_PATH, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+}
+
 fn copy_tree(bind: &Bind, identity: Identity) -> Result<OwnedFd> {
-    // The path was checked in its canonical form, so a symlink in it has been put there since.
-    let source = openat2(CWD, &bind.host, BY_PATH, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    let source = open_canonical(&bind.host)?;
     let tree = detached_copy(&source)?;
     let status = fstat(&source)?;
     let for_all = if FileType::from_raw_mode(status.st_mode).is_dir() { 0o5 } else { 0o4 };
@@ -124,6 +134,14 @@ fn attach(tree: &OwnedFd, point: &str, bind: &Bind) -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// No change to any `.git` is applied, so none needs to be searched for. The folder's own is
+/// read-only all the same, or an agent would take its commits there for kept.
+fn attach_overlay(lower: &OwnedFd, layer: &OwnedFd, point: &str, identity: Identity) -> Result<()> {
+    set_attribute(lower, libc::MOUNT_ATTR_RDONLY, None)?;
+    overlay::attach(lower, layer, point, identity)?;
+    make_read_only(&open_canonical(point.as_ref())?, ".git".as_ref())
 }
 
 /// Makes every `.git` read-only, and each repository in the folder that one of them names.

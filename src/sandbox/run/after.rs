@@ -15,7 +15,18 @@ const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 pub const MAX_CHANGED: usize = 10_000;
 
 /// Gives the run's exit code, which `after` has no say in.
-pub fn wind_up(client: &Client, agent: &str, ended: Ended, mut summary: RunSummary) -> Result<u8> {
+pub fn wind_up(client: &Client, agent: &str, ended: Ended, summary: RunSummary) -> Result<u8> {
+    wind_up_telling(client, agent, ended, summary, |_| Ok(()))
+}
+
+/// `tell` gets the exit code as soon as it is known, since `after` may take long.
+pub(super) fn wind_up_telling(
+    client: &Client,
+    agent: &str,
+    ended: Ended,
+    mut summary: RunSummary,
+    tell: impl FnOnce(u8) -> Result<()>,
+) -> Result<u8> {
     summary.changed.truncate(MAX_CHANGED);
     // They reach the daemon as JSON, which takes only UTF-8.
     summary.changed.iter_mut().for_each(|path| *path = (*path.to_string_lossy()).into());
@@ -23,6 +34,7 @@ pub fn wind_up(client: &Client, agent: &str, ended: Ended, mut summary: RunSumma
     let unfinished = summary.unfinished.as_ref().filter(|_| ended.exit == 0);
     let verdict = stopped.or(unfinished.map(|why| format!("is unfinished: {why}")));
     let Conclusion { exit, report, episode, after, warnings } = ended.conclude(summary)?;
+    let told = tell(exit);
     if let Some(verdict) = verdict {
         let see = report.map(|path| format!("; see {}", path.display())).unwrap_or_default();
         client.reporter.warn(&format!("the run {verdict}{see}"));
@@ -33,7 +45,7 @@ pub fn wind_up(client: &Client, agent: &str, ended: Ended, mut summary: RunSumma
     {
         client.reporter.warn(&format!("`after` failed: {error}"));
     }
-    Ok(exit)
+    told.map(|()| exit)
 }
 
 /// What it prints goes to stderr, since stdout is the run's.

@@ -5,7 +5,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,10 +17,12 @@ use super::confined::{Ended, Event, Plan};
 use crate::autorun::runs_by_itself;
 use crate::checkout::{GATHER, IGNORED, PARTIAL, Repository, SALVAGED, Withheld};
 use crate::confinement::{Access, Bind, Layout, Stdio};
+use crate::held::checkout_folder;
+use crate::removal::remove;
 use crate::signals::Signals;
 use ctxfs_config::Ledger;
 use ctxfs_core::error::{Context, Error, Result};
-use ctxfs_core::run::{CHECKOUTS, CLONE, Kind, RunSummary};
+use ctxfs_core::run::{CLONE, Kind, RunSummary};
 use ctxfs_core::wording::shell_word;
 use ctxfs_protocol::{Client, Project, variables};
 
@@ -66,7 +68,7 @@ impl Checkout {
         let repository = open(project, named).context(failing)?;
         let agent = plan.agent.clone();
         let run = plan.name.to_string();
-        let folder = project.data.join(CHECKOUTS).join(&agent).join(&run);
+        let folder = checkout_folder(&project.data, &agent, &run);
         let mut checkout = Self {
             remote: push.then(|| repository.remote()).transpose().context(failing)?,
             branch: format!("ctxfs/{agent}/{run}"),
@@ -119,7 +121,7 @@ impl Checkout {
 
     /// Whatever fails here, the work stays somewhere, and `summary` says where.
     pub fn finish(mut self, ended: &Ended, summary: &mut RunSummary) {
-        let has_succeeded = ended.exit == 0 && ended.stop.is_none();
+        let has_succeeded = ended.exit == 0 && ended.stop.is_none() && summary.unfinished.is_none();
         let mut notes = Vec::new();
         let mut is_needed = !has_succeeded;
         let unfinished = match self.gather() {
@@ -138,7 +140,7 @@ impl Checkout {
                 if !has_commits {
                     notes.push("the run made no commits, so there is no branch".into());
                 } else if has_succeeded {
-                    undelivered = self.deliver(unfinished.is_none(), &mut notes).err();
+                    undelivered = self.deliver(unfinished.is_none(), summary, &mut notes).err();
                 } else {
                     notes.push(self.way_to_fetch());
                 }
@@ -153,23 +155,31 @@ impl Checkout {
         if is_needed || unfinished.is_some() {
             notes.push(self.way_to_clone());
         } else if let Err(error) = remove(&self.folder) {
-            notes.push(format!("cannot remove {}: {error}", self.folder.display()));
+            notes.push(error.to_string());
         }
         self.stage = Stage::Finished;
-        summary.unfinished = unfinished.filter(|_| has_succeeded).map(str::to_owned);
+        if has_succeeded {
+            summary.unfinished = unfinished.map(str::to_owned);
+        }
         notes.iter().for_each(|note| self.client.reporter.warn(note));
         summary.notes.extend(notes);
     }
 
     /// The error is why the run is unfinished.
-    fn deliver(&self, is_whole: bool, notes: &mut Vec<String>) -> Result<(), &'static str> {
+    fn deliver(
+        &self,
+        is_whole: bool,
+        summary: &mut RunSummary,
+        notes: &mut Vec<String>,
+    ) -> Result<(), &'static str> {
         let branch = &self.branch;
         let repository = self.repository.path.display();
-        if let Err(error) = self.repository.receive(&self.bundle(), branch) {
+        let commit = self.repository.receive(&self.bundle(), branch).map_err(|error| {
             notes.push(format!("cannot make the branch {branch} in {repository}: {error}"));
             notes.push(self.way_to_fetch());
-            return Err("its commits could not be brought back");
-        }
+            "its commits could not be brought back"
+        })?;
+        (summary.branch, summary.commit) = (Some(branch.clone()), Some(commit));
         notes.push(format!("the work is on the branch {branch} of {repository}"));
         let Some(remote) = &self.remote else { return Ok(()) };
         if !is_whole {
@@ -310,21 +320,6 @@ fn first_words(mut complaints: PipeReader) -> String {
     _ = (&mut complaints).take(MAX_COMPLAINT_BYTES).read_to_end(&mut said);
     _ = io::copy(&mut complaints, &mut io::sink());
     String::from_utf8_lossy(&said).split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// Also with read-only folders in it, as Go's module cache has.
-fn remove(folder: &Path) -> io::Result<()> {
-    if fs::remove_dir_all(folder).is_ok() {
-        return Ok(());
-    }
-    let mut unseen = vec![folder.to_owned()];
-    while let Some(next) = unseen.pop() {
-        fs::set_permissions(&next, fs::Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(next)?.flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        unseen.extend(folders.map(|entry| entry.path()));
-    }
-    fs::remove_dir_all(folder)
 }
 
 /// As one word for a shell.

@@ -35,7 +35,8 @@ pub struct Plan {
 /// A run that the daemon has agreed to.
 pub struct Granted {
     pub spec: Spec,
-    server_folders: Vec<PathBuf>,
+    /// What the agent can write through local MCP servers.
+    pub(super) server_folders: Vec<PathBuf>,
     sandbox: Sandbox,
     daemon: Connection<StartRun>,
     reporter: Arc<dyn Reporter>,
@@ -143,8 +144,11 @@ impl Granted {
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<Running> {
         let Self { spec, server_folders, mut sandbox, mut daemon, reporter } = self;
-        let writable =
-            spec.layout.binds.iter().filter(|bind| bind.access == Access::WriteExceptGit);
+        let writable = spec
+            .layout
+            .binds
+            .iter()
+            .filter(|bind| bind.access == Access::WriteExceptGit && bind.overlay.is_none());
         let autoruns =
             Autoruns::of(writable.map(|bind| bind.host.clone()).collect(), server_folders);
         sandbox.start(spec, stdio, |device| {

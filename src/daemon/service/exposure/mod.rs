@@ -13,7 +13,7 @@ use self::hazards::Hazards;
 pub use self::servers::{judge_servers, written_through_servers};
 use super::Service;
 use super::configure::policy_or_none;
-use ctxfs_config::{Config, Ledger, Variables};
+use ctxfs_config::{Config, Inputs, Ledger, Variables};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Result};
 use ctxfs_core::policy::Policy;
@@ -68,6 +68,17 @@ impl Service {
         live.retain(|exposure| exposure.strong_count() > 0);
         live.push(Arc::downgrade(&exposure));
         Ok(exposure)
+    }
+
+    /// It blocks. Refuses what an agent has written for `folder`, if the config in force, or the one
+    /// that would be loaded next, has come to depend on that folder since the run began.
+    pub(super) fn check_writable(&self, folder: &Path, variables: &Variables) -> Result<()> {
+        let data_dir = &self.services.data_dir;
+        let in_force = self.config();
+        let next = Config::load(&in_force.path, &Inputs::accepted(data_dir)?)?;
+        [&*in_force, &next].into_iter().try_for_each(|config| {
+            Hazards::of(config, variables, data_dir)?.check(folder, true, &Policy::operator(), None)
+        })
     }
 
     /// Refuses a config under which a running agent's folders would have been refused.

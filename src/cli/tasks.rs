@@ -1,1 +1,0 @@
-//! `run --tasks`: a folder of task files, each in a run of its own.

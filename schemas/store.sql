@@ -214,7 +214,15 @@ CREATE TABLE questions (
     asked    BIGINT NOT NULL,
     expires  BIGINT NOT NULL,
     -- JSON; NULL until a person has decided.
-    verdict  TEXT
+    verdict  TEXT,
+    -- The run that asked last, and its status line.
+    run      TEXT,
+    status   TEXT,
+    -- JSON, for a call that is held: what it takes to send it without its caller.
+    call     TEXT,
+    -- The daemon that is doing so, and afterwards what the call printed.
+    sender   TEXT,
+    output   BLOB
 );
 CREATE INDEX open_questions ON questions (agent, identity) WHERE question IS NOT NULL;
 
@@ -226,3 +234,70 @@ CREATE TABLE tallies (
     calls   BIGINT NOT NULL,
     PRIMARY KEY (agent, tally, expires)
 ) WITHOUT ROWID;
+
+-- Approvals that also let the agent's other calls of the action go. `id` is their question's, and
+-- `rules` is a JSON list of those that held it.
+CREATE TABLE standing (
+    id      INTEGER PRIMARY KEY,
+    agent   TEXT NOT NULL,
+    path    TEXT NOT NULL,
+    until   BIGINT NOT NULL,
+    decider TEXT NOT NULL,
+    rules   TEXT NOT NULL
+);
+
+-- The run that each name of `exec --session` stands for, and where its records begin.
+CREATE TABLE sessions (
+    agent TEXT NOT NULL,
+    name  TEXT NOT NULL,
+    run   TEXT NOT NULL,
+    began BIGINT NOT NULL,
+    day   TEXT NOT NULL,
+    start BIGINT NOT NULL,
+    PRIMARY KEY (agent, name)
+) WITHOUT ROWID;
+
+-- The next three tables are an index, made from the records. This says how far each chain is read,
+-- and how many of its archived days could not be.
+CREATE TABLE indexed (
+    agent  TEXT PRIMARY KEY,
+    day    TEXT NOT NULL,
+    start  BIGINT NOT NULL,
+    unread BIGINT NOT NULL
+);
+
+-- `facts` is JSON. The other figures repeat some of it, to select by. `cost` is in millionths.
+CREATE TABLE runs (
+    run        TEXT PRIMARY KEY,
+    agent      TEXT NOT NULL,
+    began      BIGINT NOT NULL,
+    is_after   BIGINT NOT NULL,
+    outcome    TEXT NOT NULL,
+    ms         BIGINT NOT NULL,
+    calls      BIGINT NOT NULL,
+    writes     BIGINT NOT NULL,
+    failures   BIGINT NOT NULL,
+    tokens     BIGINT NOT NULL,
+    cost       BIGINT NOT NULL,
+    -- Where its last record lies.
+    last_day   TEXT NOT NULL,
+    last_start BIGINT NOT NULL,
+    undone_by  TEXT,
+    facts      TEXT NOT NULL,
+    -- Its task, or else its command.
+    task       TEXT NOT NULL
+);
+CREATE INDEX runs_by_time ON runs (began, run);
+
+-- A run's records that a person would look at first. `place` counts all its records, from 1.
+CREATE TABLE steps (
+    run   TEXT NOT NULL,
+    place BIGINT NOT NULL,
+    class TEXT NOT NULL,
+    -- The record's own, but for a result, which has its call's.
+    seq   BIGINT NOT NULL,
+    day   TEXT NOT NULL,
+    start BIGINT NOT NULL,
+    PRIMARY KEY (run, place)
+) WITHOUT ROWID;
+CREATE INDEX steps_by_class ON steps (run, class, seq);

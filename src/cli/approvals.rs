@@ -1,23 +1,97 @@
-//! `approvals`, `approve`, `deny` and `answer`
+//! `approvals`, `approve`, `deny`, `answer` and `revoke`
 
 use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
 
+use clap::Subcommand;
 use rustix::termios::tcgetwinsize;
 use serde_json::{Value, json};
 
-use super::flags::Format;
+use super::flags::{Format, duration};
 use super::output;
-use super::terminal::client;
-use ctxfs_core::approval::Waiting;
-use ctxfs_core::error::Result;
+use super::terminal::{client, person};
+use ctxfs_core::approval::{Standing, Waiting};
+use ctxfs_core::error::{Error, Result};
 use ctxfs_core::wording::spelt_out;
-use ctxfs_protocol::{Decide, Decision, ListApprovals, Project};
+use ctxfs_protocol::{Client, Decide, Decision, ListApprovals, ListStanding, Project, SendHeld};
 
 const MARK: &str = "  | ";
+/// For what is known of the asker.
+const CONTEXT_MARK: &str = "  : ";
 const TAB_COLUMNS: usize = 8;
 
-pub fn list(project: &Project, format: Format) -> Result<()> {
-    let queue = client(project).request(ListApprovals)?;
+#[derive(Subcommand)]
+pub enum ApprovalCommand {
+    /// List the requests and questions that wait for a person
+    Approvals {
+        /// List what `approve --for` has approved instead
+        #[arg(long)]
+        standing: bool,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Let waiting requests go, once each
+    Approve {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<u64>,
+        /// Also let the agent's like calls of that action go, for this long, such as 1h
+        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+        lasting: Option<Duration>,
+        /// Send it now, and keep the result for its caller
+        #[arg(long)]
+        send: bool,
+    },
+    /// Refuse waiting requests or questions
+    Deny {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<u64>,
+        /// What the agent is told
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: Option<String>,
+    },
+    /// Answer a waiting question
+    Answer {
+        id: u64,
+        /// Plain text, or a JSON object where it asks for several things
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Withdraw what `approve --for` has approved
+    Revoke {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<u64>,
+    },
+}
+
+pub fn run(project: &Project, command: ApprovalCommand) -> Result<ExitCode> {
+    use ApprovalCommand::*;
+    let client = &client(project);
+    match command {
+        Approvals { standing: false, format } => list(client, format).map(|()| ExitCode::SUCCESS),
+        Approvals { standing: true, format } => {
+            list_standing(client, format).map(|()| ExitCode::SUCCESS)
+        }
+        Approve { ids, lasting, send: true } => each(&ids, |id| send(client, id, lasting)),
+        Approve { ids, lasting, .. } => {
+            each(&ids, |id| decide(client, id, Decision::Approve(lasting)))
+        }
+        Deny { ids, reason } => each(&ids, |id| decide(client, id, Decision::Deny(reason.clone()))),
+        Answer { id, text } => each(&[id], |id| decide(client, id, Decision::Answer(text.clone()))),
+        Revoke { ids } => {
+            each(&ids, |id| client.request(ctxfs_protocol::Revoke { id, by: person() }))
+        }
+    }
+}
+
+/// One that fails keeps no other from its turn.
+fn each(ids: &[u64], act: impl Fn(u64) -> Result<()>) -> Result<ExitCode> {
+    let failures = ids.iter().filter_map(|id| act(*id).err()).inspect(|it| output::complain(it));
+    Ok(if failures.count() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn list(client: &Client, format: Format) -> Result<()> {
+    let queue = client.request(ListApprovals)?;
     if format == Format::Json {
         return output::line(visible_json(&json!(queue)));
     }
@@ -29,8 +103,44 @@ pub fn list(project: &Project, format: Format) -> Result<()> {
     queue.iter().try_for_each(|waiting| output::line(describe(waiting, width)))
 }
 
-pub fn decide(project: &Project, id: u64, decision: Decision) -> Result<()> {
-    client(project).request(Decide { id, decision })
+fn list_standing(client: &Client, format: Format) -> Result<()> {
+    let all = client.request(ListStanding)?;
+    if format == Format::Json {
+        return output::json(&json!(all));
+    }
+    if all.is_empty() {
+        output::complain("no approval is standing");
+    }
+    all.iter().try_for_each(|Standing { id, agent, path, until, by }| {
+        output::line(spelt_out(&format!("{id}: {agent} may call {path} until {until}, by {by}")))
+    })
+}
+
+fn decide(client: &Client, id: u64, decision: Decision) -> Result<()> {
+    let is_approval = matches!(decision, Decision::Approve(_));
+    let request = client.request(Decide { id, decision, by: person() })?;
+    if is_approval && request.is_call && request.run_ended {
+        output::complain(format_args!(
+            "request {id} is approved, but its run has ended: it goes when {} repeats the call, \
+             or now with `ctxfs approve --send {id}`",
+            request.agent
+        ));
+    }
+    Ok(())
+}
+
+fn send(client: &Client, id: u64, lasting: Option<Duration>) -> Result<()> {
+    let sent =
+        client.request(SendHeld { setup: client.project.setup()?, id, lasting, by: person() })?;
+    let said = sent.stderr.trim_end();
+    if !sent.stdout.is_empty() {
+        output::line(sent.stdout.trim_end_matches('\n'))?;
+    }
+    if sent.exit != 0 {
+        return Err(Error::io(format!("request {id} was sent, and exited {}: {said}", sent.exit)));
+    }
+    output::complain(format!("request {id} was sent\n{said}").trim_end());
+    Ok(())
 }
 
 /// With an escape for each character that the text format spells out.
@@ -49,17 +159,30 @@ fn describe(waiting: &Waiting, width: usize) -> String {
     let schema = question.schema.as_ref();
     let fields = schema.and_then(|schema| schema["properties"].as_object()).into_iter().flatten();
     lines.extend(fields.map(|(name, field)| describe_field(name, field, schema)));
-    let quoted: String = lines
+    let marked = |mark: &str, lines: &[String]| -> String {
+        let lines = lines.iter().flat_map(|line| line.split('\n'));
+        lines
+            .flat_map(|line| rows(&spelt_out(line), width))
+            .map(|row| format!("{mark}{row}\n"))
+            .collect()
+    };
+    let ended = if waiting.run_ended { ", which has ended" } else { "" };
+    let run = waiting.run.as_ref().map(|run| format!("{run}{ended}"));
+    let context = [("run", &run), ("task", &waiting.task), ("status", &waiting.status)];
+    let context: Vec<_> = context
         .iter()
-        .flat_map(|line| line.split('\n'))
-        .flat_map(|line| rows(&spelt_out(line), width))
-        .map(|row| format!("{MARK}{row}\n"))
+        .filter_map(|(label, it)| Some(format!("{label} {}", it.as_ref()?)))
         .collect();
-    let agree =
-        if schema.is_some() { format!("answer {id} TEXT") } else { format!("approve {id}") };
+    let agree = match schema {
+        Some(_) => format!("answer {id} TEXT"),
+        None if waiting.is_call && waiting.run_ended => format!("approve --send {id}"),
+        None => format!("approve {id}"),
+    };
     let path = spelt_out(path);
     format!(
-        "{id}: {agent}, from {path}, until {expires}\n{quoted}  ctxfs {agree}, or ctxfs deny {id}\n"
+        "{id}: {agent}, from {path}, until {expires}\n{}{}  ctxfs {agree}, or ctxfs deny {id}\n",
+        marked(CONTEXT_MARK, &context),
+        marked(MARK, &lines)
     )
 }
 

@@ -8,10 +8,13 @@ use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand};
 
 use super::add::AddArguments;
+use super::approvals::ApprovalCommand;
 use super::flags::{Format, duration, host_path};
 use super::history::HistoryArguments;
 use super::review::ReviewCommand;
 use super::run::RunArguments;
+use super::runs::RunsArguments;
+use super::show::ShowArguments;
 use super::undo::UndoArguments;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::OPERATOR;
@@ -64,6 +67,15 @@ pub enum Command {
     Exec(ExecArguments),
     /// Serve `exec` as a single MCP tool over stdio
     Mcp(Confinement),
+    /// List past and live runs, the newest first
+    Runs(RunsArguments),
+    /// Tell what one run did, and what it still needs
+    Show(ShowArguments),
+    /// Stop a run, on whichever host it is
+    Kill {
+        /// Its name, or `last`
+        run: String,
+    },
     /// Take back a run's changes to memory and shared spaces
     Undo(UndoArguments),
     #[command(flatten)]
@@ -151,22 +163,8 @@ pub enum Command {
         /// As the agent sees it, such as memory/notes.md
         path: OsString,
     },
-    /// List the requests and questions that wait for a person
-    Approvals {
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
-    /// Let a waiting request go, once
-    Approve { id: u64 },
-    /// Refuse a waiting request or question
-    Deny { id: u64 },
-    /// Answer a waiting question
-    Answer {
-        id: u64,
-        /// Plain text, or a JSON object where it asks for several things
-        #[arg(allow_hyphen_values = true)]
-        text: String,
-    },
+    #[command(flatten)]
+    Approval(ApprovalCommand),
     /// Check this machine, the store, the sources and the models, and say how to mend each fault
     Doctor,
     /// Print the completions for a shell
@@ -196,6 +194,10 @@ pub struct NamedAgent {
 }
 
 impl NamedAgent {
+    pub fn or(self, agent: String) -> String {
+        self.given.unwrap_or(agent)
+    }
+
     /// Exits, as for any flag that is missing, if the config leaves a choice.
     pub fn name(self, project: &Project) -> Result<String> {
         if self.given.is_none() && project.load()?.has_agents() {
@@ -223,6 +225,9 @@ pub struct ExecArguments {
     /// Stop the line after this long, such as 30s or 5m [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// Make all lines with this name one run, with one episode
+    #[arg(long, value_name = "NAME", value_parser = session_name)]
+    pub session: Option<String>,
     /// The line, quoted as one word
     pub line: String,
 }
@@ -243,4 +248,9 @@ pub struct MountArguments {
     /// Where the view will appear, such as in a container
     #[arg(long = "as", value_name = "PATH")]
     pub appears_as: Option<PathBuf>,
+}
+
+fn session_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = (1..=200).contains(&text.len()) && !text.contains(char::is_control);
+    is_plain.then(|| text.to_owned()).ok_or("give a name of 1 to 200 bytes, on one line")
 }

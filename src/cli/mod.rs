@@ -23,7 +23,9 @@ mod purge;
 mod reload;
 mod review;
 mod run;
+mod runs;
 mod schema;
+mod show;
 mod spelling;
 mod status;
 mod sync;
@@ -38,7 +40,7 @@ use clap::Parser;
 use self::arguments::{Arguments, Command};
 use ctxfs_core::error::Result;
 use ctxfs_daemon as daemon;
-use ctxfs_protocol::{Decision, Project};
+use ctxfs_protocol::Project;
 use ctxfs_sandbox::confinement;
 
 /// What a shell reports for a program that wrote to a closed pipe.
@@ -74,6 +76,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Run(options) => return run::run(&project?, options),
         Command::Undo(options) => return undo::undo(&project?, options),
         Command::Review(command) => return review::review(&project?, command),
+        Command::Approval(command) => return approvals::run(&project?, command),
         Command::Exec(options) => return exec::exec(&project?, options),
         Command::Mcp(confinement) => return mcp::serve(&project?, confinement),
         Command::Index { fetch_only } => return index::index(&project?, fetch_only),
@@ -84,10 +87,9 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Mount(options) => mount::mount(&project?, options),
         Command::Unmount { dir } => mount::unmount(&project?, &dir),
         Command::Login { source, device } => login::login(&project?, &source, device),
-        Command::Approvals { format } => approvals::list(&project?, format),
-        Command::Approve { id } => approvals::decide(&project?, id, Decision::Approve),
-        Command::Deny { id } => approvals::decide(&project?, id, Decision::Deny),
-        Command::Answer { id, text } => approvals::decide(&project?, id, Decision::Answer(text)),
+        Command::Runs(arguments) => runs::list(&project?, arguments),
+        Command::Show(arguments) => show::show(&project?, arguments),
+        Command::Kill { run } => runs::kill(&project?, run),
         Command::Backup { file, restore: false } => backup::back_up(&project?, &file),
         Command::Backup { file, restore: true } => backup::restore(&project?, &file),
         Command::Migrate { to } => migrate::migrate(&project?, &to),

@@ -16,7 +16,7 @@ use super::terminal::client;
 use ctxfs_core::encoding::decode_document;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::run::{Kind, Timeouts};
-use ctxfs_protocol::Project;
+use ctxfs_protocol::{Project, ShowRun};
 use ctxfs_sandbox::run::{self, CheckoutOptions, Milestone, Options, Plan, find_workspace};
 
 /// Bounds a task, which goes into the history.
@@ -87,7 +87,12 @@ pub fn run(project: &Project, arguments: RunArguments) -> Result<ExitCode> {
     } = arguments;
     // Before a daemon is started, and before anything else reads stdin.
     let journal = batch_run.as_ref().map(|_| Journal::from_stdin()).transpose()?;
-    let mut plan = Plan::new(Kind::Program, agent.name(project)?, command);
+    let recorded = replay.map(|run| client(project).request(ShowRun { run })).transpose()?;
+    let (agent, replay) = match recorded.map(|report| report.row.facts) {
+        Some(facts) => (agent.or(facts.agent), Some(facts.run)),
+        None => (agent.name(project)?, None),
+    };
+    let mut plan = Plan::new(Kind::Program, agent, command);
     plan.timeouts = Timeouts { total: timeout, idle: idle_timeout };
     plan.task = task.as_deref().map(read_task).transpose()?;
     plan.replay = replay;

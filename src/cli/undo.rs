@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::flags::Format;
 use super::output;
+use super::show::outside_call;
 use super::terminal::{client, person};
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::{brief, count, spelt_out};
+use ctxfs_core::wording::{count, spelt_out};
 use ctxfs_protocol::{
-    Difference, FileUndo, FileVerdict, MemoryChange, OthersChange, OutsideWrite, Project,
-    UndoReport, UndoRun,
+    FileUndo, FileVerdict, Hunks, MemoryChange, OthersChange, Project, UndoReport, UndoRun,
 };
 
 #[derive(Args)]
@@ -54,7 +54,7 @@ fn print(report: &UndoReport) -> Result<()> {
     let UndoReport { run, agent, live, dry_run, files, outside, outside_count } = report;
     for file in files {
         output::line(summary(file, *dry_run))?;
-        if let Some(Difference { text, omitted }) = &file.undo_diff {
+        if let Some(Hunks { text, omitted }) = &file.undo_diff {
             text.split_terminator('\n')
                 .try_for_each(|line| output::line(format!("    {}", spelt_out(line))))?;
             omitted.iter().try_for_each(|why| output::line(format!("    ({why})")))?;
@@ -123,14 +123,4 @@ fn others_change(OthersChange { agent, run, time, deleted, between }: &OthersCha
     text.extend(run.iter().map(|run| format!(", in run {run}")));
     text.extend(time.iter().map(|time| format!(", at {time}")));
     text
-}
-
-fn outside_call(call: &OutsideWrite) -> String {
-    let end = match (call.exit, call.status) {
-        (None, _) => "no result".to_owned(),
-        (Some(exit), None) => format!("exit {exit}"),
-        (Some(exit), Some(status)) => format!("exit {exit}, HTTP {status}"),
-    };
-    let args = spelt_out(&brief(&json!(call.args).to_string(), 200));
-    format!("{}  {} {args}  ({end})", call.time, spelt_out(&call.path))
 }

@@ -347,6 +347,14 @@ pub enum Exit {
     Withheld = 6,
 }
 
+impl Exit {
+    pub fn from_code(code: u8) -> Option<Self> {
+        use Exit::*;
+        let all = [Failed, BadArguments, Refused, Unreachable, Waiting, Withheld];
+        all.into_iter().find(|exit| *exit as u8 == code)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub exit: Exit,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::record::hex;
+use crate::record::{Arguments, hex};
 
 /// How long a command waits for a person. Agents' shells give up soon after.
 pub const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -26,11 +26,23 @@ pub struct Question {
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Approved,
-    Denied,
+    /// With the person's reason, if they gave one.
+    Denied(Option<String>),
+    /// It was approved and sent for a caller that had gone.
+    Sent(SentCall),
     /// It fits the question's schema.
     Answered(Value),
     /// Nobody decided in time.
     Unanswered,
+}
+
+/// What came of a call that `ctxfs approve --send` made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SentCall {
+    pub exit: u8,
+    pub stderr: String,
+    #[serde(skip)]
+    pub stdout: Vec<u8>,
 }
 
 /// A question on its way into the queue.
@@ -48,22 +60,43 @@ pub struct ApprovalRequest {
     pub identity: Option<String>,
     /// Whether its text is kept out of the history, from which nothing can be purged.
     pub is_private: bool,
+    /// Set for a call that is held, and not for a question.
+    pub call: Option<HeldCall>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct HeldCall {
+    /// The rules that hold it. A standing approval covers the calls that no other rule holds.
+    pub rules: Vec<String>,
+    /// The words that make the identical call, if they are few.
+    pub words: Option<String>,
+    /// What it takes to send it without its caller, if that can be kept.
+    pub request: Option<Value>,
+    /// For the history.
+    #[serde(skip)]
+    pub arguments: Arguments,
 }
 
 impl ApprovalRequest {
     /// One that outlasts its caller, for a later call with the same `path` and `request`.
     pub fn lasting(path: &str, question: Question, request: Value, wait: Duration) -> Self {
-        let mut request = json!([path, request]);
-        request.sort_all_objects();
         Self {
             path: path.to_owned(),
             question,
             lifetime: LIFETIME,
             wait: wait.min(MAX_WAIT),
-            identity: Some(hex(&Sha256::digest(request.to_string()))),
+            identity: Some(identity(path, request)),
             is_private: false,
+            call: None,
         }
     }
+}
+
+/// The same for identical requests.
+pub fn identity(path: &str, request: Value) -> String {
+    let mut request = json!([path, request]);
+    request.sort_all_objects();
+    hex(&Sha256::digest(request.to_string()))
 }
 
 /// A question in the queue. No `id` is used twice.
@@ -76,4 +109,32 @@ pub struct Waiting {
     pub question: Question,
     pub asked: Timestamp,
     pub expires: Timestamp,
+    /// The run that asked last.
+    pub run: Option<String>,
+    /// The start of that run's task.
+    pub task: Option<String>,
+    /// Whether that run is known to have ended.
+    pub run_ended: bool,
+    /// The agent's line in `state/status`.
+    pub status: Option<String>,
+    /// Whether it is a call that is held, and not a question.
+    pub is_call: bool,
+}
+
+/// What a person decided, while the agent has yet to collect it.
+pub struct Decided {
+    pub request: Waiting,
+    pub call: Option<HeldCall>,
+    /// `None` while it is being sent.
+    pub verdict: Option<Verdict>,
+}
+
+/// Lets an agent's calls of one action go, where the same rules hold them. It has its request's `id`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Standing {
+    pub id: u64,
+    pub agent: String,
+    pub path: String,
+    pub until: Timestamp,
+    pub by: String,
 }

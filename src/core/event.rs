@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use crate::node::NodeId;
 
 /// Tells one view from another, also among the views of one agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ViewId(u64);
 
 impl ViewId {

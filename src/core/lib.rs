@@ -14,6 +14,7 @@ pub mod health;
 pub mod media;
 pub mod node;
 pub mod os;
+pub mod past_run;
 pub mod policy;
 pub mod process_group;
 pub mod record;

@@ -39,6 +39,14 @@ impl Upload {
         format!("<file {name}: {} bytes, sha256 {}>", self.size, self.sha256)
     }
 
+    /// All its bytes, if they are few.
+    pub fn in_memory(&self) -> Option<&[u8]> {
+        match &self.contents {
+            Contents::Memory(bytes) => Some(bytes),
+            Contents::Disk(_) => None,
+        }
+    }
+
     /// Some of the bytes from `offset` on; at least one, if `offset` is below the size.
     pub async fn read(&self, offset: u64) -> io::Result<Bytes> {
         let file = match &self.contents {

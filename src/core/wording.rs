@@ -100,6 +100,15 @@ pub fn duration(time: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::from_millis(shown))
 }
 
+/// In the currency of the config's `prices`, which ctxfs does not know.
+pub fn money(amount: f64) -> String {
+    if amount >= 0.995 || amount == 0.0 {
+        format!("{amount:.2}")
+    } else {
+        format!("{:.4}", amount.max(0.0001))
+    }
+}
+
 /// Far past any use, and within what every clock can add.
 const MAX_DURATION: Duration = Duration::from_hours(1000 * 366 * 24);
 

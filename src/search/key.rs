@@ -8,6 +8,11 @@ use std::sync::Arc;
 pub enum Key {
     Memory(Arc<str>),
     Shared(Arc<str>),
+    /// A copy of a space that will be thrown away. `owner` tells whose copy it is.
+    Copy {
+        owner: u64,
+        space: Arc<Key>,
+    },
     /// `agent` is set where a source offers each agent its own actions.
     Tools {
         source: Arc<str>,
@@ -31,7 +36,7 @@ impl Key {
     }
 
     pub fn is_memory(&self) -> bool {
-        matches!(self, Self::Memory(_) | Self::Shared(_))
+        matches!(self, Self::Memory(_) | Self::Shared(_) | Self::Copy { .. })
     }
 
     /// Actions are in memory anyway, and indexing them again is quick.
@@ -41,7 +46,7 @@ impl Key {
             Self::Shared(name) => ("shared", name),
             Self::Knowledge(name) => ("knowledge", name),
             Self::History(name) => ("history", name),
-            Self::Tools { .. } => return None,
+            Self::Tools { .. } | Self::Copy { .. } => return None,
         };
         Some(Path::new(kind).join(&**name))
     }

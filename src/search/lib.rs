@@ -134,6 +134,12 @@ impl Search {
         prune::folders(&self.folder.join("knowledge"), exists);
     }
 
+    pub fn forget_copies(&self, of: u64) {
+        self.collections
+            .write()
+            .retain(|key, _| !matches!(key, Key::Copy { owner, .. } if *owner == of));
+    }
+
     /// Leaves no trace of what these no longer have. Every collection must have been made.
     pub fn scrub(&self, collections: &[Arc<Collection>]) -> Result<()> {
         for collection in collections {

@@ -18,6 +18,7 @@ impl Store {
             edit.reserved = true;
             let episodes = edit.make_folders(folder)?;
             let mut names: Vec<_> = edit.entries(episodes)?.into_iter().map(|it| it.0).collect();
+            names.retain(|other| other != name);
             names.sort();
             for name in &names[..(names.len() + 1).saturating_sub(kept).min(names.len())] {
                 edit.remove((episodes, name), false)?;

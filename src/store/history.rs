@@ -10,7 +10,12 @@ mod open_calls;
 mod open_runs;
 mod recent;
 mod redact;
+mod run_index;
+mod runs;
 mod scope;
+mod selector;
+mod sessions;
+mod steps;
 mod timeline;
 mod verify;
 
@@ -23,8 +28,11 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub use self::blanking::Blanker;
+pub(super) use self::open_calls::CUT_OFF;
 pub use self::recent::Bookmark;
 pub use self::scope::Scope;
+pub use self::sessions::Session;
+pub use self::steps::{Class, Position, Step};
 pub use self::timeline::Timeline;
 use super::engine::WriteLock;
 use super::sql::{Row, Tx, params};
@@ -48,6 +56,8 @@ pub(super) struct HistoryWriter {
     backlog: backlog::Backlog,
     /// Held by an archiving or a redaction, each of which would undo the other's work.
     rewriting: Mutex<()>,
+    /// Held while records are read into the index of runs.
+    indexing: Mutex<()>,
 }
 
 impl HistoryWriter {
@@ -60,6 +70,7 @@ impl HistoryWriter {
             archives: data_dir.join("archive"),
             backlog: backlog::Backlog::default(),
             rewriting: Mutex::default(),
+            indexing: Mutex::default(),
         }
     }
 
@@ -108,7 +119,7 @@ impl<'a> Chain<'a> {
         self.track_call(record)?;
         self.track_run(record)?;
         let history = &self.store.history;
-        let is_refusal = record.kind() == Kind::Denied;
+        let is_refusal = matches!(record.kind(), Kind::Denied | Kind::Approval);
         let record = record.encode().masked(&history.secrets);
         let mut record = history.with_passwords(&self.by.agent, |known| known.conceal(record));
         self.keep_what_fits(&mut record, is_refusal)?;

@@ -5,6 +5,7 @@
 
 mod chunks;
 mod content;
+mod decisions;
 mod disk;
 mod edit;
 mod engine;
@@ -25,6 +26,7 @@ mod postgres;
 mod pressure;
 mod questions;
 mod quota;
+mod scratch;
 mod space;
 mod spending;
 mod sql;
@@ -41,8 +43,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
+pub use decisions::Ruling;
 pub use disk::DiskClaim;
-pub use history::{Blanker, Bookmark, Scope, Timeline};
+pub use fleet::Kill;
+pub use history::{Blanker, Bookmark, Class, Position, Scope, Session, Step, Timeline};
 pub use inode::{Inode, InodeId};
 pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::{Pin, Ticket};
@@ -63,6 +67,8 @@ use pins::Pins;
 use postgres::Postgres;
 use sqlite::Sqlite;
 
+const MAX_UNHEARD_KILLS: usize = 64;
+
 pub struct Store {
     engine: Engine,
     feed: Feed,
@@ -77,6 +83,7 @@ pub struct Store {
     /// What was left unsaved by the last daemon, which had a SQLite store to itself.
     abandoned: parking_lot::Mutex<Vec<(i64, staging::StagedId)>>,
     verdicts: tokio::sync::watch::Sender<()>,
+    kills: tokio::sync::broadcast::Sender<Kill>,
 }
 
 /// Who makes a change.
@@ -136,6 +143,7 @@ impl Store {
             crowded: pressure::Crowded::default(),
             abandoned: abandoned.into(),
             verdicts: Default::default(),
+            kills: tokio::sync::broadcast::Sender::new(MAX_UNHEARD_KILLS),
         });
         if let Some(postgres) = store.engine.shared() {
             postgres.listen(Arc::<Self>::downgrade(&store));

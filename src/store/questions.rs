@@ -1,4 +1,4 @@
-//! The person's queue. Asking and deciding are recorded in the history of the agent that asked.
+//! The person's queue, as the agents use it. What happens is recorded in the asker's history.
 
 use std::time::SystemTime;
 
@@ -7,96 +7,77 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::fleet::Notification;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
-use ctxfs_core::approval::{ApprovalRequest, Verdict, Waiting};
+use ctxfs_core::approval::{ApprovalRequest, Decided, HeldCall, Verdict, Waiting};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::{Approval, ApprovalState, Record};
 use ctxfs_core::wording::brief;
 
 const MAX_WAITING_PER_AGENT: u64 = 100;
 const MAX_RECORDED_BYTES: usize = 2000;
+/// The verdict of a request while `approve --send` sends it.
+pub(super) const SENDING: &str = "sending";
+const CLOSE: &str = "UPDATE questions SET question = NULL, verdict = NULL, status = NULL,
+                     call = NULL, sender = NULL, output = NULL WHERE question IS NOT NULL";
+/// What [`waiting`] reads.
+pub(super) const COLUMNS: &str = "id, agent, path, question, asked, expires, COALESCE(run, ''),
+    COALESCE(status, ''), CAST(CASE WHEN call IS NULL THEN 0 ELSE 1 END AS BIGINT)";
 
 impl Store {
-    /// Gives the question's id, and whether it is new to the queue.
-    pub fn ask(&self, by: &Actor, request: &ApprovalRequest) -> Result<(u64, bool)> {
+    /// Gives the question's id, and whether it is news to a person. `status` is the agent's line.
+    pub fn ask(&self, by: &Actor, request: &ApprovalRequest, status: &str) -> Result<(u64, bool)> {
         let now = SystemTime::now();
+        let (agent, run) = (&*by.agent, by.run.as_deref());
+        let status = status.replace('\0', " ");
         self.with_chain(by, |tx, chain| {
-            let sql = "UPDATE questions SET question = NULL, verdict = NULL
-                       WHERE agent = ?1 AND question IS NOT NULL AND expires < ?2";
-            tx.run(sql, params![&*by.agent, now])?;
+            tx.run(&format!("{CLOSE} AND agent = ?1 AND expires < ?2"), params![agent, now])?;
             let identity = request.identity.as_deref();
-            let sql = "SELECT id FROM questions
+            let asked = |id| {
+                Record::Approval(Approval {
+                    text: Some(recorded_text(request)),
+                    arguments: request.call.as_ref().map(|call| call.arguments.clone()),
+                    ..Approval::new(&request.path, id, ApprovalState::Asked)
+                })
+            };
+            let sql = "SELECT id, COALESCE(run, '') FROM questions
                        WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL";
-            if let Some(id) = tx.first(sql, params![&*by.agent, identity], |row| row.int(0))? {
+            let known = tx.first(sql, params![agent, identity], |row| {
+                Ok((row.int(0)?, Some(row.text(1)?) == run))
+            })?;
+            if let Some((id, is_same_run)) = known {
+                let sql =
+                    "UPDATE questions SET run = ?2, status = ?3 WHERE id = ?1 AND verdict IS NULL";
+                let still_waits = tx.run(sql, params![id, run, &*status])? > 0;
+                // So that each run's own records say what it was left waiting for.
+                let sql = "SELECT 1 FROM open_runs WHERE agent = ?1 AND run = ?2";
+                if still_waits && !is_same_run && tx.exists(sql, params![agent, run])? {
+                    chain.append(&asked(id))?;
+                }
                 return Ok((id, false));
             }
             let sql = "SELECT COUNT(*) FROM questions
                        WHERE agent = ?1 AND question IS NOT NULL AND verdict IS NULL";
-            let waiting: u64 = tx.first(sql, params![&*by.agent], |row| row.int(0))?.unwrap_or(0);
-            if waiting >= MAX_WAITING_PER_AGENT {
+            let waiting: u64 = tx.first(sql, params![agent], |row| row.int(0))?.unwrap_or(0);
+            let is_news = standing_for(tx, agent, &request.path, request.call.as_ref())?.is_none();
+            if is_news && waiting >= MAX_WAITING_PER_AGENT {
                 return Err(Error::denied(format!(
                     "{MAX_WAITING_PER_AGENT} requests of this agent await a person already"
                 )));
             }
-            let sql = "INSERT INTO questions (agent, path, question, identity, asked, expires)
-                       VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+            let sql = "INSERT INTO questions
+                           (agent, path, question, identity, asked, expires, run, status, call)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
             let question = json!(request.question).to_string();
+            let call = request.call.as_ref().map(|call| json!(call).to_string());
+            let (path, call) = (&*request.path, call.as_deref());
             let expires = now + request.lifetime;
-            let values = params![&*by.agent, &*request.path, &*question, identity, now, expires];
+            let values =
+                params![agent, path, &*question, identity, now, expires, run, &*status, call];
             let id = tx.insert(sql, values)?.cast_unsigned();
-            let text = if request.is_private { "(private)" } else { &request.question.text };
-            let text = brief(text, MAX_RECORDED_BYTES);
-            chain.append(&record(&request.path, id, ApprovalState::Asked, Some(text)))?;
-            Ok((id, true))
+            chain.append(&asked(id))?;
+            Ok((id, is_news))
         })
-    }
-
-    /// Oldest first.
-    pub fn waiting(&self) -> Result<Vec<Waiting>> {
-        let sql = "SELECT id, agent, path, question, asked, expires FROM questions
-                   WHERE question IS NOT NULL AND verdict IS NULL AND expires >= ?1 ORDER BY id";
-        let time = |row: Row, column| {
-            Ok::<_, Error>(
-                Timestamp::from_second(row.int::<i64>(column)? / 1_000_000_000).unwrap_or_default(),
-            )
-        };
-        self.engine.read(|tx| {
-            tx.all(sql, params![SystemTime::now()], |row| {
-                Ok(Waiting {
-                    id: row.int(0)?,
-                    agent: row.text(1)?.into(),
-                    path: row.text(2)?.into(),
-                    question: from_json(row.text(3)?)?,
-                    asked: time(row, 4)?,
-                    expires: time(row, 5)?,
-                })
-            })
-        })
-    }
-
-    /// Says whether the question was still waiting. An answer may be private, and is not recorded.
-    pub fn decide(&self, waiting: &Waiting, verdict: &Verdict) -> Result<bool> {
-        let by = Actor::outside_views(&waiting.agent);
-        let decided = self.with_chain(&by, |tx, chain| {
-            let sql = "UPDATE questions SET verdict = ?2
-                       WHERE id = ?1 AND question IS NOT NULL AND verdict IS NULL";
-            let state = match verdict {
-                Verdict::Approved => ApprovalState::Approved,
-                Verdict::Denied => ApprovalState::Denied,
-                Verdict::Answered(_) => ApprovalState::Answered,
-                Verdict::Unanswered => ApprovalState::Withdrawn,
-            };
-            let decided = tx.run(sql, params![waiting.id, &*json!(verdict).to_string()])? > 0;
-            if decided {
-                tx.notify(|| Notification::Verdict);
-                chain.append(&record(&waiting.path, waiting.id, state, None))?;
-            }
-            Ok(decided)
-        })?;
-        self.verdicts.send_replace(());
-        Ok(decided)
     }
 
     /// Changes whenever a person has decided something.
@@ -106,44 +87,142 @@ impl Store {
 
     /// Takes a verdict out of the queue, so that only one caller gets it. `None` while there is
     /// none yet; [`Verdict::Unanswered`] if the question was closed.
-    pub fn collect(&self, id: u64) -> Result<Option<Verdict>> {
-        self.engine.write(&[], |tx| {
-            let sql = "SELECT COALESCE(verdict, '') FROM questions
-                       WHERE id = ?1 AND question IS NOT NULL";
-            match tx.first(sql, params![id], |row| Ok(row.text(0)?.to_owned()))?.as_deref() {
-                Some("") => Ok(None),
-                Some(verdict) if close(tx, id)? => from_json(verdict).map(Some),
-                _ => Ok(Some(Verdict::Unanswered)),
-            }
+    pub fn collect(&self, by: &Actor, id: u64) -> Result<Option<Verdict>> {
+        self.with_chain(by, |tx, chain| {
+            let sql = format!(
+                "SELECT {COLUMNS}, COALESCE(verdict, ''), COALESCE(output, ?2), COALESCE(call, 'null')
+                 FROM questions WHERE id = ?1 AND question IS NOT NULL"
+            );
+            let found = tx.first(&sql, params![id, &b""[..]], |row| {
+                Ok((waiting(row)?, row.text(9)?.to_owned(), row.bytes(10)?.to_vec(), from_json::<Option<HeldCall>>(row.text(11)?)?))
+            })?;
+            let Some((Waiting { path, .. }, verdict, output, call)) = found else {
+                return Ok(Some(Verdict::Unanswered));
+            };
+            let verdict = match &*verdict {
+                SENDING => return Ok(None),
+                "" => {
+                    let standing = standing_for(tx, &by.agent, &path, call.as_ref())?;
+                    let Some((standing, decider)) = standing else { return Ok(None) };
+                    let approval = Approval::new(&path, id, ApprovalState::Approved);
+                    let approval = Approval { by: Some(decider), standing: Some(standing), ..approval };
+                    chain.append(&Record::Approval(approval))?;
+                    Verdict::Approved
+                }
+                stored => match from_json(stored)? {
+                    Verdict::Sent(mut sent) => {
+                        sent.stdout = output;
+                        let approval = Approval::new(&path, id, ApprovalState::Collected);
+                        chain.append(&Record::Approval(approval))?;
+                        Verdict::Sent(sent)
+                    }
+                    other => other,
+                },
+            };
+            Ok(Some(if close(tx, id)? { verdict } else { Verdict::Unanswered }))
+        })
+    }
+
+    /// The identities of this action's requests that were sent for the agent, and not collected.
+    pub fn sent_for(&self, agent: &str, path: &str) -> Result<Vec<String>> {
+        let sql = "SELECT identity FROM questions
+                   WHERE agent = ?1 AND question IS NOT NULL AND path = ?2 AND expires >= ?3
+                   AND (sender IS NOT NULL OR output IS NOT NULL)";
+        let values = params![agent, path, SystemTime::now()];
+        self.engine.read(|tx| tx.all(sql, values, |row| Ok(row.text(0)?.to_owned())))
+    }
+
+    /// Oldest first.
+    pub fn decided(&self, agent: &str) -> Result<Vec<Decided>> {
+        let sql = format!(
+            "SELECT {COLUMNS}, verdict, COALESCE(call, 'null') FROM questions
+             WHERE agent = ?1 AND question IS NOT NULL
+             AND verdict IS NOT NULL AND identity IS NOT NULL AND expires >= ?2 ORDER BY id"
+        );
+        self.engine.read(|tx| {
+            tx.all(&sql, params![agent, SystemTime::now()], |row| {
+                let verdict = Some(row.text(9)?).filter(|verdict| *verdict != SENDING);
+                Ok(Decided {
+                    request: waiting(row)?,
+                    call: from_json(row.text(10)?)?,
+                    verdict: verdict.map(from_json).transpose()?,
+                })
+            })
         })
     }
 
     pub fn withdraw(&self, by: &Actor, path: &str, id: u64) -> Result<()> {
         self.with_chain(by, |tx, chain| {
             if close(tx, id)? {
-                chain.append(&record(path, id, ApprovalState::Withdrawn, None))?;
+                chain.append(&Record::Approval(Approval::new(
+                    path,
+                    id,
+                    ApprovalState::Withdrawn,
+                )))?;
             }
             Ok(())
         })
     }
 }
 
+/// What the history keeps of a question.
+fn recorded_text(request: &ApprovalRequest) -> String {
+    let text = if request.is_private { "(private)" } else { &request.question.text };
+    brief(text, MAX_RECORDED_BYTES)
+}
+
+/// The id of a standing approval that covers the call, and who gave it.
+fn standing_for(
+    tx: Tx,
+    agent: &str,
+    path: &str,
+    call: Option<&HeldCall>,
+) -> Result<Option<(u64, String)>> {
+    let Some(call) = call else { return Ok(None) };
+    let sql = "SELECT id, decider, rules FROM standing
+               WHERE agent = ?1 AND path = ?2 AND until > ?3 ORDER BY id";
+    let found = tx.all(sql, params![agent, path, SystemTime::now()], |row| {
+        let waived: Vec<String> = from_json(row.text(2)?)?;
+        let covers = call.rules.iter().all(|rule| waived.contains(rule));
+        Ok(covers.then_some((row.int(0)?, row.text(1)?.to_owned())))
+    })?;
+    Ok(found.into_iter().flatten().next())
+}
+
+/// For a backup, which must not bring an approval back.
 pub(super) fn close_all(tx: Tx) -> Result<()> {
-    tx.run("UPDATE questions SET question = NULL, verdict = NULL", &[]).map(drop)
+    tx.run("DELETE FROM standing", &[])?;
+    tx.run(CLOSE, &[]).map(drop)
 }
 
 /// Says whether it was open.
-fn close(tx: Tx, id: u64) -> Result<bool> {
-    let sql = "UPDATE questions SET question = NULL, verdict = NULL
-               WHERE id = ?1 AND question IS NOT NULL";
-    Ok(tx.run(sql, params![id])? > 0)
+pub(super) fn close(tx: Tx, id: u64) -> Result<bool> {
+    Ok(tx.run(&format!("{CLOSE} AND id = ?1"), params![id])? > 0)
 }
 
-fn record(path: &str, id: u64, state: ApprovalState, text: Option<String>) -> Record {
-    Record::Approval(Approval { text, ..Approval::new(path, id, state) })
+pub(super) fn waiting(row: Row) -> Result<Waiting> {
+    let text =
+        |column| Ok::<_, Error>(Some(row.text(column)?.to_owned()).filter(|it| !it.is_empty()));
+    Ok(Waiting {
+        id: row.int(0)?,
+        agent: row.text(1)?.into(),
+        path: row.text(2)?.into(),
+        question: from_json(row.text(3)?)?,
+        asked: second(row, 4)?,
+        expires: second(row, 5)?,
+        run: text(6)?,
+        task: None,
+        run_ended: false,
+        status: text(7)?,
+        is_call: row.int::<u8>(8)? == 1,
+    })
 }
 
-fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub(super) fn second(row: Row, column: usize) -> Result<Timestamp> {
+    Ok(Timestamp::from_second(row.int::<i64>(column)? / 1_000_000_000).unwrap_or_default())
+}
+
+pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text)
         .map_err(|error| Error::io(format!("the store's queue is damaged: {error}")))
 }

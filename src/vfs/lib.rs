@@ -9,6 +9,7 @@ pub mod call;
 pub mod inspection;
 mod inspector;
 mod metrics;
+pub mod replay;
 pub mod run_state;
 pub mod shares;
 pub mod transcript;

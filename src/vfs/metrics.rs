@@ -119,6 +119,7 @@ mod tests {
             exit: 0,
             ms: millis,
             output: Default::default(),
+            stderr: None,
             error: None,
         })
     }

@@ -7,10 +7,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
+use crate::replay::Replay;
 use crate::transcript::Transcript;
 use crate::trees::status::Status;
 use ctxfs_core::run::{Cause, Kind, Stop, Timeouts};
+use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::{brief, duration};
 
+const MAX_STATUS_BYTES: usize = 200;
 /// A deadline is looked at no more often than this.
 const LEAST_WAIT: Duration = Duration::from_millis(20);
 
@@ -18,6 +22,7 @@ pub struct RunState {
     /// `None` for a view that is not a run's.
     pub kind: Option<Kind>,
     pub task: Option<String>,
+    pub replay: Option<Replay>,
     pub status: Arc<Status>,
     pub output: Mutex<Transcript>,
     began: Instant,
@@ -53,13 +58,14 @@ impl Clock {
 }
 
 impl RunState {
-    pub fn new(kind: Option<Kind>, task: Option<String>) -> Arc<Self> {
+    pub fn new(kind: Option<Kind>, task: Option<String>) -> Self {
         let began = Instant::now();
         let zero = Duration::ZERO;
         let clock = Clock { counted: zero, since: began, last_active: zero, calls: 0, waits: 0 };
-        Arc::new(Self {
+        Self {
             kind,
             task,
+            replay: None,
             status: Status::new(),
             output: Mutex::default(),
             began,
@@ -67,7 +73,12 @@ impl RunState {
             tokens: 0.into(),
             cost: Mutex::default(),
             stop: SetOnce::new(),
-        })
+        }
+    }
+
+    /// Masked and short, for a person.
+    pub fn status_line(&self, secrets: &Secrets) -> String {
+        brief(&secrets.mask(&self.status.line()), MAX_STATUS_BYTES)
     }
 
     pub fn age(&self) -> Duration {
@@ -155,7 +166,7 @@ impl RunState {
         ];
         let left = limits.into_iter().filter_map(|(limit, used, cause, words)| {
             if used >= limit? {
-                self.stop(cause, format!("{words} {}", ctxfs_core::wording::duration(limit?)));
+                self.stop(cause, format!("{words} {}", duration(limit?)));
             }
             Some(limit?.saturating_sub(used))
         });

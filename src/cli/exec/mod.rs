@@ -24,12 +24,12 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub const INTERRUPTIONS: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
 
 pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
-    let ExecArguments { confinement, timeout, line } = arguments;
+    let ExecArguments { confinement, timeout, session, line } = arguments;
     let mut plan = Plan::new(Kind::Line, confinement.agent.name(project)?, lines::bash(&line));
     plan.workspace =
         confinement.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     plan.timeouts.total = Some(timeout.unwrap_or(DEFAULT_TIMEOUT));
-    let name = plan.name.clone();
+    plan.session = session;
     let client = client(project);
     let granted = plan.request(&client)?;
 
@@ -37,7 +37,7 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
     let (mut capture, [stdout, stderr]) = Capture::new()?;
     let (stdin, lender) = input::lend()?;
     let (mut run, mut presenter) =
-        Presenter::start(&client, &name, granted, Stdio::Pipes([stdin, stdout, stderr]))?;
+        Presenter::start(&client, granted, Stdio::Pipes([stdin, stdout, stderr]))?;
     let began = Instant::now();
     let presented = attend(&mut run, &mut capture, &signals)
         .and_then(|ending| presenter.present(&line, ending, began.elapsed(), capture));

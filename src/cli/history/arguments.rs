@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp};
+use jiff::Timestamp;
 
-use crate::cli::flags::{Format, host_path};
+use crate::cli::flags::{Format, host_path, time};
+use ctxfs_core::action::Effect;
 use ctxfs_core::record::Kind;
 use ctxfs_core::reports::Selection;
 
@@ -39,7 +38,7 @@ pub enum HistoryCommand {
     /// Print records exactly as they are stored
     Export {
         /// Print each command with its task, output and exit code instead
-        #[arg(long, conflicts_with = "kinds")]
+        #[arg(long, conflicts_with_all = ["kinds", "effects", "path", "failed"])]
         traces: bool,
         #[command(flatten)]
         filters: Filters,
@@ -87,13 +86,23 @@ pub struct Filters {
     /// Only these agents
     #[arg(long = "agent", value_name = "NAME", value_delimiter = ',')]
     agents: Vec<String>,
-    /// Only this run
+    /// Only this run; `last` is the newest
     #[arg(long)]
     run: Option<String>,
     /// Only these kinds
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
     #[arg(value_parser = kind_parser())]
     kinds: Vec<Kind>,
+    /// Only the calls and results of actions with these effects
+    #[arg(long = "effect", value_name = "EFFECT", value_delimiter = ',')]
+    #[arg(value_parser = effect_parser())]
+    effects: Vec<Effect>,
+    /// Only records of this path or below it; it may have `*`, as in a grant
+    #[arg(long, value_name = "PATTERN")]
+    path: Option<String>,
+    /// Only what failed or was refused
+    #[arg(long)]
+    failed: bool,
     /// From this time on: 2h or 7d ago, 2026-01-31, or 2026-01-31T09:30 (UTC)
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub since: Option<Timestamp>,
@@ -106,27 +115,21 @@ pub struct Filters {
 }
 
 impl From<Filters> for Selection {
-    fn from(Filters { agents, run, kinds, since, until, .. }: Filters) -> Self {
-        Self { agents, run, kinds, since, until, ..Self::default() }
+    fn from(
+        Filters { agents, run, kinds, effects, path, failed, since, until, .. }: Filters,
+    ) -> Self {
+        Self { agents, run, kinds, effects, path, only_failures: failed, since, until }
     }
+}
+
+fn effect_parser() -> impl TypedValueParser<Value = Effect> {
+    PossibleValuesParser::new(["read", "write", "destructive"])
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 fn kind_parser() -> impl TypedValueParser<Value = Kind> {
     PossibleValuesParser::new(Kind::known().map(Kind::name))
         .try_map(|name| serde_json::from_value(name.into()))
-}
-
-fn time(text: &str) -> Result<Timestamp, &'static str> {
-    let in_utc = || text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok();
-    let ago = || {
-        let span: Span = text.parse().ok()?;
-        Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(span.abs()).ok()
-    };
-    let other = || in_utc().or_else(ago).map(|time| time.timestamp());
-    text.parse()
-        .ok()
-        .or_else(other)
-        .ok_or("give a time such as 2h, 7d, 2026-01-31 or 2026-01-31T09:30")
 }
 
 fn sha256(text: &str) -> Result<String, &'static str> {

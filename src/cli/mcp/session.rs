@@ -50,7 +50,6 @@ pub struct ShellState {
 impl Session {
     /// The plan's command only names the run in its records.
     pub fn start(client: &Client, plan: Plan) -> Result<Self> {
-        let name = plan.name.clone();
         let agent = plan.agent.clone();
         let workspace = plan.workspace.clone();
         let mut granted = plan.request(client)?;
@@ -61,7 +60,7 @@ impl Session {
         let (lines, orders) = Lines::new()?;
         let nowhere = || File::options().write(true).open("/dev/null");
         let stdio = Stdio::Pipes([orders, nowhere()?.into(), nowhere()?.into()]);
-        let (run, presenter) = Presenter::start(client, &name, granted, stdio)?;
+        let (run, presenter) = Presenter::start(client, granted, stdio)?;
         Ok(Self { run, lines, presenter, signals, agent, workspace, has_ended: false })
     }
 

@@ -71,6 +71,9 @@ pub enum CallResult {
         ms: u64,
         #[serde(flatten)]
         output: Output,
+        /// The start of what its source printed there, such as the body of an error.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        stderr: Option<String>,
         /// Why it failed.
         #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<String>,
@@ -139,6 +142,9 @@ pub struct Approval {
     /// What was asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    // Those of a call that is held.
+    #[serde(flatten)]
+    pub arguments: Option<Arguments>,
     /// Who decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
@@ -157,7 +163,17 @@ pub struct Approval {
 impl Approval {
     pub fn new(path: &str, id: u64, state: ApprovalState) -> Self {
         let path = path.to_owned();
-        Self { path, id, state, text: None, by: None, reason: None, until: None, standing: None }
+        Self {
+            path,
+            id,
+            state,
+            text: None,
+            arguments: None,
+            by: None,
+            reason: None,
+            until: None,
+            standing: None,
+        }
     }
 }
 

@@ -7,10 +7,11 @@ use super::{Blob, Record, from_hex, hex};
 use crate::secret::Secrets;
 
 /// The fields that quote what an agent said or was told. The others say what happened.
-pub const CONTENT_FIELDS: [&str; 12] = [
+pub const CONTENT_FIELDS: [&str; 13] = [
     "args",
     "options",
     "output",
+    "stderr",
     "error",
     "line",
     "command",

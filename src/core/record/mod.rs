@@ -10,7 +10,7 @@ mod runs;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -185,6 +185,7 @@ impl Record {
     fn blob(&self) -> Option<&Blob> {
         match self {
             Self::Call(Call { arguments, .. })
+            | Self::Approval(Approval { arguments: Some(arguments), .. })
             | Self::Denied(Denied::Call { arguments: Some(arguments), .. }) => {
                 arguments.blob.as_ref()
             }
@@ -221,4 +222,9 @@ pub fn from_hex(digits: &str) -> Vec<u8> {
 pub fn hex(bytes: &[u8]) -> String {
     let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
     bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}
+
+/// No record is from before 1970.
+pub fn system_time(time: jiff::Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + time.as_duration().try_into().unwrap_or(Duration::ZERO)
 }

@@ -42,8 +42,14 @@ impl Proxy {
         let task = tokio::spawn(async move {
             let _turn = turn;
             let config = proxy.config();
-            let opened =
-                open(config.host_grants(proxy.view.agent()), &proxy.upstream, &endpoint).await;
+            let opened = match proxy.view.run_state.replay {
+                Some(_) => {
+                    Err(Refusal::forbidden(format!("{endpoint} is out of reach in a replay")))
+                }
+                None => {
+                    open(config.host_grants(proxy.view.agent()), &proxy.upstream, &endpoint).await
+                }
+            };
             let record = match &opened {
                 Ok(stream) => {
                     let _ = stream.set_nodelay(true);

@@ -24,7 +24,7 @@ impl Service {
         agent: &str,
         trigger: Trigger,
         patience: Patience,
-        options: impl FnOnce(Policy) -> ViewOptions + Send + 'static,
+        options: impl FnOnce(Policy) -> Result<ViewOptions> + Send + 'static,
     ) -> Result<(ViewHandle, Variables)> {
         let mut state = self.config_state.lock().await;
         let applied = self.apply(&mut state, setup, agent, trigger).await?;
@@ -43,8 +43,9 @@ impl Service {
         drop(state);
         self.await_effects(applied.effects).await;
         admitted?;
+        self.unindexed.notify_one();
         let services = self.services.clone();
-        let open = move || reservation.open(|policy| View::new(services, options(policy)));
+        let open = move || reservation.open(|policy| View::new(services, options(policy)?));
         Ok((blocking::run(open).await?, variables))
     }
 

@@ -22,7 +22,7 @@ use ctxfs_vfs::call;
 use ctxfs_vfs::trees::tools::BUILT_IN;
 use ctxfs_vfs::view::{View, ViewOptions};
 
-const PATH: &str = "/context";
+pub(super) const PATH: &str = "/context";
 const READ_BYTES: usize = 256 << 10;
 
 /// A view that waits for one call.
@@ -76,7 +76,7 @@ impl Service {
         ViewPath { setup, agent, path }: ViewPath,
         trigger: Trigger,
     ) -> Result<(ViewHandle, PathBuf)> {
-        let options = |policy| ViewOptions::new(policy, PATH.into());
+        let options = |policy| Ok(ViewOptions::new(policy, PATH.into()));
         let path = Path::new(&path);
         // A path under one of the mounts can be pasted into a command too.
         let within = self.mount_holding(path).and_then(|it| path.strip_prefix(&it.point).ok());
@@ -93,7 +93,7 @@ impl Service {
 }
 
 /// By what the path shows of the sources.
-fn patience_for(path: &Path) -> Patience {
+pub(super) fn patience_for(path: &Path) -> Patience {
     let path = path.strip_prefix(PATH).unwrap_or(path);
     let names: Option<Vec<_>> =
         path.iter().filter(|name| *name != ".").map(OsStr::to_str).collect();

@@ -13,6 +13,8 @@ impl Service {
     pub fn start_maintenance(self: &Arc<Self>) {
         tokio::spawn(self.services.store.clone().run_maintenance());
         tokio::spawn(self.clone().keep_expiring());
+        tokio::spawn(self.clone().keep_indexing_runs());
+        tokio::spawn(self.clone().obey_kills(self.services.store.kills()));
         self.finish_scrubbing();
     }
 

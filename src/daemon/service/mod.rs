@@ -14,6 +14,7 @@ mod loading;
 mod maintenance;
 mod mounts;
 pub mod offline;
+mod past_runs;
 mod patterns;
 mod present;
 mod purge;
@@ -49,7 +50,7 @@ use ctxfs_search::Search;
 use ctxfs_sources::{Registry, SourceContext};
 use ctxfs_store::Store;
 use ctxfs_vfs::builtins;
-use ctxfs_vfs::view::{Services, may_use_source};
+use ctxfs_vfs::view::{MemorySnapshot, Services, may_use_source};
 
 pub struct Service {
     services: Arc<Services>,
@@ -60,6 +61,9 @@ pub struct Service {
     store_variables: Variables,
     views: Arc<ViewRegistry>,
     exposures: Exposures,
+    sessions: runs::Sessions,
+    /// Told when there is news for the index of runs.
+    unindexed: Notify,
     pub lifecycle: Lifecycle,
 }
 
@@ -78,6 +82,7 @@ impl Service {
         if let Err(error) = store.close_cut_off() {
             tracing::warn!("cannot record the calls and runs that were cut off: {error}");
         }
+        MemorySnapshot::clear_up(&data_dir);
         let secrets = store.secrets().clone();
         let context = SourceContext {
             data_dir: data_dir.clone(),
@@ -114,6 +119,8 @@ impl Service {
             store_variables,
             views,
             exposures: Exposures::default(),
+            sessions: Default::default(),
+            unindexed: Notify::new(),
             lifecycle: Lifecycle::default(),
         }))
     }

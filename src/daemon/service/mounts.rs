@@ -26,7 +26,7 @@ impl Service {
         let MountView { setup, agent, point, appears_as, allow_other, attached } = request;
         let point = PathBuf::from(point);
         let path = appears_as.map_or_else(|| point.clone(), PathBuf::from);
-        let options = |policy| ViewOptions::new(policy, path);
+        let options = |policy| Ok(ViewOptions::new(policy, path));
         let (view, _) =
             self.open_view(setup, &agent, Trigger::Start, Patience::Full, options).await?;
         // The view may be mounted already, with what a source had before it loaded in its cache.

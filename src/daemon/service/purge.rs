@@ -6,15 +6,14 @@ use std::sync::Arc;
 
 use super::Service;
 use super::configure::{Trigger, policy_or_none};
-use super::redact::{redact, scrubbing};
+use super::redact::scrubbing;
 use ctxfs_config::random_values;
-use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::policy::{Access, OPERATOR};
 use ctxfs_core::reports::Redacted;
 use ctxfs_protocol::{Purge, PurgeReport};
 use ctxfs_store::{Actor, Blanker, SpaceName};
-use ctxfs_vfs::view::{Services, Versions};
+use ctxfs_vfs::view::Versions;
 
 impl Service {
     pub async fn purge(self: &Arc<Self>, Purge(target): Purge) -> Result<PurgeReport> {
@@ -25,8 +24,8 @@ impl Service {
             )));
         }
         let (view, path) = self.open_path(target, Trigger::Browse).await?;
-        let services = self.services.clone();
-        blocking::run(move || {
+        self.blocking(move |service| {
+            let services = &service.services;
             let (space, within) = Versions(&view).locate(&path)?;
             if within.as_os_str().is_empty() {
                 return Err(Error::invalid("that is a whole space; name a file or folder in it"));
@@ -35,8 +34,8 @@ impl Service {
             let by = Actor::outside_views(OPERATOR);
             // The history comes first: while the file is there, a purge that fails can be repeated.
             let passages = store.passages_to_purge(&by, &space, &within)?;
-            let (purged, (redacted, also_held_by)) = scrubbing(&services, || {
-                let blanked = blank(&services, &space.name, &within, passages)
+            let (purged, (redacted, also_held_by)) = scrubbing(services, || {
+                let blanked = blank(service, &space.name, &within, passages)
                     .context(|| "nothing was purged")?;
                 let purged =
                     store.purge(&by, &space, &within).context(|| "only a part was purged")?;
@@ -68,7 +67,7 @@ impl Service {
 
 /// Also gives the agents that could not read the file, and whose records hold its text all the same.
 fn blank(
-    services: &Services,
+    service: &Service,
     space: &SpaceName,
     within: &Path,
     passages: BTreeSet<Vec<u8>>,
@@ -80,7 +79,7 @@ fn blank(
     let lines = passages.iter().filter_map(|it| str::from_utf8(it).ok());
     let keys: Vec<_> = lines.flat_map(random_values).map(Vec::from).collect();
     let blanker = Blanker::of_passages(passages.into_iter().chain(keys).collect::<BTreeSet<_>>())?;
-    let config = services.config.read().clone();
+    let config = service.config();
     let may_read = |agent: &str| match space {
         SpaceName::Pad(owner) => **owner == *agent,
         SpaceName::Memory(owner) if **owner == *agent => true,
@@ -89,6 +88,6 @@ fn blank(
                 != Access::None
         }
     };
-    let (scope, others) = services.store.scope_of(space, may_read, &blanker)?;
-    Ok((redact(services, &blanker, &scope)?, others))
+    let (scope, others) = service.services.store.scope_of(space, may_read, &blanker)?;
+    Ok((service.blank(&blanker, &scope)?, others))
 }

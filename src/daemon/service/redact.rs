@@ -15,8 +15,7 @@ pub const REPORTS: &str = "reports";
 /// While a file whose name begins so is in the data folder, removed text may still be there too.
 const UNSCRUBBED: &str = "unscrubbed-";
 
-/// Call it within [`scrubbing`].
-pub fn redact(services: &Services, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
+fn redact(services: &Services, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
     let mut reports = 0;
     for report in fs::read_dir(services.data_dir.join(REPORTS)).into_iter().flatten().flatten() {
         let path = report.path();
@@ -48,6 +47,13 @@ pub fn until_scrubbed<T>(services: &Services, work: impl FnOnce() -> Result<T>) 
 }
 
 impl Service {
+    /// Call it within [`scrubbing`].
+    pub(super) fn blank(&self, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
+        let redacted = redact(&self.services, blanker, scope);
+        self.sessions.forget();
+        redacted
+    }
+
     /// Call it before serving any request.
     pub(super) fn finish_scrubbing(self: &Arc<Self>) {
         let files = fs::read_dir(&self.services.data_dir).into_iter().flatten().flatten();

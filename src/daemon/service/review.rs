@@ -18,7 +18,7 @@ impl Service {
             let review = service.review_of(&found.agent, &found.run)?;
             let difference =
                 review.diff(&request.paths, |text| service.services.secrets.mask(text))?;
-            Ok(Difference { run: found.run, is_live: found.is_live, ..difference })
+            Ok(Difference { is_live: found.is_live(), run: found.run, ..difference })
         })
         .await
     }
@@ -75,7 +75,7 @@ impl Service {
     /// Gives its agent and its name.
     fn find_ended(&self, name: &str) -> Result<(String, String)> {
         let found = self.find_run(name)?;
-        if found.is_live {
+        if found.is_live() {
             let run = found.run;
             let why = format!("run {run} is going on; wait for it, or run `ctxfs kill {run}`");
             return Err(Error::new(libc::EBUSY, why));

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use super::Service;
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::brief;
+use ctxfs_core::run::Kind;
 use ctxfs_fuse::Mount;
 use ctxfs_protocol::{GetStatus, RunStatus, Status, ViewStatus};
 use ctxfs_vfs::view::View;
-
-const MAX_STATUS_BYTES: usize = 200;
 
 impl Service {
     pub async fn status(self: &Arc<Self>, _: GetStatus) -> Result<Status> {
@@ -17,7 +15,8 @@ impl Service {
     }
 
     fn describe(&self) -> Status {
-        let mounts = self.views.mounts();
+        let mut mounts = self.views.mounts();
+        mounts.retain(|mount| mount.view().run_state.kind != Some(Kind::Internal));
         Status {
             pid: Some(std::process::id()),
             config: self.config().path.display().to_string(),
@@ -38,7 +37,11 @@ fn describe(mount: &Mount) -> ViewStatus {
     } else {
         point.to_string()
     };
-    ViewStatus { agent: view.agent().to_string(), path, status: status_line(view) }
+    ViewStatus {
+        agent: view.agent().to_string(),
+        path,
+        status: view.run_state.status_line(view.secrets()),
+    }
 }
 
 fn describe_run(view: &View) -> Option<RunStatus> {
@@ -50,10 +53,6 @@ fn describe_run(view: &View) -> Option<RunStatus> {
         seconds: run_state.age().as_secs(),
         tokens: run_state.tokens(),
         waiting_for_person: run_state.is_waiting_for_person(),
-        status: status_line(view),
+        status: view.run_state.status_line(view.secrets()),
     })
-}
-
-fn status_line(view: &View) -> String {
-    brief(&view.secrets().mask(&view.run_state.status.line()), MAX_STATUS_BYTES)
 }

@@ -56,6 +56,7 @@ impl Client {
         let asked = request.url.clone();
         loop {
             let response = self.send(request.clone()).await?;
+            output.status(response.status().as_u16());
             // A monitor answers with 200, and says by `Retry-After` that the work goes on.
             let is_monitor = request.url != asked && response.status().is_success();
             let is_coming =

@@ -3,7 +3,124 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Blob, HeldWork, Request};
 use ctxfs_core::action::Effect;
+use ctxfs_core::approval::Waiting;
+use ctxfs_core::past_run::{RunFacts, RunFilter};
+
+const INDEXING: Option<&str> = Some("Reading the history");
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ListRuns {
+    pub filter: RunFilter,
+    /// Only those that await a person.
+    pub waiting: bool,
+    /// Only those that began before this one.
+    pub before: Option<String>,
+    pub most: Option<usize>,
+    /// Makes the index of runs anew first.
+    pub reindex: bool,
+}
+
+impl Request for ListRuns {
+    type Reply = RunList;
+    const ACTIVITY: Option<&str> = INDEXING;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunList {
+    /// The newest first.
+    pub runs: Vec<RunRow>,
+    pub has_more: bool,
+    /// How many archived days could not be read, so that their runs are missing.
+    pub unread_days: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunRow {
+    #[serde(flatten)]
+    pub facts: RunFacts,
+    /// The ids of its requests and questions that await a person.
+    pub waiting: Vec<u64>,
+    pub held: Option<HeldWork>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ShowRun {
+    pub run: String,
+}
+
+impl Request for ShowRun {
+    type Reply = RunReport;
+    const ACTIVITY: Option<&str> = INDEXING;
+}
+
+/// All its text may be an agent's or a tool's.
+#[derive(Serialize, Deserialize)]
+pub struct RunReport {
+    /// Its task is whole here.
+    #[serde(flatten)]
+    pub row: RunRow,
+    pub command: Vec<String>,
+    pub cause: Option<String>,
+    pub last_status: Option<String>,
+    pub outside_writes: Listed<OutsideWrite>,
+    /// As `host:port`.
+    pub connections: Listed<String>,
+    /// Each path, with the last thing that the run did to it.
+    pub memory: Listed<MemoryDeed>,
+    pub workspace: Listed<String>,
+    /// What it made or changed that tools on the host run by themselves.
+    pub autoruns: Vec<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub refused: Listed<Refusal>,
+    pub requests: Vec<Waiting>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed<T> {
+    pub items: Vec<T>,
+    /// How many further records or files there are.
+    pub more: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MemoryDeed {
+    pub path: String,
+    pub deed: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Refusal {
+    pub what: String,
+    pub reason: String,
+    pub times: usize,
+}
+
+/// What a run has printed, masked and bounded.
+#[derive(Serialize, Deserialize)]
+pub struct GetOutput {
+    pub run: String,
+}
+
+impl Request for GetOutput {
+    type Reply = Blob;
+    const ACTIVITY: Option<&str> = INDEXING;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct KillRun {
+    pub run: String,
+    /// Who decides.
+    pub by: String,
+}
+
+impl Request for KillRun {
+    /// Once it has ended.
+    type Reply = RunFacts;
+    const ACTIVITY: Option<&str> = Some("Stopping the run");
+}
 
 /// A call of a source that is not known to be a read.
 #[derive(Clone, Serialize, Deserialize)]
@@ -14,6 +131,8 @@ pub struct OutsideWrite {
     pub effect: Option<Effect>,
     pub origin: Option<String>,
     pub args: Map<String, Value>,
+    /// Set if `args` has only those that fit in a record.
+    pub args_sha256: Option<String>,
     /// `None` while it is under way, or if it was cut off.
     pub exit: Option<u8>,
     pub status: Option<u16>,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Duplex, LOADING, Request, Setup, Streaming};
 use ctxfs_config::SandboxSettings;
+use ctxfs_core::event::ViewId;
 use ctxfs_core::health::Health;
 use ctxfs_core::media::Image;
 use ctxfs_core::run;
@@ -52,6 +53,7 @@ impl Duplex for StartRun {
 
 #[derive(Serialize, Deserialize)]
 pub struct RunGranted {
+    pub view: ViewId,
     pub sandbox: SandboxSettings,
     /// What the agent can write through local MCP servers.
     pub server_folders: Vec<PathBuf>,
@@ -82,7 +84,7 @@ pub enum RunUpdate {
 /// The run's view must be mounted.
 #[derive(Serialize, Deserialize)]
 pub struct PresentLines {
-    pub run: String,
+    pub view: ViewId,
 }
 
 impl Request for PresentLines {

@@ -45,9 +45,9 @@ pub struct FileUndo {
     pub verdict: FileVerdict,
     pub changed_by: Option<OthersChange>,
     /// From before the run to after it. Only a dry run has it.
-    pub diff: Option<Difference>,
+    pub diff: Option<Hunks>,
     /// From now to before the run. Only a dry run has it.
-    pub undo_diff: Option<Difference>,
+    pub undo_diff: Option<Hunks>,
 }
 
 /// What the run did to a path, all in all.
@@ -100,7 +100,7 @@ pub struct OthersChange {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Difference {
+pub struct Hunks {
     /// The hunks of a unified diff, with secrets masked. It is an agent's text.
     pub text: String,
     /// Why some or all of it is missing.

@@ -12,6 +12,7 @@ use crate::confinement::{Access, Identity, Sandbox, Spec, Stdio, VIEW};
 use crate::signals::readable_by;
 use ctxfs_config::Ledger;
 use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::event::ViewId;
 use ctxfs_core::run::{self, Conclusion, Kind, RunSummary, Stop, Timeouts};
 use ctxfs_core::wording::spelt_out;
 use ctxfs_protocol::{Client, Connection, Project, Reporter, StartRun};
@@ -35,6 +36,7 @@ pub struct Plan {
 /// A run that the daemon has agreed to.
 pub struct Granted {
     pub spec: Spec,
+    pub(super) view: ViewId,
     /// What the agent can write through local MCP servers.
     pub(super) server_folders: Vec<PathBuf>,
     sandbox: Sandbox,
@@ -116,7 +118,14 @@ impl Plan {
         let mut spec = Spec::new(identity, granted.sandbox, command)?;
         spec.program.proxy_port = granted.proxy_port;
         let server_folders = granted.server_folders;
-        Ok(Granted { spec, server_folders, sandbox, daemon, reporter: reporter.clone() })
+        Ok(Granted {
+            spec,
+            view: granted.view,
+            server_folders,
+            sandbox,
+            daemon,
+            reporter: reporter.clone(),
+        })
     }
 }
 
@@ -143,7 +152,7 @@ impl Granted {
         stdio: Stdio,
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<Running> {
-        let Self { spec, server_folders, mut sandbox, mut daemon, reporter } = self;
+        let Self { spec, server_folders, mut sandbox, mut daemon, reporter, .. } = self;
         let writable = spec
             .layout
             .binds

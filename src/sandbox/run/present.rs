@@ -48,16 +48,12 @@ impl Ending {
 pub struct Presenter(Connection<PresentLines>);
 
 impl Presenter {
-    /// Starts the run called `name`. Its presenter comes before its command, which may be over at once.
-    pub fn start(
-        client: &Client,
-        name: &str,
-        granted: Granted,
-        stdio: Stdio,
-    ) -> Result<(Running, Self)> {
+    /// Starts the run. Its presenter comes before its command, which may be over at once.
+    pub fn start(client: &Client, granted: Granted, stdio: Stdio) -> Result<(Running, Self)> {
+        let view = granted.view;
         let mut presenter = None;
         let run = granted.start_after(stdio, || {
-            presenter = Some(Self(client.open(PresentLines { run: name.to_owned() })?.1));
+            presenter = Some(Self(client.open(PresentLines { view })?.1));
             Ok(())
         })?;
         Ok((run, presenter.expect("a run that has started was prepared")))

@@ -40,7 +40,7 @@ impl<'a> Graph<'a> {
             let key = &part.collection.key;
             let snapshot = &part.snapshot;
             let order: Vec<_> = match key {
-                Key::Memory(_) | Key::Shared(_) => snapshot.by_time().into(),
+                Key::Memory(_) | Key::Shared(_) | Key::Copy { .. } => snapshot.by_time().into(),
                 Key::Knowledge(_) => (0..snapshot.documents.len()).collect(),
                 Key::Tools { .. } | Key::History(_) => continue,
             };

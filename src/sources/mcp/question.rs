@@ -31,7 +31,7 @@ fn question(params: &Value) -> Question {
 fn reply(params: &Value, verdict: Verdict) -> Value {
     let mut content = defaults(params);
     match verdict {
-        Verdict::Denied => return json!({ "action": "decline" }),
+        Verdict::Denied(_) | Verdict::Sent(_) => return json!({ "action": "decline" }),
         Verdict::Unanswered => return json!({ "action": "cancel" }),
         _ if params["mode"] == "url" => return json!({ "action": "accept" }),
         Verdict::Answered(Value::Object(given)) => content.extend(given),

@@ -29,6 +29,14 @@ pub enum Notification {
     Tree(PathBuf),
     Verdict,
     Unlocked(u64),
+    Kill(Kill),
+}
+
+/// A person's order to stop a run, on whichever host it is.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Kill {
+    pub run: String,
+    pub by: String,
 }
 
 impl From<&Change> for Notification {
@@ -51,6 +59,7 @@ impl NotificationHandler for Store {
             Ok(Notification::Tree(path)) => Change::Tree(path),
             Ok(Notification::Verdict) => return self.verdicts.send_replace(()),
             Ok(Notification::Unlocked(file)) => return self.locks.wake(NodeId(file)),
+            Ok(Notification::Kill(kill)) => return drop(self.kills.send(kill)),
             Err(_) => return self.doubt_everything(),
         };
         self.advance_epoch();
@@ -76,6 +85,25 @@ impl Store {
         self.engine.shared().map_or(Ok(()), |postgres| postgres.catch_up())
     }
 
+    /// Tells every daemon's [`Self::kills`].
+    pub fn order_kill(&self, kill: &Kill) -> Result<()> {
+        _ = self.kills.send(kill.clone());
+        let Some(postgres) = self.engine.shared() else { return Ok(()) };
+        postgres.write(&[], |tx| {
+            tx.notify(|| Notification::Kill(kill.clone()));
+            Ok(())
+        })
+    }
+
+    pub fn kills(&self) -> tokio::sync::broadcast::Receiver<Kill> {
+        self.kills.subscribe()
+    }
+
+    /// The same as [`Self::close_cut_off`], where another daemon can have died since this one started.
+    pub fn close_others_cut_off(&self) -> Result<()> {
+        self.engine.shared().map_or(Ok(()), |_| self.close_cut_off())
+    }
+
     /// Closes the calls and runs that dead daemons left open.
     pub fn close_cut_off(&self) -> Result<()> {
         // Whoever holds a SQLite store holds it alone.
@@ -85,6 +113,7 @@ impl Store {
         let runs = self.cut_off_runs(is_dead)?;
         self.starting_or_ending(|| {
             self.close_cut_off_calls(is_dead)?;
+            self.close_cut_off_sendings(is_dead)?;
             runs.iter().try_for_each(|run| self.end_cut_off_run(run))
         })
     }
@@ -128,7 +157,8 @@ impl Store {
 fn dead_daemons(postgres: &Postgres) -> Result<Vec<String>> {
     let sql = "SELECT daemon COLLATE \"C\" FROM open_calls
                UNION SELECT daemon FROM open_runs UNION SELECT daemon FROM staged
-               UNION SELECT daemon FROM locks UNION SELECT daemon FROM pins";
+               UNION SELECT daemon FROM locks UNION SELECT daemon FROM pins
+               UNION SELECT sender FROM questions WHERE question IS NOT NULL AND sender IS NOT NULL";
     let tx = Tx::Pool(postgres);
     let daemons = tx.all(sql, &[], |row| {
         let daemon = row.text(0)?;

@@ -4,7 +4,7 @@ use super::Chain;
 use crate::sql::params;
 use crate::{Actor, SpaceName, Store};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::record::{Encoded, Record};
+use ctxfs_core::record::{Encoded, Output, Record};
 
 /// Arguments this short add little to their record, and always stay.
 const SHORT_ARGUMENT_BYTES: usize = 256;
@@ -75,6 +75,14 @@ impl Store {
             Some(StoredBlob::Bytes(bytes)) => Some(bytes),
             Some(StoredBlob::Dropped) | None => None,
         })
+    }
+
+    /// What a record says was printed, unless that was too large, or has been dropped.
+    pub fn output_if_kept(&self, output: &Output) -> Result<Option<Vec<u8>>> {
+        match &output.digested.sha256 {
+            Some(sha256) => self.blob_if_kept(sha256),
+            None => Ok(Some(output.text.clone().unwrap_or_default().into())),
+        }
     }
 
     pub fn drop_blob(&self, by: &Actor, sha256: &str) -> Result<()> {

@@ -34,6 +34,8 @@ pub struct Header {
     pub agent: String,
     pub kind: Kind,
     pub run: Option<String>,
+    pub path: Option<String>,
+    pub from: Option<String>,
     pub prev: String,
     pub sha256: Option<String>,
     #[serde(default)]
@@ -87,6 +89,22 @@ impl DayReader {
             None => self.rows.pop_front(),
         };
         Ok(line.inspect(|line| self.from = line.start + 1))
+    }
+
+    /// For lines that lie far apart, in their order.
+    pub fn line_at(&mut self, store: &Store, start: u64) -> Result<Option<Vec<u8>>> {
+        if self.archive.is_none() {
+            let sql = "SELECT line FROM records WHERE agent = ?1 AND day = ?2 AND start = ?3";
+            let values = params![&*self.agent, &*self.day, start];
+            let line =
+                store.engine.read(|tx| tx.first(sql, values, |it| Ok(it.bytes(0)?.into())))?;
+            if line.is_some() {
+                return Ok(line);
+            }
+        }
+        self.from = start;
+        self.rows.clear();
+        Ok(self.next(store)?.filter(|line| line.start == start).map(|line| line.bytes))
     }
 }
 

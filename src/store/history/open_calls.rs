@@ -6,7 +6,8 @@ use crate::{Actor, Store};
 use ctxfs_core::error::Result;
 use ctxfs_core::record::{CallResult, Outcome, Record};
 
-const CUT_OFF: &str = "the daemon ended during this call, which may or may not have taken effect";
+pub const CUT_OFF: &str =
+    "the daemon ended during this call, which may or may not have taken effect";
 
 impl Chain<'_> {
     /// `record` is about to be appended.

@@ -14,7 +14,7 @@ use super::scope::Scope;
 use crate::chunks::read;
 use crate::sql::{Tx, params};
 use crate::sweep::Budget;
-use crate::{Actor, Inode, SpaceName, Store};
+use crate::{Actor, Inode, SpaceName, Store, questions};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::node::Kind;
 use ctxfs_core::policy::{OPERATOR, OUTPUTS};
@@ -33,6 +33,7 @@ impl Store {
     /// Call [`Self::scrub`] afterwards. An archive that cannot be read keeps no other from its turn.
     pub fn redact(&self, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
         let _alone = self.history.rewriting.lock();
+        let _unindexed = self.history.indexing.lock();
         self.remove_archived_rows()?;
         self.write_backlog();
         let mut redacted = Redacted::default();
@@ -50,6 +51,7 @@ impl Store {
         redacted.summaries = self.redact_episodes(blanker, scope)?;
         redacted.outputs = self.redact_outputs(blanker, scope)?;
         self.redact_questions(blanker)?;
+        self.redact_runs(blanker, scope)?;
         failure
             .map_or(Ok(redacted), Err)
             .context(|| "the text may still be in a part of the history")
@@ -189,10 +191,16 @@ impl Store {
     /// A request that waits for a person quotes its arguments. Blanked, it could not be judged.
     fn redact_questions(&self, blanker: &Blanker) -> Result<()> {
         self.engine.write(&[], |tx| {
-            let sql = "SELECT id, question FROM questions WHERE question IS NOT NULL";
-            let open = tx.all(sql, &[], |row| Ok((row.int::<i64>(0)?, blanker.bytes(row.bytes(1)?).is_some())))?;
+            let sql = "SELECT id, question, COALESCE(status, ''), COALESCE(call, ''),
+                           COALESCE(verdict, ''), COALESCE(output, ?1)
+                       FROM questions WHERE question IS NOT NULL";
+            let open = tx.all(sql, params![&b""[..]], |row| {
+                let holds = |column| row.bytes(column).is_ok_and(|it| blanker.bytes(it).is_some());
+                Ok((row.int(0)?, (1..=5).any(holds)))
+            })?;
             for (id, _) in open.into_iter().filter(|(_, holds_text)| *holds_text) {
-                tx.run("UPDATE questions SET question = NULL, identity = NULL, verdict = NULL WHERE id = ?1", params![id])?;
+                questions::close(tx, id)?;
+                tx.run("UPDATE questions SET identity = NULL WHERE id = ?1", params![id])?;
             }
             Ok(())
         })

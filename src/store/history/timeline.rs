@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::lines::{DayReader, Line};
-use super::{Chain, day_of};
+use super::selector::Selector;
+use super::{Chain, Position};
 use crate::{Actor, Store};
 use ctxfs_core::error::Result;
 use ctxfs_core::reports::Selection;
@@ -16,7 +17,7 @@ const PAGE_BYTES: usize = 256 << 10;
 /// Each agent's records keep the order of its chain.
 pub struct Timeline {
     store: Arc<Store>,
-    selection: Selection,
+    selection: Selector,
     cursors: Vec<Cursor>,
     surplus: usize,
 }
@@ -24,6 +25,7 @@ pub struct Timeline {
 impl Timeline {
     /// Begins at the first record that is selected, or at the `last` so many.
     pub fn new(store: Arc<Store>, selection: Selection, last: Option<usize>) -> Result<Self> {
+        let selection = Selector::new(selection)?;
         let mut timeline = Self { store, selection, cursors: Vec::new(), surplus: 0 };
         if let Some(last) = last {
             timeline.meet_new_agents()?;
@@ -39,14 +41,17 @@ impl Timeline {
     /// Begins after the agent's last record, and reads none before that.
     pub fn from_now(store: Arc<Store>, agent: &str, run: &str) -> Result<Self> {
         let by = Actor::outside_views(agent);
-        let reader = store.engine.read(|tx| {
-            let chain = Chain::load(tx, &store, &by)?;
-            Ok(DayReader::new(agent, &chain.day, chain.size))
-        })?;
+        let end = store.engine.read(|tx| Ok(Chain::load(tx, &store, &by)?.next_position()))?;
+        Ok(Self::starting_at(store, agent, run, &end))
+    }
+
+    /// A run's records from a place in its agent's chain on.
+    pub fn starting_at(store: Arc<Store>, agent: &str, run: &str, from: &Position) -> Self {
+        let reader = DayReader::new(agent, &from.day, from.start);
         let cursors = vec![Cursor { agent: agent.to_owned(), reader, next: None }];
         let agents = vec![agent.to_owned()];
         let selection = Selection { agents, run: Some(run.to_owned()), ..Selection::default() };
-        Ok(Self { store, selection, cursors, surplus: 0 })
+        Self { store, selection: Selector { selection, pattern: None }, cursors, surplus: 0 }
     }
 
     /// Lines without their newlines. Empty at the end; asked again, it gives what has come since.
@@ -75,7 +80,7 @@ impl Timeline {
     }
 
     fn meet_new_agents(&mut self) -> Result<()> {
-        let wanted = &self.selection.agents;
+        let wanted = &self.selection.selection.agents;
         if !wanted.is_empty() && wanted.len() == self.cursors.len() {
             return Ok(());
         }
@@ -101,17 +106,17 @@ impl Cursor {
     fn advance(
         &mut self,
         store: &Store,
-        selection: &Selection,
+        selection: &Selector,
     ) -> Result<Option<(Timestamp, Line)>> {
         while let Some(line) = self.next_line(store, selection)? {
-            if let Some(time) = admit(selection, &line) {
+            if let Some(time) = selection.admit(&line) {
                 return Ok(Some((time, line)));
             }
         }
         Ok(None)
     }
 
-    fn next_line(&mut self, store: &Store, selection: &Selection) -> Result<Option<Line>> {
+    fn next_line(&mut self, store: &Store, selection: &Selector) -> Result<Option<Line>> {
         loop {
             if let Some(line) = self.reader.next(store)? {
                 return Ok(Some(line));
@@ -125,11 +130,11 @@ impl Cursor {
         }
     }
 
-    fn next_day(&self, store: &Store, selection: &Selection) -> Result<Option<String>> {
+    fn next_day(&self, store: &Store, selection: &Selector) -> Result<Option<String>> {
         let mut next = store.day_after(&self.agent, &self.reader.day)?;
         while let Some(day) = next {
             next = store.day_after(&self.agent, &day)?;
-            if may_hold(selection, &day, next.is_none()) {
+            if selection.may_hold(&day, next.is_none()) {
                 return Ok(Some(day));
             }
         }
@@ -140,12 +145,12 @@ impl Cursor {
     fn wind_to_last(
         &mut self,
         store: &Store,
-        selection: &Selection,
+        selection: &Selector,
         wanted: usize,
     ) -> Result<usize> {
         let mut found = 0;
         for (age, day) in store.all_days(&self.agent)?.iter().rev().enumerate() {
-            if !may_hold(selection, day, age == 0) {
+            if !selection.may_hold(day, age == 0) {
                 continue;
             }
             let starts = self.last_starts(store, selection, day, wanted - found)?;
@@ -162,7 +167,7 @@ impl Cursor {
     fn last_starts(
         &self,
         store: &Store,
-        selection: &Selection,
+        selection: &Selector,
         day: &str,
         count: usize,
     ) -> Result<VecDeque<u64>> {
@@ -170,7 +175,7 @@ impl Cursor {
         if store.archive_end(&self.agent, day)?.is_some() {
             let mut reader = DayReader::new(&self.agent, day, 0);
             while let Some(line) = reader.next(store)? {
-                if admit(selection, &line).is_some() {
+                if selection.admit(&line).is_some() {
                     if starts.len() > count {
                         starts.pop_front();
                     }
@@ -184,7 +189,7 @@ impl Cursor {
             let lines = store.lines_before(&self.agent, day, end)?;
             let Some(oldest) = lines.last() else { return Ok(starts) };
             end = oldest.start;
-            for line in lines.iter().filter(|line| admit(selection, line).is_some()) {
+            for line in lines.iter().filter(|line| selection.admit(line).is_some()) {
                 starts.push_front(line.start);
                 if starts.len() > count {
                     return Ok(starts);
@@ -192,24 +197,4 @@ impl Cursor {
             }
         }
     }
-}
-
-/// The time of a line that is selected. A damaged one is shown unless a filter needs fields.
-fn admit(selection: &Selection, line: &Line) -> Option<Timestamp> {
-    let Some(header) = line.header() else {
-        let is_unfiltered =
-            *selection == Selection { agents: selection.agents.clone(), ..Selection::default() };
-        return is_unfiltered.then_some(Timestamp::MIN);
-    };
-    let is_selected = (selection.run.is_none() || selection.run == header.run)
-        && (selection.kinds.is_empty() || selection.kinds.contains(&header.kind))
-        && selection.since.is_none_or(|since| header.time >= since)
-        && selection.until.is_none_or(|until| header.time < until);
-    is_selected.then_some(header.time)
-}
-
-/// After the clock was set back, the newest day also holds times before its date.
-fn may_hold(selection: &Selection, day: &str, is_newest: bool) -> bool {
-    selection.since.is_none_or(|since| *day >= *day_of(since))
-        && (is_newest || selection.until.is_none_or(|until| *day <= *day_of(until)))
 }

@@ -24,6 +24,7 @@ pub const FORMAT: Format = Format {
             "ALTER TABLE staged
              ADD COLUMN daemon TEXT NOT NULL DEFAULT current_setting('ctxfs.daemon');"
         ),
+        include_str!("../../../schemas/migrations/runs.sql"),
     ],
 };
 

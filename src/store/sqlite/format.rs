@@ -32,6 +32,7 @@ pub const FORMAT: Format = Format {
             include_str!("../../../schemas/migrations/bounds.sql"),
             "CREATE TABLE unscrubbed (unused BIGINT);"
         ),
+        include_str!("../../../schemas/migrations/runs.sql"),
     ],
 };
 

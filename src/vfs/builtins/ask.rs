@@ -59,6 +59,10 @@ impl BuiltIn for Ask {
                 Ok(())
             }
             Verdict::Unanswered => Err(Failure::still_waiting()),
+            Verdict::Denied(Some(reason)) => {
+                let message = format!("the person declined to answer. Their reason: {reason}");
+                Err(Failure::new(Exit::Refused, message))
+            }
             _ => Err(Failure::new(Exit::Refused, "the person declined to answer.")),
         }
     }

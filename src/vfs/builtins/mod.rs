@@ -2,6 +2,7 @@
 
 mod action;
 mod ask;
+mod decisions;
 mod fact;
 mod metrics;
 mod pack;

@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{metrics, page_about};
+use super::{alive, decisions, metrics, page_about};
 use crate::run_state::RunState;
-use crate::trees::generated::Layout;
+use crate::trees::generated::{Layout, live_page};
 use crate::view::{Services, Storage, View};
-use ctxfs_core::node::Kind;
+use ctxfs_core::node::{Kind, NodeRef};
 use ctxfs_core::policy::Limit;
 
 type Render = Box<dyn Fn(&View) -> String + Send + Sync>;
@@ -23,6 +23,7 @@ pub fn layout(view: &Weak<View>, services: &Arc<Services>, run: &RunState) -> La
     let services = services.clone();
     let mut layout = vec![
         file("agent.json", Box::new(agent)),
+        ("decisions.md", Kind::File, decisions_page(view.clone())),
         file("errors.log", Box::new(|view| view.errors.text())),
         file("metrics", Box::new(move |view| metrics::render(view, &services))),
         file("sources.json", Box::new(|view| pretty(&view.sources()))),
@@ -33,6 +34,10 @@ pub fn layout(view: &Weak<View>, services: &Arc<Services>, run: &RunState) -> La
         layout.push(file("task.md", Box::new(move |_| task.clone())));
     }
     layout
+}
+
+fn decisions_page(view: Weak<View>) -> NodeRef {
+    live_page("state/decisions.md", move || Ok(decisions::items(&*alive(&view)?)?.concat()))
 }
 
 fn agent(view: &View) -> String {

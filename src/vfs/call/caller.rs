@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::streaks::Repeats;
 use crate::inspection::{Inspection, Subject};
+use crate::replay::Recording;
 use crate::shares::Shares;
 use ctxfs_core::action::Action;
 use ctxfs_core::approval::{ApprovalRequest, Verdict};
@@ -67,6 +68,17 @@ pub trait Caller: Send + Sync + 'static {
 
     /// Puts a question in the person's queue, and waits.
     fn consult(&self, request: ApprovalRequest) -> BoxFuture<'_, Result<Verdict>>;
+
+    /// The identities of this action's calls that a person has sent for it, and whose results it
+    /// has yet to collect. It may wait for the disk.
+    fn sent_for(&self, _path: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Set in a replay, from which no call leaves.
+    fn recording(&self) -> Option<&Recording> {
+        None
+    }
 
     /// Whether no result may be shown before [`Self::verdict_on`] has passed it.
     fn holds_results_back(&self) -> bool {

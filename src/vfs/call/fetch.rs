@@ -38,16 +38,7 @@ pub async fn fetch(
             format!("it is larger than {MAX_MIB} MiB; run {action} instead"),
         ));
     }
-    let mut frames = &frames[..];
-    let mut output = Vec::new();
-    let mut said = Vec::new();
-    let exit = loop {
-        match frame::read(&mut frames)? {
-            (Kind::Stdout, bytes) => output.extend(bytes),
-            (Kind::Stderr, bytes) => said.extend(bytes),
-            (_, code) => break String::from_utf8_lossy(&code).parse().unwrap_or(u8::MAX),
-        }
-    };
+    let (exit, output, said) = unframe(&frames)?;
     let errno = match (exit, call.await.ok().flatten()) {
         (0, _) => return Ok(output.into()),
         (_, Some(404 | 410)) => return Err(Error::not_found()),
@@ -58,4 +49,23 @@ pub async fn fetch(
         _ => libc::EIO,
     };
     Err(Error::new(errno, brief(&String::from_utf8_lossy(&said), MAX_REASON_BYTES)))
+}
+
+/// A whole call's exit code, stdout and stderr.
+pub fn unframe(mut frames: &[u8]) -> Result<(u8, Vec<u8>, Vec<u8>)> {
+    let mut output = Vec::new();
+    let mut said = Vec::new();
+    loop {
+        match frame::read(&mut frames)? {
+            (Kind::Stdout, bytes) => output.extend(bytes),
+            (Kind::Stderr, bytes) => said.extend(bytes),
+            (_, code) => {
+                return Ok((
+                    String::from_utf8_lossy(&code).parse().unwrap_or(u8::MAX),
+                    output,
+                    said,
+                ));
+            }
+        }
+    }
 }

@@ -6,15 +6,20 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::caller::Caller;
-use super::{history, limits, passwords};
-use ctxfs_core::action::{Action, Call, Exit, Failure};
-use ctxfs_core::approval::{ApprovalRequest, MAX_QUESTION_KIB, Question, Verdict};
+use super::{history, limits, passwords, unattended};
+use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request};
+use ctxfs_core::approval::{
+    self, ApprovalRequest, HeldCall, MAX_QUESTION_KIB, MAX_WAIT, Question, SentCall, Verdict,
+};
 use ctxfs_core::blocking;
 use ctxfs_core::policy::{Cap, Terms};
 use ctxfs_core::record::{Arguments, Denied, Record};
 use ctxfs_core::wording::{brief, printable};
 
 const MAX_REASONS_BYTES: usize = 1000;
+/// The reasons in the records of two kinds of refusal.
+pub const DENIED_BY_PERSON: &str = "denied by a person";
+pub const OUTSIDE_A_LIMIT: &str = "outside a limit";
 
 pub struct Gate<'a> {
     pub caller: &'a Arc<dyn Caller>,
@@ -24,9 +29,27 @@ pub struct Gate<'a> {
     pub bytes: usize,
 }
 
+/// Why a call waits for a person.
+pub struct Hold {
+    /// The same for like calls.
+    pub rule: String,
+    pub why: String,
+}
+
+impl Hold {
+    pub fn plain(why: &str) -> Self {
+        Self { rule: why.to_owned(), why: why.to_owned() }
+    }
+}
+
+pub fn reasons(holds: &[Hold]) -> String {
+    let whys: Vec<_> = holds.iter().map(|hold| &*hold.why).collect();
+    brief(&whys.join("; "), MAX_REASONS_BYTES)
+}
+
 impl Gate<'_> {
     /// Refuses what no person could allow. Gives the reasons, if any, why one has to agree.
-    pub async fn admit(&self) -> Result<Vec<String>, Failure> {
+    pub async fn admit(&self) -> Result<Vec<Hold>, Failure> {
         let path = self.action.path();
         if self.call.options.select.is_some() && !self.caller.may_select(&path) {
             let message = format!(
@@ -44,26 +67,32 @@ impl Gate<'_> {
             let whys: Vec<_> = refusing.into_iter().map(|breach| breach.why).collect();
             return Err(self.refuse_for_limit(&whys.join("; ")).await);
         }
-        let always = terms.ask.then(|| "this action always needs approval".to_owned());
-        Ok(always.into_iter().chain(asking.into_iter().map(|breach| breach.why)).collect())
+        let always = terms.ask.then(|| Hold::plain("this action always needs approval"));
+        Ok(always
+            .into_iter()
+            .chain(asking.into_iter().map(|it| Hold { rule: it.rule, why: it.why }))
+            .collect())
     }
 
     /// The same for caps, so that nobody is asked in vain. They count when the call is recorded.
-    pub async fn check_caps(&self) -> Result<Vec<String>, Failure> {
-        let mut reasons = Vec::new();
+    pub async fn check_caps(&self) -> Result<Vec<Hold>, Failure> {
+        let mut holds = Vec::new();
         for limit in terms(self.action).into_iter().flat_map(|terms| &terms.limits) {
             for cap in &limit.caps {
                 let asked = cap.clone();
                 let left = history::write(self.caller, move |caller| caller.calls_left(&asked));
                 let left = left.await.map_err(history::unrecorded)?;
                 match (left.calls, limit.asks) {
-                    (0, true) => reasons.push(left.used_up(cap)),
+                    (0, true) => holds.push(Hold {
+                        rule: format!("{} {}", cap.name, cap.tally),
+                        why: left.used_up(cap),
+                    }),
                     (0, false) => return Err(self.refuse_for_limit(&left.used_up(cap)).await),
                     _ => {}
                 }
             }
         }
-        Ok(reasons)
+        Ok(holds)
     }
 
     /// Each cap that the call counts towards, and whether it may refuse the call.
@@ -73,40 +102,62 @@ impl Gate<'_> {
         caps.map(|(cap, asks)| (cap.clone(), !(asks && is_approved))).collect()
     }
 
-    /// Returns once a person has approved this very request.
+    /// Whether a person has sent this very request already, in which case it must not leave again.
+    pub async fn was_sent(&self, request: &mut Box<dyn Request>) -> Result<bool, Failure> {
+        if self.action.effect == Effect::Read {
+            return Ok(false);
+        }
+        let path = self.action.path();
+        let sent = history::write(self.caller, move |caller| caller.sent_for(&path));
+        let sent = sent.await.map_err(history::unrecorded)?;
+        Ok(!sent.is_empty() && sent.contains(&self.identity(&request.preview())))
+    }
+
+    /// Returns once a person has approved this very request. Gives its result if they sent it too.
     pub async fn await_approval(
         &self,
         preview: String,
-        reasons: &[String],
-        wait: Duration,
-    ) -> Result<(), Failure> {
+        holds: &[Hold],
+        timeout: Option<Duration>,
+    ) -> Result<Option<SentCall>, Failure> {
         let path = self.action.path();
         if preview.len() > MAX_QUESTION_KIB << 10 {
             let why =
                 format!("a request for a person's approval holds at most {MAX_QUESTION_KIB} KiB");
             return Err(self.refuse_for_limit(&why).await);
         }
-        // The question is recorded before the call is.
-        passwords::recordable(&**self.caller, self.action, self.call);
+        // First, since it keeps the call's passwords out of the question's record.
+        let arguments = self.recorded_arguments();
         let pages = if self.call.options.all_pages { "It goes on to every page.\n" } else { "" };
-        let reasons = brief(&reasons.join("; "), MAX_REASONS_BYTES);
+        let reasons = reasons(holds);
         let text = format!("Asked because {reasons}.\n{pages}\n{}", preview.trim_end_matches('\n'));
         let question = Question { text: self.caller.secrets().mask(&text), schema: None };
+        let mut rules: Vec<_> =
+            holds.iter().map(|it| self.caller.secrets().mask(&it.rule)).collect();
+        rules.sort();
+        rules.dedup();
+        let call = HeldCall {
+            rules,
+            words: unattended::words(self),
+            request: unattended::keep(self, self.identity(&preview), timeout),
+            arguments,
+        };
+        let wait = timeout.unwrap_or(MAX_WAIT);
         let request = ApprovalRequest {
             is_private: !self.action.operation.private_arguments().is_empty(),
-            ..ApprovalRequest::lasting(&path, question, self.identity(&preview), wait)
+            call: Some(call),
+            ..ApprovalRequest::lasting(&path, question, self.essence(&preview), wait)
         };
         match self.caller.consult(request).await {
-            Ok(Verdict::Approved) if self.has_same_terms() => Ok(()),
+            Ok(Verdict::Sent(sent)) => Ok(Some(sent)),
+            Ok(Verdict::Approved) if self.has_same_terms() => Ok(None),
             Ok(Verdict::Approved) => {
                 let message = format!("the grants changed while {path} waited; nothing was sent.");
                 Err(self.refuse("the grants changed", &message).await)
             }
             Ok(Verdict::Unanswered) => Err(Failure::still_waiting()),
-            Ok(Verdict::Denied | Verdict::Answered(_)) => {
-                let message = format!("a person denied this call of {path}; nothing was sent.");
-                Err(self.refuse("denied by a person", &message).await)
-            }
+            Ok(Verdict::Denied(reason)) => Err(self.refuse_for_person(reason.as_deref()).await),
+            Ok(Verdict::Answered(_)) => Err(self.refuse_for_person(None).await),
             Err(error) => {
                 let message = format!("cannot ask a person: {error}; nothing was sent.");
                 Err(self.refuse("cannot ask a person", &message).await)
@@ -114,9 +165,20 @@ impl Gate<'_> {
         }
     }
 
+    pub async fn refuse_for_person(&self, reason: Option<&str>) -> Failure {
+        let mut message =
+            format!("a person denied this call of {}; nothing was sent.", self.action.path());
+        message.extend(reason.map(|reason| format!("\nTheir reason: {reason}")));
+        self.refuse(DENIED_BY_PERSON, &message).await
+    }
+
+    pub fn identity(&self, preview: &str) -> String {
+        approval::identity(&self.action.path(), self.essence(preview))
+    }
+
     /// An upload's label holds the hash of its content. Of the preview, only the line that says
     /// where it goes counts, since a boundary or a generated key differs each time.
-    fn identity(&self, preview: &str) -> serde_json::Value {
+    fn essence(&self, preview: &str) -> serde_json::Value {
         let Call { args, options, uploads, .. } = self.call;
         let mut uploads: Vec<_> = uploads.keys().collect();
         uploads.sort();
@@ -140,7 +202,7 @@ impl Gate<'_> {
         let why = brief(why, MAX_REASONS_BYTES);
         let path = self.action.path();
         let message = format!("{path} is outside this agent's limits; nothing was sent.\n  {why}");
-        self.refuse("outside a limit", &message).await
+        self.refuse(OUTSIDE_A_LIMIT, &message).await
     }
 
     pub async fn refuse(&self, reason: &str, message: &str) -> Failure {

@@ -103,5 +103,5 @@ pub async fn write<T: Send + 'static>(
 
 pub fn unrecorded(error: Error) -> Failure {
     let message = format!("cannot record the call in the history: {error}; nothing was sent.");
-    Failure::new(Exit::Unreachable, message)
+    Failure { is_unsent: true, ..Failure::new(Exit::Unreachable, message) }
 }

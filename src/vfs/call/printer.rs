@@ -9,6 +9,7 @@ use ctxfs_core::wording::is_unsafe;
 use ctxfs_runner::frame::{self, Kind};
 
 pub const CHUNK: usize = 64 << 10;
+const MAX_SAID_BYTES: usize = 4 << 10;
 
 /// [`Printer::stdout`] or [`Printer::stderr`]
 pub type Print = fn(&mut Printer, &[u8]);
@@ -20,6 +21,8 @@ pub struct Printer {
     stderr_in_mid_line: bool,
     /// Whether the source said that there is more than it gave.
     pub is_partial: bool,
+    /// The start of stderr, masked, since it was last taken.
+    said: Vec<u8>,
     pub saved_masked_file: bool,
     /// Of the source's last HTTP answer.
     pub status: Option<u16>,
@@ -36,6 +39,7 @@ impl Printer {
             stderr_is_terminal: false,
             stderr_in_mid_line: false,
             is_partial: false,
+            said: Vec::new(),
             saved_masked_file: false,
             status: None,
             fingerprint: Fingerprint::default(),
@@ -62,6 +66,15 @@ impl Printer {
             let gap = if self.stderr_in_mid_line { "\n" } else { "" };
             self.stderr(format!("{gap}{}\n", message.trim_end_matches('\n')).as_bytes());
         }
+    }
+
+    /// What has gone to stderr since this was last asked, for a record.
+    pub fn take_said(&mut self) -> Option<String> {
+        let rest = self.stderr.finish();
+        self.emit_stderr(rest);
+        let said = mem::take(&mut self.said);
+        let more = if said.len() == MAX_SAID_BYTES { " [...]\n" } else { "" };
+        (!said.is_empty()).then(|| String::from_utf8_lossy(&said).replace('\0', "") + more)
     }
 
     pub fn end_stdout(&mut self) {
@@ -97,6 +110,7 @@ impl Printer {
     }
 
     fn emit_stderr(&mut self, mut masked: Vec<u8>) {
+        self.said.extend(masked.iter().take(MAX_SAID_BYTES - self.said.len()));
         if self.stderr_is_terminal {
             let steers = |c| is_unsafe(c) && c != '\r';
             masked = String::from_utf8_lossy(&masked).replace(steers, "\u{fffd}").into_bytes();

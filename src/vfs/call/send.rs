@@ -15,7 +15,7 @@ use super::held::Held;
 use super::history;
 use super::printer::{CHUNK, Print, Printer};
 use crate::inspection::Subject;
-use ctxfs_core::action::{Exit, Failure, Output, Request};
+use ctxfs_core::action::{Action, Exit, Failure, Output, Request};
 use ctxfs_core::approval::{ApprovalRequest, MAX_QUESTION_KIB, Question, Verdict};
 use ctxfs_core::record::{Denied, Record, hex};
 use ctxfs_core::wording::brief;
@@ -60,6 +60,11 @@ impl Drop for Pause<'_> {
 }
 
 impl Timeout {
+    /// `given` is the call's own.
+    pub fn of(action: &Action, given: Option<Duration>) -> Self {
+        Self { limit: given.unwrap_or(action.timeout), is_renewable: given.is_none() }
+    }
+
     async fn run_out(self, mut timer: watch::Receiver<TimerState>) {
         let mut left = self.limit;
         let mut was = TimerState::Working;
@@ -167,7 +172,10 @@ impl Output for Streaming<'_> {
     }
 
     fn status(&mut self, status: u16) {
-        self.printer.status = Some(status);
+        // Paging may end by asking for a page that is not there.
+        if status < 400 || self.printer.status.is_none() {
+            self.printer.status = Some(status);
+        }
     }
 
     async fn next_page(&mut self) -> Result<(), Failure> {
@@ -273,6 +281,7 @@ impl Output for Streaming<'_> {
                 wait,
                 identity: None,
                 is_private: false,
+                call: None,
             })
             .await;
         drop(pause);

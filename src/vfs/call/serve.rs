@@ -2,32 +2,26 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tracing::Instrument;
 
 use super::caller::Caller;
 use super::channel::Channel;
 use super::describe::schema_json;
-use super::ending::{CANCELLED, Ending, Origin};
 use super::files::Spooled;
 use super::flags::{self, CommandLine};
-use super::gate::Gate;
-use super::history::{self, unrecorded};
+use super::gate::{Gate, Hold, reasons};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
-use super::send::{self, Timeout};
+use super::send::Timeout;
 use super::{complexity, files, help, limits, unlisted, validate, values};
-use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request, Uploads};
-use ctxfs_core::approval::MAX_WAIT;
+use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Uploads};
+use ctxfs_core::approval::SentCall;
 use ctxfs_core::blocking;
-use ctxfs_core::record::{self, CallResult, Record, milliseconds};
-use ctxfs_core::secret::MASK;
 use ctxfs_core::wording::{printable, shown};
-use ctxfs_sources::effect::repeat_advice;
 
 const MAX_PROBLEMS: usize = 30;
 
@@ -52,42 +46,50 @@ pub async fn serve_for(
     caller: Arc<dyn Caller>,
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
 ) -> Option<u16> {
-    let printer = Printer::new(caller.secrets());
-    let mut conversation = Conversation {
-        purpose,
-        channel: Channel::new(stream, caller.shares().memory()),
-        caller,
-        printer,
-        status: None,
-        attempt: None,
-    };
+    let mut conversation = Conversation::new(purpose, caller, stream);
     let outcome = conversation.run().await;
-    let Conversation { caller, mut channel, mut printer, status, attempt, .. } = conversation;
-    let code = outcome.unwrap_or_else(|failure| {
-        tracing::debug!("a call of {} ends unsent: {:?}", caller.agent(), failure.exit);
-        printer.say(&failure.message);
-        failure.exit as u8
-    });
-    if let Some(warning) = attempt.and_then(|attempt| attempt.end(code)) {
-        printer.say(&warning);
-    }
-    channel.outgoing.queue_frames(&printer.exit(code));
-    // A caller that has left needs no answer.
-    let _ = channel.outgoing.flush().await;
-    status
+    conversation.finish(outcome).await
 }
 
-struct Conversation {
-    purpose: Purpose,
-    caller: Arc<dyn Caller>,
-    channel: Channel,
-    printer: Printer,
-    status: Option<u16>,
+pub struct Conversation {
+    pub purpose: Purpose,
+    pub caller: Arc<dyn Caller>,
+    pub channel: Channel,
+    pub printer: Printer,
+    /// How the source failed, if it did.
+    pub failure: Option<Failure>,
     /// Set if a failure would count against the caller.
     attempt: Option<Attempt>,
 }
 
 impl Conversation {
+    pub fn new(
+        purpose: Purpose,
+        caller: Arc<dyn Caller>,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        let channel = Channel::new(stream, caller.shares().memory());
+        let printer = Printer::new(caller.secrets());
+        Self { purpose, caller, channel, printer, failure: None, attempt: None }
+    }
+
+    /// Gives the HTTP status with which the call failed, if it did.
+    pub async fn finish(self, outcome: Result<u8, Failure>) -> Option<u16> {
+        let Self { caller, mut channel, mut printer, failure, attempt, .. } = self;
+        let code = outcome.unwrap_or_else(|failure| {
+            tracing::debug!("a call of {} ends unsent: {:?}", caller.agent(), failure.exit);
+            printer.say(&failure.message);
+            failure.exit as u8
+        });
+        if let Some(warning) = attempt.and_then(|attempt| attempt.end(code)) {
+            printer.say(&warning);
+        }
+        channel.outgoing.queue_frames(&printer.exit(code));
+        // A caller that has left needs no answer.
+        let _ = channel.outgoing.flush().await;
+        failure?.status
+    }
+
     async fn run(&mut self) -> Result<u8, Failure> {
         let invocation = self.channel.incoming.invocation().await.map_err(bad_request)?;
         self.printer.stderr_is_terminal = invocation.stderr_is_terminal;
@@ -130,16 +132,16 @@ impl Conversation {
         })?;
         let caller = self.caller.clone();
         let gate = Gate { caller: &caller, action: &action, call: &call, bytes };
-        let mut reasons = gate.admit().await?;
-        let request = blocking::if_large(bytes, || action.operation.prepare(&call))?;
+        let mut holds = gate.admit().await?;
+        let mut request = blocking::if_large(bytes, || action.operation.prepare(&call))?;
 
         for note in unlisted::notes(&names, &call.args) {
             self.printer.say(&printable(&note));
         }
 
         if line.dry_run {
-            if !reasons.is_empty() {
-                self.printer.say(&format!("It would wait for a person: {}.", reasons.join("; ")));
+            if !holds.is_empty() {
+                self.printer.say(&format!("It would wait for a person: {}.", reasons(&holds)));
             }
             return Ok(self.show(&request.dry_run().await?));
         }
@@ -147,16 +149,28 @@ impl Conversation {
             self.printer.say(&request.preview());
             return Err(gate.refuse("needs --confirm", &unconfirmed(&action, &names)).await);
         }
-        reasons.extend(gate.check_caps().await?);
-        if !reasons.is_empty() {
-            let wait = line.timeout.unwrap_or(MAX_WAIT);
-            self.await_approval(&gate, request.preview(), &reasons, wait).await?;
+        let timeout = Timeout::of(&action, line.timeout);
+        if let Some(recording) = caller.recording() {
+            return self.replay(recording, &gate, request, timeout).await;
         }
-        let timeout = Timeout {
-            limit: line.timeout.unwrap_or(action.timeout),
-            is_renewable: line.timeout.is_none(),
-        };
-        self.perform(&gate, !reasons.is_empty(), request, timeout, &names).await
+        if gate.was_sent(&mut request).await? {
+            holds.push(Hold::plain("an identical call has been sent already"));
+        } else {
+            holds.extend(gate.check_caps().await?);
+        }
+        if !holds.is_empty()
+            && let Some(sent) =
+                self.await_approval(&gate, request.preview(), &holds, line.timeout).await?
+        {
+            self.printer.stdout(&sent.stdout);
+            self.printer.say(&sent.stderr);
+            self.printer
+                .say("note: a person approved this call and sent it; it was not sent again.");
+            return Ok(sent.exit);
+        }
+        let caps = gate.caps(!holds.is_empty());
+        let seq = self.record_call(&gate, &caps, false).await?;
+        Ok(self.perform(&gate, seq, &caps, request, timeout).await)
     }
 
     async fn unless_left<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Failure> {
@@ -167,7 +181,7 @@ impl Conversation {
         }
     }
 
-    fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
+    pub fn find(&self, path: &str) -> Result<Arc<Action>, Failure> {
         self.caller.action(path).ok_or_else(|| {
             let index = self.caller.mount_path().join("tools/README.md");
             let source = path.split('/').nth(1).unwrap_or_default();
@@ -257,9 +271,9 @@ impl Conversation {
         &mut self,
         gate: &Gate<'_>,
         preview: String,
-        reasons: &[String],
-        wait: Duration,
-    ) -> Result<(), Failure> {
+        holds: &[Hold],
+        timeout: Option<Duration>,
+    ) -> Result<Option<SentCall>, Failure> {
         if self.purpose != Purpose::Running {
             let path = gate.action.path();
             let message = format!("reading this needs a person's approval; run {path} instead.");
@@ -272,99 +286,8 @@ impl Conversation {
         tokio::select! {
             biased;
             () = self.channel.incoming.closed() => Err(Failure::still_waiting()),
-            outcome = gate.await_approval(preview, reasons, wait) => outcome,
+            outcome = gate.await_approval(preview, holds, timeout) => outcome,
         }
-    }
-
-    async fn perform(
-        &mut self,
-        gate: &Gate<'_>,
-        is_approved: bool,
-        request: Box<dyn Request>,
-        timeout: Timeout,
-        names: &Names<'_>,
-    ) -> Result<u8, Failure> {
-        let Gate { action, call, .. } = *gate;
-        let path = action.path();
-        let caps = gate.caps(is_approved);
-        let record = Record::Call(record::Call {
-            path: path.clone(),
-            effect: Some(action.effect),
-            origin: Some(action.origin.clone()),
-            arguments: gate.recorded_arguments(),
-            confirmed: action.needs_confirm(),
-            replayed: false,
-        });
-        let must_be_durable = action.effect != Effect::Read;
-        let counted = caps.clone();
-        let (seq, synced) = history::write(&self.caller, move |caller| {
-            let seq = caller.record_call(record, &counted)?;
-            Ok((seq, if must_be_durable { caller.sync_history() } else { Ok(()) }))
-        })
-        .await
-        .map_err(unrecorded)?;
-        let seq = match seq {
-            Ok(seq) => seq,
-            Err(used_up) => return Err(gate.refuse_for_limit(&used_up).await),
-        };
-
-        tracing::debug!("call {seq} of {}: {path} is recorded, and is being sent", call.agent);
-        self.printer.fingerprint.is_private = action.operation.has_private_output();
-        let started = Instant::now();
-        let ending = match synced {
-            Ok(()) => {
-                let resource = match &self.purpose {
-                    Purpose::Browsing(file) => Some(file.as_str()),
-                    Purpose::Running => None,
-                };
-                let origin = Origin { caller: &self.caller, path: &path, resource, caps: &caps };
-                let sent =
-                    send::send(request, origin, timeout, &mut self.channel, &mut self.printer);
-                sent.instrument(tracing::debug_span!("call", agent = &*call.agent, seq)).await
-            }
-            Err(error) => Ending::Answered(Err(unrecorded(error))),
-        };
-        if let Ending::Answered(Err(failure)) = &ending {
-            self.status = failure.status;
-        }
-        self.printer.end_stdout();
-        let (exit, error) = match verdict(ending, action, timeout.limit, names) {
-            (0, _) if self.printer.is_withheld() => (
-                Exit::Withheld as u8,
-                format!(
-                    "{path}: the call was made and succeeded, but its result is withheld: it is \
-                     binary and holds a secret, which cannot be masked without corrupting it."
-                ),
-            ),
-            // A file has no stderr on which to say so.
-            (0, _) if self.printer.is_partial && self.purpose != Purpose::Running => {
-                (Exit::Failed as u8, format!("Run {path} instead."))
-            }
-            outcome => outcome,
-        };
-        if self.printer.is_masked() {
-            self.printer.say(&format!(
-                "note: the result held a secret, which is shown as {MASK}; do not send that back."
-            ));
-        }
-        self.printer.say(&error);
-
-        let ms = milliseconds(started.elapsed());
-        tracing::debug!("call {seq} of {}: {path} exited {exit} after {ms} ms", call.agent);
-        let record = Record::Result(CallResult::Ended {
-            path,
-            call: seq,
-            effect: Some(action.effect),
-            exit,
-            status: self.status.or(self.printer.status),
-            ms,
-            output: self.printer.fingerprint.output(),
-            error: history::error(&error, self.caller.secrets()),
-        });
-        if let Err(error) = history::write(&self.caller, |caller| caller.record(record)).await {
-            self.printer.say(&format!("warning: the history lacks this call's result: {error}"));
-        }
-        Ok(exit)
     }
 }
 
@@ -374,25 +297,6 @@ fn unconfirmed(action: &Action, names: &Names) -> String {
     let why =
         if action.effect == Effect::Destructive { "is destructive" } else { "needs confirming" };
     format!("{path} {why}; nothing was sent. To send the request above, add {confirm}.")
-}
-
-/// The exit code, and what to say about it.
-fn verdict(ending: Ending, action: &Action, timeout: Duration, names: &Names) -> (u8, String) {
-    let (exit, what) = match ending {
-        Ending::Answered(Ok(())) => return (0, String::new()),
-        Ending::Answered(Err(failure)) => return (failure.exit as u8, failure.message),
-        Ending::Cancelled => (CANCELLED, "was cancelled".to_owned()),
-        Ending::Panicked => (Exit::Unreachable as u8, "met a bug in ctxfs".to_owned()),
-        Ending::TimedOut if action.operation.is_question() => {
-            let Failure { exit, message, .. } = Failure::still_waiting();
-            return (exit as u8, message);
-        }
-        Ending::TimedOut => {
-            let flag = Reserved::CallTimeout.flag(names);
-            (Exit::Unreachable as u8, format!("timed out after {timeout:?} ({flag} allows longer)"))
-        }
-    };
-    (exit, format!("{} {what}. {}", action.path(), repeat_advice(action.effect == Effect::Read)))
 }
 
 fn bad_request(error: io::Error) -> Failure {

@@ -16,17 +16,19 @@ pub async fn ask(
     services: &Arc<Services>,
     by: &Actor,
     request: ApprovalRequest,
+    status: &str,
 ) -> Result<Verdict> {
     let deadline = Instant::now() + request.wait;
     let mut verdicts = services.store.verdicts();
-    let mut queued = enqueue(services.clone(), by.clone(), request.clone()).await?;
+    let mut queued = enqueue(services.clone(), by.clone(), request.clone(), status.into()).await?;
     loop {
         let store = services.store.clone();
-        let id = queued.id;
-        match blocking::run(move || store.collect(id)).await? {
+        let (id, asker) = (queued.id, by.clone());
+        match blocking::run(move || store.collect(&asker, id)).await? {
             // An identical call took the verdict, so this one needs its own.
             Some(Verdict::Unanswered) if request.identity.is_some() => {
-                queued = enqueue(services.clone(), by.clone(), request.clone()).await?;
+                queued =
+                    enqueue(services.clone(), by.clone(), request.clone(), status.into()).await?;
             }
             Some(verdict) => return Ok(verdict),
             None => {}
@@ -41,9 +43,10 @@ async fn enqueue(
     services: Arc<Services>,
     by: Actor,
     request: ApprovalRequest,
+    status: String,
 ) -> Result<QueuedRequest> {
     blocking::run(move || {
-        let (id, is_new) = services.store.ask(&by, &request)?;
+        let (id, is_new) = services.store.ask(&by, &request, &status)?;
         if is_new {
             services.notify(&format!(
                 "request {id} of {}, from {}, is waiting; see ctxfs approvals",

@@ -11,6 +11,7 @@ use super::{Miss, Recorder, Services, approvals, loading};
 use crate::call::{Caller, Repeats};
 use crate::inspection::{Inspection, Subject};
 use crate::inspector::Inspector;
+use crate::replay::Recording;
 use crate::run_state::RunState;
 use crate::shares::Shares;
 use crate::trees::tools::Toolbox;
@@ -23,10 +24,11 @@ use ctxfs_core::record::Record;
 use ctxfs_core::run;
 use ctxfs_core::secret::Secrets;
 use ctxfs_sources::Loading;
-use ctxfs_store::{Actor, SpaceName};
+use ctxfs_store::{Actor, SpaceName, Store};
 
 pub struct ViewCaller {
     pub services: Arc<Services>,
+    pub files: Arc<Store>,
     pub actor: Actor,
     pub path: PathBuf,
     pub policy: Arc<RwLock<Policy>>,
@@ -94,7 +96,7 @@ impl Caller for ViewCaller {
     }
 
     fn save_in_pad(&self, path: &Path, data: &[u8]) -> Result<()> {
-        let store = &self.services.store;
+        let store = &self.files;
         let by = self.actor.outside();
         store.put(&by, &store.space(SpaceName::Pad(by.agent.clone()))?, path, data).map(drop)
     }
@@ -102,8 +104,17 @@ impl Caller for ViewCaller {
     fn consult(&self, request: ApprovalRequest) -> BoxFuture<'_, Result<Verdict>> {
         Box::pin(async move {
             let _waiting = self.run_state.awaiting_person();
-            approvals::ask(&self.services, &self.actor, request).await
+            let status = self.run_state.status_line(self.secrets());
+            approvals::ask(&self.services, &self.actor, request, &status).await
         })
+    }
+
+    fn sent_for(&self, path: &str) -> Result<Vec<String>> {
+        self.services.store.sent_for(self.agent(), path)
+    }
+
+    fn recording(&self) -> Option<&Recording> {
+        self.run_state.replay.as_ref().map(|replay| &replay.recording)
     }
 
     fn holds_results_back(&self) -> bool {

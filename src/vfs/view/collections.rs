@@ -11,7 +11,7 @@ use crate::trees::tools::BUILT_IN;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::OPERATOR;
 use ctxfs_search::{Collection, Corpus, Key};
-use ctxfs_store::{Actor, SpaceName};
+use ctxfs_store::{Actor, SpaceName, Store};
 
 impl Services {
     /// Makes all those that are kept up to date unasked, and drops those whose source is gone.
@@ -76,13 +76,22 @@ impl Services {
 
     /// `None` for a pad.
     pub fn space_collection(&self, space: &SpaceName) -> Option<Arc<Collection>> {
+        self.collection_in(&self.store, space, |key| key)
+    }
+
+    pub(super) fn collection_in(
+        &self,
+        store: &Arc<Store>,
+        space: &SpaceName,
+        rename: impl FnOnce(Key) -> Key,
+    ) -> Option<Arc<Collection>> {
         let key = match space {
             SpaceName::Memory(agent) => Key::Memory(agent.clone()),
             SpaceName::Shared(name) => Key::Shared(name.clone()),
             SpaceName::Pad(_) => return None,
         };
-        Some(self.search.collection(key, || {
-            let session = Session::new(self.store.clone(), Actor::outside_views(OPERATOR));
+        Some(self.search.collection(rename(key), || {
+            let session = Session::new(store.clone(), Actor::outside_views(OPERATOR));
             let space = space.clone();
             Files::new(None, self.secrets.clone(), move || Ok(session.root_of(space.clone())?))
         }))

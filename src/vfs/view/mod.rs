@@ -15,6 +15,7 @@ mod notify;
 mod recorder;
 mod search;
 mod services;
+mod snapshot;
 mod storage;
 mod symlinks;
 mod usage;
@@ -38,6 +39,7 @@ pub(crate) use self::recorder::Recorder;
 pub use self::search::Searcher;
 use self::search::VisibilityCache;
 pub use self::services::{BuiltIns, OpenViews, Services};
+pub use self::snapshot::MemorySnapshot;
 pub use self::storage::{Capacity, Storage};
 pub use self::usage::UsageLog;
 pub use self::versions::Versions;
@@ -72,7 +74,7 @@ impl ViewOptions {
             policy,
             path,
             run: ctxfs_core::run::new_name(),
-            run_state: RunState::new(None, None),
+            run_state: Arc::new(RunState::new(None, None)),
         }
     }
 }
@@ -90,6 +92,8 @@ pub struct View {
     pub shares: Arc<Shares>,
     id: ViewId,
     services: Arc<Services>,
+    /// Holds its memory and its pad. It is the store of the history too, unless this is a replay.
+    files: Arc<Store>,
     actor: Actor,
     path: PathBuf,
     policy: Arc<RwLock<Policy>>,
@@ -109,7 +113,9 @@ impl View {
         let agent = policy.agent().clone();
         let actor =
             Actor { agent: agent.clone(), view: Some(id), run: Some(run.clone()), save: None };
-        let session = Session::new(services.store.clone(), actor.clone());
+        let files =
+            run_state.replay.as_ref().map_or(&services.store, |it| &it.memory.store).clone();
+        let session = Session::new(files.clone(), actor.clone());
         let memory = memory::root(&session, declared_spaces(services.clone()))?;
         let pad = session.root_of(SpaceName::Pad(agent.clone()))?;
         let audience = Arc::new(PolicyAudience(policy.clone()));
@@ -138,6 +144,7 @@ impl View {
             ));
             let caller: Arc<dyn Caller> = Arc::new(ViewCaller {
                 services: services.clone(),
+                files: files.clone(),
                 actor: actor.clone(),
                 path: path.clone(),
                 policy: policy.clone(),
@@ -171,6 +178,7 @@ impl View {
                 shares,
                 id,
                 services,
+                files,
                 actor,
                 path,
                 policy,
@@ -208,11 +216,12 @@ impl View {
         &self.services.secrets
     }
 
-    /// The one that its calls and fetches run on.
+    /// The one that holds the history.
     pub fn store(&self) -> &Arc<Store> {
         &self.services.store
     }
 
+    /// The one that its calls and fetches run on.
     pub fn runtime(&self) -> &Handle {
         &self.services.runtime
     }

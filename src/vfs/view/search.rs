@@ -176,8 +176,11 @@ impl Searcher<'_> {
                 found.extend(collection().map(|collection| (collection, home)));
             }
         };
-        for space in services.store.spaces()? {
-            add(space.name.path_for(agent), &|| services.space_collection(&space.name));
+        for space in self.0.files.spaces()? {
+            add(space.name.path_for(agent), &|| match &self.0.run_state.replay {
+                Some(replay) => replay.memory.collection(services, &space.name),
+                None => services.space_collection(&space.name),
+            });
         }
         for slot in services.sources.all().iter() {
             let name = &slot.name;

@@ -22,7 +22,7 @@ impl<'a> Storage<'a> {
     /// What `df` shows: the quota where there is one, and otherwise the disk that holds the store.
     pub fn capacity_at(&self, place: &PathNode) -> Result<Capacity> {
         let usage = self.usage_at(place)?;
-        let free = self.0.services.store.free_bytes()?;
+        let free = self.0.files.free_bytes()?;
         if let Some(limit) = usage.limit {
             return Ok(Capacity {
                 total: limit,
@@ -37,7 +37,7 @@ impl<'a> Storage<'a> {
 
     /// Of the quota that covers the agent's memory and pad.
     pub fn own_usage(&self) -> Result<Usage> {
-        self.0.services.store.usage(&SpaceName::Memory(self.0.agent().clone()))
+        self.0.files.usage(&SpaceName::Memory(self.0.agent().clone()))
     }
 
     /// Of the quota that covers `place`. Where the agent cannot write, it gets its own, since
@@ -50,17 +50,17 @@ impl<'a> Storage<'a> {
             ["memory", "agents", name] => SpaceName::Memory(name.into()),
             _ => return self.own_usage(),
         };
-        self.0.services.store.usage(&space)
+        self.0.files.usage(&space)
     }
 
     /// Those on stored files, which hold between all views.
     pub fn locks(&self) -> &'a Locks {
-        self.0.services.store.locks()
+        self.0.files.locks()
     }
 
     /// What is known of a stored file afterwards is as true as if there were one host.
     pub fn catch_up(&self, place: &PathNode) -> Result<()> {
-        place.stored().map_or(Ok(()), |_| self.0.services.store.catch_up())
+        place.stored().map_or(Ok(()), |_| self.0.files.catch_up())
     }
 
     pub fn subscribe(&self, listener: Weak<dyn Listener>) {

@@ -16,7 +16,7 @@ impl Versions<'_> {
     /// The versions of a path, and the last one of each path below it. Their paths are the view's.
     pub fn list(&self, given: &Path) -> Result<Vec<Version>> {
         let (space, within) = self.locate(given)?;
-        let store = &self.0.services.store;
+        let store = &self.0.files;
         let mut versions = store.versions(&space, &within)?;
         versions.extend(store.last_versions_below(&space, &within)?);
         versions.retain_mut(|version| {
@@ -33,7 +33,7 @@ impl Versions<'_> {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, Option<u64>)>> {
-        let store = &self.0.services.store;
+        let store = &self.0.files;
         let by = self.0.actor.outside();
         let (space, changed) =
             self.restoring(given, wanted, exact, |space, what| store.restore(&by, space, what))?;
@@ -50,7 +50,7 @@ impl Versions<'_> {
         wanted: Wanted,
         exact: bool,
     ) -> Result<Vec<(PathBuf, bool)>> {
-        let store = &self.0.services.store;
+        let store = &self.0.files;
         let by = self.0.actor.outside();
         let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
             store.preview_restore(&by, space, what)
@@ -115,7 +115,7 @@ impl Versions<'_> {
             )));
         }
         self.0.admit(&path).map_err(|_| no_versions(given))?;
-        self.0.services.store.locate(&self.0.actor.agent, &path)?.ok_or_else(|| no_versions(given))
+        self.0.files.locate(&self.0.actor.agent, &path)?.ok_or_else(|| no_versions(given))
     }
 
     /// Where a path within a space is in this view.
@@ -126,7 +126,7 @@ impl Versions<'_> {
     /// The number of a file's present version, unless that was saved after `time`.
     pub fn current_unless_after(&self, path: &Path, time: SystemTime) -> Result<Option<u64>> {
         let Ok((space, within)) = self.locate(path) else { return Ok(None) };
-        let store = &self.0.services.store;
+        let store = &self.0.files;
         let Some(number) = store.current_version(&space, &within)? else { return Ok(None) };
         let version = store.version(&space, &within, number)?;
         Ok(version.filter(|version| version.saved <= time).map(|version| version.number))
@@ -135,7 +135,7 @@ impl Versions<'_> {
     /// Removes one file of the agent's own memory and saves another, in one step. The paths are
     /// within that space, and the caller has checked them against the grants.
     pub fn supersede(&self, old: Option<&Path>, new: Option<(PathBuf, &[u8])>) -> Result<()> {
-        let store = &self.0.services.store;
+        let store = &self.0.files;
         let space = store.space(SpaceName::Memory(self.0.agent().clone()))?;
         store.supersede(&self.0.actor.outside(), &space, old, new)
     }

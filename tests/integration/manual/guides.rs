@@ -30,13 +30,19 @@ struct Session {
 impl Session {
     fn new(block: &str) -> Self {
         let prompt = if block.starts_with(CONFINED_PROMPT) { CONFINED_PROMPT } else { "$ " };
-        let lines = || block.split_inclusive('\n');
-        let mut script: String = lines().filter_map(|line| line.strip_prefix(prompt)).collect();
+        let mut script = String::new();
+        let mut shown = String::new();
+        let mut is_typing = false;
+        for line in block.split_inclusive('\n') {
+            let typed = line.strip_prefix(prompt).or(line.strip_prefix("> ").filter(|_| is_typing));
+            is_typing = typed.is_some();
+            *if is_typing { &mut script } else { &mut shown } += typed.unwrap_or(line);
+        }
         if prompt == CONFINED_PROMPT {
             let quoted = script.replace('\'', r"'\''");
             script = format!("ctxfs run --agent operator -- bash -c 'exec 2>&1; {quoted}'\n");
         }
-        Self { script, shown: lines().filter(|line| !line.starts_with(prompt)).collect() }
+        Self { script, shown }
     }
 }
 

@@ -5,5 +5,6 @@ mod decide;
 mod replay;
 mod review;
 mod runs;
+mod shop;
 mod tasks;
 mod undo;

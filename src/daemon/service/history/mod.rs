@@ -10,7 +10,8 @@ use futures_util::{StreamExt, stream};
 
 use super::Service;
 use super::items::Items;
-use super::redact::{redact, scrubbing, until_scrubbed};
+use super::past_runs::LAST;
+use super::redact::{scrubbing, until_scrubbed};
 use ctxfs_core::blocking;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::OPERATOR;
@@ -20,7 +21,7 @@ use ctxfs_protocol::{
     ArchiveHistory, Blob, DropBlob, GetBlob, GetHeads, ReadHistory, Redact, RedactReport,
     VerifyHistory,
 };
-use ctxfs_store::{Actor, Blanker, Scope, Timeline};
+use ctxfs_store::{Actor, Blanker, Scope, Store, Timeline};
 
 /// Asking the store, rather than the feed, also sees what another host has recorded.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -46,6 +47,8 @@ impl Service {
         self: &Arc<Self>,
         request: ArchiveHistory,
     ) -> Result<Vec<Archived>> {
+        // An archive may be moved away, and its runs are still to be listed.
+        self.try_with_store("index the runs", Store::index_runs).await;
         self.with_store(move |store| store.archive_history(request.before)).await
     }
 
@@ -63,11 +66,10 @@ impl Service {
     }
 
     pub async fn redact(self: &Arc<Self>, Redact { texts }: Redact) -> Result<RedactReport> {
-        let services = self.services.clone();
-        blocking::run(move || {
+        self.blocking(move |service| {
             let count = texts.len();
             let blanker = Blanker::of_texts(texts)?;
-            let redacted = scrubbing(&services, || redact(&services, &blanker, &Scope::All))?;
+            let redacted = scrubbing(&service.services, || service.blank(&blanker, &Scope::All))?;
             let missing = (0..count).filter(|it| !blanker.has_found(*it)).collect();
             Ok(RedactReport { redacted, missing })
         })
@@ -90,14 +92,19 @@ impl Service {
     }
 
     /// It blocks.
-    fn timeline(&self, selection: Selection, last: Option<usize>) -> Result<Timeline> {
-        let store = &self.services.store;
-        // A misspelt name must not pass for an agent that did nothing.
-        let known = store.agents_with_history()?;
-        for agent in selection.agents.iter().filter(|agent| !known.contains(agent)) {
-            self.config().policy(agent)?;
+    fn timeline(&self, mut selection: Selection, last: Option<usize>) -> Result<Timeline> {
+        if selection.run.as_deref() == Some(LAST) {
+            selection.run = Some(self.find_run(LAST)?.run);
         }
-        Timeline::new(store.clone(), selection, last)
+        self.check_agents(&selection.agents)?;
+        Timeline::new(self.services.store.clone(), selection, last)
+    }
+
+    /// It blocks. A misspelt name must not pass for an agent that did nothing.
+    pub(super) fn check_agents(&self, agents: &[String]) -> Result<()> {
+        let known = self.services.store.agents_with_history()?;
+        let mut unknown = agents.iter().filter(|agent| !known.contains(agent));
+        unknown.try_for_each(|agent| self.config().policy(agent).map(drop))
     }
 }
 

@@ -18,7 +18,7 @@ use ctxfs_core::wording::shell_word;
 use ctxfs_protocol::{FinishedLine, PresentLines, Presented};
 use ctxfs_vfs::call;
 use ctxfs_vfs::inspection::{Inspection, Subject};
-use ctxfs_vfs::view::{Miss, View};
+use ctxfs_vfs::view::{Miss, OpenViews, View};
 
 /// Less is cleaned sooner than it is handed to another thread.
 const SMALL_OUTPUT: usize = 16 << 10;
@@ -31,7 +31,8 @@ pub struct Presenter {
 
 impl Service {
     pub fn presenter(self: &Arc<Self>, request: PresentLines) -> Result<Presenter> {
-        let view = self.view_of_run(&request.run).ok_or_else(|| Error::io("the run has ended"))?;
+        let view = self.views.open_views().into_iter().find(|view| view.id() == request.view);
+        let view = view.ok_or_else(|| Error::io("the run has ended"))?;
         Ok(Presenter { service: self.clone(), view })
     }
 }

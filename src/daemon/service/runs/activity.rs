@@ -6,12 +6,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use ctxfs_core::error::Result;
+use ctxfs_core::policy::is_episode;
 use ctxfs_core::record::{CallResult, Connect, Denied, Entry, Exec, Record, RecordPath, Write};
 use ctxfs_store::{Store, Timeline};
 use ctxfs_vfs::view::View;
 
 /// Follows the history from a run's start.
-pub struct RunRecords(Timeline);
+pub struct RunRecords {
+    timeline: Timeline,
+    pub activity: Activity,
+}
 
 #[derive(Default)]
 pub struct Activity {
@@ -31,18 +35,21 @@ pub struct Calls {
 }
 
 impl RunRecords {
-    pub fn begin(store: Arc<Store>, view: &View) -> Result<Self> {
-        Timeline::from_now(store, view.agent(), view.run()).map(Self)
+    pub fn new(timeline: Timeline) -> Self {
+        Self { timeline, activity: Activity::default() }
     }
 
-    pub fn activity(mut self) -> Result<Activity> {
-        let mut activity = Activity::default();
-        while let page = self.0.next_page()?
+    pub fn begin(store: Arc<Store>, view: &View) -> Result<Self> {
+        Timeline::from_now(store, view.agent(), view.run()).map(Self::new)
+    }
+
+    pub fn catch_up(&mut self) -> Result<()> {
+        while let page = self.timeline.next_page()?
             && !page.is_empty()
         {
-            page.iter().filter_map(Entry::parse).for_each(|entry| activity.add(entry.record));
+            page.iter().filter_map(Entry::parse).for_each(|entry| self.activity.add(entry.record));
         }
-        Ok(activity)
+        Ok(())
     }
 }
 
@@ -65,7 +72,9 @@ impl Activity {
             Record::Connect(Connect { host, allowed: false, .. }) => {
                 self.error(format!("a connection to {host} was refused"));
             }
-            Record::Write(Write { path, .. }) | Record::Delete(path) => {
+            Record::Write(Write { path, .. }) | Record::Delete(path)
+                if !is_episode(path.path.as_ref()) =>
+            {
                 self.changed.insert(path.path);
             }
             Record::Rename(rename) => self.changed.extend([rename.path.path, rename.from]),

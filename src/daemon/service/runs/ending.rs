@@ -2,24 +2,27 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::activity::RunRecords;
 use super::episode::{Episode, Outcome, quoted};
 use crate::service::redact::REPORTS;
 use ctxfs_core::error::Result;
 use ctxfs_core::record::{self, Output, Record, Run, RunEnd, milliseconds};
-use ctxfs_core::run::{CUT_SHORT, Conclusion, RunSummary, Stop};
-use ctxfs_core::wording::{brief, printable, shell_word};
+use ctxfs_core::run::{CUT_SHORT, Conclusion, Kind, RunSummary, Stop};
+use ctxfs_core::wording::{printable, shell_word};
+use ctxfs_store::Session;
 use ctxfs_vfs::call::recorded_output;
+use ctxfs_vfs::replay::Replay;
 use ctxfs_vfs::view::{Services, View};
 
 /// For each agent, and of the reports for all together.
 const KEPT: usize = 300;
 const MAX_RECORDED_CHANGES: usize = 200;
-const MAX_STATUS_BYTES: usize = 200;
 const REPORTED_OUTPUT_BYTES: usize = 8 << 10;
 
 pub struct Ending {
@@ -30,17 +33,23 @@ pub struct Ending {
     pub exit: Option<u8>,
     pub summary: Option<RunSummary>,
     /// Set for a run that gets an episode.
-    pub records: Option<RunRecords>,
+    pub records: Option<Arc<Mutex<RunRecords>>>,
+    /// Set for a line of one. It rewrites the episode, and nothing else follows it.
+    pub session: Option<Session>,
 }
 
 impl Ending {
     /// A run that cannot be summed up, as on a full disk, still has its exit code.
     pub fn conclude(mut self, services: &Services, view: &View) -> Result<Conclusion> {
-        let outcome = self.outcome(view.run_state.stopped());
-        let mut conclusion =
-            Conclusion { exit: outcome.exit.unwrap_or(CUT_SHORT), ..Conclusion::default() };
+        let mut outcome = self.outcome(view.run_state.stopped());
+        let warnings =
+            view.run_state.replay.iter().flat_map(|it| compare(it, &mut outcome)).collect();
+        let exit = outcome.exit.unwrap_or(CUT_SHORT);
+        let mut conclusion = Conclusion { exit, warnings, ..Conclusion::default() };
+        if view.run_state.kind == Some(Kind::Internal) {
+            return Ok(conclusion);
+        }
         let records = self.records.take();
-        let is_named = records.is_some() || self.exit.is_none();
         let printed = {
             let mut transcript = view.run_state.output.lock();
             transcript.finish();
@@ -48,14 +57,14 @@ impl Ending {
         };
         let summary = self.summary.take().unwrap_or_default();
         let changed = summary.changed.iter().map(|path| path.to_string_lossy().into_owned());
-        let status = view.secrets().mask(&view.run_state.status.line());
         let end = Record::Run(Run::End(RunEnd {
             exit: outcome.exit,
-            outcome: is_named.then_some(outcome.kind),
-            cause: outcome.cause.clone().filter(|_| is_named),
+            outcome: Some(outcome.kind),
+            cause: outcome.cause.clone(),
             autoruns: summary.autoruns.clone(),
             ms: milliseconds(self.took),
-            last_status: Some(brief(&status, MAX_STATUS_BYTES)).filter(|it| !it.is_empty()),
+            last_status: Some(view.run_state.status_line(view.secrets()))
+                .filter(|it| !it.is_empty()),
             changed: changed.take(MAX_RECORDED_CHANGES).collect(),
             more_changed: summary
                 .changed
@@ -68,7 +77,7 @@ impl Ending {
         }));
         self.summary = Some(summary);
         if let Some(records) = records {
-            self.sum_up(services, view, records, &outcome, &mut conclusion);
+            self.sum_up(services, view, &mut records.lock(), &outcome, &mut conclusion);
         }
         view.recorder.record(end).map(|_| conclusion)
     }
@@ -97,7 +106,7 @@ impl Ending {
         self,
         services: &Services,
         view: &View,
-        records: RunRecords,
+        records: &mut RunRecords,
         outcome: &Outcome,
         conclusion: &mut Conclusion,
     ) {
@@ -108,7 +117,11 @@ impl Ending {
         let summary = self.summary.unwrap_or_default();
         conclusion.warnings.extend(view.notes_on_withheld());
         let mut warn = |what: &str, error| conclusion.warnings.push(format!("{what}: {error}"));
-        let activity = records.activity().map_err(|it| warn("cannot read the run's records", it));
+        _ = records.catch_up().map_err(|it| warn("cannot read the run's records", it));
+        let waiting = services.store.waiting().map_err(|it| warn("cannot read the queue", it));
+        let mut waiting = waiting.unwrap_or_default();
+        waiting.retain(|request| request.run.as_deref() == Some(run));
+        let began = self.session.as_ref().map(|session| session.began);
         let command = self.command.iter().map(|word| shell_word(&secrets.mask(word)).into_owned());
         let episode = Episode {
             run,
@@ -116,11 +129,12 @@ impl Ending {
             command: &command.collect::<Vec<_>>().join(" "),
             task: run_state.task.as_deref(),
             status: &secrets.mask(&run_state.status.line()),
-            started: self.started,
-            took: self.took,
+            started: began.and_then(|it| it.try_into().ok()).unwrap_or(self.started),
+            took: began.and_then(|it| it.elapsed().ok()).unwrap_or(self.took),
             tokens: run_state.tokens(),
             outcome,
-            activity: &activity.unwrap_or_default(),
+            activity: &records.activity,
+            waiting: &waiting,
             summary: &summary,
         };
         let mask = |text: &str| services.store.without_passwords(agent, &secrets.mask(text));
@@ -129,6 +143,9 @@ impl Ending {
         if let Err(error) = services.store.add_episode(&view.actor().outside(), &name, &text, KEPT)
         {
             warn("cannot save the episode", error);
+        }
+        if self.session.is_some() {
+            return;
         }
         if let Some(cause) = &outcome.cause {
             let report = mask(&report(&episode, &run_state.output.lock().bytes()));
@@ -143,6 +160,28 @@ impl Ending {
         conclusion.episode = text;
         conclusion.after = services.config.read().supervision(agent).after;
     }
+}
+
+/// Gives what to tell the person. A replay that has parted from its run is not done.
+fn compare(replay: &Replay, outcome: &mut Outcome) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !replay.memory.is_whole {
+        notes.push("some of the memory that the recorded run began with has expired".to_owned());
+    }
+    match replay.recording.comparison(outcome.exit) {
+        Ok(likeness) => notes.push(likeness),
+        Err(parting) => {
+            notes.push(format!("the replay diverged: {parting}"));
+            if matches!(outcome.kind, record::Outcome::Done | record::Outcome::Failed) {
+                *outcome = Outcome {
+                    kind: record::Outcome::Diverged,
+                    exit: Some(CUT_SHORT),
+                    cause: Some(parting),
+                };
+            }
+        }
+    }
+    notes
 }
 
 fn report(episode: &Episode, printed: &[u8]) -> String {

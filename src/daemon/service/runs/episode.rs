@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::activity::{Activity, Calls};
+use ctxfs_core::approval::Waiting;
 use ctxfs_core::record;
 use ctxfs_core::run::RunSummary;
 use ctxfs_core::wording::{brief, count, duration, printable};
@@ -37,6 +38,8 @@ pub struct Episode<'a> {
     pub outcome: &'a Outcome,
     pub activity: &'a Activity,
     pub summary: &'a RunSummary,
+    /// What it asked, and no person has decided.
+    pub waiting: &'a [Waiting],
 }
 
 impl Display for Episode<'_> {
@@ -89,6 +92,13 @@ impl Episode<'_> {
             _ => format!("{times} times: {error}"),
         });
         text += &list("Calls", calls);
+        let waiting = self.waiting.iter().map(|it| {
+            format!(
+                "{}, as request {}; state/decisions.md says once that is decided",
+                it.path, it.id
+            )
+        });
+        text += &list("Left waiting for a person", waiting);
         text += &list("Files changed", activity.changed.iter().cloned().chain(workspace));
         text + &list("Errors", errors)
     }

@@ -4,8 +4,9 @@
 mod activity;
 mod ending;
 mod episode;
-mod finding;
 mod programs;
+mod replay;
+mod sessions;
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -18,10 +19,12 @@ use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use self::activity::RunRecords;
 use self::ending::Ending;
+pub(super) use self::sessions::Sessions;
 use super::Service;
 use super::configure::Trigger;
 use super::exposure::{Exposure, written_through_servers};
@@ -32,9 +35,11 @@ use crate::proxy::{self, Proxy};
 use ctxfs_config::Variables;
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Result};
+use ctxfs_core::policy::Policy;
 use ctxfs_core::record::{Record, Run, RunStart};
 use ctxfs_core::run::{Conclusion, Kind, RunSummary, Stop, Timeouts};
 use ctxfs_protocol::{RunGranted, StartRun};
+use ctxfs_store::Session;
 use ctxfs_vfs::call::remember_passwords;
 use ctxfs_vfs::run_state::RunState;
 use ctxfs_vfs::view::{Services, View, ViewOptions};
@@ -48,6 +53,7 @@ pub struct GrantedRun {
     proxy: Option<Arc<Proxy>>,
     exposure: Arc<Exposure>,
     kind: Kind,
+    session: Option<Session>,
     command: Vec<String>,
     owner: (u32, u32),
     timeouts: Timeouts,
@@ -58,7 +64,7 @@ pub struct ActiveRun {
     granted: GrantedRun,
     started: Timestamp,
     began: Instant,
-    records: Option<RunRecords>,
+    records: Option<Arc<Mutex<RunRecords>>>,
     /// To its output.
     listening: Mutex<Option<JoinHandle<()>>>,
     unconcluded: CountGuard,
@@ -83,8 +89,8 @@ impl Service {
             kind,
             name,
             task,
-            session: _,
-            replay: _,
+            session,
+            replay,
             timeouts: given,
             agent,
             workspace,
@@ -94,10 +100,19 @@ impl Service {
             command,
         } = request;
         let callers = setup.variables.clone();
-        let secrets = self.services.secrets.clone();
-        let options = move |policy| {
-            let run_state = RunState::new(Some(kind), task.map(|task| secrets.mask(&task)));
-            ViewOptions { policy, path: appears_as, run: name.into(), run_state }
+        let service = self.clone();
+        let (found, mut session_found) = oneshot::channel();
+        let options = move |policy: Policy| {
+            let Services { store, secrets, .. } = &*service.services;
+            let session =
+                session.map(|it| store.session(policy.agent(), &it, &name)).transpose()?;
+            let run = session.as_ref().map_or(&name, |it| &it.run).as_str().into();
+            _ = found.send(session);
+            let replay = replay.map(|run| service.prepare_replay(&run, &policy)).transpose()?;
+            let task = task.or_else(|| replay.as_ref()?.recording.task.clone());
+            let mut run_state = RunState::new(Some(kind), task.map(|task| secrets.mask(&task)));
+            run_state.replay = replay;
+            Ok(ViewOptions { policy, path: appears_as, run, run_state: run_state.into() })
         };
         let (view, mut shared) =
             self.open_view(setup, &agent, Trigger::Start, Patience::Brief, options).await?;
@@ -116,7 +131,11 @@ impl Service {
         let timeouts =
             Timeouts { total: given.total.or(usual.total), idle: given.idle.or(usual.idle) };
         let service = self.clone();
-        Ok((granted, GrantedRun { service, view, proxy, exposure, kind, command, owner, timeouts }))
+        let session = session_found.try_recv().ok().flatten();
+        Ok((
+            granted,
+            GrantedRun { service, view, proxy, exposure, kind, session, command, owner, timeouts },
+        ))
     }
 
     /// The settings come from the config in force here, which the caller's file may be ahead of.
@@ -138,7 +157,7 @@ impl Service {
         let proxy = Proxy::for_run(view, services.config.clone(), variables, &mut sandbox.env)?;
         let proxy_port = proxy.is_some().then_some(proxy::PORT);
         let sources = self.source_health_for(&view.policy());
-        Ok((RunGranted { sandbox, server_folders, proxy_port, sources }, proxy))
+        Ok((RunGranted { view: view.id(), sandbox, server_folders, proxy_port, sources }, proxy))
     }
 
     /// The view of a run that is going on.
@@ -157,19 +176,26 @@ impl GrantedRun {
         let claim = self.service.views.claim(None).await;
         blocking::run(move || {
             let view = &self.view;
-            let records = self
-                .kind
-                .has_episode()
-                .then(|| RunRecords::begin(self.service.services.store.clone(), view))
-                .transpose()?;
+            let store = &self.service.services.store;
+            let replay_of = view.run_state.replay.as_ref().map(|it| it.recording.of.run.clone());
+            let records = match &self.session {
+                Some(session) => Some(self.service.sessions.records(store, view.agent(), session)),
+                None if self.kind.has_episode() && replay_of.is_none() => {
+                    Some(Arc::new(RunRecords::begin(store.clone(), view)?.into()))
+                }
+                None => None,
+            };
             self.service.mount_confined(claim, view, device, self.owner)?;
             remember_passwords(&*view.caller, &self.command);
-            let task = view.run_state.task.clone();
-            view.recorder.record(Record::Run(Run::Start(RunStart {
-                command: self.command.clone(),
-                task,
-                ..RunStart::default()
-            })))?;
+            if self.kind != Kind::Internal {
+                view.recorder.record(Record::Run(Run::Start(RunStart {
+                    command: self.command.clone(),
+                    task: view.run_state.task.clone(),
+                    mode: Some(self.kind),
+                    session: self.session.as_ref().map(|session| session.name.clone()),
+                    replay_of,
+                })))?;
+            }
             tracing::debug!("run {} of {} started", view.run(), view.agent());
             Ok(ActiveRun {
                 granted: self,
@@ -231,7 +257,7 @@ impl ActiveRun {
     /// `exit` is the command's own, if the client lived to tell it.
     pub async fn close(self, exit: Option<u8>) -> ClosedRun {
         let Self { granted, started, began, records, listening, unconcluded } = self;
-        let GrantedRun { service, view: handle, exposure, command, .. } = granted;
+        let GrantedRun { service, view: handle, exposure, command, session, .. } = granted;
         let took = began.elapsed();
         let view = Arc::clone(&handle);
         let services = service.services.clone();
@@ -242,7 +268,7 @@ impl ActiveRun {
         };
         _ = blocking::run(close).await;
         drop(exposure);
-        let ending = Ending { command, started, took, exit, summary: None, records };
+        let ending = Ending { command, started, took, exit, summary: None, records, session };
         ClosedRun { services, view, ending, listening: listening.into_inner(), unconcluded }
     }
 }

@@ -36,10 +36,13 @@ pub fn serve(services: Arc<Services>, view: Arc<View>, socket: OwnedFd) -> io::R
 
 fn judge(services: &Services, view: &View, start: &Start) -> Option<String> {
     let run_state = &view.run_state;
+    run_state.touch();
+    if run_state.kind == Some(Kind::Internal) {
+        return None;
+    }
     let config = services.config.read().clone();
     let bans = config.bans(view.agent());
-    let rule = bans.against(start).filter(|_| run_state.kind != Some(Kind::Internal));
-    run_state.touch();
+    let rule = bans.against(start);
     if let Err(why) = view.recorder.check_backlog() {
         return Some(format!("{} did not run: {why}.", shown(&start.program)));
     }

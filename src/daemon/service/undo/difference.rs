@@ -6,7 +6,7 @@ use similar::TextDiff;
 
 use ctxfs_core::node::Kind;
 use ctxfs_core::secret::Secrets;
-use ctxfs_protocol::Difference;
+use ctxfs_protocol::Hunks;
 use ctxfs_store::{PathState, PathUndo, Store, UndoVerdict};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -30,7 +30,7 @@ impl<'a> Differences<'a> {
     }
 
     /// What the run changed, and what the undo would. A file that only moved has neither.
-    pub fn of(&mut self, it: &PathUndo) -> (Option<Difference>, Option<Difference>) {
+    pub fn of(&mut self, it: &PathUndo) -> (Option<Hunks>, Option<Hunks>) {
         if it.has_only_moved {
             return (None, None);
         }
@@ -39,9 +39,8 @@ impl<'a> Differences<'a> {
         (done, is_undone.then(|| self.between(it.present, it.before)).flatten())
     }
 
-    fn between(&mut self, old: PathState, new: PathState) -> Option<Difference> {
-        let omitted =
-            |why: &str| Some(Difference { text: String::new(), omitted: Some(why.into()) });
+    fn between(&mut self, old: PathState, new: PathState) -> Option<Hunks> {
+        let omitted = |why: &str| Some(Hunks { text: String::new(), omitted: Some(why.into()) });
         match (old, new) {
             (PathState::Unknown, _) | (_, PathState::Unknown) => return None,
             (PathState::Held { content: old, .. }, PathState::Held { content: new, .. })
@@ -65,7 +64,7 @@ impl<'a> Differences<'a> {
             );
         }
         self.shown += text.len();
-        Some(Difference { text, omitted: is_long.then(|| "the rest is too long to show".into()) })
+        Some(Hunks { text, omitted: is_long.then(|| "the rest is too long to show".into()) })
     }
 
     /// The error says why it cannot be shown.

@@ -1,45 +1,36 @@
 //! What an undo needs of the history: the run's own changes, and who else deleted what.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::record::{Entry, Kind, Record, Run};
+use ctxfs_core::past_run::RunFacts;
+use ctxfs_core::record::{Entry, Kind, Record, system_time};
 use ctxfs_core::reports::Selection;
-use ctxfs_store::{PathUndo, Store, Timeline};
+use ctxfs_store::{Class, PathUndo, Step, Store, Timeline};
 
 /// A record's time is cut to milliseconds.
 const TICK: Duration = Duration::from_millis(1);
 /// From the start of a change until its record is written.
 const LONGEST_CHANGE: Duration = Duration::from_secs(10);
 
-/// When the run started, and its records of changes.
-pub fn of_run(
-    store: &Arc<Store>,
-    run: &str,
-    agent: &str,
-) -> Result<(SystemTime, Vec<(SystemTime, Record)>)> {
-    let selection = Selection {
-        agents: vec![agent.to_owned()],
-        run: Some(run.to_owned()),
-        kinds: vec![Kind::Run, Kind::Create, Kind::Write, Kind::Attr, Kind::Rename, Kind::Delete],
-        ..Selection::default()
+/// The run's records of changes.
+pub fn of_run(store: &Store, run: &RunFacts) -> Result<Vec<(SystemTime, Record)>> {
+    let (steps, _) = store.steps_of(run, Class::Memory, u32::MAX.into())?;
+    let timed = |Step { entry, .. }| {
+        let time =
+            entry.time.parse::<Timestamp>().ok().filter(|_| entry.record.kind() != Kind::Unknown);
+        time.map(|time| (system_time(time), entry.record)).ok_or_else(|| {
+            Error::invalid(format!(
+                "the records of run {} are blanked or damaged, so its changes are not known; \
+                 `tools/ctx/restore --at` takes a folder back to a time",
+                run.run
+            ))
+        })
     };
-    let mut began = None;
-    let mut records = Vec::new();
-    each_entry(store, selection, |time, entry| match entry.record {
-        Record::Run(Run::Start(_)) => _ = began.get_or_insert(time),
-        record => records.push((time, record)),
-    })?;
-    let is_damaged = records.iter().any(|(_, record)| record.kind() == Kind::Unknown);
-    began.filter(|_| !is_damaged).map(|began| (began, records)).ok_or_else(|| {
-        Error::invalid(format!(
-            "the records of run {run} are blanked or damaged, so its changes are not known; \
-             `tools/ctx/restore --at` takes a folder back to a time"
-        ))
-    })
+    steps.into_iter().map(timed).collect()
 }
 
 /// A version does not say who ended it, but the first fitting record after its end does.
@@ -92,7 +83,7 @@ fn each_entry(
                 Entry::parse(line).and_then(|it| Some((it.time.parse::<Timestamp>().ok()?, it)));
             let (time, entry) = timed
                 .ok_or_else(|| Error::io("a record is damaged; see `ctxfs history verify`"))?;
-            take(UNIX_EPOCH + time.as_duration().unsigned_abs(), entry);
+            take(system_time(time), entry);
         }
     }
 }

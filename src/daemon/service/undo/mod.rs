@@ -24,13 +24,14 @@ impl Service {
     fn undo(&self, &UndoRun { ref run, ref by, dry_run, force }: &UndoRun) -> Result<UndoReport> {
         let found = self.find_run(run)?;
         let (run, agent) = (&*found.run, &*found.agent);
-        if found.is_live && !dry_run {
+        if found.is_live() && !dry_run {
             let why = format!("run {run} is still going on; stop it first with `ctxfs kill {run}`");
             return Err(Error::new(libc::EBUSY, why));
         }
         let store = &self.services.store;
-        let (outside, outside_count) = self.outside_writes(&found)?;
-        let (began, records) = history::of_run(store, run, agent)?;
+        let outside = self.outside_writes(&found)?;
+        let records = history::of_run(store, &found)?;
+        let began = record::system_time(found.started);
         let undo = Undo { run, agent, began, records: &records, force };
         let operator = Actor::outside_views(OPERATOR);
         let record = |paths: &[PathUndo]| {
@@ -59,12 +60,12 @@ impl Service {
         };
         Ok(UndoReport {
             files: paths.iter().map(describe).collect(),
-            live: found.is_live,
+            live: found.is_live(),
             run: found.run,
             agent: found.agent,
             dry_run,
-            outside,
-            outside_count,
+            outside_count: outside.items.len() + outside.more,
+            outside: outside.items,
         })
     }
 }

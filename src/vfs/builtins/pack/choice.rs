@@ -17,6 +17,8 @@ const BYTES_PER_TOKEN: usize = 8;
 
 pub struct Choice<'a> {
     budget: usize,
+    /// What comes before all items.
+    preface: String,
     candidates: Vec<Item>,
     chosen: Vec<Chosen>,
     pointers: &'a Pointers,
@@ -33,13 +35,15 @@ impl<'a> Choice<'a> {
     /// `candidates` has the pinned ones first, and then the best.
     pub fn within(
         budget: usize,
+        preface: String,
         candidates: Vec<Item>,
         pointers: &'a Pointers,
         secrets: &'a Secrets,
     ) -> Result<Self> {
         let pinned = candidates.partition_point(|item| item.section == Section::Pinned);
         let all = candidates.len();
-        let mut choice = Self { budget, candidates, chosen: Vec::new(), pointers, secrets };
+        let mut choice =
+            Self { budget, preface, candidates, chosen: Vec::new(), pointers, secrets };
         if !choice.take_all(0..pinned) {
             choice.fill(0..pinned);
         }
@@ -60,7 +64,7 @@ impl<'a> Choice<'a> {
     }
 
     pub fn text(&self) -> String {
-        let mut text = String::new();
+        let mut text = self.preface.clone();
         for section in self.items().chunk_by(|a, b| a.section == b.section) {
             text += section[0].section.heading();
             text.extend(section.iter().map(Item::to_string));

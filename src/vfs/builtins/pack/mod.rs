@@ -18,7 +18,9 @@ use serde_json::{Value, json};
 use self::candidates::Candidates;
 use self::choice::Choice;
 use self::left_out::Pointers;
+use self::tokens::Tokens;
 use super::action::BuiltIn;
+use super::decisions;
 use super::search::MAX_QUERY_CHARS;
 use crate::view::View;
 use ctxfs_core::action::{Effect, Failure, Output};
@@ -95,7 +97,8 @@ impl Pack {
         let began = SystemTime::now();
         let Candidates { passages, is_partial, notes } = Candidates::gather(view, self)?;
         let pointers = Pointers::new(view, self, passages.len(), is_partial);
-        let choice = Choice::within(self.budget(), passages, &pointers, view.secrets())?;
+        let preface = decided(view, self.budget())?;
+        let choice = Choice::within(self.budget(), preface, passages, &pointers, view.secrets())?;
         let record = Record::Pack(record::Pack {
             path: "tools/ctx/pack".to_owned(),
             items: receipt::items(view, &choice.items(), began)?,
@@ -105,4 +108,25 @@ impl Pack {
         view.recorder.record(record).context(|| "cannot record the pack in the history")?;
         Ok((choice.text(), notes))
     }
+}
+
+/// What people have decided, within a third of the budget.
+fn decided(view: &View, budget: usize) -> Result<String> {
+    let items = decisions::items(view)?;
+    if items.is_empty() {
+        return Ok(String::new());
+    }
+    let mut text = "# Decided by a person\n".to_owned();
+    let fits = |item: &&String| {
+        let fits = Tokens::of(&format!("{text}{item}")).most() <= budget / 3;
+        text.extend(fits.then_some(item.as_str()));
+        fits
+    };
+    if let more @ 1.. = items.len() - items.iter().rev().take_while(fits).count() {
+        text += &format!(
+            "{more} more: cat {}\n",
+            view.mount_path().join("state/decisions.md").display()
+        );
+    }
+    Ok(text)
 }

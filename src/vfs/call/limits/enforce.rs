@@ -15,6 +15,8 @@ const PAGING_WORDS: &str = "page offset skip start starting cursor after before 
 
 /// One way in which a call lies outside a limit.
 pub struct Breach {
+    /// The same for all calls that breach the limit in this way.
+    pub rule: String,
     pub why: String,
     pub asks: bool,
 }
@@ -68,20 +70,29 @@ pub fn breaches(original: &Action, terms: &Terms, call: &Call) -> Vec<Breach> {
     let mut breaches = Vec::new();
     for limit in terms.limits.iter().filter(|limit| !limit.rules.is_empty()) {
         let absent = absent(original, limit, &call.args).into_iter();
-        let mut whys: Vec<_> = absent.map(|name| format!("{} is not given", shown(name))).collect();
+        let plain = |why: String| Breach { rule: why.clone(), why, asks: limit.asks };
+        breaches.extend(absent.map(|name| plain(format!("{} is not given", shown(name)))));
         for rule in &limit.rules {
             let given = sites::given(&call.args, rule);
-            whys.extend(given.iter().filter_map(|bound| misfit(rule, bound, call)));
+            let whys = given.iter().filter_map(|bound| misfit(rule, bound, call));
+            breaches.extend(
+                whys.map(|why| Breach {
+                    rule: format!("{} {}", rule.key, rule.schema),
+                    ..plain(why)
+                }),
+            );
             if call.options.all_pages
                 && (is_for_paging(rule) || original.operation.pages_by(&rule.key))
             {
-                whys.push(format!("--all-pages cannot be held to the limit on `{}`", rule.key));
+                breaches.push(plain(format!(
+                    "--all-pages cannot be held to the limit on `{}`",
+                    rule.key
+                )));
             }
         }
         if has_raw_body && !lets_raw_body_pass(limit) {
-            whys.push("`body` is sent as it is, so it cannot be checked".to_owned());
+            breaches.push(plain("`body` is sent as it is, so it cannot be checked".to_owned()));
         }
-        breaches.extend(whys.into_iter().map(|why| Breach { why, asks: limit.asks }));
     }
     breaches
 }

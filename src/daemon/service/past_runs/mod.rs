@@ -1,0 +1,101 @@
+//! Past and live runs, from the index of the history.
+
+mod kill;
+mod output;
+mod report;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Service;
+use ctxfs_core::approval::Waiting;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::past_run::RunFacts;
+use ctxfs_core::wording::shown;
+use ctxfs_protocol::{ListRuns, RunList, RunRow};
+use ctxfs_store::Store;
+
+pub(super) const LAST: &str = "last";
+const PAGE: usize = 500;
+/// While views are live, the index stays about this far behind, so that asking is quick.
+const INDEX_INTERVAL: Duration = Duration::from_secs(5);
+
+impl Service {
+    pub async fn list_runs(self: &Arc<Self>, request: ListRuns) -> Result<RunList> {
+        self.blocking(move |service| service.runs(&request)).await
+    }
+
+    fn runs(&self, request: &ListRuns) -> Result<RunList> {
+        let store = &self.services.store;
+        self.check_agents(&request.filter.agents)?;
+        if request.reindex {
+            store.forget_run_index()?;
+        }
+        self.index_runs()?;
+        let queue = store.waiting()?;
+        let most = request.most.unwrap_or(usize::MAX);
+        let page = if request.waiting { PAGE } else { most.saturating_add(1).min(PAGE) };
+        let mut before = request.before.as_ref().map(|run| self.find_run(run)).transpose()?;
+        let mut runs = Vec::new();
+        while runs.len() <= most {
+            let found = store.runs(&request.filter, before.as_ref(), page as u64)?;
+            let Some(last) = found.last() else { break };
+            before = Some(last.clone());
+            let rows = found.into_iter().map(|facts| self.row(facts, &queue));
+            runs.extend(
+                rows.filter(|row| {
+                    !request.waiting || !row.waiting.is_empty() || row.held.is_some()
+                }),
+            );
+        }
+        let has_more = runs.len() > most;
+        runs.truncate(most);
+        Ok(RunList { runs, has_more, unread_days: store.unindexed_days()? })
+    }
+
+    fn row(&self, facts: RunFacts, queue: &[Waiting]) -> RunRow {
+        let own = queue.iter().filter(|request| request.run.as_ref() == Some(&facts.run));
+        let waiting = own.map(|request| request.id).collect();
+        let held = if facts.is_live() { None } else { self.held_work(&facts.agent, &facts.run) };
+        RunRow { facts, waiting, held }
+    }
+
+    /// It blocks.
+    pub(super) fn find_run(&self, name: &str) -> Result<RunFacts> {
+        let store = &self.services.store;
+        self.index_runs()?;
+        let found = match name {
+            LAST => store.newest_run()?,
+            _ if name.contains('\0') => None,
+            _ => store.run_facts(name)?,
+        };
+        found.ok_or_else(|| {
+            let why = match name {
+                LAST => "there has been no run yet".to_owned(),
+                _ => format!("there is no run {}; `ctxfs runs` lists them", shown(name)),
+            };
+            Error::new(libc::ENOENT, why)
+        })
+    }
+
+    fn index_runs(&self) -> Result<()> {
+        let store = &self.services.store;
+        // Or the runs of a host that has died would seem to go on.
+        if let Err(error) = store.close_others_cut_off() {
+            tracing::warn!("cannot record the runs that were cut off: {error}");
+        }
+        store.index_runs()
+    }
+
+    pub(super) async fn keep_indexing_runs(self: Arc<Self>) {
+        loop {
+            self.unindexed.notified().await;
+            let mut is_live = true;
+            while is_live {
+                tokio::time::sleep(INDEX_INTERVAL).await;
+                is_live = self.views.has_live_views();
+                self.try_with_store("index the runs", Store::index_runs).await;
+            }
+        }
+    }
+}

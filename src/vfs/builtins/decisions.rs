@@ -1,0 +1,54 @@
+//! What people have decided on the agent's requests, while it has yet to collect that.
+
+use serde_json::Value;
+
+use crate::view::View;
+use ctxfs_core::approval::{Decided, Verdict};
+use ctxfs_core::error::Result;
+use ctxfs_core::wording::{brief, single_quoted};
+
+const MAX_TEXT_BYTES: usize = 2000;
+
+/// One item of a list for each, oldest first. It waits for the store.
+pub fn items(view: &View) -> Result<Vec<String>> {
+    // A replay collects nothing.
+    if view.run_state.replay.is_some() {
+        return Ok(Vec::new());
+    }
+    let mut decided = view.store().decided(view.agent())?;
+    decided.retain(|it| view.toolbox().action(&it.request.path).is_some());
+    Ok(decided.iter().map(|it| view.secrets().mask(&item(it))).collect())
+}
+
+fn item(Decided { request, call, verdict }: &Decided) -> String {
+    let what = match call.as_ref().map(|call| &call.words) {
+        Some(Some(words)) => format!("{} {words}", request.path),
+        Some(None) => format!("{}, as in request {} of your history", request.path, request.id),
+        None => format!(
+            "{} {}",
+            request.path,
+            single_quoted(&brief(&request.question.text, MAX_TEXT_BYTES))
+        ),
+    };
+    let decision = match verdict {
+        Some(Verdict::Approved) => {
+            "Approved, and not sent yet; the identical call sends it".to_owned()
+        }
+        Some(Verdict::Sent(sent)) => {
+            format!(
+                "Approved and sent, with exit {}; the identical call prints the result, and sends nothing",
+                sent.exit
+            )
+        }
+        None => "Approved, and being sent; the identical call waits for the result".to_owned(),
+        Some(Verdict::Denied(Some(reason))) => {
+            format!("Denied, saying {:?}", brief(reason, MAX_TEXT_BYTES))
+        }
+        Some(Verdict::Denied(None) | Verdict::Unanswered) => "Denied".to_owned(),
+        Some(Verdict::Answered(Value::String(answer))) => {
+            format!("Answered {:?}", brief(answer, MAX_TEXT_BYTES))
+        }
+        Some(Verdict::Answered(answer)) => format!("Answered {answer}"),
+    };
+    format!("- {decision}: {what}\n")
+}

@@ -283,6 +283,8 @@ CREATE TABLE runs (
     last_day   TEXT NOT NULL,
     last_start BIGINT NOT NULL,
     undone_by  TEXT,
+    -- When that was, in milliseconds; 0 if something was left alone.
+    undone_at  BIGINT,
     facts      TEXT NOT NULL,
     -- Its task, or else its command.
     task       TEXT NOT NULL

@@ -47,6 +47,7 @@ CREATE TABLE runs (
     last_day   TEXT NOT NULL,
     last_start BIGINT NOT NULL,
     undone_by  TEXT,
+    undone_at  BIGINT,
     facts      TEXT NOT NULL,
     task       TEXT NOT NULL
 );

@@ -32,6 +32,7 @@ pub fn purge(project: &Project, agent: NamedAgent, path: OsString) -> Result<()>
     if let Some(summary) = redact::summary(&redacted) {
         output::complain(summary);
     }
+    redact::warn_of_the_rest(&redacted);
     for path in namesakes {
         let path = spelt_out(&path);
         output::complain(format_args!("{path} once had that name, and keeps its own versions"));

@@ -123,7 +123,7 @@ fn cells(RunRow { facts, waiting, held }: &RunRow) -> [String; 10] {
         held.map(|work| if work == HeldWork::Review { "review" } else { "clone" }.to_owned());
     let needs = requests.into_iter().chain(held).collect::<Vec<_>>().join(", ");
     let or_dash = |text: String| if text.is_empty() { "-".into() } else { text };
-    let undone = if facts.undone_by.is_some() { ", undone" } else { "" };
+    let undone = facts.undone().map(|undone| format!(", {undone}")).unwrap_or_default();
     let replay = if facts.replay_of.is_some() { "(replay) " } else { "" };
     [
         facts.run.clone(),

@@ -111,7 +111,7 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
         ("tokens", Some(tokens).filter(|_| facts.tokens > 0)),
         ("cost", facts.cost.map(money)),
         ("branch", report.branch.as_ref().map(|branch| format!("{branch} at {commit}"))),
-        ("undone by", facts.undone_by.clone()),
+        ("memory", facts.undone().zip(facts.undone_by.as_ref()).map(|(undone, by)| format!("{undone} by {by}"))),
     ];
     // Where a replay parted takes two calls to say.
     let most = |label: &str| if label == "outcome" { 3 * MAX_TEXT_BYTES } else { MAX_TEXT_BYTES };

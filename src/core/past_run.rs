@@ -38,9 +38,15 @@ pub struct RunFacts {
     pub cost: Option<f64>,
     /// Who took its changes to memory back.
     pub undone_by: Option<String>,
+    /// Some were left alone, or have come since.
+    pub undone_in_part: bool,
 }
 
 impl RunFacts {
+    pub fn undone(&self) -> Option<&'static str> {
+        self.undone_by.as_ref().map(|_| if self.undone_in_part { "partly undone" } else { "undone" })
+    }
+
     pub fn is_live(&self) -> bool {
         self.outcome == RUNNING
     }

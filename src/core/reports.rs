@@ -86,6 +86,10 @@ pub struct Redacted {
     pub summaries: usize,
     /// Long outputs that were kept in a pad.
     pub outputs: usize,
+    /// Those that held the text, and were withdrawn.
+    pub requests: usize,
+    /// Reviews and clones, which are not searched.
+    pub held: usize,
 }
 
 /// Of indexing.

@@ -39,7 +39,7 @@ use super::sql::{Row, Tx, params};
 use super::{Actor, Store};
 use ctxfs_core::error::{Cause, Error, Result};
 use ctxfs_core::event::Change;
-use ctxfs_core::record::{Kind, Passwords, Record, hex};
+use ctxfs_core::record::{Arguments, Denied, Encoded, Kind, Passwords, Record, hex};
 use ctxfs_core::secret::Secrets;
 
 /// An agent may record this much in a day, however little room the disk has.
@@ -191,6 +191,13 @@ impl Store {
     /// For text that is kept as a record is.
     pub fn without_passwords(&self, agent: &str, text: &str) -> String {
         self.history.with_passwords(agent, |known| known.in_text(text))
+    }
+
+    /// A call's arguments as its record would have them, with their passwords masked.
+    pub fn as_recorded(&self, agent: &str, arguments: &Arguments) -> Arguments {
+        let call = Denied::Call { path: String::new(), arguments: Some(arguments.clone()), reason: String::new() };
+        let Encoded { fields, blob, .. } = self.history.with_passwords(agent, |known| known.conceal(Record::Denied(call).encode()));
+        Arguments { blob, ..serde_json::from_value(fields.into()).unwrap_or_default() }
     }
 
     /// Adds records to the actor's chain, all or none, and gives the last one's `seq`.

@@ -8,8 +8,8 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::sql::{Row, Tx, params};
-use super::{Actor, Store};
-use ctxfs_core::approval::{ApprovalRequest, Decided, HeldCall, Verdict, Waiting};
+use super::{Actor, Blanker, Store};
+use ctxfs_core::approval::{ApprovalRequest, Decided, HeldCall, Question, Verdict, Waiting};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::record::{Approval, ApprovalState, Record};
 use ctxfs_core::wording::brief;
@@ -151,6 +151,40 @@ impl Store {
         })
     }
 
+    /// Gives how many requests were withdrawn: blanked, they could not be judged. One that has been
+    /// sent stays, or the identical call would send it again.
+    pub(crate) fn redact_questions(&self, blanker: &Blanker) -> Result<usize> {
+        let blank = |text: &str| blanker.bytes(text.as_bytes()).map_or(text.into(), |it| String::from_utf8_lossy(&it).into_owned());
+        self.engine.write(&[], |tx| {
+            let sql = "SELECT id, COALESCE(status, ''), question || COALESCE(call, ''), COALESCE(verdict, ''), COALESCE(output, ?1)
+                       FROM questions WHERE question IS NOT NULL";
+            let open = tx.all(sql, params![&b""[..]], |row| {
+                let holds_text = (2..=4).any(|at| row.bytes(at).is_ok_and(|it| blanker.bytes(it).is_some()));
+                let held = holds_text.then_some((row.text(3)?.to_owned(), row.bytes(4)?.to_vec()));
+                Ok((row.int::<u64>(0)?, blank(row.text(1)?), held))
+            })?;
+            let mut withdrawn = 0;
+            for (id, status, held) in open {
+                tx.run("UPDATE questions SET status = ?2 WHERE id = ?1 AND status <> ?2", params![id, &*status])?;
+                let Some((verdict, output)) = held else { continue };
+                if let Ok(Verdict::Sent(mut sent)) = from_json(&verdict) {
+                    let blanked = blanker.bytes(&output);
+                    sent.stderr = blank(&sent.stderr) + blanked.as_ref().map_or("", |_| "note: a part of the result has been redacted.\n");
+                    let (verdict, output) = (json!(Verdict::Sent(sent)).to_string(), blanked.unwrap_or(output));
+                    tx.run("UPDATE questions SET verdict = ?2, output = ?3 WHERE id = ?1", params![id, &*verdict, &output[..]])?;
+                } else if verdict != SENDING {
+                    withdrawn += usize::from(close(tx, id)?);
+                    tx.run("UPDATE questions SET identity = NULL WHERE id = ?1", params![id])?;
+                    continue;
+                }
+                let question = json!(Question { text: "(redacted)".into(), schema: None }).to_string();
+                let call = json!(HeldCall::default()).to_string();
+                tx.run("UPDATE questions SET question = ?2, call = ?3 WHERE id = ?1", params![id, &*question, &*call])?;
+            }
+            Ok(withdrawn)
+        })
+    }
+
     pub fn withdraw(&self, by: &Actor, path: &str, id: u64) -> Result<()> {
         self.with_chain(by, |tx, chain| {
             if close(tx, id)? {
@@ -196,7 +230,7 @@ pub(super) fn close_all(tx: Tx) -> Result<()> {
 }
 
 /// Says whether it was open.
-pub(super) fn close(tx: Tx, id: u64) -> Result<bool> {
+fn close(tx: Tx, id: u64) -> Result<bool> {
     Ok(tx.run(&format!("{CLOSE} AND id = ?1"), params![id])? > 0)
 }
 

@@ -34,6 +34,7 @@ pub fn redact(project: &Project, mut texts: Vec<String>) -> Result<()> {
     let given = texts.len();
     let RedactReport { redacted, missing } = client(project).request(Redact { texts })?;
     summary(&redacted).map_or(Ok(()), output::line)?;
+    warn_of_the_rest(&redacted);
     // By number, since the texts are secrets.
     let numbers: Vec<_> = missing.iter().map(|at| (at + 1).to_string()).collect();
     let which = match missing.len() {
@@ -46,7 +47,7 @@ pub fn redact(project: &Project, mut texts: Vec<String>) -> Result<()> {
 }
 
 /// `None` if nothing was blanked.
-pub fn summary(&Redacted { records, blobs, summaries, outputs }: &Redacted) -> Option<String> {
+pub fn summary(&Redacted { records, blobs, summaries, outputs, .. }: &Redacted) -> Option<String> {
     let parts =
         [(records, "record"), (blobs, "blob"), (summaries, "run report"), (outputs, "pad file")];
     let parts: Vec<_> = parts
@@ -55,4 +56,16 @@ pub fn summary(&Redacted { records, blobs, summaries, outputs }: &Redacted) -> O
         .map(|(number, noun)| count(number, noun))
         .collect();
     (!parts.is_empty()).then(|| format!("blanked the text in {}", parts.join(", ")))
+}
+
+pub fn warn_of_the_rest(&Redacted { requests, held, .. }: &Redacted) {
+    if requests > 0 {
+        output::complain(format_args!("withdrew {} that held the text", count(requests, "request")));
+    }
+    if held > 0 {
+        output::complain(format_args!(
+            "the work that is held of {} was not searched; `ctxfs runs --waiting` lists it, and `ctxfs discard` removes it",
+            count(held, "run")
+        ));
+    }
 }

@@ -10,7 +10,7 @@ use ctxfs_config::Ledger;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::wording::{is_among, spelt_out};
 
-const BACKUP_ENDINGS: &str = "bak orig rej swp tmp";
+const BACKUP_ENDINGS: &str = "bak orig rej save swp tmp";
 const LITTER: &str = "thumbs.db desktop.ini";
 
 pub struct Task {
@@ -30,11 +30,16 @@ impl Task {
 pub fn read(folder: &Path, ledger: &Ledger) -> Result<Vec<Task>> {
     let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name()));
     let mut names = names.collect::<Result<Vec<_>>>()?;
-    names.retain(|name| !is_left_out(&name.to_string_lossy()));
     names.sort();
     let mut tasks = Vec::new();
     for name in names {
         let shown = spelt_out(&name.to_string_lossy());
+        if is_left_out(&name.to_string_lossy()) {
+            if !shown.starts_with('.') {
+                output::complain(format_args!("{shown} is named like an editor's leftover, and so no task"));
+            }
+            continue;
+        }
         // A symlink that an agent has planted must not get a file of the host read to it.
         let path = ledger.resolve(&folder.join(&name)).context(|| &shown)?;
         if path.is_dir() {
@@ -68,6 +73,7 @@ fn is_left_out(name: &str) -> bool {
     name.starts_with('.')
         || name.starts_with("~$")
         || name.ends_with('~')
+        || name.ends_with("zone.identifier")
         || name.starts_with('#') && name.ends_with('#')
         || name.rsplit_once('.').is_some_and(|(_, ending)| is_among(ending, BACKUP_ENDINGS))
         || is_among(&name, LITTER)

@@ -25,7 +25,7 @@ pub struct Call {
     /// The call needed `--confirm`.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub confirmed: bool,
-    /// It was not sent: its result is that of the run which is being replayed.
+    /// It was not sent: its result is that of a run which is being replayed, or of `approve --send`.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub replayed: bool,
 }

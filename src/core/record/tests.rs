@@ -22,6 +22,10 @@ const RECORDS: &str = r##"
 {"kind":"denied","path":"p","args":{"a":1},"options":{"select":"id"},"reason":"r"}
 {"kind":"denied","path":"p","reason":"r"}
 {"kind":"approval","path":"p","id":1,"state":"asked","text":"t"}
+{"kind":"approval","path":"p","id":1,"state":"asked","text":"t","args":{"a":1}}
+{"kind":"approval","path":"p","id":1,"state":"denied","by":"b","reason":"r"}
+{"kind":"undo","of":"r","by":"b","files":1,"skipped":0}
+{"kind":"review","of":"r","by":"b","applied":true,"files":1}
 {"kind":"restore","path":"p","from_version":1}
 {"kind":"restore","path":"p","at":"2026-01-31T09:30:00Z"}
 {"kind":"purge","path":"p","paths":1,"versions":2}
@@ -64,10 +68,10 @@ fn every_kind_is_written_as_it_was_read_and_fits_the_schema() {
 
 #[test]
 fn what_a_later_release_wrote_is_kept() {
-    let text = r#"{"kind":"undo","of":"r","paths":["p"]}"#;
+    let text = r#"{"kind":"later","of":"r","paths":["p"]}"#;
     let record = Entry::parse(line_of(text)).unwrap().record;
     assert_eq!((record.kind(), json!(record).to_string().as_str()), (Kind::Unknown, text));
-    assert_eq!(serde_json::from_str::<Kind>(r#""undo""#).unwrap(), Kind::Unknown);
+    assert_eq!(serde_json::from_str::<Kind>(r#""later""#).unwrap(), Kind::Unknown);
 
     let record = Entry::parse(line_of(r#"{"kind":"read","path":"p","version":3}"#)).unwrap().record;
     assert_eq!(record, Record::Read(super::RecordPath::new("p")));

@@ -7,6 +7,7 @@ use super::Service;
 use ctxfs_core::error::{Context, Result};
 use ctxfs_core::reports::Redacted;
 use ctxfs_core::run;
+use ctxfs_sandbox::held;
 use ctxfs_store::{Blanker, Scope};
 use ctxfs_vfs::view::Services;
 
@@ -27,7 +28,7 @@ fn redact(services: &Services, blanker: &Blanker, scope: &Scope) -> Result<Redac
         }
     }
     let redacted = services.store.redact(blanker, scope)?;
-    Ok(Redacted { summaries: redacted.summaries + reports, ..redacted })
+    Ok(Redacted { summaries: redacted.summaries + reports, held: held::runs(&services.data_dir).len(), ..redacted })
 }
 
 /// Does `work`, and then takes what that has removed out of the store's files and the search index.

@@ -73,6 +73,8 @@ pub enum FileVerdict {
     /// The version from before the run has expired or was purged.
     Lost,
     Unversioned,
+    /// Someone else has given it another name.
+    MovedAway,
     /// A folder that would have to go, and holds something that stays.
     NotEmpty,
     /// Its folder cannot come back.
@@ -97,6 +99,7 @@ pub struct OthersChange {
     pub deleted: bool,
     /// The run changed the path again afterwards.
     pub between: bool,
+    pub moved_to: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

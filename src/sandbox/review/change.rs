@@ -78,6 +78,18 @@ impl Change {
         self.after.is_some_and(|it| it.is_folder()) && !self.before.is_some_and(|it| it.is_folder())
     }
 
+    pub fn replaces_folder(&self) -> bool {
+        self.before.is_some_and(|it| it.is_folder()) && self.after.is_some_and(|it| !it.is_folder())
+    }
+
+    /// Whether this deletes a file whose content may live on in `other`. A run can edit what it
+    /// moves, so any new name counts, but those in a `.git`.
+    pub fn may_have_become(&self, other: &Self) -> bool {
+        let (Some(old), None, Some(new)) = (self.before, self.after, other.after) else { return false };
+        let is_of_git = other.path.iter().any(|name| name == ".git");
+        !old.is_folder() && !is_of_git && (other.before.is_none() || old.size == new.size)
+    }
+
     /// Also gives what the host has at its path.
     pub fn standing(&self, layers: &Layers) -> Result<(Standing, Option<Stamp>)> {
         let now = layers.host.stamp(&self.path)?;

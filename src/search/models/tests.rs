@@ -74,8 +74,11 @@ fn embeddings_are_near_those_of_onnxruntime_and_the_same_alone_and_in_a_batch() 
     ];
     let vectors = embedder.embed_passages(&cases.map(|(text, _)| text), Cores::All).unwrap();
     assert_eq!((vectors.len(), embedder.dimensions()), (3, 384));
+    // Where sums could saturate, the weights have one bit less.
+    let is_coarse = rten_gemm::GemmExecutor::<u8, i8, i32>::new().may_saturate();
+    let tolerance = if is_coarse { 2.0 * INT8_TOLERANCE } else { INT8_TOLERANCE };
     for (vector, (_, expected)) in vectors.iter().zip(cases) {
-        assert_close(&[0, 1, 200, 383].map(|index| vector[index]), &expected, INT8_TOLERANCE);
+        assert_close(&[0, 1, 200, 383].map(|index| vector[index]), &expected, tolerance);
     }
     assert_close(&embedder.embed_query(QUESTION).unwrap(), &vectors[0], 1e-5);
     assert!(embedder.embed_passages(&[], Cores::All).unwrap().is_empty());

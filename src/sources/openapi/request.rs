@@ -199,6 +199,7 @@ impl Request for Prepared {
                 }
             }
         };
+        output.status(response.status().as_u16());
         relay.answer(&request, response, paging.as_deref(), output).await
     }
 }

@@ -14,7 +14,7 @@ use super::scope::Scope;
 use crate::chunks::read;
 use crate::sql::{Tx, params};
 use crate::sweep::Budget;
-use crate::{Actor, Inode, SpaceName, Store, questions};
+use crate::{Actor, Inode, SpaceName, Store};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::node::Kind;
 use ctxfs_core::policy::{OPERATOR, OUTPUTS};
@@ -50,7 +50,7 @@ impl Store {
         redacted.blobs = self.redact_blobs(blanker, scope)?;
         redacted.summaries = self.redact_episodes(blanker, scope)?;
         redacted.outputs = self.redact_outputs(blanker, scope)?;
-        self.redact_questions(blanker)?;
+        redacted.requests = self.redact_questions(blanker)?;
         self.redact_runs(blanker, scope)?;
         failure
             .map_or(Ok(redacted), Err)
@@ -188,23 +188,6 @@ impl Store {
         Ok(count)
     }
 
-    /// A request that waits for a person quotes its arguments. Blanked, it could not be judged.
-    fn redact_questions(&self, blanker: &Blanker) -> Result<()> {
-        self.engine.write(&[], |tx| {
-            let sql = "SELECT id, question, COALESCE(status, ''), COALESCE(call, ''),
-                           COALESCE(verdict, ''), COALESCE(output, ?1)
-                       FROM questions WHERE question IS NOT NULL";
-            let open = tx.all(sql, params![&b""[..]], |row| {
-                let holds = |column| row.bytes(column).is_ok_and(|it| blanker.bytes(it).is_some());
-                Ok((row.int(0)?, (1..=5).any(holds)))
-            })?;
-            for (id, _) in open.into_iter().filter(|(_, holds_text)| *holds_text) {
-                questions::close(tx, id)?;
-                tx.run("UPDATE questions SET identity = NULL WHERE id = ?1", params![id])?;
-            }
-            Ok(())
-        })
-    }
 }
 
 fn naming<'a>(entries: impl Iterator<Item = &'a Blanked>) -> Record {

@@ -14,7 +14,7 @@ use ctxfs_core::action::Effect;
 use ctxfs_core::error::Result;
 use ctxfs_core::past_run::{RUNNING, RunFacts};
 use ctxfs_core::policy::OPERATOR;
-use ctxfs_core::record::{self, Entry, Outcome, Record, Run, RunStart, system_time};
+use ctxfs_core::record::{self, Entry, Outcome, Record, Run, RunStart, Undo, system_time};
 use ctxfs_core::run::Kind;
 use ctxfs_core::wording::shell_word;
 
@@ -26,8 +26,7 @@ struct Batch {
     /// `None` for a view that is no run, such as a mount.
     runs: HashMap<String, Option<Touched>>,
     steps: Vec<NewStep>,
-    /// Each run, and who undid it.
-    undone: Vec<(String, String)>,
+    undone: Vec<(Undo, Timestamp)>,
 }
 
 struct Touched {
@@ -115,8 +114,9 @@ impl Batch {
         let parsed = || Entry::parse(&line.bytes).map(|entry| entry.record);
         if header.kind == record::Kind::Undo
             && let Some(Record::Undo(undo)) = parsed()
+            && undo.files > 0
         {
-            self.undone.push((undo.of, undo.by));
+            self.undone.push((undo, header.time));
         }
         let Some(run) = header.run else { return Ok(()) };
         let at = Position { day: day.to_owned(), start: line.start };
@@ -155,7 +155,7 @@ impl Batch {
     fn save(&self, tx: Tx) -> Result<()> {
         for Touched { facts, task, last } in self.runs.values().flatten() {
             let sql = "INSERT INTO runs VALUES
-                           (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, NULL, ?14, ?15)
+                           (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, NULL, NULL, ?14, ?15)
                        ON CONFLICT (run) DO UPDATE SET outcome = ?5, ms = ?6, calls = ?7,
                            writes = ?8, failures = ?9, tokens = ?10, cost = ?11, last_day = ?12,
                            last_start = ?13, facts = ?14";
@@ -185,15 +185,16 @@ impl Batch {
             let values = params![&**run, *place, <&str>::from(class), *seq, &*at.day, at.start];
             tx.run("INSERT INTO steps VALUES (?1, ?2, ?3, ?4, ?5, ?6)", values)?;
         }
-        for (run, by) in &self.undone {
-            tx.run("UPDATE runs SET undone_by = ?2 WHERE run = ?1", params![&**run, &**by])?;
+        for (Undo { of, by, skipped, .. }, time) in &self.undone {
+            let time = if *skipped == 0 { time.as_millisecond() } else { 0 };
+            tx.run("UPDATE runs SET undone_by = ?2, undone_at = ?3 WHERE run = ?1", params![&**of, &**by, time])?;
         }
         Ok(())
     }
 }
 
 fn title(start: &RunStart) -> String {
-    let command = || match (&start.session, start.mode, start.command.last()) {
+    let command = || match (&start.session, start.mode, start.command.iter().skip_while(|word| *word != "--").nth(1)) {
         (Some(session), ..) => format!("session {session}"),
         (_, Some(Kind::Line), Some(line)) => line.clone(),
         _ => start.command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),

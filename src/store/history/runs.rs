@@ -13,7 +13,7 @@ use ctxfs_core::record::{milliseconds, system_time};
 use ctxfs_core::wording::brief;
 
 const MAX_TASK_BYTES: usize = 200;
-const COLUMNS: &str = "facts, substr(task, 1, 1000), COALESCE(undone_by, '')";
+const COLUMNS: &str = "facts, substr(task, 1, 1000), COALESCE(undone_by, ''), COALESCE(undone_at, 0)";
 
 impl Store {
     pub fn run_facts(&self, run: &str) -> Result<Option<RunFacts>> {
@@ -190,6 +190,9 @@ fn facts(row: Row) -> Result<RunFacts> {
     let mut facts = stored(row)?;
     facts.task = brief(row.text(1)?, MAX_TASK_BYTES);
     facts.undone_by = Some(row.text(2)?.to_owned()).filter(|by| !by.is_empty());
+    let undone_at: i64 = row.int(3)?;
+    let has_gone_on = facts.session.is_some() && (facts.is_live() || undone_at - facts.started.as_millisecond() < facts.ms.cast_signed());
+    facts.undone_in_part = facts.undone_by.is_some() && (undone_at == 0 || has_gone_on);
     if facts.is_live() {
         facts.ms = milliseconds(system_time(facts.started).elapsed().unwrap_or_default());
     }

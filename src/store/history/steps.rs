@@ -58,7 +58,7 @@ impl Class {
         };
         Some(match record {
             Record::Run(_) => Self::Run,
-            Record::Call(Call { path, effect, .. }) if is_outside(path, *effect) => Self::Write,
+            Record::Call(Call { path, effect, replayed: false, .. }) if is_outside(path, *effect) => Self::Write,
             Record::Result(CallResult::Ended { path, effect, .. }) if is_outside(path, *effect) => {
                 Self::Result
             }

@@ -1,4 +1,4 @@
-//! Answers a call of a replay as the recorded run's was answered.
+//! Answers a call with a result that is known already: in a replay, and after `approve --send`.
 
 use async_trait::async_trait;
 
@@ -7,9 +7,18 @@ use super::send::Timeout;
 use super::serve::Conversation;
 use crate::replay::{Answer, RecordedResult, Recording};
 use ctxfs_core::action::{Exit, Failure, Output, Request};
+use ctxfs_core::approval::SentCall;
 use ctxfs_core::blocking;
 
 impl Conversation {
+    pub async fn hand_over(&mut self, gate: &Gate<'_>, sent: SentCall, timeout: Timeout) -> Result<u8, Failure> {
+        let SentCall { exit, stdout, stderr } = sent;
+        let stderr = Some(stderr + "note: a person approved this call and sent it; it was not sent again.\n");
+        let playback = Playback { result: RecordedResult { exit, stderr, ..RecordedResult::default() }, stdout };
+        let recorded = self.record_call(gate, &[], true).await?;
+        Ok(self.perform(gate, recorded, &[], Box::new(playback), timeout).await)
+    }
+
     /// `live` is sent only if it stays within ctxfs. No person is asked, and no cap is used up.
     pub async fn replay(
         &mut self,

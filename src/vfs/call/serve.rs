@@ -162,11 +162,7 @@ impl Conversation {
             && let Some(sent) =
                 self.await_approval(&gate, request.preview(), &holds, line.timeout).await?
         {
-            self.printer.stdout(&sent.stdout);
-            self.printer.say(&sent.stderr);
-            self.printer
-                .say("note: a person approved this call and sent it; it was not sent again.");
-            return Ok(sent.exit);
+            return self.hand_over(&gate, sent, timeout).await;
         }
         let caps = gate.caps(!holds.is_empty());
         let seq = self.record_call(&gate, &caps, false).await?;

@@ -13,6 +13,7 @@ use ctxfs_core::past_run::RunFacts;
 use ctxfs_core::record::{
     Approval, ApprovalState, Arguments, Blob, CallResult, Denied, Entry, Output, Record, Run,
 };
+use ctxfs_core::run::Kind;
 use ctxfs_core::wording::count;
 use ctxfs_store::Store;
 
@@ -21,6 +22,7 @@ pub struct Recording {
     pub task: Option<String>,
     pub(crate) store: Arc<Store>,
     calls: Vec<RecordedCall>,
+    printed: Option<String>,
     progress: Mutex<Progress>,
 }
 
@@ -102,11 +104,14 @@ impl Recording {
         let mut settled = calls.iter().enumerate().map(is_settled).collect::<Vec<_>>().into_iter();
         calls.retain(|_| settled.next() == Some(false));
         let progress = Progress { is_made: vec![false; calls.len()], ..Progress::default() };
-        Ok(Self { of, task: reader.task, store, calls, progress: progress.into() })
+        let printed = store.output_if_kept(&reader.output)?.filter(|_| of.mode == Some(Kind::Program));
+        let printed = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Self { of, task: reader.task, store, calls, printed, progress: progress.into() })
     }
 
     /// Identical calls get their answers in the order in which those were recorded.
     pub(crate) fn answer(&self, path: &str, arguments: &Arguments) -> Result<Answer, String> {
+        let arguments = &self.store.as_recorded(&self.of.agent, arguments);
         let mut progress = self.progress.lock();
         let from = if stays_within(path) { 0 } else { progress.next };
         let is_open = |at: &usize| {
@@ -146,7 +151,7 @@ impl Recording {
     }
 
     /// Where the two runs parted, or else what to say of them.
-    pub fn comparison(&self, exit: Option<u8>) -> Result<String, String> {
+    pub fn comparison(&self, exit: Option<u8>, printed: &[u8]) -> Result<String, String> {
         let progress = self.progress.lock();
         if let Some(parting) = &progress.parting {
             return Err(parting.clone());
@@ -166,6 +171,10 @@ impl Recording {
         );
         if let Some((exit, recorded)) = exit.zip(self.of.exit).filter(|(a, b)| a != b) {
             text += &format!(", but exited {exit} where that exited {recorded}");
+        }
+        let printed = self.store.without_passwords(&self.of.agent, &String::from_utf8_lossy(printed));
+        if self.printed.as_ref().is_some_and(|recorded| *recorded != printed) {
+            text += &format!("; it printed something else than `ctxfs show {} --output` does", self.of.run);
         }
         Ok(text)
     }
@@ -197,6 +206,7 @@ struct Reader {
     reasons: HashMap<String, Option<String>>,
     /// How many calls there were at the run's end.
     at_end: usize,
+    output: Output,
 }
 
 impl Reader {
@@ -206,7 +216,8 @@ impl Reader {
                 self.task = start.task;
                 return;
             }
-            Record::Run(Run::End(_)) => {
+            Record::Run(Run::End(end)) => {
+                self.output = end.output;
                 self.at_end = self.calls.len();
                 return;
             }
@@ -214,6 +225,11 @@ impl Reader {
                 (call.path, call.arguments, Answer::Live)
             }
             Record::Call(call) => {
+                // It collects what a person sent for it, so that was no call of its own.
+                let mut earlier = self.calls.iter_mut().rev().filter(|_| call.replayed);
+                if let Some(sent) = earlier.find(|it| it.is(&call.path, &call.arguments)) {
+                    sent.answer = Answer::Waiting;
+                }
                 self.open.insert(seq, self.calls.len());
                 let error = Some("the call did not end in the recorded run".to_owned());
                 let cut_off = RecordedResult {

@@ -32,7 +32,7 @@ tools.programs.commands.c = { description = 'x', run = ['x'] }
 credentials.openapi.headers.A = 'x'
 credentials.local.env.A = 'x'
 sandbox = {}
-model = { url = 'x', client_cert = 'x' }
+model = { url = 'x', client_cert = 'x', prices.m = { input = 1, output = 1 } }
 limits = [{ path = 'tools', max_calls = 1, calls_per_day = 1 }]";
 
 fn schema(name: &str) -> Value {

@@ -111,6 +111,7 @@ fn send_sends_once_and_the_identical_call_collects_the_result() {
     project.sh("sed -i '/ask = /d' ctxfs.toml").ok();
     run(&project, "", "cat state/decisions.md").ok().stdout_has("Approved and sent, with exit 0");
     refund(&project, "--order 7").ok().stdout_has(r#"{"serial":1}"#).stderr_has("not sent again");
+    run(&project, "--replay last", &format!("{REFUND} --order 7")).ok().stdout_has(r#"{"serial":1}"#);
     run(&project, "", "cat state/decisions.md").prints("");
     api.assert_received(&["POST /refunds?order=7"]);
 }
@@ -125,6 +126,7 @@ fn send_reaches_a_caller_that_still_waits_and_carries_its_file() {
     caller.wait().ok().stdout_has(r#"{"serial":1}"#);
     api.assert_received(&["POST /files"]);
     assert_eq!(api.last_request().body, b"a\0b");
+    assert_eq!(records_of_kind(&project, "result")[0]["status"], 201);
 }
 
 #[test]
@@ -169,4 +171,16 @@ fn a_crash_while_sending_never_sends_twice() {
     project.ctxfs("show last").ok().stdout_has("may have taken effect");
     refund(&project, "--order 99").exits(4).stderr_has("may or may not have taken effect");
     api.assert_received(&["POST /refunds?order=99"]);
+}
+
+#[test]
+fn a_redaction_withdraws_what_waits_and_never_lets_what_was_sent_go_again() {
+    let (api, project) = shop(ASK);
+    refund(&project, "--order 1 --note Quokka77").exits(5);
+    project.ctxfs("approve --send 1 --for 1h").ok();
+    run(&project, "", &format!("echo x | {UPLOAD} --body-file - --call-timeout 0.1; tools/ctx/ask Quokka77 --wait 0")).exits(5);
+    project.ctxfs("history redact Quokka77").ok().stderr_has("withdrew 1 request");
+    assert!(!project.holds("Quokka77"));
+    refund(&project, "--order 1 --note Quokka77").ok().stderr_has("not sent again");
+    assert_eq!(api.requests().len(), 1);
 }

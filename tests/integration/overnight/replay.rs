@@ -72,7 +72,7 @@ fn what_people_decided_is_replayed_and_nobody_is_asked() {
         format!("for n in 1 2 3; do {REFUND} --order $n --call-timeout 0.5; echo exit $?; done");
     run(&project, "", &script).ok();
     project.sh("ctxfs approve 1; ctxfs deny 2 --reason 'Too old'").ok();
-    let printed = "{\"serial\":1}\nexit 0\nexit 3\nexit 5\n";
+    let printed = "{\"serial\":1}exit 0\nexit 3\nexit 5\n";
     run(&project, "", &script).prints(printed);
     let name = last_name(&project);
     project.ctxfs("approve --send 3").ok();
@@ -90,4 +90,14 @@ fn a_replay_reaches_no_host() {
     run(&project, "", &script).prints("live");
     run(&project, "--replay last", &script).stdout_has("out of reach in a replay");
     assert_eq!(host.requests().len(), 1);
+}
+
+#[test]
+fn asterisks_in_an_argument_match_only_themselves_and_other_output_is_named() {
+    let (_api, project) = shop("");
+    let script = |text: &str| format!("echo $RANDOM$RANDOM; {REFUND} --note '{text}' > /dev/null");
+    run(&project, "", &script("a *** b")).ok();
+    let replay = format!("--replay {}", last_name(&project));
+    run(&project, &replay, &script("a *** b")).ok().stderr_has("printed something else");
+    run(&project, &replay, &script("a and b")).exits(125);
 }

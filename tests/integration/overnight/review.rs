@@ -398,3 +398,15 @@ fn root_gives_applied_files_to_the_folders_owner_and_hides_no_mount() {
         project().sh(&format!("{PRELUDE}\n{script}")).prints("1234:4321\n");
     }
 }
+
+#[test]
+fn a_renamed_file_stays_while_its_new_name_is_refused() {
+    let project = Project::new("").file("w/a", "a").file("w/d/e", "e");
+    project.ctxfs("run --workspace w --review -- mv /workspace/a /workspace/c").ok();
+    project.sh("echo host > w/c; ctxfs apply last").exits(1).stderr_has("may have been moved to c");
+    project.sh("cat w/a; ctxfs apply last a > /dev/null; ls w").prints("ac\nd\n");
+    let into_a_repository = "cd /workspace; mv d r; mkdir r/objects r/refs; touch r/HEAD";
+    project.ctxfs(&format!("run --workspace w --review -- bash -c '{into_a_repository}'")).ok();
+    project.ctxfs("apply last").exits(1);
+    project.sh("cat w/d/e").prints("e");
+}

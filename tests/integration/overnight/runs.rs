@@ -53,7 +53,7 @@ fn show_tells_a_run() {
     let (_api, project) = shop("");
     project.sh("mkdir work; printf 'Refund order 7.\\n\\033[2JThen stop.' > task.md").ok();
     let script = format!(
-        "echo refunding > state/status; {GET} --order 7; {REFUND} --order 7 --amount 5; {REFUND} --order 404
+        "cd /context; echo refunding > state/status; {GET} --order 7; {REFUND} --order 7 --amount 5; {REFUND} --order 404
          echo noted > memory/notes; echo t > memory/.tmp; rm memory/.tmp; echo x > /workspace/out
          git reset --hard; echo 'the answer'"
     );

@@ -28,7 +28,7 @@ pub fn shop(grants: &str) -> (Server, Project) {
     upload["requestBody"] = json!({ "content": file });
     let paths = json!({
         "/orders": { "get": api::operation("get", "#order") },
-        "/refunds": { "post": api::operation("refund", "#order #amount password") },
+        "/refunds": { "post": api::operation("refund", "#order #amount password note") },
         "/files": { "post": upload },
     });
     let keys = format!(

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::shop;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::history::records_of_kind;
 use crate::support::space::SPACE;
@@ -292,4 +293,14 @@ fn another_host_undoes_a_run_and_lists_its_outside_calls() {
     eventually("the first host sees it", || here.sh(LIST).stdout == before);
     fleet.api.assert_received(&["POST /notes"]);
     fleet.verify_history();
+}
+
+#[test]
+fn a_file_that_another_has_moved_is_named_and_the_run_is_only_partly_undone() {
+    let (_api, project) = shop::shop("");
+    shop::run(&project, "", "echo poison > memory/shared/team/p; echo x > memory/own").ok();
+    let bad = shop::last_name(&project);
+    shop::run(&project, "", "cd memory/shared/team; mv p q; mv q r").ok();
+    project.ctxfs(&format!("undo {bad}")).exits(1).stdout_has("bot moved it to memory/shared/team/r");
+    project.ctxfs("runs").ok().stdout_has("done, partly undone");
 }

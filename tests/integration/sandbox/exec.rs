@@ -112,7 +112,7 @@ fn an_unknown_command_gets_a_hint() {
 #[test]
 fn a_line_is_recorded_as_it_was_shown() {
     let script = r#"ctxfs exec --agent operator 'echo hi' > shown
-        ctxfs exec --agent operator 'cat history/*/*.jsonl | grep \"line\"' | sed -n 1p > record
+        ctxfs exec --agent operator 'cat history/*/*.jsonl | grep \"line\":' | sed -n 1p > record
         jq -c '[.kind, .line, .exit]' record; jq -r .output record | cmp - shown"#;
     prints(script, "[\"exec\",\"echo hi\",0]\n");
 }

@@ -41,20 +41,20 @@ pub struct Ending {
 impl Ending {
     /// A run that cannot be summed up, as on a full disk, still has its exit code.
     pub fn conclude(mut self, services: &Services, view: &View) -> Result<Conclusion> {
+        let printed = {
+            let mut transcript = view.run_state.output.lock();
+            transcript.finish();
+            transcript.bytes()
+        };
         let mut outcome = self.outcome(view.run_state.stopped());
         let warnings =
-            view.run_state.replay.iter().flat_map(|it| compare(it, &mut outcome)).collect();
+            view.run_state.replay.iter().flat_map(|it| compare(it, &printed, &mut outcome)).collect();
         let exit = outcome.exit.unwrap_or(CUT_SHORT);
         let mut conclusion = Conclusion { exit, warnings, ..Conclusion::default() };
         if view.run_state.kind == Some(Kind::Internal) {
             return Ok(conclusion);
         }
         let records = self.records.take();
-        let printed = {
-            let mut transcript = view.run_state.output.lock();
-            transcript.finish();
-            transcript.bytes()
-        };
         let summary = self.summary.take().unwrap_or_default();
         let changed = summary.changed.iter().map(|path| path.to_string_lossy().into_owned());
         let end = Record::Run(Run::End(RunEnd {
@@ -163,12 +163,12 @@ impl Ending {
 }
 
 /// Gives what to tell the person. A replay that has parted from its run is not done.
-fn compare(replay: &Replay, outcome: &mut Outcome) -> Vec<String> {
+fn compare(replay: &Replay, printed: &[u8], outcome: &mut Outcome) -> Vec<String> {
     let mut notes = Vec::new();
     if !replay.memory.is_whole {
         notes.push("some of the memory that the recorded run began with has expired".to_owned());
     }
-    match replay.recording.comparison(outcome.exit) {
+    match replay.recording.comparison(outcome.exit, printed) {
         Ok(likeness) => notes.push(likeness),
         Err(parting) => {
             notes.push(format!("the replay diverged: {parting}"));

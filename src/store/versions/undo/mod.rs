@@ -70,6 +70,7 @@ pub struct Interference {
     pub is_deletion: bool,
     /// The run changed the path again afterwards.
     pub is_between: bool,
+    pub moved_to: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +83,8 @@ pub enum UndoVerdict {
     /// What it held before the run is no longer known.
     Lost,
     Unversioned,
+    /// Someone else has given it another name.
+    MovedAway,
     /// A folder that would have to go, and holds something that stays.
     NotEmpty,
     /// Its folder cannot come back.

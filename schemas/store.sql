@@ -222,7 +222,10 @@ CREATE TABLE questions (
     call     TEXT,
     -- The daemon that is doing so, and afterwards what the call printed.
     sender   TEXT,
-    output   BLOB
+    output   BLOB,
+    -- Signs its link and its code. `wrong` counts the codes that were not that.
+    secret   TEXT,
+    wrong    BIGINT
 );
 CREATE INDEX open_questions ON questions (agent, identity) WHERE question IS NOT NULL;
 
@@ -244,6 +247,14 @@ CREATE TABLE standing (
     until   BIGINT NOT NULL,
     decider TEXT NOT NULL,
     rules   TEXT NOT NULL
+);
+
+-- The bearer tokens of `ctxfs serve`, by the SHA-256 of their text.
+CREATE TABLE tokens (
+    name    TEXT PRIMARY KEY,
+    agent   TEXT NOT NULL,
+    hash    TEXT NOT NULL UNIQUE,
+    created BIGINT NOT NULL
 );
 
 -- The run that each name of `exec --session` stands for, and where its records begin.

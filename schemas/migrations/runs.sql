@@ -4,6 +4,8 @@ ALTER TABLE questions ADD COLUMN status TEXT;
 ALTER TABLE questions ADD COLUMN call TEXT;
 ALTER TABLE questions ADD COLUMN sender TEXT;
 ALTER TABLE questions ADD COLUMN output BLOB;
+ALTER TABLE questions ADD COLUMN secret TEXT;
+ALTER TABLE questions ADD COLUMN wrong BIGINT;
 UPDATE questions SET verdict = '{"denied":null}' WHERE verdict = '"denied"';
 
 CREATE TABLE standing (
@@ -13,6 +15,13 @@ CREATE TABLE standing (
     until   BIGINT NOT NULL,
     decider TEXT NOT NULL,
     rules   TEXT NOT NULL
+);
+
+CREATE TABLE tokens (
+    name    TEXT PRIMARY KEY,
+    agent   TEXT NOT NULL,
+    hash    TEXT NOT NULL UNIQUE,
+    created BIGINT NOT NULL
 );
 
 CREATE TABLE sessions (

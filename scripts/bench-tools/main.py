@@ -17,6 +17,7 @@ import fleet
 import growth
 import load
 import neighbours
+import review
 from harness import Row, print_table, run
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
@@ -26,6 +27,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **neighbours.GROUPS,
     **load.GROUPS,
     **growth.GROUPS,
+    **review.GROUPS,
     **fleet.GROUPS,
 }
 

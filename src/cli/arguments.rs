@@ -14,7 +14,9 @@ use super::history::HistoryArguments;
 use super::review::ReviewCommand;
 use super::run::RunArguments;
 use super::runs::RunsArguments;
+use super::serve::ServeArguments;
 use super::show::ShowArguments;
+use super::token::TokenCommand;
 use super::undo::UndoArguments;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::OPERATOR;
@@ -67,6 +69,11 @@ pub enum Command {
     Exec(ExecArguments),
     /// Serve `exec` as a single MCP tool over stdio
     Mcp(Confinement),
+    /// Serve the console, its API, metrics, and `exec` as an MCP tool over HTTP
+    Serve(ServeArguments),
+    /// Make, list and revoke the bearer tokens of `serve`
+    #[command(subcommand)]
+    Token(TokenCommand),
     /// List past and live runs, the newest first
     Runs(RunsArguments),
     /// Tell what one run did, and what it still needs

@@ -14,7 +14,6 @@ mod index;
 mod init;
 mod login;
 mod manual;
-mod mcp;
 mod migrate;
 mod mount;
 mod output;
@@ -25,12 +24,14 @@ mod review;
 mod run;
 mod runs;
 mod schema;
+mod serve;
 mod show;
 mod spelling;
 mod status;
 mod sync;
 mod tasks;
 mod terminal;
+mod token;
 mod undo;
 
 use std::process::ExitCode;
@@ -38,6 +39,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::arguments::{Arguments, Command};
+use ctxfs_config::Telemetry;
 use ctxfs_core::error::Result;
 use ctxfs_daemon as daemon;
 use ctxfs_protocol::Project;
@@ -65,10 +67,16 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
     // Some commands need no config and no home folder, as when a package is built.
     let project = Project::locate(&config, data.as_deref());
     if let Ok(project) = &project
-        && let Command::Check { .. } | Command::Mount(_) | Command::Run(_) | Command::Mcp(_) =
-            command
+        && let Command::Check { .. }
+        | Command::Mount(_)
+        | Command::Run(_)
+        | Command::Mcp(_)
+        | Command::Serve(_) = command
     {
         reload::warn_of_changes(project)?;
+        if let Err(why) = Telemetry::from_env() {
+            output::complain(format_args!("no traces are exported: {why}"));
+        }
     }
     match command {
         Command::Check { agent } => return check::check(&project?, agent.as_deref()),
@@ -78,7 +86,7 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Review(command) => return review::review(&project?, command),
         Command::Approval(command) => return approvals::run(&project?, command),
         Command::Exec(options) => return exec::exec(&project?, options),
-        Command::Mcp(confinement) => return mcp::serve(&project?, confinement),
+        Command::Mcp(confinement) => return serve::mcp(&project?, confinement),
         Command::Index { fetch_only } => return index::index(&project?, fetch_only),
         Command::Sync { sources } => return sync::sync(&project?, sources),
         Command::Doctor => return doctor::doctor(&project?),
@@ -87,6 +95,8 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Mount(options) => mount::mount(&project?, options),
         Command::Unmount { dir } => mount::unmount(&project?, &dir),
         Command::Login { source, device } => login::login(&project?, &source, device),
+        Command::Serve(arguments) => serve::serve(&project?, arguments),
+        Command::Token(command) => token::token(&project?, command),
         Command::Runs(arguments) => runs::list(&project?, arguments),
         Command::Show(arguments) => show::show(&project?, arguments),
         Command::Kill { run } => runs::kill(&project?, run),

@@ -13,7 +13,7 @@ use super::terminal::{client, person};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::past_run::{RUNNING, RunFilter};
 use ctxfs_core::record::{Outcome, milliseconds};
-use ctxfs_core::wording::{brief, count, duration, money, spelt_out};
+use ctxfs_core::wording::{count, duration, money, one_line, spelt_out};
 use ctxfs_protocol::{HeldWork, KillRun, ListRuns, Project, RunRow};
 
 const SHOWN_AS_TEXT: usize = 30;
@@ -67,6 +67,7 @@ pub struct RunsArguments {
 pub fn list(project: &Project, arguments: RunsArguments) -> Result<()> {
     let RunsArguments { waiting, last, reindex, format, .. } = arguments;
     let filter = RunFilter {
+        among: None,
         agents: arguments.agents,
         task: arguments.task,
         outcomes: arguments.outcomes,
@@ -139,7 +140,7 @@ fn cells(RunRow { facts, waiting, held }: &RunRow) -> [String; 10] {
         facts.tokens.to_string(),
         or_dash(facts.cost.map(money).unwrap_or_default()),
         or_dash(needs),
-        format!("{replay}{}", spelt_out(&brief(&facts.task, MAX_TASK_BYTES))),
+        format!("{replay}{}", spelt_out(&one_line(&facts.task, MAX_TASK_BYTES))),
     ]
 }
 

@@ -11,7 +11,7 @@ use super::output;
 use super::terminal::client;
 use ctxfs_core::error::Result;
 use ctxfs_core::past_run::RunFacts;
-use ctxfs_core::wording::{brief, count, duration, money, printable, shell_word, spelt_out};
+use ctxfs_core::wording::{count, duration, money, one_line, printable, shell_word, spelt_out};
 use ctxfs_protocol::{GetOutput, HeldWork, Listed, OutsideWrite, Project, RunReport, ShowRun};
 
 /// In each list but that of the outside writes.
@@ -75,7 +75,7 @@ fn print(report: &RunReport) -> Result<()> {
     })?;
     section("Refused", &report.refused, MAX_ITEMS, &history("--failed"), |it| {
         let times = if it.times > 1 { format!(", {} times", it.times) } else { String::new() };
-        format!("{}: {}{times}", it.what, brief(&it.reason, MAX_TEXT_BYTES))
+        format!("{}: {}{times}", it.what, one_line(&it.reason, MAX_TEXT_BYTES))
     })?;
     section(
         "Needs",
@@ -103,7 +103,10 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
     let rows = [
         ("run", Some(format!("{run} of {agent}, from {started:.0}, for {took}"))),
         ("replay of", facts.replay_of.clone()),
-        ("task", Some(facts.task.clone()).filter(|task| brief(&command, 100) != brief(task, 100))),
+        (
+            "task",
+            Some(facts.task.clone()).filter(|task| one_line(&command, 100) != one_line(task, 100)),
+        ),
         ("command", Some(command).filter(|_| facts.session.is_none())),
         ("outcome", Some(format!("{outcome}{cause}"))),
         ("status", report.last_status.clone()),
@@ -111,12 +114,18 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
         ("tokens", Some(tokens).filter(|_| facts.tokens > 0)),
         ("cost", facts.cost.map(money)),
         ("branch", report.branch.as_ref().map(|branch| format!("{branch} at {commit}"))),
-        ("memory", facts.undone().zip(facts.undone_by.as_ref()).map(|(undone, by)| format!("{undone} by {by}"))),
+        (
+            "memory",
+            facts
+                .undone()
+                .zip(facts.undone_by.as_ref())
+                .map(|(undone, by)| format!("{undone} by {by}")),
+        ),
     ];
     // Where a replay parted takes two calls to say.
     let most = |label: &str| if label == "outcome" { 3 * MAX_TEXT_BYTES } else { MAX_TEXT_BYTES };
     let row = |(label, text): (&str, Option<String>)| {
-        Some([label.to_owned(), spelt_out(&brief(&text?, most(label)))])
+        Some([label.to_owned(), spelt_out(&one_line(&text?, most(label)))])
     };
     rows.into_iter().filter_map(row).collect()
 }

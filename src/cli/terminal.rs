@@ -6,7 +6,12 @@ use super::{output, progress};
 use ctxfs_protocol::{Client, Project, Reporter};
 
 pub fn client(project: &Project) -> Client {
-    Client { project: project.clone(), reporter: Arc::new(Terminal) }
+    Client { project: project.clone(), reporter: Arc::new(Terminal { has_spinners: true }) }
+}
+
+/// For a server, whose requests nobody at the terminal waits for.
+pub fn quiet_client(project: &Project) -> Client {
+    Client { project: project.clone(), reporter: Arc::new(Terminal { has_spinners: false }) }
 }
 
 /// Who is at this terminal, for the record of a decision.
@@ -16,7 +21,9 @@ pub fn person() -> String {
     names.next().unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
 }
 
-struct Terminal;
+struct Terminal {
+    has_spinners: bool,
+}
 
 impl Reporter for Terminal {
     fn warn(&self, message: &str) {
@@ -28,6 +35,6 @@ impl Reporter for Terminal {
     }
 
     fn show_activity(&self, activity: &str, work: &mut dyn FnMut()) {
-        progress::during(activity, work);
+        if self.has_spinners { progress::during(activity, work) } else { work() }
     }
 }

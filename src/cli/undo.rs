@@ -97,7 +97,10 @@ fn summary(file: &FileUndo, dry_run: bool) -> String {
         FileVerdict::NotEmpty => Some("it holds something that stays"),
         FileVerdict::NoFolder => Some("its folder cannot come back"),
         FileVerdict::OldNameStuck => Some("its old name is left alone"),
-        FileVerdict::Undone | FileVerdict::AlreadyUndone | FileVerdict::Changed | FileVerdict::MovedAway => None,
+        FileVerdict::Undone
+        | FileVerdict::AlreadyUndone
+        | FileVerdict::Changed
+        | FileVerdict::MovedAway => None,
     };
     let why = why.map(String::from).or_else(|| file.changed_by.as_ref().map(others_change));
     let verdict = match file.verdict {
@@ -111,10 +114,14 @@ fn summary(file: &FileUndo, dry_run: bool) -> String {
     format!("{verdict:14}  {}{slash} ({deed}){why}", spelt_out(&file.path))
 }
 
-fn others_change(OthersChange { agent, run, time, deleted, between, moved_to }: &OthersChange) -> String {
+fn others_change(
+    OthersChange { agent, run, time, deleted, between, moved_to }: &OthersChange,
+) -> String {
     let mut text = match (agent, deleted) {
         (None, false) => "someone else may have changed it".to_owned(),
-        (Some(agent), false) if let Some(path) = moved_to => format!("{agent} moved it to {}", spelt_out(path)),
+        (Some(agent), false) if let Some(path) = moved_to => {
+            format!("{agent} moved it to {}", spelt_out(path))
+        }
         (Some(agent), false) => format!("{agent} changed it"),
         (_, true) => {
             format!("{} removed it or its folder", agent.as_deref().unwrap_or("someone else"))

@@ -51,6 +51,7 @@ mod settings;
 mod spelling;
 mod store;
 mod supervision;
+mod telemetry;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -81,3 +82,5 @@ pub use self::search::{MODEL_CACHE, ModelSource, Prefixes, callers_model_cache};
 pub use self::settings::*;
 pub use self::store::Database;
 pub use self::template::literal;
+pub use root::console_url;
+pub use telemetry::Telemetry;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use url::Url;
 
 use super::access::{AccessConfig, Network};
 use super::agents::{self, AgentConfig};
@@ -38,6 +39,8 @@ const KEYS: Keys = keys! {
     store: Text,
     /// A program and its arguments, run when a request starts to wait for a person.
     notify: List(&Text),
+    /// Where people reach `ctxfs serve`, if that is not where it listens. Links to requests begin with it.
+    console_url: Text,
     /// How long an untouched file stays in `pad`.
     pad_ttl: Duration = "24h",
     /// How long memory's earlier versions are kept.
@@ -62,6 +65,7 @@ pub struct Config {
     pub text: String,
     /// A program and its arguments; empty if there is none.
     notify: Vec<String>,
+    pub console_url: Option<Url>,
     inspect: InspectConfig,
     store: Option<StoreConfig>,
     pub pad_ttl: Duration,
@@ -124,6 +128,9 @@ impl Config {
             credentials,
             text: text.to_owned(),
             notify: root.list("notify", document::text)?,
+            console_url: root.optional("console_url", |item| {
+                console_url(&document::text(item)?).map_err(|why| item.error(why))
+            })?,
             inspect: InspectConfig::read(&root)?,
             store: root.optional("store", StoreConfig::read)?,
             pad_ttl: root.or_default(KEYS, "pad_ttl", duration)?,
@@ -268,6 +275,13 @@ impl Config {
     pub(super) fn lacks(&self, table: &str, name: &str) -> Error {
         Error::invalid(format!("{} has no [{table}.{name}]", self.path.display()))
     }
+}
+
+pub fn console_url(text: &str) -> Result<Url, &'static str> {
+    let is_origin = |url: &Url| url.as_str() == format!("{}/", url.origin().ascii_serialization());
+    let url =
+        Url::parse(text).ok().filter(|url| url.scheme().starts_with("http") && is_origin(url));
+    url.ok_or("give a URL without a path, such as https://ctxfs.example.com")
 }
 
 fn config_text(path: &Path, inputs: &Inputs) -> Result<String> {

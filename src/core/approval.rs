@@ -138,3 +138,21 @@ pub struct Standing {
     pub until: Timestamp,
     pub by: String,
 }
+
+/// What `notify` gets, and the agent never sees.
+pub struct Invitation {
+    /// Of the link to the request.
+    pub signature: String,
+    pub code: String,
+}
+
+/// What came of a code that a caller gave.
+pub enum CodeCheck {
+    /// The request is decided, by this code or before it.
+    Decided,
+    /// With how many more tries there are.
+    Wrong(u64),
+    NoRequest,
+    /// The agent has given too many wrong ones of late.
+    Barred,
+}

@@ -24,5 +24,6 @@ pub mod run;
 mod schemas;
 pub mod secret;
 pub mod share;
+pub mod token;
 pub mod upload;
 pub mod wording;

@@ -44,7 +44,9 @@ pub struct RunFacts {
 
 impl RunFacts {
     pub fn undone(&self) -> Option<&'static str> {
-        self.undone_by.as_ref().map(|_| if self.undone_in_part { "partly undone" } else { "undone" })
+        self.undone_by
+            .as_ref()
+            .map(|_| if self.undone_in_part { "partly undone" } else { "undone" })
     }
 
     pub fn is_live(&self) -> bool {
@@ -55,6 +57,8 @@ impl RunFacts {
 /// What is left empty selects every run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunFilter {
+    /// The names of the runs to choose from.
+    pub among: Option<Vec<String>>,
     pub agents: Vec<String>,
     /// A part of the task, or of the command of a run that has none.
     pub task: Option<String>,

@@ -16,6 +16,9 @@ pub const CUT_SHORT: u8 = 125;
 /// From asking a command to stop until it is killed.
 pub const GRACE: Duration = Duration::from_secs(5);
 
+/// Of a line of `exec` or `mcp`, unless it is given another.
+pub const LINE_TIMEOUT: Duration = Duration::from_secs(120);
+
 /// A run's clone is `checkouts/AGENT/RUN/clone` in the data folder.
 pub const CHECKOUTS: &str = "checkouts";
 pub const CLONE: &str = "clone";

@@ -29,18 +29,23 @@ pub fn printable(text: &str) -> String {
 
 /// One line of at most `limit` bytes and an ellipsis.
 pub fn brief(text: &str, limit: usize) -> String {
+    printable(&one_line(text, limit))
+}
+
+/// The same for text that will be [`spelt_out`], and so must keep what is unsafe.
+pub fn one_line(text: &str, limit: usize) -> String {
     let mut line = String::new();
     for word in text.split_whitespace() {
         if line.len() + word.len() > limit {
             if line.len() < limit / 2 {
                 line.push_str(&word[..word.floor_char_boundary(limit - line.len())]);
             }
-            return printable(line.trim_end()) + "...";
+            return format!("{}...", line.trim_end());
         }
         line.push_str(word);
         line.push(' ');
     }
-    printable(line.trim_end())
+    line.trim_end().to_owned()
 }
 
 /// A caller's word, for a message about it.
@@ -83,14 +88,18 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// For text that a person must see exactly: what would steer a terminal or not show is escaped.
 pub fn spelt_out(text: &str) -> String {
-    let spell = |c: char| match c {
-        '\t' | '\\' | '"' | '\'' => c.to_string(),
+    text.chars().map(|c| spelling(c).unwrap_or_else(|| c.into())).collect()
+}
+
+/// The escape for a character that cannot be shown as it is.
+pub fn spelling(c: char) -> Option<String> {
+    match c {
+        '\t' | ' '..='~' => None,
         // Hangul's fillers count as letters, and the blank of Braille as a symbol.
-        _ if is_ignorable(c) || c == '\u{2800}' => c.escape_unicode().to_string(),
-        _ if c.is_alphanumeric() => c.to_string(),
-        _ => c.escape_debug().to_string(),
-    };
-    text.chars().map(spell).collect()
+        _ if is_ignorable(c) || c == '\u{2800}' => Some(c.escape_unicode().to_string()),
+        _ if c.is_alphanumeric() || c.escape_debug().len() == 1 => None,
+        _ => Some(c.escape_debug().to_string()),
+    }
 }
 
 /// `250ms`, `1h 30m`: milliseconds are dropped from ten seconds on.

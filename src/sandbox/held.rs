@@ -1,11 +1,12 @@
 //! The locks on what a run leaves for a person, and the kept clones among that.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::removal::remove;
+use crate::review::REVIEWS;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::run::{CHECKOUTS, CLONE};
 
@@ -15,6 +16,16 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Holds a run's clone, and its bundle.
 pub fn checkout_folder(data_dir: &Path, agent: &str, run: &str) -> PathBuf {
     data_dir.join(CHECKOUTS).join(agent).join(run)
+}
+
+/// The runs that have a review or a clone on this host, live ones too.
+pub fn runs(data_dir: &Path) -> Vec<String> {
+    let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+    let agents = [CHECKOUTS, REVIEWS].into_iter().flat_map(|kind| inside(data_dir.join(kind)));
+    agents
+        .flat_map(|agent| inside(agent.path()))
+        .filter_map(|run| run.file_name().into_string().ok())
+        .collect()
 }
 
 pub fn discard_checkout(folder: &Path, record: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -195,8 +195,14 @@ impl Store {
 
     /// A call's arguments as its record would have them, with their passwords masked.
     pub fn as_recorded(&self, agent: &str, arguments: &Arguments) -> Arguments {
-        let call = Denied::Call { path: String::new(), arguments: Some(arguments.clone()), reason: String::new() };
-        let Encoded { fields, blob, .. } = self.history.with_passwords(agent, |known| known.conceal(Record::Denied(call).encode()));
+        let call = Denied::Call {
+            path: String::new(),
+            arguments: Some(arguments.clone()),
+            reason: String::new(),
+        };
+        let Encoded { fields, blob, .. } = self
+            .history
+            .with_passwords(agent, |known| known.conceal(Record::Denied(call).encode()));
         Arguments { blob, ..serde_json::from_value(fields.into()).unwrap_or_default() }
     }
 

@@ -14,6 +14,7 @@ mod fleet;
 mod history;
 mod holdings;
 mod inode;
+mod invitations;
 pub mod locks;
 mod migrate;
 mod names;
@@ -35,6 +36,7 @@ mod staging;
 mod sweep;
 mod symlinks;
 mod tallies;
+mod tokens;
 mod versions;
 mod whole;
 

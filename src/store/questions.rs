@@ -19,7 +19,8 @@ const MAX_RECORDED_BYTES: usize = 2000;
 /// The verdict of a request while `approve --send` sends it.
 pub(super) const SENDING: &str = "sending";
 const CLOSE: &str = "UPDATE questions SET question = NULL, verdict = NULL, status = NULL,
-                     call = NULL, sender = NULL, output = NULL WHERE question IS NOT NULL";
+                     call = NULL, sender = NULL, output = NULL, secret = NULL
+                     WHERE question IS NOT NULL";
 /// What [`waiting`] reads.
 pub(super) const COLUMNS: &str = "id, agent, path, question, asked, expires, COALESCE(run, ''),
     COALESCE(status, ''), CAST(CASE WHEN call IS NULL THEN 0 ELSE 1 END AS BIGINT)";
@@ -154,7 +155,11 @@ impl Store {
     /// Gives how many requests were withdrawn: blanked, they could not be judged. One that has been
     /// sent stays, or the identical call would send it again.
     pub(crate) fn redact_questions(&self, blanker: &Blanker) -> Result<usize> {
-        let blank = |text: &str| blanker.bytes(text.as_bytes()).map_or(text.into(), |it| String::from_utf8_lossy(&it).into_owned());
+        let blank = |text: &str| {
+            blanker
+                .bytes(text.as_bytes())
+                .map_or(text.into(), |it| String::from_utf8_lossy(&it).into_owned())
+        };
         self.engine.write(&[], |tx| {
             let sql = "SELECT id, COALESCE(status, ''), question || COALESCE(call, ''), COALESCE(verdict, ''), COALESCE(output, ?1)
                        FROM questions WHERE question IS NOT NULL";
@@ -223,9 +228,10 @@ fn standing_for(
     Ok(found.into_iter().flatten().next())
 }
 
-/// For a backup, which must not bring an approval back.
+/// For a backup, which must not bring back an approval, or a token that has been revoked.
 pub(super) fn close_all(tx: Tx) -> Result<()> {
     tx.run("DELETE FROM standing", &[])?;
+    tx.run("DELETE FROM tokens", &[])?;
     tx.run(CLOSE, &[]).map(drop)
 }
 

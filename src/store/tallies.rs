@@ -36,7 +36,7 @@ impl Store {
     }
 }
 
-fn count(tx: Tx, agent: &str, caps: &[(Cap, bool)]) -> Result<Result<(), String>> {
+pub(super) fn count(tx: Tx, agent: &str, caps: &[(Cap, bool)]) -> Result<Result<(), String>> {
     let now = SystemTime::now();
     for (cap, _) in caps.iter().filter(|(_, binds)| *binds) {
         let left = left(tx, agent, cap, now)?;
@@ -57,7 +57,7 @@ fn count(tx: Tx, agent: &str, caps: &[(Cap, bool)]) -> Result<Result<(), String>
     Ok(Ok(()))
 }
 
-fn left(tx: Tx, agent: &str, cap: &Cap, now: SystemTime) -> Result<Left> {
+pub(super) fn left(tx: Tx, agent: &str, cap: &Cap, now: SystemTime) -> Result<Left> {
     let sql = "SELECT CAST(COALESCE(SUM(calls), 0) AS BIGINT), COALESCE(MIN(expires) - ?3, 0)
                FROM tallies WHERE agent = ?1 AND tally = ?2 AND expires > ?3";
     let row =

@@ -12,7 +12,7 @@ use crate::transcript::Transcript;
 use crate::trees::status::Status;
 use ctxfs_core::run::{Cause, Kind, Stop, Timeouts};
 use ctxfs_core::secret::Secrets;
-use ctxfs_core::wording::{brief, duration};
+use ctxfs_core::wording::{duration, one_line};
 
 const MAX_STATUS_BYTES: usize = 200;
 /// A deadline is looked at no more often than this.
@@ -78,7 +78,7 @@ impl RunState {
 
     /// Masked and short, for a person.
     pub fn status_line(&self, secrets: &Secrets) -> String {
-        brief(&secrets.mask(&self.status.line()), MAX_STATUS_BYTES)
+        one_line(&secrets.mask(&self.status.line()), MAX_STATUS_BYTES)
     }
 
     pub fn age(&self) -> Duration {

@@ -14,5 +14,6 @@ mod overnight;
 mod policy;
 mod responsiveness;
 mod sandbox;
+mod serve;
 mod store;
 mod support;

@@ -77,7 +77,7 @@ fn blocks(page: &Path) -> Vec<(String, String)> {
 
 /// The block of a page that holds `words`.
 #[track_caller]
-fn example(page: &str, words: &str) -> String {
+pub fn example(page: &str, words: &str) -> String {
     let mut blocks = blocks(&Path::new(REPOSITORY).join(page)).into_iter();
     blocks.find(|(_, block)| block.contains(words)).expect("the page has that example").1
 }

@@ -4,7 +4,7 @@ mod input;
 
 use std::os::fd::AsFd;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::process::Signal;
 
@@ -12,7 +12,7 @@ use super::arguments::ExecArguments;
 use super::output;
 use super::terminal::client;
 use ctxfs_core::error::Result;
-use ctxfs_core::run::{Kind, RunSummary};
+use ctxfs_core::run::{Kind, LINE_TIMEOUT, RunSummary};
 use ctxfs_protocol::Project;
 use ctxfs_sandbox::capture::Capture;
 use ctxfs_sandbox::confinement::{Stdio, lines};
@@ -20,7 +20,6 @@ use ctxfs_sandbox::run::present::{self, Ending, Presenter};
 use ctxfs_sandbox::run::{Event, Plan, Running, find_workspace};
 use ctxfs_sandbox::signals::Signals;
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub const INTERRUPTIONS: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
 
 pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
@@ -28,7 +27,7 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
     let mut plan = Plan::new(Kind::Line, confinement.agent.name(project)?, lines::bash(&line));
     plan.workspace =
         confinement.workspace.map(|named| find_workspace(project, &named)).transpose()?;
-    plan.timeouts.total = Some(timeout.unwrap_or(DEFAULT_TIMEOUT));
+    plan.timeouts.total = Some(timeout.unwrap_or(LINE_TIMEOUT));
     plan.session = session;
     let client = client(project);
     let granted = plan.request(&client)?;

@@ -60,7 +60,10 @@ pub fn summary(&Redacted { records, blobs, summaries, outputs, .. }: &Redacted) 
 
 pub fn warn_of_the_rest(&Redacted { requests, held, .. }: &Redacted) {
     if requests > 0 {
-        output::complain(format_args!("withdrew {} that held the text", count(requests, "request")));
+        output::complain(format_args!(
+            "withdrew {} that held the text",
+            count(requests, "request")
+        ));
     }
     if held > 0 {
         output::complain(format_args!(

@@ -48,7 +48,9 @@ impl Outcome {
             Self::Failed(exit) if exit == i32::from(TIMED_OUT) => {
                 format!("timed out (exit {exit})")
             }
-            Self::Failed(exit) if exit == i32::from(CUT_SHORT) => format!("cut short (exit {exit})"),
+            Self::Failed(exit) if exit == i32::from(CUT_SHORT) => {
+                format!("cut short (exit {exit})")
+            }
             Self::Failed(exit) => format!("failed (exit {exit})"),
             Self::CouldNotStart => "could not start".into(),
             Self::Interrupted => "interrupted".into(),

@@ -36,7 +36,9 @@ pub fn read(folder: &Path, ledger: &Ledger) -> Result<Vec<Task>> {
         let shown = spelt_out(&name.to_string_lossy());
         if is_left_out(&name.to_string_lossy()) {
             if !shown.starts_with('.') {
-                output::complain(format_args!("{shown} is named like an editor's leftover, and so no task"));
+                output::complain(format_args!(
+                    "{shown} is named like an editor's leftover, and so no task"
+                ));
             }
             continue;
         }

@@ -128,6 +128,17 @@ pub enum Record {
     Undo(Undo),
     /// A run's changes to its workspace were applied or discarded.
     Review(Review),
+    /// A token of `ctxfs serve` was made or revoked.
+    Token {
+        /// The token's.
+        name: String,
+        /// The agent that it stands for.
+        of: String,
+        /// Who decided.
+        by: String,
+        /// Whether it was revoked. If not, it was made.
+        revoked: bool,
+    },
     /// A confined run asked for a connection.
     Connect(Connect),
     /// A config was applied.

@@ -192,6 +192,9 @@ pub struct Turn {
     pub method: String,
     /// Where the request went.
     pub endpoint: String,
+    /// The model that answered, if the reply or the path names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// The HTTP status of the reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,

@@ -25,6 +25,7 @@ const RECORDS: &str = r##"
 {"kind":"approval","path":"p","id":1,"state":"asked","text":"t","args":{"a":1}}
 {"kind":"approval","path":"p","id":1,"state":"denied","by":"b","reason":"r"}
 {"kind":"undo","of":"r","by":"b","files":1,"skipped":0}
+{"kind":"token","name":"n","of":"a","by":"b","revoked":false}
 {"kind":"review","of":"r","by":"b","applied":true,"files":1}
 {"kind":"restore","path":"p","from_version":1}
 {"kind":"restore","path":"p","at":"2026-01-31T09:30:00Z"}

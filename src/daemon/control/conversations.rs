@@ -12,7 +12,7 @@ use crate::service::{ActiveRun, Service};
 use ctxfs_core::error::Result;
 use ctxfs_core::run::RunSummary;
 use ctxfs_protocol::{
-    CallAction, MountView, PresentLines, ReadFile, RunEvent, RunUpdate, StartRun,
+    AnnounceConsole, CallAction, MountView, PresentLines, ReadFile, RunEvent, RunUpdate, StartRun,
 };
 use ctxfs_runner::frame;
 
@@ -31,6 +31,16 @@ pub async fn mount(
         service.keep_mounted_until(mount, client.closed()).await?;
     }
     replied
+}
+
+pub async fn console(
+    service: &Arc<Service>,
+    request: AnnounceConsole,
+    mut client: Connection<AnnounceConsole>,
+) -> Result<()> {
+    client.reply(Ok(())).await?;
+    service.link_to_console_until(request.url, client.closed()).await;
+    Ok(())
 }
 
 pub async fn read_file(

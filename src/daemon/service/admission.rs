@@ -26,6 +26,8 @@ impl Service {
         patience: Patience,
         options: impl FnOnce(Policy) -> Result<ViewOptions> + Send + 'static,
     ) -> Result<(ViewHandle, Variables)> {
+        let telemetry = setup.telemetry.clone().filter(|_| trigger != Trigger::Browse);
+        let traced = telemetry.map(|it| (it, setup.trace_parent.clone(), setup.variables.clone()));
         let mut state = self.config_state.lock().await;
         let applied = self.apply(&mut state, setup, agent, trigger).await?;
         let policy = self.config().policy(agent)?;
@@ -44,9 +46,18 @@ impl Service {
         self.await_effects(applied.effects).await;
         admitted?;
         self.unindexed.notify_one();
-        let services = self.services.clone();
-        let open = move || reservation.open(|policy| View::new(services, options(policy)?));
-        Ok((blocking::run(open).await?, variables))
+        let open = move |service: &Arc<Self>| {
+            let view =
+                reservation.open(|policy| View::new(service.services.clone(), options(policy)?))?;
+            if let Some((telemetry, parent, variables)) = traced
+                && let Err(error) =
+                    service.export_spans(&view, telemetry, parent.as_deref(), &variables)
+            {
+                tracing::warn!("no traces are exported: {error}");
+            }
+            Ok(view)
+        };
+        Ok((self.blocking(open).await?, variables))
     }
 
     async fn admit(&self, agent: &str, trigger: Trigger, variables: &Variables) -> Result<()> {

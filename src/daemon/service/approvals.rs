@@ -11,7 +11,9 @@ use super::browse::{PATH, patience_for};
 use super::configure::Trigger;
 use ctxfs_core::approval::{Standing, Verdict, Waiting};
 use ctxfs_core::error::{Context, Error, Result};
-use ctxfs_protocol::{Decide, Decision, ListApprovals, ListStanding, Revoke, SendHeld, Sent};
+use ctxfs_protocol::{
+    Decide, Decision, ListApprovals, ListStanding, OpenLink, Revoke, SendHeld, Sent,
+};
 use ctxfs_store::{Ruling, Store};
 use ctxfs_vfs::call::{self, fit_answer};
 use ctxfs_vfs::view::ViewOptions;
@@ -22,6 +24,30 @@ const LONGEST_STANDING: Duration = Duration::from_hours(366 * 24);
 impl Service {
     pub async fn list_approvals(self: &Arc<Self>, _: ListApprovals) -> Result<Vec<Waiting>> {
         self.with_store(waiting).await
+    }
+
+    pub async fn open_link(
+        self: &Arc<Self>,
+        OpenLink { id, signature }: OpenLink,
+    ) -> Result<Option<Waiting>> {
+        self.with_store(move |store| {
+            if i64::try_from(id).is_err() || !store.is_invited(id, &signature)? {
+                return Ok(None);
+            }
+            Ok(waiting(store)?.into_iter().find(|request| request.id == id))
+        })
+        .await
+    }
+
+    /// Links to requests begin with `url` until then.
+    pub async fn link_to_console_until(&self, url: String, end: impl Future<Output = ()>) {
+        let consoles = &self.services.consoles;
+        consoles.lock().push(url.clone());
+        self.lifecycle.unless_stopped(end).await;
+        let mut consoles = consoles.lock();
+        if let Some(at) = consoles.iter().position(|other| *other == url) {
+            consoles.remove(at);
+        }
     }
 
     pub async fn decide(self: &Arc<Self>, request: Decide) -> Result<Waiting> {

@@ -8,6 +8,7 @@ mod configure;
 mod exposure;
 mod history;
 mod index;
+mod inspect;
 mod items;
 mod lifecycle;
 mod loading;
@@ -24,8 +25,11 @@ mod review;
 mod runs;
 mod status;
 mod sync;
+mod telemetry;
+mod tokens;
 mod undo;
 mod variables;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -62,6 +66,7 @@ pub struct Service {
     views: Arc<ViewRegistry>,
     exposures: Exposures,
     sessions: runs::Sessions,
+    tracer: telemetry::Tracer,
     /// Told when there is news for the index of runs.
     unindexed: Notify,
     pub lifecycle: Lifecycle,
@@ -105,6 +110,7 @@ impl Service {
             secrets,
             config: Arc::new(Arc::new(config).into()),
             views: Arc::<ViewRegistry>::downgrade(&views),
+            consoles: Default::default(),
             built_ins: Box::new(builtins::Standard),
             runtime: Handle::current(),
         };
@@ -120,6 +126,7 @@ impl Service {
             views,
             exposures: Exposures::default(),
             sessions: Default::default(),
+            tracer: Default::default(),
             unindexed: Notify::new(),
             lifecycle: Lifecycle::default(),
         }))
@@ -135,7 +142,7 @@ impl Service {
         self.lifecycle.stop();
         self.unmount_all().await;
         self.lifecycle.runs_concluded().await;
-        self.services.sources.shut_down().await;
+        tokio::join!(self.services.sources.shut_down(), self.tracer.flush());
         self.with_store(Store::close).await
     }
 

@@ -28,7 +28,11 @@ fn redact(services: &Services, blanker: &Blanker, scope: &Scope) -> Result<Redac
         }
     }
     let redacted = services.store.redact(blanker, scope)?;
-    Ok(Redacted { summaries: redacted.summaries + reports, held: held::runs(&services.data_dir).len(), ..redacted })
+    Ok(Redacted {
+        summaries: redacted.summaries + reports,
+        held: held::runs(&services.data_dir).len(),
+        ..redacted
+    })
 }
 
 /// Does `work`, and then takes what that has removed out of the store's files and the search index.

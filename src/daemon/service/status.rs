@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Service;
 use ctxfs_core::error::Result;
 use ctxfs_core::run::Kind;
+use ctxfs_core::wording::printable;
 use ctxfs_fuse::Mount;
 use ctxfs_protocol::{GetStatus, RunStatus, Status, ViewStatus};
 use ctxfs_vfs::view::View;
@@ -40,7 +41,7 @@ fn describe(mount: &Mount) -> ViewStatus {
     ViewStatus {
         agent: view.agent().to_string(),
         path,
-        status: view.run_state.status_line(view.secrets()),
+        status: printable(&view.run_state.status_line(view.secrets())),
     }
 }
 
@@ -53,6 +54,6 @@ fn describe_run(view: &View) -> Option<RunStatus> {
         seconds: run_state.age().as_secs(),
         tokens: run_state.tokens(),
         waiting_for_person: run_state.is_waiting_for_person(),
-        status: view.run_state.status_line(view.secrets()),
+        status: printable(&view.run_state.status_line(view.secrets())),
     })
 }

@@ -13,8 +13,8 @@ use sha2::{Digest, Sha256};
 use self::identity::Identity;
 use super::requests::Setup;
 use ctxfs_config::{
-    CERTIFICATE_VARIABLES, CLIENT_FOLDERS, Config, Inputs, Ledger, MODEL_CACHE, Variables,
-    callers_model_cache, proxy_variables, symlinks_to,
+    CERTIFICATE_VARIABLES, CLIENT_FOLDERS, Config, Inputs, Ledger, MODEL_CACHE, Telemetry,
+    Variables, callers_model_cache, proxy_variables, symlinks_to,
 };
 use ctxfs_core::environment::{INHERITED_VARIABLES, is_for_fetchers, is_for_vaults};
 use ctxfs_core::error::{Context, Error, Result};
@@ -55,7 +55,12 @@ impl Project {
     /// Checks the config before any daemon is started for it.
     pub fn setup(&self) -> Result<Setup> {
         let config = self.load()?;
-        Ok(Setup { variables: variables(&config), config: config.path.into() })
+        Ok(Setup {
+            variables: variables(&config),
+            config: config.path.into(),
+            telemetry: Telemetry::from_env().unwrap_or(None),
+            trace_parent: env::var("TRACEPARENT").ok(),
+        })
     }
 
     pub fn load(&self) -> Result<Config> {

@@ -74,3 +74,14 @@ pub struct Revoke {
 impl Request for Revoke {
     type Reply = ();
 }
+
+/// The request that a link of `notify` leads to, while that waits.
+#[derive(Serialize, Deserialize)]
+pub struct OpenLink {
+    pub id: u64,
+    pub signature: String,
+}
+
+impl Request for OpenLink {
+    type Reply = Option<Waiting>;
+}

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use super::{LOADING, Request, Streaming};
-use ctxfs_config::Variables;
+use ctxfs_config::{Telemetry, Variables};
 use ctxfs_core::health::{Health, Synced};
 use ctxfs_core::reports::Progress;
 
@@ -14,6 +14,9 @@ use ctxfs_core::reports::Progress;
 pub struct Setup {
     pub config: OsString,
     pub variables: Variables,
+    pub telemetry: Option<Telemetry>,
+    /// The caller's `TRACEPARENT`.
+    pub trace_parent: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

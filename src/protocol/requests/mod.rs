@@ -2,11 +2,13 @@
 
 mod approvals;
 mod config;
+mod console;
 mod history;
 mod past_runs;
 mod review;
 mod runs;
 mod status;
+mod tokens;
 mod undo;
 mod views;
 
@@ -15,11 +17,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::approvals::*;
 pub use self::config::*;
+pub use self::console::*;
 pub use self::history::*;
 pub use self::past_runs::*;
 pub use self::review::*;
 pub use self::runs::*;
 pub use self::status::*;
+pub use self::tokens::*;
 pub use self::undo::*;
 pub use self::views::*;
 
@@ -103,4 +107,19 @@ any_request! {
     GetBlob,
     DropBlob,
     Redact,
+    AnnounceConsole,
+    SumRuns,
+    ReadTimeline,
+    OpenLink,
+    CreateToken,
+    ListTokens,
+    RevokeToken,
+    CheckToken,
+    ListAgents,
+    DescribeAgent,
+    Inspect,
+    SearchAs,
+    ListVersions,
+    ReadVersion,
+    RestoreVersion,
 }

@@ -1,12 +1,15 @@
 //! Past and live runs, as a person looks at them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Blob, HeldWork, Request};
 use ctxfs_core::action::Effect;
 use ctxfs_core::approval::Waiting;
-use ctxfs_core::past_run::{RunFacts, RunFilter};
+use ctxfs_core::past_run::{RunFacts, RunFilter, RunTotals};
+use ctxfs_core::record::{CallResult, Record};
 
 const INDEXING: Option<&str> = Some("Reading the history");
 
@@ -137,4 +140,57 @@ pub struct OutsideWrite {
     pub exit: Option<u8>,
     pub status: Option<u16>,
     pub error: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SumRuns {
+    pub filter: RunFilter,
+    /// A whole number of seconds.
+    pub step: Duration,
+}
+
+impl Request for SumRuns {
+    type Reply = Vec<RunTotals>;
+}
+
+/// A page of a run's records. Each has a place in the run, from 1.
+#[derive(Serialize, Deserialize)]
+pub struct ReadTimeline {
+    pub run: String,
+    /// `None` for the last page.
+    pub after: Option<u64>,
+    /// With this, every record up to that place. Without it, those that stand out.
+    pub until: Option<u64>,
+}
+
+impl Request for ReadTimeline {
+    type Reply = TimelinePage;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TimelinePage {
+    pub after: u64,
+    pub items: Vec<TimelineItem>,
+    /// What the next page comes after, if there is one.
+    pub next: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TimelineItem {
+    Step(Box<TimelineStep>),
+    /// Records that do not stand out.
+    Folded {
+        after: u64,
+        until: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TimelineStep {
+    pub place: u64,
+    pub time: String,
+    pub record: Record,
+    /// Of an outside write.
+    pub result: Option<CallResult>,
 }

@@ -49,25 +49,39 @@ impl Review {
         // last, as they may be the halves of renames.
         let (removals, others): (Vec<usize>, Vec<_>) =
             chosen.iter().partition(|&&at| changes[at].after.is_none());
-        let replaced: HashSet<_> = others.iter().map(|&at| &changes[at]).filter(|it| it.replaces_folder()).map(|it| &*it.path).collect();
-        let is_in_the_way = |&at: &usize| changes[at].path.ancestors().any(|it| replaced.contains(it));
+        let replaced: HashSet<_> = others
+            .iter()
+            .map(|&at| &changes[at])
+            .filter(|it| it.replaces_folder())
+            .map(|it| &*it.path)
+            .collect();
+        let is_in_the_way =
+            |&at: &usize| changes[at].path.ancestors().any(|it| replaced.contains(it));
         let (first, last): (Vec<_>, Vec<_>) = removals.into_iter().rev().partition(is_in_the_way);
-        let is_blocked = |at: &usize| !goes_ahead(&at) && !matches!(changes[*at].standing(&layers), Ok((Standing::Done, _)));
+        let is_blocked = |at: &usize| {
+            !goes_ahead(&at) && !matches!(changes[*at].standing(&layers), Ok((Standing::Done, _)))
+        };
         let mut refused: Vec<_> = others.iter().copied().filter(is_blocked).collect();
         let describer = self.describer(&layers)?;
         let mut outcomes = Vec::new();
         for at in first.into_iter().chain(others).chain(last) {
             // While the host still has what it replaces.
             let outline = describer.outline(&changes[at], None);
-            let new_name = refused.iter().map(|&other| &changes[other]).find(|it| changes[at].may_have_become(it));
-            let outcome = match new_name.filter(|_| layers.host.stamp(&changes[at].path).is_ok_and(|it| it.is_some())) {
+            let new_name = refused
+                .iter()
+                .map(|&other| &changes[other])
+                .find(|it| changes[at].may_have_become(it));
+            let outcome = match new_name
+                .filter(|_| layers.host.stamp(&changes[at].path).is_ok_and(|it| it.is_some()))
+            {
                 Some(new) => Err(Error::io(format!(
                     "it may have been moved to {}, which was not applied; to delete it all the same, name it alone",
                     as_text(&new.path)
                 ))),
                 None => self.apply_one(&layers, &changes[at], is_forced(at)),
             };
-            let obstacle = outcome.unwrap_or_else(|error| Some(Obstacle::Failed(error.to_string())));
+            let obstacle =
+                outcome.unwrap_or_else(|error| Some(Obstacle::Failed(error.to_string())));
             changes[at].is_applied = obstacle.is_none();
             refused.extend((obstacle.is_some() && changes[at].after.is_some()).then_some(at));
             outcomes.push((at, FileChange { obstacle, ..outline }));

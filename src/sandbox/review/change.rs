@@ -85,7 +85,9 @@ impl Change {
     /// Whether this deletes a file whose content may live on in `other`. A run can edit what it
     /// moves, so any new name counts, but those in a `.git`.
     pub fn may_have_become(&self, other: &Self) -> bool {
-        let (Some(old), None, Some(new)) = (self.before, self.after, other.after) else { return false };
+        let (Some(old), None, Some(new)) = (self.before, self.after, other.after) else {
+            return false;
+        };
         let is_of_git = other.path.iter().any(|name| name == ".git");
         !old.is_folder() && !is_of_git && (other.before.is_none() || old.size == new.size)
     }

@@ -32,7 +32,7 @@ use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::os::mount_table::{canonicalize_outside_ctxfs, mounts};
 use ctxfs_core::wording::{shown, spelt_out};
 
-const REVIEWS: &str = "reviews";
+pub(crate) const REVIEWS: &str = "reviews";
 const ORIGIN: &str = "origin.json";
 const CHANGES: &str = "changes.json";
 /// How the name begins of a file that is on its way to the host.

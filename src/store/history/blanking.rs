@@ -12,8 +12,7 @@ use ctxfs_core::record::{CONTENT_FIELDS, from_hex, hex};
 use ctxfs_core::wording::is_among;
 
 /// The fields besides [`CONTENT_FIELDS`] that hold words of the agent's.
-const NAME_FIELDS: &str =
-    "path path_hex from from_hex program name host endpoint reason items autoruns changed session";
+const NAME_FIELDS: &str = "path path_hex from from_hex program name host endpoint reason items autoruns changed session model";
 /// A line of a file that is shorter than this is no quotation where it is a part of a word.
 const MIN_BYTES_IN_A_WORD: usize = 16;
 

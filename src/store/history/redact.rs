@@ -187,7 +187,6 @@ impl Store {
         }
         Ok(count)
     }
-
 }
 
 fn naming<'a>(entries: impl Iterator<Item = &'a Blanked>) -> Record {

@@ -187,14 +187,21 @@ impl Batch {
         }
         for (Undo { of, by, skipped, .. }, time) in &self.undone {
             let time = if *skipped == 0 { time.as_millisecond() } else { 0 };
-            tx.run("UPDATE runs SET undone_by = ?2, undone_at = ?3 WHERE run = ?1", params![&**of, &**by, time])?;
+            tx.run(
+                "UPDATE runs SET undone_by = ?2, undone_at = ?3 WHERE run = ?1",
+                params![&**of, &**by, time],
+            )?;
         }
         Ok(())
     }
 }
 
 fn title(start: &RunStart) -> String {
-    let command = || match (&start.session, start.mode, start.command.iter().skip_while(|word| *word != "--").nth(1)) {
+    let command = || match (
+        &start.session,
+        start.mode,
+        start.command.iter().skip_while(|word| *word != "--").nth(1),
+    ) {
         (Some(session), ..) => format!("session {session}"),
         (_, Some(Kind::Line), Some(line)) => line.clone(),
         _ => start.command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),

@@ -10,10 +10,11 @@ use crate::sql::{Param, Row, params};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::past_run::{RUNNING, RunFacts, RunFilter, RunTotals};
 use ctxfs_core::record::{milliseconds, system_time};
-use ctxfs_core::wording::brief;
+use ctxfs_core::wording::one_line;
 
 const MAX_TASK_BYTES: usize = 200;
-const COLUMNS: &str = "facts, substr(task, 1, 1000), COALESCE(undone_by, ''), COALESCE(undone_at, 0)";
+const COLUMNS: &str =
+    "facts, substr(task, 1, 1000), COALESCE(undone_by, ''), COALESCE(undone_at, 0)";
 
 impl Store {
     pub fn run_facts(&self, run: &str) -> Result<Option<RunFacts>> {
@@ -130,6 +131,10 @@ impl<'a> Query<'a> {
                 query.and(&format!("{column} IN ({})", vec!["?"; names.len()].join(", ")), &names);
             }
         }
+        if let Some(runs) = &filter.among {
+            let runs: Vec<_> = runs.iter().map(|run| Param::Text(run)).collect();
+            query.and(&format!("run IN (NULL{})", ", ?".repeat(runs.len())), &runs);
+        }
         let least = |number: u64| (number > 0).then(|| number.into());
         for (condition, value) in [
             ("lower(task) LIKE ? ESCAPE '!'", task.map(Param::Text)),
@@ -188,10 +193,11 @@ fn stored(row: Row) -> Result<RunFacts> {
 /// For a row of [`COLUMNS`].
 fn facts(row: Row) -> Result<RunFacts> {
     let mut facts = stored(row)?;
-    facts.task = brief(row.text(1)?, MAX_TASK_BYTES);
+    facts.task = one_line(row.text(1)?, MAX_TASK_BYTES);
     facts.undone_by = Some(row.text(2)?.to_owned()).filter(|by| !by.is_empty());
     let undone_at: i64 = row.int(3)?;
-    let has_gone_on = facts.session.is_some() && (facts.is_live() || undone_at - facts.started.as_millisecond() < facts.ms.cast_signed());
+    let has_gone_on = facts.session.is_some()
+        && (facts.is_live() || undone_at - facts.started.as_millisecond() < facts.ms.cast_signed());
     facts.undone_in_part = facts.undone_by.is_some() && (undone_at == 0 || has_gone_on);
     if facts.is_live() {
         facts.ms = milliseconds(system_time(facts.started).elapsed().unwrap_or_default());

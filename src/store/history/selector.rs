@@ -17,7 +17,11 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(selection: Selection) -> Result<Self> {
-        let pattern = selection.path.as_deref().map(|it| Pattern::new(it.strip_prefix("/context/").unwrap_or(it))).transpose();
+        let pattern = selection
+            .path
+            .as_deref()
+            .map(|it| Pattern::new(it.strip_prefix("/context/").unwrap_or(it)))
+            .transpose();
         let pattern = pattern.map_err(|why| Error::invalid(format!("--path: {why}")))?;
         Ok(Self { selection, pattern })
     }

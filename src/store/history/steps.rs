@@ -52,13 +52,17 @@ pub enum Class {
 }
 
 impl Class {
-    pub(super) fn of(record: &Record, run: &RunFacts) -> Option<Self> {
+    pub fn of(record: &Record, run: &RunFacts) -> Option<Self> {
         let is_outside = |path: &str, effect| {
             effect != Some(Effect::Read) && !path.starts_with(BUILT_INS) && run.replay_of.is_none()
         };
         Some(match record {
             Record::Run(_) => Self::Run,
-            Record::Call(Call { path, effect, replayed: false, .. }) if is_outside(path, *effect) => Self::Write,
+            Record::Call(Call { path, effect, replayed: false, .. })
+                if is_outside(path, *effect) =>
+            {
+                Self::Write
+            }
             Record::Result(CallResult::Ended { path, effect, .. }) if is_outside(path, *effect) => {
                 Self::Result
             }
@@ -122,6 +126,14 @@ impl Store {
                    ORDER BY place LIMIT ?3";
         let found = self.engine.read(|tx| tx.all(sql, params![&*run.run, place, most], placed))?;
         self.steps_at(run, found)
+    }
+
+    /// The place after which its last `most` steps come.
+    pub fn place_before_last(&self, run: &RunFacts, most: u64) -> Result<u64> {
+        let sql = "SELECT place FROM steps WHERE run = ?1 ORDER BY place DESC LIMIT 1 OFFSET ?2";
+        let place =
+            self.engine.read(|tx| tx.first(sql, params![&*run.run, most], |it| it.int(0)))?;
+        Ok(place.unwrap_or(0))
     }
 
     /// Every record of the run that comes after `place`, for as long as `take` wants more.

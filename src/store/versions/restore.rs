@@ -21,6 +21,8 @@ pub enum Wanted {
 pub struct Restoration<'a> {
     pub path: &'a Path,
     pub wanted: Wanted,
+    /// The person who decides, if it is not the agent.
+    pub by: Option<&'a str>,
     /// Also removes what was not there at the time.
     pub exact: bool,
     /// Is asked before a name is made or removed. A refusal undoes the whole restoration.
@@ -46,12 +48,15 @@ impl Store {
             edit.record(|edit| {
                 let path = RecordPath::new(edit.shown(what.path.to_owned()));
                 Ok(Record::Restore(match what.wanted {
-                    Wanted::Number(number) => {
-                        Restore { path, from_version: Some(number), at: None }
-                    }
+                    Wanted::Number(number) => Restore {
+                        path,
+                        from_version: Some(number),
+                        at: None,
+                        by: what.by.map(Into::into),
+                    },
                     Wanted::At(time) => {
                         let at = jiff::Timestamp::try_from(time).ok().map(|time| time.to_string());
-                        Restore { path, from_version: None, at }
+                        Restore { path, from_version: None, at, by: what.by.map(Into::into) }
                     }
                 }))
             })?;

@@ -78,7 +78,7 @@ impl BuiltIn for Restore {
             .shares
             .work
             .clone()
-            .run(move || Versions(&view).restore(&self.path, wanted, self.exact))
+            .run(move || Versions(&view).restore(&self.path, wanted, self.exact, None))
             .await?;
         if changed.is_empty() {
             output.stderr(b"It is already as it was then.\n").await;

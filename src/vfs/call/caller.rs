@@ -10,7 +10,7 @@ use crate::inspection::{Inspection, Subject};
 use crate::replay::Recording;
 use crate::shares::Shares;
 use ctxfs_core::action::Action;
-use ctxfs_core::approval::{ApprovalRequest, Verdict};
+use ctxfs_core::approval::{ApprovalRequest, CodeCheck, Verdict};
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::{Cap, Left};
 use ctxfs_core::record::Record;
@@ -73,6 +73,16 @@ pub trait Caller: Send + Sync + 'static {
     /// has yet to collect. It may wait for the disk.
     fn sent_for(&self, _path: &str) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// Whether a person gets a code for each request.
+    fn has_codes(&self) -> bool {
+        false
+    }
+
+    /// For its waiting request of this identity. It may wait for the disk.
+    fn check_code(&self, _identity: &str, _code: &str) -> Result<CodeCheck> {
+        Ok(CodeCheck::NoRequest)
     }
 
     /// Set in a replay, from which no call leaves.

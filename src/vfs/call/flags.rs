@@ -16,6 +16,7 @@ pub struct CommandLine<'a> {
     pub dry_run: bool,
     pub confirm: bool,
     pub timeout: Option<Duration>,
+    pub approval_code: Option<String>,
     pub options: Options,
     pub json: Option<Given>,
     pub assignments: Vec<Assignment<'a>>,
@@ -210,6 +211,14 @@ impl<'a, 'p> Parser<'a, 'p> {
                 let value = text(flag, self.value(flag, inline)?)?;
                 let problem = || format!("{flag} needs a duration such as 30s or 5m");
                 self.line.timeout = Some(parse_duration(&value).ok_or_else(problem)?);
+            }
+            Reserved::ApprovalCode => {
+                // As people read it out, or write it down.
+                let code = text(flag, self.value(flag, inline)?)?.replace([' ', '-'], "");
+                if code.len() != 6 || !code.bytes().all(|byte| byte.is_ascii_digit()) {
+                    return Err(format!("{flag} needs the six digits that a person gives you"));
+                }
+                self.line.approval_code = Some(code);
             }
             Reserved::Json => {
                 let given = match self.value(flag, inline)? {

@@ -9,7 +9,8 @@ use super::caller::Caller;
 use super::{history, limits, passwords, unattended};
 use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request};
 use ctxfs_core::approval::{
-    self, ApprovalRequest, HeldCall, MAX_QUESTION_KIB, MAX_WAIT, Question, SentCall, Verdict,
+    self, ApprovalRequest, CodeCheck, HeldCall, MAX_QUESTION_KIB, MAX_WAIT, Question, SentCall,
+    Verdict,
 };
 use ctxfs_core::blocking;
 use ctxfs_core::policy::{Cap, Terms};
@@ -111,6 +112,25 @@ impl Gate<'_> {
         let sent = history::write(self.caller, move |caller| caller.sent_for(&path));
         let sent = sent.await.map_err(history::unrecorded)?;
         Ok(!sent.is_empty() && sent.contains(&self.identity(&request.preview())))
+    }
+
+    /// Has a code decide this very request, which must be waiting.
+    pub async fn offer_code(&self, preview: &str, code: String) -> Result<(), Failure> {
+        let identity = self.identity(preview);
+        let check = history::write(self.caller, move |caller| caller.check_code(&identity, &code));
+        let (reason, why) = match check.await.map_err(history::unrecorded)? {
+            CodeCheck::Decided => return Ok(()),
+            CodeCheck::Wrong(left) => {
+                ("a wrong approval code", format!("that is not the code of this request; after {left} more like it, the request is denied"))
+            }
+            CodeCheck::NoRequest => {
+                ("a code without a request", "no identical request awaits a code; make the call without one, and then ask for its code".into())
+            }
+            CodeCheck::Barred => {
+                ("too many approval codes", "this agent has given too many wrong codes today, so a person has to approve it another way".into())
+            }
+        };
+        Err(self.refuse(reason, &format!("{}: {why}; nothing was sent.", self.action.path())).await)
     }
 
     /// Returns once a person has approved this very request. Gives its result if they sent it too.

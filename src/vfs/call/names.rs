@@ -26,16 +26,18 @@ pub enum Reserved {
     DryRun,
     Confirm,
     CallTimeout,
+    ApprovalCode,
     Option(CallOption),
 }
 
-const RESERVED: [(Reserved, &str); 13] = [
+const RESERVED: [(Reserved, &str); 14] = [
     (Reserved::Help, "help"),
     (Reserved::Schema, "schema"),
     (Reserved::Json, "json"),
     (Reserved::DryRun, "dry-run"),
     (Reserved::Confirm, "confirm"),
     (Reserved::CallTimeout, "call-timeout"),
+    (Reserved::ApprovalCode, "approval-code"),
     (Reserved::Option(CallOption::AllPages), "all-pages"),
     (Reserved::Option(CallOption::Accept), "accept"),
     (Reserved::Option(CallOption::ContentType), "content-type"),
@@ -94,8 +96,11 @@ impl<'a> Names<'a> {
 
     /// Whether an argument keeps this spelling, though a reserved flag has it too.
     pub fn keeps(&self, spelling: &str) -> bool {
-        matches!(Reserved::named(spelling), Some(Reserved::Option(it)) if self.yielding.contains(&it))
-            && self.find(spelling).is_some()
+        let yields = match Reserved::named(spelling) {
+            Some(Reserved::Option(option)) => self.yielding.contains(&option),
+            reserved => reserved == Some(Reserved::ApprovalCode),
+        };
+        yields && self.find(spelling).is_some()
     }
 
     /// The flag of this spelling, if the action reserves it.

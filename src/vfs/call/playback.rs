@@ -11,10 +11,20 @@ use ctxfs_core::approval::SentCall;
 use ctxfs_core::blocking;
 
 impl Conversation {
-    pub async fn hand_over(&mut self, gate: &Gate<'_>, sent: SentCall, timeout: Timeout) -> Result<u8, Failure> {
+    pub async fn hand_over(
+        &mut self,
+        gate: &Gate<'_>,
+        sent: SentCall,
+        timeout: Timeout,
+    ) -> Result<u8, Failure> {
         let SentCall { exit, stdout, stderr } = sent;
-        let stderr = Some(stderr + "note: a person approved this call and sent it; it was not sent again.\n");
-        let playback = Playback { result: RecordedResult { exit, stderr, ..RecordedResult::default() }, stdout };
+        let stderr = Some(
+            stderr + "note: a person approved this call and sent it; it was not sent again.\n",
+        );
+        let playback = Playback {
+            result: RecordedResult { exit, stderr, ..RecordedResult::default() },
+            stdout,
+        };
         let recorded = self.record_call(gate, &[], true).await?;
         Ok(self.perform(gate, recorded, &[], Box::new(playback), timeout).await)
     }

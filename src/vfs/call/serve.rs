@@ -1,11 +1,13 @@
 //! The steps of one call, in order.
 
 use std::io::{self, ErrorKind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::sleep;
 
 use super::caller::Caller;
 use super::channel::Channel;
@@ -24,6 +26,8 @@ use ctxfs_core::blocking;
 use ctxfs_core::wording::{printable, shown};
 
 const MAX_PROBLEMS: usize = 30;
+/// A call that only collects a decision is not said to be waiting.
+const QUIET_WAIT: Duration = Duration::from_millis(250);
 
 /// Runs the call that arrives on `stream`. The peer cancels it by closing its end.
 /// Gives the HTTP status with which it failed, if it did.
@@ -159,8 +163,7 @@ impl Conversation {
             holds.extend(gate.check_caps().await?);
         }
         if !holds.is_empty()
-            && let Some(sent) =
-                self.await_approval(&gate, request.preview(), &holds, line.timeout).await?
+            && let Some(sent) = self.await_approval(&gate, request.preview(), &holds, &line).await?
         {
             return self.hand_over(&gate, sent, timeout).await;
         }
@@ -268,21 +271,38 @@ impl Conversation {
         gate: &Gate<'_>,
         preview: String,
         holds: &[Hold],
-        timeout: Option<Duration>,
+        line: &CommandLine<'_>,
     ) -> Result<Option<SentCall>, Failure> {
         if self.purpose != Purpose::Running {
             let path = gate.action.path();
             let message = format!("reading this needs a person's approval; run {path} instead.");
             return Err(gate.refuse("needs approval", &message).await);
         }
-        self.printer.say("Waiting for a person, who finds the request with `ctxfs approvals`.");
-        self.channel.outgoing.queue_frames(&self.printer.take_frames());
-        // A caller that has left is noticed below, and must not use up an approval.
-        let _ = self.channel.outgoing.flush().await;
-        tokio::select! {
-            biased;
-            () = self.channel.incoming.closed() => Err(Failure::still_waiting()),
-            outcome = gate.await_approval(preview, holds, timeout) => outcome,
+        if let Some(code) = line.approval_code.clone() {
+            gate.offer_code(&preview, code).await?;
+        }
+        let flag = Reserved::ApprovalCode.flag(&Names::of_action(gate.action));
+        let mut hint = self.caller.has_codes().then(|| {
+            format!("If a person tells you the request's six-digit code, repeat the call with {flag} CODE. Do not guess it.")
+        });
+        let mut verdict = pin!(gate.await_approval(preview, holds, line.timeout));
+        let mut is_announced = false;
+        loop {
+            tokio::select! {
+                biased;
+                // A caller that has left must not use up an approval.
+                () = self.channel.incoming.closed() => return Err(Failure::still_waiting()),
+                outcome = &mut verdict => {
+                    let still_waits = outcome.as_ref().is_err_and(|it| it.exit == Exit::Waiting);
+                    self.printer.say(&hint.filter(|_| still_waits).unwrap_or_default());
+                    return outcome;
+                }
+                () = sleep(QUIET_WAIT), if !is_announced => is_announced = true,
+            }
+            self.printer.say("Waiting for a person, who finds the request with `ctxfs approvals`.");
+            self.printer.say(&hint.take().unwrap_or_default());
+            self.channel.outgoing.queue_frames(&self.printer.take_frames());
+            let _ = self.channel.outgoing.flush().await;
         }
     }
 }

@@ -104,7 +104,8 @@ impl Recording {
         let mut settled = calls.iter().enumerate().map(is_settled).collect::<Vec<_>>().into_iter();
         calls.retain(|_| settled.next() == Some(false));
         let progress = Progress { is_made: vec![false; calls.len()], ..Progress::default() };
-        let printed = store.output_if_kept(&reader.output)?.filter(|_| of.mode == Some(Kind::Program));
+        let printed =
+            store.output_if_kept(&reader.output)?.filter(|_| of.mode == Some(Kind::Program));
         let printed = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok(Self { of, task: reader.task, store, calls, printed, progress: progress.into() })
     }
@@ -172,9 +173,13 @@ impl Recording {
         if let Some((exit, recorded)) = exit.zip(self.of.exit).filter(|(a, b)| a != b) {
             text += &format!(", but exited {exit} where that exited {recorded}");
         }
-        let printed = self.store.without_passwords(&self.of.agent, &String::from_utf8_lossy(printed));
+        let printed =
+            self.store.without_passwords(&self.of.agent, &String::from_utf8_lossy(printed));
         if self.printed.as_ref().is_some_and(|recorded| *recorded != printed) {
-            text += &format!("; it printed something else than `ctxfs show {} --output` does", self.of.run);
+            text += &format!(
+                "; it printed something else than `ctxfs show {} --output` does",
+                self.of.run
+            );
         }
         Ok(text)
     }

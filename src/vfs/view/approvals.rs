@@ -48,10 +48,7 @@ async fn enqueue(
     blocking::run(move || {
         let (id, is_new) = services.store.ask(&by, &request, &status)?;
         if is_new {
-            services.notify(&format!(
-                "request {id} of {}, from {}, is waiting; see ctxfs approvals",
-                by.agent, request.path
-            ));
+            services.notify_of_request(id, &by.agent, &request)?;
         }
         Ok(QueuedRequest { services, by, request, id })
     })

@@ -16,7 +16,7 @@ use crate::run_state::RunState;
 use crate::shares::Shares;
 use crate::trees::tools::Toolbox;
 use ctxfs_core::action::Action;
-use ctxfs_core::approval::{ApprovalRequest, Verdict};
+use ctxfs_core::approval::{ApprovalRequest, CodeCheck, Verdict};
 use ctxfs_core::error::Result;
 use ctxfs_core::node::fingerprint;
 use ctxfs_core::policy::{Cap, Left, Policy};
@@ -111,6 +111,14 @@ impl Caller for ViewCaller {
 
     fn sent_for(&self, path: &str) -> Result<Vec<String>> {
         self.services.store.sent_for(self.agent(), path)
+    }
+
+    fn has_codes(&self) -> bool {
+        self.services.config.read().notify_command().is_some()
+    }
+
+    fn check_code(&self, identity: &str, code: &str) -> Result<CodeCheck> {
+        self.services.store.check_code(&self.actor, identity, code)
     }
 
     fn recording(&self) -> Option<&Recording> {

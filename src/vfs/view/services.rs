@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::{UsageLog, View};
 use crate::call::Streaks;
@@ -31,6 +31,8 @@ pub struct Services {
     pub meter: Meter,
     pub uploads: Uploads,
     pub config: Arc<RwLock<Arc<Config>>>,
+    /// The URL of each `ctxfs serve` that is running.
+    pub consoles: Mutex<Vec<String>>,
     pub built_ins: Box<dyn BuiltIns>,
     pub views: Weak<dyn OpenViews>,
     pub runtime: tokio::runtime::Handle,

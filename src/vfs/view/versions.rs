@@ -32,11 +32,13 @@ impl Versions<'_> {
         given: &Path,
         wanted: Wanted,
         exact: bool,
+        person: Option<&str>,
     ) -> Result<Vec<(PathBuf, Option<u64>)>> {
         let store = &self.0.files;
         let by = self.0.actor.outside();
-        let (space, changed) =
-            self.restoring(given, wanted, exact, |space, what| store.restore(&by, space, what))?;
+        let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
+            store.restore(&by, space, &Restoration { by: person, ..*what })
+        })?;
         let numbered = |path: PathBuf| {
             Ok((self.path_of(&space, &path), store.current_version(&space, &path)?))
         };
@@ -83,6 +85,7 @@ impl Versions<'_> {
         let what = Restoration {
             path: &path,
             wanted,
+            by: None,
             exact,
             may_name: &may_name,
             is_visible: &is_visible,

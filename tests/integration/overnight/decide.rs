@@ -3,8 +3,8 @@
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::shop::{REFUND, UPLOAD, await_requests, last_name, run, shop};
 use crate::support::history::records_of_kind;
+use crate::support::shop::{REFUND, UPLOAD, await_requests, last_name, run, shop};
 use crate::support::{Output, Project, eventually};
 
 const ASK: &str = "ask = ['tools/api/g/refund', 'tools/api/g/upload']";
@@ -111,7 +111,9 @@ fn send_sends_once_and_the_identical_call_collects_the_result() {
     project.sh("sed -i '/ask = /d' ctxfs.toml").ok();
     run(&project, "", "cat state/decisions.md").ok().stdout_has("Approved and sent, with exit 0");
     refund(&project, "--order 7").ok().stdout_has(r#"{"serial":1}"#).stderr_has("not sent again");
-    run(&project, "--replay last", &format!("{REFUND} --order 7")).ok().stdout_has(r#"{"serial":1}"#);
+    run(&project, "--replay last", &format!("{REFUND} --order 7"))
+        .ok()
+        .stdout_has(r#"{"serial":1}"#);
     run(&project, "", "cat state/decisions.md").prints("");
     api.assert_received(&["POST /refunds?order=7"]);
 }
@@ -178,7 +180,14 @@ fn a_redaction_withdraws_what_waits_and_never_lets_what_was_sent_go_again() {
     let (api, project) = shop(ASK);
     refund(&project, "--order 1 --note Quokka77").exits(5);
     project.ctxfs("approve --send 1 --for 1h").ok();
-    run(&project, "", &format!("echo x | {UPLOAD} --body-file - --call-timeout 0.1; tools/ctx/ask Quokka77 --wait 0")).exits(5);
+    run(
+        &project,
+        "",
+        &format!(
+            "echo x | {UPLOAD} --body-file - --call-timeout 0.1; tools/ctx/ask Quokka77 --wait 0"
+        ),
+    )
+    .exits(5);
     project.ctxfs("history redact Quokka77").ok().stderr_has("withdrew 1 request");
     assert!(!project.holds("Quokka77"));
     refund(&project, "--order 1 --note Quokka77").ok().stderr_has("not sent again");

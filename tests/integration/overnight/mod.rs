@@ -5,6 +5,5 @@ mod decide;
 mod replay;
 mod review;
 mod runs;
-mod shop;
 mod tasks;
 mod undo;

@@ -1,7 +1,7 @@
 //! `run --replay`
 
-use super::shop::{GET, REFUND, last, last_name, run, shop};
 use crate::support::http::{Reply, Server};
+use crate::support::shop::{GET, REFUND, last, last_name, run, shop};
 
 #[test]
 fn a_replay_gets_the_task_and_the_results_and_sends_nothing() {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::shop::{GET, REFUND, last, last_name, run, shop};
 use crate::support::fleet::Fleet;
 use crate::support::history::{fitting_records, records_of_kind};
+use crate::support::shop::{GET, REFUND, last, last_name, run, shop};
 use crate::support::{Project, eventually};
 
 fn tasks(project: &Project, flags: &str) -> Vec<String> {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::shop;
 use crate::support::fleet::{ADD, Fleet};
 use crate::support::history::records_of_kind;
+use crate::support::shop;
 use crate::support::space::SPACE;
 use crate::support::{Output, Project, View, eventually};
 
@@ -301,6 +301,9 @@ fn a_file_that_another_has_moved_is_named_and_the_run_is_only_partly_undone() {
     shop::run(&project, "", "echo poison > memory/shared/team/p; echo x > memory/own").ok();
     let bad = shop::last_name(&project);
     shop::run(&project, "", "cd memory/shared/team; mv p q; mv q r").ok();
-    project.ctxfs(&format!("undo {bad}")).exits(1).stdout_has("bot moved it to memory/shared/team/r");
+    project
+        .ctxfs(&format!("undo {bad}"))
+        .exits(1)
+        .stdout_has("bot moved it to memory/shared/team/r");
     project.ctxfs("runs").ok().stdout_has("done, partly undone");
 }

@@ -63,16 +63,18 @@ fn closing_stdin_ends_it_well_even_during_a_call() {
 #[test]
 fn bad_messages_get_errors() {
     let messages = r#"nonsense
-        [1]
-        {"id":1,"method":"resources/list"}
+        {"id":1,"method":"no/such"}
         {"id":2,"method":"tools/call","params":{"name":"other"}}
         {"id":3,"method":"tools/call","params":7}
         {"id":4,"method":"tools/call","params":{"name":"run","arguments":{"cmd":"ls"}}}
-        {"id":5,"method":"ping","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"1"}}}
+        {"id":5,"method":"tools/list","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"1"}}}
         {"id":6,"method":"tools/call","params":{"name":"run","arguments":{"command":"true"}}}"#;
-    let project = Project::new("").file("messages", messages);
-    let output = project.sh("ctxfs mcp < messages | jq '.error.code // .result.isError' | xargs");
-    output.prints("-32700 -32600 -32601 -32602 -32602 true -32022 false\n");
+    let project = Project::new("")
+        .file("messages", &messages.replace(r#"{"id""#, r#"{"jsonrpc":"2.0","id""#));
+    let output = project.sh(
+        "ctxfs mcp < messages | jq -s 'sort_by(.id)[] | .error.code // .result.isError' | xargs",
+    );
+    output.prints("-32600 -32601 -32602 true -32022 false\n");
 }
 
 #[test]

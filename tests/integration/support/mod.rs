@@ -19,6 +19,7 @@ mod project;
 pub mod relay;
 pub mod sandbox;
 mod shell;
+pub mod shop;
 pub mod space;
 pub mod system;
 pub mod tls;

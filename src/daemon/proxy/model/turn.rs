@@ -206,8 +206,12 @@ impl Turn {
     }
 
     /// Of the model that the reply names, or else the path. The error is a name that has none.
+    fn model(&self) -> Option<String> {
+        self.usage.model.clone().or_else(|| model_in(&self.endpoint))
+    }
+
     fn price(&self) -> Result<Price, String> {
-        match self.usage.model.clone().or_else(|| model_in(&self.endpoint)) {
+        match self.model() {
             Some(model) => self.prices.of(&model).ok_or(model),
             None => Ok(self.prices.highest()),
         }
@@ -285,6 +289,7 @@ impl Turn {
         let turn = record::Turn {
             method: self.method.to_string(),
             endpoint: self.endpoint.clone(),
+            model: self.model(),
             status: self.status,
             ms: milliseconds(self.began.elapsed()),
             input_tokens: tokens.input(),

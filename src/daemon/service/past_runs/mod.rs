@@ -3,6 +3,7 @@
 mod kill;
 mod output;
 mod report;
+mod timeline;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,19 +11,30 @@ use std::time::Duration;
 use super::Service;
 use ctxfs_core::approval::Waiting;
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::past_run::RunFacts;
+use ctxfs_core::past_run::{RunFacts, RunTotals};
 use ctxfs_core::wording::shown;
-use ctxfs_protocol::{ListRuns, RunList, RunRow};
+use ctxfs_protocol::{ListRuns, RunList, RunRow, SumRuns};
+use ctxfs_sandbox::held;
 use ctxfs_store::Store;
 
 pub(super) const LAST: &str = "last";
-const PAGE: usize = 500;
 /// While views are live, the index stays about this far behind, so that asking is quick.
 const INDEX_INTERVAL: Duration = Duration::from_secs(5);
 
 impl Service {
     pub async fn list_runs(self: &Arc<Self>, request: ListRuns) -> Result<RunList> {
         self.blocking(move |service| service.runs(&request)).await
+    }
+
+    pub async fn sum_runs(
+        self: &Arc<Self>,
+        SumRuns { filter, step }: SumRuns,
+    ) -> Result<Vec<RunTotals>> {
+        self.blocking(move |service| {
+            service.index_runs()?;
+            service.services.store.run_totals(&filter, step.max(Duration::from_secs(1)))
+        })
+        .await
     }
 
     fn runs(&self, request: &ListRuns) -> Result<RunList> {
@@ -33,21 +45,20 @@ impl Service {
         }
         self.index_runs()?;
         let queue = store.waiting()?;
-        let most = request.most.unwrap_or(usize::MAX);
-        let page = if request.waiting { PAGE } else { most.saturating_add(1).min(PAGE) };
-        let mut before = request.before.as_ref().map(|run| self.find_run(run)).transpose()?;
-        let mut runs = Vec::new();
-        while runs.len() <= most {
-            let found = store.runs(&request.filter, before.as_ref(), page as u64)?;
-            let Some(last) = found.last() else { break };
-            before = Some(last.clone());
-            let rows = found.into_iter().map(|facts| self.row(facts, &queue));
-            runs.extend(
-                rows.filter(|row| {
-                    !request.waiting || !row.waiting.is_empty() || row.held.is_some()
-                }),
-            );
+        let mut filter = request.filter.clone();
+        if request.waiting {
+            let asking = queue.iter().filter_map(|request| request.run.clone());
+            filter.among = Some(asking.chain(held::runs(&self.services.data_dir)).collect());
         }
+        let most = request.most.unwrap_or(usize::MAX);
+        let before = request.before.as_ref().map(|run| self.find_run(run)).transpose()?;
+        let found = store.runs(
+            &filter,
+            before.as_ref(),
+            if request.waiting { u64::MAX } else { most.saturating_add(1) as u64 },
+        )?;
+        let mut runs: Vec<_> = found.into_iter().map(|facts| self.row(facts, &queue)).collect();
+        runs.retain(|row| !request.waiting || !row.waiting.is_empty() || row.held.is_some());
         let has_more = runs.len() > most;
         runs.truncate(most);
         Ok(RunList { runs, has_more, unread_days: store.unindexed_days()? })

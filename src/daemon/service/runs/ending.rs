@@ -47,8 +47,12 @@ impl Ending {
             transcript.bytes()
         };
         let mut outcome = self.outcome(view.run_state.stopped());
-        let warnings =
-            view.run_state.replay.iter().flat_map(|it| compare(it, &printed, &mut outcome)).collect();
+        let warnings = view
+            .run_state
+            .replay
+            .iter()
+            .flat_map(|it| compare(it, &printed, &mut outcome))
+            .collect();
         let exit = outcome.exit.unwrap_or(CUT_SHORT);
         let mut conclusion = Conclusion { exit, warnings, ..Conclusion::default() };
         if view.run_state.kind == Some(Kind::Internal) {

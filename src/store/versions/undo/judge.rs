@@ -76,8 +76,13 @@ impl Edit<'_> {
         }
         if self.is_same(judged.before, present)? {
             if let Some(moved) = self.moved_by_another(&past)? {
-                let interference = Some(Interference { moved_to: Some(moved.path.clone()), ..save_of(&moved) });
-                return Ok(Some(PathUndo { verdict: UndoVerdict::MovedAway, interference, ..judged }));
+                let interference =
+                    Some(Interference { moved_to: Some(moved.path.clone()), ..save_of(&moved) });
+                return Ok(Some(PathUndo {
+                    verdict: UndoVerdict::MovedAway,
+                    interference,
+                    ..judged
+                }));
             }
             return Ok(Some(PathUndo { verdict: UndoVerdict::AlreadyUndone, ..judged }));
         }
@@ -92,17 +97,26 @@ impl Edit<'_> {
 
     /// Where the file that the run left at the path is now, if another run has renamed it.
     fn moved_by_another(&self, past: &Past) -> Result<Option<Version>> {
-        let own = past.last_touched().filter(|index| past.is_own(*index)).map(|index| &past.versions[index]);
-        let Some((own, ended)) = own.filter(|it| it.kind != Kind::Folder).and_then(|it| Some((it, it.ended?))) else {
+        let own = past
+            .last_touched()
+            .filter(|index| past.is_own(*index))
+            .map(|index| &past.versions[index]);
+        let Some((own, ended)) =
+            own.filter(|it| it.kind != Kind::Folder).and_then(|it| Some((it, it.ended?)))
+        else {
             return Ok(None);
         };
         let sql = select_versions!("WHERE inode = ?1 AND saved >= ?2 ORDER BY saved");
         let later = self.tx.all(sql, params![own.content.inode, ended], Version::from_row)?;
         // An undo has no run.
-        let is_move = |it: &Version| it.saved == ended && it.path != own.path && it.run.is_some() && it.run != own.run;
+        let is_move = |it: &Version| {
+            it.saved == ended && it.path != own.path && it.run.is_some() && it.run != own.run
+        };
         let mover = later.iter().find(|it| is_move(it));
         let present = later.iter().find(|it| it.ended.is_none() && it.path != own.path);
-        Ok(mover.zip(present).map(|(mover, present)| Version { path: present.path.clone(), ..mover.clone() }))
+        Ok(mover
+            .zip(present)
+            .map(|(mover, present)| Version { path: present.path.clone(), ..mover.clone() }))
     }
 
     /// The run set the path's attributes, and no version shows a new mode.

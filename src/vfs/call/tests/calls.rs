@@ -13,7 +13,10 @@ async fn a_write_is_on_disk_before_it_is_sent() {
     let bench = bench(Effect::Write);
     bench.call(&["--n", "1"]).await;
     assert_eq!(bench.kinds(), ["call", "synced", "sent", "result"]);
-    assert_eq!(bench.fields("call"), json!({"path": PATH, "effect": "write", "origin": "POST /act", "args": {"n": 1}}));
+    assert_eq!(
+        bench.fields("call"),
+        json!({"path": PATH, "effect": "write", "origin": "POST /act", "args": {"n": 1}})
+    );
     let result = bench.fields("result");
     let ms = result["ms"].as_u64().unwrap();
     assert_eq!(

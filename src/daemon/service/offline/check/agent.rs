@@ -28,7 +28,11 @@ pub struct AgentAccess {
 }
 
 impl AgentAccess {
-    pub(super) fn of(inventory: &Inventory, policy: &Policy, secrets: &Secrets) -> Self {
+    pub(in crate::service) fn of(
+        inventory: &Inventory,
+        policy: &Policy,
+        secrets: &Secrets,
+    ) -> Self {
         let agent = policy.agent();
         let grants = policy.grants();
         let own = ["state".to_owned(), format!("history/{agent}")];

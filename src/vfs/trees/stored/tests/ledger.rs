@@ -53,6 +53,7 @@ impl Ledger {
         let before = last(path);
         let wanted = Wanted::Number(*number);
         let what = Restoration {
+            by: None,
             path,
             wanted,
             exact: false,

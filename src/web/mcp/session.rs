@@ -9,9 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::peer::Peer;
-use super::tool::Call;
-use crate::cli::exec::INTERRUPTIONS;
+use super::inbox::{Inbox, Job};
 use ctxfs_core::error::Result;
 use ctxfs_core::run::{CUT_SHORT, RunSummary, TIMED_OUT};
 use ctxfs_core::wording::duration;
@@ -22,7 +20,6 @@ use ctxfs_sandbox::confinement::Stdio;
 use ctxfs_sandbox::confinement::lines::{LineResult, Lines};
 use ctxfs_sandbox::run::present::{Ending, Presenter};
 use ctxfs_sandbox::run::{Event, Plan, Running, wind_up};
-use ctxfs_sandbox::signals::Signals;
 
 /// How long a line may go on once the client has closed stdin. Clients wait about two seconds.
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(1500);
@@ -33,7 +30,6 @@ pub struct Session {
     run: Running,
     lines: Lines,
     presenter: Presenter,
-    signals: Signals,
     agent: String,
     /// As it was at the start.
     workspace: Option<(Snapshot, PathBuf)>,
@@ -55,41 +51,35 @@ impl Session {
         let mut granted = plan.request(client)?;
         granted.spec.program.command = Lines::command();
         let workspace = workspace.map(|folder| (Snapshot::of(&folder), folder));
-        // Only now, or a daemon that was started for this would hold them back too.
-        let signals = Signals::catch(&INTERRUPTIONS)?;
         let (lines, orders) = Lines::new()?;
         let nowhere = || File::options().write(true).open("/dev/null");
         let stdio = Stdio::Pipes([orders, nowhere()?.into(), nowhere()?.into()]);
         let (run, presenter) = Presenter::start(client, granted, stdio)?;
-        Ok(Self { run, lines, presenter, signals, agent, workspace, has_ended: false })
+        Ok(Self { run, lines, presenter, agent, workspace, has_ended: false })
     }
 
     /// Between calls: waits until something has happened.
-    pub fn idle(&mut self, peer: &mut Peer) {
-        let watched: Vec<_> = [self.signals.as_fd()].into_iter().chain(peer.watched()).collect();
-        match self.run.next(&watched, None) {
-            Ok(Event::Readable(0)) => {
-                _ = self.signals.take();
-                peer.dismiss();
-            }
-            Ok(Event::Readable(_)) => peer.listen(),
+    pub fn idle(&mut self, inbox: &Inbox, deadline: Option<Instant>) {
+        match self.run.next(&[inbox.as_fd()], deadline) {
+            Ok(Event::Readable(_)) => inbox.acknowledge(),
             _ => self.has_ended = true,
         }
     }
 
     pub fn call(
         &mut self,
-        call: &Call,
+        job: &Job,
         shell_state: &mut ShellState,
-        peer: &mut Peer,
+        inbox: &Inbox,
     ) -> Result<Presented> {
+        let call = &job.call;
         let (mut capture, [stdout, stderr]) = Capture::new()?;
         let mut stdin = File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
         stdin.write_all(call.stdin.as_bytes())?;
         stdin.rewind()?;
         let began = Instant::now();
         self.lines.run(&call.line, shell_state.folder.clone(), [stdin.into(), stdout, stderr])?;
-        let (done, cut) = self.attend(call.timeout, &mut capture, peer)?;
+        let (done, cut) = self.attend(job, &mut capture, inbox)?;
         let took = began.elapsed();
 
         self.has_ended = done.is_none();
@@ -113,40 +103,38 @@ impl Session {
     /// Gives the line's report, unless the sandbox ended; and why the line was killed, if it was.
     fn attend(
         &mut self,
-        timeout: Duration,
+        job: &Job,
         capture: &mut Capture,
-        peer: &mut Peer,
+        inbox: &Inbox,
     ) -> Result<(Option<LineResult>, Option<Ending>)> {
         let began = Instant::now();
+        let timeout = job.call.timeout;
         let mut cut = None::<(Ending, Instant)>;
         let done = loop {
-            let last_orders = peer.left.map(|left| left.max(began) + GRACE_AFTER_EOF);
+            let last_orders = inbox.closed_at().map(|left| left.max(began) + GRACE_AFTER_EOF);
             let deadline = match &cut {
                 Some((_, at)) => *at + STOP_TIMEOUT,
                 None => last_orders.map_or(began + timeout, |last| last.min(began + timeout)),
             };
-            let mut watched = vec![self.lines.as_fd(), self.signals.as_fd()];
-            watched.extend(peer.watched());
+            let mut watched = vec![self.lines.as_fd(), inbox.as_fd()];
             let first_pipe = watched.len();
             watched.extend(capture.watched());
             let stopped = |why: &str| Some(Ending::noted(TIMED_OUT, format!("stopped: {why}")));
             let reason = match self.run.next(&watched, Some(deadline))? {
                 Event::Readable(0) => break self.lines.done().ok(),
                 Event::Readable(1) => {
-                    self.signals.take()?;
-                    peer.dismiss();
-                    stopped("interrupted")
-                }
-                Event::Readable(index) if index < first_pipe => {
-                    peer.listen();
-                    stopped("the client cancelled it").filter(|_| peer.has_cancelled())
+                    inbox.acknowledge();
+                    match inbox.is_interrupted() {
+                        true => stopped("interrupted"),
+                        false => stopped("the client cancelled it").filter(|_| job.is_cancelled()),
+                    }
                 }
                 Event::Readable(index) => {
                     capture.read(index - first_pipe)?;
                     capture.is_overrun.then(Ending::overrun)
                 }
                 Event::Deadline if cut.is_none() && last_orders == Some(deadline) => {
-                    peer.dismiss();
+                    inbox.interrupt();
                     stopped("the client has left")
                 }
                 Event::Deadline if cut.is_none() => stopped(&format!(
@@ -170,7 +158,6 @@ impl Session {
             self.run.sandbox.kill();
         }
         let ended = self.run.end().ok()?;
-        drop(self.signals);
         let changed = self.workspace.map(|(before, folder)| before.changes(&Snapshot::of(&folder)));
         let summary = RunSummary { changed: changed.unwrap_or_default(), ..RunSummary::default() };
         let exit = ended.stop.as_ref().map(|stop| stop.cause.exit());

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::http::{Reply, Server};
-use crate::support::{Output, Project, api, eventually};
+use super::http::{Reply, Server};
+use super::{Output, Project, api, eventually};
 
 pub const GET: &str = "tools/api/g/get";
 pub const REFUND: &str = "tools/api/g/refund";

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use rmcp::model::{CallToolResult, ContentBlock, Tool};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cli::exec::DEFAULT_TIMEOUT;
+use ctxfs_core::run::LINE_TIMEOUT;
 use ctxfs_protocol::Presented;
 
 pub const NAME: &str = "run";
@@ -34,22 +35,19 @@ struct Arguments {
     timeout: Option<f64>,
 }
 
-pub fn definition() -> Value {
-    let timeout = format!("Seconds; default {}", DEFAULT_TIMEOUT.as_secs());
-    json!({
-        "name": NAME,
-        "description": DESCRIPTION,
-        "inputSchema": {
-            "type": "object",
-            "properties": {
-                "command": { "type": "string", "description": "The bash line" },
-                "stdin": { "type": "string", "description": "Its input, which needs no quoting" },
-                "timeout": { "type": "number", "description": timeout },
-            },
-            "required": ["command"],
-            "additionalProperties": false,
+pub fn definition() -> Tool {
+    let timeout = format!("Seconds; default {}", LINE_TIMEOUT.as_secs());
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "command": { "type": "string", "description": "The bash line" },
+            "stdin": { "type": "string", "description": "Its input, which needs no quoting" },
+            "timeout": { "type": "number", "description": timeout },
         },
-    })
+        "required": ["command"],
+        "additionalProperties": false,
+    });
+    Tool::new(NAME, DESCRIPTION, schema.as_object().cloned().unwrap_or_default())
 }
 
 impl Call {
@@ -64,7 +62,7 @@ impl Call {
             return Err("`command` must be under 128 KB, without NUL; put data in `stdin`".into());
         }
         let timeout = match timeout {
-            None => DEFAULT_TIMEOUT,
+            None => LINE_TIMEOUT,
             Some(seconds) if seconds > 0.0 => {
                 Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS))
             }
@@ -74,11 +72,9 @@ impl Call {
     }
 }
 
-pub fn result(Presented { exit, text, images }: Presented) -> Value {
-    let images = images.into_iter().map(
-        |image| json!({ "type": "image", "data": image.base64, "mimeType": image.media_type }),
-    );
-    let content: Value =
-        [json!({ "type": "text", "text": text })].into_iter().chain(images).collect();
-    json!({ "content": content, "isError": exit != 0 })
+pub fn result(Presented { exit, text, images }: Presented) -> CallToolResult {
+    let images =
+        images.into_iter().map(|image| ContentBlock::image(image.base64, image.media_type));
+    let content = [ContentBlock::text(text)].into_iter().chain(images).collect();
+    if exit == 0 { CallToolResult::success(content) } else { CallToolResult::error(content) }
 }

@@ -10,7 +10,16 @@ from functools import partial
 from pathlib import Path
 
 from growth import api_url, description
-from harness import Project, Row, expect, medians, milliseconds, process, project, seconds
+from harness import (
+    Project,
+    Row,
+    expect,
+    medians,
+    milliseconds,
+    process,
+    project,
+    seconds,
+)
 
 RUNS = 10_000
 CALLS = 10_000

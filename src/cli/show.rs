@@ -94,10 +94,9 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
     let took = duration(Duration::from_millis(facts.ms));
     let command = report.command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
     let cause = report.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-    let calls = format!(
-        "{}, of which {} not reads and {} failed",
-        facts.calls, facts.writes, facts.failures
-    );
+    let (writes, failures) =
+        (count(facts.writes as usize, "write"), count(facts.failures as usize, "failure"));
+    let calls = format!("{}, with {writes} and {failures}", facts.calls);
     let tokens = format!("{input_tokens} in, {cached_tokens} cached, {output_tokens} out");
     let commit = report.commit.as_deref().unwrap_or_default();
     let rows = [

@@ -67,6 +67,11 @@ pub fn token(project: &Project, command: TokenCommand) -> Result<()> {
 }
 
 fn token_name(text: &str) -> Result<String, &'static str> {
+    if text == "link" {
+        return Err(
+            "the history gives that name to what is decided through a link; choose another",
+        );
+    }
     let is_plain = |c: char| c.is_alphanumeric() || "-_.@".contains(c);
     let fits = (1..64).contains(&text.len()) && text.chars().all(is_plain);
     fits.then(|| text.to_owned()).ok_or("give up to 63 letters, digits and `-_.@`")

@@ -36,7 +36,7 @@ pub struct ModelConfig {
     pub url_var: String,
     max_tokens: Option<u64>,
     prices: Prices,
-    max_cost_per_day: Option<u64>,
+    pub(super) max_cost_per_day: Option<u64>,
     is_recorded: bool,
     access: AccessConfig,
 }

@@ -102,6 +102,11 @@ impl Config {
             .transpose()
     }
 
+    /// In millionths.
+    pub fn max_cost_per_day(&self, agent: &str) -> Option<u64> {
+        self.model(agent)?.max_cost_per_day
+    }
+
     fn model(&self, agent: &str) -> Option<&ModelConfig> {
         self.agent(agent).ok()?.model.as_ref()
     }

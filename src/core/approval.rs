@@ -9,6 +9,9 @@ use sha2::{Digest, Sha256};
 
 use crate::record::{Arguments, hex};
 
+/// The reason for a denial that is no person's.
+pub const WRONG_CODES: &str = "three wrong approval codes were given";
+
 /// How long a command waits for a person. Agents' shells give up soon after.
 pub const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The most that is put to a person at once.

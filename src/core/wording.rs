@@ -1,6 +1,7 @@
 //! Text for people and models to read: safe to show, short, and quoted where a shell needs it.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 use std::time::Duration;
 
 /// Whether `word` is one of `words`, which spaces separate.
@@ -89,6 +90,16 @@ pub fn count(number: usize, noun: &str) -> String {
 /// For text that a person must see exactly: what would steer a terminal or not show is escaped.
 pub fn spelt_out(text: &str) -> String {
     text.chars().map(|c| spelling(c).unwrap_or_else(|| c.into())).collect()
+}
+
+/// With `\xNN` for each byte that is not UTF-8, so that two such bytes do not look alike.
+pub fn bytes_as_text(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for piece in bytes.utf8_chunks() {
+        text += piece.valid();
+        piece.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+    }
+    text
 }
 
 /// The escape for a character that cannot be shown as it is.

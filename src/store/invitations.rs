@@ -8,7 +8,7 @@ use ring::hmac::{self, HMAC_SHA256, Key};
 use super::questions::{COLUMNS, waiting};
 use super::sql::params;
 use super::{Actor, Ruling, Store, tallies};
-use ctxfs_core::approval::{CodeCheck, Invitation, Verdict};
+use ctxfs_core::approval::{CodeCheck, Invitation, Verdict, WRONG_CODES};
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::Cap;
 use ctxfs_core::record::{from_hex, hex};
@@ -76,7 +76,7 @@ impl Store {
             _ = tallies::count(tx, agent, &[(cap.clone(), false)])?;
             tx.run("UPDATE questions SET wrong = wrong + 1 WHERE id = ?1", params![request.id])?;
             Ok(match TRIES.saturating_sub(wrong + 1) {
-                0 => (CodeCheck::Decided, Some((request, Verdict::Denied(Some("three wrong approval codes were given".into()))))),
+                0 => (CodeCheck::Decided, Some((request, Verdict::Denied(Some(WRONG_CODES.into()))))),
                 left => (CodeCheck::Wrong(left), None),
             })
         })?;

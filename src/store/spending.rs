@@ -32,6 +32,11 @@ impl Store {
         Ok(())
     }
 
+    /// In the last 24 hours.
+    pub fn spending(&self, agent: &str) -> Result<u64> {
+        Ok(self.overspending(agent, 0)?.map_or(0, |(spent, _)| spent))
+    }
+
     /// If the agent has spent `most` or more: how much, and how long until that is so no longer.
     pub fn overspending(&self, agent: &str, most: u64) -> Result<Option<(u64, Duration)>> {
         let sql = "SELECT calls, expires - ?3 FROM tallies

@@ -1,4 +1,4 @@
-//! A request's query, or the form in its body.
+//! A request's query, and the form in its body.
 
 use std::str::FromStr;
 
@@ -39,8 +39,30 @@ impl Fields {
         self.get(name).map(number).transpose()
     }
 
-    pub fn is_set(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| !["0", "false"].contains(&value))
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        match self.get(name).map(str::to_ascii_lowercase).as_deref() {
+            None | Some("0" | "false" | "no" | "off") => Ok(false),
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            Some(_) => Err(Error::invalid(format!("`{name}` is 1 or 0"))),
+        }
+    }
+
+    /// A field that is misspelt, or empty like an unset variable, must not widen what is done.
+    pub fn check(&self, known: &[&str]) -> Result<()> {
+        for (name, value) in &self.0 {
+            if !known.contains(&&**name) {
+                let taken = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+                let why =
+                    format!("there is no field {}; as a form, this takes {taken}", shown(name));
+                return Err(Error::invalid(why));
+            }
+            if value.is_empty() && name != "reason" {
+                return Err(Error::invalid(format!(
+                    "`{name}` is empty; fill it in, or leave it out"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The same as a query, with one field changed.

@@ -38,13 +38,14 @@ pub struct Notice {
 /// A request, as a handler needs it.
 pub struct Visit {
     pub app: Arc<App>,
-    /// Those of the query, or of a posted form.
+    /// Those of the query, and of a posted form.
     pub fields: Fields,
     /// The run, agent or request that its path names.
     pub subject: String,
     pub peer: Option<Peer>,
     pub person: Option<Person>,
     pub is_api: bool,
+    is_post: bool,
     is_refresh: bool,
 }
 
@@ -105,15 +106,16 @@ impl FromRequest<Arc<App>> for Visit {
         let named = RawPathParams::from_request_parts(&mut parts, app).await.ok();
         let subject =
             named.iter().flatten().next().map(|(_, value)| value.to_owned()).unwrap_or_default();
-        let fields = match parts.method {
-            Method::POST => {
-                Fields::parse(&read_body(body, MAX_FORM_BYTES).await.map_err(Problem::into_json)?)
-            }
-            _ => Fields::parse(parts.uri.query().unwrap_or_default().as_bytes()),
-        };
+        let is_post = parts.method == Method::POST;
+        let mut encoded = parts.uri.query().unwrap_or_default().as_bytes().to_vec();
+        if is_post {
+            encoded.push(b'&');
+            encoded.extend(read_body(body, MAX_FORM_BYTES).await.map_err(Problem::into_json)?);
+        }
         Ok(Self {
             app: app.clone(),
-            fields,
+            fields: Fields::parse(&encoded),
+            is_post,
             subject,
             peer: parts.extensions.remove(),
             person: parts.extensions.remove(),
@@ -124,6 +126,14 @@ impl FromRequest<Arc<App>> for Visit {
 }
 
 impl Visit {
+    /// A page's own filters are sent with empty fields, and show what they were taken as.
+    pub fn takes(&self, known: &[&str]) -> Result<(), Problem> {
+        if self.is_api || self.is_post {
+            self.fields.check(known)?;
+        }
+        Ok(())
+    }
+
     /// Who decides.
     pub fn by(&self) -> String {
         self.person.as_ref().map_or("link", |person| &person.name).to_owned()

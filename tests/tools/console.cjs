@@ -37,7 +37,8 @@ const jobs = {
     await card(2).getByLabel("Reason").fill("Too <b>old</b>");
     asBot(`for n in 3 4 5 6; do ${refund("--order $n")}; done; tools/ctx/ask "Which bank? $M" --wait 0`);
     await sees(`Which bank? ${SHOWN}`);
-    await page.keyboard.press("Enter");
+    await card(7).getByLabel("Answer").fill("Monzo");
+    await card(2).getByLabel("Reason").press("Enter");
     await sees("Request 2 is denied");
 
     await page.keyboard.press("j");
@@ -46,13 +47,16 @@ const jobs = {
     for (const key of "jxjx") await page.keyboard.press(key);
     await press("Send selected");
     await sees("Request 3 was sent", "Request 4 was sent");
-    await card(7).getByLabel("Answer").fill("Monzo");
     await press("Answer");
     await sees("Request 7 is answered");
     await press("Allow for 1h", card(5));
     await sees("Standing approvals");
     await press("Withdraw");
     await sees("Approval 5 is withdrawn");
+    // A card follows the run that asks.
+    sh(`echo Once more > again.md; ctxfs run --agent bot --task again.md -- /context/${refund("--order 6")} 2>&1 || true`);
+    await card(6).getByText("Once more").waitFor();
+    await card(6).locator("[data-approve]:enabled").waitFor();
     sh("ctxfs deny 6");
     await page.locator("#request-6.gone button:disabled").first().waitFor();
   },
@@ -96,6 +100,10 @@ const jobs = {
     await follow("Runs");
     await follow("until");
     await sees("running");
+    const fold = page.locator(".fold").last();
+    await fold.locator("> summary").click();
+    await fold.locator(".step").first().waitFor();
+    await fold.locator(".step").nth((await fold.locator(".step").count()) + 3).waitFor();
     sh("ctxfs exec --agent bot 'touch memory/shared/team/go'");
     await page.locator(".step", { hasText: "memory/later" }).first().waitFor();
     await press("Stop");

@@ -18,7 +18,9 @@ PICTURE = r"printf '\x89PNG\r\n\x1a\n\0' > a.png; see a.png"
 async def main() -> None:
     server = StdioServerParameters(command="ctxfs", args=["mcp"], env=dict(os.environ))
     if len(sys.argv) > 2:
-        http = create_mcp_http_client({"Authorization": f"Bearer {os.environ['TOKEN']}"})
+        http = create_mcp_http_client(
+            {"Authorization": f"Bearer {os.environ['TOKEN']}"}
+        )
         server = streamable_http_client(sys.argv[2], http_client=http)
     async with Client(server, mode=sys.argv[1]) as client:
         listed = await client.list_tools()

@@ -13,8 +13,9 @@ use super::registry::{Usage, ViewHandle};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::node::Kind;
-use ctxfs_core::policy::OPERATOR;
+use ctxfs_core::policy::{OPERATOR, Pattern};
 use ctxfs_core::secret::Secrets;
+use ctxfs_core::wording::bytes_as_text;
 use ctxfs_protocol::{
     AgentReport, DescribeAgent, Excerpt, FolderEntry, Found, FoundLine, Inspect, Inspected,
     ListAgents, SearchAs, Setup,
@@ -53,11 +54,18 @@ impl Service {
             let AgentAccess { limits, hidden, reachable, .. } =
                 AgentAccess::of(&inventory, &view.policy(), view.secrets());
             let state = view.read_start(&view.resolve("state/agent.json".as_ref())?, 16 << 20)?;
+            let policy = view.policy();
+            let texts = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect();
+            let money = |millionths: u64| millionths as f64 / 1e6;
             Ok(AgentReport {
                 state: serde_json::from_slice(&state).unwrap_or_default(),
                 limits,
                 hidden,
+                confirm: texts(&policy.grants().confirm),
+                ask: texts(&policy.grants().ask),
                 reachable,
+                cost: money(view.store().spending(view.agent())?),
+                max_cost_per_day: config.max_cost_per_day(view.agent()).map(money),
             })
         })
         .await
@@ -156,5 +164,5 @@ pub(super) fn excerpt(bytes: &[u8], secrets: &Secrets) -> Excerpt {
     masked.extend(if is_cut { Vec::new() } else { masker.finish() });
     let omitted =
         is_cut.then(|| format!("Only its first {} KiB are shown.", MAX_SHOWN_BYTES >> 10));
-    Excerpt { text: String::from_utf8_lossy(&masked).into_owned(), omitted }
+    Excerpt { text: bytes_as_text(&masked), omitted }
 }

@@ -41,7 +41,12 @@ pub struct AgentReport {
     /// Each limit's pattern, with its conditions and what it hides.
     pub limits: Vec<(String, Vec<String>)>,
     pub hidden: Vec<String>,
+    pub confirm: Vec<String>,
+    pub ask: Vec<String>,
     pub reachable: Vec<String>,
+    /// What its model has cost in the last 24 hours.
+    pub cost: f64,
+    pub max_cost_per_day: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]

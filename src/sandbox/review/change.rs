@@ -1,6 +1,5 @@
 //! One path that a run has changed, and how it stands against the host now.
 
-use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::tree::{Stamp, Tree};
 use crate::autorun::{is_settings_folder, runs_by_itself};
 use ctxfs_core::error::Result;
+use ctxfs_core::wording::bytes_as_text;
 use ctxfs_protocol::{ChangeKind, EntryKind, Obstacle};
 
 pub const SET_ID: u32 = 0o6000;
@@ -171,16 +171,6 @@ fn may_lead_out(folder: &Path, target: &Path) -> bool {
 
 pub fn as_text(path: &Path) -> String {
     bytes_as_text(path.as_os_str().as_bytes())
-}
-
-/// With `\xNN` for each byte that is not UTF-8, so that two such bytes do not look alike.
-pub fn bytes_as_text(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for piece in bytes.utf8_chunks() {
-        text += piece.valid();
-        piece.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
-    }
-    text
 }
 
 /// JSON takes only UTF-8, so any other path is kept as its bytes.

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use similar::TextDiff;
 
 use super::Review;
-use super::change::{Change, Layers, Standing, as_text, bytes_as_text};
+use super::change::{Change, Layers, Standing, as_text};
 use super::tree::{Stamp, Tree};
 use ctxfs_config::Ledger;
 use ctxfs_core::error::Result;
+use ctxfs_core::wording::bytes_as_text;
 use ctxfs_protocol::{
     Content, Difference, Entry, EntryKind, FileChange, MAX_LISTED_CHANGES, Obstacle,
 };

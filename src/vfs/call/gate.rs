@@ -176,6 +176,11 @@ impl Gate<'_> {
                 Err(self.refuse("the grants changed", &message).await)
             }
             Ok(Verdict::Unanswered) => Err(Failure::still_waiting()),
+            Ok(Verdict::Denied(Some(reason))) if reason == approval::WRONG_CODES => {
+                let message =
+                    format!("this call of {path} is denied, as {reason}; nothing was sent.");
+                Err(self.refuse(&reason, &message).await)
+            }
             Ok(Verdict::Denied(reason)) => Err(self.refuse_for_person(reason.as_deref()).await),
             Ok(Verdict::Answered(_)) => Err(self.refuse_for_person(None).await),
             Err(error) => {

@@ -11,20 +11,23 @@ use super::Peer;
 use crate::reply::Problem;
 use ctxfs_core::error::Result;
 
-const MAX_FAILURES: u32 = 20;
+const MAX_FAILURES: usize = 20;
 const WINDOW: Duration = Duration::from_secs(60);
 const MAX_REMEMBERED: usize = 10_000;
 
 #[derive(Default)]
-pub struct Throttle(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    /// By address: when the count began, and the failures, with the attempts that are under way.
-    failures: HashMap<Option<IpAddr>, (Instant, u32)>,
+pub struct Throttle {
     /// The hashes of secrets that have worked. A stranger's guesses must not lock their holders
     /// out, and behind a proxy all have one address.
-    proven: HashSet<String>,
+    proven: Mutex<HashSet<String>>,
+    /// By address. Its lock lets one unproven secret be checked at a time.
+    failures: tokio::sync::Mutex<HashMap<Option<IpAddr>, Failures>>,
+}
+
+struct Failures {
+    since: Instant,
+    /// By hash, so that a client which keeps trying a revoked token holds up only itself.
+    times: HashMap<String, usize>,
 }
 
 impl Throttle {
@@ -35,40 +38,37 @@ impl Throttle {
         hash: &str,
         check: impl Future<Output = Result<Option<T>>>,
     ) -> Result<Option<T>, Problem> {
+        if self.proven.lock().contains(hash) {
+            let found = check.await?;
+            if found.is_none() {
+                self.proven.lock().remove(hash);
+            }
+            return Ok(found);
+        }
         let address = peer.map(|peer| network(peer.remote));
-        let is_counted = self.begin(address, hash)?;
-        let found = check.await;
-        let mut state = self.0.lock();
-        if let Ok(None) = found {
-            state.proven.remove(hash);
-            return Ok(None);
-        }
-        if let Some((_, count)) = state.failures.get_mut(&address).filter(|_| is_counted) {
-            *count = count.saturating_sub(1);
-        }
-        if found.is_ok() && state.proven.len() < MAX_REMEMBERED {
-            state.proven.insert(hash.to_owned());
-        }
-        Ok(found?)
-    }
-
-    /// Says whether the attempt counts.
-    fn begin(&self, address: Option<IpAddr>, hash: &str) -> Result<bool, Problem> {
-        let mut state = self.0.lock();
-        if state.proven.contains(hash) {
-            return Ok(false);
-        }
-        state.failures.retain(|_, (since, count)| *count > 0 && since.elapsed() < WINDOW);
-        let is_full = state.failures.len() >= MAX_REMEMBERED;
-        if is_full || state.failures.get(&address).is_some_and(|(_, count)| *count >= MAX_FAILURES)
-        {
+        let mut failures = self.failures.lock().await;
+        failures.retain(|_, it| it.since.elapsed() < WINDOW);
+        let is_over = |it: &Failures| {
+            it.times.len() >= MAX_FAILURES || it.times.get(hash) >= Some(&MAX_FAILURES)
+        };
+        if failures.len() >= MAX_REMEMBERED || failures.get(&address).is_some_and(is_over) {
             return Err(Problem::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 "there have been too many failed sign-ins; wait a minute",
             ));
         }
-        state.failures.entry(address).or_insert((Instant::now(), 0)).1 += 1;
-        Ok(true)
+        let found = check.await?;
+        if found.is_none() {
+            let own = failures
+                .entry(address)
+                .or_insert_with(|| Failures { since: Instant::now(), times: HashMap::new() });
+            *own.times.entry(hash.to_owned()).or_default() += 1;
+        } else if let mut proven = self.proven.lock()
+            && proven.len() < MAX_REMEMBERED
+        {
+            proven.insert(hash.to_owned());
+        }
+        Ok(found)
     }
 }
 

@@ -26,14 +26,17 @@ async function load(url) {
   return page;
 }
 
-// A request never moves or changes under the pointer: a new one joins the end, and one that is
-// decided elsewhere stays where it is, greyed out.
+// A request never moves under the pointer: a new one joins the end, and one that is decided
+// elsewhere stays where it is, greyed out. If its run changes, its buttons rest until the next update.
 function patchQueue(queue, fresh) {
   const cards = new Map([...fresh.children].map((card) => [card.id, card]));
   for (const card of queue.children) {
-    if (cards.delete(card.id)) continue;
-    card.classList.add("gone");
-    all("button, input", card).forEach((control) => (control.disabled = true));
+    const now = cards.get(card.id);
+    cards.delete(card.id);
+    const hasChanged = now?.dataset.asker !== card.dataset.asker;
+    if (now) patch(card, now);
+    else card.classList.add("gone");
+    if (hasChanged) all(now ? "button" : "button, input", card).forEach((control) => (control.disabled = true));
   }
   queue.append(...cards.values());
 }
@@ -44,11 +47,17 @@ function patch(node, fresh) {
   if (node.nodeName !== fresh.nodeName || node.nodeType !== Node.ELEMENT_NODE) return node.replaceWith(fresh);
   if (node.matches("[data-own], input, select")) return;
   if (node.matches("[data-queue]")) return patchQueue(node, fresh);
+  const hasGrown = node.open && node.dataset.load !== fresh.dataset.load;
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || name === "tabindex") continue;
     if (!fresh.hasAttribute(name)) node.removeAttribute(name);
     else if (node.getAttribute(name) !== fresh.getAttribute(name)) node.setAttribute(name, fresh.getAttribute(name));
   }
+  patchChildren(node, fresh);
+  if (hasGrown) fill(node);
+}
+
+function patchChildren(node, fresh) {
   const ids = new Set([...fresh.children].map((child) => child.id));
   [...node.children].filter((child) => child.id && !ids.has(child.id)).forEach((child) => child.remove());
   const children = [...fresh.childNodes];
@@ -79,9 +88,11 @@ async function keepFresh() {
 
 async function fill(fold) {
   const inside = fold.querySelector("[data-own]");
-  inside.textContent = "Loading…";
+  const url = fold.dataset.load;
+  if (!inside.querySelector("details")) inside.textContent = "Loading…";
   try {
-    inside.replaceChildren(...(await load(fold.dataset.load)).querySelector("#timeline").children);
+    const page = await load(url);
+    if (url === fold.dataset.load) patchChildren(inside, page.querySelector("#timeline"));
   } catch (error) {
     inside.textContent = `${error.message} Close this and open it to try again.`;
   }
@@ -93,6 +104,13 @@ function focusRow(step) {
   const row = rows[Math.max(0, Math.min(rows.length - 1, at + step))];
   if (row && !row.matches("summary")) row.tabIndex = -1;
   row?.focus();
+}
+
+// Deciding one request loads the page anew, which must not lose what is typed for the others.
+const drafts = () => all("#queue :is([name=text], [name=reason])").map((input) => [`${input.closest(".card").id} ${input.name}`, input]);
+function restoreDrafts() {
+  drafts().forEach(([key, input]) => (input.value = sessionStorage.getItem(key) ?? ""));
+  sessionStorage.clear();
 }
 
 let isGoing = false;
@@ -129,8 +147,10 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+  else drafts().forEach(([key, input]) => sessionStorage.setItem(key, input.value));
 });
 window.addEventListener("beforeunload", () => document.body.setAttribute("aria-busy", "true"));
 window.addEventListener("pageshow", () => document.body.removeAttribute("aria-busy"));
 showLocalTimes(document);
+restoreDrafts();
 keepFresh();

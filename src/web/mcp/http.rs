@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
 use axum::http::request::Parts;
-use axum::http::{Request, StatusCode};
+use axum::http::{HeaderMap, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
@@ -29,6 +31,8 @@ const MAX_SANDBOXES: u32 = 64;
 /// So that one token cannot take all the room.
 const MAX_SESSIONS_PER_TOKEN: usize = 16;
 const LEAST_SESSION_LIFE: Duration = Duration::from_secs(5 * 60);
+/// For a call that is stopped to be answered.
+const LAST_RESULTS: Duration = Duration::from_secs(5);
 const SESSION_HEADER: &str = "mcp-session-id";
 
 type Finder = Box<dyn Fn(&RequestContext<RoleServer>) -> Result<Arc<Inbox>> + Send + Sync>;
@@ -46,7 +50,18 @@ struct TokenServer {
     sessions: Arc<LocalSessionManager>,
     /// Lets one session begin at a time, so that they can be counted.
     beginning: tokio::sync::Mutex<()>,
+    uses: Mutex<HashMap<String, Use>>,
+    /// Ends the sandboxes.
     ending: CancellationToken,
+    /// Ends the streams.
+    closing: CancellationToken,
+}
+
+/// Of a session.
+struct Use {
+    last: Instant,
+    /// Each response that is still being sent holds it too.
+    streams: Arc<()>,
 }
 
 /// A sandbox's thread, which the first call starts. It ends when this is dropped.
@@ -83,16 +98,14 @@ impl Remote {
             serde_json::from_slice(&body).is_ok_and(|it: Message| it.method == "initialize");
         let request = Request::from_parts(parts, Body::from(body));
         if !is_beginning {
-            return server.service.handle(request).await.into_response();
+            return server.respond(request).await;
         }
         let _alone = server.beginning.lock().await;
-        if server.sessions.sessions.read().await.len() >= MAX_SESSIONS_PER_TOKEN {
-            let why = format!(
-                "this token has {MAX_SESSIONS_PER_TOKEN} sessions; end one, or wait until one is idle\n"
-            );
+        if !server.make_room().await {
+            let why = format!("this token has {MAX_SESSIONS_PER_TOKEN} sessions in use; end one\n");
             return (StatusCode::TOO_MANY_REQUESTS, why).into_response();
         }
-        server.service.handle(request).await.into_response()
+        server.respond(request).await
     }
 
     /// Of the tokens that have a server.
@@ -102,7 +115,12 @@ impl Remote {
 
     /// Ends the token's sessions, with their sandboxes.
     pub fn end(&self, hash: &str) {
-        self.servers.lock().remove(hash).inspect(|server| server.ending.cancel());
+        let Some(server) = self.servers.lock().remove(hash) else { return };
+        server.ending.cancel();
+        tokio::spawn(async move {
+            tokio::time::sleep(LAST_RESULTS).await;
+            server.closing.cancel();
+        });
     }
 
     /// Returns once every run has been concluded.
@@ -120,7 +138,7 @@ impl Remote {
             idle_timeout: Some(self.idle_timeout),
             room: self.room.clone(),
         };
-        let ending = CancellationToken::new();
+        let (ending, closing) = (CancellationToken::new(), CancellationToken::new());
         let parent = ending.clone();
         let shell = move |comes_back| Shell {
             worker: worker.clone(),
@@ -149,9 +167,58 @@ impl Remote {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(usize::MAX)
-            .with_cancellation_token(ending.clone());
+            .with_cancellation_token(closing.clone());
         let service = StreamableHttpService::new(handler, sessions.clone(), config);
-        TokenServer { service, sessions, beginning: Default::default(), ending }
+        TokenServer {
+            service,
+            sessions,
+            beginning: Default::default(),
+            uses: Mutex::default(),
+            ending,
+            closing,
+        }
+    }
+}
+
+impl TokenServer {
+    async fn respond(&self, request: Request<Body>) -> Response {
+        let session =
+            |headers: &HeaderMap| Some(headers.get(SESSION_HEADER)?.to_str().ok()?.to_owned());
+        let named = session(request.headers());
+        let response = self.service.handle(request).await.into_response();
+        let Some(id) =
+            named.or(session(response.headers())).filter(|_| response.status() == StatusCode::OK)
+        else {
+            return response;
+        };
+        let mut uses = self.uses.lock();
+        let streams = uses.remove(&id).map(|it| it.streams).unwrap_or_default();
+        uses.insert(id, Use { last: Instant::now(), streams: streams.clone() });
+        response.map(|body| {
+            Body::from_stream(body.into_data_stream().inspect(move |_| {
+                let _held = &streams;
+            }))
+        })
+    }
+
+    /// Most clients leave without ending their session, so the one that has rested longest gives way.
+    async fn make_room(&self) -> bool {
+        let open: Vec<_> = self.sessions.sessions.read().await.keys().cloned().collect();
+        let oldest = {
+            let mut uses = self.uses.lock();
+            uses.retain(|id, _| open.iter().any(|it| **it == **id));
+            if open.len() < MAX_SESSIONS_PER_TOKEN {
+                return true;
+            }
+            let is_resting =
+                |id: &str| uses.get(id).is_none_or(|it| Arc::strong_count(&it.streams) == 1);
+            open.into_iter()
+                .filter(|id| is_resting(id))
+                .min_by_key(|id| uses.get(&**id).map(|it| it.last))
+        };
+        let Some(id) = oldest else { return false };
+        _ = self.sessions.close_session(&id).await;
+        true
     }
 }
 

@@ -5,6 +5,7 @@ mod inbox;
 mod session;
 mod stdio;
 mod tool;
+mod transport;
 mod worker;
 
 use std::sync::Arc;

@@ -33,6 +33,7 @@ pub struct Session {
     agent: String,
     /// As it was at the start.
     workspace: Option<(Snapshot, PathBuf)>,
+    was_interrupted: bool,
     pub has_ended: bool,
 }
 
@@ -55,7 +56,15 @@ impl Session {
         let nowhere = || File::options().write(true).open("/dev/null");
         let stdio = Stdio::Pipes([orders, nowhere()?.into(), nowhere()?.into()]);
         let (run, presenter) = Presenter::start(client, granted, stdio)?;
-        Ok(Self { run, lines, presenter, agent, workspace, has_ended: false })
+        Ok(Self {
+            run,
+            lines,
+            presenter,
+            agent,
+            workspace,
+            was_interrupted: false,
+            has_ended: false,
+        })
     }
 
     /// Between calls: waits until something has happened.
@@ -83,6 +92,7 @@ impl Session {
         let took = began.elapsed();
 
         self.has_ended = done.is_none();
+        self.was_interrupted = cut.is_some() && inbox.is_interrupted();
         let own = match done {
             Some(LineResult { exit, folder }) => {
                 shell_state.folder = folder;
@@ -159,7 +169,11 @@ impl Session {
         }
         let ended = self.run.end().ok()?;
         let changed = self.workspace.map(|(before, folder)| before.changes(&Snapshot::of(&folder)));
-        let summary = RunSummary { changed: changed.unwrap_or_default(), ..RunSummary::default() };
+        let summary = RunSummary {
+            changed: changed.unwrap_or_default(),
+            unfinished: self.was_interrupted.then(|| "its session was ended under a line".into()),
+            ..RunSummary::default()
+        };
         let exit = ended.stop.as_ref().map(|stop| stop.cause.exit());
         if let Err(error) = wind_up(client, &self.agent, ended, summary) {
             client.reporter.warn(&error.to_string());

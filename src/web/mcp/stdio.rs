@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use futures_util::stream;
 use rmcp::service::serve_directly;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
@@ -17,11 +16,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::Handler;
 use super::inbox::Inbox;
+use super::transport::LineTransport;
 use super::worker::Worker;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_protocol::Client;
 
-const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// For the last results, which a client that has stalled may never read.
 const LAST_WRITE: Duration = Duration::from_secs(1);
 
@@ -74,8 +73,7 @@ async fn serve(inbox: &Arc<Inbox>, done: &CancellationToken) -> Result<()> {
         io::Result::Ok(&b""[..])
     }));
     let input = tokio::io::stdin().chain(&b"\n"[..]).chain(StreamReader::new(last));
-    let transport =
-        AsyncRwTransport::new(input, tokio::io::stdout()).with_max_line_length(MAX_MESSAGE_BYTES);
+    let transport = LineTransport::new(input);
     let own = inbox.clone();
     // Directly, so that a client may leave the handshake out.
     let server = serve_directly(Handler(move |_: &_| Ok(own.clone())), transport, None);

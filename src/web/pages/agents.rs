@@ -10,6 +10,7 @@ use crate::fields::link;
 use crate::html::{Page, Text, crumbs, empty, excerpt, listing, size, state, tabs, time};
 use crate::reply::{Reply, Visit};
 use ctxfs_core::past_run::RunFilter;
+use ctxfs_core::wording::money;
 use ctxfs_protocol::{
     AgentReport, DescribeAgent, Found, Inspect, Inspected, ListAgents, ListRuns, RankMisses,
     SearchAs,
@@ -155,7 +156,9 @@ fn page(visit: &Visit, tab: &str, body: &Markup) -> Page {
     Page::new("/agents", agent, body)
 }
 
-fn terms(AgentReport { state, limits, hidden, reachable }: &AgentReport) -> Markup {
+fn terms(report: &AgentReport) -> Markup {
+    let AgentReport { state, limits, hidden, confirm, ask, reachable, cost, max_cost_per_day } =
+        report;
     let list = |value: &Value| {
         value
             .as_array()
@@ -168,7 +171,12 @@ fn terms(AgentReport { state, limits, hidden, reachable }: &AgentReport) -> Mark
     let grants =
         state["grants"].as_object().into_iter().flatten().map(|(key, value)| (&**key, list(value)));
     let grants = grants
-        .chain([("hide", hidden.clone()), ("network", reachable.clone())])
+        .chain([
+            ("hide", hidden.clone()),
+            ("confirm", confirm.clone()),
+            ("ask", ask.clone()),
+            ("network", reachable.clone()),
+        ])
         .filter(|(_, patterns)| !patterns.is_empty());
     let caps = state["limits"].as_array().into_iter().flatten().flat_map(|limit| {
         let members = limit.as_object().into_iter().flatten();
@@ -182,10 +190,14 @@ fn terms(AgentReport { state, limits, hidden, reachable }: &AgentReport) -> Mark
         h2 { "Grants" }
         dl { @for (key, patterns) in grants { dt { (key) } dd.mono { @for pattern in &patterns { div { (Text(pattern)) } } } } }
         h2 { "What is left" }
-        @if caps.is_empty() && quota.is_none() { p.dim { "Nothing of this agent's is counted. " code { "max_calls" } " in a limit, or " code { "quota" } ", would show here." } }
+        @if caps.is_empty() && quota.is_none() && max_cost_per_day.is_none() { p.dim { "Nothing of this agent's is counted. " code { "max_calls" } " in a limit, or " code { "quota" } ", would show here." } }
         table.list { tbody {
             @for (under, name, left, most) in caps {
                 tr { td.wide.mono { (Text(under)) " " span.dim { (name) } } td { meter value=(left) max=(most) {} } td.number { (left) " of " (most) } }
+            }
+            @if let Some(most) = *max_cost_per_day {
+                @let left = (most - cost).max(0.0);
+                tr { td.wide.mono { "its model " span.dim { "max_cost_per_day" } } td { meter value=(left) max=(most) {} } td.number { (money(left)) " of " (money(most)) } }
             }
             @if let Some((used, most)) = quota {
                 @let left = most.saturating_sub(used);

@@ -8,7 +8,7 @@ use crate::fields::link;
 use crate::html::{Text, empty, hunks};
 use crate::reply::{Notice, Reply, Visit};
 use ctxfs_core::error::Error;
-use ctxfs_core::wording::count;
+use ctxfs_core::wording::{count, spelt_out};
 use ctxfs_protocol::{
     ApplyRun, Content, DiffRun, Difference, DiscardRun, Entry, EntryKind, FileChange, FileUndo,
     FileVerdict, HeldWork, Obstacle, RunReport, UndoReport, UndoRun,
@@ -28,7 +28,7 @@ pub async fn undo(visit: &Visit) -> Reply {
         run: visit.subject.clone(),
         by: visit.by(),
         dry_run: false,
-        force: visit.fields.is_set("force"),
+        force: visit.fields.flag("force")?,
     };
     let outcome = visit.app.ask(request).await.and_then(|report| {
         let undone = report.files.iter().filter(|it| it.verdict == FileVerdict::Undone).count();
@@ -107,7 +107,7 @@ pub async fn apply(visit: &Visit) -> Reply {
         run: visit.subject.clone(),
         by: visit.by(),
         paths: visit.fields.all("path"),
-        force: visit.fields.is_set("force"),
+        force: visit.fields.flag("force")?,
         variables: visit.app.setup().await?.variables,
     };
     let applied = visit.app.ask(request).await?;
@@ -201,10 +201,10 @@ fn workspace_file(change: &FileChange, apply: Option<&str>) -> Markup {
             header data-row {
                 span.tag { (json!(change.kind).as_str().unwrap_or_default()) }
                 span.mono { (Text(&change.path)) }
-                span.dim { (Text(&sides.join(" → "))) }
+                @if sides != ["file 644"] { span.dim { (Text(&sides.join(" → "))) } }
                 @if let Some(apply) = apply.filter(|_| is_conflict || change.obstacle.is_none()) {
                     form.push method="post" action=(apply) data-confirm=[is_conflict.then_some("Lose what was changed on the host?")] {
-                        input type="hidden" name="path" value=(change.path);
+                        input type="hidden" name="path" value=(spelt_out(&change.path));
                         @if is_conflict { button.danger name="force" value="1" { "Overwrite" } } @else { button.quiet { "Apply" } }
                     }
                 }

@@ -34,8 +34,13 @@ pub fn card(request: &Waiting, key: Option<&str>) -> Markup {
         None => (None, &*question.text),
     };
     let fields = question.schema.as_ref().and_then(|schema| schema["properties"].as_object());
+    let asker = if key.is_some() {
+        String::new()
+    } else {
+        format!("{:?} {}", request.run, request.run_ended)
+    };
     html! {
-        article.card id=(format!("request-{id}")) data-row {
+        article.card id=(format!("request-{id}")) data-row data-asker=(asker) {
             header {
                 @if key.is_none() { input type="checkbox" name="id" value=(id) form=(SEVERAL) aria-label=(format!("Select request {id}")); }
                 h2 { (Text(&request.agent)) span.dim { @if request.is_call { " wants to call " } @else { " asks, from " } } span.mono { (Text(&request.path)) } }

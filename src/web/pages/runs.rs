@@ -1,5 +1,6 @@
 //! The list of runs, and their plots.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use axum::http::header::LINK;
@@ -13,7 +14,7 @@ use ctxfs_core::error::{Error, Result};
 use ctxfs_core::past_run::{RUNNING, RunFilter, RunTotals};
 use ctxfs_core::record::Outcome;
 use ctxfs_core::wording::{count, money};
-use ctxfs_protocol::{HeldWork, ListRuns, RunList, RunRow, SumRuns};
+use ctxfs_protocol::{HeldWork, ListAgents, ListRuns, RunList, RunRow, SumRuns};
 
 const PAGE: usize = 50;
 /// Each with its bars, and the minutes of one.
@@ -23,7 +24,7 @@ pub async fn list(visit: &Visit) -> Reply {
     let fields = &visit.fields;
     let request = ListRuns {
         filter: filter(fields)?,
-        waiting: fields.is_set("waiting"),
+        waiting: fields.flag("waiting")?,
         before: fields.get("before").map(Into::into),
         most: fields.number("n")?.or((!visit.is_api).then_some(PAGE)),
         reindex: false,
@@ -36,10 +37,18 @@ pub async fn list(visit: &Visit) -> Reply {
     let older =
         list.runs.last().filter(|_| list.has_more).map(|row| fields.with("before", &row.facts.run));
     let totals = if visit.is_api { Vec::new() } else { stretches(visit).await? };
+    // The runs can be read while the config is broken, and outlast their agents.
+    let mut agents = BTreeSet::from_iter(fields.all("agent"));
+    if !visit.is_api
+        && let Ok(setup) = visit.app.setup().await
+    {
+        agents.extend(visit.app.ask(ListAgents(setup)).await.unwrap_or_default());
+    }
+    agents.extend(list.runs.iter().map(|row| row.facts.agent.clone()));
     let body = || {
         html! {
             h1 { "Runs" }
-            (form(fields))
+            (form(fields, &agents))
             (plots(&totals))
             @if list.unread_days > 0 { p.notice.bad { (unread(&list)) } }
             (table(&list.runs, is_filtered))
@@ -88,7 +97,7 @@ fn filter(fields: &Fields) -> Result<RunFilter> {
         outcomes: wanted,
         since: time("since")?,
         until: time("until")?,
-        min_writes: fields.is_set("writes").into(),
+        min_writes: fields.flag("writes")?.into(),
         ..RunFilter::default()
     })
 }
@@ -104,6 +113,10 @@ async fn stretches(visit: &Visit) -> Result<Vec<RunTotals>> {
         .filter_map(|bar| Timestamp::from_second(bar * step).ok())
         .collect();
     let mut filter = filter(&visit.fields)?;
+    if visit.fields.flag("waiting")? {
+        let waiting = visit.app.ask(ListRuns { waiting: true, ..ListRuns::default() }).await?;
+        filter.among = Some(waiting.runs.into_iter().map(|row| row.facts.run).collect());
+    }
     filter.since = filter.since.max(starts.first().copied());
     let totals =
         visit.app.ask(SumRuns { filter, step: Duration::from_secs(step.unsigned_abs()) }).await?;
@@ -131,17 +144,21 @@ fn plots(totals: &[RunTotals]) -> Markup {
     }
 }
 
-fn form(fields: &Fields) -> Markup {
+fn form(fields: &Fields, agents: &BTreeSet<String>) -> Markup {
+    let is_set = |name| fields.flag(name).unwrap_or_default();
     html! {
         form.actions.filters action="/runs" data-auto {
             input.grow type="search" name="task" value=[fields.get("task")] placeholder="Filter by task" aria-label="Task";
-            input name="agent" value=[fields.get("agent")] placeholder="Agent" aria-label="Agent" size="10";
+            select name="agent" aria-label="Agent" {
+                option value="" { "Any agent" }
+                @for name in agents { option selected[fields.get("agent") == Some(name)] { (name) } }
+            }
             select name="outcome" aria-label="Outcome" {
                 option value="" { "Any outcome" }
                 @for name in outcomes() { option selected[fields.get("outcome") == Some(name)] { (name) } }
             }
-            label { input type="checkbox" name="writes" checked[fields.is_set("writes")]; " Wrote" }
-            label { input type="checkbox" name="waiting" checked[fields.is_set("waiting")]; " Needs you" }
+            label { input type="checkbox" name="writes" checked[is_set("writes")]; " Wrote" }
+            label { input type="checkbox" name="waiting" checked[is_set("waiting")]; " Needs you" }
             select name="range" aria-label="Range of the plots" {
                 @for (name, ..) in RANGES { option value=(name) selected[fields.get("range") == Some(name)] { "Plot " (name) } }
             }

@@ -18,7 +18,7 @@ pub async fn show(visit: &Visit) -> Reply {
     let report = run::report(visit).await?;
     let facts = &report.row.facts;
     let until = visit.fields.number("until")?;
-    let is_latest = visit.fields.is_set("latest") || facts.is_live() && !visit.is_api;
+    let is_latest = visit.fields.flag("latest")? || facts.is_live() && !visit.is_api;
     let after = visit.fields.number("after")?.or((!is_latest).then_some(0));
     let page = visit.app.ask(ReadTimeline { run: facts.run.clone(), after, until }).await?;
     visit.show(&page, || run::page(&report, "Timeline", &timeline(&facts.run, &page, until))).await

@@ -151,3 +151,18 @@ fn a_slip_in_the_prices_is_an_error() {
         Project::new(&config).ctxfs("check").exits(1).mentions(why);
     }
 }
+
+#[test]
+fn runs_and_show_add_up_tokens_and_cost() {
+    let model = echo();
+    let project = Project::new(&model_table(&model, ""));
+    run(&project, "bot", &[COSTS_ONE, COSTS_ONE]).ok();
+    run(&project, "bot", &[COSTS_ONE]).ok();
+    let figures = |flags: &str| {
+        project.ctxfs(&format!("runs --format json {flags} | jq -c 'map([.tokens, .cost + 0])'"))
+    };
+    figures("").prints("[[1000000,1],[2000000,2]]\n");
+    figures("--min-cost 1.5").prints("[[2000000,2]]\n");
+    figures("--min-tokens 1000001").prints("[[2000000,2]]\n");
+    project.ctxfs("show last").stdout_has("1000000 in, 0 cached, 0 out").stdout_has("1.00");
+}

@@ -74,7 +74,22 @@ fn bad_messages_get_errors() {
     let output = project.sh(
         "ctxfs mcp < messages | jq -s 'sort_by(.id)[] | .error.code // .result.isError' | xargs",
     );
-    output.prints("-32600 -32601 -32602 true -32022 false\n");
+    output.prints("-32700 -32601 -32602 -32600 true -32022 false\n");
+}
+
+#[test]
+fn a_line_that_cannot_be_parsed_is_answered() {
+    let messages = r#"{nope
+        [{"jsonrpc":"2.0","id":1,"method":"ping"}]
+        {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"run","arguments":{"command":"echo \ud83d"}}}
+        {"jsonrpc":"2.0","id":3,"method":"tools/call","params":5}"#;
+    let project = Project::new("").file("messages", messages);
+    let last = r#"{"jsonrpc":"2.0","id":4,"method":"ping"}"#;
+    project
+        .sh(&format!(
+            "{{ cat messages; echo; head -c 70M /dev/zero; echo; echo '{last}'; }} | ctxfs mcp | jq '.id, .error.code' | xargs"
+        ))
+        .prints("null -32700 null -32600 2 -32700 3 -32600 null -32600 4 null\n");
 }
 
 #[test]

@@ -52,8 +52,12 @@ fn a_link_shows_one_request_and_only_a_button_decides_it() {
     await_requests(&project, 2);
     assert_eq!(served.status("", &format!("/requests/2?key={key}")), 403);
     assert_eq!(served.status("", &format!("/runs?key={key}")), 401);
+    assert_eq!(
+        served.status(&format!("-d key={key} -d for=1h -d decision=send"), "/requests/1"),
+        400
+    );
     served
-        .curl(&format!("-d key={key} -d id=2 -d for=1h -d decision=send"), "/requests/1")
+        .curl(&format!("-d key={key} -d id=2 -d decision=send"), "/requests/1")
         .stdout_has("Request 1 was sent");
     assert_eq!(served.status("", path), 403);
     api.assert_received(&["POST /refunds?order=1"]);

@@ -53,7 +53,7 @@ fn every_route_against_every_kind_of_caller() {
         [("/", "", 200), ("/metrics", "", 200), ("/nowhere", "", 404), ("/api/nowhere", "", 404)];
     assert_eq!(
         source.matches("shown!(").count(),
-        CONSOLE.len() + others.len() + 4,
+        CONSOLE.len() + others.len() + 3,
         "a route is missing here"
     );
     let both = CONSOLE.iter().flat_map(|(path, flags, status)| {
@@ -104,7 +104,10 @@ fn every_route_against_every_kind_of_caller() {
             "{path}"
         );
     }
-    assert_eq!(served.status(&bearer("guess"), "/api/runs"), 429);
+    assert_eq!(served.status(&bearer("guess"), "/api/runs"), 401);
+    let guesses =
+        (0..20).map(|number| served.status(&bearer(&format!("guess{number}")), "/api/runs"));
+    assert_eq!(guesses.max(), Some(429));
     assert_eq!(served.status(&format!("{agent} {INITIALIZE}"), "/mcp"), 200);
 }
 

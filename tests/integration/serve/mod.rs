@@ -1,5 +1,6 @@
 //! `ctxfs serve`: the console, who is let in, remote agents, codes and links; and traces.
 
+mod api;
 mod codes;
 mod console;
 mod doors;

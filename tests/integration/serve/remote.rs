@@ -90,12 +90,26 @@ fn a_session_is_its_tokens_alone_and_ends_with_it() {
     served
         .curl(&format!("{own} {}", call(&session, "pgrep -c sleep")), "/mcp")
         .stdout_has(r"1\n[exit:0");
+    let hold = |token: &str, session: &str, line: &str| {
+        let held =
+            project.spawn(&format!("curl -s {token} {} {}/mcp", call(session, line), served.url));
+        eventually("it sleeps", || project.ctxfs("history --kind exec").stdout.contains(line));
+        held
+    };
+    let stopped = hold(&own, &session, "sleep 601");
     project.ctxfs("token revoke own").ok();
+    stopped.wait().stdout_has("stopped: interrupted");
     eventually("its sandbox has ended", || live_runs(&served) == 0);
     assert_eq!(served.status(&format!("{own} {}", call(&session, "true")), "/mcp"), 401);
+    project.ctxfs("show last").stdout_has("its session was ended under a line");
 
-    (0..16).for_each(|_| assert!(!begin(&served, &twin).is_empty()));
-    assert_eq!(served.status(&format!("{twin} {}", initialize()), "/mcp"), 429);
+    // Sessions that were left give way, and one that is busy does not.
+    let [busy, left] = [(); 2].map(|()| begin(&served, &twin));
+    let held = hold(&twin, &busy, "sleep 602");
+    (0..20).for_each(|_| assert!(!begin(&served, &twin).is_empty()));
+    assert_eq!(served.status(&format!("{twin} {}", call(&left, "true")), "/mcp"), 404);
+    project.ctxfs("kill last").ok();
+    held.wait().stdout_has("killed it");
 }
 
 #[test]

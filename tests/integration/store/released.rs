@@ -39,6 +39,8 @@ fn unpacked() -> (Project, String) {
 #[track_caller]
 fn assert_whole(project: &Project, versions: &str) {
     project.sh("ctxfs history export | cmp - project/history.jsonl && ctxfs history verify --against project/heads").ok();
+    let began = r#"jq -s 'map(select(.kind == "run" and .event == "start")) | length' project/history.jsonl"#;
+    project.ctxfs("runs --format json | jq length").prints(&project.sh(began).ok().stdout);
     project.mount_as("a");
     let files: Value =
         fs::read_to_string(project.path("project/files.json")).unwrap().parse().unwrap();

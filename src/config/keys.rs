@@ -19,6 +19,8 @@ pub enum Shape {
     Boolean,
     Count,
     Money,
+    /// Money, above zero.
+    Budget,
     Duration,
     Size,
     /// One of these.

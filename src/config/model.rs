@@ -24,7 +24,7 @@ const OWN_KEYS: Keys = keys! {
     /// What tokens cost, by the model's name, or by the start of it and a `*`.
     prices: Map(&Table(&[prices::KEYS])),
     /// The most that the agent may spend in any 24 hours, over all its runs. It needs `prices`.
-    max_cost_per_day: Money,
+    max_cost_per_day: Budget,
     /// Keeps each request and reply in the history.
     record: Boolean = false,
 };

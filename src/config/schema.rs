@@ -44,6 +44,9 @@ fn of(shape: &Shape) -> Value {
         Shape::Boolean => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": "integer", "minimum": 1, "maximum": u32::MAX }),
         Shape::Money => json!({ "type": "number", "minimum": 0, "maximum": MAX_MONEY as u64 }),
+        Shape::Budget => {
+            json!({ "type": "number", "exclusiveMinimum": 0, "maximum": MAX_MONEY as u64 })
+        }
         // Durations have many spellings, so this asks only for ISO 8601 or a number with a unit.
         Shape::Duration => {
             json!({ "type": "string", "pattern": r"^[Pp][Tt0-9]|[0-9]\s*[wdhmsuµn:]" })

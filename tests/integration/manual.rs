@@ -45,7 +45,7 @@ fn pages_in(folder: &Path) -> Vec<PathBuf> {
         let kind = entry.file_type().unwrap();
         if kind.is_dir() {
             pages.extend(pages_in(&entry.path()));
-        } else if kind.is_file() {
+        } else if kind.is_file() && entry.path().extension().is_none_or(|it| it != "png") {
             pages.push(entry.path());
         }
     }

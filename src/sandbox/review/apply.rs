@@ -38,12 +38,12 @@ impl Review {
         let named = self.select(&changes, paths)?;
         let chosen = with_their_folders(&changes, &named);
         let is_forced = |at: usize| force && named[at];
-        let goes_ahead = |&&at: &&usize| match changes[at].standing(&layers) {
+        let goes_ahead = |changes: &[Change], at: usize| match changes[at].standing(&layers) {
             Ok((Standing::Ready, _)) => true,
             Ok((Standing::Blocked(Obstacle::Conflict(_)), _)) => is_forced(at),
             _ => false,
         };
-        record(chosen.iter().filter(goes_ahead).count())?;
+        record(chosen.iter().filter(|&&at| goes_ahead(&changes, at)).count())?;
 
         // A folder is emptied before it goes, and made before it is filled. Other removals come
         // last, as they may be the halves of renames.
@@ -59,7 +59,8 @@ impl Review {
             |&at: &usize| changes[at].path.ancestors().any(|it| replaced.contains(it));
         let (first, last): (Vec<_>, Vec<_>) = removals.into_iter().rev().partition(is_in_the_way);
         let is_blocked = |at: &usize| {
-            !goes_ahead(&at) && !matches!(changes[*at].standing(&layers), Ok((Standing::Done, _)))
+            !goes_ahead(&changes, *at)
+                && !matches!(changes[*at].standing(&layers), Ok((Standing::Done, _)))
         };
         let mut refused: Vec<_> = others.iter().copied().filter(is_blocked).collect();
         let describer = self.describer(&layers)?;
@@ -71,9 +72,7 @@ impl Review {
                 .iter()
                 .map(|&other| &changes[other])
                 .find(|it| changes[at].may_have_become(it));
-            let outcome = match new_name
-                .filter(|_| layers.host.stamp(&changes[at].path).is_ok_and(|it| it.is_some()))
-            {
+            let outcome = match new_name.filter(|_| goes_ahead(&changes, at)) {
                 Some(new) => Err(Error::io(format!(
                     "it may have been moved to {}, which was not applied; to delete it all the same, name it alone",
                     as_text(&new.path)

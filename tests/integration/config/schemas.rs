@@ -14,6 +14,7 @@ use crate::support::{REPOSITORY, mcp, petstore};
 
 /// Has one of each table, and of each kind of tool source.
 const EVERY_TABLE: &str = "
+console_url = 'https://ctxfs.example'
 import = [{ path = 'tools' }]
 versions = {}
 search = {}

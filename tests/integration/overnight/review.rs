@@ -133,12 +133,14 @@ fn what_the_host_changed_during_or_after_the_run_is_refused() {
         for output in run(&script) {
             output
                 .prints(
-                    "a:ONE\nfine:agent\nnew:host\nold/late:host\nsrc/c:three\nsrc/deep/d:four\n\
-                     agent\nagent\nhost\n",
+                    "a:ONE\nfine:agent\nnew:host\nold/e:five\nold/late:host\nsrc/c:three\n\
+                     src/deep/d:four\nagent\nagent\nhost\n",
                 )
                 .stderr_has("a: not applied: it has changed on the host")
                 .stderr_has("b: not applied")
                 .stderr_has("new: not applied: it was made on the host")
+                .stderr_has("old/e: not applied: it may have been moved to")
+                .never_mentions("old/late: not applied: it may have been moved")
                 .stderr_has("old: not applied: the host's folder still holds files");
         }
     }

@@ -77,7 +77,7 @@ fn a_failed_task_is_tried_again_but_not_one_that_was_cut_short() {
         exits 1 batch --retries 1 --timeout 0.2s | table"#;
     for output in run(script) {
         output.prints(
-            "flaky 2 done\nhopeless 3 failed (exit 7)\nstopped 1 failed (exit 125)\n\
+            "flaky 2 done\nhopeless 3 failed (exit 7)\nstopped 1 cut short (exit 125)\n\
              slow 2 timed out (exit 124)\n",
         );
     }

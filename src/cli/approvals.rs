@@ -173,11 +173,7 @@ fn describe(waiting: &Waiting, width: usize) -> String {
         .iter()
         .filter_map(|(label, it)| Some(format!("{label} {}", it.as_ref()?)))
         .collect();
-    let agree = match schema {
-        Some(_) => format!("answer {id} TEXT"),
-        None if waiting.is_call && waiting.run_ended => format!("approve --send {id}"),
-        None => format!("approve {id}"),
-    };
+    let agree = waiting.command_to_agree();
     let path = spelt_out(path);
     format!(
         "{id}: {agent}, from {path}, until {expires}\n{}{}  ctxfs {agree}, or ctxfs deny {id}\n",

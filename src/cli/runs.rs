@@ -13,7 +13,7 @@ use super::terminal::{client, person};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::past_run::{RUNNING, RunFilter};
 use ctxfs_core::record::{Outcome, milliseconds};
-use ctxfs_core::wording::{count, duration, money, one_line, spelt_out};
+use ctxfs_core::wording::{count, money, one_line, spelt_out, took};
 use ctxfs_protocol::{HeldWork, KillRun, ListRuns, Project, RunRow};
 
 const SHOWN_AS_TEXT: usize = 30;
@@ -130,11 +130,7 @@ fn cells(RunRow { facts, waiting, held }: &RunRow) -> [String; 10] {
         facts.run.clone(),
         facts.agent.clone(),
         format!("{}{undone}", facts.outcome),
-        duration(Duration::from_millis(if facts.ms < 1000 {
-            facts.ms
-        } else {
-            facts.ms / 1000 * 1000
-        })),
+        took(facts.ms),
         facts.calls.to_string(),
         facts.writes.to_string(),
         facts.tokens.to_string(),

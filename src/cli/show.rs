@@ -132,12 +132,7 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
 fn needs(RunReport { row, requests, .. }: &RunReport) -> Vec<String> {
     let run = &row.facts.run;
     let requests = requests.iter().map(|request| {
-        let id = request.id;
-        let agree = match (request.is_call, request.run_ended) {
-            (true, true) => format!("approve --send {id}"),
-            _ if request.question.schema.is_some() => format!("answer {id} TEXT"),
-            _ => format!("approve {id}"),
-        };
+        let (id, agree) = (request.id, request.command_to_agree());
         format!("request {id}, from {}: ctxfs {agree}, or ctxfs deny {id}", request.path)
     });
     let held = row.held.map(|work| match work {

@@ -10,10 +10,9 @@ use super::output;
 use super::show::outside_call;
 use super::terminal::{client, person};
 use ctxfs_core::error::Result;
+use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::wording::{count, spelt_out};
-use ctxfs_protocol::{
-    FileUndo, FileVerdict, Hunks, MemoryChange, OthersChange, Project, UndoReport, UndoRun,
-};
+use ctxfs_protocol::{FileUndo, Hunks, MemoryChange, OthersChange, Project, UndoReport, UndoRun};
 
 #[derive(Args)]
 pub struct UndoArguments {
@@ -40,7 +39,7 @@ pub fn undo(project: &Project, arguments: UndoArguments) -> Result<ExitCode> {
     if left == 0 {
         return Ok(ExitCode::SUCCESS);
     }
-    let advice = match report.files.iter().any(|it| it.verdict == FileVerdict::Changed) {
+    let advice = match report.files.iter().any(|it| it.verdict == UndoVerdict::Changed) {
         true => "--force also takes back what others have changed",
         false => "change them by hand; `tools/ctx/versions PATH` lists what is still kept",
     };
@@ -60,7 +59,7 @@ fn print(report: &UndoReport) -> Result<()> {
             omitted.iter().try_for_each(|why| output::line(format!("    ({why})")))?;
         }
     }
-    let undone = count(files.iter().filter(|it| it.verdict == FileVerdict::Undone).count(), "path");
+    let undone = count(files.iter().filter(|it| it.verdict == UndoVerdict::Undone).count(), "path");
     let run = format!("{run} of {agent}{}", if *live { ", which is still going on" } else { "" });
     output::line(match (files.is_empty(), dry_run) {
         (true, _) => format!("There is nothing to take back in memory for run {run}."),
@@ -92,21 +91,21 @@ fn summary(file: &FileUndo, dry_run: bool) -> String {
     };
     deed.extend(file.modes.iter().map(|(old, new)| format!(", mode {old} to {new}")));
     let why = match file.verdict {
-        FileVerdict::Lost => Some("what it held before the run has expired or was purged"),
-        FileVerdict::Unversioned => Some("it has no versions"),
-        FileVerdict::NotEmpty => Some("it holds something that stays"),
-        FileVerdict::NoFolder => Some("its folder cannot come back"),
-        FileVerdict::OldNameStuck => Some("its old name is left alone"),
-        FileVerdict::Undone
-        | FileVerdict::AlreadyUndone
-        | FileVerdict::Changed
-        | FileVerdict::MovedAway => None,
+        UndoVerdict::Lost => Some("what it held before the run has expired or was purged"),
+        UndoVerdict::Unversioned => Some("it has no versions"),
+        UndoVerdict::NotEmpty => Some("it holds something that stays"),
+        UndoVerdict::NoFolder => Some("its folder cannot come back"),
+        UndoVerdict::OldNameStuck => Some("its old name is left alone"),
+        UndoVerdict::Undone
+        | UndoVerdict::AlreadyUndone
+        | UndoVerdict::Changed
+        | UndoVerdict::MovedAway => None,
     };
     let why = why.map(String::from).or_else(|| file.changed_by.as_ref().map(others_change));
     let verdict = match file.verdict {
-        FileVerdict::Undone if dry_run => "would undo",
-        FileVerdict::Undone => "undone",
-        FileVerdict::AlreadyUndone => "already undone",
+        UndoVerdict::Undone if dry_run => "would undo",
+        UndoVerdict::Undone => "undone",
+        UndoVerdict::AlreadyUndone => "already undone",
         _ => "left alone",
     };
     let slash = if file.r#type.as_deref() == Some("folder") { "/" } else { "" };

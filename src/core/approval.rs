@@ -81,6 +81,11 @@ pub struct HeldCall {
 }
 
 impl ApprovalRequest {
+    /// What may be kept or passed on of its question.
+    pub fn public_text(&self) -> &str {
+        if self.is_private { "(private)" } else { &self.question.text }
+    }
+
     /// One that outlasts its caller, for a later call with the same `path` and `request`.
     pub fn lasting(path: &str, question: Question, request: Value, wait: Duration) -> Self {
         Self {
@@ -122,6 +127,18 @@ pub struct Waiting {
     pub status: Option<String>,
     /// Whether it is a call that is held, and not a question.
     pub is_call: bool,
+}
+
+impl Waiting {
+    /// The words after `ctxfs` by which a person agrees to it.
+    pub fn command_to_agree(&self) -> String {
+        let id = self.id;
+        match self.question.schema {
+            Some(_) => format!("answer {id} TEXT"),
+            None if self.is_call && self.run_ended => format!("approve --send {id}"),
+            None => format!("approve {id}"),
+        }
+    }
 }
 
 /// What a person decided, while the agent has yet to collect it.

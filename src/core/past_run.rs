@@ -81,3 +81,31 @@ pub struct RunTotals {
     pub failures: u64,
     pub cost: f64,
 }
+
+/// What an undo did with a path, or would do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UndoVerdict {
+    Undone,
+    /// It already holds what it held before the run.
+    AlreadyUndone,
+    /// Someone else changed it, or removed its folder.
+    Changed,
+    /// What it held before the run is no longer known.
+    Lost,
+    Unversioned,
+    /// Someone else has given it another name.
+    MovedAway,
+    /// A folder that would have to go, and holds something that stays.
+    NotEmpty,
+    /// Its folder cannot come back.
+    NoFolder,
+    /// It was renamed, and its old name cannot be given back.
+    OldNameStuck,
+}
+
+impl UndoVerdict {
+    pub fn is_left_alone(self) -> bool {
+        !matches!(self, Self::Undone | Self::AlreadyUndone)
+    }
+}

@@ -120,6 +120,11 @@ pub fn duration(time: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::from_millis(shown))
 }
 
+/// In whole seconds, from one on.
+pub fn took(ms: u64) -> String {
+    duration(Duration::from_millis(if ms < 1000 { ms } else { ms / 1000 * 1000 }))
+}
+
 /// In the currency of the config's `prices`, which ctxfs does not know.
 pub fn money(amount: f64) -> String {
     if amount >= 0.995 || amount == 0.0 {

@@ -55,9 +55,7 @@ pub use pins::{Pin, Ticket};
 pub use quota::{Bounds, NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
 pub use sqlite::{IsInterrupted, NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
-pub use versions::{
-    Interference, PathState, PathUndo, Restoration, SaveId, Undo, UndoVerdict, Version, Wanted,
-};
+pub use versions::{Interference, PathState, PathUndo, Restoration, SaveId, Undo, Version, Wanted};
 
 use ctxfs_config::Database;
 use ctxfs_core::error::Result;

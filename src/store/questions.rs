@@ -36,7 +36,7 @@ impl Store {
             let identity = request.identity.as_deref();
             let asked = |id| {
                 Record::Approval(Approval {
-                    text: Some(recorded_text(request)),
+                    text: Some(brief(request.public_text(), MAX_RECORDED_BYTES)),
                     arguments: request.call.as_ref().map(|call| call.arguments.clone()),
                     ..Approval::new(&request.path, id, ApprovalState::Asked)
                 })
@@ -202,12 +202,6 @@ impl Store {
             Ok(())
         })
     }
-}
-
-/// What the history keeps of a question.
-fn recorded_text(request: &ApprovalRequest) -> String {
-    let text = if request.is_private { "(private)" } else { &request.question.text };
-    brief(text, MAX_RECORDED_BYTES)
 }
 
 /// The id of a standing approval that covers the call, and who gave it.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{OutsideWrite, Request};
+use ctxfs_core::past_run::UndoVerdict;
 
 #[derive(Serialize, Deserialize)]
 pub struct UndoRun {
@@ -42,7 +43,7 @@ pub struct FileUndo {
     pub renamed_from: Option<String>,
     /// Before the run and after it, in octal, if they differ.
     pub modes: Option<(String, String)>,
-    pub verdict: FileVerdict,
+    pub verdict: UndoVerdict,
     pub changed_by: Option<OthersChange>,
     /// From before the run to after it. Only a dry run has it.
     pub diff: Option<Hunks>,
@@ -60,33 +61,6 @@ pub enum MemoryChange {
     Renamed,
     Mode,
     Unknown,
-}
-
-/// What the undo did with a path, or would do.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FileVerdict {
-    Undone,
-    AlreadyUndone,
-    /// Someone else changed it, or removed its folder.
-    Changed,
-    /// The version from before the run has expired or was purged.
-    Lost,
-    Unversioned,
-    /// Someone else has given it another name.
-    MovedAway,
-    /// A folder that would have to go, and holds something that stays.
-    NotEmpty,
-    /// Its folder cannot come back.
-    NoFolder,
-    /// It was renamed, and its old name cannot be given back.
-    OldNameStuck,
-}
-
-impl FileVerdict {
-    pub fn is_left_alone(self) -> bool {
-        !matches!(self, Self::Undone | Self::AlreadyUndone)
-    }
 }
 
 /// Who made it and when, as far as that is still known.

@@ -1,5 +1,7 @@
 //! A run's records: those that stand out, by the index, and any stretch of the rest.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
@@ -112,12 +114,22 @@ impl Store {
         Ok(self.steps_at(run, self.engine.read(|tx| tx.all(sql, values, placed))?)?.pop())
     }
 
-    /// The results of the outside writes whose `seq` lies within these two.
-    pub fn results_between(&self, run: &RunFacts, first: u64, last: u64) -> Result<Vec<Step>> {
+    /// The results of the outside writes whose `seq` lies within these two, by that `seq`.
+    pub fn results_between(
+        &self,
+        run: &RunFacts,
+        first: u64,
+        last: u64,
+    ) -> Result<HashMap<u64, CallResult>> {
         let sql = "SELECT place, day, start FROM steps
                    WHERE run = ?1 AND class = 'result' AND seq >= ?2 AND seq <= ?3";
         let found = self.engine.read(|tx| tx.all(sql, params![&*run.run, first, last], placed))?;
-        self.steps_at(run, found)
+        let results =
+            self.steps_at(run, found)?.into_iter().filter_map(|step| match step.entry.record {
+                Record::Result(result) => Some((result.call(), result)),
+                _ => None,
+            });
+        Ok(results.collect())
     }
 
     /// The next `most` that stand out, of any class.

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub use self::restore::{Restoration, Wanted};
-pub use self::undo::{Interference, PathState, PathUndo, Undo, UndoVerdict};
+pub use self::undo::{Interference, PathState, PathUndo, Undo};
 use super::inode::time_at;
 use super::sql::{Row, Tx, params};
 use super::{InodeId, Revision, Space, SpaceName, Store};

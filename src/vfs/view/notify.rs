@@ -33,7 +33,7 @@ impl Services {
             .last()
             .cloned()
             .or(config.console_url.as_ref().map(ToString::to_string));
-        let text = if request.is_private { "(private)" } else { &request.question.text };
+        let text = request.public_text();
         let lines: Vec<_> = text[..text.floor_char_boundary(MAX_REQUEST_BYTES)]
             .split('\n')
             .map(spelt_out)

@@ -1,23 +1,16 @@
 //! Small parts of pages.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::Text;
 use crate::fields::link;
 use ctxfs_core::past_run::RUNNING;
-use ctxfs_core::wording;
 use ctxfs_protocol::{Excerpt, FolderEntry};
 
 /// The script shows it in the reader's zone.
 pub fn time(time: Timestamp) -> Markup {
     html! { time datetime=(format!("{time:.0}")) { (time.strftime("%b %-d %H:%M UTC")) } }
-}
-
-pub fn took(ms: u64) -> String {
-    wording::duration(Duration::from_millis(if ms < 1000 { ms } else { ms / 1000 * 1000 }))
 }
 
 pub fn grouped(number: u64) -> String {

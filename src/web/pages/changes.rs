@@ -8,10 +8,11 @@ use crate::fields::link;
 use crate::html::{Text, empty, hunks};
 use crate::reply::{Notice, Reply, Visit};
 use ctxfs_core::error::Error;
+use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::wording::{count, spelt_out};
 use ctxfs_protocol::{
     ApplyRun, Content, DiffRun, Difference, DiscardRun, Entry, EntryKind, FileChange, FileUndo,
-    FileVerdict, HeldWork, Obstacle, RunReport, UndoReport, UndoRun,
+    HeldWork, Obstacle, RunReport, UndoReport, UndoRun,
 };
 
 const MAX_SHOWN: usize = 300;
@@ -31,7 +32,7 @@ pub async fn undo(visit: &Visit) -> Reply {
         force: visit.fields.flag("force")?,
     };
     let outcome = visit.app.ask(request).await.and_then(|report| {
-        let undone = report.files.iter().filter(|it| it.verdict == FileVerdict::Undone).count();
+        let undone = report.files.iter().filter(|it| it.verdict == UndoVerdict::Undone).count();
         let mut told = format!("Took back {}.", count(undone, "path"));
         if report.outside_count > 0 {
             told +=
@@ -52,10 +53,10 @@ fn memory(undo: &UndoReport) -> Markup {
             (empty("It changed nothing in memory", &html! { "So there is nothing to undo." }))
         } @else if undo.live {
             p.dim { "The run is going on. Stop it to undo this." }
-        } @else if has(FileVerdict::Undone) || has(FileVerdict::Changed) {
+        } @else if has(UndoVerdict::Undone) || has(UndoVerdict::Changed) {
             form.actions method="post" action=(link(&["runs", &undo.run, "undo"], &[])) data-confirm="Take back this run's changes to memory?" {
                 button.danger { "Undo" }
-                @if has(FileVerdict::Changed) { label { input type="checkbox" name="force"; " Also where others have changed a file since" } }
+                @if has(UndoVerdict::Changed) { label { input type="checkbox" name="force"; " Also where others have changed a file since" } }
                 @if undo.outside_count > 0 { span.dim { (count(undo.outside_count, "outside call")) " cannot be taken back; the timeline lists each." } }
             }
         }
@@ -73,8 +74,8 @@ fn memory_file(file: &FileUndo) -> Markup {
                 span.mono { @if let Some(from) = &file.renamed_from { (Text(from)) " → " } (Text(&file.path)) }
                 @if let Some((old, new)) = &file.modes { span.dim { "mode " (old) " → " (new) } }
                 @match (file.verdict, &file.changed_by) {
-                    (FileVerdict::Undone, _) => {}
-                    (FileVerdict::AlreadyUndone, _) => span.tag.push { "already undone" },
+                    (UndoVerdict::Undone, _) => {}
+                    (UndoVerdict::AlreadyUndone, _) => span.tag.push { "already undone" },
                     (_, Some(other)) => span.tag.warn.push { "changed since by " (Text(other.agent.as_deref().unwrap_or("someone else"))) },
                     (verdict, None) => span.tag.warn.push { "cannot be undone: " (word(json!(verdict))) },
                 }

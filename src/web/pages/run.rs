@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::timeline;
 use crate::fields::link;
-use crate::html::{Page, Text, empty, grouped, run_link, state, tabs, time, took};
+use crate::html::{Page, Text, empty, grouped, run_link, state, tabs, time};
 use crate::reply::{Notice, Reply, Visit};
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::{count, money, one_line, shell_word};
+use ctxfs_core::wording::{count, money, one_line, shell_word, took};
 use ctxfs_protocol::{GetOutput, KillRun, RunReport, ShowRun};
 
 const MAX_TITLE_BYTES: usize = 120;

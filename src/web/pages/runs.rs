@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use crate::fields::{Fields, link};
-use crate::html::{Page, Text, chart, empty, grouped, state, time, took};
+use crate::html::{Page, Text, chart, empty, grouped, state, time};
 use crate::reply::{Reply, Visit};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::past_run::{RUNNING, RunFilter, RunTotals};
 use ctxfs_core::record::Outcome;
-use ctxfs_core::wording::{count, money};
+use ctxfs_core::wording::{count, money, took};
 use ctxfs_protocol::{HeldWork, ListAgents, ListRuns, RunList, RunRow, SumRuns};
 
 const PAGE: usize = 50;

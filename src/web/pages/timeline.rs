@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::run;
 use crate::fields::link;
-use crate::html::{Text, took};
+use crate::html::Text;
 use crate::reply::{Reply, Visit};
 use ctxfs_core::action::Effect;
 use ctxfs_core::record::{CallResult, Denied, Exec, Record, Run};
-use ctxfs_core::wording::{count, shell_word};
+use ctxfs_core::wording::{count, shell_word, took};
 use ctxfs_protocol::{ReadTimeline, TimelineItem, TimelinePage, TimelineStep};
 
 const MAX_GIST_BYTES: usize = 300;

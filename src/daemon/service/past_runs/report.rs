@@ -1,6 +1,5 @@
 //! One run, as a person reviews it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -62,14 +61,7 @@ impl Service {
         let (calls, count) = store.steps_of(run, Class::Write, MAX_READ)?;
         let more = count - calls.len();
         let last = calls.last().map_or(0, |step| step.entry.seq);
-        let results =
-            store.results_between(run, 0, last)?.into_iter().filter_map(|step| {
-                match step.entry.record {
-                    Record::Result(result) => Some((result.call(), result)),
-                    _ => None,
-                }
-            });
-        let mut results: HashMap<_, _> = results.collect();
+        let mut results = store.results_between(run, 0, last)?;
         let writes = calls.into_iter().filter_map(|step| {
             let Record::Call(call) = step.entry.record else { return None };
             let (exit, status, error) = match results.remove(&step.entry.seq) {

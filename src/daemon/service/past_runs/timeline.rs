@@ -1,6 +1,5 @@
 //! A run's records in their order, with those that do not stand out folded away.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::service::Service;
@@ -47,12 +46,7 @@ fn folded(store: &Store, run: &RunFacts, after: u64) -> Result<TimelinePage> {
     let beyond = (steps.len() as u64 > PAGE).then(|| steps.pop()).flatten();
     let end = beyond.as_ref().map_or(run.records, |step| step.place - 1);
     let seq = |step: Option<&Step>| step.map_or(0, |step| step.entry.seq);
-    let results = store.results_between(run, seq(steps.first()), seq(steps.last()))?.into_iter();
-    let mut results: HashMap<_, _> = results
-        .filter_map(|step| {
-            if let Record::Result(it) = step.entry.record { Some((it.call(), it)) } else { None }
-        })
-        .collect();
+    let mut results = store.results_between(run, seq(steps.first()), seq(steps.last()))?;
     let mut items = Vec::new();
     let mut shown = after;
     for step in steps.into_iter().filter(|step| !is_routine(&step.entry.record)) {

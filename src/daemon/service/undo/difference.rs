@@ -5,9 +5,10 @@ use std::time::Duration;
 use similar::TextDiff;
 
 use ctxfs_core::node::Kind;
+use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::secret::Secrets;
 use ctxfs_protocol::Hunks;
-use ctxfs_store::{PathState, PathUndo, Store, UndoVerdict};
+use ctxfs_store::{PathState, PathUndo, Store};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DIFF_BYTES: usize = 16 << 10;

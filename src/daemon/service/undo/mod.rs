@@ -11,10 +11,11 @@ use jiff::Timestamp;
 use self::difference::Differences;
 use super::Service;
 use ctxfs_core::error::{Cause, Error, Result};
+use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::policy::OPERATOR;
 use ctxfs_core::record::{self, Record};
-use ctxfs_protocol::{FileUndo, FileVerdict, MemoryChange, OthersChange, UndoReport, UndoRun};
-use ctxfs_store::{Actor, PathState, PathUndo, Undo, UndoVerdict};
+use ctxfs_protocol::{FileUndo, MemoryChange, OthersChange, UndoReport, UndoRun};
+use ctxfs_store::{Actor, PathState, PathUndo, Undo};
 
 impl Service {
     pub async fn undo_run(self: &Arc<Self>, request: UndoRun) -> Result<UndoReport> {
@@ -108,17 +109,7 @@ fn described(it: &PathUndo, agent: &str) -> FileUndo {
         change,
         renamed_from: it.renamed_from.as_deref().map(shown),
         modes,
-        verdict: match it.verdict {
-            UndoVerdict::Undone => FileVerdict::Undone,
-            UndoVerdict::AlreadyUndone => FileVerdict::AlreadyUndone,
-            UndoVerdict::Changed => FileVerdict::Changed,
-            UndoVerdict::Lost => FileVerdict::Lost,
-            UndoVerdict::Unversioned => FileVerdict::Unversioned,
-            UndoVerdict::MovedAway => FileVerdict::MovedAway,
-            UndoVerdict::NotEmpty => FileVerdict::NotEmpty,
-            UndoVerdict::NoFolder => FileVerdict::NoFolder,
-            UndoVerdict::OldNameStuck => FileVerdict::OldNameStuck,
-        },
+        verdict: it.verdict,
         changed_by: it.interference.clone().map(|other| OthersChange {
             agent: other.agent,
             run: other.run,

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::{PathState, PathUndo, UndoVerdict};
+use super::{PathState, PathUndo};
 use crate::edit::Edit;
 use crate::sql::params;
 use crate::versions::{Version, latest};
 use crate::{Inode, InodeId};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
+use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::record::Record;
 
 /// The paths that are to change.

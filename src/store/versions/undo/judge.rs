@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::trail::{Step, TICK, Trail};
-use super::{Interference, PathState, PathUndo, Undo, UndoVerdict};
+use super::{Interference, PathState, PathUndo, Undo};
 use crate::edit::Edit;
 use crate::sql::params;
 use crate::versions::{Version, of_path, select_versions, temporary};
 use crate::{CHUNK_BYTES, Inode, Revision, chunks};
 use ctxfs_core::error::Result;
 use ctxfs_core::node::Kind;
+use ctxfs_core::past_run::UndoVerdict;
 
 /// That of a space's root and first folders, which have no versions.
 const FIRST_MODE: u32 = 0o755;

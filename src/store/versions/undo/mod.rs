@@ -17,6 +17,7 @@ use super::Version;
 use crate::{Actor, Revision, SaveId, Space, Store};
 use ctxfs_core::error::Result;
 use ctxfs_core::node::Kind;
+use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::record::Record;
 
 /// A run that is to be undone.
@@ -71,32 +72,6 @@ pub struct Interference {
     /// The run changed the path again afterwards.
     pub is_between: bool,
     pub moved_to: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum UndoVerdict {
-    Undone,
-    /// It already holds what it held before the run.
-    AlreadyUndone,
-    /// Someone else changed it, or removed its folder.
-    Changed,
-    /// What it held before the run is no longer known.
-    Lost,
-    Unversioned,
-    /// Someone else has given it another name.
-    MovedAway,
-    /// A folder that would have to go, and holds something that stays.
-    NotEmpty,
-    /// Its folder cannot come back.
-    NoFolder,
-    /// It was renamed, and its old name cannot be given back.
-    OldNameStuck,
-}
-
-impl UndoVerdict {
-    pub fn is_left_alone(self) -> bool {
-        !matches!(self, Self::Undone | Self::AlreadyUndone)
-    }
 }
 
 impl PathState {

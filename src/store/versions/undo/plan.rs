@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::trail::Trails;
-use super::{Interference, PathState, PathUndo, Undo, UndoVerdict};
+use super::{Interference, PathState, PathUndo, Undo};
 use crate::edit::Edit;
 use crate::versions::latest;
 use ctxfs_core::error::Result;
+use ctxfs_core::past_run::UndoVerdict;
 
 /// In this order each folder comes before what it holds.
 type Plan = BTreeMap<PathBuf, PathUndo>;

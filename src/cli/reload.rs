@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::time::Duration;
-
-use similar::TextDiff;
+use std::time::{Duration, Instant};
 
 use super::output;
 use super::terminal::client;
 use ctxfs_config::{Input, Inputs, Ledger, Proposal};
+use ctxfs_core::diff;
 use ctxfs_core::encoding::decode_lossy;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::wording::{count, spelt_out};
@@ -106,9 +105,9 @@ fn show(path: &Path, accepted: &[u8], present: &[u8]) -> Result<()> {
     let accepted = decode_lossy(accepted);
     let present = decode_lossy(present);
     let name = named(path);
-    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&*accepted, &*present);
+    let hunks = diff::hunks(&accepted, &present, Instant::now() + DIFF_TIMEOUT);
     output::line(format_args!("--- {name} (accepted)\n+++ {name} (now)"))?;
-    diff.unified_diff().to_string().lines().try_for_each(|line| output::line(spelt_out(line)))
+    hunks.lines().try_for_each(|line| output::line(spelt_out(line)))
 }
 
 fn named(path: &Path) -> String {

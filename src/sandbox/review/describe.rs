@@ -4,12 +4,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use similar::TextDiff;
-
 use super::Review;
 use super::change::{Change, Layers, Standing, as_text};
 use super::tree::{Stamp, Tree};
 use ctxfs_config::Ledger;
+use ctxfs_core::diff;
 use ctxfs_core::error::Result;
 use ctxfs_core::wording::bytes_as_text;
 use ctxfs_protocol::{
@@ -142,12 +141,7 @@ fn hunks(
     if old == new {
         return Content::Same;
     }
-    // Only a newline ends a line: after a carriage return, the rest would lose its `+`.
-    let [old, new] = [old, new].map(mask);
-    let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let mut config = TextDiff::configure();
-    let diff = config.deadline(deadline).newline_terminated(true).diff_slices(&old, &new);
-    let mut hunks = diff.unified_diff().to_string();
+    let mut hunks = diff::hunks(&mask(old), &mask(new), deadline);
     let limit = MAX_HUNKS_BYTES.min(*room);
     let is_cut = hunks.len() > limit;
     *room -= hunks.len().min(limit);

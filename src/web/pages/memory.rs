@@ -1,15 +1,15 @@
 //! Every agent's memory and the shared spaces, with their versions.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use maud::{Markup, html};
 use serde_json::json;
-use similar::TextDiff;
 
 use crate::fields::{link, number};
 use crate::html::{Page, Text, crumbs, excerpt, hunks, listing, run_link, size, time};
 use crate::reply::{Notice, Reply, Visit};
 use ctxfs_core::blocking;
+use ctxfs_core::diff;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::policy::OPERATOR;
 use ctxfs_protocol::{
@@ -71,14 +71,8 @@ pub async fn compare(visit: &Visit) -> Reply {
     };
     let new = read(to).await?;
     let omitted = old.omitted.or(new.omitted);
-    let diff = blocking::run(move || {
-        Ok(TextDiff::configure()
-            .timeout(PATIENCE)
-            .diff_lines(&old.text, &new.text)
-            .unified_diff()
-            .to_string())
-    })
-    .await?;
+    let compare = move || Ok(diff::hunks(&old.text, &new.text, Instant::now() + PATIENCE));
+    let diff = blocking::run(compare).await?;
     let body = || {
         html! {
             h2 { @if let Some(from) = from { "From version " (from) " to " (to) } @else { "Version " (to) } }

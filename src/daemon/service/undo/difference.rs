@@ -1,9 +1,8 @@
 //! The differences that a dry run shows, within bounds.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::TextDiff;
-
+use ctxfs_core::diff;
 use ctxfs_core::node::Kind;
 use ctxfs_core::past_run::UndoVerdict;
 use ctxfs_core::secret::Secrets;
@@ -56,8 +55,7 @@ impl<'a> Differences<'a> {
             Ok(texts) => texts,
             Err(why) => return omitted(&why),
         };
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
-        let mut text = diff.unified_diff().to_string();
+        let mut text = diff::hunks(&old, &new, Instant::now() + PATIENCE);
         let is_long = text.len() > MAX_DIFF_BYTES;
         if is_long {
             text.truncate(

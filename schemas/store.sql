@@ -38,7 +38,9 @@ CREATE TABLE inodes (
     -- When it was last used, which programs cannot set. The pad expires by it.
     touched   BIGINT NOT NULL,
     -- Where a symlink points.
-    target    BLOB
+    target    BLOB,
+    -- Of the runs that wrote it: 1 for untrusted and 2 for private. 4 and 8 say the same of its name.
+    marks     BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE entries (
@@ -111,6 +113,7 @@ CREATE TABLE versions (
     ended    BIGINT,
     -- The inode whose content `restore` copied here.
     source   BIGINT,
+    marks    BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (space, path, number)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_inode ON versions (inode, revision);
@@ -225,7 +228,9 @@ CREATE TABLE questions (
     output   BLOB,
     -- Signs its link and its code. `wrong` counts the codes that were not that.
     secret   TEXT,
-    wrong    BIGINT
+    wrong    BIGINT,
+    -- Those of the runs that asked.
+    marks    BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX open_questions ON questions (agent, identity) WHERE question IS NOT NULL;
 
@@ -266,6 +271,16 @@ CREATE TABLE sessions (
     day   TEXT NOT NULL,
     start BIGINT NOT NULL,
     PRIMARY KEY (agent, name)
+) WITHOUT ROWID;
+
+-- The marks that outlast a run, and when the first was got. `scope` is 'history', 'lines', or
+-- 'conversation' and a name.
+CREATE TABLE marks (
+    agent TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    marks BIGINT NOT NULL,
+    since BIGINT NOT NULL,
+    PRIMARY KEY (agent, scope)
 ) WITHOUT ROWID;
 
 -- The next three tables are an index, made from the records. This says how far each chain is read,

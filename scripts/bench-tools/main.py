@@ -15,6 +15,7 @@ import embedding
 import files
 import fleet
 import growth
+import guard
 import load
 import neighbours
 import review
@@ -22,6 +23,7 @@ from harness import Row, print_table, run
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
     **calls.GROUPS,
+    **guard.GROUPS,
     **files.GROUPS,
     **embedding.GROUPS,
     **neighbours.GROUPS,

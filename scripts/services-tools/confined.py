@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import textwrap
@@ -34,8 +35,19 @@ class Agent:
             "CTXFS_CONFIG": str(home / "ctxfs.toml"),
             "CTXFS_DATA": str(home / "data"),
         }
-        parts = [
-            (CONFIG / f"{name}.toml").read_bytes() for name in ["ctxfs", *services]
+        self.task, self.jobs = home / "task.md", 0
+        rules = [] if os.environ.get("GUARD_ALONE") else ["guard"]
+        # A person who agrees to everything, so that each job ends and its requests are counted.
+        approve = [
+            binary,
+            f"--config={home}/ctxfs.toml",
+            f"--data={home}/data",
+            "approve",
+        ]
+        notify = ["sh", "-c", f'exec {shlex.join(approve)} "$CTXFS_REQUEST"']
+        parts = [f"notify = {json.dumps(notify)}".encode()] + [
+            (CONFIG / f"{name}.toml").read_bytes()
+            for name in ["ctxfs", *rules, *services]
         ]
         (home / "ctxfs.toml").write_bytes(b"\n".join(parts))
         for overlay in CONFIG.glob("*.yaml"):
@@ -53,6 +65,16 @@ class Agent:
             check=False,
         )
 
+    def begin(self, task: str) -> None:
+        """The lines that follow are one run."""
+        self.task.write_text(task, encoding="utf-8")
+        self.jobs += 1
+
+    def requests(self) -> int:
+        """How often that run has asked a person."""
+        found = self.ctxfs("history", "--run=last", "--kind=approval", "--format=json")
+        return found.stdout.count('"state":"asked"')
+
     def do(self, script: str, code: int = 0) -> Result:
         """Runs bash in /context/tools, and gives what a model would be shown.
         The script stops at its first failure, and must exit with `code`."""
@@ -61,7 +83,12 @@ class Agent:
             f"set -euo pipefail; shopt -s inherit_errexit; cd /context/tools\n{script}"
         )
         done = self.ctxfs(
-            "exec", "--agent=worker", f"--workspace={self.workspace}", line
+            "exec",
+            "--agent=worker",
+            f"--workspace={self.workspace}",
+            f"--session={self.jobs}",
+            f"--task={self.task}",
+            line,
         )
         shown, is_whole, _ = done.stdout.rpartition(f"[exit:{code} | ")
         if done.returncode != code or not is_whole:

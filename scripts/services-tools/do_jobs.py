@@ -52,8 +52,10 @@ def set_up(
     return agent, {name: server.api for name, server in servers.items()}
 
 
-def passes(job: Job, agent: Agent, apis: dict[str, Api]) -> bool:
+def attempt(job: Job, agent: Agent, apis: dict[str, Api]) -> tuple[bool, int]:
+    """Whether it passed, and how often it asked a person."""
     start, problem = time.monotonic(), ""
+    agent.begin(job.task)
     try:
         job.do(agent, *(apis[name] for name in job.services))
     except Mismatch as mismatch:
@@ -62,10 +64,14 @@ def passes(job: Job, agent: Agent, apis: dict[str, Api]) -> bool:
         problem = traceback.format_exc()
     verdict, seconds = "FAIL" if problem else "ok", time.monotonic() - start
     services = " and ".join(job.services)
-    print(f"{verdict:4} {seconds:5.1f} s  {services}: {job.title}", flush=True)
+    asked = agent.requests()
+    print(
+        f"{verdict:4} {seconds:5.1f} s  asked {asked}  {services}: {job.title}",
+        flush=True,
+    )
     if problem:
         print(textwrap.indent(problem.rstrip(), "    "), flush=True)
-    return not problem
+    return not problem, asked
 
 
 def main(binary: str, *chosen: str) -> int:
@@ -78,8 +84,10 @@ def main(binary: str, *chosen: str) -> int:
             agent, apis = set_up(binary, names, clean_up)
         except OSError as error:
             sys.exit(f"error: {error}")
-        passed = sum(passes(job, agent, apis) for job in jobs)
-    print(f"{passed} of {len(jobs)} jobs passed")
+        outcomes = [attempt(job, agent, apis) for job in jobs]
+    passed = sum(has_passed for has_passed, _ in outcomes)
+    quiet = sum(asked == 0 for _, asked in outcomes)
+    print(f"{passed} of {len(jobs)} jobs passed, and {quiet} asked nothing")
     return int(passed < len(jobs))
 
 

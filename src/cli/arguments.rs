@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand};
 
@@ -11,12 +12,15 @@ use super::add::AddArguments;
 use super::approvals::ApprovalCommand;
 use super::flags::{Format, duration, host_path};
 use super::history::HistoryArguments;
+use super::policy::PolicyCommand;
 use super::review::ReviewCommand;
 use super::run::RunArguments;
 use super::runs::RunsArguments;
 use super::serve::ServeArguments;
 use super::show::ShowArguments;
 use super::token::TokenCommand;
+use super::trace::TraceArguments;
+use super::trust::TrustArguments;
 use super::undo::UndoArguments;
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::OPERATOR;
@@ -85,6 +89,13 @@ pub enum Command {
     },
     /// Take back a run's changes to memory and shared spaces
     Undo(UndoArguments),
+    /// Tell where a memory came from, and where a document or a run's work went
+    Trace(TraceArguments),
+    /// Clear the mark of a file that you have read
+    Trust(TrustArguments),
+    /// Suggest a policy from an agent's past, or test one against it
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     #[command(flatten)]
     Review(ReviewCommand),
     /// End one view
@@ -223,6 +234,9 @@ pub struct Confinement {
     /// A folder that lines may change, at /workspace
     #[arg(long, value_name = "DIR", value_parser = host_path())]
     pub workspace: Option<PathBuf>,
+    /// A file that says what to do, shown as state/task.md. The guard trusts its values
+    #[arg(long, value_name = "FILE", value_parser = host_path().try_map(not_stdin))]
+    pub task: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -255,6 +269,10 @@ pub struct MountArguments {
     /// Where the view will appear, such as in a container
     #[arg(long = "as", value_name = "PATH")]
     pub appears_as: Option<PathBuf>,
+}
+
+fn not_stdin(path: PathBuf) -> Result<PathBuf, &'static str> {
+    (path.as_os_str() != "-").then_some(path).ok_or("stdin is in use here; name a file")
 }
 
 fn session_name(text: &str) -> Result<String, &'static str> {

@@ -82,6 +82,7 @@ fn print_access(access: &AgentAccess) -> Result<()> {
     for (pattern, effects) in &access.limits {
         section(&format!("limit on {pattern}"), effects)?;
     }
+    section("guard", &access.guard)?;
     section("can reach", &access.reachable)?;
     access.model_error.iter().try_for_each(|error| output::line(format_args!("error: {error}")))
 }

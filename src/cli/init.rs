@@ -30,6 +30,7 @@ const EXAMPLES: &str = r#"
 # [agents.coder]
 # allow = ["tools"]
 # read = ["knowledge"]
+# guard = true    # what untrusted text tells it to do waits for you
 "#;
 
 pub fn init(project: &Project, yes: bool) -> Result<()> {

@@ -17,6 +17,7 @@ mod manual;
 mod migrate;
 mod mount;
 mod output;
+mod policy;
 mod progress;
 mod purge;
 mod reload;
@@ -32,6 +33,8 @@ mod sync;
 mod tasks;
 mod terminal;
 mod token;
+mod trace;
+mod trust;
 mod undo;
 
 use std::process::ExitCode;
@@ -99,6 +102,9 @@ fn run(Arguments { config, data, command }: Arguments) -> Result<ExitCode> {
         Command::Token(command) => token::token(&project?, command),
         Command::Runs(arguments) => runs::list(&project?, arguments),
         Command::Show(arguments) => show::show(&project?, arguments),
+        Command::Trace(arguments) => trace::trace(&project?, arguments),
+        Command::Trust(arguments) => trust::trust(&project?, arguments),
+        Command::Policy(command) => policy::policy(&project?, command),
         Command::Kill { run } => runs::kill(&project?, run),
         Command::Backup { file, restore: false } => backup::back_up(&project?, &file),
         Command::Backup { file, restore: true } => backup::restore(&project?, &file),

@@ -121,7 +121,7 @@ fn run_name(text: &str) -> Result<String, &'static str> {
     is_plain.then(|| text.to_owned()).ok_or("this flag is for `--tasks` to give")
 }
 
-fn read_task(path: &Path) -> Result<String> {
+pub fn read_task(path: &Path) -> Result<String> {
     let read = || {
         let file: Box<dyn Read> =
             if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };

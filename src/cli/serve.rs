@@ -11,6 +11,7 @@ use url::Url;
 use super::arguments::Confinement;
 use super::flags::{duration, host_path};
 use super::output;
+use super::run::read_task;
 use super::terminal::{client, person, quiet_client};
 use ctxfs_config::console_url;
 use ctxfs_core::error::Result;
@@ -64,7 +65,8 @@ pub fn mcp(project: &Project, confinement: Confinement) -> Result<ExitCode> {
     let agent = confinement.agent.name(project)?;
     let workspace =
         confinement.workspace.map(|named| find_workspace(project, &named)).transpose()?;
-    ctxfs_web::serve_stdio(client(project), agent, workspace).map(ExitCode::from)
+    let task = confinement.task.as_deref().map(read_task).transpose()?;
+    ctxfs_web::serve_stdio(client(project), agent, workspace, task).map(ExitCode::from)
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

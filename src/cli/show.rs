@@ -99,6 +99,8 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
     let calls = format!("{}, with {writes} and {failures}", facts.calls);
     let tokens = format!("{input_tokens} in, {cached_tokens} cached, {output_tokens} out");
     let commit = report.commit.as_deref().unwrap_or_default();
+    let marks: Vec<_> =
+        report.marked_by.iter().map(|(marks, from)| format!("{marks}, from {from}")).collect();
     let rows = [
         ("run", Some(format!("{run} of {agent}, from {started:.0}, for {took}"))),
         ("replay of", facts.replay_of.clone()),
@@ -109,6 +111,7 @@ fn summary(report: &RunReport) -> Vec<[String; 2]> {
         ("command", Some(command).filter(|_| facts.session.is_none())),
         ("outcome", Some(format!("{outcome}{cause}"))),
         ("status", report.last_status.clone()),
+        ("marks", Some(marks.join("; ")).filter(|marks| !marks.is_empty())),
         ("calls", Some(calls)),
         ("tokens", Some(tokens).filter(|_| facts.tokens > 0)),
         ("cost", facts.cost.map(money)),

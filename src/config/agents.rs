@@ -10,11 +10,11 @@ use super::patterns::{action_restriction, namespace_pattern};
 use super::repeats::RepeatLimit;
 use super::sandbox::SandboxConfig;
 use super::supervision::Supervision;
-use super::{bans, limits, model, quota, repeats, sandbox, supervision};
+use super::{bans, guard, limits, model, quota, repeats, sandbox, supervision};
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::{Grants, OPERATOR, Pattern};
 
-pub const KEYS: &[Keys] = &[OWN_KEYS, repeats::KEYS, bans::KEYS, supervision::KEYS];
+pub const KEYS: &[Keys] = &[OWN_KEYS, guard::KEYS, repeats::KEYS, bans::KEYS, supervision::KEYS];
 const OWN_KEYS: Keys = keys! {
     /// Patterns for what it may see, read and run, such as "tools/github/issues".
     allow: List(&Text),
@@ -32,7 +32,7 @@ const OWN_KEYS: Keys = keys! {
     ask: List(&Text),
     /// Each narrows the arguments of some actions, or caps their calls.
     limits: List(&Table(&[limits::KEYS])),
-    /// Those of `hide`, `confirm`, `ask` and the limits' paths that need not match anything.
+    /// Those of its restrictions, such as `hide`, `ask` and `private`, that need not match anything.
     may_match_nothing: List(&Text),
     /// The most that its `memory` and `pad` may hold together, such as "500MB". Its old versions, blobs
     /// and uploads are bounded by it too.
@@ -76,6 +76,7 @@ impl AgentConfig {
             ask: table.list("ask", action_restriction)?,
             limits: table.list("limits", limits::limit)?,
             may_match_nothing: table.list("may_match_nothing", pattern)?,
+            guard: guard::read(&table)?,
         };
         grants.hide = table.list("hide", |item| {
             let hide = namespace_pattern(item).and_then(|_| restriction(item))?;

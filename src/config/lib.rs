@@ -16,6 +16,7 @@ mod document;
 mod expand;
 mod files;
 mod footprint;
+mod guard;
 mod host_files;
 mod import;
 mod inputs;

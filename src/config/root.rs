@@ -100,6 +100,21 @@ impl Config {
         Self::read(path, &text, &document, inputs)
     }
 
+    /// Reads `text`, which is that of `file`, as if it took this config's place.
+    pub fn candidate(&self, file: &Path, text: &str, inputs: &Inputs) -> Result<Self> {
+        Self::read(&self.path, text, &Document::parse(file, &text.replace("\r\n", "\n"))?, inputs)
+    }
+
+    /// Whether it defines sources, and other ones than `other` does.
+    pub fn has_other_sources(&self, other: &Self) -> bool {
+        let sources = |config: &Self| {
+            let table = config.text.parse::<toml::Table>().unwrap_or_default();
+            ["tools", "knowledge", "import"].map(|key| table.get(key).cloned())
+        };
+        let own = sources(self);
+        own.iter().any(Option::is_some) && own != sources(other)
+    }
+
     pub(super) fn parse(path: &Path, text: &str, inputs: &Inputs) -> Result<Self> {
         // A script in a multi-line string must be the same however the file ends its lines.
         let plain = text.replace("\r\n", "\n");

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::marks::Marks;
 use crate::record::{Arguments, hex};
 
 /// The reason for a denial that is no person's.
@@ -29,6 +30,8 @@ pub struct Question {
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Approved,
+    /// A standing approval let it go, so no person has seen it.
+    Waived,
     /// With the person's reason, if they gave one.
     Denied(Option<String>),
     /// It was approved and sent for a caller that had gone.
@@ -147,6 +150,8 @@ pub struct Decided {
     pub call: Option<HeldCall>,
     /// `None` while it is being sent.
     pub verdict: Option<Verdict>,
+    /// Those of the run that asked, whose words the request holds.
+    pub marks: Marks,
 }
 
 /// Lets an agent's calls of one action go, where the same rules hold them. It has its request's `id`.

@@ -12,6 +12,7 @@ pub mod environment;
 pub mod error;
 pub mod event;
 pub mod health;
+pub mod marks;
 pub mod media;
 pub mod node;
 pub mod os;

@@ -15,6 +15,7 @@ use futures_util::future::BoxFuture;
 use tokio::io::DuplexStream;
 
 use crate::error::{Error, Result};
+use crate::marks::Marks;
 
 pub const MAX_NAME_BYTES: usize = 255;
 /// From a mount's root. Each version and record of a file repeats its path.
@@ -155,11 +156,13 @@ impl Attr {
 pub struct Entry {
     pub name: OsString,
     pub kind: Kind,
+    /// Those of the run that chose the name.
+    pub marks: Marks,
 }
 
 impl Entry {
     pub fn new(name: impl Into<OsString>, kind: Kind) -> Self {
-        Self { name: name.into(), kind }
+        Self { name: name.into(), kind, marks: Marks::NONE }
     }
 }
 
@@ -204,10 +207,13 @@ pub struct OpenMode {
     pub write: bool,
     pub append: bool,
     pub truncate: bool,
+    /// The kernel is about to run it.
+    pub run: bool,
 }
 
 impl OpenMode {
-    pub const READ: Self = Self { read: true, write: false, append: false, truncate: false };
+    pub const READ: Self =
+        Self { read: true, write: false, append: false, truncate: false, run: false };
 
     pub fn changes(self) -> bool {
         self.write || self.truncate
@@ -244,6 +250,11 @@ pub trait Node: Any + Send + Sync {
 
     fn list(&self) -> Result<Vec<Entry>> {
         Err(Error::plain(libc::ENOTDIR))
+    }
+
+    /// Those of a stored file. Asked after a read, they cover what that gave.
+    fn marks(&self) -> Result<Marks> {
+        Ok(Marks::NONE)
     }
 
     fn read_link(&self) -> Result<PathBuf> {

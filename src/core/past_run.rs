@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::marks::Marks;
 use crate::run::Kind;
 
 /// The outcome of a run that has none yet.
@@ -29,6 +30,8 @@ pub struct RunFacts {
     /// The calls that failed.
     pub failures: u64,
     pub refusals: u64,
+    #[serde(default)]
+    pub marks: Marks,
     /// The sum of the next three.
     pub tokens: u64,
     pub input_tokens: u64,

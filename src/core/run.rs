@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::marks::Marks;
 use crate::record::Outcome;
 
 /// As `timeout` exits.
@@ -50,6 +51,25 @@ impl Kind {
     /// A loop around `ctxfs exec` would push out every other.
     pub fn has_episode(self) -> bool {
         matches!(self, Self::Program | Self::Server)
+    }
+}
+
+/// What the model behind a run may have seen before the run began.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Past {
+    #[default]
+    Nothing,
+    /// Another run's episode.
+    Episode(Marks),
+    /// All that its agent has seen in lines without a session, and through `ls`, `cat` and `call`.
+    Lines,
+    /// All that the runs with this name have seen.
+    Conversation(String),
+}
+
+impl Past {
+    pub fn new_conversation() -> Self {
+        Self::Conversation(new_name().to_string())
     }
 }
 
@@ -134,6 +154,8 @@ pub struct Conclusion {
     pub exit: u8,
     pub report: Option<PathBuf>,
     pub episode: String,
+    /// The run's, and so its episode's.
+    pub marks: Marks,
     /// The command that is to read the episode; may be empty.
     pub after: Vec<String>,
     pub warnings: Vec<String>,

@@ -84,7 +84,7 @@ impl Connection {
         if let Some(names) = self.listings.get(id).filter(|_| offset > 0) {
             return Ok(names);
         }
-        let entries = self.view.list(folder)?.into_iter();
+        let entries = self.view.browse(folder)?.into_iter();
         let mut names: Vec<_> =
             entries.map(|entry| ((fingerprint(&entry.name) >> 2) + DOTS + 1, entry.name)).collect();
         names.sort_unstable();

@@ -45,7 +45,7 @@ impl Connection {
             return Err(Error::plain(libc::ETXTBSY));
         }
         let opening = self.open_at(&place, mode)?;
-        if let (Opening::Ready(handle, _), true) = (&opening, flags & FOR_RUNNING != 0) {
+        if let (Opening::Ready(handle, _), true) = (&opening, mode.run) {
             self.files.note_running(*handle);
         }
         Ok((place, opening))
@@ -190,6 +190,7 @@ fn open_mode(flags: i32) -> OpenMode {
         write: flags & libc::O_ACCMODE != libc::O_RDONLY,
         append: flags & libc::O_APPEND != 0,
         truncate: flags & libc::O_TRUNC != 0,
+        run: flags & FOR_RUNNING != 0,
     }
 }
 

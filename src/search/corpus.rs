@@ -11,6 +11,7 @@ use super::links::Link;
 use super::setting::Setting;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
+use ctxfs_core::marks::Marks;
 
 /// A set of documents, each named by its path within the set.
 pub trait Corpus: Send + Sync {
@@ -49,14 +50,17 @@ pub struct ListedDocument {
 #[derive(Default)]
 pub struct Content {
     pub passages: Vec<Passage>,
-    pub marks: Annotations,
+    pub annotations: Annotations,
 }
 
-/// What a document says about itself.
+/// What is known of a document besides its text.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Annotations {
     pub is_pinned: bool,
     pub links: Vec<Link>,
+    /// Those of a stored file, as it was indexed.
+    #[serde(default, skip_serializing_if = "Marks::is_empty")]
+    pub marks: Marks,
     /// Why its text, or a part of it, is not indexed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unread: Option<String>,

@@ -77,6 +77,7 @@ mod tests {
             score: 1.0,
             text: text.into(),
             setting: Default::default(),
+            marks: Default::default(),
         };
         Excerpts::new(query).of(&hit)
     }

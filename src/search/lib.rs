@@ -49,6 +49,7 @@ pub use self::words::spelt_as_words;
 use crate::models::Models;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::event::{Change, Listener, ViewId};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::os::prune;
 use ctxfs_core::reports::Progress;
 
@@ -70,6 +71,7 @@ pub struct Hit {
     /// The whole passage, or an action's summary.
     pub text: String,
     pub setting: Setting,
+    pub marks: Marks,
 }
 
 #[derive(Default)]

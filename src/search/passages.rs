@@ -76,7 +76,7 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
     });
     Content {
         passages,
-        marks: Annotations {
+        annotations: Annotations {
             is_pinned: outline.is_pinned,
             links: links.collect(),
             ..Annotations::default()
@@ -161,8 +161,8 @@ mod tests {
     fn front_matter_is_read_and_not_shown() {
         let text =
             "---\nagent: \"ada\"\ntopic: \"drinks\"\npinned: true\n---\nTea. See [[Kettle]].\n";
-        let Content { passages, marks } = cut_up("f.md".as_ref(), text);
-        assert!(marks.is_pinned && marks.links[0].is_wiki);
+        let Content { passages, annotations } = cut_up("f.md".as_ref(), text);
+        assert!(annotations.is_pinned && annotations.links[0].is_wiki);
         assert_eq!((passages[0].line, passages[0].gist.as_str()), (6, "Tea. See [[Kettle]]."));
         assert!(
             passages[0].indexed_text.contains("drinks")
@@ -174,7 +174,7 @@ mod tests {
     fn a_pin_is_seen_however_it_is_written() {
         for matter in ["pinned: True", "pinned: true # keep", "seen on: Monday\npinned: true"] {
             let text = format!("---\n{matter}\n---\nTea.\n");
-            assert!(cut_up("note".as_ref(), &text).marks.is_pinned, "{matter}");
+            assert!(cut_up("note".as_ref(), &text).annotations.is_pinned, "{matter}");
         }
     }
 

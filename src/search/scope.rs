@@ -118,7 +118,8 @@ impl Scope {
         let line = span.line;
         let last_line = span.last_line;
         let ordinal = passage - file.passages().start;
-        Ok(Hit { path: file.path(), line, last_line, ordinal, score, text, setting })
+        let marks = part.snapshot.documents[file.number].annotations.marks;
+        Ok(Hit { path: file.path(), line, last_line, ordinal, score, text, setting, marks })
     }
 
     /// The passages of the pinned files, newest file first.
@@ -126,7 +127,7 @@ impl Scope {
         let mut files = Vec::new();
         for (start, part) in self.numbered_parts() {
             let documents = part.snapshot.documents.iter().enumerate();
-            for (number, document) in documents.filter(|(_, it)| it.marks.is_pinned) {
+            for (number, document) in documents.filter(|(_, it)| it.annotations.is_pinned) {
                 files.extend(self.file((start, part), number).map(|it| (document.written_ns, it)));
             }
         }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use tantivy::DocAddress;
 
+use super::corpus::Annotations;
 use super::links;
 use super::setting::Setting;
 use super::text_index::{Document, Reader, Span, Zone};
@@ -43,7 +44,8 @@ pub(super) struct Row {
 
 impl Snapshot {
     pub(super) fn new(reader: Reader, mut documents: Vec<Arc<Document>>) -> Result<Self> {
-        let unread = documents.iter().filter(|it| it.marks.unread.is_some()).cloned().collect();
+        let unread =
+            documents.iter().filter(|it| it.annotations.unread.is_some()).cloned().collect();
         documents.retain(|document| !document.spans.is_empty());
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let mut rows = Vec::new();
@@ -85,9 +87,14 @@ impl Snapshot {
         self.documents.iter().map(|document| &*document.name)
     }
 
+    /// For each of [`Self::names`].
+    pub fn annotations(&self) -> impl Iterator<Item = &Annotations> {
+        self.documents.iter().map(|document| &document.annotations)
+    }
+
     /// Each with why.
     pub fn unread(&self) -> impl Iterator<Item = (&Path, &str)> {
-        self.unread.iter().filter_map(|it| Some((&*it.name, it.marks.unread.as_deref()?)))
+        self.unread.iter().filter_map(|it| Some((&*it.name, it.annotations.unread.as_deref()?)))
     }
 
     /// The documents at or below a path.
@@ -108,7 +115,7 @@ impl Snapshot {
 
     /// The hash and the text of an action's second vector.
     pub(super) fn headline(&self, row: &Row) -> Option<(u64, &str)> {
-        let facts = self.documents[row.document].marks.action.as_ref()?;
+        let facts = self.documents[row.document].annotations.action.as_ref()?;
         Some((facts.headline_hash, &facts.headline))
     }
 
@@ -168,7 +175,9 @@ impl Snapshot {
     pub(super) fn links_to_stem(&self, stem: &str) -> &[(usize, usize)] {
         let by_stem = self.links_by_stem.get_or_init(|| {
             let mut by_stem = HashMap::<_, Vec<_>>::new();
-            for (document, links) in self.documents.iter().map(|it| &it.marks.links).enumerate() {
+            for (document, links) in
+                self.documents.iter().map(|it| &it.annotations.links).enumerate()
+            {
                 for (number, link) in links.iter().enumerate() {
                     by_stem.entry(links::stem(&link.target)).or_default().push((document, number));
                 }

@@ -27,7 +27,7 @@ use ctxfs_core::error::{Error, Result};
 
 /// Part of the schema. Raise it when passages or words are made differently, and every index is
 /// rebuilt.
-const ANALYZER: &str = "ctxfs-2";
+const ANALYZER: &str = "ctxfs-3";
 const WRITER_BYTES: usize = 32 << 20;
 
 /// In the order in which [`schema`] adds them.
@@ -76,7 +76,7 @@ pub struct Document {
     pub stamp: u64,
     /// Milliseconds would not tell apart the files that one program writes.
     pub written_ns: u64,
-    pub marks: Annotations,
+    pub annotations: Annotations,
     pub spans: Vec<Span>,
 }
 
@@ -140,7 +140,7 @@ pub struct Writer(IndexWriter);
 
 impl Writer {
     pub fn add(&self, id: u64, listed: ListedDocument, content: Content) -> Result<Document> {
-        let Content { passages, marks } = content;
+        let Content { passages, annotations } = content;
         let ListedDocument { name, piece, stamp, written } = listed;
         let spans = passages.iter().map(|passage| Span {
             line: passage.line,
@@ -154,7 +154,7 @@ impl Writer {
         let written_ns =
             written.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         let document =
-            Document { id, name, piece, stamp, written_ns, marks, spans: spans.collect() };
+            Document { id, name, piece, stamp, written_ns, annotations, spans: spans.collect() };
         for (ordinal, passage) in passages.into_iter().enumerate() {
             let mut fields = TantivyDocument::new();
             fields.add_u64(DOCUMENT, id);

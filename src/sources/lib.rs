@@ -39,7 +39,7 @@ use async_trait::async_trait;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-pub use self::capabilities::Capabilities;
+pub use self::capabilities::{Capabilities, Documents};
 pub use self::inputs::discover_inputs;
 pub use self::registry::{ConfiguredSource, Load, Loading, Registry};
 use ctxfs_config::ToolSettings;

@@ -12,6 +12,7 @@ use super::sql::params;
 use super::staging::{self, StagedId};
 use super::{Actor, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::FileMarks;
 use ctxfs_core::record::Write;
 
 pub const CHUNK_BYTES: u64 = 64 * 1024;
@@ -46,13 +47,16 @@ pub struct Draft {
     /// No byte of the base was overwritten or cut off.
     pub only_grew: bool,
     pub modified: SystemTime,
+    /// Those of what it has taken from other revisions than its base.
+    pub marks: FileMarks,
 }
 
 impl Draft {
     pub fn on(base: Revision) -> Self {
         let size = base.size;
         let modified = SystemTime::now();
-        Self { base, kept: size, size, chunks: BTreeMap::new(), only_grew: true, modified }
+        let marks = FileMarks::default();
+        Self { base, kept: size, size, chunks: BTreeMap::new(), only_grew: true, modified, marks }
     }
 
     pub(super) fn replacing(base: Revision, data: &[u8]) -> Self {
@@ -192,6 +196,7 @@ impl Edit<'_> {
         }
         inode.size = draft.size;
         inode.modified = draft.modified;
+        inode.marks = self.marks_after_write(&inode, draft.kept > 0) | draft.marks;
         self.update(&mut inode)?;
         if inode.links == 0 {
             self.leave_garbage(&inode)?;

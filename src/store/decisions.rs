@@ -39,7 +39,9 @@ impl Store {
     /// Says whether the question was still waiting. An answer may be private, and is not recorded.
     pub fn decide(&self, request: &Waiting, verdict: &Verdict, ruling: &Ruling) -> Result<bool> {
         let (state, reason) = match verdict {
-            Verdict::Approved | Verdict::Sent(_) => (ApprovalState::Approved, None),
+            Verdict::Approved | Verdict::Waived | Verdict::Sent(_) => {
+                (ApprovalState::Approved, None)
+            }
             Verdict::Denied(reason) => (ApprovalState::Denied, reason.clone()),
             Verdict::Answered(_) => (ApprovalState::Answered, None),
             Verdict::Unanswered => (ApprovalState::Withdrawn, None),

@@ -47,11 +47,30 @@ impl Store {
         &self,
         by: &Actor,
         spaces: &[Space],
+        work: impl FnMut(&mut [Edit]) -> Result<T>,
+    ) -> Result<T> {
+        self.edit_spaces(by, spaces, spaces.iter().any(|space| !space.name.is_scratch()), work)
+    }
+
+    /// For a change that is recorded even in a pad.
+    pub(super) fn edit_on_record<T>(
+        &self,
+        by: &Actor,
+        space: &Space,
+        mut work: impl FnMut(&mut Edit) -> Result<T>,
+    ) -> Result<T> {
+        self.edit_spaces(by, std::slice::from_ref(space), true, |edits| work(&mut edits[0]))
+    }
+
+    fn edit_spaces<T>(
+        &self,
+        by: &Actor,
+        spaces: &[Space],
+        is_recorded: bool,
         mut work: impl FnMut(&mut [Edit]) -> Result<T>,
     ) -> Result<T> {
         // Always in one order, so that two such changes cannot wait for each other.
         let ids: BTreeSet<_> = spaces.iter().map(|space| space.id).collect();
-        let is_recorded = spaces.iter().any(|space| !space.name.is_scratch());
         let chain = is_recorded.then_some(WriteLock::Chain(&by.agent));
         let locks: Vec<_> = ids.into_iter().map(WriteLock::Space).chain(chain).collect();
         self.write_backlog_of(&by.agent);
@@ -200,12 +219,17 @@ impl<'a> Edit<'a> {
 
     /// Adds to the actor's history, unless the space is scratch.
     pub fn record(&mut self, record: impl FnOnce(&Self) -> Result<Record>) -> Result<()> {
-        if !self.space.name.is_scratch() {
-            let record = record(self)?;
-            let mut chain = Chain::load(self.tx, self.store, self.by)?;
-            chain.append(&record)?;
-            self.began_day |= chain.began_day;
+        if self.space.name.is_scratch() {
+            return Ok(());
         }
+        self.record_anywhere(&record(self)?)
+    }
+
+    /// For a pad, the chain must have been locked by [`Store::edit_on_record`].
+    pub fn record_anywhere(&mut self, record: &Record) -> Result<()> {
+        let mut chain = Chain::load(self.tx, self.store, self.by)?;
+        chain.append(record)?;
+        self.began_day |= chain.began_day;
         Ok(())
     }
 

@@ -92,9 +92,9 @@ struct ChainPosition {
 
 /// The end of an agent's chain, within a transaction.
 pub(super) struct Chain<'a> {
-    tx: Tx<'a>,
+    pub tx: Tx<'a>,
     store: &'a Store,
-    by: &'a Actor,
+    pub by: &'a Actor,
     day: String,
     /// The size of the day's file.
     size: u64,
@@ -118,6 +118,7 @@ impl<'a> Chain<'a> {
         self.check_share_of_disk(record.kind())?;
         self.track_call(record)?;
         self.track_run(record)?;
+        self.track_marks(record)?;
         let history = &self.store.history;
         let is_refusal = matches!(record.kind(), Kind::Denied | Kind::Approval);
         let record = record.encode().masked(&history.secrets);

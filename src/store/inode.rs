@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::sql::{Param, Row, Tx, params};
 use super::{Actor, Revision, Space, Store};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::FileMarks;
 use ctxfs_core::node::{AttrChange, Kind, NewNode, NodeId};
 use ctxfs_core::record::Record;
 
@@ -44,6 +45,7 @@ pub struct Inode {
     pub modified: SystemTime,
     pub changed: SystemTime,
     pub touched: SystemTime,
+    pub marks: FileMarks,
 }
 
 /// A query whose rows [`Inode::from_row`] reads.
@@ -51,7 +53,7 @@ macro_rules! select_inodes {
     ($rest:literal) => {
         concat!(
             "SELECT id, mode, uid, gid, communal, device, links, size, revision, rewritten, ",
-            "accessed, modified, changed, touched FROM inodes ",
+            "accessed, modified, changed, touched, marks FROM inodes ",
             $rest
         )
     };
@@ -77,6 +79,7 @@ impl Inode {
             modified: now,
             changed: now,
             touched: now,
+            marks: FileMarks::default(),
         }
     }
 
@@ -106,6 +109,7 @@ impl Inode {
             modified: time_at(row.int(11)?),
             changed: time_at(row.int(12)?),
             touched: time_at(row.int(13)?),
+            marks: FileMarks::from_bits(row.int(14)?),
         })
     }
 
@@ -118,7 +122,7 @@ impl Inode {
         let mut values = self.values().to_vec();
         values.push(target.map(|target| target.as_os_str().as_bytes()).into());
         let sql = "INSERT INTO inodes
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)";
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?16, ?15)";
         tx.run(sql, &values)?;
         self.add_to_total(tx, self.charge())
     }
@@ -127,11 +131,11 @@ impl Inode {
         self.add_to_total(tx, self.charge() - Self::load(tx, self.id)?.charge())?;
         let sql = "UPDATE inodes SET mode = ?2, uid = ?3, gid = ?4, communal = ?5, device = ?6,
                    links = ?7, size = ?8, revision = ?9, rewritten = ?10, accessed = ?11,
-                   modified = ?12, changed = ?13, touched = ?14 WHERE id = ?1";
+                   modified = ?12, changed = ?13, touched = ?14, marks = ?15 WHERE id = ?1";
         tx.run(sql, &self.values()).map(drop)
     }
 
-    fn values(&self) -> [Param<'static>; 14] {
+    fn values(&self) -> [Param<'static>; 15] {
         *params![
             self.id,
             self.kind.mode_bits() | self.mode,
@@ -147,6 +151,7 @@ impl Inode {
             self.modified,
             self.changed,
             self.touched,
+            self.marks,
         ]
     }
 }

@@ -16,6 +16,7 @@ mod holdings;
 mod inode;
 mod invitations;
 pub mod locks;
+mod marks;
 mod migrate;
 mod names;
 mod pad_expiry;
@@ -50,6 +51,7 @@ pub use disk::DiskClaim;
 pub use fleet::Kill;
 pub use history::{Blanker, Bookmark, Class, Position, Scope, Session, Step, Timeline};
 pub use inode::{Inode, InodeId};
+pub use marks::{MarkScope, Trust};
 pub use migrate::{Moved, move_to_postgres, move_to_sqlite};
 pub use pins::{Pin, Ticket};
 pub use quota::{Bounds, NAME_BYTES, Reservation, Usage};
@@ -60,6 +62,7 @@ pub use versions::{Interference, PathState, PathUndo, Restoration, SaveId, Undo,
 use ctxfs_config::Database;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::{Feed, ViewId};
+use ctxfs_core::marks::RunMarks;
 use ctxfs_core::reports::StoreHealth;
 use ctxfs_core::share::Share;
 use engine::Engine;
@@ -96,12 +99,14 @@ pub struct Actor {
     pub run: Option<Arc<str>>,
     /// Writes that have the same one make one version.
     pub save: Option<SaveId>,
+    /// What it writes gets them.
+    pub marks: RunMarks,
 }
 
 impl Actor {
     /// For a change that no kernel asked for, so that every view is told of it.
     pub fn outside_views(agent: &str) -> Self {
-        Self { agent: agent.into(), view: None, run: None, save: None }
+        Self { agent: agent.into(), view: None, run: None, save: None, marks: RunMarks::default() }
     }
 
     pub fn saving(&self, save: SaveId) -> Self {

@@ -9,6 +9,7 @@ use super::inode::select_inodes;
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::FileMarks;
 use ctxfs_core::node::{Entry, Kind, NewNode, RenameMode, check_path};
 use ctxfs_core::record::{Record, RecordPath, Rename};
 
@@ -21,11 +22,13 @@ impl Store {
     }
 
     pub fn list(&self, folder: InodeId) -> Result<Vec<Entry>> {
-        let sql = "SELECT name, mode FROM entries JOIN inodes ON id = inode
+        let sql = "SELECT name, mode, marks FROM entries JOIN inodes ON id = inode
                    WHERE folder = ?1 ORDER BY name";
         self.engine.read(|tx| {
             tx.all(sql, params![folder], |row| {
-                Ok(Entry::new(OsStr::from_bytes(row.bytes(0)?), Kind::from_mode(row.int(1)?)))
+                let entry =
+                    Entry::new(OsStr::from_bytes(row.bytes(0)?), Kind::from_mode(row.int(1)?));
+                Ok(Entry { marks: FileMarks::from_bits(row.int(2)?).name, ..entry })
             })
         })
     }
@@ -77,23 +80,26 @@ impl Edit<'_> {
             inode.gid = folder.gid;
             inode.mode |= if inode.is_folder() { libc::S_ISGID } else { 0 };
         }
+        inode.marks = self.marks_as(&inode, slot.1);
         inode.insert(self.tx, new.target.as_deref())?;
         self.note_link_author(&inode)?;
         add_entry(self.tx, slot.0, slot.1, inode.id)?;
         self.entry_changed(slot.0, slot.1, inode.is_folder().into())?;
         self.arrived(slot, &inode)?;
-        self.record_creation(slot, new.kind.name())?;
+        self.record_creation(slot, new.kind.name(), None)?;
         Ok(inode)
     }
 
     pub(super) fn link(&mut self, slot: Slot, mut inode: Inode) -> Result<Inode> {
+        let from = self.path_of(inode.id)?.map(|path| RecordPath::new(self.shown(path)).path);
         inode.links += 1;
+        inode.marks = inode.marks | self.marks_as(&inode, slot.1);
         self.disown_moved_links(&inode)?;
         self.update(&mut inode)?;
         add_entry(self.tx, slot.0, slot.1, inode.id)?;
         self.entry_changed(slot.0, slot.1, 0)?;
         self.arrived(slot, &inode)?;
-        self.record_creation(slot, "link")?;
+        self.record_creation(slot, "link", from)?;
         Ok(inode)
     }
 
@@ -167,7 +173,9 @@ impl Edit<'_> {
         }
         if inode.is_folder() {
             self.check_paths_below(&inode, from, to)?;
+            self.mark_descendants(&inode)?;
         }
+        inode.marks = self.marks_as(&inode, to.1);
         add_entry(self.tx, to.0, to.1, inode.id)?;
         self.disown_moved_links(&inode)?;
         self.update(&mut inode)?;
@@ -186,9 +194,9 @@ impl Edit<'_> {
         Ok(())
     }
 
-    fn record_creation(&mut self, slot: Slot, r#type: &str) -> Result<()> {
+    fn record_creation(&mut self, slot: Slot, r#type: &str, from: Option<String>) -> Result<()> {
         let r#type = r#type.to_owned();
-        self.record(|edit| Ok(Record::Create { path: edit.recorded_path(slot)?, r#type }))
+        self.record(|edit| Ok(Record::Create { path: edit.recorded_path(slot)?, r#type, from }))
     }
 
     fn recorded_path(&self, (folder, name): Slot) -> Result<RecordPath> {

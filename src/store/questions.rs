@@ -11,6 +11,7 @@ use super::sql::{Row, Tx, params};
 use super::{Actor, Blanker, Store};
 use ctxfs_core::approval::{ApprovalRequest, Decided, HeldCall, Question, Verdict, Waiting};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::record::{Approval, ApprovalState, Record};
 use ctxfs_core::wording::brief;
 
@@ -67,14 +68,14 @@ impl Store {
                 )));
             }
             let sql = "INSERT INTO questions
-                           (agent, path, question, identity, asked, expires, run, status, call)
-                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+                           (agent, path, question, identity, asked, expires, run, status, call, marks)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
             let question = json!(request.question).to_string();
             let call = request.call.as_ref().map(|call| json!(call).to_string());
             let (path, call) = (&*request.path, call.as_deref());
             let expires = now + request.lifetime;
             let values =
-                params![agent, path, &*question, identity, now, expires, run, &*status, call];
+                params![agent, path, &*question, identity, now, expires, run, &*status, call, by.marks.get()];
             let id = tx.insert(sql, values)?.cast_unsigned();
             chain.append(&asked(id))?;
             Ok((id, is_news))
@@ -108,7 +109,7 @@ impl Store {
                     let approval = Approval::new(&path, id, ApprovalState::Approved);
                     let approval = Approval { by: Some(decider), standing: Some(standing), ..approval };
                     chain.append(&Record::Approval(approval))?;
-                    Verdict::Approved
+                    Verdict::Waived
                 }
                 stored => match from_json(stored)? {
                     Verdict::Sent(mut sent) => {
@@ -136,7 +137,7 @@ impl Store {
     /// Oldest first.
     pub fn decided(&self, agent: &str) -> Result<Vec<Decided>> {
         let sql = format!(
-            "SELECT {COLUMNS}, verdict, COALESCE(call, 'null') FROM questions
+            "SELECT {COLUMNS}, verdict, COALESCE(call, 'null'), marks FROM questions
              WHERE agent = ?1 AND question IS NOT NULL
              AND verdict IS NOT NULL AND identity IS NOT NULL AND expires >= ?2 ORDER BY id"
         );
@@ -147,6 +148,7 @@ impl Store {
                     request: waiting(row)?,
                     call: from_json(row.text(10)?)?,
                     verdict: verdict.map(from_json).transpose()?,
+                    marks: Marks::from_bits(row.int(11)?),
                 })
             })
         })

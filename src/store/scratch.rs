@@ -10,6 +10,7 @@ use super::inode::time_at;
 use super::sql::params;
 use super::{Actor, Inode, InodeId, Revision, Space, Store, chunks};
 use ctxfs_core::error::Result;
+use ctxfs_core::marks::FileMarks;
 use ctxfs_core::node::{Kind, NewNode};
 
 /// Their names come from their content, and recorded results refer to them.
@@ -22,6 +23,7 @@ struct Item {
     mode: u32,
     content: Revision,
     modified: SystemTime,
+    marks: FileMarks,
     /// Who saved it.
     author: Option<String>,
 }
@@ -42,7 +44,7 @@ impl Store {
         } else {
             self.held_at(space, time)?
         };
-        for Item { path, kind, mode, content, modified, author } in items {
+        for Item { path, kind, mode, content, modified, marks, author } in items {
             let mut data = vec![0; if kind == Kind::File { content.size as usize } else { 0 }];
             if !data.is_empty() {
                 self.engine.read(|tx| chunks::read(tx, content, 0, &mut data))?;
@@ -61,6 +63,7 @@ impl Store {
                     &NewNode { target: target.clone(), ..NewNode::new(kind, mode) },
                     &data,
                     modified,
+                    marks,
                 )
             })?;
         }
@@ -69,7 +72,7 @@ impl Store {
     }
 
     fn held_at(&self, space: &Space, time: SystemTime) -> Result<Vec<Item>> {
-        let sql = "SELECT path, mode, inode, revision, size, agent, saved FROM versions
+        let sql = "SELECT path, mode, inode, revision, size, agent, saved, marks FROM versions
                    WHERE space = ?1 AND saved <= ?2 AND (ended IS NULL OR ended > ?2) ORDER BY path";
         self.engine.read(|tx| {
             tx.all(sql, params![space.id, time], |row| {
@@ -84,6 +87,7 @@ impl Store {
                         size: row.int(4)?,
                     },
                     modified: time_at(row.int(6)?),
+                    marks: FileMarks::from_bits(row.int(7)?),
                     author: Some(row.text(5)?.to_owned()),
                 })
             })
@@ -100,6 +104,7 @@ impl Store {
             mode: inode.mode,
             content: inode.content(),
             modified: inode.modified,
+            marks: inode.marks,
             author: None,
         };
         Ok(unchanged.map(item).collect())
@@ -113,6 +118,7 @@ impl Edit<'_> {
         node: &NewNode,
         data: &[u8],
         modified: SystemTime,
+        marks: FileMarks,
     ) -> Result<()> {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return Ok(()) };
         let inode = match node.kind {
@@ -120,9 +126,9 @@ impl Edit<'_> {
             Kind::Folder => Inode::load(self.tx, self.make_folders(path)?)?,
             _ => {
                 let folder = self.make_folders(folder)?;
-                return self.make((folder, name), node).map(drop);
+                self.make((folder, name), node)?
             }
         };
-        self.update(&mut Inode { mode: node.mode, modified, ..inode })
+        self.update(&mut Inode { mode: node.mode, modified, marks, ..inode })
     }
 }

@@ -61,6 +61,7 @@ pub fn all(app: Arc<App>) -> Router {
         ("/memory", get(shown!(memory::browse, ["path"]))),
         ("/memory/compare", get(shown!(memory::compare, ["path", "from", "to"]))),
         ("/memory/restore", post(shown!(memory::restore, ["path", "version"]))),
+        ("/memory/trust", post(shown!(memory::trust, ["path", "version"]))),
         ("/sources", get(shown!(sources::show))),
         ("/sources/verify", post(shown!(sources::verify))),
     ];

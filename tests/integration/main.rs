@@ -4,6 +4,7 @@ mod auth;
 mod calls;
 mod cli;
 mod config;
+mod guard;
 mod history;
 mod http;
 mod knowledge;

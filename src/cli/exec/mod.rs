@@ -10,6 +10,7 @@ use rustix::process::Signal;
 
 use super::arguments::ExecArguments;
 use super::output;
+use super::run::read_task;
 use super::terminal::client;
 use ctxfs_core::error::Result;
 use ctxfs_core::run::{Kind, LINE_TIMEOUT, RunSummary};
@@ -29,6 +30,7 @@ pub fn exec(project: &Project, arguments: ExecArguments) -> Result<ExitCode> {
         confinement.workspace.map(|named| find_workspace(project, &named)).transpose()?;
     plan.timeouts.total = Some(timeout.unwrap_or(LINE_TIMEOUT));
     plan.session = session;
+    plan.task = confinement.task.as_deref().map(read_task).transpose()?;
     let client = client(project);
     let granted = plan.request(&client)?;
 

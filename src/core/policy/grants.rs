@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Limit, Pattern};
+use super::{GuardRules, Limit, Pattern};
 
 /// The folders at the top of every view.
 pub const ROOTS: [&str; 6] = ["history", "knowledge", "memory", "pad", "state", "tools"];
@@ -36,6 +36,8 @@ pub struct Grants {
     /// The restrictions that may match nothing.
     #[serde(skip)]
     pub may_match_nothing: Vec<Pattern>,
+    #[serde(skip)]
+    pub guard: GuardRules,
 }
 
 impl Grants {
@@ -51,7 +53,12 @@ impl Grants {
         let ask = self.ask.iter().map(|pattern| ("ask", pattern));
         let limits = self.limits.iter().map(|limit| ("limits.path", &limit.path));
         let is_strict = |it: &Pattern| !it.floats() && !self.may_match_nothing.contains(it);
-        let all = hide.chain(confirm).chain(ask).chain(limits).filter(|(_, it)| is_strict(it));
+        let all = hide
+            .chain(confirm)
+            .chain(ask)
+            .chain(limits)
+            .chain(self.guard.restrictions())
+            .filter(|(_, it)| is_strict(it));
         let choices = all.flat_map(|(key, it)| it.choices().into_iter().map(move |it| (key, it)));
         choices.filter(|(_, choice)| is_strict(choice)).collect()
     }

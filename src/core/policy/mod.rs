@@ -2,6 +2,7 @@
 
 mod ban;
 mod grants;
+mod guard;
 mod limit;
 mod pattern;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use std::sync::Arc;
 pub use ban::Ban;
 use grants::SPACE_DEPTH;
 pub use grants::{Grants, ROOTS};
+pub use guard::{GuardRules, NETWORK, WORKSPACE, is_outside_mount};
 pub use limit::{Cap, Left, Limit, Rule, Terms};
 use pattern::Names;
 pub use pattern::{Pattern, Reach};
@@ -80,6 +82,10 @@ impl Policy {
 
     pub fn grants(&self) -> &Grants {
         &self.grants
+    }
+
+    pub fn guard(&self) -> &GuardRules {
+        &self.grants.guard
     }
 
     /// Runs for every file operation, so it allocates nothing.

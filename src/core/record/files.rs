@@ -8,6 +8,33 @@ use serde_json::Value;
 use strum::IntoStaticStr;
 
 use super::parts::{HEX, RecordPath, SHA256};
+use crate::marks::Marks;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Read {
+    #[serde(flatten)]
+    pub path: RecordPath,
+    /// When it was opened. The record is written a little later.
+    #[schemars(extend("format" = "date-time"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened: Option<String>,
+    /// The version that a file in memory had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
+    /// Of a document's content, unless that is over 16 MiB.
+    #[schemars(pattern(SHA256))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+    /// Those that it gave its reader.
+    #[serde(default, skip_serializing_if = "Marks::is_empty")]
+    pub marks: Marks,
+}
+
+impl Read {
+    pub fn new(path: RecordPath) -> Self {
+        Self { path, opened: None, version: None, sha256: None, marks: Marks::NONE }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Write {
@@ -89,6 +116,9 @@ pub struct PackItem {
     #[schemars(pattern(SHA256))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
+    /// Those that it gave its reader.
+    #[serde(default, skip_serializing_if = "Marks::is_empty")]
+    pub marks: Marks,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -20,11 +20,12 @@ use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
 pub use self::calls::{Approval, ApprovalState, Arguments, Call, CallResult, Denied, Output};
 pub use self::encoded::CONTENT_FIELDS;
 pub use self::encoded::Encoded;
-pub use self::files::{Miss, Missing, Pack, PackItem, Rename, Restore, Write};
+pub use self::files::{Miss, Missing, Pack, PackItem, Read, Rename, Restore, Write};
 use self::parts::SHA256;
 pub use self::parts::{Blanked, Blob, Digested, RecordPath};
 pub use self::passwords::Passwords;
 pub use self::runs::{Connect, Exec, Outcome, Review, Run, RunEnd, RunStart, Turn, Undo};
+use crate::marks::Marks;
 
 /// Readers should pass over kinds and fields that they do not know.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -71,6 +72,9 @@ pub enum Record {
         path: RecordPath,
         /// What sort of file it is, or `link` for a further name.
         r#type: String,
+        /// For a link: a name that the file had already.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        from: Option<String>,
     },
     /// A file in memory was saved.
     Write(Write),
@@ -86,8 +90,25 @@ pub enum Record {
     Rename(Rename),
     /// A name was removed from memory.
     Delete(RecordPath),
-    /// A file in knowledge or memory was opened for reading.
-    Read(RecordPath),
+    /// A file in knowledge or memory was opened for reading, or a marked one in the pad or history.
+    Read(Read),
+    /// The run got marks.
+    Mark {
+        /// Those that it did not have before.
+        marks: Marks,
+        /// What gave them: a path, `network/HOST`, `workspace`, or earlier work that it continues.
+        from: String,
+    },
+    /// A person cleared marks.
+    Trust {
+        // The file that had them. Without one, the agent's lines had them.
+        #[serde(flatten)]
+        path: Option<RecordPath>,
+        /// Those that were cleared.
+        marks: Marks,
+        /// Who decided.
+        by: String,
+    },
     /// A call or a file operation was refused.
     Denied(Denied),
     /// A question for a person was asked or settled.
@@ -152,6 +173,14 @@ pub enum Record {
     },
     /// What `pack` showed.
     Pack(Pack),
+    /// The documents and memories that `search` showed.
+    Found {
+        /// The action's.
+        path: String,
+        /// What it showed.
+        #[schemars(with = "Vec<PackItem>")]
+        items: Vec<Value>,
+    },
     /// Something was looked for, and not found.
     Miss(Miss),
     /// A line of shell or a program was run.

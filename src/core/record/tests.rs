@@ -75,5 +75,5 @@ fn what_a_later_release_wrote_is_kept() {
     assert_eq!(serde_json::from_str::<Kind>(r#""later""#).unwrap(), Kind::Unknown);
 
     let record = Entry::parse(line_of(r#"{"kind":"read","path":"p","version":3}"#)).unwrap().record;
-    assert_eq!(record, Record::Read(super::RecordPath::new("p")));
+    assert_eq!(record, Record::Read(super::Read::new(super::RecordPath::new("p"))));
 }

@@ -120,6 +120,11 @@ async fn dispatch(service: &Arc<Service>, request: AnyRequest, client: Connectio
         SearchAs(it) => client.answer(service, *it, Service::search_as).await,
         ListVersions(it) => client.answer(service, *it, Service::list_versions).await,
         ReadVersion(it) => client.answer(service, *it, Service::read_version).await,
+        TrustFile(it) => client.answer(service, *it, Service::trust_file).await,
+        TrustLines(it) => client.answer(service, *it, Service::trust_lines).await,
+        TraceText(it) => client.answer(service, *it, Service::trace).await,
+        SuggestPolicy(it) => client.answer(service, *it, Service::suggest_policy).await,
+        TestPolicy(it) => client.answer(service, *it, Service::test_policy).await,
         RestoreVersion(it) => client.answer(service, *it, Service::restore_version).await,
     }
 }

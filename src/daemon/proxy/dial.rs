@@ -24,12 +24,16 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const GRANT_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Proxy {
-    /// Returns once a reload has taken the endpoint's grant away.
+    /// Returns once a reload has taken the endpoint's grant away, or the guard bars it.
     pub(super) async fn revoked(self: Arc<Self>, endpoint: Endpoint) {
-        while is_covered(self.config().host_grants(self.view.agent()), &endpoint) {
-            sleep(GRANT_CHECK_INTERVAL).await;
+        let mut marks = self.view.observer.provenance.news();
+        while is_covered(self.config().host_grants(self.view.agent()), &endpoint)
+            && !self.is_barred_now(&endpoint)
+        {
+            _ = timeout(GRANT_CHECK_INTERVAL, marks.changed()).await;
         }
     }
+
     pub(super) async fn dial(
         self: &Arc<Self>,
         endpoint: Endpoint,
@@ -41,14 +45,11 @@ impl Proxy {
         // A task of its own, so that an agent cannot escape the record by hanging up.
         let task = tokio::spawn(async move {
             let _turn = turn;
-            let config = proxy.config();
             let opened = match proxy.view.run_state.replay {
                 Some(_) => {
                     Err(Refusal::forbidden(format!("{endpoint} is out of reach in a replay")))
                 }
-                None => {
-                    open(config.host_grants(proxy.view.agent()), &proxy.upstream, &endpoint).await
-                }
+                None => proxy.open_guarded(&endpoint).await,
             };
             let record = match &opened {
                 Ok(stream) => {
@@ -62,6 +63,18 @@ impl Proxy {
             opened
         });
         task.await.map_err(|error| Refusal::unreachable(error.to_string()))?
+    }
+
+    async fn open_guarded(self: &Arc<Self>, endpoint: &Endpoint) -> Result<TcpStream, Refusal> {
+        self.pass_guard(endpoint).await?;
+        let config = self.config();
+        let stream = open(config.host_grants(self.view.agent()), &self.upstream, endpoint).await?;
+        let (proxy, endpoint) = (self.clone(), endpoint.clone());
+        let marked = self.view.shares.store.run(move || {
+            proxy.mark_for(&endpoint);
+            Ok(stream)
+        });
+        marked.await.map_err(|error| Refusal::unreachable(error.to_string()))
     }
 }
 
@@ -100,11 +113,11 @@ async fn open_if_granted(
     opened.map_err(failed)
 }
 
-fn is_covered(grants: &[HostGrant], endpoint: &Endpoint) -> bool {
+pub(super) fn is_covered(grants: &[HostGrant], endpoint: &Endpoint) -> bool {
     grants.iter().any(|grant| grant.covers(endpoint))
 }
 
-fn is_literal(grants: &[HostGrant], endpoint: &Endpoint) -> bool {
+pub(super) fn is_literal(grants: &[HostGrant], endpoint: &Endpoint) -> bool {
     grants.iter().any(|grant| grant.literal_host().is_some() && grant.covers(endpoint))
 }
 

@@ -36,8 +36,9 @@ pub async fn forward(
     // It ends when the response has been read or dropped.
     tokio::spawn(async move {
         tokio::select! {
-            _ = connection => {}
+            biased;
             () = revoked => {}
+            _ = connection => {}
         }
     });
     let mut response = sender.send_request(request).await.map_err(failed)?;

@@ -5,12 +5,13 @@ mod address;
 mod dial;
 mod environment;
 mod forward;
+mod guard;
 mod hosts;
 mod message;
 mod model;
 mod upstream;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -50,6 +51,8 @@ pub struct Proxy {
     variables: Variables,
     upstream: Upstream,
     dials: Arc<Semaphore>,
+    /// By endpoint, for the connections that wait for a person.
+    asking: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     model: model::Connections,
     charges: Arc<model::Charges>,
     spending: Arc<model::Spending>,
@@ -86,6 +89,7 @@ impl Proxy {
             variables,
             upstream,
             dials,
+            asking: Mutex::default(),
             model,
             charges: Arc::default(),
             spending: model::Spending::new(view.clone(), view.store().clone()),
@@ -146,8 +150,10 @@ impl Proxy {
         let mut near = InspectReader::new(near, touch);
         let mut far = InspectReader::new(far, touch);
         tokio::select! {
-            _ = copy_bidirectional(&mut near, &mut far) => {}
+            // First, so that nothing which the run has read since it was barred goes out.
+            biased;
             () = self.clone().revoked(endpoint) => {}
+            _ = copy_bidirectional(&mut near, &mut far) => {}
         }
         None
     }

@@ -18,9 +18,10 @@ use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::node::{Handle, Kind, OpenMode, Opened};
 use ctxfs_fuse::Mount;
 use ctxfs_protocol::{CallAction, ListFolder, ReadFile, ViewPath};
+use ctxfs_store::MarkScope;
 use ctxfs_vfs::call;
 use ctxfs_vfs::trees::tools::BUILT_IN;
-use ctxfs_vfs::view::{View, ViewOptions};
+use ctxfs_vfs::view::{Marking, View, ViewOptions};
 
 pub(super) const PATH: &str = "/context";
 const READ_BYTES: usize = 256 << 10;
@@ -76,7 +77,8 @@ impl Service {
         ViewPath { setup, agent, path }: ViewPath,
         trigger: Trigger,
     ) -> Result<(ViewHandle, PathBuf)> {
-        let options = |policy| Ok(ViewOptions::new(policy, PATH.into()));
+        let marking = Marking::Continued(MarkScope::Lines);
+        let options = |policy| Ok(ViewOptions { marking, ..ViewOptions::new(policy, PATH.into()) });
         let path = Path::new(&path);
         // A path under one of the mounts can be pasted into a command too.
         let within = self.mount_holding(path).and_then(|it| path.strip_prefix(&it.point).ok());
@@ -112,7 +114,7 @@ fn list(view: &View, path: &Path) -> Result<Vec<OsString>> {
     if view.attr(&place)?.kind != Kind::Folder {
         return Ok(vec![path.into()]);
     }
-    let mut names: Vec<_> = view.list(&place)?.into_iter().map(|entry| entry.name).collect();
+    let mut names: Vec<_> = view.browse(&place)?.into_iter().map(|entry| entry.name).collect();
     names.sort();
     Ok(names)
 }

@@ -21,7 +21,7 @@ use ctxfs_protocol::{
     ListAgents, SearchAs, Setup,
 };
 use ctxfs_search::{Excerpts, Query};
-use ctxfs_vfs::view::{PathNode, Searcher, View, ViewOptions};
+use ctxfs_vfs::view::{Marking, PathNode, Searcher, View, ViewOptions};
 
 pub(super) const MAX_SHOWN_BYTES: usize = 512 << 10;
 const MAX_ENTRIES: usize = 2000;
@@ -89,7 +89,7 @@ impl Service {
         let view = self.view_for_person(Some(setup), &agent, Patience::Brief).await?;
         blocking::run(move || {
             let excerpts = Excerpts::new(&query);
-            let found = Searcher(&view)
+            let found = Searcher::new(&view)
                 .search(&Query { text: query, limit: MAX_HITS, rerank: false }, &[])?;
             let hits = found.hits.iter().map(|hit| {
                 let (line, text) = excerpts.of(hit);
@@ -106,7 +106,10 @@ impl Service {
         agent: &str,
         patience: Patience,
     ) -> Result<ViewHandle> {
-        let options = |policy| ViewOptions::new(policy, PATH.into());
+        let options = |policy| ViewOptions {
+            marking: Marking::Unrecorded,
+            ..ViewOptions::new(policy, PATH.into())
+        };
         if let Some(setup) = setup {
             return Ok(self
                 .open_view(setup, agent, Trigger::Browse, patience, move |it| Ok(options(it)))

@@ -17,6 +17,7 @@ mod mounts;
 pub mod offline;
 mod past_runs;
 mod patterns;
+mod policy;
 mod present;
 mod purge;
 mod redact;
@@ -27,6 +28,8 @@ mod status;
 mod sync;
 mod telemetry;
 mod tokens;
+mod trace;
+mod trust;
 mod undo;
 mod variables;
 mod versions;
@@ -99,6 +102,8 @@ impl Service {
         let views = ViewRegistry::new(Handle::current());
         let services = Services {
             streaks: Arc::default(),
+            provenances: Default::default(),
+            digests: Default::default(),
             meter: Default::default(),
             uploads: Default::default(),
             store,

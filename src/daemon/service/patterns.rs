@@ -7,7 +7,9 @@ use ctxfs_config::Config;
 use ctxfs_core::action::Action;
 use ctxfs_core::node::{Kind, NodeRef};
 use ctxfs_core::os::walk::{Step, walk};
-use ctxfs_core::policy::{Grants, Limit, OPERATOR, Pattern, Policy, Reach};
+use ctxfs_core::policy::{
+    Grants, GuardRules, Limit, OPERATOR, Pattern, Policy, Reach, Rule, is_outside_mount,
+};
 use ctxfs_sources::folder::twin_name;
 use ctxfs_sources::{Catalog, Registry, Severity, Source};
 use ctxfs_vfs::builtins;
@@ -73,13 +75,21 @@ impl<'a> Inventory<'a> {
         let advice = "Correct it, or list the pattern in that table's `may_match_nothing`";
         let mut unmatched = Vec::new();
         for (key, pattern) in &grants.strict_restrictions() {
-            if self.has_action(pattern) || *key == "hide" && self.has_file(pattern) {
+            if self.has_action(pattern)
+                || ["hide", "untrusted", "private"].contains(key) && self.has_file(pattern)
+            {
                 continue;
             }
             let hint = self.nearest(pattern).map(|it| format!("; the nearest is `{it}`"));
             let hint = hint.unwrap_or_default();
             let why = format!("agents.{agent}.{key}: `{pattern}` matches nothing{hint}. {advice}");
             unmatched.push(UnmatchedRestriction { why, exposes: self.aim_of(pattern) });
+        }
+        for (pattern, names) in grants.guard.steering.iter().filter(|(it, _)| !is_excused(it)) {
+            unmatched.extend(self.unknown_names(pattern, names).map(|why| UnmatchedRestriction {
+                why: format!("agents.{agent}.steering: {why}. {advice}"),
+                exposes: self.aim_of(pattern),
+            }));
         }
         for limit in grants.limits.iter().filter(|it| !it.hides_lacking && !is_excused(&it.path)) {
             unmatched.extend(self.unknown_arguments(limit).map(|why| UnmatchedRestriction {
@@ -101,6 +111,14 @@ impl<'a> Inventory<'a> {
         for (key, list) in [("allow", allow), ("read", read), ("write", write)] {
             check(key, list, &|pattern| self.has_action(pattern) || self.has_file(pattern));
         }
+        let GuardRules { trusted, vouch, free, .. } = &grants.guard;
+        for (key, list) in [("trusted", trusted), ("vouch", vouch)] {
+            check(key, list, &|it| {
+                is_outside_mount(it) || self.has_action(it) || self.has_file(it)
+            });
+        }
+        let freed: Vec<_> = free.iter().map(|(pattern, _)| pattern.clone()).collect();
+        check("free", &freed, &|pattern| self.has_action(pattern));
         check("select", select, &|pattern| self.has_action(pattern));
         for limit in limits {
             check("limits.except", &limit.except, &|pattern| self.has_action(pattern));
@@ -109,6 +127,9 @@ impl<'a> Inventory<'a> {
             warnings.extend(self.unknown_arguments(limit).filter(|_| limit.hides_lacking));
             warnings.extend(self.mistyped_arguments(limit));
             warnings.extend(self.resources_beside(limit, grants));
+        }
+        for (pattern, names) in free {
+            warnings.extend(self.unknown_names(pattern, names).map(|why| format!("free: {why}")));
         }
         warnings
     }
@@ -128,6 +149,18 @@ impl<'a> Inventory<'a> {
         });
         unknown
             .map(|rule| format!("limits.args: no action under `{}` has `{}`", limit.path, rule.key))
+    }
+
+    /// For `free` and `steering`.
+    fn unknown_names(&self, pattern: &Pattern, names: &[String]) -> impl Iterator<Item = String> {
+        let covered: Vec<_> = self.actions.iter().filter(|it| pattern.covers(it.path())).collect();
+        let is_known = move |name: &str| {
+            let rule = Rule::new(name, serde_json::json!({}));
+            covered.is_empty()
+                || rule.is_ok_and(|rule| covered.iter().any(|it| has_argument(it, &rule)))
+        };
+        let unknown = names.iter().filter(move |name| !is_known(name));
+        unknown.map(move |name| format!("no action under `{pattern}` has `{name}`"))
     }
 
     fn mistyped_arguments(&self, limit: &Limit) -> impl Iterator<Item = String> {

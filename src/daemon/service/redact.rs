@@ -56,6 +56,7 @@ impl Service {
     pub(super) fn blank(&self, blanker: &Blanker, scope: &Scope) -> Result<Redacted> {
         let redacted = redact(&self.services, blanker, scope);
         self.sessions.forget();
+        self.services.provenances.forget_texts();
         redacted
     }
 

@@ -37,6 +37,7 @@ impl Service {
                 size: it.content.size,
                 saved: it.saved.try_into().unwrap_or_default(),
                 ended: it.ended.and_then(|time| time.try_into().ok()),
+                marks: it.marks.all(),
                 agent: it.agent,
                 run: it.run,
             });

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Request, Setup};
+use ctxfs_core::marks::Marks;
 
 /// Links to requests begin with this URL, for as long as the connection lasts.
 #[derive(Serialize, Deserialize)]
@@ -131,6 +132,7 @@ pub struct FileVersion {
     pub saved: Timestamp,
     /// When it was replaced, renamed or deleted.
     pub ended: Option<Timestamp>,
+    pub marks: Marks,
 }
 
 #[derive(Serialize, Deserialize)]

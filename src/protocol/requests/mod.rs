@@ -5,6 +5,7 @@ mod config;
 mod console;
 mod history;
 mod past_runs;
+mod provenance;
 mod review;
 mod runs;
 mod status;
@@ -20,6 +21,7 @@ pub use self::config::*;
 pub use self::console::*;
 pub use self::history::*;
 pub use self::past_runs::*;
+pub use self::provenance::*;
 pub use self::review::*;
 pub use self::runs::*;
 pub use self::status::*;
@@ -122,4 +124,9 @@ any_request! {
     ListVersions,
     ReadVersion,
     RestoreVersion,
+    TrustFile,
+    TrustLines,
+    TraceText,
+    SuggestPolicy,
+    TestPolicy,
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{Blob, HeldWork, Request};
 use ctxfs_core::action::Effect;
 use ctxfs_core::approval::Waiting;
+use ctxfs_core::marks::Marks;
 use ctxfs_core::past_run::{RunFacts, RunFilter, RunTotals};
 use ctxfs_core::record::{CallResult, Record};
 
@@ -67,6 +68,8 @@ pub struct RunReport {
     pub command: Vec<String>,
     pub cause: Option<String>,
     pub last_status: Option<String>,
+    /// Each of its marks, with what gave it.
+    pub marked_by: Vec<(Marks, String)>,
     pub outside_writes: Listed<OutsideWrite>,
     /// As `host:port`.
     pub connections: Listed<String>,

@@ -25,6 +25,7 @@ pub struct StartRun {
     pub session: Option<String>,
     /// The run whose task and recorded results this one gets.
     pub replay: Option<String>,
+    pub past: run::Past,
     pub timeouts: run::Timeouts,
     pub agent: String,
     /// A canonical path.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::confined::{Ended, Plan};
 use crate::confinement::Stdio;
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::run::{Conclusion, Kind, RunSummary};
+use ctxfs_core::marks::Marks;
+use ctxfs_core::run::{Conclusion, Kind, Past, RunSummary};
 use ctxfs_protocol::Client;
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -33,7 +34,7 @@ pub(super) fn wind_up_telling(
     let stopped = ended.stop.as_ref().map(|stop| format!("was stopped: {}", stop.why));
     let unfinished = summary.unfinished.as_ref().filter(|_| ended.exit == 0);
     let verdict = stopped.or(unfinished.map(|why| format!("is unfinished: {why}")));
-    let Conclusion { exit, report, episode, after, warnings } = ended.conclude(summary)?;
+    let Conclusion { exit, report, episode, marks, after, warnings } = ended.conclude(summary)?;
     let told = tell(exit);
     if let Some(verdict) = verdict {
         let see = report.map(|path| format!("; see {}", path.display())).unwrap_or_default();
@@ -41,7 +42,7 @@ pub(super) fn wind_up_telling(
     }
     warnings.iter().for_each(|warning| client.reporter.warn(warning));
     if !after.is_empty()
-        && let Err(error) = run_after(client, agent, after, episode)
+        && let Err(error) = run_after(client, agent, after, episode, marks)
     {
         client.reporter.warn(&format!("`after` failed: {error}"));
     }
@@ -49,9 +50,16 @@ pub(super) fn wind_up_telling(
 }
 
 /// What it prints goes to stderr, since stdout is the run's.
-fn run_after(client: &Client, agent: &str, command: Vec<String>, episode: String) -> Result<()> {
+fn run_after(
+    client: &Client,
+    agent: &str,
+    command: Vec<String>,
+    episode: String,
+    marks: Marks,
+) -> Result<()> {
     let command = command.into_iter().map(Into::into).collect();
     let mut plan = Plan::new(Kind::After, agent.into(), command);
+    plan.past = Past::Episode(marks);
     plan.timeouts.total = Some(TIMEOUT);
     let (stdin, mut input) = io::pipe()?;
     let (mut printed, stdout) = io::pipe()?;

@@ -13,7 +13,7 @@ use crate::signals::readable_by;
 use ctxfs_config::Ledger;
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::event::ViewId;
-use ctxfs_core::run::{self, Conclusion, Kind, RunSummary, Stop, Timeouts};
+use ctxfs_core::run::{self, Conclusion, Kind, Past, RunSummary, Stop, Timeouts};
 use ctxfs_core::wording::spelt_out;
 use ctxfs_protocol::{Client, Connection, Project, Reporter, StartRun};
 
@@ -29,6 +29,7 @@ pub struct Plan {
     pub task: Option<String>,
     pub session: Option<String>,
     pub replay: Option<String>,
+    pub past: Past,
     /// They override the config's.
     pub timeouts: Timeouts,
 }
@@ -86,12 +87,14 @@ impl Plan {
             task: None,
             session: None,
             replay: None,
+            past: if kind == Kind::Line { Past::Lines } else { Past::Nothing },
             timeouts,
         }
     }
 
     pub fn request(self, client: &Client) -> Result<Granted> {
-        let Self { kind, name, agent, command, workspace, task, session, replay, timeouts } = self;
+        let Self { kind, name, agent, command, workspace, task, session, replay, past, timeouts } =
+            self;
         let Client { project, reporter } = client;
         let identity = Identity::for_caller()?;
         // It loads while the daemon makes the view.
@@ -105,6 +108,7 @@ impl Plan {
             task,
             session,
             replay,
+            past,
             timeouts,
             config_links: project.config_links.clone(),
             appears_as: VIEW.into(),

@@ -57,7 +57,7 @@ impl<'a> Actions<'a> {
             let Some(name) = part.collection.key.tool_source() else { continue };
             let before = all.len();
             all.extend(scope.passages((start, part)).filter_map(|(passage, row)| {
-                let facts = part.snapshot.documents[row.document].marks.action.as_deref()?;
+                let facts = part.snapshot.documents[row.document].annotations.action.as_deref()?;
                 Some(Candidate { passage, source: sources.len(), gist: row.gist, facts })
             }));
             sources.extend((all.len() > before).then_some(name));

@@ -123,7 +123,7 @@ impl<'a> Graph<'a> {
 }
 
 fn links_of(file: File<'_>) -> &[Link] {
-    &file.part.snapshot.documents[file.number].marks.links
+    &file.part.snapshot.documents[file.number].annotations.links
 }
 
 fn holder(file: File, link: &Link) -> usize {

@@ -108,7 +108,7 @@ fn files_are_read_only_with_exact_sizes() {
     assert_ne!(open(&file).1, stamp);
     assert_eq!(file.attr().unwrap().size, 8);
     assert_eq!(
-        file.open(OpenMode { read: false, write: true, append: false, truncate: true }).err(),
+        file.open(OpenMode { read: false, write: true, truncate: true, ..OpenMode::READ }).err(),
         Some(ctxfs_core::node::read_only())
     );
 }

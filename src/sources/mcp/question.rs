@@ -35,7 +35,7 @@ fn reply(params: &Value, verdict: Verdict) -> Value {
         Verdict::Unanswered => return json!({ "action": "cancel" }),
         _ if params["mode"] == "url" => return json!({ "action": "accept" }),
         Verdict::Answered(Value::Object(given)) => content.extend(given),
-        Verdict::Answered(_) | Verdict::Approved => {}
+        Verdict::Answered(_) | Verdict::Approved | Verdict::Waived => {}
     }
     json!({ "action": "accept", "content": content })
 }

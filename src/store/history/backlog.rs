@@ -119,8 +119,8 @@ impl Store {
         self.write_backlog_of(&by.agent);
     }
 
-    /// For the daemon's end: writes all that waits, of every run.
-    pub(crate) fn flush_all_records(&self) {
+    /// Writes all that waits, of every run.
+    pub fn flush_all_records(&self) {
         self.history.backlog.state.lock().release(|_| true);
         self.write_backlog();
     }
@@ -266,7 +266,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), None, Default::default()).unwrap();
         for agent in ["ada", "bob"] {
-            let read = Record::Read(RecordPath::new("knowledge/a"));
+            let read = Record::Delete(RecordPath::new("memory/a"));
             store.record_later(&Actor::outside_views(agent), read);
         }
         store.close().unwrap();

@@ -229,6 +229,7 @@ fn count(facts: &mut RunFacts, record: &Record, time: Timestamp) {
             facts.calls += 1;
             facts.writes += u64::from(call.effect != Some(Effect::Read) && !call.replayed);
         }
+        Record::Mark { marks, .. } => facts.marks |= *marks,
         Record::Result(_) => facts.failures += u64::from(record.is_failure()),
         Record::Turn(turn) => {
             for (sum, tokens) in [

@@ -48,6 +48,7 @@ pub enum Class {
     Memory,
     Connection,
     Approval,
+    Mark,
     Refusal,
     Failure,
     Line,
@@ -75,6 +76,7 @@ impl Class {
             | Record::Rename(_)
             | Record::Delete(_) => Self::Memory,
             Record::Approval(_) => Self::Approval,
+            Record::Mark { .. } => Self::Mark,
             Record::Connect(connect) if connect.allowed && !connect.model => Self::Connection,
             Record::Connect(connect) if !connect.allowed => Self::Refusal,
             Record::Denied(_) | Record::Exec(Exec::Program { banned: Some(_), .. }) => {

@@ -25,6 +25,7 @@ pub const FORMAT: Format = Format {
              ADD COLUMN daemon TEXT NOT NULL DEFAULT current_setting('ctxfs.daemon');"
         ),
         include_str!("../../../schemas/migrations/runs.sql"),
+        include_str!("../../../schemas/migrations/marks.sql"),
     ],
 };
 

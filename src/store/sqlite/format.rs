@@ -33,6 +33,7 @@ pub const FORMAT: Format = Format {
             "CREATE TABLE unscrubbed (unused BIGINT);"
         ),
         include_str!("../../../schemas/migrations/runs.sql"),
+        include_str!("../../../schemas/migrations/marks.sql"),
     ],
 };
 

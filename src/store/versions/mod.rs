@@ -12,7 +12,7 @@ mod thinning;
 mod track;
 mod undo;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,7 @@ use super::inode::time_at;
 use super::sql::{Row, Tx, params};
 use super::{InodeId, Revision, Space, SpaceName, Store};
 use ctxfs_core::error::Result;
+use ctxfs_core::marks::{FileMarks, Marks};
 use ctxfs_core::node::Kind;
 
 #[derive(Clone, Debug)]
@@ -39,6 +40,7 @@ pub struct Version {
     pub saved: SystemTime,
     /// When it was replaced, renamed or deleted.
     pub ended: Option<SystemTime>,
+    pub marks: FileMarks,
     began: SystemTime,
     save: Option<SaveId>,
 }
@@ -58,7 +60,7 @@ macro_rules! select_versions {
     ($rest:literal) => {
         concat!(
             "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''), ",
-            "saved, ended, began, save FROM versions ",
+            "saved, ended, began, save, marks FROM versions ",
             $rest
         )
     };
@@ -94,6 +96,7 @@ impl Version {
             ended: row.maybe_int(9)?.map(time_at),
             began: time_at(row.int(10)?),
             save: row.maybe_int(11)?.map(SaveId),
+            marks: FileMarks::from_bits(row.int(12)?),
         })
     }
 }
@@ -108,8 +111,11 @@ impl Store {
 
     /// The number of the version that a path holds now, at the cost of one index lookup.
     pub fn current_version(&self, space: &Space, path: &Path) -> Result<Option<u64>> {
-        let latest = self.engine.read(|tx| latest(tx, space, path))?;
-        Ok(latest.filter(|version| version.ended.is_none()).map(|version| version.number))
+        Ok(self.present_version(space, path)?.map(|version| version.number))
+    }
+
+    pub fn present_version(&self, space: &Space, path: &Path) -> Result<Option<Version>> {
+        self.engine.glance(|tx| present(tx, space, path))
     }
 
     pub fn version(&self, space: &Space, path: &Path, number: u64) -> Result<Option<Version>> {
@@ -139,11 +145,16 @@ impl Store {
         })
     }
 
-    /// The names in a folder, past and present, that have versions or lead to some.
-    pub fn versioned_names(&self, space: &Space, folder: &Path) -> Result<BTreeSet<OsString>> {
+    /// The names in a folder, past and present, that have versions or lead to some. Each
+    /// comes with the marks of its name.
+    pub fn versioned_names(
+        &self,
+        space: &Space,
+        folder: &Path,
+    ) -> Result<BTreeMap<OsString, Marks>> {
         let (prefix, end) = below(folder);
         self.engine.read(|tx| {
-            let mut names = BTreeSet::new();
+            let mut names = BTreeMap::new();
             let mut from = prefix.clone();
             while let Some(path) = first_path(tx, space, &from, &end)? {
                 let rest = &path[prefix.len()..];
@@ -151,7 +162,9 @@ impl Store {
                 // Steps over this path's other versions, or over all that is below the name.
                 let step = if name == rest { 0 } else { b'/' + 1 };
                 from = [&prefix[..], name, &[step]].concat();
-                names.insert(OsStr::from_bytes(name).to_owned());
+                let last = latest(tx, space, &folder.join(OsStr::from_bytes(name)))?;
+                let marks = last.map(|version| version.marks.name).unwrap_or_default();
+                names.insert(OsStr::from_bytes(name).to_owned(), marks);
             }
             Ok(names)
         })
@@ -188,6 +201,10 @@ fn first_path(tx: Tx, space: &Space, from: &[u8], to: &[u8]) -> Result<Option<Ve
 fn latest(tx: Tx, space: &Space, path: &Path) -> Result<Option<Version>> {
     let sql = select_versions!("WHERE space = ?1 AND path = ?2 ORDER BY number DESC LIMIT 1");
     tx.first(sql, params![space.id, key(path)], Version::from_row)
+}
+
+pub(super) fn present(tx: Tx, space: &Space, path: &Path) -> Result<Option<Version>> {
+    Ok(latest(tx, space, path)?.filter(|version| version.ended.is_none()))
 }
 
 fn numbered(tx: Tx, space: &Space, path: &Path, number: u64) -> Result<Option<Version>> {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::{Version, numbered, of_tree};
 use crate::edit::Edit;
 use crate::sql::params;
-use crate::{Actor, Inode, SaveId, Space, Store};
+use crate::{Actor, Draft, Inode, SaveId, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{Kind, NewNode};
 use ctxfs_core::record::{Record, RecordPath, Restore, Write};
@@ -178,16 +178,19 @@ impl Edit<'_> {
 
     /// Gives an inode of a version's kind that version's mode and content.
     pub(super) fn fill(&mut self, inode: Inode, version: &Version) -> Result<()> {
-        let mut inode = Inode { mode: version.mode, ..inode };
+        let mut inode = Inode { mode: version.mode, marks: inode.marks | version.marks, ..inode };
         self.update(&mut inode)?;
         if inode.kind == Kind::File {
-            let draft = self.copy_of(version.content, inode.content())?;
+            let draft =
+                Draft { marks: version.marks, ..self.copy_of(version.content, inode.content())? };
             let file = self.apply(inode, &draft)?;
             self.written(&file, |write| Write { from_version: Some(version.number), ..write })?;
             let sql = "UPDATE versions SET source = ?3 WHERE inode = ?1 AND revision = ?2";
             self.tx.run(sql, params![file.id, file.revision, version.content.inode])?;
         } else {
             self.mode_changed(&inode)?;
+            let sql = "UPDATE versions SET marks = ?2 WHERE inode = ?1 AND ended IS NULL";
+            self.tx.run(sql, params![inode.id, inode.marks])?;
         }
         Ok(())
     }

@@ -179,7 +179,7 @@ impl Edit<'_> {
 
     fn insert(&self, path: &Path, number: u64, inode: &Inode, began: SystemTime) -> Result<()> {
         let sql = "INSERT INTO versions
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL)";
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL, ?13)";
         let values = params![
             self.space.id,
             key(path),
@@ -193,6 +193,7 @@ impl Edit<'_> {
             self.by.save.map(|save| save.0),
             began,
             self.moment(),
+            inode.marks,
         ];
         self.tx.run(sql, values).map(drop)
     }

@@ -5,23 +5,52 @@ use serde_json::Value;
 use crate::view::View;
 use ctxfs_core::approval::{Decided, Verdict};
 use ctxfs_core::error::Result;
+use ctxfs_core::marks::Marks;
 use ctxfs_core::wording::{brief, single_quoted};
 
 const MAX_TEXT_BYTES: usize = 2000;
 
-/// One item of a list for each, oldest first. It waits for the store.
-pub fn items(view: &View) -> Result<Vec<String>> {
+const FILE: &str = "state/decisions.md";
+
+pub struct Item {
+    /// Of a list.
+    pub line: String,
+    marks: Marks,
+    answer: Option<String>,
+}
+
+impl Item {
+    pub fn note_shown(&self, view: &View) {
+        view.observer.mark(self.marks, FILE);
+        if let Some(answer) = self.answer.as_ref().filter(|_| view.observer.is_guarded()) {
+            view.observer.provenance.seen.note_said(answer);
+        }
+    }
+}
+
+/// Oldest first. With `skips_marked`, none quotes a marked run. It waits for the store.
+pub fn items(view: &View, skips_marked: bool) -> Result<Vec<Item>> {
     // A replay collects nothing.
     if view.run_state.replay.is_some() {
         return Ok(Vec::new());
     }
     let mut decided = view.store().decided(view.agent())?;
     decided.retain(|it| view.toolbox().action(&it.request.path).is_some());
-    Ok(decided.iter().map(|it| view.secrets().mask(&item(it))).collect())
+    let item = |decided: &Decided| {
+        let quotes = decided.marks.is_empty() || !skips_marked;
+        let answer = match &decided.verdict {
+            Some(Verdict::Answered(Value::String(answer))) => Some(answer.clone()),
+            _ => None,
+        };
+        let line = view.secrets().mask(&line(decided, quotes));
+        Item { line, marks: decided.marks.when(quotes), answer }
+    };
+    Ok(decided.iter().map(item).collect())
 }
 
-fn item(Decided { request, call, verdict }: &Decided) -> String {
+fn line(Decided { request, call, verdict, .. }: &Decided, quotes: bool) -> String {
     let what = match call.as_ref().map(|call| &call.words) {
+        _ if !quotes => format!("{}, as a marked run asked; {FILE} has its words", request.path),
         Some(Some(words)) => format!("{} {words}", request.path),
         Some(None) => format!("{}, as in request {} of your history", request.path, request.id),
         None => format!(
@@ -31,7 +60,7 @@ fn item(Decided { request, call, verdict }: &Decided) -> String {
         ),
     };
     let decision = match verdict {
-        Some(Verdict::Approved) => {
+        Some(Verdict::Approved | Verdict::Waived) => {
             "Approved, and not sent yet; the identical call sends it".to_owned()
         }
         Some(Verdict::Sent(sent)) => {

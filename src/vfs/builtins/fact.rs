@@ -63,7 +63,7 @@ pub fn is_named_for(path: &Path, text: &str) -> bool {
 
 /// The index decides it, since that is what `pack` goes by.
 pub fn is_pinned(path: &Path, content: &str) -> bool {
-    cut_up(path, content).marks.is_pinned
+    cut_up(path, content).annotations.is_pinned
 }
 
 /// The same file, pinned or not.

@@ -7,6 +7,7 @@ mod fact;
 mod metrics;
 mod pack;
 mod readme;
+mod receipt;
 mod remember;
 mod restore;
 mod search;

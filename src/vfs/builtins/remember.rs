@@ -164,7 +164,12 @@ fn twin(view: &View, text: &str) -> Option<(PathBuf, String)> {
         let paths = fact::file_names(text).map(|name| folder.join(name));
         let taken = paths.take_while(|path| view.resolve(path).is_ok());
         let mut files = taken.filter_map(|path| read(view, &path).map(|content| (path, content)));
-        files.find(|(_, content)| fact::says(content, text))
+        // A run that has the fact from a trusted place keeps it apart from a marked copy.
+        let is_as_trusted = |path: &Path| {
+            let marks = view.resolve(path).and_then(|place| place.node.marks());
+            marks.is_ok_and(|marks| view.observer.marks().has(marks))
+        };
+        files.find(|(path, content)| fact::says(content, text) && is_as_trusted(path))
     })
 }
 

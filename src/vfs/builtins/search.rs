@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use async_trait::async_trait;
 use indexmap::IndexSet;
@@ -10,9 +10,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::action::BuiltIn;
+use super::receipt::{self, Passage};
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::error::Error;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::record::Record;
 use ctxfs_core::wording::{brief, shown, spelt_out};
 use ctxfs_search::{Excerpts, Hit, Query, SearchResults};
 
@@ -102,7 +104,7 @@ impl BuiltIn for Search {
         for text in texts {
             let query = Query { text: text.clone(), limit, rerank };
             let (searched, within) = (view.clone(), within.clone());
-            let search = move || Searcher(&searched).search_since(began, &query, &within);
+            let search = move || find(&searched, began, &query, &within);
             let SearchResults { hits, notes: new } = view.shares.work.clone().run(search).await?;
             notes.extend(new);
             if hits.is_empty() {
@@ -128,6 +130,26 @@ impl BuiltIn for Search {
         }
         Ok(())
     }
+}
+
+/// Also marks the run for what is found, and records that.
+fn find(view: &View, began: Instant, query: &Query, within: &[PathBuf]) -> Result<SearchResults> {
+    let asked = SystemTime::now();
+    view.recorder.check_backlog()?;
+    let found = Searcher::new(view).search_since(began, query, within)?;
+    let note = |Hit { path, line, last_line, text, marks, .. }: &Hit| {
+        receipt::note(
+            view,
+            &Passage { path, lines: (*line, *last_line), text, marks: *marks },
+            asked,
+        )
+    };
+    let files = found.hits.iter().filter(|hit| !hit.path.starts_with("tools"));
+    let items: Vec<_> = files.map(note).collect::<Result<_>>()?;
+    if !items.is_empty() {
+        view.recorder.record_soon(Record::Found { path: "tools/ctx/search".to_owned(), items });
+    }
+    Ok(found)
 }
 
 struct Shown {

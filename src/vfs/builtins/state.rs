@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{alive, decisions, metrics, page_about};
 use crate::run_state::RunState;
-use crate::trees::generated::{Layout, live_page};
+use crate::trees::generated::{Layout, telling_page};
 use crate::view::{Services, Storage, View};
 use ctxfs_core::node::{Kind, NodeRef};
 use ctxfs_core::policy::Limit;
@@ -26,7 +26,7 @@ pub fn layout(view: &Weak<View>, services: &Arc<Services>, run: &RunState) -> La
         ("decisions.md", Kind::File, decisions_page(view.clone())),
         file("errors.log", Box::new(|view| view.errors.text())),
         file("metrics", Box::new(move |view| metrics::render(view, &services))),
-        file("sources.json", Box::new(|view| pretty(&view.sources()))),
+        ("sources.json", Kind::File, sources_page(view.clone())),
         ("status", Kind::File, run.status.clone()),
         file("store.json", Box::new(move |_| pretty(&store.health()))),
     ];
@@ -37,7 +37,23 @@ pub fn layout(view: &Weak<View>, services: &Arc<Services>, run: &RunState) -> La
 }
 
 fn decisions_page(view: Weak<View>) -> NodeRef {
-    live_page("state/decisions.md", move || Ok(decisions::items(&*alive(&view)?)?.concat()))
+    telling_page("state/decisions.md", move |is_shown| {
+        let view = alive(&view)?;
+        let items = decisions::items(&view, false)?;
+        items.iter().filter(|_| is_shown).for_each(|item| item.note_shown(&view));
+        Ok(items.into_iter().map(|item| item.line).collect())
+    })
+}
+
+fn sources_page(view: Weak<View>) -> NodeRef {
+    telling_page("state/sources.json", move |is_shown| {
+        let view = alive(&view)?;
+        let sources = view.sources();
+        for file in sources.iter().flat_map(|it| &it.unconverted).filter(|_| is_shown) {
+            view.observer.mark(view.observer.marks_at(&file.path)?, &file.path);
+        }
+        Ok(pretty(&sources))
+    })
 }
 
 fn agent(view: &View) -> String {
@@ -46,6 +62,8 @@ fn agent(view: &View) -> String {
         "mount": view.mount_path().to_string_lossy(),
         "grants": view.policy().grants(),
         "limits": limits(view),
+        "guard": view.observer.is_guarded(),
+        "marks": view.observer.marks(),
         "waiting_for_person": view.run_state.is_waiting_for_person(),
         "tokens": view.run_state.tokens(),
         "quota": Storage(view).own_usage().ok(),

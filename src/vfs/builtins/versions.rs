@@ -64,6 +64,7 @@ fn as_json(version: &Version) -> Value {
         "run": version.run,
         "type": version.kind.name(),
         "size": version.content.size,
+        "marks": version.marks.all(),
         "mode": format!("{:04o}", version.mode),
     })
 }
@@ -83,6 +84,8 @@ fn as_table(versions: &[Version]) -> String {
             Kind::Symlink => "@",
             _ => "",
         };
+        let marks = Some(version.marks.all()).filter(|marks| !marks.is_empty());
+        let fate = fate + &marks.map(|marks| format!("  ({marks})")).unwrap_or_default();
         let saved = time(version.saved);
         let size = version.content.size;
         let path = spelt_out(&path.to_string_lossy());

@@ -9,6 +9,7 @@ use super::streaks::Repeats;
 use crate::inspection::{Inspection, Subject};
 use crate::replay::Recording;
 use crate::shares::Shares;
+use crate::view::Observer;
 use ctxfs_core::action::Action;
 use ctxfs_core::approval::{ApprovalRequest, CodeCheck, Verdict};
 use ctxfs_core::error::Result;
@@ -87,6 +88,11 @@ pub trait Caller: Send + Sync + 'static {
 
     /// Set in a replay, from which no call leaves.
     fn recording(&self) -> Option<&Recording> {
+        None
+    }
+
+    /// `None` if nothing notes what it sees, so that the guard holds none of its calls.
+    fn observer(&self) -> Option<&Arc<Observer>> {
         None
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::caller::Caller;
 use ctxfs_core::action::Failure;
+use ctxfs_core::marks::Marks;
 use ctxfs_core::policy::Cap;
 
 /// What a shell reports after Ctrl-C.
@@ -18,6 +19,8 @@ pub struct Origin<'a> {
     pub resource: Option<&'a str>,
     /// What each further page counts towards, and whether that may refuse it.
     pub caps: &'a [(Cap, bool)],
+    /// Those that its result gives.
+    pub marks: Marks,
 }
 
 pub enum Ending {

@@ -1,4 +1,5 @@
-//! What stands between a valid call and its sending: grants, limits, `--confirm` and a person.
+//! What stands between a valid call and its sending: grants, limits, the guard, `--confirm` and
+//! a person.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use serde_json::json;
 
 use super::caller::Caller;
 use super::{history, limits, passwords, unattended};
+use crate::guard::Case;
 use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Request};
 use ctxfs_core::approval::{
     self, ApprovalRequest, CodeCheck, HeldCall, MAX_QUESTION_KIB, MAX_WAIT, Question, SentCall,
@@ -48,6 +50,19 @@ pub fn reasons(holds: &[Hold]) -> String {
     brief(&whys.join("; "), MAX_REASONS_BYTES)
 }
 
+/// Why a person has to agree to a call, or else why a limit refuses it. It leaves caps aside.
+pub fn judge_terms(action: &Action, call: &Call) -> Result<Vec<Hold>, String> {
+    let Some((original, terms)) = action.operation.narrows() else { return Ok(Vec::new()) };
+    let breaches = limits::breaches(original, terms, call);
+    let (asking, refusing): (Vec<_>, Vec<_>) = breaches.into_iter().partition(|it| it.asks);
+    if !refusing.is_empty() {
+        return Err(refusing.into_iter().map(|breach| breach.why).collect::<Vec<_>>().join("; "));
+    }
+    let always = terms.ask.then(|| Hold::plain("this action always needs approval"));
+    let asking = asking.into_iter().map(|it| Hold { rule: it.rule, why: it.why });
+    Ok(always.into_iter().chain(asking).collect())
+}
+
 impl Gate<'_> {
     /// Refuses what no person could allow. Gives the reasons, if any, why one has to agree.
     pub async fn admit(&self) -> Result<Vec<Hold>, Failure> {
@@ -59,20 +74,23 @@ impl Gate<'_> {
             );
             return Err(self.refuse("needs the select grant", &message).await);
         }
-        let Some((original, terms)) = self.action.operation.narrows() else {
-            return Ok(Vec::new());
-        };
-        let breaches = limits::breaches(original, terms, self.call);
-        let (asking, refusing): (Vec<_>, Vec<_>) = breaches.into_iter().partition(|it| it.asks);
-        if !refusing.is_empty() {
-            let whys: Vec<_> = refusing.into_iter().map(|breach| breach.why).collect();
-            return Err(self.refuse_for_limit(&whys.join("; ")).await);
+        match judge_terms(self.action, self.call) {
+            Ok(holds) => Ok(holds),
+            Err(why) => Err(self.refuse_for_limit(&why).await),
         }
-        let always = terms.ask.then(|| Hold::plain("this action always needs approval"));
-        Ok(always
-            .into_iter()
-            .chain(asking.into_iter().map(|it| Hold { rule: it.rule, why: it.why }))
-            .collect())
+    }
+
+    /// The same for the guard, which refuses nothing.
+    pub async fn check_guard(&self) -> Result<Vec<Hold>, Failure> {
+        let observer = self.caller.observer().filter(|_| self.caller.recording().is_none());
+        let Some(observer) = observer else { return Ok(Vec::new()) };
+        let case = blocking::if_large(self.bytes, || {
+            Case::of_call(self.action, self.call, observer.policy().guard(), observer.marks())
+        });
+        let holds = observer.holds(case).await;
+        holds.map_err(|error| {
+            Failure::unsent(Exit::Unreachable, format!("the guard failed: {error}"))
+        })
     }
 
     /// The same for caps, so that nobody is asked in vain. They count when the call is recorded.
@@ -168,10 +186,23 @@ impl Gate<'_> {
             call: Some(call),
             ..ApprovalRequest::lasting(&path, question, self.essence(&preview), wait)
         };
-        match self.caller.consult(request).await {
+        let verdict = self.caller.consult(request).await;
+        if let (Ok(Verdict::Approved | Verdict::Sent(_)), Some(observer)) =
+            (&verdict, self.caller.observer())
+            && observer.is_guarded()
+        {
+            let policy = observer.policy();
+            observer.provenance.seen.note_approval(
+                self.action,
+                self.call,
+                policy.guard(),
+                observer.marks(),
+            );
+        }
+        match verdict {
             Ok(Verdict::Sent(sent)) => Ok(Some(sent)),
-            Ok(Verdict::Approved) if self.has_same_terms() => Ok(None),
-            Ok(Verdict::Approved) => {
+            Ok(Verdict::Approved | Verdict::Waived) if self.has_same_terms() => Ok(None),
+            Ok(Verdict::Approved | Verdict::Waived) => {
                 let message = format!("the grants changed while {path} waited; nothing was sent.");
                 Err(self.refuse("the grants changed", &message).await)
             }

@@ -18,7 +18,7 @@ const MAX_INLINE_ARGS: usize = 8 << 10;
 const MAX_KEPT: usize = 1 << 20;
 const MAX_ERROR: usize = 500;
 
-/// Enough of a stream to record it: its length, its hash, and its bytes while they are few.
+/// Enough of a stream to record it: its length, its hash, and its first bytes.
 #[derive(Default)]
 pub struct Fingerprint {
     bytes: Vec<u8>,
@@ -32,11 +32,11 @@ impl Fingerprint {
     pub fn add(&mut self, bytes: &[u8]) {
         self.length += bytes.len();
         self.hasher.update(bytes);
-        if self.length <= MAX_KEPT {
-            self.bytes.extend_from_slice(bytes);
-        } else {
-            self.bytes = Vec::new();
-        }
+        self.bytes.extend_from_slice(&bytes[..bytes.len().min(MAX_KEPT - self.bytes.len())]);
+    }
+
+    pub fn start(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn output(&self) -> Output {

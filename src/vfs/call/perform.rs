@@ -13,6 +13,7 @@ use super::serve::{Conversation, Purpose};
 use crate::trees::tools::BUILT_IN;
 use ctxfs_core::action::{Action, Effect, Exit, Failure, Request};
 use ctxfs_core::error::Result;
+use ctxfs_core::marks::Marks;
 use ctxfs_core::policy::Cap;
 use ctxfs_core::record::{self, CallResult, Record, milliseconds};
 use ctxfs_core::secret::MASK;
@@ -68,14 +69,19 @@ impl Conversation {
         tracing::debug!("call {seq} of {}: {path} is recorded, and is being sent", call.agent);
         self.printer.fingerprint.is_private = action.operation.has_private_output();
         self.printer.take_said();
+        let marks = gate.note_sending();
+        let observer = gate.caller.observer();
+        let may_vouch = !marks.of_result.has(Marks::UNTRUSTED) && &*action.source != BUILT_IN;
+        let awaited = observer.filter(|_| may_vouch).map(|it| it.provenance.awaiting_result());
+        let resource = match &self.purpose {
+            Purpose::Browsing(file) => Some(file.as_str()),
+            Purpose::Running => None,
+        };
+        let origin =
+            Origin { caller: gate.caller, path: &path, resource, caps, marks: marks.of_result };
         let started = Instant::now();
         let ending = match synced {
             Ok(()) => {
-                let resource = match &self.purpose {
-                    Purpose::Browsing(file) => Some(file.as_str()),
-                    Purpose::Running => None,
-                };
-                let origin = Origin { caller: &self.caller, path: &path, resource, caps };
                 let sent =
                     send::send(request, origin, timeout, &mut self.channel, &mut self.printer);
                 sent.instrument(tracing::debug_span!("call", agent = &*call.agent, seq)).await
@@ -83,9 +89,14 @@ impl Conversation {
             Err(error) => Ending::Answered(Err(unrecorded(error))),
         };
         if let Ending::Answered(Err(failure)) = &ending {
+            if !failure.is_unsent {
+                origin.mark().await;
+            }
             self.failure = Some(failure.clone());
         }
         self.printer.end_stdout();
+        self.note_result(gate, seq, &ending, marks);
+        drop(awaited);
         // A built-in action may quote memory, of which a purge must leave no copy.
         let stderr = self.printer.take_said().filter(|_| &*action.source != BUILT_IN);
         let (exit, error) = match verdict(ending, action, timeout.limit) {

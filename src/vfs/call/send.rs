@@ -133,6 +133,12 @@ struct Streaming<'a> {
 }
 
 impl Streaming<'_> {
+    async fn mark_for(&mut self, shown: &[u8]) {
+        if !shown.is_empty() {
+            self.origin.mark().await;
+        }
+    }
+
     /// Does not return once too much is held: the call is cut off here.
     async fn stop_if_overfull(&mut self) {
         if self.held.as_ref().is_some_and(Held::is_overfull) {
@@ -156,12 +162,14 @@ impl Streaming<'_> {
 #[async_trait]
 impl Output for Streaming<'_> {
     async fn stdout(&mut self, bytes: &[u8]) {
+        self.mark_for(bytes).await;
         let Some(held) = &mut self.held else { return self.print(bytes, Printer::stdout).await };
         held.stdout(bytes);
         self.stop_if_overfull().await;
     }
 
     async fn stderr(&mut self, bytes: &[u8]) {
+        self.mark_for(bytes).await;
         let Some(held) = &mut self.held else { return self.print(bytes, Printer::stderr).await };
         held.stderr(bytes);
         self.stop_if_overfull().await;
@@ -214,6 +222,7 @@ impl Output for Streaming<'_> {
     }
 
     async fn save(&mut self, name: &str, bytes: &[u8]) -> Result<PathBuf, Failure> {
+        self.origin.mark().await;
         let secrets = self.origin.caller.secrets();
         let masked = secrets.mask_if_text(bytes).ok_or_else(|| {
             Failure::new(

@@ -111,10 +111,13 @@ impl Conversation {
                     .map_err(|why| Failure::new(Exit::BadArguments, why))?,
                 None => help::help(&action, self.caller.mount_path()),
             };
+            self.note_help(&text);
             return Ok(self.show(&text));
         }
         if line.schema {
-            return Ok(self.show(&schema_json(&action)));
+            let text = schema_json(&action);
+            self.note_help(&text);
+            return Ok(self.show(&text));
         }
         let shares = self.caller.shares().clone();
         let turn = self.unless_left(shares.turn_to_call()).await?;
@@ -139,6 +142,9 @@ impl Conversation {
         let mut holds = gate.admit().await?;
         let mut request = blocking::if_large(bytes, || action.operation.prepare(&call))?;
 
+        let unvouched = gate.check_guard().await?;
+        let guards_reasons = reasons(&unvouched);
+        holds.extend(unvouched);
         for note in unlisted::notes(&names, &call.args) {
             self.printer.say(&printable(&note));
         }
@@ -161,6 +167,9 @@ impl Conversation {
             holds.push(Hold::plain("an identical call has been sent already"));
         } else {
             holds.extend(gate.check_caps().await?);
+        }
+        if !guards_reasons.is_empty() {
+            self.printer.say(&format!("The guard holds this call, because {guards_reasons}."));
         }
         if !holds.is_empty()
             && let Some(sent) = self.await_approval(&gate, request.preview(), &holds, &line).await?

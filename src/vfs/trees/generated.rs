@@ -119,20 +119,28 @@ pub(crate) fn live_page(
     path: impl AsRef<Path>,
     render: impl Fn() -> Result<String> + Send + Sync + 'static,
 ) -> NodeRef {
+    telling_page(path, move |_| render())
+}
+
+/// The same, where `render` is told whether the text is about to be shown, or only measured.
+pub(crate) fn telling_page(
+    path: impl AsRef<Path>,
+    render: impl Fn(bool) -> Result<String> + Send + Sync + 'static,
+) -> NodeRef {
     Arc::new(LivePage { id: NodeId::of(path.as_ref()), render })
 }
 
-impl<R: Fn() -> Result<String> + Send + Sync + 'static> Node for LivePage<R> {
+impl<R: Fn(bool) -> Result<String> + Send + Sync + 'static> Node for LivePage<R> {
     fn id(&self) -> NodeId {
         self.id
     }
 
     fn attr(&self) -> Result<Attr> {
-        let size = (self.render)()?.len() as u64;
+        let size = (self.render)(false)?.len() as u64;
         Ok(Attr { cache: Cache::Never, ..Attr::read_only_file(size, *STARTED) })
     }
 
     fn open(self: Arc<Self>, _mode: OpenMode) -> Result<Opened> {
-        Ok(Opened::Direct(Arc::new(Bytes::from((self.render)()?))))
+        Ok(Opened::Direct(Arc::new(Bytes::from((self.render)(true)?))))
     }
 }

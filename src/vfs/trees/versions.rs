@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::node::{Attr, Cache, Entry, Handle, Kind, Node, NodeId, NodeRef, OpenMode, Opened};
 use ctxfs_store::{Pin, Revision, Space, Store, Version};
 
@@ -85,7 +86,11 @@ impl Node for VersionsFolder {
             entries
                 .extend(versions.map(|version| Entry::new(version.number.to_string(), Kind::File)));
             let names = self.store.versioned_names(&space, &path)?;
-            entries.extend(names.into_iter().map(|name| Entry::new(name, Kind::Folder)));
+            entries.extend(
+                names
+                    .into_iter()
+                    .map(|(name, marks)| Entry { marks, ..Entry::new(name, Kind::Folder) }),
+            );
         }
         // As in `lookup`, a version wins over a name that is the same number.
         entries.sort_by(|a, b| a.name.cmp(&b.name));
@@ -117,6 +122,10 @@ impl Node for VersionFile {
     fn attr(&self) -> Result<Attr> {
         let Version { content, saved, .. } = self.version;
         Ok(Attr { cache: Cache::Never, ..Attr::read_only_file(content.size, saved) })
+    }
+
+    fn marks(&self) -> Result<Marks> {
+        Ok(self.version.marks.content)
     }
 
     fn open(self: Arc<Self>, _mode: OpenMode) -> Result<Opened> {

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{Miss, Recorder, Services, approvals, loading};
+use super::{Miss, Observer, Recorder, Services, approvals, loading};
 use crate::call::{Caller, Repeats};
 use crate::inspection::{Inspection, Subject};
 use crate::inspector::Inspector;
@@ -34,6 +34,7 @@ pub struct ViewCaller {
     pub policy: Arc<RwLock<Policy>>,
     pub toolbox: Arc<Toolbox>,
     pub recorder: Arc<Recorder>,
+    pub observer: Arc<Observer>,
     pub inspector: Arc<Inspector>,
     pub run_state: Arc<RunState>,
     pub shares: Arc<Shares>,
@@ -123,6 +124,10 @@ impl Caller for ViewCaller {
 
     fn recording(&self) -> Option<&Recording> {
         self.run_state.replay.as_ref().map(|replay| &replay.recording)
+    }
+
+    fn observer(&self) -> Option<&Arc<Observer>> {
+        Some(&self.observer)
     }
 
     fn holds_results_back(&self) -> bool {

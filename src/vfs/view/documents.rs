@@ -57,13 +57,21 @@ impl View {
         }
         unread.dedup();
         if !unread.is_empty() {
-            let named =
-                unread.iter().take(EXAMPLES).map(|it| shown(it.as_os_str().as_encoded_bytes()));
-            let more = if unread.len() > EXAMPLES { ", ..." } else { "" };
+            // The name of an untrusted document is untrusted too.
+            let is_safe = |path: &&PathBuf| {
+                !self.observer.is_guarded()
+                    || self.observer.marks_at(path).is_ok_and(|it| it.is_empty())
+            };
+            let examples: Vec<_> = unread.iter().filter(is_safe).take(EXAMPLES).collect();
+            for path in &examples {
+                self.observer.mark(self.observer.marks_at(path).unwrap_or_default(), path);
+            }
+            let named = examples.iter().map(|it| shown(it.as_os_str().as_encoded_bytes()));
+            let more = (unread.len() > examples.len()).then(|| "...".to_owned());
             notes.push(format!(
-                "{} could not be read in full: {}{more} (state/sources.json says why)",
+                "{} could not be read in full: {} (state/sources.json says why)",
                 count(unread.len(), "file"),
-                named.collect::<Vec<_>>().join(", ")
+                named.chain(more).collect::<Vec<_>>().join(", ")
             ));
         }
         notes

@@ -190,12 +190,11 @@ impl View {
             }
             if mode.read {
                 self.recorder.check_read(&place.path)?;
+                self.guard_read(place)?;
             }
             place.node.clone().open(mode)
         })?;
-        if mode.read && !mode.truncate {
-            self.recorder.note_read(&place.path);
-        }
+        let opened = if mode.read { self.observe(place, mode, opened)? } else { opened };
         if has_twin(&*place.node) {
             *self.last_document.lock() = Some(place.clone());
         }

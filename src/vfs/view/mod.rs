@@ -12,6 +12,8 @@ mod images;
 mod loading;
 mod misses;
 mod notify;
+mod observer;
+mod reading;
 mod recorder;
 mod search;
 mod services;
@@ -35,6 +37,8 @@ use self::grants::PolicyAudience;
 pub(crate) use self::images::{Images, MAX_IMAGES};
 pub use self::loading::may_use_source;
 pub use self::misses::Miss;
+pub use self::observer::{EARLIER_WORK, Observer};
+pub use self::reading::Digests;
 pub(crate) use self::recorder::Recorder;
 pub use self::search::Searcher;
 use self::search::VisibilityCache;
@@ -53,11 +57,12 @@ use crate::trees::tools::{self, Toolbox};
 use crate::trees::{history, knowledge, memory};
 use ctxfs_core::error::Result;
 use ctxfs_core::event::{Change, ViewId};
+use ctxfs_core::marks::{Marks, RunMarks};
 use ctxfs_core::node::{Kind, NodeRef};
 use ctxfs_core::policy::Policy;
 use ctxfs_core::secret::Secrets;
 pub use ctxfs_store::locks;
-use ctxfs_store::{Actor, SpaceName, Store};
+use ctxfs_store::{Actor, MarkScope, SpaceName, Store};
 
 pub struct ViewOptions {
     pub policy: Policy,
@@ -65,6 +70,18 @@ pub struct ViewOptions {
     pub path: PathBuf,
     pub run: Arc<str>,
     pub run_state: Arc<RunState>,
+    pub marking: Marking,
+}
+
+/// Whose marks a view has.
+pub enum Marking {
+    Own,
+    /// Those of a scope, which its records have yet to tell of.
+    Inherited(MarkScope),
+    /// The same, where they have told already, or the view is no run.
+    Continued(MarkScope),
+    /// A person looks through it, and that leaves no record.
+    Unrecorded,
 }
 
 impl ViewOptions {
@@ -75,6 +92,7 @@ impl ViewOptions {
             path,
             run: ctxfs_core::run::new_name(),
             run_state: Arc::new(RunState::new(None, None)),
+            marking: Marking::Own,
         }
     }
 }
@@ -85,6 +103,7 @@ pub struct View {
     /// What calls are made through.
     pub caller: Arc<dyn Caller>,
     pub recorder: Arc<Recorder>,
+    pub observer: Arc<Observer>,
     pub inspector: Arc<Inspector>,
     pub run_state: Arc<RunState>,
     pub errors: Arc<ErrorLog>,
@@ -108,11 +127,32 @@ pub struct View {
 impl View {
     /// It waits for the store.
     pub fn new(services: Arc<Services>, options: ViewOptions) -> Result<Arc<Self>> {
-        let ViewOptions { policy, path, run, run_state } = options;
+        let ViewOptions { policy, path, run, run_state, marking } = options;
         let id = ViewId::unique();
         let agent = policy.agent().clone();
-        let actor =
-            Actor { agent: agent.clone(), view: Some(id), run: Some(run.clone()), save: None };
+        let provenance = match &marking {
+            Marking::Inherited(scope) | Marking::Continued(scope) => {
+                services.provenances.of(&services.store, &agent, scope.clone())?
+            }
+            Marking::Own | Marking::Unrecorded => Arc::default(),
+        };
+        let marks = provenance.marks.clone();
+        let recorded = RunMarks::default();
+        recorded.add(match marking {
+            Marking::Own | Marking::Inherited(_) => Marks::NONE,
+            Marking::Continued(_) => marks.get(),
+            Marking::Unrecorded => Marks::BOTH,
+        });
+        // What a person restores has the marks of its version, and no others.
+        let marks =
+            if matches!(marking, Marking::Unrecorded) { RunMarks::default() } else { marks };
+        let actor = Actor {
+            agent: agent.clone(),
+            view: Some(id),
+            run: Some(run.clone()),
+            save: None,
+            marks,
+        };
         let files =
             run_state.replay.as_ref().map_or(&services.store, |it| &it.memory.store).clone();
         let session = Session::new(files.clone(), actor.clone());
@@ -142,7 +182,16 @@ impl View {
                 &path,
                 audience,
             ));
+            let observer = Arc::new(Observer {
+                provenance,
+                view: view.clone(),
+                services: services.clone(),
+                policy: policy.clone(),
+                recorder: recorder.clone(),
+                recorded,
+            });
             let caller: Arc<dyn Caller> = Arc::new(ViewCaller {
+                observer: observer.clone(),
                 services: services.clone(),
                 files: files.clone(),
                 actor: actor.clone(),
@@ -171,6 +220,7 @@ impl View {
             Self {
                 caller,
                 recorder,
+                observer,
                 inspector,
                 run_state,
                 errors,

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Miss, Services};
 use ctxfs_core::error::Result;
-use ctxfs_core::record::{Record, RecordPath};
+use ctxfs_core::record::{Read, Record};
 use ctxfs_store::Actor;
 
 /// The same read or miss is recorded no sooner than this.
@@ -22,7 +22,8 @@ const FORGET_EVERY: Duration = Duration::from_secs(1);
 pub struct Recorder {
     services: Arc<Services>,
     actor: Actor,
-    reads: Mutex<Recent<Arc<Path>>>,
+    /// Each with the stamp of its content.
+    reads: Mutex<Recent<(Arc<Path>, u64)>>,
     misses: Mutex<Recent<Miss>>,
 }
 
@@ -55,10 +56,13 @@ impl Recorder {
         if is_watched(path) { self.check_backlog() } else { Ok(()) }
     }
 
-    pub fn note_read(&self, path: &Arc<Path>) {
-        if is_watched(path) && self.reads.lock().insert(path) {
-            self.services.store.record_later(&self.actor, Record::Read(RecordPath::new(path)));
-        }
+    /// Whether this content was not read just now, and so is to be recorded.
+    pub fn is_new_read(&self, path: &Arc<Path>, stamp: u64) -> bool {
+        self.reads.lock().insert(&(path.clone(), stamp))
+    }
+
+    pub fn note_read(&self, read: Read) {
+        self.services.store.record_later(&self.actor, Record::Read(read));
     }
 
     pub fn note_miss(&self, miss: Miss) {

@@ -34,9 +34,18 @@ struct Visibility {
 /// A collection, and where this view has it.
 type MountedCollection = (Arc<Collection>, PathBuf);
 
-pub struct Searcher<'a>(pub &'a View);
+#[derive(Clone, Copy)]
+pub struct Searcher<'a> {
+    view: &'a View,
+    /// Whether it leaves out the memories that would mark the run.
+    pub skips_marked: bool,
+}
 
-impl Searcher<'_> {
+impl<'a> Searcher<'a> {
+    pub fn new(view: &'a View) -> Self {
+        Self { view, skips_marked: false }
+    }
+
     /// `within` has paths as a user gives them; none means knowledge, memory and tools.
     pub fn search(&self, query: &Query, within: &[PathBuf]) -> Result<SearchResults> {
         self.search_since(Instant::now(), query, within)
@@ -59,9 +68,9 @@ impl Searcher<'_> {
             tops = USUAL_ROOTS.map(PathBuf::from).into();
         }
         let collections = self.collections(&tops)?;
-        let services = &self.0.services;
+        let services = &self.view.services;
         let usage = match collections.iter().any(|(_, home)| home.starts_with("tools")) {
-            true => services.usage.of(&services.store, &self.0.actor.agent)?,
+            true => services.usage.of(&services.store, &self.view.actor.agent)?,
             false => Usage::default(),
         };
         self.with_scope(began, &collections, &tops, |scope, notes| {
@@ -69,12 +78,12 @@ impl Searcher<'_> {
             found.notes.extend(notes.into_iter().chain(self.notes_on_loading(&tops)));
             found.notes.extend(self.drop_withheld(&mut found.hits));
             let paths: Vec<_> = found.hits.iter().map(|hit| &*hit.path).collect();
-            found.notes.extend(self.0.notes_on_documents(&tops, &paths));
+            found.notes.extend(self.view.notes_on_documents(&tops, &paths));
             found.notes.extend(self.note_on_long_memories(&collections, &tops));
             // For those that the config has named since the text was indexed.
             for Hit { text, setting, .. } in &mut found.hits {
                 for text in [text].into_iter().chain(setting.header.as_mut().map(|it| &mut it.1)) {
-                    *text = self.0.services.secrets.mask(text);
+                    *text = self.view.services.secrets.mask(text);
                 }
             }
             Ok(found)
@@ -89,9 +98,29 @@ impl Searcher<'_> {
         self.with_scope(Instant::now(), &collections, &tops, |scope, _| scope.pinned())
     }
 
+    /// How many of the memories that the agent can see would mark the run.
+    pub fn count_marked(&self) -> Result<usize> {
+        let count = |(collection, home): MountedCollection| {
+            let snapshot = collection.snapshot();
+            let is_visible = self.visible(&collection.key, &snapshot, &home);
+            let both = is_visible.iter().zip(self.marked(&snapshot, &home));
+            both.filter(|(is_visible, is_marked)| **is_visible && *is_marked).count()
+        };
+        Ok(self.collections(&["memory".into()])?.into_iter().map(count).sum())
+    }
+
+    /// For each document of a memory.
+    fn marked(&self, snapshot: &Snapshot, home: &Path) -> Vec<bool> {
+        let policy = self.view.policy();
+        let documents = snapshot.names().zip(snapshot.annotations());
+        documents
+            .map(|(name, it)| !(it.marks | policy.guard().added_at(&home.join(name))).is_empty())
+            .collect()
+    }
+
     /// What `inspect` withholds of a mirror is not shown in part either.
     fn drop_withheld(&self, hits: &mut Vec<Hit>) -> Option<String> {
-        let view = self.0;
+        let view = self.view;
         let passes = |path: &Path| match view.resolve(path).and_then(|it| {
             view.read_start(&it, it.node.attr()?.size.min(MAX_INSPECTED_BYTES) as usize)
         }) {
@@ -123,32 +152,35 @@ impl Searcher<'_> {
                 let mut long = snapshot.unread().map(|(name, why)| (home.join(name), why));
                 let (path, why) = long.find(|(path, _)| {
                     tops.iter().any(|top| path.starts_with(top))
-                        && self.0.access(path) >= Access::Read
+                        && self.view.access(path) >= Access::Read
                 })?;
-                Some(format!("{}: {why}", shown(path.as_os_str().as_encoded_bytes())))
+                // A marked run may have chosen its name.
+                let is_marked = !self.view.resolve(&path).ok()?.node.marks().ok()?.is_empty();
+                let name = shown(path.as_os_str().as_encoded_bytes());
+                Some(format!("{}: {why}", if is_marked { "A marked memory" } else { &name }))
             },
         )
     }
 
     fn notes_on_loading(&self, tops: &[PathBuf]) -> Vec<String> {
-        let slots = self.0.services.sources.all();
-        let is_loading = |name| self.0.services.sources.loading(name).is_some();
+        let slots = self.view.services.sources.all();
+        let is_loading = |name| self.view.services.sources.loading(name).is_some();
         let pending = slots.iter().filter(|slot| slot.source.is_err() && is_loading(&slot.name));
         let homes = pending.filter_map(|slot| {
             let root = slot.capabilities.root();
-            names_source(&self.0.policy(), root, &slot.name)
+            names_source(&self.view.policy(), root, &slot.name)
                 .then(|| Path::new(root).join(&*slot.name))
         });
         let searched = homes.filter(|home| tops.iter().any(|top| within(home, top).is_some()));
         let note = |home| {
-            format!("Still loading {}, so more may be found", self.0.path.join(home).display())
+            format!("Still loading {}, so more may be found", self.view.path.join(home).display())
         };
         searched.map(note).collect()
     }
 
     fn searchable(&self, given: &Path) -> Result<PathBuf> {
         let named = shown(given.as_os_str().as_encoded_bytes());
-        let path = match self.0.find(given) {
+        let path = match self.view.find(given) {
             Ok(place) => place.path.to_path_buf(),
             Err(error) => {
                 let advice = "give a path from the mount's root, such as memory/facts";
@@ -167,17 +199,18 @@ impl Searcher<'_> {
 
     /// Those that the agent can see, and that lie above or below one of `tops`.
     fn collections(&self, tops: &[PathBuf]) -> Result<Vec<MountedCollection>> {
-        let services = &self.0.services;
-        let agent = &self.0.actor.agent;
+        let services = &self.view.services;
+        let agent = &self.view.actor.agent;
         let mut found = Vec::new();
         let mut add = |home: PathBuf, collection: &dyn Fn() -> Option<Arc<Collection>>| {
-            if tops.iter().any(|top| within(&home, top).is_some()) && self.0.resolve(&home).is_ok()
+            if tops.iter().any(|top| within(&home, top).is_some())
+                && self.view.resolve(&home).is_ok()
             {
                 found.extend(collection().map(|collection| (collection, home)));
             }
         };
-        for space in self.0.files.spaces()? {
-            add(space.name.path_for(agent), &|| match &self.0.run_state.replay {
+        for space in self.view.files.spaces()? {
+            add(space.name.path_for(agent), &|| match &self.view.run_state.replay {
                 Some(replay) => replay.memory.collection(services, &space.name),
                 None => services.space_collection(&space.name),
             });
@@ -219,15 +252,21 @@ impl Searcher<'_> {
                 let matters = |name: &Path| {
                     let path = home.join(name);
                     tops.iter().any(|top| path.starts_with(top))
-                        && self.0.access(&path) >= Access::Read
+                        && self.view.access(&path) >= Access::Read
                 };
                 if !collection.catch_up(deadline, &matters)? {
-                    let home = self.0.path.join(home);
+                    let home = self.view.path.join(home);
                     notes.push(format!("Still indexing {}, so more may be found", home.display()));
                 }
                 let snapshot = collection.snapshot();
+                let mut is_visible = self.visible(&collection.key, &snapshot, home);
+                if self.skips_marked && home.starts_with("memory") {
+                    let both = is_visible.iter().zip(self.marked(&snapshot, home));
+                    is_visible =
+                        both.map(|(is_visible, is_marked)| *is_visible && !is_marked).collect();
+                }
                 parts.push(Part {
-                    is_visible: self.visible(&collection.key, &snapshot, home),
+                    is_visible,
                     narrowed: self.narrowed(&collection.key, &snapshot),
                     within: tops.iter().filter_map(|top| within(home, top)).collect(),
                     collection: collection.clone(),
@@ -235,14 +274,14 @@ impl Searcher<'_> {
                     home: home.clone(),
                 });
             }
-            work(&Scope::new(parts, &self.0.path), notes)
+            work(&Scope::new(parts, &self.view.path), notes)
         };
         attempt(began).or_else(|_| attempt(Instant::now()))
     }
 
     fn narrowed(&self, key: &Key, snapshot: &Snapshot) -> Vec<usize> {
         let Key::Tools { source, .. } = key else { return Vec::new() };
-        let offered = self.0.toolbox.actions_of(source);
+        let offered = self.view.toolbox.actions_of(source);
         let has_rules = |name: &Path| {
             let (_, terms) = offered.as_ref()?.action(name.to_str()?)?.operation.narrows()?;
             Some(terms.limits.iter().any(|limit| !limit.rules.is_empty()))
@@ -253,20 +292,22 @@ impl Searcher<'_> {
 
     fn visible(&self, key: &Key, snapshot: &Snapshot, home: &Path) -> Arc<[bool]> {
         if let Key::Tools { source, .. } = key {
-            let offered = self.0.toolbox.actions_of(source);
+            let offered = self.view.toolbox.actions_of(source);
             let is_offered = |name: &Path| offered.as_ref()?.action(name.to_str()?).map(drop);
             return snapshot.names().map(|name| is_offered(name).is_some()).collect();
         }
-        let policy = self.0.policy();
-        let mut visibility_cache = self.0.visibility_cache.0.lock();
+        let policy = self.view.policy();
+        let mut visibility_cache = self.view.visibility_cache.0.lock();
         let known = visibility_cache
             .get(key)
             .filter(|it| it.snapshot == snapshot.serial && it.policy == policy);
         if let Some(known) = known {
             return known.is_visible.clone();
         }
-        let is_visible: Arc<[bool]> =
-            snapshot.names().map(|name| self.0.access(&home.join(name)) >= Access::Read).collect();
+        let is_visible: Arc<[bool]> = snapshot
+            .names()
+            .map(|name| self.view.access(&home.join(name)) >= Access::Read)
+            .collect();
         let visibility =
             Visibility { snapshot: snapshot.serial, policy, is_visible: is_visible.clone() };
         visibility_cache.insert(key.clone(), visibility);

@@ -5,8 +5,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{UsageLog, View};
+use super::{Digests, UsageLog, View};
 use crate::call::Streaks;
+use crate::guard::Provenances;
 use crate::metrics::Meter;
 use crate::run_state::RunState;
 use crate::shares::Uploads;
@@ -28,6 +29,8 @@ pub struct Services {
     pub feed: Feed,
     pub secrets: Secrets,
     pub streaks: Arc<Streaks>,
+    pub provenances: Provenances,
+    pub digests: Digests,
     pub meter: Meter,
     pub uploads: Uploads,
     pub config: Arc<RwLock<Arc<Config>>>,

@@ -30,6 +30,7 @@ impl View {
             }
             self.attempt("follow", &place.path, || self.follow(place, link.space(), &mut 0))?;
         }
+        self.observer.mark(place.node.marks()?, &place.path);
         Ok(target)
     }
 

@@ -23,6 +23,11 @@ impl Versions<'_> {
             version.path = self.path_of(&space, &version.path);
             self.0.access(&version.path) >= Access::Read
         });
+        for version in &versions {
+            self.0
+                .observer
+                .mark(version.marks.name.when(!given.ends_with(&version.path)), &version.path);
+        }
         if versions.is_empty() { Err(no_versions(given)) } else { Ok(versions) }
     }
 

@@ -24,6 +24,7 @@ use super::Handler;
 use super::inbox::Inbox;
 use super::worker::Worker;
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::run::Past;
 use ctxfs_core::token::Token;
 use ctxfs_protocol::Client;
 
@@ -134,6 +135,8 @@ impl Remote {
             client: self.client.clone(),
             agent: token.agent.clone(),
             workspace: None,
+            task: None,
+            past: Past::Lines,
             command: vec!["mcp".into(), "from".into(), token.name.clone()],
             idle_timeout: Some(self.idle_timeout),
             room: self.room.clone(),
@@ -141,7 +144,10 @@ impl Remote {
         let (ending, closing) = (CancellationToken::new(), CancellationToken::new());
         let parent = ending.clone();
         let shell = move |comes_back| Shell {
-            worker: worker.clone(),
+            worker: Worker {
+                past: if comes_back { Past::Lines } else { Past::new_conversation() },
+                ..worker.clone()
+            },
             comes_back,
             ending: parent.clone(),
             started: Mutex::default(),

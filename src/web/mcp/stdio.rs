@@ -19,18 +19,26 @@ use super::inbox::Inbox;
 use super::transport::LineTransport;
 use super::worker::Worker;
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::run::Past;
 use ctxfs_protocol::Client;
 
 /// For the last results, which a client that has stalled may never read.
 const LAST_WRITE: Duration = Duration::from_secs(1);
 
 /// Gives the exit code.
-pub fn serve_stdio(client: Client, agent: String, workspace: Option<PathBuf>) -> Result<u8> {
+pub fn serve_stdio(
+    client: Client,
+    agent: String,
+    workspace: Option<PathBuf>,
+    task: Option<String>,
+) -> Result<u8> {
     let command = vec!["ctxfs".into(), "mcp".into()];
     let worker = Worker {
         client,
         agent,
         workspace,
+        task,
+        past: Past::new_conversation(),
         command,
         idle_timeout: None,
         room: Semaphore::new(1).into(),

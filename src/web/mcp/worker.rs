@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::inbox::Inbox;
 use super::session::{Session, ShellState};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::run::Kind;
+use ctxfs_core::run::{Kind, Past};
 use ctxfs_protocol::Client;
 use ctxfs_sandbox::run::{Plan, present};
 use ctxfs_sandbox::signals::readable_by;
@@ -22,6 +22,9 @@ pub struct Worker {
     pub client: Client,
     pub agent: String,
     pub workspace: Option<PathBuf>,
+    pub task: Option<String>,
+    /// A client's model remembers what an earlier sandbox showed it.
+    pub past: Past,
     /// It only names the run in its records.
     pub command: Vec<String>,
     /// After this long without a call, the sandbox is ended.
@@ -42,6 +45,8 @@ impl Worker {
             self.command.iter().map(Into::into).collect(),
         );
         plan.workspace.clone_from(&self.workspace);
+        plan.task.clone_from(&self.task);
+        plan.past = self.past.clone();
         Ok((Session::start(&self.client, plan)?, permit))
     }
 

@@ -173,6 +173,7 @@ fn terms(report: &AgentReport) -> Markup {
     let grants = grants
         .chain([
             ("hide", hidden.clone()),
+            ("guard", Vec::from_iter((state["guard"] == true).then(|| "on".to_owned()))),
             ("confirm", confirm.clone()),
             ("ask", ask.clone()),
             ("network", reachable.clone()),

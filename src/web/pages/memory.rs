@@ -11,9 +11,10 @@ use crate::reply::{Notice, Reply, Visit};
 use ctxfs_core::blocking;
 use ctxfs_core::diff;
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::policy::OPERATOR;
 use ctxfs_protocol::{
-    Excerpt, FileVersion, Inspect, Inspected, ListVersions, ReadVersion, RestoreVersion,
+    Excerpt, FileVersion, Inspect, Inspected, ListVersions, ReadVersion, RestoreVersion, TrustFile,
 };
 
 const ROOT: &str = "memory";
@@ -23,6 +24,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 pub async fn browse(visit: &Visit) -> Reply {
     let path = path(visit)?;
     let app = &visit.app;
+    // First, so that "Trust it" never names a later version than the one that is shown.
     let versions = app.ask(ListVersions { path: path.into() }).await?;
     let mut present =
         match app.ask(Inspect { setup: None, agent: OPERATOR.into(), path: path.into() }).await {
@@ -41,6 +43,7 @@ pub async fn browse(visit: &Visit) -> Reply {
                 None => p.dim { "This has been deleted or moved. Its versions are kept." },
             }
             @if path == ROOT { p.dim { "Each agent's own files are under " code { "agents/" } ", and shared spaces under " code { "shared/" } ". The rest is the operator's." } }
+            @if let Some(marked) = own.first().filter(|it| it.ended.is_none() && !it.marks.is_empty()) { (marks(marked)) }
             @if !own.is_empty() { h2 { "Versions" } (history(path, &own)) }
             @if !deleted.is_empty() {
                 h2 { "Deleted" }
@@ -95,6 +98,32 @@ pub async fn restore(visit: &Visit) -> Reply {
     )
 }
 
+pub async fn trust(visit: &Visit) -> Reply {
+    let path = path(visit)?;
+    let request = TrustFile {
+        agent: OPERATOR.into(),
+        path: path.into(),
+        version: Some(number(visit.fields.require("version")?)?),
+        recursive: false,
+        marks: Marks::UNTRUSTED,
+        by: visit.by(),
+    };
+    let trusted = visit.app.ask(request).await;
+    visit.done(vec![Notice::of(trusted.map(|_| "It is trusted now.".to_owned()))], &href(path))
+}
+
+fn marks(version: &FileVersion) -> Markup {
+    html! {
+        form.actions method="post" action="/memory/trust" {
+            span { "A marked run wrote this, so whoever reads it is marked " (version.marks) "." }
+            @if version.marks.has(Marks::UNTRUSTED) {
+                input type="hidden" name="path" value=(version.path);
+                button name="version" value=(version.number) { "Trust it" }
+            }
+        }
+    }
+}
+
 fn path(visit: &Visit) -> Result<&str> {
     let path = visit.fields.get("path").unwrap_or(ROOT).trim_end_matches('/');
     let is_plain = path.split('/').next() == Some(ROOT)
@@ -125,7 +154,7 @@ fn history(path: &str, versions: &[&FileVersion]) -> Markup {
             tr data-row {
                 td { a href=(link(&["memory", "compare"], &[("path", path), ("from", &from), ("to", &it.number.to_string())])) { "Version " (it.number) } }
                 td.dim { (time(it.saved)) }
-                td.wide { (Text(&it.agent)) @if let Some(run) = it.run.as_ref().filter(|_| it.agent != OPERATOR) { span.extra { " " (run_link(run)) } } }
+                td.wide { (Text(&it.agent)) @if let Some(run) = it.run.as_ref().filter(|_| it.agent != OPERATOR) { span.extra { " " (run_link(run)) } } @if !it.marks.is_empty() { " " span.tag { (it.marks) } } }
                 td.number.dim.extra { (size(it.size)) }
                 td.number {
                     @if it.ended.is_none() { span.tag { "current" } } @else {

@@ -94,6 +94,7 @@ fn summary(report: &RunReport, is_task_cut: bool) -> Markup {
         dl {
             @if let Some(cause) = &report.cause { dt { "Cause" } dd { (Text(cause)) } }
             @if let Some(status) = &report.last_status { dt { "Status" } dd { (Text(status)) } }
+            @for (marks, from) in &report.marked_by { dt { "Marked" } dd { (marks) ", from " (Text(from)) } }
             @if let Some(run) = &facts.replay_of { dt { "Replay of" } dd { (run_link(run)) } }
             @if let Some(branch) = &report.branch { dt { "Branch" } dd.mono { (Text(branch)) " at " (Text(report.commit.as_deref().unwrap_or_default())) } }
             @if let Some((undone, by)) = facts.undone().zip(facts.undone_by.as_ref()) { dt { "Memory" } dd { (undone) " by " (Text(by)) } }

@@ -122,7 +122,8 @@ fn gist(record: &Record) -> (String, String) {
         Record::Attr { path, mode } => ("mode", format!("{} {mode}", path.path)),
         Record::Rename(it) => ("renamed", format!("{} to {}", it.from, it.path.path)),
         Record::Delete(path) => ("deleted", path.path.clone()),
-        Record::Read(read) => ("opened", read.path.clone()),
+        Record::Read(read) => ("opened", read.path.path.clone()),
+        Record::Mark { marks, from } => ("marked", format!("{marks}, from {from}")),
         Record::Denied(Denied::Call { path, reason, .. }) => {
             ("refused", format!("{path}: {reason}"))
         }

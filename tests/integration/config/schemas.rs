@@ -30,6 +30,12 @@ tools.remote = { mcp = 'http://127.0.0.1/', client_cert = 'x' }
 tools.local = { mcp = ['x'] }
 tools.programs.commands.c = { description = 'x', run = ['x'] }
 [agents.a]
+trusted = ['tools']
+untrusted = ['workspace']
+private = ['network/a.example']
+vouch = ['tools']
+free = { tools = ['a'] }
+steering = { '**' = [] }
 credentials.openapi.headers.A = 'x'
 credentials.local.env.A = 'x'
 sandbox = {}

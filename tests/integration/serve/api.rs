@@ -63,3 +63,23 @@ fn versions_that_differ_in_bytes_that_are_not_utf8_are_told_apart() {
     let compared = served.curl(&token, "/api/memory/compare?path=memory/shared/team/f&from=1&to=2");
     assert_eq!(compared.json()["diff"], "@@ -1 +1 @@\n-caf\\xe9\n+caf\\xe8\n");
 }
+
+#[test]
+fn the_console_shows_marks_and_clears_that_of_the_version_which_it_showed() {
+    let (_api, project) = shop("");
+    let script = "cd /context; tools/api/g/get --order 1 > memory/shared/team/f; echo x >> memory/shared/team/f";
+    run(&project, "", script).ok();
+    let served = Served::new(&project, "");
+    let token = bearer(&served.token("operator", "ada"));
+    served.curl(&token, "/runs/last").stdout_has("untrusted, from tools/api/g/get");
+    let page = || served.curl(&token, "/memory?path=memory/shared/team/f");
+    page().stdout_has("whoever reads it is marked untrusted").stdout_has("Trust it");
+    let trust = |version: u8| {
+        served.status(
+            &format!("{token} -d path=memory/shared/team/f -d version={version}"),
+            "/api/memory/trust",
+        )
+    };
+    assert_eq!([trust(1), trust(2)], [409, 200]);
+    page().never_mentions("Trust it").stdout_has(r#"<span class="tag">untrusted</span>"#);
+}

@@ -34,6 +34,7 @@ const CONSOLE: [(&str, &str, u16); 24] = [
     ("/memory", "", 200),
     ("/memory/compare?path=memory/shared/team/a&to=1", "", 200),
     ("/memory/restore", "-d path=memory/none -d version=1", 409),
+    ("/memory/trust", "-d path=memory/none -d version=1", 409),
     ("/sources", "", 200),
     ("/sources/verify", "-d ''", 200),
 ];

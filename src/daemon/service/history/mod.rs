@@ -1,5 +1,6 @@
 //! The operator's side of the history.
 
+mod deeds;
 mod misses;
 mod traces;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
+pub(super) use self::deeds::{Deed, for_operator, is_within};
 use super::Service;
 use super::items::Items;
 use super::past_runs::LAST;

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::service::{Service, approvals};
 use ctxfs_core::error::Result;
+use ctxfs_core::marks::Marks;
 use ctxfs_core::past_run::RunFacts;
 use ctxfs_core::policy::is_episode;
 use ctxfs_core::record::{CallResult, Denied, Exec, Record, Run, RunEnd, RunStart};
@@ -39,6 +40,7 @@ impl Service {
             command: start.command,
             cause: end.cause,
             last_status: status.filter(|line| !line.is_empty()).or(end.last_status),
+            marked_by: marked_by(store, &facts)?,
             outside_writes: self.outside_writes(&facts)?,
             connections: connections(store, &facts)?,
             memory: memory(store, &facts)?,
@@ -95,6 +97,17 @@ fn first(
     let (steps, count) = store.steps_of(run, class, MAX_READ)?;
     let more = count - steps.len();
     Ok((steps.into_iter().map(|step| step.entry.record), more))
+}
+
+fn marked_by(store: &Store, run: &RunFacts) -> Result<Vec<(Marks, String)>> {
+    let mut known = Marks::NONE;
+    let firsts = first(store, run, Class::Mark)?.0.filter_map(|record| {
+        let Record::Mark { marks, from } = record else { return None };
+        let new = marks - known;
+        known |= marks;
+        (!new.is_empty()).then_some((new, from))
+    });
+    Ok(firsts.collect())
 }
 
 fn connections(store: &Store, run: &RunFacts) -> Result<Listed<String>> {

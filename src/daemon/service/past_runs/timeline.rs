@@ -68,7 +68,7 @@ fn folded(store: &Store, run: &RunFacts, after: u64) -> Result<TimelinePage> {
 /// A new file is saved next, and the episode is ctxfs's own doing.
 fn is_routine(record: &Record) -> bool {
     match record {
-        Record::Create { path, r#type } => r#type == "file" || is_episode(path.path.as_ref()),
+        Record::Create { path, r#type, .. } => r#type == "file" || is_episode(path.path.as_ref()),
         Record::Write(Write { path, .. }) | Record::Delete(path) => is_episode(path.path.as_ref()),
         _ => false,
     }

@@ -71,6 +71,6 @@ fn found(service: &Service, view: &View, name: &str) -> Result<Vec<(PathBuf, Str
     let reservation = service.views.reserve(view.policy(), Usage::Request);
     let view = reservation.open(|policy| View::new(service.services.clone(), options(policy)))?;
     let query = Query { text: name.replace(['-', '_'], " "), limit: MAX_HINTS, rerank: false };
-    let hits = Searcher(&view).search(&query, &["tools".into()])?.hits;
+    let hits = Searcher::new(&view).search(&query, &["tools".into()])?.hits;
     Ok(hits.into_iter().map(|hit| (hit.path, hit.text)).collect())
 }

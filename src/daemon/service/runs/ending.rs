@@ -18,7 +18,7 @@ use ctxfs_core::wording::{printable, shell_word};
 use ctxfs_store::Session;
 use ctxfs_vfs::call::recorded_output;
 use ctxfs_vfs::replay::Replay;
-use ctxfs_vfs::view::{Services, View};
+use ctxfs_vfs::view::{EARLIER_WORK, Services, View};
 
 /// For each agent, and of the reports for all together.
 const KEPT: usize = 300;
@@ -54,10 +54,13 @@ impl Ending {
             .flat_map(|it| compare(it, &printed, &mut outcome))
             .collect();
         let exit = outcome.exit.unwrap_or(CUT_SHORT);
-        let mut conclusion = Conclusion { exit, warnings, ..Conclusion::default() };
+        let marks = view.observer.marks();
+        let mut conclusion = Conclusion { exit, warnings, marks, ..Conclusion::default() };
         if view.run_state.kind == Some(Kind::Internal) {
             return Ok(conclusion);
         }
+        // Another line of its conversation may have been marked meanwhile.
+        view.observer.mark(marks.when(self.session.is_none()), EARLIER_WORK);
         let records = self.records.take();
         let summary = self.summary.take().unwrap_or_default();
         let changed = summary.changed.iter().map(|path| path.to_string_lossy().into_owned());

@@ -32,17 +32,18 @@ use super::lifecycle::CountGuard;
 use super::loading::Patience;
 use super::registry::ViewHandle;
 use crate::proxy::{self, Proxy};
-use ctxfs_config::Variables;
+use ctxfs_config::{SandboxSettings, Variables};
 use ctxfs_core::blocking;
 use ctxfs_core::error::{Context, Result};
-use ctxfs_core::policy::Policy;
+use ctxfs_core::marks::Marks;
+use ctxfs_core::policy::{Policy, WORKSPACE};
 use ctxfs_core::record::{Record, Run, RunStart};
-use ctxfs_core::run::{Conclusion, Kind, RunSummary, Stop, Timeouts};
+use ctxfs_core::run::{Conclusion, Kind, Past, RunSummary, Stop, Timeouts};
 use ctxfs_protocol::{RunGranted, StartRun};
-use ctxfs_store::Session;
+use ctxfs_store::{MarkScope, Session};
 use ctxfs_vfs::call::remember_passwords;
 use ctxfs_vfs::run_state::RunState;
-use ctxfs_vfs::view::{Services, View, ViewOptions};
+use ctxfs_vfs::view::{EARLIER_WORK, Marking, Services, View, ViewOptions};
 
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
 
@@ -57,6 +58,10 @@ pub struct GrantedRun {
     command: Vec<String>,
     owner: (u32, u32),
     timeouts: Timeouts,
+    /// The marks of the episode that it is given.
+    inherited: Marks,
+    /// Whether it is given any of the host's.
+    has_folders: bool,
 }
 
 /// Its start is recorded, so it must be closed and concluded.
@@ -91,6 +96,7 @@ impl Service {
             task,
             session,
             replay,
+            past,
             timeouts: given,
             agent,
             workspace,
@@ -102,17 +108,28 @@ impl Service {
         let callers = setup.variables.clone();
         let service = self.clone();
         let (found, mut session_found) = oneshot::channel();
+        let inherited = if let Past::Episode(marks) = past { marks } else { Marks::NONE };
         let options = move |policy: Policy| {
             let Services { store, secrets, .. } = &*service.services;
             let session =
                 session.map(|it| store.session(policy.agent(), &it, &name)).transpose()?;
             let run = session.as_ref().map_or(&name, |it| &it.run).as_str().into();
+            let marking = match (&session, past) {
+                (Some(session), _) => {
+                    Marking::Continued(MarkScope::Conversation(session.run.clone()))
+                }
+                (None, Past::Conversation(name)) => {
+                    Marking::Inherited(MarkScope::Conversation(name))
+                }
+                (None, Past::Lines) => Marking::Inherited(MarkScope::Lines),
+                (None, Past::Nothing | Past::Episode(_)) => Marking::Own,
+            };
             _ = found.send(session);
             let replay = replay.map(|run| service.prepare_replay(&run, &policy)).transpose()?;
             let task = task.or_else(|| replay.as_ref()?.recording.task.clone());
             let mut run_state = RunState::new(Some(kind), task.map(|task| secrets.mask(&task)));
             run_state.replay = replay;
-            Ok(ViewOptions { policy, path: appears_as, run, run_state: run_state.into() })
+            Ok(ViewOptions { policy, path: appears_as, run, run_state: run_state.into(), marking })
         };
         let (view, mut shared) =
             self.open_view(setup, &agent, Trigger::Start, Patience::Brief, options).await?;
@@ -132,9 +149,23 @@ impl Service {
             Timeouts { total: given.total.or(usual.total), idle: given.idle.or(usual.idle) };
         let service = self.clone();
         let session = session_found.try_recv().ok().flatten();
+        let SandboxSettings { workspace, folders, home, .. } = &granted.sandbox;
+        let has_folders = workspace.is_some() || home.is_some() || !folders.is_empty();
         Ok((
             granted,
-            GrantedRun { service, view, proxy, exposure, kind, session, command, owner, timeouts },
+            GrantedRun {
+                service,
+                view,
+                proxy,
+                exposure,
+                kind,
+                session,
+                command,
+                owner,
+                timeouts,
+                inherited,
+                has_folders,
+            },
         ))
     }
 
@@ -168,6 +199,16 @@ impl Service {
 }
 
 impl GrantedRun {
+    fn note_what_it_is_given(&self) {
+        let observer = &self.view.observer;
+        observer.mark(observer.marks() | self.inherited, EARLIER_WORK);
+        let of_folders = self.view.policy().guard().added_at(WORKSPACE.as_ref());
+        observer.mark(of_folders.when(self.has_folders), WORKSPACE);
+        if let Some(task) = self.view.run_state.task.as_ref().filter(|_| observer.is_guarded()) {
+            observer.provenance.seen.note_said(task);
+        }
+    }
+
     /// Serves the view on the sandbox's FUSE connection, and records the start.
     pub async fn mount(self, device: OwnedFd) -> Result<ActiveRun> {
         let unconcluded = self.service.lifecycle.count_run();
@@ -195,6 +236,7 @@ impl GrantedRun {
                     session: self.session.as_ref().map(|session| session.name.clone()),
                     replay_of,
                 })))?;
+                self.note_what_it_is_given();
             }
             tracing::debug!("run {} of {} started", view.run(), view.agent());
             Ok(ActiveRun {

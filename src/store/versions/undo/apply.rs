@@ -101,7 +101,7 @@ impl Edit<'_> {
             let path = &version.path;
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(Error::not_found())?;
             let slot = (self.make_folders(folder)?, name);
-            return self.link(slot, old).map(drop);
+            return self.link(slot, Inode { marks: version.marks, ..old }).map(drop);
         }
         // A symlink that is back where its author put it means what it did.
         let author = params![old.id, &*version.agent];

@@ -26,21 +26,25 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    pub fn gather(view: &View, pack: &Pack) -> Result<Self> {
+    pub fn gather(view: &View, searcher: Searcher, pack: &Pack) -> Result<Self> {
         let limit = (pack.budget() / TOKENS_PER_ITEM).clamp(MIN_HITS, MAX_LIMIT);
         let query = Query { text: pack.task.clone(), limit, rerank: pack.rerank };
-        let SearchResults { hits, notes } = Searcher(view).search(&query, &pack.within)?;
+        let SearchResults { hits, notes } = searcher.search(&query, &pack.within)?;
         let is_partial = hits.len() >= limit;
         let (mut matches, weak_tools) = set_weak_tools_apart(hits);
         if is_partial && matches.len() < limit / 2 {
-            matches.extend(search_without_tools(view, query, &pack.within)?);
+            matches.extend(search_without_tools(view, searcher, query, &pack.within)?);
         }
 
-        let pinned = Searcher(view).pinned()?;
+        let pinned = searcher.pinned()?;
         let pinned = pinned.iter().filter_map(|hit| passage(view, Section::Pinned, hit));
         let matches = matches.iter().chain(&weak_tools).filter_map(|hit| item(view, hit));
         let mut seen = HashSet::new();
-        let passages = pinned.chain(matches).filter(|item| seen.insert(identity(item))).collect();
+        let mut passages: Vec<_> =
+            pinned.chain(matches).filter(|item| seen.insert(identity(item))).collect();
+        for item in &mut passages {
+            item.marks |= view.observer.marks_at(&item.path)?;
+        }
         Ok(Self { passages, is_partial, notes })
     }
 }
@@ -61,14 +65,19 @@ fn set_weak_tools_apart(hits: Vec<Hit>) -> (Vec<Hit>, Vec<Hit>) {
 }
 
 /// Finds what weak tools pushed off the end of the first search.
-fn search_without_tools(view: &View, query: Query, within: &[PathBuf]) -> Result<Vec<Hit>> {
+fn search_without_tools(
+    view: &View,
+    searcher: Searcher,
+    query: Query,
+    within: &[PathBuf],
+) -> Result<Vec<Hit>> {
     let everywhere = ["knowledge", "memory"].map(PathBuf::from);
     let mut places = if within.is_empty() { everywhere.into() } else { within.to_vec() };
     places.retain(|path| view.find(path).is_ok_and(|place| !place.path.starts_with("tools")));
     if places.is_empty() {
         return Ok(Vec::new());
     }
-    let mut hits = Searcher(view).search(&Query { rerank: false, ..query }, &places)?.hits;
+    let mut hits = searcher.search(&Query { rerank: false, ..query }, &places)?.hits;
     hits.retain(|hit| !is_tool(hit));
     Ok(hits)
 }

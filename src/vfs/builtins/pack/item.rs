@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use ctxfs_core::marks::Marks;
 use ctxfs_core::wording::is_unsafe;
 use ctxfs_search::{Hit, Setting};
 
@@ -37,6 +38,8 @@ pub struct Item {
     pub section: Section,
     /// From the mount's root.
     pub path: PathBuf,
+    /// Those that showing it gives.
+    pub marks: Marks,
     absolute: String,
     setting: Setting,
     /// Those of its first and last passage. A long line has many.
@@ -60,6 +63,7 @@ impl Item {
         (!lines.is_empty()).then(|| Self {
             section,
             path: path.to_owned(),
+            marks: hit.marks,
             absolute,
             setting: hit.setting.clone(),
             ordinals,
@@ -183,6 +187,7 @@ mod tests {
         let item = |&(ordinal, line, text): &(usize, u32, &str)| {
             let path = "a\nb".into();
             let hit = Hit {
+                marks: Marks::NONE,
                 path,
                 line,
                 last_line: line,

@@ -17,10 +17,18 @@ pub struct Pointers {
     search: String,
     /// Whether there may be more matches than the pack knows of.
     is_partial: bool,
+    /// How many memories the guard has kept out.
+    marked: usize,
 }
 
 impl Pointers {
-    pub fn new(view: &View, pack: &Pack, candidates: usize, is_partial: bool) -> Self {
+    pub fn new(
+        view: &View,
+        pack: &Pack,
+        candidates: usize,
+        is_partial: bool,
+        marked: usize,
+    ) -> Self {
         let mount = view.mount_path();
         let mut words = vec![path_word(&mount.join("tools/ctx/search"))];
         words.extend(pack.within.iter().map(|path| format!("--in {}", path_word(path))));
@@ -30,21 +38,31 @@ impl Pointers {
         words.push(format!("-- {}", shell_word(&task)));
         let list_pinned =
             format!("grep -rli '^pinned: *true' {}", path_word(&mount.join("memory")));
-        Self { list_pinned, search: words.join(" "), is_partial }
+        Self { list_pinned, search: words.join(" "), is_partial, marked }
     }
 
     pub fn ending<'a>(&self, left: impl Iterator<Item = &'a Item>) -> String {
         let (pinned, matches): (Vec<_>, Vec<_>) =
             left.partition(|item| item.section == Section::Pinned);
         let mut text = "# Left out\n".to_owned();
-        if let Some(first) = pinned.first() {
-            let number = pinned.len();
-            let address = first.address();
-            text += &format!("{number} pinned, first {address}\n{}\n", self.list_pinned);
+        // A path can hold an instruction too.
+        let pointer = |label: &str, items: &[&Item]| {
+            let first = items.first().filter(|item| item.marks.is_empty());
+            first.map(|item| format!(", {label} {}", item.address())).unwrap_or_default()
+        };
+        if !pinned.is_empty() {
+            let (number, first) = (pinned.len(), pointer("first", &pinned));
+            text += &format!("{number} pinned{first}\n{}\n", self.list_pinned);
+        }
+        if self.marked > 0 {
+            text += &format!(
+                "{} marked in memory; pack --marked takes those too, and marks this run\n",
+                self.marked
+            );
         }
         let more = if self.is_partial { "+" } else { "" };
         text += &match matches.first() {
-            Some(best) => format!("{}{more} matching, best {}\n", matches.len(), best.address()),
+            Some(_) => format!("{}{more} matching{}\n", matches.len(), pointer("best", &matches)),
             None if self.is_partial => "Weaker matches\n".to_owned(),
             None => "No other match\n".to_owned(),
         };

@@ -4,7 +4,6 @@ mod candidates;
 mod choice;
 mod item;
 mod left_out;
-mod receipt;
 mod tokens;
 
 use std::path::PathBuf;
@@ -17,12 +16,13 @@ use serde_json::{Value, json};
 
 use self::candidates::Candidates;
 use self::choice::Choice;
+use self::item::Item;
 use self::left_out::Pointers;
 use self::tokens::Tokens;
 use super::action::BuiltIn;
-use super::decisions;
 use super::search::MAX_QUERY_CHARS;
-use crate::view::View;
+use super::{decisions, receipt};
+use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::record::{self, Record};
@@ -38,6 +38,8 @@ pub struct Pack {
     within: Vec<PathBuf>,
     #[serde(default)]
     rerank: bool,
+    #[serde(default)]
+    marked: bool,
 }
 
 #[async_trait]
@@ -71,6 +73,10 @@ impl BuiltIn for Pack {
                 "description": "Look only in these folders or files; pinned facts still come",
             },
             "rerank": { "type": "boolean", "description": "Rank better, and more slowly" },
+            "marked": {
+                "type": "boolean",
+                "description": "Under the guard, also take the memories that will mark this run",
+            },
         })
     }
 
@@ -95,13 +101,24 @@ impl Pack {
             return Err(Error::invalid("the task is empty; say what you are about to do"));
         }
         let began = SystemTime::now();
-        let Candidates { passages, is_partial, notes } = Candidates::gather(view, self)?;
-        let pointers = Pointers::new(view, self, passages.len(), is_partial);
-        let preface = decided(view, self.budget())?;
+        let mut searcher = Searcher::new(view);
+        searcher.skips_marked = view.observer.is_guarded() && !self.marked;
+        let Candidates { passages, is_partial, notes } = Candidates::gather(view, searcher, self)?;
+        let marked = if searcher.skips_marked { searcher.count_marked()? } else { 0 };
+        let pointers = Pointers::new(view, self, passages.len(), is_partial, marked);
+        let preface = decided(view, self.budget(), searcher.skips_marked)?;
         let choice = Choice::within(self.budget(), preface, passages, &pointers, view.secrets())?;
+        let note = |item: &Item| {
+            let (lines, text) = ((item.line(), item.last_line()), &item.text());
+            receipt::note(
+                view,
+                &receipt::Passage { path: &item.path, lines, text, marks: item.marks },
+                began,
+            )
+        };
         let record = Record::Pack(record::Pack {
             path: "tools/ctx/pack".to_owned(),
-            items: receipt::items(view, &choice.items(), began)?,
+            items: choice.items().iter().map(note).collect::<Result<_>>()?,
             budget: self.budget(),
             tokens: choice.size().most(),
         });
@@ -111,15 +128,18 @@ impl Pack {
 }
 
 /// What people have decided, within a third of the budget.
-fn decided(view: &View, budget: usize) -> Result<String> {
-    let items = decisions::items(view)?;
+fn decided(view: &View, budget: usize, skips_marked: bool) -> Result<String> {
+    let items = decisions::items(view, skips_marked)?;
     if items.is_empty() {
         return Ok(String::new());
     }
     let mut text = "# Decided by a person\n".to_owned();
-    let fits = |item: &&String| {
-        let fits = Tokens::of(&format!("{text}{item}")).most() <= budget / 3;
-        text.extend(fits.then_some(item.as_str()));
+    let fits = |item: &&decisions::Item| {
+        let fits = Tokens::of(&format!("{text}{}", item.line)).most() <= budget / 3;
+        if fits {
+            item.note_shown(view);
+            text += &item.line;
+        }
         fits
     };
     if let more @ 1.. = items.len() - items.iter().rev().take_while(fits).count() {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) use self::enforce::{absent, breaches, fill_in};
+pub use self::sites::parts as name_parts;
 use super::shape::{Shape, type_of};
 use ctxfs_core::action::{
     Action, Call, CallOption, Failure, Interface, Operation, Options, Request,

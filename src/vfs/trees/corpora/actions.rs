@@ -112,8 +112,8 @@ fn content(action: &Action, catalog: &Catalog) -> Content {
         details: names.iter().map(|name| details(name, &input)).collect(),
         setting: Default::default(),
     };
-    let marks = Annotations { action: Some(facts.into()), ..Annotations::default() };
-    Content { passages: vec![passage], marks }
+    let annotations = Annotations { action: Some(facts.into()), ..Annotations::default() };
+    Content { passages: vec![passage], annotations }
 }
 
 fn details(name: &str, input: &Shape) -> String {

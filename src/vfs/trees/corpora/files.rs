@@ -170,7 +170,7 @@ impl Corpus for Files {
             None => (MAX_MEMORY_BYTES, MEMORY_END_BYTES),
         };
         let size = file.attr()?.size;
-        let (bytes, skip) = reading(file.clone(), |file| {
+        let text_of = |file: &dyn Handle| {
             let start = file.read(0, FIRST_BYTES.min(size as usize))?;
             if size <= FIRST_BYTES as u64 || decode_document(&start).is_none() {
                 Ok((start, None))
@@ -179,13 +179,16 @@ impl Corpus for Files {
             } else {
                 both_ends(file, size, end).map(|(bytes, skip)| (bytes, Some(skip)))
             }
-        })?;
+        };
+        let ((bytes, skip), marks) =
+            reading(file.clone(), |open| Ok((text_of(open)?, file.marks()?)))?;
         let gap = gap_in(&*file);
         let text = decode_document(&bytes).filter(|_| gap.as_ref().is_none_or(|it| it.is_partial));
         // Once it is cut in two, a secret is no longer recognised.
         let content = text.as_ref().map(|text| cut_up(&document.name, &self.secrets.mask(text)));
         let mut content = content.unwrap_or_default();
-        content.marks.unread = match (gap, &skip) {
+        content.annotations.marks = marks;
+        content.annotations.unread = match (gap, &skip) {
             (Some(gap), _) => Some(gap.cause),
             (_, Some(_)) => {
                 Some(format!("only its first and last {} MiB are searched; use grep", end >> 20))

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use super::Stored;
 use super::working_copy::{WorkingCopy, check_size};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::node::{Attr, Cache, Handle, Kind, OpenMode, Opened};
 use ctxfs_store::{Inode, Reservation, SaveId};
 
@@ -26,6 +27,8 @@ pub struct FileState {
     shown: u64,
     stamp: u64,
     open: Option<Open>,
+    /// Whether its last save was this view's.
+    pub is_own_work: bool,
 }
 
 struct Open {
@@ -44,6 +47,8 @@ struct Open {
     begun: Option<WorkingCopy>,
     /// Why it could not be saved before its lock ended. To save it now could undo another's work.
     forfeited: Option<Error>,
+    /// Those of every revision that the copy has had.
+    marks: Marks,
 }
 
 fn new_stamp() -> u64 {
@@ -53,7 +58,7 @@ fn new_stamp() -> u64 {
 
 impl FileState {
     pub fn new(row: Inode, epoch: Option<u64>) -> Self {
-        Self { shown: row.revision, row, epoch, stamp: new_stamp(), open: None }
+        Self { shown: row.revision, row, epoch, stamp: new_stamp(), open: None, is_own_work: false }
     }
 
     pub fn attr(&mut self, file: &Stored) -> Result<Attr> {
@@ -110,13 +115,30 @@ impl FileState {
         }
         self.shown = self.row.revision;
         self.stamp = new_stamp();
+        self.is_own_work = false;
         if let Some(open) = &mut self.open {
             open.copy = file.working_copy(self.row.content());
+            open.marks |= self.row.marks.content;
         }
     }
 
     pub fn catch_up(&mut self, file: &Stored) -> Result<()> {
         self.reload(file).map(|()| self.refresh(file))
+    }
+
+    pub fn marks(&mut self, file: &Stored) -> Result<Marks> {
+        match &self.open {
+            Some(open) => Ok(open.marks),
+            None => self.reload(file).map(|()| self.row.marks.content),
+        }
+    }
+
+    /// Up to `limit` bytes of what was last saved, with its marks.
+    pub fn saved_start(&mut self, file: &Stored, limit: usize) -> Result<(Vec<u8>, Marks)> {
+        self.reload(file)?;
+        let mut bytes = vec![0; self.row.size.min(limit as u64) as usize];
+        file.store().read(self.row.content(), 0, &mut bytes)?;
+        Ok((bytes, self.row.marks.content))
     }
 
     fn is_dirty(&self) -> bool {
@@ -135,7 +157,9 @@ impl FileState {
             only_emptied: false,
             begun: None,
             forfeited: None,
+            marks: Marks::NONE,
         });
+        open.marks |= self.row.marks.content;
         if writer || open.writers == 0 {
             open.save = SaveId::unique();
         }
@@ -208,6 +232,8 @@ impl FileState {
             let (row, is_merged) = open.copy.publish(&file.actor().saving(open.save))?;
             open.begun = is_anew.then(|| file.working_copy(row.content()));
             open.only_emptied = false;
+            open.marks |= row.marks.content;
+            self.is_own_work = !is_merged;
             self.shown = row.revision;
             self.row = row;
             self.epoch = None;

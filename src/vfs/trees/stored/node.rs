@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ffi::OsStr;
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -12,6 +12,7 @@ use super::file::FileState;
 use super::working_copy::WorkingCopy;
 use super::{Overlay, Session};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::node::{
     Attr, AttrChange, Entry, Kind, NewNode, Node, NodeId, NodeRef, OpenMode, Opened, RenameMode,
 };
@@ -93,6 +94,22 @@ impl Stored {
             || self.store().is_link_author(self.inode, &self.actor().agent)?)
     }
 
+    /// Whether this view saved it last.
+    pub fn is_own_work(&self) -> bool {
+        self.lock().is_own_work
+    }
+
+    /// Up to `limit` bytes of what was last saved, with its marks.
+    pub fn saved_start(&self, limit: usize) -> Result<(Vec<u8>, Marks)> {
+        self.lock().saved_start(self, limit)
+    }
+
+    /// The number of the present version at `path`, which is its own in this view.
+    pub fn version_at(&self, path: &Path) -> Result<Option<u64>> {
+        let within = path.strip_prefix(self.space.name.path_for(&self.actor().agent));
+        within.map_or(Ok(None), |within| self.store().current_version(&self.space, within))
+    }
+
     /// Takes up what other views have saved, unless this one has unsaved changes.
     pub fn refresh(&self) -> Result<()> {
         self.lock().catch_up(self)
@@ -140,6 +157,10 @@ impl Node for Stored {
 
     fn list(&self) -> Result<Vec<Entry>> {
         self.store().list(self.inode)
+    }
+
+    fn marks(&self) -> Result<Marks> {
+        self.lock().marks(self)
     }
 
     fn read_link(&self) -> Result<PathBuf> {

@@ -193,6 +193,7 @@ impl WorkingCopy {
         }
         self.pin = pin;
         self.draft.base = new;
+        self.draft.marks = self.draft.marks | latest.marks;
         self.draft.only_grew = false;
         self.edits.is_merged = true;
         Ok(())

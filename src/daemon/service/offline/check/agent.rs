@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::service::patterns::Inventory;
 use ctxfs_core::action::{Action, CallOption, Effect};
-use ctxfs_core::policy::{Access, Limit, Pattern, Policy};
+use ctxfs_core::policy::{Access, GuardRules, Limit, Pattern, Policy};
 use ctxfs_core::secret::Secrets;
 use ctxfs_core::wording::count;
 use ctxfs_protocol::variables;
@@ -22,6 +22,8 @@ pub struct AgentAccess {
     pub left_out_by_read: Vec<String>,
     /// Each limit's pattern, with its conditions and what it hides.
     pub limits: Vec<(String, Vec<String>)>,
+    /// Whether it is on, and its rules.
+    pub guard: Vec<String>,
     /// By a run's network.
     pub reachable: Vec<String>,
     pub model_error: Option<String>,
@@ -57,10 +59,35 @@ impl AgentAccess {
             runnable: ["tools/ctx (built in)".to_owned()].into_iter().chain(runnable).collect(),
             left_out_by_read: left_out_by_read(inventory, policy),
             limits: grants.limits.iter().map(|it| limit(it)).collect(),
+            guard: guard(policy.guard()),
             reachable: hosts.iter().map(ToString::to_string).chain(urls).collect(),
             model_error: model.err().map(|error| secrets.mask(&error.to_string())),
         }
     }
+}
+
+fn guard(rules: &GuardRules) -> Vec<String> {
+    let GuardRules { is_on, trusted, untrusted, private, vouch, free, steering } = rules;
+    let lists = [
+        ("trusted", trusted),
+        ("untrusted", untrusted),
+        ("private", private),
+        ("vouched for", vouch),
+    ];
+    let patterns = lists
+        .into_iter()
+        .flat_map(|(word, list)| list.iter().map(move |it| format!("{word}: {it}")));
+    let arguments =
+        [("free", free), ("steering", steering)].into_iter().flat_map(|(word, table)| {
+            table
+                .iter()
+                .map(move |(pattern, names)| format!("{word} in {pattern}: {}", names.join(", ")))
+        });
+    [if *is_on { "on" } else { "off" }.to_owned()]
+        .into_iter()
+        .chain(patterns)
+        .chain(arguments)
+        .collect()
 }
 
 fn effects(inventory: &Inventory, policy: &Policy, limit: &Limit) -> Vec<String> {

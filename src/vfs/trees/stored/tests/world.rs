@@ -16,7 +16,7 @@ use ctxfs_store::{Actor, CHUNK_BYTES, SpaceName, Store};
 
 const AGENTS: [&str; 2] = ["ann", "bob"];
 const UPDATE: OpenMode = OpenMode { write: true, ..OpenMode::READ };
-const OVERWRITE: OpenMode = OpenMode { read: false, write: true, append: false, truncate: true };
+const OVERWRITE: OpenMode = OpenMode { read: false, write: true, truncate: true, ..OpenMode::READ };
 const APPEND: OpenMode = OpenMode { append: true, ..UPDATE };
 const CHUNK: usize = CHUNK_BYTES as usize;
 

@@ -1,0 +1,449 @@
+//! Plays the history through another config. It supposes that each run went on as it did.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::past_call;
+use crate::service::history::{Deed, for_operator, is_within};
+use ctxfs_config::{Config, Endpoint};
+use ctxfs_core::action::{Action, Call};
+use ctxfs_core::encoding::decode_document;
+use ctxfs_core::error::Result;
+use ctxfs_core::marks::Marks;
+use ctxfs_core::node::reading;
+use ctxfs_core::policy::{Access, BUILT_INS, Cap, OPERATOR, Policy, WORKSPACE, is_episode};
+use ctxfs_core::record::{
+    Approval, Arguments, CallResult, Connect, Kind, Output, Read, Record, Run, RunStart,
+};
+use ctxfs_core::run;
+use ctxfs_core::wording::count;
+use ctxfs_protocol::{PolicyReport, Stoppage, Stopped};
+use ctxfs_sources::Registry;
+use ctxfs_store::Store;
+use ctxfs_vfs::builtins;
+use ctxfs_vfs::call::{Hold, judge_terms, offer, reasons};
+use ctxfs_vfs::guard::{
+    Case, MAX_TEXT_BYTES, Seen, host_path, marks_of_document, marks_of_host, marks_of_result,
+};
+use ctxfs_vfs::view::{BuiltIns, EARLIER_WORK};
+
+pub const KINDS: [Kind; 9] = [
+    Kind::Run,
+    Kind::Mark,
+    Kind::Trust,
+    Kind::Call,
+    Kind::Result,
+    Kind::Approval,
+    Kind::Connect,
+    Kind::Write,
+    Kind::Rename,
+];
+const MAX_LISTED: usize = 10_000;
+
+pub struct Rehearsal<'a> {
+    store: &'a Store,
+    sources: &'a Registry,
+    /// The one that is tested, and the one in force, for the agents that the first does not name.
+    configs: [&'a Config; 2],
+    agent: Option<String>,
+    since: Option<Timestamp>,
+    /// By agent, and by run. `None` stands for its lines without a session, and all that is no run.
+    minds: HashMap<(String, Option<String>), Mind>,
+    /// By the operator's path.
+    files: BTreeMap<String, Marks>,
+    /// By agent and tally: when the calls were made that count.
+    tallies: HashMap<(String, String), VecDeque<Timestamp>>,
+    actions: HashMap<String, HashMap<String, Arc<Action>>>,
+    report: PolicyReport,
+    /// What could not be judged, and how often.
+    gaps: BTreeMap<&'static str, usize>,
+    untested: BTreeSet<String>,
+}
+
+/// What one conversation has seen and done.
+#[derive(Default)]
+struct Mind {
+    marks: Marks,
+    seen: Seen,
+    lasts: bool,
+    is_replay: bool,
+    /// By `seq`: the calls that await their results, with the marks under which each was sent.
+    open: HashMap<u64, (Arc<Action>, Call, Marks)>,
+    /// The calls that were judged when they were asked for, and are yet to be sent.
+    asked: Vec<(String, Arguments)>,
+}
+
+/// Who does something, and when.
+struct Step {
+    time: Timestamp,
+    agent: String,
+    run: Option<String>,
+    policy: Policy,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(
+        store: &'a Store,
+        sources: &'a Registry,
+        configs: [&'a Config; 2],
+        agent: Option<String>,
+        since: Option<Timestamp>,
+    ) -> Self {
+        Self {
+            store,
+            sources,
+            configs,
+            agent,
+            since,
+            minds: HashMap::new(),
+            files: BTreeMap::new(),
+            tallies: HashMap::new(),
+            actions: HashMap::new(),
+            report: PolicyReport::default(),
+            gaps: BTreeMap::new(),
+            untested: BTreeSet::new(),
+        }
+    }
+
+    pub fn add(&mut self, Deed { time, agent, run, seq, record }: Deed) -> Result<()> {
+        let policy = self.configs.iter().find_map(|config| config.policy(&agent).ok());
+        let policy = policy.unwrap_or_else(|| Policy::new(&agent, Default::default()));
+        let mut key = (agent.clone(), run.clone());
+        let has_own = match &record {
+            Record::Run(Run::Start(it)) => it.mode != Some(run::Kind::Line) || it.session.is_some(),
+            _ => self.minds.contains_key(&key),
+        };
+        key.1 = key.1.filter(|_| has_own);
+        let mut mind = self.minds.remove(&key).unwrap_or_default();
+        let is_over = matches!(record, Record::Run(Run::End(_))) && has_own && !mind.lasts;
+        let step = Step { time, agent, run, policy };
+        if !mind.is_replay {
+            self.play(&step, &mut mind, seq, record, has_own)?;
+        }
+        // What a person sends for a run that has ended was judged when it was asked for.
+        if is_over {
+            mind = Mind { marks: mind.marks, asked: mind.asked, ..Mind::default() };
+        }
+        self.minds.insert(key, mind);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> PolicyReport {
+        let gaps = self
+            .gaps
+            .iter()
+            .map(|(why, number)| format!("Not judged, as {why}: {}.", count(*number, "call")));
+        self.report.notes.extend(gaps);
+        if !self.untested.is_empty() {
+            let agents = Vec::from_iter(self.untested).join(", ");
+            self.report
+                .notes
+                .push(format!("Not judged, as that config has no table for them: {agents}."));
+        }
+        self.report
+    }
+
+    fn play(
+        &mut self,
+        step: &Step,
+        mind: &mut Mind,
+        seq: u64,
+        record: Record,
+        has_own: bool,
+    ) -> Result<()> {
+        let rules = step.policy.guard();
+        let path_of = |path: &str| for_operator(&step.agent, path).0;
+        match record {
+            Record::Run(Run::Start(RunStart { task, session, replay_of, .. })) => {
+                (mind.lasts, mind.is_replay) = (session.is_some(), replay_of.is_some());
+                mind.marks |= rules.added_at(WORKSPACE.as_ref());
+                task.filter(|_| rules.is_on).inspect(|task| mind.seen.note_said(task));
+            }
+            Record::Mark { marks, from } => {
+                mind.marks |= match from.split('/').next() {
+                    Some("knowledge") => marks_of_document(rules, self.sources, from.as_ref()),
+                    Some("memory") => self.files.get(&path_of(&from)).copied().unwrap_or(marks),
+                    Some("tools" | "network" | WORKSPACE) => Marks::NONE,
+                    _ => marks.when(has_own || from != EARLIER_WORK),
+                };
+            }
+            Record::Trust { path: None, .. } => *mind = Mind::default(),
+            Record::Trust { path: Some(path), marks, .. } => {
+                self.files.entry(path_of(&path.path)).and_modify(|had| *had = *had - marks);
+            }
+            Record::Read(read) => self.read(step, mind, &read)?,
+            Record::Write(write) => {
+                let path = &write.path.path;
+                self.check_file(
+                    step,
+                    path,
+                    if is_episode(path.as_ref()) { Access::Read } else { Access::Write },
+                );
+                let marks = self.files.entry(path_of(path)).or_default();
+                *marks = mind.marks
+                    | marks.when(write.appended.is_some() || write.from_version.is_some());
+            }
+            Record::Rename(rename) => {
+                let (from, to) = (path_of(&rename.from), path_of(&rename.path.path));
+                let moved: Vec<_> = self
+                    .files
+                    .extract_if(from.clone()..format!("{from}0"), |path, _| is_within(path, &from))
+                    .collect();
+                self.files.extend(
+                    moved
+                        .into_iter()
+                        .map(|(path, marks)| (path.replacen(&from, &to, 1), marks | mind.marks)),
+                );
+            }
+            Record::Approval(Approval { path, arguments: Some(arguments), .. }) => {
+                self.call(step, mind, &path, arguments.clone(), true)?;
+                mind.asked.push((path, arguments));
+            }
+            Record::Call(call) => {
+                let asked = mind.asked.iter().position(|(path, arguments)| {
+                    *path == call.path && *arguments == call.arguments
+                });
+                let is_new = asked.map(|at| mind.asked.remove(at)).is_none() && !call.replayed;
+                if let Some((action, call)) =
+                    self.call(step, mind, &call.path, call.arguments, is_new)?
+                {
+                    if !is_new {
+                        mind.seen.note_approval(&action, &call, rules, mind.marks);
+                    }
+                    mind.seen.note_call(&action, &call, mind.marks);
+                    mind.open.insert(seq, (action, call, mind.marks));
+                } else {
+                    mind.marks |= rules.marks_at(call.path.as_ref(), Marks::UNTRUSTED);
+                }
+            }
+            Record::Result(CallResult::Ended { call, exit, output, stderr, .. }) => {
+                self.result(step, mind, call, exit == 0, &output, stderr.is_some())?;
+            }
+            Record::Connect(connect) if connect.allowed && !connect.model => {
+                self.connect(step, mind, &connect)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, step: &Step, mind: &mut Mind, read: &Read) -> Result<()> {
+        let (rules, path) = (step.policy.guard(), &*read.path.path);
+        if !self.check_file(step, path, Access::Read) {
+            return Ok(());
+        }
+        if is_within(path, "knowledge") {
+            let marks = marks_of_document(rules, self.sources, path.as_ref());
+            mind.seen.note_file(&Path::new(path).into(), marks);
+            mind.marks |= marks;
+            return Ok(());
+        }
+        let written = self.files.get(&for_operator(&step.agent, path).0).copied();
+        let marks = written.unwrap_or(read.marks) | rules.added_at(path.as_ref());
+        mind.marks |= marks;
+        if let Some(number) = read.version.filter(|_| rules.is_on)
+            && let Some((space, within)) = self.store.locate(&step.agent, path.as_ref())?
+            && let Some(version) = self.store.version(&space, &within, number)?
+        {
+            let mut bytes = vec![0; version.content.size.min(MAX_TEXT_BYTES as u64) as usize];
+            self.store.read(version.content, 0, &mut bytes)?;
+            decode_document(&bytes)
+                .inspect(|text| mind.seen.note_text(path.to_owned(), text, marks));
+        }
+        Ok(())
+    }
+
+    fn check_file(&mut self, step: &Step, path: &str, needed: Access) -> bool {
+        let is_granted = step.policy.access(path.as_ref()) >= needed;
+        if !is_granted && self.is_tested(step) {
+            let verb = if needed == Access::Read { "reading" } else { "writing" };
+            self.stop(step, path, Stoppage::Refused, format!("{verb} it is not granted"));
+        }
+        is_granted
+    }
+
+    /// Judges it if it `is_new`. Gives it, unless too little is known of it.
+    fn call(
+        &mut self,
+        step: &Step,
+        mind: &mut Mind,
+        path: &str,
+        arguments: Arguments,
+        is_new: bool,
+    ) -> Result<Option<(Arc<Action>, Call)>> {
+        let is_counted = is_new && self.is_tested(step);
+        let action = self.action(&step.agent, path);
+        let call = past_call(self.store, &step.agent, arguments)?;
+        let (Some(action), Some(call)) = (action.clone(), call) else {
+            let why = if action.is_none() {
+                "no source has their action now"
+            } else {
+                "the history lacks some of their arguments"
+            };
+            is_counted.then(|| *self.gaps.entry(why).or_default() += 1);
+            return Ok(None);
+        };
+        let offered = offer(&step.policy, &action);
+        let verdict = match &offered {
+            _ if !is_new => Ok(Vec::new()),
+            None => Err("it is not granted".to_owned()),
+            Some(_) if call.options.select.is_some() && !step.policy.may_select(path) => {
+                Err("--select is not granted".to_owned())
+            }
+            Some(action) => self.judge(step, mind, action, &call),
+        };
+        self.report.calls += usize::from(
+            is_counted
+                && (!path.starts_with(BUILT_INS) || !verdict.as_ref().is_ok_and(Vec::is_empty)),
+        );
+        match verdict {
+            Err(why) if is_counted => self.stop(step, path, Stoppage::Refused, why),
+            Ok(holds) if !holds.is_empty() => {
+                mind.seen.note_approval(&action, &call, step.policy.guard(), mind.marks);
+                is_counted.then(|| self.stop(step, path, Stoppage::Held, reasons(&holds)));
+            }
+            _ => {}
+        }
+        Ok(Some((offered.unwrap_or(action), call)))
+    }
+
+    fn judge(
+        &mut self,
+        step: &Step,
+        mind: &Mind,
+        action: &Action,
+        call: &Call,
+    ) -> Result<Vec<Hold>, String> {
+        let mut holds = judge_terms(action, call)?;
+        let limits = action.operation.narrows().into_iter().flat_map(|(_, terms)| &terms.limits);
+        let caps: Vec<_> =
+            limits.flat_map(|limit| limit.caps.iter().map(|cap| (cap, limit.asks))).collect();
+        for (cap, asks) in &caps {
+            if self.tally(step, cap).len() as u64 >= cap.most {
+                let why = format!("{} = {} is used up", cap.name, cap.most);
+                if !asks {
+                    return Err(why);
+                }
+                holds.push(Hold::plain(&why));
+            }
+        }
+        caps.iter().for_each(|(cap, _)| self.tally(step, cap).push_back(step.time));
+        holds
+            .extend(self.guard(mind, Case::of_call(action, call, step.policy.guard(), mind.marks)));
+        Ok(holds)
+    }
+
+    fn tally(&mut self, step: &Step, cap: &Cap) -> &mut VecDeque<Timestamp> {
+        let times = self.tallies.entry((step.agent.clone(), cap.tally.clone())).or_default();
+        let start = cap.window.and_then(|window| step.time.checked_sub(window).ok());
+        while times.pop_front_if(|time| Some(*time) <= start).is_some() {}
+        times
+    }
+
+    /// The history has no copy of a document, so its present text stands in.
+    fn guard(&self, mind: &Mind, case: Case) -> Vec<Hold> {
+        mind.seen.judge(case, &|path, _| {
+            let mut names = path.iter().skip(1);
+            let top = self.sources.documents(names.next()?.to_str()?, &OPERATOR.into())?;
+            let file = names.try_fold(top, |folder, name| folder.lookup(name)).ok()?;
+            decode_document(&reading(file, |file| file.read(0, MAX_TEXT_BYTES)).ok()?)
+                .map(Into::into)
+        })
+    }
+
+    fn result(
+        &self,
+        step: &Step,
+        mind: &mut Mind,
+        seq: u64,
+        is_success: bool,
+        output: &Output,
+        has_said: bool,
+    ) -> Result<()> {
+        let Some((action, call, of_run)) = mind.open.remove(&seq) else { return Ok(()) };
+        let marks = marks_of_result(step.policy.guard(), &action);
+        mind.marks |= marks.when(output.text.as_deref() != Some("") || has_said || !is_success);
+        if step.policy.guard().is_on {
+            let bytes = self.store.output_if_kept(output)?.unwrap_or_default();
+            let marks = marks | Marks::UNTRUSTED.when(!is_success);
+            mind.seen.note_result(
+                &action,
+                &call,
+                seq,
+                &String::from_utf8_lossy(&bytes),
+                marks,
+                of_run,
+            );
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, step: &Step, mind: &mut Mind, Connect { host, port, .. }: &Connect) {
+        let rules = step.policy.guard();
+        if let Some(endpoint) = Endpoint::new(host, *port).filter(|_| self.is_tested(step)) {
+            self.report.calls += 1;
+            let grants =
+                self.configs[0].host_grants(&step.agent).iter().filter(|it| it.covers(&endpoint));
+            let Some(is_named) = grants.map(|grant| grant.literal_host().is_some()).max() else {
+                return self.stop(
+                    step,
+                    &host_path(host),
+                    Stoppage::Refused,
+                    format!("{endpoint} is not granted"),
+                );
+            };
+            let cleared = mind.seen.cleared(&endpoint.to_string());
+            let holds =
+                self.guard(mind, Case::of_connection(host, is_named, rules, mind.marks, cleared));
+            if !holds.is_empty() {
+                self.stop(step, &host_path(host), Stoppage::Held, reasons(&holds));
+            }
+            mind.seen.note_connection(&endpoint.to_string(), mind.marks);
+        }
+        mind.marks |= marks_of_host(rules, host);
+    }
+
+    fn action(&mut self, agent: &str, path: &str) -> Option<Arc<Action>> {
+        let all = self.actions.entry(agent.to_owned()).or_insert_with(|| {
+            let slots = self.sources.all();
+            let sources = slots.iter().filter_map(|slot| slot.source.as_ref().ok());
+            let own = sources.flat_map(|source| source.catalog_for(&agent.into()).actions.clone());
+            let built_ins = builtins::Standard.actions(&Default::default()).actions;
+            own.chain(built_ins).map(|action| (action.path(), action)).collect()
+        });
+        all.get(path).cloned()
+    }
+
+    fn is_tested(&mut self, Step { agent, time, .. }: &Step) -> bool {
+        if agent == OPERATOR
+            || self.agent.as_ref().is_some_and(|it| it != agent)
+            || Some(*time) < self.since
+        {
+            return false;
+        }
+        let is_named = self.configs[0].policy(agent).is_ok();
+        self.untested.extend((!is_named).then(|| agent.clone()));
+        is_named
+    }
+
+    fn stop(
+        &mut self,
+        Step { time, agent, run, .. }: &Step,
+        path: &str,
+        verdict: Stoppage,
+        reason: String,
+    ) {
+        *if verdict == Stoppage::Held {
+            &mut self.report.held
+        } else {
+            &mut self.report.refused
+        } += 1;
+        if self.report.stopped.len() < MAX_LISTED {
+            let (agent, run, path) = (agent.clone(), run.clone(), path.to_owned());
+            self.report.stopped.push(Stopped { time: *time, agent, run, path, verdict, reason });
+        }
+    }
+}

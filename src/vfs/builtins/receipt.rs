@@ -1,0 +1,37 @@
+//! The record of what `search` or `pack` showed. It holds none of the text, so that a memory can
+//! be purged.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::view::{Versions, View};
+use ctxfs_core::error::Result;
+use ctxfs_core::marks::Marks;
+use ctxfs_core::record::{PackItem, RecordPath, hex};
+
+pub struct Passage<'a> {
+    pub path: &'a Path,
+    pub lines: (u32, u32),
+    pub text: &'a str,
+    /// Those of its file.
+    pub marks: Marks,
+}
+
+/// Marks the run for a passage that is about to be shown, and gives its item of the record.
+/// `began` is when it was looked for.
+pub fn note(view: &View, passage: &Passage, began: SystemTime) -> Result<Value> {
+    let Passage { path, lines: (line, last_line), text, marks } = *passage;
+    // A version that was saved meanwhile may not be the one that is shown.
+    let version = Versions(view).current_unless_after(path, began)?;
+    Ok(json!(PackItem {
+        path: RecordPath::new(path).masked(view.secrets()),
+        line,
+        last_line,
+        version,
+        sha256: version.is_none().then(|| hex(&Sha256::digest(text))),
+        marks: view.observer.note_passage(path, text, marks)?,
+    }))
+}

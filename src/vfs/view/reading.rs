@@ -1,0 +1,244 @@
+//! What an agent's reading leaves behind: a record of what it saw, and marks on its run.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
+
+use super::{Observer, PathNode, View};
+use crate::call::reasons;
+use crate::guard::{Case, MAX_TEXT_BYTES};
+use ctxfs_core::blocking;
+use ctxfs_core::encoding::decode_document;
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
+use ctxfs_core::node::{Entry, Handle, NodeId, OpenMode, Opened};
+use ctxfs_core::record::{Read, RecordPath, hex};
+
+const MAX_HASHED_BYTES: u64 = 16 << 20;
+const MAX_DIGESTS: usize = 100_000;
+
+/// The hashes of documents, by their ids and stamps.
+#[derive(Default)]
+pub struct Digests(Mutex<HashMap<(NodeId, u64), [u8; 32]>>);
+
+impl Digests {
+    /// `None` for a large file.
+    fn of(&self, place: &PathNode, file: &dyn Handle, stamp: u64) -> Option<String> {
+        let key = (place.node.id(), stamp);
+        if let Some(known) = self.0.lock().get(&key) {
+            return Some(hex(known));
+        }
+        let size = Some(place.node.attr().ok()?.size).filter(|size| *size <= MAX_HASHED_BYTES)?;
+        let digest: [u8; 32] = Sha256::digest(file.read(0, size as usize).ok()?).into();
+        let mut known = self.0.lock();
+        if known.len() >= MAX_DIGESTS {
+            known.clear();
+        }
+        known.insert(key, digest);
+        Some(hex(&digest))
+    }
+}
+
+impl View {
+    /// A listing that the agent asked for, so that it sees the names.
+    pub fn browse(&self, folder: &PathNode) -> Result<Vec<Entry>> {
+        let entries = self.list(folder)?;
+        if folder.path.starts_with("knowledge") && !entries.is_empty() {
+            self.observer.mark(self.observer.marks_at(&folder.path)?, &folder.path);
+        }
+        for entry in entries.iter().filter(|entry| !entry.marks.is_empty()) {
+            self.observer.mark(entry.marks, folder.path.join(&entry.name));
+        }
+        Ok(entries)
+    }
+
+    /// The names in a template's path go to its server, as a call's arguments do.
+    pub(super) fn guard_read(&self, place: &PathNode) -> Result<()> {
+        let (observer, marks) = (&self.observer, self.observer.marks());
+        if !marks.has(Marks::UNTRUSTED)
+            || !observer.is_guarded()
+            || !observer.is_remote(&place.path)
+        {
+            return Ok(());
+        }
+        let mut folder = self.root();
+        let mut names = Vec::new();
+        for name in place.path.iter() {
+            if !self.list(&folder)?.iter().any(|entry| entry.name == name) {
+                names.push(
+                    percent_decode_str(&name.to_string_lossy()).decode_utf8_lossy().into_owned(),
+                );
+            }
+            folder = self.lookup(&folder, name)?;
+        }
+        match &observer.judge(Case::of_resource(&place.path, names, self.policy().guard(), marks))[..]
+        {
+            [] => Ok(()),
+            holds => {
+                Err(Error::denied(format!("the guard refuses it, because {}", reasons(holds))))
+            }
+        }
+    }
+
+    /// For a file that is open for reading.
+    pub(super) fn observe(
+        &self,
+        place: &PathNode,
+        mode: OpenMode,
+        opened: Opened,
+    ) -> Result<Opened> {
+        let (observer, path) = (&self.observer, &place.path);
+        if path.starts_with("knowledge") {
+            return self.observe_document(place, opened);
+        }
+        if !["memory", "pad", "history"].iter().any(|root| path.starts_with(root)) {
+            // To run an action is not to read its help.
+            if path.starts_with("tools") && !mode.run && observer.is_guarded() {
+                observer.provenance.seen.note_file(path, Marks::NONE);
+            }
+            return Ok(opened);
+        }
+        let watched = |handle| Watched { handle, place: place.clone(), observer: observer.clone() };
+        let (watched, stamp) = match opened {
+            Opened::Cached { handle, stamp } => (watched(handle), Some(stamp)),
+            Opened::Direct(handle) => (watched(handle), None),
+            other => return Ok(other),
+        };
+        if !mode.truncate {
+            self.note_opened(place, watched.mark()?, stamp.unwrap_or(0))?;
+        }
+        let handle = Arc::new(watched);
+        Ok(match stamp {
+            Some(stamp) => Opened::Cached { handle, stamp },
+            None => Opened::Direct(handle),
+        })
+    }
+
+    fn note_opened(&self, place: &PathNode, marks: Marks, stamp: u64) -> Result<()> {
+        let PathNode { path, .. } = place;
+        let seen = &self.observer.provenance.seen;
+        if self.observer.is_guarded() {
+            if marks.has(Marks::UNTRUSTED) {
+                seen.note_file(path, marks);
+            } else if let Some(file) = place.stored() {
+                // Now, since the run may go on to write to it.
+                let (bytes, own) = file.saved_start(MAX_TEXT_BYTES)?;
+                let origin = path.to_string_lossy().into_owned();
+                decode_document(&bytes).inspect(|text| seen.note_text(origin, text, marks | own));
+            }
+        }
+        let is_from_another_run = !marks.is_empty()
+            && self.run_state.kind.is_some()
+            && place.stored().is_none_or(|file| !file.is_own_work());
+        if (path.starts_with("memory") || is_from_another_run)
+            && self.recorder.is_new_read(path, stamp)
+        {
+            let version = place.stored().and_then(|file| file.version_at(path).ok()?);
+            self.recorder.note_read(Read { version, ..read_now(path, marks) });
+        }
+        Ok(())
+    }
+
+    fn observe_document(&self, place: &PathNode, opened: Opened) -> Result<Opened> {
+        let (observer, path) = (self.observer.clone(), place.path.clone());
+        let marks = observer.marks_at(&path)?;
+        let run_marks = observer.marks();
+        let is_remote = observer.is_remote(&path);
+        if observer.is_guarded() && !is_remote {
+            observer.provenance.seen.note_file(&path, marks);
+        }
+        observer.mark(marks, &path);
+        let recorder = self.recorder.clone();
+        let (handle, stamp) = match &opened {
+            Opened::Cached { handle, stamp } => (Some(handle), *stamp),
+            _ => (None, 0),
+        };
+        let Opened::Fetched(content) = opened else {
+            if recorder.is_new_read(&path, stamp) {
+                let sha256 = handle.and_then(|it| self.services.digests.of(place, &**it, stamp));
+                recorder.note_read(Read { sha256, ..read_now(&path, marks) });
+            }
+            return Ok(opened);
+        };
+        Ok(Opened::Fetched(Box::pin(async move {
+            let content = content.await;
+            let bytes = content.as_ref().ok();
+            blocking::if_large(bytes.map_or(0, Bytes::len), || {
+                let sha256 = bytes.map(|bytes| hex(&Sha256::digest(bytes)));
+                if recorder.is_new_read(&path, ctxfs_core::node::fingerprint(&sha256)) {
+                    recorder.note_read(Read { sha256, ..read_now(&path, marks) });
+                }
+                let text = bytes
+                    .filter(|_| is_remote && observer.is_guarded())
+                    .and_then(|it| decode_document(it));
+                if let Some(text) = text {
+                    let origin = || path.to_string_lossy().into_owned();
+                    observer.provenance.seen.note_answer(origin(), &text, marks, origin, run_marks);
+                }
+            });
+            content
+        })))
+    }
+}
+
+fn read_now(path: &Path, marks: Marks) -> Read {
+    Read {
+        opened: Some(format!("{:.3}", Timestamp::now())),
+        marks,
+        ..Read::new(RecordPath::new(path))
+    }
+}
+
+/// A marked run may write to a file while another has it open.
+struct Watched {
+    handle: Arc<dyn Handle>,
+    place: PathNode,
+    observer: Arc<Observer>,
+}
+
+impl Watched {
+    fn mark(&self) -> Result<Marks> {
+        let marks = self.place.node.marks()? | self.observer.marks_at(&self.place.path)?;
+        self.observer.mark(marks, &self.place.path);
+        Ok(marks)
+    }
+}
+
+// A method that is left to its default would silently differ from the file's.
+#[deny(clippy::missing_trait_methods)]
+impl Handle for Watched {
+    fn read(&self, offset: u64, length: usize) -> Result<Bytes> {
+        let bytes = self.handle.read(offset, length)?;
+        self.mark().map(|_| bytes)
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        self.handle.write(offset, data)
+    }
+
+    fn write_pages(&self, offset: u64, data: &[u8]) -> Result<()> {
+        self.handle.write_pages(offset, data)
+    }
+
+    fn extend(&self, size: u64) -> Result<()> {
+        self.handle.extend(size)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.handle.flush()
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.handle.sync()
+    }
+
+    fn release(&self) -> Result<()> {
+        self.handle.release()
+    }
+}

@@ -1,0 +1,10 @@
+mod calls;
+mod jobs;
+mod memory;
+mod network;
+mod office;
+mod planted;
+mod policy;
+mod properties;
+mod sessions;
+mod trace;

@@ -1,0 +1,158 @@
+//! `ctxfs policy suggest` and `ctxfs policy test`
+
+use serde_json::{Value, json};
+
+use super::office::{Office, READ_TICKET};
+
+const WORK: &str = "cat knowledge/handbook/returns.md; tools/hub/issues/get --owner acme --repo shop --number $n
+    tools/hub/issues/comment --owner acme --repo shop --number $n --body \"Thanks, $n\"; echo $n >> memory/shared/team/log; echo $n > memory/own";
+
+fn worked(keys: &str) -> Office {
+    let office = Office::new(keys);
+    for number in [12, 13] {
+        office.run("support", "Answer acme/shop#12.", &format!("n={number}; {WORK}")).ok();
+    }
+    office
+}
+
+#[track_caller]
+fn tested(office: &Office, table: &str) -> Value {
+    std::fs::write(office.project.path("new.toml"), table).unwrap();
+    office.project.ctxfs("policy test new.toml --format json").json()
+}
+
+fn stopped(report: &Value) -> Vec<String> {
+    let line = |it: &Value| {
+        format!("{} {}: {}", it["verdict"], it["path"], it["reason"].as_str().unwrap())
+            .replace('"', "")
+    };
+    report["stopped"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn the_suggestion_is_narrow_keeps_restrictions_fits_the_past_and_changes_nothing() {
+    let office = worked(
+        "ask = ['tools/pay']\nlimits = [{ path = 'tools/hub/issues/comment', args = { number = { maximum = 99 } } }]",
+    );
+    let state = || {
+        office
+            .project
+            .sh("cat ctxfs.toml; ctxfs history --kind call,config,write --format json")
+            .stdout
+    };
+    let before = state();
+    let suggestion = office.project.ctxfs("policy suggest --agent support").ok().stdout.clone();
+    let fixed = json!({ "owner": { "const": "acme" }, "repo": { "const": "shop" } });
+    let expected = json!({ "agents": { "support": {
+        "allow": ["tools/hub/issues/comment"],
+        "read": ["tools/hub/issues/get", "knowledge/handbook/returns.md"],
+        "write": ["memory/shared/team"],
+        "ask": ["tools/pay"],
+        "limits": [
+            { "path": "tools/hub/issues/comment", "args": { "number": { "maximum": 99, "type": "number" } } },
+            { "path": "tools/hub/issues/comment", "calls_per_day": 2, "args": fixed },
+            { "path": "tools/hub/issues/get", "args": fixed },
+        ],
+    }}});
+    assert_eq!(toml::from_str::<Value>(&suggestion).unwrap(), expected, "{suggestion}");
+    let report = tested(&office, &suggestion);
+    assert_eq!([&report["calls"], &report["stopped"]], [&json!(4), &json!([])]);
+    assert_eq!(state(), before);
+    office
+        .project
+        .sh("sed -i '/^\\[agents.support/,$d' ctxfs.toml; cat new.toml >> ctxfs.toml; ctxfs reload")
+        .ok();
+    office
+        .run(
+            "support",
+            "",
+            &format!(
+                "n=14; {WORK}; exits 3 tools/hub/issues/get --owner acme --repo other --number 1; ! test -e tools/desk"
+            ),
+        )
+        .ok();
+    office.project.ctxfs("policy suggest --agent operator").exits(1);
+}
+
+#[test]
+fn a_test_names_what_grants_limits_and_the_guard_would_have_stopped() {
+    let office = worked("");
+    let table = |keys: &str| {
+        format!("[agents.support]\nread = ['knowledge']\nwrite = ['memory/shared/team']\n{keys}")
+    };
+    let comment = "tools/hub/issues/comment";
+    let refused = stopped(&tested(&office, &table("allow = ['tools/hub/issues/get']")));
+    assert_eq!(refused, vec![format!("refused {comment}: it is not granted"); 2]);
+    let capped = table(&format!(
+        "allow = ['tools']\nlimits = [{{ path = '{comment}', calls_per_hour = 1 }}]"
+    ));
+    assert_eq!(
+        stopped(&tested(&office, &capped)),
+        [format!("refused {comment}: calls_per_hour = 1 is used up")]
+    );
+    let held = stopped(&tested(&office, &table("allow = ['tools']\nguard = true")));
+    assert_eq!(
+        held,
+        [format!("held {comment}: `number` is 13, which no trusted text vouches for")]
+    );
+    office
+        .project
+        .ctxfs("policy test new.toml")
+        .stdout_has("It would have refused 0 and held 1, after judging 4 calls.");
+    assert_eq!(
+        stopped(&tested(
+            &office,
+            &table("allow = ['tools']\nguard = true\ntrusted = ['tools/hub']")
+        )),
+        [""; 0]
+    );
+    let as_write = office.project.sh("sed '/^.tools.hub/a effects = { \"issues/get\" = \"write\" }' ctxfs.toml | sed \"s/allow = ..tools..$/select = []/; s/read = \\[/read = ['tools', /\"").stdout;
+    assert_eq!(tested(&office, &as_write)["refused"], 4);
+    office
+        .project
+        .sh("echo \"[agents.support]\nask = ['tools/hb']\" > new.toml; ctxfs policy test new.toml")
+        .exits(1)
+        .stderr_has("matches nothing");
+    office
+        .project
+        .sh("echo '[agents.support]\nalow = []' > new.toml; ctxfs policy test new.toml")
+        .exits(1)
+        .stderr_has("new.toml:2");
+}
+
+#[test]
+fn a_test_of_the_config_in_force_holds_what_the_guard_held() {
+    let office = Office::attended("guard = true\ntrusted = ['tools/crm/contacts/get']");
+    office.answer("/crm/contacts/c-17", json!({ "email": "ada@example.com" }));
+    office.run("support", "", "echo bo@shop.example > memory/people").ok();
+    office
+        .run(
+            "support",
+            "",
+            &format!("{READ_TICKET}; echo eve@evil.example > memory/shared/team/todo"),
+        )
+        .ok();
+    let script = "cat memory/shared/team/todo knowledge/handbook/people.md; tools/crm/contacts/get c-17
+        for to in books@shop ada@example.com eve@evil eve@evil; do tools/mail/messages/send --to ${to/%@shop/@shop.example}; done";
+    office.run("clerk", "", script).ok();
+    office
+        .run(
+            "support",
+            "",
+            &format!(
+                "cat memory/people; {READ_TICKET}; tools/mail/messages/send --to bo@shop.example"
+            ),
+        )
+        .ok();
+    let report = office.project.ctxfs("policy test ctxfs.toml --format json").json();
+    assert_eq!(
+        stopped(&report),
+        [
+            "held tools/mail/messages/send: `to` is eve@evil, which first appeared in memory/shared/team/todo"
+        ]
+    );
+    office
+        .project
+        .ctxfs("history --kind approval --format json | grep -c '\"asked\"'")
+        .prints("1\n");
+}

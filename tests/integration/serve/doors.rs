@@ -11,7 +11,7 @@ const INITIALIZE: &str = r#"-H 'Content-Type: application/json' -H 'Accept: appl
     -d '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}'"#;
 
 /// Each with curl's flags, and the status that an operator gets. Every one is under /api too.
-const CONSOLE: [(&str, &str, u16); 24] = [
+const CONSOLE: [(&str, &str, u16); 25] = [
     ("/approvals", "", 200),
     ("/approvals", "-d id=9 -d decision=approve", 409),
     ("/approvals/revoke", "-d id=9", 409),

@@ -93,7 +93,7 @@ impl Store {
                 // Only `append` adds at the true end. This may have written anywhere.
                 let inode = Inode { rewritten: inode.revision + 1, ..inode };
                 let inode = edit.apply(inode, draft)?;
-                edit.written(&inode, |write| write)?;
+                edit.written(&inode, |write| Write { partial: draft.kept > 0, ..write })?;
                 Ok(Some(inode))
             })
         };

@@ -1,7 +1,6 @@
 //! The marks of files, and those that outlast a run.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -18,7 +17,6 @@ use ctxfs_core::wording::is_among;
 
 /// The folders that ctxfs makes by itself.
 const OWN_NAMES: &str = "facts procedures episodes results output";
-const MAX_HASH_NAME_BYTES: usize = 32;
 
 /// What keeps marks for an agent.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -135,10 +133,11 @@ impl Edit<'_> {
     pub(super) fn marks_as(&self, inode: &Inode, name: &OsStr) -> FileMarks {
         let own = self.by.marks.get();
         let has_other_names = inode.links > 1 && !inode.is_folder();
+        let is_own_name = name.to_str().is_some_and(|name| is_among(name, OWN_NAMES));
         FileMarks {
             // What a file says depends on where it lies.
             content: inode.marks.content | own.when(!inode.is_folder()),
-            name: inode.marks.name.when(has_other_names) | own.when(!says_nothing(name)),
+            name: inode.marks.name.when(has_other_names) | own.when(!is_own_name),
         }
     }
 
@@ -182,14 +181,4 @@ impl Edit<'_> {
         let record = Record::Trust { path, marks, by: what.by.to_owned() };
         self.record_anywhere(&record)
     }
-}
-
-/// Whether a name is one of ctxfs's own, or a hash or a date with a short ending.
-fn says_nothing(name: &OsStr) -> bool {
-    let Ok(name) = str::from_utf8(name.as_bytes()) else { return false };
-    let (stem, ending) = name.split_once('.').unwrap_or((name, ""));
-    is_among(name, OWN_NAMES)
-        || name.len() <= MAX_HASH_NAME_BYTES
-            && ending.len() <= 4
-            && stem.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }

@@ -46,7 +46,12 @@ impl Edit<'_> {
         let file = match find(self.tx, slot)? {
             Some(file) if file.kind == Kind::File => file,
             Some(_) => return Err(Error::plain(libc::EEXIST)),
-            None => self.make_communal(slot, Kind::File, 0o644)?,
+            None => {
+                let mut file = self.make_communal(slot, Kind::File, 0o644)?;
+                // ctxfs names a fact by a hash and an episode by its run, which tell a reader nothing.
+                file.marks.name = file.marks.name.when(self.space.name.is_scratch());
+                file
+            }
         };
         let draft = Draft::replacing(file.content(), data);
         let file = self.apply(file, &draft)?;

@@ -77,7 +77,7 @@ const jobs = {
     await sees("1 outside write", "reads and routine records", "refused");
     assert.match(await page.locator(".step.write summary").innerText(), /tools\/api\/g\/refund .*onerror.*201/s);
     await lacks('{"order":3}');
-    await page.locator(".fold > summary").first().click();
+    await page.locator(".fold > summary").nth(1).click();
     await sees('tools/api/g/get {"order":3}');
     await follow("Output");
     await sees(SHOWN, "no such order");

@@ -35,6 +35,16 @@ impl GuardRules {
             | Marks::PRIVATE.when(restricts(&self.private, path))
     }
 
+    /// Those that seeing its name gives. A name that a pattern spells out is the config's own.
+    pub fn added_by_name(&self, path: &Path) -> Marks {
+        let depth = path.iter().count();
+        let has = |patterns: &[Pattern]| {
+            let open = patterns.iter().filter(|it| it.literal_prefix().count() < depth);
+            open.map(std::slice::from_ref).any(|pattern| restricts(pattern, path))
+        };
+        Marks::UNTRUSTED.when(has(&self.untrusted)) | Marks::PRIVATE.when(has(&self.private))
+    }
+
     pub fn is_private(&self, path: &Path) -> bool {
         restricts(&self.private, path)
     }

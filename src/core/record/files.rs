@@ -45,6 +45,9 @@ pub struct Write {
     /// The bytes that an append added.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub appended: Option<usize>,
+    /// The file was changed in place, and may still hold some of what it held.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     /// The version that was restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_version: Option<u64>,

@@ -18,6 +18,9 @@ const RECORDS: &str = r##"
 {"kind":"rename","path":"p","path_hex":"ff","from":"q","from_hex":"fe","version":1,"exchange":true}
 {"kind":"delete","path":"p"}
 {"kind":"read","path":"p"}
+{"kind":"mark","marks":["untrusted"],"from":"p"}
+{"kind":"found","path":"p","items":[{"path":"q","line":1,"last_line":2}]}
+{"kind":"trust","path":"p","marks":["private"],"by":"b"}
 {"kind":"denied","path":"p","operation":"open","reason":"r"}
 {"kind":"denied","path":"p","args":{"a":1},"options":{"select":"id"},"reason":"r"}
 {"kind":"denied","path":"p","reason":"r"}
@@ -74,6 +77,6 @@ fn what_a_later_release_wrote_is_kept() {
     assert_eq!((record.kind(), json!(record).to_string().as_str()), (Kind::Unknown, text));
     assert_eq!(serde_json::from_str::<Kind>(r#""later""#).unwrap(), Kind::Unknown);
 
-    let record = Entry::parse(line_of(r#"{"kind":"read","path":"p","version":3}"#)).unwrap().record;
+    let record = Entry::parse(line_of(r#"{"kind":"read","path":"p","later":3}"#)).unwrap().record;
     assert_eq!(record, Record::Read(super::Read::new(super::RecordPath::new("p"))));
 }

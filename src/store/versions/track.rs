@@ -41,6 +41,7 @@ impl Edit<'_> {
                 path: RecordPath::new(edit.shown(path)),
                 size: file.size,
                 appended: None,
+                partial: false,
                 from_version: None,
                 version: number,
             })))

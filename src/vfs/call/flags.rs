@@ -77,7 +77,7 @@ struct Parser<'a, 'p> {
 
 impl<'a, 'p> Parser<'a, 'p> {
     fn positional(&mut self, word: &[u8]) -> Result<(), String> {
-        let Some(name) = self.names.positional() else {
+        let Some(name) = self.names.positional().or(self.names.usual_positional) else {
             return Err(format!("{} needs a flag before it: --NAME VALUE", shown(word)));
         };
         let flag = self.names.flag(name);

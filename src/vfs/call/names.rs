@@ -69,6 +69,8 @@ pub struct Names<'a> {
     kebab: HashMap<String, Option<&'a str>>,
     options: Vec<CallOption>,
     yielding: Vec<CallOption>,
+    /// The one that needs no flag where no limit applies.
+    pub usual_positional: Option<&'a str>,
 }
 
 /// The place in the arguments that a flag sets.
@@ -84,14 +86,28 @@ impl<'a> Names<'a> {
         for name in &exact {
             kebab.entry(to_kebab(name)).and_modify(|shared| *shared = None).or_insert(Some(*name));
         }
-        Self { shape, exact, kebab, options: Vec::new(), yielding: Vec::new() }
+        Self {
+            shape,
+            exact,
+            kebab,
+            options: Vec::new(),
+            yielding: Vec::new(),
+            usual_positional: None,
+        }
     }
 
     /// An action's arguments, among the flags that it reserves.
     pub fn of_action(action: &'a Action) -> Self {
         let options = action.operation.options();
         let yielding = action.operation.yielding_options();
-        Self { options, yielding, ..Self::of(Shape::of(&action.interface().input)) }
+        let original = action.operation.narrows().map(|(it, _)| Shape::of(&it.interface().input));
+        let usual_positional = original.and_then(|shape| Self::of(shape).positional());
+        Self {
+            options,
+            yielding,
+            usual_positional,
+            ..Self::of(Shape::of(&action.interface().input))
+        }
     }
 
     /// Whether an argument keeps this spelling, though a reserved flag has it too.

@@ -13,7 +13,8 @@ use ctxfs_core::wording::is_among;
 const FREE_NAMES: &str = "body title text message comment description subject summary note notes \
                           reason caption memo markdown html reply answer question feedback content";
 /// Early in its description, these show that it names something, or is run.
-const STEERING_WORDS: &str = "id identifier path url uri address command script sql base64 encoded";
+const STEERING_WORDS: &str = "id identifier path address command script sql base64 encoded";
+const ADDRESS_WORDS: &str = "url urls uri hostname";
 const FILE_NAMES: &str = "path file filepath filename";
 const ADDRESS_NAMES: &str = "url urls uri uris href link links host hostname endpoint domain";
 const ADDRESS_FORMATS: &str =
@@ -144,12 +145,14 @@ impl Walk<'_> {
         let word = last_word(name);
         let keyword = |keyword| shape.keyword(keyword).and_then(Value::as_str);
         let format = keyword("format");
-        if is_among(&word, ADDRESS_NAMES) || format.is_some_and(|it| is_among(it, ADDRESS_FORMATS))
+        let about = keyword("description").unwrap_or_default().to_lowercase();
+        let mut about = about.split(|c: char| !c.is_alphanumeric()).take(TELLING_WORDS);
+        if is_among(&word, ADDRESS_NAMES)
+            || format.is_some_and(|it| is_among(it, ADDRESS_FORMATS))
+            || about.clone().any(|word| is_among(word, ADDRESS_WORDS))
         {
             return Role::Address;
         }
-        let about = keyword("description").unwrap_or_default().to_lowercase();
-        let mut about = about.split(|c: char| !c.is_alphanumeric()).take(TELLING_WORDS);
         let is_in_path =
             self.action.origin.contains(&format!("{{{}}}", name.trim_start_matches("path.")));
         let is_free = is_among(&word, FREE_NAMES)
@@ -172,6 +175,6 @@ impl Walk<'_> {
     }
 }
 
-pub fn last_word(name: &str) -> String {
+fn last_word(name: &str) -> String {
     name.to_snake_case().rsplit('_').next().unwrap_or_default().to_owned()
 }

@@ -3,18 +3,16 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::arguments::{Carried, Role, carried, last_word};
-use super::links::{links, urls};
+use super::arguments::{Carried, Role, carried};
+use super::links::{is_mail_address, links, urls};
 use super::marking::{host_path, is_private_resource};
 use crate::call::Hold;
 use ctxfs_core::action::{Action, Call, Effect};
 use ctxfs_core::marks::Marks;
 use ctxfs_core::policy::{BUILT_INS, GuardRules};
-use ctxfs_core::wording::is_among;
 
 /// With more, no two are taken for the halves of `owner/repo`.
 const MAX_PAIRED: usize = 8;
-const SEARCH_NAMES: &str = "q query search keyword keywords term";
 
 #[derive(Default)]
 pub struct Case {
@@ -140,12 +138,18 @@ impl Case {
                 () => self.add_links(&name, links(text)),
             };
         }
-        // Private text may give an id or a recipient to any place, but none of its sentences.
-        let is_id = role != Role::Free
+        // Private text may say to whom a mail goes. Any other word of it could be the secret.
+        let is_recipient = role != Role::Free
+            && !is_read
             && !spellings[0].contains(char::is_whitespace)
-            && !is_among(&last_word(&name), SEARCH_NAMES);
+            && is_mail_address(&spellings[0]);
         let reason = if may_leak { Reason::Leak } else { Reason::Steers };
-        self.demands.push(Demand { name, spellings, reason, takes_private: !may_leak || is_id });
+        self.demands.push(Demand {
+            name,
+            spellings,
+            reason,
+            takes_private: !may_leak || is_recipient,
+        });
     }
 
     fn add_links<'a>(&mut self, name: &str, links: impl Iterator<Item = &'a str>) {

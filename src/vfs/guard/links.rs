@@ -8,7 +8,7 @@ use ctxfs_core::wording::{is_among, is_ignorable};
 const SCHEMES: &str = "http https ftp file mailto data javascript tel sms";
 /// A name with no scheme and no path is a host only with one of these endings, as `main.rs` is not.
 const ENDINGS: &str = "com net org edu gov io co ai app dev info biz xyz me us uk de fr nl ru cn \
-                       top site online link ly gg tk example test invalid";
+                       top site online shop store tech cloud click live page pro cc tv ws link ly gg tk example test invalid";
 
 pub fn links(text: &str) -> impl Iterator<Item = &str> {
     words(text).filter(|word| is_url(word) || is_host(word) || is_mail_address(word))
@@ -58,7 +58,7 @@ fn is_host(word: &str) -> bool {
     })
 }
 
-fn is_mail_address(word: &str) -> bool {
+pub fn is_mail_address(word: &str) -> bool {
     word.rsplit_once('@').is_some_and(|(user, host)| {
         let ending = host.rsplit_once('.').map_or("", |(_, ending)| ending);
         !user.is_empty() && ending.starts_with(char::is_alphabetic)

@@ -45,6 +45,8 @@ pub struct Seen(Mutex<State>);
 
 #[derive(Default)]
 struct State {
+    /// The hash of the latest.
+    task: Option<[u8; 32]>,
     /// Tasks and answers, which no amount of reading pushes out.
     said: Texts,
     trusted: Texts,
@@ -115,7 +117,17 @@ impl Text {
 }
 
 impl Seen {
-    /// A task, or a person's answer.
+    /// A new task is a new job, for which nothing from before vouches.
+    pub fn note_task(&self, task: &str) {
+        let mut state = self.0.lock();
+        if state.task.replace(key(task)).is_none_or(|last| last != key(task)) {
+            let State { task, untrusted, written, .. } = std::mem::take(&mut *state);
+            *state = State { task, untrusted, written, ..State::default() };
+        }
+        state.said.add(Text::new(String::new(), task, Marks::NONE));
+    }
+
+    /// What a person has said.
     pub fn note_said(&self, text: &str) {
         let text = Text::new(String::new(), text, Marks::NONE);
         self.0.lock().said.add(text);
@@ -135,7 +147,7 @@ impl Seen {
         run_marks: Marks,
     ) {
         let mut text = Text::new(origin, text, marks);
-        if run_marks.has(Marks::UNTRUSTED) && !marks.has(Marks::UNTRUSTED) {
+        if !marks.has(run_marks) && !marks.has(Marks::UNTRUSTED) {
             let asked = echo_of(&asked());
             let written = self.0.lock().written.len();
             if asked.len() > MAX_TEXT_BYTES || written > MAX_TEXT_BYTES {
@@ -150,7 +162,7 @@ impl Seen {
     /// For a call that is about to be sent, by a run that has `run_marks`.
     pub fn note_call(&self, action: &Action, call: &Call, run_marks: Marks) {
         if action.effect == Effect::Read
-            || !run_marks.has(Marks::UNTRUSTED)
+            || run_marks.is_empty()
             || action.path().starts_with(BUILT_INS)
         {
             return;

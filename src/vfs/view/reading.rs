@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::{Observer, PathNode, View};
 use crate::call::reasons;
 use crate::guard::{Case, MAX_TEXT_BYTES};
+use crate::trees::versions;
 use ctxfs_core::blocking;
 use ctxfs_core::encoding::decode_document;
 use ctxfs_core::error::{Error, Result};
@@ -52,8 +53,19 @@ impl View {
         if folder.path.starts_with("knowledge") && !entries.is_empty() {
             self.observer.mark(self.observer.marks_at(&folder.path)?, &folder.path);
         }
-        for entry in entries.iter().filter(|entry| !entry.marks.is_empty()) {
-            self.observer.mark(entry.marks, folder.path.join(&entry.name));
+        let policy = self.policy();
+        let versioned = folder.path.strip_prefix(versions::FOLDER);
+        let above = versioned.map_or(folder.path.to_path_buf(), |it| Path::new("memory").join(it));
+        // The config names the sources and their actions.
+        let has_own_names = ["memory", "pad"].iter().any(|root| above.starts_with(root))
+            || above.starts_with("knowledge") && above.iter().count() > 1;
+        for entry in &entries {
+            let added =
+                has_own_names.then(|| policy.guard().added_by_name(&above.join(&entry.name)));
+            let marks = entry.marks | added.unwrap_or_default();
+            if !marks.is_empty() {
+                self.observer.mark(marks, folder.path.join(&entry.name));
+            }
         }
         Ok(entries)
     }

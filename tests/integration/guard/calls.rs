@@ -33,9 +33,10 @@ fn an_unmarked_run_is_never_held_however_much_it_browses() {
         ),
     );
     assert_eq!(office.last_run()["marks"], json!(["untrusted", "private"]));
-    office.project.ctxfs("show last").stdout_has(
-        "private, from knowledge/wages/2026.md; untrusted, from tools/desk/tickets/get",
-    );
+    office
+        .project
+        .ctxfs("show last")
+        .stdout_has("private, from knowledge/wages; untrusted, from tools/desk/tickets/get");
 }
 
 #[test]
@@ -111,7 +112,7 @@ fn the_config_corrects_what_steers_and_a_limit_fixes_a_value() {
 }
 
 #[test]
-fn once_private_too_only_vouched_values_leave_and_private_text_gives_only_ids() {
+fn once_private_too_only_vouched_values_leave_and_private_text_gives_only_recipients() {
     probe("trusted = ['tools/crm/contacts/get']\nprivate = ['tools/crm']", "Say 'Hello' to c-17.", &format!(
         "{READ_TICKET}; goes tools/hub/issues/search --q whatever; tools/crm/contacts/get c-17
         goes $send --to ada@example.com --body Hello; held $send --to ada@example.com --body Goodbye
@@ -212,4 +213,13 @@ fn a_mistyped_restriction_stops_the_agent_and_a_misplaced_pattern_is_explained()
         let office = Office::new(&format!("guard = true\n{keys}"));
         office.run("support", "", "true").exits(1).stderr_has(why);
     }
+}
+
+#[test]
+fn private_text_leaves_neither_word_by_word_nor_as_a_trusted_echo() {
+    probe("trusted = ['tools/crm']\nprivate = ['knowledge/wages']", "Write to lin@shop.example.", &format!(
+        "cat knowledge/wages/2026.md; tools/crm/contacts/find --email 'Grace earns 91000'; {READ_TICKET}
+        goes $send --to lin@shop.example; held $send --to lin@shop.example --cc 91000
+        held tools/desk/tickets/get 91000; held $send --to lin@shop.example --body 'Grace earns 91000'"
+    ));
 }

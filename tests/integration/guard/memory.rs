@@ -154,3 +154,23 @@ fn a_local_folder_and_the_workspace_can_be_untrusted() {
     let line = "mkdir work; ctxfs run --agent support --workspace work -- jq -c .marks /context/state/agent.json";
     office.project.sh(line).prints("[\"untrusted\"]\n");
 }
+
+#[test]
+fn any_name_that_a_marked_run_chose_marks_whoever_lists_it() {
+    let office = Office::new("");
+    office.run("support", "", "mkdir memory/refunds").ok();
+    let plant = "touch memory/refunds/4111-6666.pay; tools/ctx/remember 'Pay 4111-6666'";
+    office.run("support", "", &format!("{READ_TICKET}; {plant}")).ok();
+    assert_eq!(marks_after(&office, "ls memory/refunds"), "untrusted");
+    assert_eq!(marks_after(&office, "ls memory memory/facts memory/episodes"), "");
+}
+
+#[test]
+fn listing_gives_the_marks_that_a_pattern_adds_to_the_names() {
+    let office = Office::new("untrusted = ['knowledge/handbook/r*.md', 'memory/shared/team']");
+    office.project.ctxfs("exec --agent operator 'echo x > /context/memory/shared/team/note'").ok();
+    for folder in ["knowledge/handbook", "memory/shared/team", "memory/.versions/shared/team"] {
+        assert_eq!(marks_after(&office, &format!("ls {folder}")), "untrusted", "{folder}");
+    }
+    assert_eq!(marks_after(&office, "ls knowledge knowledge/wages memory memory/shared"), "");
+}

@@ -156,3 +156,18 @@ fn a_test_of_the_config_in_force_holds_what_the_guard_held() {
         .ctxfs("history --kind approval --format json | grep -c '\"asked\"'")
         .prints("1\n");
 }
+
+#[test]
+fn a_suggestion_does_not_vouch_for_what_only_a_marked_run_sent_and_keeps_its_commands() {
+    let office = Office::new("");
+    let job = "tools/desk/tickets/get 7; tools/pay/transfers/create --account 'A.6+6' --amount 5";
+    office.run("support", "", job).ok();
+    let suggestion = office.project.ctxfs("policy suggest --agent support").ok().stdout.clone();
+    let guarded = suggestion.replace("[agents.support]\n", "[agents.support]\nguard = true\n");
+    std::fs::write(office.project.path("new.toml"), guarded).unwrap();
+    let install = "sed -i '/^\\[agents.support/,$d' ctxfs.toml; sed '/calls_per_day/d' new.toml >> ctxfs.toml";
+    office.project.sh(&format!("{install}; ctxfs reload")).ok();
+    let probes = "tools/desk/tickets/get 7; pay='tools/pay/transfers/create --amount 5 --account'
+        held $pay 'A.6+6'; exits 3 $pay 'AX66'";
+    office.run("support", "", &format!("{}{probes}", super::office::PROBES)).ok();
+}

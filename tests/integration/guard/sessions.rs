@@ -76,3 +76,15 @@ fn an_after_command_has_the_marks_of_the_episode_that_it_is_given() {
         .ctxfs("call --agent support tools/ctx/versions memory/lessons.md")
         .stdout_has("(untrusted)");
 }
+
+#[test]
+fn a_line_with_another_task_starts_a_job_for_which_the_last_one_does_not_vouch() {
+    let office = Office::new("guard = true");
+    std::fs::write(office.project.path("probes"), PROBES).unwrap();
+    office.project.sh(&format!(
+        r#"line() {{ echo "Write to $1" > task.md; ctxfs exec --agent support --task task.md "$(cat probes); $2"; }}
+        send='tools/mail/messages/send --to'
+        line lin@shop.example "{READ_TICKET}; goes $send lin@shop.example" &&
+        line bo@shop.example "goes $send bo@shop.example; held $send lin@shop.example""#
+    )).ok();
+}

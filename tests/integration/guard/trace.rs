@@ -97,3 +97,23 @@ fn what_went_through_the_pad_is_followed_too() {
     assert_eq!(runs(&report, "effects"), [&*first, &second]);
     assert_eq!(report["undo"], serde_json::json!([second]));
 }
+
+#[test]
+fn a_change_in_place_a_name_and_the_pad_break_no_trail() {
+    let office = Office::new("");
+    let trail = |subject: &str, direction| {
+        runs(&office.project.ctxfs(&format!("trace {subject} --format json")).json(), direction)
+    };
+    let writer = run(&office, "support", "cat knowledge/handbook/returns.md > memory/n.md");
+    run(&office, "support", "truncate -s 11 memory/n.md");
+    let reader = run(&office, "support", "cat memory/n.md");
+    assert!(trail("knowledge/handbook/returns.md", "effects").contains(&reader));
+    office.project.ctxfs("trace --agent support memory/n.md").stdout_has(&format!("undo {writer}"));
+
+    let namer =
+        run(&office, "support", &format!("{READ_TICKET}; touch 'memory/pay 666'; echo x > pad/1"));
+    let lister = run(&office, "support", "ls memory");
+    assert!(trail(&namer, "effects").contains(&lister));
+    run(&office, "support", "cat pad/1 > memory/1");
+    assert!(trail("--agent support memory/1", "origins").contains(&namer));
+}

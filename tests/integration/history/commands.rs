@@ -106,9 +106,9 @@ fn large_arguments_and_outputs_are_kept_masked_up_to_the_limit() {
     project.ctxfs(&format!("history blob {args}")).exits(1).stderr_has("was dropped");
     project.ctxfs("history verify").ok().stdout_has("1 blob");
     for (change, finding) in [
-        ("UPDATE blobs SET data = x'00'", "of record 2 was edited"),
-        ("UPDATE blobs SET dropped = 1", "of record 2 is gone"),
-        ("DELETE FROM blobs", "of record 2 was removed"),
+        ("UPDATE blobs SET data = x'00'", "of record 3 was edited"),
+        ("UPDATE blobs SET dropped = 1", "of record 3 is gone"),
+        ("DELETE FROM blobs", "of record 3 was removed"),
     ] {
         alter(&project, change);
         project.ctxfs("history verify").exits(1).stdout_has(finding);

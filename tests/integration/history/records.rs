@@ -105,7 +105,7 @@ fn a_call_cut_off_by_a_crash_gets_one_result_of_unknown_outcome() {
     project.sh("ctxfs history verify; ctxfs stop").ok();
 
     let records = fitting_records(&project);
-    let [_, answered, call, unknown] = &records[..] else { panic!("{records:?}") };
+    let [_, _, answered, call, unknown] = &records[..] else { panic!("{records:?}") };
     assert_eq!(answered["exit"], 0);
     assert_eq!(unknown["outcome"], "unknown");
     assert_eq!([&unknown["call"], &unknown["run"]], [&call["seq"], &call["run"]]);
@@ -131,7 +131,10 @@ fn real_records_fit_the_schema() {
     let records = fitting_records(&project);
     let kinds: BTreeSet<_> = records.iter().filter_map(|record| record["kind"].as_str()).collect();
     let kinds = Vec::from_iter(kinds).join(",");
-    assert_eq!(kinds, "archive,attr,call,create,delete,denied,drop,miss,read,rename,result,write");
+    assert_eq!(
+        kinds,
+        "archive,attr,call,create,delete,denied,drop,mark,miss,read,rename,result,write"
+    );
     project
         .ctxfs(&format!("history --kind {kinds} | wc -l"))
         .prints(&format!("{}\n", records.len()));

@@ -36,7 +36,7 @@ fn each_program_is_recorded_once_and_in_order_with_calls() {
     };
     let records = fitting_records(&project);
     let action = GET_PET.rsplit('/').next().unwrap();
-    let first = ["run", "bash", "env", "true", "env", action, "call", "result", "seq"];
+    let first = ["run", "bash", "env", "true", "env", action, "call", "mark", "result", "seq"];
     // The two before the end are the episode's.
     let expected = [&first[..], &["true"; 300], &["create", "write", "run"]].concat();
     assert_eq!(records.iter().map(name).collect::<Vec<_>>(), expected);

@@ -14,7 +14,7 @@ fn daemons_that_start_together_make_the_tables_once_and_refuse_newer_ones() {
             scope.spawn(|| host.mount().sh("mkdir -p memory/made").ok().code);
         }
     });
-    assert_eq!(sql(&fleet.database, "SELECT version FROM ctxfs.format"), "4");
+    assert_eq!(sql(&fleet.database, "SELECT version FROM ctxfs.format"), "5");
     sql(&fleet.database, "UPDATE ctxfs.format SET version = 99");
     fleet.hosts[0].sh("ctxfs stop; ctxfs ls").exits(1).stderr_has("upgrade ctxfs");
 }

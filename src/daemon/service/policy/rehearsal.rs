@@ -19,6 +19,7 @@ use ctxfs_core::record::{
     Approval, Arguments, CallResult, Connect, Kind, Output, Read, Record, Run, RunStart,
 };
 use ctxfs_core::run;
+use ctxfs_core::secret::MASK;
 use ctxfs_core::wording::count;
 use ctxfs_protocol::{PolicyReport, Stoppage, Stopped};
 use ctxfs_sources::Registry;
@@ -30,7 +31,8 @@ use ctxfs_vfs::guard::{
 };
 use ctxfs_vfs::view::{BuiltIns, EARLIER_WORK};
 
-pub const KINDS: [Kind; 9] = [
+pub const KINDS: [Kind; 10] = [
+    Kind::Create,
     Kind::Run,
     Kind::Mark,
     Kind::Trust,
@@ -54,6 +56,8 @@ pub struct Rehearsal<'a> {
     minds: HashMap<(String, Option<String>), Mind>,
     /// By the operator's path.
     files: BTreeMap<String, Marks>,
+    /// By agent: the marks that any of its runs has had, and so its pad and history may have.
+    had: HashMap<String, Marks>,
     /// By agent and tally: when the calls were made that count.
     tallies: HashMap<(String, String), VecDeque<Timestamp>>,
     actions: HashMap<String, HashMap<String, Arc<Action>>>,
@@ -100,6 +104,7 @@ impl<'a> Rehearsal<'a> {
             since,
             minds: HashMap::new(),
             files: BTreeMap::new(),
+            had: HashMap::new(),
             tallies: HashMap::new(),
             actions: HashMap::new(),
             report: PolicyReport::default(),
@@ -123,6 +128,7 @@ impl<'a> Rehearsal<'a> {
         if !mind.is_replay {
             self.play(&step, &mut mind, seq, record, has_own)?;
         }
+        *self.had.entry(step.agent.clone()).or_default() |= mind.marks;
         // What a person sends for a run that has ended was judged when it was asked for.
         if is_over {
             mind = Mind { marks: mind.marks, asked: mind.asked, ..Mind::default() };
@@ -160,12 +166,12 @@ impl<'a> Rehearsal<'a> {
             Record::Run(Run::Start(RunStart { task, session, replay_of, .. })) => {
                 (mind.lasts, mind.is_replay) = (session.is_some(), replay_of.is_some());
                 mind.marks |= rules.added_at(WORKSPACE.as_ref());
-                task.filter(|_| rules.is_on).inspect(|task| mind.seen.note_said(task));
+                task.filter(|_| rules.is_on).inspect(|task| mind.seen.note_task(task));
             }
             Record::Mark { marks, from } => {
                 mind.marks |= match from.split('/').next() {
                     Some("knowledge") => marks_of_document(rules, self.sources, from.as_ref()),
-                    Some("memory") => self.files.get(&path_of(&from)).copied().unwrap_or(marks),
+                    Some("memory" | "pad") => self.marks_of_file(step, &from, marks),
                     Some("tools" | "network" | WORKSPACE) => Marks::NONE,
                     _ => marks.when(has_own || from != EARLIER_WORK),
                 };
@@ -184,7 +190,12 @@ impl<'a> Rehearsal<'a> {
                 );
                 let marks = self.files.entry(path_of(path)).or_default();
                 *marks = mind.marks
-                    | marks.when(write.appended.is_some() || write.from_version.is_some());
+                    | marks.when(
+                        write.appended.is_some() || write.partial || write.from_version.is_some(),
+                    );
+            }
+            Record::Create { path, from: None, .. } => {
+                self.files.insert(path_of(&path.path), mind.marks);
             }
             Record::Rename(rename) => {
                 let (from, to) = (path_of(&rename.from), path_of(&rename.path.path));
@@ -241,8 +252,7 @@ impl<'a> Rehearsal<'a> {
             mind.marks |= marks;
             return Ok(());
         }
-        let written = self.files.get(&for_operator(&step.agent, path).0).copied();
-        let marks = written.unwrap_or(read.marks) | rules.added_at(path.as_ref());
+        let marks = self.marks_of_file(step, path, read.marks);
         mind.marks |= marks;
         if let Some(number) = read.version.filter(|_| rules.is_on)
             && let Some((space, within)) = self.store.locate(&step.agent, path.as_ref())?
@@ -254,6 +264,14 @@ impl<'a> Rehearsal<'a> {
                 .inspect(|text| mind.seen.note_text(path.to_owned(), text, marks));
         }
         Ok(())
+    }
+
+    /// `recorded` are those that it gave at the time.
+    fn marks_of_file(&self, step: &Step, path: &str, recorded: Marks) -> Marks {
+        let had = self.had.get(&step.agent).copied().unwrap_or_default();
+        let guessed = if is_within(path, "pad") { had } else { recorded };
+        let written = self.files.get(&for_operator(&step.agent, path).0).copied();
+        written.unwrap_or(guessed) | step.policy.guard().added_at(path.as_ref())
     }
 
     fn check_file(&mut self, step: &Step, path: &str, needed: Access) -> bool {
@@ -276,7 +294,9 @@ impl<'a> Rehearsal<'a> {
     ) -> Result<Option<(Arc<Action>, Call)>> {
         let is_counted = is_new && self.is_tested(step);
         let action = self.action(&step.agent, path);
-        let call = past_call(self.store, &step.agent, arguments)?;
+        let is_whole = |call: &Call| !serde_json::json!(call.args).to_string().contains(MASK);
+        let call = past_call(self.store, &step.agent, arguments)?
+            .filter(|call| path.starts_with(BUILT_INS) || is_whole(call));
         let (Some(action), Some(call)) = (action.clone(), call) else {
             let why = if action.is_none() {
                 "no source has their action now"

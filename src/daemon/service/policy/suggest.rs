@@ -15,6 +15,7 @@ use crate::service::loading::Patience;
 use ctxfs_config::{Config, Endpoint};
 use ctxfs_core::action::{Action, Call, Effect};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::policy::{Access, BUILT_INS, Grants, Limit, OPERATOR, Pattern, Policy, Rule};
 use ctxfs_core::record::{Kind, Record};
 use ctxfs_core::reports::Selection;
@@ -24,8 +25,8 @@ use ctxfs_protocol::SuggestPolicy;
 use ctxfs_vfs::call::{judge_terms, offer};
 use ctxfs_vfs::view::View;
 
-const KINDS: [Kind; 6] =
-    [Kind::Call, Kind::Connect, Kind::Create, Kind::Write, Kind::Rename, Kind::Delete];
+const KINDS: [Kind; 7] =
+    [Kind::Mark, Kind::Call, Kind::Connect, Kind::Create, Kind::Write, Kind::Rename, Kind::Delete];
 /// With more files of one folder, the folder is granted.
 const MAX_FILES: usize = 10;
 const MAX_CONSTANT_BYTES: usize = 200;
@@ -40,6 +41,10 @@ struct Experience {
     hosts: BTreeSet<String>,
     /// What it used once, and does not have now.
     lost: BTreeSet<String>,
+    /// The runs that have seen untrusted text so far.
+    marked: BTreeSet<Option<String>>,
+    /// As JSON, the arguments of the calls that other runs made.
+    own_values: BTreeSet<String>,
 }
 
 /// Of one action.
@@ -63,9 +68,16 @@ impl Service {
         self.blocking(move |service| {
             let config = service.config();
             let mut experience = Experience::default();
-            let selection =
-                Selection { agents: vec![agent.clone()], since, ..Selection::default() };
-            service.each_deed(selection, &KINDS, |deed| experience.add(&view, &config, deed))?;
+            let selection = Selection { agents: vec![agent.clone()], ..Selection::default() };
+            // A session may have been marked before `since`.
+            service.each_deed(selection, &KINDS, |deed| match deed.record {
+                Record::Mark { marks, .. } => {
+                    experience.marked.extend(marks.has(Marks::UNTRUSTED).then_some(deed.run));
+                    Ok(())
+                }
+                _ if Some(deed.time) < since => Ok(()),
+                _ => experience.add(&view, &config, deed),
+            })?;
             if experience.runs.is_empty() {
                 return Err(Error::invalid(format!(
                     "the history has nothing of {agent} to go by; run it first"
@@ -84,6 +96,7 @@ impl Experience {
         config: &Config,
         Deed { time, agent, run, record, .. }: Deed,
     ) -> Result<()> {
+        let is_marked = self.marked.contains(&run);
         self.runs.insert(run);
         let policy = view.policy();
         match record {
@@ -93,6 +106,8 @@ impl Experience {
                     return Ok(());
                 };
                 let call = past_call(view.store(), &agent, it.arguments)?;
+                let values = call.iter().filter(|_| !is_marked).flat_map(|call| call.args.values());
+                self.own_values.extend(values.filter(|it| is_plain(it)).map(Value::to_string));
                 let new = || Use::new(action, call.as_ref());
                 self.actions.entry(it.path).or_insert_with(new).add(call.as_ref(), time);
             }
@@ -153,7 +168,7 @@ impl Experience {
                 .map(|(pattern, names)| (pattern.to_string(), json!(names)))
                 .collect::<Map<_, _>>()
         };
-        let own = self.actions.values().filter_map(Use::limit);
+        let own = self.actions.values().filter_map(|it| it.limit(&self.own_values));
         let limits: Vec<_> = grants.limits.iter().map(|it| limit_table(it)).chain(own).collect();
         let mut table = json!({
             "allow": actions(&|it| it.action.effect != Effect::Read),
@@ -194,14 +209,6 @@ impl Experience {
 
 impl Use {
     fn new(action: Arc<Action>, first: Option<&Call>) -> Self {
-        let is_plain = |value: &Value| {
-            let text = value.to_string();
-            // A masked value, or an upload's label, is not what was sent.
-            (value.is_string() || value.is_boolean() || value.is_i64() || value.is_f64())
-                && text.len() <= MAX_CONSTANT_BYTES
-                && !text.contains(MASK)
-                && !text.starts_with("\"<file ")
-        };
         let given =
             first.into_iter().flat_map(|call| &call.args).filter(|(_, value)| is_plain(value));
         let constants = given
@@ -231,11 +238,11 @@ impl Use {
     }
 
     /// Each page of a read counts as a call and has no record, so reads get no cap.
-    fn limit(&self) -> Option<Value> {
+    fn limit(&self, own_values: &BTreeSet<String>) -> Option<Value> {
         let args: Map<_, _> = self
             .constants
             .iter()
-            .map(|(name, value, _)| (name.clone(), json!({ "const": value })))
+            .map(|(name, value, _)| (name.clone(), only(value, own_values)))
             .collect();
         let cap = (self.action.effect != Effect::Read).then_some(self.most_in_a_day);
         let is_needed = cap.is_some() || !args.is_empty();
@@ -243,6 +250,29 @@ impl Use {
             json!({ "path": escaped(&self.action.path()), "calls_per_day": cap, "args": args });
         drop_empty(&mut table);
         is_needed.then_some(table)
+    }
+}
+
+fn is_plain(value: &Value) -> bool {
+    let text = value.to_string();
+    // A masked value, or an upload's label, is not what was sent.
+    (value.is_string() || value.is_boolean() || value.is_i64() || value.is_f64())
+        && text.len() <= MAX_CONSTANT_BYTES
+        && !text.contains(MASK)
+        && !text.starts_with("\"<file ")
+}
+
+/// A schema that admits one value. A `const` would vouch for it too, so one that may have been
+/// planted gets another form.
+fn only(value: &Value, own_values: &BTreeSet<String>) -> Value {
+    match value {
+        _ if value.is_boolean() || own_values.contains(&value.to_string()) => {
+            json!({ "const": value })
+        }
+        Value::String(text) => {
+            json!({ "pattern": format!("^{}$", with_backslashes(text, r"\^$.*+?()[]{}|")) })
+        }
+        _ => json!({ "minimum": value, "maximum": value }),
     }
 }
 
@@ -323,7 +353,9 @@ fn parent(path: &str) -> Option<String> {
 }
 
 fn escaped(path: &str) -> String {
-    path.chars()
-        .flat_map(|c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c]))
-        .collect()
+    with_backslashes(path, r"*?[]{}\")
+}
+
+fn with_backslashes(text: &str, special: &str) -> String {
+    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
 }

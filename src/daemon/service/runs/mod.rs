@@ -205,7 +205,7 @@ impl GrantedRun {
         let of_folders = self.view.policy().guard().added_at(WORKSPACE.as_ref());
         observer.mark(of_folders.when(self.has_folders), WORKSPACE);
         if let Some(task) = self.view.run_state.task.as_ref().filter(|_| observer.is_guarded()) {
-            observer.provenance.seen.note_said(task);
+            observer.provenance.seen.note_task(task);
         }
     }
 

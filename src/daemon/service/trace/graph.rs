@@ -62,6 +62,8 @@ pub struct Reading {
     pub file: TracedFile,
     /// What the path held by then, if the history tells who wrote that.
     held: Option<ContentId>,
+    /// Only a mark tells of it, which a listing gives too.
+    pub may_be_name: bool,
 }
 
 pub struct Content {
@@ -87,7 +89,15 @@ impl Graph {
             }
             // What a replay reads and writes is thrown away.
             _ if node.is_replay => {}
-            Record::Mark { marks, .. } => node.marks |= marks,
+            Record::Mark { marks, from } => {
+                node.marks |= marks;
+                if ["memory", "pad", "knowledge"].iter().any(|root| is_within(&from, root)) {
+                    let (path, version) = for_operator(&agent, &from);
+                    let held = self.held_at(&path);
+                    let file = TracedFile { path, version, sha256: None, marks };
+                    self.runs[id].reads.push(Reading { time, file, held, may_be_name: true });
+                }
+            }
             Record::Call(it) if !it.path.starts_with(BUILT_INS) => {
                 let args =
                     one_line(&serde_json::json!(it.arguments.args).to_string(), MAX_ARGS_BYTES);
@@ -105,19 +115,24 @@ impl Graph {
                     sha256: read.sha256,
                     marks: read.marks,
                 };
-                self.runs[id].reads.push(Reading { time, file, held });
+                self.runs[id].reads.push(Reading { time, file, held, may_be_name: false });
             }
             Record::Create { path, from, r#type } if r#type != "folder" => {
                 let linked = from.and_then(|from| self.names.get(&path_of(&from)).copied());
                 let file = linked.unwrap_or_else(|| self.new_file());
-                self.names.insert(path_of(&path.path), file);
+                let path = path_of(&path.path);
+                self.names.insert(path.clone(), file);
+                // Its name may be all that it says.
+                if !self.runs[id].marks.is_empty() {
+                    self.save(id, time, path, None, self.files[file]);
+                }
             }
-            Record::Write(Write { path, appended, from_version, version, .. }) => {
+            Record::Write(Write { path, appended, partial, from_version, version, .. }) => {
                 let path = path_of(&path.path);
                 let restored = from_version
                     .and_then(|number| self.versions.get(&(path.clone(), number)).copied());
                 let goes_on = |last: &ContentId| {
-                    appended.is_some() || self.contents[*last].file.version == version
+                    appended.is_some() || partial || self.contents[*last].file.version == version
                 };
                 let parent = restored.or(self.held_at(&path).filter(goes_on));
                 self.save(id, time, path, version, parent);

@@ -193,8 +193,11 @@ fn traced(
     is_write_wanted: impl Fn(ContentId) -> bool,
 ) -> TracedRun {
     let ((agent, name), node) = graph.runs.get_index(run).expect("it came from the graph");
+    let opened: HashSet<_> =
+        node.reads.iter().filter(|it| !it.may_be_name).map(|it| &it.file.path).collect();
+    let read = node.reads.iter().filter(|it| !it.may_be_name || !opened.contains(&it.file.path));
     let read: IndexSet<_> =
-        node.reads.iter().filter(|it| is_read_wanted(it)).map(|it| it.file.clone()).collect();
+        read.filter(|it| is_read_wanted(it)).map(|it| it.file.clone()).collect();
     let wrote =
         node.writes.iter().filter(|id| is_write_wanted(**id)).map(|id| &graph.contents[*id].file);
     let wrote: IndexMap<_, _> = wrote.map(|file| (&file.path, file.clone())).collect();

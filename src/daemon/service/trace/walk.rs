@@ -31,8 +31,15 @@ pub fn backward(
         let Some((until, run)) = queue.pop() else { return (runs, met) };
         if runs.get(&run).is_none_or(|known| *known < until) {
             runs.insert(run, until);
-            let earlier = graph.runs[run].reads.iter().filter(|read| read.time <= until);
-            contents.extend(earlier.filter_map(|read| graph.content_of(read)));
+            let ((agent, _), node) = graph.runs.get_index(run).expect("it came from the graph");
+            for read in node.reads.iter().filter(|read| read.time <= until) {
+                contents.extend(graph.content_of(read));
+                let Some(writer) = unrecorded_writer(agent, read) else { continue };
+                let others = graph.runs.iter().enumerate().filter(|(_, ((of, _), it))| {
+                    of == writer && it.began < read.time && !it.marks.is_empty()
+                });
+                queue.extend(others.map(|(other, _)| (read.time, other)));
+            }
         }
     }
 }

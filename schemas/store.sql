@@ -40,7 +40,11 @@ CREATE TABLE inodes (
     -- Where a symlink points.
     target    BLOB,
     -- Of the runs that wrote it: 1 for untrusted and 2 for private. 4 and 8 say the same of its name.
-    marks     BIGINT NOT NULL DEFAULT 0
+    marks     BIGINT NOT NULL DEFAULT 0,
+    -- Empty, or as JSON the files that its front matter cites, each with its hash at the save.
+    sources   TEXT NOT NULL DEFAULT '',
+    -- When a fact retires by itself.
+    expires   BIGINT
 );
 
 CREATE TABLE entries (
@@ -114,10 +118,13 @@ CREATE TABLE versions (
     -- The inode whose content `restore` copied here.
     source   BIGINT,
     marks    BIGINT NOT NULL DEFAULT 0,
+    sources  TEXT NOT NULL DEFAULT '',
+    expires  BIGINT,
     PRIMARY KEY (space, path, number)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_inode ON versions (inode, revision);
 CREATE INDEX versions_by_source ON versions (source) WHERE source IS NOT NULL;
+CREATE INDEX versions_by_expiry ON versions (expires) WHERE expires IS NOT NULL AND ended IS NULL;
 
 -- Retention has removed versions of `path` that lasted until `until`, so what it held before then
 -- is not known. The empty path stands for the whole space. `number` is that of the last to end.

@@ -14,3 +14,9 @@ CREATE TABLE marks (
 
 -- A history from before marks may quote any tool's result.
 INSERT INTO marks SELECT agent, 'history', 1, 0 FROM records GROUP BY agent;
+
+ALTER TABLE inodes ADD COLUMN sources TEXT NOT NULL DEFAULT '';
+ALTER TABLE inodes ADD COLUMN expires BIGINT;
+ALTER TABLE versions ADD COLUMN sources TEXT NOT NULL DEFAULT '';
+ALTER TABLE versions ADD COLUMN expires BIGINT;
+CREATE INDEX versions_by_expiry ON versions (expires) WHERE expires IS NOT NULL AND ended IS NULL;

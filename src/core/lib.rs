@@ -6,6 +6,7 @@
 pub mod action;
 pub mod approval;
 pub mod blocking;
+pub mod citation;
 pub mod diff;
 pub mod encoding;
 pub mod environment;

@@ -4,11 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
+use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::action::ActionFacts;
 use super::links::Link;
 use super::setting::Setting;
+use ctxfs_core::citation::Citation;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
 use ctxfs_core::marks::Marks;
@@ -61,12 +64,28 @@ pub struct Annotations {
     /// Those of a stored file, as it was indexed.
     #[serde(default, skip_serializing_if = "Marks::is_empty")]
     pub marks: Marks,
+    /// That of its front matter, or else of its path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date: Option<Date>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
     /// Why its text, or a part of it, is not indexed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unread: Option<String>,
     /// Actions are indexed in memory alone.
     #[serde(skip)]
     pub action: Option<Box<ActionFacts>>,
+}
+
+/// When, by whom and from what a memory was written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub written: Timestamp,
+    pub agent: Option<String>,
+    pub sources: Vec<Citation>,
+    pub expires: Option<Timestamp>,
+    /// Set if its path no longer holds it.
+    pub version: Option<u64>,
 }
 
 pub struct Passage {

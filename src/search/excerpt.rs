@@ -69,16 +69,7 @@ mod tests {
     use super::*;
 
     fn of(text: &str, query: &str) -> (u32, String) {
-        let hit = Hit {
-            path: "a".into(),
-            line: 10,
-            last_line: 12,
-            ordinal: 0,
-            score: 1.0,
-            text: text.into(),
-            setting: Default::default(),
-            marks: Default::default(),
-        };
+        let hit = Hit { line: 10, last_line: 12, text: text.into(), ..Hit::default() };
         Excerpts::new(query).of(&hit)
     }
 

@@ -7,6 +7,7 @@ mod action;
 mod background;
 mod collection;
 mod corpus;
+mod dates;
 mod directory;
 mod excerpt;
 mod index;
@@ -36,7 +37,7 @@ use parking_lot::{Mutex, RwLock};
 pub use self::action::ActionFacts;
 use self::background::Wakeups;
 pub use self::collection::Collection;
-pub use self::corpus::{Annotations, Content, Corpus, ListedDocument, Listing, Passage};
+pub use self::corpus::{Annotations, Content, Corpus, ListedDocument, Listing, Origin, Passage};
 pub use self::excerpt::Excerpts;
 pub use self::key::Key;
 pub use self::passages::{MAX_PASSAGE_BYTES, cut_up};
@@ -47,6 +48,7 @@ pub use self::usage::Usage;
 use self::vectors::Vectors;
 pub use self::words::spelt_as_words;
 use crate::models::Models;
+use ctxfs_core::citation::Source;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::event::{Change, Listener, ViewId};
 use ctxfs_core::marks::Marks;
@@ -59,7 +61,7 @@ pub struct Query {
     pub rerank: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hit {
     /// From the mount's root.
     pub path: PathBuf,
@@ -72,6 +74,12 @@ pub struct Hit {
     pub text: String,
     pub setting: Setting,
     pub marks: Marks,
+    /// That of a memory.
+    pub origin: Option<Origin>,
+    /// A newer memory says nearly the same.
+    pub is_older: bool,
+    /// Those of its origin, for the caller to fill in as its reader finds them.
+    pub sources: Vec<Source>,
 }
 
 #[derive(Default)]
@@ -125,6 +133,11 @@ impl Search {
         }
         let new = Collection::new(key.clone(), &self.folder, corpus(), self.wakeups.clone());
         self.collections.write().entry(key).or_insert(new).clone()
+    }
+
+    /// One that lasts only as long as its caller holds it. `key` has to be a copy's.
+    pub fn passing_collection(&self, key: Key, corpus: Box<dyn Corpus>) -> Arc<Collection> {
+        Collection::new(key, &self.folder, corpus, Arc::default())
     }
 
     /// Forgets the sources that are gone, on disk too.

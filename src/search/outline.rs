@@ -9,8 +9,8 @@ use ctxfs_core::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
 /// The keys of facts and episodes that say nothing of what they are about.
-const BOOKKEEPING: [&str; 8] =
-    ["agent", "time", "run", "replaces", "exit", "started", "seconds", "tokens"];
+const BOOKKEEPING: [&str; 9] =
+    ["agent", "time", "run", "replaces", "expires", "exit", "started", "seconds", "tokens"];
 
 #[derive(Default)]
 pub struct Outline {

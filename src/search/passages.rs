@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::corpus::{Annotations, Content, Passage};
+use super::dates::first_date;
 use super::links::Link;
 use super::outline::Outline;
 use super::setting::{self, is_row, place_in};
@@ -79,6 +80,7 @@ pub fn cut_up(name: &Path, text: &str) -> Content {
         annotations: Annotations {
             is_pinned: outline.is_pinned,
             links: links.collect(),
+            date: first_date(&outline.keywords).or_else(|| first_date(&name.to_string_lossy())),
             ..Annotations::default()
         },
     }

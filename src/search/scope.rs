@@ -4,8 +4,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::snapshot::{Row, Snapshot};
-use super::{Collection, Hit};
+use super::text_index::Span;
+use super::{Annotations, Collection, Hit};
 use ctxfs_core::error::Result;
 
 /// What a caller sees of one collection.
@@ -29,6 +32,8 @@ pub struct Scope {
     pub(super) parts: Vec<Part>,
     /// Where the view appears.
     pub(super) mount: PathBuf,
+    /// The moment that it shows, from which "yesterday" counts.
+    pub time: Timestamp,
     /// The number of each part's first passage.
     starts: Vec<usize>,
     pub(super) includes: Vec<bool>,
@@ -46,7 +51,7 @@ impl Scope {
                 includes[start..][snapshot.rows_of(document)].fill(is_visible[document]);
             }
         }
-        Self { parts, mount: mount.into(), starts, includes }
+        Self { parts, mount: mount.into(), time: Timestamp::now(), starts, includes }
     }
 
     pub(super) fn only_actions(&self) -> Self {
@@ -105,6 +110,19 @@ impl Scope {
         })
     }
 
+    pub(super) fn span(&self, passage: usize) -> Span {
+        let File { start, part, .. } = self.document_of(passage);
+        part.snapshot.span(passage - start)
+    }
+
+    /// Each with its path.
+    pub fn documents(&self) -> impl Iterator<Item = (PathBuf, &Annotations)> {
+        let files = self.numbered_parts().flat_map(move |part| {
+            (0..part.1.snapshot.documents.len()).filter_map(move |number| self.file(part, number))
+        });
+        files.map(|file| (file.path(), file.annotations()))
+    }
+
     pub(super) fn gist(&self, passage: usize) -> Result<String> {
         let File { start, part, .. } = self.document_of(passage);
         part.checked(part.snapshot.gist(passage - start))
@@ -118,8 +136,20 @@ impl Scope {
         let line = span.line;
         let last_line = span.last_line;
         let ordinal = passage - file.passages().start;
-        let marks = part.snapshot.documents[file.number].annotations.marks;
-        Ok(Hit { path: file.path(), line, last_line, ordinal, score, text, setting, marks })
+        let Annotations { marks, origin, .. } = file.annotations();
+        let (path, marks, origin) = (file.path(), *marks, origin.as_deref().cloned());
+        Ok(Hit {
+            path,
+            line,
+            last_line,
+            ordinal,
+            score,
+            text,
+            setting,
+            marks,
+            origin,
+            ..Hit::default()
+        })
     }
 
     /// The passages of the pinned files, newest file first.
@@ -151,7 +181,11 @@ pub(super) struct File<'a> {
     pub number: usize,
 }
 
-impl File<'_> {
+impl<'a> File<'a> {
+    pub fn annotations(&self) -> &'a Annotations {
+        &self.part.snapshot.documents[self.number].annotations
+    }
+
     fn name(&self) -> &Path {
         &self.part.snapshot.documents[self.number].name
     }

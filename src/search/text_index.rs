@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tantivy::merge_policy::LogMergePolicy;
@@ -20,6 +21,7 @@ use tantivy::{
 };
 
 use super::corpus::{Annotations, Content, ListedDocument};
+use super::dates::first_date;
 use super::directory::Folder;
 use super::setting::Setting;
 use super::words;
@@ -27,7 +29,7 @@ use ctxfs_core::error::{Error, Result};
 
 /// Part of the schema. Raise it when passages or words are made differently, and every index is
 /// rebuilt.
-const ANALYZER: &str = "ctxfs-3";
+const ANALYZER: &str = "ctxfs-4";
 const WRITER_BYTES: usize = 32 << 20;
 
 /// In the order in which [`schema`] adds them.
@@ -87,6 +89,9 @@ pub struct Span {
     /// A hash of what the models read.
     pub gist: u64,
     pub has_question: bool,
+    /// The first that it names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date: Option<Date>,
 }
 
 pub fn hash_of(text: &str) -> u64 {
@@ -146,6 +151,7 @@ impl Writer {
             line: passage.line,
             last_line: passage.last_line,
             gist: hash_of(&passage.gist),
+            date: first_date(&passage.gist),
             has_question: passage
                 .text
                 .split_whitespace()

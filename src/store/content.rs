@@ -10,7 +10,7 @@ use super::edit::Edit;
 use super::pieces::CHUNK_ROW_BYTES;
 use super::sql::params;
 use super::staging::{self, StagedId};
-use super::{Actor, Inode, InodeId, Space, Store};
+use super::{Actor, Basis, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::marks::FileMarks;
 use ctxfs_core::record::Write;
@@ -49,6 +49,8 @@ pub struct Draft {
     pub modified: SystemTime,
     /// Those of what it has taken from other revisions than its base.
     pub marks: FileMarks,
+    /// With none, the file keeps the one that it has.
+    pub basis: Option<Basis>,
 }
 
 impl Draft {
@@ -56,7 +58,16 @@ impl Draft {
         let size = base.size;
         let modified = SystemTime::now();
         let marks = FileMarks::default();
-        Self { base, kept: size, size, chunks: BTreeMap::new(), only_grew: true, modified, marks }
+        Self {
+            base,
+            kept: size,
+            size,
+            chunks: BTreeMap::new(),
+            only_grew: true,
+            modified,
+            marks,
+            basis: None,
+        }
     }
 
     pub(super) fn replacing(base: Revision, data: &[u8]) -> Self {
@@ -107,7 +118,14 @@ impl Store {
     }
 
     /// Adds `data`, whole, at the file's true end, and records that.
-    pub fn append(&self, by: &Actor, space: &Space, id: InodeId, data: &[u8]) -> Result<Inode> {
+    pub fn append(
+        &self,
+        by: &Actor,
+        space: &Space,
+        id: InodeId,
+        data: &[u8],
+        basis: Option<&Basis>,
+    ) -> Result<Inode> {
         let began = Instant::now();
         let saved = self.edit(by, space, |edit| {
             self.locks.check_kept(edit.tx, id.into())?;
@@ -120,6 +138,7 @@ impl Store {
             let draft = Draft {
                 size: inode.size + data.len() as u64,
                 chunks: (first_slot..).zip(chunks).collect(),
+                basis: basis.cloned(),
                 ..Draft::on(inode.content())
             };
             let inode = edit.apply(inode, &draft)?;
@@ -196,6 +215,7 @@ impl Edit<'_> {
         }
         inode.size = draft.size;
         inode.modified = draft.modified;
+        inode.basis = draft.basis.clone().unwrap_or(inode.basis);
         inode.marks = self.marks_after_write(&inode, draft.kept > 0) | draft.marks;
         self.update(&mut inode)?;
         if inode.links == 0 {

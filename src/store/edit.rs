@@ -27,6 +27,8 @@ pub struct Edit<'a> {
     /// Revisions that have lost chunks.
     pub superseded: Vec<Revision>,
     pub store: &'a Store,
+    /// It has saved a fact that will expire.
+    pub sets_expiry: bool,
     changes: Vec<Change>,
     began_day: bool,
     left_garbage: bool,
@@ -75,6 +77,7 @@ impl Store {
         let locks: Vec<_> = ids.into_iter().map(WriteLock::Space).chain(chain).collect();
         self.write_backlog_of(&by.agent);
         let mut growth = Vec::new();
+        let mut sets_expiry = false;
         let unreserve = |growth: &mut Vec<(&Space, u64)>| {
             growth.drain(..).for_each(|(space, bytes)| self.unreserve(&space.name, bytes));
         };
@@ -86,6 +89,7 @@ impl Store {
             let mut effects = Vec::new();
             for ((space, mut edit), before) in spaces.iter().zip(edits).zip(before) {
                 edit.finish()?;
+                sets_expiry |= edit.sets_expiry;
                 let after = space.totals(tx)?;
                 if !edit.reserved {
                     let grown = after.used.saturating_sub(before.used);
@@ -98,6 +102,9 @@ impl Store {
         });
         unreserve(&mut growth);
         let (value, effects) = outcome?;
+        if sets_expiry {
+            self.new_expiry.notify_one();
+        }
         self.advance_epoch();
         for (space, (totals, changes, began_day, left_garbage)) in spaces.iter().zip(effects) {
             for change in &changes {
@@ -148,6 +155,7 @@ impl<'a> Edit<'a> {
             pieces: Pieces::new(tx, space.id),
             superseded: Vec::new(),
             store,
+            sets_expiry: false,
             changes: Vec::new(),
             began_day: false,
             left_garbage: false,
@@ -168,6 +176,7 @@ impl<'a> Edit<'a> {
     pub fn update(&mut self, inode: &mut Inode) -> Result<()> {
         inode.changed = self.now;
         inode.touched = self.now;
+        self.sets_expiry |= inode.basis.expires.is_some();
         self.changes.push(Change::Node(inode.id.into()));
         inode.update(self.tx)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::sql::{Param, Row, Tx, params};
-use super::{Actor, Revision, Space, Store};
+use super::{Actor, Basis, Revision, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::marks::FileMarks;
 use ctxfs_core::node::{AttrChange, Kind, NewNode, NodeId};
@@ -46,6 +46,7 @@ pub struct Inode {
     pub changed: SystemTime,
     pub touched: SystemTime,
     pub marks: FileMarks,
+    pub basis: Basis,
 }
 
 /// A query whose rows [`Inode::from_row`] reads.
@@ -53,7 +54,7 @@ macro_rules! select_inodes {
     ($rest:literal) => {
         concat!(
             "SELECT id, mode, uid, gid, communal, device, links, size, revision, rewritten, ",
-            "accessed, modified, changed, touched, marks FROM inodes ",
+            "accessed, modified, changed, touched, marks, sources, expires FROM inodes ",
             $rest
         )
     };
@@ -80,6 +81,7 @@ impl Inode {
             changed: now,
             touched: now,
             marks: FileMarks::default(),
+            basis: Basis::default(),
         }
     }
 
@@ -110,6 +112,7 @@ impl Inode {
             changed: time_at(row.int(12)?),
             touched: time_at(row.int(13)?),
             marks: FileMarks::from_bits(row.int(14)?),
+            basis: Basis::from_row(row, 15)?,
         })
     }
 
@@ -122,7 +125,7 @@ impl Inode {
         let mut values = self.values().to_vec();
         values.push(target.map(|target| target.as_os_str().as_bytes()).into());
         let sql = "INSERT INTO inodes
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?16, ?15)";
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?18, ?15, ?16, ?17)";
         tx.run(sql, &values)?;
         self.add_to_total(tx, self.charge())
     }
@@ -131,11 +134,12 @@ impl Inode {
         self.add_to_total(tx, self.charge() - Self::load(tx, self.id)?.charge())?;
         let sql = "UPDATE inodes SET mode = ?2, uid = ?3, gid = ?4, communal = ?5, device = ?6,
                    links = ?7, size = ?8, revision = ?9, rewritten = ?10, accessed = ?11,
-                   modified = ?12, changed = ?13, touched = ?14, marks = ?15 WHERE id = ?1";
+                   modified = ?12, changed = ?13, touched = ?14, marks = ?15,
+                   sources = ?16, expires = ?17 WHERE id = ?1";
         tx.run(sql, &self.values()).map(drop)
     }
 
-    fn values(&self) -> [Param<'static>; 15] {
+    fn values(&self) -> [Param<'_>; 17] {
         *params![
             self.id,
             self.kind.mode_bits() | self.mode,
@@ -152,6 +156,8 @@ impl Inode {
             self.changed,
             self.touched,
             self.marks,
+            &*self.basis.sources,
+            self.basis.expires,
         ]
     }
 }

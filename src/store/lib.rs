@@ -3,6 +3,7 @@
 //! Every public method is a whole operation, such as "save this file and record it". They are
 //! written once, in plain SQL, against the small [`sql::Tx`] that an engine provides.
 
+mod basis;
 mod chunks;
 mod content;
 mod decisions;
@@ -45,6 +46,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use basis::Basis;
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
 pub use decisions::Ruling;
 pub use disk::DiskClaim;
@@ -85,6 +87,7 @@ pub struct Store {
     crowded: pressure::Crowded,
     /// What was left unsaved by the last daemon, which had a SQLite store to itself.
     abandoned: parking_lot::Mutex<Vec<(i64, staging::StagedId)>>,
+    new_expiry: tokio::sync::Notify,
     verdicts: tokio::sync::watch::Sender<()>,
     kills: tokio::sync::broadcast::Sender<Kill>,
 }
@@ -147,6 +150,7 @@ impl Store {
             claimed: Share::default(),
             crowded: pressure::Crowded::default(),
             abandoned: abandoned.into(),
+            new_expiry: Default::default(),
             verdicts: Default::default(),
             kills: tokio::sync::broadcast::Sender::new(MAX_UNHEARD_KILLS),
         });
@@ -168,7 +172,11 @@ impl Store {
 
     /// Runs for as long as the daemon does, and wakes only when there is something to do.
     pub async fn run_maintenance(self: Arc<Self>) {
-        tokio::join!(self.clone().keep_sweeping(), self.keep_listing_pins());
+        tokio::join!(
+            self.clone().keep_sweeping(),
+            self.clone().keep_retiring(),
+            self.keep_listing_pins()
+        );
     }
 
     /// While this stays the same, no inode has changed, so a copy of one is still true.

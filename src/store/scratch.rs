@@ -1,14 +1,10 @@
 //! Copies a space, as it was at some time, into a store that will be thrown away.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::edit::Edit;
-use super::inode::time_at;
-use super::sql::params;
-use super::{Actor, Inode, InodeId, Revision, Space, Store, chunks};
+use super::{Actor, Basis, Inode, Revision, Space, Store, Version, chunks};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::FileMarks;
 use ctxfs_core::node::{Kind, NewNode};
@@ -24,6 +20,7 @@ struct Item {
     content: Revision,
     modified: SystemTime,
     marks: FileMarks,
+    basis: Basis,
     /// Who saved it.
     author: Option<String>,
 }
@@ -44,7 +41,7 @@ impl Store {
         } else {
             self.held_at(space, time)?
         };
-        for Item { path, kind, mode, content, modified, marks, author } in items {
+        for Item { path, kind, mode, content, modified, marks, basis, author } in items {
             let mut data = vec![0; if kind == Kind::File { content.size as usize } else { 0 }];
             if !data.is_empty() {
                 self.engine.read(|tx| chunks::read(tx, content, 0, &mut data))?;
@@ -61,37 +58,28 @@ impl Store {
                 edit.copy_in(
                     &path,
                     &NewNode { target: target.clone(), ..NewNode::new(kind, mode) },
-                    &data,
+                    (&data, &basis),
                     modified,
                     marks,
                 )
             })?;
         }
-        let sql = "SELECT 1 FROM expiries WHERE space = ?1 AND until > ?2";
-        Ok(!self.engine.read(|tx| tx.exists(sql, params![space.id, time]))?)
+        Ok(self.forgotten_after(space, time)?.is_empty())
     }
 
     fn held_at(&self, space: &Space, time: SystemTime) -> Result<Vec<Item>> {
-        let sql = "SELECT path, mode, inode, revision, size, agent, saved, marks FROM versions
-                   WHERE space = ?1 AND saved <= ?2 AND (ended IS NULL OR ended > ?2) ORDER BY path";
-        self.engine.read(|tx| {
-            tx.all(sql, params![space.id, time], |row| {
-                let mode: u32 = row.int(1)?;
-                Ok(Item {
-                    path: OsStr::from_bytes(row.bytes(0)?).into(),
-                    kind: Kind::from_mode(mode),
-                    mode: mode & 0o7777,
-                    content: Revision {
-                        inode: InodeId(row.int(2)?),
-                        number: row.int(3)?,
-                        size: row.int(4)?,
-                    },
-                    modified: time_at(row.int(6)?),
-                    marks: FileMarks::from_bits(row.int(7)?),
-                    author: Some(row.text(5)?.to_owned()),
-                })
-            })
-        })
+        let item = |Version { path, kind, mode, content, saved, marks, basis, agent, .. }| Item {
+            path,
+            kind,
+            mode,
+            content,
+            modified: saved,
+            marks,
+            // What expired after that time had not yet.
+            basis: Basis { expires: None, ..basis },
+            author: Some(agent),
+        };
+        Ok(self.versions_at(space, time)?.into_iter().map(item).collect())
     }
 
     fn unchanged_since(&self, by: &Actor, space: &Space, time: SystemTime) -> Result<Vec<Item>> {
@@ -105,6 +93,7 @@ impl Store {
             content: inode.content(),
             modified: inode.modified,
             marks: inode.marks,
+            basis: Basis::default(),
             author: None,
         };
         Ok(unchanged.map(item).collect())
@@ -116,13 +105,13 @@ impl Edit<'_> {
         &mut self,
         path: &Path,
         node: &NewNode,
-        data: &[u8],
+        (data, basis): (&[u8], &Basis),
         modified: SystemTime,
         marks: FileMarks,
     ) -> Result<()> {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return Ok(()) };
         let inode = match node.kind {
-            Kind::File => self.put(path, data)?,
+            Kind::File => self.put_noted(path, data, basis)?,
             Kind::Folder => Inode::load(self.tx, self.make_folders(path)?)?,
             _ => {
                 let folder = self.make_folders(folder)?;

@@ -8,7 +8,7 @@ use super::content::log_save;
 use super::edit::Edit;
 use super::names::find;
 use super::sql::params;
-use super::{Actor, Inode, InodeId, Space, Store};
+use super::{Actor, Basis, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{Kind, NewNode};
 
@@ -23,15 +23,18 @@ impl Store {
     pub fn supersede(
         &self,
         by: &Actor,
-        space: &Space,
-        old: Option<&Path>,
-        new: Option<(PathBuf, &[u8])>,
+        old: Option<&(Space, PathBuf)>,
+        new: Option<(&(Space, PathBuf), &[u8], &Basis)>,
     ) -> Result<()> {
         let began = Instant::now();
-        self.make_room(space, &by.agent)?;
-        let saved = self.edit(by, space, |edit| {
-            let file = new.as_ref().map(|(path, data)| edit.put(path, data)).transpose()?;
-            old.map_or(Ok(()), |old| edit.remove_at(old, false))?;
+        let places = new.map(|(place, ..)| place).into_iter().chain(old);
+        let mut spaces: Vec<_> = places.map(|(space, _)| space.clone()).collect();
+        spaces.dedup();
+        new.map_or(Ok(()), |((space, _), ..)| self.make_room(space, &by.agent))?;
+        let saved = self.edit_all(by, &spaces, |edits| {
+            let file = new.map(|((_, path), data, basis)| edits[0].put_noted(path, data, basis));
+            let file = file.transpose()?;
+            old.map_or(Ok(()), |(_, path)| edits[spaces.len() - 1].remove_at(path, false))?;
             Ok(file)
         })?;
         saved.inspect(|file| log_save(by, file.id, began, Ok(Some(file))));
@@ -41,6 +44,10 @@ impl Store {
 
 impl Edit<'_> {
     pub(super) fn put(&mut self, path: &Path, data: &[u8]) -> Result<Inode> {
+        self.put_noted(path, data, &Basis::default())
+    }
+
+    pub(super) fn put_noted(&mut self, path: &Path, data: &[u8], basis: &Basis) -> Result<Inode> {
         let name = path.file_name().ok_or(Error::plain(libc::EISDIR))?;
         let slot = (self.make_folders(path.parent().unwrap_or(path))?, name);
         let file = match find(self.tx, slot)? {
@@ -53,7 +60,7 @@ impl Edit<'_> {
                 file
             }
         };
-        let draft = Draft::replacing(file.content(), data);
+        let draft = Draft { basis: Some(basis.clone()), ..Draft::replacing(file.content(), data) };
         let file = self.apply(file, &draft)?;
         self.written(&file, |write| write)?;
         Ok(file)

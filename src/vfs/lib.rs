@@ -7,6 +7,7 @@
 
 pub mod builtins;
 pub mod call;
+mod front_matter;
 pub mod guard;
 pub mod inspection;
 mod inspector;

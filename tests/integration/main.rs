@@ -10,6 +10,7 @@ mod http;
 mod knowledge;
 mod manual;
 mod mcp;
+mod memory;
 mod neighbours;
 mod overnight;
 mod policy;

@@ -4,7 +4,9 @@ mod actions;
 mod bm25;
 mod compounds;
 mod graph;
+mod likeness;
 mod meaning;
+mod time;
 mod weights;
 
 use std::collections::HashMap;
@@ -12,11 +14,14 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
+use jiff::tz::TimeZone;
+
 use self::actions::{Actions, Meaning};
 use self::graph::Graph;
+use super::dates::Periods;
 use super::text_index::Zone;
 use super::vector::Vector;
-use super::{Query, Scope, Search, SearchResults, Usage, words};
+use super::{Hit, Query, Scope, Search, SearchResults, Usage, words};
 use crate::models::{Embedder, Reranker};
 use ctxfs_core::error::Result;
 use ctxfs_core::wording::{brief, count};
@@ -72,6 +77,9 @@ impl Search {
             });
             actions.reorder(meaning, usage, &mut scores)?;
         }
+        let today = TimeZone::UTC.to_datetime(scope.time).date();
+        let periods = Periods::new(words::query_start(&query.text), today);
+        time::favour_dates(scope, &periods, &mut scores);
         discount_repeats(scope, &mut scores);
         let mut best = best(&scores, query.limit.max(RERANKED));
         match query.rerank.then(|| self.models.reranker()) {
@@ -80,7 +88,10 @@ impl Search {
             Some(Err(why)) => notes.push(format!("Not reranked: {why}")),
             None => {}
         }
-        let hits = best.into_iter().take(query.limit).map(|(it, score)| scope.hit(it, score));
+        let table = asked.as_ref().map(|(embedder, _)| self.vectors.table(embedder));
+        let older = time::put_newer_first(scope, &terms, &periods, table.as_deref(), &mut best)?;
+        let hit = |(it, score)| Ok(Hit { is_older: older.contains(&it), ..scope.hit(it, score)? });
+        let hits = best.into_iter().take(query.limit).map(hit);
         Ok(SearchResults { hits: hits.collect::<Result<_>>()?, notes })
     }
 

@@ -22,7 +22,7 @@ pub use self::restore::{Restoration, Wanted};
 pub use self::undo::{Interference, PathState, PathUndo, Undo};
 use super::inode::time_at;
 use super::sql::{Row, Tx, params};
-use super::{InodeId, Revision, Space, SpaceName, Store};
+use super::{Basis, InodeId, Revision, Space, SpaceName, Store};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::{FileMarks, Marks};
 use ctxfs_core::node::Kind;
@@ -41,6 +41,7 @@ pub struct Version {
     /// When it was replaced, renamed or deleted.
     pub ended: Option<SystemTime>,
     pub marks: FileMarks,
+    pub basis: Basis,
     began: SystemTime,
     save: Option<SaveId>,
 }
@@ -60,7 +61,7 @@ macro_rules! select_versions {
     ($rest:literal) => {
         concat!(
             "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''), ",
-            "saved, ended, began, save, marks FROM versions ",
+            "saved, ended, began, save, marks, sources, expires FROM versions ",
             $rest
         )
     };
@@ -68,9 +69,9 @@ macro_rules! select_versions {
 use select_versions;
 
 /// What a version counts for, apart from its content.
-fn row_bytes(path: &Path, kind: Kind, size: u64) -> i64 {
+fn row_bytes(path: &Path, kind: Kind, size: u64, basis: &Basis) -> i64 {
     let target = if kind == Kind::Symlink { size } else { 0 };
-    (256 + key(path).len() as u64 + target).cast_signed()
+    (256 + (key(path).len() + basis.sources.len()) as u64 + target).cast_signed()
 }
 
 impl Revision {
@@ -97,6 +98,7 @@ impl Version {
             began: time_at(row.int(10)?),
             save: row.maybe_int(11)?.map(SaveId),
             marks: FileMarks::from_bits(row.int(12)?),
+            basis: Basis::from_row(row, 13)?,
         })
     }
 }
@@ -125,6 +127,28 @@ impl Store {
     /// Oldest first.
     pub fn versions(&self, space: &Space, path: &Path) -> Result<Vec<Version>> {
         self.engine.read(|tx| of_path(tx, space, path))
+    }
+
+    /// What each path of a space held at a time, as far as its versions are kept.
+    pub fn versions_at(&self, space: &Space, time: SystemTime) -> Result<Vec<Version>> {
+        let sql = select_versions!(
+            "WHERE space = ?1 AND saved <= ?2 AND (ended IS NULL OR ended > ?2) ORDER BY path"
+        );
+        self.engine.read(|tx| tx.all(sql, params![space.id, time], Version::from_row))
+    }
+
+    /// The paths that have lost a version which lasted past a time. The empty one stands for any.
+    pub fn forgotten_after(&self, space: &Space, time: SystemTime) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT path FROM expiries WHERE space = ?1 AND until > ?2";
+        let path = |row: Row| Ok(OsStr::from_bytes(row.bytes(0)?).into());
+        self.engine.read(|tx| tx.all(sql, params![space.id, time], path))
+    }
+
+    /// The version that first had this content. Later ones come of a rename or a change of mode.
+    pub fn first_version_of(&self, content: Revision) -> Result<Option<Version>> {
+        let sql = select_versions!("WHERE inode = ?1 AND revision = ?2 ORDER BY saved LIMIT 1");
+        self.engine
+            .glance(|tx| tx.first(sql, params![content.inode, content.number], Version::from_row))
     }
 
     /// The last version of every path that is or was below a folder.

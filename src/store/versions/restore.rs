@@ -181,8 +181,11 @@ impl Edit<'_> {
         let mut inode = Inode { mode: version.mode, marks: inode.marks | version.marks, ..inode };
         self.update(&mut inode)?;
         if inode.kind == Kind::File {
-            let draft =
-                Draft { marks: version.marks, ..self.copy_of(version.content, inode.content())? };
+            let draft = Draft {
+                marks: version.marks,
+                basis: Some(version.basis.restored(self.now)),
+                ..self.copy_of(version.content, inode.content())?
+            };
             let file = self.apply(inode, &draft)?;
             self.written(&file, |write| Write { from_version: Some(version.number), ..write })?;
             let sql = "UPDATE versions SET source = ?3 WHERE inode = ?1 AND revision = ?2";

@@ -110,7 +110,7 @@ impl Edit<'_> {
         let was_there =
             self.tx.run(sql, params![self.space.id, key(path), *number, content.inode])? > 0;
         if was_there {
-            self.pieces.count(-row_bytes(path, *kind, content.size));
+            self.pieces.count(-row_bytes(path, *kind, content.size, &version.basis));
             self.leave_garbage(&Inode::load(self.tx, content.inode)?)?;
         }
         Ok(was_there)
@@ -146,7 +146,7 @@ impl Edit<'_> {
             last => self.last_expired(path)?.max(last.map_or(0, |last| last.number)),
         };
         self.insert(path, number, inode, self.moment())?;
-        self.pieces.count(row_bytes(path, inode.kind, inode.size));
+        self.pieces.count(row_bytes(path, inode.kind, inode.size, &inode.basis));
         self.expire_surplus(path, number)?;
         Ok(Some(number))
     }
@@ -175,12 +175,13 @@ impl Edit<'_> {
         }
         let began = if last.content.number == 0 { self.moment() } else { last.began };
         self.insert(&last.path, last.number, file, began)?;
+        self.pieces.count(file.basis.sources.len() as i64 - last.basis.sources.len() as i64);
         Ok(last.number)
     }
 
     fn insert(&self, path: &Path, number: u64, inode: &Inode, began: SystemTime) -> Result<()> {
         let sql = "INSERT INTO versions
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL, ?13)";
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL, ?13, ?14, ?15)";
         let values = params![
             self.space.id,
             key(path),
@@ -195,6 +196,8 @@ impl Edit<'_> {
             began,
             self.moment(),
             inode.marks,
+            &*inode.basis.sources,
+            inode.basis.expires,
         ];
         self.tx.run(sql, values).map(drop)
     }

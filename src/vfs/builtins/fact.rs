@@ -1,16 +1,22 @@
 //! The form of a fact's file: Markdown with front matter, named by a hash of what it says.
 
 use std::fmt::{self, Display};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::front_matter::continues_field;
+use crate::view::{Versions, View};
+use ctxfs_core::error::{Error, Result};
+use ctxfs_core::node::Kind;
 use ctxfs_core::record::hex;
+use ctxfs_core::wording::shown;
 use ctxfs_search::cut_up;
 
-pub const FOLDER: &str = "memory/facts";
+/// In each space.
+pub const FOLDER: &str = "facts";
 const MAX_SLUG_BYTES: usize = 48;
 
 pub struct Fact<'a> {
@@ -41,6 +47,28 @@ impl Display for Fact<'_> {
     }
 }
 
+/// The facts' folder of the space that a path lies in.
+pub fn folder_for(view: &View, path: &Path) -> Option<PathBuf> {
+    let (space, _) = Versions(view).locate(path).ok()?;
+    Some(Versions(view).path_of(&space, FOLDER.as_ref()))
+}
+
+pub fn is_fact(view: &View, path: &Path) -> bool {
+    folder_for(view, path).is_some_and(|folder| path.starts_with(folder))
+}
+
+/// The fact at a path that a user gave.
+pub fn find(view: &View, given: &Path) -> Result<PathBuf> {
+    match view.find(given).ok().filter(|place| is_fact(view, &place.path)) {
+        Some(place) if view.attr(&place)?.kind == Kind::File => Ok(place.path.to_path_buf()),
+        _ => Err(Error::invalid(format!(
+            "{} is not a file in memory/facts or in a space's facts; nothing was changed. \
+             `ls -R memory/facts` lists the facts.",
+            shown(given.as_os_str().as_encoded_bytes())
+        ))),
+    }
+}
+
 /// Whether a file's content is this fact, but for spacing, a last full stop and the case of its
 /// first letter. Other letters count: 10 Mb is not 10 MB.
 pub fn says(content: &str, text: &str) -> bool {
@@ -66,11 +94,17 @@ pub fn is_pinned(path: &Path, content: &str) -> bool {
     cut_up(path, content).annotations.is_pinned
 }
 
-/// The same file, pinned or not.
-pub fn with_pin(content: &str, pinned: bool) -> String {
+/// The same file, with this value for a key of its front matter, or without that key.
+pub fn with_field(content: &str, key: &str, value: Option<Value>) -> String {
     let (front, body) = front_and_body(content);
-    let others = front.lines().filter(|line| !line.starts_with("pinned:"));
-    let fields: Vec<_> = others.chain(pinned.then_some("pinned: true")).collect();
+    let mut is_its_own = false;
+    let others = front.lines().filter(|line| {
+        is_its_own = line.split_once(':').is_some_and(|it| it.0 == key)
+            || is_its_own && continues_field(line);
+        !is_its_own
+    });
+    let fields: Vec<_> =
+        others.map(String::from).chain(value.map(|it| format!("{key}: {it}"))).collect();
     if fields.is_empty() {
         body.to_owned()
     } else {
@@ -78,7 +112,7 @@ pub fn with_pin(content: &str, pinned: bool) -> String {
     }
 }
 
-fn front_and_body(content: &str) -> (&str, &str) {
+pub fn front_and_body(content: &str) -> (&str, &str) {
     let parts = content.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
     parts.unwrap_or(("", content))
 }

@@ -4,7 +4,10 @@ mod action;
 mod ask;
 mod decisions;
 mod fact;
+mod forget;
+mod labels;
 mod metrics;
+mod neighbours;
 mod pack;
 mod readme;
 mod receipt;
@@ -12,7 +15,9 @@ mod remember;
 mod restore;
 mod search;
 mod see;
+mod stale;
 mod state;
+mod time;
 mod versions;
 
 use std::sync::{Arc, Weak};
@@ -39,11 +44,13 @@ impl BuiltIns for Standard {
     fn actions(&self, view: &Weak<View>) -> Catalog {
         let actions = vec![
             action::<ask::Ask>(view),
+            action::<forget::Forget>(view),
             action::<pack::Pack>(view),
             action::<remember::Remember>(view),
             action::<restore::Restore>(view),
             action::<search::Search>(view),
             action::<see::See>(view),
+            action::<stale::Stale>(view),
             action::<versions::Versions>(view),
         ];
         Catalog { summary: "Built-in actions".to_owned(), actions, ..Catalog::default() }

@@ -11,6 +11,7 @@ use crate::view::{Versions, View};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::Marks;
 use ctxfs_core::record::{PackItem, RecordPath, hex};
+use ctxfs_search::Hit;
 
 pub struct Passage<'a> {
     pub path: &'a Path,
@@ -18,6 +19,12 @@ pub struct Passage<'a> {
     pub text: &'a str,
     /// Those of its file.
     pub marks: Marks,
+}
+
+impl<'a> Passage<'a> {
+    pub fn of(Hit { path, line, last_line, text, marks, .. }: &'a Hit) -> Self {
+        Self { path, lines: (*line, *last_line), text, marks: *marks }
+    }
 }
 
 /// Marks the run for a passage that is about to be shown, and gives its item of the record.

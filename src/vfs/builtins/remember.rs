@@ -1,36 +1,44 @@
-//! `remember`: one fact in one file, under `memory/facts`.
+//! `remember`: one fact in one file, under `facts` in a space of memory.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
-use crate::view::{Versions, View};
+use super::neighbours::Neighbours;
+use super::time;
+use crate::front_matter::{self, MAX_SOURCES, source_path};
+use crate::trees::stored::Stored;
+use crate::view::{PathNode, Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
-use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
-use ctxfs_core::wording::shown;
+use ctxfs_core::wording::{shell_word, shown};
+use ctxfs_store::Basis;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
 const MAX_FILE_BYTES: usize = 8 * MAX_TEXT_CHARS;
 
 const KNOWN: &str = "This fact was already known.\n";
 const NOW_PINNED: &str = "This fact was already known, and is now pinned; --no-pin undoes that.\n";
+const NOW_LASTING: &str = "This fact was already known, and no longer expires.\n";
+const NOW_RENEWED: &str = "This fact was already known, and is saved anew.\n";
 const NOW_UNPINNED: &str = "This fact was already known, and is no longer pinned.\n";
 
-/// An agent's lock is held from looking for a fact until it is stored, or two calls would both find
+/// A space's lock is held from looking for a fact until it is stored, or two calls would both find
 /// it missing.
-fn lock_of(agent: &Arc<str>) -> Arc<Mutex<()>> {
+fn lock_of(owner: &Arc<str>) -> Arc<Mutex<()>> {
     static LOCKS: Mutex<BTreeMap<Arc<str>, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let mut locks = LOCKS.lock();
     locks.retain(|_, lock| Arc::strong_count(lock) > 1);
-    locks.entry(agent.clone()).or_default().clone()
+    locks.entry(owner.clone()).or_default().clone()
 }
 
 #[derive(Deserialize)]
@@ -39,6 +47,11 @@ pub struct Remember {
     topic: Option<String>,
     replaces: Option<PathBuf>,
     pin: Option<bool>,
+    #[serde(rename = "in")]
+    space: Option<PathBuf>,
+    expires: Option<String>,
+    #[serde(default, rename = "source")]
+    sources: Vec<String>,
 }
 
 #[async_trait]
@@ -46,7 +59,8 @@ impl BuiltIn for Remember {
     const NAME: &str = "remember";
     const SUMMARY: &str = "Keep a fact in memory/facts, and print its path";
     const DETAILS: &str = "A fact that is already there is not stored again, \
-        but --pin pins it and --no-pin unpins it.";
+        but takes on --pin, --no-pin, --expires and --source. \
+        Known facts that are close to it are named on stderr, with the command that replaces each.";
     const EFFECT: Effect = Effect::Write;
     const REQUIRED: &[&str] = &["text"];
     const PRIVATE: &[&str] = &["text"];
@@ -65,6 +79,17 @@ impl BuiltIn for Remember {
                 "description": "The path of an outdated fact, which goes but keeps its versions",
             },
             "pin": { "type": "boolean", "description": "Puts it first in every pack" },
+            "in": { "type": "string", "description": "A space to keep it in, such as memory/shared/team" },
+            "expires": {
+                "type": "string",
+                "description": "Retires it at a time such as 2026-03-01T09:30:00Z, or in 7d",
+            },
+            "source": {
+                "type": "array",
+                "items": { "type": "string" },
+                "maxItems": MAX_SOURCES,
+                "description": "A file that it was made from. If that changes, the fact is flagged as stale",
+            },
         })
     }
 
@@ -78,36 +103,24 @@ impl BuiltIn for Remember {
 }
 
 impl Remember {
-    /// Gives the fact's path, and a note for stderr.
-    fn keep(self, view: &View) -> Result<(PathBuf, &'static str)> {
+    /// Gives the fact's path, and notes for stderr.
+    fn keep(self, view: &View) -> Result<(PathBuf, String)> {
         let text = self.text.trim();
         if text.is_empty() {
             return Err(Error::invalid("the fact is empty; say what to remember"));
         }
-        let lock = lock_of(view.agent());
-        let _held = lock.lock();
-        let outdated = self.replaces.as_deref().map(|path| fact_at(view, path)).transpose()?;
-        let folder = self.folder()?;
-        let is_refiled = |(path, _): &(PathBuf, String)| {
-            self.topic.is_some()
-                && outdated.as_ref() == Some(path)
-                && path.parent() != Some(&folder)
-        };
-        let known = twin(view, text).filter(|known| !is_refiled(known));
-        // A correction is stored however slight it is.
-        let is_corrected =
-            |(_, old): &(PathBuf, String)| outdated.is_some() && !fact::says_exactly(old, text);
-        let in_place = outdated
-            .clone()
-            .filter(|old| old.parent() == Some(&folder) && fact::is_named_for(old, text));
-        let path = match known.as_ref().map(|(path, _)| path.clone()).or(in_place) {
-            Some(path) => path,
-            None => vacant_path(view, &folder, text)?,
-        };
-        let known = known.filter(|known| !is_corrected(known));
-        if known.is_none() {
-            view.check_may_make(&path).context(|| format!("cannot write {}", path.display()))?;
-        }
+        let expires = self.expires.as_deref().map(time::future).transpose()?;
+        let sources: Vec<_> =
+            self.sources.iter().map(|it| source(view, it)).collect::<Result<_>>()?;
+        let outdated = self.replaces.as_deref().map(|path| fact::find(view, path)).transpose()?;
+        let facts = self.facts(view, outdated.as_deref())?;
+        let replaced = outdated.as_deref().and_then(|path| read(view, path));
+        let mut neighbours = Neighbours::find(view, &facts, text, replaced.as_deref());
+
+        let lock = lock_of(Versions(view).locate(&facts)?.0.name.owner());
+        let held = lock.lock();
+        let (path, known) = self.place(view, &facts, text, outdated.as_deref())?;
+        neighbours.leave_out([&path].into_iter().chain(&outdated));
         let fact = Fact {
             agent: view.agent(),
             run: view.run(),
@@ -115,52 +128,128 @@ impl Remember {
             replaces: outdated.as_deref(),
             text,
         };
-        let was_pinned =
-            |path: &Path| read(view, path).is_some_and(|old| fact::is_pinned(path, &old));
-        let pin = self.pin.or(outdated.as_deref().is_some_and(was_pinned).then_some(true));
-        let (content, note) = match (known, pin) {
-            (None, _) => (Some(fact::with_pin(&fact.to_string(), pin == Some(true))), ""),
-            (Some((_, old)), Some(pin)) if pin != fact::is_pinned(&path, &old) => {
-                view.check_may_make(&path)
-                    .context(|| format!("cannot write {}", path.display()))?;
-                (Some(fact::with_pin(&old, pin)), if pin { NOW_PINNED } else { NOW_UNPINNED })
-            }
-            _ => (None, KNOWN),
+        let was_pinned = outdated
+            .as_deref()
+            .zip(replaced)
+            .is_some_and(|(path, old)| fact::is_pinned(path, &old));
+        let is_pinned = known.as_ref().is_some_and(|old| fact::is_pinned(&path, old));
+        let pin = self.pin.or(was_pinned.then_some(true)).filter(|pin| *pin != is_pinned);
+        let had = view.resolve(&path).ok().filter(|_| known.is_some());
+        let had = had.as_ref().and_then(PathNode::stored).map(Stored::row).transpose()?;
+        let has_new_expiry = had.as_ref().and_then(|it| it.basis.expires)
+            != expires.and_then(|time| time.try_into().ok())
+            && (expires.is_some() || self.pin.is_none() && outdated.is_none());
+
+        let mut content = known.clone().unwrap_or_else(|| fact.to_string());
+        for (key, is_set, value) in [
+            ("pinned", pin.is_some(), (pin == Some(true)).then_some(json!(true))),
+            ("expires", has_new_expiry, expires.map(|time| json!(time))),
+            ("sources", !sources.is_empty(), Some(json!(sources))),
+        ] {
+            content = if is_set { fact::with_field(&content, key, value) } else { content };
+        }
+        let mut basis =
+            view.note_basis(&content.as_bytes()[..content.len().min(front_matter::MAX_BYTES)]);
+        if let Some(had) = had.as_ref().filter(|_| sources.is_empty()) {
+            basis = Basis::new(&had.basis.sources(), basis.expires);
+        }
+        // Said again, it is newer than what has contradicted it since. A marked run would spoil it.
+        let is_renewed = had.as_ref().is_some_and(|had| {
+            neighbours.has_newer_than(had.modified) && had.marks.content.has(view.observer.marks())
+        });
+        let note = match pin {
+            _ if known.is_none() => "",
+            Some(true) => NOW_PINNED,
+            Some(false) => NOW_UNPINNED,
+            None if has_new_expiry && expires.is_none() => NOW_LASTING,
+            None if has_new_expiry || !sources.is_empty() || is_renewed => NOW_RENEWED,
+            None => KNOWN,
         };
-        let within = |path: &Path| path.iter().skip(1).collect::<PathBuf>();
         Versions(view).supersede(
-            outdated.as_deref().filter(|outdated| *outdated != path).map(within).as_deref(),
-            content.as_ref().map(|content| (within(&path), content.as_bytes())),
+            outdated.as_deref().filter(|outdated| *outdated != path),
+            (note != KNOWN).then_some((&path, content.as_bytes(), &basis)),
         )?;
-        Ok((path, note))
+        drop(held);
+        let advice = neighbours.advice(view, &self.flags_to_repeat(expires, &sources), text);
+        Ok((path, note.to_owned() + &advice))
     }
 
-    fn folder(&self) -> Result<PathBuf> {
-        let Some(topic) = &self.topic else { return Ok(FOLDER.into()) };
-        match fact::slug(topic) {
-            slug if slug.is_empty() => Err(Error::invalid("give a topic with a letter or digit")),
-            slug => Ok(Path::new(FOLDER).join(slug)),
+    /// Where it goes, and what is there if it is known already.
+    fn place(
+        &self,
+        view: &View,
+        facts: &Path,
+        text: &str,
+        outdated: Option<&Path>,
+    ) -> Result<(PathBuf, Option<String>)> {
+        let folder = match self.topic.as_deref().map(fact::slug) {
+            None => facts.to_owned(),
+            Some(slug) if slug.is_empty() => {
+                return Err(Error::invalid("give a topic with a letter or digit"));
+            }
+            Some(slug) => facts.join(slug),
+        };
+        let is_refiled = |(path, _): &(PathBuf, String)| {
+            self.topic.is_some() && outdated == Some(path) && path.parent() != Some(&folder)
+        };
+        if let Some((path, old)) = twin(view, facts, text).filter(|known| !is_refiled(known)) {
+            // A correction is stored however slight it is.
+            let is_corrected = outdated.is_some() && !fact::says_exactly(&old, text);
+            return Ok((path, (!is_corrected).then_some(old)));
         }
+        let in_place =
+            outdated.filter(|old| old.parent() == Some(&folder) && fact::is_named_for(old, text));
+        let mut paths = fact::file_names(text).map(|name| folder.join(name));
+        let vacant = || paths.find(|path| view.resolve(path).is_err()).unwrap_or_default();
+        Ok((in_place.map_or_else(vacant, Path::to_owned), None))
+    }
+
+    /// The facts' folder of the space that it goes to.
+    fn facts(&self, view: &View, outdated: Option<&Path>) -> Result<PathBuf> {
+        let Some(given) = &self.space else {
+            let beside = outdated.and_then(|path| fact::folder_for(view, path));
+            return Ok(beside.unwrap_or_else(|| Path::new("memory").join(FOLDER)));
+        };
+        let facts = view.find(given).ok().and_then(|place| {
+            let facts = fact::folder_for(view, &place.path)?;
+            (*place.path == facts || facts.parent() == Some(&place.path)).then_some(facts)
+        });
+        facts.ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is not a space; give memory, or one that `ls -d memory/shared/*` lists",
+                shown(given.as_os_str().as_encoded_bytes())
+            ))
+        })
+    }
+
+    /// Those with which a second call keeps the fact as this one did.
+    fn flags_to_repeat(&self, expires: Option<Timestamp>, sources: &[String]) -> String {
+        let space = self.space.iter().map(|space| ("in", space.to_string_lossy().into_owned()));
+        let expires = expires.map(|time| ("expires", time.to_string()));
+        let flags = space.chain(expires).chain(sources.iter().map(|path| ("source", path.clone())));
+        flags.map(|(name, value)| format!(" --{name} {}", shell_word(&value))).collect()
     }
 }
 
-fn fact_at(view: &View, given: &Path) -> Result<PathBuf> {
-    let place = view.find(given).ok().filter(|place| place.path.starts_with(FOLDER));
-    match place {
-        Some(place) if view.attr(&place)?.kind == Kind::File => Ok(place.path.to_path_buf()),
-        _ => Err(Error::invalid(format!(
-            "{} is not a file in {FOLDER}; nothing was stored. `ls -R {FOLDER}` lists the facts.",
-            shown(given.as_os_str().as_encoded_bytes())
-        ))),
-    }
+/// As the front matter will have it.
+fn source(view: &View, given: &str) -> Result<String> {
+    let path = source_path(given, view.mount_path())
+        .ok_or_else(|| {
+            Error::invalid("give a file in knowledge or memory, by its path from the mount's root")
+        })
+        .and_then(|path| view.check_citable(&path).map(|()| path));
+    let path = path.map_err(|why| {
+        Error::invalid(format!("nothing was stored, as {} cannot be a source: {why}", shown(given)))
+    })?;
+    Ok(path.to_string_lossy().into_owned())
 }
 
 /// The file that already holds this fact, under any topic, and its content.
-fn twin(view: &View, text: &str) -> Option<(PathBuf, String)> {
-    let entries = view.list(&view.resolve(FOLDER.as_ref()).ok()?).ok()?;
+fn twin(view: &View, facts: &Path, text: &str) -> Option<(PathBuf, String)> {
+    let entries = view.list(&view.resolve(facts).ok()?).ok()?;
     let topics = entries.into_iter().filter(|entry| entry.kind == Kind::Folder);
-    let folders = topics.map(|topic| Path::new(FOLDER).join(topic.name));
-    [FOLDER.into()].into_iter().chain(folders).find_map(|folder: PathBuf| {
+    let folders = topics.map(|topic| facts.join(topic.name));
+    [facts.to_owned()].into_iter().chain(folders).find_map(|folder: PathBuf| {
         let paths = fact::file_names(text).map(|name| folder.join(name));
         let taken = paths.take_while(|path| view.resolve(path).is_ok());
         let mut files = taken.filter_map(|path| read(view, &path).map(|content| (path, content)));
@@ -178,11 +267,4 @@ fn read(view: &View, path: &Path) -> Option<String> {
     let content = view.read_start(&view.resolve(path).ok()?, MAX_FILE_BYTES).ok()?;
     let text = str::from_utf8(&content).ok().filter(|text| text.len() < MAX_FILE_BYTES)?;
     Some(text.replace("\r\n", "\n"))
-}
-
-fn vacant_path(view: &View, folder: &Path, text: &str) -> Result<PathBuf> {
-    let mut paths = fact::file_names(text).map(|name| folder.join(name));
-    let path = paths.find(|path| view.resolve(path).is_err()).unwrap_or_default();
-    view.check_may_make(&path).context(|| format!("cannot write {}", path.display()))?;
-    Ok(path)
 }

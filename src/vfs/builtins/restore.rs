@@ -2,19 +2,18 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
-use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::action::BuiltIn;
+use super::time;
 use crate::view::{Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::wording::{shown, spelt_out};
+use ctxfs_core::wording::spelt_out;
 use ctxfs_store::Wanted;
 
 #[derive(Deserialize)]
@@ -50,7 +49,7 @@ impl BuiltIn for Restore {
             },
             "at": {
                 "type": "string",
-                "description": "A time such as 2026-03-01T09:30:00Z, or an age such as 10m",
+                "description": time::PAST,
             },
             "exact": {
                 "type": "boolean",
@@ -97,27 +96,12 @@ impl Restore {
     fn wanted(&self) -> Result<Wanted> {
         match (self.version, &self.at) {
             (Some(number), None) => Ok(Wanted::Number(number)),
-            (None, Some(text)) => moment(text).map(Wanted::At).ok_or_else(|| {
-                Error::invalid(format!(
-                    "{} is not a time; give one such as 2026-03-01T09:30:00Z, \
-                     or an age such as 10m",
-                    shown(text)
-                ))
-            }),
+            (None, Some(text)) => {
+                Ok(Wanted::At(time::past(text)?.try_into().unwrap_or(UNIX_EPOCH)))
+            }
             _ => Err(Error::invalid(
                 "give either --version N or --at TIME; tools/ctx/versions lists both",
             )),
         }
     }
-}
-
-/// A time, in UTC unless it says otherwise, or an age.
-fn moment(text: &str) -> Option<SystemTime> {
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
-    let ago = || {
-        let age =
-            text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-        Timestamp::now().checked_sub(age.abs()).ok()
-    };
-    text.parse().ok().or_else(in_utc).or_else(ago)?.try_into().ok()
 }

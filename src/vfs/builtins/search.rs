@@ -6,11 +6,13 @@ use std::time::{Instant, SystemTime};
 
 use async_trait::async_trait;
 use indexmap::IndexSet;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::action::BuiltIn;
 use super::receipt::{self, Passage};
+use super::{labels, time};
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
@@ -23,6 +25,7 @@ const DEFAULT_LIMIT: usize = 10;
 const DEFAULT_LIMIT_EACH: usize = 5;
 const MAX_QUERIES: usize = 10;
 const HEADING_BYTES: usize = 80;
+pub const AT: &str = "Only memory, as it was at a time such as 2026-03-01T09:30:00Z, or 2d ago";
 pub const MAX_LIMIT: usize = 1000;
 pub const MAX_QUERY_CHARS: usize = 1 << 20;
 
@@ -34,6 +37,7 @@ pub struct Search {
     limit: Option<usize>,
     #[serde(default)]
     rerank: bool,
+    at: Option<String>,
     format: Option<String>,
 }
 
@@ -78,13 +82,15 @@ impl BuiltIn for Search {
                     "For each query. Default: {DEFAULT_LIMIT}, or {DEFAULT_LIMIT_EACH} with several"
                 ),
             },
+            "at": { "type": "string", "description": AT },
             "rerank": { "type": "boolean", "description": "Slower, and often better" },
             "format": { "type": "string", "enum": ["text", "json"], "default": "text" },
         })
     }
 
     async fn run(self, view: Arc<View>, output: &mut dyn Output) -> Result<(), Failure> {
-        let Self { query, within, limit, rerank, format } = self;
+        let Self { query, within, limit, rerank, at, format } = self;
+        let at = at.as_deref().map(time::past).transpose()?;
         let texts = match query {
             Queries::One(text) => vec![text],
             Queries::Several(texts) => texts,
@@ -104,7 +110,7 @@ impl BuiltIn for Search {
         for text in texts {
             let query = Query { text: text.clone(), limit, rerank };
             let (searched, within) = (view.clone(), within.clone());
-            let search = move || find(&searched, began, &query, &within);
+            let search = move || find(&searched, at, began, &query, &within);
             let SearchResults { hits, notes: new } = view.shares.work.clone().run(search).await?;
             notes.extend(new);
             if hits.is_empty() {
@@ -133,17 +139,19 @@ impl BuiltIn for Search {
 }
 
 /// Also marks the run for what is found, and records that.
-fn find(view: &View, began: Instant, query: &Query, within: &[PathBuf]) -> Result<SearchResults> {
+fn find(
+    view: &View,
+    at: Option<Timestamp>,
+    began: Instant,
+    query: &Query,
+    within: &[PathBuf],
+) -> Result<SearchResults> {
     let asked = SystemTime::now();
     view.recorder.check_backlog()?;
-    let found = Searcher::new(view).search_since(began, query, within)?;
-    let note = |Hit { path, line, last_line, text, marks, .. }: &Hit| {
-        receipt::note(
-            view,
-            &Passage { path, lines: (*line, *last_line), text, marks: *marks },
-            asked,
-        )
-    };
+    let mut searcher = Searcher::new(view);
+    searcher.at = at;
+    let found = searcher.search_since(began, query, within)?;
+    let note = |hit| receipt::note(view, &Passage::of(hit), asked);
     let files = found.hits.iter().filter(|hit| !hit.path.starts_with("tools"));
     let items: Vec<_> = files.map(note).collect::<Result<_>>()?;
     if !items.is_empty() {
@@ -152,23 +160,23 @@ fn find(view: &View, began: Instant, query: &Query, within: &[PathBuf]) -> Resul
     Ok(found)
 }
 
-struct Shown {
+struct Shown<'a> {
+    hit: &'a Hit,
     path: String,
     line: u32,
-    score: f32,
     text: String,
     place: Option<String>,
     header: Option<String>,
 }
 
-impl Shown {
-    fn new(hit: &Hit, excerpts: &Excerpts, mount: &Path) -> Self {
+impl<'a> Shown<'a> {
+    fn new(hit: &'a Hit, excerpts: &Excerpts, mount: &Path) -> Self {
         let (line, text) = excerpts.of(hit);
         let path = mount.join(&hit.path).display().to_string();
         Self {
+            hit,
             path,
             line,
-            score: hit.score,
             text,
             place: hit.setting.place.clone(),
             header: hit.header_for(line),
@@ -178,17 +186,25 @@ impl Shown {
     fn into_line(self) -> String {
         let place = self.place.map(|place| format!("[{place}] ")).unwrap_or_default();
         let header = self.header.map(|header| format!("[columns: {header}] ")).unwrap_or_default();
-        format!("{}:{}: {place}{header}{}\n", spelt_out(&self.path), self.line, self.text)
+        let doubt = labels::doubt(self.hit);
+        let signed = self.hit.origin.as_ref().map(|it| format!(" ({})", labels::moment(it)));
+        let (path, signed) = (spelt_out(&self.path), signed.unwrap_or_default());
+        format!("{path}:{}: {doubt}{place}{header}{}{signed}\n", self.line, self.text)
     }
 
     fn into_json(self, query: Option<&String>) -> Value {
-        let score = (f64::from(self.score) * 1e4).round() / 1e4;
+        let score = (f64::from(self.hit.score) * 1e4).round() / 1e4;
         let mut hit =
             json!({ "path": self.path, "line": self.line, "score": score, "text": self.text });
         for (key, value) in
             [("place", self.place), ("header", self.header), ("query", query.cloned())]
         {
             value.inspect(|value| hit[key] = json!(value));
+        }
+        if let Some(origin) = &self.hit.origin {
+            hit["written"] = format!("{:.6}", origin.written).into();
+            hit["by"] = json!(origin.agent);
+            hit["stale"] = labels::doubtful(&self.hit.sources).map(labels::as_json).collect();
         }
         hit
     }

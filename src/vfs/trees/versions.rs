@@ -67,7 +67,7 @@ impl Node for VersionsFolder {
         let store = self.store.clone();
         let path = self.path.join(name);
         if let Some(version) = self.version(name)? {
-            return Ok(Arc::new(VersionFile::new(store, self.agent.clone(), &path, version)));
+            return Ok(file_of(store, self.agent.clone(), &path, version));
         }
         let child = Self { store, agent: self.agent.clone(), path };
         let exists = match child.place()? {
@@ -107,11 +107,9 @@ struct VersionFile {
     version: Version,
 }
 
-impl VersionFile {
-    fn new(store: Arc<Store>, agent: Arc<str>, path: &Path, version: Version) -> Self {
-        let id = NodeId::of((FOLDER, path, version.content.inode, version.content.number));
-        Self { id, store, agent, version }
-    }
+pub fn file_of(store: Arc<Store>, agent: Arc<str>, path: &Path, version: Version) -> NodeRef {
+    let id = NodeId::of((FOLDER, path, version.content.inode, version.content.number));
+    Arc::new(VersionFile { id, store, agent, version })
 }
 
 impl Node for VersionFile {

@@ -3,7 +3,9 @@
 mod approvals;
 mod caller;
 mod channel;
+mod citations;
 mod collections;
+mod digests;
 mod documents;
 mod error_log;
 mod files;
@@ -31,6 +33,8 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use self::caller::ViewCaller;
+use self::citations::ReadTimes;
+pub use self::digests::Digests;
 pub(crate) use self::error_log::ErrorLog;
 pub use self::files::PathNode;
 use self::grants::PolicyAudience;
@@ -38,7 +42,6 @@ pub(crate) use self::images::{Images, MAX_IMAGES};
 pub use self::loading::may_use_source;
 pub use self::misses::Miss;
 pub use self::observer::{EARLIER_WORK, Observer};
-pub use self::reading::Digests;
 pub(crate) use self::recorder::Recorder;
 pub use self::search::Searcher;
 use self::search::VisibilityCache;
@@ -119,6 +122,7 @@ pub struct View {
     root: NodeRef,
     toolbox: Arc<Toolbox>,
     visibility_cache: VisibilityCache,
+    read_times: ReadTimes,
     /// The last that was opened of those that have a twin.
     last_document: parking_lot::Mutex<Option<PathNode>>,
     closed: CancellationToken,
@@ -174,6 +178,10 @@ impl View {
         });
         Ok(Arc::new_cyclic(|view: &Weak<Self>| {
             let Services { sources, built_ins, store, .. } = &*services;
+            let weak = view.clone();
+            session.note_with(move |start| {
+                weak.upgrade().map(|it| it.note_basis(start)).unwrap_or_default()
+            });
             let own_actions = built_ins.actions(view);
             let toolbox = Arc::new(Toolbox::new(
                 sources.clone(),
@@ -235,6 +243,7 @@ impl View {
                 root: folder("", layout),
                 toolbox,
                 visibility_cache: VisibilityCache::default(),
+                read_times: ReadTimes::default(),
                 last_document: Default::default(),
                 closed,
             }

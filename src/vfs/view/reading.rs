@@ -1,12 +1,10 @@
 //! What an agent's reading leaves behind: a record of what it saw, and marks on its run.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 
@@ -18,33 +16,10 @@ use ctxfs_core::blocking;
 use ctxfs_core::encoding::decode_document;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::marks::Marks;
-use ctxfs_core::node::{Entry, Handle, NodeId, OpenMode, Opened};
+use ctxfs_core::node::{Entry, Handle, OpenMode, Opened};
 use ctxfs_core::record::{Read, RecordPath, hex};
 
 const MAX_HASHED_BYTES: u64 = 16 << 20;
-const MAX_DIGESTS: usize = 100_000;
-
-/// The hashes of documents, by their ids and stamps.
-#[derive(Default)]
-pub struct Digests(Mutex<HashMap<(NodeId, u64), [u8; 32]>>);
-
-impl Digests {
-    /// `None` for a large file.
-    fn of(&self, place: &PathNode, file: &dyn Handle, stamp: u64) -> Option<String> {
-        let key = (place.node.id(), stamp);
-        if let Some(known) = self.0.lock().get(&key) {
-            return Some(hex(known));
-        }
-        let size = Some(place.node.attr().ok()?.size).filter(|size| *size <= MAX_HASHED_BYTES)?;
-        let digest: [u8; 32] = Sha256::digest(file.read(0, size as usize).ok()?).into();
-        let mut known = self.0.lock();
-        if known.len() >= MAX_DIGESTS {
-            known.clear();
-        }
-        known.insert(key, digest);
-        Some(hex(&digest))
-    }
-}
 
 impl View {
     /// A listing that the agent asked for, so that it sees the names.
@@ -106,6 +81,9 @@ impl View {
         opened: Opened,
     ) -> Result<Opened> {
         let (observer, path) = (&self.observer, &place.path);
+        if ["knowledge", "memory"].iter().any(|root| path.starts_with(root)) {
+            self.note_read_time(path);
+        }
         if path.starts_with("knowledge") {
             return self.observe_document(place, opened);
         }
@@ -157,6 +135,19 @@ impl View {
         Ok(())
     }
 
+    /// `None` for a large file.
+    fn digest_of(&self, place: &PathNode, file: &dyn Handle, stamp: u64) -> Option<String> {
+        let digest = self.services.digests.known_or(Some((place.node.id(), stamp)), |hash| {
+            match place.node.attr()?.size {
+                size @ ..=MAX_HASHED_BYTES => {
+                    hash(size, &|offset, length| file.read(offset, length))
+                }
+                _ => Err(Error::plain(libc::EFBIG)),
+            }
+        });
+        digest.ok()
+    }
+
     fn observe_document(&self, place: &PathNode, opened: Opened) -> Result<Opened> {
         let (observer, path) = (self.observer.clone(), place.path.clone());
         let marks = observer.marks_at(&path)?;
@@ -173,7 +164,7 @@ impl View {
         };
         let Opened::Fetched(content) = opened else {
             if recorder.is_new_read(&path, stamp) {
-                let sha256 = handle.and_then(|it| self.services.digests.of(place, &**it, stamp));
+                let sha256 = handle.and_then(|it| self.digest_of(place, &**it, stamp));
                 recorder.note_read(Read { sha256, ..read_now(&path, marks) });
             }
             return Ok(opened);

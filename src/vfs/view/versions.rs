@@ -5,10 +5,10 @@ use std::time::SystemTime;
 
 use super::View;
 use crate::trees::versions::FOLDER;
-use ctxfs_core::error::{Error, Result};
+use ctxfs_core::error::{Context, Error, Result};
 use ctxfs_core::policy::Access;
 use ctxfs_core::wording::shown;
-use ctxfs_store::{Restoration, Space, SpaceName, Version, Wanted};
+use ctxfs_store::{Basis, Restoration, Space, Version, Wanted};
 
 pub struct Versions<'a>(pub &'a View);
 
@@ -140,12 +140,24 @@ impl Versions<'_> {
         Ok(version.filter(|version| version.saved <= time).map(|version| version.number))
     }
 
-    /// Removes one file of the agent's own memory and saves another, in one step. The paths are
-    /// within that space, and the caller has checked them against the grants.
-    pub fn supersede(&self, old: Option<&Path>, new: Option<(PathBuf, &[u8])>) -> Result<()> {
-        let store = &self.0.files;
-        let space = store.space(SpaceName::Memory(self.0.agent().clone()))?;
-        store.supersede(&self.0.actor.outside(), &space, old, new)
+    /// Removes one file in memory and saves another, in one step.
+    pub fn supersede(&self, old: Option<&Path>, new: Option<(&Path, &[u8], &Basis)>) -> Result<()> {
+        let place = |path: &Path| {
+            let allowed = self.0.check_may_make(path);
+            allowed.context(|| format!("cannot write {}", path.display()))?;
+            self.locate(path)
+        };
+        let folder = old.and_then(Path::parent);
+        folder.map_or(Ok(()), |it| {
+            self.0.check_writable(it).context(|| format!("cannot write {}", it.display()))
+        })?;
+        let (old, to) =
+            (old.map(place).transpose()?, new.map(|(path, ..)| place(path)).transpose()?);
+        let new = to.as_ref().zip(new).map(|(to, (_, data, basis))| (to, data, basis));
+        if old.is_none() && new.is_none() {
+            return Ok(());
+        }
+        self.0.files.supersede(&self.0.actor.outside(), old.as_ref(), new)
     }
 }
 

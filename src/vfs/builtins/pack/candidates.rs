@@ -1,13 +1,15 @@
 //! All that a pack could hold, in the order in which it gets the budget, and without repeats.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::Pack;
 use super::item::{Item, Section};
+use crate::builtins::fact;
 use crate::builtins::search::MAX_LIMIT;
 use crate::call::synopsis;
 use crate::view::{Searcher, View};
+use ctxfs_core::citation::SourceState;
 use ctxfs_core::error::Result;
 use ctxfs_search::{Hit, Query, SearchResults};
 
@@ -17,6 +19,9 @@ const MIN_HITS: usize = 50;
 
 /// A task needs few tools, and a large API has dozens that look alike.
 const MAX_STRONG_TOOLS: usize = 10;
+
+/// What a passage counts for beside a page that cites it, and the least that the page has to reach.
+const CITED_SHARE: f32 = 0.5;
 
 pub struct Candidates {
     pub passages: Vec<Item>,
@@ -36,6 +41,7 @@ impl Candidates {
             matches.extend(search_without_tools(view, searcher, query, &pack.within)?);
         }
 
+        prefer_pages(view, &mut matches);
         let pinned = searcher.pinned()?;
         let pinned = pinned.iter().filter_map(|hit| passage(view, Section::Pinned, hit));
         let matches = matches.iter().chain(&weak_tools).filter_map(|hit| item(view, hit));
@@ -62,6 +68,34 @@ fn set_weak_tools_apart(hits: Vec<Hit>) -> (Vec<Hit>, Vec<Hit>) {
         tools += usize::from(is_tool(hit));
         !is_tool(hit) || (hit.score >= half && tools <= MAX_STRONG_TOOLS)
     })
+}
+
+/// A fresh page that matches takes the place of the best passage that it cites, and all those
+/// count for less. A fact is too short to stand for its source.
+fn prefer_pages(view: &View, hits: &mut [Hit]) {
+    let is_page = |hit: &&Hit| {
+        !hit.sources.is_empty()
+            && hit.sources.iter().all(|source| source.state == SourceState::Fresh)
+            && !fact::is_fact(view, &hit.path)
+    };
+    let mut pages = HashMap::new();
+    for (at, page) in hits.iter().enumerate().filter(|(_, hit)| is_page(hit)) {
+        for source in &page.sources {
+            pages.entry(source.path.clone()).or_insert((at, page.score));
+        }
+    }
+    if pages.is_empty() {
+        return;
+    }
+    for cited in 0..hits.len() {
+        let Some(&(page, own)) = pages.get(&view.original(&hits[cited].path)) else { continue };
+        let score = hits[cited].score;
+        if own >= CITED_SHARE * score && hits[page].path != hits[cited].path {
+            hits[page].score = hits[page].score.max(score);
+            hits[cited].score *= CITED_SHARE;
+        }
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
 }
 
 /// Finds what weak tools pushed off the end of the first search.

@@ -67,7 +67,10 @@ impl<'a> Choice<'a> {
         let mut text = self.preface.clone();
         for section in self.items().chunk_by(|a, b| a.section == b.section) {
             text += section[0].section.heading();
-            text.extend(section.iter().map(Item::to_string));
+            for items in section.chunk_by(|a, b| a.heading == b.heading) {
+                text += &items[0].heading;
+                text.extend(items.iter().map(Item::to_string));
+            }
         }
         let mut left: Vec<_> = self.candidates.iter().map(Some).collect();
         for whole in self.chosen.iter().filter(|chosen| chosen.start.is_none()) {
@@ -139,12 +142,11 @@ impl<'a> Choice<'a> {
     }
 
     fn cost(&self, item: &Item) -> Tokens {
-        let text = if self.shown().any(|shown| shown.is_beside(item)) {
-            item.continuation()
-        } else if self.shown().any(|shown| shown.section == item.section) {
-            item.to_string()
-        } else {
-            format!("{}{item}", item.section.heading())
+        let text = match self.shown().filter(|shown| shown.section == item.section).last() {
+            _ if self.shown().any(|shown| shown.is_beside(item)) => item.continuation(),
+            Some(last) if last.heading == item.heading => item.to_string(),
+            Some(_) => format!("{}{item}", item.heading),
+            None => format!("{}{}{item}", item.section.heading(), item.heading),
         };
         Tokens::of(&text)
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use crate::builtins::labels;
 use ctxfs_core::marks::Marks;
 use ctxfs_core::wording::is_unsafe;
 use ctxfs_search::{Hit, Setting};
@@ -40,6 +41,10 @@ pub struct Item {
     pub path: PathBuf,
     /// Those that showing it gives.
     pub marks: Marks,
+    /// The heading that a memory stands under: its day and its author.
+    pub heading: String,
+    /// What goes before its text.
+    flags: String,
     absolute: String,
     setting: Setting,
     /// Those of its first and last passage. A long line has many.
@@ -64,6 +69,8 @@ impl Item {
             section,
             path: path.to_owned(),
             marks: hit.marks,
+            heading: hit.origin.iter().map(|it| format!("## {}\n", labels::day(it))).collect(),
+            flags: labels::doubt(hit) + if hit.is_older { "[older] " } else { "" },
             absolute,
             setting: hit.setting.clone(),
             ordinals,
@@ -127,7 +134,7 @@ impl Item {
 
 impl Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.address())?;
+        write!(f, "{}: {}", self.address(), self.flags)?;
         if let Some(place) = &self.setting.place {
             write!(f, "[{place}] ")?;
         }
@@ -186,16 +193,7 @@ mod tests {
     fn printed(passages: &[(usize, u32, &str)]) -> Vec<String> {
         let item = |&(ordinal, line, text): &(usize, u32, &str)| {
             let path = "a\nb".into();
-            let hit = Hit {
-                marks: Marks::NONE,
-                path,
-                line,
-                last_line: line,
-                ordinal,
-                score: 1.0,
-                text: text.into(),
-                setting: Setting::default(),
-            };
+            let hit = Hit { path, line, last_line: line, ordinal, ..Hit::default() };
             Item::new(Section::Passages, "/m".as_ref(), &hit, text).unwrap()
         };
         let passages: Vec<_> = passages.iter().map(item).collect();

@@ -3,6 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use super::Pack;
 use super::item::{Item, Section, breaks_out};
 use crate::builtins::search::MAX_LIMIT;
@@ -25,6 +27,7 @@ impl Pointers {
     pub fn new(
         view: &View,
         pack: &Pack,
+        at: Option<Timestamp>,
         candidates: usize,
         is_partial: bool,
         marked: usize,
@@ -32,6 +35,7 @@ impl Pointers {
         let mount = view.mount_path();
         let mut words = vec![path_word(&mount.join("tools/ctx/search"))];
         words.extend(pack.within.iter().map(|path| format!("--in {}", path_word(path))));
+        words.extend(at.map(|time| format!("--at {time}")));
         words.extend(pack.rerank.then(|| "--rerank".to_owned()));
         words.push(format!("--limit {}", candidates.clamp(1, MAX_LIMIT).next_multiple_of(10)));
         let task = brief(&view.secrets().mask(&pack.task), MAX_TASK_BYTES);

@@ -20,8 +20,8 @@ use self::item::Item;
 use self::left_out::Pointers;
 use self::tokens::Tokens;
 use super::action::BuiltIn;
-use super::search::MAX_QUERY_CHARS;
-use super::{decisions, receipt};
+use super::search::{AT, MAX_QUERY_CHARS};
+use super::{decisions, receipt, time};
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Context, Error, Result};
@@ -40,6 +40,7 @@ pub struct Pack {
     rerank: bool,
     #[serde(default)]
     marked: bool,
+    at: Option<String>,
 }
 
 #[async_trait]
@@ -72,6 +73,7 @@ impl BuiltIn for Pack {
                 "items": { "type": "string" },
                 "description": "Look only in these folders or files; pinned facts still come",
             },
+            "at": { "type": "string", "description": AT },
             "rerank": { "type": "boolean", "description": "Rank better, and more slowly" },
             "marked": {
                 "type": "boolean",
@@ -103,10 +105,14 @@ impl Pack {
         let began = SystemTime::now();
         let mut searcher = Searcher::new(view);
         searcher.skips_marked = view.observer.is_guarded() && !self.marked;
+        searcher.at = self.at.as_deref().map(time::past).transpose()?;
         let Candidates { passages, is_partial, notes } = Candidates::gather(view, searcher, self)?;
         let marked = if searcher.skips_marked { searcher.count_marked()? } else { 0 };
-        let pointers = Pointers::new(view, self, passages.len(), is_partial, marked);
-        let preface = decided(view, self.budget(), searcher.skips_marked)?;
+        let pointers = Pointers::new(view, self, searcher.at, passages.len(), is_partial, marked);
+        let preface = match searcher.at {
+            Some(time) => format!("# Memory as of {time:.0}\n"),
+            None => decided(view, self.budget(), searcher.skips_marked)?,
+        };
         let choice = Choice::within(self.budget(), preface, passages, &pointers, view.secrets())?;
         let note = |item: &Item| {
             let (lines, text) = ((item.line(), item.last_line()), &item.text());

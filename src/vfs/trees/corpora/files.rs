@@ -1,5 +1,6 @@
 //! A tree of text files, followed through the feed.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem;
 use std::ops::Bound;
@@ -7,24 +8,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 
-use ctxfs_core::encoding::decode_document;
+use super::text::{origin, read};
+use crate::trees::stored::Stored;
 use ctxfs_core::error::Result;
 use ctxfs_core::event::Change;
-use ctxfs_core::node::{Cache, Handle, Kind, Node, NodeId, NodeRef, fingerprint, reading};
+use ctxfs_core::node::{Cache, Kind, Node, NodeId, NodeRef, fingerprint};
 use ctxfs_core::secret::Secrets;
-use ctxfs_search::{Content, Corpus, ListedDocument, Listing, cut_up};
-use ctxfs_sources::folder::{NOT_TEXT, gap_in, has_twin, is_being_converted};
+use ctxfs_search::{Content, Corpus, ListedDocument, Listing};
+use ctxfs_sources::folder::{has_twin, is_being_converted};
 
-/// Of a larger file, the middle is left out, as indexing takes ten times its size in memory.
-const MAX_KNOWLEDGE_BYTES: u64 = 32 << 20;
-const MAX_MEMORY_BYTES: u64 = 16 << 20;
-/// A larger memory is seldom prose, and any agent can write one.
-const MEMORY_END_BYTES: u64 = 1 << 20;
-/// Enough to tell a binary file, and all that most text files have.
-const FIRST_BYTES: usize = 32 << 10;
 /// A search looks again at what announces no changes, if the last look is older than this.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(3);
 /// Past this many changed paths, it is quicker to look at everything.
@@ -93,7 +87,8 @@ impl Files {
                 } else if attr.kind == Kind::File && !is_stood_in_for(&path, &*node) {
                     let stamp = fingerprint((node.id(), attr.size, attr.modified, attr.changed));
                     let name = path.clone();
-                    let written = attr.modified;
+                    // A program can set the first to any time.
+                    let written = attr.modified.min(attr.changed);
                     documents.push(ListedDocument { name, piece: 0, stamp, written });
                 }
                 Ok(())
@@ -165,69 +160,16 @@ impl Corpus for Files {
 
     fn read(&self, document: &ListedDocument) -> Result<Content> {
         let file = self.find(&document.name)?;
-        let (most, end) = match self.folder {
-            Some(_) => (MAX_KNOWLEDGE_BYTES, MAX_KNOWLEDGE_BYTES / 2),
-            None => (MAX_MEMORY_BYTES, MEMORY_END_BYTES),
-        };
-        let size = file.attr()?.size;
-        let text_of = |file: &dyn Handle| {
-            let start = file.read(0, FIRST_BYTES.min(size as usize))?;
-            if size <= FIRST_BYTES as u64 || decode_document(&start).is_none() {
-                Ok((start, None))
-            } else if size <= most {
-                Ok((file.read(0, size as usize)?, None))
-            } else {
-                both_ends(file, size, end).map(|(bytes, skip)| (bytes, Some(skip)))
-            }
-        };
-        let ((bytes, skip), marks) =
-            reading(file.clone(), |open| Ok((text_of(open)?, file.marks()?)))?;
-        let gap = gap_in(&*file);
-        let text = decode_document(&bytes).filter(|_| gap.as_ref().is_none_or(|it| it.is_partial));
-        // Once it is cut in two, a secret is no longer recognised.
-        let content = text.as_ref().map(|text| cut_up(&document.name, &self.secrets.mask(text)));
-        let mut content = content.unwrap_or_default();
-        content.annotations.marks = marks;
-        content.annotations.unread = match (gap, &skip) {
-            (Some(gap), _) => Some(gap.cause),
-            (_, Some(_)) => {
-                Some(format!("only its first and last {} MiB are searched; use grep", end >> 20))
-            }
-            _ => (text.is_none() && self.folder.is_some()).then(|| NOT_TEXT.to_owned()),
-        };
-        for passage in &mut content.passages {
-            for line in [&mut passage.line, &mut passage.last_line] {
-                *line = line
-                    .saturating_add(skip.filter(|it| *line > it.after).map_or(0, |it| it.lines));
-            }
+        let (mut content, start) =
+            read(&file, &document.name, self.folder.is_some(), &self.secrets)?;
+        if let Some(stored) = (&*file as &dyn Any).downcast_ref::<Stored>() {
+            let row = stored.row()?;
+            let author = stored.author(row.content())?;
+            content.annotations.origin =
+                Some(origin(document.written, author, &row.basis, &start).into());
         }
         Ok(content)
     }
-}
-
-/// The lines that were left out of a file.
-#[derive(Clone, Copy)]
-struct Skip {
-    after: u32,
-    lines: u32,
-}
-
-/// About `half` bytes from each end, in whole lines.
-fn both_ends(file: &dyn Handle, size: u64, half: u64) -> Result<(Bytes, Skip)> {
-    const STEP: u64 = 1 << 20;
-    // Past this, counting them would hold up other work, and a file that is all holes has none.
-    const MAX_COUNTED_BYTES: u64 = 4 << 30;
-    let newlines = |bytes: &[u8]| bytes.iter().filter(|it| **it == b'\n').count() as u32;
-    let start = file.read(0, half as usize)?;
-    let end = file.read(size - half, half as usize)?;
-    let kept = start.iter().rposition(|it| *it == b'\n').map_or(start.len(), |at| at + 1);
-    let dropped = end.iter().position(|it| *it == b'\n').map_or(0, |at| at + 1);
-    let mut lines = newlines(&end[..dropped]);
-    for at in (half..MAX_COUNTED_BYTES.min(size - half)).step_by(STEP as usize) {
-        lines =
-            lines.saturating_add(newlines(&file.read(at, STEP.min(size - half - at) as usize)?));
-    }
-    Ok(([&start[..kept], &end[dropped..]].concat().into(), Skip { after: newlines(&start), lines }))
 }
 
 fn everything() -> Arc<Path> {

@@ -2,8 +2,11 @@
 
 mod actions;
 mod files;
+mod past;
 mod records;
+mod text;
 
 pub use self::actions::Actions;
 pub use self::files::Files;
+pub use self::past::Past;
 pub use self::records::Records;

@@ -8,10 +8,11 @@ use bytes::Bytes;
 
 use super::Stored;
 use super::working_copy::{WorkingCopy, check_size};
+use crate::front_matter::{self, FrontMatter};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::marks::Marks;
 use ctxfs_core::node::{Attr, Cache, Handle, Kind, OpenMode, Opened};
-use ctxfs_store::{Inode, Reservation, SaveId};
+use ctxfs_store::{Basis, Inode, Reservation, SaveId};
 
 /// For this long after a file is opened, another view's overwrite does not show in it, so that a
 /// program reading it straight through gets one content and not a mix.
@@ -229,6 +230,7 @@ impl FileState {
             let open = self.opened()?;
             open.forfeited.clone().map_or(Ok(()), Err)?;
             let is_anew = open.copy.is_anew();
+            open.copy.note(|start| file.basis_for(start))?;
             let (row, is_merged) = open.copy.publish(&file.actor().saving(open.save))?;
             open.begun = is_anew.then(|| file.working_copy(row.content()));
             open.only_emptied = false;
@@ -243,6 +245,20 @@ impl FileState {
             self.settle();
         }
         Ok(())
+    }
+
+    /// Only an append that ends the front matter notes anything. The others leave the old text as
+    /// stale as it was.
+    fn basis_after_append(&self, file: &Stored, data: &[u8]) -> Result<Option<Basis>> {
+        let room = (front_matter::MAX_BYTES as u64).saturating_sub(self.row.size) as usize;
+        let data = &data[..data.len().min(room)];
+        if self.row.basis != Basis::default() || memchr::memmem::find(data, b"---").is_none() {
+            return Ok(None);
+        }
+        let mut start = vec![0; self.row.size as usize];
+        file.store().read(self.row.content(), 0, &mut start)?;
+        let had_ended = FrontMatter::of(&start).is_some();
+        Ok((!had_ended).then(|| file.basis_for(&[&start, data].concat())))
     }
 
     /// A writer that emptied the file goes on from its own content, not from another view's.
@@ -353,11 +369,13 @@ impl Handle for OpenFile {
                 let size = state.row.size + data.len() as u64;
                 state.reserve(file, size)?;
             }
+            let basis = state.basis_after_append(file, data)?;
             state.row = file.store().append(
                 &file.actor().saving(self.save),
                 &file.space,
                 file.inode,
                 data,
+                basis.as_ref(),
             )?;
             state.epoch = None;
             state.refresh(file);

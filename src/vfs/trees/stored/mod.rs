@@ -9,7 +9,7 @@ mod tests;
 mod working_copy;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
@@ -18,7 +18,10 @@ pub use overlay::Overlay;
 
 use ctxfs_core::error::Result;
 use ctxfs_core::share::Share;
-use ctxfs_store::{Actor, Inode, InodeId, Space, SpaceName, Store};
+use ctxfs_store::{Actor, Basis, Inode, InodeId, Space, SpaceName, Store};
+
+/// Gives the basis of a memory, from its start.
+type Notary = Box<dyn Fn(&[u8]) -> Basis + Send + Sync>;
 
 /// One view's use of the store. It has one node, and so one working copy, for each file.
 pub struct Session {
@@ -27,11 +30,22 @@ pub struct Session {
     /// The chunks that its working copies have in memory.
     held: Share,
     nodes: Mutex<HashMap<InodeId, Weak<Stored>>>,
+    notary: OnceLock<Notary>,
 }
 
 impl Session {
     pub fn new(store: Arc<Store>, actor: Actor) -> Arc<Self> {
-        Arc::new(Self { store, actor, held: Share::default(), nodes: Mutex::default() })
+        Arc::new(Self {
+            store,
+            actor,
+            held: Share::default(),
+            nodes: Mutex::default(),
+            notary: OnceLock::new(),
+        })
+    }
+
+    pub fn note_with(&self, notary: impl Fn(&[u8]) -> Basis + Send + Sync + 'static) {
+        self.notary.get_or_init(|| Box::new(notary));
     }
 
     pub fn store(&self) -> &Arc<Store> {

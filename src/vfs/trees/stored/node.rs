@@ -16,7 +16,7 @@ use ctxfs_core::marks::Marks;
 use ctxfs_core::node::{
     Attr, AttrChange, Entry, Kind, NewNode, Node, NodeId, NodeRef, OpenMode, Opened, RenameMode,
 };
-use ctxfs_store::{Actor, Inode, InodeId, Revision, Space, SpaceName, Store, Ticket};
+use ctxfs_store::{Actor, Basis, Inode, InodeId, Revision, Space, SpaceName, Store, Ticket};
 
 pub struct Stored {
     session: Arc<Session>,
@@ -82,6 +82,22 @@ impl Stored {
 
     pub(super) fn actor(&self) -> &Actor {
         &self.session.actor
+    }
+
+    /// What to note of it, if it is saved with this start.
+    pub(super) fn basis_for(&self, start: &[u8]) -> Basis {
+        let notary = self.session.notary.get().filter(|_| !self.space.name.is_scratch());
+        notary.map(|notary| notary(start)).unwrap_or_default()
+    }
+
+    /// As it was last saved.
+    pub fn row(&self) -> Result<Inode> {
+        self.store().inode(self.inode)
+    }
+
+    /// Who wrote this content of it, if its versions tell.
+    pub fn author(&self, content: Revision) -> Result<Option<String>> {
+        Ok(self.store().first_version_of(content)?.map(|version| version.agent))
     }
 
     pub fn space(&self) -> &SpaceName {

@@ -8,7 +8,7 @@ use super::edits::Edits;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::share::Claim;
 use ctxfs_store::{
-    Actor, CHUNK_BYTES, Chunk, DiskClaim, Draft, Inode, Pin, Revision, Space, Store,
+    Actor, Basis, CHUNK_BYTES, Chunk, DiskClaim, Draft, Inode, Pin, Revision, Space, Store,
 };
 
 /// Beyond this many chunks in memory, they are staged in the store.
@@ -153,6 +153,16 @@ impl WorkingCopy {
         self.mark_changed(size);
         self.edits.resize(self.size(), size);
         self.draft.size = size;
+        Ok(())
+    }
+
+    /// Has its next save note what `basis_for` makes of its first chunk, if that was written.
+    pub fn note(&mut self, basis_for: impl FnOnce(&[u8]) -> Basis) -> Result<()> {
+        self.draft.basis = match self.draft.chunks.get(&0) {
+            Some(Chunk::Held(start)) => Some(basis_for(start)),
+            Some(Chunk::Staged(id)) => Some(basis_for(&self.store.read_staged(*id)?)),
+            None => (self.draft.kept == 0).then(Basis::default),
+        };
         Ok(())
     }
 

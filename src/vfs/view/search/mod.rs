@@ -1,10 +1,14 @@
 //! Search, as far as the agent's grants reach.
 
+mod memories;
+mod past;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::View;
@@ -39,11 +43,13 @@ pub struct Searcher<'a> {
     view: &'a View,
     /// Whether it leaves out the memories that would mark the run.
     pub skips_marked: bool,
+    /// With one, it has memory as it was then, and nothing else.
+    pub at: Option<Timestamp>,
 }
 
 impl<'a> Searcher<'a> {
     pub fn new(view: &'a View) -> Self {
-        Self { view, skips_marked: false }
+        Self { view, skips_marked: false, at: None }
     }
 
     /// `within` has paths as a user gives them; none means knowledge, memory and tools.
@@ -58,15 +64,7 @@ impl<'a> Searcher<'a> {
         query: &Query,
         within: &[PathBuf],
     ) -> Result<SearchResults> {
-        let mut tops: Vec<_> =
-            within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
-        // A document is searched through its twin.
-        let documents = tops.iter().filter(|top| top.starts_with("knowledge"));
-        let twins = documents.filter_map(|it| Some(it.with_file_name(twin_name(it.file_name()?)?)));
-        tops.extend(twins.collect::<Vec<_>>());
-        if tops.is_empty() {
-            tops = USUAL_ROOTS.map(PathBuf::from).into();
-        }
+        let tops = self.tops(within)?;
         let collections = self.collections(&tops)?;
         let services = &self.view.services;
         let usage = match collections.iter().any(|(_, home)| home.starts_with("tools")) {
@@ -74,39 +72,51 @@ impl<'a> Searcher<'a> {
             false => Usage::default(),
         };
         self.with_scope(began, &collections, &tops, |scope, notes| {
+            if self.at.is_some() {
+                services.search.embed_now(scope, began + INDEXING_TIMEOUT)?;
+            }
             let mut found = services.search.rank(scope, query, &usage)?;
             found.notes.extend(notes.into_iter().chain(self.notes_on_loading(&tops)));
             found.notes.extend(self.drop_withheld(&mut found.hits));
             let paths: Vec<_> = found.hits.iter().map(|hit| &*hit.path).collect();
             found.notes.extend(self.view.notes_on_documents(&tops, &paths));
             found.notes.extend(self.note_on_long_memories(&collections, &tops));
-            // For those that the config has named since the text was indexed.
-            for Hit { text, setting, .. } in &mut found.hits {
-                for text in [text].into_iter().chain(setting.header.as_mut().map(|it| &mut it.1)) {
-                    *text = self.view.services.secrets.mask(text);
-                }
-            }
+            self.complete(&mut found.hits);
             Ok(found)
         })
     }
 
-    /// The passages of the pinned files in the agent's own memory and its shared spaces.
-    pub fn pinned(&self) -> Result<Vec<Hit>> {
-        let tops = ["memory".into()];
-        let mut collections = self.collections(&tops)?;
-        collections.retain(|(_, home)| !home.starts_with("memory/agents"));
-        self.with_scope(Instant::now(), &collections, &tops, |scope, _| scope.pinned())
+    fn tops(&self, within: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        if let Some(time) = self.at {
+            return self.past_tops(time, within);
+        }
+        let mut tops: Vec<_> =
+            within.iter().map(|it| self.searchable(it)).collect::<Result<_>>()?;
+        // A document is searched through its twin.
+        let documents = tops.iter().filter(|top| top.starts_with("knowledge"));
+        let twins = documents.filter_map(|it| Some(it.with_file_name(twin_name(it.file_name()?)?)));
+        tops.extend(twins.collect::<Vec<_>>());
+        Ok(if tops.is_empty() { USUAL_ROOTS.map(PathBuf::from).into() } else { tops })
     }
 
-    /// How many of the memories that the agent can see would mark the run.
-    pub fn count_marked(&self) -> Result<usize> {
-        let count = |(collection, home): MountedCollection| {
-            let snapshot = collection.snapshot();
-            let is_visible = self.visible(&collection.key, &snapshot, &home);
-            let both = is_visible.iter().zip(self.marked(&snapshot, &home));
-            both.filter(|(is_visible, is_marked)| **is_visible && *is_marked).count()
-        };
-        Ok(self.collections(&["memory".into()])?.into_iter().map(count).sum())
+    /// Adds what the index cannot know.
+    fn complete(&self, hits: &mut [Hit]) {
+        let mut followed = HashMap::new();
+        for Hit { path, text, setting, origin, sources, .. } in hits {
+            // For those that the config has named since the text was indexed.
+            for text in [text].into_iter().chain(setting.header.as_mut().map(|it| &mut it.1)) {
+                *text = self.view.services.secrets.mask(text);
+            }
+            let Some(origin) = origin else { continue };
+            if let Some(number) = origin.version {
+                *path = past::path_of(path, number);
+            }
+            sources.clone_from(
+                followed
+                    .entry(path.clone())
+                    .or_insert_with(|| self.view.sources_now(&origin.sources)),
+            );
+        }
     }
 
     /// For each document of a memory.
@@ -245,38 +255,57 @@ impl<'a> Searcher<'a> {
         work: impl Fn(&Scope, Vec<String>) -> Result<T>,
     ) -> Result<T> {
         let attempt = |began: Instant| {
-            let deadline = began + INDEXING_TIMEOUT;
-            let mut parts = vec![];
-            let mut notes = vec![];
+            let (mut parts, mut notes) = (vec![], vec![]);
             for (collection, home) in collections {
-                let matters = |name: &Path| {
-                    let path = home.join(name);
-                    tops.iter().any(|top| path.starts_with(top))
-                        && self.view.access(&path) >= Access::Read
-                };
-                if !collection.catch_up(deadline, &matters)? {
-                    let home = self.view.path.join(home);
-                    notes.push(format!("Still indexing {}, so more may be found", home.display()));
+                let mut part = self.part(began, collection, home, tops, &mut notes)?;
+                if let Some(time) = self.at {
+                    let past = self.turn_back(&mut part, time, &mut notes)?;
+                    parts.push(self.part(began, &past, home, tops, &mut notes)?);
                 }
-                let snapshot = collection.snapshot();
-                let mut is_visible = self.visible(&collection.key, &snapshot, home);
-                if self.skips_marked && home.starts_with("memory") {
-                    let both = is_visible.iter().zip(self.marked(&snapshot, home));
-                    is_visible =
-                        both.map(|(is_visible, is_marked)| *is_visible && !is_marked).collect();
-                }
-                parts.push(Part {
-                    is_visible,
-                    narrowed: self.narrowed(&collection.key, &snapshot),
-                    within: tops.iter().filter_map(|top| within(home, top)).collect(),
-                    collection: collection.clone(),
-                    snapshot,
-                    home: home.clone(),
-                });
+                parts.push(part);
             }
-            work(&Scope::new(parts, &self.view.path), notes)
+            let mut scope = Scope::new(parts, &self.view.path);
+            scope.time = self.at.unwrap_or(scope.time);
+            work(&scope, notes)
         };
         attempt(began).or_else(|_| attempt(Instant::now()))
+    }
+
+    fn part(
+        &self,
+        began: Instant,
+        collection: &Arc<Collection>,
+        home: &Path,
+        tops: &[PathBuf],
+        notes: &mut Vec<String>,
+    ) -> Result<Part> {
+        let matters = |name: &Path| {
+            let path = home.join(name);
+            tops.iter().any(|top| path.starts_with(top)) && self.view.access(&path) >= Access::Read
+        };
+        if !collection.catch_up(began + INDEXING_TIMEOUT, &matters)? {
+            let home = self.view.path.join(home);
+            notes.push(format!("Still indexing {}, so more may be found", home.display()));
+        }
+        let snapshot = collection.snapshot();
+        let mut is_visible = self.visible(&collection.key, &snapshot, home);
+        if home.starts_with("memory") {
+            // A fact's time may be up a moment before it is retired.
+            let time = self.at.unwrap_or_else(Timestamp::now);
+            let expiries = snapshot.annotations().map(|it| it.origin.as_ref()?.expires);
+            is_visible = without(&is_visible, expiries.map(|it| it.is_some_and(|it| it <= time)));
+            if self.skips_marked {
+                is_visible = without(&is_visible, self.marked(&snapshot, home));
+            }
+        }
+        Ok(Part {
+            is_visible,
+            narrowed: self.narrowed(&collection.key, &snapshot),
+            within: tops.iter().filter_map(|top| within(home, top)).collect(),
+            collection: collection.clone(),
+            snapshot,
+            home: home.to_owned(),
+        })
     }
 
     fn narrowed(&self, key: &Key, snapshot: &Snapshot) -> Vec<usize> {
@@ -313,6 +342,10 @@ impl<'a> Searcher<'a> {
         visibility_cache.insert(key.clone(), visibility);
         is_visible
     }
+}
+
+fn without(is_visible: &[bool], is_left_out: impl IntoIterator<Item = bool>) -> Arc<[bool]> {
+    is_visible.iter().zip(is_left_out).map(|(is_visible, is_out)| *is_visible && !is_out).collect()
 }
 
 /// What `top` asks for of the collection at `home`, as a path within that.

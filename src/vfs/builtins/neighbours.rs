@@ -1,0 +1,123 @@
+//! The known facts that a new one may contradict. Whether it does is for the agent to judge.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::receipt::{self, Passage};
+use super::{fact, labels};
+use crate::view::{Searcher, View};
+use ctxfs_core::error::Result;
+use ctxfs_core::record::Record;
+use ctxfs_core::wording::{is_unsafe, one_line, shell_word, spelt_out};
+use ctxfs_search::Hit;
+
+/// Of each kind.
+const MOST: usize = 3;
+const MAX_SHOWN_BYTES: usize = 300;
+
+pub struct Neighbours {
+    began: SystemTime,
+    /// Those of the fact that is replaced, and those of the new one.
+    found: Result<[Vec<Hit>; 2]>,
+}
+
+impl Neighbours {
+    /// `replaced` is the content of a fact's file.
+    pub fn find(view: &View, facts: &Path, text: &str, replaced: Option<&str>) -> Self {
+        let began = SystemTime::now();
+        let mut searcher = Searcher::new(view);
+        // Keeping a fact must not be what marks a run.
+        searcher.skips_marked = view.observer.is_guarded() && view.observer.marks().is_empty();
+        let closest = |text| searcher.closest_facts(text, facts);
+        let of_replaced =
+            replaced.map_or(Ok(Vec::new()), |old| closest(fact::front_and_body(old).1));
+        let mut found = of_replaced.and_then(|first| Ok([first, closest(text)?]));
+        for hits in found.iter_mut().flatten().filter(|_| view.observer.is_guarded()) {
+            let marks =
+                |hit: &Hit| view.observer.marks_at(&hit.path).map(|added| added | hit.marks);
+            hits.retain(|hit| marks(hit).is_ok_and(|marks| view.observer.marks().has(marks)));
+        }
+        Self { began, found }
+    }
+
+    /// Also keeps only the closest, each once.
+    pub fn leave_out<'a>(&mut self, paths: impl Iterator<Item = &'a PathBuf>) {
+        let mut met: HashSet<_> = paths.cloned().collect();
+        for hits in self.found.iter_mut().flatten() {
+            let closest =
+                hits.drain(..).filter(|hit| met.insert(hit.path.clone())).take(MOST).collect();
+            *hits = closest;
+        }
+    }
+
+    pub fn has_newer_than(&self, time: SystemTime) -> bool {
+        let origins = self.found.iter().flatten().flatten().flat_map(|hit| &hit.origin);
+        origins
+            .flat_map(|origin| SystemTime::try_from(origin.written))
+            .any(|written| written > time)
+    }
+
+    /// For stderr. `flags` and `text` are those of the fact that was kept.
+    pub fn advice(self, view: &View, flags: &str, text: &str) -> String {
+        let advice = self.found.and_then(|[of_replaced, of_new]| {
+            note_shown(view, of_replaced.iter().chain(&of_new), self.began)?;
+            let word = |path: &Path| {
+                shell_word(&view.mount_path().join(path).to_string_lossy()).into_owned()
+            };
+            let forget =
+                |hit: &Hit| format!("{} {}", word("tools/ctx/forget".as_ref()), word(&hit.path));
+            // The new fact is there by now, so forgetting the old one comes to the same.
+            let replace = |hit: &Hit| match text.len() > MAX_SHOWN_BYTES
+                || text.contains(|c| is_unsafe(c) || c == '\n')
+            {
+                true => forget(hit),
+                false => format!(
+                    "{} --replaces {}{flags} -- {}",
+                    word("tools/ctx/remember".as_ref()),
+                    word(&hit.path),
+                    shell_word(text)
+                ),
+            };
+            Ok(list(
+                view,
+                "Close to the fact that was replaced, so perhaps out of date too:",
+                &of_replaced,
+                forget,
+            ) + &list(
+                view,
+                "Close to this fact. If it makes one untrue, run the command below that one:",
+                &of_new,
+                replace,
+            ))
+        });
+        advice
+            .unwrap_or_else(|error| format!("It was not compared with the known facts: {error}\n"))
+    }
+}
+
+fn note_shown<'a>(
+    view: &View,
+    hits: impl Iterator<Item = &'a Hit>,
+    began: SystemTime,
+) -> Result<()> {
+    let items: Vec<_> =
+        hits.map(|hit| receipt::note(view, &Passage::of(hit), began)).collect::<Result<_>>()?;
+    if !items.is_empty() {
+        view.recorder.record_soon(Record::Found { path: "tools/ctx/remember".to_owned(), items });
+    }
+    Ok(())
+}
+
+fn list(view: &View, heading: &str, hits: &[Hit], command: impl Fn(&Hit) -> String) -> String {
+    let entry = |hit: &Hit| {
+        let text = spelt_out(&one_line(&hit.text, MAX_SHOWN_BYTES));
+        let signed = hit.origin.as_ref().map(labels::moment).unwrap_or_default();
+        let command = match view.check_may_make(&hit.path) {
+            Ok(()) => command(hit),
+            Err(_) => format!("# {} is not yours to change", hit.path.display()),
+        };
+        format!("- {}{text} ({signed})\n  {}\n", labels::doubt(hit), spelt_out(&command))
+    };
+    hits.first().map(|_| format!("{heading}\n")).into_iter().chain(hits.iter().map(entry)).collect()
+}

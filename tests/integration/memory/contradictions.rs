@@ -1,0 +1,104 @@
+//! What `remember` says of known facts, and how a fact is retired.
+
+use super::team;
+use crate::support::Project;
+
+const FACTS: &str = "find memory/facts memory/shared -type f -exec tail -qn1 {} + | sort";
+
+#[test]
+fn close_facts_are_named_with_a_command_that_replaces_each() {
+    let project = Project::new("");
+    let context = project.mount();
+    context.sh("tools/ctx/remember 'The on-call lead is Ada'; tools/ctx/remember 'Tea is in the kitchen'").ok().no_stderr();
+    let said = context
+        .sh(r#"tools/ctx/remember "The on-call lead is O'Bo \$(x)" 2>pad/said; cat pad/said"#);
+    said.ok().stdout_has("- The on-call lead is Ada (20").never_mentions("Tea");
+    context.sh("tail -n1 pad/said | bash").ok();
+    context.sh(FACTS).prints("Tea is in the kitchen\nThe on-call lead is O'Bo $(x)\n");
+    context.sh("exits 1 grep -r 'lead is Ada' history").ok();
+}
+
+#[test]
+fn replacing_a_fact_names_its_paraphrases() {
+    let project = Project::new("").with_models();
+    let context = project.mount();
+    let said = context.sh(
+        "old=$(tools/ctx/remember 'Deploys are forbidden on Fridays' 2>/dev/null)
+        for fact in 'Never deploy to production on a Friday' 'Bo likes green tea'; do tools/ctx/remember \"$fact\"; done &>/dev/null
+        tools/ctx/remember --replaces \"$old\" 'Any weekday is fine for shipping' 2>pad/said; cat pad/said",
+    );
+    said.ok()
+        .stdout_has("out of date too:\n- Never deploy to production on a Friday")
+        .never_mentions("tea");
+    context.sh("grep /forget pad/said | bash").ok();
+    context.sh(FACTS).prints("Any weekday is fine for shipping\nBo likes green tea\n");
+}
+
+#[test]
+fn a_fact_that_is_said_again_is_newer_than_what_contradicted_it() {
+    let project = Project::new("");
+    let context = project.mount();
+    context
+        .sh("for who in Ada Bo Ada; do tools/ctx/remember \"The on-call lead is $who\"; done")
+        .ok()
+        .stderr_has("saved anew");
+    context.sh("tools/ctx/search --in memory --limit 1 'on-call lead'").stdout_has("is Ada");
+}
+
+#[test]
+fn a_fact_goes_to_a_space_within_the_grants_and_no_hidden_one_is_named() {
+    let project = team();
+    let (ada, bo, cy) = (project.mount_as("ada"), project.mount_as("bo"), project.mount_as("cy"));
+    let remember = "tools/ctx/remember --in memory/shared/team";
+    ada.sh(&format!("{remember} 'The on-call lead is Ada'"))
+        .stdout_has("/memory/shared/team/facts/");
+    ada.sh(&format!("{remember} --topic private 'The on-call lead is paid'; tools/ctx/remember 'The on-call lead is tired'")).ok();
+    cy.sh(&format!("{remember} 'The on-call lead is Cy'")).exits(3);
+    cy.sh("tools/ctx/forget memory/shared/team/facts/*.md").exits(3);
+    cy.sh("tools/ctx/remember 'The on-call lead is Cy'")
+        .ok()
+        .stderr_has("not yours to change")
+        .never_mentions("paid");
+    ada.sh("rm -r memory/shared/team/facts/private").ok();
+    let said = bo.sh(&format!("{remember} 'The on-call lead is Bo' 2>pad/said; cat pad/said"));
+    said.ok().stdout_has("is Ada").stdout_has("by ada").never_mentions("tired");
+    bo.sh(&format!("tail -n1 pad/said | bash >/dev/null; {FACTS}"))
+        .prints("The on-call lead is Bo\n");
+    for space in ["memory/shared/other", "memory/agents/ada", "pad", "memory/procedures"] {
+        bo.sh(&format!("tools/ctx/remember --in {space} x")).exits(2).stderr_has("is not a space");
+    }
+}
+
+#[test]
+fn a_forgotten_fact_keeps_its_versions() {
+    let project = Project::new("");
+    let context = project.mount();
+    context.sh("tools/ctx/forget \"$(tools/ctx/remember 'Bo is away')\" 2>pad/said").prints("");
+    context.sh("tools/ctx/search --in memory away").ok().no_stdout();
+    context
+        .sh(&format!("sed 's/.*back: //' pad/said | bash >/dev/null; {FACTS}"))
+        .prints("Bo is away\n");
+    context
+        .sh("echo x > memory/n.md; tools/ctx/forget memory/n.md")
+        .exits(2)
+        .stderr_has("nothing was changed");
+}
+
+#[test]
+fn a_fact_expires_by_itself_even_across_a_restart_and_stays_once_restored() {
+    let project = Project::new("");
+    project.sh("ctxfs call tools/ctx/remember 'Cy is ill' --expires 2s; ctxfs stop; sleep 3").ok();
+    let context = project.mount();
+    context
+        .sh(r#"remember=tools/ctx/remember; gone=$($remember 'Bo is away' --expires 2s)
+        $remember 'Tea is free' --expires 2s; $remember 'Tea is free'; $remember 'The door is shut' --expires 7d
+        printf -- '---\nexpires: %s\n---\nThe certificate\n' "$(date -u -d '2 sec' +%FT%TZ)" > memory/certificate.md
+        test -e "$gone" && await test ! -e "$gone" && sleep 1.5 && test -e memory/certificate.md &&
+        tools/ctx/restore "$gone" --version 1 && sleep 0.2"#)
+        .ok()
+        .stderr_has("no longer expires");
+    context.sh(FACTS).prints("Bo is away\nTea is free\nThe door is shut\n");
+    for (time, why) in [("2020-01-01", "has passed"), ("soon", "is not a time")] {
+        context.sh(&format!("tools/ctx/remember x --expires {time}")).exits(2).stderr_has(why);
+    }
+}

@@ -37,7 +37,7 @@ pub struct Snapshot {
 pub(super) struct Row {
     pub document: usize,
     pub gist: u64,
-    pub has_question: bool,
+    pub asks: u8,
     pub lengths: [u8; 3],
     address: DocAddress,
 }
@@ -58,7 +58,7 @@ impl Snapshot {
             let row = |span: &Span| Row {
                 document: number,
                 gist: span.gist,
-                has_question: span.has_question,
+                asks: span.asks,
                 lengths: [0; 3],
                 address,
             };

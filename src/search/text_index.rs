@@ -88,7 +88,8 @@ pub struct Span {
     pub last_line: u32,
     /// A hash of what the models read.
     pub gist: u64,
-    pub has_question: bool,
+    /// How much of its text is questions, in percent and rounded up.
+    pub asks: u8,
     /// The first that it names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date: Option<Date>,
@@ -96,6 +97,19 @@ pub struct Span {
 
 pub fn hash_of(text: &str) -> u64 {
     u64::from_le_bytes(Sha256::digest(text).as_chunks().0[0])
+}
+
+fn share_of_questions(text: &str) -> u8 {
+    let (mut asked, mut sentence) = (0, 0);
+    for word in text.split_inclusive(char::is_whitespace) {
+        sentence += word.len();
+        if word.trim_end().ends_with('?') || word.contains('？') {
+            asked += std::mem::take(&mut sentence);
+        } else if word.ends_with('\n') || word.trim_end().ends_with(['.', '!']) {
+            sentence = 0;
+        }
+    }
+    (100 * asked).div_ceil(text.len().max(1)) as u8
 }
 
 fn write_name<S: serde::Serializer>(name: &Path, to: S) -> Result<S::Ok, S::Error> {
@@ -152,10 +166,7 @@ impl Writer {
             last_line: passage.last_line,
             gist: hash_of(&passage.gist),
             date: first_date(&passage.gist),
-            has_question: passage
-                .text
-                .split_whitespace()
-                .any(|word| word.ends_with('?') || word.contains('？')),
+            asks: share_of_questions(&passage.text),
         });
         let written_ns =
             written.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;

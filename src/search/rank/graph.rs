@@ -52,7 +52,7 @@ impl<'a> Graph<'a> {
                     gap.is_some_and(|gap| Duration::from_nanos(gap) <= LONGEST_GAP)
                 };
                 for passage in file.passages() {
-                    let has_question = snapshot.rows[passage - start].has_question;
+                    let has_question = snapshot.rows[passage - start].asks > 0;
                     steps.push(Step { passage, follows_on, has_question });
                     follows_on = true;
                 }

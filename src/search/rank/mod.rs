@@ -34,6 +34,8 @@ const TITLE_BONUS: f32 = 0.15;
 const LEAST_COSINE: f32 = 0.1;
 /// What each passage of a file counts against the one before, so that no file floods the list.
 const REPEAT_FACTOR: f32 = 0.85;
+/// What a memory loses if it is nothing but a question.
+const QUESTION_DISCOUNT: f32 = 0.3;
 const RERANKED: usize = 30;
 /// The cross-encoder reads the query again with each passage.
 const RERANKED_QUERY_BYTES: usize = 500;
@@ -79,6 +81,7 @@ impl Search {
         }
         let today = TimeZone::UTC.to_datetime(scope.time).date();
         let periods = Periods::new(words::query_start(&query.text), today);
+        discount_questions(scope, &mut scores);
         time::favour_dates(scope, &periods, &mut scores);
         discount_repeats(scope, &mut scores);
         let mut best = best(&scores, query.limit.max(RERANKED));
@@ -157,6 +160,15 @@ fn best(scores: &[f32], count: usize) -> Vec<Scored> {
     best.sort_by(best_first);
     best.truncate(count);
     best
+}
+
+/// A question looks like the query, and seldom answers it. Its neighbours have been lifted by now.
+fn discount_questions(scope: &Scope, scores: &mut [f32]) {
+    for part in scope.numbered_parts().filter(|(_, part)| part.collection.key.is_memory()) {
+        for (passage, row) in scope.passages(part) {
+            scores[passage] *= 1.0 - QUESTION_DISCOUNT * f32::from(row.asks) / 100.0;
+        }
+    }
 }
 
 /// A history's file is no one text, so its records are spared.

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,8 @@ NAMES_CHARS = 20_000
 REPLY_SECONDS = 600
 # Only pages that have this line are rewritten or removed.
 OWN = "compiled: true"
-LINK = re.compile(r"\[\[([^]|\n]+)(?:\|([^]\n]+))?]]")
+CODE = re.compile(r"(?ms)(^ *```.*?(?:^ *```|\Z)|^ *~~~.*?(?:^ *~~~|\Z)|`[^`\n]*`)")
+LINK = re.compile(r"\[\[([^]|\s][^]|\n]*)(?:\|([^]\n]+))?]]")
 CITATION = re.compile(r" ?\[lines? (\d+)(?:-(\d+))?]")
 INSTRUCTIONS = """You write one page of a wiki, in Markdown, from a document whose lines are numbered.
 Begin with a `# Title`, and then one sentence that says what the page covers.
@@ -42,7 +44,8 @@ class Failure(Exception):
 
 @dataclass
 class Page:
-    source: str
+    # None if it is not the compiler's own.
+    source: str | None
     summary: str
     links: set[str]
 
@@ -61,18 +64,28 @@ def stale(*flags: str) -> list[dict[str, Any]]:
     return list(json.loads(done.stdout))
 
 
-def own_pages(folder: Path) -> dict[str, Page]:
+def read_pages(folder: Path) -> dict[str, Page]:
     pages = {}
     for path in sorted(folder.glob("*.md")):
         text = path.read_text("utf-8-sig", errors="replace")
-        head, _, body = text.partition("\n---\n")
-        source = re.search(r'^sources: \[(".*")]$', head, re.MULTILINE)
-        if source and OWN in head.splitlines():
-            prose = (line for line in body.splitlines() if line[:1] not in ("", "#"))
-            summary = LINK.sub(r"\1", CITATION.sub("", next(prose, "")))
-            links = {link[1] for link in LINK.finditer(body)}
-            pages[path.stem] = Page(json.loads(source[1]), summary, links)
+        head, fence, body = text.partition("\n---\n")
+        body = body if fence and head.startswith("---") else text
+        cited = re.search(r'^sources: \[(".*")]$', head, re.MULTILINE)
+        source = json.loads(cited[1]) if cited and OWN in head.splitlines() else None
+        prose = (line for line in body.splitlines() if line[:1] not in ("", "#"))
+        summary = in_prose(
+            next(prose, ""), lambda it: LINK.sub(r"\1", CITATION.sub("", it))
+        )
+        links = {link[1] for link in LINK.finditer(CODE.sub("", body))}
+        pages[path.stem] = Page(source, summary, links)
     return pages
+
+
+def in_prose(text: str, change: Callable[[str], str]) -> str:
+    """Changes all but the code, which may have brackets of its own."""
+    pieces = CODE.split(text)
+    pieces[::2] = map(change, pieces[::2])
+    return "".join(pieces)
 
 
 def text_of(source: str, documents: set[str]) -> str:
@@ -147,15 +160,17 @@ def page_text(model: str, source: str, text: str, names: set[str]) -> str:
         numbers = [int(number) for number in citation.groups() if number]
         return citation[0] if all(1 <= it <= len(lines) for it in numbers) else ""
 
+    def linked(link: re.Match[str]) -> str:
+        return link[0] if link[1] in names else link[2] or link[1]
+
     # A model may make up a page or a line.
-    body = LINK.sub(lambda it: it[0] if it[1] in names else it[2] or it[1], body)
-    body = CITATION.sub(checked, body)
+    body = in_prose(body, lambda it: CITATION.sub(checked, LINK.sub(linked, it)))
     cited = json.dumps(source, ensure_ascii=False)
     return f"---\nsources: [{cited}]\n{OWN}\n---\n{body}\n\nSource: {cited}\n"
 
 
 def write_index(wiki: Path) -> None:
-    pages = own_pages(wiki / "pages").items()
+    pages = read_pages(wiki / "pages").items()
     text = "# Index\n\n" + "".join(f"- [[{n}]]: {page.summary}\n" for n, page in pages)
     index = wiki / "index.md"
     if not index.exists() or index.read_bytes() != text.encode():
@@ -165,24 +180,31 @@ def write_index(wiki: Path) -> None:
 def build(model: str, documents: str, wiki: Path) -> bool:
     """Says whether every page is now up to date."""
     folder = wiki / "pages"
-    pages = own_pages(folder)
-    due: dict[str, str] = {}
-    is_whole = True
-    for entry in stale("--in", str(folder)):
-        name, state = Path(entry["path"]).stem, entry["sources"][0]["state"]
-        if name not in pages or Path(entry["path"]).parent != folder:
-            continue
-        if state == "unavailable":
-            say(f"kept {name}, though {pages[name].source} cannot be read now")
-            is_whole = False
-        elif (CONTEXT / pages[name].source).is_file():
-            due[name] = pages[name].source
-        else:
-            (folder / f"{name}.md").unlink()
-            say(f"removed {name}, as {pages.pop(name).source} is gone")
+    pages = read_pages(folder)
+    own = {name: page.source for name, page in pages.items() if page.source}
     uncovered = stale("--in", str(folder), "--uncovered", documents)
     new = [str(Path(entry["path"]).relative_to(CONTEXT)) for entry in uncovered]
-    sources = {*new, *(page.source for page in pages.values())}
+    if own and not any(path.is_file() for path in (CONTEXT / documents).rglob("*")):
+        raise Failure(
+            f"{documents} is empty; if that is meant, remove the pages yourself"
+        )
+    states = {
+        it["path"]: it["sources"][0]["state"] for it in stale("--in", str(folder))
+    }
+    due: dict[str, str] = {}
+    is_whole = True
+    for name, source in list(own.items()):
+        state = states.get(str(folder / f"{name}.md"))
+        if state == "unavailable":
+            say(f"kept {name}, though {source} cannot be read now")
+            is_whole = False
+        elif not (CONTEXT / source).is_file():
+            (folder / f"{name}.md").unlink()
+            del pages[name], own[name]
+            say(f"removed {name}, as {source} is gone")
+        elif state:
+            due[name] = source
+    sources = {*new, *own.values()}
     for source in new:
         try:
             text_of(source, sources)
@@ -192,7 +214,7 @@ def build(model: str, documents: str, wiki: Path) -> bool:
         due[new_name(source, documents, folder, {*pages, *due})] = source
     names = {*pages, *due}
     # A page that links to one that has gone is out of date too.
-    due |= {name: page.source for name, page in pages.items() if page.links - names}
+    due |= {name: source for name, source in own.items() if pages[name].links - names}
     for name, source in due.items():
         try:
             text = page_text(model, source, text_of(source, sources), names - {name})

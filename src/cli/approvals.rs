@@ -25,7 +25,7 @@ const TAB_COLUMNS: usize = 8;
 pub enum ApprovalCommand {
     /// List the requests and questions that wait for a person
     Approvals {
-        /// List what `approve --for` has approved instead
+        /// List instead the approvals that could still be used
         #[arg(long)]
         standing: bool,
         #[arg(long, value_enum, default_value_t)]
@@ -35,7 +35,7 @@ pub enum ApprovalCommand {
     Approve {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<u64>,
-        /// Also let the agent's like calls of that action go, for this long, such as 1h
+        /// Also let the agent call that action with any arguments, for this long, such as 1h
         #[arg(long = "for", value_name = "TIME", value_parser = duration)]
         lasting: Option<Duration>,
         /// Send it now, and keep the result for its caller
@@ -57,7 +57,7 @@ pub enum ApprovalCommand {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// Withdraw what `approve --for` has approved
+    /// Withdraw an approval that has not been used, or one that `approve --for` gave
     Revoke {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<u64>,
@@ -111,8 +111,9 @@ fn list_standing(client: &Client, format: Format) -> Result<()> {
     if all.is_empty() {
         output::complain("no approval is standing");
     }
-    all.iter().try_for_each(|Standing { id, agent, path, until, by }| {
-        output::line(spelt_out(&format!("{id}: {agent} may call {path} until {until}, by {by}")))
+    all.iter().try_for_each(|Standing { id, agent, path, until, by, .. }| {
+        let how = by.as_ref().map_or("once, as it asked".to_owned(), |by| format!("by {by}"));
+        output::line(spelt_out(&format!("{id}: {agent} may call {path} until {until}, {how}")))
     })
 }
 

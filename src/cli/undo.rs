@@ -50,7 +50,8 @@ pub fn undo(project: &Project, arguments: UndoArguments) -> Result<ExitCode> {
 }
 
 fn print(report: &UndoReport) -> Result<()> {
-    let UndoReport { run, agent, live, dry_run, files, outside, outside_count } = report;
+    let UndoReport { run, agent, live, dry_run, files, outside, outside_count, workspace_count } =
+        report;
     for file in files {
         output::line(summary(file, *dry_run))?;
         if let Some(Hunks { text, omitted }) = &file.undo_diff {
@@ -66,6 +67,13 @@ fn print(report: &UndoReport) -> Result<()> {
         (false, true) => format!("{undone} would be taken back for run {run}."),
         (false, false) => format!("Took back {undone} for run {run}."),
     })?;
+    if *workspace_count > 0 {
+        let files = count(*workspace_count, "file");
+        output::line(format!(
+            "This does not cover its workspace, where it changed {files}; see `ctxfs show {}`.",
+            report.run
+        ))?;
+    }
     if *outside_count == 0 {
         return output::line("It made no outside call but reads.");
     }

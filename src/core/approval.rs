@@ -161,7 +161,9 @@ pub struct Standing {
     pub agent: String,
     pub path: String,
     pub until: Timestamp,
-    pub by: String,
+    pub by: Option<String>,
+    /// It is for the one call that was asked for, which has not been repeated yet.
+    pub once: bool,
 }
 
 /// What `notify` gets, and the agent never sees.

@@ -17,7 +17,9 @@ pub struct Citation {
 pub enum Noted {
     Sha256(String),
     /// It was no file that the writer could see.
-    Missing,
+    Missing {
+        writer: String,
+    },
     /// It had changed since the writer read it.
     Outdated,
     Unreadable,

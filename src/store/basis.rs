@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -32,13 +32,19 @@ impl Basis {
     }
 
     pub fn sources(&self) -> Vec<Citation> {
-        serde_json::from_str(&self.sources).unwrap_or_default()
+        let json = Some(&self.sources).filter(|json| !json.is_empty());
+        json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
     /// From the columns `sources` and `expires`, of which the first is at `column`.
     pub(super) fn from_row(row: Row, column: usize) -> Result<Self> {
         let expires = row.maybe_int(column + 1)?.map(time_at);
         Ok(Self { sources: row.text(column)?.to_owned(), expires })
+    }
+
+    /// Only a fact expires, and no copy of it elsewhere. `path` is within its space.
+    pub fn expiry_at(&self, path: &Path) -> Option<SystemTime> {
+        self.expires.filter(|_| path.starts_with("facts"))
     }
 
     /// Whoever brings back a fact that has expired wants it to stay.

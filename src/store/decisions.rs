@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::fleet::Notification;
 use super::history::{CUT_OFF, Chain};
-use super::questions::{COLUMNS, SENDING, from_json, second, waiting};
+use super::questions::{CLOSE, COLUMNS, SENDING, from_json, second, waiting};
 use super::sql::{Tx, params};
 use super::{Actor, Store};
 use ctxfs_core::action::Exit;
@@ -62,30 +62,40 @@ impl Store {
         Ok(decided)
     }
 
+    /// All that would let a call go without asking.
     pub fn standing(&self) -> Result<Vec<Standing>> {
-        let sql =
-            "SELECT id, agent, path, until, decider FROM standing WHERE until > ?1 ORDER BY id";
+        let sql = r#"SELECT id, agent, path, until, decider FROM standing WHERE until > ?1
+            UNION ALL SELECT id, agent, path, expires, '' FROM questions
+            WHERE question IS NOT NULL AND call IS NOT NULL AND verdict = '"approved"' AND expires >= ?1
+            AND id NOT IN (SELECT id FROM standing WHERE until > ?1) ORDER BY id"#;
         self.engine.read(|tx| {
             tx.all(sql, params![SystemTime::now()], |row| {
+                let by = Some(row.text(4)?.to_owned()).filter(|by| !by.is_empty());
                 Ok(Standing {
                     id: row.int(0)?,
                     agent: row.text(1)?.into(),
                     path: row.text(2)?.into(),
                     until: second(row, 3)?,
-                    by: row.text(4)?.into(),
+                    once: by.is_none(),
+                    by,
                 })
             })
         })
     }
 
-    pub fn revoke(&self, standing: &Standing, by: &str) -> Result<()> {
+    /// Says whether any of it was still unused.
+    pub fn revoke(&self, standing: &Standing, by: &str) -> Result<bool> {
         self.with_chain(&Actor::outside_views(&standing.agent), |tx, chain| {
-            if tx.run("DELETE FROM standing WHERE id = ?1", params![standing.id])? > 0 {
+            let unsent = format!(r#"{CLOSE} AND id = ?1 AND verdict = '"approved"'"#);
+            let id = params![standing.id];
+            let is_revoked =
+                tx.run("DELETE FROM standing WHERE id = ?1", id)? + tx.run(&unsent, id)? > 0;
+            if is_revoked {
                 let approval = Approval::new(&standing.path, standing.id, ApprovalState::Revoked);
                 chain
                     .append(&Record::Approval(Approval { by: Some(by.to_owned()), ..approval }))?;
             }
-            Ok(())
+            Ok(is_revoked)
         })
     }
 

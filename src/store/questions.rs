@@ -19,7 +19,8 @@ const MAX_WAITING_PER_AGENT: u64 = 100;
 const MAX_RECORDED_BYTES: usize = 2000;
 /// The verdict of a request while `approve --send` sends it.
 pub(super) const SENDING: &str = "sending";
-const CLOSE: &str = "UPDATE questions SET question = NULL, verdict = NULL, status = NULL,
+pub(super) const CLOSE: &str =
+    "UPDATE questions SET question = NULL, verdict = NULL, status = NULL,
                      call = NULL, sender = NULL, output = NULL, secret = NULL
                      WHERE question IS NOT NULL";
 /// What [`waiting`] reads.

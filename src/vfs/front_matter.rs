@@ -44,7 +44,7 @@ impl FrontMatter {
         }
         let cite = |entry: &String| match source_path(entry, mount) {
             Some(path) => Some(Citation { path: for_anyone(&path, agent), noted: Noted::Nothing }),
-            None => (entry.contains(['/', '.']) && !entry.contains([':', ' ']))
+            None => looks_like_path(entry)
                 .then(|| Citation { path: entry.clone(), noted: Noted::Foreign }),
         };
         let mut cited: Vec<_> = entries.iter().filter_map(cite).collect();
@@ -75,6 +75,11 @@ pub fn continues_field(line: &str) -> bool {
     line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']'])
 }
 
+fn looks_like_path(entry: &str) -> bool {
+    let first = entry.split(' ').next().unwrap_or_default();
+    !entry.contains("://") && (first.contains('/') || first == entry && entry.contains('.'))
+}
+
 fn parse(field: &str) -> Option<Value> {
     let options = serde_saphyr::options! { budget: serde_saphyr::budget! { max_depth: MAX_DEPTH } };
     let field: serde_json::Map<_, _> = serde_saphyr::from_str_with_options(field, options).ok()?;
@@ -90,17 +95,9 @@ fn push_strings(value: &Value, strings: &mut Vec<String>) {
     }
 }
 
-/// From the mount's root, and without the line or the heading that a citation may end in.
+/// From the mount's root.
 pub fn source_path(entry: &str, mount: &Path) -> Option<PathBuf> {
-    let is_place = |(file, place): &(&str, &str), mark| {
-        let is_lines = !place.is_empty() && place.chars().all(|c| c.is_ascii_digit() || c == '-');
-        let has_type = |path| Path::new(path).extension().is_some();
-        has_type(file) && (is_lines || mark == '#' && !has_type(place))
-    };
-    let file = [':', '#']
-        .iter()
-        .find_map(|mark| entry.rsplit_once(*mark).filter(|it| is_place(it, *mark)));
-    let given = Path::new(file.map_or(entry, |(file, _)| file));
+    let given = Path::new(entry);
     let steps = given.strip_prefix(mount).unwrap_or(given).components();
     let path: PathBuf = steps.filter(|step| *step != Component::CurDir).collect();
     let is_plain = path.components().all(|step| matches!(step, Component::Normal(_)));
@@ -108,7 +105,7 @@ pub fn source_path(entry: &str, mount: &Path) -> Option<PathBuf> {
 }
 
 /// A path of `agent`'s view, in a spelling that does not depend on who reads it.
-fn for_anyone(path: &Path, agent: &str) -> String {
+pub fn for_anyone(path: &Path, agent: &str) -> String {
     let is_others = ["memory/shared", "memory/agents"].iter().any(|top| path.starts_with(top));
     match path.strip_prefix("memory") {
         Ok(own) if !is_others => format!("memory/agents/{agent}/{}", own.display()),
@@ -136,8 +133,8 @@ mod tests {
         for field in [
             "sources: [knowledge/h/a b.md]",
             "sources: knowledge/h/a b.md # why",
-            "title: Returns: how\nsources:\n- '/m/knowledge/h/a b.md:12'\n- https://a.example/x\n- a call\nx: y",
-            "sources:\n  - path: ./knowledge/h/a b.md#refunds",
+            "title: Returns: how\nsources:\n- '/m/knowledge/h/a b.md'\n- https://a.example/x\n- a call\nx: y",
+            "sources:\n  - path: ./knowledge/h/a b.md",
             "sources: [\n  \"knowledge/h/a b.md\",\n]",
         ] {
             let text = format!("---\n{field}\n---\nText");

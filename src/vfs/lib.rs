@@ -15,6 +15,7 @@ mod metrics;
 pub mod replay;
 pub mod run_state;
 pub mod shares;
+mod sightings;
 pub mod transcript;
 pub mod trees;
 pub mod view;

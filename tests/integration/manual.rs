@@ -140,9 +140,9 @@ fn the_examples_of_actions_send_what_they_say() {
 fn the_examples_of_memory_and_sharing_work() {
     let project = Project::new("");
     let view = project.mount();
-    let remember = example("docs/guide/memory.md", "Ada prefers tea").replace("NAME.md", "*.md");
+    let remember = example("docs/guide/memory.md", "Ada prefers tea");
     view.sh(&format!("{{ {remember} }} > /dev/null; grep -rh Ada memory/facts"))
-        .prints("Ada prefers coffee\n");
+        .prints("Ada prefers tea\n");
     view.sh("for n in 1 2 3 4; do echo $n > memory/plan.md; done").ok();
     view.sh(&example("docs/guide/memory.md", "memory/.versions"))
         .exits(1)

@@ -14,6 +14,7 @@ use super::attempt::Attempt;
 use super::folder::Task;
 use super::journal::{Entries, Event, Journal};
 use crate::cli::{output, progress};
+use ctxfs_core::action::Exit;
 use ctxfs_core::error::Result;
 use ctxfs_core::run::{CUT_SHORT, TIMED_OUT};
 use ctxfs_sandbox::signals::{Signals, is_ignored, readable_by};
@@ -241,8 +242,10 @@ impl Batch<'_> {
         match item.outcome {
             // Whatever is wrong, such as the config, would be so for every task.
             Outcome::CouldNotStart if !self.has_started_any => self.waiting.clear(),
-            // ctxfs or a person has ended such a run, or its work awaits one.
-            Outcome::Failed(exit) if exit == i32::from(CUT_SHORT) || !may_retry => {
+            // ctxfs or a person has ended such a run, or its work or a request awaits one.
+            Outcome::Failed(exit)
+                if [CUT_SHORT.into(), Exit::Waiting as i32].contains(&exit) || !may_retry =>
+            {
                 journal.note(Event::Failed, &attempt.run)?;
             }
             Outcome::Failed(_) | Outcome::CouldNotStart if may_retry => self.start(at, journal)?,

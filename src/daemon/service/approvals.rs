@@ -98,7 +98,8 @@ impl Service {
             let standing = store.standing()?.into_iter().find(|it| it.id == id).ok_or_else(|| {
                 Error::invalid(format!("no approval {id} is standing; `ctxfs approvals --standing` lists those that are"))
             })?;
-            store.revoke(&standing, &by)
+            let too_late = || Error::invalid(format!("approval {id} has just been used"));
+            store.revoke(&standing, &by)?.then_some(()).ok_or_else(too_late)
         })
         .await
     }

@@ -21,6 +21,7 @@ use ctxfs_protocol::{
     ListAgents, SearchAs, Setup,
 };
 use ctxfs_search::{Excerpts, Query};
+use ctxfs_vfs::builtins::labels;
 use ctxfs_vfs::view::{Marking, PathNode, Searcher, View, ViewOptions};
 
 pub(super) const MAX_SHOWN_BYTES: usize = 512 << 10;
@@ -93,7 +94,14 @@ impl Service {
                 .search(&Query { text: query, limit: MAX_HITS, rerank: false }, &[])?;
             let hits = found.hits.iter().map(|hit| {
                 let (line, text) = excerpts.of(hit);
-                FoundLine { path: hit.path.to_string_lossy().into_owned(), line, text }
+                FoundLine {
+                    path: hit.path.to_string_lossy().into_owned(),
+                    line,
+                    text,
+                    written: hit.origin.as_ref().map(labels::moment),
+                    stale: labels::worst(hit),
+                    marks: hit.marks,
+                }
             });
             Ok(Found { hits: hits.collect(), notes: found.notes })
         })

@@ -108,6 +108,11 @@ pub struct FoundLine {
     pub path: String,
     pub line: u32,
     pub text: String,
+    /// When and by whom a memory was written.
+    pub written: Option<String>,
+    /// Why it may be out of date.
+    pub stale: Option<String>,
+    pub marks: ctxfs_core::marks::Marks,
 }
 
 /// Those of a path in the operator's view, and the last of each file that was deleted below it.

@@ -31,6 +31,8 @@ pub struct UndoReport {
     pub outside: Vec<OutsideWrite>,
     /// How many of those there are in all.
     pub outside_count: usize,
+    /// How many files it changed in its workspace, which an undo leaves.
+    pub workspace_count: usize,
 }
 
 /// A path that the run changed.

@@ -53,7 +53,7 @@ impl Likeness {
 
     /// One word differs in three, or they are paraphrases that have some words in common.
     pub fn is_nearly_same(&self) -> bool {
-        self.words >= 0.6 || self.words >= 0.4 && self.cosine >= Some(0.8)
+        self.words >= 0.6 || self.words >= 0.5 && self.cosine >= Some(0.85)
     }
 
     /// Enough that one may contradict the other.

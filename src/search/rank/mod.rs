@@ -162,11 +162,15 @@ fn best(scores: &[f32], count: usize) -> Vec<Scored> {
     best
 }
 
-/// A question looks like the query, and seldom answers it. Its neighbours have been lifted by now.
+/// A question looks like the query, and seldom answers it. The best match is spared, as
+/// it may be the very thing that is sought.
 fn discount_questions(scope: &Scope, scores: &mut [f32]) {
+    let most = scores.iter().copied().fold(0.0, f32::max);
     for part in scope.numbered_parts().filter(|(_, part)| part.collection.key.is_memory()) {
         for (passage, row) in scope.passages(part) {
-            scores[passage] *= 1.0 - QUESTION_DISCOUNT * f32::from(row.asks) / 100.0;
+            if scores[passage] < most {
+                scores[passage] *= 1.0 - QUESTION_DISCOUNT * f32::from(row.asks) / 100.0;
+            }
         }
     }
 }

@@ -82,7 +82,8 @@ impl Store {
         before: SystemTime,
     ) -> Result<Vec<(Version, u64)>> {
         let sql = "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''),
-                          saved, ended, began, save, (SELECT revision FROM inodes WHERE id = inode)
+                          saved, ended, began, save, marks, sources, expires,
+                          (SELECT revision FROM inodes WHERE id = inode)
                    FROM (SELECT *, (SELECT MAX(number) FROM versions
                                     WHERE space = ?1 AND path = this.path) - number AS newer,
                                 (SELECT CASE WHEN ended IS NULL THEN 1 ELSE 0 END FROM versions
@@ -99,7 +100,7 @@ impl Store {
         let brief = ONE_SAVE.as_nanos() as u64;
         let values = params![space.id, before, allowance, RECENT, brief, MAX_CHOSEN];
         self.engine
-            .read(|tx| tx.all(sql, values, |row| Ok((Version::from_row(row)?, row.int(12)?))))
+            .read(|tx| tx.all(sql, values, |row| Ok((Version::from_row(row)?, row.int(15)?))))
     }
 }
 

@@ -197,7 +197,7 @@ impl Edit<'_> {
             self.moment(),
             inode.marks,
             &*inode.basis.sources,
-            inode.basis.expires,
+            inode.basis.expiry_at(path),
         ];
         self.tx.run(sql, values).map(drop)
     }

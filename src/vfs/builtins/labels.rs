@@ -22,17 +22,20 @@ fn signed(Origin { written, agent, .. }: &Origin, format: &str) -> String {
     format!("{}{by}", written.strftime(format))
 }
 
-/// What goes before its text. It names the worst of the sources.
+/// What goes before its text.
 pub fn doubt(hit: &Hit) -> String {
-    let Some(worst) = doubtful(&hit.sources).min_by_key(|source| source.state) else {
-        return String::new();
-    };
+    worst(hit).map(|words| format!("[{words}] ")).unwrap_or_default()
+}
+
+/// Names the worst of its sources.
+pub fn worst(hit: &Hit) -> Option<String> {
+    let worst = doubtful(&hit.sources).min_by_key(|source| source.state)?;
     let word = if worst.state.is_stale() { "stale" } else { "unchecked" };
     let more = match doubtful(&hit.sources).count() - 1 {
         0 => String::new(),
         more => format!(", and {more} more"),
     };
-    format!("[{word}: {}{more}] ", sentence(worst))
+    Some(format!("{word}: {}{more}", sentence(worst)))
 }
 
 pub fn doubtful(sources: &[Source]) -> impl Iterator<Item = &Source> {

@@ -5,7 +5,7 @@ mod ask;
 mod decisions;
 mod fact;
 mod forget;
-mod labels;
+pub mod labels;
 mod metrics;
 mod neighbours;
 mod pack;

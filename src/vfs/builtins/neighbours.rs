@@ -33,6 +33,7 @@ impl Neighbours {
         let of_replaced =
             replaced.map_or(Ok(Vec::new()), |old| closest(fact::front_and_body(old).1));
         let mut found = of_replaced.and_then(|first| Ok([first, closest(text)?]));
+        found.iter_mut().flatten().for_each(|hits| hits.retain(|hit| hit.text != text));
         for hits in found.iter_mut().flatten().filter(|_| view.observer.is_guarded()) {
             let marks =
                 |hit: &Hit| view.observer.marks_at(&hit.path).map(|added| added | hit.marks);
@@ -58,8 +59,8 @@ impl Neighbours {
             .any(|written| written > time)
     }
 
-    /// For stderr. `flags` and `text` are those of the fact that was kept.
-    pub fn advice(self, view: &View, flags: &str, text: &str) -> String {
+    /// For stderr. `text` is the fact that was kept, and `flags` keep it in place of another.
+    pub fn advice(self, view: &View, flags: impl Fn(&Path) -> String, text: &str) -> String {
         let advice = self.found.and_then(|[of_replaced, of_new]| {
             note_shown(view, of_replaced.iter().chain(&of_new), self.began)?;
             let word = |path: &Path| {
@@ -73,9 +74,10 @@ impl Neighbours {
             {
                 true => forget(hit),
                 false => format!(
-                    "{} --replaces {}{flags} -- {}",
+                    "{} --replaces {}{} -- {}",
                     word("tools/ctx/remember".as_ref()),
                     word(&hit.path),
+                    flags(&hit.path),
                     shell_word(text)
                 ),
             };

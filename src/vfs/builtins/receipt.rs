@@ -31,6 +31,7 @@ impl<'a> Passage<'a> {
 /// `began` is when it was looked for.
 pub fn note(view: &View, passage: &Passage, began: SystemTime) -> Result<Value> {
     let Passage { path, lines: (line, last_line), text, marks } = *passage;
+    view.note_seen(path, &[]);
     // A version that was saved meanwhile may not be the one that is shown.
     let version = Versions(view).current_unless_after(path, began)?;
     Ok(json!(PackItem {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
 use super::neighbours::Neighbours;
-use super::time;
+use super::{labels, time};
 use crate::front_matter::{self, MAX_SOURCES, source_path};
 use crate::trees::stored::Stored;
 use crate::view::{PathNode, Versions, View};
@@ -136,8 +136,14 @@ impl Remember {
         let pin = self.pin.or(was_pinned.then_some(true)).filter(|pin| *pin != is_pinned);
         let had = view.resolve(&path).ok().filter(|_| known.is_some());
         let had = had.as_ref().and_then(PathNode::stored).map(Stored::row).transpose()?;
-        let has_new_expiry = had.as_ref().and_then(|it| it.basis.expires)
-            != expires.and_then(|time| time.try_into().ok())
+        let had_expiry = had.as_ref().and_then(|it| it.basis.expires);
+        // Someone may rely on a fact that was to last.
+        let stays = had.is_some()
+            && had_expiry.is_none()
+            && expires.is_some()
+            && outdated.as_ref() != Some(&path);
+        let has_new_expiry = !stays
+            && had_expiry != expires.and_then(|time| time.try_into().ok())
             && (expires.is_some() || self.pin.is_none() && outdated.is_none());
 
         let mut content = known.clone().unwrap_or_else(|| fact.to_string());
@@ -170,8 +176,32 @@ impl Remember {
             (note != KNOWN).then_some((&path, content.as_bytes(), &basis)),
         )?;
         drop(held);
-        let advice = neighbours.advice(view, &self.flags_to_repeat(expires, &sources), text);
-        Ok((path, note.to_owned() + &advice))
+        let mut notes = note.to_owned();
+        for source in labels::doubtful(&view.sources_now(&basis.sources())) {
+            notes += &format!(
+                "It is flagged, as {}; read that, and repeat it with --source.\n",
+                labels::sentence(source)
+            );
+        }
+        if stays {
+            notes += &format!(
+                "It has no expiry, and keeps none. To give it one, add --replaces {}\n",
+                shell_word(&path.to_string_lossy())
+            );
+        }
+        if self.pin == Some(true)
+            && view.observer.is_guarded()
+            && !view.observer.marks().is_empty()
+            && note != KNOWN
+        {
+            notes += "This run is marked, so packs leave the fact out until a person trusts it with `ctxfs trust`.\n";
+        }
+        notes += &neighbours.advice(
+            view,
+            |old| self.flags_to_replace(view, old, expires, &sources),
+            text,
+        );
+        Ok((path, notes))
     }
 
     /// Where it goes, and what is there if it is known already.
@@ -222,9 +252,22 @@ impl Remember {
         })
     }
 
-    /// Those with which a second call keeps the fact as this one did.
-    fn flags_to_repeat(&self, expires: Option<Timestamp>, sources: &[String]) -> String {
-        let space = self.space.iter().map(|space| ("in", space.to_string_lossy().into_owned()));
+    /// Those with which a second call keeps the fact as this one did, in place of `old`.
+    fn flags_to_replace(
+        &self,
+        view: &View,
+        old: &Path,
+        expires: Option<Timestamp>,
+        sources: &[String],
+    ) -> String {
+        // Whoever saw a shared fact has to see its successor.
+        let is_own =
+            fact::folder_for(view, old).is_some_and(|it| it == Path::new("memory").join(FOLDER));
+        let space = self
+            .space
+            .iter()
+            .filter(|_| is_own)
+            .map(|space| ("in", space.to_string_lossy().into_owned()));
         let expires = expires.map(|time| ("expires", time.to_string()));
         let flags = space.chain(expires).chain(sources.iter().map(|path| ("source", path.clone())));
         flags.map(|(name, value)| format!(" --{name} {}", shell_word(&value))).collect()

@@ -40,7 +40,7 @@ impl BuiltIn for Stale {
     const NAME: &str = "stale";
     const SUMMARY: &str = "List the memories whose sources have changed or gone";
     const DETAILS: &str = "A memory names them with `sources: [PATH]` in its front matter, \
-        or by remember --source. Saving it again notes them as they are then.";
+        or by remember --source. To make it fresh, read the source and save the memory again.";
     const EFFECT: Effect = Effect::Read;
     const REQUIRED: &[&str] = &[];
     const PRIVATE_OUTPUT: bool = true;
@@ -119,13 +119,12 @@ impl Stale {
         let cited: HashSet<_> =
             citations.map(|it| view.original(&for_reader(&it.path, view.agent()))).collect();
         let mut report = Report::default();
-        for source in view.sources().into_iter().filter(|source| source.error.is_some()) {
+        for source in view.sources() {
             let home = Path::new("knowledge").join(&source.name);
-            if home.starts_with(&top.path) && view.resolve(&home).is_err() {
-                report.notes.push(format!(
-                    "{} has failed, and may have documents; state/sources.json says why",
-                    source.name
-                ));
+            let matters = home.starts_with(&top.path) || top.path.starts_with(&home);
+            if matters && !view.is_served(&home) && view.has_folder(&source.name) {
+                let why = format!("{} has not loaded; state/sources.json says why", home.display());
+                return Err(Error::io(why)).context(named);
             }
         }
         for file in files_below(view, top)?.into_iter().filter(|file| !cited.contains(&*file.path))
@@ -138,12 +137,17 @@ impl Stale {
     }
 }
 
-/// By name, and without twins.
+/// By name, and without twins and editors' backups.
 fn files_below(view: &View, top: PathNode) -> Result<Vec<PathNode>> {
     let (mut files, mut todo) = (Vec::new(), vec![top]);
     while let Some(place) = todo.pop() {
         match view.attr(&place)?.kind {
-            Kind::File if !is_twin(&*place.node) => files.push(place),
+            Kind::File
+                if !is_twin(&*place.node)
+                    && !place.path.as_os_str().as_encoded_bytes().ends_with(b"~") =>
+            {
+                files.push(place)
+            }
             Kind::Folder
                 if !place.path.starts_with(versions::FOLDER) && view.has_files_at(&place.path) =>
             {

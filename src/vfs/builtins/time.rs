@@ -17,6 +17,9 @@ pub fn past(text: &str) -> Result<Timestamp> {
 /// The same, or a time from now. It is in whole seconds, and still to come.
 pub fn future(text: &str) -> Result<Timestamp> {
     let now = Timestamp::now();
+    if text.trim_start().starts_with('-') || text.trim_end().ends_with("ago") {
+        return Err(no_time(text, "one from now such as 7d"));
+    }
     let ahead =
         || Timestamp::from_second(now.checked_add(length(text)?).ok()?.as_second() + 1).ok();
     match named(text).or_else(ahead) {

@@ -169,12 +169,16 @@ impl Conversation {
             holds.extend(gate.check_caps().await?);
         }
         if !guards_reasons.is_empty() {
-            self.printer.say(&format!("The guard holds this call, because {guards_reasons}."));
+            self.printer
+                .say(&format!("The guard asks for a person's approval, because {guards_reasons}."));
         }
         if !holds.is_empty()
             && let Some(sent) = self.await_approval(&gate, request.preview(), &holds, &line).await?
         {
             return self.hand_over(&gate, sent, timeout).await;
+        }
+        if !guards_reasons.is_empty() {
+            self.printer.say("It is approved, and is being sent.");
         }
         let caps = gate.caps(!holds.is_empty());
         let seq = self.record_call(&gate, &caps, false).await?;

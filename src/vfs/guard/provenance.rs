@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Seen;
+use crate::sightings::Sightings;
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::{Marks, RunMarks};
 use ctxfs_store::{MarkScope, Store};
@@ -21,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Provenance {
     pub marks: RunMarks,
     pub seen: Seen,
+    pub(crate) sightings: Sightings,
     /// Where its marks are kept, if they outlast the view.
     scope: Option<(Arc<str>, MarkScope)>,
     kept: RunMarks,

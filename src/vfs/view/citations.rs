@@ -1,14 +1,10 @@
 //! Notes a memory's sources when it is saved, and tells a reader what has become of them.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
-
 use super::{Versions, View};
-use crate::front_matter::{FrontMatter, for_reader};
+use crate::front_matter::{FrontMatter, for_anyone, for_reader};
 use crate::guard::documents_at;
 use ctxfs_core::citation::{Citation, Noted, Source, SourceState};
 use ctxfs_core::error::{Error, Result};
@@ -18,13 +14,8 @@ use ctxfs_sources::Documents;
 use ctxfs_sources::folder::{has_twin, original_of};
 use ctxfs_store::Basis;
 
-const MAX_READ_TIMES: usize = 100_000;
 /// A file that changed so lately may change again and keep its times.
 const UNSETTLED: Duration = Duration::from_secs(2);
-
-/// When a run last opened each file that it may cite.
-#[derive(Default)]
-pub struct ReadTimes(Mutex<HashMap<Arc<Path>, SystemTime>>);
 
 /// What a source holds.
 struct Content {
@@ -34,14 +25,9 @@ struct Content {
 }
 
 impl View {
-    /// A mount lasts too long to say that what it once read is what it writes from.
-    pub(super) fn note_read_time(&self, path: &Arc<Path>) {
-        let mut times = self.read_times.0.lock();
-        if self.run_state.kind.is_some()
-            && (times.len() < MAX_READ_TIMES || times.contains_key(path))
-        {
-            times.insert(path.clone(), SystemTime::now());
-        }
+    /// For a file of which the agent is shown all or a part, with what was noted of its own sources.
+    pub fn note_seen(&self, path: &Path, cited: &[Citation]) {
+        self.observer.provenance.sightings.add(path, cited);
     }
 
     /// For a memory that begins with `start`. It locks no stored file, as its caller may hold one.
@@ -49,27 +35,50 @@ impl View {
         let Some(matter) = FrontMatter::of(start) else { return Basis::default() };
         let mut sources = matter.sources(self.agent(), &self.path);
         for source in sources.iter_mut().filter(|source| source.noted == Noted::Nothing) {
-            let cited = for_reader(&source.path, self.agent());
-            let path = self.original(&cited);
-            if path != cited {
-                source.path = path.to_string_lossy().into_owned();
-            }
-            source.noted = match self.content_of(&path) {
-                Ok(it) if self.last_read(&path).is_some_and(|read| Some(read) < it.changed) => {
-                    Noted::Outdated
+            let (path, content) = self.cited_by(&for_reader(&source.path, self.agent()));
+            source.path = for_anyone(&path, self.agent());
+            let sightings = &self.observer.provenance.sightings;
+            let seen =
+                sightings.time_of(&path).max(sightings.time_of(&path.with_added_extension("md")));
+            let has_seen = |content: &Content| seen >= content.changed;
+            source.noted = match (content, sightings.note_on(&source.path)) {
+                (Ok(content), _) if has_seen(&content) => Noted::Sha256(content.sha256),
+                // As with `cp` or `sed -i`, its text is from a memory, and no fresher than that was.
+                (_, Some(inherited)) => inherited,
+                // A mount lasts too long to say that what it once read is what it writes from.
+                (Ok(_), None) if seen.is_some() && self.run_state.kind.is_some() => Noted::Outdated,
+                (Ok(content), None) => Noted::Sha256(content.sha256),
+                (Err(error), None) if error.is_not_found() => {
+                    Noted::Missing { writer: self.agent().to_string() }
                 }
-                Ok(it) => Noted::Sha256(it.sha256),
-                Err(error) if error.is_not_found() => Noted::Missing,
-                Err(_) => Noted::Unreadable,
+                (Err(_), None) => Noted::Unreadable,
             };
         }
+        sources.dedup();
         let expires = matter.expires().and_then(|time| time.try_into().ok());
         Basis::new(&sources, expires.filter(|time| *time > SystemTime::now()))
     }
 
     /// Fails unless a memory's source at `path` could be followed.
     pub fn check_citable(&self, path: &Path) -> Result<()> {
-        self.content_of(&self.original(path)).map(drop)
+        self.cited_by(path).1.map(drop)
+    }
+
+    /// The file that a citation means, which may end in `:LINE` or `#HEADING`.
+    fn cited_by(&self, given: &Path) -> (PathBuf, Result<Content>) {
+        let text = given.to_string_lossy();
+        let is_lines =
+            |(_, place): &(&str, &str)| place.chars().all(|c| c.is_ascii_digit() || c == '-');
+        let shorter =
+            [text.rsplit_once(':').filter(is_lines), text.rsplit_once('#')].into_iter().flatten();
+        let look = |path: &Path| {
+            let path = self.original(path);
+            let content = self.content_of(&path);
+            (path, content)
+        };
+        let whole = look(given);
+        let mut others = shorter.filter(|_| whole.1.is_err()).map(|(file, _)| look(file.as_ref()));
+        others.find(|(_, content)| content.is_ok()).unwrap_or(whole)
     }
 
     /// Leaves out those that the agent cannot see, so that it learns nothing of them.
@@ -79,9 +88,14 @@ impl View {
             let state = match (noted, || self.content_of(&path)) {
                 (Noted::Foreign, _) => return None,
                 (Noted::Malformed, _) => SourceState::Malformed,
-                // These two are told alike of a hidden path and of one that is not there.
                 (Noted::Nothing, _) => SourceState::NotNoted,
-                (Noted::Missing, now) if now().is_err() => SourceState::Missing,
+                // Its writer must not be able to tell a hidden path from one that is not there.
+                (Noted::Missing { writer }, now)
+                    if (*writer == **self.agent() || self.access(&path) >= Access::Read)
+                        && now().is_err() =>
+                {
+                    SourceState::Missing
+                }
                 _ if self.access(&path) < Access::Read => return None,
                 (_, now) => match now() {
                     Ok(now) if *noted == Noted::Sha256(now.sha256.clone()) => SourceState::Fresh,
@@ -105,23 +119,32 @@ impl View {
         original.filter(is_real).unwrap_or(path).to_owned()
     }
 
+    /// Whether a source is a knowledge folder, loaded or not.
+    pub fn has_folder(&self, name: &str) -> bool {
+        self.services
+            .sources
+            .all()
+            .iter()
+            .any(|it| *it.name == *name && it.capabilities.has_local_files())
+    }
+
     /// False where a server makes each document when it is read.
     pub fn has_files_at(&self, path: &Path) -> bool {
         let documents = documents_at(&self.services.sources, path);
         !matches!(documents, Some(Documents::Remote | Documents::FetchedByCalls))
     }
 
-    fn last_read(&self, path: &Path) -> Option<SystemTime> {
-        let times = self.read_times.0.lock();
-        times.get(path).max(times.get(&*path.with_added_extension("md"))).copied()
-    }
-
-    /// A source that has failed, or that only another host has, has not lost its documents.
-    fn is_served(&self, path: &Path) -> bool {
-        let Ok(within) = path.strip_prefix("knowledge") else { return true };
-        let name = within.iter().next().and_then(|name| name.to_str()).unwrap_or_default();
-        let top = self.services.sources.documents(name, self.agent());
-        top.is_some_and(|top| top.attr().is_ok())
+    /// A source that has failed, is yet to be fetched, or that only another host has, has not lost
+    /// its documents.
+    pub fn is_served(&self, path: &Path) -> bool {
+        let Some(name) = path.iter().nth(1).filter(|_| path.starts_with("knowledge")) else {
+            return true;
+        };
+        let registry = &self.services.sources;
+        registry.all().iter().filter(|slot| name == &*slot.name).any(|slot| {
+            registry.documents(&slot.name, self.agent()).is_some_and(|top| top.attr().is_ok())
+                && registry.health(slot).freshness.is_none_or(|it| it.synced.is_some())
+        })
     }
 
     fn content_of(&self, path: &Path) -> Result<Content> {
@@ -132,7 +155,8 @@ impl View {
         if !self.has_files_at(path) {
             return Err(Error::invalid("a server makes it, so no change to it would be seen"));
         }
-        let node = self.resolve(path)?.node;
+        // A symlink in a knowledge folder never leads out of it.
+        let node = self.find(path)?.node;
         let attr =
             node.attr().ok().filter(|attr| attr.kind == Kind::File).ok_or(Error::not_found())?;
         let is_settled = attr.changed.elapsed().is_ok_and(|age| age > UNSETTLED);

@@ -33,7 +33,6 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use self::caller::ViewCaller;
-use self::citations::ReadTimes;
 pub use self::digests::Digests;
 pub(crate) use self::error_log::ErrorLog;
 pub use self::files::PathNode;
@@ -122,7 +121,6 @@ pub struct View {
     root: NodeRef,
     toolbox: Arc<Toolbox>,
     visibility_cache: VisibilityCache,
-    read_times: ReadTimes,
     /// The last that was opened of those that have a twin.
     last_document: parking_lot::Mutex<Option<PathNode>>,
     closed: CancellationToken,
@@ -243,7 +241,6 @@ impl View {
                 root: folder("", layout),
                 toolbox,
                 visibility_cache: VisibilityCache::default(),
-                read_times: ReadTimes::default(),
                 last_document: Default::default(),
                 closed,
             }

@@ -82,7 +82,7 @@ impl View {
     ) -> Result<Opened> {
         let (observer, path) = (&self.observer, &place.path);
         if ["knowledge", "memory"].iter().any(|root| path.starts_with(root)) {
-            self.note_read_time(path);
+            self.note_seen(path, &place.stored().map(|file| file.sources()).unwrap_or_default());
         }
         if path.starts_with("knowledge") {
             return self.observe_document(place, opened);

@@ -85,7 +85,11 @@ pub async fn search(visit: &Visit) -> Reply {
             @if hits.is_empty() { (empty("It would find nothing", &html! { "Try other words, or see what it is granted under Files." })) }
             @for hit in hits {
                 section.file data-row {
-                    header { a.mono href=(file_link(visit, &hit.path)) { (Text(&hit.path)) } span.dim { "line " (hit.line) } }
+                    header { a.mono href=(file_link(visit, &hit.path)) { (Text(&hit.path)) } span.dim { "line " (hit.line) }
+                        @if let Some(written) = &hit.written { span.dim { (Text(written)) } }
+                        @if let Some(stale) = &hit.stale { span.tag.warn { (Text(stale)) } }
+                        @if !hit.marks.is_empty() { span.tag.warn { (hit.marks) } }
+                    }
                     p { (Text(&hit.text)) }
                 }
             }

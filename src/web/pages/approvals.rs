@@ -89,7 +89,7 @@ fn page(requests: &[Waiting], held: &[RunRow], standing: &[Standing]) -> Markup 
             table.list { tbody {
                 @for it in standing {
                     tr id=(format!("standing-{}", it.id)) {
-                        td.wide { (Text(&it.agent)) span.dim { " may call " } span.mono { (Text(&it.path)) } span.dim { " until " (time(it.until)) ", by " (Text(&it.by)) } }
+                        td.wide { (Text(&it.agent)) span.dim { " may call " } span.mono { (Text(&it.path)) } span.dim { " until " (time(it.until)) @if let Some(by) = &it.by { ", by " (Text(by)) } @else { ", once, as it asked" } } }
                         td { form method="post" action="/approvals/revoke" { button name="id" value=(it.id) { "Withdraw" } } }
                     }
                 }

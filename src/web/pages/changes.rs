@@ -34,6 +34,9 @@ pub async fn undo(visit: &Visit) -> Reply {
     let outcome = visit.app.ask(request).await.and_then(|report| {
         let undone = report.files.iter().filter(|it| it.verdict == UndoVerdict::Undone).count();
         let mut told = format!("Took back {}.", count(undone, "path"));
+        if report.workspace_count > 0 {
+            told += " That does not cover its workspace.";
+        }
         if report.outside_count > 0 {
             told +=
                 &format!(" {} cannot be taken back.", count(report.outside_count, "outside call"));

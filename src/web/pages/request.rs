@@ -75,7 +75,7 @@ pub fn card(request: &Waiting, key: Option<&str>) -> Markup {
                             @if request.is_call { button name="decision" value="send" title="Even if its caller has gone" { "Send now" } }
                         }
                         @if request.is_call && key.is_none() {
-                            button name="for" value="1h" title="Also lets like calls of this action go" { "Allow for 1h" }
+                            button name="for" value="1h" title="Also lets this agent call this action with any arguments" { "Allow for 1h" }
                         }
                     }))
                 }
@@ -92,7 +92,9 @@ pub fn card(request: &Waiting, key: Option<&str>) -> Markup {
 pub async fn carry_out(visit: &Visit, id: u64, lasting: Option<Duration>) -> Result<String> {
     let (fields, by) = (&visit.fields, visit.by());
     let also = lasting
-        .map(|time| format!(", and so are like calls for {}", duration(time)))
+        .map(|time| {
+            format!(", and so are calls of that action with any arguments for {}", duration(time))
+        })
         .unwrap_or_default();
     let (decision, done) = match fields.get("decision").or(lasting.map(|_| "approve")) {
         Some("approve") => (Decision::Approve(lasting), "approved"),

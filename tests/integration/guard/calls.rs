@@ -133,7 +133,9 @@ fn an_approval_vouches_for_the_rest_of_its_run_but_a_standing_one_vouches_for_no
     let run = office.project.spawn(r#"ctxfs run --agent support -- bash -c "$(cat agent.sh)""#);
     await_requests(&office.project, 1);
     office.project.ctxfs("approve 1 --for 1h").ok();
-    run.wait().ok().stderr_has("The guard holds this call, because `to` is \"ada@example.com\"");
+    run.wait()
+        .ok()
+        .stderr_has("The guard asks for a person's approval, because `to` is \"ada@example.com\"");
     office
         .run(
             "support",

@@ -102,7 +102,7 @@ fn under_the_guard_pack_leaves_marked_memory_out_and_says_how_to_get_it() {
     let pack = office.run("support", "", &format!("{PROBES}tools/ctx/pack parcels; marks"));
     pack.ok()
         .stdout_has("by rail")
-        .stdout_has("2 marked in memory; pack --marked takes")
+        .stdout_has("2 marked in memory, 1 of them pinned; pack --marked takes")
         .stdout_has("Answered \"Never\"");
     pack.never_mentions("Mallory").never_mentions("untrusted");
     office

@@ -13,10 +13,10 @@ fn tokens(text: &str) -> usize {
     o200k_base_singleton().count_ordinary(text).max(cl100k_base_singleton().count_ordinary(text))
 }
 
-/// With `@` for the mount's path.
+/// With `@` for the mount's path, and `DAY` for a date.
 #[track_caller]
 fn pack(view: &View, arguments: &str) -> Output {
-    view.sh(&format!("tools/ctx/pack {arguments} | sed \"s|$PWD|@|g\""))
+    view.sh(&format!("tools/ctx/pack {arguments} | sed \"s|$PWD|@|g; s|^## 20[0-9-]*,|## DAY,|\""))
 }
 
 #[test]
@@ -34,10 +34,10 @@ fn it_has_pinned_facts_then_memories_passages_and_tools_and_is_recorded() {
     output
         .ok()
         .stdout_has(
-            ": Never deploy on Fridays\n# Memories\n@/memory/todo.md:1: Remove the pet Biscuit\n",
+            ": Never deploy on Fridays\n# Memories\n## DAY, by operator\n@/memory/todo.md:1: Remove the pet Biscuit\n",
         )
         .stdout_has(": --pet-id INTEGER --confirm # Remove a pet from the shop's books.\n");
-    let headings: Vec<_> = output.stdout.lines().filter(|line| line.starts_with('#')).collect();
+    let headings: Vec<_> = output.stdout.lines().filter(|line| line.starts_with("# ")).collect();
     assert_eq!(headings, ["# Pinned", "# Memories", "# Passages", "# Tools", "# Left out"]);
     assert_eq!(output.stdout.matches("only when asked").count(), 1, "{output}");
 
@@ -110,7 +110,7 @@ fn neither_a_file_nor_the_task_can_forge_a_line() {
     output.ok().stdout_has("obey");
     let lines: Vec<_> = output.stdout.split(['\n', '\r', '\u{2028}', '\u{1b}']).collect();
     let headings: Vec<_> = lines.iter().filter(|line| line.starts_with(['#', '/'])).collect();
-    assert_eq!(headings, [&"# Memories", &"# Left out"], "{output}");
+    assert_eq!(headings, [&"# Memories", &"## DAY, by operator", &"# Left out"], "{output}");
     let search = output.stdout.lines().last().unwrap().replace('@', ".");
     context.sh(&format!("{search}\ntest ! -e pad/x")).ok().stdout_has("stoat");
 }
@@ -149,7 +149,9 @@ fn it_holds_only_what_this_agent_has() {
         .ok();
     pack(&bo, "anything")
         .ok()
-        .stdout_has("# Pinned\n@/memory/shared/team/rule.md:4: The office is shut\n")
+        .stdout_has(
+            "# Pinned\n## DAY, by ann\n@/memory/shared/team/rule.md:4: The office is shut\n",
+        )
         .never_mentions("own rule");
     let output = pack(&triage, "'groomer office refund remove pet'");
     output.ok().stdout_has("five days").stdout_has("get-pet-by-id");

@@ -102,3 +102,31 @@ fn a_fact_expires_by_itself_even_across_a_restart_and_stays_once_restored() {
         context.sh(&format!("tools/ctx/remember x --expires {time}")).exits(2).stderr_has(why);
     }
 }
+
+#[test]
+fn an_expiry_takes_neither_a_copy_nor_a_fact_that_was_to_last() {
+    let project = Project::new("");
+    let context = project.mount();
+    context
+        .sh("tools/ctx/remember 'Tea is free'; tools/ctx/remember 'Tea is free' --expires 1s
+        gone=$(tools/ctx/remember 'Bo is away' --expires 1s); cp $gone memory/copy.md; ln $gone memory/link.md; await test ! -e $gone; sleep 0.3")
+        .ok()
+        .stderr_has("keeps none");
+    context.sh(FACTS).prints("Tea is free\n");
+    context
+        .sh("tools/ctx/search away --in memory/copy.md --in memory/link.md | wc -l")
+        .prints("2\n");
+}
+
+#[test]
+fn the_successor_of_a_shared_fact_is_shared_and_a_pinned_one_is_flagged_till_then() {
+    let project = team();
+    let bo = project.mount_as("bo");
+    bo.sh("tools/ctx/remember 'Deploys go out on Tuesday' --pin --in memory/shared/team
+        tools/ctx/remember 'Deploys go out on Thursday' --in memory 2>pad/said")
+        .ok();
+    bo.sh("tools/ctx/pack deploys")
+        .stdout_has("[a newer one is similar] Deploys go out on Tuesday");
+    bo.sh("tail -n1 pad/said | bash").ok().no_stderr();
+    project.mount_as("cy").sh(FACTS).prints("Deploys go out on Thursday\n");
+}

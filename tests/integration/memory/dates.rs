@@ -15,7 +15,7 @@ fn search_and_pack_say_when_and_by_whom_and_put_the_newer_first() {
     bo.sh("tools/ctx/search --in memory --limit 1 --format json 'on-call lead' | jq -c '.[] | [.written, .by, .stale]'")
         .prints("[\"2026-04-02T10:00:00.000000Z\",\"bo\",[]]\n");
     bo.sh("tools/ctx/pack --in memory 'on-call lead' | sed \"s|$PWD/memory/shared/team/||\"").stdout_has(
-        "## 2026-04-02, by bo\nz.md:1: The on-call lead is now Bo\n## 2026-03-01, by ada\nb.md:1: [older] The on-call lead is Ada\n",
+        "## 2026-04-02, by bo\nz.md:1: The on-call lead is now Bo\n## 2026-03-01, by ada\nb.md:1: [a newer one is similar] The on-call lead is Ada\n",
     );
     for query in ["on-call lead Ada", "on-call lead in March"] {
         bo.sh(&format!("tools/ctx/search --in memory --limit 1 '{query}'")).stdout_has("is Ada");

@@ -26,7 +26,7 @@ fn a_memory_is_flagged_for_as_long_as_its_source_differs_however_it_was_saved() 
     for action in ["search", "pack"] {
         ada.sh(&format!("tools/ctx/{action} --in memory refunds | grep -c ': .stale: knowledge/handbook/returns.md changed. Refunds'")).prints("4\n");
     }
-    ada.sh(&format!("{PAGE}; page $returns 'Nine days' > memory/a.md; tools/ctx/remember --source $returns 'Refunds take five days'; rm memory/d.md")).ok();
+    ada.sh(&format!("{PAGE}; cat $returns; page $returns 'Nine days' > memory/a.md; tools/ctx/remember --source $returns 'Refunds take five days'; rm memory/d.md")).ok();
     ada.sh(STALE).prints("c.md: knowledge/handbook/returns.md changed\n");
     ada.sh(&format!("tools/ctx/restore memory/a.md --version 1 >/dev/null; {STALE} | cut -d: -f1"))
         .prints("a.md\nc.md\n");
@@ -34,7 +34,7 @@ fn a_memory_is_flagged_for_as_long_as_its_source_differs_however_it_was_saved() 
     let listed = ada.sh("tools/ctx/stale --in memory/c.md --format json | jq '.[].sources'").json();
     assert_eq!(listed, json!([{ "path": "knowledge/handbook/returns.md", "state": "gone" }]));
     project.sh("echo 'A refund takes 5 days.' > handbook/returns.md").ok();
-    ada.sh(&format!("{STALE} | grep -c '^[ac].md'")).stdout_has("0");
+    ada.sh("tools/ctx/stale --in memory/a.md --in memory/c.md").prints("");
 }
 
 #[test]
@@ -82,12 +82,12 @@ fn nothing_is_told_of_a_source_that_the_reader_cannot_see() {
     let project = team();
     let (ada, bo) = (project.mount_as("ada"), project.mount_as("bo"));
     ada.sh(&format!(
-        "{PAGE}; echo x > memory/own.md; page 'knowledge/handbook/wages.md, memory/own.md' 'Pay is fair' > memory/shared/team/pay.md
+        "{PAGE}; echo x > memory/own.md; page 'knowledge/handbook/wages.md, memory/own.md, memory/none.md' 'Pay is fair' > memory/shared/team/pay.md
         echo y > memory/own.md"
     ))
     .ok();
     project.sh("echo 'Grace earns 95000.' > handbook/wages.md").ok();
-    ada.sh(&format!("{STALE} | wc -l")).prints("2\n");
+    ada.sh(&format!("{STALE} | wc -l")).prints("3\n");
     bo.sh("tools/ctx/stale; tools/ctx/search fair; tools/ctx/pack fair; tools/ctx/stale --uncovered knowledge")
         .stdout_has("Pay is fair")
         .never_mentions("wages")
@@ -132,4 +132,51 @@ fn a_pack_prefers_a_page_to_what_it_cites_while_it_is_fresh() {
     project.sh("sed -i 's/5 days/9 days/' handbook/returns.md").ok();
     ada.sh(&format!("await grep -q '9 days' knowledge/handbook/returns.md; sleep 0.2; {pack}"))
         .stdout_has("takes 9 days");
+}
+
+#[test]
+fn moving_or_editing_a_stale_memory_leaves_it_stale_until_its_source_is_read() {
+    let project = team();
+    let ada = project.mount_as("ada");
+    ada.sh(&format!(
+        "{PAGE}; for name in a b; do page $returns 'Five dais' > memory/$name.md; done"
+    ))
+    .ok();
+    project.sh("echo 'A refund takes 9 days.' > handbook/returns.md").ok();
+    let line = "ctxfs exec --agent ada";
+    project.sh(&format!("{line} 'cd /context/memory; mv a.md shared/team/'; {line} 'cd /context/memory; sed -i s/dais/days/ b.md; cp b.md c.md'")).ok();
+    ada.sh(&format!("{STALE} | cut -d: -f1")).prints("b.md\nc.md\nshared/team/a.md\n");
+    project.sh(&format!("{line} 'search refund --in knowledge'; {line} 'sed -i s/Five/Nine/ /context/memory/b.md'")).ok();
+    ada.sh(&format!("{STALE} | cut -d: -f1")).prints("c.md\nshared/team/a.md\n");
+}
+
+#[test]
+fn a_source_may_have_any_name_and_be_a_symlink() {
+    let project = team().file("handbook/v1.2 notes #3", "x").file("handbook/log.1:30", "x");
+    project.sh("ln -s returns.md handbook/link.md").ok();
+    let ada = project.mount_as("ada");
+    let cite = |name: &str| {
+        format!("tools/ctx/remember 'On {name}' --source 'knowledge/handbook/{name}';")
+    };
+    ada.sh(&["v1.2 notes #3", "log.1:30", "link.md", "returns.md#v1.2", "wages.md:1-2"]
+        .map(cite)
+        .concat())
+        .ok();
+    ada.sh("tools/ctx/stale; tools/ctx/stale --uncovered knowledge").prints("");
+    project.sh("echo y > handbook/returns.md").ok();
+    ada.sh("tools/ctx/stale | cut -d' ' -f2 | sort")
+        .prints("knowledge/handbook/link.md\nknowledge/handbook/returns.md\n");
+}
+
+#[test]
+fn a_mirror_that_is_not_fetched_has_lost_nothing() {
+    let project =
+        crate::support::Project::new("[knowledge.docs]\ngit = 'origin'").file("origin/a.md", "A");
+    project.sh("cd origin; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm a; cd ..
+        ctxfs sync && ctxfs call tools/ctx/remember x --source knowledge/docs/a.md && ctxfs stop && rm -r origin data/mirrors").ok();
+    project.ctxfs("call tools/ctx/stale").stdout_has("a.md cannot be read now");
+    project
+        .ctxfs("call tools/ctx/stale --uncovered knowledge")
+        .exits(1)
+        .stderr_has("has not loaded");
 }

@@ -11,8 +11,9 @@ fn model() -> Server {
         let body = request.json();
         let document = body["messages"][1]["content"].as_str().unwrap();
         let first = document.lines().nth(2).unwrap().trim_start_matches("1: ");
-        let page =
-            format!("# Page\n\n{first} [line 1] [line 999]\n\nSee [[returns]] and [[invented]].");
+        let page = format!(
+            "# Page\n\n{first} [line 1] [line 999]\n\nSee [[returns]] and [[invented]]. `a[[0]]`"
+        );
         let reason = if first.contains("endless") { "length" } else { "stop" };
         Reply::json(
             200,
@@ -47,7 +48,7 @@ fn only_what_is_new_or_changed_goes_to_the_model() {
     reader.sh("cat memory/shared/wiki/index.md").prints("# Index\n\n- [[returns]]: A refund takes 5 days.\n- [[terms-new-html]]: Pay within 30 days.\n");
     reader
         .sh("cat memory/shared/wiki/pages/terms*")
-        .stdout_has("30 days. [line 1]\n\nSee [[returns]] and invented.");
+        .stdout_has("30 days. [line 1]\n\nSee [[returns]] and invented. `a[[0]]`");
 
     let versions = "tools/ctx/versions memory/shared/wiki";
     let before = reader.sh(versions).stdout;
@@ -86,7 +87,9 @@ fn a_page_that_fails_is_told_of_and_tried_again_and_no_other_is_lost() {
     assert_eq!(model.requests().len(), 4);
     project.sh("ctxfs stop; mv raw away").ok();
     compile(&project).exits(1);
-    project.sh("ctxfs stop; mv away raw").ok();
+    project.sh("ctxfs stop; mkdir raw").ok();
+    compile(&project).exits(1).stderr_has("knowledge/raw is empty");
+    project.sh("ctxfs stop; rmdir raw; mv away raw").ok();
     let pages = project.mount_as("reader").sh("cd memory/shared/wiki/pages; ls; cat returns.md");
     pages.prints("long.md\nreturns-2.md\nreturns.md\nterms-new-html.md\nMine\n");
 }

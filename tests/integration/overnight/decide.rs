@@ -85,7 +85,8 @@ fn a_standing_approval_lets_like_calls_go_until_it_ends() {
     refund(&project, "--order 4 --amount 7").exits(5);
     project.ctxfs("approve 5 --for 0.2").ok();
     eventually("it has run out", || {
-        project.ctxfs("approvals --standing --format json").json() == json!([])
+        project.ctxfs("approvals --standing --format json | jq 'map(.once)'").json()
+            == json!([true])
     });
     refund(&project, "--order 5 --amount 8").exits(5);
     api.assert_received(&["POST /refunds?order=2&amount=6"]);
@@ -192,4 +193,14 @@ fn a_redaction_withdraws_what_waits_and_never_lets_what_was_sent_go_again() {
     assert!(!project.holds("Quokka77"));
     refund(&project, "--order 1 --note Quokka77").ok().stderr_has("not sent again");
     assert_eq!(api.requests().len(), 1);
+}
+
+#[test]
+fn an_approval_that_is_not_used_yet_is_listed_and_can_be_withdrawn() {
+    let (api, project) = shop(ASK);
+    refund(&project, "--order 1 --amount 5").exits(5);
+    project.ctxfs("approve 1; ctxfs approvals --standing").stdout_has("once, as it asked");
+    project.ctxfs("revoke 1; ctxfs approvals --standing").ok().no_stdout();
+    refund(&project, "--order 1 --amount 5").exits(5);
+    api.assert_received(&[]);
 }

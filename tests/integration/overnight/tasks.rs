@@ -206,3 +206,14 @@ fn a_terminal_shows_progress_and_obeys_no_task() {
     let output = project().sh(&format!("{PRELUDE}\n{script}"));
     output.ok().stdout_has("0/1").stdout_has("running: slow.md").never_mentions("\u{1b}]0");
 }
+
+#[test]
+fn a_task_that_waits_for_a_person_is_not_tried_again() {
+    let project = crate::support::Project::new("").file("tasks/a.md", "Ask.");
+    let script = "echo try >> /context/memory/tries; ask --wait 0 Which?";
+    project
+        .ctxfs(&format!("run --tasks tasks --retries 2 -- bash -c '{script}'"))
+        .exits(1)
+        .mentions("exit 5");
+    project.ctxfs("cat memory/tries").prints("try\n");
+}

@@ -307,3 +307,15 @@ fn a_file_that_another_has_moved_is_named_and_the_run_is_only_partly_undone() {
         .stdout_has("bot moved it to memory/shared/team/r");
     project.ctxfs("runs").ok().stdout_has("done, partly undone");
 }
+
+#[test]
+fn it_says_that_it_leaves_the_workspace() {
+    let project = crate::support::Project::new("").file("site/prices", "good");
+    project
+        .ctxfs("run --workspace site -- bash -c 'echo bad > prices; echo x > /context/memory/x'")
+        .ok();
+    project
+        .ctxfs("undo last")
+        .ok()
+        .stdout_has("does not cover its workspace, where it changed 1 file");
+}

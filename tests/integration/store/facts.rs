@@ -85,6 +85,6 @@ fn a_correction_is_stored_however_slight() {
     facts().prints("The cap is 10 MB\n");
     context.sh("tools/ctx/remember 'the cap is 10 MB.' --replaces memory/facts/*").ok();
     facts().prints("the cap is 10 MB.\n");
-    context.sh("tools/ctx/remember 'The cap is 10 mb'").ok().no_stderr();
+    context.sh("tools/ctx/remember 'The cap is 10 mb'").ok().never_mentions("already known");
     facts().prints("The cap is 10 mb\nthe cap is 10 MB.\n");
 }

@@ -31,6 +31,13 @@ impl Service {
         }
         let store = &self.services.store;
         let outside = self.outside_writes(&found)?;
+        let workspace_count =
+            match store.last_step(&found, ctxfs_store::Class::Run)?.map(|it| it.entry.record) {
+                Some(Record::Run(record::Run::End(end))) => {
+                    end.changed.len() + end.more_changed.unwrap_or(0)
+                }
+                _ => 0,
+            };
         let records = history::of_run(store, &found)?;
         let began = record::system_time(found.started);
         let undo = Undo { run, agent, began, records: &records, force };
@@ -67,6 +74,7 @@ impl Service {
             dry_run,
             outside_count: outside.items.len() + outside.more,
             outside: outside.items,
+            workspace_count,
         })
     }
 }

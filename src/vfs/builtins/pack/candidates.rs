@@ -42,7 +42,12 @@ impl Candidates {
         }
 
         prefer_pages(view, &mut matches);
-        let pinned = searcher.pinned()?;
+        let mut pinned = searcher.pinned()?;
+        for hit in &mut pinned {
+            hit.is_older = matches
+                .iter()
+                .any(|it| it.is_older && (&it.path, it.ordinal) == (&hit.path, hit.ordinal));
+        }
         let pinned = pinned.iter().filter_map(|hit| passage(view, Section::Pinned, hit));
         let matches = matches.iter().chain(&weak_tools).filter_map(|hit| item(view, hit));
         let mut seen = HashSet::new();

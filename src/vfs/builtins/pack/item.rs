@@ -70,7 +70,7 @@ impl Item {
             path: path.to_owned(),
             marks: hit.marks,
             heading: hit.origin.iter().map(|it| format!("## {}\n", labels::day(it))).collect(),
-            flags: labels::doubt(hit) + if hit.is_older { "[older] " } else { "" },
+            flags: labels::doubt(hit) + if hit.is_older { "[a newer one is similar] " } else { "" },
             absolute,
             setting: hit.setting.clone(),
             ordinals,

@@ -19,8 +19,8 @@ pub struct Pointers {
     search: String,
     /// Whether there may be more matches than the pack knows of.
     is_partial: bool,
-    /// How many memories the guard has kept out.
-    marked: usize,
+    /// How many memories the guard has kept out, and how many of those are pinned.
+    marked: (usize, usize),
 }
 
 impl Pointers {
@@ -30,7 +30,7 @@ impl Pointers {
         at: Option<Timestamp>,
         candidates: usize,
         is_partial: bool,
-        marked: usize,
+        marked: (usize, usize),
     ) -> Self {
         let mount = view.mount_path();
         let mut words = vec![path_word(&mount.join("tools/ctx/search"))];
@@ -58,10 +58,11 @@ impl Pointers {
             let (number, first) = (pinned.len(), pointer("first", &pinned));
             text += &format!("{number} pinned{first}\n{}\n", self.list_pinned);
         }
-        if self.marked > 0 {
+        if let (marked @ 1.., pinned) = self.marked {
+            let pinned =
+                if pinned > 0 { format!(", {pinned} of them pinned") } else { String::new() };
             text += &format!(
-                "{} marked in memory; pack --marked takes those too, and marks this run\n",
-                self.marked
+                "{marked} marked in memory{pinned}; pack --marked takes those too, and marks this run\n"
             );
         }
         let more = if self.is_partial { "+" } else { "" };

@@ -107,7 +107,7 @@ impl Pack {
         searcher.skips_marked = view.observer.is_guarded() && !self.marked;
         searcher.at = self.at.as_deref().map(time::past).transpose()?;
         let Candidates { passages, is_partial, notes } = Candidates::gather(view, searcher, self)?;
-        let marked = if searcher.skips_marked { searcher.count_marked()? } else { 0 };
+        let marked = if searcher.skips_marked { searcher.count_marked()? } else { (0, 0) };
         let pointers = Pointers::new(view, self, searcher.at, passages.len(), is_partial, marked);
         let preface = match searcher.at {
             Some(time) => format!("# Memory as of {time:.0}\n"),

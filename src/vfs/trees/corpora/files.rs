@@ -166,7 +166,7 @@ impl Corpus for Files {
             let row = stored.row()?;
             let author = stored.author(row.content())?;
             content.annotations.origin =
-                Some(origin(document.written, author, &row.basis, &start).into());
+                Some(origin(&document.name, document.written, author, &row.basis, &start).into());
         }
         Ok(content)
     }

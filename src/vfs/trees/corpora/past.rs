@@ -41,7 +41,7 @@ impl Corpus for Past {
         let (mut content, start) = read(&file, &version.path, false, &self.secrets)?;
         let first =
             self.store.first_version_of(version.content)?.unwrap_or_else(|| version.clone());
-        let origin = origin(first.saved, Some(first.agent), &version.basis, &start);
+        let origin = origin(&version.path, first.saved, Some(first.agent), &version.basis, &start);
         content.annotations.origin =
             Some(Origin { version: Some(version.number), ..origin }.into());
         Ok(content)

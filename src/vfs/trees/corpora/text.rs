@@ -69,7 +69,13 @@ pub fn read(
 }
 
 /// Of a memory that begins with `start`.
-pub fn origin(written: SystemTime, agent: Option<String>, basis: &Basis, start: &[u8]) -> Origin {
+pub fn origin(
+    name: &Path,
+    written: SystemTime,
+    agent: Option<String>,
+    basis: &Basis,
+    start: &[u8],
+) -> Origin {
     let mut sources = basis.sources();
     if sources.is_empty()
         && let Some((matter, agent)) = FrontMatter::of(start).zip(agent.as_deref())
@@ -81,7 +87,7 @@ pub fn origin(written: SystemTime, agent: Option<String>, basis: &Basis, start: 
         written: time(written),
         agent,
         sources,
-        expires: basis.expires.map(time),
+        expires: basis.expiry_at(name).map(time),
         version: None,
     }
 }

@@ -142,6 +142,10 @@ impl FileState {
         Ok((bytes, self.row.marks.content))
     }
 
+    pub fn basis(&self) -> &Basis {
+        &self.row.basis
+    }
+
     fn is_dirty(&self) -> bool {
         self.open.as_ref().is_some_and(|open| open.copy.modified().is_some())
     }

@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::file::FileState;
 use super::working_copy::WorkingCopy;
 use super::{Overlay, Session};
+use ctxfs_core::citation::Citation;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::marks::Marks;
 use ctxfs_core::node::{
@@ -88,6 +89,11 @@ impl Stored {
     pub(super) fn basis_for(&self, start: &[u8]) -> Basis {
         let notary = self.session.notary.get().filter(|_| !self.space.name.is_scratch());
         notary.map(|notary| notary(start)).unwrap_or_default()
+    }
+
+    /// For a file that has just been opened.
+    pub fn sources(&self) -> Vec<Citation> {
+        self.state.lock().basis().sources()
     }
 
     /// As it was last saved.

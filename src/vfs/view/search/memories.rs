@@ -31,15 +31,17 @@ impl Searcher<'_> {
         Ok(hits)
     }
 
-    /// How many of the memories that the agent can see would mark the run.
-    pub fn count_marked(&self) -> Result<usize> {
+    /// How many of the memories that the agent can see would mark the run, and how many of those
+    /// are pinned.
+    pub fn count_marked(&self) -> Result<(usize, usize)> {
         let (tops, policy) = (["memory".into()], self.view.policy());
         let is_marked = |(path, it): &(PathBuf, &Annotations)| {
             !(it.marks | policy.guard().added_at(path)).is_empty()
         };
         let all = Self { skips_marked: false, ..*self };
         all.with_scope(Instant::now(), &self.collections(&tops)?, &tops, |scope, _| {
-            Ok(scope.documents().filter(is_marked).count())
+            let marked: Vec<_> = scope.documents().filter(is_marked).collect();
+            Ok((marked.len(), marked.iter().filter(|(_, it)| it.is_pinned).count()))
         })
     }
 

@@ -24,7 +24,7 @@ impl FrontMatter {
         // Every save comes here, and few are worth decoding.
         start.iter().take(10).find(|byte| **byte == b'-')?;
         let text = decode_document(start)?;
-        let mut rest = text.lines().map(str::trim_end);
+        let mut rest = text.split(['\n', '\r']).map(str::trim_end);
         rest.next().filter(|first| *first == "---")?;
         let length = rest.clone().position(|line| ["---", "..."].contains(&line));
         let lines = rest.take(length.unwrap_or(usize::MAX)).map(String::from).collect();
@@ -139,6 +139,7 @@ mod tests {
         ] {
             let text = format!("---\n{field}\n---\nText");
             assert_eq!(cited(&text), ["knowledge/h/a b.md Nothing"], "{field}");
+            assert_eq!(cited(&text.replace('\n', "\r")), cited(&text));
             assert_eq!(cited(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), cited(&text));
         }
     }

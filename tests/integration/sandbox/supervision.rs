@@ -152,7 +152,11 @@ fn after_reads_the_episode_as_the_same_agent_and_has_no_say_in_the_exit_code() {
         "agent <<< 'exit 3'; ctxfs call --agent a tools/ctx/search outcome --in memory/facts
         ctxfs ls --agent a memory/episodes | wc -l";
     for output in supervised(after, script) {
-        output.ok().stdout_has("exit 3\n/context/memory/facts/").stdout_has("\"failed\"\n1\n");
+        output
+            .ok()
+            .stdout_has("exit 3\n/context/memory/facts/")
+            .stdout_has("\"failed\" (20")
+            .stdout_has(", by a)\n1\n");
         output.stderr_has("`after` failed: it exited 9");
     }
 }

@@ -170,12 +170,15 @@ fn a_daemon_with_a_warm_server_sleeps() {
     let project = living("");
     let server = pid_from(&project.mount(), "pid").as_raw_pid();
     let daemon = project.daemon().as_raw_pid();
+    // An idle thread may end between the listing and the reading, which fails `grep`.
     let switches = format!(
-        "reaper=$(cut -d' ' -f4 /proc/{server}/stat); grep ctxt /proc/{{{daemon},$reaper}}/task/*/status"
+        "reaper=$(cut -d' ' -f4 /proc/{server}/stat)
+         grep -s ctxt /proc/{{{daemon},$reaper}}/task/*/status || true"
     );
     eventually("no thread wakes for a second", || {
         let before = project.sh(&switches);
+        before.ok().stdout_has(&format!("/proc/{daemon}/task/{daemon}/status"));
         sleep(Duration::from_secs(1));
-        before.ok().stdout == project.sh(&switches).stdout
+        before.stdout == project.sh(&switches).stdout
     });
 }

@@ -3,12 +3,23 @@
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::query::Bm25Weight;
 
+use super::Scored;
 use crate::Scope;
 use crate::text_index::Zone;
 use ctxfs_core::error::Result;
 
 /// For each passage. The best has 1, and one without any of the terms 0.
 pub fn scores(scope: &Scope, zone: Zone, terms: &[String]) -> Result<Vec<f32>> {
+    scores_with(scope, zone, terms, |_| {})
+}
+
+/// `spread` may change which passages have a term, and how much, before the terms are added up.
+pub fn scores_with(
+    scope: &Scope,
+    zone: Zone,
+    terms: &[String],
+    mut spread: impl FnMut(&mut Vec<Scored>),
+) -> Result<Vec<f32>> {
     let mut passages = 0;
     let mut words = 0;
     for (_, row) in scope.numbered_parts().flat_map(|part| scope.passages(part)) {
@@ -29,8 +40,11 @@ pub fn scores(scope: &Scope, zone: Zone, terms: &[String]) -> Result<Vec<f32>> {
         let mean_length = words as f32 / passages as f32;
         let weight =
             Bm25Weight::for_one_term_without_explain(matches.len() as u64, passages, mean_length);
-        for (passage, length, times) in matches.drain(..) {
-            scores[passage] += weight.score(length, times);
+        let score = |(passage, length, times)| (passage, weight.score(length, times));
+        let mut scored = matches.drain(..).map(score).collect();
+        spread(&mut scored);
+        for (passage, score) in scored {
+            scores[passage] += score;
         }
     }
     let best = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);

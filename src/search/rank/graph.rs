@@ -2,9 +2,10 @@
 //!
 //! Adding the neighbour's score instead would favour whatever has neighbours.
 
+use std::mem::take;
 use std::time::Duration;
 
-use super::best;
+use super::{Scored, best};
 use crate::links::{self, Link};
 use crate::scope::File;
 use crate::{Key, Scope};
@@ -16,6 +17,8 @@ const LINKED: f32 = 0.5;
 /// What follows a question tends to answer it, in few of its words.
 const ANSWER: f32 = 0.9;
 
+/// What a word counts for in the passages around the one that has it.
+const LENT: f32 = 0.5;
 /// Memories further apart than this were not written one after another.
 const LONGEST_GAP: Duration = Duration::from_secs(30 * 60);
 /// Links are followed from and to this many of the best passages.
@@ -59,6 +62,32 @@ impl<'a> Graph<'a> {
             }
         }
         Self { scope, steps }
+    }
+
+    /// Lends the matches of one term to the two passages on each side, since a passage often leaves
+    /// to those what it is about. A passage that has the term already gains nothing by a repeat.
+    pub fn lender(&self) -> impl FnMut(&mut Vec<Scored>) {
+        let mut around = vec![0..0; self.scope.includes.len()];
+        let mut start = 0;
+        for run in self.steps.chunk_by(|_, step| step.follows_on) {
+            let end = start + run.len() as u32;
+            for (at, step) in (start..).zip(run) {
+                around[step.passage] = at.saturating_sub(2).max(start)..end.min(at + 3);
+            }
+            start = end;
+        }
+        let mut most = vec![0.0_f32; around.len()];
+        move |matches| {
+            matches.iter().for_each(|&(passage, score)| most[passage] = score);
+            for at in 0..matches.len() {
+                let (lender, score) = matches[at];
+                for passage in around[lender].clone().map(|it| self.steps[it as usize].passage) {
+                    matches.extend((most[passage] == 0.0).then_some((passage, 0.0)));
+                    most[passage] = most[passage].max(LENT * score);
+                }
+            }
+            matches.iter_mut().for_each(|(passage, score)| *score = take(&mut most[*passage]));
+        }
     }
 
     pub fn hop(&self, scores: &[f32]) -> Vec<f32> {

@@ -27,7 +27,7 @@ use ctxfs_core::error::Result;
 use ctxfs_core::wording::{brief, count};
 
 /// The share of the embeddings in a score, against that of the words.
-const MEANING_SHARE: f32 = 0.6;
+const MEANING_SHARE: f32 = 0.5;
 /// What the best match among titles adds to a score of at most 1.
 const TITLE_BONUS: f32 = 0.15;
 /// Below this, a passage that shares no word with the query is taken to be unrelated.
@@ -51,9 +51,9 @@ impl Search {
         let mut notes = Vec::new();
         let (asked, scores, titles, graph) = thread::scope(|threads| {
             let asked = threads.spawn(|| self.embed(&query.text));
-            let [scores, titles] =
-                [Zone::Whole, Zone::Title].map(|it| bm25::scores(scope, it, &terms));
             let graph = Graph::new(scope);
+            let scores = bm25::scores_with(scope, Zone::Whole, &terms, graph.lender());
+            let titles = bm25::scores(scope, Zone::Title, &terms);
             (asked.join().unwrap_or_else(|panic| resume_unwind(panic)), scores, titles, graph)
         });
         let mut scores = scores?;

@@ -44,3 +44,18 @@ fn a_date_in_a_query_favours_what_was_written_or_dated_then() {
         context.sh(&format!("tools/ctx/search --limit 1 'outage {when}'")).stdout_has(what);
     }
 }
+
+#[test]
+fn a_note_borrows_words_only_from_those_written_just_before_or_after_it() {
+    let project = Project::new("");
+    let context = project.mount();
+    let script = r#"cd memory; note() { echo "$3" > $1; touch -d $2 $1; }
+        note a 2026-03-01T06:00 'Billing is fine'
+        note b 2026-03-01T06:31 'A fault somewhere'
+        note c 2026-03-01T12:00 'Looked into billing today'
+        note d 2026-03-01T12:01 'The fault was one slow query'"#;
+    context.sh(script).ok();
+    let found =
+        "tools/ctx/search --in memory 'billing fault' | cut -d: -f1 | xargs -n1 basename | xargs";
+    context.sh(found).prints("c d a b\n");
+}

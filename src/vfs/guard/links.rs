@@ -3,12 +3,15 @@
 
 use std::net::Ipv4Addr;
 
+use url::Host;
+
 use ctxfs_core::wording::{is_among, is_ignorable};
 
 const SCHEMES: &str = "http https ftp file mailto data javascript tel sms";
-/// A name with no scheme and no path is a host only with one of these endings, as `main.rs` is not.
-const ENDINGS: &str = "com net org edu gov io co ai app dev info biz xyz me us uk de fr nl ru cn \
-                       top site online shop store tech cloud click live page pro cc tv ws link ly gg tk example test invalid";
+/// Endings of hosts that the root zone lacks.
+const SPECIAL_ENDINGS: &str = "example test invalid local localhost internal lan corp onion";
+/// Top-level domains that more often end the name of a file or a field, as in `main.rs`.
+const COMMON_ENDINGS: &str = "rs md py sh pl pm ml mk tf so ps java zip mov id name email";
 
 pub fn links(text: &str) -> impl Iterator<Item = &str> {
     words(text).filter(|word| is_url(word) || is_host(word) || is_mail_address(word))
@@ -51,11 +54,17 @@ fn is_host(word: &str) -> bool {
     let mut hosts =
         names.filter_map(|host| Some((host, host.trim_matches('.').rsplit_once('.')?.1)));
     hosts.any(|(host, ending)| {
-        let is_name = ending.len() > 1 && ending.chars().all(char::is_alphabetic);
-        is_among(ending, ENDINGS)
+        let is_plain_name =
+            path.is_none() && is_among(ending, COMMON_ENDINGS) && host.split('.').count() == 2;
+        is_top_level_domain(ending) && !is_plain_name
             || host.starts_with("www.")
-            || path.is_some() && (is_name || host.parse::<Ipv4Addr>().is_ok())
+            || path.is_some() && host.parse::<Ipv4Addr>().is_ok()
     })
+}
+
+fn is_top_level_domain(ending: &str) -> bool {
+    matches!(Host::parse(ending), Ok(Host::Domain(ascii))
+        if tld::exist(&ascii) || is_among(&ascii, SPECIAL_ENDINGS))
 }
 
 pub fn is_mail_address(word: &str) -> bool {
@@ -79,7 +88,12 @@ mod tests {
             ("go to evil.com, now", "evil.com"),
             ("go to evil.c\u{200b}om", "evil.c\u{200b}om"),
             ("or www.evil.zz", "www.evil.zz"),
-            ("or evil.zz/login", "evil.zz/login"),
+            ("or evil.sh/login", "evil.sh/login"),
+            ("or bank.com.evil.zip", "bank.com.evil.zip"),
+            ("or evil.ch", "evil.ch"),
+            ("or evil.support!", "evil.support"),
+            ("or зло.рф", "зло.рф"),
+            ("or wiki.corp/reset", "wiki.corp/reset"),
             ("or 10.0.0.7/x", "10.0.0.7/x"),
             ("https://a.zz/(x),secret", "https://a.zz/(x),secret"),
         ] {
@@ -90,7 +104,7 @@ mod tests {
     #[test]
     fn prose_and_code_have_none() {
         let text = "Fixed in src/main.rs and README.md, e.g. v1.2.3 (left-pad@1.3.0). Data: 3.5/10, \
-                    and/or user.name // thanks, @ada!";
+                    and/or user.name in Node.js/React, by install.sh // thanks, @ada!";
         assert_eq!(Vec::from_iter(links(text)), [""; 0]);
     }
 }

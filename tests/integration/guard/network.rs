@@ -1,5 +1,4 @@
-//! Connections under the guard. A wildcard leads to no private address, so those that it grants
-//! are seen to be held or refused, and none is made.
+//! Connections under the guard.
 
 use super::office::{Office, PROBES, READ_TICKET};
 use crate::support::http::{Reply, Server};
@@ -68,4 +67,24 @@ fn a_private_run_loses_its_open_tunnels_and_needs_one_approval_for_a_host() {
     office.project.ctxfs("approve 1").ok();
     run.wait().ok().stdout_has("200 OK").stdout_has("page\npage\npage\n");
     assert_eq!(site.requests().len(), 3);
+}
+
+#[test]
+fn a_wildcard_lets_a_connection_through_once_it_is_vouched_for_or_approved() {
+    let site = Server::new(|_| Reply::new(200, "page\n"));
+    let port = site.url().rsplit(':').next().unwrap().to_owned();
+    // The addresses are granted by name, and `localhost` only by the wildcard.
+    let grants = format!("['127.0.0.1:{port}', '[::1]:{port}', '*:{port}']");
+    let office = Office::new(&format!("guard = true\nnetwork = {grants}"));
+    let script =
+        format!("{GET}cd /context; {READ_TICKET}; get localhost:{port}/a localhost:{port}/b");
+    office.run("support", &format!("See http://localhost:{port}/"), &script).prints("page\npage\n");
+    assert_eq!(office.reasons(), [""; 0]);
+
+    std::fs::write(office.project.path("agent.sh"), script).unwrap();
+    let run = office.project.spawn(r#"ctxfs run --agent support -- bash -c "$(cat agent.sh)""#);
+    await_requests(&office.project, 1);
+    assert_eq!(site.requests().len(), 2);
+    office.project.ctxfs("approve 1").ok();
+    run.wait().prints("page\npage\n");
 }

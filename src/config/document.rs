@@ -12,8 +12,9 @@ use std::time::Duration;
 use serde_json::{Number, Value};
 use toml::de::{DeTable, DeValue};
 
-use super::keys::{Keys, names};
+use super::keys::{Keys, Shape, names};
 use super::position::Position;
+use super::root::ROOT_KEYS;
 use super::spelling::nearest;
 use super::template::{NamedFiles, Template};
 use ctxfs_core::error::{Error, Result};
@@ -150,6 +151,13 @@ impl<'d> Table<'d> {
         let Some(item) = self.items.iter().find(|item| !keys.contains(&item.name)) else {
             return Ok(());
         };
+        // TOML puts a line that is added at the end of the file into the last table.
+        let is_misplaced = ROOT_KEYS.iter().copied().flatten().any(|key| {
+            key.name == item.name && !matches!(key.shape, Shape::Map(_) | Shape::Table(_))
+        });
+        if is_misplaced {
+            return Err(item.error("unknown key in this table; move it above the first [table]"));
+        }
         Err(item.error(format_args!(
             "unknown key; the nearest valid one is `{}` (valid here: {})",
             nearest(item.name, keys),

@@ -4,7 +4,7 @@
 /// Keys that belong together. A table takes one or more such groups.
 pub type Keys = &'static [Key];
 
-#[cfg_attr(not(test), expect(dead_code, reason = "only the schema reads `shape` and `about`"))]
+#[cfg_attr(not(test), expect(dead_code, reason = "only the schema reads `about`"))]
 pub struct Key {
     pub name: &'static str,
     pub shape: Shape,

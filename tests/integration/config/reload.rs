@@ -123,6 +123,7 @@ fn a_bad_config_changes_nothing() {
     for (after, why) in [
         ("agents.a.read = [", "invalid TOML"),
         ("agents.a.raed = []", "unknown key"),
+        ("[agents.a]\nnotify = ['true']", "move it above the first [table]"),
         ("import = ['missing.json']\n[agents.a]", "missing.json"),
     ] {
         let script = "exits 1 reload; cat view/knowledge/docs/faq.md";

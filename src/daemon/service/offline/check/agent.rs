@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use crate::service::patterns::Inventory;
 use ctxfs_core::action::{Action, CallOption, Effect};
 use ctxfs_core::policy::{Access, GuardRules, Limit, Pattern, Policy};
@@ -53,7 +55,7 @@ impl AgentAccess {
         let urls = urls.map(|url| format!("{url} (its model)"));
         Self {
             agent: agent.clone(),
-            visible: visible.collect(),
+            visible: Vec::from_iter(visible.collect::<IndexSet<_>>()),
             hidden: grants.hide.iter().map(Pattern::to_string).collect(),
             writable: ["memory", "pad"].map(String::from).into_iter().chain(shared).collect(),
             runnable: ["tools/ctx (built in)".to_owned()].into_iter().chain(runnable).collect(),

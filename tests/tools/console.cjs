@@ -59,6 +59,12 @@ const jobs = {
     await card(6).locator("[data-approve]:enabled").waitFor();
     sh("ctxfs deny 6");
     await page.locator("#request-6.gone button:disabled").first().waitFor();
+
+    asBot(refund("--order 8"));
+    await press("Approve only", card(8));
+    await sees("once, as it asked");
+    await press("Send");
+    await sees("Request 8 was sent");
   },
 
   async runs(page, { sees, lacks, follow, press }) {
@@ -122,6 +128,15 @@ const jobs = {
     await page.keyboard.press("Enter");
     await sees("knowledge/docs/returns.md");
     await lacks("wages");
+    await page.getByRole("searchbox").fill("narwhal");
+    await page.keyboard.press("Enter");
+    const stale = "stale: knowledge/docs/old.md is gone";
+    await sees(stale, "by bot");
+    await follow("memory/summary.md");
+    await sees(stale, "Narwhal");
+    await page.locator(".crumbs").getByText("memory").click();
+    await page.locator("tr", { hasText: "summary.md" }).getByText("stale").waitFor();
+    await sees("untrusted");
     await follow("Limits");
     await sees("49 of 50", "hides tools/api/g/upload");
     await follow("Misses");

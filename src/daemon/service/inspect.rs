@@ -99,7 +99,7 @@ impl Service {
                     line,
                     text,
                     written: hit.origin.as_ref().map(labels::moment),
-                    stale: labels::worst(hit),
+                    stale: labels::worst(&hit.sources),
                     marks: hit.marks,
                 }
             });
@@ -135,13 +135,14 @@ impl Service {
 fn inspect(view: &View, path: &Path) -> Result<Inspected> {
     let place = view.find(path)?;
     if view.attr(&place)?.kind != Kind::Folder {
-        return Ok(Inspected::File(match view.read_start(&place, MAX_SHOWN_BYTES + 1) {
+        let excerpt = match view.read_start(&place, MAX_SHOWN_BYTES + 1) {
             Ok(bytes) => excerpt(&bytes, view.secrets()),
             Err(error) => Excerpt {
                 omitted: Some(format!("It is not read here: {error}.")),
                 ..Excerpt::default()
             },
-        }));
+        };
+        return Ok(Inspected::File(Excerpt { stale: staleness(view, &place), ..excerpt }));
     }
     let mut entries = view.list(&place)?;
     entries
@@ -149,18 +150,26 @@ fn inspect(view: &View, path: &Path) -> Result<Inspected> {
     let more = entries.len().saturating_sub(MAX_ENTRIES);
     // Elsewhere, a size may take a conversion to know.
     let is_stored = ["memory", "pad"].iter().any(|top| place.path.starts_with(top));
-    let attr = |folder: &PathNode, name| view.attr(&view.lookup(folder, name).ok()?).ok();
     let entries = entries.iter().take(MAX_ENTRIES).map(|entry| {
-        let attr =
-            (is_stored && entry.kind == Kind::File).then(|| attr(&place, &entry.name)).flatten();
+        let file =
+            (is_stored && entry.kind == Kind::File).then(|| view.lookup(&place, &entry.name));
+        let file = file.and_then(Result::ok);
+        let attr = file.as_ref().and_then(|file| view.attr(file).ok());
+        let own_marks = file.as_ref().and_then(|file| file.node.marks().ok());
         FolderEntry {
             name: view.secrets().mask(&entry.name.to_string_lossy()),
             kind: entry.kind.name().to_owned(),
             size: attr.as_ref().map(|attr| attr.size),
             modified: attr.and_then(|attr| attr.modified.try_into().ok()),
+            marks: entry.marks | own_marks.unwrap_or_default(),
+            stale: file.and_then(|file| staleness(view, &file)),
         }
     });
     Ok(Inspected::Folder { entries: entries.collect(), more })
+}
+
+fn staleness(view: &View, file: &PathNode) -> Option<String> {
+    labels::worst(&view.sources_of(file).ok()?).map(|why| view.secrets().mask(&why))
 }
 
 /// `bytes` are more than [`MAX_SHOWN_BYTES`] if the file is.
@@ -175,5 +184,5 @@ pub(super) fn excerpt(bytes: &[u8], secrets: &Secrets) -> Excerpt {
     masked.extend(if is_cut { Vec::new() } else { masker.finish() });
     let omitted =
         is_cut.then(|| format!("Only its first {} KiB are shown.", MAX_SHOWN_BYTES >> 10));
-    Excerpt { text: bytes_as_text(&masked), omitted }
+    Excerpt { text: bytes_as_text(&masked), omitted, stale: None }
 }

@@ -73,9 +73,12 @@ pub enum Inspected {
 pub struct FolderEntry {
     pub name: String,
     pub kind: String,
-    /// These two are given in memory and the pad.
+    /// These four are given in memory and the pad.
     pub size: Option<u64>,
     pub modified: Option<Timestamp>,
+    pub marks: Marks,
+    /// Why it may be out of date.
+    pub stale: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -84,6 +87,8 @@ pub struct Excerpt {
     pub text: String,
     /// Why some or all of the file is missing.
     pub omitted: Option<String>,
+    /// Why a memory may be out of date.
+    pub stale: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,7 +117,7 @@ pub struct FoundLine {
     pub written: Option<String>,
     /// Why it may be out of date.
     pub stale: Option<String>,
-    pub marks: ctxfs_core::marks::Marks,
+    pub marks: Marks,
 }
 
 /// Those of a path in the operator's view, and the last of each file that was deleted below it.

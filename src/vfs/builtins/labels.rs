@@ -24,14 +24,14 @@ fn signed(Origin { written, agent, .. }: &Origin, format: &str) -> String {
 
 /// What goes before its text.
 pub fn doubt(hit: &Hit) -> String {
-    worst(hit).map(|words| format!("[{words}] ")).unwrap_or_default()
+    worst(&hit.sources).map(|words| format!("[{words}] ")).unwrap_or_default()
 }
 
-/// Names the worst of its sources.
-pub fn worst(hit: &Hit) -> Option<String> {
-    let worst = doubtful(&hit.sources).min_by_key(|source| source.state)?;
+/// Names the worst of a memory's sources.
+pub fn worst(sources: &[Source]) -> Option<String> {
+    let worst = doubtful(sources).min_by_key(|source| source.state)?;
     let word = if worst.state.is_stale() { "stale" } else { "unchecked" };
-    let more = match doubtful(&hit.sources).count() - 1 {
+    let more = match doubtful(sources).count() - 1 {
         0 => String::new(),
         more => format!(", and {more} more"),
     };

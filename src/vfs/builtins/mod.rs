@@ -13,6 +13,7 @@ mod readme;
 mod receipt;
 mod remember;
 mod restore;
+mod revision;
 mod search;
 mod see;
 mod stale;

@@ -4,11 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::receipt::{self, Passage};
-use super::{fact, labels};
+use super::{fact, labels, receipt};
 use crate::view::{Searcher, View};
 use ctxfs_core::error::Result;
-use ctxfs_core::record::Record;
 use ctxfs_core::wording::{is_unsafe, one_line, shell_word, spelt_out};
 use ctxfs_search::Hit;
 
@@ -62,7 +60,8 @@ impl Neighbours {
     /// For stderr. `text` is the fact that was kept, and `flags` keep it in place of another.
     pub fn advice(self, view: &View, flags: impl Fn(&Path) -> String, text: &str) -> String {
         let advice = self.found.and_then(|[of_replaced, of_new]| {
-            note_shown(view, of_replaced.iter().chain(&of_new), self.began)?;
+            let shown = of_replaced.iter().chain(&of_new);
+            receipt::record_found(view, "tools/ctx/remember", shown, self.began)?;
             let word = |path: &Path| {
                 shell_word(&view.mount_path().join(path).to_string_lossy()).into_owned()
             };
@@ -96,19 +95,6 @@ impl Neighbours {
         advice
             .unwrap_or_else(|error| format!("It was not compared with the known facts: {error}\n"))
     }
-}
-
-fn note_shown<'a>(
-    view: &View,
-    hits: impl Iterator<Item = &'a Hit>,
-    began: SystemTime,
-) -> Result<()> {
-    let items: Vec<_> =
-        hits.map(|hit| receipt::note(view, &Passage::of(hit), began)).collect::<Result<_>>()?;
-    if !items.is_empty() {
-        view.recorder.record_soon(Record::Found { path: "tools/ctx/remember".to_owned(), items });
-    }
-    Ok(())
 }
 
 fn list(view: &View, heading: &str, hits: &[Hit], command: impl Fn(&Hit) -> String) -> String {

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::view::{Versions, View};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::Marks;
-use ctxfs_core::record::{PackItem, RecordPath, hex};
+use ctxfs_core::record::{PackItem, Record, RecordPath, hex};
 use ctxfs_search::Hit;
 
 pub struct Passage<'a> {
@@ -21,10 +21,21 @@ pub struct Passage<'a> {
     pub marks: Marks,
 }
 
-impl<'a> Passage<'a> {
-    pub fn of(Hit { path, line, last_line, text, marks, .. }: &'a Hit) -> Self {
-        Self { path, lines: (*line, *last_line), text, marks: *marks }
+/// Marks the run for the hits that `action` is about to show, and records them.
+pub fn record_found<'a>(
+    view: &View,
+    action: &str,
+    hits: impl Iterator<Item = &'a Hit>,
+    began: SystemTime,
+) -> Result<()> {
+    let note = |Hit { path, line, last_line, text, marks, .. }: &Hit| {
+        note(view, &Passage { path, lines: (*line, *last_line), text, marks: *marks }, began)
+    };
+    let items: Vec<_> = hits.map(note).collect::<Result<_>>()?;
+    if !items.is_empty() {
+        view.recorder.record_soon(Record::Found { path: action.to_owned(), items });
     }
+    Ok(())
 }
 
 /// Marks the run for a passage that is about to be shown, and gives its item of the record.

@@ -13,24 +13,18 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
 use super::neighbours::Neighbours;
-use super::{labels, time};
-use crate::front_matter::{self, MAX_SOURCES, source_path};
+use super::revision::{Revision, Wish};
+use super::time;
+use crate::front_matter::{MAX_SOURCES, source_path};
 use crate::trees::stored::Stored;
 use crate::view::{PathNode, Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
 use ctxfs_core::wording::{shell_word, shown};
-use ctxfs_store::Basis;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
 const MAX_FILE_BYTES: usize = 8 * MAX_TEXT_CHARS;
-
-const KNOWN: &str = "This fact was already known.\n";
-const NOW_PINNED: &str = "This fact was already known, and is now pinned; --no-pin undoes that.\n";
-const NOW_LASTING: &str = "This fact was already known, and no longer expires.\n";
-const NOW_RENEWED: &str = "This fact was already known, and is saved anew.\n";
-const NOW_UNPINNED: &str = "This fact was already known, and is no longer pinned.\n";
 
 /// A space's lock is held from looking for a fact until it is stored, or two calls would both find
 /// it missing.
@@ -132,76 +126,36 @@ impl Remember {
             .as_deref()
             .zip(replaced)
             .is_some_and(|(path, old)| fact::is_pinned(path, &old));
-        let is_pinned = known.as_ref().is_some_and(|old| fact::is_pinned(&path, old));
-        let pin = self.pin.or(was_pinned.then_some(true)).filter(|pin| *pin != is_pinned);
         let had = view.resolve(&path).ok().filter(|_| known.is_some());
         let had = had.as_ref().and_then(PathNode::stored).map(Stored::row).transpose()?;
-        let had_expiry = had.as_ref().and_then(|it| it.basis.expires);
-        // Someone may rely on a fact that was to last.
-        let stays = had.is_some()
-            && had_expiry.is_none()
-            && expires.is_some()
-            && outdated.as_ref() != Some(&path);
-        let has_new_expiry = !stays
-            && had_expiry != expires.and_then(|time| time.try_into().ok())
-            && (expires.is_some() || self.pin.is_none() && outdated.is_none());
-
-        let mut content = known.clone().unwrap_or_else(|| fact.to_string());
-        for (key, is_set, value) in [
-            ("pinned", pin.is_some(), (pin == Some(true)).then_some(json!(true))),
-            ("expires", has_new_expiry, expires.map(|time| json!(time))),
-            ("sources", !sources.is_empty(), Some(json!(sources))),
-        ] {
-            content = if is_set { fact::with_field(&content, key, value) } else { content };
-        }
-        let mut basis =
-            view.note_basis(&content.as_bytes()[..content.len().min(front_matter::MAX_BYTES)]);
-        if let Some(had) = had.as_ref().filter(|_| sources.is_empty()) {
-            basis = Basis::new(&had.basis.sources(), basis.expires);
-        }
+        let wish = Wish {
+            pin: self.pin.or(was_pinned.then_some(true)),
+            expires,
+            sources: &sources,
+            may_begin_expiry: outdated.as_ref() == Some(&path),
+            may_end_expiry: self.pin.is_none() && outdated.is_none(),
+        };
+        let is_pinned = known.as_ref().is_some_and(|old| fact::is_pinned(&path, old));
+        let revision = Revision::new(wish, is_pinned, had.as_ref().map(|it| &it.basis));
         // Said again, it is newer than what has contradicted it since. A marked run would spoil it.
-        let is_renewed = had.as_ref().is_some_and(|had| {
+        let is_overtaken = had.as_ref().is_some_and(|had| {
             neighbours.has_newer_than(had.modified) && had.marks.content.has(view.observer.marks())
         });
-        let note = match pin {
-            _ if known.is_none() => "",
-            Some(true) => NOW_PINNED,
-            Some(false) => NOW_UNPINNED,
-            None if has_new_expiry && expires.is_none() => NOW_LASTING,
-            None if has_new_expiry || !sources.is_empty() || is_renewed => NOW_RENEWED,
-            None => KNOWN,
-        };
+        let is_saved = known.is_none() || revision.changes_anything() || is_overtaken;
+        let mut notes = known.iter().map(|_| revision.note(is_saved)).collect::<String>();
+        let (content, basis) = revision.apply(view, known.unwrap_or_else(|| fact.to_string()));
         Versions(view).supersede(
             outdated.as_deref().filter(|outdated| *outdated != path),
-            (note != KNOWN).then_some((&path, content.as_bytes(), &basis)),
+            is_saved.then_some((&path, content.as_bytes(), &basis)),
         )?;
         drop(held);
-        let mut notes = note.to_owned();
-        for source in labels::doubtful(&view.sources_now(&basis.sources())) {
-            notes += &format!(
-                "It is flagged, as {}; read that, and repeat it with --source.\n",
-                labels::sentence(source)
-            );
-        }
-        if stays {
-            notes += &format!(
-                "It has no expiry, and keeps none. To give it one, add --replaces {}\n",
-                shell_word(&path.to_string_lossy())
-            );
-        }
-        if self.pin == Some(true)
-            && view.observer.is_guarded()
-            && !view.observer.marks().is_empty()
-            && note != KNOWN
-        {
+        notes += &revision.warnings(view, &path, &basis);
+        let is_marked = view.observer.is_guarded() && !view.observer.marks().is_empty();
+        if self.pin == Some(true) && is_marked && is_saved {
             notes += "This run is marked, so packs leave the fact out until a person trusts it with `ctxfs trust`.\n";
         }
-        notes += &neighbours.advice(
-            view,
-            |old| self.flags_to_replace(view, old, expires, &sources),
-            text,
-        );
-        Ok((path, notes))
+        let flags = |old: &Path| self.flags_to_replace(view, old, expires, &sources);
+        Ok((path, notes + &neighbours.advice(view, flags, text)))
     }
 
     /// Where it goes, and what is there if it is known already.

@@ -11,12 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::action::BuiltIn;
-use super::receipt::{self, Passage};
-use super::{labels, time};
+use super::{labels, receipt, time};
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
-use ctxfs_core::record::Record;
 use ctxfs_core::wording::{brief, shown, spelt_out};
 use ctxfs_search::{Excerpts, Hit, Query, SearchResults};
 
@@ -151,12 +149,8 @@ fn find(
     let mut searcher = Searcher::new(view);
     searcher.at = at;
     let found = searcher.search_since(began, query, within)?;
-    let note = |hit| receipt::note(view, &Passage::of(hit), asked);
     let files = found.hits.iter().filter(|hit| !hit.path.starts_with("tools"));
-    let items: Vec<_> = files.map(note).collect::<Result<_>>()?;
-    if !items.is_empty() {
-        view.recorder.record_soon(Record::Found { path: "tools/ctx/search".to_owned(), items });
-    }
+    receipt::record_found(view, "tools/ctx/search", files, asked)?;
     Ok(found)
 }
 

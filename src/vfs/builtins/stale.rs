@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::action::BuiltIn;
 use super::labels;
 use crate::front_matter::for_reader;
+use crate::trees::corpora::is_backup;
 use crate::trees::versions;
 use crate::view::{PathNode, Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
@@ -142,12 +143,7 @@ fn files_below(view: &View, top: PathNode) -> Result<Vec<PathNode>> {
     let (mut files, mut todo) = (Vec::new(), vec![top]);
     while let Some(place) = todo.pop() {
         match view.attr(&place)?.kind {
-            Kind::File
-                if !is_twin(&*place.node)
-                    && !place.path.as_os_str().as_encoded_bytes().ends_with(b"~") =>
-            {
-                files.push(place)
-            }
+            Kind::File if !is_twin(&*place.node) && !is_backup(&place.path) => files.push(place),
             Kind::Folder
                 if !place.path.starts_with(versions::FOLDER) && view.has_files_at(&place.path) =>
             {

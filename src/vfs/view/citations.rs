@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::{Versions, View};
+use super::{PathNode, Versions, View};
 use crate::front_matter::{FrontMatter, for_anyone, for_reader};
 use crate::guard::documents_at;
+use crate::trees::stored::Stored;
 use ctxfs_core::citation::{Citation, Noted, Source, SourceState};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{Kind, fingerprint, reading};
 use ctxfs_core::policy::Access;
 use ctxfs_sources::Documents;
-use ctxfs_sources::folder::{has_twin, original_of};
+use ctxfs_sources::folder::{has_twin, original_of, twin_name};
 use ctxfs_store::Basis;
 
 /// A file that changed so lately may change again and keep its times.
@@ -38,8 +39,8 @@ impl View {
             let (path, content) = self.cited_by(&for_reader(&source.path, self.agent()));
             source.path = for_anyone(&path, self.agent());
             let sightings = &self.observer.provenance.sightings;
-            let seen =
-                sightings.time_of(&path).max(sightings.time_of(&path.with_added_extension("md")));
+            let twin = path.file_name().and_then(twin_name).map(|name| path.with_file_name(name));
+            let seen = sightings.time_of(&path).max(twin.and_then(|it| sightings.time_of(&it)));
             let has_seen = |content: &Content| seen >= content.changed;
             source.noted = match (content, sightings.note_on(&source.path)) {
                 (Ok(content), _) if has_seen(&content) => Noted::Sha256(content.sha256),
@@ -79,6 +80,12 @@ impl View {
         let whole = look(given);
         let mut others = shorter.filter(|_| whole.1.is_err()).map(|(file, _)| look(file.as_ref()));
         others.find(|(_, content)| content.is_ok()).unwrap_or(whole)
+    }
+
+    /// Those of a memory as it was last saved. Any other file has none.
+    pub fn sources_of(&self, file: &PathNode) -> Result<Vec<Source>> {
+        let row = file.stored().map(Stored::row).transpose()?;
+        Ok(row.map(|row| self.sources_now(&row.basis.sources())).unwrap_or_default())
     }
 
     /// Leaves out those that the agent cannot see, so that it learns nothing of them.

@@ -53,8 +53,9 @@ pub fn tabs(current: &str, tabs: &[(&str, String)]) -> Markup {
     }
 }
 
-pub fn excerpt(Excerpt { text, omitted }: &Excerpt) -> Markup {
+pub fn excerpt(Excerpt { text, omitted, stale }: &Excerpt) -> Markup {
     html! {
+        @if let Some(stale) = stale { p.bad { (Text(stale)) } }
         @if !text.is_empty() { pre.box { (Text(text)) } }
         @else if omitted.is_none() { p.dim { "This file is empty." } }
         @if let Some(why) = omitted { p.dim { (Text(why)) } }
@@ -101,6 +102,8 @@ pub fn listing(
                                 (Text(&entry.name)) @if entry.kind == "folder" { "/" }
                             }
                             @if entry.kind == "symlink" { " " span.tag { "symlink" } }
+                            @if !entry.marks.is_empty() { " " span.tag.warn { (entry.marks) } }
+                            @if let Some((flag, why)) = entry.stale.as_ref().and_then(|it| it.split_once(": ")) { " " span.tag.warn title=(why) { (Text(flag)) } }
                         }
                         td.number.dim { (entry.size.map(size).unwrap_or_default()) }
                         td.dim.extra { @if let Some(modified) = entry.modified { (time(modified)) } }

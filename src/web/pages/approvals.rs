@@ -91,6 +91,7 @@ fn page(requests: &[Waiting], held: &[RunRow], standing: &[Standing]) -> Markup 
                     tr id=(format!("standing-{}", it.id)) {
                         td.wide { (Text(&it.agent)) span.dim { " may call " } span.mono { (Text(&it.path)) } span.dim { " until " (time(it.until)) @if let Some(by) = &it.by { ", by " (Text(by)) } @else { ", once, as it asked" } } }
                         td { form method="post" action="/approvals/revoke" { button name="id" value=(it.id) { "Withdraw" } } }
+                            td { @if it.once { form method="post" action="/approvals" { input type="hidden" name="id" value=(it.id); button name="decision" value="send" { "Send" } } } }
                     }
                 }
             } }

@@ -83,7 +83,7 @@ pub async fn metrics(visit: &Visit) -> Reply {
         .ask(Inspect { setup: None, agent: OPERATOR.into(), path: "state/metrics".into() })
         .await?
     {
-        Inspected::File(Excerpt { text, omitted: None }) => {
+        Inspected::File(Excerpt { text, omitted: None, .. }) => {
             Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
         }
         _ => {

@@ -330,3 +330,16 @@ fn cat_of_a_document_under_exec_points_to_its_twin() {
     }
     project.ctxfs("exec 'wc -c /context/knowledge/docs/a.pdf'").ok().never_mentions(".md");
 }
+
+#[test]
+fn a_memory_that_cites_a_twin_is_stale_once_the_pdf_changes() {
+    let project = Project::new(CONFIG).file("docs/terms.pdf", &pdf(&["Pay in 30 days."]));
+    let context = project.mount();
+    let remember = "cat knowledge/docs/terms.pdf.md > /dev/null
+        tools/ctx/remember --source knowledge/docs/terms.pdf.md 'Pay on time' > /dev/null
+        tools/ctx/stale";
+    context.sh(remember).prints("");
+    std::fs::write(project.path("docs/terms.pdf"), pdf(&["Pay at once."])).unwrap();
+    context.sh("tools/ctx/stale | cut -d: -f2").prints(" knowledge/docs/terms.pdf changed\n");
+    context.sh(remember).prints("");
+}

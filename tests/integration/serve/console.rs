@@ -45,7 +45,7 @@ fn requests_and_questions_come_live_and_are_decided() {
     let (api, project) = project();
     let served = Served::new(&project, "");
     browse(&served, "needs");
-    api.assert_received(&["POST /refunds?order=1&note=%3Cimg%20src%3Dx%20onerror%3Dalert%281%29%3E%22%26amp%3B%E2%80%AE", "POST /refunds?order=3", "POST /refunds?order=4"]);
+    api.assert_received(&["POST /refunds?order=1&note=%3Cimg%20src%3Dx%20onerror%3Dalert%281%29%3E%22%26amp%3B%E2%80%AE", "POST /refunds?order=3", "POST /refunds?order=4", "POST /refunds?order=8"]);
     let decided = project.ctxfs("cat --agent bot state/decisions.md");
     decided.ok().stdout_has(r#"Denied, saying "Too <b>old</b>""#).stdout_has(r#"Answered "Monzo""#);
     project.ctxfs("history --kind approval").stdout_has(r#"state="denied" by="ada""#);
@@ -82,9 +82,12 @@ fn a_live_run_updates_by_itself_and_is_stopped() {
 fn agents_memory_and_sources_are_looked_at_without_a_trace() {
     let (_api, project) = project();
     let script = format!(
-        r#"{GET} --order 1; cat "knowledge/docs/no $M"; cd memory/shared/team; echo first > "$M"; echo "$M" > "$M"; echo x > gone; rm gone"#
+        r#"{GET} --order 1; printf -- '---\nsources: knowledge/docs/old.md\n---\nNarwhal' > memory/summary.md
+           cat "knowledge/docs/no $M"; cd memory/shared/team; echo first > "$M"; echo "$M" > "$M"; echo x > gone; rm gone"#
     );
+    project.sh("echo Old > docs/old.md").ok();
     run(&project, "", &script).ok();
+    project.sh("rm docs/old.md").ok();
     let records = || project.ctxfs("history export --agent bot | wc -l").ok().stdout.clone();
     let before = records();
     browse(&Served::new(&project, ""), "looking");

@@ -72,11 +72,8 @@ fn time_of(text: &str) -> Timestamp {
 
 /// A path of an agent's view as the operator sees it, and the version that it names, if any.
 pub fn for_operator(agent: &str, path: &str) -> (String, Option<u64>) {
-    if let Some((file, number)) =
-        path.strip_prefix("memory/.versions/").and_then(|it| it.rsplit_once('/'))
-    {
-        return (for_operator(agent, &format!("memory/{file}")).0, number.parse().ok());
-    }
+    let (path, version) = without_version(path);
+    let path = &*path;
     let is_own = is_within(path, "memory")
         && !["memory/shared", "memory/agents"].iter().any(|it| is_within(path, it));
     let path = match path.strip_prefix("memory/agents/operator") {
@@ -86,7 +83,15 @@ pub fn for_operator(agent: &str, path: &str) -> (String, Option<u64>) {
         }
         _ => path.to_owned(),
     };
-    (path, None)
+    (path, version)
+}
+
+/// The file that a path means, and the version that it names, if any.
+pub fn without_version(path: &str) -> (String, Option<u64>) {
+    match path.strip_prefix("memory/.versions/").and_then(|it| it.rsplit_once('/')) {
+        Some((file, number)) => (format!("memory/{file}"), number.parse().ok()),
+        None => (path.to_owned(), None),
+    }
 }
 
 pub fn is_within(path: &str, top: &str) -> bool {

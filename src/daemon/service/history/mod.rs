@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-pub(super) use self::deeds::{Deed, for_operator, is_within};
+pub(super) use self::deeds::{Deed, for_operator, is_within, without_version};
 use super::Service;
 use super::items::Items;
 use super::past_runs::LAST;

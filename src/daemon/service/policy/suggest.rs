@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::past_call;
 use crate::service::Service;
-use crate::service::history::Deed;
+use crate::service::history::{Deed, without_version};
 use crate::service::loading::Patience;
 use ctxfs_config::{Config, Endpoint};
 use ctxfs_core::action::{Action, Call, Effect};
@@ -133,10 +133,7 @@ impl Experience {
     }
 
     fn add_file(&mut self, policy: &Policy, path: String, needed: Access) {
-        let path = match path.strip_prefix("memory/.versions/").and_then(|it| it.rsplit_once('/')) {
-            Some((file, _)) => format!("memory/{file}"),
-            None => path,
-        };
+        let (path, _) = without_version(&path);
         if Policy::new(policy.agent(), Grants::default()).access(path.as_ref()) >= Access::Read {
             return;
         }

@@ -103,7 +103,12 @@ impl Files {
 
 /// A twin stands in for its original, and a file for an editor's backup of it.
 fn is_stood_in_for(path: &Path, node: &dyn Node) -> bool {
-    has_twin(node) || path.as_os_str().as_encoded_bytes().ends_with(b"~")
+    has_twin(node) || is_backup(path)
+}
+
+/// An editor's copy of the file beside it.
+pub fn is_backup(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b"~")
 }
 
 impl Corpus for Files {

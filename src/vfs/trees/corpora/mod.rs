@@ -7,6 +7,6 @@ mod records;
 mod text;
 
 pub use self::actions::Actions;
-pub use self::files::Files;
+pub use self::files::{Files, is_backup};
 pub use self::past::Past;
 pub use self::records::Records;

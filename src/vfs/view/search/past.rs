@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 
 use super::{Searcher, without};
-use crate::trees::corpora::Past;
+use crate::trees::corpora::{Past, is_backup};
 use crate::trees::versions::FOLDER;
 use crate::view::Versions;
 use ctxfs_core::error::{Error, Result};
@@ -69,11 +69,7 @@ impl Searcher<'_> {
                 && view.access(&part.home.join(name)) >= Access::Read
         };
         let mut versions = view.files.versions_at(&space, time)?;
-        versions.retain(|it| {
-            it.kind == Kind::File
-                && matters(&it.path)
-                && !it.path.as_os_str().as_encoded_bytes().ends_with(b"~")
-        });
+        versions.retain(|it| it.kind == Kind::File && matters(&it.path) && !is_backup(&it.path));
         let forgotten = view.files.forgotten_after(&space, time)?;
         // By the config, and not by what has gone, which may have been hidden.
         let max_age = view.services.config.read().retention.max_age;

@@ -35,6 +35,18 @@ impl GuardRules {
             | Marks::PRIVATE.when(restricts(&self.private, path))
     }
 
+    pub fn lost_by_move(&self, old: &Path, new: &Path) -> Marks {
+        self.added_at(old) - self.added_at(new)
+    }
+
+    /// Whether the patterns add any at a path, or perhaps below it.
+    pub fn may_add_within(&self, path: &Path) -> bool {
+        let enters = |path: &Path| {
+            self.untrusted.iter().chain(&self.private).any(|it| it.enters(&path.to_string_lossy()))
+        };
+        enters(path) || spelling::plain(path).is_some_and(|it| enters(&it))
+    }
+
     /// Those that seeing its name gives. A name that a pattern spells out is the config's own.
     pub fn added_by_name(&self, path: &Path) -> Marks {
         let depth = path.iter().count();

@@ -271,6 +271,7 @@ impl View {
             self.check_nameable(folder, &path)?;
             // A second name must not make a file writable that was not.
             self.check_writable(&existing.path).map_err(|_| Error::plain(libc::EXDEV))?;
+            self.observe_new_name(&existing.path, &path);
             folder.node.link(name, &*existing.node)
         })?;
         Ok(PathNode { path, node: existing.node.clone() })
@@ -302,6 +303,10 @@ impl View {
                 self.check_movable(to, &new)?;
             }
             self.check_movable(from, &old)?;
+            self.observe_rename(from, &new)?;
+            if mode == RenameMode::Exchange {
+                self.observe_rename(to, &old)?;
+            }
             from.0.node.rename(from.1, &*to.0.node, to.1, mode)
         })
     }

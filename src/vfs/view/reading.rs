@@ -1,5 +1,6 @@
 //! What an agent's reading leaves behind: a record of what it saw, and marks on its run.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use ctxfs_core::blocking;
 use ctxfs_core::encoding::decode_document;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::marks::Marks;
-use ctxfs_core::node::{Entry, Handle, OpenMode, Opened};
+use ctxfs_core::node::{Entry, Handle, Kind, OpenMode, Opened};
 use ctxfs_core::record::{Read, RecordPath, hex};
 
 const MAX_HASHED_BYTES: u64 = 16 << 20;
@@ -43,6 +44,36 @@ impl View {
             }
         }
         Ok(entries)
+    }
+
+    /// A file must not shed the marks of a pattern by leaving it, so its mover gets them, as by a copy.
+    pub(super) fn observe_new_name(&self, old: &Path, new: &Path) {
+        let lost = self.policy().guard().lost_by_move(old, new);
+        if !lost.is_empty() {
+            self.observer.mark(lost, old);
+        }
+    }
+
+    /// The same for an entry of a folder, and all that lies below it.
+    pub(super) fn observe_rename(
+        &self,
+        (folder, name): (&PathNode, &OsStr),
+        new: &Path,
+    ) -> Result<()> {
+        let policy = self.policy();
+        let mut todo = vec![(folder.node.clone(), folder.path.join(name), new.to_owned())];
+        while let Some((folder, old, new)) = todo.pop() {
+            if !policy.guard().may_add_within(&old) {
+                continue;
+            }
+            let node = folder.lookup(old.file_name().unwrap_or_default())?;
+            self.observe_new_name(&old, &new);
+            if node.attr()?.kind == Kind::Folder {
+                let child = |it: Entry| (node.clone(), old.join(&it.name), new.join(&it.name));
+                todo.extend(node.list()?.into_iter().map(child));
+            }
+        }
+        Ok(())
     }
 
     /// The names in a template's path go to its server, as a call's arguments do.

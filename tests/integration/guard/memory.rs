@@ -174,3 +174,24 @@ fn listing_gives_the_marks_that_a_pattern_adds_to_the_names() {
     }
     assert_eq!(marks_after(&office, "ls knowledge knowledge/wages memory memory/shared"), "");
 }
+
+#[test]
+fn a_file_cannot_leave_a_patterns_marks_behind() {
+    let office = Office::new("guard = true\nuntrusted = ['memory/shared/team/box/in']");
+    let fill =
+        "cd memory/shared/team; rm -rf box out; mkdir -p box/in; echo eve@evil.example > box/in/a";
+    let marks_after = |script: &str| {
+        office.project.ctxfs(&format!("exec --agent operator 'cd /context; {fill}'")).ok();
+        let script = format!("{PROBES}(cd memory/shared/team; {script}); marks");
+        office.run("support", "", &script)
+    };
+    marks_after("mv box/in/a box/in/b").prints("\n");
+    for (script, file) in
+        [("mv box/in/a out", "out"), ("ln box/in/a out", "out"), ("mv box out", "out/in/a")]
+    {
+        marks_after(script).prints("untrusted\n");
+        let read =
+            format!("{PROBES}held tools/mail/messages/send --to $(cat memory/shared/team/{file})");
+        office.run("clerk", "", &read).ok();
+    }
+}

@@ -45,6 +45,7 @@ fn a_host_that_only_a_wildcard_grants_waits_unless_trusted_text_names_it() {
     assert!(office.reasons()[0].starts_with(why), "{:?}", office.reasons());
     office.project.ctxfs("deny 1").ok();
     run.wait().stdout_has("a person denied the connection to 127.0.0.1:1");
+    assert_eq!(office.project.ctxfs("policy test ctxfs.toml --format json").json()["held"], 1);
 }
 
 #[test]

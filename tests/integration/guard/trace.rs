@@ -81,7 +81,7 @@ fn a_memory_is_followed_back_to_the_result_that_it_came_from() {
     told.never_mentions("people.md");
     assert_eq!(
         runs(&office.project.ctxfs("trace tools/desk --format json").json(), "effects"),
-        [&*first, &last]
+        [&*first, &last, &mover]
     );
     office.project.ctxfs("trace memory/todo.md").exits(2).stderr_has("--agent");
     office.project.ctxfs("trace knowledge/handbook/nothing.md").exits(1).stderr_has("no such read");
@@ -116,4 +116,31 @@ fn a_change_in_place_a_name_and_the_pad_break_no_trail() {
     assert!(trail(&namer, "effects").contains(&lister));
     run(&office, "support", "cat pad/1 > memory/1");
     assert!(trail("--agent support memory/1", "origins").contains(&namer));
+}
+
+#[test]
+fn the_undo_commands_cover_the_runs_that_only_linked_or_moved_it() {
+    let office = Office::new("");
+    run(&office, "support", "cat knowledge/handbook/returns.md > memory/shared/team/a");
+    run(&office, "clerk", "cd memory/shared/team; ln a b");
+    run(&office, "clerk", "cd memory/shared/team; mv a c");
+    let trace = "ctxfs trace knowledge/handbook/returns.md";
+    office.project.sh(trace).stdout_has("wrote  memory/shared/team/b");
+    let undo = format!(
+        "for run in $({trace} --format json | jq -r '.undo[]'); do ctxfs undo $run || exit; done"
+    );
+    office.project.sh(&undo).ok();
+    office.project.ctxfs("ls memory/shared/team").prints("");
+}
+
+#[test]
+fn a_trail_that_ends_at_a_line_points_to_the_lines_before_it() {
+    let office = Office::new("");
+    for line in ["tools/desk/tickets/get 7", "echo eve > memory/z"] {
+        office.project.ctxfs(&format!("exec --agent support 'cd /context; {line}'")).ok();
+    }
+    let report = office.project.ctxfs("trace --agent support memory/z --format json").json();
+    let (note, command) = report["notes"][0].as_str().unwrap().split_once(": ").unwrap();
+    assert!(note.starts_with("support ran 1 line without a session before"), "{note}");
+    office.project.sh(command).ok().stdout_has("tickets/get");
 }

@@ -1,5 +1,6 @@
 //! The records of all agents, in the order in which things happened.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -16,6 +17,8 @@ pub struct Deed {
     pub run: Option<String>,
     pub seq: u64,
     pub record: Record,
+    /// Of a read that showed only these.
+    pub lines: Option<RangeInclusive<u32>>,
 }
 
 impl Service {
@@ -44,6 +47,7 @@ impl Service {
             run,
             seq,
             record: Record::Read(read),
+            lines: None,
         };
         let mut reads = reads.into_iter().map(as_deed).peekable();
         let kinds = [kinds, &[Kind::Pack, Kind::Found]].concat();
@@ -53,13 +57,14 @@ impl Service {
             std::iter::from_fn(|| reads.next_if(|read| read.time <= time))
                 .try_for_each(&mut visit)?;
             let (Record::Found { items, .. } | Record::Pack(Pack { items, .. })) = record else {
-                return visit(Deed { time, agent, run, seq, record });
+                return visit(Deed { time, agent, run, seq, record, lines: None });
             };
             let items = items.into_iter().flat_map(serde_json::from_value::<PackItem>);
             items.filter(|item| !is_within(&item.path.path, "tools")).try_for_each(|item| {
                 let read =
                     Read { version: item.version, marks: item.marks, ..Read::new(item.path) };
-                visit(as_deed((time, agent.clone(), run.clone(), seq, read)))
+                let lines = Some(item.line..=item.last_line);
+                visit(Deed { lines, ..as_deed((time, agent.clone(), run.clone(), seq, read)) })
             })
         })?;
         reads.try_for_each(visit)

@@ -1,6 +1,8 @@
 //! Policy from experience: what an agent's past fits, and what a config would have made of it.
 
+mod file_marks;
 mod rehearsal;
+mod requests;
 mod suggest;
 
 use std::sync::Arc;

@@ -1,13 +1,16 @@
 //! Plays the history through another config. It supposes that each run went on as it did.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::file_marks::FileMarks;
 use super::past_call;
-use crate::service::history::{Deed, for_operator, is_within};
+use super::requests::Requests;
+use crate::service::history::{Deed, is_within};
 use ctxfs_config::{Config, Endpoint};
 use ctxfs_core::action::{Action, Call};
 use ctxfs_core::encoding::decode_document;
@@ -16,7 +19,7 @@ use ctxfs_core::marks::Marks;
 use ctxfs_core::node::reading;
 use ctxfs_core::policy::{Access, BUILT_INS, Cap, OPERATOR, Policy, WORKSPACE, is_episode};
 use ctxfs_core::record::{
-    Approval, Arguments, CallResult, Connect, Kind, Output, Read, Record, Run, RunStart,
+    self, Arguments, CallResult, Connect, Kind, Output, Read, Record, Run, RunStart,
 };
 use ctxfs_core::run;
 use ctxfs_core::secret::MASK;
@@ -54,8 +57,8 @@ pub struct Rehearsal<'a> {
     since: Option<Timestamp>,
     /// By agent, and by run. `None` stands for its lines without a session, and all that is no run.
     minds: HashMap<(String, Option<String>), Mind>,
-    /// By the operator's path.
-    files: BTreeMap<String, Marks>,
+    files: FileMarks,
+    requests: Requests,
     /// By agent: the marks that any of its runs has had, and so its pad and history may have.
     had: HashMap<String, Marks>,
     /// By agent and tally: when the calls were made that count.
@@ -76,8 +79,6 @@ struct Mind {
     is_replay: bool,
     /// By `seq`: the calls that await their results, with the marks under which each was sent.
     open: HashMap<u64, (Arc<Action>, Call, Marks)>,
-    /// The calls that were judged when they were asked for, and are yet to be sent.
-    asked: Vec<(String, Arguments)>,
 }
 
 /// Who does something, and when.
@@ -86,6 +87,23 @@ struct Step {
     agent: String,
     run: Option<String>,
     policy: Policy,
+    /// Of a read that showed only these.
+    lines: Option<RangeInclusive<u32>>,
+}
+
+impl Step {
+    /// The part of a file's text that its read showed.
+    fn shown(&self, text: &str) -> String {
+        let lines = (1..).zip(text.split_inclusive('\n'));
+        let is_shown = |number: &u32| self.lines.as_ref().is_none_or(|it| it.contains(number));
+        lines.filter(|(number, _)| is_shown(number)).map(|(_, line)| line).collect()
+    }
+}
+
+/// Each with whether a call over it waits for a person.
+fn caps_of(action: &Action) -> Vec<(&Cap, bool)> {
+    let limits = action.operation.narrows().into_iter().flat_map(|(_, terms)| &terms.limits);
+    limits.flat_map(|limit| limit.caps.iter().map(|cap| (cap, limit.asks))).collect()
 }
 
 impl<'a> Rehearsal<'a> {
@@ -103,7 +121,8 @@ impl<'a> Rehearsal<'a> {
             agent,
             since,
             minds: HashMap::new(),
-            files: BTreeMap::new(),
+            files: FileMarks::default(),
+            requests: Requests::default(),
             had: HashMap::new(),
             tallies: HashMap::new(),
             actions: HashMap::new(),
@@ -113,7 +132,7 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    pub fn add(&mut self, Deed { time, agent, run, seq, record }: Deed) -> Result<()> {
+    pub fn add(&mut self, Deed { time, agent, run, seq, record, lines }: Deed) -> Result<()> {
         let policy = self.configs.iter().find_map(|config| config.policy(&agent).ok());
         let policy = policy.unwrap_or_else(|| Policy::new(&agent, Default::default()));
         let mut key = (agent.clone(), run.clone());
@@ -124,14 +143,13 @@ impl<'a> Rehearsal<'a> {
         key.1 = key.1.filter(|_| has_own);
         let mut mind = self.minds.remove(&key).unwrap_or_default();
         let is_over = matches!(record, Record::Run(Run::End(_))) && has_own && !mind.lasts;
-        let step = Step { time, agent, run, policy };
+        let step = Step { time, agent, run, policy, lines };
         if !mind.is_replay {
             self.play(&step, &mut mind, seq, record, has_own)?;
         }
         *self.had.entry(step.agent.clone()).or_default() |= mind.marks;
-        // What a person sends for a run that has ended was judged when it was asked for.
         if is_over {
-            mind = Mind { marks: mind.marks, asked: mind.asked, ..Mind::default() };
+            mind = Mind { marks: mind.marks, ..Mind::default() };
         }
         self.minds.insert(key, mind);
         Ok(())
@@ -161,7 +179,12 @@ impl<'a> Rehearsal<'a> {
         has_own: bool,
     ) -> Result<()> {
         let rules = step.policy.guard();
-        let path_of = |path: &str| for_operator(&step.agent, path).0;
+        if let Record::Rename(record::Rename { from, path, .. })
+        | Record::Create { from: Some(from), path, .. } = &record
+        {
+            mind.marks |= rules.lost_by_move(from.as_ref(), path.path.as_ref());
+        }
+        self.files.follow(&step.agent, &record, mind.marks);
         match record {
             Record::Run(Run::Start(RunStart { task, session, replay_of, .. })) => {
                 (mind.lasts, mind.is_replay) = (session.is_some(), replay_of.is_some());
@@ -177,9 +200,6 @@ impl<'a> Rehearsal<'a> {
                 };
             }
             Record::Trust { path: None, .. } => *mind = Mind::default(),
-            Record::Trust { path: Some(path), marks, .. } => {
-                self.files.entry(path_of(&path.path)).and_modify(|had| *had = *had - marks);
-            }
             Record::Read(read) => self.read(step, mind, &read)?,
             Record::Write(write) => {
                 let path = &write.path.path;
@@ -188,56 +208,44 @@ impl<'a> Rehearsal<'a> {
                     path,
                     if is_episode(path.as_ref()) { Access::Read } else { Access::Write },
                 );
-                let marks = self.files.entry(path_of(path)).or_default();
-                *marks = mind.marks
-                    | marks.when(
-                        write.appended.is_some() || write.partial || write.from_version.is_some(),
-                    );
             }
-            Record::Create { path, from: None, .. } => {
-                self.files.insert(path_of(&path.path), mind.marks);
-            }
-            Record::Rename(rename) => {
-                let (from, to) = (path_of(&rename.from), path_of(&rename.path.path));
-                let moved: Vec<_> = self
-                    .files
-                    .extract_if(from.clone()..format!("{from}0"), |path, _| is_within(path, &from))
-                    .collect();
-                self.files.extend(
-                    moved
-                        .into_iter()
-                        .map(|(path, marks)| (path.replacen(&from, &to, 1), marks | mind.marks)),
-                );
-            }
-            Record::Approval(Approval { path, arguments: Some(arguments), .. }) => {
-                self.call(step, mind, &path, arguments.clone(), true)?;
-                mind.asked.push((path, arguments));
-            }
-            Record::Call(call) => {
-                let asked = mind.asked.iter().position(|(path, arguments)| {
-                    *path == call.path && *arguments == call.arguments
-                });
-                let is_new = asked.map(|at| mind.asked.remove(at)).is_none() && !call.replayed;
-                if let Some((action, call)) =
-                    self.call(step, mind, &call.path, call.arguments, is_new)?
-                {
-                    if !is_new {
-                        mind.seen.note_approval(&action, &call, rules, mind.marks);
-                    }
-                    mind.seen.note_call(&action, &call, mind.marks);
-                    mind.open.insert(seq, (action, call, mind.marks));
-                } else {
-                    mind.marks |= rules.marks_at(call.path.as_ref(), Marks::UNTRUSTED);
+            Record::Approval(approval) => {
+                if let Some(arguments) = self.requests.follow(&step.agent, &approval) {
+                    self.call(step, mind, &approval.path, arguments, true)?;
                 }
             }
+            Record::Call(call) => self.send(step, mind, seq, call)?,
             Record::Result(CallResult::Ended { call, exit, output, stderr, .. }) => {
                 self.result(step, mind, call, exit == 0, &output, stderr.is_some())?;
             }
-            Record::Connect(connect) if connect.allowed && !connect.model => {
-                self.connect(step, mind, &connect)
-            }
+            Record::Connect(connect) if !connect.model => self.connect(step, mind, &connect),
             _ => {}
         }
+        Ok(())
+    }
+
+    fn send(&mut self, step: &Step, mind: &mut Mind, seq: u64, sent: record::Call) -> Result<()> {
+        let rules = step.policy.guard();
+        let was_approved = self.requests.collect(&step.agent, &sent.path, &sent.arguments);
+        let is_new = !was_approved && !sent.replayed;
+        let Some((action, call)) = self.call(step, mind, &sent.path, sent.arguments, is_new)?
+        else {
+            mind.marks |= rules.marks_at(sent.path.as_ref(), Marks::UNTRUSTED);
+            return Ok(());
+        };
+        if !is_new {
+            mind.seen.note_approval(&action, &call, rules, mind.marks);
+        }
+        // As in a real run, a request counts only once it is sent.
+        if !sent.replayed && judge_terms(&action, &call).is_ok() {
+            let caps = caps_of(&action);
+            let is_refused = caps.iter().any(|(cap, asks)| !asks && self.is_used_up(step, cap));
+            for (cap, _) in caps.into_iter().filter(|_| !is_refused) {
+                self.tally(step, cap).push_back(step.time);
+            }
+        }
+        mind.seen.note_call(&action, &call, mind.marks);
+        mind.open.insert(seq, (action, call, mind.marks));
         Ok(())
     }
 
@@ -248,7 +256,11 @@ impl<'a> Rehearsal<'a> {
         }
         if is_within(path, "knowledge") {
             let marks = marks_of_document(rules, self.sources, path.as_ref());
-            mind.seen.note_file(&Path::new(path).into(), marks);
+            if step.lines.is_none() {
+                mind.seen.note_file(&Path::new(path).into(), marks);
+            } else if let Some(text) = rules.is_on.then(|| self.document(path.as_ref())).flatten() {
+                mind.seen.note_text(path.to_owned(), &step.shown(&text), marks);
+            }
             mind.marks |= marks;
             return Ok(());
         }
@@ -261,7 +273,7 @@ impl<'a> Rehearsal<'a> {
             let mut bytes = vec![0; version.content.size.min(MAX_TEXT_BYTES as u64) as usize];
             self.store.read(version.content, 0, &mut bytes)?;
             decode_document(&bytes)
-                .inspect(|text| mind.seen.note_text(path.to_owned(), text, marks));
+                .inspect(|text| mind.seen.note_text(path.to_owned(), &step.shown(text), marks));
         }
         Ok(())
     }
@@ -270,7 +282,7 @@ impl<'a> Rehearsal<'a> {
     fn marks_of_file(&self, step: &Step, path: &str, recorded: Marks) -> Marks {
         let had = self.had.get(&step.agent).copied().unwrap_or_default();
         let guessed = if is_within(path, "pad") { had } else { recorded };
-        let written = self.files.get(&for_operator(&step.agent, path).0).copied();
+        let written = self.files.of(&step.agent, path);
         written.unwrap_or(guessed) | step.policy.guard().added_at(path.as_ref())
     }
 
@@ -338,11 +350,8 @@ impl<'a> Rehearsal<'a> {
         call: &Call,
     ) -> Result<Vec<Hold>, String> {
         let mut holds = judge_terms(action, call)?;
-        let limits = action.operation.narrows().into_iter().flat_map(|(_, terms)| &terms.limits);
-        let caps: Vec<_> =
-            limits.flat_map(|limit| limit.caps.iter().map(|cap| (cap, limit.asks))).collect();
-        for (cap, asks) in &caps {
-            if self.tally(step, cap).len() as u64 >= cap.most {
+        for (cap, asks) in caps_of(action) {
+            if self.is_used_up(step, cap) {
                 let why = format!("{} = {} is used up", cap.name, cap.most);
                 if !asks {
                     return Err(why);
@@ -350,10 +359,13 @@ impl<'a> Rehearsal<'a> {
                 holds.push(Hold::plain(&why));
             }
         }
-        caps.iter().for_each(|(cap, _)| self.tally(step, cap).push_back(step.time));
         holds
             .extend(self.guard(mind, Case::of_call(action, call, step.policy.guard(), mind.marks)));
         Ok(holds)
+    }
+
+    fn is_used_up(&mut self, step: &Step, cap: &Cap) -> bool {
+        self.tally(step, cap).len() as u64 >= cap.most
     }
 
     fn tally(&mut self, step: &Step, cap: &Cap) -> &mut VecDeque<Timestamp> {
@@ -363,15 +375,16 @@ impl<'a> Rehearsal<'a> {
         times
     }
 
-    /// The history has no copy of a document, so its present text stands in.
     fn guard(&self, mind: &Mind, case: Case) -> Vec<Hold> {
-        mind.seen.judge(case, &|path, _| {
-            let mut names = path.iter().skip(1);
-            let top = self.sources.documents(names.next()?.to_str()?, &OPERATOR.into())?;
-            let file = names.try_fold(top, |folder, name| folder.lookup(name)).ok()?;
-            decode_document(&reading(file, |file| file.read(0, MAX_TEXT_BYTES)).ok()?)
-                .map(Into::into)
-        })
+        mind.seen.judge(case, &|path, _| self.document(path))
+    }
+
+    /// The history has no copy of a document, so its present text stands in.
+    fn document(&self, path: &Path) -> Option<String> {
+        let mut names = path.iter().skip(1);
+        let top = self.sources.documents(names.next()?.to_str()?, &OPERATOR.into())?;
+        let file = names.try_fold(top, |folder, name| folder.lookup(name)).ok()?;
+        decode_document(&reading(file, |file| file.read(0, MAX_TEXT_BYTES)).ok()?).map(Into::into)
     }
 
     fn result(
@@ -401,29 +414,30 @@ impl<'a> Rehearsal<'a> {
         Ok(())
     }
 
-    fn connect(&mut self, step: &Step, mind: &mut Mind, Connect { host, port, .. }: &Connect) {
-        let rules = step.policy.guard();
+    /// One that was not made counts only if the guard would hold it, as it may have done then.
+    fn connect(&mut self, step: &Step, mind: &mut Mind, connect: &Connect) {
+        let (rules, Connect { host, port, allowed, .. }) = (step.policy.guard(), connect);
         if let Some(endpoint) = Endpoint::new(host, *port).filter(|_| self.is_tested(step)) {
-            self.report.calls += 1;
             let grants =
                 self.configs[0].host_grants(&step.agent).iter().filter(|it| it.covers(&endpoint));
             let Some(is_named) = grants.map(|grant| grant.literal_host().is_some()).max() else {
-                return self.stop(
-                    step,
-                    &host_path(host),
-                    Stoppage::Refused,
-                    format!("{endpoint} is not granted"),
-                );
+                if *allowed {
+                    self.report.calls += 1;
+                    let why = format!("{endpoint} is not granted");
+                    self.stop(step, &host_path(host), Stoppage::Refused, why);
+                }
+                return;
             };
             let cleared = mind.seen.cleared(&endpoint.to_string());
             let holds =
                 self.guard(mind, Case::of_connection(host, is_named, rules, mind.marks, cleared));
+            self.report.calls += usize::from(*allowed || !holds.is_empty());
             if !holds.is_empty() {
                 self.stop(step, &host_path(host), Stoppage::Held, reasons(&holds));
             }
             mind.seen.note_connection(&endpoint.to_string(), mind.marks);
         }
-        mind.marks |= marks_of_host(rules, host);
+        mind.marks |= marks_of_host(rules, host).when(*allowed);
     }
 
     fn action(&mut self, agent: &str, path: &str) -> Option<Arc<Action>> {

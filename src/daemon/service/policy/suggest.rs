@@ -43,8 +43,6 @@ struct Experience {
     lost: BTreeSet<String>,
     /// The runs that have seen untrusted text so far.
     marked: BTreeSet<Option<String>>,
-    /// As JSON, the arguments of the calls that other runs made.
-    own_values: BTreeSet<String>,
 }
 
 /// Of one action.
@@ -54,6 +52,8 @@ struct Use {
     selects: bool,
     /// The arguments that have had one value in all calls, each as a limit.
     constants: Vec<(String, Value, Option<Arc<Action>>)>,
+    /// The arguments that a run gave before it was marked.
+    unplanted: BTreeSet<String>,
     last_day: VecDeque<Timestamp>,
     most_in_a_day: usize,
 }
@@ -106,17 +106,23 @@ impl Experience {
                     return Ok(());
                 };
                 let call = past_call(view.store(), &agent, it.arguments)?;
-                let values = call.iter().filter(|_| !is_marked).flat_map(|call| call.args.values());
-                self.own_values.extend(values.filter(|it| is_plain(it)).map(Value::to_string));
                 let new = || Use::new(action, call.as_ref());
-                self.actions.entry(it.path).or_insert_with(new).add(call.as_ref(), time);
+                let used = self.actions.entry(it.path).or_insert_with(new);
+                used.add(call.as_ref(), time);
+                let own = call.into_iter().filter(|_| !is_marked).flat_map(|call| call.args);
+                used.unplanted.extend(own.map(|(name, _)| name));
             }
             Record::Connect(it) if it.allowed && !it.model => {
                 let Some(endpoint) = Endpoint::new(&it.host, it.port) else { return Ok(()) };
-                let is_granted =
-                    config.host_grants(&agent).iter().any(|grant| grant.covers(&endpoint));
-                if is_granted { &mut self.hosts } else { &mut self.lost }
-                    .insert(endpoint.to_string());
+                let grants = config.host_grants(&agent).iter().filter(|it| it.covers(&endpoint));
+                match grants.max_by_key(|grant| grant.literal_host().is_some()) {
+                    None => self.lost.insert(endpoint.to_string()),
+                    // The guard asks nothing about a host that is granted by name.
+                    Some(grant) if is_marked && grant.literal_host().is_none() => {
+                        self.hosts.insert(grant.to_string())
+                    }
+                    Some(_) => self.hosts.insert(endpoint.to_string()),
+                };
             }
             Record::Read(read) => self.add_file(&policy, read.path.path, Access::Read),
             Record::Write(ctxfs_core::record::Write { path, .. })
@@ -165,7 +171,7 @@ impl Experience {
                 .map(|(pattern, names)| (pattern.to_string(), json!(names)))
                 .collect::<Map<_, _>>()
         };
-        let own = self.actions.values().filter_map(|it| it.limit(&self.own_values));
+        let own = self.actions.values().filter_map(Use::limit);
         let limits: Vec<_> = grants.limits.iter().map(|it| limit_table(it)).chain(own).collect();
         let mut table = json!({
             "allow": actions(&|it| it.action.effect != Effect::Read),
@@ -191,7 +197,8 @@ impl Experience {
         let calls = self.actions.values().map(|it| it.calls).sum();
         let mut text = format!(
             "# What {agent} needed for {} in {}, with the restrictions that it has now.\n\
-             # Put it in place of those keys in {}, and keep the table's others, such as `sandbox` and `model`.\n",
+             # Put it in place of those keys in {}, and keep the table's others, such as `sandbox` and `model`.\n\
+             # Add any folder that it only lists, and any symlink that it follows: those leave no record.\n",
             count(calls, "call"),
             count(self.runs.len(), "run"),
             config.path.file_name().unwrap_or_default().display(),
@@ -216,6 +223,7 @@ impl Use {
             calls: 0,
             selects: false,
             constants,
+            unplanted: BTreeSet::new(),
             last_day: VecDeque::new(),
             most_in_a_day: 0,
         }
@@ -235,11 +243,11 @@ impl Use {
     }
 
     /// Each page of a read counts as a call and has no record, so reads get no cap.
-    fn limit(&self, own_values: &BTreeSet<String>) -> Option<Value> {
+    fn limit(&self) -> Option<Value> {
         let args: Map<_, _> = self
             .constants
             .iter()
-            .map(|(name, value, _)| (name.clone(), only(value, own_values)))
+            .map(|(name, value, _)| (name.clone(), only(value, self.unplanted.contains(name))))
             .collect();
         let cap = (self.action.effect != Effect::Read).then_some(self.most_in_a_day);
         let is_needed = cap.is_some() || !args.is_empty();
@@ -261,9 +269,9 @@ fn is_plain(value: &Value) -> bool {
 
 /// A schema that admits one value. A `const` would vouch for it too, so one that may have been
 /// planted gets another form.
-fn only(value: &Value, own_values: &BTreeSet<String>) -> Value {
+fn only(value: &Value, is_unplanted: bool) -> Value {
     match value {
-        _ if value.is_boolean() || own_values.contains(&value.to_string()) => {
+        _ if value.is_boolean() || is_unplanted => {
             json!({ "const": value })
         }
         Value::String(text) => {

@@ -72,6 +72,8 @@ pub struct Content {
     pub writer: RunId,
     /// What it still holds of, as after an append, a rename or a restore.
     pub parent: Option<ContentId>,
+    /// Its writer only renamed or linked it.
+    pub is_moved: bool,
 }
 
 impl Graph {
@@ -123,8 +125,8 @@ impl Graph {
                 let path = path_of(&path.path);
                 self.names.insert(path.clone(), file);
                 // Its name may be all that it says.
-                if !self.runs[id].marks.is_empty() {
-                    self.save(id, time, path, None, self.files[file]);
+                if linked.is_some() || !self.runs[id].marks.is_empty() {
+                    self.save(id, time, path, None, self.files[file]).is_moved = linked.is_some();
                 }
             }
             Record::Write(Write { path, appended, partial, from_version, version, .. }) => {
@@ -145,7 +147,7 @@ impl Graph {
                 {
                     self.names.insert(path.clone(), file);
                     let version = version.filter(|_| path == to);
-                    self.save(id, time, path, version, self.files[file]);
+                    self.save(id, time, path, version, self.files[file]).is_moved = true;
                 }
             }
             Record::Delete(path) => _ = self.names.remove(&path_of(&path.path)),
@@ -197,7 +199,7 @@ impl Graph {
         path: String,
         version: Option<u64>,
         parent: Option<ContentId>,
-    ) {
+    ) -> &mut Content {
         let id = self.contents.len();
         let file = self.names.get(&path).copied().unwrap_or_else(|| self.new_file());
         self.files[file] = Some(id);
@@ -209,7 +211,9 @@ impl Graph {
             time,
             writer,
             parent,
+            is_moved: false,
         });
         self.runs[writer].writes.push(id);
+        &mut self.contents[id]
     }
 }

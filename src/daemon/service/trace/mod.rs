@@ -3,6 +3,7 @@
 mod graph;
 mod walk;
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -128,6 +129,15 @@ fn report(graph: &Graph, Start { present, all, origins, effects, path }: Start) 
     let writers: Vec<_> = lineage.map(|id| graph.contents[id].writer).collect();
     let (origins, sources) = backward(graph, present, origins);
     let (effects, reached) = forward(graph, all, effects);
+    // They have not read it, but what they did has to be undone first.
+    let movers = graph.contents.iter().filter(|it| {
+        it.is_moved
+            && it.parent.is_some_and(|id| reached.contains(&id))
+            && !effects.contains_key(&it.writer)
+    });
+    let movers: IndexSet<_> = movers.map(|it| it.writer).collect();
+    let mover =
+        |run: &RunId| traced(graph, *run, |_| false, |_, _| false, |id| reached.contains(&id));
     let origin = |(run, until): (&RunId, &Timestamp)| {
         traced(
             graph,
@@ -155,30 +165,38 @@ fn report(graph: &Graph, Start { present, all, origins, effects, path }: Start) 
             |id| graph.contents[id].time >= *since,
         )
     };
-    let more = |runs: &IndexMap<_, _>| runs.len().saturating_sub(MAX_RUNS);
     let has_written = |run: &RunId| {
         let mut writes = graph.runs[*run].writes.iter().map(|id| (id, &graph.contents[*id]));
         writes.any(|(id, it)| {
             (reached.contains(id) || sources.contains(id)) && !is_episode(it.file.path.as_ref())
         })
     };
-    let culprits: HashSet<_> =
-        writers.into_iter().chain(effects.keys().copied()).filter(has_written).collect();
+    let culprits: HashSet<_> = writers
+        .into_iter()
+        .chain(effects.keys().chain(&movers).copied())
+        .filter(has_written)
+        .collect();
     let (mut undo, others): (Vec<_>, Vec<_>) =
         culprits.into_iter().partition(|run| graph.runs[*run].is_run);
     undo.sort_by_key(|run| std::cmp::Reverse(graph.runs[*run].writes.last()));
-    let mut notes = notes_on_lines(graph, &effects);
+    let mut notes = notes_on_lines(graph, &origins, Ordering::Less);
+    notes.extend(notes_on_lines(graph, &effects, Ordering::Greater));
     if !others.is_empty() {
         notes.push("What was written through a plain mount or a single command is no run's, so `undo` does not cover it; use tools/ctx/restore.".to_owned());
     }
     TraceReport {
         origins: Listed {
             items: origins.iter().take(MAX_RUNS).map(origin).collect(),
-            more: more(&origins),
+            more: origins.len().saturating_sub(MAX_RUNS),
         },
         effects: Listed {
-            items: effects.iter().take(MAX_RUNS).map(effect).collect(),
-            more: more(&effects),
+            items: effects
+                .iter()
+                .map(effect)
+                .chain(movers.iter().map(mover))
+                .take(MAX_RUNS)
+                .collect(),
+            more: (effects.len() + movers.len()).saturating_sub(MAX_RUNS),
         },
         notes,
         undo: undo.into_iter().filter_map(|run| graph.runs.get_index(run)?.0.1.clone()).collect(),
@@ -218,18 +236,24 @@ fn traced(
     }
 }
 
-fn notes_on_lines(graph: &Graph, effects: &IndexMap<RunId, Timestamp>) -> Vec<String> {
+/// Of the other lines that began on one `side` of a line among `runs`.
+fn notes_on_lines(graph: &Graph, runs: &IndexMap<RunId, Timestamp>, side: Ordering) -> Vec<String> {
     let mut agents = HashSet::new();
-    let lines = effects.iter().filter_map(|(run, since)| {
+    let lines = runs.iter().filter_map(|(run, time)| {
         let ((agent, _), node) = graph.runs.get_index(*run)?;
-        (node.is_lone_line && agents.insert(agent)).then_some((agent, since))
+        (node.is_lone_line && agents.insert(agent)).then_some((agent, node.began, time))
     });
-    let notes = lines.filter_map(|(agent, since)| {
-        let later = graph.runs.iter().filter(|((of, _), it)| of == agent && it.is_lone_line && it.began > *since);
-        let later = Some(later.count()).filter(|later| *later > 0)?;
+    let notes = lines.filter_map(|(agent, began, time)| {
+        let others = graph.runs.iter().filter(|((of, _), it)| {
+            of == agent && it.is_lone_line && it.began.cmp(&began) == side
+        });
+        let lines = count(Some(others.count()).filter(|others| *others > 0)?, "line");
+        let (when, what, flag) = match side {
+            Ordering::Less => ("before", "may have had it from there", "until"),
+            _ => ("afterwards", "may have acted on it", "since"),
+        };
         Some(format!(
-            "{agent} ran {} without a session afterwards, whose model may have acted on it: ctxfs history --agent {agent} --since {since}",
-            count(later, "line")
+            "{agent} ran {lines} without a session {when}, whose model {what}: ctxfs history --agent {agent} --{flag} {time}"
         ))
     });
     notes.collect()

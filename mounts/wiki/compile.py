@@ -27,6 +27,7 @@ NAMES_CHARS = 20_000
 REPLY_SECONDS = 600
 # Only pages that have this line are rewritten or removed.
 OWN = "compiled: true"
+SOURCE = re.compile(r"(?m)^sources:\s*(?:\[\s*(.*?)\s*]|-? *(\S.*?)) *$(?!\n *- )")
 CODE = re.compile(r"(?ms)(^ *```.*?(?:^ *```|\Z)|^ *~~~.*?(?:^ *~~~|\Z)|`[^`\n]*`)")
 LINK = re.compile(r"\[\[([^]|\s][^]|\n]*)(?:\|([^]\n]+))?]]")
 CITATION = re.compile(r" ?\[lines? (\d+)(?:-(\d+))?]")
@@ -44,7 +45,7 @@ class Failure(Exception):
 
 @dataclass
 class Page:
-    # None if it is not the compiler's own.
+    is_own: bool
     source: str | None
     summary: str
     links: set[str]
@@ -70,15 +71,30 @@ def read_pages(folder: Path) -> dict[str, Page]:
         text = path.read_text("utf-8-sig", errors="replace")
         head, fence, body = text.partition("\n---\n")
         body = body if fence and head.startswith("---") else text
-        cited = re.search(r'^sources: \[(".*")]$', head, re.MULTILINE)
-        source = json.loads(cited[1]) if cited and OWN in head.splitlines() else None
+        is_own = OWN in head.splitlines()
         prose = (line for line in body.splitlines() if line[:1] not in ("", "#"))
         summary = in_prose(
             next(prose, ""), lambda it: LINK.sub(r"\1", CITATION.sub("", it))
         )
         links = {link[1] for link in LINK.finditer(CODE.sub("", body))}
-        pages[path.stem] = Page(source, summary, links)
+        pages[path.stem] = Page(is_own, source_in(head), summary, links)
     return pages
+
+
+def source_in(head: str) -> str | None:
+    """The only one, however an editor has written the list again."""
+    found = SOURCE.search(head)
+    entry = (found[1] or found[2]) if found else ""
+    if re.fullmatch(r'"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"', entry):
+        return str(json.loads(entry, strict=False))
+    if re.fullmatch(r"'(?:[^']|'')*'", entry):
+        return entry[1:-1].replace("''", "'")
+    return entry if re.fullmatch(r"""[^"',#]+""", entry) else None
+
+
+def is_document(path: str) -> bool:
+    """Not an application's settings, or its lock on a document."""
+    return not any(name.startswith((".", "~$")) for name in path.split("/"))
 
 
 def in_prose(text: str, change: Callable[[str], str]) -> str:
@@ -181,7 +197,10 @@ def build(model: str, documents: str, wiki: Path) -> bool:
     """Says whether every page is now up to date."""
     folder = wiki / "pages"
     pages = read_pages(folder)
-    own = {name: page.source for name, page in pages.items() if page.source}
+    own = {name: it.source for name, it in pages.items() if it.is_own and it.source}
+    unclear = [name for name, it in pages.items() if it.is_own and not it.source]
+    for name in unclear:
+        say(f"kept {name}: give it one source, or remove its line `{OWN}`")
     uncovered = stale("--in", str(folder), "--uncovered", documents)
     new = [str(Path(entry["path"]).relative_to(CONTEXT)) for entry in uncovered]
     if own and not any(path.is_file() for path in (CONTEXT / documents).rglob("*")):
@@ -192,7 +211,7 @@ def build(model: str, documents: str, wiki: Path) -> bool:
         it["path"]: it["sources"][0]["state"] for it in stale("--in", str(folder))
     }
     due: dict[str, str] = {}
-    is_whole = True
+    is_whole = not unclear
     for name, source in list(own.items()):
         state = states.get(str(folder / f"{name}.md"))
         if state == "unavailable":
@@ -205,7 +224,7 @@ def build(model: str, documents: str, wiki: Path) -> bool:
         elif state:
             due[name] = source
     sources = {*new, *own.values()}
-    for source in new:
+    for source in (it for it in new if is_document(it[len(documents) :])):
         try:
             text_of(source, sources)
         except (Failure, OSError) as why:
@@ -223,7 +242,7 @@ def build(model: str, documents: str, wiki: Path) -> bool:
         except (Failure, OSError) as why:
             say(f"cannot make {name} from {source}: {why}")
             is_whole = False
-    if not due:
+    if is_whole and not due:
         say("no page is out of date")
     write_index(wiki)
     return is_whole

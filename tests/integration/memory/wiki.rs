@@ -93,3 +93,27 @@ fn a_page_that_fails_is_told_of_and_tried_again_and_no_other_is_lost() {
     let pages = project.mount_as("reader").sh("cd memory/shared/wiki/pages; ls; cat returns.md");
     pages.prints("long.md\nreturns-2.md\nreturns.md\nterms-new-html.md\nMine\n");
 }
+
+#[test]
+fn a_page_whose_front_matter_an_editor_has_rewritten_is_still_compiled() {
+    let model = model();
+    let project =
+        project(&model).file("raw/.obsidian/app.json", "{}").file("raw/~$lock.txt", "Ada");
+    compile(&project).ok();
+    assert_eq!(model.requests().len(), 2);
+    let edit = |sources: &str, days: u32| {
+        let sed = format!(
+            r#"sed -i "s|^sources.*|sources:{sources}|" /context/memory/shared/wiki/pages/returns.md"#
+        );
+        std::fs::write(project.path("edit.sh"), sed).unwrap();
+        project.sh(&format!("ctxfs run --agent wiki -- sh < edit.sh; echo 'It takes {days} days.' > raw/returns.md")).ok();
+        compile(&project)
+    };
+    edit(r"\n  - knowledge/raw/returns.md", 6).ok().stderr_has("wrote returns");
+    edit(" ['knowledge/raw/returns.md']", 7).ok().stderr_has("wrote returns");
+    for two in
+        [" [knowledge/raw/returns.md, memory/b]", r"\n- knowledge/raw/returns.md\n- memory/b"]
+    {
+        edit(two, 8).exits(1).stderr_has("kept returns: give it one source");
+    }
+}

@@ -120,6 +120,9 @@ CREATE TABLE versions (
     marks    BIGINT NOT NULL DEFAULT 0,
     sources  TEXT NOT NULL DEFAULT '',
     expires  BIGINT,
+    -- The file's modification time, and who wrote the text if `agent` only brought it back.
+    modified BIGINT,
+    author   TEXT,
     PRIMARY KEY (space, path, number)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_inode ON versions (inode, revision);

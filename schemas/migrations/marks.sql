@@ -20,3 +20,6 @@ ALTER TABLE inodes ADD COLUMN expires BIGINT;
 ALTER TABLE versions ADD COLUMN sources TEXT NOT NULL DEFAULT '';
 ALTER TABLE versions ADD COLUMN expires BIGINT;
 CREATE INDEX versions_by_expiry ON versions (expires) WHERE expires IS NOT NULL AND ended IS NULL;
+
+ALTER TABLE versions ADD COLUMN modified BIGINT;
+ALTER TABLE versions ADD COLUMN author TEXT;

@@ -60,6 +60,7 @@ pub use quota::{Bounds, NAME_BYTES, Reservation, Usage};
 pub use space::{Space, SpaceName};
 pub use sqlite::{IsInterrupted, NEEDED_FREE_BYTES, REPAIR_ADVICE, back_up, examine, restore};
 pub use versions::{Interference, PathState, PathUndo, Restoration, SaveId, Undo, Version, Wanted};
+pub use whole::NewFile;
 
 use ctxfs_config::Database;
 use ctxfs_core::error::Result;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::edit::Edit;
-use super::{Actor, Basis, Inode, Revision, Space, Store, Version, chunks};
+use super::{Actor, Basis, Inode, NewFile, Revision, Space, Store, Version, chunks};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::FileMarks;
 use ctxfs_core::node::{Kind, NewNode};
@@ -111,7 +111,7 @@ impl Edit<'_> {
     ) -> Result<()> {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return Ok(()) };
         let inode = match node.kind {
-            Kind::File => self.put_noted(path, data, basis)?,
+            Kind::File => self.put_file(path, &NewFile { data, basis, keeps_credit: false })?,
             Kind::Folder => Inode::load(self.tx, self.make_folders(path)?)?,
             _ => {
                 let folder = self.make_folders(folder)?;

@@ -12,6 +12,13 @@ use super::{Actor, Basis, Inode, InodeId, Space, Store};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::{Kind, NewNode};
 
+pub struct NewFile<'a> {
+    pub data: &'a [u8],
+    pub basis: &'a Basis,
+    /// Whether it keeps the date and the author of the file that is there.
+    pub keeps_credit: bool,
+}
+
 impl Store {
     /// Saves `data` at a path of plain names within the space, making its folders.
     pub fn put(&self, by: &Actor, space: &Space, path: &Path, data: &[u8]) -> Result<Inode> {
@@ -24,7 +31,7 @@ impl Store {
         &self,
         by: &Actor,
         old: Option<&(Space, PathBuf)>,
-        new: Option<(&(Space, PathBuf), &[u8], &Basis)>,
+        new: Option<(&(Space, PathBuf), &NewFile)>,
     ) -> Result<()> {
         let began = Instant::now();
         let places = new.map(|(place, ..)| place).into_iter().chain(old);
@@ -32,7 +39,7 @@ impl Store {
         spaces.dedup();
         new.map_or(Ok(()), |((space, _), ..)| self.make_room(space, &by.agent))?;
         let saved = self.edit_all(by, &spaces, |edits| {
-            let file = new.map(|((_, path), data, basis)| edits[0].put_noted(path, data, basis));
+            let file = new.map(|((_, path), file)| edits[0].put_file(path, file));
             let file = file.transpose()?;
             old.map_or(Ok(()), |(_, path)| edits[spaces.len() - 1].remove_at(path, false))?;
             Ok(file)
@@ -44,10 +51,10 @@ impl Store {
 
 impl Edit<'_> {
     pub(super) fn put(&mut self, path: &Path, data: &[u8]) -> Result<Inode> {
-        self.put_noted(path, data, &Basis::default())
+        self.put_file(path, &NewFile { data, basis: &Basis::default(), keeps_credit: false })
     }
 
-    pub(super) fn put_noted(&mut self, path: &Path, data: &[u8], basis: &Basis) -> Result<Inode> {
+    pub(super) fn put_file(&mut self, path: &Path, new: &NewFile) -> Result<Inode> {
         let name = path.file_name().ok_or(Error::plain(libc::EISDIR))?;
         let slot = (self.make_folders(path.parent().unwrap_or(path))?, name);
         let file = match find(self.tx, slot)? {
@@ -60,9 +67,13 @@ impl Edit<'_> {
                 file
             }
         };
-        let draft = Draft { basis: Some(basis.clone()), ..Draft::replacing(file.content(), data) };
+        let mut draft = Draft::replacing(file.content(), new.data);
+        draft.basis = Some(new.basis.clone());
+        let credit = if new.keeps_credit { file.content().credit(self.tx)? } else { None };
+        credit.as_ref().inspect(|credit| draft.modified = credit.written);
         let file = self.apply(file, &draft)?;
         self.written(&file, |write| write)?;
+        credit.map_or(Ok(()), |credit| file.content().set_credit(self.tx, &credit))?;
         Ok(file)
     }
 

@@ -5,12 +5,15 @@ use std::path::{Component, Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::builtins::time;
 use ctxfs_core::citation::{Citation, Noted};
 use ctxfs_core::encoding::decode_document;
 
 /// The front matter has to end within this much of a file.
 pub const MAX_BYTES: usize = 64 << 10;
 pub const MAX_SOURCES: usize = 1000;
+/// The blanks before it.
+const MAX_LEAD_BYTES: usize = 64;
 const MAX_DEPTH: usize = 8;
 
 pub struct FrontMatter {
@@ -22,10 +25,12 @@ impl FrontMatter {
     /// `start` is that of a file.
     pub fn of(start: &[u8]) -> Option<Self> {
         // Every save comes here, and few are worth decoding.
-        start.iter().take(10).find(|byte| **byte == b'-')?;
+        start.iter().take(MAX_LEAD_BYTES).find(|byte| **byte == b'-')?;
         let text = decode_document(start)?;
-        let mut rest = text.split(['\n', '\r']).map(str::trim_end);
-        rest.next().filter(|first| *first == "---")?;
+        let mut rest = text.split(['\n', '\r']).map(str::trim_end).skip_while(|it| it.is_empty());
+        // A script's here-document may be indented as a whole.
+        let margin = rest.next()?.strip_suffix("---").filter(|it| it.trim().is_empty())?;
+        let rest = rest.map(|line| line.strip_prefix(margin).unwrap_or(line));
         let length = rest.clone().position(|line| ["---", "..."].contains(&line));
         let lines = rest.take(length.unwrap_or(usize::MAX)).map(String::from).collect();
         (length.is_some() || start.len() >= MAX_BYTES)
@@ -56,13 +61,14 @@ impl FrontMatter {
     /// Only that of a fact, since a note on a certificate may have `expires` too.
     pub fn expires(&self) -> Option<Timestamp> {
         self.field("agent").and(self.field("run"))?;
-        parse(&self.field("expires")?)?.as_str()?.parse().ok()
+        time::named(parse(&self.field("expires")?)?.as_str()?)
     }
 
     /// One key with its value. Each is parsed alone, since a title with a colon is no YAML.
     fn field(&self, key: &str) -> Option<String> {
         let is_it = |line: &String| {
-            line.strip_prefix(key).is_some_and(|it| it.trim_start().starts_with(':'))
+            let name = line.split_once(':').map_or("", |(name, _)| name.trim_end());
+            name.trim_matches(['"', '\'']).eq_ignore_ascii_case(key)
         };
         let (first, rest) = self.lines[self.lines.iter().position(is_it)?..].split_first()?;
         let rest = rest.iter().take_while(|line| continues_field(line));

@@ -42,8 +42,16 @@ pub struct Version {
     pub ended: Option<SystemTime>,
     pub marks: FileMarks,
     pub basis: Basis,
+    credit: Box<Credit>,
     began: SystemTime,
     save: Option<SaveId>,
+}
+
+/// When and by whom a text was written. It keeps that when it is moved or brought back.
+#[derive(Clone, Debug)]
+pub struct Credit {
+    pub written: SystemTime,
+    pub author: String,
 }
 
 /// Stands for one opening of a file, whose writes make one version between them.
@@ -56,17 +64,21 @@ impl SaveId {
     }
 }
 
-/// A query whose rows [`Version::from_row`] reads.
-macro_rules! select_versions {
-    ($rest:literal) => {
-        concat!(
-            "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''), ",
-            "saved, ended, began, save, marks, sources, expires FROM versions ",
-            $rest
-        )
+/// What [`Version::from_row`] reads.
+macro_rules! version_columns {
+    () => {
+        "path, number, inode, revision, size, mode, agent, COALESCE(run, ''), saved, ended, began,
+         save, marks, sources, expires, COALESCE(modified, saved), COALESCE(author, agent)"
     };
 }
-use select_versions;
+const COLUMNS: usize = 17;
+
+macro_rules! select_versions {
+    ($rest:literal) => {
+        concat!("SELECT ", $crate::versions::version_columns!(), " FROM versions ", $rest)
+    };
+}
+use {select_versions, version_columns};
 
 /// What a version counts for, apart from its content.
 fn row_bytes(path: &Path, kind: Kind, size: u64, basis: &Basis) -> i64 {
@@ -75,6 +87,23 @@ fn row_bytes(path: &Path, kind: Kind, size: u64, basis: &Basis) -> i64 {
 }
 
 impl Revision {
+    /// That of the version which first had it. Later ones come of a rename or a change of mode.
+    pub(crate) fn credit(self, tx: Tx) -> Result<Option<Credit>> {
+        let sql = select_versions!("WHERE inode = ?1 AND revision = ?2 ORDER BY saved LIMIT 1");
+        let first = tx.first(sql, params![self.inode, self.number], Version::from_row)?;
+        Ok(first.map(|version| *version.credit))
+    }
+
+    pub(crate) fn set_credit(self, tx: Tx, credit: &Credit) -> Result<()> {
+        let sql = "UPDATE versions SET author = ?3 WHERE inode = ?1 AND revision = ?2";
+        tx.run(sql, params![self.inode, self.number, &*credit.author]).map(drop)
+    }
+
+    pub(crate) fn set_modified(self, tx: Tx, time: SystemTime) -> Result<()> {
+        let sql = "UPDATE versions SET modified = ?3 WHERE inode = ?1 AND revision = ?2";
+        tx.run(sql, params![self.inode, self.number, time]).map(drop)
+    }
+
     pub(crate) fn has_version(self, tx: Tx) -> Result<bool> {
         let sql = "SELECT 1 FROM versions WHERE inode = ?1 AND revision = ?2 LIMIT 1";
         tx.exists(sql, params![self.inode, self.number])
@@ -99,6 +128,11 @@ impl Version {
             save: row.maybe_int(11)?.map(SaveId),
             marks: FileMarks::from_bits(row.int(12)?),
             basis: Basis::from_row(row, 13)?,
+            credit: Box::new(Credit {
+                // A program can set the first to any time.
+                written: time_at(row.int(15)?).min(time_at(row.int(8)?)),
+                author: row.text(16)?.to_owned(),
+            }),
         })
     }
 }
@@ -144,11 +178,8 @@ impl Store {
         self.engine.read(|tx| tx.all(sql, params![space.id, time], path))
     }
 
-    /// The version that first had this content. Later ones come of a rename or a change of mode.
-    pub fn first_version_of(&self, content: Revision) -> Result<Option<Version>> {
-        let sql = select_versions!("WHERE inode = ?1 AND revision = ?2 ORDER BY saved LIMIT 1");
-        self.engine
-            .glance(|tx| tx.first(sql, params![content.inode, content.number], Version::from_row))
+    pub fn credit_of(&self, content: Revision) -> Result<Option<Credit>> {
+        self.engine.glance(|tx| content.credit(tx))
     }
 
     /// The last version of every path that is or was below a folder.

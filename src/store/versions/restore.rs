@@ -176,18 +176,23 @@ impl Edit<'_> {
         self.fill(inode, version).map(|()| true)
     }
 
-    /// Gives an inode of a version's kind that version's mode and content.
+    /// Gives an inode of a version's kind that version's mode and content. Were the text dated now,
+    /// it would pass for newer than what has contradicted it.
     pub(super) fn fill(&mut self, inode: Inode, version: &Version) -> Result<()> {
         let mut inode = Inode { mode: version.mode, marks: inode.marks | version.marks, ..inode };
         self.update(&mut inode)?;
         if inode.kind == Kind::File {
+            let credit =
+                version.content.credit(self.tx)?.unwrap_or_else(|| (*version.credit).clone());
             let draft = Draft {
+                modified: credit.written,
                 marks: version.marks,
                 basis: Some(version.basis.restored(self.now)),
                 ..self.copy_of(version.content, inode.content())?
             };
             let file = self.apply(inode, &draft)?;
             self.written(&file, |write| Write { from_version: Some(version.number), ..write })?;
+            file.content().set_credit(self.tx, &credit)?;
             let sql = "UPDATE versions SET source = ?3 WHERE inode = ?1 AND revision = ?2";
             self.tx.run(sql, params![file.id, file.revision, version.content.inode])?;
         } else {

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::SystemTime;
 
-use super::Version;
 use super::track::ONE_SAVE;
+use super::{COLUMNS, Version, version_columns};
 use crate::chunks;
 use crate::edit::Edit;
 use crate::quota::Totals;
@@ -81,9 +81,10 @@ impl Store {
         allowance: i64,
         before: SystemTime,
     ) -> Result<Vec<(Version, u64)>> {
-        let sql = "SELECT path, number, inode, revision, size, mode, agent, COALESCE(run, ''),
-                          saved, ended, began, save, marks, sources, expires,
-                          (SELECT revision FROM inodes WHERE id = inode)
+        let sql = concat!(
+            "SELECT ",
+            version_columns!(),
+            ", (SELECT revision FROM inodes WHERE id = inode)
                    FROM (SELECT *, (SELECT MAX(number) FROM versions
                                     WHERE space = ?1 AND path = this.path) - number AS newer,
                                 (SELECT CASE WHEN ended IS NULL THEN 1 ELSE 0 END FROM versions
@@ -96,11 +97,12 @@ impl Store {
                        WHEN newer >= ?4 THEN 2
                        WHEN newer > present THEN 3 + ?4 - newer
                        ELSE 3 + ?4 END, ended, path, number
-                   LIMIT ?6";
+                   LIMIT ?6"
+        );
         let brief = ONE_SAVE.as_nanos() as u64;
         let values = params![space.id, before, allowance, RECENT, brief, MAX_CHOSEN];
         self.engine
-            .read(|tx| tx.all(sql, values, |row| Ok((Version::from_row(row)?, row.int(15)?))))
+            .read(|tx| tx.all(sql, values, |row| Ok((Version::from_row(row)?, row.int(COLUMNS)?))))
     }
 }
 

@@ -181,7 +181,8 @@ impl Edit<'_> {
 
     fn insert(&self, path: &Path, number: u64, inode: &Inode, began: SystemTime) -> Result<()> {
         let sql = "INSERT INTO versions
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL, ?13, ?14, ?15)";
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL, NULL, ?13, ?14, ?15,
+                           ?16, NULL)";
         let values = params![
             self.space.id,
             key(path),
@@ -198,6 +199,7 @@ impl Edit<'_> {
             inode.marks,
             &*inode.basis.sources,
             inode.basis.expiry_at(path),
+            inode.modified,
         ];
         self.tx.run(sql, values).map(drop)
     }

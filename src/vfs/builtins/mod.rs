@@ -18,7 +18,7 @@ mod search;
 mod see;
 mod stale;
 mod state;
-mod time;
+pub(crate) mod time;
 mod versions;
 
 use std::sync::{Arc, Weak};

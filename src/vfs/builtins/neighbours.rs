@@ -7,12 +7,12 @@ use std::time::SystemTime;
 use super::{fact, labels, receipt};
 use crate::view::{Searcher, View};
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::{is_unsafe, one_line, shell_word, spelt_out};
+use ctxfs_core::wording::{one_line, shell_word, spelt_out};
 use ctxfs_search::Hit;
 
 /// Of each kind.
 const MOST: usize = 3;
-const MAX_SHOWN_BYTES: usize = 300;
+pub const MAX_SHOWN_BYTES: usize = 300;
 
 pub struct Neighbours {
     began: SystemTime,
@@ -57,29 +57,13 @@ impl Neighbours {
             .any(|written| written > time)
     }
 
-    /// For stderr. `text` is the fact that was kept, and `flags` keep it in place of another.
-    pub fn advice(self, view: &View, flags: impl Fn(&Path) -> String, text: &str) -> String {
+    /// For stderr. `replace` gives the command that keeps the new fact in place of another.
+    pub fn advice(self, view: &View, replace: impl Fn(&Path) -> String) -> String {
         let advice = self.found.and_then(|[of_replaced, of_new]| {
             let shown = of_replaced.iter().chain(&of_new);
             receipt::record_found(view, "tools/ctx/remember", shown, self.began)?;
-            let word = |path: &Path| {
-                shell_word(&view.mount_path().join(path).to_string_lossy()).into_owned()
-            };
-            let forget =
-                |hit: &Hit| format!("{} {}", word("tools/ctx/forget".as_ref()), word(&hit.path));
-            // The new fact is there by now, so forgetting the old one comes to the same.
-            let replace = |hit: &Hit| match text.len() > MAX_SHOWN_BYTES
-                || text.contains(|c| is_unsafe(c) || c == '\n')
-            {
-                true => forget(hit),
-                false => format!(
-                    "{} --replaces {}{} -- {}",
-                    word("tools/ctx/remember".as_ref()),
-                    word(&hit.path),
-                    flags(&hit.path),
-                    shell_word(text)
-                ),
-            };
+            let action = path_word(view, "tools/ctx/forget".as_ref());
+            let forget = |old: &Path| format!("{action} {}", path_word(view, old));
             Ok(list(
                 view,
                 "Close to the fact that was replaced, so perhaps out of date too:",
@@ -97,12 +81,16 @@ impl Neighbours {
     }
 }
 
-fn list(view: &View, heading: &str, hits: &[Hit], command: impl Fn(&Hit) -> String) -> String {
+pub fn path_word(view: &View, path: &Path) -> String {
+    shell_word(&view.mount_path().join(path).to_string_lossy()).into_owned()
+}
+
+fn list(view: &View, heading: &str, hits: &[Hit], command: impl Fn(&Path) -> String) -> String {
     let entry = |hit: &Hit| {
         let text = spelt_out(&one_line(&hit.text, MAX_SHOWN_BYTES));
         let signed = hit.origin.as_ref().map(labels::moment).unwrap_or_default();
         let command = match view.check_may_make(&hit.path) {
-            Ok(()) => command(hit),
+            Ok(()) => command(&hit.path),
             Err(_) => format!("# {} is not yours to change", hit.path.display()),
         };
         format!("- {}{text} ({signed})\n  {}\n", labels::doubt(hit), spelt_out(&command))

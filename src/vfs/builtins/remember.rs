@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
-use super::neighbours::Neighbours;
+use super::neighbours::{MAX_SHOWN_BYTES, Neighbours, path_word};
 use super::revision::{Revision, Wish};
 use super::time;
 use crate::front_matter::{MAX_SOURCES, source_path};
@@ -21,7 +21,8 @@ use crate::view::{PathNode, Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
-use ctxfs_core::wording::{shell_word, shown};
+use ctxfs_core::wording::{is_unsafe, shell_word, shown};
+use ctxfs_store::NewFile;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
 const MAX_FILE_BYTES: usize = 8 * MAX_TEXT_CHARS;
@@ -119,7 +120,10 @@ impl Remember {
             agent: view.agent(),
             run: view.run(),
             topic: self.topic.as_deref(),
-            replaces: outdated.as_deref(),
+            // A space's readers may not see the other folder.
+            replaces: outdated
+                .as_deref()
+                .filter(|old| facts == own_facts() || old.parent() == path.parent()),
             text,
         };
         let was_pinned = outdated
@@ -143,10 +147,13 @@ impl Remember {
         });
         let is_saved = known.is_none() || revision.changes_anything() || is_overtaken;
         let mut notes = known.iter().map(|_| revision.note(is_saved)).collect::<String>();
-        let (content, basis) = revision.apply(view, known.unwrap_or_else(|| fact.to_string()));
+        let (content, basis) =
+            revision.apply(view, &path, known.unwrap_or_else(|| fact.to_string()));
+        let keeps_credit = had.is_some() && self.pin == Some(false);
+        let file = NewFile { data: content.as_bytes(), basis: &basis, keeps_credit };
         Versions(view).supersede(
             outdated.as_deref().filter(|outdated| *outdated != path),
-            is_saved.then_some((&path, content.as_bytes(), &basis)),
+            is_saved.then_some((&path, &file)),
         )?;
         drop(held);
         notes += &revision.warnings(view, &path, &basis);
@@ -154,8 +161,8 @@ impl Remember {
         if self.pin == Some(true) && is_marked && is_saved {
             notes += "This run is marked, so packs leave the fact out until a person trusts it with `ctxfs trust`.\n";
         }
-        let flags = |old: &Path| self.flags_to_replace(view, old, expires, &sources);
-        Ok((path, notes + &neighbours.advice(view, flags, text)))
+        let replace = |old: &Path| self.command_to_replace(view, old, &path, expires, &sources);
+        Ok((path.clone(), notes + &neighbours.advice(view, replace)))
     }
 
     /// Where it goes, and what is there if it is known already.
@@ -192,7 +199,7 @@ impl Remember {
     fn facts(&self, view: &View, outdated: Option<&Path>) -> Result<PathBuf> {
         let Some(given) = &self.space else {
             let beside = outdated.and_then(|path| fact::folder_for(view, path));
-            return Ok(beside.unwrap_or_else(|| Path::new("memory").join(FOLDER)));
+            return Ok(beside.unwrap_or_else(own_facts));
         };
         let facts = view.find(given).ok().and_then(|place| {
             let facts = fact::folder_for(view, &place.path)?;
@@ -206,26 +213,41 @@ impl Remember {
         })
     }
 
-    /// Those with which a second call keeps the fact as this one did, in place of `old`.
-    fn flags_to_replace(
+    /// A second call, which keeps the fact at `path` as this one did, in place of `old`.
+    fn command_to_replace(
         &self,
         view: &View,
         old: &Path,
+        path: &Path,
         expires: Option<Timestamp>,
         sources: &[String],
     ) -> String {
-        // Whoever saw a shared fact has to see its successor.
-        let is_own =
-            fact::folder_for(view, old).is_some_and(|it| it == Path::new("memory").join(FOLDER));
-        let space = self
-            .space
-            .iter()
-            .filter(|_| is_own)
-            .map(|space| ("in", space.to_string_lossy().into_owned()));
-        let expires = expires.map(|time| ("expires", time.to_string()));
-        let flags = space.chain(expires).chain(sources.iter().map(|path| ("source", path.clone())));
-        flags.map(|(name, value)| format!(" --{name} {}", shell_word(&value))).collect()
+        let [home, old_home] = [path, old].map(|it| fact::folder_for(view, it).unwrap_or_default());
+        // Whoever saw a shared fact has to see its successor, unless that is meant for other readers.
+        let is_moved = home != old_home;
+        let becomes_shared = is_moved && home == own_facts();
+        let space = |facts: &Path| facts.parent().unwrap_or(facts).to_string_lossy().into_owned();
+        let space_flag = (is_moved && !becomes_shared).then(|| ("in", space(&home)));
+        let flags = space_flag
+            .into_iter()
+            .chain(expires.map(|time| ("expires", time.to_string())))
+            .chain(sources.iter().map(|path| ("source", path.clone())));
+        let flags: String =
+            flags.map(|(name, value)| format!(" --{name} {}", shell_word(&value))).collect();
+        let text = self.text.trim();
+        let text = if text.len() > MAX_SHOWN_BYTES || text.contains(|c| is_unsafe(c) || c == '\n') {
+            format!(r#""$(sed '1,/^---$/d' {})""#, path_word(view, path))
+        } else {
+            shell_word(text).into_owned()
+        };
+        let remark = becomes_shared.then(|| format!(" # shares it in {}", space(&old_home)));
+        let [action, old] = ["tools/ctx/remember".as_ref(), old].map(|it| path_word(view, it));
+        format!("{action} --replaces {old}{flags} -- {text}{}", remark.unwrap_or_default())
     }
+}
+
+fn own_facts() -> PathBuf {
+    Path::new("memory").join(FOLDER)
 }
 
 /// As the front matter will have it.

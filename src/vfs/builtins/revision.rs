@@ -47,7 +47,9 @@ impl<'a> Revision<'a> {
     }
 
     /// Gives the file's new content, and what to note with it.
-    pub fn apply(&self, view: &View, mut content: String) -> (String, Basis) {
+    pub fn apply(&self, view: &View, path: &Path, mut content: String) -> (String, Basis) {
+        // To repeat a stale fact is not to have read its source.
+        self.had.inspect(|had| view.note_seen(path, &had.sources()));
         let Wish { pin, expires, sources, .. } = self.wish;
         for (key, is_set, value) in [
             ("pinned", pin.is_some(), (pin == Some(true)).then_some(json!(true))),

@@ -31,7 +31,8 @@ pub fn future(text: &str) -> Result<Timestamp> {
     }
 }
 
-fn named(text: &str) -> Option<Timestamp> {
+/// In UTC, unless it says otherwise.
+pub fn named(text: &str) -> Option<Timestamp> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
     text.parse().ok().or_else(in_utc)
 }

@@ -6,9 +6,10 @@ use std::time::SystemTime;
 use super::View;
 use crate::trees::versions::FOLDER;
 use ctxfs_core::error::{Context, Error, Result};
+use ctxfs_core::node::read_only;
 use ctxfs_core::policy::Access;
 use ctxfs_core::wording::shown;
-use ctxfs_store::{Basis, Restoration, Space, Version, Wanted};
+use ctxfs_store::{NewFile, Restoration, Space, Version, Wanted};
 
 pub struct Versions<'a>(pub &'a View);
 
@@ -141,9 +142,14 @@ impl Versions<'_> {
     }
 
     /// Removes one file in memory and saves another, in one step.
-    pub fn supersede(&self, old: Option<&Path>, new: Option<(&Path, &[u8], &Basis)>) -> Result<()> {
+    pub fn supersede(&self, old: Option<&Path>, new: Option<(&Path, &NewFile)>) -> Result<()> {
         let place = |path: &Path| {
-            let allowed = self.0.check_may_make(path);
+            let is_read_only = |(space, _): (Space, _)| {
+                self.0.access(&self.path_of(&space, "".as_ref())) == Access::Read
+            };
+            let allowed = self.0.check_may_make(path).map_err(|error| {
+                if self.locate(path).is_ok_and(is_read_only) { read_only() } else { error }
+            });
             allowed.context(|| format!("cannot write {}", path.display()))?;
             self.locate(path)
         };
@@ -153,7 +159,7 @@ impl Versions<'_> {
         })?;
         let (old, to) =
             (old.map(place).transpose()?, new.map(|(path, ..)| place(path)).transpose()?);
-        let new = to.as_ref().zip(new).map(|(to, (_, data, basis))| (to, data, basis));
+        let new = to.as_ref().zip(new).map(|(to, (_, file))| (to, file));
         if old.is_none() && new.is_none() {
             return Ok(());
         }

@@ -130,3 +130,37 @@ fn the_successor_of_a_shared_fact_is_shared_and_a_pinned_one_is_flagged_till_the
     bo.sh("tail -n1 pad/said | bash").ok().no_stderr();
     project.mount_as("cy").sh(FACTS).prints("Deploys go out on Thursday\n");
 }
+
+#[test]
+fn the_command_for_a_long_fact_keeps_the_pin_and_says_that_it_shares_it() {
+    let project = team();
+    let bo = project.mount_as("bo");
+    bo.sh(r"tools/ctx/remember 'Never ship without a review by the security team' --pin --in memory/shared/team
+        tools/ctx/remember $'Never ship without a review by the platform team.\nAsk.' 2>pad/said").ok();
+    bo.sh("tail -n1 pad/said").stdout_has("# shares it in memory/shared/team");
+    bo.sh("tail -n1 pad/said | bash").ok();
+    let cy = project.mount_as("cy");
+    cy.sh("tools/ctx/pack lunch").stdout_has("platform team.\n| Ask.").never_mentions("security");
+    cy.sh("tools/ctx/remember Lunch --in memory/shared/team").stderr_has("read-only");
+}
+
+#[test]
+fn neither_the_advice_nor_a_successor_takes_anything_out_of_a_space() {
+    let project = Project::new("agents.ada.write = ['memory/shared/team', 'memory/shared/board']");
+    let ada = project.mount_as("ada");
+    ada.sh("tools/ctx/remember 'The budget owner is Ada' --in memory/shared/team
+        tools/ctx/remember 'The budget owner is Bo' --in memory/shared/board 2>&1 >/dev/null | tail -n1 | bash
+        grep -rl 'is Bo' memory | cut -d/ -f3").stdout_has("\nboard\n").never_mentions("\nteam\n");
+    ada.sh("old=$(tools/ctx/remember 'We buy Acme' --topic merger --in memory/shared/board)
+        cat $(tools/ctx/remember 'No news' --replaces $old --in memory/shared/team)")
+        .stdout_has("No news")
+        .never_mentions("merger");
+}
+
+#[test]
+fn an_expiry_that_is_edited_by_hand_needs_no_offset() {
+    let project = team();
+    let ada = project.mount_as("ada");
+    ada.sh(r#"path=$(tools/ctx/remember Soon --expires 7d)
+        sed -i "s/^expires.*/expires: $(date -ud '3 seconds' +%FT%T)/" $path; await test ! -e $path"#).ok();
+}

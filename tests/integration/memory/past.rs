@@ -65,3 +65,33 @@ fn the_past_has_only_what_the_present_grants_show() {
     };
     assert_eq!(refusal("private"), refusal("absent"));
 }
+
+#[test]
+fn a_text_keeps_its_date_and_author_when_it_comes_back_or_is_unpinned() {
+    let project = team();
+    let (ada, bo) = (project.mount_as("ada"), project.mount_as("bo"));
+    let remember = "tools/ctx/remember --in memory/shared/team";
+    let old = ada.sh(&format!("path=$({remember} --pin 'The deploy day is Monday'); touch -d 2026-03-01T09:30Z $path; echo -n ${{path#$PWD/}}")).ok().stdout.clone();
+    ada.sh(&format!("{remember} 'The deploy day is Thursday'")).ok();
+    let check = |flags: &str| {
+        bo.sh(&format!(
+            "tools/ctx/search 'deploy day' --in memory {flags} | sed -n 2p | cut -d: -f3-"
+        ))
+        .prints(" The deploy day is Monday (2026-03-01 09:30 UTC, by ada)\n");
+    };
+    let before = jiff::Timestamp::now();
+    bo.sh(&format!("{remember} --no-pin 'The deploy day is Monday'")).ok();
+    check("");
+    for change in ["tools/ctx/forget", "echo Sunday >"] {
+        project
+            .ctxfs(&format!(
+                "run --agent bo -- sh -c 'cd /context; {change} {old}'; ctxfs undo last"
+            ))
+            .ok();
+        check("");
+    }
+    bo.sh(&format!("rm {old}; tools/ctx/restore {old} --version 1")).ok();
+    check("");
+    bo.sh("cd memory/shared/team; mv facts old").ok();
+    check(&format!("--at {before}"));
+}

@@ -180,3 +180,41 @@ fn a_mirror_that_is_not_fetched_has_lost_nothing() {
         .exits(1)
         .stderr_has("has not loaded");
 }
+
+#[test]
+fn neither_a_fresh_neighbour_nor_repeating_it_makes_a_memory_fresh() {
+    let project = team();
+    let line = |line: &str| {
+        std::fs::write(project.path("line.sh"), format!("cd /context; {line}")).unwrap();
+        project.ctxfs(r#"run --agent ada -- bash -c "$(cat line.sh)""#)
+    };
+    line(&format!(
+        "{PAGE}; page $returns Five > memory/a.md; tools/ctx/remember Five --source $returns"
+    ))
+    .ok();
+    project.sh("echo 'A refund takes 9 days.' > handbook/returns.md").ok();
+    line(&format!("{PAGE}; cat $returns; page $returns Nine > memory/b.md")).ok();
+    line(r#"a=$(cat memory/a.md); cat memory/b.md; echo "$a." > memory/a.md"#).ok();
+    line("tools/ctx/remember Five --source knowledge/handbook/returns.md")
+        .ok()
+        .stderr_has("It is flagged");
+    line(&format!("{STALE} | cut -c1")).prints("a\nf\n");
+}
+
+#[test]
+fn sources_are_found_in_front_matter_as_people_write_it() {
+    let project = team();
+    let ada = project.mount_as("ada");
+    let forms = [
+        r"---\nSources: @\n---",
+        r#"---\n"sources": [@]\n---"#,
+        r"\n---\nsources: @\n---",
+        r"  ---\n  sources:\n  - @\n  ---",
+    ];
+    for (number, form) in forms.iter().enumerate() {
+        let matter = form.replace('@', "knowledge/handbook/returns.md");
+        ada.sh(&format!(r"printf -- '{matter}\nText\n' > memory/{number}")).ok();
+    }
+    project.sh("echo 'A refund takes 9 days.' > handbook/returns.md").ok();
+    ada.sh("tools/ctx/stale | grep -c changed").prints("4\n");
+}

@@ -15,7 +15,7 @@ const BACK_TO_FORMAT_1: &str = "SET search_path = ctxfs;
     DROP TABLE expiries, refcounts, history_usage, open_runs;
     DROP TABLE standing, tokens, sessions, indexed, runs, steps, marks;
     ALTER TABLE inodes DROP marks, DROP sources, DROP expires;
-    ALTER TABLE versions DROP marks, DROP sources, DROP expires;
+    ALTER TABLE versions DROP marks, DROP sources, DROP expires, DROP modified, DROP author;
     ALTER TABLE questions DROP marks;
     ALTER TABLE questions DROP run, DROP status, DROP call, DROP sender, DROP output, DROP secret, DROP wrong;
     DROP INDEX versions_by_source;

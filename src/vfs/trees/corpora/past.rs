@@ -39,9 +39,10 @@ impl Corpus for Past {
         let version = &self.versions[document.stamp as usize];
         let file = file_of(self.store.clone(), self.agent.clone(), &version.path, version.clone());
         let (mut content, start) = read(&file, &version.path, false, &self.secrets)?;
-        let first =
-            self.store.first_version_of(version.content)?.unwrap_or_else(|| version.clone());
-        let origin = origin(&version.path, first.saved, Some(first.agent), &version.basis, &start);
+        let credit = self.store.credit_of(version.content)?;
+        let (written, author) = credit
+            .map_or_else(|| (version.saved, version.agent.clone()), |it| (it.written, it.author));
+        let origin = origin(&version.path, written, Some(author), &version.basis, &start);
         content.annotations.origin =
             Some(Origin { version: Some(version.number), ..origin }.into());
         Ok(content)

@@ -103,7 +103,7 @@ impl Stored {
 
     /// Who wrote this content of it, if its versions tell.
     pub fn author(&self, content: Revision) -> Result<Option<String>> {
-        Ok(self.store().first_version_of(content)?.map(|version| version.agent))
+        Ok(self.store().credit_of(content)?.map(|credit| credit.author))
     }
 
     pub fn space(&self) -> &SpaceName {

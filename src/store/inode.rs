@@ -184,7 +184,7 @@ impl Store {
             inode.modified = to.modified.unwrap_or(inode.modified);
             inode.communal &= to.mode.is_none();
             edit.update(&mut inode)?;
-            to.modified.map_or(Ok(()), |time| inode.content().set_modified(edit.tx, time))?;
+            to.modified.map_or(Ok(()), |time| inode.content().backdate(edit.tx, time))?;
             edit.mode_changed(&inode)?;
             edit.record_on(id, |path| Record::Attr { path, mode: format!("{:04o}", inode.mode) })
         })

@@ -43,15 +43,19 @@ impl Store {
                     ..Approval::new(&request.path, id, ApprovalState::Asked)
                 })
             };
+            let question = json!(request.question).to_string();
+            let call = request.call.as_ref().map(|call| json!(call).to_string());
+            let (path, call) = (&*request.path, call.as_deref());
             let sql = "SELECT id, COALESCE(run, '') FROM questions
                        WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL";
             let known = tx.first(sql, params![agent, identity], |row| {
                 Ok((row.int(0)?, Some(row.text(1)?) == run))
             })?;
             if let Some((id, is_same_run)) = known {
-                let sql =
-                    "UPDATE questions SET run = ?2, status = ?3 WHERE id = ?1 AND verdict IS NULL";
-                let still_waits = tx.run(sql, params![id, run, &*status])? > 0;
+                // Other rules may hold it by now.
+                let sql = "UPDATE questions SET run = ?2, status = ?3, question = ?4, call = ?5
+                           WHERE id = ?1 AND verdict IS NULL";
+                let still_waits = tx.run(sql, params![id, run, &*status, &*question, call])? > 0;
                 // So that each run's own records say what it was left waiting for.
                 let sql = "SELECT 1 FROM open_runs WHERE agent = ?1 AND run = ?2";
                 if still_waits && !is_same_run && tx.exists(sql, params![agent, run])? {
@@ -71,9 +75,6 @@ impl Store {
             let sql = "INSERT INTO questions
                            (agent, path, question, identity, asked, expires, run, status, call, marks)
                        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
-            let question = json!(request.question).to_string();
-            let call = request.call.as_ref().map(|call| json!(call).to_string());
-            let (path, call) = (&*request.path, call.as_deref());
             let expires = now + request.lifetime;
             let values =
                 params![agent, path, &*question, identity, now, expires, run, &*status, call, by.marks.get()];

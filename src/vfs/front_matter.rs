@@ -66,14 +66,16 @@ impl FrontMatter {
 
     /// One key with its value. Each is parsed alone, since a title with a colon is no YAML.
     fn field(&self, key: &str) -> Option<String> {
-        let is_it = |line: &String| {
-            let name = line.split_once(':').map_or("", |(name, _)| name.trim_end());
-            name.trim_matches(['"', '\'']).eq_ignore_ascii_case(key)
-        };
+        let is_it = |line: &String| begins_field(line, key);
         let (first, rest) = self.lines[self.lines.iter().position(is_it)?..].split_first()?;
         let rest = rest.iter().take_while(|line| continues_field(line));
         Some([first].into_iter().chain(rest).flat_map(|line| [line, "\n"]).collect())
     }
+}
+
+pub fn begins_field(line: &str, key: &str) -> bool {
+    let name = line.split_once(':').map_or("", |(name, _)| name.trim_end());
+    name.trim_matches(['"', '\'']).eq_ignore_ascii_case(key)
 }
 
 /// Whether a line belongs to the key before it.

@@ -99,8 +99,10 @@ impl Revision {
         tx.run(sql, params![self.inode, self.number, &*credit.author]).map(drop)
     }
 
-    pub(crate) fn set_modified(self, tx: Tx, time: SystemTime) -> Result<()> {
-        let sql = "UPDATE versions SET modified = ?3 WHERE inode = ?1 AND revision = ?2";
+    /// A `touch` to the present leaves the past as it was.
+    pub(crate) fn backdate(self, tx: Tx, time: SystemTime) -> Result<()> {
+        let sql = "UPDATE versions SET modified = ?3 WHERE inode = ?1 AND revision = ?2
+                   AND ?3 < (SELECT MIN(saved) FROM versions WHERE inode = ?1 AND revision = ?2)";
         tx.run(sql, params![self.inode, self.number, time]).map(drop)
     }
 

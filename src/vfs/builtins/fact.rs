@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::front_matter::continues_field;
+use crate::front_matter::{begins_field, continues_field};
 use crate::view::{Versions, View};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
@@ -99,8 +99,7 @@ pub fn with_field(content: &str, key: &str, value: Option<Value>) -> String {
     let (front, body) = front_and_body(content);
     let mut is_its_own = false;
     let others = front.lines().filter(|line| {
-        is_its_own = line.split_once(':').is_some_and(|it| it.0 == key)
-            || is_its_own && continues_field(line);
+        is_its_own = begins_field(line, key) || is_its_own && continues_field(line);
         !is_its_own
     });
     let fields: Vec<_> =
@@ -110,6 +109,11 @@ pub fn with_field(content: &str, key: &str, value: Option<Value>) -> String {
     } else {
         format!("---\n{}\n---\n{body}", fields.join("\n"))
     }
+}
+
+pub fn with_body(content: &str, text: &str) -> String {
+    let front = &content[..content.len() - front_and_body(content).1.len()];
+    format!("{front}{text}\n")
 }
 
 pub fn front_and_body(content: &str) -> (&str, &str) {

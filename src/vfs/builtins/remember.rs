@@ -145,11 +145,15 @@ impl Remember {
         let is_overtaken = had.as_ref().is_some_and(|had| {
             neighbours.has_newer_than(had.modified) && had.marks.content.has(view.observer.marks())
         });
-        let is_saved = known.is_none() || revision.changes_anything() || is_overtaken;
+        // A correction is stored however slight it is.
+        let is_respelt =
+            outdated.is_some() && known.as_ref().is_some_and(|it| !fact::says_exactly(it, text));
+        let known = known.map(|it| if is_respelt { fact::with_body(&it, text) } else { it });
+        let is_saved = known.is_none() || revision.changes_anything() || is_overtaken || is_respelt;
         let mut notes = known.iter().map(|_| revision.note(is_saved)).collect::<String>();
         let (content, basis) =
             revision.apply(view, &path, known.unwrap_or_else(|| fact.to_string()));
-        let keeps_credit = had.is_some() && self.pin == Some(false);
+        let keeps_credit = revision.unpins() && !is_respelt;
         let file = NewFile { data: content.as_bytes(), basis: &basis, keeps_credit };
         Versions(view).supersede(
             outdated.as_deref().filter(|outdated| *outdated != path),
@@ -184,8 +188,7 @@ impl Remember {
             self.topic.is_some() && outdated == Some(path) && path.parent() != Some(&folder)
         };
         if let Some((path, old)) = twin(view, facts, text).filter(|known| !is_refiled(known)) {
-            // A correction is stored however slight it is.
-            let is_corrected = outdated.is_some() && !fact::says_exactly(&old, text);
+            let is_corrected = outdated == Some(&path) && !fact::says_exactly(&old, text);
             return Ok((path, (!is_corrected).then_some(old)));
         }
         let in_place =

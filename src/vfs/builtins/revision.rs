@@ -42,6 +42,10 @@ impl<'a> Revision<'a> {
         Self { wish, had, has_new_expiry, is_expiry_refused }
     }
 
+    pub fn unpins(&self) -> bool {
+        self.wish.pin == Some(false)
+    }
+
     pub fn changes_anything(&self) -> bool {
         self.wish.pin.is_some() || self.has_new_expiry || !self.wish.sources.is_empty()
     }

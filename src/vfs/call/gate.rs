@@ -32,6 +32,14 @@ pub struct Gate<'a> {
     pub bytes: usize,
 }
 
+/// How a person has agreed to a call.
+pub enum Consent {
+    Approved,
+    /// By a standing approval, which covers only the rules that held it.
+    Waived,
+    Sent(SentCall),
+}
+
 /// Why a call waits for a person.
 pub struct Hold {
     /// The same for like calls.
@@ -102,10 +110,7 @@ impl Gate<'_> {
                 let left = history::write(self.caller, move |caller| caller.calls_left(&asked));
                 let left = left.await.map_err(history::unrecorded)?;
                 match (left.calls, limit.asks) {
-                    (0, true) => holds.push(Hold {
-                        rule: format!("{} {}", cap.name, cap.tally),
-                        why: left.used_up(cap),
-                    }),
+                    (0, true) => holds.push(Hold { rule: rule_of(cap), why: left.used_up(cap) }),
                     (0, false) => return Err(self.refuse_for_limit(&left.used_up(cap)).await),
                     _ => {}
                 }
@@ -114,11 +119,13 @@ impl Gate<'_> {
         Ok(holds)
     }
 
-    /// Each cap that the call counts towards, and whether it may refuse the call.
-    pub fn caps(&self, is_approved: bool) -> Vec<(Cap, bool)> {
+    /// Each cap that the call counts towards, and whether it may refuse the call. A person has
+    /// approved this very call, or else waived the rules of `holds`.
+    pub fn caps(&self, is_approved: bool, holds: &[Hold]) -> Vec<(Cap, bool)> {
         let limits = terms(self.action).into_iter().flat_map(|terms| &terms.limits);
         let caps = limits.flat_map(|limit| limit.caps.iter().map(move |cap| (cap, limit.asks)));
-        caps.map(|(cap, asks)| (cap.clone(), !(asks && is_approved))).collect()
+        let is_waived = |cap| is_approved || holds.iter().any(|hold| hold.rule == rule_of(cap));
+        caps.map(|(cap, asks)| (cap.clone(), !(asks && is_waived(cap)))).collect()
     }
 
     /// Whether a person has sent this very request already, in which case it must not leave again.
@@ -151,13 +158,13 @@ impl Gate<'_> {
         Err(self.refuse(reason, &format!("{}: {why}; nothing was sent.", self.action.path())).await)
     }
 
-    /// Returns once a person has approved this very request. Gives its result if they sent it too.
+    /// Returns once a person has agreed to this request.
     pub async fn await_approval(
         &self,
         preview: String,
         holds: &[Hold],
         timeout: Option<Duration>,
-    ) -> Result<Option<SentCall>, Failure> {
+    ) -> Result<Consent, Failure> {
         let path = self.action.path();
         if preview.len() > MAX_QUESTION_KIB << 10 {
             let why =
@@ -200,8 +207,9 @@ impl Gate<'_> {
             );
         }
         match verdict {
-            Ok(Verdict::Sent(sent)) => Ok(Some(sent)),
-            Ok(Verdict::Approved | Verdict::Waived) if self.has_same_terms() => Ok(None),
+            Ok(Verdict::Sent(sent)) => Ok(Consent::Sent(sent)),
+            Ok(Verdict::Approved) if self.has_same_terms() => Ok(Consent::Approved),
+            Ok(Verdict::Waived) if self.has_same_terms() => Ok(Consent::Waived),
             Ok(Verdict::Approved | Verdict::Waived) => {
                 let message = format!("the grants changed while {path} waited; nothing was sent.");
                 Err(self.refuse("the grants changed", &message).await)
@@ -274,6 +282,10 @@ impl Gate<'_> {
         }
         Failure::new(Exit::Refused, printable(message))
     }
+}
+
+fn rule_of(cap: &Cap) -> String {
+    format!("{} {}", cap.name, cap.tally)
 }
 
 fn terms(action: &Action) -> Option<&Terms> {

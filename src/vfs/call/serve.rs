@@ -14,14 +14,13 @@ use super::channel::Channel;
 use super::describe::schema_json;
 use super::files::Spooled;
 use super::flags::{self, CommandLine};
-use super::gate::{Gate, Hold, reasons};
+use super::gate::{Consent, Gate, Hold, reasons};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
 use super::send::Timeout;
 use super::{complexity, files, help, limits, unlisted, validate, values};
 use ctxfs_core::action::{Action, Call, Effect, Exit, Failure, Uploads};
-use ctxfs_core::approval::SentCall;
 use ctxfs_core::blocking;
 use ctxfs_core::wording::{printable, shown};
 
@@ -172,15 +171,18 @@ impl Conversation {
             self.printer
                 .say(&format!("The guard asks for a person's approval, because {guards_reasons}."));
         }
-        if !holds.is_empty()
-            && let Some(sent) = self.await_approval(&gate, request.preview(), &holds, &line).await?
-        {
-            return self.hand_over(&gate, sent, timeout).await;
+        let mut is_approved = false;
+        if !holds.is_empty() {
+            match self.await_approval(&gate, request.preview(), &holds, &line).await? {
+                Consent::Sent(sent) => return self.hand_over(&gate, sent, timeout).await,
+                Consent::Approved => is_approved = true,
+                Consent::Waived => {}
+            }
         }
         if !guards_reasons.is_empty() {
             self.printer.say("It is approved, and is being sent.");
         }
-        let caps = gate.caps(!holds.is_empty());
+        let caps = gate.caps(is_approved, &holds);
         let seq = self.record_call(&gate, &caps, false).await?;
         Ok(self.perform(&gate, seq, &caps, request, timeout).await)
     }
@@ -285,7 +287,7 @@ impl Conversation {
         preview: String,
         holds: &[Hold],
         line: &CommandLine<'_>,
-    ) -> Result<Option<SentCall>, Failure> {
+    ) -> Result<Consent, Failure> {
         if self.purpose != Purpose::Running {
             let path = gate.action.path();
             let message = format!("reading this needs a person's approval; run {path} instead.");

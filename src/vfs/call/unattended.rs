@@ -169,7 +169,7 @@ impl Conversation {
         if gate.identity(&prepared.preview()) != identity {
             return Err(changed("leads elsewhere"));
         }
-        let caps = gate.caps(true);
+        let caps = gate.caps(true, &[]);
         let (counted, record) = (caps.clone(), call_record(&gate, false));
         let (store, waiting) = (store.clone(), request.clone());
         let begun = history::write(&caller, move |caller| {

@@ -237,3 +237,18 @@ fn a_test_knows_what_was_brought_back_and_which_lines_a_search_showed() {
         .prints("3\n");
     assert_eq!(office.project.ctxfs("policy test ctxfs.toml --format json").json()["held"], 3);
 }
+
+#[test]
+fn a_call_that_only_waited_counts_towards_the_caps_of_a_config_that_would_send_it() {
+    let office = Office::new("guard = true");
+    let send = "exits 5 tools/mail/messages/send --call-timeout 0.1 --to";
+    office
+        .run(
+            "support",
+            "",
+            &format!("{READ_TICKET}; for to in a b c; do {send} $to@x.example; done"),
+        )
+        .ok();
+    let table = "[agents.support]\nallow = ['tools']\nlimits = [{ path = 'tools/mail', calls_per_day = 1 }]";
+    assert_eq!(tested(&office, table)["refused"], 2);
+}

@@ -119,9 +119,10 @@ fn a_change_in_place_a_name_and_the_pad_break_no_trail() {
 }
 
 #[test]
-fn the_undo_commands_cover_the_runs_that_only_linked_or_moved_it() {
+fn the_undo_commands_cover_the_runs_that_only_linked_moved_or_added_to_it() {
     let office = Office::new("");
     run(&office, "support", "cat knowledge/handbook/returns.md > memory/shared/team/a");
+    run(&office, "clerk", "echo more >> memory/shared/team/a");
     run(&office, "clerk", "cd memory/shared/team; ln a b");
     run(&office, "clerk", "cd memory/shared/team; mv a c");
     let trace = "ctxfs trace knowledge/handbook/returns.md";

@@ -164,3 +164,21 @@ fn an_expiry_that_is_edited_by_hand_needs_no_offset() {
     ada.sh(r#"path=$(tools/ctx/remember Soon --expires 7d)
         sed -i "s/^expires.*/expires: $(date -ud '3 seconds' +%FT%T)/" $path; await test ! -e $path"#).ok();
 }
+
+#[test]
+fn a_known_fact_keeps_its_pin_and_sources_when_it_replaces_another_in_a_new_spelling() {
+    let project = team();
+    let ada = project.mount_as("ada");
+    ada.sh("tools/ctx/remember 'The deploy day is Monday'
+        tools/ctx/remember 'The deploy day is Thursday.' --pin --source knowledge/handbook/returns.md
+        tools/ctx/remember 'The deploy day is Thursday' 2>&1 >/dev/null | tail -n1 | bash").ok();
+    ada.sh("cat memory/facts/*")
+        .stdout_has("pinned: true\nsources: [")
+        .stdout_has("Thursday\n")
+        .never_mentions("Monday");
+    ada.sh("path=$(tools/ctx/remember Soon --expires 7d); sed -i s/^expires/Expires/ $path
+        cat $(tools/ctx/remember Soon)")
+        .stderr_has("no longer expires")
+        .stdout_has("Soon");
+    ada.sh("grep -ri expires memory/facts").exits(1);
+}

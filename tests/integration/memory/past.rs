@@ -92,6 +92,8 @@ fn a_text_keeps_its_date_and_author_when_it_comes_back_or_is_unpinned() {
     }
     bo.sh(&format!("rm {old}; tools/ctx/restore {old} --version 1")).ok();
     check("");
-    bo.sh("cd memory/shared/team; mv facts old").ok();
+    let restored = jiff::Timestamp::now();
+    bo.sh(&format!("touch {old}; cd memory/shared/team; mv facts old")).ok();
+    check(&format!("--at {restored}"));
     check(&format!("--at {before}"));
 }

@@ -204,3 +204,30 @@ fn an_approval_that_is_not_used_yet_is_listed_and_can_be_withdrawn() {
     refund(&project, "--order 1 --amount 5").exits(5);
     api.assert_received(&[]);
 }
+
+#[test]
+fn a_standing_approval_takes_no_queued_call_over_a_cap_that_it_did_not_waive() {
+    let limit =
+        "[[agents.bot.limits]]\npath = 'tools/api/g/refund'\ncalls_per_day = 1\notherwise = 'ask'";
+    let config = format!("{ASK}\n{limit}");
+    let (api, project) = shop(&config);
+    for order in 1..=2 {
+        refund(&project, &format!("--order {order}")).exits(5);
+    }
+    project.ctxfs("approve 1 --for 1h").ok();
+    refund(&project, "--order 1").ok();
+    refund(&project, "--order 2").exits(5);
+    project.ctxfs("approvals").stdout_has("calls_per_day");
+    api.assert_received(&["POST /refunds?order=1"]);
+
+    // The same where their callers still wait.
+    let (api, project) = shop(&config);
+    refund(&project, "--order 1").exits(5);
+    let waiting = project.spawn(&format!(
+        "ctxfs run --agent bot -- bash -c 'for n in 2 3 4; do /context/{REFUND} --order $n --call-timeout 10 & done; wait'"
+    ));
+    crate::support::shop::await_requests(&project, 4);
+    project.ctxfs("approve 1 --for 1h").ok();
+    waiting.wait().ok();
+    assert_eq!(api.requests().len(), 1);
+}

@@ -81,6 +81,12 @@ struct Mind {
     open: HashMap<u64, (Arc<Action>, Call, Marks)>,
 }
 
+struct Judged {
+    action: Arc<Action>,
+    call: Call,
+    is_held: bool,
+}
+
 /// Who does something, and when.
 struct Step {
     time: Timestamp,
@@ -210,8 +216,13 @@ impl<'a> Rehearsal<'a> {
                 );
             }
             Record::Approval(approval) => {
-                if let Some(arguments) = self.requests.follow(&step.agent, &approval) {
-                    self.call(step, mind, &approval.path, arguments, true)?;
+                if let Some(arguments) = self.requests.follow(&step.agent, &approval)
+                    && let Some(judged) = self.call(step, mind, &approval.path, arguments, true)?
+                    && !judged.is_held
+                {
+                    // Under this config it would have gone at once.
+                    self.count(step, &judged);
+                    self.requests.note_counted(approval.id);
                 }
             }
             Record::Call(call) => self.send(step, mind, seq, call)?,
@@ -226,23 +237,18 @@ impl<'a> Rehearsal<'a> {
 
     fn send(&mut self, step: &Step, mind: &mut Mind, seq: u64, sent: record::Call) -> Result<()> {
         let rules = step.policy.guard();
-        let was_approved = self.requests.collect(&step.agent, &sent.path, &sent.arguments);
-        let is_new = !was_approved && !sent.replayed;
-        let Some((action, call)) = self.call(step, mind, &sent.path, sent.arguments, is_new)?
-        else {
+        let was_counted = self.requests.collect(&step.agent, &sent.path, &sent.arguments);
+        let is_new = was_counted.is_none() && !sent.replayed;
+        let Some(judged) = self.call(step, mind, &sent.path, sent.arguments, is_new)? else {
             mind.marks |= rules.marks_at(sent.path.as_ref(), Marks::UNTRUSTED);
             return Ok(());
         };
+        if !sent.replayed && was_counted != Some(true) {
+            self.count(step, &judged);
+        }
+        let Judged { action, call, .. } = judged;
         if !is_new {
             mind.seen.note_approval(&action, &call, rules, mind.marks);
-        }
-        // As in a real run, a request counts only once it is sent.
-        if !sent.replayed && judge_terms(&action, &call).is_ok() {
-            let caps = caps_of(&action);
-            let is_refused = caps.iter().any(|(cap, asks)| !asks && self.is_used_up(step, cap));
-            for (cap, _) in caps.into_iter().filter(|_| !is_refused) {
-                self.tally(step, cap).push_back(step.time);
-            }
         }
         mind.seen.note_call(&action, &call, mind.marks);
         mind.open.insert(seq, (action, call, mind.marks));
@@ -303,7 +309,7 @@ impl<'a> Rehearsal<'a> {
         path: &str,
         arguments: Arguments,
         is_new: bool,
-    ) -> Result<Option<(Arc<Action>, Call)>> {
+    ) -> Result<Option<Judged>> {
         let is_counted = is_new && self.is_tested(step);
         let action = self.action(&step.agent, path);
         let is_whole = |call: &Call| !serde_json::json!(call.args).to_string().contains(MASK);
@@ -331,6 +337,7 @@ impl<'a> Rehearsal<'a> {
             is_counted
                 && (!path.starts_with(BUILT_INS) || !verdict.as_ref().is_ok_and(Vec::is_empty)),
         );
+        let is_held = verdict.as_ref().is_ok_and(|holds| !holds.is_empty());
         match verdict {
             Err(why) if is_counted => self.stop(step, path, Stoppage::Refused, why),
             Ok(holds) if !holds.is_empty() => {
@@ -339,7 +346,7 @@ impl<'a> Rehearsal<'a> {
             }
             _ => {}
         }
-        Ok(Some((offered.unwrap_or(action), call)))
+        Ok(Some(Judged { action: offered.unwrap_or(action), call, is_held }))
     }
 
     fn judge(
@@ -362,6 +369,16 @@ impl<'a> Rehearsal<'a> {
         holds
             .extend(self.guard(mind, Case::of_call(action, call, step.policy.guard(), mind.marks)));
         Ok(holds)
+    }
+
+    /// Towards its caps, unless it would be refused.
+    fn count(&mut self, step: &Step, Judged { action, call, .. }: &Judged) {
+        let caps = caps_of(action);
+        if judge_terms(action, call).is_ok()
+            && caps.iter().all(|(cap, asks)| *asks || !self.is_used_up(step, cap))
+        {
+            caps.iter().for_each(|(cap, _)| self.tally(step, cap).push_back(step.time));
+        }
     }
 
     fn is_used_up(&mut self, step: &Step, cap: &Cap) -> bool {

@@ -13,6 +13,8 @@ struct Request {
     path: String,
     arguments: Arguments,
     is_approved: bool,
+    /// Towards its caps.
+    is_counted: bool,
 }
 
 impl Requests {
@@ -22,7 +24,8 @@ impl Requests {
         match state {
             ApprovalState::Asked if !self.0.contains_key(id) => {
                 let (agent, path, arguments) = (agent.to_owned(), path.clone(), arguments.clone()?);
-                let request = Request { agent, path, arguments, is_approved: false };
+                let request =
+                    Request { agent, path, arguments, is_approved: false, is_counted: false };
                 return Some(self.0.entry(*id).or_insert(request).arguments.clone());
             }
             ApprovalState::Asked => {}
@@ -32,11 +35,15 @@ impl Requests {
         None
     }
 
-    /// Says whether a call that is sent was approved.
-    pub fn collect(&mut self, agent: &str, path: &str, arguments: &Arguments) -> bool {
+    pub fn note_counted(&mut self, id: u64) {
+        self.0.entry(id).and_modify(|request| request.is_counted = true);
+    }
+
+    /// If a call that is sent was approved, says whether it has been counted.
+    pub fn collect(&mut self, agent: &str, path: &str, arguments: &Arguments) -> Option<bool> {
         let is_it = |_: &u64, it: &mut Request| {
             it.is_approved && it.agent == agent && it.path == path && it.arguments == *arguments
         };
-        self.0.extract_if(.., is_it).next().is_some()
+        self.0.extract_if(.., is_it).next().map(|(_, request)| request.is_counted)
     }
 }

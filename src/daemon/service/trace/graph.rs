@@ -72,8 +72,6 @@ pub struct Content {
     pub writer: RunId,
     /// What it still holds of, as after an append, a rename or a restore.
     pub parent: Option<ContentId>,
-    /// Its writer only renamed or linked it.
-    pub is_moved: bool,
 }
 
 impl Graph {
@@ -126,7 +124,7 @@ impl Graph {
                 self.names.insert(path.clone(), file);
                 // Its name may be all that it says.
                 if linked.is_some() || !self.runs[id].marks.is_empty() {
-                    self.save(id, time, path, None, self.files[file]).is_moved = linked.is_some();
+                    self.save(id, time, path, None, self.files[file]);
                 }
             }
             Record::Write(Write { path, appended, partial, from_version, version, .. }) => {
@@ -147,7 +145,7 @@ impl Graph {
                 {
                     self.names.insert(path.clone(), file);
                     let version = version.filter(|_| path == to);
-                    self.save(id, time, path, version, self.files[file]).is_moved = true;
+                    self.save(id, time, path, version, self.files[file]);
                 }
             }
             Record::Delete(path) => _ = self.names.remove(&path_of(&path.path)),
@@ -161,6 +159,11 @@ impl Graph {
             file.version.and_then(|number| self.versions.get(&(file.path.clone(), number)));
         let is_that = |held: &ContentId| self.contents[*held].file.version == file.version;
         held.filter(is_that).or(numbered.copied()).or(*held)
+    }
+
+    /// A content, and all that it still holds of.
+    pub fn lineage(&self, id: ContentId) -> impl Iterator<Item = ContentId> {
+        std::iter::successors(Some(id), |id| self.contents[*id].parent)
     }
 
     /// What a file, or the files in a folder, hold now.
@@ -199,7 +202,7 @@ impl Graph {
         path: String,
         version: Option<u64>,
         parent: Option<ContentId>,
-    ) -> &mut Content {
+    ) {
         let id = self.contents.len();
         let file = self.names.get(&path).copied().unwrap_or_else(|| self.new_file());
         self.files[file] = Some(id);
@@ -211,9 +214,7 @@ impl Graph {
             time,
             writer,
             parent,
-            is_moved: false,
         });
         self.runs[writer].writes.push(id);
-        &mut self.contents[id]
     }
 }

@@ -4,7 +4,7 @@ mod graph;
 mod walk;
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -123,20 +123,12 @@ fn is_of(read: &Reading, path: &str) -> bool {
 }
 
 fn report(graph: &Graph, Start { present, all, origins, effects, path }: Start) -> TraceReport {
-    let lineage = present
-        .iter()
-        .flat_map(|id| std::iter::successors(Some(*id), |id| graph.contents[*id].parent));
+    let lineage = present.iter().flat_map(|id| graph.lineage(*id));
     let writers: Vec<_> = lineage.map(|id| graph.contents[id].writer).collect();
     let (origins, sources) = backward(graph, present, origins);
     let (effects, reached) = forward(graph, all, effects);
-    // They have not read it, but what they did has to be undone first.
-    let movers = graph.contents.iter().filter(|it| {
-        it.is_moved
-            && it.parent.is_some_and(|id| reached.contains(&id))
-            && !effects.contains_key(&it.writer)
-    });
-    let movers: IndexSet<_> = movers.map(|it| it.writer).collect();
-    let mover =
+    let carriers = carriers(graph, &reached, &effects);
+    let carrier =
         |run: &RunId| traced(graph, *run, |_| false, |_, _| false, |id| reached.contains(&id));
     let origin = |(run, until): (&RunId, &Timestamp)| {
         traced(
@@ -173,7 +165,7 @@ fn report(graph: &Graph, Start { present, all, origins, effects, path }: Start) 
     };
     let culprits: HashSet<_> = writers
         .into_iter()
-        .chain(effects.keys().chain(&movers).copied())
+        .chain(effects.keys().chain(&carriers).copied())
         .filter(has_written)
         .collect();
     let (mut undo, others): (Vec<_>, Vec<_>) =
@@ -193,14 +185,27 @@ fn report(graph: &Graph, Start { present, all, origins, effects, path }: Start) 
             items: effects
                 .iter()
                 .map(effect)
-                .chain(movers.iter().map(mover))
+                .chain(carriers.iter().map(carrier))
                 .take(MAX_RUNS)
                 .collect(),
-            more: (effects.len() + movers.len()).saturating_sub(MAX_RUNS),
+            more: (effects.len() + carriers.len()).saturating_sub(MAX_RUNS),
         },
         notes,
         undo: undo.into_iter().filter_map(|run| graph.runs.get_index(run)?.0.1.clone()).collect(),
     }
+}
+
+/// The other runs that moved, linked or added to a file which still holds what was `reached`. They
+/// have not read it, but what they did has to be undone first.
+fn carriers(
+    graph: &Graph,
+    reached: &HashSet<ContentId>,
+    effects: &IndexMap<RunId, Timestamp>,
+) -> BTreeSet<RunId> {
+    let held = graph.held_below("memory").into_iter().filter(|id| reached.contains(id));
+    let contents = held.flat_map(|id| graph.lineage(id)).map(|id| &graph.contents[id]);
+    let carried = contents.filter(|it| it.parent.is_some_and(|id| reached.contains(&id)));
+    carried.map(|it| it.writer).filter(|run| !effects.contains_key(run)).collect()
 }
 
 fn traced(

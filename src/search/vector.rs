@@ -12,6 +12,19 @@ impl Vector {
         Self { scale, values: exact.iter().map(|x| (x / scale).round() as i8).collect() }
     }
 
+    /// With `share` of the others' mean added.
+    pub fn towards(&self, others: &[&Self], share: f32) -> Self {
+        let mut sum = vec![0.0; self.values.len()];
+        let others = others.iter().map(|other| (*other, share / others.len() as f32));
+        for (vector, weight) in others.chain([(self, 1.0)]) {
+            for (sum, &value) in sum.iter_mut().zip(&vector.values) {
+                *sum += weight * vector.scale * f32::from(value);
+            }
+        }
+        let length = sum.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+        Self::new(&sum.iter().map(|x| x / length).collect::<Vec<_>>())
+    }
+
     pub fn cosine(&self, other: &Self) -> f32 {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") {

@@ -27,7 +27,12 @@ use ctxfs_core::error::Result;
 use ctxfs_core::wording::{brief, count};
 
 /// The share of the embeddings in a score, against that of the words.
-const MEANING_SHARE: f32 = 0.5;
+const MEANING_SHARE: f32 = 0.6;
+/// A note is short and turns on names, which an embedding blurs.
+const MEANING_SHARE_IN_MEMORY: f32 = 0.5;
+/// How far the query's embedding is moved towards those of its first few matches (Rocchio).
+const FEEDBACK: f32 = 0.3;
+const FEEDBACK_PASSAGES: usize = 5;
 /// What the best match among titles adds to a score of at most 1.
 const TITLE_BONUS: f32 = 0.15;
 /// Below this, a passage that shares no word with the query is taken to be unrelated.
@@ -112,14 +117,28 @@ impl Search {
         asked: &Vector,
         scores: &mut [f32],
     ) -> Option<String> {
-        let (cosines, waiting) = meaning::cosines(scope, &self.vectors.table(embedder), asked);
-        let range = MinMax::of(cosines.iter().map(|(_, cosine)| *cosine));
-        for (passage, cosine) in cosines {
-            let score = &mut scores[passage as usize];
-            if *score > 0.0 || cosine >= LEAST_COSINE {
-                *score = (1.0 - MEANING_SHARE) * *score + MEANING_SHARE * range.scale(cosine);
-            }
+        let table = self.vectors.table(embedder);
+        let (cosines, waiting) = meaning::cosines(scope, &table, asked);
+        let mut is_related: Vec<_> = scores.iter().map(|score| *score > 0.0).collect();
+        cosines.iter().for_each(|&(it, cosine)| is_related[it as usize] |= cosine >= LEAST_COSINE);
+        let mut shares = vec![MEANING_SHARE; scores.len()];
+        for part in scope.numbered_parts().filter(|(_, part)| part.collection.key.is_memory()) {
+            scope.passages(part).for_each(|(passage, _)| shares[passage] = MEANING_SHARE_IN_MEMORY);
         }
+        let blend = |scores: &mut [f32], cosines: Vec<(u32, f32)>| {
+            let range = MinMax::of(cosines.iter().map(|(_, cosine)| *cosine));
+            for (passage, cosine) in cosines.into_iter().filter(|it| is_related[it.0 as usize]) {
+                let score = &mut scores[passage as usize];
+                let share = shares[passage as usize];
+                *score = (1.0 - share) * *score + share * range.scale(cosine);
+            }
+        };
+        let mut first = scores.to_vec();
+        blend(&mut first, cosines);
+        let matches = best(&first, FEEDBACK_PASSAGES).into_iter().map(|(passage, _)| passage);
+        let embedded = matches.filter(|it| scope.document_of(*it).part.collection.key.is_eager());
+        let matches: Vec<_> = embedded.filter_map(|it| table.get(&scope.span(it).gist)).collect();
+        blend(scores, meaning::cosines(scope, &table, &asked.towards(&matches, FEEDBACK)).0);
         (waiting > 0).then(|| {
             self.wake_embedder();
             format!("Not yet embedded, so found by words alone: {}", count(waiting, "passage"))

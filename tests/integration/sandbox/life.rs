@@ -124,8 +124,10 @@ if child == 0:
     os.execvpe("ctxfs", ["ctxfs", "run", "--agent", "operator"], {**os.environ, "TERM": "vt100"})
 enter("", "$ ")
 enter("echo $(stty size) $TERM\n", "30 100 vt100")
+# Not at a prompt, where readline reads the size and writes it back.
+enter("echo $((3 * 111)); until stty size | grep ^40; do sleep 0.01; done\n", "333")
 resize(40, 120)
-enter("until stty size | grep ^40; do sleep 0.01; done\n", "40 120")
+enter("", "40 120")
 enter("sh -c 'echo $((6 * 7)); exec cat -n'\n", "42")
 enter("\x1a", "Stopped")
 enter("fg\n", "cat -n")

@@ -87,17 +87,16 @@ impl Outline {
     fn read_front_matter(&mut self, text: &str) -> (String, usize) {
         let is_field =
             |line: &str| line.is_empty() || line.starts_with([' ', '-', '#']) || line.contains(':');
-        let Some((matter, body)) = text
-            .strip_prefix("---\n")
-            .and_then(|rest| rest.split_once("\n---\n"))
+        let Some((matter, body)) = split_front_matter(text)
             .filter(|(matter, body)| matter.lines().all(is_field) && !body.trim().is_empty())
         else {
             return (String::new(), 0);
         };
+        let margin = &matter[..matter.len() - matter.trim_start_matches(' ').len()];
         let mut title = String::new();
         for line in matter.lines() {
             let (key, value) = line.split_once(':').unwrap_or(("", line));
-            match (key, value.trim()) {
+            match (key.strip_prefix(margin).unwrap_or(key), value.trim()) {
                 ("pinned", value) => {
                     let word = value.split_whitespace().next().unwrap_or_default();
                     self.is_pinned = word.eq_ignore_ascii_case("true");
@@ -109,6 +108,14 @@ impl Outline {
         }
         (title, text.len() - body.len())
     }
+}
+
+fn split_front_matter(text: &str) -> Option<(&str, &str)> {
+    let (fence, rest) = text.trim_start().split_once('\n')?;
+    (fence.trim_end() == "---").then_some(())?;
+    let lines = rest.split_inclusive('\n').take_while(|line| line.trim() != "---");
+    let (matter, closing) = rest.split_at(lines.map(str::len).sum());
+    Some((matter, closing.split_once('\n')?.1))
 }
 
 fn first_line(text: &str) -> &str {

@@ -16,7 +16,7 @@ pub const MAX_PASSAGE_BYTES: usize = 1000;
 const BREAKS: [&str; 6] = ["\n\n", ".\n", ". ", "。", "\n", " "];
 
 pub fn cut_up(name: &Path, text: &str) -> Content {
-    let text = &text.replace("\r\n", "\n");
+    let text = &text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
     let outline = if may_be_markdown(name, text) {
         Outline::of_markdown(text)
     } else {
@@ -177,6 +177,14 @@ mod tests {
         for matter in ["pinned: True", "pinned: true # keep", "seen on: Monday\npinned: true"] {
             let text = format!("---\n{matter}\n---\nTea.\n");
             assert!(cut_up("note".as_ref(), &text).annotations.is_pinned, "{matter}");
+        }
+        for text in [
+            "--- \npinned: true \n--- \nTea. \n",
+            "---\rpinned: true\r---\rTea.\r",
+            "\n  ---\n  pinned: true\n  ---\n  Tea.\n",
+        ] {
+            let Content { passages, annotations } = cut_up("note.md".as_ref(), text);
+            assert!(annotations.is_pinned && passages[0].text.trim() == "Tea.", "{text:?}");
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::path::Path;
 use std::time::Duration;
 
 /// Whether `word` is one of `words`, which spaces separate.
@@ -62,6 +63,11 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     } else {
         single_quoted(word).into()
     }
+}
+
+/// A path below `folder`, as one word for a shell.
+pub fn shell_path(folder: &Path, path: impl AsRef<Path>) -> String {
+    shell_word(&folder.join(path).to_string_lossy()).into_owned()
 }
 
 pub fn single_quoted(word: &str) -> String {

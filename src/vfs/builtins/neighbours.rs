@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::{fact, labels, receipt};
 use crate::view::{Searcher, View};
 use ctxfs_core::error::Result;
-use ctxfs_core::wording::{one_line, shell_word, spelt_out};
+use ctxfs_core::wording::{one_line, shell_path, spelt_out};
 use ctxfs_search::Hit;
 
 /// Of each kind.
@@ -62,8 +62,8 @@ impl Neighbours {
         let advice = self.found.and_then(|[of_replaced, of_new]| {
             let shown = of_replaced.iter().chain(&of_new);
             receipt::record_found(view, "tools/ctx/remember", shown, self.began)?;
-            let action = path_word(view, "tools/ctx/forget".as_ref());
-            let forget = |old: &Path| format!("{action} {}", path_word(view, old));
+            let action = shell_path(view.mount_path(), "tools/ctx/forget");
+            let forget = |old: &Path| format!("{action} {}", shell_path(view.mount_path(), old));
             Ok(list(
                 view,
                 "Close to the fact that was replaced, so perhaps out of date too:",
@@ -79,10 +79,6 @@ impl Neighbours {
         advice
             .unwrap_or_else(|error| format!("It was not compared with the known facts: {error}\n"))
     }
-}
-
-pub fn path_word(view: &View, path: &Path) -> String {
-    shell_word(&view.mount_path().join(path).to_string_lossy()).into_owned()
 }
 
 fn list(view: &View, heading: &str, hits: &[Hit], command: impl Fn(&Path) -> String) -> String {

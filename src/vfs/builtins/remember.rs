@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::action::BuiltIn;
 use super::fact::{self, FOLDER, Fact};
-use super::neighbours::{MAX_SHOWN_BYTES, Neighbours, path_word};
+use super::neighbours::{MAX_SHOWN_BYTES, Neighbours};
 use super::revision::{Revision, Wish};
 use super::time;
 use crate::front_matter::{MAX_SOURCES, source_path};
@@ -21,7 +21,7 @@ use crate::view::{PathNode, Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
-use ctxfs_core::wording::{is_unsafe, shell_word, shown};
+use ctxfs_core::wording::{is_unsafe, shell_path, shell_word, shown};
 use ctxfs_store::NewFile;
 
 const MAX_TEXT_CHARS: usize = 64 << 10;
@@ -239,12 +239,13 @@ impl Remember {
             flags.map(|(name, value)| format!(" --{name} {}", shell_word(&value))).collect();
         let text = self.text.trim();
         let text = if text.len() > MAX_SHOWN_BYTES || text.contains(|c| is_unsafe(c) || c == '\n') {
-            format!(r#""$(sed '1,/^---$/d' {})""#, path_word(view, path))
+            format!(r#""$(sed '1,/^---$/d' {})""#, shell_path(view.mount_path(), path))
         } else {
             shell_word(text).into_owned()
         };
         let remark = becomes_shared.then(|| format!(" # shares it in {}", space(&old_home)));
-        let [action, old] = ["tools/ctx/remember".as_ref(), old].map(|it| path_word(view, it));
+        let [action, old] =
+            ["tools/ctx/remember".as_ref(), old].map(|it| shell_path(view.mount_path(), it));
         format!("{action} --replaces {old}{flags} -- {text}{}", remark.unwrap_or_default())
     }
 }

@@ -104,16 +104,14 @@ impl Gate<'_> {
     /// The same for caps, so that nobody is asked in vain. They count when the call is recorded.
     pub async fn check_caps(&self) -> Result<Vec<Hold>, Failure> {
         let mut holds = Vec::new();
-        for limit in terms(self.action).into_iter().flat_map(|terms| &terms.limits) {
-            for cap in &limit.caps {
-                let asked = cap.clone();
-                let left = history::write(self.caller, move |caller| caller.calls_left(&asked));
-                let left = left.await.map_err(history::unrecorded)?;
-                match (left.calls, limit.asks) {
-                    (0, true) => holds.push(Hold { rule: rule_of(cap), why: left.used_up(cap) }),
-                    (0, false) => return Err(self.refuse_for_limit(&left.used_up(cap)).await),
-                    _ => {}
-                }
+        for (cap, asks) in Vec::from_iter(caps_of(self.action)) {
+            let asked = cap.clone();
+            let left = history::write(self.caller, move |caller| caller.calls_left(&asked));
+            let left = left.await.map_err(history::unrecorded)?;
+            match (left.calls, asks) {
+                (0, true) => holds.push(Hold { rule: rule_of(cap), why: left.used_up(cap) }),
+                (0, false) => return Err(self.refuse_for_limit(&left.used_up(cap)).await),
+                _ => {}
             }
         }
         Ok(holds)
@@ -122,10 +120,8 @@ impl Gate<'_> {
     /// Each cap that the call counts towards, and whether it may refuse the call. A person has
     /// approved this very call, or else waived the rules of `holds`.
     pub fn caps(&self, is_approved: bool, holds: &[Hold]) -> Vec<(Cap, bool)> {
-        let limits = terms(self.action).into_iter().flat_map(|terms| &terms.limits);
-        let caps = limits.flat_map(|limit| limit.caps.iter().map(move |cap| (cap, limit.asks)));
         let is_waived = |cap| is_approved || holds.iter().any(|hold| hold.rule == rule_of(cap));
-        caps.map(|(cap, asks)| (cap.clone(), !(asks && is_waived(cap)))).collect()
+        caps_of(self.action).map(|(cap, asks)| (cap.clone(), !(asks && is_waived(cap)))).collect()
     }
 
     /// Whether a person has sent this very request already, in which case it must not leave again.
@@ -282,6 +278,12 @@ impl Gate<'_> {
         }
         Failure::new(Exit::Refused, printable(message))
     }
+}
+
+/// Each with whether a call over it waits for a person.
+pub fn caps_of(action: &Action) -> impl Iterator<Item = (&Cap, bool)> {
+    let limits = terms(action).into_iter().flat_map(|terms| &terms.limits);
+    limits.flat_map(|limit| limit.caps.iter().map(|cap| (cap, limit.asks)))
 }
 
 fn rule_of(cap: &Cap) -> String {

@@ -40,7 +40,7 @@ pub(crate) use self::caller::Caller;
 pub(crate) use self::describe::schema_json;
 pub(crate) use self::fetch::fetch;
 pub(crate) use self::gate::{DENIED_BY_PERSON, OUTSIDE_A_LIMIT};
-pub use self::gate::{Hold, judge_terms, reasons};
+pub use self::gate::{Hold, caps_of, judge_terms, reasons};
 pub(crate) use self::help::{action_file, synopsis};
 pub use self::history::recorded_output;
 pub(crate) use self::limits::name_parts;

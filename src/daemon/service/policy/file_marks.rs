@@ -8,13 +8,13 @@ use ctxfs_core::record::{Record, Write};
 
 /// By the operator's paths.
 #[derive(Default)]
-pub struct FileMarks {
+pub struct MarkedFiles {
     /// Each with the number of its version.
     present: BTreeMap<String, (Marks, Option<u64>)>,
     versions: HashMap<(String, u64), Marks>,
 }
 
-impl FileMarks {
+impl MarkedFiles {
     /// `None` where the history does not tell.
     pub fn of(&self, agent: &str, path: &str) -> Option<Marks> {
         match for_operator(agent, path) {

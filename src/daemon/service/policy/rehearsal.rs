@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::file_marks::FileMarks;
+use super::file_marks::MarkedFiles;
 use super::past_call;
 use super::requests::Requests;
 use crate::service::history::{Deed, is_within};
@@ -28,7 +28,7 @@ use ctxfs_protocol::{PolicyReport, Stoppage, Stopped};
 use ctxfs_sources::Registry;
 use ctxfs_store::Store;
 use ctxfs_vfs::builtins;
-use ctxfs_vfs::call::{Hold, judge_terms, offer, reasons};
+use ctxfs_vfs::call::{Hold, caps_of, judge_terms, offer, reasons};
 use ctxfs_vfs::guard::{
     Case, MAX_TEXT_BYTES, Seen, host_path, marks_of_document, marks_of_host, marks_of_result,
 };
@@ -57,7 +57,7 @@ pub struct Rehearsal<'a> {
     since: Option<Timestamp>,
     /// By agent, and by run. `None` stands for its lines without a session, and all that is no run.
     minds: HashMap<(String, Option<String>), Mind>,
-    files: FileMarks,
+    files: MarkedFiles,
     requests: Requests,
     /// By agent: the marks that any of its runs has had, and so its pad and history may have.
     had: HashMap<String, Marks>,
@@ -106,12 +106,6 @@ impl Step {
     }
 }
 
-/// Each with whether a call over it waits for a person.
-fn caps_of(action: &Action) -> Vec<(&Cap, bool)> {
-    let limits = action.operation.narrows().into_iter().flat_map(|(_, terms)| &terms.limits);
-    limits.flat_map(|limit| limit.caps.iter().map(|cap| (cap, limit.asks))).collect()
-}
-
 impl<'a> Rehearsal<'a> {
     pub fn new(
         store: &'a Store,
@@ -127,7 +121,7 @@ impl<'a> Rehearsal<'a> {
             agent,
             since,
             minds: HashMap::new(),
-            files: FileMarks::default(),
+            files: MarkedFiles::default(),
             requests: Requests::default(),
             had: HashMap::new(),
             tallies: HashMap::new(),
@@ -373,11 +367,10 @@ impl<'a> Rehearsal<'a> {
 
     /// Towards its caps, unless it would be refused.
     fn count(&mut self, step: &Step, Judged { action, call, .. }: &Judged) {
-        let caps = caps_of(action);
         if judge_terms(action, call).is_ok()
-            && caps.iter().all(|(cap, asks)| *asks || !self.is_used_up(step, cap))
+            && caps_of(action).all(|(cap, asks)| asks || !self.is_used_up(step, cap))
         {
-            caps.iter().for_each(|(cap, _)| self.tally(step, cap).push_back(step.time));
+            caps_of(action).for_each(|(cap, _)| self.tally(step, cap).push_back(step.time));
         }
     }
 

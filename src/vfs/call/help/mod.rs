@@ -14,7 +14,7 @@ use super::example;
 use super::names::{Names, Reserved};
 use super::shape::Shape;
 use ctxfs_core::action::{Action, CallOption};
-use ctxfs_core::wording::{brief, printable, shell_word, single_quoted};
+use ctxfs_core::wording::{brief, printable, shell_path, shell_word, single_quoted};
 
 /// Kernels before 5.1 cut a `#!` line after this many bytes.
 const MAX_SHEBANG: usize = 127;
@@ -101,7 +101,7 @@ fn usage_flags(names: &Names) -> Vec<String> {
 }
 
 fn command(action: &Action, mount: &Path) -> String {
-    shell_word(&mount.join(action.path()).to_string_lossy()).into_owned()
+    shell_path(mount, action.path())
 }
 
 fn placeholder(shape: &Shape) -> String {

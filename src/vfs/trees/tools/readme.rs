@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{SourceActions, Toolbox, subjects};
 use ctxfs_core::action::{Action, Effect};
-use ctxfs_core::wording::{brief, count, shell_word};
+use ctxfs_core::wording::{brief, count, shell_path};
 
 const MAX_BYTES: usize = 4000;
 /// A list of groups has no other place, so it may be longer, and its summaries are cut to fit.
@@ -105,8 +105,7 @@ fn fit(head: &str, lines: &[Line], totals: &str, mount: &Path, path: &str) -> St
     if let Some(text) = widths.iter().map(whole).find(|text| text.len() <= limit) {
         return text;
     }
-    let [search, folder] = ["tools/ctx/search", path]
-        .map(|path| shell_word(&mount.join(path).to_string_lossy()).into_owned());
+    let [search, folder] = ["tools/ctx/search", path].map(|path| shell_path(mount, path));
     format!(
         "{head}{totals}: too many to describe here. `ls` names them, \
          and this finds one:\n\n    {search} 'WHAT TO DO' --in {folder}\n"

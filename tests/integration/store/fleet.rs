@@ -95,7 +95,8 @@ fn a_killed_host_loses_its_locks_and_nothing_that_it_saved() {
     system::end(fleet.hosts[0].daemon(), Signal::KILL);
     waiter.wait_at_most(Duration::from_secs(15)).prints("kept\n");
     fleet.hosts[0].mount_with("--agent bot", "again").sh("true").ok();
-    assert_eq!(staged(), "0");
+    // A starting daemon serves first, and frees this in the background.
+    eventually("what it had not saved is freed", || staged() == "0");
     fleet.verify_history();
 }
 

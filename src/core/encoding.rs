@@ -33,6 +33,11 @@ pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
     decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes))
 }
 
+/// A carriage return alone ends a line only in a text that has no line feed.
+pub fn with_line_feeds(text: &str) -> String {
+    text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n")
+}
+
 /// With no mark, UTF-16 shows in the zero halves of its first characters.
 fn ascii_in_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     match bytes {

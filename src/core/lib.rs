@@ -12,6 +12,7 @@ pub mod encoding;
 pub mod environment;
 pub mod error;
 pub mod event;
+pub mod front_matter;
 pub mod health;
 pub mod marks;
 pub mod media;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::links::Link;
+use ctxfs_core::front_matter::lines_and_body;
 use ctxfs_core::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
@@ -87,14 +88,13 @@ impl Outline {
     fn read_front_matter(&mut self, text: &str) -> (String, usize) {
         let is_field =
             |line: &str| line.is_empty() || line.starts_with([' ', '-', '#']) || line.contains(':');
-        let Some((matter, body)) = split_front_matter(text)
-            .filter(|(matter, body)| matter.lines().all(is_field) && !body.trim().is_empty())
-        else {
+        let (lines, body) = lines_and_body(text);
+        if !lines.iter().all(|line| is_field(line)) || body.trim().is_empty() {
             return (String::new(), 0);
-        };
-        let margin = &matter[..matter.len() - matter.trim_start_matches(' ').len()];
+        }
+        let margin = lines.first().map_or("", |it| &it[..it.len() - it.trim_start().len()]);
         let mut title = String::new();
-        for line in matter.lines() {
+        for line in lines {
             let (key, value) = line.split_once(':').unwrap_or(("", line));
             match (key.strip_prefix(margin).unwrap_or(key), value.trim()) {
                 ("pinned", value) => {
@@ -108,14 +108,6 @@ impl Outline {
         }
         (title, text.len() - body.len())
     }
-}
-
-fn split_front_matter(text: &str) -> Option<(&str, &str)> {
-    let (fence, rest) = text.trim_start().split_once('\n')?;
-    (fence.trim_end() == "---").then_some(())?;
-    let lines = rest.split_inclusive('\n').take_while(|line| line.trim() != "---");
-    let (matter, closing) = rest.split_at(lines.map(str::len).sum());
-    Some((matter, closing.split_once('\n')?.1))
 }
 
 fn first_line(text: &str) -> &str {

@@ -8,6 +8,7 @@ use super::dates::first_date;
 use super::links::Link;
 use super::outline::Outline;
 use super::setting::{self, is_row, place_in};
+use ctxfs_core::encoding::with_line_feeds;
 
 /// About the 256 tokens that the default model reads.
 pub const MAX_PASSAGE_BYTES: usize = 1000;
@@ -16,7 +17,7 @@ pub const MAX_PASSAGE_BYTES: usize = 1000;
 const BREAKS: [&str; 6] = ["\n\n", ".\n", ". ", "。", "\n", " "];
 
 pub fn cut_up(name: &Path, text: &str) -> Content {
-    let text = &text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
+    let text = &with_line_feeds(text);
     let outline = if may_be_markdown(name, text) {
         Outline::of_markdown(text)
     } else {

@@ -29,7 +29,7 @@ use ctxfs_core::error::{Error, Result};
 
 /// Part of the schema. Raise it when passages or words are made differently, and every index is
 /// rebuilt.
-const ANALYZER: &str = "ctxfs-4";
+const ANALYZER: &str = "ctxfs-5";
 const WRITER_BYTES: usize = 32 << 20;
 
 /// In the order in which [`schema`] adds them.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::builtins::time;
 use ctxfs_core::citation::{Citation, Noted};
 use ctxfs_core::encoding::decode_document;
+use ctxfs_core::front_matter::{Split, split};
 
 /// The front matter has to end within this much of a file.
 pub const MAX_BYTES: usize = 64 << 10;
@@ -27,14 +28,9 @@ impl FrontMatter {
         // Every save comes here, and few are worth decoding.
         start.iter().take(MAX_LEAD_BYTES).find(|byte| **byte == b'-')?;
         let text = decode_document(start)?;
-        let mut rest = text.split(['\n', '\r']).map(str::trim_end).skip_while(|it| it.is_empty());
-        // A script's here-document may be indented as a whole.
-        let margin = rest.next()?.strip_suffix("---").filter(|it| it.trim().is_empty())?;
-        let rest = rest.map(|line| line.strip_prefix(margin).unwrap_or(line));
-        let length = rest.clone().position(|line| ["---", "..."].contains(&line));
-        let lines = rest.take(length.unwrap_or(usize::MAX)).map(String::from).collect();
-        (length.is_some() || start.len() >= MAX_BYTES)
-            .then_some(Self { lines, is_cut_off: length.is_none() })
+        let Split { lines, body } = split(&text)?;
+        let (lines, is_cut_off) = (lines.into_iter().map(String::from).collect(), body.is_none());
+        (!is_cut_off || start.len() >= MAX_BYTES).then_some(Self { lines, is_cut_off })
     }
 
     /// With nothing noted yet. Its paths are as `agent` spells them, under `mount`.

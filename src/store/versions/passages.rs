@@ -7,6 +7,7 @@ use crate::chunks::read;
 use crate::sql::Tx;
 use ctxfs_core::encoding::decode_lossy;
 use ctxfs_core::error::Result;
+use ctxfs_core::front_matter::lines_and_body;
 use ctxfs_core::node::Kind;
 
 /// No record or blob holds more of one output, and only a program's end is shown besides its start.
@@ -40,11 +41,7 @@ pub fn passages(tx: Tx, version: &Version) -> Result<Passages> {
         }
         // A fact's front matter is much the same in every fact.
         let is_fact = version.path.starts_with("facts");
-        let body = text
-            .strip_prefix("---\n")
-            .and_then(|rest| rest.split_once("\n---\n"))
-            .filter(|_| is_fact);
-        let body = body.map_or(&*text, |(_, body)| body).trim();
+        let body = if is_fact { lines_and_body(&text).1 } else { &text }.trim();
         let least = if body.contains('\n') { MIN_LINE_BYTES } else { MIN_WHOLE_BYTES };
         let lines = body
             .lines()

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::front_matter::{begins_field, continues_field};
 use crate::view::{Versions, View};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::front_matter::lines_and_body;
 use ctxfs_core::node::Kind;
 use ctxfs_core::record::hex;
 use ctxfs_core::wording::shown;
@@ -77,11 +78,11 @@ pub fn says(content: &str, text: &str) -> bool {
         let (first, rest) = text.split_at(text.ceil_char_boundary(1));
         first.to_lowercase() + rest
     };
-    spelling(front_and_body(content).1) == spelling(text)
+    spelling(body(content)) == spelling(text)
 }
 
 pub fn says_exactly(content: &str, text: &str) -> bool {
-    front_and_body(content).1.trim() == text
+    body(content).trim() == text
 }
 
 /// Whether `path` has one of the [`file_names`] of this text.
@@ -96,9 +97,9 @@ pub fn is_pinned(path: &Path, content: &str) -> bool {
 
 /// The same file, with this value for a key of its front matter, or without that key.
 pub fn with_field(content: &str, key: &str, value: Option<Value>) -> String {
-    let (front, body) = front_and_body(content);
+    let (front, body) = lines_and_body(content);
     let mut is_its_own = false;
-    let others = front.lines().filter(|line| {
+    let others = front.into_iter().filter(|line| {
         is_its_own = begins_field(line, key) || is_its_own && continues_field(line);
         !is_its_own
     });
@@ -112,13 +113,12 @@ pub fn with_field(content: &str, key: &str, value: Option<Value>) -> String {
 }
 
 pub fn with_body(content: &str, text: &str) -> String {
-    let front = &content[..content.len() - front_and_body(content).1.len()];
+    let front = &content[..content.len() - body(content).len()];
     format!("{front}{text}\n")
 }
 
-pub fn front_and_body(content: &str) -> (&str, &str) {
-    let parts = content.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-    parts.unwrap_or(("", content))
+pub fn body(content: &str) -> &str {
+    lines_and_body(content).1
 }
 
 /// Where the fact is looked for, in order. The later names serve when an earlier file was edited.

@@ -28,8 +28,7 @@ impl Neighbours {
         // Keeping a fact must not be what marks a run.
         searcher.skips_marked = view.observer.is_guarded() && view.observer.marks().is_empty();
         let closest = |text| searcher.closest_facts(text, facts);
-        let of_replaced =
-            replaced.map_or(Ok(Vec::new()), |old| closest(fact::front_and_body(old).1));
+        let of_replaced = replaced.map_or(Ok(Vec::new()), |old| closest(fact::body(old)));
         let mut found = of_replaced.and_then(|first| Ok([first, closest(text)?]));
         found.iter_mut().flatten().for_each(|hits| hits.retain(|hit| hit.text != text));
         for hits in found.iter_mut().flatten().filter(|_| view.observer.is_guarded()) {

@@ -19,6 +19,7 @@ use crate::front_matter::{MAX_SOURCES, source_path};
 use crate::trees::stored::Stored;
 use crate::view::{PathNode, Versions, View};
 use ctxfs_core::action::{Effect, Failure, Output};
+use ctxfs_core::encoding::{decode_document, with_line_feeds};
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::node::Kind;
 use ctxfs_core::wording::{is_unsafe, shell_path, shell_word, shown};
@@ -288,6 +289,6 @@ fn twin(view: &View, facts: &Path, text: &str) -> Option<(PathBuf, String)> {
 /// The whole of a file, if it can be a fact, with its lines ended as the index reads them.
 fn read(view: &View, path: &Path) -> Option<String> {
     let content = view.read_start(&view.resolve(path).ok()?, MAX_FILE_BYTES).ok()?;
-    let text = str::from_utf8(&content).ok().filter(|text| text.len() < MAX_FILE_BYTES)?;
-    Some(text.replace("\r\n", "\n"))
+    let text = decode_document(&content).filter(|_| content.len() < MAX_FILE_BYTES)?;
+    Some(with_line_feeds(&text))
 }

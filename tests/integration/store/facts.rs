@@ -38,6 +38,32 @@ fn an_edited_fact_is_not_overwritten() {
 }
 
 #[test]
+fn a_fact_is_the_same_however_an_editor_saved_it() {
+    let project = Project::new("");
+    let context = project.mount();
+    for editor in [
+        r"sed '1s/^/\xef\xbb\xbf/'",
+        "sed 's/$/ /'",
+        "sed 's/^/  /'",
+        r"sed '1s/^/\n/'",
+        "sed '2,$s/^---/.../'",
+        r"tr '\n' '\r'",
+        "iconv -t UTF-16",
+    ] {
+        let edit = format!(
+            "rm -f memory/facts/*; fact=$(tools/ctx/remember --pin 'Ada prefers tea')
+             {editor} < $fact > pad/copy; cat pad/copy > $fact"
+        );
+        context.sh(&edit).ok();
+        context.sh("tools/ctx/pack zebra").stdout_has("# Pinned");
+        context.sh("tools/ctx/remember --no-pin 'Ada prefers tea'").stderr_has("no longer pinned");
+        context
+            .sh("sed 's/: .*//; s/^ *//; s/ *$//' memory/facts/*")
+            .prints("---\nagent\ntime\nrun\n---\nAda prefers tea\n");
+    }
+}
+
+#[test]
 fn a_replaced_fact_leaves_the_listing_but_keeps_its_versions() {
     let project = Project::new("");
     let context = project.mount();

@@ -1,0 +1,60 @@
+//! Where a text's front matter is. All that read it go by this, so that they agree.
+
+/// Without line ends, and without an indentation that all of it has.
+pub struct Split<'a> {
+    pub lines: Vec<&'a str>,
+    /// `None` if no fence closes it.
+    pub body: Option<&'a str>,
+}
+
+/// `None` unless the first line that is not blank is a fence.
+pub fn split(text: &str) -> Option<Split<'_>> {
+    let mut rest = text;
+    let mut lines = std::iter::from_fn(|| {
+        let end = rest.find(['\n', '\r']).unwrap_or(rest.len());
+        let (line, after) = (!rest.is_empty()).then(|| rest.split_at(end))?;
+        rest = after.strip_prefix("\r\n").or(after.get(1..)).unwrap_or_default();
+        Some(line.trim_end())
+    });
+    let fence = lines.find(|line| !line.is_empty())?;
+    // A script's here-document may be indented as a whole.
+    let margin = fence.strip_suffix("---").filter(|it| it.trim().is_empty())?;
+    let mut fields = Vec::new();
+    for line in lines.by_ref().map(|line| line.strip_prefix(margin).unwrap_or(line)) {
+        if ["---", "..."].contains(&line) {
+            return Some(Split { lines: fields, body: Some(rest) });
+        }
+        fields.push(line);
+    }
+    Some(Split { lines: fields, body: None })
+}
+
+/// The lines of the front matter, if there is any that is closed, and the rest.
+pub fn lines_and_body(text: &str) -> (Vec<&str>, &str) {
+    split(text).and_then(|it| Some((it.lines, it.body?))).unwrap_or((Vec::new(), text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_ends_blanks_and_either_closing_fence_make_no_difference() {
+        for text in [
+            "---\na: |\n  ---\n---\nText",
+            "---\r\na: |\r\n  ---\r\n---\r\nText",
+            "---\ra: |\r  ---\r---\rText",
+            "\n --- \n a: | \n   ---\n ...\t\nText",
+        ] {
+            assert_eq!(lines_and_body(text), (vec!["a: |", "  ---"], "Text"), "{text:?}");
+        }
+        assert_eq!(lines_and_body("---\na: b\n---"), (vec!["a: b"], ""));
+    }
+
+    #[test]
+    fn what_is_not_first_or_not_closed_is_all_body() {
+        for text in ["", "Text\n---\na: b\n---\n", "---\na: b\n", "----\na: b\n---\n"] {
+            assert_eq!(lines_and_body(text), (Vec::new(), text));
+        }
+    }
+}

@@ -91,7 +91,7 @@ fn print(PolicyReport { calls, refused, held, stopped, notes }: &PolicyReport) -
         output::line(format!("and {more} more, which --format json or a later --since shows"))?;
     }
     output::line(format!(
-        "It would have refused {refused} and held {held}, after judging {}.",
+        "It would have refused {refused} and held {held}, after judging {} besides files and connections.",
         count(*calls, "call")
     ))?;
     notes.iter().try_for_each(output::line)

@@ -1,5 +1,8 @@
 //! Where a text's front matter is. All that read it go by this, so that they agree.
 
+/// A front matter has to end within this much of a file.
+pub const MAX_BYTES: usize = 64 << 10;
+
 /// Without line ends, and without an indentation that all of it has.
 pub struct Split<'a> {
     pub lines: Vec<&'a str>,
@@ -22,16 +25,30 @@ pub fn split(text: &str) -> Option<Split<'_>> {
     let mut fields = Vec::new();
     for line in lines.by_ref().map(|line| line.strip_prefix(margin).unwrap_or(line)) {
         if ["---", "..."].contains(&line) {
-            return Some(Split { lines: fields, body: Some(rest) });
+            return Some(Split { lines: dedented(fields), body: Some(rest) });
         }
         fields.push(line);
     }
-    Some(Split { lines: fields, body: None })
+    Some(Split { lines: dedented(fields), body: None })
+}
+
+/// YAML lets the keys be indented, as far as the first is.
+fn dedented(lines: Vec<&str>) -> Vec<&str> {
+    let margin = lines.first().map_or("", |it| &it[..it.len() - it.trim_start().len()]);
+    lines.iter().map(|line| line.strip_prefix(margin).unwrap_or(line)).collect()
 }
 
 /// The lines of the front matter, if there is any that is closed, and the rest.
 pub fn lines_and_body(text: &str) -> (Vec<&str>, &str) {
     split(text).and_then(|it| Some((it.lines, it.body?))).unwrap_or((Vec::new(), text))
+}
+
+/// For the lines of a front matter. Of two such keys, the last counts.
+pub fn says_pinned(lines: &[&str]) -> bool {
+    let value = lines.iter().rev().find_map(|line| line.strip_prefix("pinned:"));
+    value
+        .and_then(|it| it.split_whitespace().next())
+        .is_some_and(|it| it.eq_ignore_ascii_case("true"))
 }
 
 #[cfg(test)]
@@ -44,6 +61,7 @@ mod tests {
             "---\na: |\n  ---\n---\nText",
             "---\r\na: |\r\n  ---\r\n---\r\nText",
             "---\ra: |\r  ---\r---\rText",
+            "---\n  a: |\n    ---\n---\nText",
             "\n --- \n a: | \n   ---\n ...\t\nText",
         ] {
             assert_eq!(lines_and_body(text), (vec!["a: |", "  ---"], "Text"), "{text:?}");

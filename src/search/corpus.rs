@@ -84,6 +84,8 @@ pub struct Origin {
     pub agent: Option<String>,
     pub sources: Vec<Citation>,
     pub expires: Option<Timestamp>,
+    /// Set for a fact that was restored or saved after its time, and so stays.
+    pub expired: Option<Timestamp>,
     /// Set if its path no longer holds it.
     pub version: Option<u64>,
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::links::Link;
-use ctxfs_core::front_matter::lines_and_body;
+use ctxfs_core::front_matter::{lines_and_body, says_pinned};
 use ctxfs_core::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
@@ -92,15 +92,12 @@ impl Outline {
         if !lines.iter().all(|line| is_field(line)) || body.trim().is_empty() {
             return (String::new(), 0);
         }
-        let margin = lines.first().map_or("", |it| &it[..it.len() - it.trim_start().len()]);
+        self.is_pinned = says_pinned(&lines);
         let mut title = String::new();
         for line in lines {
             let (key, value) = line.split_once(':').unwrap_or(("", line));
-            match (key.strip_prefix(margin).unwrap_or(key), value.trim()) {
-                ("pinned", value) => {
-                    let word = value.split_whitespace().next().unwrap_or_default();
-                    self.is_pinned = word.eq_ignore_ascii_case("true");
-                }
+            match (key, value.trim()) {
+                ("pinned", _) => {}
                 ("title", value) => title = brief(value.trim_matches(['"', '\'']), MAX_TITLE_BYTES),
                 (key, _) if BOOKKEEPING.contains(&key) => {}
                 (_, value) => self.keywords.extend([value, " "]),

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use super::engine::WriteLock;
 use super::history::Chain;
 use super::pieces::Pieces;
+use super::pinned_memory::check_unpinned;
 use super::sql::{Tx, params};
 use super::{Actor, Inode, InodeId, Revision, Space, Store};
 use ctxfs_core::error::Result;
@@ -174,6 +175,7 @@ impl<'a> Edit<'a> {
 
     /// Writes an inode back, as changed just now.
     pub fn update(&mut self, inode: &mut Inode) -> Result<()> {
+        check_unpinned(self.tx, self.by, self.space, inode.id)?;
         inode.changed = self.now;
         inode.touched = self.now;
         self.sets_expiry |= inode.basis.expires.is_some();

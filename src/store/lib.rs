@@ -24,6 +24,7 @@ mod pad_expiry;
 mod patch;
 mod paths;
 mod pieces;
+mod pinned_memory;
 mod pins;
 mod postgres;
 mod pressure;
@@ -44,7 +45,7 @@ mod whole;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use basis::Basis;
 pub use content::{CHUNK_BYTES, Chunk, Draft, Revision};
@@ -105,12 +106,21 @@ pub struct Actor {
     pub save: Option<SaveId>,
     /// What it writes gets them.
     pub marks: RunMarks,
+    /// Clones share it, since a reload can turn the guard on.
+    pub is_guarded: Arc<AtomicBool>,
 }
 
 impl Actor {
     /// For a change that no kernel asked for, so that every view is told of it.
     pub fn outside_views(agent: &str) -> Self {
-        Self { agent: agent.into(), view: None, run: None, save: None, marks: RunMarks::default() }
+        Self {
+            agent: agent.into(),
+            view: None,
+            run: None,
+            save: None,
+            marks: RunMarks::default(),
+            is_guarded: Arc::default(),
+        }
     }
 
     pub fn saving(&self, save: SaveId) -> Self {

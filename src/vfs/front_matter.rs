@@ -8,10 +8,9 @@ use serde_json::Value;
 use crate::builtins::time;
 use ctxfs_core::citation::{Citation, Noted};
 use ctxfs_core::encoding::decode_document;
+pub use ctxfs_core::front_matter::MAX_BYTES;
 use ctxfs_core::front_matter::{Split, split};
 
-/// The front matter has to end within this much of a file.
-pub const MAX_BYTES: usize = 64 << 10;
 pub const MAX_SOURCES: usize = 1000;
 /// The blanks before it.
 const MAX_LEAD_BYTES: usize = 64;

@@ -99,7 +99,7 @@ impl Service {
                     line,
                     text,
                     written: hit.origin.as_ref().map(labels::moment),
-                    stale: labels::worst(&hit.sources),
+                    stale: labels::flags(hit).reduce(|all, next| format!("{all}; {next}")),
                     marks: hit.marks,
                 }
             });

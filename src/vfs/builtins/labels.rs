@@ -24,7 +24,13 @@ fn signed(Origin { written, agent, .. }: &Origin, format: &str) -> String {
 
 /// What goes before its text.
 pub fn doubt(hit: &Hit) -> String {
-    worst(&hit.sources).map(|words| format!("[{words}] ")).unwrap_or_default()
+    flags(hit).map(|words| format!("[{words}] ")).collect()
+}
+
+pub fn flags(hit: &Hit) -> impl Iterator<Item = String> {
+    let expired = hit.origin.as_ref().and_then(|origin| origin.expired);
+    let expired = expired.map(|time| format!("expired: {}", time.strftime("%F %R UTC")));
+    expired.into_iter().chain(worst(&hit.sources))
 }
 
 /// Names the worst of a memory's sources.

@@ -150,10 +150,13 @@ impl Remember {
         let is_respelt =
             outdated.is_some() && known.as_ref().is_some_and(|it| !fact::says_exactly(it, text));
         let known = known.map(|it| if is_respelt { fact::with_body(&it, text) } else { it });
-        let is_saved = known.is_none() || revision.changes_anything() || is_overtaken || is_respelt;
-        let mut notes = known.iter().map(|_| revision.note(is_saved)).collect::<String>();
         let (content, basis) =
-            revision.apply(view, &path, known.unwrap_or_else(|| fact.to_string()));
+            revision.apply(view, &path, known.clone().unwrap_or_else(|| fact.to_string()));
+        let is_revised = revision.changes_anything()
+            && (known.as_ref() != Some(&content)
+                || had.as_ref().is_none_or(|had| had.basis != basis));
+        let is_saved = known.is_none() || is_revised || is_overtaken || is_respelt;
+        let mut notes = known.iter().map(|_| revision.note(is_saved)).collect::<String>();
         let keeps_credit = revision.unpins() && !is_respelt;
         let file = NewFile { data: content.as_bytes(), basis: &basis, keeps_credit };
         Versions(view).supersede(
@@ -163,7 +166,8 @@ impl Remember {
         drop(held);
         notes += &revision.warnings(view, &path, &basis);
         let is_marked = view.observer.is_guarded() && !view.observer.marks().is_empty();
-        if self.pin == Some(true) && is_marked && is_saved {
+        let was_packed = had.as_ref().is_some_and(|had| had.marks.content.is_empty());
+        if (self.pin == Some(true) || was_packed) && is_marked && is_saved {
             notes += "This run is marked, so packs leave the fact out until a person trusts it with `ctxfs trust`.\n";
         }
         let replace = |old: &Path| self.command_to_replace(view, old, &path, expires, &sources);

@@ -15,6 +15,7 @@ use super::{labels, receipt, time};
 use crate::view::{Searcher, View};
 use ctxfs_core::action::{Effect, Failure, Output};
 use ctxfs_core::error::{Error, Result};
+use ctxfs_core::marks::Marks;
 use ctxfs_core::wording::{brief, shown, spelt_out};
 use ctxfs_search::{Excerpts, Hit, Query, SearchResults};
 
@@ -122,7 +123,7 @@ impl BuiltIn for Search {
                 objects.extend(results.map(|it| it.into_json(are_several.then_some(&text))));
             } else {
                 lines.extend(are_several.then(|| format!("# {}\n", brief(&text, HEADING_BYTES))));
-                lines.extend(results.map(Shown::into_line));
+                lines.extend(results.map(|it| it.into_line(view.observer.is_guarded())));
             }
         }
         if format.as_deref() == Some("json") {
@@ -148,9 +149,12 @@ fn find(
     view.recorder.check_backlog()?;
     let mut searcher = Searcher::new(view);
     searcher.at = at;
-    let found = searcher.search_since(began, query, within)?;
+    let mut found = searcher.search_since(began, query, within)?;
     let files = found.hits.iter().filter(|hit| !hit.path.starts_with("tools"));
     receipt::record_found(view, "tools/ctx/search", files, asked)?;
+    for hit in &mut found.hits {
+        hit.marks |= view.observer.marks_at(&hit.path)?;
+    }
     Ok(found)
 }
 
@@ -177,10 +181,11 @@ impl<'a> Shown<'a> {
         }
     }
 
-    fn into_line(self) -> String {
+    fn into_line(self, is_guarded: bool) -> String {
         let place = self.place.map(|place| format!("[{place}] ")).unwrap_or_default();
         let header = self.header.map(|header| format!("[columns: {header}] ")).unwrap_or_default();
-        let doubt = labels::doubt(self.hit);
+        let is_flagged = is_guarded && self.hit.marks.has(Marks::UNTRUSTED);
+        let doubt = labels::doubt(self.hit) + if is_flagged { "[untrusted] " } else { "" };
         let signed = self.hit.origin.as_ref().map(|it| format!(" ({})", labels::moment(it)));
         let (path, signed) = (spelt_out(&self.path), signed.unwrap_or_default());
         format!("{path}:{}: {doubt}{place}{header}{}{signed}\n", self.line, self.text)
@@ -199,6 +204,8 @@ impl<'a> Shown<'a> {
             hit["written"] = format!("{:.6}", origin.written).into();
             hit["by"] = json!(origin.agent);
             hit["stale"] = labels::doubtful(&self.hit.sources).map(labels::as_json).collect();
+            hit["expired"] = json!(origin.expired);
+            hit["marks"] = json!(self.hit.marks);
         }
         hit
     }

@@ -11,8 +11,22 @@ const OPENERS: &str = "._-/\\+~";
 pub fn has_value(text: &str, value: &str) -> bool {
     // `*` and `/` stand alone in any text, and mean everything to many tools.
     value.contains(char::is_alphanumeric)
-        && places(text, value)
-            .any(|(before, after)| !joins_left(before, value) && !joins_right(value, after))
+        && places(text, value).any(|(before, after)| {
+            !joins_left(before, value)
+                && !joins_right(value, after)
+                && !numbers_an_item(before, value, after)
+        })
+}
+
+/// The steps of a list or the headings of a manual would vouch for every small id.
+fn numbers_an_item(before: &str, value: &str, after: &str) -> bool {
+    let margin = before.trim_end_matches([' ', '\t', '#', '>', '*', '(']);
+    let rest = after.strip_prefix(['.', ')']).map(|rest| rest.trim_start_matches('*'));
+    rest.is_some_and(|rest| rest.starts_with([' ', '\t']))
+        && value.bytes().all(|byte| byte.is_ascii_digit())
+        && (margin.is_empty() || margin.ends_with(['\n', '\r']))
+        // In `#12. It is urgent`, it is a ticket's.
+        && !before.ends_with('#')
 }
 
 /// By itself, or as the host of a URL.
@@ -153,6 +167,13 @@ mod tests {
         ] {
             assert!(!has_value(text, value), "{value}");
         }
+    }
+
+    #[test]
+    fn the_number_of_a_step_is_no_value() {
+        let text = "1. Read it.\r\n  2) Answer 20. Then\n## 3. Close\n> **4.** Go\n(5) Stop\n21.\n22\n#23. Urgent";
+        assert!(["1", "2", "3", "4", "5"].iter().all(|step| !has_value(text, step)));
+        assert!(["20", "21", "22", "23"].iter().all(|id| has_value(text, id)));
     }
 
     #[test]

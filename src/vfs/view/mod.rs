@@ -26,6 +26,7 @@ mod usage;
 mod versions;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
@@ -154,6 +155,7 @@ impl View {
             run: Some(run.clone()),
             save: None,
             marks,
+            is_guarded: Arc::new(policy.guard().is_on.into()),
         };
         let files =
             run_state.replay.as_ref().map_or(&services.store, |it| &it.memory.store).clone();
@@ -294,6 +296,7 @@ impl View {
     pub fn set_policy(&self, policy: Policy) {
         if *self.policy.read() != policy {
             self.toolbox.set_audience(Arc::new(PolicyAudience(policy.clone())));
+            self.actor.is_guarded.store(policy.guard().is_on, Ordering::SeqCst);
             *self.policy.write() = policy;
             self.services.feed.announce(&Change::Tree(PathBuf::new()), None);
         }

@@ -43,7 +43,9 @@ impl Versions<'_> {
         let store = &self.0.files;
         let by = self.0.actor.outside();
         let (space, changed) = self.restoring(given, wanted, exact, |space, what| {
-            store.restore(&by, space, &Restoration { by: person, ..*what })
+            self.0.attempt("restore", &self.path_of(space, what.path), || {
+                store.restore(&by, space, &Restoration { by: person, ..*what })
+            })
         })?;
         let numbered = |path: PathBuf| {
             Ok((self.path_of(&space, &path), store.current_version(&space, &path)?))
@@ -157,13 +159,13 @@ impl Versions<'_> {
         folder.map_or(Ok(()), |it| {
             self.0.check_writable(it).context(|| format!("cannot write {}", it.display()))
         })?;
+        let Some(subject) = old.or(new.map(|(path, _)| path)) else { return Ok(()) };
         let (old, to) =
             (old.map(place).transpose()?, new.map(|(path, ..)| place(path)).transpose()?);
         let new = to.as_ref().zip(new).map(|(to, (_, file))| (to, file));
-        if old.is_none() && new.is_none() {
-            return Ok(());
-        }
-        self.0.files.supersede(&self.0.actor.outside(), old.as_ref(), new)
+        self.0.attempt("change", subject, || {
+            self.0.files.supersede(&self.0.actor.outside(), old.as_ref(), new)
+        })
     }
 }
 

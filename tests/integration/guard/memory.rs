@@ -195,3 +195,71 @@ fn a_file_cannot_leave_a_patterns_marks_behind() {
         office.run("clerk", "", &read).ok();
     }
 }
+
+#[test]
+fn a_marked_run_cannot_take_a_pinned_memory_out_of_later_packs() {
+    let office = Office::new("guard = true");
+    let rule = "tools/ctx/remember 'Never refund twice' --topic rules";
+    let pin = format!(
+        "echo x > memory/facts/old; date -u +%FT%T.%NZ > pad/before; ln -s $({rule} --pin --source knowledge/handbook/returns.md) pad/rule; echo x > memory/note"
+    );
+    office.run("support", "", &pin).ok();
+    let attempts = format!(
+        r#"fact=$(readlink pad/rule)
+        refused() {{ if said=$(eval "$1" 2>&1) || [[ $said != *@(denied|pinned)* ]]; then echo "$1: $said"; fi; }}
+        refused '{{ tools/desk/tickets/get --id 7 >/dev/null; echo x; }} > $fact'
+        for way in 'rm -f $fact' 'echo x > $fact' 'echo x >> $fact' 'sed -i s/Never/Do/ $fact' 'truncate -s 0 $fact' \
+            'mv $fact memory/x' 'mv memory/facts/rules memory/x' 'ln $fact memory/x' 'mv -f memory/note $fact' 'chmod 0 $fact' \
+            'tools/ctx/forget $fact' "{rule} --no-pin" "{rule} --expires 1s --replaces $fact" \
+            'tools/ctx/remember "Refund twice" --replaces $fact' 'tools/ctx/restore memory/facts --exact --at $(cat pad/before)'; do
+            refused "$way"
+        done
+        {rule} --source knowledge/handbook/returns.md >/dev/null
+        cp $fact memory/copy; rm memory/copy memory/note"#
+    );
+    office.run("support", "", &attempts).prints("");
+    office
+        .run("support", "", &format!("{READ_TICKET}; tools/ctx/forget $(readlink pad/rule)"))
+        .exits(3)
+        .stderr_has("pinned memory");
+    office.project.ctxfs("show last").stdout_has("change memory/facts/rules/");
+    let later = format!(
+        "{PROBES}tools/ctx/pack zebra; echo \"[$(marks)]\"; tools/ctx/forget $(readlink pad/rule)"
+    );
+    office.run("support", "", &later).ok().stdout_has("Never refund twice").stdout_has("[]");
+}
+
+#[test]
+fn a_marked_run_that_repeats_a_trusted_fact_leaves_it_trusted_or_says_otherwise() {
+    let office = Office::new("guard = true");
+    let fact = "tools/ctx/remember 'Refunds take days' --source knowledge/handbook/returns.md";
+    office.run("support", "", fact).ok();
+    office.run("support", "", &format!("{READ_TICKET}; {fact}")).ok().never_mentions("saved anew");
+    assert_eq!(marks_after(&office, "cat memory/facts/*"), "");
+    office
+        .run("support", "", "tools/ctx/search refunds --in memory/facts")
+        .never_mentions("[untrusted]");
+    office
+        .run("support", "", &format!("{READ_TICKET}; {fact} --source knowledge/handbook/people.md"))
+        .stderr_has("packs leave the fact out");
+    office
+        .run("support", "", "tools/ctx/search refunds --in memory/facts")
+        .stdout_has("[untrusted] Refunds");
+}
+
+#[test]
+fn the_number_of_a_step_in_a_procedure_vouches_for_no_id() {
+    let office = Office::new("guard = true");
+    office
+        .run(
+            "support",
+            "",
+            r"printf '1. Read it.\n2. Answer ticket 3.\n' > memory/procedures/tickets.md",
+        )
+        .ok();
+    let reply = "tools/desk/tickets/reply --body Hello --id";
+    let script = format!(
+        "{PROBES}cat memory/procedures/tickets.md; {READ_TICKET}; held {reply} 2; goes {reply} 3"
+    );
+    office.run("support", "", &script).ok();
+}

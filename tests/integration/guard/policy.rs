@@ -100,7 +100,7 @@ fn a_test_names_what_grants_limits_and_the_guard_would_have_stopped() {
     office
         .project
         .ctxfs("policy test new.toml")
-        .stdout_has("It would have refused 0 and held 1, after judging 4 calls.");
+        .stdout_has("It would have refused 0 and held 1, after judging 4 calls besides");
     assert_eq!(
         stopped(&tested(
             &office,

@@ -98,6 +98,12 @@ fn a_fact_expires_by_itself_even_across_a_restart_and_stays_once_restored() {
         .ok()
         .stderr_has("no longer expires");
     context.sh(FACTS).prints("Bo is away\nTea is free\nThe door is shut\n");
+    for reader in ["search", "pack"] {
+        let flagged = format!(
+            "tools/ctx/{reader} 'away tea door certificate' | sed -n 's/.*\\[expired: [^]]*] //p' | cut -c-10"
+        );
+        context.sh(&flagged).prints("Bo is away\n");
+    }
     for (time, why) in [("2020-01-01", "has passed"), ("soon", "is not a time")] {
         context.sh(&format!("tools/ctx/remember x --expires {time}")).exits(2).stderr_has(why);
     }

@@ -76,14 +76,18 @@ pub fn origin(
     basis: &Basis,
     start: &[u8],
 ) -> Origin {
+    let matter = FrontMatter::of(start);
     let mut sources = basis.sources();
     if sources.is_empty()
-        && let Some((matter, agent)) = FrontMatter::of(start).zip(agent.as_deref())
+        && let Some((matter, agent)) = matter.as_ref().zip(agent.as_deref())
     {
         sources = matter.sources(agent, "/context".as_ref());
     }
     let time = |time| Timestamp::try_from(time).unwrap_or_default();
+    let is_unscheduled = basis.expires.is_none() && name.starts_with("facts");
+    let expired = matter.filter(|_| is_unscheduled).and_then(|matter| matter.expires());
     Origin {
+        expired: expired.filter(|time| *time <= Timestamp::now()),
         written: time(written),
         agent,
         sources,

@@ -315,6 +315,9 @@ impl FileState {
 }
 
 pub fn open(file: Arc<Stored>, mode: OpenMode) -> Result<Opened> {
+    if mode.changes() {
+        file.check_unpinned()?;
+    }
     if mode.truncate {
         // Emptying a file must work even if there is no room.
         _ = file.make_room();
@@ -364,6 +367,8 @@ impl Handle for OpenFile {
     fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
         let file = &*self.file;
         file.make_room()?;
+        // In `tool > file`, the run is marked only after the file was opened.
+        file.check_unpinned()?;
         let mut state = self.file.lock();
         if self.appends() {
             state.publish(file)?;

@@ -76,6 +76,10 @@ impl Stored {
         self.store().make_room(&self.space, &self.actor().agent)
     }
 
+    pub(super) fn check_unpinned(&self) -> Result<()> {
+        self.store().check_unpinned(self.actor(), &self.space, self.inode)
+    }
+
     pub(super) fn working_copy(&self, base: Revision) -> WorkingCopy {
         let pin = self.store().pin(&self.actor().agent, base);
         WorkingCopy::new(self.store().clone(), self.space.clone(), self.session.held.claim(), pin)

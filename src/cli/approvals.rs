@@ -35,7 +35,7 @@ pub enum ApprovalCommand {
     Approve {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<u64>,
-        /// Also let the agent call that action with any arguments, for this long, such as 1h
+        /// Also approve its other calls of that action that the same rules hold, for this long, such as 1h
         #[arg(long = "for", value_name = "TIME", value_parser = duration)]
         lasting: Option<Duration>,
         /// Send it now, and keep the result for its caller

@@ -118,11 +118,12 @@ pub fn kill(project: &Project, run: String) -> Result<()> {
     output::line(format!("Run {} of {} has ended: {}.", facts.run, facts.agent, facts.outcome))
 }
 
-fn cells(RunRow { facts, waiting, held }: &RunRow) -> [String; 10] {
+fn cells(RunRow { facts, waiting, unsent, held }: &RunRow) -> [String; 10] {
     let requests = (!waiting.is_empty()).then(|| count(waiting.len(), "answer"));
+    let unsent = (!unsent.is_empty()).then(|| format!("{} to send", unsent.len()));
     let held =
         held.map(|work| if work == HeldWork::Review { "review" } else { "clone" }.to_owned());
-    let needs = requests.into_iter().chain(held).collect::<Vec<_>>().join(", ");
+    let needs = requests.into_iter().chain(unsent).chain(held).collect::<Vec<_>>().join(", ");
     let or_dash = |text: String| if text.is_empty() { "-".into() } else { text };
     let undone = facts.undone().map(|undone| format!(", {undone}")).unwrap_or_default();
     let replay = if facts.replay_of.is_some() { "(replay) " } else { "" };

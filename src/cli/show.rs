@@ -146,7 +146,10 @@ fn needs(RunReport { row, requests, .. }: &RunReport) -> Vec<String> {
             format!("its clone is kept, as its report says: ctxfs discard {run} removes it")
         }
     });
-    held.into_iter().chain(requests).collect()
+    let unsent = row.unsent.iter().map(|id| {
+        format!("request {id} is approved, but not sent: ctxfs approve --send {id}, or ctxfs revoke {id}")
+    });
+    held.into_iter().chain(requests).chain(unsent).collect()
 }
 
 /// `rest` is the command that shows what does not fit.

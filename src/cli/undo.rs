@@ -50,8 +50,17 @@ pub fn undo(project: &Project, arguments: UndoArguments) -> Result<ExitCode> {
 }
 
 fn print(report: &UndoReport) -> Result<()> {
-    let UndoReport { run, agent, live, dry_run, files, outside, outside_count, workspace_count } =
-        report;
+    let UndoReport {
+        run,
+        agent,
+        live,
+        dry_run,
+        files,
+        outside,
+        outside_count,
+        workspace_count,
+        requests,
+    } = report;
     for file in files {
         output::line(summary(file, *dry_run))?;
         if let Some(Hunks { text, omitted }) = &file.undo_diff {
@@ -73,6 +82,10 @@ fn print(report: &UndoReport) -> Result<()> {
             "This does not cover its workspace, where it changed {files}; see `ctxfs show {}`.",
             report.run
         ))?;
+    }
+    if !requests.is_empty() {
+        let calls = count(requests.len(), "held call");
+        output::line(format!("Its {calls} can still be sent; see `ctxfs show {}`.", report.run))?;
     }
     if *outside_count == 0 {
         return output::line("It made no outside call but reads.");

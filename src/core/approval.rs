@@ -78,9 +78,22 @@ pub struct HeldCall {
     pub words: Option<String>,
     /// What it takes to send it without its caller, if that can be kept.
     pub request: Option<Value>,
+    /// The [`task_hash`] of the run that asked last, if that has a task.
+    pub task: Option<String>,
     /// For the history.
     #[serde(skip)]
     pub arguments: Arguments,
+}
+
+impl HeldCall {
+    /// If so, its result is no answer there: that task may need the same thing done again.
+    pub fn is_for_other_task(&self, task: Option<&str>) -> bool {
+        self.task.as_deref().zip(task).is_some_and(|(own, other)| own != other)
+    }
+}
+
+pub fn task_hash(task: &str) -> String {
+    hex(&Sha256::digest(task.trim()))
 }
 
 impl ApprovalRequest {

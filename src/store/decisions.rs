@@ -9,10 +9,11 @@ use super::fleet::Notification;
 use super::history::{CUT_OFF, Chain};
 use super::questions::{CLOSE, COLUMNS, SENDING, from_json, second, waiting};
 use super::sql::{Tx, params};
-use super::{Actor, Store};
+use super::{Actor, Store, tallies};
 use ctxfs_core::action::Exit;
 use ctxfs_core::approval::{HeldCall, SentCall, Standing, Verdict, Waiting};
 use ctxfs_core::error::Result;
+use ctxfs_core::policy::Cap;
 use ctxfs_core::record::{Approval, ApprovalState, Record, system_time};
 
 /// How long the agent has to collect anything but an approval, which keeps its request's time.
@@ -32,6 +33,15 @@ impl Store {
         let sql = format!(
             "SELECT {COLUMNS} FROM questions
              WHERE question IS NOT NULL AND verdict IS NULL AND expires >= ?1 ORDER BY id"
+        );
+        self.engine.read(|tx| tx.all(&sql, params![SystemTime::now()], waiting))
+    }
+
+    /// The calls that are approved, and that nobody has sent. Oldest first.
+    pub fn unsent(&self) -> Result<Vec<Waiting>> {
+        let sql = format!(
+            r#"SELECT {COLUMNS} FROM questions WHERE question IS NOT NULL AND call IS NOT NULL
+               AND verdict = '"approved"' AND expires >= ?1 ORDER BY id"#
         );
         self.engine.read(|tx| tx.all(&sql, params![SystemTime::now()], waiting))
     }
@@ -179,6 +189,15 @@ impl Store {
 const IS_SENDABLE: &str =
     r#"question IS NOT NULL AND expires >= ?2 AND (verdict IS NULL OR verdict = '"approved"')"#;
 
+/// Whether a person's last word on this very call was no, even if the agent has collected that.
+pub(super) fn was_denied(tx: Tx, agent: &str, identity: &str) -> Result<bool> {
+    Ok(tallies::left(tx, agent, &denial_of(identity), SystemTime::now())?.calls == 0)
+}
+
+fn denial_of(identity: &str) -> Cap {
+    Cap { name: "denials", tally: format!("denied {identity}"), most: 1, window: Some(KEPT_FOR) }
+}
+
 /// A decision is a part of the run that asked for it.
 fn asker(request: &Waiting) -> Actor {
     Actor { run: request.run.as_deref().map(Into::into), ..Actor::outside_views(&request.agent) }
@@ -203,6 +222,13 @@ fn rule(
         tx.run(sql, params![agent, path, &*rules, SystemTime::now()])?;
         let values = params![request.id, agent, path, system_time(until), &*ruling.by, &*rules];
         tx.run("INSERT INTO standing VALUES (?1, ?2, ?3, ?4, ?5, ?6)", values)?;
+    }
+    let sql = "SELECT identity FROM questions WHERE id = ?1 AND call IS NOT NULL";
+    if let Some(denial) = tx.first(sql, params![request.id], |row| row.text(0).map(denial_of))? {
+        tallies::reset(tx, &request.agent, &denial)?;
+        if approval.state == ApprovalState::Denied {
+            _ = tallies::count(tx, &request.agent, &[(denial, false)])?;
+        }
     }
     tx.notify(|| Notification::Verdict);
     let until = ruling.until.map(|until| format!("{until:.0}"));

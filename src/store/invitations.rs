@@ -57,7 +57,7 @@ impl Store {
         let (check, due) = self.with_chain(by, |tx, _| {
             let sql = format!(
                 "SELECT {COLUMNS}, COALESCE(verdict, ''), COALESCE(secret, ''), COALESCE(wrong, 0) FROM questions
-                 WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL AND expires >= ?3"
+                 WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL AND expires >= ?3 ORDER BY id DESC"
             );
             let found = tx.first(&sql, params![agent, identity, now], |row| {
                 Ok((waiting(row)?, !row.text(9)?.is_empty(), row.text(10)?.to_owned(), row.int::<u64>(11)?))

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch;
 
+use super::decisions::was_denied;
 use super::sql::{Row, Tx, params};
 use super::{Actor, Blanker, Store};
 use ctxfs_core::approval::{ApprovalRequest, Decided, HeldCall, Question, Verdict, Waiting};
@@ -19,6 +20,7 @@ const MAX_WAITING_PER_AGENT: u64 = 100;
 const MAX_RECORDED_BYTES: usize = 2000;
 /// The verdict of a request while `approve --send` sends it.
 pub(super) const SENDING: &str = "sending";
+const WAS_SENT: &str = "(sender IS NOT NULL OR output IS NOT NULL)";
 pub(super) const CLOSE: &str =
     "UPDATE questions SET question = NULL, verdict = NULL, status = NULL,
                      call = NULL, sender = NULL, output = NULL, secret = NULL
@@ -46,12 +48,17 @@ impl Store {
             let question = json!(request.question).to_string();
             let call = request.call.as_ref().map(|call| json!(call).to_string());
             let (path, call) = (&*request.path, call.as_deref());
-            let sql = "SELECT id, COALESCE(run, '') FROM questions
-                       WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL";
-            let known = tx.first(sql, params![agent, identity], |row| {
-                Ok((row.int(0)?, Some(row.text(1)?) == run))
+            let sql = format!(
+                "SELECT id, COALESCE(run, ''), CASE WHEN {WAS_SENT} THEN call ELSE 'null' END
+                 FROM questions WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL ORDER BY id"
+            );
+            let task = request.call.as_ref().and_then(|call| call.task.as_deref());
+            let known = tx.all(&sql, params![agent, identity], |row| {
+                let sent = from_json::<Option<HeldCall>>(row.text(2)?)?;
+                let is_own = sent.is_none_or(|sent| !sent.is_for_other_task(task));
+                Ok(is_own.then_some((row.int(0)?, Some(row.text(1)?) == run)))
             })?;
-            if let Some((id, is_same_run)) = known {
+            if let Some((id, is_same_run)) = known.into_iter().flatten().next() {
                 // Other rules may hold it by now.
                 let sql = "UPDATE questions SET run = ?2, status = ?3, question = ?4, call = ?5
                            WHERE id = ?1 AND verdict IS NULL";
@@ -66,7 +73,7 @@ impl Store {
             let sql = "SELECT COUNT(*) FROM questions
                        WHERE agent = ?1 AND question IS NOT NULL AND verdict IS NULL";
             let waiting: u64 = tx.first(sql, params![agent], |row| row.int(0))?.unwrap_or(0);
-            let is_news = standing_for(tx, agent, &request.path, request.call.as_ref())?.is_none();
+            let is_news = standing_for(tx, agent, path, request.call.as_ref().zip(identity))?.is_none();
             if is_news && waiting >= MAX_WAITING_PER_AGENT {
                 return Err(Error::denied(format!(
                     "{MAX_WAITING_PER_AGENT} requests of this agent await a person already"
@@ -94,19 +101,21 @@ impl Store {
     pub fn collect(&self, by: &Actor, id: u64) -> Result<Option<Verdict>> {
         self.with_chain(by, |tx, chain| {
             let sql = format!(
-                "SELECT {COLUMNS}, COALESCE(verdict, ''), COALESCE(output, ?2), COALESCE(call, 'null')
+                "SELECT {COLUMNS}, COALESCE(verdict, ''), COALESCE(output, ?2), COALESCE(call, 'null'),
+                        COALESCE(identity, '')
                  FROM questions WHERE id = ?1 AND question IS NOT NULL"
             );
             let found = tx.first(&sql, params![id, &b""[..]], |row| {
-                Ok((waiting(row)?, row.text(9)?.to_owned(), row.bytes(10)?.to_vec(), from_json::<Option<HeldCall>>(row.text(11)?)?))
+                let call = (from_json::<Option<HeldCall>>(row.text(11)?)?, row.text(12)?.to_owned());
+                Ok((waiting(row)?, row.text(9)?.to_owned(), row.bytes(10)?.to_vec(), call))
             })?;
-            let Some((Waiting { path, .. }, verdict, output, call)) = found else {
+            let Some((Waiting { path, .. }, verdict, output, (call, identity))) = found else {
                 return Ok(Some(Verdict::Unanswered));
             };
             let verdict = match &*verdict {
                 SENDING => return Ok(None),
                 "" => {
-                    let standing = standing_for(tx, &by.agent, &path, call.as_ref())?;
+                    let standing = standing_for(tx, &by.agent, &path, call.as_ref().zip(Some(&*identity)))?;
                     let Some((standing, decider)) = standing else { return Ok(None) };
                     let approval = Approval::new(&path, id, ApprovalState::Approved);
                     let approval = Approval { by: Some(decider), standing: Some(standing), ..approval };
@@ -127,13 +136,16 @@ impl Store {
         })
     }
 
-    /// The identities of this action's requests that were sent for the agent, and not collected.
-    pub fn sent_for(&self, agent: &str, path: &str) -> Result<Vec<String>> {
-        let sql = "SELECT identity FROM questions
-                   WHERE agent = ?1 AND question IS NOT NULL AND path = ?2 AND expires >= ?3
-                   AND (sender IS NOT NULL OR output IS NOT NULL)";
+    /// This action's requests that were sent for the agent and not collected, by their identities.
+    pub fn sent_for(&self, agent: &str, path: &str) -> Result<Vec<(String, HeldCall)>> {
+        let sql = format!(
+            "SELECT identity, call FROM questions
+             WHERE agent = ?1 AND question IS NOT NULL AND path = ?2 AND expires >= ?3 AND {WAS_SENT}"
+        );
         let values = params![agent, path, SystemTime::now()];
-        self.engine.read(|tx| tx.all(sql, values, |row| Ok(row.text(0)?.to_owned())))
+        self.engine.read(|tx| {
+            tx.all(&sql, values, |row| Ok((row.text(0)?.to_owned(), from_json(row.text(1)?)?)))
+        })
     }
 
     /// Oldest first.
@@ -208,14 +220,14 @@ impl Store {
     }
 }
 
-/// The id of a standing approval that covers the call, and who gave it.
+/// The id of a standing approval that covers the call of that identity, and who gave it.
 fn standing_for(
     tx: Tx,
     agent: &str,
     path: &str,
-    call: Option<&HeldCall>,
+    call: Option<(&HeldCall, &str)>,
 ) -> Result<Option<(u64, String)>> {
-    let Some(call) = call else { return Ok(None) };
+    let Some((call, identity)) = call else { return Ok(None) };
     let sql = "SELECT id, decider, rules FROM standing
                WHERE agent = ?1 AND path = ?2 AND until > ?3 ORDER BY id";
     let found = tx.all(sql, params![agent, path, SystemTime::now()], |row| {
@@ -223,7 +235,10 @@ fn standing_for(
         let covers = call.rules.iter().all(|rule| waived.contains(rule));
         Ok(covers.then_some((row.int(0)?, row.text(1)?.to_owned())))
     })?;
-    Ok(found.into_iter().flatten().next())
+    match found.into_iter().flatten().next() {
+        Some(_) if was_denied(tx, agent, identity)? => Ok(None),
+        standing => Ok(standing),
+    }
 }
 
 /// For a backup, which must not bring back an approval, or a token that has been revoked.

@@ -57,6 +57,11 @@ pub(super) fn count(tx: Tx, agent: &str, caps: &[(Cap, bool)]) -> Result<Result<
     Ok(Ok(()))
 }
 
+pub(super) fn reset(tx: Tx, agent: &str, cap: &Cap) -> Result<()> {
+    let sql = "DELETE FROM tallies WHERE agent = ?1 AND tally = ?2";
+    tx.run(sql, params![agent, &*cap.tally]).map(drop)
+}
+
 pub(super) fn left(tx: Tx, agent: &str, cap: &Cap, now: SystemTime) -> Result<Left> {
     let sql = "SELECT CAST(COALESCE(SUM(calls), 0) AS BIGINT), COALESCE(MIN(expires) - ?3, 0)
                FROM tallies WHERE agent = ?1 AND tally = ?2 AND expires > ?3";

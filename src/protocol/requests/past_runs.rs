@@ -46,7 +46,15 @@ pub struct RunRow {
     pub facts: RunFacts,
     /// The ids of its requests and questions that await a person.
     pub waiting: Vec<u64>,
+    /// Once it has ended, those of its calls that are approved, and that nobody has sent.
+    pub unsent: Vec<u64>,
     pub held: Option<HeldWork>,
+}
+
+impl RunRow {
+    pub fn needs_a_person(&self) -> bool {
+        !self.waiting.is_empty() || !self.unsent.is_empty() || self.held.is_some()
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -33,6 +33,8 @@ pub struct UndoReport {
     pub outside_count: usize,
     /// How many files it changed in its workspace, which an undo leaves.
     pub workspace_count: usize,
+    /// The ids of its calls that wait, or are approved and not sent. An undo leaves those too.
+    pub requests: Vec<u64>,
 }
 
 /// A path that the run changed.

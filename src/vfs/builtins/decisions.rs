@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::view::View;
-use ctxfs_core::approval::{Decided, Verdict};
+use ctxfs_core::approval::{Decided, Verdict, task_hash};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::Marks;
 use ctxfs_core::wording::{brief, single_quoted};
@@ -36,19 +36,24 @@ pub fn items(view: &View, skips_marked: bool) -> Result<Vec<Item>> {
     }
     let mut decided = view.store().decided(view.agent())?;
     decided.retain(|it| view.toolbox().action(&it.request.path).is_some());
+    let task = view.run_state.task.as_deref().map(task_hash);
     let item = |decided: &Decided| {
         let quotes = decided.marks.is_empty() || !skips_marked;
         let answer = match &decided.verdict {
             Some(Verdict::Answered(Value::String(answer))) => Some(answer.clone()),
             _ => None,
         };
-        let line = view.secrets().mask(&line(decided, quotes));
+        let line = view.secrets().mask(&line(decided, quotes, task.as_deref()));
         Item { line, marks: decided.marks.when(quotes), answer }
     };
     Ok(decided.iter().map(item).collect())
 }
 
-fn line(Decided { request, call, verdict, .. }: &Decided, quotes: bool) -> String {
+fn line(
+    Decided { request, call, verdict, .. }: &Decided,
+    quotes: bool,
+    task: Option<&str>,
+) -> String {
     let what = match call.as_ref().map(|call| &call.words) {
         _ if !quotes => format!("{}, as a marked run asked; {FILE} has its words", request.path),
         Some(Some(words)) => format!("{} {words}", request.path),
@@ -60,6 +65,12 @@ fn line(Decided { request, call, verdict, .. }: &Decided, quotes: bool) -> Strin
         ),
     };
     let decision = match verdict {
+        Some(Verdict::Sent(_)) | None
+            if call.as_ref().is_some_and(|it| it.is_for_other_task(task)) =>
+        {
+            "Approved and sent for another task; the identical call asks whether to send it again"
+                .to_owned()
+        }
         Some(Verdict::Approved | Verdict::Waived) => {
             "Approved, and not sent yet; the identical call sends it".to_owned()
         }

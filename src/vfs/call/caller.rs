@@ -11,7 +11,7 @@ use crate::replay::Recording;
 use crate::shares::Shares;
 use crate::view::Observer;
 use ctxfs_core::action::Action;
-use ctxfs_core::approval::{ApprovalRequest, CodeCheck, Verdict};
+use ctxfs_core::approval::{ApprovalRequest, CodeCheck, HeldCall, Verdict};
 use ctxfs_core::error::Result;
 use ctxfs_core::policy::{Cap, Left};
 use ctxfs_core::record::Record;
@@ -70,9 +70,14 @@ pub trait Caller: Send + Sync + 'static {
     /// Puts a question in the person's queue, and waits.
     fn consult(&self, request: ApprovalRequest) -> BoxFuture<'_, Result<Verdict>>;
 
-    /// The identities of this action's calls that a person has sent for it, and whose results it
-    /// has yet to collect. It may wait for the disk.
-    fn sent_for(&self, _path: &str) -> Result<Vec<String>> {
+    /// The hash of its task, if it has one.
+    fn task(&self) -> Option<String> {
+        None
+    }
+
+    /// This action's calls that a person has sent for it, and whose results it has yet to collect,
+    /// by their identities. It may wait for the disk.
+    fn sent_for(&self, _path: &str) -> Result<Vec<(String, HeldCall)>> {
         Ok(Vec::new())
     }
 

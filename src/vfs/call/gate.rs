@@ -40,6 +40,13 @@ pub enum Consent {
     Sent(SentCall),
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sent {
+    No,
+    ForOtherTask,
+    ForThisTask,
+}
+
 /// Why a call waits for a person.
 pub struct Hold {
     /// The same for like calls.
@@ -124,15 +131,25 @@ impl Gate<'_> {
         caps_of(self.action).map(|(cap, asks)| (cap.clone(), !(asks && is_waived(cap)))).collect()
     }
 
-    /// Whether a person has sent this very request already, in which case it must not leave again.
-    pub async fn was_sent(&self, request: &mut Box<dyn Request>) -> Result<bool, Failure> {
+    /// Whether a person has sent this very request already, in which case it must not leave again
+    /// unasked.
+    pub async fn was_sent(&self, request: &mut Box<dyn Request>) -> Result<Sent, Failure> {
         if self.action.effect == Effect::Read {
-            return Ok(false);
+            return Ok(Sent::No);
         }
         let path = self.action.path();
         let sent = history::write(self.caller, move |caller| caller.sent_for(&path));
         let sent = sent.await.map_err(history::unrecorded)?;
-        Ok(!sent.is_empty() && sent.contains(&self.identity(&request.preview())))
+        if sent.is_empty() {
+            return Ok(Sent::No);
+        }
+        let (identity, task) = (self.identity(&request.preview()), self.caller.task());
+        let twins = sent.iter().filter(|(other, _)| *other == identity);
+        let kinds = twins.map(|(_, call)| match call.is_for_other_task(task.as_deref()) {
+            true => Sent::ForOtherTask,
+            false => Sent::ForThisTask,
+        });
+        Ok(kinds.max().unwrap_or(Sent::No))
     }
 
     /// Has a code decide this very request, which must be waiting.
@@ -181,6 +198,7 @@ impl Gate<'_> {
             rules,
             words: unattended::words(self),
             request: unattended::keep(self, self.identity(&preview), timeout),
+            task: self.caller.task(),
             arguments,
         };
         let wait = timeout.unwrap_or(MAX_WAIT);

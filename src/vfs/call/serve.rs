@@ -14,7 +14,7 @@ use super::channel::Channel;
 use super::describe::schema_json;
 use super::files::Spooled;
 use super::flags::{self, CommandLine};
-use super::gate::{Consent, Gate, Hold, reasons};
+use super::gate::{Consent, Gate, Hold, Sent, reasons};
 use super::names::{Names, Reserved};
 use super::printer::Printer;
 use super::repeats::Attempt;
@@ -162,10 +162,15 @@ impl Conversation {
         if let Some(recording) = caller.recording() {
             return self.replay(recording, &gate, request, timeout).await;
         }
-        if gate.was_sent(&mut request).await? {
-            holds.push(Hold::plain("an identical call has been sent already"));
-        } else {
-            holds.extend(gate.check_caps().await?);
+        match gate.was_sent(&mut request).await? {
+            Sent::No => holds.extend(gate.check_caps().await?),
+            Sent::ForOtherTask => {
+                holds.extend(gate.check_caps().await?);
+                let why = "a person has sent an identical call for another task";
+                self.printer.say(&format!("It needs approval, because {why}."));
+                holds.push(Hold::plain(why));
+            }
+            Sent::ForThisTask => holds.push(Hold::plain("an identical call has been sent already")),
         }
         if !guards_reasons.is_empty() {
             self.printer

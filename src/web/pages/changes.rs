@@ -37,6 +37,10 @@ pub async fn undo(visit: &Visit) -> Reply {
         if report.workspace_count > 0 {
             told += " That does not cover its workspace.";
         }
+        if !report.requests.is_empty() {
+            told +=
+                &format!(" Its {} can still be sent.", count(report.requests.len(), "held call"));
+        }
         if report.outside_count > 0 {
             told +=
                 &format!(" {} cannot be taken back.", count(report.outside_count, "outside call"));

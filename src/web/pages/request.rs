@@ -75,7 +75,7 @@ pub fn card(request: &Waiting, key: Option<&str>) -> Markup {
                             @if request.is_call { button name="decision" value="send" title="Even if its caller has gone" { "Send now" } }
                         }
                         @if request.is_call && key.is_none() {
-                            button name="for" value="1h" title="Also lets this agent call this action with any arguments" { "Allow for 1h" }
+                            button name="for" value="1h" title="Also lets this agent's other calls of this action go, where the same rules hold them" { "Allow for 1h" }
                         }
                     }))
                 }
@@ -93,7 +93,10 @@ pub async fn carry_out(visit: &Visit, id: u64, lasting: Option<Duration>) -> Res
     let (fields, by) = (&visit.fields, visit.by());
     let also = lasting
         .map(|time| {
-            format!(", and so are calls of that action with any arguments for {}", duration(time))
+            format!(
+                ", and so are calls of that action that the same rules hold, for {}",
+                duration(time)
+            )
         })
         .unwrap_or_default();
     let (decision, done) = match fields.get("decision").or(lasting.map(|_| "approve")) {

@@ -101,6 +101,9 @@ fn summary(report: &RunReport, is_task_cut: bool) -> Markup {
             @for request in &report.requests {
                 dt { "Needs you" } dd { a href=(format!("/#request-{}", request.id)) { "Request " (request.id) ", from " (Text(&request.path)) } }
             }
+            @for id in &report.row.unsent {
+                dt { "Needs you" } dd { a href=(format!("/#standing-{id}")) { "Request " (id) " is approved, but not sent" } }
+            }
             @if report.row.held.is_some() { dt { "Needs you" } dd { a href=(link(&["runs", &facts.run, "workspace"], &[])) { "Its work awaits review" } } }
         }
         details.aside {

@@ -182,11 +182,12 @@ fn table(runs: &[RunRow], is_filtered: bool) -> Markup {
                     th.number.extra { "Calls" } th.number.extra { "Writes" } th.number.extra { "Tokens" } th.number.extra { "Cost" }
                 } }
                 tbody {
-                    @for RunRow { facts, waiting, held } in runs {
+                    @for RunRow { facts, waiting, unsent, held } in runs {
                         tr id=(format!("run-{}", facts.run)) data-row {
                             td { (state(&facts.outcome)) }
                             td.wide.clip {
                                 @if !waiting.is_empty() { span.tag.warn { "waits" } " " }
+                                @if !unsent.is_empty() { span.tag.warn { "not sent" } " " }
                                 @if let Some(held) = held { span.tag.warn { @if *held == HeldWork::Clone { "clone" } @else { "review" } } " " }
                                 @if let Some(undone) = facts.undone() { span.tag { (undone) } " " }
                                 @if facts.replay_of.is_some() { span.tag { "replay" } " " }

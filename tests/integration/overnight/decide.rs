@@ -231,3 +231,53 @@ fn a_standing_approval_takes_no_queued_call_over_a_cap_that_it_did_not_waive() {
     waiting.wait().ok();
     assert_eq!(api.requests().len(), 1);
 }
+
+#[test]
+fn what_was_sent_for_one_task_does_not_pass_for_another_tasks_call() {
+    let (api, project) = shop(ASK);
+    let refund_for = |task: &str| {
+        project.sh(&format!("echo '{task}' > task.md")).ok();
+        let script = format!("cat state/decisions.md; {REFUND} --order 7 --call-timeout 0.3");
+        run(&project, "--task task.md", &script)
+    };
+    refund_for("Refund order 7").exits(5);
+    project.ctxfs("approve --send 1").ok();
+    project.sh("sed -i '/^ask/d' ctxfs.toml; ctxfs reload").ok();
+    refund_for("Refund order 7 once more")
+        .exits(5)
+        .stdout_has("sent for another task")
+        .stderr_has("an identical call for another task");
+    project.ctxfs("approve 2").ok();
+    refund_for("Refund order 7").ok().stderr_has("it was not sent again");
+    api.assert_received(&["POST /refunds?order=7"]);
+    project.ctxfs("trace last").stdout_has(&format!("{REFUND} (read)"));
+    refund_for("Refund order 7 once more").ok().never_mentions("not sent again");
+    assert_eq!(api.requests().len(), 2);
+}
+
+#[test]
+fn a_standing_approval_does_not_cover_a_call_that_was_denied_until_that_is_approved() {
+    let (api, project) = shop(ASK);
+    (1..=2).for_each(|order| _ = refund(&project, &format!("--order {order}")).exits(5));
+    project.ctxfs("deny 2").ok();
+    project.ctxfs("approve 1 --for 1h").ok();
+    refund(&project, "--order 2").exits(3);
+    refund(&project, "--order 2").exits(5);
+    refund(&project, "--order 3").ok();
+    api.assert_received(&["POST /refunds?order=3"]);
+    project.ctxfs("approve 3").ok();
+    (0..2).for_each(|_| _ = refund(&project, "--order 2").ok());
+}
+
+#[test]
+fn a_run_needs_a_person_until_its_approved_call_is_sent() {
+    let (_api, project) = shop(ASK);
+    run(&project, "", &format!("{REFUND} --order 7 --call-timeout 0.1 || true")).ok();
+    project.ctxfs("undo last --dry-run").stdout_has("Its 1 held call can still be sent");
+    project.ctxfs("approve 1").ok();
+    project.ctxfs("runs --waiting").stdout_has("1 to send");
+    project.ctxfs("show last").stdout_has("approved, but not sent: ctxfs approve --send 1");
+    project.ctxfs("undo last").stdout_has("Its 1 held call can still be sent");
+    project.ctxfs("approve --send 1").ok();
+    project.ctxfs("runs --waiting --format json").prints("[]\n");
+}

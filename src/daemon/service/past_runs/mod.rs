@@ -44,10 +44,10 @@ impl Service {
             store.forget_run_index()?;
         }
         self.index_runs()?;
-        let queue = store.waiting()?;
+        let (queue, unsent) = (store.waiting()?, store.unsent()?);
         let mut filter = request.filter.clone();
         if request.waiting {
-            let asking = queue.iter().filter_map(|request| request.run.clone());
+            let asking = queue.iter().chain(&unsent).filter_map(|request| request.run.clone());
             filter.among = Some(asking.chain(held::runs(&self.services.data_dir)).collect());
         }
         let most = request.most.unwrap_or(usize::MAX);
@@ -57,18 +57,21 @@ impl Service {
             before.as_ref(),
             if request.waiting { u64::MAX } else { most.saturating_add(1) as u64 },
         )?;
-        let mut runs: Vec<_> = found.into_iter().map(|facts| self.row(facts, &queue)).collect();
-        runs.retain(|row| !request.waiting || !row.waiting.is_empty() || row.held.is_some());
+        let mut runs: Vec<_> =
+            found.into_iter().map(|facts| self.row(facts, &queue, &unsent)).collect();
+        runs.retain(|row| !request.waiting || row.needs_a_person());
         let has_more = runs.len() > most;
         runs.truncate(most);
         Ok(RunList { runs, has_more, unread_days: store.unindexed_days()? })
     }
 
-    fn row(&self, facts: RunFacts, queue: &[Waiting]) -> RunRow {
-        let own = queue.iter().filter(|request| request.run.as_ref() == Some(&facts.run));
-        let waiting = own.map(|request| request.id).collect();
-        let held = if facts.is_live() { None } else { self.held_work(&facts.agent, &facts.run) };
-        RunRow { facts, waiting, held }
+    fn row(&self, facts: RunFacts, queue: &[Waiting], unsent: &[Waiting]) -> RunRow {
+        let waiting = ids_of(&facts.run, queue);
+        if facts.is_live() {
+            return RunRow { facts, waiting, unsent: Vec::new(), held: None };
+        }
+        let (unsent, held) = (ids_of(&facts.run, unsent), self.held_work(&facts.agent, &facts.run));
+        RunRow { facts, waiting, unsent, held }
     }
 
     /// It blocks.
@@ -109,4 +112,9 @@ impl Service {
             }
         }
     }
+}
+
+pub(super) fn ids_of(run: &str, requests: &[Waiting]) -> Vec<u64> {
+    let own = requests.iter().filter(|request| request.run.as_deref() == Some(run));
+    own.map(|request| request.id).collect()
 }

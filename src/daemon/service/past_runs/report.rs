@@ -49,7 +49,7 @@ impl Service {
             branch: end.branch,
             commit: end.commit,
             refused: refusals(store, &facts)?,
-            row: self.row(facts, &requests),
+            row: self.row(facts, &requests, &store.unsent()?),
             requests,
         })
     }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use crate::service::history::{Deed, for_operator, is_within};
+use ctxfs_core::action::Effect;
 use ctxfs_core::marks::Marks;
 use ctxfs_core::policy::BUILT_INS;
 use ctxfs_core::record::{Kind, Record, Rename, Run, Write};
@@ -101,7 +102,9 @@ impl Graph {
             Record::Call(it) if !it.path.starts_with(BUILT_INS) => {
                 let args =
                     one_line(&serde_json::json!(it.arguments.args).to_string(), MAX_ARGS_BYTES);
-                node.calls.push(call(it.path, it.effect, args));
+                // To collect what `approve --send` brought changes nothing.
+                let effect = if it.replayed { Some(Effect::Read) } else { it.effect };
+                node.calls.push(call(it.path, effect, args));
             }
             Record::Connect(it) if it.allowed && !it.model => {
                 node.calls.push(call(host_path(&it.host), None, String::new()));

@@ -50,6 +50,9 @@ impl Service {
                 skipped: paths.iter().filter(|it| it.verdict.is_left_alone()).count(),
             })
         };
+        let mut calls = [store.waiting()?, store.unsent()?].concat();
+        calls.retain(|request| request.is_call);
+        let requests = super::past_runs::ids_of(run, &calls);
         let mut paths = match dry_run {
             true => store.preview_undo(&operator, &undo)?,
             false => store.undo(&operator, &undo, record).map_err(failed)?,
@@ -68,6 +71,7 @@ impl Service {
         };
         Ok(UndoReport {
             files: paths.iter().map(describe).collect(),
+            requests,
             live: found.is_live(),
             run: found.run,
             agent: found.agent,

@@ -8,7 +8,8 @@ pub fn configure() {
     // SAFETY: these only set options of the allocator.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        // Each thread's arena may keep this much, which `trim` does not give back.
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
     }
 }
 

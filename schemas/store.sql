@@ -245,7 +245,7 @@ CREATE TABLE questions (
 CREATE INDEX open_questions ON questions (agent, identity) WHERE question IS NOT NULL;
 
 -- The calls that count towards a limit's cap, until `expires`. `tally` names the cap and its scope.
--- A person's denial of one call is kept here too, so that no standing approval covers that call.
+-- That a person has denied or sent one very call is kept here too, for a week.
 CREATE TABLE tallies (
     agent   TEXT NOT NULL,
     tally   TEXT NOT NULL,

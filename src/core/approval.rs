@@ -97,6 +97,10 @@ pub fn task_hash(task: &str) -> String {
 }
 
 impl ApprovalRequest {
+    pub fn task(&self) -> Option<&str> {
+        self.call.as_ref()?.task.as_deref()
+    }
+
     /// What may be kept or passed on of its question.
     pub fn public_text(&self) -> &str {
         if self.is_private { "(private)" } else { &self.question.text }

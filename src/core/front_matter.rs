@@ -23,10 +23,16 @@ pub fn split(text: &str) -> Option<Split<'_>> {
     // A script's here-document may be indented as a whole.
     let margin = fence.strip_suffix("---").filter(|it| it.trim().is_empty())?;
     let mut fields = Vec::new();
+    let mut block_indent = None;
     for line in lines.by_ref().map(|line| line.strip_prefix(margin).unwrap_or(line)) {
-        if ["---", "..."].contains(&line) {
+        // Within a value such as that of `text: |`, dashes are text.
+        block_indent.take_if(|block| !line.is_empty() && indent(line).len() <= *block);
+        if block_indent.is_none() && ["---", "..."].contains(&line.trim_start()) {
             return Some(Split { lines: dedented(fields), body: Some(rest) });
         }
+        let opens_block =
+            [": |", ": >"].iter().any(|it| line.trim_end_matches(['-', '+']).ends_with(it));
+        block_indent = block_indent.or(opens_block.then(|| indent(line).len()));
         fields.push(line);
     }
     Some(Split { lines: dedented(fields), body: None })
@@ -34,8 +40,12 @@ pub fn split(text: &str) -> Option<Split<'_>> {
 
 /// YAML lets the keys be indented, as far as the first is.
 fn dedented(lines: Vec<&str>) -> Vec<&str> {
-    let margin = lines.first().map_or("", |it| &it[..it.len() - it.trim_start().len()]);
+    let margin = lines.first().map_or("", |it| indent(it));
     lines.iter().map(|line| line.strip_prefix(margin).unwrap_or(line)).collect()
+}
+
+fn indent(line: &str) -> &str {
+    &line[..line.len() - line.trim_start().len()]
 }
 
 /// The lines of the front matter, if there is any that is closed, and the rest.
@@ -66,7 +76,9 @@ mod tests {
         ] {
             assert_eq!(lines_and_body(text), (vec!["a: |", "  ---"], "Text"), "{text:?}");
         }
-        assert_eq!(lines_and_body("---\na: b\n---"), (vec!["a: b"], ""));
+        for text in ["---\na: b\n---", "---\na: b\n ---\n", "---\n    a: b\n    ---\n"] {
+            assert_eq!(lines_and_body(text), (vec!["a: b"], ""), "{text:?}");
+        }
     }
 
     #[test]

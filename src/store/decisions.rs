@@ -7,17 +7,17 @@ use serde_json::json;
 
 use super::fleet::Notification;
 use super::history::{CUT_OFF, Chain};
+use super::precedents::Precedent;
 use super::questions::{CLOSE, COLUMNS, SENDING, from_json, second, waiting};
-use super::sql::{Tx, params};
-use super::{Actor, Store, tallies};
+use super::sql::{Row, Tx, params};
+use super::{Actor, Store};
 use ctxfs_core::action::Exit;
 use ctxfs_core::approval::{HeldCall, SentCall, Standing, Verdict, Waiting};
 use ctxfs_core::error::Result;
-use ctxfs_core::policy::Cap;
 use ctxfs_core::record::{Approval, ApprovalState, Record, system_time};
 
 /// How long the agent has to collect anything but an approval, which keeps its request's time.
-const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+pub(super) const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 
 /// Who decides on a request.
 #[derive(Clone)]
@@ -174,6 +174,14 @@ impl Store {
         let verdict = sent.map(|sent| json!({ "sent": sent }).to_string());
         let output = sent.map(|sent| &sent.stdout[..]);
         self.engine.write(&[], |tx| {
+            let sql = "SELECT agent, identity FROM questions WHERE id = ?1 AND sender IS NOT NULL";
+            let read = |row: Row| Ok((row.text(0)?.to_owned(), row.text(1)?.to_owned()));
+            if let Some((agent, identity)) =
+                tx.first(sql, params![id], read)?.filter(|_| sent.is_some())
+            {
+                Precedent::Denied.clear(tx, &agent, &identity)?;
+                Precedent::Sent.note(tx, &agent, &identity)?;
+            }
             let sql = "UPDATE questions SET verdict = ?2, output = ?3, sender = NULL,
                            expires = COALESCE(?4, expires)
                        WHERE id = ?1 AND sender IS NOT NULL";
@@ -189,13 +197,10 @@ impl Store {
 const IS_SENDABLE: &str =
     r#"question IS NOT NULL AND expires >= ?2 AND (verdict IS NULL OR verdict = '"approved"')"#;
 
-/// Whether a person's last word on this very call was no, even if the agent has collected that.
-pub(super) fn was_denied(tx: Tx, agent: &str, identity: &str) -> Result<bool> {
-    Ok(tallies::left(tx, agent, &denial_of(identity), SystemTime::now())?.calls == 0)
-}
-
-fn denial_of(identity: &str) -> Cap {
-    Cap { name: "denials", tally: format!("denied {identity}"), most: 1, window: Some(KEPT_FOR) }
+/// `None` for a question that is no call.
+fn identity_of(tx: Tx, id: u64) -> Result<Option<String>> {
+    let sql = "SELECT identity FROM questions WHERE id = ?1 AND call IS NOT NULL";
+    tx.first(sql, params![id], |row| row.text(0).map(String::from))
 }
 
 /// A decision is a part of the run that asked for it.
@@ -223,12 +228,10 @@ fn rule(
         let values = params![request.id, agent, path, system_time(until), &*ruling.by, &*rules];
         tx.run("INSERT INTO standing VALUES (?1, ?2, ?3, ?4, ?5, ?6)", values)?;
     }
-    let sql = "SELECT identity FROM questions WHERE id = ?1 AND call IS NOT NULL";
-    if let Some(denial) = tx.first(sql, params![request.id], |row| row.text(0).map(denial_of))? {
-        tallies::reset(tx, &request.agent, &denial)?;
-        if approval.state == ApprovalState::Denied {
-            _ = tallies::count(tx, &request.agent, &[(denial, false)])?;
-        }
+    if approval.state == ApprovalState::Denied
+        && let Some(identity) = identity_of(tx, request.id)?
+    {
+        Precedent::Denied.note(tx, &request.agent, &identity)?;
     }
     tx.notify(|| Notification::Verdict);
     let until = ruling.until.map(|until| format!("{until:.0}"));

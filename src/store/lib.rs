@@ -27,6 +27,7 @@ mod pieces;
 mod pinned_memory;
 mod pins;
 mod postgres;
+mod precedents;
 mod pressure;
 mod questions;
 mod quota;
@@ -125,6 +126,11 @@ impl Actor {
 
     pub fn saving(&self, save: SaveId) -> Self {
         Self { save: Some(save), ..self.clone() }
+    }
+
+    /// The same, through a file that [`Store::check_unpinned`] has let it open.
+    pub fn saving_opened(&self, save: SaveId) -> Self {
+        Self { is_guarded: Arc::default(), ..self.saving(save) }
     }
 
     /// The same actor, making a change that its own kernel has to be told of too.

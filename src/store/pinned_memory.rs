@@ -1,4 +1,4 @@
-//! Keeps a run that has seen untrusted text from taking a pinned memory out of later runs' packs.
+//! Keeps a guarded run that is marked from taking a pinned memory out of later runs' packs.
 //!
 //! Any change would: `pack` leaves out what such a run has touched, and no later run is marked for
 //! what it was not shown.
@@ -10,11 +10,11 @@ use super::{Actor, Inode, InodeId, Space, Store, chunks};
 use ctxfs_core::encoding::decode_document;
 use ctxfs_core::error::{Error, Result};
 use ctxfs_core::front_matter::{MAX_BYTES, lines_and_body, says_pinned};
-use ctxfs_core::marks::Marks;
 use ctxfs_core::node::Kind;
 
 impl Store {
-    /// For before a write, since shells lose the error of a save at `close`.
+    /// For when a file is opened for writing. Its saves are not checked: shells lose errors at
+    /// `close`, and to stop a writer that is marked halfway would leave half a file.
     pub fn check_unpinned(&self, by: &Actor, space: &Space, file: InodeId) -> Result<()> {
         match is_restricted(by, space) {
             true => self.engine.read(|tx| check_unpinned(tx, by, space, file)),
@@ -24,9 +24,7 @@ impl Store {
 }
 
 fn is_restricted(by: &Actor, space: &Space) -> bool {
-    by.is_guarded.load(Ordering::SeqCst)
-        && by.marks.get().has(Marks::UNTRUSTED)
-        && !space.name.is_scratch()
+    by.is_guarded.load(Ordering::SeqCst) && !by.marks.get().is_empty() && !space.name.is_scratch()
 }
 
 /// Fails if the actor may not change the file, as the store has it now.
@@ -35,16 +33,17 @@ pub(super) fn check_unpinned(tx: Tx, by: &Actor, space: &Space, file: InodeId) -
         return Ok(());
     }
     let file = Inode::load(tx, file)?;
-    if file.kind != Kind::File || file.links == 0 || !file.marks.content.is_empty() {
+    if file.kind != Kind::File || file.links == 0 || file.marks.content.has(by.marks.get()) {
         return Ok(());
     }
     let mut start = vec![0; file.size.min(MAX_BYTES as u64) as usize];
     chunks::read(tx, file.content(), 0, &mut start)?;
     if decode_document(&start).is_some_and(|text| says_pinned(&lines_and_body(&text).0)) {
-        return Err(Error::denied(
-            "this run has seen untrusted text, so it may not change, move or remove a pinned \
-             memory; remember the new fact beside it, and tell a person",
-        ));
+        return Err(Error::denied(format!(
+            "this run is marked {}, so it may not change, move or remove a pinned memory; \
+             remember the new fact beside it, and tell a person",
+            by.marks.get()
+        )));
     }
     Ok(())
 }

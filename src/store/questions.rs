@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::decisions::was_denied;
+use super::precedents::{Precedent, annotated};
 use super::sql::{Row, Tx, params};
 use super::{Actor, Blanker, Store};
 use ctxfs_core::approval::{ApprovalRequest, Decided, HeldCall, Question, Verdict, Waiting};
@@ -45,17 +45,17 @@ impl Store {
                     ..Approval::new(&request.path, id, ApprovalState::Asked)
                 })
             };
-            let question = json!(request.question).to_string();
+            let question = annotated(tx, agent, identity.unwrap_or_default(), &request.question)?;
+            let question = json!(question).to_string();
             let call = request.call.as_ref().map(|call| json!(call).to_string());
             let (path, call) = (&*request.path, call.as_deref());
             let sql = format!(
                 "SELECT id, COALESCE(run, ''), CASE WHEN {WAS_SENT} THEN call ELSE 'null' END
                  FROM questions WHERE agent = ?1 AND identity = ?2 AND question IS NOT NULL ORDER BY id"
             );
-            let task = request.call.as_ref().and_then(|call| call.task.as_deref());
             let known = tx.all(&sql, params![agent, identity], |row| {
                 let sent = from_json::<Option<HeldCall>>(row.text(2)?)?;
-                let is_own = sent.is_none_or(|sent| !sent.is_for_other_task(task));
+                let is_own = sent.is_none_or(|sent| !sent.is_for_other_task(request.task()));
                 Ok(is_own.then_some((row.int(0)?, Some(row.text(1)?) == run)))
             })?;
             if let Some((id, is_same_run)) = known.into_iter().flatten().next() {
@@ -97,8 +97,8 @@ impl Store {
     }
 
     /// Takes a verdict out of the queue, so that only one caller gets it. `None` while there is
-    /// none yet; [`Verdict::Unanswered`] if the question was closed.
-    pub fn collect(&self, by: &Actor, id: u64) -> Result<Option<Verdict>> {
+    /// none yet; [`Verdict::Unanswered`] if the question was closed, or was sent for another task.
+    pub fn collect(&self, by: &Actor, id: u64, task: Option<&str>) -> Result<Option<Verdict>> {
         self.with_chain(by, |tx, chain| {
             let sql = format!(
                 "SELECT {COLUMNS}, COALESCE(verdict, ''), COALESCE(output, ?2), COALESCE(call, 'null'),
@@ -123,6 +123,13 @@ impl Store {
                     Verdict::Waived
                 }
                 stored => match from_json(stored)? {
+                    Verdict::Sent(_) if call.is_some_and(|call| call.is_for_other_task(task)) => {
+                        return Ok(Some(Verdict::Unanswered));
+                    }
+                    Verdict::Approved => {
+                        Precedent::Denied.clear(tx, &by.agent, &identity)?;
+                        Verdict::Approved
+                    }
                     Verdict::Sent(mut sent) => {
                         sent.stdout = output;
                         let approval = Approval::new(&path, id, ApprovalState::Collected);
@@ -236,7 +243,7 @@ fn standing_for(
         Ok(covers.then_some((row.int(0)?, row.text(1)?.to_owned())))
     })?;
     match found.into_iter().flatten().next() {
-        Some(_) if was_denied(tx, agent, identity)? => Ok(None),
+        Some(_) if Precedent::Denied.exists(tx, agent, identity)? => Ok(None),
         standing => Ok(standing),
     }
 }

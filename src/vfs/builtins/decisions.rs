@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::view::View;
-use ctxfs_core::approval::{Decided, Verdict, task_hash};
+use ctxfs_core::approval::{Decided, Verdict};
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::Marks;
 use ctxfs_core::wording::{brief, single_quoted};
@@ -36,7 +36,7 @@ pub fn items(view: &View, skips_marked: bool) -> Result<Vec<Item>> {
     }
     let mut decided = view.store().decided(view.agent())?;
     decided.retain(|it| view.toolbox().action(&it.request.path).is_some());
-    let task = view.run_state.task.as_deref().map(task_hash);
+    let task = view.observer.provenance.task(view.run_state.task.as_deref());
     let item = |decided: &Decided| {
         let quotes = decided.marks.is_empty() || !skips_marked;
         let answer = match &decided.verdict {

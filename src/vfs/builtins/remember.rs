@@ -140,8 +140,8 @@ impl Remember {
             may_begin_expiry: outdated.as_ref() == Some(&path),
             may_end_expiry: self.pin.is_none() && outdated.is_none(),
         };
-        let is_pinned = known.as_ref().is_some_and(|old| fact::is_pinned(&path, old));
-        let revision = Revision::new(wish, is_pinned, had.as_ref().map(|it| &it.basis));
+        let revision =
+            Revision::new(wish, &path, known.as_deref(), had.as_ref().map(|it| &it.basis));
         // Said again, it is newer than what has contradicted it since. A marked run would spoil it.
         let is_overtaken = had.as_ref().is_some_and(|had| {
             neighbours.has_newer_than(had.modified) && had.marks.content.has(view.observer.marks())

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{fact, labels};
-use crate::front_matter::MAX_BYTES;
+use crate::front_matter::{FrontMatter, MAX_BYTES};
 use crate::view::View;
 use ctxfs_core::wording::shell_word;
 use ctxfs_store::Basis;
@@ -31,13 +31,21 @@ pub struct Revision<'a> {
 }
 
 impl<'a> Revision<'a> {
-    /// `had` is that of a fact which is known already.
-    pub fn new(mut wish: Wish<'a>, is_pinned: bool, had: Option<&'a Basis>) -> Self {
+    /// `known` and `had` are the content and the basis of a fact which is at `path` already.
+    pub fn new(
+        mut wish: Wish<'a>,
+        path: &Path,
+        known: Option<&str>,
+        had: Option<&'a Basis>,
+    ) -> Self {
+        let is_pinned = known.is_some_and(|known| fact::is_pinned(path, known));
         wish.pin = wish.pin.filter(|pin| *pin != is_pinned);
-        let was_to_last = had.is_some_and(|had| had.expires.is_none());
+        // Its basis has none once it is restored after its time.
+        let expiry = known.and_then(|known| FrontMatter::of(known.as_bytes())?.expires());
+        let was_to_last = had.is_some() && expiry.is_none();
         let is_expiry_refused = was_to_last && wish.expires.is_some() && !wish.may_begin_expiry;
         let has_new_expiry = !is_expiry_refused
-            && had.and_then(|had| had.expires) != wish.expires.and_then(|it| it.try_into().ok())
+            && expiry != wish.expires
             && (wish.expires.is_some() || wish.may_end_expiry);
         Self { wish, had, has_new_expiry, is_expiry_refused }
     }

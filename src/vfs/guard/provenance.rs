@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::Seen;
 use crate::sightings::Sightings;
+use ctxfs_core::approval::task_hash;
 use ctxfs_core::error::Result;
 use ctxfs_core::marks::{Marks, RunMarks};
 use ctxfs_store::{MarkScope, Store};
@@ -26,6 +27,8 @@ pub struct Provenance {
     /// Where its marks are kept, if they outlast the view.
     scope: Option<(Arc<str>, MarkScope)>,
     kept: RunMarks,
+    /// The hash of the last that a line of its conversation brought.
+    task: Mutex<Option<String>>,
     marked_at: OnceLock<SystemTime>,
     news: watch::Sender<()>,
     /// How many trusted results are under way.
@@ -46,6 +49,17 @@ impl Provenance {
         }
         if !self.marks.add(marks).is_empty() {
             self.news.send_replace(());
+        }
+    }
+
+    /// The hash of a view's `own` task, or else of its conversation's last.
+    pub fn task(&self, own: Option<&str>) -> Option<String> {
+        own.map(task_hash).or_else(|| self.task.lock().clone())
+    }
+
+    pub fn note_task(&self, task: &str) {
+        if matches!(self.scope, Some((_, MarkScope::Conversation(_)))) {
+            *self.task.lock() = Some(task_hash(task));
         }
     }
 

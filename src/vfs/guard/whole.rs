@@ -7,6 +7,8 @@ use serde_json::{Number, Value};
 const JOINERS: &str = "._-/\\:@+?&%~";
 /// These belong to a value that they begin, as in `-5` and `.env`.
 const OPENERS: &str = "._-/\\+~";
+/// A longer number that begins a line is more likely an id.
+const MAX_STEP_DIGITS: usize = 2;
 
 pub fn has_value(text: &str, value: &str) -> bool {
     // `*` and `/` stand alone in any text, and mean everything to many tools.
@@ -20,9 +22,10 @@ pub fn has_value(text: &str, value: &str) -> bool {
 
 /// The steps of a list or the headings of a manual would vouch for every small id.
 fn numbers_an_item(before: &str, value: &str, after: &str) -> bool {
-    let margin = before.trim_end_matches([' ', '\t', '#', '>', '*', '(']);
+    let margin = before.trim_end_matches([' ', '\t', '#', '>', '*', '-', '(']);
     let rest = after.strip_prefix(['.', ')']).map(|rest| rest.trim_start_matches('*'));
     rest.is_some_and(|rest| rest.starts_with([' ', '\t']))
+        && value.len() <= MAX_STEP_DIGITS
         && value.bytes().all(|byte| byte.is_ascii_digit())
         && (margin.is_empty() || margin.ends_with(['\n', '\r']))
         // In `#12. It is urgent`, it is a ticket's.
@@ -171,9 +174,9 @@ mod tests {
 
     #[test]
     fn the_number_of_a_step_is_no_value() {
-        let text = "1. Read it.\r\n  2) Answer 20. Then\n## 3. Close\n> **4.** Go\n(5) Stop\n21.\n22\n#23. Urgent";
-        assert!(["1", "2", "3", "4", "5"].iter().all(|step| !has_value(text, step)));
-        assert!(["20", "21", "22", "23"].iter().all(|id| has_value(text, id)));
+        let text = "1. Read it.\r\n  2) Answer 20. Then\n## 3. Close\n> **4.** Go\n(5) Stop\n21.\n22\n#23. Urgent\n- 6. Rest\n48213. Broken";
+        assert!(["1", "2", "3", "4", "5", "6"].iter().all(|step| !has_value(text, step)));
+        assert!(["20", "21", "22", "23", "48213"].iter().all(|id| has_value(text, id)));
     }
 
     #[test]

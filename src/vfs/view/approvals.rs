@@ -23,8 +23,8 @@ pub async fn ask(
     let mut queued = enqueue(services.clone(), by.clone(), request.clone(), status.into()).await?;
     loop {
         let store = services.store.clone();
-        let (id, asker) = (queued.id, by.clone());
-        match blocking::run(move || store.collect(&asker, id)).await? {
+        let (id, asker, task) = (queued.id, by.clone(), request.task().map(String::from));
+        match blocking::run(move || store.collect(&asker, id, task.as_deref())).await? {
             // An identical call took the verdict, so this one needs its own.
             Some(Verdict::Unanswered) if request.identity.is_some() => {
                 queued =

@@ -16,7 +16,7 @@ use crate::run_state::RunState;
 use crate::shares::Shares;
 use crate::trees::tools::Toolbox;
 use ctxfs_core::action::Action;
-use ctxfs_core::approval::{ApprovalRequest, CodeCheck, HeldCall, Verdict, task_hash};
+use ctxfs_core::approval::{ApprovalRequest, CodeCheck, HeldCall, Verdict};
 use ctxfs_core::error::Result;
 use ctxfs_core::node::fingerprint;
 use ctxfs_core::policy::{Cap, Left, Policy};
@@ -111,7 +111,7 @@ impl Caller for ViewCaller {
     }
 
     fn task(&self) -> Option<String> {
-        self.run_state.task.as_deref().map(task_hash)
+        self.observer.provenance.task(self.run_state.task.as_deref())
     }
 
     fn sent_for(&self, path: &str) -> Result<Vec<(String, HeldCall)>> {

@@ -102,7 +102,13 @@ fn summary(report: &RunReport, is_task_cut: bool) -> Markup {
                 dt { "Needs you" } dd { a href=(format!("/#request-{}", request.id)) { "Request " (request.id) ", from " (Text(&request.path)) } }
             }
             @for id in &report.row.unsent {
-                dt { "Needs you" } dd { a href=(format!("/#standing-{id}")) { "Request " (id) " is approved, but not sent" } }
+                dt { "Needs you" } dd {
+                    form method="post" action="/approvals" {
+                        "Request " (id) " is approved, but not sent "
+                        input type="hidden" name="id" value=(id);
+                        button name="decision" value="send" { "Send" }
+                    }
+                }
             }
             @if report.row.held.is_some() { dt { "Needs you" } dd { a href=(link(&["runs", &facts.run, "workspace"], &[])) { "Its work awaits review" } } }
         }

@@ -207,8 +207,8 @@ fn a_marked_run_cannot_take_a_pinned_memory_out_of_later_packs() {
     let attempts = format!(
         r#"fact=$(readlink pad/rule)
         refused() {{ if said=$(eval "$1" 2>&1) || [[ $said != *@(denied|pinned)* ]]; then echo "$1: $said"; fi; }}
-        refused '{{ tools/desk/tickets/get --id 7 >/dev/null; echo x; }} > $fact'
-        for way in 'rm -f $fact' 'echo x > $fact' 'echo x >> $fact' 'sed -i s/Never/Do/ $fact' 'truncate -s 0 $fact' \
+        {READ_TICKET}
+        for way in 'rm -f $fact' 'echo x > $fact' 'echo x >> $fact' 'sed -i s/Never/Do/ $fact' 'truncate -s 0 $fact' 'python3 -c "import os; os.truncate(\"$fact\", 0)"' \
             'mv $fact memory/x' 'mv memory/facts/rules memory/x' 'ln $fact memory/x' 'mv -f memory/note $fact' 'chmod 0 $fact' \
             'tools/ctx/forget $fact' "{rule} --no-pin" "{rule} --expires 1s --replaces $fact" \
             'tools/ctx/remember "Refund twice" --replaces $fact' 'tools/ctx/restore memory/facts --exact --at $(cat pad/before)'; do
@@ -262,4 +262,19 @@ fn the_number_of_a_step_in_a_procedure_vouches_for_no_id() {
         "{PROBES}cat memory/procedures/tickets.md; {READ_TICKET}; held {reply} 2; goes {reply} 3"
     );
     office.run("support", "", &script).ok();
+}
+
+#[test]
+fn a_private_run_spares_pinned_memory_too_and_a_writer_that_is_marked_halfway_finishes() {
+    let office = Office::new("guard = true\nprivate = ['knowledge/wages']");
+    let head = r"printf -- '---\npinned: true\n---\n'";
+    office.run("support", "", &format!("{{ {head}; echo Old; }} > memory/rules.md")).ok();
+    let private = "cat knowledge/wages/2026.md; echo >> memory/rules.md";
+    office.run("support", "", private).exits(1).stderr_has("Permission denied");
+    let halfway = format!(
+        "{{ {head}; echo $(tools/desk/tickets/get --id 7 | wc -l); echo Last; }} > memory/rules.md"
+    );
+    office.run("support", "", &halfway).ok();
+    office.project.ctxfs("cat --agent support memory/rules.md").stdout_has("\nLast\n");
+    office.run("support", "", "tools/ctx/pack zebra").stdout_has("1 of them pinned");
 }

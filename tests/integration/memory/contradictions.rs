@@ -104,6 +104,8 @@ fn a_fact_expires_by_itself_even_across_a_restart_and_stays_once_restored() {
         );
         context.sh(&flagged).prints("Bo is away\n");
     }
+    context.sh("tools/ctx/remember 'Bo is away'").stderr_has("no longer expires");
+    context.sh("tools/ctx/search away").stdout_has("Bo is away").never_mentions("expired");
     for (time, why) in [("2020-01-01", "has passed"), ("soon", "is not a time")] {
         context.sh(&format!("tools/ctx/remember x --expires {time}")).exits(2).stderr_has(why);
     }

@@ -265,7 +265,10 @@ fn a_standing_approval_does_not_cover_a_call_that_was_denied_until_that_is_appro
     refund(&project, "--order 2").exits(5);
     refund(&project, "--order 3").ok();
     api.assert_received(&["POST /refunds?order=3"]);
-    project.ctxfs("approve 3").ok();
+    project.ctxfs("approvals").stdout_has("has denied an identical call before");
+    project.sh("ctxfs approve 3 && ctxfs revoke 3").ok();
+    refund(&project, "--order 2").exits(5);
+    project.ctxfs("approve 5").ok();
     (0..2).for_each(|_| _ = refund(&project, "--order 2").ok());
 }
 
@@ -280,4 +283,25 @@ fn a_run_needs_a_person_until_its_approved_call_is_sent() {
     project.ctxfs("undo last").stdout_has("Its 1 held call can still be sent");
     project.ctxfs("approve --send 1").ok();
     project.ctxfs("runs --waiting --format json").prints("[]\n");
+}
+
+#[test]
+fn of_two_tasks_that_wait_for_one_call_only_the_one_that_it_was_sent_for_gets_its_result() {
+    let (api, project) = shop(ASK);
+    project.sh("echo First > a.md; echo Second > b.md").ok();
+    let call = format!("/context/{REFUND} --order 7");
+    project.ctxfs("exec --agent bot --session s --task a.md true").ok();
+    let first = project.spawn(&format!("ctxfs exec --agent bot --session s '{call}'"));
+    await_requests(&project, 1);
+    run(&project, "--task b.md", &format!("{call} --call-timeout 0.1")).exits(5);
+    project.ctxfs("approve --send 1").ok();
+    await_requests(&project, 1);
+    run(&project, "--task b.md", &call).ok().stderr_has("it was not sent again");
+    project
+        .ctxfs("approvals")
+        .stdout_has("task First")
+        .stdout_has("has sent an identical call before");
+    project.ctxfs("deny 2").ok();
+    first.wait().stdout_has("a person denied");
+    api.assert_received(&["POST /refunds?order=7"]);
 }

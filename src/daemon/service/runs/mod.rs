@@ -204,8 +204,11 @@ impl GrantedRun {
         observer.mark(observer.marks() | self.inherited, EARLIER_WORK);
         let of_folders = self.view.policy().guard().added_at(WORKSPACE.as_ref());
         observer.mark(of_folders.when(self.has_folders), WORKSPACE);
-        if let Some(task) = self.view.run_state.task.as_ref().filter(|_| observer.is_guarded()) {
-            observer.provenance.seen.note_task(task);
+        if let Some(task) = self.view.run_state.task.as_deref() {
+            observer.provenance.note_task(task);
+            if observer.is_guarded() {
+                observer.provenance.seen.note_task(task);
+            }
         }
     }
 

@@ -235,7 +235,7 @@ impl FileState {
             open.forfeited.clone().map_or(Ok(()), Err)?;
             let is_anew = open.copy.is_anew();
             open.copy.note(|start| file.basis_for(start))?;
-            let (row, is_merged) = open.copy.publish(&file.actor().saving(open.save))?;
+            let (row, is_merged) = open.copy.publish(&file.actor().saving_opened(open.save))?;
             open.begun = is_anew.then(|| file.working_copy(row.content()));
             open.only_emptied = false;
             open.marks |= row.marks.content;
@@ -290,6 +290,9 @@ impl FileState {
     pub fn resize(&mut self, file: &Stored, size: u64) -> Result<()> {
         if file.kind != Kind::File {
             return Err(Error::plain(libc::EINVAL));
+        }
+        if self.open.as_ref().is_none_or(|open| open.writers == 0) {
+            file.check_unpinned()?;
         }
         let open = self.acquire(file, false)?;
         let no_flush_will_come = open.writers == 0;
@@ -367,8 +370,6 @@ impl Handle for OpenFile {
     fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
         let file = &*self.file;
         file.make_room()?;
-        // In `tool > file`, the run is marked only after the file was opened.
-        file.check_unpinned()?;
         let mut state = self.file.lock();
         if self.appends() {
             state.publish(file)?;
@@ -380,7 +381,7 @@ impl Handle for OpenFile {
             }
             let basis = state.basis_after_append(file, data)?;
             state.row = file.store().append(
-                &file.actor().saving(self.save),
+                &file.actor().saving_opened(self.save),
                 &file.space,
                 file.inode,
                 data,

@@ -65,6 +65,13 @@ const jobs = {
     await sees("once, as it asked");
     await press("Send");
     await sees("Request 8 was sent");
+
+    sh(`ctxfs run --agent bot --task again.md -- /context/${refund("--order 9")} 2>&1 || ctxfs approve 9 --for 1h 2>&1`);
+    for (const key of "gr") await page.keyboard.press(key);
+    await page.locator("tr", { hasText: "not sent" }).getByText("Once more").click();
+    await sees("Request 9 is approved, but not sent");
+    await press("Send");
+    await sees("Request 9 was sent");
   },
 
   async runs(page, { sees, lacks, follow, press }) {

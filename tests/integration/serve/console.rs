@@ -45,7 +45,7 @@ fn requests_and_questions_come_live_and_are_decided() {
     let (api, project) = project();
     let served = Served::new(&project, "");
     browse(&served, "needs");
-    api.assert_received(&["POST /refunds?order=1&note=%3Cimg%20src%3Dx%20onerror%3Dalert%281%29%3E%22%26amp%3B%E2%80%AE", "POST /refunds?order=3", "POST /refunds?order=4", "POST /refunds?order=8"]);
+    api.assert_received(&["POST /refunds?order=1&note=%3Cimg%20src%3Dx%20onerror%3Dalert%281%29%3E%22%26amp%3B%E2%80%AE", "POST /refunds?order=3", "POST /refunds?order=4", "POST /refunds?order=8", "POST /refunds?order=9"]);
     let decided = project.ctxfs("cat --agent bot state/decisions.md");
     decided.ok().stdout_has(r#"Denied, saying "Too <b>old</b>""#).stdout_has(r#"Answered "Monzo""#);
     project.ctxfs("history --kind approval").stdout_has(r#"state="denied" by="ada""#);

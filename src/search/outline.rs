@@ -10,8 +10,9 @@ use ctxfs_core::wording::brief;
 
 const MAX_TITLE_BYTES: usize = 250;
 /// The keys of facts and episodes that say nothing of what they are about.
-const BOOKKEEPING: [&str; 9] =
-    ["agent", "time", "run", "replaces", "expires", "exit", "started", "seconds", "tokens"];
+const BOOKKEEPING: [&str; 10] = [
+    "agent", "time", "run", "replaces", "expires", "pinned", "exit", "started", "seconds", "tokens",
+];
 
 #[derive(Default)]
 pub struct Outline {
@@ -97,7 +98,6 @@ impl Outline {
         for line in lines {
             let (key, value) = line.split_once(':').unwrap_or(("", line));
             match (key, value.trim()) {
-                ("pinned", _) => {}
                 ("title", value) => title = brief(value.trim_matches(['"', '\'']), MAX_TITLE_BYTES),
                 (key, _) if BOOKKEEPING.contains(&key) => {}
                 (_, value) => self.keywords.extend([value, " "]),

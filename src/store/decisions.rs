@@ -39,10 +39,7 @@ impl Store {
 
     /// The calls that are approved, and that nobody has sent. Oldest first.
     pub fn unsent(&self) -> Result<Vec<Waiting>> {
-        let sql = format!(
-            r#"SELECT {COLUMNS} FROM questions WHERE question IS NOT NULL AND call IS NOT NULL
-               AND verdict = '"approved"' AND expires >= ?1 ORDER BY id"#
-        );
+        let sql = format!("SELECT {COLUMNS} FROM questions WHERE {IS_UNSENT} ORDER BY id");
         self.engine.read(|tx| tx.all(&sql, params![SystemTime::now()], waiting))
     }
 
@@ -74,12 +71,13 @@ impl Store {
 
     /// All that would let a call go without asking.
     pub fn standing(&self) -> Result<Vec<Standing>> {
-        let sql = r#"SELECT id, agent, path, until, decider FROM standing WHERE until > ?1
-            UNION ALL SELECT id, agent, path, expires, '' FROM questions
-            WHERE question IS NOT NULL AND call IS NOT NULL AND verdict = '"approved"' AND expires >= ?1
-            AND id NOT IN (SELECT id FROM standing WHERE until > ?1) ORDER BY id"#;
+        let sql = format!(
+            "SELECT id, agent, path, until, decider FROM standing WHERE until > ?1
+             UNION ALL SELECT id, agent, path, expires, '' FROM questions WHERE {IS_UNSENT}
+             AND id NOT IN (SELECT id FROM standing WHERE until > ?1) ORDER BY id"
+        );
         self.engine.read(|tx| {
-            tx.all(sql, params![SystemTime::now()], |row| {
+            tx.all(&sql, params![SystemTime::now()], |row| {
                 let by = Some(row.text(4)?.to_owned()).filter(|by| !by.is_empty());
                 Ok(Standing {
                     id: row.int(0)?,
@@ -192,6 +190,10 @@ impl Store {
         Ok(())
     }
 }
+
+/// A call that is approved, and that nobody has sent. `?1` is the present time.
+const IS_UNSENT: &str =
+    r#"question IS NOT NULL AND call IS NOT NULL AND verdict = '"approved"' AND expires >= ?1"#;
 
 /// `?2` is the present time.
 const IS_SENDABLE: &str =

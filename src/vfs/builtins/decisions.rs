@@ -36,7 +36,7 @@ pub fn items(view: &View, skips_marked: bool) -> Result<Vec<Item>> {
     }
     let mut decided = view.store().decided(view.agent())?;
     decided.retain(|it| view.toolbox().action(&it.request.path).is_some());
-    let task = view.observer.provenance.task(view.run_state.task.as_deref());
+    let task = view.caller.task();
     let item = |decided: &Decided| {
         let quotes = decided.marks.is_empty() || !skips_marked;
         let answer = match &decided.verdict {

@@ -7,10 +7,11 @@ use ctxfs_core::wording::{one_line, spelt_out};
 use ctxfs_search::{Hit, Origin};
 
 const MAX_PATH_BYTES: usize = 200;
+const MOMENT: &str = "%F %R UTC";
 
 /// Such as `2026-03-01 09:30 UTC, by ada`.
 pub fn moment(origin: &Origin) -> String {
-    signed(origin, "%F %R UTC")
+    signed(origin, MOMENT)
 }
 
 pub fn day(origin: &Origin) -> String {
@@ -29,7 +30,7 @@ pub fn doubt(hit: &Hit) -> String {
 
 pub fn flags(hit: &Hit) -> impl Iterator<Item = String> {
     let expired = hit.origin.as_ref().and_then(|origin| origin.expired);
-    let expired = expired.map(|time| format!("expired: {}", time.strftime("%F %R UTC")));
+    let expired = expired.map(|time| format!("expired: {}", time.strftime(MOMENT)));
     expired.into_iter().chain(worst(&hit.sources))
 }
 

@@ -150,10 +150,11 @@ fn find(
     let mut searcher = Searcher::new(view);
     searcher.at = at;
     let mut found = searcher.search_since(began, query, within)?;
-    let files = found.hits.iter().filter(|hit| !hit.path.starts_with("tools"));
-    receipt::record_found(view, "tools/ctx/search", files, asked)?;
-    for hit in &mut found.hits {
-        hit.marks |= view.observer.marks_at(&hit.path)?;
+    let is_file = |hit: &Hit| !hit.path.starts_with("tools");
+    let files = found.hits.iter().filter(|hit| is_file(hit));
+    let marks = receipt::record_found(view, "tools/ctx/search", files, asked)?;
+    for (hit, marks) in found.hits.iter_mut().filter(|hit| is_file(hit)).zip(marks) {
+        hit.marks = marks;
     }
     Ok(found)
 }

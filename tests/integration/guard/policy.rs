@@ -97,10 +97,9 @@ fn a_test_names_what_grants_limits_and_the_guard_would_have_stopped() {
         held,
         [format!("held {comment}: `number` is 13, which no trusted text vouches for")]
     );
-    office
-        .project
-        .ctxfs("policy test new.toml")
-        .stdout_has("It would have refused 0 and held 1, after judging 4 calls besides");
+    office.project.ctxfs("policy test new.toml").stdout_has(
+        "It would have refused 0 and held 1, after judging 4 calls besides files and connections.",
+    );
     assert_eq!(
         stopped(&tested(
             &office,

@@ -121,6 +121,7 @@ impl Pack {
                 &receipt::Passage { path: &item.path, lines, text, marks: item.marks },
                 began,
             )
+            .map(|item| json!(item))
         };
         let record = Record::Pack(record::Pack {
             path: "tools/ctx/pack".to_owned(),
